@@ -1,0 +1,49 @@
+// One line of a journal, before the journal gives it its `seq`, `time` and `run`.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace cordon::audit {
+
+enum class EventKind {
+  kLifecycle,
+  kExec,
+  kSyscall,
+  kFile,
+  kDns,
+  kConnect,
+  kHttp,
+  kResource,
+  kApproval,
+  kAlert,
+};
+
+// How we know: Cordon saw the outcome, read it from the workload's memory, or was told by a guest.
+enum class Basis { kEnforced, kClaimed, kGuest };
+
+enum class EventVerdict { kAllow, kDeny, kKill };
+
+// A field that only some events have, such as a syscall's `errno`. Strings may hold any bytes.
+struct Detail {
+  std::string name;
+  std::variant<bool, int64_t, std::string, std::vector<std::string>> value;
+};
+
+// Empty strings are left out of the line. Strings may hold any bytes.
+struct Event {
+  EventKind kind = EventKind::kLifecycle;
+  Basis basis = Basis::kEnforced;
+  std::optional<EventVerdict> verdict;
+  std::string target;
+  std::optional<int64_t> pid;
+  std::string program;
+  std::string rule;
+  uint64_t count = 1;  // How many like occurrences this line stands for. Written when above 1.
+  std::vector<Detail> details;
+};
+
+}  // namespace cordon::audit

@@ -1,0 +1,39 @@
+// The writing side of the store: one run, from its first event to its signed record.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "audit/journal/event.h"
+#include "audit/store/run_facts.h"
+#include "support/error.h"
+
+namespace cordon::audit {
+
+// Finds the store, makes its folder if there is none, and returns its real path. Reads no key.
+llvm::Expected<std::string> PrepareStore();
+
+class Recorder {
+ public:
+  // Makes the key if there is none, keeps the policy, enters the run in the ledger and journals
+  // its start.
+  static llvm::Expected<std::unique_ptr<Recorder>> Begin(const std::string& store, RunStart start);
+
+  ~Recorder();
+
+  const std::string& run_id() const;
+
+  // The line has reached the kernel when this returns. After an error the run must stop.
+  llvm::Error Append(const Event& event);
+
+  // Journals the end, signs the record and closes the run in the ledger.
+  llvm::Error Finish(const RunEnd& end);
+
+ private:
+  struct State;
+  explicit Recorder(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace cordon::audit

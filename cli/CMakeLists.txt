@@ -1,0 +1,7 @@
+add_executable(cordon
+  command.cpp
+  main.cpp)
+target_link_libraries(cordon PRIVATE
+  CLI11::CLI11
+  cordon::support)
+set_target_properties(cordon PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

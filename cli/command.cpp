@@ -1,0 +1,165 @@
+#include "cli/command.h"
+
+#include <cstdio>
+#include <cstring>
+#include <map>
+
+#include <CLI/CLI.hpp>
+
+#include "support/text.h"
+
+namespace cordon::cli {
+
+struct Dispatch {
+  struct Entry {
+    std::function<int()> action;
+    std::vector<std::string>* after_dashes = nullptr;
+    int usage_status = kExitUsage;
+  };
+  std::map<const CLI::App*, Entry> entries;
+  CLI::Option* last = nullptr;
+};
+
+namespace {
+
+CLI::App& Chosen(CLI::App& app) {
+  const std::vector<CLI::App*> parsed = app.get_subcommands();
+  return parsed.empty() ? app : Chosen(*parsed.front());
+}
+
+std::string FullName(const CLI::App& app) {
+  const CLI::App* const parent = app.get_parent();
+  return parent == nullptr ? app.get_name() : FullName(*parent) + " " + app.get_name();
+}
+
+// Why a command that only groups others was given none of them.
+std::string ExplainMissingSubcommand(const CLI::App& app) {
+  std::vector<std::string_view> names;
+  std::string list;
+  for (const CLI::App* const subcommand : app.get_subcommands({})) {
+    names.emplace_back(subcommand->get_name());
+    list += (list.empty() ? "" : ", ") + subcommand->get_name();
+  }
+  const std::vector<std::string> words = app.remaining();
+  if (words.empty()) return "expected a command: " + list;
+  const std::optional<std::string_view> nearest = Nearest(words.front(), names);
+  return "unknown command " + Quoted(words.front()) +
+         (nearest ? "; did you mean " + Quoted(*nearest) + "?" : "; the commands are " + list);
+}
+
+}  // namespace
+
+int Fail(llvm::Error error, int status) {
+  llvm::handleAllErrors(std::move(error), [](const llvm::ErrorInfoBase& info) {
+    std::fprintf(stderr, "cordon: error: %s\n", info.message().c_str());
+  });
+  return status;
+}
+
+Command Command::Subcommand(const std::string& name, const std::string& help) {
+  app_->require_subcommand(0, 1);
+  CLI::App& subcommand = *app_->add_subcommand(name, help);
+  return {subcommand, *dispatch_};
+}
+
+Command& Command::Flag(const std::string& names, bool& value, const std::string& help) {
+  dispatch_->last = app_->add_flag(names, value, help);
+  return *this;
+}
+
+Command& Command::Option(const std::string& names, const std::string& placeholder,
+                         std::string& value, const std::string& help) {
+  dispatch_->last = app_->add_option(names, value, help)->type_name(placeholder);
+  return *this;
+}
+
+Command& Command::Choice(const std::string& names, const std::vector<std::string>& choices,
+                         std::string& value, const std::string& help) {
+  Option(names, "", value, help);
+  dispatch_->last->check(CLI::IsMember(choices));
+  return *this;
+}
+
+Command& Command::Repeated(const std::string& names, const std::string& placeholder,
+                           std::vector<std::string>& values, const std::string& help) {
+  dispatch_->last =
+      app_->add_option(names, values, help)->type_name(placeholder)->allow_extra_args(false);
+  return *this;
+}
+
+Command& Command::List(const std::string& names, const std::string& placeholder,
+                       std::vector<std::string>& values, const std::string& help) {
+  Repeated(names, placeholder, values, help);
+  dispatch_->last->delimiter(',');
+  return *this;
+}
+
+Command& Command::Positional(const std::string& name, std::string& value, const std::string& help) {
+  return Option(name, "", value, help);
+}
+
+Command& Command::Positionals(const std::string& name, std::vector<std::string>& values,
+                              const std::string& help) {
+  dispatch_->last = app_->add_option(name, values, help)->type_name("");
+  return *this;
+}
+
+Command& Command::AfterDashes(std::vector<std::string>& words) {
+  dispatch_->entries[app_].after_dashes = &words;
+  app_->footer("Put the command and its arguments last, after --.");
+  return *this;
+}
+
+Command& Command::Required() {
+  dispatch_->last->required();
+  return *this;
+}
+
+Command& Command::UsageStatus(int status) {
+  dispatch_->entries[app_].usage_status = status;
+  return *this;
+}
+
+void Command::Action(std::function<int()> action) {
+  dispatch_->entries[app_].action = std::move(action);
+}
+
+int Main(int argc, char** argv, const std::function<void(Command&)>& declare) {
+  CLI::App app("Confines AI agents and other untrusted code, and keeps the evidence.", "cordon");
+  app.set_version_flag("--version", "cordon " CORDON_VERSION);
+  Dispatch dispatch;
+  Command root(app, dispatch);
+  declare(root);
+
+  // CLI11 would read "[a,b]" as a list, so it never sees the words of a workload's command.
+  for (const auto& [command, entry] : dispatch.entries) {
+    if (entry.after_dashes == nullptr || argc < 2 || command->get_name() != argv[1]) continue;
+    char** const end = argv + argc;
+    char** const dashes = std::find(argv, end, std::string_view("--"));
+    if (dashes != end) entry.after_dashes->assign(dashes + 1, end);
+    argc = static_cast<int>(dashes - argv);
+  }
+
+  std::string problem;
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    problem = Printable(error.what());
+  }
+  const CLI::App& chosen = Chosen(app);
+  const Dispatch::Entry& entry = dispatch.entries[&chosen];
+  if (!entry.action) problem = ExplainMissingSubcommand(chosen);
+  if (!problem.empty()) {
+    return Fail(MakeError(problem + "\nSee '" + FullName(chosen) + " --help'."),
+                entry.usage_status);
+  }
+  const int status = entry.action();
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    return Fail(SysError("write", "standard output"), kExitUsage);
+  }
+  return status;
+}
+
+}  // namespace cordon::cli

@@ -1,0 +1,6 @@
+// Each command is one thin file: it declares its flags, calls a library and prints.
+#pragma once
+
+#include "cli/command.h"
+
+namespace cordon::cli {}  // namespace cordon::cli

@@ -1,0 +1,48 @@
+#include "compiler/policy/feature.h"
+
+#include <algorithm>
+#include <array>
+
+#include "support/text.h"
+
+namespace cordon {
+namespace {
+
+constexpr std::array<std::string_view, 8> kNames = {"approvals", "cpu-limit",    "files-limit",
+                                                    "landlock",  "memory-limit", "pids-limit",
+                                                    "ptrace",    "time-limit"};
+
+}  // namespace
+
+std::string_view FeatureName(Feature feature) { return kNames[static_cast<size_t>(feature)]; }
+
+llvm::Expected<AcceptMissing> AcceptMissing::Parse(std::span<const std::string> names) {
+  AcceptMissing result;
+  for (const std::string& name : names) {
+    const auto* const found = std::ranges::find(kNames, name);
+    if (found == kNames.end()) {
+      std::string message = "--accept-missing: unknown feature " + Quoted(name) + "; it takes";
+      for (const std::string_view known : kNames) {
+        message.append(known == kNames.front() ? " " : ", ").append(known);
+      }
+      return MakeError(message);
+    }
+    result.accepted_.insert(static_cast<Feature>(found - kNames.begin()));
+  }
+  return result;
+}
+
+bool AcceptMissing::Waive(Feature feature) {
+  if (!accepted_.contains(feature)) return false;
+  missing_.insert(feature);
+  return true;
+}
+
+std::vector<std::string> AcceptMissing::MissingNames() const {
+  std::vector<std::string> names;
+  names.reserve(missing_.size());
+  for (const Feature feature : missing_) names.emplace_back(FeatureName(feature));
+  return names;
+}
+
+}  // namespace cordon

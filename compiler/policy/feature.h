@@ -1,0 +1,48 @@
+// What a target or a host may be unable to enforce. Going on without a feature is never a fallback:
+// the user names it, and the name lands in the manifest or the signed record.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/error.h"
+
+namespace cordon {
+
+enum class Feature {
+  kApprovals,
+  kCpuLimit,
+  kFilesLimit,
+  kLandlock,
+  kMemoryLimit,
+  kPidsLimit,
+  kPtrace,
+  kTimeLimit,
+};
+
+// The names that --accept-missing takes. They are stable.
+std::string_view FeatureName(Feature feature);
+
+class AcceptMissing {
+ public:
+  AcceptMissing() = default;
+  AcceptMissing(std::initializer_list<Feature> features) : accepted_(features) {}
+
+  static llvm::Expected<AcceptMissing> Parse(std::span<const std::string> names);
+
+  // Whether the user agreed to go on without `feature`. If so, it is remembered as missing.
+  bool Waive(Feature feature);
+
+  // The features that were both accepted and found missing, sorted.
+  std::vector<std::string> MissingNames() const;
+
+ private:
+  std::set<Feature> accepted_;
+  std::set<Feature> missing_;
+};
+
+}  // namespace cordon

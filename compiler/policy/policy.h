@@ -1,0 +1,119 @@
+// A checked policy: its parents' rules merged in, its params substituted, and every rule with the
+// place where it was written. Host paths are not resolved, so it is the same on every machine.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/policy/network_rules.h"
+#include "compiler/policy/origin.h"
+#include "compiler/policy/syscall_rules.h"
+
+namespace cordon {
+
+// From the weakest to the strongest.
+enum class Isolation { kLanguage, kProcess, kNamespace, kGvisor, kMicrovm };
+
+std::string_view IsolationName(Isolation isolation);
+std::optional<Isolation> ParseIsolation(std::string_view name);
+
+struct Path {
+  enum class Base { kRoot, kHome, kCurrent };  // "/…", "~/…", or where `cordon` is run.
+  Base base = Base::kRoot;
+  std::string
+      rest;  // What follows the base, with no slash at either end. Empty for the base itself.
+
+  std::string ToString() const;  // "/usr", "~/.cache", "."
+  bool operator==(const Path&) const = default;
+};
+
+enum class MountKind { kRead, kWrite, kTmpfs, kOverlay, kDevice, kSocket, kFile };
+
+std::string_view MountKindName(MountKind kind);
+
+struct Mount {
+  MountKind kind = MountKind::kRead;
+  Path source;  // Unused by kTmpfs and kFile.
+  Path target;  // Without `at`, the same as `source`.
+  bool optional = false;
+  bool noexec = false;
+  std::optional<uint64_t> size;  // In bytes, for kTmpfs.
+  std::string content;           // For kFile.
+  Origin origin;
+};
+
+// `hide` or `protect`.
+struct Cover {
+  enum class Kind { kHide, kProtect };
+  Kind kind = Kind::kHide;
+  Path pattern;  // A glob, in which a backslash makes the next character literal.
+  bool optional = false;
+  Origin origin;
+};
+
+struct CapabilityRule {
+  std::string name;  // One of CapabilityNames().
+  bool allow = true;
+  Origin origin;
+};
+
+// An absent limit is unbounded.
+struct Limits {
+  std::optional<Setting<uint64_t>> memory;  // In bytes.
+  std::optional<Setting<uint64_t>> cpu;     // In thousandths of a core.
+  std::optional<Setting<uint64_t>> pids;
+  std::optional<Setting<uint64_t>> files;  // Open descriptors of each process.
+  std::optional<Setting<std::chrono::milliseconds>> time;
+};
+
+struct EnvRule {
+  std::string name;
+  std::optional<std::string> value;  // Absent for `pass`.
+  Origin origin;
+};
+
+struct SourceFile {
+  std::string name;  // Relative to the folder of the main file, or "std/NAME.cordon".
+  std::string text;
+  bool builtin = false;
+};
+
+struct Param {
+  std::string name;
+  std::optional<std::string>
+      value;  // Absent while it is still required; rules then hold "${name}".
+  std::optional<Path> under;
+  Origin origin;
+};
+
+struct LineageEntry {
+  std::string name;
+  std::vector<uint32_t> ancestors;  // Indices of all that it extends, directly or not.
+};
+
+struct Policy {
+  std::string name;
+  // The policy itself, then what it extends. Each comes before all of its ancestors.
+  std::vector<LineageEntry> lineage;
+  std::vector<SourceFile> sources;  // The main file first.
+  std::vector<Param> params;
+
+  Setting<Isolation> isolation{Isolation::kMicrovm};
+  std::optional<Setting<Path>> workdir;
+  std::vector<CapabilityRule> capabilities;
+  SyscallRules syscalls;
+  std::vector<Mount> mounts;  // Without those that a child replaced.
+  std::vector<Cover> covers;
+  NetworkRules network;
+  Limits limits;
+  std::vector<EnvRule> env;  // One for each name.
+};
+
+// Whether a rule at `child` may replace one at `parent`.
+bool Overrides(const std::vector<LineageEntry>& lineage, const Origin& child, const Origin& parent);
+
+}  // namespace cordon

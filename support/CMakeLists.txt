@@ -1,0 +1,11 @@
+cordon_library(support
+  SOURCES error.cpp files.cpp sha256.cpp text.cpp
+  PUBLIC LLVM::Support
+  PRIVATE OpenSSL::Crypto)
+target_compile_definitions(cordon_support INTERFACE CORDON_VERSION="${PROJECT_VERSION}")
+
+if(CORDON_TESTS)
+  add_subdirectory(testing)
+endif()
+
+cordon_test(support SOURCES files_test.cpp sha256_test.cpp text_test.cpp LINK cordon::support)

@@ -1,0 +1,38 @@
+// What every test includes: Catch2, named skips, and the unwrapping of llvm::Expected.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include <catch2/catch.hpp>
+#include <llvm/Support/Error.h>
+
+namespace cordon::testing {
+
+void RecordSkip(const std::string& reason);
+
+inline auto Has(const std::string& part) { return Catch::Matchers::Contains(part); }
+
+// Fails the test on an error.
+inline void Must(llvm::Error error) {
+  if (error) throw std::runtime_error(llvm::toString(std::move(error)));
+}
+
+template <typename T>
+T Must(llvm::Expected<T> value) {
+  Must(value.takeError());
+  return std::move(*value);
+}
+
+// The error's message, or "" for a success.
+inline std::string ErrorText(llvm::Error error) { return llvm::toString(std::move(error)); }
+
+template <typename T>
+std::string ErrorText(llvm::Expected<T> value) {
+  return ErrorText(value.takeError());
+}
+
+}  // namespace cordon::testing
+
+// Ends a test that cannot run here. CTest lists it as skipped, never as passed.
+#define CORDON_SKIP(reason) return ::cordon::testing::RecordSkip(reason)

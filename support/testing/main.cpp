@@ -1,0 +1,26 @@
+#define CATCH_CONFIG_RUNNER
+
+#include <iostream>
+
+#include "support/testing/catch.h"
+
+namespace {
+
+constexpr int kSkipped = 77;  // SKIP_RETURN_CODE in tools/cmake/Libraries.cmake.
+bool skipped = false;
+
+}  // namespace
+
+void cordon::testing::RecordSkip(const std::string& reason) {
+  std::cout << "SKIPPED " << Catch::getResultCapture().getCurrentTestName() << ": " << reason
+            << '\n';
+  skipped = true;
+}
+
+int main(int argc, char** argv) {
+  Catch::Session session;
+  // A name that matches no test must not look like a pass.
+  session.configData().warnings = Catch::WarnAbout::NoTests;
+  if (session.run(argc, argv) != 0) return 1;
+  return skipped ? kSkipped : 0;
+}

@@ -1,0 +1,36 @@
+// The files that tests read and write.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace cordon::testing {
+
+// A new folder that is removed with all that it holds.
+class Scratch {
+ public:
+  Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  const std::string& path() const { return path_; }
+  std::string operator/(const std::string& name) const { return path_ + "/" + name; }
+
+  // Makes the file and its parents, and returns its path.
+  std::string Write(const std::string& name, std::string_view content) const;
+
+ private:
+  std::string path_;
+};
+
+std::string Read(const std::string& path);
+
+// A path in the checkout, such as "testdata/policies".
+std::string SourcePath(const std::string& relative);
+
+// A path in the folder of other projects' files that CORDON_CORPUS names, if it is set.
+std::optional<std::string> CorpusPath(const std::string& relative);
+
+}  // namespace cordon::testing

@@ -1,0 +1,31 @@
+# Finds the distribution's libraries. tools/packages.sh names the packages that hold them.
+
+find_package(PkgConfig REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(simdjson REQUIRED)
+pkg_check_modules(Seccomp REQUIRED IMPORTED_TARGET libseccomp)
+pkg_check_modules(Sodium REQUIRED IMPORTED_TARGET libsodium)
+
+# LLVM Support is linked from its archives, because loading libLLVM.so costs about 25 ms at each
+# start. LLVM's own CMake package would also require every optional dependency of LLVM.
+find_program(CORDON_LLVM_CONFIG NAMES llvm-config-14 llvm-config REQUIRED)
+execute_process(COMMAND "${CORDON_LLVM_CONFIG}" --includedir OUTPUT_VARIABLE llvm_include
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+execute_process(COMMAND "${CORDON_LLVM_CONFIG}" --link-static --libfiles support
+                OUTPUT_VARIABLE llvm_archives
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+separate_arguments(llvm_archives UNIX_COMMAND "${llvm_archives}")
+find_library(CORDON_TINFO tinfo REQUIRED)
+add_library(LLVM::Support INTERFACE IMPORTED)
+target_include_directories(LLVM::Support INTERFACE "${llvm_include}")
+target_link_libraries(LLVM::Support INTERFACE ${llvm_archives} "${CORDON_TINFO}")
+
+if(CORDON_TESTS)
+  enable_testing()
+  find_package(Catch2 REQUIRED)
+  find_package(rapidcheck REQUIRED)
+  include(Catch)
+endif()

@@ -1,0 +1,40 @@
+# Options and compiler flags for the whole tree.
+
+option(CORDON_TESTS "Build the tests" OFF)
+option(CORDON_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CORDON_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2")
+set(CMAKE_CXX_FLAGS_DEBUG "-g1")
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    -fstack-protector-strong -ffunction-sections -fdata-sections)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_link_options(LINKER:--as-needed LINKER:--gc-sections LINKER:-z,relro LINKER:-z,now)
+if(CORDON_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(CORDON_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# Both only shorten the edit-build-test loop; neither is required.
+find_program(CORDON_CCACHE ccache)
+if(CORDON_CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CORDON_CCACHE}")
+endif()
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold CORDON_HAVE_MOLD)
+if(CORDON_HAVE_MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
