@@ -3,5 +3,8 @@ cordon_library(policy
     evaluate.cpp
     feature.cpp
     filter_spec.cpp
+    kernel_abi.cpp
+    kernel_constants.cpp
     policy.cpp
+    syscall_groups.cpp
   PUBLIC cordon::support)
