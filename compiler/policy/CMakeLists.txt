@@ -8,3 +8,9 @@ cordon_library(policy
     policy.cpp
     syscall_groups.cpp
   PUBLIC cordon::support)
+
+cordon_test(policy
+  SOURCES
+    evaluate_test.cpp
+    kernel_abi_test.cpp
+  LINK cordon::policy PkgConfig::Seccomp)
