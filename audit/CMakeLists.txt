@@ -1,0 +1,3 @@
+add_subdirectory(journal)
+add_subdirectory(signing)
+add_subdirectory(store)

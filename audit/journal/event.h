@@ -1,9 +1,11 @@
 // One line of a journal, before the journal gives it its `seq`, `time` and `run`.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -26,6 +28,13 @@ enum class EventKind {
 enum class Basis { kEnforced, kClaimed, kGuest };
 
 enum class EventVerdict { kAllow, kDeny, kKill };
+
+// How a journal spells them, in the order of the enumerators.
+inline constexpr std::array<std::string_view, 10> kKindNames = {
+    "lifecycle", "exec", "syscall",  "file",     "dns",
+    "connect",   "http", "resource", "approval", "alert"};
+inline constexpr std::array<std::string_view, 3> kBasisNames = {"enforced", "claimed", "guest"};
+inline constexpr std::array<std::string_view, 3> kVerdictNames = {"allow", "deny", "kill"};
 
 // A field that only some events have, such as a syscall's `errno`. Strings may hold any bytes.
 struct Detail {

@@ -1,0 +1,5 @@
+cordon_library(journal
+  SOURCES base64.cpp journal_writer.cpp json_reader.cpp json_writer.cpp line_reader.cpp
+          merkle.cpp timestamp.cpp
+  PUBLIC cordon::support
+  PRIVATE OpenSSL::Crypto PkgConfig::Sodium simdjson::simdjson)

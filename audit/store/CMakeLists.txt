@@ -1,0 +1,4 @@
+cordon_library(store
+  SOURCES key_files.cpp layout.cpp ledger.cpp ledger_entry.cpp record.cpp recorder.cpp
+  PUBLIC cordon::journal cordon::signing
+  PRIVATE PkgConfig::Sodium)

@@ -1,0 +1,55 @@
+#include "audit/store/ledger_entry.h"
+
+#include <algorithm>
+#include <array>
+
+#include "audit/journal/json_writer.h"
+#include "audit/store/layout.h"
+
+namespace cordon::audit {
+namespace {
+
+constexpr int64_t kLedgerVersion = 1;
+constexpr std::array<std::string_view, 3> kTypeNames = {"begin", "finish", "break"};
+
+std::string_view DigestField(LedgerEntry::Type type) {
+  return type == LedgerEntry::Type::kBegin ? "first_leaf" : "record";
+}
+
+}  // namespace
+
+std::string FormatLedgerEntry(const LedgerEntry& entry) {
+  std::string line;
+  JsonWriter(line)
+      .BeginObject()
+      .Number("version", kLedgerVersion)
+      .String("entry", kTypeNames[static_cast<size_t>(entry.type)])
+      .String("time", entry.time)
+      .StringUnlessEmpty("run", entry.run)
+      .StringUnlessEmpty(DigestField(entry.type), entry.digest)
+      .StringUnlessEmpty("reason", entry.reason)
+      .StringUnlessEmpty("checkpoint", entry.checkpoint)
+      .EndObject();
+  return line;
+}
+
+std::optional<LedgerEntry> ParseLedgerEntry(std::string_view line, JsonParser& parser) {
+  const JsonObject json = parser.Parse(line);
+  const auto* const name = std::ranges::find(kTypeNames, json.Text("entry"));
+  if (json.Number("version") != kLedgerVersion || name == kTypeNames.end()) return std::nullopt;
+  LedgerEntry entry{.type = static_cast<LedgerEntry::Type>(name - kTypeNames.begin()),
+                    .time = std::string(json.Text("time"))};
+  if (entry.type == LedgerEntry::Type::kBreak) {
+    entry.reason = json.Bytes("reason");
+    entry.checkpoint = json.Bytes("checkpoint");
+    return entry;
+  }
+  entry.run = json.Text("run");
+  entry.digest = json.Text(DigestField(entry.type));
+  // The id and the date become parts of a path.
+  const bool dated = entry.time.find_first_not_of("0123456789-") == 10;
+  if (!IsHex(entry.run) || !IsHex(entry.digest) || !dated) return std::nullopt;
+  return entry;
+}
+
+}  // namespace cordon::audit

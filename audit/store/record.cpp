@@ -1,0 +1,158 @@
+#include "audit/store/record.h"
+
+#include <pwd.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "audit/journal/json_reader.h"
+#include "audit/journal/json_writer.h"
+#include "audit/store/layout.h"
+#include "support/text.h"
+
+namespace cordon::audit {
+namespace {
+
+constexpr std::string_view kStatementType = "https://in-toto.io/Statement/v1";
+constexpr std::string_view kPredicateType = "urn:cordon:execution-record:v1";
+
+std::string_view Name(OutcomeKind kind) {
+  switch (kind) {
+    case OutcomeKind::kExited:
+      return "exited";
+    case OutcomeKind::kSignaled:
+      return "signaled";
+    case OutcomeKind::kPolicyKill:
+      return "policy-kill";
+    case OutcomeKind::kTimeLimit:
+      return "time-limit";
+    case OutcomeKind::kNotStarted:
+      return "not-started";
+    case OutcomeKind::kError:
+      break;
+  }
+  return "error";
+}
+
+// Reads only the local file: the name service could load modules into the monitor, and could keep
+// each run waiting for a directory server.
+std::string LocalUserName(uid_t uid) {
+  std::FILE* const file = std::fopen("/etc/passwd", "re");
+  if (file == nullptr) return "";
+  std::array<char, 4096> buffer;
+  passwd entry;
+  passwd* found = nullptr;
+  std::string name;
+  while (name.empty() && ::fgetpwent_r(file, &entry, buffer.data(), buffer.size(), &found) == 0) {
+    if (entry.pw_uid == uid) name = entry.pw_name;
+  }
+  std::fclose(file);
+  return name;
+}
+
+void WriteUserAndHost(JsonWriter& json) {
+  json.BeginObject("user").Number("uid", ::getuid()).Number("gid", ::getgid());
+  json.StringUnlessEmpty("name", LocalUserName(::getuid())).EndObject();
+  utsname host;
+  CORDON_CHECK(::uname(&host) == 0, "uname succeeds");
+  json.BeginObject("host").String("name", host.nodename).String("kernel", host.release);
+  json.String("arch", host.machine).EndObject();
+}
+
+void WriteCounts(JsonWriter& json, const EventCounts& counts) {
+  json.BeginObject("counts").BeginObject("verdicts");
+  for (size_t i = 0; i < kVerdictNames.size(); ++i) {
+    json.Number(kVerdictNames[i], counts.verdicts[i]);
+  }
+  json.EndObject().BeginObject("kinds");
+  for (size_t i = 0; i < kKindNames.size(); ++i) {
+    if (counts.kinds[i] > 0 && static_cast<EventKind>(i) != EventKind::kLifecycle) {
+      json.Number(kKindNames[i], counts.kinds[i]);
+    }
+  }
+  json.EndObject().EndObject();
+}
+
+}  // namespace
+
+std::string StartFacts(const RunStart& start, const std::string& policy_digest) {
+  std::string members;
+  JsonWriter json(members);
+  json.String("cordon", CORDON_VERSION);
+  json.BeginObject("policy").String("name", start.policy_name).String("digest", policy_digest);
+  json.EndObject().BeginObject("plan").String("digest", start.plan_digest).EndObject();
+  json.Strings("command", start.command).String("workdir", start.workdir);
+  json.String("isolation", start.isolation).Strings("accepted_missing", start.accepted_missing);
+  json.Strings("observed", start.observed).StringMap("mechanisms", start.mechanisms);
+  json.StringMap("labels", start.labels);
+  WriteUserAndHost(json);
+  json.BeginArray("mounts");
+  for (const MountFacts& mount : start.mounts) {
+    json.BeginObject().String("kind", mount.kind).StringUnlessEmpty("source", mount.source);
+    json.String("target", mount.target).StringUnlessEmpty("rule", mount.rule);
+    if (mount.noexec) json.Bool("noexec", true);
+    json.EndObject();
+  }
+  json.EndArray();
+  return members;
+}
+
+std::string EndFacts(const RunEnd& end, const EventCounts& counts) {
+  std::string members;
+  JsonWriter json(members);
+  json.BeginObject("outcome").String("kind", Name(end.outcome.kind));
+  json.Number("status", end.outcome.status);
+  if (end.outcome.signal) json.Number("signal", *end.outcome.signal);
+  json.StringUnlessEmpty("message", end.outcome.message).EndObject();
+  json.BeginObject("resources")
+      .Number("user_cpu_us", end.resources.user_cpu_us)
+      .Number("system_cpu_us", end.resources.system_cpu_us)
+      .Number("max_rss_bytes", end.resources.max_rss_bytes)
+      .EndObject();
+  if (end.executable) {
+    json.BeginObject("executable").String("path", end.executable->path);
+    json.StringUnlessEmpty("digest", end.executable->digest).EndObject();
+  }
+  if (end.git) {
+    json.BeginObject("policy_git").String("commit", end.git->commit);
+    json.Bool("modified", end.git->modified).EndObject();
+  }
+  WriteCounts(json, counts);
+  return members;
+}
+
+std::string FormatStatement(const RecordParts& parts, const JournalWriter& journal) {
+  std::string statement;
+  JsonWriter json(statement);
+  json.BeginObject().String("_type", kStatementType);
+  json.BeginArray("subject").BeginObject().String("name", kJournalName);
+  json.BeginObject("digest").String("sha256", Hex(journal.FileDigest())).EndObject();
+  json.EndObject().EndArray();
+  json.String("predicateType", kPredicateType).BeginObject("predicate").String("run", parts.run);
+  json.String("started", parts.started).String("finished", parts.finished);
+  json.Members(parts.start_facts).Members(parts.end_facts);
+  json.BeginObject("journal").Number("events", journal.tree().size());
+  json.Number("bytes", journal.bytes()).String("root", Hex(journal.tree().Root())).EndObject();
+  json.EndObject().EndObject();
+  return statement;
+}
+
+llvm::Expected<ExecutionRecord> ParseRecord(const VerifiedStatement& statement) {
+  JsonParser parser;
+  const JsonObject root = parser.Parse(statement.json());
+  if (root.Text("_type") != kStatementType || root.Text("predicateType") != kPredicateType) {
+    return MakeError("its type " + Quoted(root.Text("predicateType")) +
+                     " is not supported by this version");
+  }
+  const JsonObject predicate = root.Object("predicate");
+  const JsonObject journal = predicate.Object("journal");
+  return ExecutionRecord{
+      .run = predicate.Bytes("run"),
+      .finished = predicate.Bytes("finished"),
+      .policy_digest = predicate.Object("policy").Bytes("digest"),
+      .journal_root = journal.Bytes("root"),
+      .journal_events = static_cast<uint64_t>(journal.Number("events").value_or(0))};
+}
+
+}  // namespace cordon::audit

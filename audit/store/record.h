@@ -1,0 +1,43 @@
+// The execution record: an in-toto Statement about a run's journal. The facts that are known at the
+// start and at the end are also the journal's first and last lines, under the same names.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "audit/journal/journal_writer.h"
+#include "audit/signing/bundle.h"
+#include "audit/store/run_facts.h"
+
+namespace cordon::audit {
+
+inline constexpr size_t kMaxRecordBytes = size_t{128} << 20;
+
+// These two return members, as JsonWriter::Members takes them. The first adds the user and the
+// host.
+std::string StartFacts(const RunStart& start, const std::string& policy_digest);
+std::string EndFacts(const RunEnd& end, const EventCounts& counts);
+
+struct RecordParts {
+  std::string_view run;
+  std::string_view started;
+  std::string_view finished;
+  std::string_view start_facts;
+  std::string_view end_facts;
+};
+
+std::string FormatStatement(const RecordParts& parts, const JournalWriter& journal);
+
+// What a record says of the files around it. Digests are in hex.
+struct ExecutionRecord {
+  std::string run;
+  std::string finished;
+  std::string policy_digest;
+  std::string journal_root;
+  uint64_t journal_events = 0;
+};
+
+llvm::Expected<ExecutionRecord> ParseRecord(const VerifiedStatement& statement);
+
+}  // namespace cordon::audit
