@@ -7,6 +7,7 @@ include(Dependencies)
 include(Libraries)
 
 add_subdirectory(support)
+add_subdirectory(grammar)
 add_subdirectory(compiler)
 add_subdirectory(audit)
 add_subdirectory(cli)

@@ -3,4 +3,8 @@
 
 #include "cli/command.h"
 
-namespace cordon::cli {}  // namespace cordon::cli
+namespace cordon::cli {
+
+void DeclareCheck(Command& root);
+
+}  // namespace cordon::cli

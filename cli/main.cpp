@@ -2,5 +2,5 @@
 
 int main(int argc, char** argv) {
   using namespace cordon::cli;
-  return Main(argc, argv, []([[maybe_unused]] Command& root) {});
+  return Main(argc, argv, [](Command& root) { DeclareCheck(root); });
 }

@@ -1,1 +1,3 @@
 add_subdirectory(policy)
+add_subdirectory(syntax)
+add_subdirectory(check)

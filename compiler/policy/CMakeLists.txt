@@ -5,7 +5,9 @@ cordon_library(policy
     filter_spec.cpp
     kernel_abi.cpp
     kernel_constants.cpp
+    network_rules.cpp
     policy.cpp
+    policy_json.cpp
     syscall_groups.cpp
   PUBLIC cordon::support)
 

@@ -1,0 +1,30 @@
+# The standard library is built into the program, as one raw string for each file.
+file(GLOB std_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/policies/std/*.cordon")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${std_files})
+set(std_entries "")
+foreach(std_file IN LISTS std_files)
+  cmake_path(GET std_file STEM LAST_ONLY stem)
+  file(READ "${std_file}" text)
+  string(APPEND std_entries "StdPolicy{\"std.${stem}\", R\"cordon(${text})cordon\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT std_library.inc CONTENT "@std_entries@" @ONLY)
+
+cordon_library(check
+  SOURCES
+    bundle.cpp
+    conditions.cpp
+    host_pattern.cpp
+    inherit.cpp
+    layer.cpp
+    load.cpp
+    mount_section.cpp
+    network_section.cpp
+    numbers.cpp
+    params.cpp
+    scope.cpp
+    source_set.cpp
+    syscall_section.cpp
+    test_block.cpp
+  PUBLIC cordon::policy cordon::syntax
+  PRIVATE simdjson::simdjson)
+target_include_directories(cordon_check PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")

@@ -1,0 +1,131 @@
+// A policy's settings and its small sections: capabilities, resources and env.
+#include "compiler/check/layer.h"
+
+#include <array>
+
+#include <llvm/ADT/StringRef.h>
+
+#include "compiler/check/numbers.h"
+#include "support/text.h"
+
+namespace cordon::check {
+namespace {
+
+constexpr uint64_t kMaxPids = 4'194'304;       // The kernel's PID_MAX_LIMIT.
+constexpr uint64_t kMaxFiles = 1'073'741'816;  // The most that fs.nr_open can be.
+
+void CheckIsolation(const ast::Statement& setting, const Scope& scope, Layer& layer) {
+  const ast::Word& name = setting.words.front();
+  if (const std::optional<Isolation> level = ParseIsolation(name.text)) {
+    layer.choices.push_back(
+        {"'isolation'", name.text, setting.verb.span,
+         [level](Policy& policy, const Origin& origin) { policy.isolation = {*level, origin}; }});
+    return;
+  }
+  std::vector<std::string_view> names;
+  for (int level = static_cast<int>(Isolation::kMicrovm); level >= 0; --level) {
+    names.push_back(IsolationName(static_cast<Isolation>(level)));
+  }
+  scope.diags.Report(name.span, Diag::kUnknownIsolation, {Quoted(name.text)})
+      .Suggest(name.text, names, "expected " + QuotedChoices(names));
+}
+
+void CheckWorkdir(const ast::Statement& setting, const Scope& scope, Layer& layer) {
+  const std::optional<Path> path = scope.PathOf(setting.strings.front());
+  if (!path) return;
+  layer.choices.push_back(
+      {"'workdir'", path->ToString(), setting.verb.span,
+       [path](Policy& policy, const Origin& origin) { policy.workdir = {*path, origin}; }});
+}
+
+void CheckCapabilityRule(const ast::Statement& rule, const Scope& scope, Layer& layer) {
+  for (const ast::Word& word : rule.words) {
+    std::string name = llvm::StringRef(word.text).lower();
+    if (name.starts_with("cap_")) name.erase(0, 4);
+    if (CapabilityNumber(name)) {
+      layer.capabilities.push_back({name, rule.verb.text == "allow", scope.OriginOf(word.span)});
+    } else {
+      scope.diags.Report(word.span, Diag::kUnknownCapability, {Quoted(word.text)})
+          .Suggest(name, CapabilityNames(),
+                   name == "all" ? "a workload has only those that are allowed by name" : "");
+    }
+  }
+}
+
+void CheckLimit(const ast::Statement& rule, const Scope& scope, Layer& layer) {
+  const std::string& key = rule.verb.text;
+  const ast::Word& word = rule.words.front();
+  std::optional<uint64_t> value;
+  std::optional<Setting<uint64_t>> Limits::* field = nullptr;  // Null for `time`.
+  if (key == "memory") {
+    value = ParseBytes(word, scope.diags);
+    field = &Limits::memory;
+  } else if (key == "cpu") {
+    value = ParseMillicores(word, scope.diags);
+    field = &Limits::cpu;
+  } else if (key == "pids") {
+    value = ParseCount(word, kMaxPids, scope.diags);
+    field = &Limits::pids;
+  } else if (key == "files") {
+    value = ParseCount(word, kMaxFiles, scope.diags);
+    field = &Limits::files;
+  } else {
+    value = ParseMilliseconds(word, scope.diags);
+  }
+  if (!value) return;
+  const auto apply = [value, field](Policy& policy, const Origin& origin) {
+    if (field != nullptr) {
+      policy.limits.*field = {*value, origin};
+    } else {
+      policy.limits.time = {std::chrono::milliseconds(*value), origin};
+    }
+  };
+  layer.choices.push_back({Quoted(key), std::to_string(*value), rule.verb.span, apply});
+}
+
+void CheckEnvRule(const ast::Statement& rule, const Scope& scope, Layer& layer) {
+  std::optional<std::string> value;
+  if (rule.verb.text == "set") {
+    const std::optional<Expansion> expansion = scope.Expand(rule.strings.front());
+    if (!expansion) return;
+    value = expansion->text;
+  }
+  for (const ast::Word& word : rule.words) {
+    if (!scope.CheckVariable(word, "a variable")) continue;
+    layer.choices.push_back({"the variable " + Quoted(word.text), value ? "=" + *value : "",
+                             word.span,
+                             [name = word.text, value](Policy& policy, const Origin& origin) {
+                               policy.env.push_back({name, value, origin});
+                             }});
+  }
+}
+
+}  // namespace
+
+Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& syscall_budget) {
+  Layer layer;
+  if (const ast::Statement* const ceilings = policy.Option("within")) {
+    scope.diags.Report(ceilings->verb.span, Diag::kUnsupported, {"'within'"});
+  }
+  for (const ast::Statement& statement : policy.body) {
+    const std::string& verb = statement.verb.text;
+    if (verb == "isolation") {
+      CheckIsolation(statement, scope, layer);
+    } else if (verb == "workdir") {
+      CheckWorkdir(statement, scope, layer);
+    } else if (!statement.has_body) {  // The braces of a reserved statement are not kept.
+      scope.diags.Report(statement.verb.span, Diag::kUnsupported, {Quoted(verb)});
+    }
+    for (const ast::Statement& rule : statement.body) {
+      if (verb == "capabilities") CheckCapabilityRule(rule, scope, layer);
+      if (verb == "syscalls") CheckSyscallRule(rule, scope, layer, syscall_budget);
+      if (verb == "mounts") CheckMountRule(rule, scope, layer);
+      if (verb == "network") CheckNetworkRule(rule, scope, layer);
+      if (verb == "resources") CheckLimit(rule, scope, layer);
+      if (verb == "env") CheckEnvRule(rule, scope, layer);
+    }
+  }
+  return layer;
+}
+
+}  // namespace cordon::check

@@ -1,0 +1,47 @@
+// One policy's own statements, checked, before its parents' are merged in.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "compiler/check/scope.h"
+
+namespace cordon::check {
+
+// Of all policies together, with groups expanded and each test of a condition counted.
+inline constexpr size_t kMaxSyscallRules = 50'000;
+
+// What a child may replace: a single value, the mount at one target, or one variable.
+struct Choice {
+  std::string subject;  // Such as "'memory'". Choices with one subject compete.
+  std::string value;    // Equal for choices that agree.
+  ast::Span span;
+  std::function<void(Policy&, const Origin&)> apply;
+  bool repeatable = true;  // Whether one policy may say the same twice.
+};
+
+// The rules that only ever add up, and the choices. Origin::policy is not yet set.
+struct Layer {
+  std::vector<CapabilityRule> capabilities;
+  std::vector<SyscallRule> syscalls;
+  std::vector<Cover> covers;
+  NetworkRules network;
+  std::vector<Choice> choices;
+};
+
+// `syscall_budget` is what is left of kMaxSyscallRules.
+Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& syscall_budget);
+
+// One statement of a section. What is wrong is reported and left out.
+void CheckSyscallRule(const ast::Statement& rule, const Scope& scope, Layer& layer, size_t& budget);
+void CheckMountRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
+void CheckNetworkRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
+
+// The parts of those that tests have too.
+Action ActionOf(const ast::Word& verb);
+Verdict CheckVerdict(const ast::Word& verb, const ast::Statement& rule, const Scope& scope);
+std::span<const std::string_view> CheckSyscallName(const ast::Word& name, Diagnostics& diags);
+bool CheckMethod(const ast::Word& method, Diagnostics& diags);
+
+}  // namespace cordon::check

@@ -1,0 +1,120 @@
+// The `network` section.
+#include <algorithm>
+#include <array>
+
+#include <llvm/ADT/StringExtras.h>
+
+#include "compiler/check/host_pattern.h"
+#include "compiler/check/layer.h"
+#include "compiler/check/numbers.h"
+#include "support/text.h"
+
+namespace cordon::check {
+namespace {
+
+constexpr std::array<std::string_view, 7> kMethods = {"GET",   "HEAD",   "POST",   "PUT",
+                                                      "PATCH", "DELETE", "OPTIONS"};
+constexpr uint64_t kMaxPort = 65535;
+constexpr size_t kMaxHttpRules = 10'000;  // Of one statement, for all of its hosts.
+
+std::optional<std::string> CheckRequestPath(const ast::String& string, const Scope& scope) {
+  const std::optional<Expansion> path = scope.Expand(string);
+  if (!path) return std::nullopt;
+  const llvm::StringRef text = path->text;
+  std::string_view why;
+  if (!text.startswith("/") && !(path->pending && text.startswith("${"))) {
+    why = "a request's path starts with '/'";
+  } else if (text.find_first_of("?# \t\n") != llvm::StringRef::npos) {
+    why = "a request's path has no query, fragment or space";
+  } else if (llvm::any_of(llvm::split(text, '/'),
+                          [](llvm::StringRef name) { return name == "." || name == ".."; })) {
+    why = "requests are matched without '.' and '..'";
+  } else {
+    return path->glob;
+  }
+  scope.diags.Report(string.span, Diag::kBadPath, {Quoted(text), why});
+  return std::nullopt;
+}
+
+std::vector<HttpRule> CheckHttpBlock(const ast::Statement& rule, const Scope& scope) {
+  std::vector<HttpRule> rules;
+  for (const ast::Statement& line : rule.body) {
+    const Action action = line.options.empty() ? Action::kAllow : ActionOf(line.options[0].verb);
+    std::vector<ast::Word> methods = line.words;
+    methods.insert(methods.begin(), line.verb);
+    std::erase_if(methods, [&](const ast::Word& word) { return !CheckMethod(word, scope.diags); });
+    if ((rules.size() + methods.size() * line.strings.size()) * rule.strings.size() >
+        kMaxHttpRules) {
+      scope.diags.Report(line.verb.span, Diag::kLimit,
+                         {"too many HTTP rules in one statement", std::to_string(kMaxHttpRules)});
+      break;
+    }
+    for (const ast::String& string : line.strings) {
+      const std::optional<std::string> path = CheckRequestPath(string, scope);
+      if (!path) continue;
+      for (const ast::Word& method : methods) {
+        rules.push_back({action, method.text, *path, scope.OriginOf(string.span)});
+      }
+    }
+  }
+  return rules;
+}
+
+void CheckHostRule(const ast::Statement& rule, const Scope& scope, Layer& layer) {
+  HostRule host{.action = ActionOf(rule.verb), .allow_private = rule.Option("private") != nullptr};
+  if (rule.has_body) host.http = CheckHttpBlock(rule, scope);
+  if (host.action == Action::kDeny) {
+    scope.CheckOptions(rule, {});
+    if (rule.has_body) {
+      scope.diags.Report(rule.verb.span, Diag::kMisplacedOption, {"an HTTP block", "'deny'"})
+          .Hint("write 'deny METHOD \"PATH\"' in the block of an 'allow'");
+    }
+  }
+  for (const ast::String& string : rule.strings) {
+    const std::optional<HostPattern> pattern = CheckHost(string, scope);
+    if (!pattern) continue;
+    host.pattern = *pattern;
+    host.origin = scope.OriginOf(string.span);
+    layer.network.hosts.push_back(host);
+  }
+}
+
+void CheckSecret(const ast::Statement& rule, const Scope& scope, Layer& layer) {
+  const ast::Word& name = rule.words.front();
+  scope.CheckVariable(name, "a secret");
+  SecretRule secret{.name = name.text, .origin = scope.OriginOf(name.span)};
+  for (const ast::String& string : rule.Option("for")->strings) {
+    if (const auto host = CheckHost(string, scope)) secret.hosts.push_back(*host);
+  }
+  if (const ast::Statement* const option = rule.Option("header")) {
+    const auto valid = [](char c) { return llvm::isAlnum(c) || c == '-' || c == '_'; };
+    const std::optional<Expansion> header = scope.Expand(option->strings.front());
+    if (!header) return;
+    secret.header = header->text;
+    if (!header->pending && (secret.header.empty() || !std::ranges::all_of(secret.header, valid))) {
+      scope.diags.Report(option->strings.front().span, Diag::kBadHeader, {Quoted(secret.header)});
+    }
+  }
+  layer.network.secrets.push_back(std::move(secret));
+}
+
+}  // namespace
+
+bool CheckMethod(const ast::Word& method, Diagnostics& diags) {
+  if (std::ranges::count(kMethods, method.text) > 0) return true;
+  diags.Report(method.span, Diag::kUnknownMethod, {Quoted(method.text)})
+      .Suggest(method.text, kMethods, "expected " + QuotedChoices(kMethods));
+  return false;
+}
+
+void CheckNetworkRule(const ast::Statement& rule, const Scope& scope, Layer& layer) {
+  if (rule.verb.text == "secret") return CheckSecret(rule, scope, layer);
+  if (rule.verb.text != "publish") return CheckHostRule(rule, scope, layer);
+  for (const ast::Word& word : rule.words) {
+    if (const std::optional<uint64_t> port = ParseCount(word, kMaxPort, scope.diags)) {
+      layer.network.published.push_back({static_cast<uint16_t>(*port), scope.OriginOf(word.span)});
+    }
+  }
+}
+
+}  // namespace cordon::check

@@ -1,0 +1,54 @@
+// What a statement is checked in: its file, that file's params, and where mistakes go.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "compiler/policy/policy.h"
+#include "compiler/syntax/ast.h"
+#include "compiler/syntax/diagnostics.h"
+
+namespace cordon::check {
+
+// A string with its params substituted.
+struct Expansion {
+  std::string text;
+  std::string glob;      // The same, with a backslash before each character that must stay literal.
+  bool pending = false;  // It holds "${name}" for a param that is still required.
+};
+
+enum class PathSyntax { kLiteral, kGlob };
+
+// Drops `.` and repeated slashes. `..` stays, because what it means depends on the host's links.
+Path SplitPath(std::string_view text);
+
+// `path` as text, with each `..` taken to undo the name before it.
+std::string LexicalForm(const Path& path);
+
+// Each function reports what is wrong, and then returns nothing.
+struct Scope {
+  struct Declared {
+    Param param;
+    ast::Span span;
+  };
+
+  Diagnostics& diags;
+  std::string file;
+  std::map<std::string, Declared> params;
+
+  Origin OriginOf(const ast::Span& span) const { return {file, span.line, span.column}; }
+
+  std::optional<Expansion> Expand(const ast::String& string) const;
+  std::optional<Path> PathOf(const ast::String& string,
+                             PathSyntax syntax = PathSyntax::kLiteral) const;
+
+  // Whether `word` can name an environment variable. `what` is for the message.
+  bool CheckVariable(const ast::Word& word, std::string_view what) const;
+
+  // Reports each option that is repeated or is not one of `allowed`.
+  void CheckOptions(const ast::Statement& statement,
+                    std::initializer_list<std::string_view> allowed) const;
+};
+
+}  // namespace cordon::check

@@ -1,0 +1,67 @@
+// The files that make up a policy, parsed, and the policies that they declare.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/policy/policy.h"
+#include "compiler/syntax/ast.h"
+#include "compiler/syntax/diagnostics.h"
+
+namespace cordon::check {
+
+inline constexpr size_t kMaxSourceBytes = 1 << 20;  // Of all files together.
+
+// Its index is also its number in Diagnostics.
+struct Source {
+  SourceFile content;
+  std::string path;  // As typed, or beside the path of the file that uses it.
+  ast::File syntax;
+  std::vector<size_t> uses;
+};
+
+struct DeclaredPolicy {
+  const ast::Statement* statement;
+  size_t file;
+  std::vector<size_t> parents;  // Without unknown ones, and without those that close a cycle.
+
+  const ast::Word& name() const { return statement->words.front(); }
+};
+
+class SourceSet {
+ public:
+  // If there is `embedded`, every file comes from it, the standard library too.
+  SourceSet(Diagnostics& diags, const std::vector<SourceFile>* embedded)
+      : diags_(diags), embedded_(embedded) {}
+
+  // Loads the main file and all that it needs. False if that failed too badly to check on.
+  bool Load(const std::string& path, std::string_view bytes);
+
+  const std::deque<Source>& files() const { return files_; }
+  const std::vector<DeclaredPolicy>& policies() const { return policies_; }
+
+  // The policy that `name` means in `file`. Reports an unknown one.
+  std::optional<size_t> Find(const ast::Word& name, size_t file) const;
+
+  ast::Span SpanOf(const Origin& origin) const;
+  std::string Where(const Origin& origin) const;
+
+ private:
+  void Add(SourceFile content, const std::string& path);
+  void Declare(size_t file);
+  void Use(size_t file, const ast::String& target);
+  void AddStd(const std::string& name);
+  std::optional<size_t> FileNamed(std::string_view name) const;
+  void LinkParents();
+
+  Diagnostics& diags_;
+  const std::vector<SourceFile>* embedded_;
+  std::deque<Source> files_;  // A deque, because diagnostics and policies point into it.
+  std::vector<DeclaredPolicy> policies_;
+  size_t bytes_ = 0;
+  bool complete_ = true;
+};
+
+}  // namespace cordon::check

@@ -1,0 +1,150 @@
+// Copies ANTLR's tree into plain data. Each rule of the grammar is a statement, an option, an
+// expression, or a mere grouping whose tokens go to the statement around it.
+#include "compiler/syntax/build_ast.h"
+
+#include "compiler/syntax/string_literal.h"
+
+namespace cordon::syntax {
+namespace {
+
+using ast::Expression;
+using Kind = Expression::Kind;
+
+class Builder {
+ public:
+  Builder(const TokenReader& reader, Diagnostics& diags) : reader_(reader), diags_(diags) {}
+
+  void Collect(antlr4::ParserRuleContext& context, ast::Statement& into) {
+    for (antlr4::tree::ParseTree* const child : context.children) {
+      // Only an empty rule and a token have no children, and the cast is slow.
+      auto* const leaf =
+          child->children.empty() ? dynamic_cast<antlr4::tree::TerminalNode*>(child) : nullptr;
+      if (leaf != nullptr) {
+        AddToken(leaf->getSymbol(), into);
+      } else {
+        AddRule(static_cast<antlr4::ParserRuleContext&>(*child), into);
+      }
+    }
+  }
+
+ private:
+  void AddToken(const antlr4::Token* token, ast::Statement& into) {
+    constexpr std::string_view kPunctuation = "\n;,()}=";
+    const std::string_view text = reader_.Text(token);
+    if (token->getType() == Parser::STRING) {
+      into.strings.push_back(ParseString(text, reader_.SpanOf(token), diags_));
+    } else if (into.verb.text.empty()) {
+      into.verb = reader_.WordOf(token);
+    } else if (text == "{") {
+      into.has_body = true;
+    } else if (kPunctuation.find(text) == std::string_view::npos) {
+      into.words.push_back(reader_.WordOf(token));
+    }
+  }
+
+  void AddRule(antlr4::ParserRuleContext& rule, ast::Statement& into) {
+    switch (rule.getRuleIndex()) {
+      case Parser::RuleEdition:
+      case Parser::RuleUse:
+      case Parser::RuleParam:
+      case Parser::RulePolicy:
+      case Parser::RuleSetting:
+      case Parser::RuleSection:
+      case Parser::RuleReserved:
+      case Parser::RuleCapabilityRule:
+      case Parser::RuleSyscallRule:
+      case Parser::RuleMountRule:
+      case Parser::RuleNetworkRule:
+      case Parser::RuleHttpRule:
+      case Parser::RuleLimit:
+      case Parser::RuleEnvRule:
+      case Parser::RuleTest:
+      case Parser::RuleExpectation:
+      case Parser::RuleProbe:
+        return Collect(rule, into.body.emplace_back());
+      case Parser::RuleParamOption:
+      case Parser::RuleMainMark:
+      case Parser::RuleParents:
+      case Parser::RuleCeilings:
+      case Parser::RuleDenial:
+      case Parser::RuleGuard:
+      case Parser::RuleMountOption:
+      case Parser::RulePrivateMark:
+      case Parser::RuleHttpAction:
+      case Parser::RuleSecretHosts:
+      case Parser::RuleSecretHeader:
+      case Parser::RuleSubject:
+        return Collect(rule, into.options.emplace_back());
+      case Parser::RuleDisjunction:
+        return into.expressions.push_back(Build(static_cast<Parser::DisjunctionContext&>(rule)));
+      case Parser::RuleBits:
+        return into.expressions.push_back(Build(static_cast<Parser::BitsContext&>(rule)));
+      case Parser::RuleName:
+        return AddToken(rule.getStart(), into);
+      case Parser::RuleLoose:
+        return;
+      default:
+        return Collect(rule, into);
+    }
+  }
+
+  // An operator's node, or its only operand.
+  template <typename Context>
+  Expression Chain(Kind kind, antlr4::ParserRuleContext& rule,
+                   const std::vector<Context*>& operands) {
+    if (operands.size() == 1) return Build(*operands.front());
+    const auto* const op = dynamic_cast<antlr4::tree::TerminalNode*>(rule.children[1])->getSymbol();
+    Expression chain{kind, reader_.WordOf(op)};
+    for (Context* const operand : operands) chain.operands.push_back(Build(*operand));
+    return chain;
+  }
+
+  Expression Build(Parser::DisjunctionContext& rule) {
+    return Chain(Kind::kOr, rule, rule.conjunction());
+  }
+
+  Expression Build(Parser::ConjunctionContext& rule) {
+    return Chain(Kind::kAnd, rule, rule.negation());
+  }
+
+  Expression Build(Parser::NegationContext& rule) {
+    Parser::ComparisonContext& comparison = *rule.comparison();
+    Expression result = Chain(Kind::kCompare, comparison, comparison.bits());
+    // Two stand for any even number, which keeps the tree shallow.
+    for (size_t left = rule.nots.empty() ? 0 : 2 - rule.nots.size() % 2; left > 0; --left) {
+      Expression negated{Kind::kNot, reader_.WordOf(rule.nots.front())};
+      negated.operands.push_back(std::move(result));
+      result = std::move(negated);
+    }
+    return result;
+  }
+
+  Expression Build(Parser::BitsContext& rule) {
+    const auto all = [&](std::string_view op) {
+      return std::ranges::all_of(rule.ops, [&](auto* token) { return reader_.Text(token) == op; });
+    };
+    const Kind unless_and = all("|") ? Kind::kBitOr : Kind::kMixedBits;
+    return Chain(all("&") ? Kind::kBitAnd : unless_and, rule, rule.primary());
+  }
+
+  Expression Build(Parser::PrimaryContext& rule) {
+    if (rule.disjunction() != nullptr) return Build(*rule.disjunction());
+    if (rule.identifier() == nullptr) return {Kind::kNumber, reader_.WordOf(rule.getStart())};
+    Expression name{Kind::kName, reader_.WordOf(rule.getStart())};
+    if (rule.NUMBER() != nullptr) name.width = reader_.WordOf(rule.NUMBER()->getSymbol());
+    return name;
+  }
+
+  const TokenReader& reader_;
+  Diagnostics& diags_;
+};
+
+}  // namespace
+
+ast::File BuildAst(Parser::FileContext& tree, const TokenReader& reader, Diagnostics& diags) {
+  ast::Statement file;
+  Builder(reader, diags).Collect(tree, file);
+  return {std::move(file.body)};
+}
+
+}  // namespace cordon::syntax

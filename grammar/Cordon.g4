@@ -1,0 +1,117 @@
+// The Cordon policy language, edition 1. docs/language.md gives its meaning.
+//
+// Every decision needs one token of lookahead, so the generated parser is plain switch statements
+// and an error is found at the first token that cannot be right. Keep it so: a policy is parsed at
+// each launch. Which names, units and options exist is left to the checker.
+grammar Cordon;
+
+file : fileLine ((NL | ';') fileLine)* EOF ;
+
+// What ends in a brace needs no separator after it.
+fileLine : (policy | test)* (edition | use | param)? ;
+
+edition : 'cordon' NUMBER ;
+use : 'use' STRING ;
+param : 'param' name paramOption* ;
+paramOption : '=' STRING | 'under' STRING ;
+
+policy : mainMark? 'policy' name NL* (parents NL*)? (ceilings NL*)?
+         '{' policyLine ((NL | ';') policyLine)* '}' ;
+mainMark : 'main' ;
+parents : 'extends' names ;
+ceilings : 'within' names ;
+policyLine : section* (setting | reserved)? ;
+
+setting : 'isolation' name | 'workdir' STRING ;
+
+section
+  : 'capabilities' NL* '{' capabilityRule? ((NL | ';') capabilityRule?)* '}'
+  | 'syscalls' NL* '{' syscallRule? ((NL | ';') syscallRule?)* '}'
+  | 'mounts' NL* '{' mountRule? ((NL | ';') mountRule?)* '}'
+  | 'network' NL* '{' networkRule? ((NL | ';') networkRule?)* '}'
+  | 'resources' NL* '{' limit? ((NL | ';') limit?)* '}'
+  | 'env' NL* '{' envRule? ((NL | ';') envRule?)* '}'
+  ;
+
+// Statements that have a name but no meaning yet. They parse so that they can be refused by name.
+reserved : ('user' | 'hostname' | 'root' | 'vm' | 'python' | 'audit') loose ;
+loose : (~(NL | ';' | '{' | '}') | '{' loose ((NL | ';') loose)* '}')* ;
+
+capabilityRule : ('allow' | 'deny') names ;
+
+syscallRule
+  : 'default' action denial*
+  | action syscall (',' NL* syscall)* (denial | guard)*
+  ;
+action : 'allow' | 'log' | 'trace' | 'ask' | 'deny' | 'trap' | 'kill-thread' | 'kill' ;
+syscall : name | GROUP ;
+denial : 'with' (name | NUMBER) | 'quiet' ;
+guard : 'if' disjunction ;
+
+disjunction : conjunction ('or' NL* conjunction)* ;
+conjunction : negation ('and' NL* negation)* ;
+negation : nots+='not'* comparison ;
+comparison
+  : bits ( op=('==' | '!=' | '<' | '<=' | '>' | '>=') bits
+         | op='in' '(' NL* bits (',' NL* bits)* NL* ')' )?
+  ;
+bits : primary (ops+=('&' | '|') primary)* ;
+primary : identifier (':' NUMBER)? | NUMBER | '(' NL* disjunction NL* ')' ;
+
+mountRule
+  : ('read' | 'write' | 'tmpfs' | 'overlay' | 'device' | 'socket' | 'file' | 'hide' | 'protect')
+    strings mountOption*
+  ;
+mountOption : 'at' STRING | 'optional' | 'noexec' | 'size' NUMBER | '=' STRING ;
+
+networkRule
+  : ('allow' | 'ask' | 'deny') strings privateMark? ('{' httpRule? ((NL | ';') httpRule?)* '}')?
+  | 'secret' name secretHosts secretHeader?
+  | 'publish' NUMBER (',' NL* NUMBER)*
+  ;
+privateMark : 'private' ;
+httpRule : httpAction? WORD (',' NL* WORD)* strings ;
+httpAction : 'allow' | 'ask' | 'deny' ;
+secretHosts : 'for' strings ;
+secretHeader : 'header' STRING ;
+
+limit : ('memory' | 'cpu' | 'pids' | 'files' | 'time') NUMBER ;
+
+envRule : 'pass' names | 'set' name '=' STRING ;
+
+test : 'test' STRING subject? NL* '{' expectation? ((NL | ';') expectation?)* '}' ;
+subject : 'for' name ;
+expectation : action probe denial* ;
+probe
+  : ('read' | 'write' | 'connect') strings
+  | 'http' WORD STRING
+  | 'syscall' name ('(' NL* (bits (',' NL* bits)* NL*)? ')')?
+  ;
+
+names : name (',' NL* name)* ;
+strings : STRING (',' NL* STRING)* ;
+
+// No word is reserved. Only `not` cannot name an argument.
+name : identifier | 'not' ;
+identifier
+  : WORD | 'allow' | 'and' | 'ask' | 'at' | 'audit' | 'capabilities' | 'connect' | 'cordon' | 'cpu'
+  | 'default' | 'deny' | 'device' | 'env' | 'extends' | 'file' | 'files' | 'for' | 'header' | 'hide'
+  | 'hostname' | 'http' | 'if' | 'in' | 'isolation' | 'kill' | 'kill-thread' | 'log' | 'main'
+  | 'memory' | 'mounts' | 'network' | 'noexec' | 'optional' | 'or' | 'overlay' | 'param' | 'pass'
+  | 'pids' | 'policy' | 'private' | 'protect' | 'publish' | 'python' | 'quiet' | 'read'
+  | 'resources' | 'root' | 'secret' | 'set' | 'size' | 'socket' | 'syscall' | 'syscalls' | 'test'
+  | 'time' | 'tmpfs' | 'trace' | 'trap' | 'under' | 'use' | 'user' | 'vm' | 'with' | 'within'
+  | 'workdir' | 'write'
+  ;
+
+WORD : [A-Za-z_] [A-Za-z0-9_.\-]* ;
+GROUP : '@' [A-Za-z0-9_.\-]+ ;
+NUMBER : '-'? [0-9] [A-Za-z0-9_.]* ;  // With its unit, if it has one.
+STRING : '"' (~["\\\n] | '\\' ~'\n')* '"' ;
+NL : '\n' ;
+COMMENT : '#' ~'\n'* -> skip ;
+SPACE : [ \t\r]+ -> skip ;
+
+// No rule of the language takes these two. They let the parser, not the lexer, report the error.
+OPEN_STRING : '"' (~["\\\n] | '\\' ~'\n')* ;
+STRAY : . ;
