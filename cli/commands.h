@@ -6,5 +6,6 @@
 namespace cordon::cli {
 
 void DeclareCheck(Command& root);
+void DeclareAudit(Command& root);
 
 }  // namespace cordon::cli

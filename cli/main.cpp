@@ -2,5 +2,8 @@
 
 int main(int argc, char** argv) {
   using namespace cordon::cli;
-  return Main(argc, argv, [](Command& root) { DeclareCheck(root); });
+  return Main(argc, argv, [](Command& root) {
+    DeclareCheck(root);
+    DeclareAudit(root);
+  });
 }

@@ -3,3 +3,5 @@ cordon_library(journal
           merkle.cpp timestamp.cpp
   PUBLIC cordon::support
   PRIVATE OpenSSL::Crypto PkgConfig::Sodium simdjson::simdjson)
+
+cordon_test(journal SOURCES journal_test.cpp LINK cordon::journal nlohmann_json::nlohmann_json)

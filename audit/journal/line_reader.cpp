@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 
 #include "support/files.h"
@@ -16,6 +17,11 @@ llvm::Error RequireRegularFile(const std::string& path) {
   if (::stat(path.c_str(), &status) != 0) return SysError("read", path);
   if (S_ISREG(status.st_mode)) return llvm::Error::success();
   return MakeError("cannot read " + Quoted(path) + ": it is not a regular file");
+}
+
+llvm::Error LineTooLong(const std::string& path) {
+  return MakeError("cannot read " + Quoted(path) + ": a line is longer than the limit of " +
+                   std::to_string(kMaxLineBytes) + " bytes");
 }
 
 }  // namespace
@@ -48,12 +54,25 @@ llvm::Expected<uint64_t> ForEachLine(const std::string& path,
       partial.clear();
       rest.remove_prefix(end + 1);
     }
-    if (partial.append(rest).size() > kMaxLineBytes) {
-      return MakeError("cannot read " + Quoted(path) + ": a line is longer than the limit of " +
-                       std::to_string(kMaxLineBytes) + " bytes");
-    }
+    if (partial.append(rest).size() > kMaxLineBytes) return LineTooLong(path);
   }
   return partial.size();
+}
+
+llvm::Expected<std::string> ReadLastLine(const std::string& path) {
+  CORDON_ASSIGN(const UniqueFd file, OpenRegularFile(path));
+  const off_t size = ::lseek(file.get(), 0, SEEK_END);
+  if (size < 0) return SysError("read", path);
+  for (size_t window = 4096; window <= kMaxLineBytes; window *= 4) {
+    std::string tail(std::min<size_t>(window, size), '\0');
+    const off_t offset = size - std::ssize(tail);
+    if (::pread(file.get(), tail.data(), tail.size(), offset) < 0) return SysError("read", path);
+    tail.resize(tail.rfind('\n') + 1);
+    if (!tail.empty()) tail.pop_back();
+    const size_t start = tail.rfind('\n') + 1;
+    if (start > 0 || offset == 0) return tail.substr(start);
+  }
+  return LineTooLong(path);
 }
 
 }  // namespace cordon::audit

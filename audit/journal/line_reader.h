@@ -26,4 +26,7 @@ llvm::Expected<std::string> ReadRegularFile(const std::string& path, size_t max_
 llvm::Expected<uint64_t> ForEachLine(const std::string& path,
                                      llvm::function_ref<bool(std::string_view)> visit);
 
+// The last whole line, without reading the rest. Empty if there is none.
+llvm::Expected<std::string> ReadLastLine(const std::string& path);
+
 }  // namespace cordon::audit

@@ -2,3 +2,5 @@ cordon_library(store
   SOURCES key_files.cpp layout.cpp ledger.cpp ledger_entry.cpp record.cpp recorder.cpp
   PUBLIC cordon::journal cordon::signing
   PRIVATE PkgConfig::Sodium)
+
+cordon_test(store SOURCES recorder_test.cpp LINK cordon::store)
