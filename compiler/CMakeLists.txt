@@ -1,3 +1,5 @@
 add_subdirectory(policy)
 add_subdirectory(syntax)
 add_subdirectory(check)
+add_subdirectory(analysis)
+add_subdirectory(bpf)

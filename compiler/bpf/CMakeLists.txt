@@ -1,0 +1,29 @@
+cordon_library(bpf
+  SOURCES
+    argument_tree.cpp
+    call_table.cpp
+    compile.cpp
+    decision_graph.cpp
+    disassemble.cpp
+    formula.cpp
+    interpret.cpp
+    interval_diagram.cpp
+    layout.cpp
+    libseccomp.cpp
+    libseccomp_filter.cpp
+    optimise.cpp
+    range_tree.cpp
+    value_tree.cpp
+  PUBLIC cordon::policy
+  PRIVATE cordon::analysis PkgConfig::Seccomp)
+
+if(CORDON_TESTS)
+  cordon_library(bpf_testing
+    SOURCES testing/specs.cpp
+    PUBLIC cordon::analysis cordon::bpf cordon::check)
+endif()
+
+cordon_test(bpf
+  SOURCES
+    generated_test.cpp
+  LINK cordon::bpf_testing)
