@@ -7,25 +7,6 @@
 namespace cordon {
 namespace {
 
-bool Compare(uint64_t left, Comparison comparison, uint64_t right) {
-  switch (comparison) {
-    case Comparison::kEq:
-    case Comparison::kIn:
-      return left == right;
-    case Comparison::kNe:
-      return left != right;
-    case Comparison::kLt:
-      return left < right;
-    case Comparison::kLe:
-      return left <= right;
-    case Comparison::kGt:
-      return left > right;
-    case Comparison::kGe:
-      return left >= right;
-  }
-  return false;
-}
-
 bool Holds(const Condition& condition, Arch arch, std::string_view syscall,
            const std::array<uint64_t, 6>& args) {
   const auto holds = [&](const Condition& child) { return Holds(child, arch, syscall, args); };
@@ -47,6 +28,25 @@ bool Holds(const Condition& condition, Arch arch, std::string_view syscall,
 }
 
 }  // namespace
+
+bool Compare(uint64_t left, Comparison comparison, uint64_t right) {
+  switch (comparison) {
+    case Comparison::kEq:
+    case Comparison::kIn:
+      return left == right;
+    case Comparison::kNe:
+      return left != right;
+    case Comparison::kLt:
+      return left < right;
+    case Comparison::kLe:
+      return left <= right;
+    case Comparison::kGt:
+      return left > right;
+    case Comparison::kGe:
+      return left >= right;
+  }
+  return false;
+}
 
 ResolvedOperand Resolve(const Operand& operand, Arch arch, std::string_view syscall) {
   const std::vector<SyscallArg> args = SyscallArgs(arch, syscall);

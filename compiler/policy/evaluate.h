@@ -23,6 +23,9 @@ struct Decision {
   const SyscallRule* rule = nullptr;  // For kRule and kGuard.
 };
 
+// Unsigned. kIn compares with one of its values.
+bool Compare(uint64_t left, Comparison comparison, uint64_t right);
+
 bool Matches(const SyscallRule& rule, Arch arch, const std::array<uint64_t, 6>& args);
 
 // Whether `a` wins where both match. The strictest does; among equals a child's, then one that is
