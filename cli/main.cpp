@@ -4,6 +4,7 @@ int main(int argc, char** argv) {
   using namespace cordon::cli;
   return Main(argc, argv, [](Command& root) {
     DeclareCheck(root);
+    DeclareCompile(root);
     DeclareAudit(root);
   });
 }

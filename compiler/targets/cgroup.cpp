@@ -1,0 +1,53 @@
+#include "compiler/targets/cgroup.h"
+
+#include "support/text.h"
+
+namespace cordon {
+namespace {
+
+// The scheduler's bounds, in microseconds.
+constexpr uint64_t kUsualPeriod = 100'000;
+constexpr uint64_t kLongestPeriod = 1'000'000;
+constexpr uint64_t kSmallestQuota = 1'000;
+constexpr uint64_t kLargestQuota = (uint64_t{1} << 44) - 1;
+
+constexpr uint64_t kMostPids = 4'194'304;
+
+llvm::Error CheckRange(const Setting<uint64_t>& limit, uint64_t most, const std::string& range) {
+  if (limit.value >= 1 && limit.value <= most) return llvm::Error::success();
+  return MakeError(Printable(limit.origin.ToString()) + ": a cgroup takes " + range);
+}
+
+}  // namespace
+
+llvm::Expected<CgroupSettings> CgroupSettingsFor(const Limits& limits) {
+  CgroupSettings settings;
+  if (limits.cpu) {
+    constexpr uint64_t kMostMillicores = kLargestQuota / (kUsualPeriod / 1000);
+    CORDON_TRY(CheckRange(*limits.cpu, kMostMillicores,
+                          "'cpu' from 0.001 to " + std::to_string(kMostMillicores / 1000)));
+    const auto quota_in = [&](uint64_t period) { return limits.cpu->value * (period / 1000); };
+    const uint64_t period = quota_in(kUsualPeriod) < kSmallestQuota ? kLongestPeriod : kUsualPeriod;
+    const std::string quota = std::to_string(quota_in(period));
+    settings.v2.push_back({"cpu.max", quota + " " + std::to_string(period)});
+    settings.v1.push_back({"cpu.cfs_period_us", std::to_string(period)});
+    settings.v1.push_back({"cpu.cfs_quota_us", quota});
+  }
+  if (limits.memory) {
+    // The limit covers swap. v1 counts memory and swap together; v2 counts swap on its own.
+    const std::string bytes = std::to_string(limits.memory->value);
+    settings.v2.push_back({"memory.max", bytes});
+    settings.v2.push_back({"memory.swap.max", "0"});
+    settings.v1.push_back({"memory.limit_in_bytes", bytes});
+    settings.v1.push_back({"memory.memsw.limit_in_bytes", bytes});
+  }
+  if (limits.pids) {
+    CORDON_TRY(
+        CheckRange(*limits.pids, kMostPids, "'pids' from 1 to " + std::to_string(kMostPids)));
+    settings.v2.push_back({"pids.max", std::to_string(limits.pids->value)});
+    settings.v1.push_back(settings.v2.back());
+  }
+  return settings;
+}
+
+}  // namespace cordon

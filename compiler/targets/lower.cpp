@@ -1,0 +1,29 @@
+#include "compiler/targets/lower.h"
+
+#include <set>
+
+namespace cordon {
+
+llvm::Expected<Plan> Lower(const Policy& policy, Isolation isolation, FilterSpec spec,
+                           FilterBackend backend) {
+  CORDON_ASSIGN(BpfProgram filter, CompileFilter(spec, backend));
+  std::set<std::string> skipped;
+  for (const SyscallRule& rule : policy.syscalls.rules) {
+    if (!SyscallNumber(spec.arch, rule.syscall)) skipped.insert(rule.syscall);
+  }
+  return Plan{
+      .isolation = isolation,
+      .filter_spec = std::move(spec),
+      .filter = std::move(filter),
+      .skipped_syscalls = {skipped.begin(), skipped.end()},
+      .capabilities = GrantedCapabilities(policy),
+      .mounts = policy.mounts,
+      .covers = policy.covers,
+      .workdir = policy.workdir,
+      .network = policy.network,
+      .limits = policy.limits,
+      .env = policy.env,
+  };
+}
+
+}  // namespace cordon
