@@ -3,10 +3,12 @@ add_executable(cordon
   audit.cpp audit_query.cpp audit_runs.cpp audit_verify.cpp
   command.cpp
   compile.cpp
+  import.cpp
   main.cpp)
 target_link_libraries(cordon PRIVATE
   CLI11::CLI11
   cordon::check
+  cordon::import
   cordon::targets
   cordon::review
   cordon::support)

@@ -5,6 +5,7 @@ int main(int argc, char** argv) {
   return Main(argc, argv, [](Command& root) {
     DeclareCheck(root);
     DeclareCompile(root);
+    DeclareImport(root);
     DeclareAudit(root);
   });
 }

@@ -1,0 +1,15 @@
+cordon_library(import
+  SOURCES
+    condition_text.cpp
+    firecracker.cpp
+    import.cpp
+    json_node.cpp
+    libseccomp_order.cpp
+    minijail.cpp
+    minijail_line.cpp
+    narrow.cpp
+    oci.cpp
+    policy_text.cpp
+    profile.cpp
+  PUBLIC cordon::policy
+  PRIVATE cordon::bpf cordon::check nlohmann_json::nlohmann_json PkgConfig::Seccomp)
