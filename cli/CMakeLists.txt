@@ -4,14 +4,16 @@ add_executable(cordon
   command.cpp
   compile.cpp
   import.cpp
-  main.cpp)
+  main.cpp
+  run.cpp)
 target_link_libraries(cordon PRIVATE
   CLI11::CLI11
   cordon::check
   cordon::import
   cordon::targets
   cordon::review
-  cordon::support)
+  cordon::support
+  cordon::tiers)
 set_target_properties(cordon PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 cordon_test(audit END_TO_END SOURCES audit_test.cpp LINK cordon::store)

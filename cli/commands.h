@@ -6,6 +6,7 @@
 namespace cordon::cli {
 
 void DeclareCheck(Command& root);
+void DeclareRun(Command& root);
 void DeclareCompile(Command& root);
 void DeclareImport(Command& root);
 void DeclareAudit(Command& root);

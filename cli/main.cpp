@@ -6,6 +6,7 @@ int main(int argc, char** argv) {
     DeclareCheck(root);
     DeclareCompile(root);
     DeclareImport(root);
+    DeclareRun(root);
     DeclareAudit(root);
   });
 }

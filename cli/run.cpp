@@ -1,0 +1,82 @@
+#include "runtime-enforcer/tiers/run.h"
+
+#include <cstdio>
+#include <memory>
+
+#include "cli/commands.h"
+#include "compiler/check/load.h"
+#include "support/text.h"
+
+namespace cordon::cli {
+namespace {
+
+struct RunFlags {
+  std::string policy;
+  LoadOptions load;
+  std::string isolation;
+  std::vector<std::string> accept_missing;
+  std::vector<std::string> labels;
+  std::vector<std::string> command;
+};
+
+llvm::Expected<std::map<std::string, std::string>> ParseLabels(
+    const std::vector<std::string>& flags) {
+  std::map<std::string, std::string> labels;
+  for (const std::string& flag : flags) {
+    const size_t equals = flag.find('=');
+    if (equals == 0 || equals == std::string::npos || !IsUtf8(flag)) {
+      return MakeError("--label takes KEY=VALUE in UTF-8, not " + Quoted(flag));
+    }
+    if (!labels.emplace(flag.substr(0, equals), flag.substr(equals + 1)).second) {
+      return MakeError("--label " + Quoted(flag.substr(0, equals)) + " is given twice");
+    }
+  }
+  return labels;
+}
+
+llvm::Expected<enforcer::RunResult> LoadAndRun(const RunFlags& flags) {
+  if (flags.command.empty())
+    return MakeError("expected a command: cordon run -p FILE -- COMMAND...");
+  CORDON_ASSIGN(AcceptMissing accept, AcceptMissing::Parse(flags.accept_missing));
+  CORDON_ASSIGN(auto labels, ParseLabels(flags.labels));
+  CORDON_ASSIGN(const LoadedPolicy loaded, LoadPolicy(flags.policy, flags.load));
+  // Warnings are for `cordon check`: a run that refused nothing says nothing.
+  if (!loaded.policy) {
+    std::fputs(loaded.diagnostics.c_str(), stderr);
+    return MakeError("the policy has errors, so nothing was run");
+  }
+  return enforcer::Run({*loaded.policy, loaded.host_files, flags.command,
+                        ParseIsolation(flags.isolation), std::move(accept), std::move(labels)});
+}
+
+int Run(const RunFlags& flags) {
+  llvm::Expected<enforcer::RunResult> result = LoadAndRun(flags);
+  if (!result) return Fail(result.takeError(), enforcer::kExitCannotGoOn);
+  const audit::Outcome& outcome = result->outcome;
+  std::fputs(result->summary.c_str(), stderr);
+  if (outcome.kind == audit::OutcomeKind::kError)
+    return Fail(MakeError(outcome.message), outcome.status);
+  if (!outcome.message.empty()) std::fprintf(stderr, "cordon: %s\n", outcome.message.c_str());
+  return outcome.status;
+}
+
+}  // namespace
+
+void DeclareRun(Command& root) {
+  const auto flags = std::make_shared<RunFlags>();
+  root.Subcommand("run", "Run a command under a policy, and keep a signed record of it")
+      .UsageStatus(enforcer::kExitCannotGoOn)
+      .Option("-p,--policy", "FILE|DIR", flags->policy, "A policy file, or a compiled bundle")
+      .Required()
+      .Option("--name", "POLICY", flags->load.name, "Which policy, where the file has several")
+      .Repeated("--set", "PARAM=VALUE", flags->load.set, "Give a param its value")
+      .Choice("--isolation", {"language", "process", "namespace", "gvisor", "microvm"},
+              flags->isolation, "Raise the policy's isolation level")
+      .Repeated("--label", "KEY=VALUE", flags->labels, "Tag the run, for later queries")
+      .List("--accept-missing", "FEATURE", flags->accept_missing,
+            "Go on without a feature; the record says so")
+      .AfterDashes(flags->command)
+      .Action([flags] { return Run(*flags); });
+}
+
+}  // namespace cordon::cli

@@ -1,0 +1,18 @@
+add_subdirectory(launch)
+add_subdirectory(supervise)
+add_subdirectory(tiers)
+
+if(CORDON_TESTS)
+  add_subdirectory("${PROJECT_SOURCE_DIR}/testdata/probes" probes)
+  add_subdirectory(testing)
+endif()
+
+cordon_test(enforcer END_TO_END
+  SOURCES
+    launch/files_run_test.cpp
+    launch/process_run_test.cpp
+    supervise/syscalls_run_test.cpp
+    supervise/terminal_run_test.cpp
+    tiers/examples_run_test.cpp
+    tiers/run_test.cpp
+  LINK cordon::site)

@@ -1,0 +1,16 @@
+cordon_library(launch
+  SOURCES
+    channel.cpp
+    covers.cpp
+    file_view.cpp
+    host.cpp
+    init.cpp
+    landlock.cpp
+    launch_failure.cpp
+    mount_table.cpp
+    root_fs.cpp
+    sandbox.cpp
+    workload.cpp
+  PUBLIC cordon::policy)
+
+cordon_test(launch SOURCES mount_table_test.cpp host_test.cpp LINK cordon::launch)

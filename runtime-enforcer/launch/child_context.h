@@ -1,0 +1,37 @@
+// What init and the workload's process inherit from the monitor besides the LaunchSpec.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime-enforcer/launch/launch_failure.h"
+
+namespace cordon::enforcer {
+
+// Memory that the workload's process shares with init until it executes the command. Once its
+// filter is loaded, it can count on no syscall to speak with.
+struct Handoff {
+  std::atomic<int> listener = -1;
+  std::atomic<bool> failed = false;
+  LaunchFailure failure;
+};
+
+struct ChildContext {
+  const LaunchSpec& spec;
+  int channel = -1;
+  int start_gate = -1;  // Readable once the monitor watches the workload's process.
+  // Marks Cordon's own calls under the filter, in their sixth argument. execve clears the registers
+  // and replaces the memory, so the workload never learns it.
+  uint64_t cookie = 0;
+  std::string uid_map;
+  std::string gid_map;
+  std::vector<char*> argv;
+  std::vector<char*> envp;
+  std::vector<int> trees;
+  std::span<char> caller_strings;  // The monitor's own arguments and environment.
+};
+
+}  // namespace cordon::enforcer

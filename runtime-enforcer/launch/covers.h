@@ -1,0 +1,24 @@
+// What no policy can expose, whatever it mounts. A cover follows the host's object through every
+// mount of it, and the folders on the way to it are pinned, so that it cannot be moved aside.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime-enforcer/launch/host.h"
+#include "runtime-enforcer/launch/launch_spec.h"
+#include "runtime-enforcer/launch/mount_table.h"
+
+namespace cordon::enforcer {
+
+struct OwnFiles {
+  std::string store;                      // Hidden. A real path.
+  std::vector<std::string> policy_files;  // Read-only.
+};
+
+// Appends the covers for Cordon's own files, for the host kernel's interfaces inside writable
+// mounts, and for the parts of /proc that tell of the host.
+llvm::Error AddCovers(const OwnFiles& own, const Host& host, const MountTable& table,
+                      std::vector<MountStep>& steps);
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,229 @@
+#include "runtime-enforcer/launch/file_view.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <map>
+
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using Kind = MountStep::Kind;
+
+struct Resolved {
+  MountStep step;
+  std::vector<std::string> links;  // On the way to the source.
+};
+using ByTarget = std::map<std::string, Resolved>;
+
+// Empty for an optional mount whose source is absent.
+llvm::Expected<std::optional<Resolved>> ResolveOne(const Mount& mount, const Host& host,
+                                                   const MountTable& table) {
+  MountStep step{
+      .writable = mount.kind != MountKind::kRead, .noexec = mount.noexec, .origin = mount.origin};
+  CORDON_ASSIGN(step.target, host.Inside(mount.target));
+  if (IsWithin(step.target, "/proc") ||
+      (IsWithin(step.target, "/dev") && !IsWithin(step.target, "/dev/shm"))) {
+    return MakeError("cannot mount at " + Quoted(step.target) +
+                     ": the sandbox has its own /proc and /dev, and only /dev/shm may be replaced");
+  }
+  if (mount.kind == MountKind::kTmpfs) {
+    step.kind = Kind::kTmpfs;
+    step.mode = mount.target.base == Path::Base::kHome ? "0700" : "1777";
+    if (mount.size) step.size = std::to_string(*mount.size);
+    return Resolved{std::move(step), {}};
+  }
+
+  CORDON_ASSIGN(const std::string written, host.Expand(mount.source));
+  struct stat status;
+  if (::stat(written.c_str(), &status) != 0) {
+    if (errno != ENOENT && errno != ENOTDIR) return SysError("mount", written);
+    if (mount.optional) return std::nullopt;
+    return MakeError("the mount source " + Quoted(written) +
+                     " does not exist; add `optional` if it may be absent");
+  }
+  if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) {
+    return MakeError(Quoted(written) +
+                     " is a device, socket or pipe; `read` and `write` take files and folders");
+  }
+  CORDON_ASSIGN(WalkedPath walked, Walk(written));
+  if (const HostMount* const holder = table.Holding(walked.real);
+      step.writable && holder != nullptr && holder->IsKernelInterface()) {
+    return MakeError("cannot mount " + Quoted(written) + " for writing: it is on " + holder->type +
+                     ", which controls the host's kernel");
+  }
+  step.source = std::move(walked.real);
+  step.is_folder = S_ISDIR(status.st_mode);
+  return Resolved{std::move(step), std::move(walked.links)};
+}
+
+bool SameGrant(const MountStep& a, const MountStep& b) {
+  return a.kind == b.kind && a.writable == b.writable && a.noexec == b.noexec && a.size == b.size;
+}
+
+// Targets that differ as written can meet once `~` and `.` are known.
+llvm::Error Add(Resolved mount, const std::vector<LineageEntry>& lineage, ByTarget& mounts) {
+  const auto found = mounts.find(mount.step.target);
+  if (found == mounts.end() || Overrides(lineage, mount.step.origin, found->second.step.origin)) {
+    const std::string target = mount.step.target;
+    mounts.insert_or_assign(target, std::move(mount));
+    return llvm::Error::success();
+  }
+  const MountStep& other = found->second.step;
+  if (Overrides(lineage, other.origin, mount.step.origin) ||
+      (SameGrant(other, mount.step) && other.source == mount.step.source)) {
+    return llvm::Error::success();
+  }
+  return MakeError("this mount and the one at " + Printable(other.origin.ToString()) +
+                   " have the same target here, " + Quoted(other.target));
+}
+
+// An earlier run may have left a link in a writable tree, to have something else mounted.
+llvm::Error RefusePlantedLinks(const Resolved& mount, const ByTarget& mounts) {
+  for (const std::string& link : mount.links) {
+    for (const auto& [target, other] : mounts) {
+      if (other.step.kind == Kind::kBind && other.step.writable &&
+          IsWithin(link, other.step.source) && !IsWithin(mount.step.source, other.step.source)) {
+        return MakeError("the symbolic link " + Quoted(link) + " leads out of the writable mount " +
+                         Quoted(other.step.source) + "; if that is meant, name " +
+                         Quoted(mount.step.source) + " itself");
+      }
+    }
+  }
+  return llvm::Error::success();
+}
+
+const MountStep* Longest(const std::vector<MountStep>& steps, const std::string& path) {
+  const MountStep* longest = nullptr;
+  for (const MountStep& step : steps) {
+    if (step.IsCover() || !IsWithin(path, step.target)) continue;
+    if (longest == nullptr || step.target.size() > longest->target.size()) longest = &step;
+  }
+  return longest;
+}
+
+// Whether the step mounts a link, such as /bin, whose destination the sandbox already sees with
+// the same rights. It then stays a link, so that relative paths through it mean what they did.
+bool CanStayALink(const MountStep& step, const std::vector<MountStep>& steps) {
+  if (step.kind != Kind::kBind || step.source == step.target || step.target == "/") return false;
+  const MountStep& holder = Providing(steps, step.source);
+  if (holder.source != holder.target || !SameGrant(holder, step)) return false;
+  const bool nests = std::ranges::any_of(steps, [&](const MountStep& other) {
+    return &other != &step && (IsWithin(other.target, step.target) ||
+                               (&other != &holder && IsWithin(other.target, step.source)));
+  });
+  llvm::Expected<std::string> real = RealPath(step.target);
+  if (!real) llvm::consumeError(real.takeError());
+  return !nests && real && *real == step.source;
+}
+
+void AddDevAndProc(std::vector<MountStep>& steps) {
+  steps.push_back({.kind = Kind::kProc, .target = "/proc", .noexec = true});
+  steps.push_back({.kind = Kind::kSkeleton, .target = "/dev", .noexec = true});
+  steps.push_back({.kind = Kind::kDevpts, .target = "/dev/pts", .noexec = true});
+  for (const char* const device :
+       {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}) {
+    steps.push_back({.kind = Kind::kDevice,
+                     .source = device,
+                     .target = device,
+                     .is_folder = false,
+                     .noexec = true});
+  }
+  for (const auto& [link, text] : {std::pair{"/dev/fd", "/proc/self/fd"},
+                                   {"/dev/stdin", "/proc/self/fd/0"},
+                                   {"/dev/stdout", "/proc/self/fd/1"},
+                                   {"/dev/stderr", "/proc/self/fd/2"},
+                                   {"/dev/ptmx", "pts/ptmx"}}) {
+    steps.push_back({.kind = Kind::kSymlink, .source = text, .target = link});
+  }
+}
+
+// Appends `step` to the steps before it, saying how its mount point comes to be.
+llvm::Error Place(MountStep step, std::vector<MountStep>& placed) {
+  const MountStep& parent = Providing(placed, step.target);
+  if (parent.kind != Kind::kBind) {
+    step.make_target = true;
+    step.make_folders = FoldersBetween(parent.target, step.target);
+    placed.push_back(std::move(step));
+    return llvm::Error::success();
+  }
+  const std::string on_host = Rebase(step.target, parent.target, parent.source);
+  const std::string problem = "cannot mount at " + Quoted(step.target) + ", inside the mount of " +
+                              Quoted(parent.source) + ": ";
+  llvm::Expected<WalkedPath> walked = Walk(on_host);
+  if (!walked) {
+    return MakeError(problem + llvm::toString(walked.takeError()) +
+                     "; create it first, because Cordon adds nothing to the host's folders");
+  }
+  if (step.kind == Kind::kSymlink) {
+    if (!parent.writable && walked->real == step.source && on_host == step.target)
+      return llvm::Error::success();
+    step.kind = Kind::kBind;
+  }
+  if (!walked->links.empty()) {
+    return MakeError(problem + Quoted(walked->links.front()) +
+                     " is a symbolic link; use the path that it leads to");
+  }
+  placed.push_back(std::move(step));
+  return llvm::Error::success();
+}
+
+}  // namespace
+
+llvm::Error At(const Origin& origin, llvm::Error error) {
+  if (!error || origin.file.empty()) return error;
+  return MakeError(Printable(origin.ToString()) + ": " + llvm::toString(std::move(error)));
+}
+
+llvm::Expected<std::vector<MountStep>> ResolveMounts(const std::vector<Mount>& mounts,
+                                                     const std::vector<LineageEntry>& lineage,
+                                                     const Host& host, const MountTable& table) {
+  ByTarget by_target;
+  for (const Mount& mount : mounts) {
+    llvm::Expected<std::optional<Resolved>> resolved = ResolveOne(mount, host, table);
+    if (!resolved) return At(mount.origin, resolved.takeError());
+    if (*resolved) CORDON_TRY(At(mount.origin, Add(std::move(**resolved), lineage, by_target)));
+  }
+  by_target.try_emplace("/", Resolved{{.kind = Kind::kSkeleton, .target = "/"}, {}});
+
+  std::vector<MountStep> steps;
+  for (const auto& [target, mount] : by_target) {
+    CORDON_TRY(At(mount.step.origin, RefusePlantedLinks(mount, by_target)));
+    steps.push_back(mount.step);
+  }
+  AddDevAndProc(steps);
+  std::ranges::sort(steps, {}, &MountStep::target);
+
+  std::vector<MountStep> placed = {steps.front()};
+  for (size_t i = 1; i < steps.size(); ++i) {
+    MountStep step = steps[i];
+    if (CanStayALink(steps[i], steps)) step.kind = Kind::kSymlink;
+    CORDON_TRY(At(steps[i].origin, Place(std::move(step), placed)));
+  }
+  return placed;
+}
+
+const MountStep& Providing(const std::vector<MountStep>& steps, const std::string& path) {
+  const MountStep* const step = Longest(steps, path);
+  CORDON_CHECK(step != nullptr, "something is mounted at the root");
+  return *step;
+}
+
+std::string DefaultWorkdir(const std::vector<MountStep>& steps, const Host& host) {
+  std::string workdir = "/";
+  size_t closest = 0;
+  for (const MountStep& step : steps) {
+    if (step.kind != Kind::kBind || !IsWithin(host.cwd, step.source)) continue;
+    std::string inside = Rebase(host.cwd, step.source, step.target);
+    if (step.source.size() > closest && &Providing(steps, inside) == &step) {
+      closest = step.source.size();
+      workdir = std::move(inside);
+    }
+  }
+  return workdir;
+}
+
+}  // namespace cordon::enforcer

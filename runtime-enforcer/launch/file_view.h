@@ -1,0 +1,28 @@
+// Turns a policy's mounts into the steps that build the sandbox's root, with its /dev and /proc.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/policy/policy.h"
+#include "runtime-enforcer/launch/host.h"
+#include "runtime-enforcer/launch/launch_spec.h"
+#include "runtime-enforcer/launch/mount_table.h"
+
+namespace cordon::enforcer {
+
+// Takes `read`, `write` and `tmpfs` mounts. Reads the host's files and changes none.
+llvm::Expected<std::vector<MountStep>> ResolveMounts(const std::vector<Mount>& mounts,
+                                                     const std::vector<LineageEntry>& lineage,
+                                                     const Host& host, const MountTable& table);
+
+// The step, other than a cover, that provides `path` inside the sandbox.
+const MountStep& Providing(const std::vector<MountStep>& steps, const std::string& path);
+
+// Where the caller's current folder is inside the sandbox, or "/" if it is not mounted.
+std::string DefaultWorkdir(const std::vector<MountStep>& steps, const Host& host);
+
+// "FILE:LINE: " and then the error.
+llvm::Error At(const Origin& origin, llvm::Error error);
+
+}  // namespace cordon::enforcer

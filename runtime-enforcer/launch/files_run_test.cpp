@@ -1,0 +1,234 @@
+// Each mount rule, on the real kernel.
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include <filesystem>
+
+#include "runtime-enforcer/testing/site.h"
+
+namespace cordon::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Runs `script` in a mount namespace of its own, and then `command` under the site's policy.
+ProcessResult AfterMounting(const Site& site, const std::string& script,
+                            const std::string& command) {
+  Words line = {"unshare", "--user", "--map-root-user",        "--mount",
+                "sh",      "-ec",    script + "; exec \"$@\"", "sh"};
+  for (const std::string& word : site.RunLine({"sh", "-c", command})) line.push_back(word);
+  return Run(line, site.options);
+}
+
+TEST_CASE("read, write and tmpfs grant what they say, and nothing else is there") {
+  const Site site = Site::ForEachUser();
+  site.Write("in/a", "input\n");
+  site.Write("out/keep", "");
+  site.Write("one", "single\n");
+  const std::string secret = site.Write("secret", "made up\n");
+  site.Policy(
+      R"(mounts { read "in" at "/in"; write "out" at "/out"; read "one" at "/etc/one"; tmpfs "/t" })");
+
+  CHECK(site.Shell("cat /in/a /etc/one; echo made > /out/b; echo lost > /t/c; cat /t/c").out ==
+        "input\nsingle\nlost\n");
+  CHECK(Read(site / "out/b") == "made\n");
+  CHECK(site.Shell("ls -A /t /tmp/cordon-test-*/home").out ==
+        "/t:\n\n" + site.Outside("home") + ":\n");
+  for (const char* const change :
+       {"echo x > /in/a", "touch /in/new", "rm /in/a", "chmod 777 /in/a", "echo x > /etc/one",
+        "mkdir /new", "touch /dev/new", "touch /usr/new"}) {
+    CAPTURE(change);
+    CHECK_THAT(site.Shell(change).err, Has("Read-only file system"));
+  }
+  CHECK(Read(site / "in/a") == "input\n");
+  CHECK_THAT(site.Run({"cat", secret}).err, Has("No such file"));
+  CHECK_THAT(site.Run({"cat", "/in/../secret"}).err, Has("No such file"));
+  CHECK(site.Shell("ls /dev | xargs").out ==
+        "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero\n");
+}
+
+TEST_CASE("noexec and size hold") {
+  const Site site = Site::ForEachUser();
+  site.Policy(R"(mounts { tmpfs "/small" size 1MiB noexec; write "." at "/w" noexec })");
+  CHECK(site.Shell("cp /bin/true /tmp && /tmp/true").status == 0);
+  CHECK(site.Shell("cp /bin/true /small && /small/true").status == 126);
+  CHECK(site.Shell("cp /bin/true /w && /w/true").status == 126);
+  const ProcessResult full = site.Shell("head -c 2000000 /dev/zero > /small/f; wc -c < /small/f");
+  CHECK(full.out == "1048576\n");
+  CHECK_THAT(full.err, Has("No space left"));
+}
+
+TEST_CASE("the longest target decides, whatever the order") {
+  const Site site = Site::ForEachUser();
+  site.Write("tree/fixed/open/keep", "");
+  site.Policy(
+      R"(mounts { write "tree/fixed/open" at "/t/fixed/open"; write "tree" at "/t"; read "tree/fixed" at "/t/fixed" })");
+  CHECK(site.Shell("for d in /t /t/fixed /t/fixed/open; do touch $d/x && echo $d; done").out ==
+        "/t\n/t/fixed/open\n");
+}
+
+TEST_CASE("a mount without `at` is at its own path, and the command starts there") {
+  Site site = Site::ForEachUser();
+  site.Policy(R"(mounts { write "." })");
+  CHECK(site.Run({"pwd"}).out == site.options.cwd + "\n");
+  site.options.env["HOME"] = site.options.cwd;  // Now it meets std.base's private home.
+  CHECK(site.Shell("ls ~").out == "p.cordon\n");
+}
+
+TEST_CASE("the host's whole root can be mounted") {
+  const Site site = Site::ForEachUser();
+  site.Write("p.cordon",
+             R"(policy p extends std.base { isolation namespace; mounts { read "/" } })");
+  const ProcessResult run = site.Shell("test -e /var && echo $$; touch /var/new");
+  CHECK(run.out == "2\n");
+  CHECK_THAT(run.err, Has("Read-only file system"));
+}
+
+TEST_CASE("F2: a missing source is an error unless optional, and drops no other rule") {
+  const Site site = Site::ForEachUser();
+  site.Write("in/a", "");
+  site.Policy(R"(mounts { read "absent" at "/absent"; read "in" at "/in" })");
+  const ProcessResult run = site.Shell("echo ran");
+  CHECK(run.status == 125);
+  CHECK(run.out.empty());
+  CHECK_THAT(run.err, Has("p.cordon:2") && Has(site / "absent") && Has("optional"));
+
+  site.Policy(R"(mounts { read "absent" at "/absent" optional; read "in" at "/in" })");
+  CHECK(site.Shell("ls /in; test -e /absent || touch /in/b || echo held").out == "a\nheld\n");
+}
+
+TEST_CASE("a mount that cannot be what it says is refused") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/keep", "");
+  fs::create_directory_symlink(site.Outside("home"), site / "w/link");
+  const auto [rule, message] = GENERATE(table<std::string, std::string>({
+      {R"(tmpfs "/w/absent")", "adds nothing to the host's folders"},
+      {R"(tmpfs "/w/link")", "is a symbolic link"},
+      {R"(read "w/link" at "/other")", "leads out of the writable mount"},
+      {R"(read "/dev/null" at "/null")", "is a device"},
+      {R"(tmpfs "/proc/sys")", "its own /proc"},
+      {R"(write "/proc/sys" at "/s")", "controls the host's kernel"},
+      {R"(read "../store" at "/s")", "Cordon's store"},
+  }));
+  site.Policy(R"(mounts { write "w" at "/w"; )" + rule + " }");
+  const ProcessResult run = site.Run({"true"});
+  CHECK(run.status == 125);
+  CHECK_THAT(run.err, Has("p.cordon:2") && Has(message));
+  CHECK_FALSE(fs::exists(site / "w/absent"));
+}
+
+TEST_CASE("F6: mounts nested under a read-only one are read-only, and keep their locked flags") {
+  const Site site = Site::ForEachUser();
+  site.Write("tree/inner/keep", "");
+  site.Policy(R"(mounts { read "tree" at "/r"; write "tree" at "/w" })");
+  const ProcessResult run = AfterMounting(
+      site,
+      "mount -t tmpfs -o nosuid,nodev,noexec,noatime none tree/inner; echo nested > tree/inner/f",
+      "cat /r/inner/f; touch /r/inner/g; grep /inner /proc/self/mountinfo | cut -d' ' -f5,6");
+  CHECK(
+      run.out ==
+      "nested\n/r/inner ro,nosuid,nodev,noexec,noatime\n/w/inner rw,nosuid,nodev,noexec,noatime\n");
+  CHECK_THAT(run.err, Has("Read-only file system"));
+}
+
+TEST_CASE("the store is out of reach through every mount of it") {
+  Site site = Site::ForEachUser();
+  site.Write("alias/keep", "");
+  site.Write("state/keep", "");
+  site.options.env["CORDON_HOME"] = site / "state/store";
+  site.Policy(R"(mounts { write "." at "/w"; read "state" at "/r" })");
+  const ProcessResult run = AfterMounting(site, "mount --bind state alias", R"(
+    for store in /w/state/store /r/store /w/alias/store; do
+      cat $store/keys/signing.pub || mkdir $store/new || echo held
+    done
+    mv /w/state /w/moved || echo pinned)");
+  CHECK(run.out == "held\nheld\nheld\npinned\n");
+  CHECK(fs::exists(site / "state/store/keys/signing.pub"));
+}
+
+TEST_CASE("a policy's own files cannot be changed, replaced or moved aside") {
+  const Site site = Site::ForEachUser();
+  site.Write("team/real.cordon", R"(policy team { mounts { write "." at "/w" } })");
+  fs::create_symlink("team/real.cordon", site / "link.cordon");
+  site.Write("p.cordon",
+             "use \"link.cordon\"\npolicy p extends std.base, team { isolation namespace }");
+  for (const char* const change :
+       {"echo >> p.cordon", "rm p.cordon", "echo >> team/real.cordon", "rm link.cordon",
+        "mv team moved", "ln p.cordon hard", "touch new && mv new p.cordon"}) {
+    CAPTURE(change);
+    CHECK(site.Shell(std::string(change) + " || echo held").out == "held\n");
+  }
+  CHECK(site.Shell("touch team/other && echo made").out == "made\n");
+}
+
+TEST_CASE("a standard stream reopens with no more rights than it has") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  site.Write("input", "original\n");
+  Words line = {"sh", "-c", "exec \"$@\" < input", "sh"};
+  for (const std::string& word :
+       site.RunLine({"sh", "-c", "cat /dev/stdin > /dev/stdout; echo x > /dev/stdin"}))
+    line.push_back(word);
+  const ProcessResult run = Run(line, site.options);
+  CHECK(run.out == "original\n");
+  CHECK_THAT(run.err, Has("Permission denied"));
+  CHECK(Read(site / "input") == "original\n");
+
+  line[2] = "exec \"$@\" < .";
+  CHECK_THAT(Run(line, site.options).err, Has("descriptor 0 is a folder"));
+}
+
+TEST_CASE("a host's socket inside a mount is not connectable") {
+  const Site site = Site::ForEachUser();
+  site.Policy(R"(mounts { read "." at "/r" })");
+  const UniqueFd server(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  (site / "s").copy(address.sun_path, sizeof address.sun_path - 1);
+  REQUIRE(::bind(server.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0);
+  REQUIRE(::listen(server.get(), 1) == 0);
+  REQUIRE(::chmod(address.sun_path, 0777) == 0);
+  const ProcessResult run =
+      site.Run({"python3", "-c", "import socket; socket.socket(socket.AF_UNIX).connect('/r/s')"});
+  if (std::stoi(site.Record("/mechanisms/landlock_abi")) < 9) CORDON_SKIP("needs Landlock ABI 9");
+  CHECK_THAT(run.err, Has("PermissionError"));
+}
+
+TEST_CASE("R8: neither root nor a granted capability reaches the host or undoes a mount") {
+  const Site site = Site::ForEachUser();
+  site.Write("in/a", "");
+  site.Policy(
+      R"(capabilities { allow sys_admin, dac_override, dac_read_search, mknod, sys_ptrace, fowner }
+    syscalls { allow @mount, unshare, sethostname, mknodat, mknod }
+    mounts { read "in" at "/in" })");
+  // Each try only opens: were a guard missing, the host would still not be changed.
+  const ProcessResult run = site.Run({"python3", "-c", R"(
+import ctypes, os, socket, stat, struct
+libc = ctypes.CDLL(None, use_errno=True)
+def refused(name, action):
+    try:
+        if action() != -1:
+            print(name)
+    except OSError:
+        pass
+socket.sethostname(socket.gethostname())  # Shows that sys_admin is in force.
+for path in ("/proc/sys/kernel/core_pattern", "/proc/sys/kernel/modprobe", "/proc/sysrq-trigger", "/proc/1/mem"):
+    refused(path, lambda: os.open(path, os.O_WRONLY))
+for path in ("/proc/kcore", "/proc/kpageflags", "/proc/1/environ", "/proc/1/root/in", "/proc/1/fd/3", "/sys/kernel"):
+    refused(path, lambda: os.open(path, os.O_RDONLY))
+refused("mknod", lambda: os.mknod("/tmp/zero", stat.S_IFCHR | 0o600, os.makedev(1, 5)))
+refused("chmod", lambda: os.chmod("/dev/null", os.stat("/dev/null").st_mode))
+refused("umount", lambda: libc.umount2(b"/in", 2))
+refused("remount", lambda: libc.mount(None, b"/in", None, 32 | 4096, None))
+refused("proc", lambda: libc.mount(b"proc", b"/tmp", b"proc", 0, None))
+refused("cgroup", lambda: libc.unshare(0x02000000))
+for path in (b"/in", b"/proc"):
+    refused("setattr", lambda: libc.syscall(442, -100, path, 0, struct.pack("4Q", 0, 1, 0, 0), 32))
+refused("write", lambda: os.open("/in/a", os.O_WRONLY))
+print("done")
+)"});
+  CHECK(run.out == "done\n");
+}
+
+}  // namespace
+}  // namespace cordon::testing

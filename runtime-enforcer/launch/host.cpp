@@ -1,0 +1,107 @@
+#include "runtime-enforcer/launch/host.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+
+#include <climits>
+#include <llvm/ADT/SmallString.h>
+#include <llvm/Support/Path.h>
+
+#include "support/files.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr size_t kMaxLinks = 40;  // As in the kernel.
+
+std::string Join(const std::string& folder, std::string_view rest) {
+  if (rest.empty()) return folder;
+  return folder + (folder.ends_with('/') ? "" : "/") + std::string(rest);
+}
+
+}  // namespace
+
+llvm::Expected<Host> Host::Current() {
+  Host host;
+  CORDON_ASSIGN(host.cwd, RealPath("."));
+  host.is_root = ::geteuid() == 0;
+  if (const char* const home = std::getenv("HOME"); home != nullptr && *home == '/') {
+    host.home = home;
+  } else if (const passwd* const entry = ::getpwuid(::geteuid())) {
+    host.home = entry->pw_dir;
+  }
+  return host;
+}
+
+llvm::Expected<std::string> Host::Expand(const Path& path) const {
+  if (path.base == Path::Base::kRoot) return Join("/", path.rest);
+  if (path.base == Path::Base::kCurrent) return Join(cwd, path.rest);
+  if (!home.starts_with('/'))
+    return MakeError("'~' needs a home folder; set HOME to an absolute path");
+  return Join(home, path.rest);
+}
+
+llvm::Expected<std::string> Host::Inside(const Path& path) const {
+  CORDON_ASSIGN(const std::string expanded, Expand(path));
+  llvm::SmallString<256> clean(
+      expanded.substr(std::min(expanded.find_first_not_of('/'), expanded.size()) - 1));
+  llvm::sys::path::remove_dots(clean, /*remove_dot_dot=*/true);
+  return std::string(clean);
+}
+
+llvm::Expected<WalkedPath> Walk(const std::string& path) {
+  WalkedPath walked{"/", {}};
+  std::string rest = path;
+  while (!rest.empty()) {
+    const size_t slash = std::min(rest.find('/'), rest.size());
+    const std::string name = rest.substr(0, slash);
+    rest.erase(0, slash + 1);
+    if (name.empty() || name == ".") continue;
+    if (name == "..") {
+      walked.real.resize(std::max<size_t>(walked.real.rfind('/'), 1));
+      continue;
+    }
+    std::string next = Join(walked.real, name);
+    std::array<char, PATH_MAX> target;
+    const ssize_t length = ::readlink(next.c_str(), target.data(), target.size());
+    if (length < 0) {
+      if (errno != EINVAL) return SysError("find", path);
+      walked.real = std::move(next);
+      continue;
+    }
+    if (walked.links.size() == kMaxLinks) return SysError("find", path, ELOOP);
+    walked.links.push_back(std::move(next));
+    if (target[0] == '/') walked.real = "/";
+    rest.insert(0, std::string(target.data(), length) + "/");
+  }
+  return walked;
+}
+
+std::string Rebase(const std::string& path, const std::string& from, const std::string& to) {
+  std::string_view rest = std::string_view(path).substr(from.size());
+  if (rest.starts_with('/')) rest.remove_prefix(1);
+  return Join(to, rest);
+}
+
+std::vector<std::string> FoldersBetween(const std::string& folder, const std::string& path) {
+  std::vector<std::string> folders;
+  for (size_t slash = path.find('/', folder.size() + 1); slash != std::string::npos;
+       slash = path.find('/', slash + 1)) {
+    folders.push_back(path.substr(0, slash));
+  }
+  return folders;
+}
+
+std::vector<std::string> BuildEnvironment(const std::vector<EnvRule>& rules) {
+  std::vector<std::string> variables;
+  for (const EnvRule& rule : rules) {
+    const char* const value = rule.value ? rule.value->c_str() : std::getenv(rule.name.c_str());
+    if (value != nullptr) variables.push_back(rule.name + "=" + value);
+  }
+  return variables;
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,42 @@
+// The caller's side of a run: where a policy's paths start, and what they lead to on this host.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/policy/policy.h"
+#include "support/error.h"
+
+namespace cordon::enforcer {
+
+struct Host {
+  std::string cwd;
+  std::string home;  // Empty if the caller has none.
+  bool is_root = false;
+
+  static llvm::Expected<Host> Current();
+
+  // Absolute, and otherwise as written.
+  llvm::Expected<std::string> Expand(const Path& path) const;
+  // The same without `.` and `..`, for a path inside the sandbox.
+  llvm::Expected<std::string> Inside(const Path& path) const;
+};
+
+struct WalkedPath {
+  std::string real;
+  std::vector<std::string> links;  // Where each symbolic link on the way really is.
+};
+
+// Like realpath, for an absolute path.
+llvm::Expected<WalkedPath> Walk(const std::string& path);
+
+// `path`, which is within `from`, at the same place within `to`.
+std::string Rebase(const std::string& path, const std::string& from, const std::string& to);
+
+// The folders strictly between `folder` and `path`, outermost first.
+std::vector<std::string> FoldersBetween(const std::string& folder, const std::string& path);
+
+// The workload's variables, as NAME=VALUE.
+std::vector<std::string> BuildEnvironment(const std::vector<EnvRule>& rules);
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,227 @@
+// Init builds the mounts in one user namespace and then moves into a second. The kernel locks
+// mounts that cross that border, so no capability inside can undo them. The network, IPC and UTS
+// namespaces belong to the second, so that a capability such as net_bind_service works on them.
+#include "runtime-enforcer/launch/init.h"
+
+#include <fcntl.h>
+#include <net/if.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <new>
+#include <string_view>
+
+#include "runtime-enforcer/launch/channel.h"
+#include "runtime-enforcer/launch/root_fs.h"
+#include "runtime-enforcer/launch/workload.h"
+#include "support/error.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr std::string_view kHostname = "cordon";
+
+bool CloseInherited(const ChildContext& context) {
+  const auto [low, high] = std::minmax(context.channel, context.start_gate);
+  const auto close = [](unsigned first, unsigned last) {
+    return first > last || ::close_range(first, last, 0) == 0;
+  };
+  return close(STDERR_FILENO + 1, low - 1) && close(low + 1, high - 1) && close(high + 1, ~0U);
+}
+
+// Maps the caller's ids to themselves, and no others.
+bool MapIds(int self, const ChildContext& context) {
+  const auto write = [&](const char* name, std::string_view text) {
+    const UniqueFd file(::openat(self, name, O_WRONLY | O_CLOEXEC));
+    return file && ::write(file.get(), text.data(), text.size()) == std::ssize(text);
+  };
+  return write("setgroups", "deny") && write("uid_map", context.uid_map) &&
+         write("gid_map", context.gid_map);
+}
+
+bool RaiseLoopback() {
+  const UniqueFd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  ifreq request{.ifr_ifrn = {"lo"}};
+  request.ifr_flags = IFF_UP | IFF_RUNNING;
+  return socket && ::ioctl(socket.get(), SIOCSIFFLAGS, &request) == 0;
+}
+
+LaunchStatus EnterNamespaces(ChildContext& context) {
+  // Through the host's /proc, because the sandbox's is read-only.
+  const UniqueFd self(::open("/proc/self", O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!self || !MapIds(self.get(), context)) return LaunchFailure{LaunchStep::kMapIds};
+  const mode_t mask = ::umask(0);
+  if (const LaunchStatus failure = EnterRoot(context.spec.mounts, context.trees)) return failure;
+  ::umask(mask);
+  if (::unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) != 0 ||
+      !MapIds(self.get(), context)) {
+    return LaunchFailure{LaunchStep::kLockMounts};
+  }
+  if (::sethostname(kHostname.data(), kHostname.size()) != 0 || !RaiseLoopback()) {
+    return LaunchFailure{LaunchStep::kNetwork};
+  }
+  return std::nullopt;
+}
+
+class Init {
+ public:
+  explicit Init(ChildContext& context) : context_(context), spec_(context.spec) {}
+
+  // Returns the last message for the monitor.
+  Message Run() {
+    LaunchStatus failure = EnterNamespaces(context_);
+    if (!failure && (::setsid() < 0 || (spec_.terminal && !OpenTerminal(*spec_.terminal)))) {
+      failure = LaunchFailure{LaunchStep::kTerminal};
+    }
+    if (!failure && !StartWorkload()) failure = LaunchFailure{LaunchStep::kStartWorkload};
+    return failure ? Message{.failure = *failure} : Supervise();
+  }
+
+ private:
+  bool OpenTerminal(const TerminalSpec& terminal) {
+    master_.Reset(::open("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
+    int locked = 0;
+    if (!master_ || ::ioctl(master_.get(), TIOCSPTLCK, &locked) != 0) return false;
+    terminal_.Reset(::ioctl(master_.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
+    const int fd = terminal_.get();
+    if (fd < 0 || ::ioctl(fd, TIOCSCTTY, 0) != 0 || ::ioctl(fd, TIOCSWINSZ, &terminal.size) != 0 ||
+        ::tcsetattr(fd, TCSANOW, &terminal.settings) != 0) {
+      return false;
+    }
+    for (int stream = 0; stream < 3; ++stream) {
+      if (terminal.replaces[stream] && ::dup2(fd, stream) < 0) return false;
+    }
+    return true;
+  }
+
+  bool StartWorkload() {
+    void* const page =
+        ::mmap(nullptr, sizeof(Handoff), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED) return false;
+    handoff_ = new (page) Handoff;
+    // A shared descriptor table gets the listener out with no call that the filter could refuse.
+    const bool notified = spec_.mode == FilterMode::kNotified;
+    command_ = static_cast<pid_t>(
+        ::syscall(SYS_clone, SIGCHLD | (notified ? CLONE_FILES : 0), 0, 0, 0, 0));
+    if (command_ == 0) BecomeWorkload(context_, *handoff_, terminal_.get());
+    // Not dumpable: the workload cannot trace init or read its memory and descriptors.
+    if (command_ < 0 || ::prctl(PR_SET_DUMPABLE, 0) != 0 || !KeepOnlyCapabilities(0) ||
+        !Send(context_.channel, {Message::Kind::kInitReady}, master_.get())) {
+      return false;
+    }
+    return !notified || PassListener();
+  }
+
+  bool PassListener() {
+    while (handoff_->listener < 0) {
+      siginfo_t child{};
+      ::waitid(P_PID, command_, &child, WEXITED | WNOHANG | WNOWAIT);
+      if (child.si_pid != 0 && handoff_->listener < 0) return true;  // Supervise reports why.
+      ::usleep(50);
+    }
+    // It stays open here too, so that calls keep waiting if the monitor dies, until init does.
+    return Send(context_.channel, {Message::Kind::kListener}, handoff_->listener);
+  }
+
+  // The command's wait status, once it has ended.
+  std::optional<int> Reap() const {
+    int status = 0;
+    // Bounded, so that a flood of orphans cannot keep init from its deadline.
+    for (int round = 0; round < 256; ++round) {
+      const pid_t child = ::waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
+      if (child <= 0) return std::nullopt;
+      if (child != command_) continue;
+      if (!WIFSTOPPED(status)) return status;
+      Send(context_.channel, {Message::Kind::kStopped});
+    }
+    ::kill(::getpid(), SIGCHLD);
+    return std::nullopt;
+  }
+
+  void Forward(const Message& message) const {
+    if (message.kind == Message::Kind::kSignalCommand) {
+      ::kill(command_, message.value);
+      return;
+    }
+    // What the user's terminal sent goes to whoever holds the sandbox's. A stop was the command's.
+    const pid_t foreground = master_ && message.value != SIGCONT ? ::tcgetpgrp(master_.get()) : -1;
+    const pid_t group = foreground > 1 ? foreground : ::getpgid(command_);
+    ::kill(group > 1 ? -group : command_, message.value);
+  }
+
+  // The deadline is kept here because the monitor can be stopped, and init cannot.
+  Message Supervise() const {
+    const auto broken = [] { return Message{.failure = {LaunchStep::kSupervise}}; };
+    sigset_t child_signal;
+    ::sigemptyset(&child_signal);
+    ::sigaddset(&child_signal, SIGCHLD);
+    const UniqueFd children(::signalfd(-1, &child_signal, SFD_CLOEXEC));
+    const UniqueFd deadline(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+    const int64_t limit = spec_.time_limit ? std::max<int64_t>(spec_.time_limit->count(), 1) : 0;
+    const itimerspec expiry{.it_value = {limit / 1000, limit % 1000 * 1000000}};
+    if (!children || !deadline || ::timerfd_settime(deadline.get(), 0, &expiry, nullptr) != 0)
+      return broken();
+
+    std::array<pollfd, 3> watched = {
+        {{children.get(), POLLIN}, {deadline.get(), POLLIN}, {context_.channel, POLLIN}}};
+    while (true) {
+      if (::poll(watched.data(), watched.size(), -1) < 0) {
+        if (errno == EINTR) continue;
+        return broken();
+      }
+      if (watched[0].revents != 0) {
+        signalfd_siginfo info;
+        if (::read(children.get(), &info, sizeof info) < 0) return broken();
+        if (const std::optional<int> status = Reap()) {
+          return handoff_->failed ? Message{.failure = handoff_->failure}
+                                  : Message{Message::Kind::kEnded, *status};
+        }
+      }
+      if (watched[1].revents != 0) return {Message::Kind::kTimedOut};
+      if (watched[2].revents != 0) {
+        const std::optional<Received> received = Receive(context_.channel);
+        if (!received) return broken();
+        Forward(received->message);
+      }
+    }
+  }
+
+  ChildContext& context_;
+  const LaunchSpec& spec_;
+  UniqueFd master_;
+  UniqueFd terminal_;
+  Handoff* handoff_ = nullptr;
+  pid_t command_ = -1;
+};
+
+}  // namespace
+
+void BecomeInit(ChildContext& context) {
+  sigset_t all;
+  ::sigfillset(&all);
+  ::sigprocmask(SIG_SETMASK, &all, nullptr);
+  // /proc/1/cmdline is readable by anyone.
+  std::ranges::fill(context.caller_strings, '\0');
+  // If the monitor died before this, its end of the channel is closed, and nothing will start.
+  const bool ready = ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && CloseInherited(context);
+  Init init(context);
+  const Message last = ready ? init.Run() : Message{.failure = {LaunchStep::kStartWorkload}};
+  // Reaped here rather than by the kernel at exit, so that their resource use is counted.
+  CORDON_CHECK(::getpid() == 1, "init is alone with the workload in its pid namespace");
+  ::kill(-1, SIGKILL);
+  Send(context.channel, last);
+  while (::waitpid(-1, nullptr, __WALL) > 0) {
+  }
+  ::_exit(0);
+}
+
+}  // namespace cordon::enforcer

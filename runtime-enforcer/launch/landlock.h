@@ -1,0 +1,17 @@
+// Landlock repeats the mounts' grants, and holds what mounts cannot: reopening a standard stream
+// with more rights, mounting, and reaching the host's Unix sockets inside a mount.
+#pragma once
+
+#include <vector>
+
+#include "runtime-enforcer/launch/launch_spec.h"
+
+namespace cordon::enforcer {
+
+// 0 where the kernel has no Landlock.
+int LandlockAbi();
+
+// Restricts the calling process, inside the new root. Does not allocate; sets errno on failure.
+bool ApplyLandlock(const std::vector<MountStep>& steps, int abi);
+
+}  // namespace cordon::enforcer

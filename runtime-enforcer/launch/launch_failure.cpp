@@ -1,0 +1,91 @@
+#include "runtime-enforcer/launch/launch_failure.h"
+
+#include <cstring>
+
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+bool SettingIs(const std::string& name, std::string_view value) {
+  llvm::Expected<std::string> text = ReadFile("/proc/sys/" + name, 64);
+  if (text) return *text == std::string(value) + "\n";
+  llvm::consumeError(text.takeError());
+  return false;
+}
+
+std::string WhyNoUserNamespaces(int error) {
+  if (error != EPERM && error != EACCES && error != ENOSPC) return "";
+  if (SettingIs("kernel/apparmor_restrict_unprivileged_userns", "1")) {
+    return "; AppArmor restricts user namespaces here: give cordon a profile with `userns,` or run "
+           "`sysctl kernel.apparmor_restrict_unprivileged_userns=0`";
+  }
+  if (SettingIs("kernel/unprivileged_userns_clone", "0")) {
+    return "; user namespaces are off here: run `sysctl kernel.unprivileged_userns_clone=1`";
+  }
+  if (error == ENOSPC) {
+    return "; this user may make no more namespaces: raise the sysctl user.max_user_namespaces or "
+           "its siblings";
+  }
+  return "; level namespace needs user namespaces, which a container or chroot around Cordon may "
+         "forbid";
+}
+
+std::string ExplainMount(const LaunchFailure& failure, const MountStep& step) {
+  std::string text = step.origin.file.empty() ? "" : Printable(step.origin.ToString()) + ": ";
+  text += step.IsCover() ? "cannot cover " : "cannot mount ";
+  if (!step.source.empty() && step.source != step.target) text += Quoted(step.source) + " at ";
+  text += Quoted(step.target) + ": " + std::strerror(failure.error);
+  if (failure.error == ENOSYS) text += "; level namespace needs Linux 5.12 or later";
+  if (step.kind == MountStep::Kind::kProc && failure.error == EPERM) {
+    text += "; parts of the host's /proc are covered, as they are in most containers";
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string Explain(const LaunchFailure& failure, const LaunchSpec& spec) {
+  const std::string reason = std::string(": ") + std::strerror(failure.error);
+  const std::string command = Quoted(spec.argv.front());
+  switch (failure.step) {
+    case LaunchStep::kCreateNamespaces:
+    case LaunchStep::kMapIds:
+    case LaunchStep::kIsolateMounts:
+    case LaunchStep::kLockMounts:
+      return "cannot set up the sandbox's namespaces" + reason + WhyNoUserNamespaces(failure.error);
+    case LaunchStep::kMount:
+      return ExplainMount(failure, spec.mounts.at(failure.mount));
+    case LaunchStep::kPivotRoot:
+      return "cannot enter the sandbox's root" + reason;
+    case LaunchStep::kNetwork:
+      return "cannot set the sandbox's host name and loopback interface" + reason;
+    case LaunchStep::kTerminal:
+      return "cannot make the sandbox's session and terminal" + reason;
+    case LaunchStep::kStartWorkload:
+      return "cannot start the workload's process" + reason;
+    case LaunchStep::kLimitFiles:
+      return "cannot limit open files" + reason;
+    case LaunchStep::kCapabilities:
+      return "cannot set the workload's capabilities" + reason;
+    case LaunchStep::kLandlock:
+      return "cannot apply the Landlock rules" + reason;
+    case LaunchStep::kWorkdir:
+      return "cannot enter the workdir " + Quoted(spec.workdir) + reason +
+             "; it must be a folder that the policy mounts";
+    case LaunchStep::kFilter:
+      return "cannot load the seccomp filter" + reason;
+    case LaunchStep::kFindCommand:
+      if (failure.error == ENOENT) return command + " was not found in the sandbox";
+      return "cannot execute " + command + reason;
+    case LaunchStep::kExecute:
+      if (failure.error != ENOENT) return "cannot execute " + command + reason;
+      return command + " exists, but its loader or interpreter is not in the sandbox";
+    case LaunchStep::kSupervise:
+      break;
+  }
+  return "the sandbox's init could not go on" + reason;
+}
+
+}  // namespace cordon::enforcer

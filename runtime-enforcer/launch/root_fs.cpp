@@ -1,0 +1,154 @@
+// Takes each source as a detached tree, sets its flags, and only then attaches it. No path here may
+// pass through a symbolic link: the monitor resolved them, so one that appears now is a race.
+#include "runtime-enforcer/launch/root_fs.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "support/unique_fd.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using Kind = MountStep::Kind;
+
+UniqueFd OpenPath(int base, const char* path, uint64_t flags = 0) {
+  const open_how how{.flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_NO_SYMLINKS};
+  return UniqueFd(static_cast<int>(::syscall(SYS_openat2, base, path, &how, sizeof how)));
+}
+
+const char* Relative(const std::string& inside) { return inside == "/" ? "." : inside.c_str() + 1; }
+
+// Only ever adds flags, so those that the host locked are kept.
+bool Restrict(int tree, uint64_t flags, unsigned depth) {
+  mount_attr attributes{.attr_set = flags};
+  return ::mount_setattr(tree, "", AT_EMPTY_PATH | depth, &attributes, sizeof attributes) == 0;
+}
+
+UniqueFd CloneTree(const UniqueFd& path, uint64_t flags) {
+  if (!path) return {};
+  UniqueFd tree(::open_tree(path.get(), "",
+                            OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE));
+  return tree && Restrict(tree.get(), flags, AT_RECURSIVE) ? std::move(tree) : UniqueFd();
+}
+
+// Options whose value is empty are left out.
+UniqueFd NewFileSystem(const char* type,
+                       std::initializer_list<std::pair<const char*, const char*>> options,
+                       unsigned flags) {
+  const UniqueFd context(::fsopen(type, FSOPEN_CLOEXEC));
+  if (!context) return {};
+  for (const auto& [key, value] : options) {
+    if (*value != '\0' && ::fsconfig(context.get(), FSCONFIG_SET_STRING, key, value, 0) != 0)
+      return {};
+  }
+  if (::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0) return {};
+  return UniqueFd(::fsmount(context.get(), FSMOUNT_CLOEXEC, flags));
+}
+
+// A workload that may make a cgroup namespace could mount the caller's cgroup in it. The limit
+// belongs to init's first user namespace, so the workload cannot raise it.
+bool ForbidCgroupNamespaces(int proc) {
+  const UniqueFd limit(::openat(proc, "sys/user/max_cgroup_namespaces", O_WRONLY | O_CLOEXEC));
+  return limit && ::write(limit.get(), "0", 1) == 1;
+}
+
+// What a step attaches, unless it needs the new root for that.
+UniqueFd MakeTree(const MountStep& step) {
+  const unsigned flags = MOUNT_ATTR_NOSUID | (step.noexec ? MOUNT_ATTR_NOEXEC : 0);
+  switch (step.kind) {
+    case Kind::kBind:
+      return CloneTree(OpenPath(AT_FDCWD, step.source.c_str()),
+                       flags | MOUNT_ATTR_NODEV | (step.writable ? 0 : MOUNT_ATTR_RDONLY));
+    case Kind::kDevice:  // Read-only stops chmod on the host's node; the device still takes writes.
+      return CloneTree(OpenPath(AT_FDCWD, step.source.c_str()), flags | MOUNT_ATTR_RDONLY);
+    case Kind::kDevpts:
+      return NewFileSystem("devpts", {{"ptmxmode", "0666"}, {"mode", "0600"}}, flags);
+    case Kind::kProc: {
+      // Read-only as a whole, because root's user id alone may write to much of /proc/sys.
+      UniqueFd proc = NewFileSystem("proc", {}, flags | MOUNT_ATTR_NODEV);
+      const bool ready =
+          proc && ForbidCgroupNamespaces(proc.get()) && Restrict(proc.get(), MOUNT_ATTR_RDONLY, 0);
+      return ready ? std::move(proc) : UniqueFd();
+    }
+    default:
+      return NewFileSystem("tmpfs", {{"mode", step.mode.c_str()}, {"size", step.size.c_str()}},
+                           flags | MOUNT_ATTR_NODEV);
+  }
+}
+
+UniqueFd MakeCover(const MountStep& step, const UniqueFd& target, int root) {
+  constexpr unsigned kInert =
+      MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC;
+  if (step.kind == Kind::kPin) return CloneTree(target, MOUNT_ATTR_NOSUID);
+  if (step.kind == Kind::kProtect) return CloneTree(target, MOUNT_ATTR_RDONLY);
+  if (step.is_folder) return NewFileSystem("tmpfs", {{"mode", "0"}}, kInert);
+  return CloneTree(OpenPath(root, "dev/null"), kInert);  // A device under nodev cannot be opened.
+}
+
+bool MakeTarget(const MountStep& step, int root) {
+  for (const std::string& folder : step.make_folders) {
+    if (::mkdirat(root, Relative(folder), 0755) != 0 && errno != EEXIST) return false;
+  }
+  const char* const target = Relative(step.target);
+  if (step.kind == Kind::kSymlink) return ::symlinkat(step.source.c_str(), root, target) == 0;
+  return (step.is_folder ? ::mkdirat(root, target, 0755)
+                         : ::mknodat(root, target, S_IFREG | 0644, 0)) == 0;
+}
+
+bool Attach(int tree, const UniqueFd& target) {
+  return tree >= 0 && target &&
+         ::move_mount(tree, "", target.get(), "",
+                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+}
+
+bool Apply(const MountStep& step, int tree, int root) {
+  if (step.make_target && !MakeTarget(step, root)) return false;
+  if (step.kind == Kind::kSymlink) return true;
+  // A pin may sit on a symbolic link itself.
+  const UniqueFd target =
+      OpenPath(root, Relative(step.target), step.kind == Kind::kPin ? O_NOFOLLOW : 0);
+  return step.IsCover() ? target && Attach(MakeCover(step, target, root).get(), target)
+                        : Attach(tree, target);
+}
+
+}  // namespace
+
+LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees) {
+  const auto failed = [](size_t index) {
+    return LaunchFailure{LaunchStep::kMount, errno, static_cast<int32_t>(index)};
+  };
+  if (::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0) {
+    return LaunchFailure{LaunchStep::kIsolateMounts};
+  }
+  // All trees come first, so that no copy of the host's root contains the new one.
+  for (size_t i = 0; i < steps.size(); ++i) {
+    trees[i] = -1;
+    if (steps[i].IsCover() || steps[i].kind == Kind::kSymlink) continue;
+    trees[i] = MakeTree(steps[i]).Release();
+    if (trees[i] < 0) return failed(i);
+  }
+  const int root = trees[0];
+  if (!Attach(root, OpenPath(AT_FDCWD, "/"))) return failed(0);
+  for (size_t i = 1; i < steps.size(); ++i) {
+    if (!Apply(steps[i], trees[i], root)) return failed(i);
+  }
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (steps[i].kind == Kind::kSkeleton && !Restrict(trees[i], MOUNT_ATTR_RDONLY, 0))
+      return failed(i);
+  }
+  // The old root lands on top of the new one, and is detached from there.
+  if (::fchdir(root) != 0 || ::syscall(SYS_pivot_root, ".", ".") != 0 ||
+      ::umount2(".", MNT_DETACH) != 0 || ::chdir("/") != 0) {
+    return LaunchFailure{LaunchStep::kPivotRoot};
+  }
+  for (const int tree : trees) {
+    if (tree >= 0) ::close(tree);
+  }
+  return std::nullopt;
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,101 @@
+#include "runtime-enforcer/launch/sandbox.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringRef.h>
+
+#include "runtime-enforcer/launch/init.h"
+#include "support/files.h"
+
+namespace cordon::enforcer {
+namespace {
+
+std::vector<char*> Pointers(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::string IdentityMap(unsigned id) {
+  return std::to_string(id) + " " + std::to_string(id) + " 1";
+}
+
+// From arg_start to env_end: fields 48 and 51 in proc_pid_stat(5).
+llvm::Expected<std::span<char>> CallerStrings() {
+  CORDON_ASSIGN(const std::string stat, ReadFile("/proc/self/stat", 4096));
+  constexpr size_t kFirstAfterName = 3;
+  llvm::SmallVector<llvm::StringRef, 64> fields;
+  llvm::StringRef(stat).rsplit(") ").second.split(fields, ' ');
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+  if (fields.size() <= 51 - kFirstAfterName ||
+      fields[48 - kFirstAfterName].getAsInteger(10, begin) ||
+      fields[51 - kFirstAfterName].getAsInteger(10, end) || end < begin) {
+    return MakeError("cannot find this process's arguments in /proc/self/stat");
+  }
+  return std::span(reinterpret_cast<char*>(begin), end - begin);
+}
+
+}  // namespace
+
+llvm::Expected<std::unique_ptr<Sandbox>> Sandbox::Start(const LaunchSpec& spec) {
+  std::unique_ptr<Sandbox> sandbox(new Sandbox);
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return SysError("create", "the sandbox's channel");
+  }
+  sandbox->channel_.Reset(ends[0]);
+  const UniqueFd inner_channel(ends[1]);
+  const int on = 1;
+  if (::setsockopt(sandbox->channel(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0 ||
+      ::pipe2(ends.data(), O_CLOEXEC) != 0) {
+    return SysError("create", "the sandbox's channel");
+  }
+  const UniqueFd inner_gate(ends[0]);
+  sandbox->start_gate_.Reset(ends[1]);
+  if (::getentropy(&sandbox->cookie_, sizeof sandbox->cookie_) != 0)
+    return SysError("read", "random bytes");
+
+  ChildContext context{.spec = spec,
+                       .channel = inner_channel.get(),
+                       .start_gate = inner_gate.get(),
+                       .cookie = sandbox->cookie_,
+                       .uid_map = IdentityMap(::geteuid()),
+                       .gid_map = IdentityMap(::getegid()),
+                       .argv = Pointers(spec.argv),
+                       .envp = Pointers(spec.env),
+                       .trees = std::vector<int>(spec.mounts.size())};
+  CORDON_ASSIGN(context.caller_strings, CallerStrings());
+
+  constexpr int kFlags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWCGROUP | SIGCHLD;
+  sandbox->init_ = static_cast<pid_t>(::syscall(SYS_clone, kFlags, 0, 0, 0, 0));
+  if (sandbox->init_ == 0) BecomeInit(context);
+  if (sandbox->init_ < 0) return MakeError(Explain({LaunchStep::kCreateNamespaces}, spec));
+  return sandbox;
+}
+
+llvm::Error Sandbox::Release() { return WriteAll(start_gate_.get(), "!", "the sandbox's channel"); }
+
+void Sandbox::End() {
+  if (ended()) return;
+  ::kill(init_, SIGKILL);
+  // Init cannot finish before we have waited for each process that we trace.
+  rusage usage{};
+  while (true) {
+    const pid_t child = ::wait4(-1, nullptr, __WALL, &usage);
+    if (child == init_ || (child < 0 && errno != EINTR)) break;
+    if (child > 0) ::ptrace(PTRACE_CONT, child, 0, 0);  // It may have stopped on its way out.
+  }
+  Reaped(usage);
+}
+
+}  // namespace cordon::enforcer

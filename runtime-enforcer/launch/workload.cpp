@@ -1,0 +1,127 @@
+#include "runtime-enforcer/launch/workload.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/keyctl.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "runtime-enforcer/launch/channel.h"
+#include "runtime-enforcer/launch/landlock.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr unsigned kWaitKillably = 1 << 5;  // SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, Linux 5.19.
+
+// The index of the first candidate that can be executed, as a shell would choose, or -1.
+int FindCommand(const std::vector<std::string>& candidates) {
+  int error = ENOENT;
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    const char* const path = candidates[i].c_str();
+    struct stat status;
+    if (::stat(path, &status) != 0) {
+      if (errno != ENOENT && errno != ENOTDIR) error = errno;
+    } else if (!S_ISREG(status.st_mode)) {
+      error = S_ISDIR(status.st_mode) ? EISDIR : EACCES;
+    } else if (::faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) != 0) {
+      error = errno;
+    } else {
+      return static_cast<int>(i);
+    }
+  }
+  errno = error;
+  return -1;
+}
+
+bool LoadFilter(const LaunchSpec& spec, Handoff& handoff) {
+  static_assert(sizeof(BpfInstruction) == sizeof(sock_filter));
+  const sock_fprog program{
+      static_cast<uint16_t>(spec.filter.size()),
+      reinterpret_cast<sock_filter*>(const_cast<BpfInstruction*>(spec.filter.data()))};
+  const auto load = [&](unsigned flags) {
+    return static_cast<int>(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
+  };
+  if (spec.mode != FilterMode::kNotified) return load(0) == 0;
+  int listener = load(SECCOMP_FILTER_FLAG_NEW_LISTENER | kWaitKillably);
+  if (listener < 0 && errno == EINVAL) listener = load(SECCOMP_FILTER_FLAG_NEW_LISTENER);
+  handoff.listener = listener;
+  return listener >= 0;
+}
+
+LaunchFailure Execute(const ChildContext& context, Handoff& handoff, int terminal) {
+  const LaunchSpec& spec = context.spec;
+  // A group of its own, with init as its parent, is not orphaned, so that Ctrl-Z can stop it.
+  if (::setpgid(0, 0) != 0 || (terminal >= 0 && ::tcsetpgrp(terminal, ::getpid()) != 0)) {
+    return {LaunchStep::kTerminal};
+  }
+  if (spec.new_keyring && ::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr) < 0 &&
+      errno != ENOSYS) {
+    return {LaunchStep::kStartWorkload};
+  }
+  if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return {LaunchStep::kCapabilities};
+  if (spec.landlock_abi > 0 && !ApplyLandlock(spec.mounts, spec.landlock_abi))
+    return {LaunchStep::kLandlock};
+  if (!KeepOnlyCapabilities(spec.capabilities)) return {LaunchStep::kCapabilities};
+  if (::chdir(spec.workdir.c_str()) != 0) return {LaunchStep::kWorkdir};
+
+  const int found = FindCommand(spec.candidates);
+  if (found < 0) return {LaunchStep::kFindCommand};
+  const char* const path = spec.candidates[found].c_str();
+  {
+    const UniqueFd executable(::open(path, O_RDONLY | O_CLOEXEC));
+    char go = 0;
+    if (!Send(context.channel, {Message::Kind::kWorkloadReady, found}, executable.get()) ||
+        ::read(context.start_gate, &go, 1) != 1) {
+      return {LaunchStep::kStartWorkload};
+    }
+  }
+
+  // A core dump would be handed to a program on the host.
+  const rlimit no_core{0, 0};
+  if (::setrlimit(RLIMIT_CORE, &no_core) != 0) return {LaunchStep::kStartWorkload};
+  if (spec.max_files) {
+    const rlimit files{*spec.max_files, *spec.max_files};
+    if (::setrlimit(RLIMIT_NOFILE, &files) != 0) return {LaunchStep::kLimitFiles};
+  }
+  ::sigprocmask(SIG_SETMASK, &spec.signal_mask, nullptr);
+  if (!LoadFilter(spec, handoff)) return {LaunchStep::kFilter};
+  ::syscall(SYS_execve, path, context.argv.data(), context.envp.data(), 0, 0, context.cookie);
+  return {LaunchStep::kExecute};
+}
+
+}  // namespace
+
+bool KeepOnlyCapabilities(uint64_t capabilities) {
+  const auto kept = [&](unsigned number) { return ((capabilities >> number) & 1) != 0; };
+  // The bounding set is what holds root, whose execve would otherwise regain everything.
+  for (unsigned number = 0; number < 64; ++number) {
+    if (kept(number) || ::prctl(PR_CAPBSET_DROP, number, 0, 0, 0) == 0) continue;
+    if (errno != EINVAL) return false;
+    break;  // Past the kernel's last capability.
+  }
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  const auto low = static_cast<uint32_t>(capabilities);
+  const auto high = static_cast<uint32_t>(capabilities >> 32);
+  const std::array<__user_cap_data_struct, 2> sets = {{{low, low, low}, {high, high, high}}};
+  if (::syscall(SYS_capset, &header, sets.data()) != 0) return false;
+  // The ambient set is what carries them through an ordinary user's execve.
+  for (unsigned number = 0; number < 64; ++number) {
+    if (kept(number) && ::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, number, 0, 0) != 0)
+      return false;
+  }
+  return true;
+}
+
+void BecomeWorkload(const ChildContext& context, Handoff& handoff, int terminal) {
+  handoff.failure = Execute(context, handoff, terminal);
+  handoff.failed = true;
+  ::syscall(SYS_exit_group, 127, 0, 0, 0, 0, context.cookie);
+  __builtin_trap();  // The policy refused even that.
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,11 @@
+// What `cordon run` exits with when the command's own status is not the answer.
+#pragma once
+
+namespace cordon::enforcer {
+
+inline constexpr int kExitTimeLimit = 124;
+inline constexpr int kExitCannotGoOn = 125;
+inline constexpr int kExitCannotExecute = 126;
+inline constexpr int kExitNotFound = 127;
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,228 @@
+#include "runtime-enforcer/supervise/monitor.h"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "runtime-enforcer/launch/channel.h"
+#include "runtime-enforcer/supervise/listener.h"
+#include "runtime-enforcer/supervise/terminal.h"
+#include "runtime-enforcer/supervise/tracer.h"
+#include "support/sha256.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using audit::Outcome;
+using audit::OutcomeKind;
+
+sigset_t SignalSet(std::initializer_list<int> signals) {
+  sigset_t set;
+  ::sigemptyset(&set);
+  for (const int signal : signals) ::sigaddset(&set, signal);
+  return set;
+}
+
+sigset_t MonitorSignals() {
+  return SignalSet({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP,
+                    SIGCONT, SIGWINCH, SIGPIPE, SIGXFSZ});
+}
+
+uint64_t Microseconds(const timeval& time) { return time.tv_sec * 1000000 + time.tv_usec; }
+
+class Monitor {
+ public:
+  Monitor(Sandbox& sandbox, const LaunchSpec& launch, const FilterSpec& filter, SyscallLog& log)
+      : sandbox_(sandbox),
+        launch_(launch),
+        context_{filter, log, sandbox.cookie()},
+        tracer_(context_) {}
+
+  audit::RunEnd Run() {
+    llvm::Error error = Loop();
+    sandbox_.End();
+    terminal_.reset();
+    error = llvm::joinErrors(std::move(error), context_.log.Flush());
+    const rusage& usage = sandbox_.usage();
+    return {.outcome = error ? Broken(llvm::toString(std::move(error))) : Conclude(),
+            .resources = {Microseconds(usage.ru_utime), Microseconds(usage.ru_stime),
+                          static_cast<uint64_t>(usage.ru_maxrss) * 1024},
+            .executable = executable_};
+  }
+
+ private:
+  static Outcome Broken(std::string message) {
+    return {OutcomeKind::kError, kExitCannotGoOn, {}, std::move(message)};
+  }
+
+  llvm::Error Loop() {
+    const sigset_t set = MonitorSignals();
+    const UniqueFd signals(::signalfd(-1, &set, SFD_CLOEXEC));
+    if (!signals) return SysError("create", "a signalfd");
+    while (!sandbox_.ended() || channel_open_) {
+      std::array<pollfd, 5> watched = {{{channel_open_ ? sandbox_.channel() : -1, POLLIN},
+                                        {signals.get(), POLLIN},
+                                        {listener_.get(), POLLIN},
+                                        {-1},
+                                        {-1}}};
+      auto& [channel, signal, listener, master, input] = watched;
+      const int timeout = terminal_ ? terminal_->Watch(master, input) : -1;
+      if (::poll(watched.data(), watched.size(), timeout) < 0) {
+        if (errno == EINTR) continue;
+        return SysError("wait for", "the sandbox");
+      }
+      if (terminal_) terminal_->Transfer(master, input);
+      if (channel.revents != 0) CORDON_TRY(OnMessage());
+      if (signal.revents != 0) CORDON_TRY(OnSignal(signals.get()));
+      if ((listener.revents & POLLIN) != 0) {
+        CORDON_TRY(AnswerNotification(listener_.get(), context_));
+      } else if (listener.revents != 0) {
+        listener_.Reset();
+      }
+    }
+    return llvm::Error::success();
+  }
+
+  llvm::Error OnMessage() {
+    std::optional<Received> received = Receive(sandbox_.channel());
+    if (!received) {
+      channel_open_ = false;
+      return llvm::Error::success();
+    }
+    switch (received->message.kind) {
+      case Message::Kind::kInitReady:
+        if (launch_.terminal) terminal_.emplace(*launch_.terminal, std::move(received->fd));
+        return ReleaseWhenReady();
+      case Message::Kind::kWorkloadReady:
+        CORDON_TRY(OnWorkloadReady(*received));
+        return ReleaseWhenReady();
+      case Message::Kind::kListener:
+        listener_ = std::move(received->fd);
+        break;
+      case Message::Kind::kStopped:
+        OnCommandStopped();
+        break;
+      default:
+        last_ = received->message;
+    }
+    return llvm::Error::success();
+  }
+
+  llvm::Error OnWorkloadReady(const Received& received) {
+    executable_ = {launch_.candidates.at(received.message.value)};
+    if (received.fd) {
+      CORDON_ASSIGN(const Digest digest, Sha256OfFile(received.fd.get(), executable_->path));
+      executable_->digest = Hex(digest);
+    }
+    return launch_.mode == FilterMode::kTraced ? tracer_.Attach(received.sender)
+                                               : llvm::Error::success();
+  }
+
+  // Init has shut the workload out of itself, and the workload's process is being watched.
+  llvm::Error ReleaseWhenReady() {
+    return ++ready_ == 2 ? sandbox_.Release() : llvm::Error::success();
+  }
+
+  llvm::Error OnSignal(int signals) {
+    signalfd_siginfo info{};
+    if (::read(signals, &info, sizeof info) != sizeof info) return SysError("read", "a signalfd");
+    const int signal = static_cast<int>(info.ssi_signo);
+    if (signal == SIGCHLD) return OnChildren();
+    if (signal == SIGPIPE || signal == SIGXFSZ) return llvm::Error::success();  // The write fails.
+    if (signal == SIGWINCH && terminal_) {
+      terminal_->Resize();
+      return llvm::Error::success();
+    }
+    if (signal == SIGTSTP) asked_to_stop_ = true;
+    const bool for_job = info.ssi_code == SI_KERNEL || signal == SIGTSTP || signal == SIGCONT;
+    Send(sandbox_.channel(),
+         {for_job ? Message::Kind::kSignalGroup : Message::Kind::kSignalCommand, signal});
+    return llvm::Error::success();
+  }
+
+  llvm::Error OnChildren() {
+    // Bounded, so that a busy workload cannot keep the monitor from its signals and its terminal.
+    for (int round = 0; round < 64; ++round) {
+      int status = 0;
+      rusage usage{};
+      const pid_t child = ::wait4(-1, &status, WNOHANG | __WALL, &usage);
+      if (child <= 0) return llvm::Error::success();
+      if (child == sandbox_.init()) {
+        sandbox_.Reaped(usage);
+      } else {
+        CORDON_TRY(tracer_.OnStatus(child, status));
+      }
+    }
+    ::raise(SIGCHLD);
+    return llvm::Error::success();
+  }
+
+  // The user's shell sees a stopped job only if we stop too. With no user there, we go on.
+  void OnCommandStopped() {
+    const bool raw = terminal_ && terminal_->is_raw();
+    if (!std::exchange(asked_to_stop_, false) && !raw) return;
+    if (terminal_) terminal_->Leave();
+    // A raw terminal sent nothing to the rest of our job, as it otherwise would have.
+    ::kill(raw && terminal_->TakeSuspendKey() ? 0 : ::getpid(), SIGTSTP);
+    const sigset_t stop = SignalSet({SIGTSTP});
+    ::sigprocmask(SIG_UNBLOCK, &stop, nullptr);
+    ::sigprocmask(SIG_BLOCK, &stop, nullptr);
+    // Merges with the SIGCONT that woke us, and stands in for it if we could not be stopped.
+    ::kill(::getpid(), SIGCONT);
+  }
+
+  Outcome Conclude() const {
+    if (!last_) return Broken("the sandbox's init was killed");
+    if (last_->kind == Message::Kind::kTimedOut) {
+      return {OutcomeKind::kTimeLimit,
+              kExitTimeLimit,
+              {},
+              "the run reached its time limit and was ended"};
+    }
+    if (last_->kind != Message::Kind::kEnded) {
+      const LaunchFailure& failure = last_->failure;
+      if (failure.step != LaunchStep::kFindCommand && failure.step != LaunchStep::kExecute) {
+        return Broken(Explain(failure, launch_));
+      }
+      return {OutcomeKind::kNotStarted,
+              failure.error == ENOENT ? kExitNotFound : kExitCannotExecute,
+              {},
+              Explain(failure, launch_)};
+    }
+    const int status = last_->value;
+    if (WIFEXITED(status)) return {OutcomeKind::kExited, WEXITSTATUS(status)};
+    const int signal = WTERMSIG(status);
+    const std::string& killer = context_.log.command_killed_by();
+    if (killer.empty()) return {OutcomeKind::kSignaled, 128 + signal, signal};
+    return {OutcomeKind::kPolicyKill, 128 + signal, signal, "the command was killed at " + killer};
+  }
+
+  Sandbox& sandbox_;
+  const LaunchSpec& launch_;
+  InterceptContext context_;
+  Tracer tracer_;
+  UniqueFd listener_;
+  std::optional<TerminalRelay> terminal_;
+  std::optional<audit::ExecutableFacts> executable_;
+  std::optional<Message> last_;
+  int ready_ = 0;
+  bool channel_open_ = true;
+  bool asked_to_stop_ = false;
+};
+
+}  // namespace
+
+sigset_t BlockMonitorSignals() {
+  ::signal(SIGCHLD, SIG_DFL);  // Were it ignored, no child could be waited for.
+  const sigset_t set = MonitorSignals();
+  sigset_t before;
+  ::sigprocmask(SIG_BLOCK, &set, &before);
+  return before;
+}
+
+audit::RunEnd Supervise(Sandbox& sandbox, const LaunchSpec& launch, const FilterSpec& filter,
+                        SyscallLog& log) {
+  return Monitor(sandbox, launch, filter, log).Run();
+}
+
+}  // namespace cordon::enforcer

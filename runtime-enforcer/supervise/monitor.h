@@ -1,0 +1,24 @@
+// The monitor's loop: from the sandbox's first message until its last process has gone.
+#pragma once
+
+#include <signal.h>
+
+#include <optional>
+
+#include "audit/store/run_facts.h"
+#include "runtime-enforcer/launch/launch_spec.h"
+#include "runtime-enforcer/launch/sandbox.h"
+#include "runtime-enforcer/supervise/exit_status.h"
+#include "runtime-enforcer/supervise/syscall_log.h"
+
+namespace cordon::enforcer {
+
+// Blocks the signals that the monitor reads, for the rest of the process, so that none can end it
+// between the start of a run and its record. Returns the mask that there was.
+sigset_t BlockMonitorSignals();
+
+// Lets the command start and watches it. Whatever happens, nothing is left running afterwards.
+audit::RunEnd Supervise(Sandbox& sandbox, const LaunchSpec& launch, const FilterSpec& filter,
+                        SyscallLog& log);
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,145 @@
+#include "runtime-enforcer/supervise/syscall_log.h"
+
+#include <algorithm>
+#include <bit>
+
+#include <llvm/ADT/StringExtras.h>
+
+#include "runtime-enforcer/supervise/process_info.h"
+#include "runtime-enforcer/supervise/remedy.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr uint64_t kWrittenOneByOne = 100;
+// The workload chooses its programs' names, its arguments and numbers that name no call. Past this
+// many kinds those no longer tell kinds apart; the call and its rule still do.
+constexpr size_t kMaxDetailedKinds = 1000;
+constexpr size_t kSummaryLines = 8;
+constexpr pid_t kCommandPid = 2;
+
+std::string HexText(uint64_t value) { return "0x" + llvm::utohexstr(value, /*LowerCase=*/true); }
+
+std::string ErrnoText(uint16_t error) {
+  const std::optional<std::string_view> name = ErrnoName(error);
+  return name ? std::string(*name) : std::to_string(error);
+}
+
+std::string_view ReasonName(Decision::Reason reason) {
+  constexpr std::array<std::string_view, 4> kNames = {"rule", "default", "foreign-abi", "guard"};
+  return kNames[static_cast<size_t>(reason)];
+}
+
+audit::Event Describe(const FilterSpec& spec, const SyscallProbe& probe, const Decision& decision,
+                      std::optional<std::string_view> name) {
+  const Action action = decision.verdict.action;
+  audit::Event event{.kind = audit::EventKind::kSyscall, .verdict = audit::EventVerdict::kDeny};
+  if (LetsRun(action)) event.verdict = audit::EventVerdict::kAllow;
+  if (action >= Action::kKillThread) event.verdict = audit::EventVerdict::kKill;
+  event.target = name ? std::string(*name) : "syscall-" + std::to_string(probe.number);
+  event.rule = decision.rule != nullptr ? decision.rule->origin.ToString() : "default";
+
+  // Registers past a call's arguments hold whatever the program last left there.
+  const size_t count = name ? SyscallArgs(spec.arch, *name).size() : 0;
+  std::vector<std::string> args(count);
+  std::transform(probe.args.begin(), probe.args.begin() + count, args.begin(), HexText);
+  event.details = {{"action", std::string(ActionName(action))},
+                   {"reason", std::string(ReasonName(decision.reason))},
+                   {"args", std::move(args)}};
+  if (action == Action::kDeny || action == Action::kAsk)
+    event.details.push_back({"errno", ErrnoText(decision.verdict.error)});
+  if (decision.reason == Decision::Reason::kForeignAbi) {
+    event.details.push_back({"audit_arch", HexText(probe.audit_arch)});
+  }
+  return event;
+}
+
+std::string Decider(const audit::Event& event) {
+  return event.rule == "default" ? "by default" : "by " + Printable(event.rule);
+}
+
+std::string Happened(const Verdict& verdict) {
+  switch (verdict.action) {
+    case Action::kKill:
+      return "killed the process";
+    case Action::kKillThread:
+      return "killed the thread";
+    case Action::kTrap:
+      return "raised SIGSYS";
+    default:
+      return "denied with " + ErrnoText(verdict.error);
+  }
+}
+
+}  // namespace
+
+llvm::Error SyscallLog::Record(pid_t thread, const SyscallProbe& probe, const Decision& decision) {
+  const Action action = decision.verdict.action;
+  std::optional<std::string_view> name;
+  if (decision.reason != Decision::Reason::kForeignAbi)
+    name = SyscallName(spec_.arch, probe.number);
+  audit::Event event = Describe(spec_, probe, decision, name);
+  event.program = ProgramOf(thread);
+  event.pid = SandboxPidOf(thread);
+  std::string remedy = LetsRun(action) ? "" : FindRemedy(spec_, probe).ToString();
+  if (!remedy.empty()) event.details.push_back({"fix", remedy});
+  if (action == Action::kKill && event.pid == kCommandPid) {
+    command_killed_by_ = event.target + ", " + Decider(event);
+  }
+
+  Key key{event.target, event.rule, action, event.program, remedy};
+  if (tallies_.size() >= kMaxDetailedKinds && !tallies_.contains(key)) {
+    key = Key{std::string(name.value_or("")), event.rule, action, "", ""};
+  }
+  Tally& tally = tallies_[key];
+  tally = {std::move(event), std::move(remedy), decision.verdict, tally.total + 1,
+           tally.unwritten + 1};
+  // At each power of two, so that a crash loses the count of at most half.
+  if (tally.total <= kWrittenOneByOne || std::has_single_bit(tally.total)) return Write(tally);
+  return llvm::Error::success();
+}
+
+llvm::Error SyscallLog::Write(Tally& tally) {
+  tally.latest.count = std::exchange(tally.unwritten, 0);
+  return sink_(tally.latest);
+}
+
+llvm::Error SyscallLog::Flush() {
+  for (auto& [key, tally] : tallies_) {
+    if (tally.unwritten > 0) CORDON_TRY(Write(tally));
+  }
+  return llvm::Error::success();
+}
+
+std::string SyscallLog::Summary(const std::string& run_id) const {
+  std::vector<const Tally*> refused;
+  uint64_t total = 0;
+  for (const auto& [key, tally] : tallies_) {
+    if (LetsRun(tally.verdict.action)) continue;
+    refused.push_back(&tally);
+    total += tally.total;
+  }
+  if (refused.empty()) return "";
+  std::ranges::stable_sort(refused, std::greater(), [](const Tally* tally) {
+    return std::pair(tally->verdict.action, tally->total);
+  });
+
+  std::string text =
+      "cordon: refused " + std::to_string(total) + (total == 1 ? " call\n" : " calls\n");
+  for (const Tally* const tally :
+       std::span(refused).first(std::min(refused.size(), kSummaryLines))) {
+    const audit::Event& event = tally->latest;
+    text += "  " + event.target;
+    if (!event.program.empty()) text += " from " + Printable(event.program);
+    text += ": " + Happened(tally->verdict) + " " + Decider(event);
+    if (tally->total > 1) text += ", " + std::to_string(tally->total) + " times";
+    text += "\n    " + Printable(tally->remedy) + "\n";
+  }
+  if (refused.size() > kSummaryLines) {
+    text += "  and " + std::to_string(refused.size() - kSummaryLines) + " more kinds\n";
+  }
+  return text + "  see: cordon audit query --run " + run_id + "\n";
+}
+
+}  // namespace cordon::enforcer

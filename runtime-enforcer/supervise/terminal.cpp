@@ -1,0 +1,118 @@
+#include "runtime-enforcer/supervise/terminal.h"
+
+#include <cerrno>
+
+namespace cordon::enforcer {
+namespace {
+
+// No signal tells a running job that it has come to the foreground, or that a pager has left.
+constexpr int kRecheckMilliseconds = 100;
+
+bool IsInteractive(const TerminalSpec& spec) {
+  return spec.replaces[STDIN_FILENO] && spec.replaces[STDOUT_FILENO];
+}
+
+int OutputOf(const TerminalSpec& spec) {
+  if (spec.replaces[STDOUT_FILENO]) return STDOUT_FILENO;
+  return spec.replaces[STDERR_FILENO] ? STDERR_FILENO : STDIN_FILENO;
+}
+
+bool InForeground() {
+  const pid_t group = ::tcgetpgrp(STDIN_FILENO);
+  return group < 0 || group == ::getpgrp();  // Without job control there is no background.
+}
+
+}  // namespace
+
+std::optional<TerminalSpec> DescribeTerminal() {
+  TerminalSpec spec;
+  for (int stream = 0; stream < 3; ++stream) spec.replaces[stream] = ::isatty(stream) != 0;
+  if (::tcgetattr(OutputOf(spec), &spec.settings) != 0) return std::nullopt;
+  ::ioctl(OutputOf(spec), TIOCGWINSZ, &spec.size);
+  if (!IsInteractive(spec)) {  // The user's terminal goes on doing these.
+    spec.settings.c_lflag = (spec.settings.c_lflag | ICANON) & ~ECHO;
+    spec.settings.c_oflag &= ~OPOST;
+  }
+  return spec;
+}
+
+TerminalRelay::TerminalRelay(const TerminalSpec& spec, UniqueFd master)
+    : spec_(spec),
+      master_(std::move(master)),
+      output_(OutputOf(spec)),
+      input_open_(spec.replaces[STDIN_FILENO]) {}
+
+TerminalRelay::~TerminalRelay() { Leave(); }
+
+bool TerminalRelay::MayReadInput() {
+  if (!InForeground()) return false;
+  if (is_raw()) return true;
+  termios settings{};
+  if (::tcgetattr(STDIN_FILENO, &settings) != 0) return false;
+  // In a pipeline, a terminal that is not in line mode belongs to a pager or an editor.
+  if (!IsInteractive(spec_)) return (settings.c_lflag & ICANON) != 0;
+  saved_ = settings;
+  ::cfmakeraw(&settings);
+  ::tcsetattr(STDIN_FILENO, TCSANOW, &settings);
+  Resize();
+  return true;
+}
+
+int TerminalRelay::Watch(pollfd& master, pollfd& input) {
+  const bool reading = input_open_ && MayReadInput();
+  master = {master_.get(), static_cast<short>(POLLIN | (pending_.empty() ? 0 : POLLOUT))};
+  input = {reading && pending_.empty() && master_ ? STDIN_FILENO : -1, POLLIN};
+  return input_open_ && !reading ? kRecheckMilliseconds : -1;
+}
+
+void TerminalRelay::Transfer(const pollfd& master, const pollfd& input) {
+  if (master.revents != 0 && !ShowOutput() && (master.revents & POLLHUP) != 0) master_.Reset();
+  if (input.revents != 0 && ((input.revents & POLLIN) == 0 || MayReadInput())) {
+    std::array<char, 4096> buffer;
+    const ssize_t count = ::read(STDIN_FILENO, buffer.data(), buffer.size());
+    if (count > 0) {
+      pending_.assign(buffer.data(), count);
+      saw_suspend_key_ =
+          pending_.find(static_cast<char>(spec_.settings.c_cc[VSUSP])) != std::string::npos;
+    } else if (count == 0 && (input.revents & POLLHUP) == 0) {
+      pending_ = static_cast<char>(spec_.settings.c_cc[VEOF]);
+    } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
+      input_open_ = false;
+    }
+  }
+  if (pending_.empty()) return;
+  const ssize_t count = ::write(master_.get(), pending_.data(), pending_.size());
+  if (count > 0) pending_.erase(0, count);
+}
+
+bool TerminalRelay::ShowOutput() {
+  std::array<char, 16384> buffer;
+  const ssize_t count = ::read(master_.get(), buffer.data(), buffer.size());
+  for (ssize_t done = 0; done < count;) {
+    const ssize_t written = ::write(output_, buffer.data() + done, count - done);
+    if (written >= 0) {
+      done += written;
+    } else if (errno == EAGAIN) {
+      pollfd room{output_, POLLOUT};
+      ::poll(&room, 1, -1);
+    } else if (errno != EINTR) {
+      break;  // The user's terminal has gone, and SIGHUP says so.
+    }
+  }
+  return count > 0;
+}
+
+void TerminalRelay::Resize() const {
+  winsize size{};
+  if (::ioctl(output_, TIOCGWINSZ, &size) == 0) ::ioctl(master_.get(), TIOCSWINSZ, &size);
+}
+
+void TerminalRelay::Leave() {
+  // More than a terminal buffers, yet bounded: a background job may never stop writing.
+  for (int round = 0; round < 256 && ShowOutput(); ++round) {
+  }
+  if (saved_) ::tcsetattr(STDIN_FILENO, TCSADRAIN, &*saved_);
+  saved_.reset();
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,57 @@
+// The workload never holds the user's terminal. Each standard stream that is one is replaced by a
+// terminal of the sandbox's own, and the monitor carries bytes between the two.
+//
+// When input and output are both the terminal, the user's is made raw and the sandbox's does the
+// line editing and makes the signals. In a pipeline the user's stays as it is, for the other
+// programs that share it: whole lines go in, and the monitor forwards its signals.
+#pragma once
+
+#include <poll.h>
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "runtime-enforcer/launch/launch_spec.h"
+#include "support/unique_fd.h"
+
+namespace cordon::enforcer {
+
+// Empty if no standard stream is a terminal.
+std::optional<TerminalSpec> DescribeTerminal();
+
+class TerminalRelay {
+ public:
+  TerminalRelay(const TerminalSpec& spec, UniqueFd master);
+  TerminalRelay(const TerminalRelay&) = delete;
+  TerminalRelay& operator=(const TerminalRelay&) = delete;
+  ~TerminalRelay();
+
+  // Fills in what to poll for, and returns how many milliseconds poll may take, or -1.
+  int Watch(pollfd& master, pollfd& input);
+  void Transfer(const pollfd& master, const pollfd& input);
+
+  void Resize() const;
+
+  // Shows what is left to show and gives the user's terminal its settings back, until Watch.
+  void Leave();
+
+  bool is_raw() const { return saved_.has_value(); }
+
+  // Whether the user typed the suspend key since the last call.
+  bool TakeSuspendKey() { return std::exchange(saw_suspend_key_, false); }
+
+ private:
+  bool MayReadInput();
+  bool ShowOutput();
+
+  TerminalSpec spec_;
+  UniqueFd master_;
+  int output_;
+  bool input_open_;
+  bool saw_suspend_key_ = false;
+  std::optional<termios> saved_;
+  std::string pending_;  // Typed, and not yet taken by the sandbox's terminal.
+};
+
+}  // namespace cordon::enforcer

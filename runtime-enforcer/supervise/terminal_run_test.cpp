@@ -1,0 +1,158 @@
+// A person at an interactive bash, on a real pseudo-terminal.
+#include <fcntl.h>
+#include <pty.h>
+#include <utmp.h>
+
+#include <csignal>
+#include <optional>
+
+#include <llvm/ADT/StringExtras.h>
+
+#include "runtime-enforcer/testing/site.h"
+#include "support/files.h"
+
+namespace cordon::testing {
+namespace {
+
+class Terminal {
+ public:
+  explicit Terminal(const Site& site) {
+    int master = -1;
+    int slave = -1;
+    const winsize size{24, 80};
+    REQUIRE(::openpty(&master, &slave, nullptr, nullptr, &size) == 0);
+    master_.Reset(master);
+    slave_.Reset(slave);
+    ::fcntl(master, F_SETFL, O_NONBLOCK);
+    ::fcntl(master, F_SETFD, FD_CLOEXEC);
+    ProcessOptions options = site.options;
+    options.env.insert(
+        {{"PS1", "outer> "}, {"TERM", "dumb"}, {"RUN", llvm::join(site.RunLine({}), " ")}});
+    options.before_exec = [=] {
+      for (const int signal : {SIGINT, SIGQUIT, SIGTSTP}) ::signal(signal, SIG_DFL);
+      ::login_tty(slave);
+    };
+    shell_.emplace(Words{"bash", "--norc", "--noediting", "-i"}, options);
+    Expect("outer> ");
+  }
+
+  void Type(const std::string& keys) { Must(WriteAll(master_.get(), keys, "the terminal")); }
+
+  // Waits for `text`, and forgets all that was shown up to its end.
+  void Expect(const std::string& text) {
+    const bool shown = Eventually([&] {
+      std::array<char, 4096> buffer;
+      screen_.append(buffer.data(),
+                     std::max<ssize_t>(0, ::read(master_.get(), buffer.data(), buffer.size())));
+      return screen_.find(text) != std::string::npos;
+    });
+    CAPTURE(text, screen_);
+    REQUIRE(shown);
+    screen_.erase(0, screen_.find(text) + text.size());
+  }
+
+  void ExpectStatus(int status) {
+    Expect("outer> ");
+    Type("echo status=$?\n");
+    Expect("status=" + std::to_string(status) + "\r\n");
+  }
+
+  void Resize(winsize size) { REQUIRE(::ioctl(master_.get(), TIOCSWINSZ, &size) == 0); }
+
+  bool EditsLines() const {
+    termios settings{};
+    return ::tcgetattr(slave_.get(), &settings) == 0 && (settings.c_lflag & ICANON) != 0;
+  }
+
+ private:
+  UniqueFd master_;
+  UniqueFd slave_;
+  std::optional<Process> shell_;
+  std::string screen_;
+};
+
+TEST_CASE("R3: Ctrl-C, Ctrl-Z and fg work, alone and in a pipeline") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  const std::string pipe = GENERATE("", " | cat");
+  Terminal terminal(site);
+  terminal.Type("$RUN sh -c 'echo up-$((1+1)); exec sed -u s/^/got-/'" + pipe + "\n");
+  terminal.Expect("up-2");
+  terminal.Type("one\n");
+  terminal.Expect("got-one");
+  terminal.Type("\x1a");
+  terminal.Expect("Stopped");
+  terminal.Expect("outer> ");
+  terminal.Type("fg\n");
+  terminal.Expect("got-/");
+  terminal.Type("two\n");
+  terminal.Expect("got-two");
+  terminal.Type("\x03");
+  terminal.ExpectStatus(130);
+  CHECK(terminal.EditsLines());
+  CHECK(site.Record("/outcome/signal") == "2");
+}
+
+TEST_CASE("R3: Ctrl-D ends the input") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  const std::string pipe = GENERATE("", " | cat");
+  Terminal terminal(site);
+  terminal.Type("$RUN sh -c 'echo up-$((1+1)); wc -l | sed s/^/lines-/'" + pipe + "\n");
+  terminal.Expect("up-2");
+  terminal.Type("a\nb\n\x04");
+  terminal.Expect("lines-2");
+  terminal.ExpectStatus(0);
+}
+
+TEST_CASE("R3: the workload sees the terminal's size change") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  Terminal terminal(site);
+  terminal.Type("$RUN sh -c 'trap \"stty size; exit 3\" WINCH; stty size; sleep 600 & wait'\n");
+  terminal.Expect("24 80");
+  terminal.Resize({50, 132});
+  terminal.Expect("50 132");
+  terminal.ExpectStatus(3);
+}
+
+TEST_CASE("R3: a shell inside has job control, on a terminal of its own") {
+  const Site site = Site::ForEachUser();
+  site.Policy(R"(env { set PS1 = "inner> " })");
+  Terminal terminal(site);
+  terminal.Type("$RUN bash --norc\n");
+  terminal.Expect("inner> ");
+  terminal.Type("tty; sh -c 'echo up-$((1+1)); exec sed -u s/^/got-/'\n");
+  terminal.Expect("/dev/pts/0");
+  terminal.Expect("up-2");
+  terminal.Type("\x1a");
+  terminal.Expect("Stopped");
+  terminal.Expect("inner> ");
+  terminal.Type("fg\n");
+  terminal.Expect("got-/");
+  terminal.Type("one\n");
+  terminal.Expect("got-one");
+  terminal.Type("\x03");
+  terminal.Expect("inner> ");
+  terminal.Type("exit 5\n");
+  terminal.ExpectStatus(5);
+  CHECK(site.Events().empty());
+}
+
+TEST_CASE("R3: a run in the background leaves the keyboard to the shell") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  Terminal terminal(site);
+  terminal.Type("$RUN sh -c 'echo up-$((1+1)); read line; echo got-$line' &\n");
+  terminal.Expect("up-2");
+  terminal.Type("echo shell-$((2+2))\n");
+  terminal.Expect("shell-4");
+  terminal.Type("fg\n");
+  terminal.Expect("got-$line");
+  terminal.Type("mine\n");
+  terminal.Expect("got-mine");
+  terminal.ExpectStatus(0);
+}
+
+}  // namespace
+}  // namespace cordon::testing

@@ -1,0 +1,58 @@
+// A user with a folder, a home and a store of their own, who runs the built `cordon`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/testing/catch.h"
+#include "support/testing/process.h"
+#include "support/testing/scratch.h"
+
+namespace cordon::testing {
+
+using Words = std::vector<std::string>;
+
+class Site {
+ public:
+  // When the tests run as root, the test case runs twice: as root, and as an ordinary user.
+  static Site ForEachUser();
+
+  bool is_root() const { return user_ == 0; }
+  uid_t user() const { return user_; }
+
+  // Within the folder where `cordon` is run.
+  std::string operator/(const std::string& name) const { return scratch_ / ("work/" + name); }
+  std::string Write(const std::string& name, const std::string& content) const;
+  std::string Outside(const std::string& name) const { return scratch_ / name; }
+
+  // Writes p.cordon: `body`, from line 2, on top of std.base at level namespace, with /probe.
+  void Policy(const std::string& body) const;
+
+  // The whole command line that runs `command` under p.cordon.
+  Words RunLine(const Words& command, const Words& flags = {}) const;
+
+  ProcessResult Run(const Words& command, const Words& flags = {}) const;
+  ProcessResult Shell(const std::string& script) const { return Run({"sh", "-c", script}); }
+  // What /probe answers, without the newline.
+  std::string Probe(const std::string& how, const std::vector<uint64_t>& numbers) const;
+
+  ProcessResult Cordon(Words arguments) const;
+
+  // Of the last run's syscall events, these fields joined by spaces.
+  Words Events(const Words& fields = {"verdict", "target", "rule"}) const;
+  // The value at a JSON pointer in the predicate of the last run's record.
+  std::string Record(const std::string& pointer) const;
+
+  ProcessOptions options;
+
+ private:
+  explicit Site(uid_t user);
+
+  Scratch scratch_;
+  uid_t user_;
+};
+
+// Whether any process on the host has `marker` among its arguments.
+bool IsRunning(const std::string& marker);
+
+}  // namespace cordon::testing

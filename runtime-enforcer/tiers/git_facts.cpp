@@ -1,0 +1,144 @@
+// An earlier workload may have written the repository's configuration, so this asks git only for
+// objects: `cat-file` runs no hook, filter or monitor, and here it may use no transport.
+#include "runtime-enforcer/tiers/git_facts.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+
+#include <llvm/ADT/StringRef.h>
+
+#include "support/files.h"
+#include "support/unique_fd.h"
+
+namespace cordon::enforcer {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kPatienceMilliseconds = 5000;
+constexpr size_t kMaxBytes = 64 << 20;
+
+std::optional<fs::path> FindCheckout(fs::path folder) {
+  std::error_code error;
+  for (; !fs::exists(folder / ".git", error); folder = folder.parent_path()) {
+    if (!folder.has_relative_path()) return std::nullopt;
+  }
+  return folder;
+}
+
+// The caller's, without what would point git at another repository.
+std::vector<char*> GitEnvironment() {
+  std::vector<char*> variables;
+  for (const char* const fixed :
+       {"GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1"}) {
+    variables.push_back(const_cast<char*>(fixed));
+  }
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    if (!llvm::StringRef(*variable).startswith("GIT_")) variables.push_back(*variable);
+  }
+  variables.push_back(nullptr);
+  return variables;
+}
+
+// What `git cat-file --batch` answers to the lines of `request`.
+llvm::Expected<std::string> CatFile(const fs::path& checkout, const std::string& request) {
+  const UniqueFd input(::memfd_create("request", MFD_CLOEXEC));
+  CORDON_TRY(WriteAll(input.get(), request, "git's input"));
+  ::lseek(input.get(), 0, SEEK_SET);
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return SysError("start", "git");
+  const UniqueFd output(ends[0]);
+  UniqueFd git_output(ends[1]);
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, git_output.get(), STDOUT_FILENO);
+  ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  const std::array<const char*, 8> argv = {
+      "git", "-C", checkout.c_str(), "-c", "core.fsmonitor=false", "cat-file", "--batch", nullptr};
+  pid_t git = -1;
+  int error = ENOENT;
+  // Not from PATH, which often holds a folder of the project that a workload has written to.
+  for (const char* const program : {"/usr/bin/git", "/usr/local/bin/git"}) {
+    if (error == 0) break;
+    error = ::posix_spawn(&git, program, &actions, nullptr, const_cast<char**>(argv.data()),
+                          GitEnvironment().data());
+  }
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return SysError("start", "git", error);
+  git_output.Reset();
+
+  std::string answer;
+  std::array<char, 16384> buffer;
+  pollfd readable{output.get(), POLLIN};
+  while (answer.size() < kMaxBytes && ::poll(&readable, 1, kPatienceMilliseconds) > 0) {
+    const ssize_t count = ::read(output.get(), buffer.data(), buffer.size());
+    if (count <= 0) break;
+    answer.append(buffer.data(), count);
+  }
+  ::kill(git, SIGKILL);
+  ::waitpid(git, nullptr, 0);
+  return answer;
+}
+
+struct Object {
+  llvm::StringRef id;
+  llvm::StringRef content;
+};
+
+// Takes "ID TYPE SIZE\nCONTENT\n" from the front of an answer.
+std::optional<Object> TakeObject(llvm::StringRef& answer, llvm::StringRef type) {
+  const auto [header, rest] = answer.split('\n');
+  auto [id, described] = header.split(' ');
+  size_t size = 0;
+  if (!described.consume_front(type) || described.trim().getAsInteger(10, size) ||
+      size >= rest.size())
+    return std::nullopt;
+  answer = rest.substr(size + 1);
+  return Object{id, rest.take_front(size)};
+}
+
+llvm::Expected<audit::GitFacts> Ask(const std::vector<std::string>& policy_files) {
+  std::vector<fs::path> files;
+  for (const std::string& file : policy_files) {
+    CORDON_ASSIGN(files.emplace_back(), RealPath(file));
+  }
+  const std::optional<fs::path> checkout =
+      files.empty() ? std::nullopt : FindCheckout(files.front().parent_path());
+  if (!checkout) return MakeError("the policy is in no repository");
+  std::string request = "HEAD\n";
+  for (const fs::path& file : files) {
+    // A file from outside the checkout is in none of its commits.
+    if (!IsWithin(file.native(), checkout->native())) break;
+    request += "HEAD:" + file.lexically_relative(*checkout).native() + "\n";
+  }
+  CORDON_ASSIGN(const std::string output, CatFile(*checkout, request));
+  llvm::StringRef answer = output;
+  const std::optional<Object> head = TakeObject(answer, "commit");
+  if (!head) return MakeError("the repository has no commit");
+  for (const fs::path& file : files) {
+    CORDON_ASSIGN(const std::string content, ReadFile(file, kMaxBytes));
+    const std::optional<Object> committed = TakeObject(answer, "blob");
+    if (!committed || committed->content != content) return audit::GitFacts{head->id.str(), true};
+  }
+  return audit::GitFacts{head->id.str(), false};
+}
+
+}  // namespace
+
+std::optional<audit::GitFacts> FindGitFacts(const std::vector<std::string>& policy_files) {
+  llvm::Expected<audit::GitFacts> facts = Ask(policy_files);
+  if (facts) return std::move(*facts);
+  llvm::consumeError(facts.takeError());
+  return std::nullopt;
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,149 @@
+// Level `namespace`: Cordon itself holds the workload, with namespaces, Landlock and seccomp.
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include <llvm/ADT/SmallVector.h>
+
+#include "compiler/policy/plan.h"
+#include "compiler/targets/lower.h"
+#include "runtime-enforcer/launch/covers.h"
+#include "runtime-enforcer/launch/file_view.h"
+#include "runtime-enforcer/launch/landlock.h"
+#include "runtime-enforcer/launch/sandbox.h"
+#include "runtime-enforcer/supervise/guards.h"
+#include "runtime-enforcer/supervise/monitor.h"
+#include "runtime-enforcer/supervise/terminal.h"
+#include "runtime-enforcer/supervise/tracer.h"
+#include "runtime-enforcer/tiers/tier.h"
+#include "runtime-enforcer/tiers/unenforced.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr std::string_view kDefaultPath = "/usr/local/bin:/usr/bin:/bin";
+
+llvm::Expected<FilterMode> ChooseMode(const SyscallRules& rules, AcceptMissing& accept) {
+  // A thread has one tracer, so a workload that may debug its children must not be traced by us.
+  if (MayRun(rules, "ptrace")) return FilterMode::kNotified;
+  if (CanTrace()) return FilterMode::kTraced;
+  if (accept.Waive(Feature::kPtrace)) return FilterMode::kNotified;
+  return MakeError(
+      "this host forbids ptrace, by which Cordon sees every refused call; with --accept-missing "
+      "ptrace the policy still holds, but `trap` and `kill-thread` are not journalled");
+}
+
+std::vector<std::string> Candidates(const std::string& program,
+                                    const std::vector<std::string>& env) {
+  if (program.empty() || program.find('/') != std::string::npos) return {program};
+  llvm::StringRef path = kDefaultPath;
+  for (llvm::StringRef variable : env) {
+    if (variable.consume_front("PATH=")) path = variable;
+  }
+  llvm::SmallVector<llvm::StringRef> folders;
+  path.split(folders, ':');
+  std::vector<std::string> candidates;
+  for (const llvm::StringRef folder : folders)
+    candidates.push_back((folder.empty() ? "." : folder.str()) + "/" + program);
+  return candidates;
+}
+
+std::vector<audit::MountFacts> DescribeMounts(const std::vector<MountStep>& steps) {
+  std::vector<audit::MountFacts> facts;
+  for (const MountStep& step : steps) {
+    std::string kind = step.writable ? "write" : "read";
+    if (step.kind == MountStep::Kind::kTmpfs) kind = "tmpfs";
+    if (step.kind == MountStep::Kind::kHide) kind = "hide";
+    if (step.kind == MountStep::Kind::kProtect) kind = "protect";
+    const bool covers_files =
+        step.IsCover() && step.kind != MountStep::Kind::kPin && !step.target.starts_with("/proc/");
+    if (step.origin.file.empty() && !covers_files) continue;
+    facts.push_back(
+        {std::move(kind), step.source, step.target, step.origin.ToString(), step.noexec});
+  }
+  return facts;
+}
+
+class NamespaceTier : public Tier {
+ public:
+  llvm::Error Prepare(const Job& job, AcceptMissing& accept, audit::RunStart& start) override {
+    CORDON_TRY(RefuseUnenforced(job.policy, accept));
+    launch_.landlock_abi = LandlockAbi();
+    if (launch_.landlock_abi == 0 && !accept.Waive(Feature::kLandlock)) {
+      return MakeError(
+          "this kernel has no Landlock; add it to the kernel's `lsm=` list, or rely on the mounts "
+          "alone by --accept-missing landlock");
+    }
+    CORDON_ASSIGN(launch_.mode, ChooseMode(job.policy.syscalls, accept));
+    CORDON_ASSIGN(plan_, Lower(job.policy, Isolation::kNamespace,
+                               EnforcerFilter(job.policy.syscalls, launch_.mode)));
+    CORDON_TRY(ResolveFiles(job));
+    ResolveProcess(job);
+    launch_.signal_mask = BlockMonitorSignals();
+    CORDON_ASSIGN(sandbox_, Sandbox::Start(launch_));
+
+    const bool traced = launch_.mode == FilterMode::kTraced;
+    start.plan_digest = PlanDigest(plan_);
+    start.mounts = DescribeMounts(launch_.mounts);
+    start.workdir = launch_.workdir;
+    start.observed = {"syscall"};
+    if (traced) start.observed.emplace_back("syscall-trap");
+    start.mechanisms = {{"landlock_abi", std::to_string(launch_.landlock_abi)},
+                        {"syscall_monitor", traced ? "ptrace" : "notification"}};
+    return llvm::Error::success();
+  }
+
+  TierResult Run(audit::Recorder& recorder) override {
+    SyscallLog log(plan_.filter_spec,
+                   [&](const audit::Event& event) { return recorder.Append(event); });
+    audit::RunEnd end = Supervise(*sandbox_, launch_, plan_.filter_spec, log);
+    if (end.outcome.kind == audit::OutcomeKind::kTimeLimit) {
+      end.outcome.message += " by " + Printable(plan_.limits.time->origin.ToString());
+    }
+    return {std::move(end), log.Summary(recorder.run_id())};
+  }
+
+ private:
+  llvm::Error ResolveFiles(const Job& job) {
+    CORDON_ASSIGN(const Host host, Host::Current());
+    CORDON_ASSIGN(const MountTable table, MountTable::Read());
+    CORDON_ASSIGN(launch_.mounts, ResolveMounts(plan_.mounts, job.policy.lineage, host, table));
+    CORDON_TRY(AddCovers({job.store, job.policy_files}, host, table, launch_.mounts));
+    if (!plan_.workdir) {
+      launch_.workdir = DefaultWorkdir(launch_.mounts, host);
+      return llvm::Error::success();
+    }
+    CORDON_ASSIGN(launch_.workdir, host.Inside(plan_.workdir->value));
+    return llvm::Error::success();
+  }
+
+  void ResolveProcess(const Job& job) {
+    launch_.argv = job.command;
+    launch_.env = BuildEnvironment(plan_.env);
+    launch_.candidates = Candidates(job.command.front(), launch_.env);
+    launch_.capabilities = plan_.capabilities;
+    launch_.filter = plan_.filter;
+    launch_.terminal = DescribeTerminal();
+    // The caller's session keyring is inherited, and no namespace hides it.
+    launch_.new_keyring = std::ranges::any_of(
+        std::array{"add_key", "keyctl", "request_key"},
+        [&](const char* call) { return MayRun(plan_.filter_spec.rules, call); });
+    if (plan_.limits.time) launch_.time_limit = plan_.limits.time->value;
+    if (plan_.limits.files) {
+      rlimit current{RLIM_INFINITY, RLIM_INFINITY};
+      ::getrlimit(RLIMIT_NOFILE, &current);
+      launch_.max_files = std::min<uint64_t>(plan_.limits.files->value, current.rlim_max);
+    }
+  }
+
+  Plan plan_;
+  LaunchSpec launch_;
+  std::unique_ptr<Sandbox> sandbox_;
+};
+
+}  // namespace
+
+std::unique_ptr<Tier> MakeNamespaceTier() { return std::make_unique<NamespaceTier>(); }
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,85 @@
+#include "runtime-enforcer/tiers/run.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "compiler/policy/policy_json.h"
+#include "runtime-enforcer/tiers/git_facts.h"
+#include "runtime-enforcer/tiers/tier.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+llvm::Expected<std::unique_ptr<Tier>> ChooseTier(const Setting<Isolation>& weakest,
+                                                 Isolation level) {
+  const std::string name(IsolationName(level));
+  const bool written = !weakest.origin.file.empty();
+  const std::string where = written ? Printable(weakest.origin.ToString()) : "the default";
+  if (level < weakest.value) {
+    return MakeError("--isolation " + name + " is weaker than the policy's level, " +
+                     std::string(IsolationName(weakest.value)) + " (" + where +
+                     "); it may only be raised");
+  }
+  if (level == Isolation::kNamespace) return MakeNamespaceTier();
+  const std::string problem = "this version of Cordon cannot run at isolation level " + name;
+  if (level < Isolation::kNamespace)
+    return MakeError(problem + "; raise it with --isolation namespace");
+  if (level != weakest.value) return MakeError(problem + "; it runs at level namespace");
+  return MakeError(problem + " (" + where +
+                   "); if level namespace is enough for this workload, write "
+                   "`isolation namespace` in the policy");
+}
+
+// Opens /dev/null on each closed standard stream, so that no file of Cordon's own takes its place,
+// and refuses a folder, through which the workload could reach the host's files.
+llvm::Error CheckStandardStreams() {
+  for (int stream = 0; stream < 3; ++stream) {
+    struct stat status;
+    if (::fstat(stream, &status) != 0) {
+      if (::open("/dev/null", O_RDWR) != stream) return SysError("open", "/dev/null");
+    } else if (S_ISDIR(status.st_mode)) {
+      return MakeError("descriptor " + std::to_string(stream) +
+                       " is a folder, which a workload may not inherit");
+    }
+  }
+  return llvm::Error::success();
+}
+
+}  // namespace
+
+llvm::Expected<RunResult> Run(RunRequest request) {
+  CORDON_TRY(CheckStandardStreams());
+  const Policy& policy = request.policy;
+  const Isolation level = request.isolation.value_or(policy.isolation.value);
+  CORDON_ASSIGN(const std::unique_ptr<Tier> tier, ChooseTier(policy.isolation, level));
+  CORDON_ASSIGN(const std::string store, audit::PrepareStore());
+
+  audit::RunStart start{.policy_name = policy.name,
+                        .command = request.command,
+                        .isolation = std::string(IsolationName(level)),
+                        .labels = std::move(request.labels)};
+  CORDON_TRY(tier->Prepare({policy, request.policy_files, request.command, store},
+                           request.accept_missing, start));
+
+  // The sandbox is being built meanwhile. It was forked first, so it holds no copy of the key.
+  start.policy_json = PolicyJson(policy);
+  start.accepted_missing = request.accept_missing.MissingNames();
+  const std::optional<audit::GitFacts> git = FindGitFacts(request.policy_files);
+  CORDON_ASSIGN(const std::unique_ptr<audit::Recorder> recorder,
+                audit::Recorder::Begin(store, std::move(start)));
+
+  TierResult result = tier->Run(*recorder);
+  result.end.git = git;
+  audit::Outcome& outcome = result.end.outcome;
+  if (llvm::Error error = recorder->Finish(result.end)) {
+    outcome = {audit::OutcomeKind::kError,
+               kExitCannotGoOn,
+               {},
+               (outcome.message.empty() ? "" : outcome.message + "; and ") + "run " +
+                   recorder->run_id() + " has no record: " + llvm::toString(std::move(error))};
+  }
+  return RunResult{std::move(outcome), std::move(result.summary)};
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,33 @@
+// One run, from a checked policy to its signed record.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "audit/store/run_facts.h"
+#include "compiler/policy/feature.h"
+#include "compiler/policy/policy.h"
+#include "runtime-enforcer/supervise/exit_status.h"
+
+namespace cordon::enforcer {
+
+struct RunRequest {
+  const Policy& policy;
+  std::vector<std::string> policy_files;  // On the host, the main file first.
+  std::vector<std::string> command;
+  std::optional<Isolation> isolation;  // May only raise the policy's.
+  AcceptMissing accept_missing;
+  std::map<std::string, std::string> labels;
+};
+
+struct RunResult {
+  audit::Outcome outcome;
+  std::string summary;  // Of what was refused, for standard error.
+};
+
+// An error means that nothing ran. The caller must have no other thread or child.
+llvm::Expected<RunResult> Run(RunRequest request);
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,119 @@
+// Makes one kind of call inside a sandbox and prints what the kernel answered: "ok", or an errno's
+// name. The first argument says how to make the call; the rest are its number and arguments.
+#include <linux/filter.h>
+#include <linux/sched.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+
+namespace {
+
+std::array<uint64_t, 7> words;
+volatile sig_atomic_t trapped_call = -1;
+
+const char* Answer(long result) { return result >= 0 ? "ok" : strerrorname_np(errno); }
+
+const char* Call() {
+  return Answer(::syscall(static_cast<long>(words[0]), words[1], words[2], words[3], words[4],
+                          words[5], words[6]));
+}
+
+const char* CallInThread() {
+  static const char* answer = "thread died";
+  pthread_t thread;
+  const auto body = [](void*) -> void* {
+    answer = Call();
+    return nullptr;
+  };
+  if (const int error = ::pthread_create(&thread, nullptr, body, nullptr))
+    return strerrorname_np(error);
+  ::pthread_join(thread, nullptr);
+  return answer;
+}
+
+const char* CallAndCatch() {
+  struct sigaction action = {};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int, siginfo_t* info, void*) { trapped_call = info->si_syscall; };
+  ::sigaction(SIGSYS, &action, nullptr);
+  const char* const answer = Call();
+  return trapped_call == static_cast<int>(words[0]) ? "SIGSYS" : answer;
+}
+
+// The first answer that differs from the others, or their common one.
+const char* Repeat() {
+  const char* const first = Call();
+  for (int i = 1; i < 5000; ++i) {
+    if (const char* const answer = Call(); answer != first) return answer;
+  }
+  return first;
+}
+
+const char* RepeatUnderSignals() {
+  struct sigaction action = {};  // Without SA_RESTART.
+  action.sa_handler = [](int) {};
+  ::sigaction(SIGALRM, &action, nullptr);
+  const itimerval often{{0, 500}, {0, 500}};
+  ::setitimer(ITIMER_REAL, &often, nullptr);
+  return Repeat();
+}
+
+// Loads a filter that gives `verdict` to the call and allows the rest.
+long LoadFilter(uint32_t verdict, unsigned flags) {
+  std::array<sock_filter, 4> code = {
+      {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(words[0]), 0, 1),
+       BPF_STMT(BPF_RET | BPF_K, verdict), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+  const sock_fprog program{code.size(), code.data()};
+  return ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+}
+
+const char* Clone3() {
+  clone_args arguments{.flags = words[0], .exit_signal = SIGCHLD};
+  const long child = ::syscall(SYS_clone3, &arguments, sizeof arguments);
+  if (child == 0) ::_exit(0);
+  return Answer(child < 0 ? child : ::waitpid(static_cast<pid_t>(child), nullptr, 0));
+}
+
+const char* CallAs32Bit() {
+  long result = static_cast<long>(words[0]);
+#if defined(__x86_64__)
+  asm volatile("int $0x80" : "+a"(result) : : "r8", "r9", "r10", "r11", "memory");
+#endif
+  errno = static_cast<int>(-result);
+  return Answer(result);
+}
+
+const char* Probe(std::string_view how) {
+  if (how == "call") return Call();
+  if (how == "thread") return CallInThread();
+  if (how == "catch") return CallAndCatch();
+  if (how == "repeat") return Repeat();
+  if (how == "storm") return RepeatUnderSignals();
+  if (how == "int80") return CallAs32Bit();
+  if (how == "clone3") return Clone3();
+  if (how == "listen")
+    return Answer(LoadFilter(SECCOMP_RET_USER_NOTIF, SECCOMP_FILTER_FLAG_NEW_LISTENER));
+  if (how == "own-trace") return LoadFilter(SECCOMP_RET_TRACE | 1, 0) == 0 ? Call() : "no filter";
+  return "unknown probe";
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc < 2 || argc > 2 + static_cast<int>(words.size())) return 2;
+  for (int i = 2; i < argc; ++i) words[i - 2] = std::strtoull(argv[i], nullptr, 0);
+  std::puts(Probe(argv[1]));
+}
