@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# The Debian packages that each script needs, and how to install those that are missing.
+# shellcheck disable=SC2034  # The lists are read by the scripts that source this file.
+
+build_packages=(
+  g++ cmake ninja-build pkg-config mold antlr4 libantlr4-runtime-dev llvm-14-dev libncurses-dev
+  libseccomp-dev nlohmann-json3-dev libcli11-dev libssl-dev libsodium-dev libsimdjson-dev
+)
+test_packages=(
+  "${build_packages[@]}" ccache catch2 librapidcheck-dev libz3-dev
+  git python3 openssl jq util-linux mount
+)
+lint_packages=("${test_packages[@]}" clang-format-19 clang-tidy-19 shellcheck)
+
+install_missing() {
+  if ! command -v dpkg-query > /dev/null; then
+    echo "This is not Debian, so nothing is installed. Cordon needs the equivalents of: $*" >&2
+    return
+  fi
+  local package missing=() sudo=()
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2> /dev/null) != installed* ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    if ! command -v sudo > /dev/null; then
+      echo "There is no sudo here. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    sudo=(sudo)
+  fi
+  echo "Installing with ${sudo[*]:+sudo }apt-get: ${missing[*]}" >&2
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" > /dev/null
+}
