@@ -24,7 +24,8 @@ llvm::Error CheckValues(const std::string& what, const std::vector<std::string>&
                         std::span<const std::string_view> known) {
   for (const std::string& value : values) {
     if (llvm::is_contained(known, value)) continue;
-    return MakeError("unknown " + what + " " + Quoted(value) + "; the " + what + "s are " +
+    return MakeError(llvm::Twine("unknown ") + what + " " + Quoted(value) + "; the " + what +
+                     "s are " +
                      llvm::join(std::vector<std::string>(known.begin(), known.end()), ", "));
   }
   return llvm::Error::success();
@@ -41,7 +42,9 @@ std::string DetailCell(const audit::JsonObject& event) {
   add("", event.Bytes("phase"));
   add("", event.Object("outcome").Bytes("kind"));
   add("", event.Bytes("errno"));
-  add("", event.Bytes("reason"));
+  // The usual reasons only repeat the rule's column.
+  const std::string reason = event.Bytes("reason");
+  if (reason != "rule" && reason != "default") add("", reason);
   add("fix: ", event.Bytes("fix"));
   return llvm::join(parts, "; ");
 }

@@ -198,8 +198,9 @@ TEST_CASE_METHOD(Store, "E4: hostile bytes stay text in tables and JSON") {
   start.command = {hostile};
   start.labels = {{hostile, hostile}};
   RecordRun(store, {SampleEvent(hostile)}, start);
+  const std::string label = hostile + "=" + hostile;
   for (const char* const command : {"runs", "query"}) {
-    const Words filter = {command, "--label", hostile + "=" + hostile};
+    const Words filter = {command, "--label", label};
     CHECK_THAT(Audit(filter).out, Has(R"(a\n\x1b[2J\xff%s)") && !Has("\x1b") && !Has("\xff"));
     CHECK_THAT(Audit({command, "--format", "json"}).out,
                Has("_base64") && !Has("\x1b") && !Has("\xff"));

@@ -27,6 +27,8 @@ struct DetailWriter {
 
 }  // namespace
 
+struct JournalWriter::FileHash : SHA256_CTX {};
+
 llvm::Expected<JournalWriter> JournalWriter::Create(std::string path, std::string run_id) {
   UniqueFd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600));
   if (!file) return SysError("create", path);
@@ -40,7 +42,7 @@ JournalWriter::JournalWriter(UniqueFd file, std::string path, std::string run_id
     : file_(std::move(file)),
       path_(std::move(path)),
       run_id_(std::move(run_id)),
-      file_hash_(std::make_unique<SHA256_CTX>()) {
+      file_hash_(std::make_unique<FileHash>()) {
   SHA256_Init(file_hash_.get());
 }
 
@@ -89,7 +91,7 @@ llvm::Error JournalWriter::Append(const Event& event, Time time, std::string_vie
 }
 
 Digest JournalWriter::FileDigest() const {
-  SHA256_CTX copy = *file_hash_;
+  FileHash copy = *file_hash_;
   Digest digest;
   SHA256_Final(digest.data(), &copy);
   return digest;

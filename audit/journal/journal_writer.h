@@ -14,8 +14,6 @@
 #include "support/error.h"
 #include "support/unique_fd.h"
 
-struct SHA256state_st;
-
 namespace cordon::audit {
 
 // The `version` of a journal's first line.
@@ -45,6 +43,8 @@ class JournalWriter {
   Digest FileDigest() const;
 
  private:
+  struct FileHash;
+
   JournalWriter(UniqueFd file, std::string path, std::string run_id);
 
   void Format(const Event& event, Time time, std::string_view members);
@@ -56,7 +56,7 @@ class JournalWriter {
   MerkleTree tree_;
   EventCounts counts_;
   uint64_t bytes_ = 0;
-  std::unique_ptr<SHA256state_st> file_hash_;
+  std::unique_ptr<FileHash> file_hash_;
 };
 
 // Whether a JournalWriter, in any process, has this journal open.

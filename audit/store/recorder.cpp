@@ -75,9 +75,8 @@ Recorder::Recorder(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 Recorder::~Recorder() = default;
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): callers hand the facts over.
 llvm::Expected<std::unique_ptr<Recorder>> Recorder::Begin(const std::string& store,
-                                                          RunStart start) {
+                                                          const RunStart& start) {
   const StorePaths paths{store};
   CORDON_ASSIGN(SigningKey key, LoadOrCreateKey(paths));
   CORDON_ASSIGN(const std::string policy_digest, KeepPolicy(paths, start.policy_json));

@@ -17,7 +17,8 @@ class Recorder {
  public:
   // Makes the key if there is none, keeps the policy, enters the run in the ledger and journals
   // its start.
-  static llvm::Expected<std::unique_ptr<Recorder>> Begin(const std::string& store, RunStart start);
+  static llvm::Expected<std::unique_ptr<Recorder>> Begin(const std::string& store,
+                                                         const RunStart& start);
 
   ~Recorder();
 

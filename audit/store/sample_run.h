@@ -52,8 +52,8 @@ inline audit::Event SampleEvent(const std::string& target,
 // Returns the run's id.
 inline std::string RecordRun(const std::string& store,
                              const std::vector<audit::Event>& events = {SampleEvent("mount")},
-                             audit::RunStart start = SampleStart()) {
-  const auto recorder = Must(audit::Recorder::Begin(store, std::move(start)));
+                             const audit::RunStart& start = SampleStart()) {
+  const auto recorder = Must(audit::Recorder::Begin(store, start));
   for (const audit::Event& event : events) Must(recorder->Append(event));
   Must(recorder->Finish(SampleEnd()));
   return recorder->run_id();
