@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "compiler/analysis/syscall_conflicts.h"
 #include "support/text.h"
 
 namespace cordon::check {
@@ -117,8 +118,15 @@ void CheckCapabilities(const SourceSet& sources, const Policy& policy, Diagnosti
         Overrides(policy.lineage, *deny->second, rule.origin)) {
       continue;
     }
-    diags.Report(sources.SpanOf(rule.origin), Diag::kNeverWins,
+    diags.Report(sources.SpanOf(rule.origin), Diag::kIdleCapability,
                  {Quoted(rule.name), sources.Where(*deny->second)});
+  }
+}
+
+void CheckSyscalls(const SourceSet& sources, const Policy& policy, Diagnostics& diags) {
+  for (const SyscallFinding& finding : FindSyscallConflicts(policy)) {
+    diags.Report(sources.SpanOf(finding.origin),
+                 finding.IsError() ? Diag::kErrnoConflict : Diag::kIdleAllow, {finding.message});
   }
 }
 
@@ -142,6 +150,7 @@ Policy Inherit(const SourceSet& sources, const std::vector<Layer>& layers, size_
   Settle(sources, layers, members, merged, diags);
   CheckSecrets(sources, merged, diags);
   CheckCapabilities(sources, merged, diags);
+  CheckSyscalls(sources, merged, diags);
   return merged;
 }
 

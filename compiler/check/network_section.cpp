@@ -15,7 +15,6 @@ namespace {
 constexpr std::array<std::string_view, 7> kMethods = {"GET",   "HEAD",   "POST",   "PUT",
                                                       "PATCH", "DELETE", "OPTIONS"};
 constexpr uint64_t kMaxPort = 65535;
-constexpr size_t kMaxHttpRules = 10'000;  // Of one statement, for all of its hosts.
 
 std::optional<std::string> CheckRequestPath(const ast::String& string, const Scope& scope) {
   const std::optional<Expansion> path = scope.Expand(string);
@@ -43,15 +42,11 @@ std::vector<HttpRule> CheckHttpBlock(const ast::Statement& rule, const Scope& sc
     std::vector<ast::Word> methods = line.words;
     methods.insert(methods.begin(), line.verb);
     std::erase_if(methods, [&](const ast::Word& word) { return !CheckMethod(word, scope.diags); });
-    if ((rules.size() + methods.size() * line.strings.size()) * rule.strings.size() >
-        kMaxHttpRules) {
-      scope.diags.Report(line.verb.span, Diag::kLimit,
-                         {"too many HTTP rules in one statement", std::to_string(kMaxHttpRules)});
-      break;
-    }
     for (const ast::String& string : line.strings) {
       const std::optional<std::string> path = CheckRequestPath(string, scope);
       if (!path) continue;
+      const size_t copies = methods.size() * rule.strings.size();
+      if (!scope.Spend(copies * (sizeof(HttpRule) + path->size()), string.span)) return rules;
       for (const ast::Word& method : methods) {
         rules.push_back({action, method.text, *path, scope.OriginOf(string.span)});
       }

@@ -86,7 +86,10 @@ std::string OnThisHost(const Path& path) {
     text.replace(0, 1, home);
   }
   std::error_code error;
-  const std::filesystem::path real = std::filesystem::weakly_canonical(text, error);
+  std::filesystem::path real = std::filesystem::absolute(text, error);
+  // Twice, because dropping "absent/.." can bring a link to light.
+  for (int pass = 0; pass < 2 && !error; ++pass)
+    real = std::filesystem::weakly_canonical(real, error);
   return error ? "" : SplitPath(real.string()).ToString();
 }
 
@@ -116,9 +119,10 @@ llvm::Expected<std::vector<Scope>> BindParams(const SourceSet& sources, const Lo
                                               const Bundle* bundle, Diagnostics& diags) {
   constexpr size_t kMaxParams = 256;
   std::vector<Scope> scopes;
+  const auto expanded = std::make_shared<size_t>();
   size_t count = 0;
   for (const Source& source : sources.files()) {
-    Scope& scope = scopes.emplace_back(Scope{diags, source.content.name});
+    Scope& scope = scopes.emplace_back(Scope{diags, source.content.name, expanded});
     for (const ast::Statement& statement : source.syntax.statements) {
       if (statement.verb.text != "param") continue;
       if (++count > kMaxParams) {

@@ -15,6 +15,7 @@ namespace {
 
 using Part = ast::String::Part;
 
+constexpr size_t kMaxExpandedBytes = 8 << 20;
 constexpr size_t kMaxPathBytes = 4095;
 constexpr size_t kMaxStringBytes = 128 * 1024 - 1;  // The kernel's limit for a variable.
 
@@ -64,6 +65,14 @@ std::string LexicalForm(const Path& path) {
   return Path{path.base, rest.str().ltrim('/').str()}.ToString();
 }
 
+bool Scope::Spend(size_t bytes, const ast::Span& span) const {
+  if (*expanded > kMaxExpandedBytes) return false;
+  *expanded += bytes;
+  if (*expanded <= kMaxExpandedBytes) return true;
+  diags.Report(span, Diag::kLimit, {"params and lists make the policy too large", "8 MiB"});
+  return false;
+}
+
 std::optional<Expansion> Scope::Expand(const ast::String& string) const {
   Expansion result;
   bool known = true;
@@ -90,6 +99,7 @@ std::optional<Expansion> Scope::Expand(const ast::String& string) const {
         continue;
       }
       text = *found->second.param.value;
+      if (!Spend(text.size(), part.span)) return std::nullopt;
     }
     result.text += text;
     for (const char c : text) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -35,9 +36,14 @@ struct Scope {
 
   Diagnostics& diags;
   std::string file;
+  // Bytes that params and lists have multiplied the text into so far. All files share it.
+  std::shared_ptr<size_t> expanded;
   std::map<std::string, Declared> params;
 
   Origin OriginOf(const ast::Span& span) const { return {file, span.line, span.column}; }
+
+  // Adds to `expanded`. False once that is past its limit.
+  bool Spend(size_t bytes, const ast::Span& span) const;
 
   std::optional<Expansion> Expand(const ast::String& string) const;
   std::optional<Path> PathOf(const ast::String& string,

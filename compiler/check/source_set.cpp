@@ -84,7 +84,7 @@ void SourceSet::Declare(size_t file) {
   };
   // One file can be reached under two names. Its policies count once.
   const size_t original = std::ranges::find_if(files_, same_text) - files_.begin();
-  if (original != file) files_[file].uses.push_back(original);
+  if (original != file) files_[file].uses.insert(original);
   // The standard library's own files can be checked where they lie.
   const bool may_be_std =
       source.content.builtin || std::ranges::count(kStd, source.content.text, &StdPolicy::text) > 0;
@@ -160,7 +160,7 @@ void SourceSet::Use(size_t file, const ast::String& target) {
       Add({name, NormalizeText(*bytes)}, path);
     }
   }
-  files_[file].uses.push_back(*FileNamed(name));
+  files_[file].uses.insert(*FileNamed(name));
 }
 
 void SourceSet::AddStd(const std::string& name) {
@@ -188,7 +188,7 @@ std::optional<size_t> SourceSet::Find(const ast::Word& name, size_t file) const 
   for (std::vector<size_t> todo = {file}; !todo.empty();) {
     const size_t next = todo.back();
     todo.pop_back();
-    const std::vector<size_t>& uses = files_[next].uses;
+    const std::set<size_t>& uses = files_[next].uses;
     if (visible.insert(next).second) todo.insert(todo.end(), uses.begin(), uses.end());
   }
   std::vector<std::string_view> names;

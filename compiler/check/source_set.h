@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,7 @@ struct Source {
   SourceFile content;
   std::string path;  // As typed, or beside the path of the file that uses it.
   ast::File syntax;
-  std::vector<size_t> uses;
+  std::set<size_t> uses;
 };
 
 struct DeclaredPolicy {

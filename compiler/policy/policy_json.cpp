@@ -12,7 +12,10 @@ namespace {
 std::string ValueText(const Value& value) {
   std::vector<std::string> parts = value.names;
   if (value.number != 0 || parts.empty()) {
-    parts.push_back("0x" + llvm::utohexstr(value.number, /*LowerCase=*/true));
+    // With a sign, because only a negative number may be wider than its argument.
+    const bool negative = static_cast<int64_t>(value.number) < 0;
+    parts.push_back((negative ? "-0x" : "0x") +
+                    llvm::utohexstr(negative ? -value.number : value.number, /*LowerCase=*/true));
   }
   return llvm::join(parts, " | ");
 }

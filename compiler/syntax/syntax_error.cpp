@@ -43,6 +43,8 @@ class Explainer {
   }
 
   BadStatement Explain() {
+    // The parser looks for a ')' on the next line too, but the mistake is on this one.
+    if (Expects(")") && Text(at_ - 1) == "\n" && Separates(at_ - 1)) --at_;
     Report();
     if (AtEnd(at_)) return {};
     const size_t first = StatementStart(at_);
@@ -119,7 +121,8 @@ class Explainer {
           .Suggest(found, keywords, "expected " + QuotedChoices(keywords));
     } else {
       Diagnostic& diagnostic = diags_.Report(Span(at_), Diag::kUnexpected, {Wanted(), Found()});
-      const bool mistyped = IsWord(found) && !Expects(Parser::WORD);
+      // A keyword is spelt rightly, even where it does not belong.
+      const bool mistyped = type == Parser::WORD && !Expects(Parser::WORD);
       diagnostic.Suggest(found, mistyped ? keywords : std::vector<std::string_view>(), Advice());
     }
   }
@@ -139,7 +142,8 @@ class Explainer {
     if (Expects(Parser::STRING)) wanted.emplace_back("a string in double quotes");
     if (Expects("==")) wanted.emplace_back("a comparison");
     for (const std::string& sign : signs_) {
-      if (IsOneOf(sign, {",", "=", "{", "(", ")"})) wanted.push_back(Quoted(sign));
+      if (IsOneOf(sign, {",", "{", "(", ")"}) || (sign == "=" && !Expects(",")))
+        wanted.push_back(Quoted(sign));
     }
     for (const std::string& keyword : keywords_) {
       if (!Expects(Parser::WORD) && keyword != "in") wanted.push_back(Quoted(keyword));
@@ -170,6 +174,9 @@ class Explainer {
     if (type == Parser::WORD && found.size() <= 3 && at_ > 0 &&
         tokens_[at_ - 1]->getType() == Parser::NUMBER) {
       return "a unit follows its number with no space";
+    }
+    if (Expects(",") && (type == Parser::STRING || IsWord(found))) {
+      return "a ',' goes between items, and a ';' or a new line between statements";
     }
     return "";
   }
