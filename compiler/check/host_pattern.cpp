@@ -78,7 +78,6 @@ llvm::Error ParseName(StringRef text, HostPattern& pattern) {
       return MakeError("each label of a name is 1 to 63 letters, digits, '-' and '_'");
     }
   }
-  if (text.empty()) return MakeError("the name is missing");
   pattern.host = text.lower();
   return llvm::Error::success();
 }

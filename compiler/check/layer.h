@@ -28,6 +28,11 @@ struct Layer {
   std::vector<Cover> covers;
   NetworkRules network;
   std::vector<Choice> choices;
+
+  size_t RuleCount() const {
+    return capabilities.size() + syscalls.size() + covers.size() + network.hosts.size() +
+           network.secrets.size() + network.published.size() + choices.size();
+  }
 };
 
 // `syscall_budget` is what is left of kMaxSyscallRules.

@@ -43,6 +43,24 @@ llvm::Expected<std::optional<size_t>> Choose(const SourceSet& sources, const Loa
   return chosen;
 }
 
+// Merges each other policy of the main file with its parents, for the diagnostics alone.
+void CheckOthers(const SourceSet& sources, const std::vector<Layer>& layers,
+                 std::optional<size_t> chosen, Diagnostics& diags) {
+  constexpr size_t kMaxMergedRules = 250'000;
+  size_t merged = 0;
+  for (size_t i = 0; i < layers.size() && sources.policies()[i].file == 0; ++i) {
+    if (i == chosen) continue;
+    for (const size_t member : Lineage(sources, i)) merged += layers[member].RuleCount();
+    if (merged > kMaxMergedRules) {
+      diags.Report(sources.policies()[i].name().span, Diag::kLimit,
+                   {"the policies of this file inherit too many rules",
+                    std::to_string(kMaxMergedRules) + " in all"});
+      return;
+    }
+    Inherit(sources, layers, i, diags);
+  }
+}
+
 llvm::Expected<std::optional<Policy>> Check(const SourceSet& sources, const LoadOptions& options,
                                             const Bundle* bundle, Diagnostics& diags) {
   CORDON_ASSIGN(const std::optional<size_t> chosen, Choose(sources, options, diags));
@@ -56,9 +74,7 @@ llvm::Expected<std::optional<Policy>> Check(const SourceSet& sources, const Load
   }
   CheckTests(sources, scopes.front(), options.whole_file);
 
-  for (size_t i = 0; options.whole_file && i < declared.size() && declared[i].file == 0; ++i) {
-    if (i != chosen) Inherit(sources, layers, i, diags);
-  }
+  if (options.whole_file) CheckOthers(sources, layers, chosen, diags);
   if (!chosen) return std::nullopt;
   Policy policy = Inherit(sources, layers, *chosen, diags);
   for (const size_t member : Lineage(sources, *chosen)) {

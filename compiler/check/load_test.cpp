@@ -215,6 +215,9 @@ TEST_CASE("input past a limit is refused by name") {
     params += "param p" + std::to_string(i) + "\n";
     mistakes += "allow no" + std::to_string(i) + "\n";
   }
+  std::string heirs = "policy p { env { pass " + Repeat("A,", 2000) + "A } }\n";
+  for (int i = 0; i < 200; ++i) heirs += "policy p" + std::to_string(i) + " extends p {}\n";
+  CHECK_THAT(Refusal(heirs, {.whole_file = true}), Has("inherit too many rules"));
   CHECK_THAT(Refusal(policies), Has("too many policies"));
   CHECK_THAT(Refusal(params), Has("too many params"));
   CHECK_THAT(Refusal(syscalls(mistakes)), Has("200 more are not shown"));
