@@ -8,6 +8,7 @@ add_executable(cordon
   run.cpp)
 target_link_libraries(cordon PRIVATE
   CLI11::CLI11
+  nlohmann_json::nlohmann_json
   cordon::check
   cordon::import
   cordon::targets

@@ -2,7 +2,7 @@
 #include <cstdio>
 #include <memory>
 
-#include <llvm/Support/JSON.h>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "compiler/check/load.h"
@@ -18,26 +18,20 @@ struct Arguments {
 };
 
 std::string AsJson(const std::vector<Diagnostic>& findings, bool ok) {
-  std::string text;
-  llvm::raw_string_ostream out(text);
-  llvm::json::OStream json(out);
-  json.object([&] {
-    json.attribute("ok", ok);
-    json.attributeArray("diagnostics", [&] {
-      for (const Diagnostic& finding : findings) {
-        json.object([&] {
-          json.attribute("file", IsUtf8(finding.path) ? finding.path : Printable(finding.path));
-          json.attribute("line", finding.span.line);
-          json.attribute("column", finding.span.column);
-          json.attribute("severity", llvm::StringRef(SeverityName(finding.severity)));
-          json.attribute("code", llvm::StringRef(finding.code));
-          json.attribute("message", finding.message);
-          if (!finding.suggestion.empty()) json.attribute("suggestion", finding.suggestion);
-        });
-      }
-    });
-  });
-  return out.str();
+  using Json = nlohmann::ordered_json;
+  Json list = Json::array();
+  for (const Diagnostic& finding : findings) {
+    Json item = {{"file", IsUtf8(finding.path) ? finding.path : Printable(finding.path)},
+                 {"line", finding.span.line},
+                 {"column", finding.span.column},
+                 {"severity", SeverityName(finding.severity)},
+                 {"code", finding.code},
+                 {"message", finding.message}};
+    if (!finding.suggestion.empty()) item["suggestion"] = finding.suggestion;
+    list.push_back(std::move(item));
+  }
+  return Json{{"ok", ok}, {"diagnostics", list}}.dump(-1, ' ', false,
+                                                      Json::error_handler_t::replace);
 }
 
 int Check(const Arguments& arguments) {

@@ -29,4 +29,5 @@ cordon_library(check
   PRIVATE cordon::analysis simdjson::simdjson)
 target_include_directories(cordon_check PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
-cordon_test(check SOURCES golden_test.cpp load_test.cpp rules_test.cpp LINK cordon::check)
+cordon_test(check SOURCES golden_test.cpp load_test.cpp rules_test.cpp
+            LINK cordon::check nlohmann_json::nlohmann_json)

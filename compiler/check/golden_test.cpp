@@ -9,8 +9,7 @@
 #include <set>
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/FormatVariadic.h>
-#include <llvm/Support/JSON.h>
+#include <nlohmann/json.hpp>
 
 #include "compiler/check/load.h"
 #include "compiler/policy/policy_json.h"
@@ -64,9 +63,9 @@ std::string Annotated(const std::string& path, const LoadedPolicy& loaded) {
 }
 
 std::string IndentedWithoutSources(const Policy& policy) {
-  llvm::json::Value json = Must(llvm::json::parse(PolicyJson(policy)));
-  json.getAsObject()->erase("sources");
-  return llvm::formatv("{0:1}\n", json);
+  nlohmann::ordered_json json = nlohmann::ordered_json::parse(PolicyJson(policy));
+  json.erase("sources");
+  return json.dump(1) + "\n";
 }
 
 void Compare(const std::string& path, const std::string& actual) {

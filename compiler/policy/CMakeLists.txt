@@ -9,7 +9,8 @@ cordon_library(policy
     policy.cpp
     policy_json.cpp
     syscall_groups.cpp
-  PUBLIC cordon::support)
+  PUBLIC cordon::support
+  PRIVATE nlohmann_json::nlohmann_json)
 
 cordon_test(policy
   SOURCES

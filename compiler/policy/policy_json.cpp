@@ -2,8 +2,10 @@
 // the fields.
 #include "compiler/policy/policy_json.h"
 
+#include <algorithm>
+
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/JSON.h>
+#include <nlohmann/json.hpp>
 
 namespace cordon {
 namespace {
@@ -46,19 +48,59 @@ std::string ConditionText(const Condition& condition) {
   return text + kSigns[static_cast<size_t>(condition.comparison)] + parts.front();
 }
 
+// Appends JSON to a string. LLVM 14's json::OStream would do, but Clang cannot compile its header
+// as C++20.
+class JsonStream {
+ public:
+  explicit JsonStream(std::string& out) : out_(out) {}
+
+  JsonStream& Key(std::string_view key) {
+    Text(key);
+    out_ += ':';
+    return *this;
+  }
+
+  void Text(std::string_view text) {
+    const auto plain = [](char c) { return llvm::isPrint(c) && c != '"' && c != '\\'; };
+    if (!std::ranges::all_of(text, plain)) return Start(nlohmann::json(text).dump());
+    Start("\"");
+    out_.append(text) += '"';
+  }
+  void Number(uint64_t number) { Start(std::to_string(number)); }
+  void Bool(bool value) { Start(value ? "true" : "false"); }
+  void Object(llvm::function_ref<void()> fields) {
+    Start("{");
+    fields();
+    out_ += '}';
+  }
+  void Array(llvm::function_ref<void()> items) {
+    Start("[");
+    items();
+    out_ += ']';
+  }
+
+ private:
+  void Start(std::string_view value) {
+    if (!out_.empty() && !llvm::StringRef("{[:").contains(out_.back())) out_ += ',';
+    out_ += value;
+  }
+
+  std::string& out_;
+};
+
 class Writer {
  public:
-  explicit Writer(llvm::raw_ostream& out) : json_(out) {}
+  explicit Writer(std::string& out) : json_(out) {}
 
   void Write(const Policy& policy) {
-    json_.object([&] {
+    json_.Object([&] {
       Text("format", "cordon-policy");
-      json_.attribute("version", kPolicyJsonVersion);
+      json_.Key("version").Number(kPolicyJsonVersion);
       Text("name", policy.name);
       List("lineage", policy.lineage);
       List("sources", policy.sources);
       List("params", policy.params);
-      json_.attributeObject("rules", [&] { Rules(policy); });
+      json_.Key("rules").Object([&] { Rules(policy); });
     });
   }
 
@@ -70,18 +112,18 @@ class Writer {
       Single("workdir", *policy.workdir, [&](const Path& path) { Text("value", path.ToString()); });
     }
     List("capabilities", policy.capabilities);
-    json_.attributeObject("syscalls", [&] {
+    json_.Key("syscalls").Object([&] {
       Single("default", policy.syscalls.fallback, [&](const Verdict& verdict) { Fields(verdict); });
       List("rules", policy.syscalls.rules);
     });
     List("mounts", policy.mounts);
     List("covers", policy.covers);
-    json_.attributeObject("network", [&] {
+    json_.Key("network").Object([&] {
       List("hosts", policy.network.hosts);
       List("secrets", policy.network.secrets);
       List("published", policy.network.published);
     });
-    json_.attributeObject("resources", [&] {
+    json_.Key("resources").Object([&] {
       const Limits& limits = policy.limits;
       Limit("memory_bytes", limits.memory);
       Limit("cpu_millicores", limits.cpu);
@@ -95,24 +137,22 @@ class Writer {
     List("env", policy.env);
   }
 
-  void Text(llvm::StringRef key, std::string_view text) {
-    json_.attribute(key, llvm::StringRef(text));
-  }
+  void Text(std::string_view key, std::string_view text) { json_.Key(key).Text(text); }
 
-  void Flag(llvm::StringRef key, bool set) {
-    if (set) json_.attribute(key, true);
+  void Flag(std::string_view key, bool set) {
+    if (set) json_.Key(key).Bool(true);
   }
 
   void At(const Origin& origin) {
     Text("rule", origin.ToString());
-    if (!origin.file.empty()) json_.attribute("policy", origin.policy);
+    if (!origin.file.empty()) json_.Key("policy").Number(origin.policy);
   }
 
   template <typename T>
-  void List(llvm::StringRef key, const std::vector<T>& items) {
-    json_.attributeArray(key, [&] {
+  void List(std::string_view key, const std::vector<T>& items) {
+    json_.Key(key).Array([&] {
       for (const T& item : items) {
-        json_.object([&] {
+        json_.Object([&] {
           Fields(item);
           if constexpr (requires { item.origin; }) At(item.origin);
         });
@@ -121,27 +161,28 @@ class Writer {
   }
 
   template <typename T, typename WriteValue>
-  void Single(llvm::StringRef key, const Setting<T>& setting, const WriteValue& write) {
-    json_.attributeObject(key, [&] {
+  void Single(std::string_view key, const Setting<T>& setting, const WriteValue& write) {
+    json_.Key(key).Object([&] {
       write(setting.value);
       At(setting.origin);
     });
   }
 
-  void Limit(llvm::StringRef key, const std::optional<Setting<uint64_t>>& limit) {
+  void Limit(std::string_view key, const std::optional<Setting<uint64_t>>& limit) {
     if (!limit) return;
-    Single(key, *limit,
-           [&](uint64_t value) { json_.attribute("value", static_cast<int64_t>(value)); });
+    Single(key, *limit, [&](uint64_t value) { json_.Key("value").Number(value); });
   }
 
   void Fields(const LineageEntry& entry) {
     Text("name", entry.name);
-    json_.attribute("ancestors", llvm::json::Array(entry.ancestors));
+    json_.Key("ancestors").Array([&] {
+      for (const uint32_t ancestor : entry.ancestors) json_.Number(ancestor);
+    });
   }
 
   void Fields(const SourceFile& source) {
     Text("name", source.name);
-    json_.attribute("builtin", source.builtin);
+    json_.Key("builtin").Bool(source.builtin);
     Text("text", source.text);
   }
 
@@ -160,7 +201,7 @@ class Writer {
   void Fields(const Verdict& verdict) {
     Text("action", ActionName(verdict.action));
     if (verdict.action != Action::kDeny) return;
-    json_.attribute("errno", verdict.error);
+    json_.Key("errno").Number(verdict.error);
     Flag("quiet", verdict.quiet);
   }
 
@@ -180,7 +221,7 @@ class Writer {
     Text("target", mount.target.ToString());
     Flag("optional", mount.optional);
     Flag("noexec", mount.noexec);
-    if (mount.size) json_.attribute("size_bytes", static_cast<int64_t>(*mount.size));
+    if (mount.size) json_.Key("size_bytes").Number(*mount.size);
   }
 
   void Fields(const Cover& cover) {
@@ -204,31 +245,28 @@ class Writer {
 
   void Fields(const SecretRule& secret) {
     Text("name", secret.name);
-    json_.attributeArray("hosts", [&] {
-      for (const HostPattern& host : secret.hosts) json_.value(host.ToString());
+    json_.Key("hosts").Array([&] {
+      for (const HostPattern& host : secret.hosts) json_.Text(host.ToString());
     });
     Text("header", secret.header);
   }
 
-  void Fields(const Setting<uint16_t>& port) { json_.attribute("port", port.value); }
+  void Fields(const Setting<uint16_t>& port) { json_.Key("port").Number(port.value); }
 
   void Fields(const EnvRule& rule) {
     Text("name", rule.name);
     if (rule.value) Text("value", *rule.value);
   }
 
-  llvm::json::OStream json_;
+  JsonStream json_;
 };
 
 }  // namespace
 
 std::string PolicyJson(const Policy& policy) {
   std::string text;
-  llvm::raw_string_ostream out(text);
-  out.SetBuffered();
-  Writer(out).Write(policy);
-  out << '\n';
-  out.flush();
+  Writer(text).Write(policy);
+  text += '\n';
   return text;
 }
 
