@@ -6,3 +6,10 @@ cordon_library(analysis
     rule_diagram.cpp
     syscall_conflicts.cpp
   PUBLIC cordon::policy)
+
+cordon_test(analysis
+  SOURCES
+    prove_test.cpp
+    syscall_conflicts_test.cpp
+    testing/z3_check.cpp
+  LINK cordon::bpf_testing PkgConfig::Z3)

@@ -9,8 +9,8 @@ namespace cordon {
 namespace {
 
 constexpr Diagrams::Id kEmptySlot = ~0U;
-constexpr size_t kFirstSlots = 512;
-constexpr size_t kSlotsPerComputed = 4;
+constexpr size_t kFirstSlots = 2048;
+constexpr size_t kSlotsPerComputed = 16;
 
 size_t Hash(uint64_t a, uint64_t b, uint64_t c) {
   return (a * 0x9e3779b97f4a7c15 + b * 0xc2b2ae3d27d4eb4f + c * 0xd6e8feb86659fd93) >> 32;
@@ -91,39 +91,35 @@ Diagrams::Id Diagrams::Branch(unsigned bit, Id set, Id clear) {
   return If(Intern({level, kFalse, kTrue}), set, clear);
 }
 
-Diagrams::Id Diagrams::Equals(DataBits bits, uint64_t value) {
-  if ((value & ~bits.mask) != 0) return kFalse;
-  Id rest = kTrue;
-  for (uint64_t left = bits.mask; left != 0 && !exhausted(); left &= left - 1) {
-    const int bit = std::countr_zero(left);
-    const unsigned variable = 32 * bits.word + bit;
-    rest =
-        (value >> bit & 1) != 0 ? Branch(variable, rest, kFalse) : Branch(variable, kFalse, rest);
-  }
-  return rest;
-}
-
 // From the lowest bit up, each bit at which the two numbers differ overrules those below it.
-Diagrams::Id Diagrams::Ordered(DataBits bits, uint64_t value, Id if_equal) {
-  Id rest = if_equal;
+Diagrams::Id Diagrams::Order(DataBits bits, uint64_t value, Id below, Id equal, Id above) {
+  Id rest = equal;
   for (uint64_t left = bits.mask | value; left != 0 && !exhausted(); left &= left - 1) {
     const int bit = std::countr_zero(left);
     const unsigned variable = 32 * bits.word + bit;
     if ((bits.mask >> bit & 1) == 0) {
-      rest = kFalse;
+      rest = below;
+    } else if ((value >> bit & 1) != 0) {
+      rest = Branch(variable, rest, below);
     } else {
-      rest =
-          (value >> bit & 1) != 0 ? Branch(variable, rest, kFalse) : Branch(variable, kTrue, rest);
+      rest = Branch(variable, above, rest);
     }
   }
   return rest;
 }
 
-Diagrams::Id Diagrams::AtLeast(DataBits bits, uint64_t value) {
-  return Ordered(bits, value, kTrue);
+Diagrams::Id Diagrams::Compare(DataBits bits, Comparison comparison, uint64_t value) {
+  const auto [entry, is_new] = compared_.try_emplace({bits.word, bits.mask, comparison, value});
+  if (is_new) {
+    using enum Comparison;
+    const auto among = [&](Comparison a, Comparison b, Comparison c) {
+      return comparison == a || comparison == b || comparison == c ? kTrue : kFalse;
+    };
+    const Id equal = comparison == kIn ? kTrue : among(kEq, kLe, kGe);
+    entry->second = Order(bits, value, among(kNe, kLt, kLe), equal, among(kNe, kGt, kGe));
+  }
+  return entry->second;
 }
-
-Diagrams::Id Diagrams::Above(DataBits bits, uint64_t value) { return Ordered(bits, value, kFalse); }
 
 // Both join halves, because adding one at a time to a growing diagram is quadratic.
 Diagrams::Id Diagrams::AnyOf(std::span<const Id> conditions) {

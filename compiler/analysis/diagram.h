@@ -8,8 +8,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <span>
+#include <tuple>
 #include <vector>
+
+#include "compiler/policy/syscall_rules.h"
 
 namespace cordon {
 
@@ -33,16 +37,14 @@ class Diagrams {
   static constexpr Id kFalse = 0;  // Also Leaf(0).
   static constexpr Id kTrue = 1;   // Also Leaf(1).
 
-  // A step makes at most one node, which takes about 40 bytes with its share of the tables.
+  // A step makes at most one node, which takes about 30 bytes with its share of the tables.
   Diagrams(const BitOrder& order, size_t max_steps);
 
   bool exhausted() const { return steps_ > max_steps_; }
   size_t steps() const { return steps_; }
 
   Id Leaf(uint32_t value);
-  Id Equals(DataBits bits, uint64_t value);
-  Id AtLeast(DataBits bits, uint64_t value);
-  Id Above(DataBits bits, uint64_t value);
+  Id Compare(DataBits bits, Comparison comparison, uint64_t value);
 
   // `condition` must have only kFalse and kTrue as leaves.
   Id If(Id condition, Id then, Id otherwise);
@@ -73,7 +75,7 @@ class Diagrams {
   Id Intern(const Node& node);
   void Grow();
   Id Branch(unsigned bit, Id set, Id clear);
-  Id Ordered(DataBits bits, uint64_t value, Id if_equal);
+  Id Order(DataBits bits, uint64_t value, Id below, Id equal, Id above);
   Id Cofactor(Id id, uint32_t level, bool set) const;
 
   BitOrder order_;
@@ -81,6 +83,7 @@ class Diagrams {
   std::vector<Node> nodes_;
   std::vector<Id> slots_;           // Open addressing over `nodes_`.
   std::vector<Computed> computed_;  // Recent results of If; a collision overwrites.
+  std::map<std::tuple<unsigned, uint64_t, Comparison, uint64_t>, Id> compared_;
   size_t steps_ = 0;
   size_t max_steps_;
 };

@@ -52,13 +52,13 @@ const char* Fault(const BpfInstruction& instruction, size_t following) {
 Diagrams::Id Taken(Diagrams& diagrams, const BpfInstruction& jump, DataBits held) {
   switch (jump.code) {
     case kJumpIfEqual:
-      return diagrams.Equals(held, jump.k);
+      return diagrams.Compare(held, Comparison::kEq, jump.k);
     case kJumpIfAbove:
-      return diagrams.Above(held, jump.k);
+      return diagrams.Compare(held, Comparison::kGt, jump.k);
     case kJumpIfAtLeast:
-      return diagrams.AtLeast(held, jump.k);
+      return diagrams.Compare(held, Comparison::kGe, jump.k);
     default:
-      return diagrams.Above({held.word, held.mask & jump.k}, 0);
+      return diagrams.Compare({held.word, held.mask & jump.k}, Comparison::kNe, 0);
   }
 }
 

@@ -61,8 +61,11 @@ struct Match {
 
 Match FirstMatch(Diagrams& diagrams, Arch arch, std::span<const SyscallRule* const> rules,
                  llvm::function_ref<Id(const Verdict&)> yield) {
-  if (rules.empty()) return {Diagrams::kFalse, Diagrams::kFalse};
-  if (rules.size() == 1) return {MatchDiagram(diagrams, arch, *rules[0]), yield(rules[0]->verdict)};
+  if (rules.empty() || diagrams.exhausted()) return {Diagrams::kFalse, Diagrams::kFalse};
+  const Id result = yield(rules.front()->verdict);
+  if (std::ranges::all_of(rules, [&](auto* rule) { return yield(rule->verdict) == result; })) {
+    return {MatchDiagram(diagrams, arch, rules), result};
+  }
   const Match early = FirstMatch(diagrams, arch, rules.first(rules.size() / 2), yield);
   if (early.any == Diagrams::kTrue) return early;
   const Match late = FirstMatch(diagrams, arch, rules.subspan(rules.size() / 2), yield);
@@ -70,8 +73,8 @@ Match FirstMatch(Diagrams& diagrams, Arch arch, std::span<const SyscallRule* con
 }
 
 Id Within(Diagrams& diagrams, unsigned word, InputClass::Bounds bounds) {
-  const Id high_enough = diagrams.AtLeast({word, ~0U}, bounds.min);
-  return diagrams.If(diagrams.Above({word, ~0U}, bounds.max), Diagrams::kFalse, high_enough);
+  const Id high_enough = diagrams.Compare({word, ~0U}, Comparison::kGe, bounds.min);
+  return diagrams.And(high_enough, diagrams.Compare({word, ~0U}, Comparison::kLe, bounds.max));
 }
 
 class Prover {

@@ -1,7 +1,7 @@
 #include "compiler/analysis/rule_diagram.h"
 
 #include <algorithm>
-#include <bitset>
+#include <bit>
 
 #include <llvm/ADT/StringExtras.h>
 
@@ -10,62 +10,113 @@ namespace {
 
 using Id = Diagrams::Id;
 
-// Keeps the memory of one attempt under 100 MiB.
-constexpr size_t kMaxStepsPerOrder = 2'000'000;
+// Each order first gets a short try, since a good one seldom needs more. A long one takes under
+// 128 MiB.
+constexpr std::array<size_t, 2> kStepsPerTry = {100'000, 3'200'000};
 
 DataBits BitsOf(const ResolvedOperand& operand) {
   return {kFirstArgWord + 2 * operand.index, operand.mask};
 }
 
-Id ComparisonDiagram(Diagrams& diagrams, DataBits bits, Comparison comparison, uint64_t value) {
-  switch (comparison) {
-    case Comparison::kEq:
-    case Comparison::kIn:
-      return diagrams.Equals(bits, value);
-    case Comparison::kNe:
-      return diagrams.Not(diagrams.Equals(bits, value));
-    case Comparison::kLt:
-      return diagrams.Not(diagrams.AtLeast(bits, value));
-    case Comparison::kLe:
-      return diagrams.Not(diagrams.Above(bits, value));
-    case Comparison::kGt:
-      return diagrams.Above(bits, value);
-    case Comparison::kGe:
-      break;
-  }
-  return diagrams.AtLeast(bits, value);
-}
+// Builds an `or` of `and`s. Factors that several products share are taken out first, so that a
+// table of ten thousand rules costs about as much as its distinct entries.
+class SumOfProducts {
+ public:
+  SumOfProducts(Diagrams& diagrams, Arch arch) : diagrams_(diagrams), arch_(arch) {}
 
-Id ConditionDiagram(Diagrams& diagrams, Arch arch, std::string_view syscall,
-                    const Condition& condition) {
-  if (diagrams.exhausted()) return Diagrams::kFalse;
-  std::vector<Id> parts;
-  if (condition.kind == Condition::Kind::kTest) {
-    const ResolvedOperand operand = Resolve(condition.operand, arch, syscall);
-    for (const Value& value : condition.values) {
-      parts.push_back(ComparisonDiagram(diagrams, BitsOf(operand), condition.comparison,
-                                        Resolve(value, arch, operand.width)));
+  void Add(const SyscallRule& rule) {
+    if (rule.condition) return Add(*rule.condition, rule.syscall);
+    products_.emplace_back();
+  }
+
+  Id Finish() {
+    if (products_.size() == 1) return diagrams_.AllOf(products_.front());
+    std::map<Id, size_t> uses;
+    for (const Product& product : products_) {
+      for (const Id factor : product) ++uses[factor];
     }
-    return diagrams.AnyOf(parts);
+    for (Product& product : products_) {
+      std::ranges::sort(product, std::greater(), [&](Id id) { return std::pair(uses[id], id); });
+    }
+    std::ranges::sort(products_);
+    return Sum(products_, 0);
   }
-  for (const Condition& child : condition.children) {
-    parts.push_back(ConditionDiagram(diagrams, arch, syscall, child));
+
+ private:
+  using Product = std::vector<Id>;
+  using Kind = Condition::Kind;
+
+  // Bounds the recursion.
+  static constexpr size_t kMaxSharedFactors = 16;
+
+  void Add(const Condition& condition, std::string_view syscall) {
+    if (condition.kind == Kind::kOr) {
+      for (const Condition& child : condition.children) Add(child, syscall);
+    } else {
+      Multiply(condition, syscall, products_.emplace_back());
+    }
   }
-  if (condition.kind == Condition::Kind::kNot) return diagrams.Not(parts.front());
-  return condition.kind == Condition::Kind::kAnd ? diagrams.AllOf(parts) : diagrams.AnyOf(parts);
-}
+
+  void Multiply(const Condition& condition, std::string_view syscall, Product& product) {
+    if (diagrams_.exhausted()) return;
+    if (condition.kind == Kind::kAnd) {
+      for (const Condition& child : condition.children) Multiply(child, syscall, product);
+    } else if (condition.kind == Kind::kTest) {
+      product.push_back(Test(condition, syscall));
+    } else {
+      SumOfProducts inner(diagrams_, arch_);
+      for (const Condition& child : condition.children) inner.Add(child, syscall);
+      const Id any = inner.Finish();
+      product.push_back(condition.kind == Kind::kNot ? diagrams_.Not(any) : any);
+    }
+  }
+
+  Id Test(const Condition& test, std::string_view syscall) {
+    const ResolvedOperand operand = Resolve(test.operand, arch_, syscall);
+    std::vector<Id> options;
+    options.reserve(test.values.size());
+    for (const Value& value : test.values) {
+      options.push_back(diagrams_.Compare(BitsOf(operand), test.comparison,
+                                          Resolve(value, arch_, operand.width)));
+    }
+    return diagrams_.AnyOf(options);
+  }
+
+  // `products` are sorted, and their first `shared` factors are the same and are left out.
+  Id Sum(std::span<const Product> products, size_t shared) {
+    std::vector<Id> terms;
+    while (!products.empty()) {
+      const std::span<const Id> rest = std::span(products.front()).subspan(shared);
+      if (rest.empty()) return Diagrams::kTrue;
+      size_t alike = 1;
+      while (shared < kMaxSharedFactors && alike < products.size() &&
+             products[alike][shared] == rest.front()) {
+        ++alike;
+      }
+      terms.push_back(alike == 1
+                          ? diagrams_.AllOf(rest)
+                          : diagrams_.And(rest.front(), Sum(products.first(alike), shared + 1)));
+      products = products.subspan(alike);
+    }
+    return diagrams_.AnyOf(terms);
+  }
+
+  Diagrams& diagrams_;
+  Arch arch_;
+  std::vector<Product> products_;
+};
 
 // Collects an order of bits. A bit keeps the first place that it is given.
 class OrderBuilder {
  public:
   OrderBuilder() { Place({kNumberWord, ~uint64_t{0}}); }
 
+  // `bits` must start at an even word, as an argument does.
   void Place(DataBits bits) {
-    for (int bit = 63; bit >= 0; --bit) {
-      const unsigned variable = 32 * bits.word + bit;
-      if ((bits.mask >> bit & 1) == 0 || placed_[variable]) continue;
-      placed_[variable] = true;
-      order_[size_++] = variable;
+    uint64_t& placed = placed_[bits.word / 2];
+    while (const uint64_t highest = std::bit_floor(bits.mask & ~placed)) {
+      placed |= highest;
+      order_[size_++] = 32 * bits.word + std::countr_zero(highest);
     }
   }
 
@@ -83,7 +134,7 @@ class OrderBuilder {
 
  private:
   BitOrder order_{};
-  std::bitset<kDataBits> placed_;
+  std::array<uint64_t, kDataWords / 2> placed_{};
   size_t size_ = 0;
 };
 
@@ -93,7 +144,7 @@ BitOrder ByArgument(Arch /*arch*/, const RuleList& /*rules*/) {
   return order;
 }
 
-// Keeps together the flags that a condition names together.
+// Keeps together the arguments, and the flags, that a condition names together.
 BitOrder AsWritten(Arch arch, const RuleList& rules) {
   OrderBuilder builder;
   for (const SyscallRule* rule : rules) {
@@ -120,24 +171,25 @@ std::string Number(uint64_t value) {
 }  // namespace
 
 Id MatchDiagram(Diagrams& diagrams, Arch arch, const SyscallRule& rule) {
-  if (!rule.condition) return Diagrams::kTrue;
-  return ConditionDiagram(diagrams, arch, rule.syscall, *rule.condition);
+  return MatchDiagram(diagrams, arch, std::array{&rule});
 }
 
-Id MatchDiagram(Diagrams& diagrams, Arch arch, const RuleList& rules) {
-  std::vector<Id> parts;
-  for (const SyscallRule* rule : rules) parts.push_back(MatchDiagram(diagrams, arch, *rule));
-  return diagrams.AnyOf(parts);
+Id MatchDiagram(Diagrams& diagrams, Arch arch, std::span<const SyscallRule* const> rules) {
+  SumOfProducts sum(diagrams, arch);
+  for (const SyscallRule* rule : rules) sum.Add(*rule);
+  return sum.Finish();
 }
 
 bool WithDiagrams(Arch arch, const RuleList& rules, StepBudget& budget,
                   llvm::function_ref<void(Diagrams&)> work) {
-  for (const auto order : {ByArgument, AsWritten, Interleaved}) {
-    if (budget.left == 0) break;
-    Diagrams diagrams(order(arch, rules), std::min(budget.left, kMaxStepsPerOrder));
-    work(diagrams);
-    budget.left -= std::min(budget.left, diagrams.steps());
-    if (!diagrams.exhausted()) return true;
+  for (const size_t steps : kStepsPerTry) {
+    for (const auto order : {AsWritten, Interleaved, ByArgument}) {
+      if (budget.left == 0) return false;
+      Diagrams diagrams(order(arch, rules), std::min(budget.left, steps));
+      work(diagrams);
+      budget.left -= std::min(budget.left, diagrams.steps());
+      if (!diagrams.exhausted()) return true;
+    }
   }
   return false;
 }

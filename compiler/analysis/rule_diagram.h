@@ -21,11 +21,11 @@ using RuleList = std::vector<const SyscallRule*>;
 
 // The arguments for which `rule` matches, and for which any of `rules` does.
 Diagrams::Id MatchDiagram(Diagrams& diagrams, Arch arch, const SyscallRule& rule);
-Diagrams::Id MatchDiagram(Diagrams& diagrams, Arch arch, const RuleList& rules);
+Diagrams::Id MatchDiagram(Diagrams& diagrams, Arch arch, std::span<const SyscallRule* const> rules);
 
 // The steps that one whole analysis may take. The default is about a second's work.
 struct StepBudget {
-  size_t left = 6'000'000;
+  size_t left = 4'000'000;
 };
 
 // Runs `work` on fresh diagrams, under one order of bits after another, until it ends without

@@ -194,6 +194,8 @@ class ConflictFinder {
     }
     if (rivals.empty() && !allow.condition) return true;
 
+    RuleList mentioned = rivals;
+    mentioned.push_back(&allow);
     bool wins = true;
     const auto decide = [&](Diagrams& diagrams) {
       const Id matched = MatchDiagram(diagrams, arch, allow);
@@ -204,7 +206,7 @@ class ConflictFinder {
       winner =
           *std::ranges::find_if(rivals, [&](auto* r) { return Matches(*r, arch, probe.args); });
     };
-    return !WithDiagrams(arch, rivals, allow_budget_, decide) || wins;
+    return !WithDiagrams(arch, mentioned, allow_budget_, decide) || wins;
   }
 
   void CheckAllow(std::span<const SyscallRule* const> statement) {
@@ -234,8 +236,8 @@ class ConflictFinder {
   const Policy& policy_;
   RuleList allows_;
   std::map<std::string_view, RuleList> stricter_;
-  StepBudget errno_budget_;
-  StepBudget allow_budget_{1'000'000};  // Only a warning is lost when this runs out.
+  StepBudget errno_budget_{2'000'000};
+  StepBudget allow_budget_{500'000};  // Only a warning is lost when this runs out.
   std::vector<SyscallFinding> findings_;
 };
 

@@ -25,5 +25,8 @@ endif()
 
 cordon_test(bpf
   SOURCES
+    compile_test.cpp
     generated_test.cpp
+    kernel_test.cpp
+    range_tree_test.cpp
   LINK cordon::bpf_testing)

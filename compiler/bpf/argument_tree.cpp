@@ -16,7 +16,8 @@ namespace {
 using Id = DecisionGraph::Id;
 using Kind = Formulas::Kind;
 
-constexpr size_t kMaxStepsPerDiagram = 500'000;
+// A diagram that takes far more steps than its conditions have spans is too large to be of use.
+constexpr size_t kStepsPerSpan = 64;
 // Building a diagram recurses once for each field.
 constexpr size_t kMaxFields = 512;
 // No program that fits the kernel tells more intervals apart.
@@ -68,6 +69,12 @@ std::set<std::vector<Field>> FieldOrders(const Formulas& formulas, std::span<con
   add([](const FieldUse& use) { return ~use.arrival; });
   add([](const FieldUse& use) { return std::pair(~use.sets, use.arrival); });
   return orders;
+}
+
+size_t CountSpans(const Formulas& formulas, Formulas::Id id) {
+  size_t spans = formulas[id].spans.size();
+  for (const Formulas::Id part : formulas[id].parts) spans += CountSpans(formulas, part);
+  return spans;
 }
 
 // Turns each node of an interval diagram into a tree of tests.
@@ -157,9 +164,11 @@ Id ArgumentTrees::Cheapest(std::span<const Case> cases, Id otherwise) {
   }
   if (cases.size() == 1 && formulas_[cases.front().when].kind == Kind::kSet) return best;
 
+  size_t spans = 0;
+  for (const Case& line : cases) spans += CountSpans(formulas_, line.when);
   size_t best_cost = Cost(graph_, best);
   for (const std::vector<Field>& order : FieldOrders(formulas_, cases)) {
-    IntervalDiagrams diagrams(formulas_, order, std::min(steps_left_, kMaxStepsPerDiagram));
+    IntervalDiagrams diagrams(formulas_, order, std::min(steps_left_, kStepsPerSpan * spans));
     const IntervalDiagrams::Id root = diagrams.Build(cases, otherwise);
     steps_left_ -= std::min(steps_left_, diagrams.steps());
     if (diagrams.exhausted()) continue;

@@ -29,7 +29,7 @@ struct Tuning {
 // The second gives up speed for size, and is for filters that would not fit otherwise.
 constexpr std::array<Tuning, 2> kTunings = {{
     {{.instruction = 6, .max_chain = 6}, {.instruction = 8, .max_chain = 6}},
-    {{.instruction = 1000, .max_chain = 32}, {.instruction = 1000, .max_chain = 32}},
+    {{.instruction = 1000, .max_chain = 16}, {.instruction = 1000, .max_chain = 16}},
 }};
 
 // An ordinary syscall number weighs 1.
@@ -47,6 +47,13 @@ uint32_t HotWeight(Arch arch, uint32_t number) {
   const auto* hot = std::ranges::find(kHotCalls, SyscallName(arch, number).value_or(""),
                                       &std::pair<std::string_view, uint32_t>::first);
   return hot == std::end(kHotCalls) ? 0 : hot->second;
+}
+
+// A search over few ranges is short whatever its shape, so there size counts for more.
+TreeCosts ScaledFor(size_t ranges, TreeCosts costs) {
+  constexpr size_t kCostOfOneRange = 30'000;
+  costs.instruction = std::max<size_t>(costs.instruction, kCostOfOneRange / (ranges * ranges));
+  return costs;
 }
 
 struct Attempt {
@@ -76,7 +83,8 @@ Attempt Emit(const CallTable& table, Arch arch, HotCalls hot_calls, const Tuning
               {static_cast<uint32_t>(table.calls.size()), false, graph.Return(table.newer)});
   if (arch == Arch::kX86_64) AppendRange(ranges, {kFirstX32Number, false, foreign});
 
-  const Id native = BuildRangeTree(graph, kNumber, ranges, tuning.numbers);
+  const Id native =
+      BuildRangeTree(graph, kNumber, ranges, ScaledFor(ranges.size(), tuning.numbers));
   Attempt attempt{LayOut(
       graph, graph.Test(DecisionGraph::Op::kEquals, kArch, AuditArch(arch), native, foreign))};
   if (attempt.program.size() > BPF_MAXINSNS) {
@@ -95,7 +103,7 @@ llvm::Expected<BpfProgram> EmitOptimised(const FilterSpec& spec, HotCalls hot_ca
   for (const Tuning& tuning : kTunings) {
     attempt = Emit(table, spec.arch, hot_calls, tuning);
     if (attempt.program.size() <= BPF_MAXINSNS) return std::move(attempt.program);
-    if (attempt.program.size() > 2 * BPF_MAXINSNS) break;
+    if (attempt.program.size() > BPF_MAXINSNS * 3 / 2) break;
   }
   return MakeError(
       "the filter is too large for the kernel: it needs " + llvm::Twine(attempt.program.size()) +

@@ -42,15 +42,17 @@ std::optional<Chain> ChainOver(std::span<const Range> ranges, Id background, Tre
   return chain;
 }
 
-// A range of several values has to be the background. Without one, a background that saves a test
-// recurs, and where it does so more than a split would gain, it shows near the start.
+// A range of several values has to be the background. Without one, the best background is a target
+// that recurs, or else the lightest.
 std::optional<Chain> BestChain(std::span<const Range> ranges, TreeCosts costs) {
   if (const auto wide = std::ranges::find(ranges, false, &Range::lone); wide != ranges.end()) {
     return ChainOver(ranges, wide->target, costs);
   }
-  std::optional<Chain> best;
-  for (const Range& range : ranges.first(std::min<size_t>(ranges.size(), 3))) {
-    std::optional<Chain> chain = ChainOver(ranges, range.target, costs);
+  std::optional<Chain> best =
+      ChainOver(ranges, std::ranges::min(ranges, {}, &Range::weight).target, costs);
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    if (std::ranges::count(ranges.first(i), ranges[i].target, &Range::target) != 1) continue;
+    std::optional<Chain> chain = ChainOver(ranges, ranges[i].target, costs);
     if (chain && (!best || chain->cost < best->cost)) best = std::move(chain);
   }
   return best;

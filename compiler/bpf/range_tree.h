@@ -1,8 +1,8 @@
 // Builds the cheapest search tree that sends each range of a field's values to its target.
 //
 // The trees considered split with `jge`, and may end in a short chain of `jeq` that picks lone
-// values out of a common background. Dynamic programming finds the best of them, for up to a few
-// hundred ranges; more are first cut at their weighted median.
+// values out of a common background. Dynamic programming finds the best of them, for up to 128
+// ranges; more are first cut at their weighted median.
 #pragma once
 
 #include <span>

@@ -1,6 +1,7 @@
 #include "compiler/bpf/testing/specs.h"
 
 #include <map>
+#include <random>
 #include <stdexcept>
 
 #include "compiler/analysis/rule_diagram.h"
@@ -110,6 +111,12 @@ FilterSpec SpecOf(const std::string& statements, Arch arch) {
 }
 
 FilterSpec RandomSpec(unsigned seed) { return Generator(seed).Spec(); }
+
+std::string Scattered(int count) {
+  std::string list = "(1";
+  for (int i = 1; i < count; ++i) list += ", " + std::to_string(1 + 7 * i);
+  return list + ")";
+}
 
 std::vector<SyscallProbe> BoundaryProbes(const FilterSpec& spec, size_t per_call) {
   const uint32_t native = AuditArch(spec.arch);

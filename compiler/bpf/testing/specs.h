@@ -1,7 +1,6 @@
 // Filter specs and inputs for tests.
 #pragma once
 
-#include <random>
 #include <string>
 #include <vector>
 
@@ -16,6 +15,9 @@ FilterSpec SpecOf(const std::string& statements, Arch arch = Arch::kX86_64);
 // The same spec for the same seed. Its rules pile up on a few calls, with arguments of every width
 // and constants that lie close to each other.
 FilterSpec RandomSpec(unsigned seed);
+
+// "(1, 8, 15, ...)": `count` values of which no two are adjacent.
+std::string Scattered(int count);
 
 // Every number near our table and near x32, foreign architectures, and for each call that has
 // conditions, `per_call` mixes of values at and beside their constants.
