@@ -155,8 +155,9 @@ Diagnostic& Diagnostics::Report(const ast::Span& span, Diag kind,
 
 std::vector<Diagnostic> Diagnostics::Sorted() const {
   std::vector<Diagnostic> sorted = shown_;
-  std::ranges::stable_sort(sorted, {}, [](const Diagnostic& diagnostic) {
-    return std::tuple(diagnostic.span.file, diagnostic.span.line, diagnostic.span.column);
+  std::ranges::sort(sorted, {}, [](const Diagnostic& diagnostic) {
+    const ast::Span& at = diagnostic.span;
+    return std::tie(at.file, at.line, at.column, diagnostic.message);
   });
   return sorted;
 }
