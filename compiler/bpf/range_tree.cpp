@@ -42,16 +42,14 @@ std::optional<Chain> ChainOver(std::span<const Range> ranges, Id background, Tre
   return chain;
 }
 
-// A range of several values has to be the background. Without one, the best background is a target
-// that recurs, or else the lightest.
+// A range of several values has to be the background. Without one, any target can be.
 std::optional<Chain> BestChain(std::span<const Range> ranges, TreeCosts costs) {
   if (const auto wide = std::ranges::find(ranges, false, &Range::lone); wide != ranges.end()) {
     return ChainOver(ranges, wide->target, costs);
   }
-  std::optional<Chain> best =
-      ChainOver(ranges, std::ranges::min(ranges, {}, &Range::weight).target, costs);
+  std::optional<Chain> best;
   for (size_t i = 0; i < ranges.size(); ++i) {
-    if (std::ranges::count(ranges.first(i), ranges[i].target, &Range::target) != 1) continue;
+    if (std::ranges::count(ranges.first(i), ranges[i].target, &Range::target) != 0) continue;
     std::optional<Chain> chain = ChainOver(ranges, ranges[i].target, costs);
     if (chain && (!best || chain->cost < best->cost)) best = std::move(chain);
   }
