@@ -57,6 +57,7 @@ int Run(const RunFlags& flags) {
   if (outcome.kind == audit::OutcomeKind::kError)
     return Fail(MakeError(outcome.message), outcome.status);
   if (!outcome.message.empty()) std::fprintf(stderr, "cordon: %s\n", outcome.message.c_str());
+  enforcer::PassOn(result->interrupt);
   return outcome.status;
 }
 

@@ -9,6 +9,7 @@ endif()
 
 cordon_test(enforcer END_TO_END
   SOURCES
+    launch/covers_run_test.cpp
     launch/files_run_test.cpp
     launch/process_run_test.cpp
     supervise/syscalls_run_test.cpp

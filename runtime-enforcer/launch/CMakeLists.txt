@@ -10,6 +10,8 @@ cordon_library(launch
     mount_table.cpp
     root_fs.cpp
     sandbox.cpp
+    streams.cpp
+    view_glob.cpp
     workload.cpp
   PUBLIC cordon::policy)
 

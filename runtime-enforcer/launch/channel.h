@@ -22,8 +22,9 @@ struct Message {
     kEnded,  // `value` is the command's wait status.
     kTimedOut,
     kFailed,
-    // To init. `value` is the signal.
-    kSignalCommand,
+    // To init.
+    kStartClock,
+    kSignalCommand,  // `value` is the signal.
     kSignalGroup,
   };
 

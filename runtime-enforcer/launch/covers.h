@@ -1,5 +1,6 @@
-// What no policy can expose, whatever it mounts. A cover follows the host's object through every
-// mount of it, and the folders on the way to it are pinned, so that it cannot be moved aside.
+// `hide` and `protect`, and what no policy can expose, whatever it mounts. A cover follows the
+// host's object through every mount of it, and the folders on the way to it are pinned, so that it
+// cannot be moved aside.
 #pragma once
 
 #include <string>
@@ -16,9 +17,19 @@ struct OwnFiles {
   std::vector<std::string> policy_files;  // Read-only.
 };
 
-// Appends the covers for Cordon's own files, for the host kernel's interfaces inside writable
-// mounts, and for the parts of /proc that tell of the host.
-llvm::Error AddCovers(const OwnFiles& own, const Host& host, const MountTable& table,
-                      std::vector<MountStep>& steps);
+// A host path whose cover would be lost if the host replaced it, or that had nothing to cover.
+struct CoveredPath {
+  std::string on_host;
+  std::string inside;
+  Origin origin;
+  bool absent = false;
+};
+
+// Appends the covers for the policy's rules, for Cordon's own files, for the host kernel's
+// interfaces inside writable mounts, and for the parts of /proc that tell of the host.
+llvm::Expected<std::vector<CoveredPath>> AddCovers(const std::vector<Cover>& rules,
+                                                   const OwnFiles& own, const Host& host,
+                                                   const MountTable& table,
+                                                   std::vector<MountStep>& steps);
 
 }  // namespace cordon::enforcer

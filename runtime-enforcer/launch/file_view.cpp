@@ -19,16 +19,72 @@ struct Resolved {
 };
 using ByTarget = std::map<std::string, Resolved>;
 
+void AddDevAndProc(std::vector<MountStep>& steps) {
+  steps.push_back({.kind = Kind::kProc, .target = "/proc", .noexec = true});
+  steps.push_back({.kind = Kind::kSkeleton, .target = "/dev", .noexec = true});
+  steps.push_back({.kind = Kind::kDevpts, .target = "/dev/pts", .noexec = true});
+  for (const char* const device :
+       {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}) {
+    steps.push_back({.kind = Kind::kDevice,
+                     .source = device,
+                     .target = device,
+                     .is_folder = false,
+                     .noexec = true});
+  }
+  for (const auto& [link, text] : {std::pair{"/dev/fd", "/proc/self/fd"},
+                                   {"/dev/stdin", "/proc/self/fd/0"},
+                                   {"/dev/stdout", "/proc/self/fd/1"},
+                                   {"/dev/stderr", "/proc/self/fd/2"},
+                                   {"/dev/ptmx", "pts/ptmx"}}) {
+    steps.push_back({.kind = Kind::kSymlink, .source = text, .target = link});
+  }
+}
+
+llvm::Error CheckTarget(const Mount& mount, const std::string& target) {
+  std::vector<MountStep> own;
+  AddDevAndProc(own);
+  const bool taken = std::ranges::any_of(own, [&](const MountStep& step) {
+    return step.kind == Kind::kSkeleton ? target == step.target : IsWithin(target, step.target);
+  });
+  const bool fits_dev = mount.kind == MountKind::kDevice || mount.kind == MountKind::kSocket ||
+                        IsWithin(target, "/dev/shm");
+  if (taken || (IsWithin(target, "/dev") && !fits_dev)) {
+    return MakeError("cannot mount at " + Quoted(target) +
+                     ": the sandbox has its own /proc and /dev; a policy may add only /dev/shm, "
+                     "and a `device` or `socket` that is not there yet");
+  }
+  return llvm::Error::success();
+}
+
+// Each kind of mount grants one kind of file, so that a reviewer sees what is granted.
+llvm::Expected<Kind> CheckSource(MountKind kind, const std::string& path, mode_t mode) {
+  if (kind == MountKind::kSocket) {
+    if (S_ISSOCK(mode)) return Kind::kSocket;
+    return MakeError(Quoted(path) + " is not a socket");
+  }
+  if (kind == MountKind::kDevice) {
+    if (S_ISCHR(mode) || S_ISBLK(mode)) return Kind::kDevice;
+    return MakeError(Quoted(path) + " is not a device");
+  }
+  if (S_ISDIR(mode) || S_ISREG(mode)) return Kind::kBind;
+  return MakeError(Quoted(path) +
+                   " is a device, socket or pipe; `read` and `write` take files and folders, and "
+                   "`device` and `socket` take those");
+}
+
 // Empty for an optional mount whose source is absent.
 llvm::Expected<std::optional<Resolved>> ResolveOne(const Mount& mount, const Host& host,
                                                    const MountTable& table) {
-  MountStep step{
-      .writable = mount.kind != MountKind::kRead, .noexec = mount.noexec, .origin = mount.origin};
+  MountStep step{.writable = mount.kind == MountKind::kWrite || mount.kind == MountKind::kTmpfs,
+                 .noexec = mount.noexec,
+                 .origin = mount.origin};
   CORDON_ASSIGN(step.target, host.Inside(mount.target));
-  if (IsWithin(step.target, "/proc") ||
-      (IsWithin(step.target, "/dev") && !IsWithin(step.target, "/dev/shm"))) {
-    return MakeError("cannot mount at " + Quoted(step.target) +
-                     ": the sandbox has its own /proc and /dev, and only /dev/shm may be replaced");
+  CORDON_TRY(CheckTarget(mount, step.target));
+  if (mount.kind == MountKind::kFile) {
+    step.kind = Kind::kFile;
+    step.source = mount.content;
+    step.is_folder = false;
+    return Resolved{std::move(step), {}};
   }
   if (mount.kind == MountKind::kTmpfs) {
     step.kind = Kind::kTmpfs;
@@ -45,10 +101,7 @@ llvm::Expected<std::optional<Resolved>> ResolveOne(const Mount& mount, const Hos
     return MakeError("the mount source " + Quoted(written) +
                      " does not exist; add `optional` if it may be absent");
   }
-  if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) {
-    return MakeError(Quoted(written) +
-                     " is a device, socket or pipe; `read` and `write` take files and folders");
-  }
+  CORDON_ASSIGN(step.kind, CheckSource(mount.kind, written, status.st_mode));
   CORDON_ASSIGN(WalkedPath walked, Walk(written));
   if (const HostMount* const holder = table.Holding(walked.real);
       step.writable && holder != nullptr && holder->IsKernelInterface()) {
@@ -110,35 +163,14 @@ const MountStep* Longest(const std::vector<MountStep>& steps, const std::string&
 bool CanStayALink(const MountStep& step, const std::vector<MountStep>& steps) {
   if (step.kind != Kind::kBind || step.source == step.target || step.target == "/") return false;
   const MountStep& holder = Providing(steps, step.source);
-  if (holder.source != holder.target || !SameGrant(holder, step)) return false;
+  if (holder.kind != Kind::kBind || holder.source != holder.target || !SameGrant(holder, step))
+    return false;
   const bool nests = std::ranges::any_of(steps, [&](const MountStep& other) {
-    return &other != &step && (IsWithin(other.target, step.target) ||
-                               (&other != &holder && IsWithin(other.target, step.source)));
+    return &other != &step && IsWithin(other.target, step.target);
   });
   llvm::Expected<std::string> real = RealPath(step.target);
   if (!real) llvm::consumeError(real.takeError());
   return !nests && real && *real == step.source;
-}
-
-void AddDevAndProc(std::vector<MountStep>& steps) {
-  steps.push_back({.kind = Kind::kProc, .target = "/proc", .noexec = true});
-  steps.push_back({.kind = Kind::kSkeleton, .target = "/dev", .noexec = true});
-  steps.push_back({.kind = Kind::kDevpts, .target = "/dev/pts", .noexec = true});
-  for (const char* const device :
-       {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}) {
-    steps.push_back({.kind = Kind::kDevice,
-                     .source = device,
-                     .target = device,
-                     .is_folder = false,
-                     .noexec = true});
-  }
-  for (const auto& [link, text] : {std::pair{"/dev/fd", "/proc/self/fd"},
-                                   {"/dev/stdin", "/proc/self/fd/0"},
-                                   {"/dev/stdout", "/proc/self/fd/1"},
-                                   {"/dev/stderr", "/proc/self/fd/2"},
-                                   {"/dev/ptmx", "pts/ptmx"}}) {
-    steps.push_back({.kind = Kind::kSymlink, .source = text, .target = link});
-  }
 }
 
 // Appends `step` to the steps before it, saying how its mount point comes to be.
@@ -167,6 +199,10 @@ llvm::Error Place(MountStep step, std::vector<MountStep>& placed) {
     return MakeError(problem + Quoted(walked->links.front()) +
                      " is a symbolic link; use the path that it leads to");
   }
+  if (struct stat status;
+      ::stat(on_host.c_str(), &status) == 0 && S_ISDIR(status.st_mode) != step.is_folder) {
+    return MakeError(problem + "one is a folder and the other is not");
+  }
   placed.push_back(std::move(step));
   return llvm::Error::success();
 }
@@ -184,7 +220,11 @@ llvm::Expected<std::vector<MountStep>> ResolveMounts(const std::vector<Mount>& m
   ByTarget by_target;
   for (const Mount& mount : mounts) {
     llvm::Expected<std::optional<Resolved>> resolved = ResolveOne(mount, host, table);
-    if (!resolved) return At(mount.origin, resolved.takeError());
+    if (!resolved) {
+      const bool at_home = mount.target.base == Path::Base::kHome && !host.home.empty();
+      return At(mount.origin, MakeError(llvm::toString(resolved.takeError()) +
+                                        (at_home ? " (HOME is " + Quoted(host.home) + ")" : "")));
+    }
     if (*resolved) CORDON_TRY(At(mount.origin, Add(std::move(**resolved), lineage, by_target)));
   }
   by_target.try_emplace("/", Resolved{{.kind = Kind::kSkeleton, .target = "/"}, {}});

@@ -11,7 +11,7 @@
 
 namespace cordon::enforcer {
 
-// Takes `read`, `write` and `tmpfs` mounts. Reads the host's files and changes none.
+// Takes any mount but an `overlay`. Reads the host's files and changes none.
 llvm::Expected<std::vector<MountStep>> ResolveMounts(const std::vector<Mount>& mounts,
                                                      const std::vector<LineageEntry>& lineage,
                                                      const Host& host, const MountTable& table);

@@ -12,15 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Runs `script` in a mount namespace of its own, and then `command` under the site's policy.
-ProcessResult AfterMounting(const Site& site, const std::string& script,
-                            const std::string& command) {
-  Words line = {"unshare", "--user", "--map-root-user",        "--mount",
-                "sh",      "-ec",    script + "; exec \"$@\"", "sh"};
-  for (const std::string& word : site.RunLine({"sh", "-c", command})) line.push_back(word);
-  return Run(line, site.options);
-}
-
 TEST_CASE("read, write and tmpfs grant what they say, and nothing else is there") {
   const Site site = Site::ForEachUser();
   site.Write("in/a", "input\n");
@@ -68,6 +59,22 @@ TEST_CASE("the longest target decides, whatever the order") {
         "/t\n/t/fixed/open\n");
 }
 
+TEST_CASE("a nested mount cannot be left behind by renaming a folder above it") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/a/b/fixed/f", "");
+  site.Write("w/c/masked/f", "");
+  site.Write("w/loose", "");
+  site.Policy(
+      R"(mounts { write "w" at "/w"; read "w/a/b/fixed" at "/w/a/b/fixed"; tmpfs "/w/c/masked" })");
+  CHECK(site.Shell("cd /w; for d in a a/b a/b/fixed c c/masked; do mv $d $d-2 || echo held; done | "
+                   "uniq -c")
+            .out == "      5 held\n");
+  // Pinning puts no border between mounts in the way, and leaves no second view of the files.
+  CHECK(site.Run({"python3", "-c", "import os; os.rename('/w/loose', '/w/a/b/loose')"}).status ==
+        0);
+  CHECK_THAT(site.Run({"ls", "/proc/fs"}).err, Has("Permission denied"));
+}
+
 TEST_CASE("a mount without `at` is at its own path, and the command starts there") {
   Site site = Site::ForEachUser();
   site.Policy(R"(mounts { write "." })");
@@ -107,6 +114,9 @@ TEST_CASE("a mount that cannot be what it says is refused") {
       {R"(tmpfs "/w/link")", "is a symbolic link"},
       {R"(read "w/link" at "/other")", "leads out of the writable mount"},
       {R"(read "/dev/null" at "/null")", "is a device"},
+      {R"(device "w/keep" at "/dev/x")", "is not a device"},
+      {R"(socket "w/keep" at "/s")", "is not a socket"},
+      {R"(device "/dev/zero" at "/dev/null")", "its own /proc"},
       {R"(tmpfs "/proc/sys")", "its own /proc"},
       {R"(write "/proc/sys" at "/s")", "controls the host's kernel"},
       {R"(read "../store" at "/s")", "Cordon's store"},
@@ -122,8 +132,7 @@ TEST_CASE("F6: mounts nested under a read-only one are read-only, and keep their
   const Site site = Site::ForEachUser();
   site.Write("tree/inner/keep", "");
   site.Policy(R"(mounts { read "tree" at "/r"; write "tree" at "/w" })");
-  const ProcessResult run = AfterMounting(
-      site,
+  const ProcessResult run = site.ShellAfterMounting(
       "mount -t tmpfs -o nosuid,nodev,noexec,noatime none tree/inner; echo nested > tree/inner/f",
       "cat /r/inner/f; touch /r/inner/g; grep /inner /proc/self/mountinfo | cut -d' ' -f5,6");
   CHECK(
@@ -132,64 +141,31 @@ TEST_CASE("F6: mounts nested under a read-only one are read-only, and keep their
   CHECK_THAT(run.err, Has("Read-only file system"));
 }
 
-TEST_CASE("the store is out of reach through every mount of it") {
-  Site site = Site::ForEachUser();
-  site.Write("alias/keep", "");
-  site.Write("state/keep", "");
-  site.options.env["CORDON_HOME"] = site / "state/store";
-  site.Policy(R"(mounts { write "." at "/w"; read "state" at "/r" })");
-  const ProcessResult run = AfterMounting(site, "mount --bind state alias", R"(
-    for store in /w/state/store /r/store /w/alias/store; do
-      cat $store/keys/signing.pub || mkdir $store/new || echo held
-    done
-    mv /w/state /w/moved || echo pinned)");
-  CHECK(run.out == "held\nheld\nheld\npinned\n");
-  CHECK(fs::exists(site / "state/store/keys/signing.pub"));
+TEST_CASE("`file` has its content and `device` works, and neither can be changed") {
+  const Site site = Site::ForEachUser();
+  site.Policy(
+      R"(mounts { file "/etc/note" = "one\ntwo\n"; device "/dev/zero" at "/dev/sub/nought" })");
+  CHECK(site.Shell("cat /etc/note; head -c2 /dev/sub/nought; echo > /dev/sub/nought").out ==
+        std::string("one\ntwo\n\0\0", 10));
+  CHECK(
+      site.Shell("echo > /etc/note || chmod u+w /etc/note || chmod +0 /dev/sub/nought || echo held")
+          .out == "held\n");
 }
 
-TEST_CASE("a policy's own files cannot be changed, replaced or moved aside") {
+TEST_CASE("F8: a host's socket inside a mount is connectable only by a `socket` rule") {
   const Site site = Site::ForEachUser();
-  site.Write("team/real.cordon", R"(policy team { mounts { write "." at "/w" } })");
-  fs::create_symlink("team/real.cordon", site / "link.cordon");
-  site.Write("p.cordon",
-             "use \"link.cordon\"\npolicy p extends std.base, team { isolation namespace }");
-  for (const char* const change :
-       {"echo >> p.cordon", "rm p.cordon", "echo >> team/real.cordon", "rm link.cordon",
-        "mv team moved", "ln p.cordon hard", "touch new && mv new p.cordon"}) {
-    CAPTURE(change);
-    CHECK(site.Shell(std::string(change) + " || echo held").out == "held\n");
-  }
-  CHECK(site.Shell("touch team/other && echo made").out == "made\n");
-}
-
-TEST_CASE("a standard stream reopens with no more rights than it has") {
-  const Site site = Site::ForEachUser();
-  site.Policy("");
-  site.Write("input", "original\n");
-  Words line = {"sh", "-c", "exec \"$@\" < input", "sh"};
-  for (const std::string& word :
-       site.RunLine({"sh", "-c", "cat /dev/stdin > /dev/stdout; echo x > /dev/stdin"}))
-    line.push_back(word);
-  const ProcessResult run = Run(line, site.options);
-  CHECK(run.out == "original\n");
-  CHECK_THAT(run.err, Has("Permission denied"));
-  CHECK(Read(site / "input") == "original\n");
-
-  line[2] = "exec \"$@\" < .";
-  CHECK_THAT(Run(line, site.options).err, Has("descriptor 0 is a folder"));
-}
-
-TEST_CASE("a host's socket inside a mount is not connectable") {
-  const Site site = Site::ForEachUser();
-  site.Policy(R"(mounts { read "." at "/r" })");
   const UniqueFd server(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   sockaddr_un address{.sun_family = AF_UNIX};
   (site / "s").copy(address.sun_path, sizeof address.sun_path - 1);
   REQUIRE(::bind(server.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0);
   REQUIRE(::listen(server.get(), 1) == 0);
   REQUIRE(::chmod(address.sun_path, 0777) == 0);
-  const ProcessResult run =
-      site.Run({"python3", "-c", "import socket; socket.socket(socket.AF_UNIX).connect('/r/s')"});
+  const Words connect = {"python3", "-c",
+                         "import socket; socket.socket(socket.AF_UNIX).connect('/r/s')"};
+  site.Policy(R"(mounts { read "." at "/r"; socket "s" at "/r/s" })");
+  CHECK(site.Run(connect).status == 0);
+  site.Policy(R"(mounts { read "." at "/r" })");
+  const ProcessResult run = site.Run(connect);
   if (std::stoi(site.Record("/mechanisms/landlock_abi")) < 9) CORDON_SKIP("needs Landlock ABI 9");
   CHECK_THAT(run.err, Has("PermissionError"));
 }

@@ -52,7 +52,16 @@ llvm::Expected<std::string> Host::Inside(const Path& path) const {
   return std::string(clean);
 }
 
-llvm::Expected<WalkedPath> Walk(const std::string& path) {
+llvm::Expected<std::optional<std::string>> ReadLink(const std::string& path) {
+  std::array<char, PATH_MAX> text;
+  const ssize_t length = ::readlink(path.c_str(), text.data(), text.size());
+  if (length >= 0) return std::string(text.data(), length);
+  if (errno == EINVAL) return std::nullopt;
+  return SysError("find", path);
+}
+
+llvm::Expected<WalkedPath> Walk(const std::string& path,
+                                llvm::function_ref<decltype(ReadLink)> read_link) {
   WalkedPath walked{"/", {}};
   std::string rest = path;
   while (!rest.empty()) {
@@ -65,17 +74,15 @@ llvm::Expected<WalkedPath> Walk(const std::string& path) {
       continue;
     }
     std::string next = Join(walked.real, name);
-    std::array<char, PATH_MAX> target;
-    const ssize_t length = ::readlink(next.c_str(), target.data(), target.size());
-    if (length < 0) {
-      if (errno != EINVAL) return SysError("find", path);
+    CORDON_ASSIGN(const std::optional<std::string> target, read_link(next));
+    if (!target) {
       walked.real = std::move(next);
       continue;
     }
     if (walked.links.size() == kMaxLinks) return SysError("find", path, ELOOP);
     walked.links.push_back(std::move(next));
-    if (target[0] == '/') walked.real = "/";
-    rest.insert(0, std::string(target.data(), length) + "/");
+    if (target->starts_with('/')) walked.real = "/";
+    rest.insert(0, *target + "/");
   }
   return walked;
 }
@@ -95,10 +102,12 @@ std::vector<std::string> FoldersBetween(const std::string& folder, const std::st
   return folders;
 }
 
-std::vector<std::string> BuildEnvironment(const std::vector<EnvRule>& rules) {
+std::vector<std::string> BuildEnvironment(const std::vector<EnvRule>& rules, const Host& host) {
   std::vector<std::string> variables;
   for (const EnvRule& rule : rules) {
-    const char* const value = rule.value ? rule.value->c_str() : std::getenv(rule.name.c_str());
+    const char* value = std::getenv(rule.name.c_str());
+    if (rule.name == "HOME" && !host.home.empty()) value = host.home.c_str();
+    if (rule.value) value = rule.value->c_str();
     if (value != nullptr) variables.push_back(rule.name + "=" + value);
   }
   return variables;

@@ -13,7 +13,6 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/timerfd.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -22,6 +21,8 @@
 
 #include "runtime-enforcer/launch/channel.h"
 #include "runtime-enforcer/launch/root_fs.h"
+#include "runtime-enforcer/launch/streams.h"
+#include "runtime-enforcer/launch/timer.h"
 #include "runtime-enforcer/launch/workload.h"
 #include "support/error.h"
 
@@ -55,10 +56,12 @@ bool RaiseLoopback() {
   return socket && ::ioctl(socket.get(), SIOCSIFFLAGS, &request) == 0;
 }
 
-LaunchStatus EnterNamespaces(ChildContext& context) {
+LaunchStatus EnterNamespaces(ChildContext& context, ReopenedStreams& streams) {
   // Through the host's /proc, because the sandbox's is read-only.
   const UniqueFd self(::open("/proc/self", O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!self || !MapIds(self.get(), context)) return LaunchFailure{LaunchStep::kMapIds};
+  if (!streams.ReopenFiles(context.spec.streams, self.get()))
+    return LaunchFailure{LaunchStep::kStreams};
   const mode_t mask = ::umask(0);
   if (const LaunchStatus failure = EnterRoot(context.spec.mounts, context.trees)) return failure;
   ::umask(mask);
@@ -66,6 +69,8 @@ LaunchStatus EnterNamespaces(ChildContext& context) {
       !MapIds(self.get(), context)) {
     return LaunchFailure{LaunchStep::kLockMounts};
   }
+  if (!ReopenedStreams::ReopenDevices(context.spec.streams))
+    return LaunchFailure{LaunchStep::kStreams};
   if (::sethostname(kHostname.data(), kHostname.size()) != 0 || !RaiseLoopback()) {
     return LaunchFailure{LaunchStep::kNetwork};
   }
@@ -78,12 +83,14 @@ class Init {
 
   // Returns the last message for the monitor.
   Message Run() {
-    LaunchStatus failure = EnterNamespaces(context_);
+    LaunchStatus failure = EnterNamespaces(context_, streams_);
     if (!failure && (::setsid() < 0 || (spec_.terminal && !OpenTerminal(*spec_.terminal)))) {
       failure = LaunchFailure{LaunchStep::kTerminal};
     }
     if (!failure && !StartWorkload()) failure = LaunchFailure{LaunchStep::kStartWorkload};
-    return failure ? Message{.failure = *failure} : Supervise();
+    const Message last = failure ? Message{.failure = *failure} : Supervise();
+    streams_.ReturnOffsets();
+    return last;
   }
 
  private:
@@ -118,7 +125,9 @@ class Init {
         !Send(context_.channel, {Message::Kind::kInitReady}, master_.get())) {
       return false;
     }
-    return !notified || PassListener();
+    if (notified && (!PassListener() || ::unshare(CLONE_FILES) != 0)) return false;
+    ReleaseStreams();
+    return true;
   }
 
   bool PassListener() {
@@ -165,14 +174,11 @@ class Init {
     ::sigemptyset(&child_signal);
     ::sigaddset(&child_signal, SIGCHLD);
     const UniqueFd children(::signalfd(-1, &child_signal, SFD_CLOEXEC));
-    const UniqueFd deadline(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
-    const int64_t limit = spec_.time_limit ? std::max<int64_t>(spec_.time_limit->count(), 1) : 0;
-    const itimerspec expiry{.it_value = {limit / 1000, limit % 1000 * 1000000}};
-    if (!children || !deadline || ::timerfd_settime(deadline.get(), 0, &expiry, nullptr) != 0)
-      return broken();
+    UniqueFd deadline;
+    if (!children) return broken();
 
     std::array<pollfd, 3> watched = {
-        {{children.get(), POLLIN}, {deadline.get(), POLLIN}, {context_.channel, POLLIN}}};
+        {{children.get(), POLLIN}, {-1, POLLIN}, {context_.channel, POLLIN}}};
     while (true) {
       if (::poll(watched.data(), watched.size(), -1) < 0) {
         if (errno == EINTR) continue;
@@ -190,13 +196,20 @@ class Init {
       if (watched[2].revents != 0) {
         const std::optional<Received> received = Receive(context_.channel);
         if (!received) return broken();
-        Forward(received->message);
+        if (received->message.kind != Message::Kind::kStartClock) {
+          Forward(received->message);
+        } else if (spec_.time_limit) {
+          deadline = StartTimer(std::max(*spec_.time_limit, std::chrono::milliseconds(1)));
+          if (!deadline) return broken();
+          watched[1].fd = deadline.get();
+        }
       }
     }
   }
 
   ChildContext& context_;
   const LaunchSpec& spec_;
+  ReopenedStreams streams_;
   UniqueFd master_;
   UniqueFd terminal_;
   Handoff* handoff_ = nullptr;

@@ -49,7 +49,8 @@ uint64_t HandledRights(int abi) {
 
 uint64_t RightsOf(const MountStep& step) {
   using Kind = MountStep::Kind;
-  if (step.IsCover() || step.kind == Kind::kSymlink) return 0;
+  if (step.IsCover() || step.buried || step.kind == Kind::kSymlink) return 0;
+  if (step.kind == Kind::kSocket) return kConnectUnix;
   if (step.kind == Kind::kSkeleton) return kReadFolder;
   uint64_t rights = kReadFile | kReadFolder | kExecute;
   if (step.kind == Kind::kDevice || step.kind == Kind::kDevpts) rights |= kFileRights;

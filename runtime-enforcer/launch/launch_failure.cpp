@@ -1,5 +1,7 @@
 #include "runtime-enforcer/launch/launch_failure.h"
 
+#include <unistd.h>
+
 #include <cstring>
 
 #include "support/files.h"
@@ -32,11 +34,18 @@ std::string WhyNoUserNamespaces(int error) {
          "forbid";
 }
 
+std::string Prefix(const Origin& origin) {
+  return origin.file.empty() ? "" : Printable(origin.ToString()) + ": ";
+}
+
 std::string ExplainMount(const LaunchFailure& failure, const MountStep& step) {
-  std::string text = step.origin.file.empty() ? "" : Printable(step.origin.ToString()) + ": ";
+  std::string text = Prefix(step.origin);
   text += step.IsCover() ? "cannot cover " : "cannot mount ";
-  if (!step.source.empty() && step.source != step.target) text += Quoted(step.source) + " at ";
+  if (step.ShowsHostFiles() && step.source != step.target) text += Quoted(step.source) + " at ";
   text += Quoted(step.target) + ": " + std::strerror(failure.error);
+  if (failure.error == EACCES && ::geteuid() == 0)
+    text +=
+        "; the sandbox has no right to enter another user's folders, so run Cordon as that user";
   if (failure.error == ENOSYS) text += "; level namespace needs Linux 5.12 or later";
   if (step.kind == MountStep::Kind::kProc && failure.error == EPERM) {
     text += "; parts of the host's /proc are covered, as they are in most containers";
@@ -63,6 +72,8 @@ std::string Explain(const LaunchFailure& failure, const LaunchSpec& spec) {
       return "cannot set the sandbox's host name and loopback interface" + reason;
     case LaunchStep::kTerminal:
       return "cannot make the sandbox's session and terminal" + reason;
+    case LaunchStep::kStreams:
+      return "cannot reopen a standard stream through a read-only mount" + reason;
     case LaunchStep::kStartWorkload:
       return "cannot start the workload's process" + reason;
     case LaunchStep::kLimitFiles:
@@ -72,8 +83,8 @@ std::string Explain(const LaunchFailure& failure, const LaunchSpec& spec) {
     case LaunchStep::kLandlock:
       return "cannot apply the Landlock rules" + reason;
     case LaunchStep::kWorkdir:
-      return "cannot enter the workdir " + Quoted(spec.workdir) + reason +
-             "; it must be a folder that the policy mounts";
+      return Prefix(spec.workdir.origin) + "cannot enter the workdir " +
+             Quoted(spec.workdir.value) + reason + "; it must be a folder that the policy mounts";
     case LaunchStep::kFilter:
       return "cannot load the seccomp filter" + reason;
     case LaunchStep::kFindCommand:

@@ -19,6 +19,7 @@ enum class LaunchStep : int32_t {
   kLockMounts,
   kNetwork,
   kTerminal,
+  kStreams,
   kStartWorkload,
   kLimitFiles,
   kCapabilities,

@@ -18,11 +18,17 @@
 
 namespace cordon::enforcer {
 
+// A folder cannot be renamed while it is a mount point anywhere in the namespace. Pinned folders
+// are stacked here, under a last cover, so that a rename into or out of one crosses no mount.
+inline constexpr const char* kPinStack = "/proc/fs";
+
 struct MountStep {
   enum class Kind {
     // Something new at the target.
     kBind,
     kDevice,
+    kSocket,
+    kFile,
     kTmpfs,
     kSkeleton,  // A tmpfs that holds mount points, and is read-only once they are made.
     kProc,
@@ -35,7 +41,7 @@ struct MountStep {
   };
 
   Kind kind = Kind::kBind;
-  std::string source;  // A real host path, or a link's text.
+  std::string source;  // A real host path, a link's text, or a file's content.
   std::string target;  // Absolute, inside the sandbox.
   bool is_folder = true;
   bool writable = false;
@@ -45,8 +51,10 @@ struct MountStep {
   // The target is made only in a tmpfs of the sandbox, never among the host's files.
   bool make_target = false;
   std::vector<std::string> make_folders;
+  bool buried = false;  // Beneath a hidden folder.
   Origin origin;
 
+  bool ShowsHostFiles() const { return kind <= Kind::kSocket; }
   bool IsCover() const { return kind >= Kind::kPin; }
 };
 
@@ -57,9 +65,17 @@ struct TerminalSpec {
   winsize size{};
 };
 
+// How to reopen a standard stream. With neither a file nor a device, it is passed on as it is.
+struct StreamSpec {
+  std::string file;
+  const char* device = nullptr;
+  int access = 0;
+};
+
 struct LaunchSpec {
   std::vector<MountStep> mounts;  // The root first, and each after all that hold it.
-  std::string workdir;
+  Setting<std::string> workdir;
+  std::array<StreamSpec, 3> streams;
   std::vector<std::string> argv;
   std::vector<std::string> env;
   std::vector<std::string> candidates;  // The paths at which to look for argv[0].

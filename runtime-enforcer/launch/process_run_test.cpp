@@ -54,6 +54,29 @@ TEST_CASE("R6: inherited descriptors and variables do not leak in") {
              !Has("made-up-secret") && !Has("p.cordon"));
 }
 
+TEST_CASE("a standard stream gives no more rights than it has") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  site.Write("input", "one\ntwo\nthree\n");
+  CHECK(site.Script("{ read first; run sh -c 'read second; echo $second'; cat; } < input").out ==
+        "two\nthree\n");
+  CHECK(site.Script("run sh -c 'cat /dev/stdin > /dev/stdout' < input").out == "one\ntwo\nthree\n");
+  CHECK(site.Script("run sh -c 'echo > /dev/stdin || chmod 777 /dev/stdin || echo held' < input; "
+                    "stat -c '%a %s' input")
+            .out == "held\n644 14\n");
+  CHECK(site.Script("run sh -c 'chmod +0 /dev/stdin || echo held' < /dev/null").out == "held\n");
+  CHECK_THAT(site.Script("run true < .").err, Has("descriptor 0 is a folder"));
+}
+
+TEST_CASE("R3: a reader sees the end as soon as the workload closes its output") {
+  const Site site = Site::ForEachUser();
+  site.Policy(std::string(R"(mounts { write "." }; resources { time 20s })") +
+              GENERATE("", "; syscalls { allow ptrace }"));
+  site.Script(
+      "run sh -c 'exec >&-; until test -e seen; do sleep 0.01; done' | { cat; touch seen; }");
+  CHECK(site.Record("/outcome/kind") == "exited");
+}
+
 TEST_CASE("S8: with no network, socketpair, asyncio and loopback servers work") {
   const Site site = Site::ForEachUser();
   site.Policy("");
@@ -71,6 +94,7 @@ async def main():
 a, b = socket.socketpair()
 a.send(b"pair")
 print(b.recv(4))
+socket.gethostbyname(socket.gethostname())
 asyncio.run(main())
 print(len(open("/proc/net/route").readlines()[1:]), "routes")
 )"});

@@ -56,11 +56,35 @@ bool ForbidCgroupNamespaces(int proc) {
   return limit && ::write(limit.get(), "0", 1) == 1;
 }
 
+bool Attach(int tree, const UniqueFd& target) {
+  return tree >= 0 && target &&
+         ::move_mount(tree, "", target.get(), "",
+                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+}
+
+// Before Linux 6.15 only an attached tree can be cloned, so the file's tmpfs is attached for a
+// moment.
+UniqueFd MakeFile(const std::string& content, uint64_t flags) {
+  const UniqueFd holder = NewFileSystem("tmpfs", {}, 0);
+  if (!holder || !Attach(holder.get(), OpenPath(AT_FDCWD, "/"))) return {};
+  {
+    const UniqueFd file(::openat(holder.get(), "file", O_WRONLY | O_CREAT | O_CLOEXEC, 0444));
+    if (!file || ::write(file.get(), content.data(), content.size()) != std::ssize(content))
+      return {};
+  }
+  UniqueFd tree = CloneTree(OpenPath(holder.get(), "file"), flags);
+  return tree && ::fchdir(holder.get()) == 0 && ::umount2(".", MNT_DETACH) == 0 ? std::move(tree)
+                                                                                : UniqueFd();
+}
+
 // What a step attaches, unless it needs the new root for that.
 UniqueFd MakeTree(const MountStep& step) {
   const unsigned flags = MOUNT_ATTR_NOSUID | (step.noexec ? MOUNT_ATTR_NOEXEC : 0);
   switch (step.kind) {
+    case Kind::kFile:
+      return MakeFile(step.source, flags | MOUNT_ATTR_NODEV | MOUNT_ATTR_RDONLY);
     case Kind::kBind:
+    case Kind::kSocket:
       return CloneTree(OpenPath(AT_FDCWD, step.source.c_str()),
                        flags | MOUNT_ATTR_NODEV | (step.writable ? 0 : MOUNT_ATTR_RDONLY));
     case Kind::kDevice:  // Read-only stops chmod on the host's node; the device still takes writes.
@@ -99,23 +123,25 @@ bool MakeTarget(const MountStep& step, int root) {
                          : ::mknodat(root, target, S_IFREG | 0644, 0)) == 0;
 }
 
-bool Attach(int tree, const UniqueFd& target) {
-  return tree >= 0 && target &&
-         ::move_mount(tree, "", target.get(), "",
-                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
-}
-
 bool Apply(const MountStep& step, int tree, int root) {
   if (step.make_target && !MakeTarget(step, root)) return false;
   if (step.kind == Kind::kSymlink) return true;
   // A pin may sit on a symbolic link itself.
   const UniqueFd target =
       OpenPath(root, Relative(step.target), step.kind == Kind::kPin ? O_NOFOLLOW : 0);
-  return step.IsCover() ? target && Attach(MakeCover(step, target, root).get(), target)
-                        : Attach(tree, target);
+  if (!step.IsCover()) return Attach(tree, target);
+  if (!target) return false;
+  const UniqueFd cover = MakeCover(step, target, root);
+  if (step.kind == Kind::kPin && step.is_folder)
+    return Attach(cover.get(), OpenPath(root, kPinStack + 1));
+  return Attach(cover.get(), target);
 }
 
 }  // namespace
+
+UniqueFd ReadOnlyTree(const char* path) {
+  return CloneTree(OpenPath(AT_FDCWD, path), MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
+}
 
 LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees) {
   const auto failed = [](size_t index) {

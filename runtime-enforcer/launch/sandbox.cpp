@@ -11,6 +11,7 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 
+#include "runtime-enforcer/launch/channel.h"
 #include "runtime-enforcer/launch/init.h"
 #include "support/files.h"
 
@@ -83,7 +84,11 @@ llvm::Expected<std::unique_ptr<Sandbox>> Sandbox::Start(const LaunchSpec& spec) 
   return sandbox;
 }
 
-llvm::Error Sandbox::Release() { return WriteAll(start_gate_.get(), "!", "the sandbox's channel"); }
+llvm::Error Sandbox::Release() {
+  if (!Send(channel(), {Message::Kind::kStartClock}))
+    return SysError("write", "the sandbox's channel");
+  return WriteAll(start_gate_.get(), "!", "the sandbox's channel");
+}
 
 void Sandbox::End() {
   if (ended()) return;

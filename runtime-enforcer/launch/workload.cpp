@@ -67,7 +67,7 @@ LaunchFailure Execute(const ChildContext& context, Handoff& handoff, int termina
   if (spec.landlock_abi > 0 && !ApplyLandlock(spec.mounts, spec.landlock_abi))
     return {LaunchStep::kLandlock};
   if (!KeepOnlyCapabilities(spec.capabilities)) return {LaunchStep::kCapabilities};
-  if (::chdir(spec.workdir.c_str()) != 0) return {LaunchStep::kWorkdir};
+  if (::chdir(spec.workdir.value.c_str()) != 0) return {LaunchStep::kWorkdir};
 
   const int found = FindCommand(spec.candidates);
   if (found < 0) return {LaunchStep::kFindCommand};

@@ -1,5 +1,6 @@
 cordon_library(supervise
   SOURCES
+    cover_watch.cpp
     guards.cpp
     listener.cpp
     monitor.cpp

@@ -49,7 +49,7 @@ FilterSpec EnforcerFilter(const SyscallRules& rules, FilterMode mode) {
 std::string_view GuardReason(std::string_view syscall) {
   if (syscall == "seccomp") return "a workload with a seccomp listener could answer for itself";
   if (syscall == "ioctl") return "a workload may not type into a terminal";
-  return "a workload may not make a process that the monitor cannot see";
+  return "the monitor could not see the new process, unless the policy has `allow ptrace`";
 }
 
 }  // namespace cordon::enforcer

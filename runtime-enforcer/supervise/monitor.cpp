@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "runtime-enforcer/launch/channel.h"
+#include "runtime-enforcer/launch/timer.h"
 #include "runtime-enforcer/supervise/listener.h"
 #include "runtime-enforcer/supervise/terminal.h"
 #include "runtime-enforcer/supervise/tracer.h"
@@ -38,16 +39,20 @@ class Monitor {
         context_{filter, log, sandbox.cookie()},
         tracer_(context_) {}
 
-  audit::RunEnd Run() {
-    llvm::Error error = Loop();
+  Supervision Run(const PeriodicCheck& check) {
+    llvm::Error error = Loop(check);
     sandbox_.End();
+    if (terminal_ && terminal_->TakeKey(VINTR)) interrupt_ = Interrupt::kWholeJob;
     terminal_.reset();
+    if (!error) error = check.run();
     error = llvm::joinErrors(std::move(error), context_.log.Flush());
     const rusage& usage = sandbox_.usage();
-    return {.outcome = error ? Broken(llvm::toString(std::move(error))) : Conclude(),
-            .resources = {Microseconds(usage.ru_utime), Microseconds(usage.ru_stime),
-                          static_cast<uint64_t>(usage.ru_maxrss) * 1024},
-            .executable = executable_};
+    audit::RunEnd end{.outcome = error ? Broken(llvm::toString(std::move(error))) : Conclude(),
+                      .resources = {Microseconds(usage.ru_utime), Microseconds(usage.ru_stime),
+                                    static_cast<uint64_t>(usage.ru_maxrss) * 1024},
+                      .executable = executable_};
+    const Interrupt interrupt = end.outcome.signal == SIGINT ? interrupt_ : Interrupt::kNone;
+    return {std::move(end), interrupt};
   }
 
  private:
@@ -55,23 +60,29 @@ class Monitor {
     return {OutcomeKind::kError, kExitCannotGoOn, {}, std::move(message)};
   }
 
-  llvm::Error Loop() {
+  llvm::Error Loop(const PeriodicCheck& check) {
     const sigset_t set = MonitorSignals();
     const UniqueFd signals(::signalfd(-1, &set, SFD_CLOEXEC));
     if (!signals) return SysError("create", "a signalfd");
+    const UniqueFd timer = StartTimer(std::chrono::milliseconds(check.milliseconds));
+    if (!timer) return SysError("create", "a timer");
     while (!sandbox_.ended() || channel_open_) {
-      std::array<pollfd, 5> watched = {{{channel_open_ ? sandbox_.channel() : -1, POLLIN},
+      std::array<pollfd, 6> watched = {{{channel_open_ ? sandbox_.channel() : -1, POLLIN},
                                         {signals.get(), POLLIN},
                                         {listener_.get(), POLLIN},
+                                        {timer.get(), POLLIN},
                                         {-1},
                                         {-1}}};
-      auto& [channel, signal, listener, master, input] = watched;
+      auto& [channel, signal, listener, tick, master, input] = watched;
       const int timeout = terminal_ ? terminal_->Watch(master, input) : -1;
       if (::poll(watched.data(), watched.size(), timeout) < 0) {
         if (errno == EINTR) continue;
         return SysError("wait for", "the sandbox");
       }
       if (terminal_) terminal_->Transfer(master, input);
+      if (uint64_t ticks = 0; tick.revents != 0 && ::read(timer.get(), &ticks, sizeof ticks) > 0) {
+        CORDON_TRY(check.run());
+      }
       if (channel.revents != 0) CORDON_TRY(OnMessage());
       if (signal.revents != 0) CORDON_TRY(OnSignal(signals.get()));
       if ((listener.revents & POLLIN) != 0) {
@@ -134,7 +145,9 @@ class Monitor {
       return llvm::Error::success();
     }
     if (signal == SIGTSTP) asked_to_stop_ = true;
-    const bool for_job = info.ssi_code == SI_KERNEL || signal == SIGTSTP || signal == SIGCONT;
+    if (signal == SIGINT && info.ssi_code == SI_KERNEL) interrupt_ = Interrupt::kSelf;
+    const bool for_job = info.ssi_code == SI_KERNEL || signal == SIGINT || signal == SIGQUIT ||
+                         signal == SIGTSTP || signal == SIGCONT;
     Send(sandbox_.channel(),
          {for_job ? Message::Kind::kSignalGroup : Message::Kind::kSignalCommand, signal});
     return llvm::Error::success();
@@ -163,7 +176,7 @@ class Monitor {
     if (!std::exchange(asked_to_stop_, false) && !raw) return;
     if (terminal_) terminal_->Leave();
     // A raw terminal sent nothing to the rest of our job, as it otherwise would have.
-    ::kill(raw && terminal_->TakeSuspendKey() ? 0 : ::getpid(), SIGTSTP);
+    ::kill(raw && terminal_->TakeKey(VSUSP) ? 0 : ::getpid(), SIGTSTP);
     const sigset_t stop = SignalSet({SIGTSTP});
     ::sigprocmask(SIG_UNBLOCK, &stop, nullptr);
     ::sigprocmask(SIG_BLOCK, &stop, nullptr);
@@ -205,6 +218,7 @@ class Monitor {
   std::optional<TerminalRelay> terminal_;
   std::optional<audit::ExecutableFacts> executable_;
   std::optional<Message> last_;
+  Interrupt interrupt_ = Interrupt::kNone;
   int ready_ = 0;
   bool channel_open_ = true;
   bool asked_to_stop_ = false;
@@ -220,9 +234,9 @@ sigset_t BlockMonitorSignals() {
   return before;
 }
 
-audit::RunEnd Supervise(Sandbox& sandbox, const LaunchSpec& launch, const FilterSpec& filter,
-                        SyscallLog& log) {
-  return Monitor(sandbox, launch, filter, log).Run();
+Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const FilterSpec& filter,
+                      SyscallLog& log, const PeriodicCheck& check) {
+  return Monitor(sandbox, launch, filter, log).Run(check);
 }
 
 }  // namespace cordon::enforcer

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include <optional>
+#include <functional>
 
 #include "audit/store/run_facts.h"
 #include "runtime-enforcer/launch/launch_spec.h"
@@ -17,8 +17,19 @@ namespace cordon::enforcer {
 // between the start of a run and its record. Returns the mask that there was.
 sigset_t BlockMonitorSignals();
 
+// Work for the monitor to do now and then, and once more at the end. An error ends the run.
+struct PeriodicCheck {
+  int64_t milliseconds = 0;  // Zero for only at the end.
+  std::function<llvm::Error()> run;
+};
+
+struct Supervision {
+  audit::RunEnd end;
+  Interrupt interrupt = Interrupt::kNone;
+};
+
 // Lets the command start and watches it. Whatever happens, nothing is left running afterwards.
-audit::RunEnd Supervise(Sandbox& sandbox, const LaunchSpec& launch, const FilterSpec& filter,
-                        SyscallLog& log);
+Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const FilterSpec& filter,
+                      SyscallLog& log, const PeriodicCheck& check);
 
 }  // namespace cordon::enforcer

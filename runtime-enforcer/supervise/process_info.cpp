@@ -1,13 +1,9 @@
 #include "runtime-enforcer/supervise/process_info.h"
 
-#include <unistd.h>
-
-#include <array>
-
-#include <climits>
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 
+#include "runtime-enforcer/launch/host.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {
@@ -35,10 +31,11 @@ std::vector<pid_t> NestedPids(const std::string& process) {
 }  // namespace
 
 std::string ProgramOf(pid_t thread) {
-  std::array<char, PATH_MAX> path;
-  const std::string link = "/proc/" + std::to_string(thread) + "/exe";
-  const ssize_t length = ::readlink(link.c_str(), path.data(), path.size());
-  return length > 0 ? std::string(path.data(), length) : "";
+  llvm::Expected<std::optional<std::string>> path =
+      ReadLink("/proc/" + std::to_string(thread) + "/exe");
+  if (path) return path->value_or("");
+  llvm::consumeError(path.takeError());
+  return "";
 }
 
 std::optional<pid_t> SandboxPidOf(pid_t thread) {

@@ -53,7 +53,7 @@ std::string AllowLine(const FilterSpec& spec, std::string_view syscall, const Sy
 }  // namespace
 
 std::string Remedy::ToString() const {
-  if (!impossible.empty()) return "no rule can allow it: " + impossible;
+  if (!impossible.empty()) return "no rule for this call can allow it: " + impossible;
   if (remove.empty()) return "to allow it, add to syscalls { }: " + add;
   return "to allow it, remove " + llvm::join(remove, " and ") +
          (add.empty() ? "" : ", and add to syscalls { }: " + add);

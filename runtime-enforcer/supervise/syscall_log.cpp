@@ -55,8 +55,10 @@ audit::Event Describe(const FilterSpec& spec, const SyscallProbe& probe, const D
   return event;
 }
 
-std::string Decider(const audit::Event& event) {
-  return event.rule == "default" ? "by default" : "by " + Printable(event.rule);
+std::string Decider(const Decision& decision) {
+  if (decision.reason == Decision::Reason::kDefault) return "by default";
+  if (decision.reason != Decision::Reason::kRule) return "by Cordon's own guard";
+  return "by " + Printable(decision.rule->origin.ToString());
 }
 
 std::string Happened(const Verdict& verdict) {
@@ -85,7 +87,7 @@ llvm::Error SyscallLog::Record(pid_t thread, const SyscallProbe& probe, const De
   std::string remedy = LetsRun(action) ? "" : FindRemedy(spec_, probe).ToString();
   if (!remedy.empty()) event.details.push_back({"fix", remedy});
   if (action == Action::kKill && event.pid == kCommandPid) {
-    command_killed_by_ = event.target + ", " + Decider(event);
+    command_killed_by_ = event.target + ", " + Decider(decision);
   }
 
   Key key{event.target, event.rule, action, event.program, remedy};
@@ -93,8 +95,7 @@ llvm::Error SyscallLog::Record(pid_t thread, const SyscallProbe& probe, const De
     key = Key{std::string(name.value_or("")), event.rule, action, "", ""};
   }
   Tally& tally = tallies_[key];
-  tally = {std::move(event), std::move(remedy), decision.verdict, tally.total + 1,
-           tally.unwritten + 1};
+  tally = {std::move(event), std::move(remedy), decision, tally.total + 1, tally.unwritten + 1};
   // At each power of two, so that a crash loses the count of at most half.
   if (tally.total <= kWrittenOneByOne || std::has_single_bit(tally.total)) return Write(tally);
   return llvm::Error::success();
@@ -116,13 +117,13 @@ std::string SyscallLog::Summary(const std::string& run_id) const {
   std::vector<const Tally*> refused;
   uint64_t total = 0;
   for (const auto& [key, tally] : tallies_) {
-    if (LetsRun(tally.verdict.action)) continue;
+    if (LetsRun(tally.decision.verdict.action)) continue;
     refused.push_back(&tally);
     total += tally.total;
   }
   if (refused.empty()) return "";
-  std::ranges::stable_sort(refused, std::greater(), [](const Tally* tally) {
-    return std::pair(tally->verdict.action, tally->total);
+  std::ranges::sort(refused, std::greater(), [](const Tally* tally) {
+    return std::pair(tally->decision.verdict.action, tally->total);
   });
 
   std::string text =
@@ -132,7 +133,7 @@ std::string SyscallLog::Summary(const std::string& run_id) const {
     const audit::Event& event = tally->latest;
     text += "  " + event.target;
     if (!event.program.empty()) text += " from " + Printable(event.program);
-    text += ": " + Happened(tally->verdict) + " " + Decider(event);
+    text += ": " + Happened(tally->decision.verdict) + " " + Decider(tally->decision);
     if (tally->total > 1) text += ", " + std::to_string(tally->total) + " times";
     text += "\n    " + Printable(tally->remedy) + "\n";
   }

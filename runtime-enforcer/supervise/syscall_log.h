@@ -37,7 +37,7 @@ class SyscallLog {
   struct Tally {
     audit::Event latest;
     std::string remedy;
-    Verdict verdict;
+    Decision decision;
     uint64_t total = 0;
     uint64_t unwritten = 0;
   };

@@ -29,9 +29,15 @@ std::optional<TerminalSpec> DescribeTerminal() {
   for (int stream = 0; stream < 3; ++stream) spec.replaces[stream] = ::isatty(stream) != 0;
   if (::tcgetattr(OutputOf(spec), &spec.settings) != 0) return std::nullopt;
   ::ioctl(OutputOf(spec), TIOCGWINSZ, &spec.size);
+  termios& settings = spec.settings;
+  if ((settings.c_lflag & ICANON) == 0) {  // A line editor or another run holds it just now.
+    settings.c_lflag |= ICANON | ECHO | ISIG | IEXTEN;
+    settings.c_iflag |= ICRNL;
+    settings.c_oflag |= OPOST;
+  }
   if (!IsInteractive(spec)) {  // The user's terminal goes on doing these.
-    spec.settings.c_lflag = (spec.settings.c_lflag | ICANON) & ~ECHO;
-    spec.settings.c_oflag &= ~OPOST;
+    settings.c_lflag &= ~ECHO;
+    settings.c_oflag &= ~OPOST;
   }
   return spec;
 }
@@ -51,6 +57,9 @@ bool TerminalRelay::MayReadInput() {
   if (::tcgetattr(STDIN_FILENO, &settings) != 0) return false;
   // In a pipeline, a terminal that is not in line mode belongs to a pager or an editor.
   if (!IsInteractive(spec_)) return (settings.c_lflag & ICANON) != 0;
+  // Another run has made it raw and will restore it. Were we to save that, we might put it back
+  // last.
+  if ((settings.c_lflag & (ICANON | ISIG)) == 0 && (settings.c_oflag & OPOST) == 0) return true;
   saved_ = settings;
   ::cfmakeraw(&settings);
   ::tcsetattr(STDIN_FILENO, TCSANOW, &settings);
@@ -72,8 +81,7 @@ void TerminalRelay::Transfer(const pollfd& master, const pollfd& input) {
     const ssize_t count = ::read(STDIN_FILENO, buffer.data(), buffer.size());
     if (count > 0) {
       pending_.assign(buffer.data(), count);
-      saw_suspend_key_ =
-          pending_.find(static_cast<char>(spec_.settings.c_cc[VSUSP])) != std::string::npos;
+      last_typed_ = pending_;
     } else if (count == 0 && (input.revents & POLLHUP) == 0) {
       pending_ = static_cast<char>(spec_.settings.c_cc[VEOF]);
     } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
@@ -100,6 +108,11 @@ bool TerminalRelay::ShowOutput() {
     }
   }
   return count > 0;
+}
+
+bool TerminalRelay::TakeKey(int key) {
+  return std::exchange(last_typed_, "").find(static_cast<char>(spec_.settings.c_cc[key])) !=
+         std::string::npos;
 }
 
 void TerminalRelay::Resize() const {

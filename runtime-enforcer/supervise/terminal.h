@@ -38,8 +38,8 @@ class TerminalRelay {
 
   bool is_raw() const { return saved_.has_value(); }
 
-  // Whether the user typed the suspend key since the last call.
-  bool TakeSuspendKey() { return std::exchange(saw_suspend_key_, false); }
+  // Whether the last that the user typed held a key such as VSUSP. It says so once.
+  bool TakeKey(int key);
 
  private:
   bool MayReadInput();
@@ -49,7 +49,7 @@ class TerminalRelay {
   UniqueFd master_;
   int output_;
   bool input_open_;
-  bool saw_suspend_key_ = false;
+  std::string last_typed_;
   std::optional<termios> saved_;
   std::string pending_;  // Typed, and not yet taken by the sandbox's terminal.
 };

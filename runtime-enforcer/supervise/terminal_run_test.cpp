@@ -93,6 +93,34 @@ TEST_CASE("R3: Ctrl-C, Ctrl-Z and fg work, alone and in a pipeline") {
   CHECK(site.Record("/outcome/signal") == "2");
 }
 
+TEST_CASE("R3: Ctrl-C stops the script that started the run") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  site.Write("script", std::string("$RUN sh -c 'echo up; exec sleep 600'") +
+                           GENERATE("", " < /dev/null") + "\nexit 9\n");
+  Terminal terminal(site);
+  terminal.Type("bash script\n");
+  terminal.Expect("up");
+  terminal.Type("\x03");
+  terminal.ExpectStatus(130);
+  CHECK(site.Record("/outcome/signal") == "2");
+}
+
+TEST_CASE("R3: overlapping runs leave the terminal as they found it") {
+  const Site site = Site::ForEachUser();
+  site.Policy(R"(mounts { write "." })");
+  site.Write("script", R"(
+    await='until test -e $0; do sleep 0.01; done'
+    { $RUN sh -c "touch first; $await" second; touch ended; } <&0 &
+    sh -c "$await" first
+    $RUN sh -c "stty -a | grep -c ' icanon'; touch second; $await" ended)");
+  Terminal terminal(site);
+  terminal.Type("bash script\n");
+  terminal.Expect("1\r");
+  terminal.ExpectStatus(0);
+  CHECK(terminal.EditsLines());
+}
+
 TEST_CASE("R3: Ctrl-D ends the input") {
   const Site site = Site::ForEachUser();
   site.Policy("");

@@ -86,6 +86,19 @@ ProcessResult Site::Run(const Words& command, const Words& flags) const {
   return result;
 }
 
+ProcessResult Site::ShellAfterMounting(const std::string& setup, const std::string& script) const {
+  Words line = {"unshare", "--user", "--map-root-user",       "--mount",
+                "sh",      "-ec",    setup + "; exec \"$@\"", "sh"};
+  for (const std::string& word : RunLine({"sh", "-c", script})) line.push_back(word);
+  return testing::Run(line, options);
+}
+
+ProcessResult Site::Script(const std::string& script) const {
+  return testing::Run(
+      {"sh", "-c", "run() { \"$0\" run -p p.cordon -- \"$@\"; }; " + script, Outside("cordon")},
+      options);
+}
+
 std::string Site::Probe(const std::string& how, const std::vector<uint64_t>& numbers) const {
   Words command = {"/probe", how};
   for (const uint64_t number : numbers) command.push_back(std::to_string(number));
@@ -99,10 +112,10 @@ ProcessResult Site::Cordon(Words arguments) const {
   return testing::Run(arguments, options);
 }
 
-Words Site::Events(const Words& fields) const {
+Words Site::Events(const Words& fields, const std::string& kind) const {
   Words events;
-  for (const nlohmann::json& event : Lines(
-           Cordon({"audit", "query", "--run", "last", "--kind", "syscall", "--format", "json"}))) {
+  for (const nlohmann::json& event :
+       Lines(Cordon({"audit", "query", "--run", "last", "--kind", kind, "--format", "json"}))) {
     std::string text;
     for (const std::string& field : fields) {
       text += (text.empty() ? "" : " ") + (event.contains(field) ? Text(event[field]) : "-");

@@ -22,7 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kPatienceMilliseconds = 5000;
+constexpr int kPatienceMilliseconds = 2000;
 constexpr size_t kMaxBytes = 64 << 20;
 
 std::optional<fs::path> FindCheckout(fs::path folder) {

@@ -11,6 +11,8 @@
 #include "runtime-enforcer/launch/file_view.h"
 #include "runtime-enforcer/launch/landlock.h"
 #include "runtime-enforcer/launch/sandbox.h"
+#include "runtime-enforcer/launch/streams.h"
+#include "runtime-enforcer/supervise/cover_watch.h"
 #include "runtime-enforcer/supervise/guards.h"
 #include "runtime-enforcer/supervise/monitor.h"
 #include "runtime-enforcer/supervise/terminal.h"
@@ -49,18 +51,35 @@ std::vector<std::string> Candidates(const std::string& program,
   return candidates;
 }
 
+// As a policy would say it. Empty for what is only the sandbox's own machinery.
+std::string_view KindName(const MountStep& step) {
+  using Kind = MountStep::Kind;
+  if (step.IsCover()) {
+    if (step.kind == Kind::kPin || step.target.starts_with("/proc/")) return "";
+    return step.kind == Kind::kHide ? "hide" : "protect";
+  }
+  if (step.origin.file.empty()) return "";
+  switch (step.kind) {
+    case Kind::kTmpfs:
+      return "tmpfs";
+    case Kind::kDevice:
+      return "device";
+    case Kind::kSocket:
+      return "socket";
+    case Kind::kFile:
+      return "file";
+    default:
+      return step.writable ? "write" : "read";
+  }
+}
+
 std::vector<audit::MountFacts> DescribeMounts(const std::vector<MountStep>& steps) {
   std::vector<audit::MountFacts> facts;
   for (const MountStep& step : steps) {
-    std::string kind = step.writable ? "write" : "read";
-    if (step.kind == MountStep::Kind::kTmpfs) kind = "tmpfs";
-    if (step.kind == MountStep::Kind::kHide) kind = "hide";
-    if (step.kind == MountStep::Kind::kProtect) kind = "protect";
-    const bool covers_files =
-        step.IsCover() && step.kind != MountStep::Kind::kPin && !step.target.starts_with("/proc/");
-    if (step.origin.file.empty() && !covers_files) continue;
-    facts.push_back(
-        {std::move(kind), step.source, step.target, step.origin.ToString(), step.noexec});
+    const std::string_view kind = KindName(step);
+    if (kind.empty()) continue;
+    facts.push_back({std::string(kind), step.kind == MountStep::Kind::kFile ? "" : step.source,
+                     step.target, step.origin.ToString(), step.noexec});
   }
   return facts;
 }
@@ -78,15 +97,16 @@ class NamespaceTier : public Tier {
     CORDON_ASSIGN(launch_.mode, ChooseMode(job.policy.syscalls, accept));
     CORDON_ASSIGN(plan_, Lower(job.policy, Isolation::kNamespace,
                                EnforcerFilter(job.policy.syscalls, launch_.mode)));
-    CORDON_TRY(ResolveFiles(job));
-    ResolveProcess(job);
+    CORDON_ASSIGN(const Host host, Host::Current());
+    CORDON_TRY(ResolveFiles(job, host));
+    ResolveProcess(job, host);
     launch_.signal_mask = BlockMonitorSignals();
     CORDON_ASSIGN(sandbox_, Sandbox::Start(launch_));
 
     const bool traced = launch_.mode == FilterMode::kTraced;
     start.plan_digest = PlanDigest(plan_);
     start.mounts = DescribeMounts(launch_.mounts);
-    start.workdir = launch_.workdir;
+    start.workdir = launch_.workdir.value;
     start.observed = {"syscall"};
     if (traced) start.observed.emplace_back("syscall-trap");
     start.mechanisms = {{"landlock_abi", std::to_string(launch_.landlock_abi)},
@@ -95,35 +115,41 @@ class NamespaceTier : public Tier {
   }
 
   TierResult Run(audit::Recorder& recorder) override {
-    SyscallLog log(plan_.filter_spec,
-                   [&](const audit::Event& event) { return recorder.Append(event); });
-    audit::RunEnd end = Supervise(*sandbox_, launch_, plan_.filter_spec, log);
+    const EventSink sink = [&](const audit::Event& event) { return recorder.Append(event); };
+    SyscallLog log(plan_.filter_spec, sink);
+    const PeriodicCheck check{covers_->IntervalMilliseconds(),
+                              [&] { return covers_->Check(sink); }};
+    auto [end, interrupt] = Supervise(*sandbox_, launch_, plan_.filter_spec, log, check);
     if (end.outcome.kind == audit::OutcomeKind::kTimeLimit) {
       end.outcome.message += " by " + Printable(plan_.limits.time->origin.ToString());
     }
-    return {std::move(end), log.Summary(recorder.run_id())};
+    return {std::move(end), covers_->summary() + log.Summary(recorder.run_id()), interrupt};
   }
 
  private:
-  llvm::Error ResolveFiles(const Job& job) {
-    CORDON_ASSIGN(const Host host, Host::Current());
+  llvm::Error ResolveFiles(const Job& job, const Host& host) {
     CORDON_ASSIGN(const MountTable table, MountTable::Read());
     CORDON_ASSIGN(launch_.mounts, ResolveMounts(plan_.mounts, job.policy.lineage, host, table));
-    CORDON_TRY(AddCovers({job.store, job.policy_files}, host, table, launch_.mounts));
+    CORDON_ASSIGN(
+        const std::vector<CoveredPath> covered,
+        AddCovers(plan_.covers, {job.store, job.policy_files}, host, table, launch_.mounts));
+    covers_.emplace(covered);
     if (!plan_.workdir) {
-      launch_.workdir = DefaultWorkdir(launch_.mounts, host);
+      launch_.workdir.value = DefaultWorkdir(launch_.mounts, host);
       return llvm::Error::success();
     }
-    CORDON_ASSIGN(launch_.workdir, host.Inside(plan_.workdir->value));
+    launch_.workdir.origin = plan_.workdir->origin;
+    CORDON_ASSIGN(launch_.workdir.value, host.Inside(plan_.workdir->value));
     return llvm::Error::success();
   }
 
-  void ResolveProcess(const Job& job) {
+  void ResolveProcess(const Job& job, const Host& host) {
     launch_.argv = job.command;
-    launch_.env = BuildEnvironment(plan_.env);
+    launch_.env = BuildEnvironment(plan_.env, host);
     launch_.candidates = Candidates(job.command.front(), launch_.env);
     launch_.capabilities = plan_.capabilities;
     launch_.filter = plan_.filter;
+    launch_.streams = DescribeStreams();
     launch_.terminal = DescribeTerminal();
     // The caller's session keyring is inherited, and no namespace hides it.
     launch_.new_keyring = std::ranges::any_of(
@@ -139,6 +165,7 @@ class NamespaceTier : public Tier {
 
   Plan plan_;
   LaunchSpec launch_;
+  std::optional<CoverWatch> covers_;
   std::unique_ptr<Sandbox> sandbox_;
 };
 

@@ -1,9 +1,11 @@
 #include "runtime-enforcer/tiers/run.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
 
 #include "compiler/policy/policy_json.h"
+#include "runtime-enforcer/launch/streams.h"
 #include "runtime-enforcer/tiers/git_facts.h"
 #include "runtime-enforcer/tiers/tier.h"
 #include "support/text.h"
@@ -31,21 +33,6 @@ llvm::Expected<std::unique_ptr<Tier>> ChooseTier(const Setting<Isolation>& weake
                    "`isolation namespace` in the policy");
 }
 
-// Opens /dev/null on each closed standard stream, so that no file of Cordon's own takes its place,
-// and refuses a folder, through which the workload could reach the host's files.
-llvm::Error CheckStandardStreams() {
-  for (int stream = 0; stream < 3; ++stream) {
-    struct stat status;
-    if (::fstat(stream, &status) != 0) {
-      if (::open("/dev/null", O_RDWR) != stream) return SysError("open", "/dev/null");
-    } else if (S_ISDIR(status.st_mode)) {
-      return MakeError("descriptor " + std::to_string(stream) +
-                       " is a folder, which a workload may not inherit");
-    }
-  }
-  return llvm::Error::success();
-}
-
 }  // namespace
 
 llvm::Expected<RunResult> Run(RunRequest request) {
@@ -62,12 +49,14 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   CORDON_TRY(tier->Prepare({policy, request.policy_files, request.command, store},
                            request.accept_missing, start));
 
+  ReleaseStreams();
+
   // The sandbox is being built meanwhile. It was forked first, so it holds no copy of the key.
   start.policy_json = PolicyJson(policy);
   start.accepted_missing = request.accept_missing.MissingNames();
   const std::optional<audit::GitFacts> git = FindGitFacts(request.policy_files);
   CORDON_ASSIGN(const std::unique_ptr<audit::Recorder> recorder,
-                audit::Recorder::Begin(store, std::move(start)));
+                audit::Recorder::Begin(store, start));
 
   TierResult result = tier->Run(*recorder);
   result.end.git = git;
@@ -79,7 +68,16 @@ llvm::Expected<RunResult> Run(RunRequest request) {
                (outcome.message.empty() ? "" : outcome.message + "; and ") + "run " +
                    recorder->run_id() + " has no record: " + llvm::toString(std::move(error))};
   }
-  return RunResult{std::move(outcome), std::move(result.summary)};
+  return RunResult{std::move(outcome), std::move(result.summary), result.interrupt};
+}
+
+void PassOn(Interrupt interrupt) {
+  if (interrupt == Interrupt::kNone) return;
+  ::kill(interrupt == Interrupt::kWholeJob ? 0 : ::getpid(), SIGINT);
+  sigset_t set;
+  ::sigemptyset(&set);
+  ::sigaddset(&set, SIGINT);
+  ::sigprocmask(SIG_UNBLOCK, &set, nullptr);
 }
 
 }  // namespace cordon::enforcer

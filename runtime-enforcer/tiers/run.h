@@ -25,9 +25,13 @@ struct RunRequest {
 struct RunResult {
   audit::Outcome outcome;
   std::string summary;  // Of what was refused, for standard error.
+  Interrupt interrupt = Interrupt::kNone;
 };
 
 // An error means that nothing ran. The caller must have no other thread or child.
 llvm::Expected<RunResult> Run(RunRequest request);
+
+// Dies of the Ctrl-C that ended the command, which is how a calling script learns to stop too.
+void PassOn(Interrupt interrupt);
 
 }  // namespace cordon::enforcer

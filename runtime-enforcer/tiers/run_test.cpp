@@ -35,11 +35,7 @@ TEST_CASE("F1: a mistyped path, section, key or flag runs nothing") {
 TEST_CASE("a rule that run cannot enforce is refused by name") {
   const Site site = Site::ForEachUser();
   for (const auto& [rule, name] : std::vector<std::pair<std::string, std::string>>{
-           {R"(mounts { hide "/etc/passwd" })", "`hide`"},
-           {R"(mounts { protect "/tmp/a" })", "`protect`"},
            {R"(mounts { overlay "." at "/w" })", "`overlay`"},
-           {R"(mounts { device "/dev/fuse" })", "`device`"},
-           {R"(mounts { socket "s" at "/s" })", "`socket`"},
            {R"(network { allow "example.com" })", "`network { allow }`"},
            {R"(network { ask "example.com" })", "`network { ask }`"},
            {R"(network { secret TOKEN for "example.com" })", "`secret`"},

@@ -8,6 +8,7 @@
 #include "audit/store/recorder.h"
 #include "compiler/policy/feature.h"
 #include "compiler/policy/policy.h"
+#include "runtime-enforcer/supervise/exit_status.h"
 
 namespace cordon::enforcer {
 
@@ -21,6 +22,7 @@ struct Job {
 struct TierResult {
   audit::RunEnd end;
   std::string summary;  // Of what was refused, for standard error.
+  Interrupt interrupt = Interrupt::kNone;
 };
 
 class Tier {

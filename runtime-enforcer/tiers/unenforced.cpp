@@ -70,13 +70,7 @@ llvm::Error RefuseUnenforced(const Policy& policy, AcceptMissing& accept) {
   Refusals refusals(accept);
   CheckSyscalls(policy.syscalls, refusals);
   for (const Mount& mount : policy.mounts) {
-    if (mount.kind != MountKind::kRead && mount.kind != MountKind::kWrite &&
-        mount.kind != MountKind::kTmpfs) {
-      refusals.Unsupported(mount.origin, MountKindName(mount.kind));
-    }
-  }
-  for (const Cover& cover : policy.covers) {
-    refusals.Unsupported(cover.origin, cover.kind == Cover::Kind::kHide ? "hide" : "protect");
+    if (mount.kind == MountKind::kOverlay) refusals.Unsupported(mount.origin, "overlay");
   }
   CheckNetwork(policy.network, refusals);
   const Limits& limits = policy.limits;

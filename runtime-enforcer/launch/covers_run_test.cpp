@@ -1,0 +1,174 @@
+// `hide`, `protect` and Cordon's own files, on the real kernel.
+#include <filesystem>
+
+#include "runtime-enforcer/testing/site.h"
+
+namespace cordon::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+void CheckAllFail(const Site& site, const Words& commands) {
+  for (const std::string& command : commands) {
+    CAPTURE(command);
+    CHECK(site.Shell("cd /w; { " + command + "; } || echo held").out == "held\n");
+  }
+}
+
+TEST_CASE("the store is out of reach through every mount of it") {
+  Site site = Site::ForEachUser();
+  site.Write("alias/keep", "");
+  site.Write("state/keep", "");
+  site.options.env["CORDON_HOME"] = site / "state/store";
+  site.Policy(R"(mounts { write "." at "/w"; read "state" at "/r" })");
+  const ProcessResult run = site.ShellAfterMounting("mount --bind state alias", R"(
+    for store in /w/state/store /r/store /w/alias/store; do
+      cat $store/keys/signing.pub || mkdir $store/new || echo held
+    done
+    mv /w/state /w/moved || echo pinned)");
+  CHECK(run.out == "held\nheld\nheld\npinned\n");
+  CHECK(fs::exists(site / "state/store/keys/signing.pub"));
+}
+
+TEST_CASE("a policy's own files cannot be changed, replaced or moved aside") {
+  const Site site = Site::ForEachUser();
+  site.Write("team/real.cordon", R"(policy team { mounts { write "." at "/w" } })");
+  fs::create_symlink("team/real.cordon", site / "link.cordon");
+  site.Write("p.cordon",
+             "use \"link.cordon\"\npolicy p extends std.base, team { isolation namespace }");
+  for (const char* const change :
+       {"echo >> p.cordon", "rm p.cordon", "echo >> team/real.cordon", "rm link.cordon",
+        "mv team moved", "ln p.cordon hard", "touch new && mv new p.cordon"}) {
+    CAPTURE(change);
+    CHECK(site.Shell(std::string(change) + " || echo held").out == "held\n");
+  }
+  CHECK(site.Shell("touch team/other && echo made").out == "made\n");
+}
+
+TEST_CASE("F3: a cover under an inherited write holds, however it is approached") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/conf/.env", "made up\n");
+  site.Write("w/conf/Makefile", "all:\n");
+  site.Write("w/conf/open", "open\n");
+  site.Write("p.cordon", R"(
+    policy parent { mounts { write "w" at "/w"; write "w/conf" at "/again"; write "w/conf/.env" at "/one" } }
+    main policy p extends std.base, parent {
+      isolation namespace
+      mounts { hide "/w/conf/.env"; protect "/w/conf/Makefile" }
+    })");
+  CheckAllFail(
+      site, {"cat conf/.env", "cat /again/.env", "cat /one", "echo > /one", "cat conf/../conf/.env",
+             "cat /proc/self/root/w/conf/.env", "ln -sf conf/.env soft && cat soft",
+             "ln conf/.env conf/hard", "mv conf/.env conf/moved", "mv conf moved", "rm conf/.env",
+             "echo >> conf/Makefile", "echo >> /again/Makefile", "chmod 777 conf/Makefile",
+             "ln conf/Makefile conf/hard", "touch conf/new && mv conf/new conf/Makefile"});
+  CHECK(site.Shell("cd /w/conf; echo more >> open; cat open Makefile").out == "open\nmore\nall:\n");
+  CHECK(Read(site / "w/conf/.env") == "made up\n");
+  CHECK_THAT(site.Record("/mounts"),
+             Has(R"({"kind":"hide","rule":"p.cordon:5","target":"/again/.env"})"));
+}
+
+TEST_CASE("F9: nothing under a hidden folder can be read or seem to be written") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/keys/sub/a", "made up\n");
+  site.Write("other/b", "made up\n");
+  site.Policy(R"(mounts { write "w" at "/w"; read "w/keys/sub" at "/part"; hide "/w/keys"
+    write "other" at "/w/keys/sub"; read "other" at "/other" })");
+  CheckAllFail(site, {"ls keys", "cat keys/sub/a", "cat /part/a", "cat /other/b", "touch keys/new",
+                      "chmod 700 keys"});
+  CHECK_FALSE(fs::exists(site / "w/keys/new"));
+}
+
+TEST_CASE("a protected folder is read-only throughout") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/ci/sub/a", "kept\n");
+  site.Write("other/b", "");
+  site.Policy(
+      R"(mounts { write "w" at "/w"; write "other" at "/w/ci/sub"; write "w/ci/sub" at "/part"; protect "/w/ci" })");
+  CheckAllFail(site, {"touch ci/new", "touch ci/sub/new", "rm /part/a", "mv ci moved"});
+  CHECK(site.Run({"cat", "/part/a"}).out == "kept\n");
+}
+
+TEST_CASE("globs match dot files and any depth, and a param is never glob syntax") {
+  const Site site = Site::ForEachUser();
+  for (const std::string name : {"a.pem", ".b.pem", "x/y/c.pem", "x/d.key", "x/y/e.key", "x/y/id",
+                                 "[v]1", "v1", "f.pem.txt"}) {
+    site.Write("w/" + name, name + "\n");
+  }
+  fs::create_directory_symlink(".", site / "w/loop");
+  site.Write("p.cordon", R"(param name = "[v]1"
+    policy p extends std.base {
+      isolation namespace
+      mounts { read "w" at "/w"; hide "/w/**/*.pem", "/w/*/*.key", "/**/y/id", "/w/${name}" }
+    })");
+  CHECK(site.Shell("cd /w; find . ! -type d ! -type l | sort | xargs cat").out ==
+        "f.pem.txt\nv1\nx/y/e.key\n");
+}
+
+TEST_CASE("F5: a protected link and what it leads to are both protected") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/dotfiles/rc", "kept\n");
+  site.Write("w/dotfiles/profile", "kept\n");
+  fs::create_symlink("dotfiles/rc", site / "w/.rc");
+  fs::create_symlink(site / "w/dotfiles/profile", site / "w/.profile");  // Leads nowhere inside.
+  fs::create_symlink("/dev/null", site / "w/.history");
+  site.Policy(R"(mounts { write "w" at "/w"; protect "/w/.rc", "/w/.profile", "/w/.history" })");
+  CheckAllFail(site, {"echo >> .rc", "echo >> dotfiles/rc", "echo >> dotfiles/profile", "rm .rc",
+                      "rm .profile", "rm .history", "ln -sfn /tmp .rc", "mv dotfiles moved"});
+  CHECK(site.Run({"cat", "/w/.rc"}).out == "kept\n");
+}
+
+TEST_CASE("F4: an absent path leaves no placeholder, and creating a protected one is recorded") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/a", "");
+  site.Policy(R"(mounts { write "w" at "/w"; protect "/w/Makefile" })");
+  const ProcessResult refused = site.Run({"true"});
+  CHECK(refused.status == 125);
+  CHECK_THAT(refused.err, Has("p.cordon:2") && Has("nothing to protect"));
+
+  site.Policy(R"(mounts { write "w" at "/w"; hide "/w/.env"; protect "/w/Makefile" optional })");
+  const ProcessResult quiet =
+      site.Shell("cd /w; git init -qb main; git add -A; git ls-files; ls -A");
+  CHECK(quiet.out == "a\n.git\na\n");
+  CHECK(quiet.err.empty());
+  const ProcessResult created = site.Run({"touch", "/w/Makefile"});
+  CHECK(created.status == 0);
+  CHECK_THAT(created.err, Has("'/w/Makefile' was absent"));
+  CHECK(site.Events({"change", "target", "rule"}, "file") ==
+        Words{"created /w/Makefile p.cordon:2"});
+}
+
+TEST_CASE("F4: when the host replaces a covered file, that is recorded and the run ends") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/.env", "old\n");
+  site.Policy(std::string(R"(mounts { write "w" at "/w"; )") + GENERATE("hide", "protect") +
+              R"( "/w/.env" })");
+  Process cordon(site.RunLine({"sh", "-c", "echo up; sleep 600"}), site.options);
+  REQUIRE(Eventually([&] { return cordon.OutputSoFar() == "up\n"; }));
+  site.Write("w/.env", "new\n");
+  const ProcessResult run = cordon.Wait();
+  CHECK(run.status == 125);
+  CHECK_THAT(run.err, Has("was replaced"));
+  CHECK(site.Events({"change", "target", "rule"}, "file") == Words{"replaced /w/.env p.cordon:2"});
+}
+
+TEST_CASE("a folder that cannot be listed is covered whole") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/closed/a.pem", "made up\n");
+  fs::permissions(site / "w/closed", fs::perms::none);
+  site.Policy(R"(mounts { write "w" at "/w"; hide "/w/**/*.pem" })");
+  CheckAllFail(site, {"chmod 700 closed; cat closed/a.pem"});
+  fs::permissions(site / "w/closed", fs::perms::owner_all);
+}
+
+TEST_CASE("a cover that could not hold is refused") {
+  const Site site = Site::ForEachUser();
+  site.Policy(std::string("mounts { hide \"") + GENERATE("/", "/proc/cpuinfo", "/dev/null") +
+              "\" }");
+  const ProcessResult run = site.Run({"true"});
+  CHECK(run.status == 125);
+  CHECK_THAT(run.err, Has("p.cordon:2: cannot"));
+}
+
+}  // namespace
+}  // namespace cordon::testing

@@ -1,0 +1,38 @@
+// A descriptor lets its holder change the file's mode and times, even if it is open only for
+// reading, and Landlock does not cover that. So the workload gets such a standard stream reopened
+// through a read-only mount.
+#pragma once
+
+#include <array>
+
+#include "runtime-enforcer/launch/launch_spec.h"
+#include "support/error.h"
+#include "support/unique_fd.h"
+
+namespace cordon::enforcer {
+
+// Opens /dev/null on each closed standard stream, so that no file of Cordon's own takes its place,
+// and refuses a folder, through which the workload could reach the host's files.
+llvm::Error CheckStandardStreams();
+
+std::array<StreamSpec, 3> DescribeStreams();
+
+// Lets go of standard input and output, so that the workload's closing them is seen at once.
+void ReleaseStreams();
+
+// Runs in init, and does not allocate.
+class ReopenedStreams {
+ public:
+  // Before the host's files go out of reach. `self` is the host's /proc/self.
+  bool ReopenFiles(const std::array<StreamSpec, 3>& streams, int self);
+  // Inside the new root.
+  static bool ReopenDevices(const std::array<StreamSpec, 3>& streams);
+  // Leaves the caller's descriptors where the workload stopped reading.
+  void ReturnOffsets() const;
+
+ private:
+  std::array<UniqueFd, 3> originals_;
+  std::array<UniqueFd, 3> copies_;
+};
+
+}  // namespace cordon::enforcer

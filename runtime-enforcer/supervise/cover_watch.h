@@ -1,0 +1,45 @@
+// A cover is a mount on one file. When the host replaces that file, as editors do, the new one is
+// bare, and nothing can prevent that. So the monitor looks often, and ends the run.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "runtime-enforcer/launch/covers.h"
+#include "runtime-enforcer/supervise/syscall_log.h"
+
+namespace cordon::enforcer {
+
+class CoverWatch {
+ public:
+  // Must be made before the covers are mounted, so that no replacement falls in between.
+  explicit CoverWatch(const std::vector<CoveredPath>& paths);
+
+  // How long to leave between checks. Zero if there is nothing to check.
+  int64_t IntervalMilliseconds() const;
+
+  // Journals each change. An error says that a cover is gone.
+  llvm::Error Check(const EventSink& sink);
+
+  // Lines for standard error.
+  const std::string& summary() const { return summary_; }
+
+ private:
+  // Device, inode and birth time: a file system gives a freed inode's number out again at once.
+  using Identity = std::tuple<uint32_t, uint32_t, uint64_t, int64_t, uint32_t>;
+  struct Watched {
+    CoveredPath path;
+    std::optional<Identity> identity;
+    bool reported = false;
+  };
+
+  static std::optional<Identity> Identify(const std::string& path);
+
+  std::vector<Watched> watched_;
+  std::string summary_;
+};
+
+}  // namespace cordon::enforcer
