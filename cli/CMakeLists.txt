@@ -20,3 +20,4 @@ set_target_properties(cordon PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINA
 cordon_test(audit END_TO_END SOURCES audit_test.cpp LINK cordon::store)
 cordon_test(compile END_TO_END SOURCES compile_test.cpp LINK nlohmann_json::nlohmann_json)
 cordon_test(check_command END_TO_END SOURCES check_test.cpp)
+cordon_test(import_command END_TO_END SOURCES import_test.cpp)

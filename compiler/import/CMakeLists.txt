@@ -5,6 +5,7 @@ cordon_library(import
     import.cpp
     json_node.cpp
     libseccomp_order.cpp
+    libseccomp_run.cpp
     minijail.cpp
     minijail_line.cpp
     narrow.cpp
@@ -12,4 +13,10 @@ cordon_library(import
     policy_text.cpp
     profile.cpp
   PUBLIC cordon::policy
-  PRIVATE cordon::bpf cordon::check nlohmann_json::nlohmann_json PkgConfig::Seccomp)
+  PRIVATE cordon::analysis cordon::bpf cordon::check nlohmann_json::nlohmann_json PkgConfig::Seccomp)
+
+cordon_test(import
+  SOURCES
+    agreement_test.cpp
+    import_test.cpp
+  LINK cordon::bpf cordon::check cordon::import nlohmann_json::nlohmann_json PkgConfig::Seccomp)

@@ -92,9 +92,7 @@ class OciReader {
     CORDON_TRY(ReadHeader(seccomp));
     CORDON_ASSIGN(const std::vector<JsonNode> rules, seccomp["syscalls"].Items());
     for (const JsonNode& rule : rules) CORDON_TRY(ReadRule(rule));
-    for (auto& [syscall, clauses] : profile_.syscalls) {
-      CORDON_TRY(OrderAsLibseccomp(syscall, profile_.fallback, clauses, warnings_));
-    }
+    CORDON_TRY(OrderAsLibseccomp(profile_, warnings_));
     HandleNewerSyscalls(seccomp.Place());
     if (used_capabilities_) {
       profile_.notes.push_back(
