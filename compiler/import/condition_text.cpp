@@ -18,16 +18,16 @@ constexpr int kMaxNamedBits = 10;
 class Speller {
  public:
   Speller(Arch arch, std::string_view syscall, unsigned index)
-      : arch_(arch),
-        width_(WidthOf(arch, syscall, index)),
-        constants_(ConstantsFor(arch, syscall, index)) {
+      : width_(WidthOf(arch, syscall, index)), constants_(ConstantsFor(arch, syscall, index)) {
     const std::vector<SyscallArg> args = SyscallArgs(arch, syscall);
+    for (const std::string_view name : constants_.names)
+      bits_.push_back(*ConstantValue(arch, name) & WidthMask(width_));
     declared_ = index < args.size();
     name_ = declared_ ? std::string(args[index].name) : "arg" + std::to_string(index);
   }
 
   std::string Operand(uint64_t mask) const {
-    const std::string whole = declared_ ? name_ : name_ + ":64";
+    std::string whole = declared_ ? name_ : name_ + ":64";
     if (mask == WidthMask(width_)) return whole;
     if (mask == UINT32_MAX) return name_ + ":32";
     // Low bits in a row select a field, such as a socket's type, and are not flags.
@@ -46,36 +46,31 @@ class Speller {
  private:
   static std::string Hex(uint64_t value) { return "0x" + llvm::utohexstr(value, true); }
 
-  uint64_t Bits(std::string_view name) const {
-    return static_cast<uint64_t>(*ConstantValue(arch_, name)) & WidthMask(width_);
-  }
-
   std::string Number(uint64_t value) const {
     if (value < 10) return std::to_string(value);
     return constants_.flags || value > 9999 ? Hex(value) : std::to_string(value);
   }
 
   std::string Value(uint64_t value) const {
-    for (const std::string_view name : constants_.names) {
-      if (Bits(name) == value) return std::string(name);
-    }
+    const size_t exact = std::ranges::find(bits_, value) - bits_.begin();
+    if (exact < bits_.size()) return std::string(constants_.names[exact]);
     if (!constants_.flags || std::popcount(value) > kMaxNamedBits) return Number(value);
     std::vector<std::string> parts;
     uint64_t rest = value;
-    for (const std::string_view name : constants_.names) {
-      const uint64_t bits = Bits(name);
+    for (size_t i = 0; i < bits_.size(); ++i) {
+      const uint64_t bits = bits_[i];
       if (bits == 0 || (bits & ~rest) != 0) continue;
-      parts.emplace_back(name);
+      parts.emplace_back(constants_.names[i]);
       rest &= ~bits;
     }
     if (rest != 0 || parts.empty()) parts.push_back(Number(rest));
     return llvm::join(parts, " | ");
   }
 
-  Arch arch_;
   ArgWidth width_;
   ArgConstants constants_;
-  bool declared_;  // A register past the call's arguments must name its width.
+  std::vector<uint64_t> bits_;  // The value of each constant.
+  bool declared_;               // A register past the call's arguments must name its width.
   std::string name_;
 };
 

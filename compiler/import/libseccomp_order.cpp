@@ -90,10 +90,10 @@ llvm::Error Order(const std::string& syscall, const Verdict& fallback, std::vect
   CORDON_TRY(CheckMixedCount(syscall, clauses));
 
   // runc never passes these on.
-  const auto idle = std::ranges::stable_partition(
-      clauses, [&](const Clause& clause) { return !SameVerdict(clause.verdict, fallback); });
-  const std::vector<Clause> skipped(idle.begin(), idle.end());
-  clauses.erase(idle.begin(), idle.end());
+  const auto idle = [&](const Clause& clause) { return SameVerdict(clause.verdict, fallback); };
+  std::vector<Clause> skipped;
+  std::ranges::copy_if(clauses, std::back_inserter(skipped), idle);
+  std::erase_if(clauses, idle);
   for (const Clause& clause : skipped) {
     if (std::ranges::any_of(clauses,
                             [&](const Clause& kept) { return MayOverlap(clause, kept); })) {

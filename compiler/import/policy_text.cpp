@@ -30,6 +30,7 @@ struct Statement {
   std::string condition;
   std::vector<std::string> comments;
   std::vector<std::string> names;
+  size_t position = 0;  // In the order of first use.
 };
 
 // Breaks `text` after a `separator`, wherever a line would be too long.
@@ -117,9 +118,10 @@ class Statements {
   }
 
   std::string Text() {
-    std::ranges::stable_sort(all_, {}, [](const Statement& statement) {
+    std::ranges::sort(all_, {}, [](const Statement& statement) {
       const bool plain = statement.condition.empty();
-      return std::tuple(statement.verdict.action, !plain, plain && !statement.comments.empty());
+      return std::tuple(statement.verdict.action, !plain, plain && !statement.comments.empty(),
+                        statement.position);
     });
     std::string text;
     bool spaced = false;  // Whether a blank line is due.
@@ -146,6 +148,7 @@ class Statements {
   void Merge(Statement statement, const std::string& syscall) {
     const auto [found, is_new] = index_.try_emplace(
         {DescribeVerdict(statement.verdict), statement.condition, statement.comments}, all_.size());
+    statement.position = all_.size();
     if (is_new) all_.push_back(std::move(statement));
     all_[found->second].names.push_back(syscall);
   }
@@ -153,8 +156,9 @@ class Statements {
   // Replaces the names that make up a whole group with the group, the largest first.
   static std::vector<std::string> WithGroups(std::vector<std::string> names) {
     std::vector<std::string_view> groups(SyscallGroupNames().begin(), SyscallGroupNames().end());
-    std::ranges::stable_sort(groups, std::greater(),
-                             [](std::string_view group) { return SyscallGroup(group).size(); });
+    std::ranges::sort(groups, std::greater(), [](std::string_view group) {
+      return std::pair(SyscallGroup(group).size(), group);
+    });
     std::vector<std::string> words;
     for (const std::string_view group : groups) {
       const std::span<const std::string_view> members = SyscallGroup(group);

@@ -166,8 +166,8 @@ ArgConstants ConstantsFor(Arch arch, std::string_view syscall, unsigned arg_inde
   }
   if (result.flags) {
     // Those with the most bits first, so that 3 reads SOCK_RAW and not SOCK_DGRAM | SOCK_STREAM.
-    std::ranges::stable_sort(result.names, std::greater(), [&](std::string_view name) {
-      return std::popcount(static_cast<uint64_t>(FindConstant(name)->On(arch)));
+    std::ranges::sort(result.names, {}, [&](std::string_view name) {
+      return std::pair(-std::popcount(static_cast<uint64_t>(FindConstant(name)->On(arch))), name);
     });
   }
   return result;
