@@ -72,8 +72,8 @@ TEST_CASE("R3: a reader sees the end as soon as the workload closes its output")
   const Site site = Site::ForEachUser();
   site.Policy(std::string(R"(mounts { write "." }; resources { time 20s })") +
               GENERATE("", "; syscalls { allow ptrace }"));
-  site.Script(
-      "run sh -c 'exec >&-; until test -e seen; do sleep 0.01; done' | { cat; touch seen; }");
+  site.Script(R"("$0" run -p p.cordon -- sh -c 'exec >&-; until test -e seen; do sleep 0.01; done' |
+                 { cat; touch seen; })");
   CHECK(site.Record("/outcome/kind") == "exited");
 }
 

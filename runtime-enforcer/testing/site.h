@@ -33,7 +33,7 @@ class Site {
 
   ProcessResult Run(const Words& command, const Words& flags = {}) const;
   ProcessResult Shell(const std::string& script) const { return Run({"sh", "-c", script}); }
-  // Runs a script on the host, where `run` stands for `cordon run -p p.cordon --`.
+  // Runs a script on the host, where $0 is `cordon` and `run` is `$0 run -p p.cordon --`.
   ProcessResult Script(const std::string& script) const;
   // Shell, in a mount namespace of its own where `setup` has run first.
   ProcessResult ShellAfterMounting(const std::string& setup, const std::string& script) const;
