@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <map>
 #include <memory>
 
 #include "runtime-enforcer/launch/file_view.h"
@@ -18,106 +17,8 @@ namespace {
 
 using Kind = MountStep::Kind;
 
-constexpr size_t kMaxCovers = 20000;  // The kernel allows a namespace 100,000 mounts.
-
-class Covers {
- public:
-  Covers(const std::vector<MountStep>& steps, const MountTable& table)
-      : steps_(steps), table_(table) {}
-
-  // Covers the object at a real host path, wherever the sandbox sees it. Returns one such place.
-  std::optional<std::string> Follow(const std::string& real, Kind kind, const Origin& origin = {}) {
-    std::optional<std::string> seen_at;
-    for (const std::string& alias : table_.Aliases(real)) {
-      struct stat status;
-      // What the caller cannot reach, the workload cannot either.
-      if (::lstat(alias.c_str(), &status) != 0) continue;
-      for (const MountStep& step : steps_) {
-        if (!step.ShowsHostFiles() || !IsWithin(alias, step.source)) continue;
-        if (!step.writable && kind != Kind::kHide) continue;
-        const std::string inside = Rebase(alias, step.source, step.target);
-        if (&Providing(steps_, inside) != &step) continue;
-        seen_at = inside;
-        if (kind != Kind::kPin || inside != step.target)
-          Put(inside, kind, S_ISDIR(status.st_mode), origin);
-        if (!step.writable) continue;
-        for (const std::string& folder : FoldersBetween(step.target, inside))
-          Put(folder, Kind::kPin, true, origin);
-      }
-    }
-    return seen_at;
-  }
-
-  // The same, and the monitor will notice if the host replaces the object.
-  void FollowAndWatch(const std::string& real, Kind kind, const Origin& origin = {}) {
-    if (const std::optional<std::string> inside = Follow(real, kind, origin))
-      Watch({real, *inside, origin});
-  }
-
-  // The same, and covers each mount that shows only a part of the object.
-  void FollowWhole(const std::string& real, Kind kind, const Origin& origin) {
-    FollowAndWatch(real, kind, origin);
-    std::vector<std::string> parts = table_.Aliases(real);
-    for (const HostMount& mount : table_.mounts()) {
-      if (mount.point == real || !IsWithin(mount.point, real)) continue;
-      Follow(mount.point, kind, origin);
-      std::ranges::move(table_.Aliases(mount.point), std::back_inserter(parts));
-    }
-    for (const MountStep& step : steps_) {
-      const auto holds = [&](const std::string& part) { return IsWithin(step.source, part); };
-      if (step.ShowsHostFiles() && std::ranges::any_of(parts, holds))
-        Put(step.target, kind, step.is_folder, origin);
-    }
-  }
-
-  void Put(const std::string& inside, Kind kind, bool is_folder, const Origin& origin = {}) {
-    MountStep& cover = covers_[inside];
-    if (kind > cover.kind)
-      cover = {.kind = kind, .target = inside, .is_folder = is_folder, .origin = origin};
-  }
-
-  void Watch(const CoveredPath& path) { watched_.try_emplace(path.on_host, path); }
-
-  std::vector<CoveredPath> Watched() const {
-    std::vector<CoveredPath> paths;
-    paths.reserve(watched_.size());
-    for (const auto& [on_host, path] : watched_) paths.push_back(path);
-    return paths;
-  }
-
-  // Whether a hidden folder lies on the way to `inside`.
-  bool IsBuried(const std::string& inside) const {
-    return std::ranges::any_of(FoldersBetween("/", inside), [&](const std::string& folder) {
-      const auto cover = covers_.find(folder);
-      return cover != covers_.end() && cover->second.kind == Kind::kHide;
-    });
-  }
-
-  // The pins first, and otherwise outermost first.
-  llvm::Expected<std::vector<MountStep>> Steps() const {
-    std::vector<MountStep> pins;
-    std::vector<MountStep> steps;
-    for (const auto& [inside, cover] : covers_) {
-      // A lookup starts beneath whatever is mounted over the root.
-      if (inside == "/")
-        return At(cover.origin, MakeError("cannot hide or protect the sandbox's whole root"));
-      if (!IsBuried(inside)) (cover.kind == Kind::kPin ? pins : steps).push_back(cover);
-    }
-    steps.insert(steps.begin(), pins.begin(), pins.end());
-    if (steps.size() <= kMaxCovers) return steps;
-    return MakeError("`hide` and `protect` need more than " + std::to_string(kMaxCovers) +
-                     " mounts; name folders instead of their files");
-  }
-
- private:
-  const std::vector<MountStep>& steps_;
-  const MountTable& table_;
-  std::map<std::string, MountStep> covers_;
-  std::map<std::string, CoveredPath> watched_;
-};
-
 llvm::Error CoverMatch(const WalkedPath& match, Kind kind, const Origin& origin,
-                       const std::vector<MountStep>& steps, Covers& covers) {
+                       const std::vector<MountStep>& steps, CoverSet& covers) {
   for (const std::string& link : match.links) {
     const std::optional<std::string> on_host = HostPathOf(steps, link);
     if (!on_host) continue;
@@ -152,10 +53,37 @@ llvm::Error CoverMatch(const WalkedPath& match, Kind kind, const Origin& origin,
   return llvm::Error::success();
 }
 
-llvm::Error ApplyRule(const Cover& rule, const Host& host, const std::vector<MountStep>& steps,
-                      Covers& covers) {
-  const Kind kind = rule.kind == Cover::Kind::kHide ? Kind::kHide : Kind::kProtect;
-  CORDON_ASSIGN(const Matches matches, ExpandInView(rule.pattern, host, steps));
+Kind KindOf(const Cover& rule) {
+  return rule.kind == Cover::Kind::kHide ? Kind::kHide : Kind::kProtect;
+}
+
+// A rule that names the host's side of a mount would match nothing, and so silently cover nothing.
+llvm::Error RefuseHostSide(const Cover& rule, const Host& host, const std::vector<MountStep>& steps,
+                           const CoverSet& covers) {
+  for (const MountStep& step : steps) {
+    if (!step.ShowsHostFiles() || step.source == step.target) continue;
+    MountStep in_place = step;
+    in_place.target = step.source;
+    CORDON_ASSIGN(
+        const Matches matches,
+        ExpandInView(rule.pattern, host, {in_place, {.kind = Kind::kSkeleton, .target = "/"}}));
+    for (const WalkedPath& match : matches.found) {
+      if (!IsWithin(match.real, step.source)) continue;
+      const std::string inside = Rebase(match.real, step.source, step.target);
+      const bool exposed =
+          (step.writable || KindOf(rule) == Kind::kHide) && &Providing(steps, inside) == &step;
+      if (!exposed || covers.Holds(inside, KindOf(rule))) continue;
+      return MakeError(Quoted(rule.pattern.ToString()) +
+                       " matches nothing in the sandbox, where the host's " + Quoted(match.real) +
+                       " is " + Quoted(inside) + "; name it as the workload sees it");
+    }
+  }
+  return llvm::Error::success();
+}
+
+llvm::Error ApplyRule(const Cover& rule, const Matches& matches,
+                      const std::vector<MountStep>& steps, CoverSet& covers) {
+  const Kind kind = KindOf(rule);
   for (const WalkedPath& match : matches.found)
     CORDON_TRY(CoverMatch(match, kind, rule.origin, steps, covers));
   if (kind == Kind::kHide) return llvm::Error::success();
@@ -170,8 +98,22 @@ llvm::Error ApplyRule(const Cover& rule, const Host& host, const std::vector<Mou
   return llvm::Error::success();
 }
 
+llvm::Error ApplyRules(const std::vector<Cover>& rules, const Host& host,
+                       const std::vector<MountStep>& steps, CoverSet& covers) {
+  std::vector<const Cover*> unmatched;
+  for (const Cover& rule : rules) {
+    llvm::Expected<Matches> matches = ExpandInView(rule.pattern, host, steps);
+    CORDON_TRY(
+        At(rule.origin, matches ? ApplyRule(rule, *matches, steps, covers) : matches.takeError()));
+    if (matches->found.empty()) unmatched.push_back(&rule);
+  }
+  for (const Cover* const rule : unmatched)
+    CORDON_TRY(At(rule->origin, RefuseHostSide(*rule, host, steps, covers)));
+  return llvm::Error::success();
+}
+
 // A mount inside a writable one would be left behind if a folder above it could be renamed.
-void PinNestedMounts(const std::vector<MountStep>& steps, Covers& covers) {
+void PinNestedMounts(const std::vector<MountStep>& steps, CoverSet& covers) {
   for (const MountStep& step : steps) {
     if (step.make_target || step.target == "/") continue;
     const std::string parent = step.target.substr(0, std::max<size_t>(step.target.rfind('/'), 1));
@@ -180,7 +122,7 @@ void PinNestedMounts(const std::vector<MountStep>& steps, Covers& covers) {
   }
 }
 
-llvm::Error HideHostProc(const Host& host, Covers& covers) {
+llvm::Error HideHostProc(const Host& host, CoverSet& covers) {
   covers.Put(kPinStack, Kind::kHide, true);
   for (const char* const path :
        {"/proc/acpi", "/proc/asound", "/proc/bus", "/proc/cmdline", "/proc/kallsyms", "/proc/keys",
@@ -222,8 +164,8 @@ llvm::Expected<std::vector<CoveredPath>> AddCovers(const std::vector<Cover>& rul
                                                    const MountTable& table,
                                                    std::vector<MountStep>& steps) {
   CORDON_TRY(RefuseMountsOfTheStore(own.store, table, steps));
-  Covers covers(steps, table);
-  for (const Cover& rule : rules) CORDON_TRY(At(rule.origin, ApplyRule(rule, host, steps, covers)));
+  CoverSet covers(steps, table);
+  CORDON_TRY(ApplyRules(rules, host, steps, covers));
   const auto follow = [&](const std::string& path, Kind kind) -> llvm::Error {
     const std::string absolute = path.starts_with('/') ? path : host.cwd + "/" + path;
     struct stat status;
@@ -243,7 +185,7 @@ llvm::Expected<std::vector<CoveredPath>> AddCovers(const std::vector<Cover>& rul
   PinNestedMounts(steps, covers);
   CORDON_TRY(HideHostProc(host, covers));
   CORDON_ASSIGN(const std::vector<MountStep> added, covers.Steps());
-  for (MountStep& step : steps) step.buried = covers.IsBuried(step.target);
+  for (MountStep& step : steps) step.buried = covers.IsBeneath(step.target, Kind::kHide);
   steps.insert(steps.end(), added.begin(), added.end());
   return covers.Watched();
 }

@@ -1,11 +1,10 @@
-// `hide` and `protect`, and what no policy can expose, whatever it mounts. A cover follows the
-// host's object through every mount of it, and the folders on the way to it are pinned, so that it
-// cannot be moved aside.
+// `hide` and `protect`, and what no policy can expose, whatever it mounts.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "runtime-enforcer/launch/cover_set.h"
 #include "runtime-enforcer/launch/host.h"
 #include "runtime-enforcer/launch/launch_spec.h"
 #include "runtime-enforcer/launch/mount_table.h"
@@ -15,14 +14,6 @@ namespace cordon::enforcer {
 struct OwnFiles {
   std::string store;                      // Hidden. A real path.
   std::vector<std::string> policy_files;  // Read-only.
-};
-
-// A host path whose cover would be lost if the host replaced it, or that had nothing to cover.
-struct CoveredPath {
-  std::string on_host;
-  std::string inside;
-  Origin origin;
-  bool absent = false;
 };
 
 // Appends the covers for the policy's rules, for Cordon's own files, for the host kernel's

@@ -161,6 +161,18 @@ TEST_CASE("a folder that cannot be listed is covered whole") {
   fs::permissions(site / "w/closed", fs::perms::owner_all);
 }
 
+TEST_CASE("a rule that names the host's side of a mount is refused, not ignored") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/.env", "made up\n");
+  const std::string pattern = GENERATE("w/.env", "**/.env");
+  site.Policy(R"(mounts { write "w" at "/w"; hide ")" + pattern + "\" }");
+  const ProcessResult run = site.Run({"cat", "/w/.env"});
+  CHECK(run.status == 125);
+  CHECK_THAT(run.err, Has("p.cordon:2") && Has("is '/w/.env'"));
+  site.Policy(R"(mounts { write "w" at "/w"; hide "/w/.env", ")" + pattern + "\" }");
+  CHECK(site.Run({"cat", "/w/.env"}).status == 1);
+}
+
 TEST_CASE("a cover that could not hold is refused") {
   const Site site = Site::ForEachUser();
   site.Policy(std::string("mounts { hide \"") + GENERATE("/", "/proc/cpuinfo", "/dev/null") +

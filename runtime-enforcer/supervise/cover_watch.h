@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "runtime-enforcer/launch/covers.h"
+#include "runtime-enforcer/launch/cover_set.h"
 #include "runtime-enforcer/supervise/syscall_log.h"
 
 namespace cordon::enforcer {
