@@ -11,7 +11,7 @@
 
 namespace cordon {
 
-enum class Arch { kX86_64, kAarch64 };  // NOLINT(readability-identifier-naming)
+enum class Arch { kX86_64, kAarch64 };
 inline constexpr std::array kArchs = {Arch::kX86_64, Arch::kAarch64};
 
 #if defined(__x86_64__)
