@@ -40,8 +40,9 @@ std::vector<Claim> Claims(const FilterSpec& spec) {
   file(spec.rules.rules, &Claim::rules);
   file(spec.guards, &Claim::guards);
   for (Claim& claim : claims) {
-    if (claim.rules.size() < 2) continue;
-    std::ranges::stable_sort(claim.rules, [](auto* a, auto* b) { return Beats(*a, *b); });
+    // Of two equals, the evaluator keeps the earlier.
+    std::ranges::sort(claim.rules,
+                      [](auto* a, auto* b) { return a < b ? !Beats(*b, *a) : Beats(*a, *b); });
   }
 
   const bool has_x32 = spec.arch == Arch::kX86_64;

@@ -139,15 +139,18 @@ class ConflictFinder {
 
   std::vector<SyscallFinding> Run() {
     for (const auto& [syscall, rules] : stricter_) CheckErrnos(rules);
-    std::ranges::stable_sort(allows_, {}, [](auto* rule) { return Position(rule->origin); });
+    std::ranges::sort(allows_, {},
+                      [](auto* rule) { return std::pair(Position(rule->origin), rule); });
     for (auto first = allows_.begin(); first != allows_.end();) {
       const auto end = std::find_if(first, allows_.end(),
                                     [&](auto* rule) { return rule->origin != (*first)->origin; });
       CheckAllow({first, end});
       first = end;
     }
-    std::ranges::stable_sort(findings_, {}, [](const SyscallFinding& finding) {
-      return std::tie(finding.origin.file, finding.origin.line, finding.origin.column);
+    std::ranges::sort(findings_, {}, [](const SyscallFinding& finding) {
+      return std::tuple(Position(finding.origin),
+                        Position(finding.other ? *finding.other : finding.origin),
+                        std::string_view(finding.message));
     });
     // Two lists or groups may clash on many calls.
     const auto repeats = std::ranges::unique(findings_, [](const auto& a, const auto& b) {

@@ -31,9 +31,8 @@ Clauses Tidy(Formulas& formulas, const Clauses& raw) {
 
 // Every verdict that stops a call beats every one that lets it run, so the guards go between them.
 Clauses ClausesOf(Formulas& formulas, CallRules& call, const Verdict& fallback, FilterMode mode) {
-  if (call.rules.size() > 1) {
-    std::ranges::stable_sort(call.rules, [](auto* a, auto* b) { return Beats(*a, *b); });
-  }
+  std::ranges::sort(call.rules,
+                    [](auto* a, auto* b) { return Beats(*a, *b) || (!Beats(*b, *a) && a < b); });
   if (call.guards.empty() && (call.rules.empty() || !call.rules.front()->condition)) {
     const Verdict& verdict = call.rules.empty() ? fallback : call.rules.front()->verdict;
     return {{Formulas::kTrue, ReturnValue(verdict, mode)}};

@@ -111,7 +111,8 @@ TEST_CASE("conditions with no small tree are tested one after another, and still
   std::string statements;
   for (int bit = 0; bit < 32; ++bit) {
     const std::string flag = std::to_string(1U << bit);
-    statements += "allow mmap if (arg0 & " + flag + ") != 0 and (arg1 & " + flag + ") != 0\n";
+    statements += "allow mmap if (arg0 & " + flag + ") != 0";
+    statements += " and (arg1 & " + flag + ") != 0\n";
   }
   CHECK(Extra(statements, "allow mmap") <= 32 * 4);
 }
