@@ -181,7 +181,7 @@ TEST_CASE_METHOD(Store, "wrong usage of audit is named") {
       {{"runs", "--since", "lately"}, "is not a time"},
       {{"runs", "--since", "1h", "--until", "2h"}, "earlier than"},
       {{"verify", "nope"}, "no run's id starts with"},
-      {{"verify", "--key", ""}, "cannot read ''"},
+      {{"verify", "--key", ""}, "--key: the value is empty"},
       {{"verify", "--key", store + "/keys/signing.key"}, "is not an Ed25519 public key"},
   };
   for (const auto& [arguments, message] : cases) {

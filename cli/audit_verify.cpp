@@ -15,12 +15,9 @@ namespace {
 
 using audit::Trust;
 
-// No argument can hold a NUL. An empty --key, as from an unset variable, must not pass for none.
-const std::string kNotGiven(1, '\0');
-
 struct Options {
   std::string run;
-  std::string key = kNotGiven;
+  std::string key;
   bool allow_unfinished = false;
   std::string format;
 };
@@ -79,7 +76,7 @@ int Verify(const Options& options) {
     if (!found) return Fail(found.takeError(), kExitUsage);
     only = *found;
   }
-  const bool pinned = options.key != kNotGiven;
+  const bool pinned = !options.key.empty();
   llvm::Expected<audit::PublicKey> key =
       audit::LoadPublicKey(pinned ? options.key : catalog->store.PublicKey());
   // The store's own key is part of the evidence.

@@ -69,7 +69,12 @@ Command& Command::Flag(const std::string& names, bool& value, const std::string&
 
 Command& Command::Option(const std::string& names, const std::string& placeholder,
                          std::string& value, const std::string& help) {
-  dispatch_->last = app_->add_option(names, value, help)->type_name(placeholder);
+  // An unset shell variable must not pass for an option that was left out.
+  const auto refuse_empty = [](const std::string& text) {
+    return std::string(text.empty() ? "the value is empty" : "");
+  };
+  dispatch_->last =
+      app_->add_option(names, value, help)->type_name(placeholder)->check(refuse_empty);
   return *this;
 }
 

@@ -3,12 +3,13 @@
 # shellcheck disable=SC2034  # The lists are read by the scripts that source this file.
 
 build_packages=(
-  g++ cmake ninja-build pkg-config mold antlr4 libantlr4-runtime-dev llvm-14-dev libncurses-dev
-  libseccomp-dev nlohmann-json3-dev libcli11-dev libssl-dev libsodium-dev libsimdjson-dev
+  g++ cmake ninja-build pkg-config mold ccache antlr4 libantlr4-runtime-dev llvm-14-dev
+  libncurses-dev libseccomp-dev nlohmann-json3-dev libcli11-dev libssl-dev libsodium-dev
+  libsimdjson-dev
 )
 test_packages=(
-  "${build_packages[@]}" ccache catch2 librapidcheck-dev libz3-dev
-  git python3 openssl jq util-linux mount
+  "${build_packages[@]}" catch2 librapidcheck-dev libz3-dev
+  git python3 openssl util-linux mount
 )
 lint_packages=("${test_packages[@]}" clang-format-19 clang-tidy-19 shellcheck)
 

@@ -5,6 +5,7 @@ cordon_library(analysis
     prove.cpp
     rule_diagram.cpp
     syscall_conflicts.cpp
+    syscall_lints.cpp
   PUBLIC cordon::policy)
 
 cordon_test(analysis

@@ -22,6 +22,12 @@ llvm::Error Damaged(const std::string& path, const std::string& why) {
   return MakeError("cannot use " + Quoted(path) + ": " + why + "; compile the policy again");
 }
 
+llvm::Error CheckDigest(const std::string& path, const std::string& content,
+                        std::string_view digest) {
+  if (Sha256Hex(content) == digest) return llvm::Error::success();
+  return Damaged(path, "its digest is not the one in manifest.json");
+}
+
 // Like all that reads an `element`, it throws simdjson_error if the field is absent or mistyped.
 std::string Text(const element& object, std::string_view key) {
   return std::string(object[key].get_string().value());
@@ -65,8 +71,15 @@ llvm::Expected<Bundle> ReadBundle(const std::string& folder) {
   const std::string* reading = &manifest_path;
   try {
     simdjson::dom::parser parser;
-    if (Text(parser.parse(manifest)["files"], "policy.json") != Sha256Hex(policy)) {
-      return Damaged(policy_path, "its digest is not the one in manifest.json");
+    const element files = parser.parse(manifest)["files"];
+    CORDON_TRY(CheckDigest(policy_path, policy, Text(files, "policy.json")));
+    for (const auto& [name, digest] : files.get_object()) {
+      if (name == "policy.json") continue;
+      if (name.find("..") != std::string_view::npos)
+        return Damaged(manifest_path, "it lists a file outside the bundle");
+      const std::string& path = bundle.host_files.emplace_back(prefix + std::string(name));
+      CORDON_ASSIGN(const std::string content, ReadFile(path, kMaxJsonBytes));
+      CORDON_TRY(CheckDigest(path, content, digest.get_string()));
     }
     reading = &policy_path;
     CORDON_TRY(ReadPolicy(parser.parse(policy), policy_path, bundle));

@@ -184,7 +184,8 @@ class ConditionChecker {
         }
         number = {static_cast<uint64_t>(*value), *value < 0};
       }
-      if (number->negative || number->bits <= WidthMask(width)) return true;
+      // A negative constant wraps, but loses no digit.
+      if ((number->negative ? ~number->bits : number->bits) <= WidthMask(width)) return true;
       diags_.Report(word.span, Diag::kDoesNotFit,
                     {Quoted(word.text), std::to_string(static_cast<int>(width)),
                      Quoted(argument.text) + " of " + Quoted(syscall)});

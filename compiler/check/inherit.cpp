@@ -7,6 +7,7 @@
 #include <set>
 
 #include "compiler/analysis/syscall_conflicts.h"
+#include "compiler/analysis/syscall_lints.h"
 #include "support/text.h"
 
 namespace cordon::check {
@@ -127,6 +128,10 @@ void CheckSyscalls(const SourceSet& sources, const Policy& policy, Diagnostics& 
   for (const SyscallFinding& finding : FindSyscallConflicts(policy)) {
     diags.Report(sources.SpanOf(finding.origin),
                  finding.IsError() ? Diag::kErrnoConflict : Diag::kIdleAllow, {finding.message});
+  }
+  constexpr std::array kLintDiagnostics = {Diag::kNeverMatches, Diag::kUnfiltered, Diag::kIoUring};
+  for (const SyscallLint& lint : FindSyscallLints(policy.syscalls)) {
+    diags.Report(sources.SpanOf(lint.origin), kLintDiagnostics[static_cast<size_t>(lint.kind)]);
   }
 }
 

@@ -13,10 +13,11 @@ namespace {
 
 constexpr uint64_t kMaxErrno = 4095;
 
+// Each constant of a condition counts, and the arguments that they are compared with do not.
 size_t CountTerms(const ast::Expression& expression) {
   size_t count = expression.operands.empty() ? 1 : 0;
   for (const ast::Expression& operand : expression.operands) count += CountTerms(operand);
-  return count;
+  return expression.kind == ast::Expression::Kind::kCompare ? count - 1 : count;
 }
 
 void CheckDefault(const ast::Statement& rule, const Scope& scope, Layer& layer) {
@@ -110,8 +111,8 @@ void CheckSyscallRule(const ast::Statement& rule, const Scope& scope, Layer& lay
   budget -= std::min(cost, budget);
   if (budget == 0) {
     scope.diags.Report(rule.verb.span, Diag::kLimit,
-                       {"too many syscall rules",
-                        std::to_string(kMaxSyscallRules) + ", counting each term of a condition"});
+                       {"too many syscall rules", std::to_string(kMaxSyscallRules) +
+                                                      ", counting each constant of a condition"});
     return;
   }
   std::shared_ptr<const Condition> condition;

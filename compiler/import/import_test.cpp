@@ -196,6 +196,7 @@ TEST_CASE("minijail's syntax, as each of its two readers means it") {
        start + "deny dup with EBADF if oldfd == 8",
        "",
        {.format = ProfileFormat::kMinijailCompiler}},
+      {"@denylist\nmount: 1", "default allow", "refuses nothing"},
       {"@denylist\nlseek: arg1 == 1; return 5", "default allow; deny lseek with EIO if offset == 1",
        ""},
       {"@default trap\n{ brk, open[arch=arm] }: { arg0 < 2; log, arg0 < 4; kill, return EIO }",

@@ -41,6 +41,14 @@ class MinijailReader {
     for (const auto& [place, statement] : statements_) {
       std::vector<Clause> clauses;
       for (const MinijailFilter& filter : statement.filters) AddClauses(filter, place, clauses);
+      const auto allows = [](const Clause& clause) {
+        return clause.verdict.action == Action::kAllow;
+      };
+      if (denylist_ && std::ranges::all_of(clauses, allows)) {
+        warnings_.Add(
+            place,
+            "this rule refuses nothing: under @denylist, a rule needs 'return' or another action");
+      }
       for (const std::string& syscall : statement.syscalls) {
         CORDON_TRY(budget_.Spend(clauses, place));
         Append(syscall, clauses);

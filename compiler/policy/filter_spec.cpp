@@ -28,6 +28,20 @@ uint32_t ReturnValue(const Verdict& verdict, FilterMode mode) {
   return alone ? SECCOMP_RET_KILL_PROCESS : stop;
 }
 
+std::optional<Origin> GrantOf(const SyscallRules& rules, std::string_view syscall) {
+  std::optional<Origin> grant;
+  if (LetsRun(rules.fallback.value.action)) grant = rules.fallback.origin;
+  for (const SyscallRule& rule : rules.rules) {
+    if (rule.syscall != syscall) continue;
+    if (LetsRun(rule.verdict.action)) {
+      grant = rule.origin;
+    } else if (!rule.condition) {
+      return std::nullopt;
+    }
+  }
+  return grant;
+}
+
 Decision Decide(const FilterSpec& spec, const SyscallProbe& probe) {
   const Decision decision = Decide(spec.rules, spec.arch, probe);
   if (!LetsRun(decision.verdict.action)) return decision;

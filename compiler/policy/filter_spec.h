@@ -41,6 +41,9 @@ uint32_t ReturnValue(const Verdict& verdict, FilterMode mode);
 
 inline bool LetsRun(Action action) { return action == Action::kAllow || action == Action::kLog; }
 
+// What may let the call run, with some arguments. Empty only if no arguments at all do.
+std::optional<Origin> GrantOf(const SyscallRules& rules, std::string_view syscall);
+
 // The policy's decision, or a guard's.
 Decision Decide(const FilterSpec& spec, const SyscallProbe& probe);
 

@@ -81,6 +81,22 @@ llvm::Error RefuseHostSide(const Cover& rule, const Host& host, const std::vecto
   return llvm::Error::success();
 }
 
+// A relative path starts at the host's current folder, which is rarely where the workload's files
+// are.
+llvm::Error RefuseAdrift(const Cover& rule, const Host& host, const std::vector<MountStep>& steps) {
+  if (rule.pattern.base != Path::Base::kCurrent) return llvm::Error::success();
+  CORDON_ASSIGN(const std::string inside, host.Inside(rule.pattern));
+  const std::string fixed = inside.substr(0, inside.rfind('/', inside.find_first_of("*?[")));
+  const auto meets = [&](const MountStep& step) {
+    return step.ShowsHostFiles() && (IsWithin(inside, step.target) || IsWithin(step.target, fixed));
+  };
+  if (std::ranges::any_of(steps, meets)) return llvm::Error::success();
+  return MakeError(
+      "a relative path starts where Cordon is run, and the sandbox has none of the host's files "
+      "at " +
+      Quoted(inside) + "; name it as the workload sees it, from '/'");
+}
+
 llvm::Error ApplyRule(const Cover& rule, const Matches& matches,
                       const std::vector<MountStep>& steps, CoverSet& covers) {
   const Kind kind = KindOf(rule);
@@ -107,8 +123,10 @@ llvm::Error ApplyRules(const std::vector<Cover>& rules, const Host& host,
         At(rule.origin, matches ? ApplyRule(rule, *matches, steps, covers) : matches.takeError()));
     if (matches->found.empty()) unmatched.push_back(&rule);
   }
-  for (const Cover* const rule : unmatched)
+  for (const Cover* const rule : unmatched) {
     CORDON_TRY(At(rule->origin, RefuseHostSide(*rule, host, steps, covers)));
+    CORDON_TRY(At(rule->origin, RefuseAdrift(*rule, host, steps)));
+  }
   return llvm::Error::success();
 }
 

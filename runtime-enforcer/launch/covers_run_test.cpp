@@ -164,22 +164,22 @@ TEST_CASE("a folder that cannot be listed is covered whole") {
 TEST_CASE("a rule that names the host's side of a mount is refused, not ignored") {
   const Site site = Site::ForEachUser();
   site.Write("w/.env", "made up\n");
-  const std::string pattern = GENERATE("w/.env", "**/.env");
+  const std::string pattern = GENERATE(as<std::string>(), "w/.env", "**/.env");
   site.Policy(R"(mounts { write "w" at "/w"; hide ")" + pattern + "\" }");
   const ProcessResult run = site.Run({"cat", "/w/.env"});
   CHECK(run.status == 125);
   CHECK_THAT(run.err, Has("p.cordon:2") && Has("is '/w/.env'"));
-  site.Policy(R"(mounts { write "w" at "/w"; hide "/w/.env", ")" + pattern + "\" }");
+  site.Policy(R"(mounts { write "w" at "/w"; hide "/w/.env", ")" + site / pattern + "\" }");
   CHECK(site.Run({"cat", "/w/.env"}).status == 1);
 }
 
 TEST_CASE("a cover that could not hold is refused") {
   const Site site = Site::ForEachUser();
-  site.Policy(std::string("mounts { hide \"") + GENERATE("/", "/proc/cpuinfo", "/dev/null") +
-              "\" }");
+  site.Policy(std::string("mounts { hide \"") +
+              GENERATE("/", "/proc/cpuinfo", "/dev/null", ".env", "*.pem") + "\" }");
   const ProcessResult run = site.Run({"true"});
   CHECK(run.status == 125);
-  CHECK_THAT(run.err, Has("p.cordon:2: cannot"));
+  CHECK_THAT(run.err, Has("p.cordon:2: cannot") || Has("p.cordon:2: a relative path"));
 }
 
 }  // namespace

@@ -21,19 +21,6 @@ SyscallRule RefuseFlag(std::string syscall, unsigned index, uint64_t flag) {
 
 }  // namespace
 
-bool MayRun(const SyscallRules& rules, std::string_view syscall) {
-  bool may_run = LetsRun(rules.fallback.value.action);
-  for (const SyscallRule& rule : rules.rules) {
-    if (rule.syscall != syscall) continue;
-    if (LetsRun(rule.verdict.action)) {
-      may_run = true;
-    } else if (!rule.condition) {
-      return false;
-    }
-  }
-  return may_run;
-}
-
 FilterSpec EnforcerFilter(const SyscallRules& rules, FilterMode mode) {
   FilterSpec spec{.mode = mode, .rules = rules};
   spec.guards.push_back(RefuseFlag("seccomp", 1, SECCOMP_FILTER_FLAG_NEW_LISTENER));

@@ -7,9 +7,6 @@
 
 namespace cordon::enforcer {
 
-// False only if no arguments at all let the call run.
-bool MayRun(const SyscallRules& rules, std::string_view syscall);
-
 FilterSpec EnforcerFilter(const SyscallRules& rules, FilterMode mode);
 
 // Why the guard on a syscall exists, for a person.

@@ -28,7 +28,7 @@ constexpr std::string_view kDefaultPath = "/usr/local/bin:/usr/bin:/bin";
 
 llvm::Expected<FilterMode> ChooseMode(const SyscallRules& rules, AcceptMissing& accept) {
   // A thread has one tracer, so a workload that may debug its children must not be traced by us.
-  if (MayRun(rules, "ptrace")) return FilterMode::kNotified;
+  if (GrantOf(rules, "ptrace")) return FilterMode::kNotified;
   if (CanTrace()) return FilterMode::kTraced;
   if (accept.Waive(Feature::kPtrace)) return FilterMode::kNotified;
   return MakeError(
@@ -154,7 +154,7 @@ class NamespaceTier : public Tier {
     // The caller's session keyring is inherited, and no namespace hides it.
     launch_.new_keyring = std::ranges::any_of(
         std::array{"add_key", "keyctl", "request_key"},
-        [&](const char* call) { return MayRun(plan_.filter_spec.rules, call); });
+        [&](const char* call) { return GrantOf(plan_.filter_spec.rules, call).has_value(); });
     if (plan_.limits.time) launch_.time_limit = plan_.limits.time->value;
     if (plan_.limits.files) {
       rlimit current{RLIM_INFINITY, RLIM_INFINITY};

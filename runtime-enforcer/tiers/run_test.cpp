@@ -29,6 +29,7 @@ TEST_CASE("F1: a mistyped path, section, key or flag runs nothing") {
   CheckRefused(site.Run(echo, {"--lable", "a=b"}), "--lable");
   CheckRefused(site.Run(echo, {"--label", "a"}), "KEY=VALUE");
   CheckRefused(site.Run(echo, {"--accept-missing", "memory"}), "memory-limit");
+  CheckRefused(site.Run(echo, {"--name", ""}), "the value is empty");
   CheckRefused(site.Run({}), "expected a command");
 }
 
@@ -100,6 +101,10 @@ TEST_CASE("a compiled bundle runs, and its record says what ran") {
   CHECK_THAT(site.Record("/mounts"),
              Has(R"("source":")" + site.options.cwd + R"(","target":"/w")"));
   CHECK(std::stoll(site.Record("/resources/max_rss_bytes")) > 100000);
+
+  CHECK(site.Cordon({"run", "-p", "out", "--", "rm", "/w/out/bpf/seccomp.bpf"}).status == 1);
+  site.Write("out/bpf/seccomp.bpf", "junk");
+  CheckRefused(site.Cordon({"run", "-p", "out", "--", "true"}), "seccomp.bpf': its digest");
 }
 
 TEST_CASE("changing one byte of a run's journal fails verification, which names the run") {

@@ -53,7 +53,7 @@ std::vector<Shape> Shapes() {
        }},
       {"10,000 pairs in a grid", kConditions,
        [](int i, auto&) { return Tie(2, 3, i / 100 * 3, i % 100 * 5); }},
-      {"8,000 triples in a grid", 8000,
+      {"10,000 triples in a grid", kConditions,
        [](int i, auto&) {
          return "allow mmap if arg0 == " + to_string(i / 400 * 3) +
                 " and arg1 == " + to_string(i / 20 % 20 * 3) +
@@ -83,9 +83,9 @@ std::vector<Shape> Shapes() {
          return "deny ioctl if arg1 == " + to_string(i) + " with " + to_string(1 + i / 2 % 9) +
                 "\n";
        }},
-      {"10,000 alternatives on 2 calls", kConditions,
+      {"10,000 alternatives on 4 calls", kConditions,
        [](int i, auto&) { return " or arg1:32 == " + to_string(i); },
-       "allow read, ioctl if arg1:32 == 0"},
+       "allow read, write, ioctl, fcntl if arg1:32 == 0"},
       {"3,500 scattered values", 3500,
        [](int, auto& random) { return "allow ioctl if arg1 == " + to_string(random()) + "\n"; }},
       {"64 pairs of flags", 64,
