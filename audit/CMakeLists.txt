@@ -1,4 +1,1 @@
-add_subdirectory(journal)
-add_subdirectory(signing)
-add_subdirectory(store)
-add_subdirectory(review)
+cordon_add_folders()

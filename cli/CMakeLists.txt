@@ -1,23 +1,16 @@
-add_executable(cordon
-  check.cpp
-  audit.cpp audit_query.cpp audit_runs.cpp audit_verify.cpp
-  command.cpp
-  compile.cpp
-  import.cpp
-  main.cpp
-  run.cpp)
-target_link_libraries(cordon PRIVATE
-  CLI11::CLI11
-  nlohmann_json::nlohmann_json
-  cordon::check
-  cordon::import
-  cordon::targets
-  cordon::review
-  cordon::support
-  cordon::tiers)
+# A command registers itself, so adding one is adding a file.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
+set(tests ${sources})
+list(FILTER sources EXCLUDE REGEX "_test\\.cpp$")
+list(FILTER tests INCLUDE REGEX "_test\\.cpp$")
+
+get_property(libraries GLOBAL PROPERTY CORDON_LIBRARIES)
+add_executable(cordon ${sources})
+target_link_libraries(cordon PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${libraries})
 set_target_properties(cordon PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
-cordon_test(audit END_TO_END SOURCES audit_test.cpp LINK cordon::store)
-cordon_test(compile END_TO_END SOURCES compile_test.cpp LINK nlohmann_json::nlohmann_json)
-cordon_test(check_command END_TO_END SOURCES check_test.cpp)
-cordon_test(import_command END_TO_END SOURCES import_test.cpp)
+foreach(test IN LISTS tests)
+  string(REGEX REPLACE "_test\\.cpp$" "_command" name "${test}")
+  cordon_test(${name} END_TO_END
+    SOURCES ${test} LINK cordon::site nlohmann_json::nlohmann_json ${libraries})
+endforeach()

@@ -55,11 +55,8 @@ void PrintLine(std::string_view line) {
   std::fputc('\n', stdout);
 }
 
-void DeclareAudit(Command& root) {
-  Command command = root.Subcommand("audit", "Review and verify the evidence of past runs");
-  DeclareAuditRuns(command);
-  DeclareAuditQuery(command);
-  DeclareAuditVerify(command);
-}
+const Registration kRegistration("audit", [](Command& root) {
+  root.Subcommand("audit", "Review and verify the evidence of past runs");
+});
 
 }  // namespace cordon::cli

@@ -32,8 +32,4 @@ std::string ShortTime(std::string_view time);
 
 void PrintLine(std::string_view line);
 
-void DeclareAuditQuery(Command& parent);
-void DeclareAuditRuns(Command& parent);
-void DeclareAuditVerify(Command& parent);
-
 }  // namespace cordon::cli

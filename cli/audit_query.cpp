@@ -8,6 +8,7 @@
 #include "audit/review/query.h"
 #include "audit/review/table.h"
 #include "cli/audit.h"
+#include "cli/commands.h"
 #include "support/text.h"
 
 namespace cordon::cli {
@@ -88,9 +89,7 @@ llvm::Error PrintAnswer(const Options& options) {
                    llvm::join(result.problems, "\n  "));
 }
 
-}  // namespace
-
-void DeclareAuditQuery(Command& parent) {
+void Declare(Command& parent) {
   auto options = std::make_shared<Options>();
   Command command = parent.Subcommand("query", "Print the events that match every filter");
   options->runs.Declare(command);
@@ -104,4 +103,7 @@ void DeclareAuditQuery(Command& parent) {
   });
 }
 
+const Registration kRegistration("audit query", Declare);
+
+}  // namespace
 }  // namespace cordon::cli

@@ -4,6 +4,7 @@
 
 #include "audit/review/table.h"
 #include "cli/audit.h"
+#include "cli/commands.h"
 
 namespace cordon::cli {
 namespace {
@@ -49,9 +50,7 @@ llvm::Error ListRuns(const Options& options) {
   return llvm::Error::success();
 }
 
-}  // namespace
-
-void DeclareAuditRuns(Command& parent) {
+void Declare(Command& parent) {
   auto options = std::make_shared<Options>();
   Command command = parent.Subcommand("runs", "List runs, oldest first");
   options->runs.Declare(command);
@@ -62,4 +61,7 @@ void DeclareAuditRuns(Command& parent) {
   });
 }
 
+const Registration kRegistration("audit runs", Declare);
+
+}  // namespace
 }  // namespace cordon::cli

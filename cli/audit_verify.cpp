@@ -8,6 +8,7 @@
 #include "audit/review/verify.h"
 #include "audit/store/key_files.h"
 #include "cli/audit.h"
+#include "cli/commands.h"
 #include "support/text.h"
 
 namespace cordon::cli {
@@ -94,9 +95,7 @@ int Verify(const Options& options) {
   return ok ? kExitOk : kExitFinding;
 }
 
-}  // namespace
-
-void DeclareAuditVerify(Command& parent) {
+void Declare(Command& parent) {
   auto options = std::make_shared<Options>();
   Command command = parent.Subcommand("verify", "Check that the evidence has not been changed");
   command.Positional("RUN", options->run, "A run's id, its start, or 'last'; every run by default")
@@ -107,4 +106,7 @@ void DeclareAuditVerify(Command& parent) {
   command.Action([options] { return Verify(*options); });
 }
 
+const Registration kRegistration("audit verify", Declare);
+
+}  // namespace
 }  // namespace cordon::cli

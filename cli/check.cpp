@@ -51,9 +51,7 @@ int Check(const Arguments& arguments) {
   return status;
 }
 
-}  // namespace
-
-void DeclareCheck(Command& root) {
+void Declare(Command& root) {
   const auto arguments = std::make_shared<Arguments>();
   root.Subcommand("check", "Report the errors and warnings of policy files")
       .Positionals("FILE", arguments->files, "Policy files, or folders of compiled bundles")
@@ -64,4 +62,7 @@ void DeclareCheck(Command& root) {
       .Action([arguments] { return Check(*arguments); });
 }
 
+const Registration kRegistration("check", Declare);
+
+}  // namespace
 }  // namespace cordon::cli

@@ -6,6 +6,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/commands.h"
 #include "support/text.h"
 
 namespace cordon::cli {
@@ -21,6 +22,23 @@ struct Dispatch {
 };
 
 namespace {
+
+constinit const Registration* registrations = nullptr;
+
+// Only the command that `word` names, if it names one: declaring them all would slow each start.
+void DeclareCommands(std::string_view word, CLI::App& app, Dispatch& dispatch) {
+  std::map<std::string_view, const Registration*> by_path;
+  for (const Registration* each = registrations; each != nullptr; each = each->next) {
+    by_path[each->path] = each;
+  }
+  const bool is_named = word.find(' ') == std::string_view::npos && by_path.contains(word);
+  for (const auto& [path, registration] : by_path) {
+    const std::string_view first = path.substr(0, path.find(' '));
+    if (is_named && first != word) continue;
+    Command parent(first == path ? app : *app.get_subcommand(std::string(first)), dispatch);
+    registration->declarer(parent);
+  }
+}
 
 CLI::App& Chosen(CLI::App& app) {
   const std::vector<CLI::App*> parsed = app.get_subcommands();
@@ -129,12 +147,14 @@ void Command::Action(std::function<int()> action) {
   dispatch_->entries[app_].action = std::move(action);
 }
 
-int Main(int argc, char** argv, const std::function<void(Command&)>& declare) {
+Registration::Registration(std::string_view words, void (*declare)(Command& parent))
+    : path(words), declarer(declare), next(std::exchange(registrations, this)) {}
+
+int Main(int argc, char** argv) {
   CLI::App app("Confines AI agents and other untrusted code, and keeps the evidence.", "cordon");
   app.set_version_flag("--version", "cordon " CORDON_VERSION);
   Dispatch dispatch;
-  Command root(app, dispatch);
-  declare(root);
+  DeclareCommands(argc > 1 ? argv[1] : "", app, dispatch);
 
   // CLI11 would read "[a,b]" as a list, so it never sees the words of a workload's command.
   for (const auto& [command, entry] : dispatch.entries) {

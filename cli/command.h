@@ -61,7 +61,4 @@ class Command {
   Dispatch* dispatch_;
 };
 
-// Parses the command line against what `declare` declares, and runs the chosen action.
-int Main(int argc, char** argv, const std::function<void(Command&)>& declare);
-
 }  // namespace cordon::cli

@@ -44,9 +44,7 @@ int Compile(const Arguments& arguments) {
   return kExitOk;
 }
 
-}  // namespace
-
-void DeclareCompile(Command& root) {
+void Declare(Command& root) {
   const auto arguments = std::make_shared<Arguments>();
   root.Subcommand("compile", "Write a policy as a bundle: a seccomp filter, cgroup settings")
       .Positional("FILE", arguments->file, "A policy file, or the folder of a compiled bundle")
@@ -66,4 +64,7 @@ void DeclareCompile(Command& root) {
       .Action([arguments] { return Compile(*arguments); });
 }
 
+const Registration kRegistration("compile", Declare);
+
+}  // namespace
 }  // namespace cordon::cli

@@ -26,9 +26,7 @@ int Import(Arguments arguments) {
   return kExitOk;
 }
 
-}  // namespace
-
-void DeclareImport(Command& root) {
+void Declare(Command& root) {
   const auto arguments = std::make_shared<Arguments>();
   ImportOptions& options = arguments->options;
   root.Subcommand("import", "Print a Docker, OCI, Firecracker or minijail profile as a policy")
@@ -51,4 +49,7 @@ void DeclareImport(Command& root) {
       .Action([arguments] { return Import(*arguments); });
 }
 
+const Registration kRegistration("import", Declare);
+
+}  // namespace
 }  // namespace cordon::cli

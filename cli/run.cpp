@@ -61,9 +61,7 @@ int Run(const RunFlags& flags) {
   return outcome.status;
 }
 
-}  // namespace
-
-void DeclareRun(Command& root) {
+void Declare(Command& root) {
   const auto flags = std::make_shared<RunFlags>();
   root.Subcommand("run", "Run a command under a policy, and keep a signed record of it")
       .UsageStatus(enforcer::kExitCannotGoOn)
@@ -80,4 +78,7 @@ void DeclareRun(Command& root) {
       .Action([flags] { return Run(*flags); });
 }
 
+const Registration kRegistration("run", Declare);
+
+}  // namespace
 }  // namespace cordon::cli

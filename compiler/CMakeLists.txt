@@ -1,7 +1,1 @@
-add_subdirectory(policy)
-add_subdirectory(syntax)
-add_subdirectory(check)
-add_subdirectory(analysis)
-add_subdirectory(bpf)
-add_subdirectory(targets)
-add_subdirectory(import)
+cordon_add_folders()

@@ -1,10 +1,7 @@
-add_subdirectory(launch)
-add_subdirectory(supervise)
-add_subdirectory(tiers)
+cordon_add_folders()
 
 if(CORDON_TESTS)
   add_subdirectory("${PROJECT_SOURCE_DIR}/testdata/probes" probes)
-  add_subdirectory(testing)
 endif()
 
 cordon_test(enforcer END_TO_END

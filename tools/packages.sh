@@ -12,6 +12,7 @@ test_packages=(
   git python3 openssl util-linux mount
 )
 lint_packages=("${test_packages[@]}" clang-format-19 clang-tidy-19 shellcheck)
+bench_packages=("${test_packages[@]}" bubblewrap)
 
 install_missing() {
   if ! command -v dpkg-query > /dev/null; then

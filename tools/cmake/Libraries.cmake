@@ -8,6 +8,33 @@ function(cordon_library name)
   add_library(cordon::${name} ALIAS cordon_${name})
   target_include_directories(cordon_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
   target_link_libraries(cordon_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  if(NOT name MATCHES "testing$" AND NOT CMAKE_CURRENT_SOURCE_DIR MATCHES "/testing$")
+    set_property(GLOBAL APPEND PROPERTY CORDON_LIBRARIES cordon::${name})
+  endif()
+endfunction()
+
+# Adds each folder below this one that has a CMakeLists.txt; `testing` only with the tests.
+function(cordon_add_folders)
+  file(GLOB lists CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    if(CORDON_TESTS OR NOT folder STREQUAL "testing")
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endfunction()
+
+# cordon_bench(NAME SOURCES file... [LINK library...])
+# Defines the program NAME_bench, which `tools/bench NAME` builds and runs. It finds the built
+# `cordon` as CORDON_PROGRAM, and the tree as CORDON_SOURCE_DIR.
+function(cordon_bench name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
+  add_executable(${name}_bench EXCLUDE_FROM_ALL ${arg_SOURCES})
+  target_link_libraries(${name}_bench PRIVATE cordon::support ${arg_LINK})
+  target_compile_definitions(${name}_bench PRIVATE
+    "CORDON_PROGRAM=\"$<TARGET_FILE:cordon>\"" "CORDON_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
+  set_target_properties(${name}_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+  add_dependencies(${name}_bench cordon)
 endfunction()
 
 # cordon_test(NAME [END_TO_END] SOURCES file... [LINK library...])

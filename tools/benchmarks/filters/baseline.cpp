@@ -1,4 +1,4 @@
-#include "tools/benchmarks/baseline.h"
+#include "tools/benchmarks/filters/baseline.h"
 
 #include <algorithm>
 

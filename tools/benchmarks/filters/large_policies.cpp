@@ -1,4 +1,4 @@
-#include "tools/benchmarks/large_policies.h"
+#include "tools/benchmarks/filters/large_policies.h"
 
 #include <sys/resource.h>
 #include <sys/wait.h>

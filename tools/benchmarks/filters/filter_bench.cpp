@@ -19,8 +19,8 @@
 #include "compiler/import/import.h"
 #include "support/files.h"
 #include "support/text.h"
-#include "tools/benchmarks/baseline.h"
-#include "tools/benchmarks/large_policies.h"
+#include "tools/benchmarks/filters/baseline.h"
+#include "tools/benchmarks/filters/large_policies.h"
 
 namespace cordon {
 namespace {
@@ -250,4 +250,7 @@ int Main(const std::string& corpus) {
 }  // namespace
 }  // namespace cordon
 
-int main(int argc, char** argv) { return cordon::Main(argc > 1 ? argv[1] : ""); }
+int main(int argc, char** argv) {
+  const char* const corpus = argc > 1 ? argv[1] : std::getenv("CORDON_CORPUS");
+  return cordon::Main(corpus != nullptr ? corpus : "");
+}
