@@ -50,12 +50,12 @@ JournalWriter::JournalWriter(JournalWriter&&) noexcept = default;
 
 JournalWriter::~JournalWriter() = default;
 
-void JournalWriter::Format(const Event& event, Time time, std::string_view members) {
+void JournalWriter::Format(const Event& event, std::string_view time, std::string_view members) {
   line_.clear();
   JsonWriter json(line_);
   json.BeginObject()
       .Number("seq", tree_.size())
-      .String("time", FormatTime(time))
+      .String("time", time)
       .String("run", run_id_)
       .String("kind", kKindNames[static_cast<size_t>(event.kind)])
       .String("basis", kBasisNames[static_cast<size_t>(event.basis)]);
@@ -68,25 +68,39 @@ void JournalWriter::Format(const Event& event, Time time, std::string_view membe
     std::visit(DetailWriter{json, detail.name}, detail.value);
   }
   json.Members(members).EndObject();
-  line_ += '\n';
 }
 
 llvm::Error JournalWriter::Append(const Event& event, Time time, std::string_view members) {
-  Format(event, time, members);
-  if (line_.size() > kMaxLineBytes) {
-    return MakeError("cannot write " + Quoted(path_) + ": an event is larger than the limit of " +
-                     std::to_string(kMaxLineBytes) + " bytes");
+  return Append({&event, 1}, time, members);
+}
+
+llvm::Error JournalWriter::Append(std::span<const Event> events, Time time,
+                                  std::string_view members) {
+  const std::string time_text = FormatTime(time);
+  earlier_tree_ = tree_;
+  lines_.clear();
+  for (const Event& event : events) {
+    Format(event, time_text, members);
+    if (line_.size() >= kMaxLineBytes) {
+      tree_ = earlier_tree_;
+      return MakeError("cannot write " + Quoted(path_) + ": an event is larger than the limit of " +
+                       std::to_string(kMaxLineBytes) + " bytes");
+    }
+    tree_.Append(line_);
+    lines_.append(line_) += '\n';
   }
-  if (llvm::Error error = WriteAll(file_.get(), line_, path_)) {
+  if (llvm::Error error = WriteAll(file_.get(), lines_, path_)) {
+    tree_ = earlier_tree_;
     // Nothing may follow a torn line that cannot be removed.
     if (::ftruncate(file_.get(), bytes_) != 0) file_.Reset();
     return error;
   }
-  bytes_ += line_.size();
-  SHA256_Update(file_hash_.get(), line_.data(), line_.size());
-  tree_.Append(std::string_view(line_).substr(0, line_.size() - 1));
-  counts_.kinds[static_cast<size_t>(event.kind)] += event.count;
-  if (event.verdict) counts_.verdicts[static_cast<size_t>(*event.verdict)] += event.count;
+  bytes_ += lines_.size();
+  SHA256_Update(file_hash_.get(), lines_.data(), lines_.size());
+  for (const Event& event : events) {
+    counts_.kinds[static_cast<size_t>(event.kind)] += event.count;
+    if (event.verdict) counts_.verdicts[static_cast<size_t>(*event.verdict)] += event.count;
+  }
   return llvm::Error::success();
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -36,6 +37,8 @@ class JournalWriter {
   // `members` is further JSON for the line, as JsonWriter::Members takes it. A line that cannot be
   // written whole is taken back.
   llvm::Error Append(const Event& event, Time time, std::string_view members = {});
+  // In one write, all or none. Each line gets the `members`.
+  llvm::Error Append(std::span<const Event> events, Time time, std::string_view members = {});
 
   const MerkleTree& tree() const { return tree_; }
   const EventCounts& counts() const { return counts_; }
@@ -47,12 +50,14 @@ class JournalWriter {
 
   JournalWriter(UniqueFd file, std::string path, std::string run_id);
 
-  void Format(const Event& event, Time time, std::string_view members);
+  void Format(const Event& event, std::string_view time, std::string_view members);
 
   UniqueFd file_;
   std::string path_;
   std::string run_id_;
   std::string line_;
+  std::string lines_;
+  MerkleTree earlier_tree_;
   MerkleTree tree_;
   EventCounts counts_;
   uint64_t bytes_ = 0;

@@ -21,6 +21,7 @@ llvm::Expected<std::string> StoreLocation();
 struct RunPaths {
   std::string Journal() const { return folder + "/" + std::string(kJournalName); }
   std::string Record() const { return folder + "/record.json"; }
+  std::string Changes() const { return folder + "/changes.jsonl"; }
 
   std::string folder;
 };

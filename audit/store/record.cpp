@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "audit/journal/json_reader.h"
@@ -16,6 +17,7 @@ namespace {
 
 constexpr std::string_view kStatementType = "https://in-toto.io/Statement/v1";
 constexpr std::string_view kPredicateType = "urn:cordon:execution-record:v1";
+constexpr size_t kMaxListedChangeBytes = 65536;
 
 std::string_view Name(OutcomeKind kind) {
   switch (kind) {
@@ -29,6 +31,14 @@ std::string_view Name(OutcomeKind kind) {
       return "time-limit";
     case OutcomeKind::kNotStarted:
       return "not-started";
+    case OutcomeKind::kOutOfMemory:
+      return "out-of-memory";
+    case OutcomeKind::kOutputLimit:
+      return "output-limit";
+    case OutcomeKind::kStopped:
+      return "stopped";
+    case OutcomeKind::kAlert:
+      return "alert";
     case OutcomeKind::kError:
       break;
   }
@@ -74,14 +84,63 @@ void WriteCounts(JsonWriter& json, const EventCounts& counts) {
   json.EndObject().EndObject();
 }
 
+void WritePolicy(JsonWriter& json, const std::string& name, const std::string& digest,
+                 const std::optional<BundleFacts>& bundle) {
+  json.BeginObject("policy").String("name", name).String("digest", digest).EndObject();
+  if (!bundle) return;
+  json.BeginObject("bundle").String("digest", bundle->digest).String("signer", bundle->signer);
+  json.StringUnlessEmpty("commit", bundle->commit).EndObject();
+}
+
+void WriteResources(JsonWriter& json, const ResourceUse& use) {
+  json.BeginObject("resources").Number("user_cpu_us", use.user_cpu_us);
+  json.Number("system_cpu_us", use.system_cpu_us).Number("max_rss_bytes", use.max_rss_bytes);
+  if (use.peak_memory_bytes) json.Number("peak_memory_bytes", *use.peak_memory_bytes);
+  if (use.peak_pids) json.Number("peak_pids", *use.peak_pids);
+  if (use.read_bytes) json.Number("read_bytes", *use.read_bytes);
+  if (use.written_bytes) json.Number("written_bytes", *use.written_bytes);
+  json.EndObject();
+}
+
+void WriteChanges(JsonWriter& json, const std::vector<ChangeFacts>& changes) {
+  const std::string lines = FormatChanges(changes);
+  std::string listed = lines.substr(0, kMaxListedChangeBytes);
+  listed.resize(listed.empty() ? 0 : std::max<size_t>(listed.rfind('\n') + 1, 1) - 1);
+  std::ranges::replace(listed, '\n', ',');
+  json.BeginObject("changes").Number("count", changes.size()).String("digest", Sha256Hex(lines));
+  json.Raw("first", "[" + listed + "]").EndObject();
+}
+
 }  // namespace
+
+std::string FormatChanges(const std::vector<ChangeFacts>& changes) {
+  std::string lines;
+  for (const ChangeFacts& change : changes) {
+    std::string line;
+    JsonWriter json(line);
+    json.BeginObject().String("mount", change.mount).String("path", change.path);
+    json.String("change", change.change).StringUnlessEmpty("digest", change.digest).EndObject();
+    lines.append(line) += '\n';
+  }
+  return lines;
+}
+
+std::string ReloadFacts(const PolicyReload& reload, const std::string& policy_digest) {
+  std::string members;
+  JsonWriter json(members);
+  WritePolicy(json, reload.policy_name, policy_digest, reload.bundle);
+  return members;
+}
 
 std::string StartFacts(const RunStart& start, const std::string& policy_digest) {
   std::string members;
   JsonWriter json(members);
   json.String("cordon", CORDON_VERSION);
-  json.BeginObject("policy").String("name", start.policy_name).String("digest", policy_digest);
-  json.EndObject().BeginObject("plan").String("digest", start.plan_digest).EndObject();
+  WritePolicy(json, start.policy_name, policy_digest, start.bundle);
+  json.BeginObject("plan").String("digest", start.plan_digest).EndObject();
+  if (!start.root_image_digest.empty()) {
+    json.BeginObject("root_image").String("digest", start.root_image_digest).EndObject();
+  }
   json.Strings("command", start.command).String("workdir", start.workdir);
   json.String("isolation", start.isolation).Strings("accepted_missing", start.accepted_missing);
   json.Strings("observed", start.observed).StringMap("mechanisms", start.mechanisms);
@@ -105,11 +164,7 @@ std::string EndFacts(const RunEnd& end, const EventCounts& counts) {
   json.Number("status", end.outcome.status);
   if (end.outcome.signal) json.Number("signal", *end.outcome.signal);
   json.StringUnlessEmpty("message", end.outcome.message).EndObject();
-  json.BeginObject("resources")
-      .Number("user_cpu_us", end.resources.user_cpu_us)
-      .Number("system_cpu_us", end.resources.system_cpu_us)
-      .Number("max_rss_bytes", end.resources.max_rss_bytes)
-      .EndObject();
+  WriteResources(json, end.resources);
   if (end.executable) {
     json.BeginObject("executable").String("path", end.executable->path);
     json.StringUnlessEmpty("digest", end.executable->digest).EndObject();
@@ -118,6 +173,7 @@ std::string EndFacts(const RunEnd& end, const EventCounts& counts) {
     json.BeginObject("policy_git").String("commit", end.git->commit);
     json.Bool("modified", end.git->modified).EndObject();
   }
+  if (end.changes) WriteChanges(json, *end.changes);
   WriteCounts(json, counts);
   return members;
 }
@@ -131,7 +187,12 @@ std::string FormatStatement(const RecordParts& parts, const JournalWriter& journ
   json.EndObject().EndArray();
   json.String("predicateType", kPredicateType).BeginObject("predicate").String("run", parts.run);
   json.String("started", parts.started).String("finished", parts.finished);
-  json.Members(parts.start_facts).Members(parts.end_facts);
+  json.Members(parts.start_facts).Members(parts.end_facts).BeginArray("policies");
+  for (const PolicyInForce& policy : parts.policies) {
+    json.BeginObject().String("name", policy.name).String("digest", policy.digest);
+    json.Number("seq", policy.seq).String("since", policy.since).EndObject();
+  }
+  json.EndArray();
   json.BeginObject("journal").Number("events", journal.tree().size());
   json.Number("bytes", journal.bytes()).String("root", Hex(journal.tree().Root())).EndObject();
   json.EndObject().EndObject();

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "audit/journal/journal_writer.h"
 #include "audit/signing/bundle.h"
@@ -14,10 +16,21 @@ namespace cordon::audit {
 
 inline constexpr size_t kMaxRecordBytes = size_t{128} << 20;
 
-// These two return members, as JsonWriter::Members takes them. The first adds the user and the
+// These three return members, as JsonWriter::Members takes them. The first adds the user and the
 // host.
 std::string StartFacts(const RunStart& start, const std::string& policy_digest);
 std::string EndFacts(const RunEnd& end, const EventCounts& counts);
+std::string ReloadFacts(const PolicyReload& reload, const std::string& policy_digest);
+
+// The content of a run's changes.jsonl, whose SHA-256 the record holds.
+std::string FormatChanges(const std::vector<ChangeFacts>& changes);
+
+struct PolicyInForce {
+  std::string name;
+  std::string digest;
+  uint64_t seq = 0;  // Of the event from which it held.
+  std::string since;
+};
 
 struct RecordParts {
   std::string_view run;
@@ -25,6 +38,7 @@ struct RecordParts {
   std::string_view finished;
   std::string_view start_facts;
   std::string_view end_facts;
+  std::span<const PolicyInForce> policies;
 };
 
 std::string FormatStatement(const RecordParts& parts, const JournalWriter& journal);

@@ -22,6 +22,7 @@ namespace cordon::audit {
 namespace {
 
 constexpr size_t kRunIdBytes = 8;
+constexpr size_t kMaxReloads = 10000;
 
 // Returns the policy's digest.
 llvm::Expected<std::string> KeepPolicy(const StorePaths& store, const std::string& json) {
@@ -69,6 +70,8 @@ struct Recorder::State {
   std::string start_facts;
   SigningKey key;
   std::optional<JournalWriter> journal;  // Absent once the run is finished.
+  std::vector<PolicyInForce> policies;
+  std::function<Time()> clock;
 };
 
 Recorder::Recorder(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -76,7 +79,8 @@ Recorder::Recorder(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Recorder::~Recorder() = default;
 
 llvm::Expected<std::unique_ptr<Recorder>> Recorder::Begin(const std::string& store,
-                                                          const RunStart& start) {
+                                                          const RunStart& start,
+                                                          std::function<Time()> clock) {
   const StorePaths paths{store};
   CORDON_ASSIGN(SigningKey key, LoadOrCreateKey(paths));
   CORDON_ASSIGN(const std::string policy_digest, KeepPolicy(paths, start.policy_json));
@@ -86,7 +90,7 @@ llvm::Expected<std::unique_ptr<Recorder>> Recorder::Begin(const std::string& sto
   first.details.push_back({"version", kJournalVersion});
 
   CORDON_ASSIGN(LedgerWriter ledger, LedgerWriter::Open(paths, key));
-  const Time now = Now();
+  const Time now = clock();
   const std::string started = FormatTime(now);
   const RunPaths run = paths.Run(DateOf(started), id);
   CORDON_TRY(MakeDirectories(run.folder, kFolderMode));
@@ -95,15 +99,40 @@ llvm::Expected<std::unique_ptr<Recorder>> Recorder::Begin(const std::string& sto
   // The root of a tree of one leaf is that leaf's hash.
   CORDON_TRY(ledger.Append({LedgerEntry::Type::kBegin, started, id, Hex(journal.tree().Root())}));
 
-  return std::unique_ptr<Recorder>(new Recorder(std::make_unique<State>(
-      State{paths, run, id, started, std::move(facts), std::move(key), std::move(journal)})));
+  return std::unique_ptr<Recorder>(
+      new Recorder(std::make_unique<State>(State{paths,
+                                                 run,
+                                                 id,
+                                                 started,
+                                                 std::move(facts),
+                                                 std::move(key),
+                                                 std::move(journal),
+                                                 {{start.policy_name, policy_digest, 0, started}},
+                                                 std::move(clock)})));
 }
 
 const std::string& Recorder::run_id() const { return state_->id; }
 
-llvm::Error Recorder::Append(const Event& event) {
+llvm::Error Recorder::Append(const Event& event) { return Append({&event, 1}); }
+
+llvm::Error Recorder::Append(std::span<const Event> events) {
   CORDON_CHECK(state_->journal.has_value(), "no event follows the end of a run");
-  return state_->journal->Append(event, Now());
+  return state_->journal->Append(events, state_->clock());
+}
+
+llvm::Error Recorder::Reload(const PolicyReload& reload) {
+  State& state = *state_;
+  CORDON_CHECK(state.journal.has_value(), "no reload follows the end of a run");
+  if (state.policies.size() > kMaxReloads) {
+    return MakeError("a run's policy can be reloaded at most " + std::to_string(kMaxReloads) +
+                     " times");
+  }
+  CORDON_ASSIGN(const std::string digest, KeepPolicy(state.store, reload.policy_json));
+  const Time now = state.clock();
+  const uint64_t seq = state.journal->tree().size();
+  CORDON_TRY(state.journal->Append(Lifecycle("reload"), now, ReloadFacts(reload, digest)));
+  state.policies.push_back({reload.policy_name, digest, seq, FormatTime(now)});
+  return llvm::Error::success();
 }
 
 llvm::Error Recorder::Finish(const RunEnd& end) {
@@ -112,12 +141,16 @@ llvm::Error Recorder::Finish(const RunEnd& end) {
   JournalWriter journal = std::move(*state.journal);
   state.journal.reset();
 
-  const Time now = Now();
+  const Time now = state.clock();
   const std::string finished = FormatTime(now);
   const std::string facts = EndFacts(end, journal.counts());
+  if (end.changes) {
+    CORDON_TRY(ReplaceFile(state.run.Changes(), FormatChanges(*end.changes), kFileMode));
+  }
   CORDON_TRY(journal.Append(Lifecycle("end"), now, facts));
   const std::string record = SignBundle(
-      FormatStatement({state.id, state.started, finished, state.start_facts, facts}, journal),
+      FormatStatement({state.id, state.started, finished, state.start_facts, facts, state.policies},
+                      journal),
       state.key);
   CORDON_TRY(ReplaceFile(state.run.Record(), record, kFileMode));
   CORDON_ASSIGN(LedgerWriter ledger, LedgerWriter::Open(state.store, state.key));

@@ -1,10 +1,13 @@
 // The writing side of the store: one run, from its first event to its signed record.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "audit/journal/event.h"
+#include "audit/journal/timestamp.h"
 #include "audit/store/run_facts.h"
 #include "support/error.h"
 
@@ -16,9 +19,10 @@ llvm::Expected<std::string> PrepareStore();
 class Recorder {
  public:
   // Makes the key if there is none, keeps the policy, enters the run in the ledger and journals
-  // its start.
+  // its start. `clock` gives every time that is written.
   static llvm::Expected<std::unique_ptr<Recorder>> Begin(const std::string& store,
-                                                         const RunStart& start);
+                                                         const RunStart& start,
+                                                         std::function<Time()> clock = Now);
 
   ~Recorder();
 
@@ -26,6 +30,12 @@ class Recorder {
 
   // The line has reached the kernel when this returns. After an error the run must stop.
   llvm::Error Append(const Event& event);
+  // The same for a burst, in one write. They are written all or none.
+  llvm::Error Append(std::span<const Event> events);
+
+  // Keeps the policy, and journals that it holds from now on. Call it before the policy takes
+  // effect. After an error the earlier one must stay.
+  llvm::Error Reload(const PolicyReload& reload);
 
   // Journals the end, signs the record and closes the run in the ledger.
   llvm::Error Finish(const RunEnd& end);

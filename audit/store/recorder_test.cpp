@@ -61,6 +61,44 @@ TEST_CASE("the record holds the facts of the run") {
   CHECK(facts.Object("journal").Number("events") == 5);
 }
 
+TEST_CASE("the record lists each policy, and a bounded part of an overlay's changes") {
+  const Scratch scratch;
+  const StorePaths store{scratch.path()};
+  RunStart start = SampleStart();
+  start.bundle = {"b1", "5e", "c0"};
+  start.root_image_digest = "1a";
+  RunEnd end = SampleEnd();
+  end.outcome.kind = OutcomeKind::kOutOfMemory;
+  end.resources = {.peak_memory_bytes = 1, .peak_pids = 2, .read_bytes = 3, .written_bytes = 0};
+  end.changes.emplace(5000, ChangeFacts{"/workspace", "a\nb", "added", Sha256Hex("a")});
+  const auto recorder = Must(Recorder::Begin(store.root, start));
+  Must(recorder->Append(SampleEvent("mount")));
+  Must(recorder->Reload({"second", "{}"}));
+  Must(recorder->Finish(end));
+
+  const RunPaths run = FindRunFolder(store.root, recorder->run_id());
+  CHECK(Read(run.Record()).size() < 100000);
+  JsonParser parser;
+  const PublicKey key = Must(LoadPublicKey(store.PublicKey()));
+  const JsonObject facts =
+      parser.Parse(Must(VerifiedStatement::Open(Read(run.Record()), key)).json())
+          .Object("predicate");
+  CHECK(facts.Object("bundle").Json() == R"({"digest":"b1","signer":"5e","commit":"c0"})");
+  CHECK(facts.Object("root_image").Text("digest") == "1a");
+  CHECK(facts.Object("outcome").Text("kind") == "out-of-memory");
+  CHECK_THAT(facts.Object("resources").Json(),
+             Has(R"("peak_memory_bytes":1,"peak_pids":2,"read_bytes":3,"written_bytes":0})"));
+  const std::vector<JsonObject> policies = facts.Objects("policies");
+  REQUIRE(policies.size() == 2);
+  CHECK(policies[0].Text("since") == facts.Text("started"));
+  CHECK(policies[1].Number("seq") == 2);
+  CHECK(Read(store.Policy(policies[1].Bytes("digest"))) == "{}");
+  const JsonObject changes = facts.Object("changes");
+  CHECK(changes.Number("count") == 5000);
+  CHECK(changes.Text("digest") == Sha256Hex(Read(run.Changes())));
+  CHECK(changes.Objects("first").back().Text("path") == "a\nb");
+}
+
 TEST_CASE("the store is found by the environment, and is private") {
   const Scratch scratch;
   ::unsetenv("CORDON_HOME");

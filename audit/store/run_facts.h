@@ -16,11 +16,19 @@ struct GitFacts {
 };
 
 struct MountFacts {
-  std::string kind;    // "read", "write", "tmpfs", …
-  std::string source;  // The resolved host path. Empty for a tmpfs.
+  // "read", "write", "tmpfs", "overlay", "hide", "protect", "device", "socket", "file" or "root".
+  std::string kind;
+  std::string source;  // The resolved host path. Empty if there is none, as for a tmpfs.
   std::string target;
   std::string rule;
   bool noexec = false;
+};
+
+// The signed bundle that the policy came from.
+struct BundleFacts {
+  std::string digest;  // SHA-256, in hex.
+  std::string signer;  // The key's id: its fingerprint, in hex.
+  std::string commit;  // Empty if the bundle names none.
 };
 
 // Known before the workload starts.
@@ -33,9 +41,20 @@ struct RunStart {
   std::string workdir;
   std::string isolation;
   std::vector<std::string> accepted_missing;
-  std::vector<std::string> observed;  // What would have been journalled had it happened.
+  // What would have been journalled had it happened: any of "syscall", "syscall-trap", "exec",
+  // "file-writes", "file-denied", "file-all", "network" and "resource".
+  std::vector<std::string> observed;
   std::map<std::string, std::string> mechanisms;  // For example {"landlock_abi", "6"}.
   std::map<std::string, std::string> labels;
+  std::optional<BundleFacts> bundle;
+  std::string root_image_digest;  // SHA-256, in hex. Empty if the root is no image.
+};
+
+// A policy that takes over during a run.
+struct PolicyReload {
+  std::string policy_name;
+  std::string policy_json;  // Kept in the store under its digest.
+  std::optional<BundleFacts> bundle;
 };
 
 enum class OutcomeKind {
@@ -45,6 +64,10 @@ enum class OutcomeKind {
   kTimeLimit,
   kNotStarted,  // The command was not found or could not be executed.
   kError,       // Cordon could not go on.
+  kOutOfMemory,
+  kOutputLimit,
+  kStopped,  // By an operator.
+  kAlert,    // By an alert that ends the run.
 };
 
 struct Outcome {
@@ -58,11 +81,24 @@ struct ResourceUse {
   uint64_t user_cpu_us = 0;
   uint64_t system_cpu_us = 0;
   uint64_t max_rss_bytes = 0;  // Of the largest process.
+  // Of the whole run, where a cgroup counted them.
+  std::optional<uint64_t> peak_memory_bytes;
+  std::optional<uint64_t> peak_pids;
+  std::optional<uint64_t> read_bytes;
+  std::optional<uint64_t> written_bytes;
 };
 
 struct ExecutableFacts {
   std::string path;    // As the workload sees it.
   std::string digest;  // SHA-256, in hex. Empty if the file could be executed but not read.
+};
+
+// One difference between an overlay and the tree beneath it.
+struct ChangeFacts {
+  std::string mount;   // The overlay's target.
+  std::string path;    // Relative to it.
+  std::string change;  // Such as "added", "modified" or "deleted".
+  std::string digest;  // SHA-256 of the new content, in hex. Empty if there is none.
 };
 
 // Known once it has ended.
@@ -71,6 +107,8 @@ struct RunEnd {
   ResourceUse resources;
   std::optional<ExecutableFacts> executable;
   std::optional<GitFacts> git;
+  // Absent if the run had no overlay. The record holds the list's digest and its first entries.
+  std::optional<std::vector<ChangeFacts>> changes;
 };
 
 }  // namespace cordon::audit
