@@ -29,13 +29,6 @@ llvm::Error WriteDurably(int folder, const std::string& path, std::string_view b
   return llvm::Error::success();
 }
 
-llvm::Expected<SigningKey> LoadSigningKey(const std::string& path) {
-  CORDON_ASSIGN(std::string pem, ReadFile(path, kMaxKeyFileBytes));
-  llvm::Expected<SigningKey> key = SigningKey::FromPem(pem, path);
-  sodium_memzero(pem.data(), pem.size());
-  return key;
-}
-
 llvm::Error CreateMissingKeyFiles(const StorePaths& store) {
   CORDON_TRY(MakeDirectories(store.Keys(), kFolderMode));
   CORDON_ASSIGN(const UniqueFd folder, OpenLocked(store.Keys(), O_RDONLY | O_DIRECTORY, LOCK_EX));
@@ -63,6 +56,13 @@ llvm::Expected<SigningKey> LoadOrCreateKey(const StorePaths& store) {
                      Quoted(store.PrivateKey()) +
                      "; restore the pair, or set CORDON_HOME to a new folder");
   }
+  return key;
+}
+
+llvm::Expected<SigningKey> LoadSigningKey(const std::string& path) {
+  CORDON_ASSIGN(std::string pem, ReadFile(path, kMaxKeyFileBytes));
+  llvm::Expected<SigningKey> key = SigningKey::FromPem(pem, path);
+  sodium_memzero(pem.data(), pem.size());
   return key;
 }
 

@@ -11,6 +11,7 @@ namespace cordon::audit {
 // Makes the key on first use. Runs that start together get the same one.
 llvm::Expected<SigningKey> LoadOrCreateKey(const StorePaths& store);
 
+llvm::Expected<SigningKey> LoadSigningKey(const std::string& path);
 llvm::Expected<PublicKey> LoadPublicKey(const std::string& path);
 
 }  // namespace cordon::audit

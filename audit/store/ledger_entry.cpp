@@ -10,9 +10,10 @@ namespace cordon::audit {
 namespace {
 
 constexpr int64_t kLedgerVersion = 1;
-constexpr std::array<std::string_view, 3> kTypeNames = {"begin", "finish", "break"};
+constexpr std::array<std::string_view, 5> kTypeNames = {"begin", "finish", "break", "key", "prune"};
 
 std::string_view DigestField(LedgerEntry::Type type) {
+  if (type == LedgerEntry::Type::kPrune) return "root";
   return type == LedgerEntry::Type::kBegin ? "first_leaf" : "record";
 }
 
@@ -29,6 +30,8 @@ std::string FormatLedgerEntry(const LedgerEntry& entry) {
       .StringUnlessEmpty(DigestField(entry.type), entry.digest)
       .StringUnlessEmpty("reason", entry.reason)
       .StringUnlessEmpty("checkpoint", entry.checkpoint)
+      .StringUnlessEmpty("previous", entry.previous_key)
+      .StringUnlessEmpty("next", entry.next_key)
       .EndObject();
   return line;
 }
@@ -39,9 +42,11 @@ std::optional<LedgerEntry> ParseLedgerEntry(std::string_view line, JsonParser& p
   if (json.Number("version") != kLedgerVersion || name == kTypeNames.end()) return std::nullopt;
   LedgerEntry entry{.type = static_cast<LedgerEntry::Type>(name - kTypeNames.begin()),
                     .time = std::string(json.Text("time"))};
-  if (entry.type == LedgerEntry::Type::kBreak) {
+  if (entry.type == LedgerEntry::Type::kBreak || entry.type == LedgerEntry::Type::kKey) {
     entry.reason = json.Bytes("reason");
     entry.checkpoint = json.Bytes("checkpoint");
+    entry.previous_key = json.Bytes("previous");
+    entry.next_key = json.Bytes("next");
     return entry;
   }
   entry.run = json.Text("run");

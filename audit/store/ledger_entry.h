@@ -14,16 +14,23 @@ struct LedgerEntry {
     kBegin,
     kFinish,
     kBreak,  // A writer found that the lines before this one did not match their checkpoint.
+    kKey,    // The store's key was replaced.
+    kPrune,  // A run's journal was removed on purpose.
   };
 
   Type type = Type::kBegin;
   std::string time;
   std::string run;
   // In hex. kBegin: the leaf hash of the journal's first line. kFinish: the record file's SHA-256.
+  // kPrune: the Merkle root of the journal as it was.
   std::string digest;
-  // kBreak: what was wrong, and the checkpoint that was found.
-  std::string reason;
+  std::string reason;  // kBreak: what was wrong.
+  // kBreak: the one that was found. kKey: the lines before this one, and the next key's
+  // fingerprint, signed by the previous key.
   std::string checkpoint;
+  // kKey: the public keys, in PEM form.
+  std::string previous_key;
+  std::string next_key;
 };
 
 // Without a newline.

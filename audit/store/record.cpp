@@ -35,6 +35,8 @@ std::string_view Name(OutcomeKind kind) {
       return "out-of-memory";
     case OutcomeKind::kOutputLimit:
       return "output-limit";
+    case OutcomeKind::kFileSizeLimit:
+      return "file-size-limit";
     case OutcomeKind::kStopped:
       return "stopped";
     case OutcomeKind::kAlert:
@@ -88,8 +90,9 @@ void WritePolicy(JsonWriter& json, const std::string& name, const std::string& d
                  const std::optional<BundleFacts>& bundle) {
   json.BeginObject("policy").String("name", name).String("digest", digest).EndObject();
   if (!bundle) return;
-  json.BeginObject("bundle").String("digest", bundle->digest).String("signer", bundle->signer);
-  json.StringUnlessEmpty("commit", bundle->commit).EndObject();
+  json.BeginObject("bundle").String("digest", bundle->digest);
+  json.StringUnlessEmpty("signer", bundle->signer).StringUnlessEmpty("commit", bundle->commit);
+  json.StringUnlessEmpty("expires", bundle->expires).EndObject();
 }
 
 void WriteResources(JsonWriter& json, const ResourceUse& use) {
@@ -140,6 +143,9 @@ std::string StartFacts(const RunStart& start, const std::string& policy_digest) 
   json.BeginObject("plan").String("digest", start.plan_digest).EndObject();
   if (!start.root_image_digest.empty()) {
     json.BeginObject("root_image").String("digest", start.root_image_digest).EndObject();
+  }
+  if (!start.host_config_digest.empty()) {
+    json.BeginObject("host_config").String("digest", start.host_config_digest).EndObject();
   }
   json.Strings("command", start.command).String("workdir", start.workdir);
   json.String("isolation", start.isolation).Strings("accepted_missing", start.accepted_missing);

@@ -24,11 +24,12 @@ struct MountFacts {
   bool noexec = false;
 };
 
-// The signed bundle that the policy came from.
+// The compiled bundle that the policy came from.
 struct BundleFacts {
-  std::string digest;  // SHA-256, in hex.
-  std::string signer;  // The key's id: its fingerprint, in hex.
-  std::string commit;  // Empty if the bundle names none.
+  std::string digest;   // SHA-256 of its manifest, in hex.
+  std::string signer;   // The fingerprint, in hex, of the key that verified it. Empty if none did.
+  std::string commit;   // Empty if the bundle names none.
+  std::string expires;  // Empty if it never does.
 };
 
 // Known before the workload starts.
@@ -47,7 +48,8 @@ struct RunStart {
   std::map<std::string, std::string> mechanisms;  // For example {"landlock_abi", "6"}.
   std::map<std::string, std::string> labels;
   std::optional<BundleFacts> bundle;
-  std::string root_image_digest;  // SHA-256, in hex. Empty if the root is no image.
+  std::string root_image_digest;   // SHA-256, in hex. Empty if the root is no image.
+  std::string host_config_digest;  // SHA-256, in hex. Empty if the host has no such file.
 };
 
 // A policy that takes over during a run.
@@ -66,6 +68,7 @@ enum class OutcomeKind {
   kError,       // Cordon could not go on.
   kOutOfMemory,
   kOutputLimit,
+  kFileSizeLimit,
   kStopped,  // By an operator.
   kAlert,    // By an alert that ends the run.
 };
