@@ -22,7 +22,15 @@ parents : 'extends' names ;
 ceilings : 'within' names ;
 policyLine : section* (setting | reserved)? ;
 
-setting : 'isolation' name | 'workdir' STRING ;
+setting
+  : 'isolation' name
+  | ('workdir' | 'hostname') STRING
+  | 'user' STRING userId?
+  | 'root' STRING rootDigest?
+  | 'waive' names STRING
+  ;
+userId : 'id' NUMBER ;
+rootDigest : 'digest' STRING ;
 
 section
   : 'capabilities' NL* '{' capabilityRule? ((NL | ';') capabilityRule?)* '}'
@@ -31,10 +39,11 @@ section
   | 'network' NL* '{' networkRule? ((NL | ';') networkRule?)* '}'
   | 'resources' NL* '{' limit? ((NL | ';') limit?)* '}'
   | 'env' NL* '{' envRule? ((NL | ';') envRule?)* '}'
+  | 'audit' NL* '{' auditRule? ((NL | ';') auditRule?)* '}'
   ;
 
 // Statements that have a name but no meaning yet. They parse so that they can be refused by name.
-reserved : ('user' | 'hostname' | 'root' | 'vm' | 'python' | 'audit') loose ;
+reserved : ('vm' | 'python') loose ;
 loose : (~(NL | ';' | '{' | '}') | '{' loose ((NL | ';') loose)* '}')* ;
 
 capabilityRule : ('allow' | 'deny') names ;
@@ -75,15 +84,22 @@ httpAction : 'allow' | 'ask' | 'deny' ;
 secretHosts : 'for' strings ;
 secretHeader : 'header' STRING ;
 
-limit : ('memory' | 'cpu' | 'pids' | 'files' | 'time') NUMBER ;
+limit
+  : ('memory' | 'swap' | 'cpu' | 'pids' | 'files' | 'io' | 'file-size' | 'output' | 'time') NUMBER
+  ;
 
 envRule : 'pass' names | 'set' name '=' STRING ;
+
+auditRule : 'files' name | 'alert' name alertSubjects (alertOption | sinks)* | 'checkpoints' sinks ;
+alertSubjects : 'on' names ;
+alertOption : 'verdict' names | 'matching' strings | 'rate' NUMBER 'per' NUMBER | 'stop' ;
+sinks : 'to' names ;
 
 test : 'test' STRING subject? NL* '{' expectation? ((NL | ';') expectation?)* '}' ;
 subject : 'for' name ;
 expectation : action probe denial* ;
 probe
-  : ('read' | 'write' | 'connect') strings
+  : ('read' | 'write' | 'execute' | 'connect') strings
   | 'http' WORD STRING
   | 'syscall' name ('(' NL* (bits (',' NL* bits)* NL*)? ')')?
   ;
@@ -94,14 +110,15 @@ strings : STRING (',' NL* STRING)* ;
 // No word is reserved. Only `not` cannot name an argument.
 name : identifier | 'not' ;
 identifier
-  : WORD | 'allow' | 'and' | 'ask' | 'at' | 'audit' | 'capabilities' | 'connect' | 'cordon' | 'cpu'
-  | 'default' | 'deny' | 'device' | 'env' | 'extends' | 'file' | 'files' | 'for' | 'header' | 'hide'
-  | 'hostname' | 'http' | 'if' | 'in' | 'isolation' | 'kill' | 'kill-thread' | 'log' | 'main'
-  | 'memory' | 'mounts' | 'network' | 'noexec' | 'optional' | 'or' | 'overlay' | 'param' | 'pass'
-  | 'pids' | 'policy' | 'private' | 'protect' | 'publish' | 'python' | 'quiet' | 'read'
-  | 'resources' | 'root' | 'secret' | 'set' | 'size' | 'socket' | 'syscall' | 'syscalls' | 'test'
-  | 'time' | 'tmpfs' | 'trace' | 'trap' | 'under' | 'use' | 'user' | 'vm' | 'with' | 'within'
-  | 'workdir' | 'write'
+  : WORD | 'alert' | 'allow' | 'and' | 'ask' | 'at' | 'audit' | 'capabilities' | 'checkpoints'
+  | 'connect' | 'cordon' | 'cpu' | 'default' | 'deny' | 'device' | 'digest' | 'env' | 'execute'
+  | 'extends' | 'file' | 'file-size' | 'files' | 'for' | 'header' | 'hide' | 'hostname' | 'http'
+  | 'id' | 'if' | 'in' | 'io' | 'isolation' | 'kill' | 'kill-thread' | 'log' | 'main' | 'matching'
+  | 'memory' | 'mounts' | 'network' | 'noexec' | 'on' | 'optional' | 'or' | 'output' | 'overlay'
+  | 'param' | 'pass' | 'per' | 'pids' | 'policy' | 'private' | 'protect' | 'publish' | 'python'
+  | 'quiet' | 'rate' | 'read' | 'resources' | 'root' | 'secret' | 'set' | 'size' | 'socket' | 'stop'
+  | 'swap' | 'syscall' | 'syscalls' | 'test' | 'time' | 'tmpfs' | 'to' | 'trace' | 'trap' | 'under'
+  | 'use' | 'user' | 'verdict' | 'vm' | 'waive' | 'with' | 'within' | 'workdir' | 'write'
   ;
 
 WORD : [A-Za-z_] [A-Za-z0-9_.\-]* ;

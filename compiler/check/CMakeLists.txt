@@ -11,9 +11,11 @@ file(CONFIGURE OUTPUT std_library.inc CONTENT "@std_entries@" @ONLY)
 
 cordon_library(check
   SOURCES
+    audit_section.cpp
     bundle.cpp
     conditions.cpp
     host_pattern.cpp
+    identity.cpp
     inherit.cpp
     layer.cpp
     load.cpp

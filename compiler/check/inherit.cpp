@@ -47,6 +47,7 @@ void AddRules(const Layer& layer, uint32_t member, Policy& policy) {
   Append(layer.covers, member, policy.covers);
   Append(layer.network.secrets, member, policy.network.secrets);
   Append(layer.network.published, member, policy.network.published);
+  Append(layer.alerts, member, policy.audit.alerts);
   for (HostRule host : layer.network.hosts) {
     host.origin.policy = member;
     if (host.http) {
@@ -153,6 +154,9 @@ Policy Inherit(const SourceSet& sources, const std::vector<Layer>& layers, size_
     AddRules(layers[members[member]], member, merged);
   }
   Settle(sources, layers, members, merged, diags);
+  if (merged.limits.swap && !merged.limits.memory) {
+    diags.Report(sources.SpanOf(merged.limits.swap->origin), Diag::kSwapWithoutMemory);
+  }
   CheckSecrets(sources, merged, diags);
   CheckCapabilities(sources, merged, diags);
   CheckSyscalls(sources, merged, diags);

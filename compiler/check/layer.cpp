@@ -60,6 +60,18 @@ void CheckLimit(const ast::Statement& rule, const Scope& scope, Layer& layer) {
   if (key == "memory") {
     value = ParseBytes(word, scope.diags);
     field = &Limits::memory;
+  } else if (key == "swap") {
+    value = ParseBytesOrZero(word, scope.diags);
+    field = &Limits::swap;
+  } else if (key == "io") {
+    value = ParseBytes(word, scope.diags);
+    field = &Limits::io;
+  } else if (key == "file-size") {
+    value = ParseBytes(word, scope.diags);
+    field = &Limits::file_size;
+  } else if (key == "output") {
+    value = ParseBytes(word, scope.diags);
+    field = &Limits::output;
   } else if (key == "cpu") {
     value = ParseMillicores(word, scope.diags);
     field = &Limits::cpu;
@@ -113,6 +125,12 @@ Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& sysca
       CheckIsolation(statement, scope, layer);
     } else if (verb == "workdir") {
       CheckWorkdir(statement, scope, layer);
+    } else if (verb == "user") {
+      CheckUser(statement, scope, layer);
+    } else if (verb == "hostname") {
+      CheckHostname(statement, scope, layer);
+    } else if (verb == "root") {
+      CheckRoot(statement, scope, layer);
     } else if (!statement.has_body) {  // The braces of a reserved statement are not kept.
       scope.diags.Report(statement.verb.span, Diag::kUnsupported, {Quoted(verb)});
     }
@@ -122,6 +140,7 @@ Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& sysca
       if (verb == "mounts") CheckMountRule(rule, scope, layer);
       if (verb == "network") CheckNetworkRule(rule, scope, layer);
       if (verb == "resources") CheckLimit(rule, scope, layer);
+      if (verb == "audit") CheckAuditRule(rule, scope, layer);
       if (verb == "env") CheckEnvRule(rule, scope, layer);
     }
   }

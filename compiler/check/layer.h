@@ -27,11 +27,12 @@ struct Layer {
   std::vector<SyscallRule> syscalls;
   std::vector<Cover> covers;
   NetworkRules network;
+  std::vector<AlertRule> alerts;
   std::vector<Choice> choices;
 
   size_t RuleCount() const {
     return capabilities.size() + syscalls.size() + covers.size() + network.hosts.size() +
-           network.secrets.size() + network.published.size() + choices.size();
+           network.secrets.size() + network.published.size() + alerts.size() + choices.size();
   }
 };
 
@@ -42,6 +43,10 @@ Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& sysca
 void CheckSyscallRule(const ast::Statement& rule, const Scope& scope, Layer& layer, size_t& budget);
 void CheckMountRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
 void CheckNetworkRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
+void CheckAuditRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
+void CheckUser(const ast::Statement& setting, const Scope& scope, Layer& layer);
+void CheckHostname(const ast::Statement& setting, const Scope& scope, Layer& layer);
+void CheckRoot(const ast::Statement& setting, const Scope& scope, Layer& layer);
 
 // The parts of those that tests have too.
 Action ActionOf(const ast::Word& verb);

@@ -90,7 +90,7 @@ llvm::Expected<std::optional<Policy>> Check(const SourceSet& sources, const Load
 llvm::Expected<LoadedPolicy> Load(const std::string& path, std::string_view bytes,
                                   const LoadOptions& options, const Bundle* bundle) {
   Diagnostics diags;
-  SourceSet sources(diags, bundle != nullptr ? &bundle->sources : nullptr);
+  SourceSet sources(diags, bundle != nullptr ? &bundle->sources : nullptr, options);
   LoadedPolicy loaded;
   if (sources.Load(path, bytes)) {
     CORDON_ASSIGN(loaded.policy, Check(sources, options, bundle, diags));
@@ -112,6 +112,10 @@ llvm::Expected<LoadedPolicy> Load(const std::string& path, std::string_view byte
 }  // namespace
 
 llvm::Expected<LoadedPolicy> LoadPolicy(const std::string& path, const LoadOptions& options) {
+  if (options.read_file) {
+    CORDON_ASSIGN(const std::string bytes, options.read_file(path));
+    return Load(path, bytes, options, nullptr);
+  }
   struct stat status;
   if (::stat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) {
     CORDON_ASSIGN(const std::string bytes, ReadFile(path, kMaxSourceBytes));

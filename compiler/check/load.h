@@ -1,6 +1,7 @@
 // From a policy file or a bundle to a checked Policy.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,6 +21,9 @@ struct LoadOptions {
   bool keep_required_params = false;
   // For `cordon check`: analyses each policy of the file, needs no main one, and warns of tests.
   bool whole_file = false;
+  // Reads the main file and each `use`d one, in place of the file system: for an editor's unsaved
+  // text, or a revision in git. It gets the path that would have been opened.
+  std::function<llvm::Expected<std::string>(const std::string& path)> read_file;
 };
 
 struct LoadedPolicy {

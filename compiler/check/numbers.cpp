@@ -103,12 +103,12 @@ std::optional<Integer> ParseInteger(const ast::Word& word, Diagnostics& diags) {
   return Integer{negative ? -magnitude : magnitude, negative && magnitude != 0};
 }
 
-std::optional<uint64_t> ParseCount(const ast::Word& word, uint64_t most, Diagnostics& diags) {
+std::optional<uint64_t> ParseCount(const ast::Word& word, uint64_t most, Diagnostics& diags, uint64_t least) {
   const std::optional<Integer> number = ParseInteger(word, diags);
   if (!number) return std::nullopt;
-  if (number->bits >= 1 && number->bits <= most) return number->bits;
+  if (number->bits >= least && number->bits <= most) return number->bits;
   diags.Report(word.span, Diag::kOutOfRange,
-               {Quoted(word.text), "from 1 to " + std::to_string(most)});
+               {Quoted(word.text), "from " + std::to_string(least) + " to " + std::to_string(most)});
   return std::nullopt;
 }
 
@@ -118,6 +118,12 @@ std::optional<uint64_t> ParseBytes(const ast::Word& word, Diagnostics& diags) {
                 "a size such as 512MiB; the units are B, KB, MB, GB, TB, KiB, MiB, GiB and TiB",
                 "from 1B to 1024TiB"},
                diags);
+}
+
+std::optional<uint64_t> ParseBytesOrZero(const ast::Word& word, Diagnostics& diags) {
+  llvm::StringRef text = word.text;
+  if (text == "0" || (TakeTerm(text, kSizeUnits) == 0 && text.empty())) return 0;
+  return ParseBytes(word, diags);
 }
 
 std::optional<uint64_t> ParseMilliseconds(const ast::Word& word, Diagnostics& diags) {

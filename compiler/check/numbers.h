@@ -17,10 +17,10 @@ struct Integer {
 // Decimal, or with 0x, 0o or 0b before it.
 std::optional<Integer> ParseInteger(const ast::Word& word, Diagnostics& diags);
 
-// From 1 to `most`.
-std::optional<uint64_t> ParseCount(const ast::Word& word, uint64_t most, Diagnostics& diags);
+std::optional<uint64_t> ParseCount(const ast::Word& word, uint64_t most, Diagnostics& diags, uint64_t least = 1);
 
 std::optional<uint64_t> ParseBytes(const ast::Word& word, Diagnostics& diags);
+std::optional<uint64_t> ParseBytesOrZero(const ast::Word& word, Diagnostics& diags);
 std::optional<uint64_t> ParseMilliseconds(const ast::Word& word, Diagnostics& diags);
 std::optional<uint64_t> ParseMillicores(const ast::Word& word, Diagnostics& diags);
 

@@ -155,7 +155,7 @@ void SourceSet::Use(size_t file, const ast::String& target) {
       Add({name, found->text}, name);
     } else {
       const std::string path = Beside(files_[file].path, written);
-      llvm::Expected<std::string> bytes = ReadUsedFile(path);
+      llvm::Expected<std::string> bytes = options_.read_file ? options_.read_file(path) : ReadUsedFile(path);
       if (!bytes) return refuse(target.span, Diag::kBadUse, llvm::toString(bytes.takeError()));
       Add({name, NormalizeText(*bytes)}, path);
     }

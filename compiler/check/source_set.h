@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/check/load.h"
 #include "compiler/policy/policy.h"
 #include "compiler/syntax/ast.h"
 #include "compiler/syntax/diagnostics.h"
@@ -34,8 +35,8 @@ struct DeclaredPolicy {
 class SourceSet {
  public:
   // If there is `embedded`, every file comes from it, the standard library too.
-  SourceSet(Diagnostics& diags, const std::vector<SourceFile>* embedded)
-      : diags_(diags), embedded_(embedded) {}
+  SourceSet(Diagnostics& diags, const std::vector<SourceFile>* embedded, const LoadOptions& options)
+      : diags_(diags), embedded_(embedded), options_(options) {}
 
   // Loads the main file and all that it needs. False if that failed too badly to check on.
   bool Load(const std::string& path, std::string_view bytes);
@@ -59,6 +60,7 @@ class SourceSet {
 
   Diagnostics& diags_;
   const std::vector<SourceFile>* embedded_;
+  const LoadOptions& options_;
   std::deque<Source> files_;  // A deque, because diagnostics and policies point into it.
   std::vector<DeclaredPolicy> policies_;
   size_t bytes_ = 0;

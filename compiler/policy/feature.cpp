@@ -8,9 +8,7 @@
 namespace cordon {
 namespace {
 
-constexpr std::array<std::string_view, 8> kNames = {"approvals", "cpu-limit",    "files-limit",
-                                                    "landlock",  "memory-limit", "pids-limit",
-                                                    "ptrace",    "time-limit"};
+constexpr std::array<std::string_view, 15> kNames = {"approvals", "cpu-limit", "file-size-limit", "files-limit", "io-limit", "landlock", "memory-limit", "mount-namespace", "network-namespace", "output-limit", "pid-namespace", "pids-limit", "ptrace", "swap-limit", "time-limit"};
 
 }  // namespace
 

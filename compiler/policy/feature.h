@@ -16,11 +16,18 @@ namespace cordon {
 enum class Feature {
   kApprovals,
   kCpuLimit,
+  kFileSizeLimit,
   kFilesLimit,
+  kIoLimit,
   kLandlock,
   kMemoryLimit,
+  kMountNamespace,
+  kNetworkNamespace,
+  kOutputLimit,
+  kPidNamespace,
   kPidsLimit,
   kPtrace,
+  kSwapLimit,
   kTimeLimit,
 };
 

@@ -24,6 +24,10 @@ struct Plan {
   NetworkRules network;
   Limits limits;
   std::vector<EnvRule> env;
+  std::optional<Setting<User>> user;
+  std::optional<Setting<std::string>> hostname;
+  std::optional<Setting<Root>> root;
+  AuditRules audit;
 };
 
 }  // namespace cordon

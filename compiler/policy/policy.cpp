@@ -12,6 +12,9 @@ constexpr std::array<std::string_view, 7> kMountKindNames = {"read",   "write", 
                                                              "device", "socket", "file"};
 constexpr std::array<std::string_view, 8> kActionNames = {"allow", "log",  "trace",       "ask",
                                                           "deny",  "trap", "kill-thread", "kill"};
+constexpr std::array<std::string_view, 4> kFileAuditNames = {"off", "writes", "denied", "all"};
+constexpr std::array<std::string_view, 3> kAnomalyNames = {"new-host", "new-program",
+                                                           "more-bytes-out"};
 
 }  // namespace
 
@@ -30,6 +33,14 @@ std::string_view MountKindName(MountKind kind) {
 }
 
 std::string_view ActionName(Action action) { return kActionNames[static_cast<size_t>(action)]; }
+
+std::string_view FileAuditName(FileAudit depth) {
+  return kFileAuditNames[static_cast<size_t>(depth)];
+}
+
+std::string_view AnomalyName(Anomaly anomaly) {
+  return kAnomalyNames[static_cast<size_t>(anomaly)];
+}
 
 std::string Path::ToString() const {
   if (base == Base::kRoot) return "/" + rest;

@@ -4,11 +4,13 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "compiler/policy/audit_rules.h"
 #include "compiler/policy/network_rules.h"
 #include "compiler/policy/origin.h"
 #include "compiler/policy/syscall_rules.h"
@@ -68,6 +70,29 @@ struct Limits {
   std::optional<Setting<uint64_t>> pids;
   std::optional<Setting<uint64_t>> files;  // Open descriptors of each process.
   std::optional<Setting<std::chrono::milliseconds>> time;
+  // In bytes, on top of `memory`, and never without it. If absent while `memory` is set, it is 0.
+  std::optional<Setting<uint64_t>> swap;
+  std::optional<Setting<uint64_t>> io;         // In bytes a second, for each direction.
+  std::optional<Setting<uint64_t>> file_size;  // In bytes.
+  std::optional<Setting<uint64_t>> output;     // In bytes of standard output and error together.
+};
+
+struct User {
+  std::string name;
+  uint32_t uid = 1000;
+};
+
+// What stands in place of the host's system files.
+struct Root {
+  Path path;           // A host folder, or an OCI image layout in one.
+  std::string digest;  // "sha256:…", or empty.
+};
+
+// One lint of a `waive` statement.
+struct Waiver {
+  std::string lint;
+  std::string reason;
+  Origin origin;
 };
 
 struct EnvRule {
@@ -95,6 +120,14 @@ struct LineageEntry {
   std::vector<uint32_t> ancestors;  // Indices of all that it extends, directly or not.
 };
 
+struct Policy;
+
+// A policy that bounds another. Its origins refer to its own lineage and sources.
+struct Ceiling {
+  std::shared_ptr<const Policy> policy;
+  Origin origin;  // Of the name after `within`. Nobody wrote one that was imposed from outside.
+};
+
 struct Policy {
   std::string name;
   // The policy itself, then what it extends. Each comes before all of its ancestors.
@@ -111,6 +144,13 @@ struct Policy {
   NetworkRules network;
   Limits limits;
   std::vector<EnvRule> env;  // One for each name.
+  std::optional<Setting<User>> user;
+  std::optional<Setting<std::string>> hostname;
+  std::optional<Setting<Root>> root;
+  AuditRules audit;
+
+  std::vector<Waiver> waivers;
+  std::vector<Ceiling> ceilings;  // Its own, its ancestors' and theirs. Each has been proved.
 };
 
 // Whether a rule at `child` may replace one at `parent`.

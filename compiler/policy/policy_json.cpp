@@ -111,6 +111,7 @@ class Writer {
     if (policy.workdir) {
       Single("workdir", *policy.workdir, [&](const Path& path) { Text("value", path.ToString()); });
     }
+    Identity(policy);
     List("capabilities", policy.capabilities);
     json_.Key("syscalls").Object([&] {
       Single("default", policy.syscalls.fallback, [&](const Verdict& verdict) { Fields(verdict); });
@@ -129,12 +130,46 @@ class Writer {
       Limit("cpu_millicores", limits.cpu);
       Limit("pids", limits.pids);
       Limit("files", limits.files);
+      Limit("swap_bytes", limits.swap);
+      Limit("io_bytes_per_second", limits.io);
+      Limit("file_size_bytes", limits.file_size);
+      Limit("output_bytes", limits.output);
       if (limits.time) {
         Limit("time_ms", Setting<uint64_t>{static_cast<uint64_t>(limits.time->value.count()),
                                            limits.time->origin});
       }
     });
     List("env", policy.env);
+    json_.Key("audit").Object([&] {
+      Single("files", policy.audit.files,
+             [&](FileAudit depth) { Text("value", FileAuditName(depth)); });
+      List("alerts", policy.audit.alerts);
+      List("checkpoints", policy.audit.checkpoint_sinks);
+    });
+  }
+
+  void Identity(const Policy& policy) {
+    if (policy.user) {
+      Single("user", *policy.user, [&](const User& user) {
+        Text("value", user.name);
+        json_.Key("id").Number(user.uid);
+      });
+    }
+    if (policy.hostname) {
+      Single("hostname", *policy.hostname, [&](const std::string& name) { Text("value", name); });
+    }
+    if (policy.root) {
+      Single("root", *policy.root, [&](const Root& root) {
+        Text("value", root.path.ToString());
+        if (!root.digest.empty()) Text("digest", root.digest);
+      });
+    }
+  }
+
+  void Texts(std::string_view key, const std::vector<std::string>& texts) {
+    json_.Key(key).Array([&] {
+      for (const std::string& text : texts) json_.Text(text);
+    });
   }
 
   void Text(std::string_view key, std::string_view text) { json_.Key(key).Text(text); }
@@ -257,6 +292,25 @@ class Writer {
     Text("name", rule.name);
     if (rule.value) Text("value", *rule.value);
   }
+
+  void Fields(const AlertRule& alert) {
+    Text("name", alert.name);
+    std::vector<std::string> subjects = alert.kinds;
+    for (const Anomaly anomaly : alert.anomalies) subjects.emplace_back(AnomalyName(anomaly));
+    Texts("on", subjects);
+    Texts("verdicts", alert.verdicts);
+    Texts("matching", alert.matching);
+    if (alert.rate) {
+      json_.Key("rate").Object([&] {
+        json_.Key("count").Number(alert.rate->count);
+        json_.Key("window_ms").Number(alert.rate->window.count());
+      });
+    }
+    Texts("to", alert.sinks);
+    Flag("stop", alert.stop);
+  }
+
+  void Fields(const Setting<std::string>& sink) { Text("to", sink.value); }
 
   JsonStream json_;
 };

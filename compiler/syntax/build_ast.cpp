@@ -58,6 +58,7 @@ class Builder {
       case Parser::RuleHttpRule:
       case Parser::RuleLimit:
       case Parser::RuleEnvRule:
+      case Parser::RuleAuditRule:
       case Parser::RuleTest:
       case Parser::RuleExpectation:
       case Parser::RuleProbe:
@@ -73,6 +74,11 @@ class Builder {
       case Parser::RuleHttpAction:
       case Parser::RuleSecretHosts:
       case Parser::RuleSecretHeader:
+      case Parser::RuleUserId:
+      case Parser::RuleRootDigest:
+      case Parser::RuleAlertSubjects:
+      case Parser::RuleAlertOption:
+      case Parser::RuleSinks:
       case Parser::RuleSubject:
         return Collect(rule, into.options.emplace_back());
       case Parser::RuleDisjunction:

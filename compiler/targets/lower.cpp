@@ -23,6 +23,10 @@ llvm::Expected<Plan> Lower(const Policy& policy, Isolation isolation, FilterSpec
       .network = policy.network,
       .limits = policy.limits,
       .env = policy.env,
+      .user = policy.user,
+      .hostname = policy.hostname,
+      .root = policy.root,
+      .audit = policy.audit,
   };
 }
 

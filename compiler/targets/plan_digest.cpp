@@ -15,9 +15,9 @@ class Encoder {
 
   void Add(const Plan& plan) {
     const auto& [isolation, spec, filter, skipped, capabilities, mounts, covers, workdir, network,
-                 limits, env] = plan;
+                 limits, env, user, hostname, root, audit] = plan;
     AddAll(isolation, spec, filter, skipped, capabilities, mounts, covers, workdir, network, limits,
-           env);
+           env, user, hostname, root, audit);
   }
 
  private:
@@ -122,8 +122,8 @@ class Encoder {
   }
 
   void Add(const Limits& limits) {
-    const auto& [memory, cpu, pids, files, time] = limits;
-    AddAll(memory, cpu, pids, files, time);
+    const auto& [memory, cpu, pids, files, time, swap, io, file_size, output] = limits;
+    AddAll(memory, cpu, pids, files, time, swap, io, file_size, output);
   }
 
   void Add(const EnvRule& rule) {
@@ -159,6 +159,31 @@ class Encoder {
   void Add(const NetworkRules& network) {
     const auto& [hosts, secrets, published] = network;
     AddAll(hosts, secrets, published);
+  }
+
+  void Add(const User& user) {
+    const auto& [name, uid] = user;
+    AddAll(name, uid);
+  }
+
+  void Add(const Root& root) {
+    const auto& [path, digest] = root;
+    AddAll(path, digest);
+  }
+
+  void Add(const AlertRate& rate) {
+    const auto& [count, window] = rate;
+    AddAll(count, window);
+  }
+
+  void Add(const AlertRule& alert) {
+    const auto& [name, kinds, anomalies, verdicts, matching, rate, sinks, stop, origin] = alert;
+    AddAll(name, kinds, anomalies, verdicts, matching, rate, sinks, stop, origin);
+  }
+
+  void Add(const AuditRules& audit) {
+    const auto& [files, alerts, checkpoint_sinks] = audit;
+    AddAll(files, alerts, checkpoint_sinks);
   }
 
   std::string bytes_;
