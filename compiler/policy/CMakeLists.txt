@@ -5,6 +5,9 @@ cordon_library(policy
     filter_spec.cpp
     kernel_abi.cpp
     kernel_constants.cpp
+    network_address.cpp
+    network_evaluate.cpp
+    network_path.cpp
     network_rules.cpp
     policy.cpp
     policy_json.cpp
@@ -16,4 +19,5 @@ cordon_test(policy
   SOURCES
     evaluate_test.cpp
     kernel_abi_test.cpp
+    network_evaluate_test.cpp
   LINK cordon::policy PkgConfig::Seccomp)

@@ -1,0 +1,75 @@
+// The reference evaluator of the `network` section. The gateway decides with these same functions.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "compiler/policy/network_address.h"
+#include "compiler/policy/network_rules.h"
+
+namespace cordon {
+
+inline constexpr std::string_view kLocalhost = "localhost";
+
+// A name in lower case without its final dot. Empty if no rule could name it: it has another byte
+// than letters, digits, '-' and '_' in a label, is too long, or ends in a number like an address.
+std::optional<std::string> CanonicalName(std::string_view name);
+
+// What the workload connects to: a name or an address, and a port.
+struct Endpoint {
+  std::string name;  // Canonical. Empty when it goes by `address`.
+  IpAddress address;
+  uint16_t port = 0;
+
+  // "a.com:443", "192.0.2.1:22" or "[::1]:80". An IPv4-mapped address becomes IPv4.
+  static std::optional<Endpoint> Parse(std::string_view text,
+                                       std::optional<uint16_t> default_port = std::nullopt);
+  std::string Host() const;      // With brackets around an IPv6 address.
+  std::string ToString() const;  // "HOST:PORT"
+
+  bool operator==(const Endpoint&) const = default;
+};
+
+struct NetworkDecision {
+  enum class Reason {
+    kRule,
+    kDefault,        // No rule matches.
+    kNotPublic,      // `rule` grants the name, but does not say `private`.
+    kNoLine,         // `rule` has an HTTP block, and no line of any block matches.
+    kAmbiguousPath,  // `rule` has an HTTP block, and the path has no single reading.
+  };
+  Action action = Action::kDeny;  // kAllow, kAsk or kDeny.
+  Reason reason = Reason::kDefault;
+  const HostRule* rule = nullptr;
+  const HttpRule* line = nullptr;  // Set if a line of `rule`'s block decided.
+
+  Origin origin() const;  // Of `line`, else of `rule`, else the default.
+};
+
+// `action` settles what an absent port means, and how the host's loopback is matched: "localhost"
+// stands for 127.0.0.1 and ::1, and only a grant that names it, or a block inside it, grants it.
+bool Matches(const HostPattern& pattern, Action action, const Endpoint& endpoint);
+
+// The mildest decision over all ports: a name is answered if some connection to it could be made.
+NetworkDecision DecideLookup(const NetworkRules& rules, std::string_view name);
+
+NetworkDecision DecideConnect(const NetworkRules& rules, const Endpoint& endpoint);
+
+// The same, once the endpoint's name has resolved to `address`.
+NetworkDecision DecideResolved(const NetworkRules& rules, const Endpoint& endpoint,
+                               const IpAddress& address);
+
+// The first matching rule with an HTTP block. If there is one, the connection carries only HTTP.
+const HostRule* FindHttpBlock(const NetworkRules& rules, const Endpoint& endpoint);
+
+// The stricter of the connection's decision and the blocks'; among equals, a line's. `target` is a
+// path as the client sent it, with or without a query.
+NetworkDecision DecideRequest(const NetworkRules& rules, const Endpoint& endpoint,
+                              std::string_view method, std::string_view target);
+
+// Whether requests to `endpoint` may carry the secret. It says nothing about access.
+bool SecretApplies(const SecretRule& secret, const Endpoint& endpoint);
+
+}  // namespace cordon
