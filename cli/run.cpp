@@ -17,6 +17,7 @@ struct RunFlags {
   std::vector<std::string> accept_missing;
   std::vector<std::string> labels;
   std::vector<std::string> command;
+  enforcer::ConfigFlags config;
 };
 
 llvm::Expected<std::map<std::string, std::string>> ParseLabels(
@@ -46,7 +47,8 @@ llvm::Expected<enforcer::RunResult> LoadAndRun(const RunFlags& flags) {
     return MakeError("the policy has errors, so nothing was run");
   }
   return enforcer::Run({*loaded.policy, loaded.host_files, flags.command,
-                        ParseIsolation(flags.isolation), std::move(accept), std::move(labels)});
+                        ParseIsolation(flags.isolation), std::move(accept), std::move(labels),
+                        flags.config});
 }
 
 int Run(const RunFlags& flags) {
@@ -74,6 +76,15 @@ void Declare(Command& root) {
       .Repeated("--label", "KEY=VALUE", flags->labels, "Tag the run, for later queries")
       .List("--accept-missing", "FEATURE", flags->accept_missing,
             "Go on without a feature; the record says so")
+      .Option("--config", "FILE", flags->config.file,
+              "The operator's bindings; config.json in the store by default")
+      .Repeated("--secret", "NAME=SOURCE", flags->config.secrets,
+                "Read a secret from env:VARIABLE, file:PATH or command:SHELL")
+      .Repeated("--sink", "NAME=SINK", flags->config.sinks,
+                "Send alerts to stderr, syslog, command:SHELL or a URL")
+      .Option("--approver", "SHELL", flags->config.approver, "A command that answers each `ask`")
+      .Option("--approval-timeout", "TIME", flags->config.approval_timeout,
+              "How long an `ask` waits before it is denied")
       .AfterDashes(flags->command)
       .Action([flags] { return Run(*flags); });
 }

@@ -19,6 +19,11 @@ struct Handoff {
   LaunchFailure failure;
 };
 
+struct IdMaps {
+  std::string users;
+  std::string groups;
+};
+
 struct ChildContext {
   const LaunchSpec& spec;
   int channel = -1;
@@ -26,8 +31,9 @@ struct ChildContext {
   // Marks Cordon's own calls under the filter, in their sixth argument. execve clears the registers
   // and replaces the memory, so the workload never learns it.
   uint64_t cookie = 0;
-  std::string uid_map;
-  std::string gid_map;
+  IdMaps outer_ids;  // Of the namespace in which init builds the mounts.
+  IdMaps inner_ids;
+  std::vector<int> kept;  // The descriptors above 2 that init keeps, in rising order.
   std::vector<char*> argv;
   std::vector<char*> envp;
   std::vector<int> trees;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/launch/launch_spec.h"
+#include "runtime-enforcer/launch/mount_step.h"
 #include "runtime-enforcer/launch/mount_table.h"
 
 namespace cordon::enforcer {

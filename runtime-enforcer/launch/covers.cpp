@@ -196,6 +196,7 @@ llvm::Expected<std::vector<CoveredPath>> AddCovers(const std::vector<Cover>& rul
     return llvm::Error::success();
   };
   CORDON_TRY(follow(own.store, Kind::kHide));
+  for (const std::string& path : own.hidden) CORDON_TRY(follow(path, Kind::kHide));
   for (const std::string& file : own.policy_files) CORDON_TRY(follow(file, Kind::kProtect));
   for (const HostMount& mount : table.mounts()) {
     if (mount.IsKernelInterface()) covers.Follow(mount.point, Kind::kProtect);

@@ -6,7 +6,7 @@
 
 #include "runtime-enforcer/launch/cover_set.h"
 #include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/launch_spec.h"
+#include "runtime-enforcer/launch/mount_step.h"
 #include "runtime-enforcer/launch/mount_table.h"
 
 namespace cordon::enforcer {
@@ -14,6 +14,7 @@ namespace cordon::enforcer {
 struct OwnFiles {
   std::string store;                      // Hidden. A real path.
   std::vector<std::string> policy_files;  // Read-only.
+  std::vector<std::string> hidden;        // Real paths, such as the operator's config.
 };
 
 // Appends the covers for the policy's rules, for Cordon's own files, for the host kernel's

@@ -6,7 +6,7 @@
 
 #include "compiler/policy/policy.h"
 #include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/launch_spec.h"
+#include "runtime-enforcer/launch/mount_step.h"
 #include "runtime-enforcer/launch/mount_table.h"
 
 namespace cordon::enforcer {

@@ -29,24 +29,22 @@
 namespace cordon::enforcer {
 namespace {
 
-constexpr std::string_view kHostname = "cordon";
-
 bool CloseInherited(const ChildContext& context) {
-  const auto [low, high] = std::minmax(context.channel, context.start_gate);
-  const auto close = [](unsigned first, unsigned last) {
-    return first > last || ::close_range(first, last, 0) == 0;
-  };
-  return close(STDERR_FILENO + 1, low - 1) && close(low + 1, high - 1) && close(high + 1, ~0U);
+  int first = STDERR_FILENO + 1;
+  for (const int kept : context.kept) {
+    if (first < kept && ::close_range(first, kept - 1, 0) != 0) return false;
+    first = std::max(first, kept + 1);
+  }
+  return ::close_range(first, ~0U, 0) == 0;
 }
 
-// Maps the caller's ids to themselves, and no others.
-bool MapIds(int self, const ChildContext& context) {
+// Maps the caller's ids, and no others.
+bool MapIds(int self, const IdMaps& ids) {
   const auto write = [&](const char* name, std::string_view text) {
     const UniqueFd file(::openat(self, name, O_WRONLY | O_CLOEXEC));
     return file && ::write(file.get(), text.data(), text.size()) == std::ssize(text);
   };
-  return write("setgroups", "deny") && write("uid_map", context.uid_map) &&
-         write("gid_map", context.gid_map);
+  return write("setgroups", "deny") && write("uid_map", ids.users) && write("gid_map", ids.groups);
 }
 
 bool RaiseLoopback() {
@@ -59,19 +57,22 @@ bool RaiseLoopback() {
 LaunchStatus EnterNamespaces(ChildContext& context, ReopenedStreams& streams) {
   // Through the host's /proc, because the sandbox's is read-only.
   const UniqueFd self(::open("/proc/self", O_PATH | O_DIRECTORY | O_CLOEXEC));
-  if (!self || !MapIds(self.get(), context)) return LaunchFailure{LaunchStep::kMapIds};
+  if (!self || !MapIds(self.get(), context.outer_ids)) return LaunchFailure{LaunchStep::kMapIds};
   if (!streams.ReopenFiles(context.spec.streams, self.get()))
     return LaunchFailure{LaunchStep::kStreams};
+  if (const LaunchStatus failure = RunHooks(context.spec, ChildHook::When::kBeforeMounts))
+    return failure;
   const mode_t mask = ::umask(0);
   if (const LaunchStatus failure = EnterRoot(context.spec.mounts, context.trees)) return failure;
   ::umask(mask);
   if (::unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) != 0 ||
-      !MapIds(self.get(), context)) {
+      !MapIds(self.get(), context.inner_ids)) {
     return LaunchFailure{LaunchStep::kLockMounts};
   }
   if (!ReopenedStreams::ReopenDevices(context.spec.streams))
     return LaunchFailure{LaunchStep::kStreams};
-  if (::sethostname(kHostname.data(), kHostname.size()) != 0 || !RaiseLoopback()) {
+  const std::string& hostname = context.spec.hostname;
+  if (::sethostname(hostname.data(), hostname.size()) != 0 || !RaiseLoopback()) {
     return LaunchFailure{LaunchStep::kNetwork};
   }
   return std::nullopt;
@@ -87,6 +88,7 @@ class Init {
     if (!failure && (::setsid() < 0 || (spec_.terminal && !OpenTerminal(*spec_.terminal)))) {
       failure = LaunchFailure{LaunchStep::kTerminal};
     }
+    if (!failure) failure = RunHooks(spec_, ChildHook::When::kInit);
     if (!failure && !StartWorkload()) failure = LaunchFailure{LaunchStep::kStartWorkload};
     const Message last = failure ? Message{.failure = *failure} : Supervise();
     streams_.ReturnOffsets();
@@ -127,6 +129,9 @@ class Init {
     }
     if (notified && (!PassListener() || ::unshare(CLONE_FILES) != 0)) return false;
     ReleaseStreams();
+    for (const int fd : context_.kept) {
+      if (fd != context_.channel && fd > STDERR_FILENO) ::close(fd);
+    }
     return true;
   }
 

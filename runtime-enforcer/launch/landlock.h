@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "runtime-enforcer/launch/launch_spec.h"
+#include "runtime-enforcer/launch/mount_step.h"
 
 namespace cordon::enforcer {
 

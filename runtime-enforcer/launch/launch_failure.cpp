@@ -55,6 +55,14 @@ std::string ExplainMount(const LaunchFailure& failure, const MountStep& step) {
 
 }  // namespace
 
+LaunchStatus RunHooks(const LaunchSpec& spec, ChildHook::When when) {
+  for (size_t i = 0; i < spec.hooks.size(); ++i) {
+    if (spec.hooks[i].when == when && !spec.hooks[i].run())
+      return LaunchFailure{LaunchStep::kHook, errno, static_cast<int32_t>(i)};
+  }
+  return std::nullopt;
+}
+
 std::string Explain(const LaunchFailure& failure, const LaunchSpec& spec) {
   const std::string reason = std::string(": ") + std::strerror(failure.error);
   const std::string command = Quoted(spec.argv.front());
@@ -93,6 +101,8 @@ std::string Explain(const LaunchFailure& failure, const LaunchSpec& spec) {
     case LaunchStep::kExecute:
       if (failure.error != ENOENT) return "cannot execute " + command + reason;
       return command + " exists, but its loader or interpreter is not in the sandbox";
+    case LaunchStep::kHook:
+      return "cannot " + spec.hooks.at(failure.mount).doing + reason;
     case LaunchStep::kSupervise:
       break;
   }

@@ -29,6 +29,7 @@ enum class LaunchStep : int32_t {
   kFindCommand,
   kExecute,
   kSupervise,
+  kHook,  // `mount` indexes LaunchSpec::hooks.
 };
 
 struct LaunchFailure {
@@ -39,6 +40,9 @@ struct LaunchFailure {
 
 // Empty on success.
 using LaunchStatus = std::optional<LaunchFailure>;
+
+// Runs the hooks of one moment, in their order.
+LaunchStatus RunHooks(const LaunchSpec& spec, ChildHook::When when);
 
 // The cause and, where we know it, the fix.
 std::string Explain(const LaunchFailure& failure, const LaunchSpec& spec);

@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 
@@ -26,8 +28,11 @@ std::vector<char*> Pointers(const std::vector<std::string>& words) {
   return pointers;
 }
 
-std::string IdentityMap(unsigned id) {
-  return std::to_string(id) + " " + std::to_string(id) + " 1";
+IdMaps MapCallerTo(std::optional<uint32_t> id) {
+  const auto line = [&](uint32_t caller) {
+    return std::to_string(id.value_or(caller)) + " " + std::to_string(caller) + " 1";
+  };
+  return {line(::geteuid()), line(::getegid())};
 }
 
 // From arg_start to env_end: fields 48 and 51 in proc_pid_stat(5).
@@ -70,11 +75,17 @@ llvm::Expected<std::unique_ptr<Sandbox>> Sandbox::Start(const LaunchSpec& spec) 
                        .channel = inner_channel.get(),
                        .start_gate = inner_gate.get(),
                        .cookie = sandbox->cookie_,
-                       .uid_map = IdentityMap(::geteuid()),
-                       .gid_map = IdentityMap(::getegid()),
+                       .outer_ids = MapCallerTo(std::nullopt),
+                       .inner_ids = MapCallerTo(spec.user),
+                       .kept = {inner_channel.get(), inner_gate.get()},
                        .argv = Pointers(spec.argv),
                        .envp = Pointers(spec.env),
                        .trees = std::vector<int>(spec.mounts.size())};
+  for (const ChildHook& hook : spec.hooks) {
+    context.kept.insert(context.kept.end(), hook.descriptors.begin(), hook.descriptors.end());
+  }
+  std::ranges::sort(context.kept);
+  context.kept.erase(std::unique(context.kept.begin(), context.kept.end()), context.kept.end());
   CORDON_ASSIGN(context.caller_strings, CallerStrings());
 
   constexpr int kFlags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWCGROUP | SIGCHLD;

@@ -88,6 +88,7 @@ LaunchFailure Execute(const ChildContext& context, Handoff& handoff, int termina
     const rlimit files{*spec.max_files, *spec.max_files};
     if (::setrlimit(RLIMIT_NOFILE, &files) != 0) return {LaunchStep::kLimitFiles};
   }
+  if (const LaunchStatus failure = RunHooks(spec, ChildHook::When::kWorkload)) return *failure;
   ::sigprocmask(SIG_SETMASK, &spec.signal_mask, nullptr);
   if (!LoadFilter(spec, handoff)) return {LaunchStep::kFilter};
   ::syscall(SYS_execve, path, context.argv.data(), context.envp.data(), 0, 0, context.cookie);

@@ -1,11 +1,14 @@
 cordon_library(supervise
   SOURCES
     cover_watch.cpp
+    event_loop.cpp
     guards.cpp
     listener.cpp
     monitor.cpp
     process_info.cpp
+    refusals.cpp
     remedy.cpp
+    session.cpp
     syscall_log.cpp
     terminal.cpp
     tracer.cpp

@@ -23,20 +23,24 @@ std::optional<CoverWatch::Identity> CoverWatch::Identify(const std::string& path
                   status.stx_btime.tv_sec, status.stx_btime.tv_nsec};
 }
 
-int64_t CoverWatch::IntervalMilliseconds() const {
+llvm::Error CoverWatch::Begin(LiveRun& run) {
+  run_ = &run;
   // A look costs about 2 µs a path, so this keeps the monitor under 2% of a core.
-  return watched_.empty() ? 0 : 50 + std::ssize(watched_) / 10;
+  const std::chrono::milliseconds period(50 + watched_.size() / 10);
+  if (!watched_.empty()) run.Every(period, [this] { return Check(); });
+  return llvm::Error::success();
 }
 
-llvm::Error CoverWatch::Check(const EventSink& sink) {
+llvm::Error CoverWatch::Check() {
   for (Watched& watched : watched_) {
     const CoveredPath& path = watched.path;
     if (watched.reported || Identify(path.on_host) == watched.identity) continue;
     watched.reported = true;
-    CORDON_TRY(sink({.kind = audit::EventKind::kFile,
-                     .target = path.inside,
-                     .rule = path.origin.ToString(),
-                     .details = {{"change", std::string(path.absent ? "created" : "replaced")}}}));
+    CORDON_TRY(run_->Journal(
+        {.kind = audit::EventKind::kFile,
+         .target = path.inside,
+         .rule = path.origin.ToString(),
+         .details = {{"change", std::string(path.absent ? "created" : "replaced")}}}));
     if (!path.absent) {
       return At(path.origin,
                 MakeError(Quoted(path.on_host) + " was replaced or removed during the run, "

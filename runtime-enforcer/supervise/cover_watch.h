@@ -9,23 +9,18 @@
 #include <vector>
 
 #include "runtime-enforcer/launch/cover_set.h"
-#include "runtime-enforcer/supervise/syscall_log.h"
+#include "runtime-enforcer/supervise/service.h"
 
 namespace cordon::enforcer {
 
-class CoverWatch {
+class CoverWatch : public Service {
  public:
   // Must be made before the covers are mounted, so that no replacement falls in between.
   explicit CoverWatch(const std::vector<CoveredPath>& paths);
 
-  // How long to leave between checks. Zero if there is nothing to check.
-  int64_t IntervalMilliseconds() const;
-
-  // Journals each change. An error says that a cover is gone.
-  llvm::Error Check(const EventSink& sink);
-
-  // Lines for standard error.
-  const std::string& summary() const { return summary_; }
+  llvm::Error Begin(LiveRun& run) override;
+  llvm::Error Finish(audit::RunEnd& /*end*/) override { return Check(); }
+  std::string Summary() const override { return summary_; }
 
  private:
   // Device, inode and birth time: a file system gives a freed inode's number out again at once.
@@ -38,6 +33,10 @@ class CoverWatch {
 
   static std::optional<Identity> Identify(const std::string& path);
 
+  // Journals each change. An error says that a cover is gone.
+  llvm::Error Check();
+
+  LiveRun* run_ = nullptr;
   std::vector<Watched> watched_;
   std::string summary_;
 };

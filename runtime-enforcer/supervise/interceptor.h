@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "compiler/policy/filter_spec.h"
+#include "runtime-enforcer/supervise/session.h"
 #include "runtime-enforcer/supervise/syscall_log.h"
 
 namespace cordon::enforcer {
@@ -12,6 +13,7 @@ namespace cordon::enforcer {
 struct InterceptContext {
   const FilterSpec& spec;
   SyscallLog& log;
+  Session& session;
   uint64_t cookie;
 
   // Whether the call is Cordon's own execve of the command, or its exit after that failed.

@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 
 #include "runtime-enforcer/launch/channel.h"
-#include "runtime-enforcer/launch/timer.h"
 #include "runtime-enforcer/supervise/listener.h"
 #include "runtime-enforcer/supervise/terminal.h"
 #include "runtime-enforcer/supervise/tracer.h"
@@ -33,24 +32,28 @@ uint64_t Microseconds(const timeval& time) { return time.tv_sec * 1000000 + time
 
 class Monitor {
  public:
-  Monitor(Sandbox& sandbox, const LaunchSpec& launch, const FilterSpec& filter, SyscallLog& log)
-      : sandbox_(sandbox),
+  Monitor(Sandbox& sandbox, const LaunchSpec& launch, const FilterSpec& filter, SyscallLog& log,
+          Session& session)
+      : session_(session),
+        sandbox_(sandbox),
         launch_(launch),
-        context_{filter, log, sandbox.cookie()},
+        context_{filter, log, session, sandbox.cookie()},
         tracer_(context_) {}
 
-  Supervision Run(const PeriodicCheck& check) {
-    llvm::Error error = Loop(check);
+  Supervision Run() {
+    llvm::Error error = session_.Begin();
+    if (!error) error = Loop();
     sandbox_.End();
     if (terminal_ && terminal_->TakeKey(VINTR)) interrupt_ = Interrupt::kWholeJob;
     terminal_.reset();
-    if (!error) error = check.run();
+
     error = llvm::joinErrors(std::move(error), context_.log.Flush());
     const rusage& usage = sandbox_.usage();
     audit::RunEnd end{.outcome = error ? Broken(llvm::toString(std::move(error))) : Conclude(),
                       .resources = {Microseconds(usage.ru_utime), Microseconds(usage.ru_stime),
                                     static_cast<uint64_t>(usage.ru_maxrss) * 1024},
                       .executable = executable_};
+    session_.Finish(end);
     const Interrupt interrupt = end.outcome.signal == SIGINT ? interrupt_ : Interrupt::kNone;
     return {std::move(end), interrupt};
   }
@@ -60,29 +63,28 @@ class Monitor {
     return {OutcomeKind::kError, kExitCannotGoOn, {}, std::move(message)};
   }
 
-  llvm::Error Loop(const PeriodicCheck& check) {
+  llvm::Error Loop() {
     const sigset_t set = MonitorSignals();
     const UniqueFd signals(::signalfd(-1, &set, SFD_CLOEXEC));
     if (!signals) return SysError("create", "a signalfd");
-    const UniqueFd timer = StartTimer(std::chrono::milliseconds(check.milliseconds));
-    if (!timer) return SysError("create", "a timer");
-    while (!sandbox_.ended() || channel_open_) {
-      std::array<pollfd, 6> watched = {{{channel_open_ ? sandbox_.channel() : -1, POLLIN},
-                                        {signals.get(), POLLIN},
-                                        {listener_.get(), POLLIN},
-                                        {timer.get(), POLLIN},
-                                        {-1},
-                                        {-1}}};
-      auto& [channel, signal, listener, tick, master, input] = watched;
-      const int timeout = terminal_ ? terminal_->Watch(master, input) : -1;
+    std::vector<pollfd> watched;
+    while ((!sandbox_.ended() || channel_open_) && !session_.ending()) {
+      watched = {{channel_open_ ? sandbox_.channel() : -1, POLLIN},
+                 {signals.get(), POLLIN},
+                 {listener_.get(), POLLIN},
+                 {-1},
+                 {-1}};
+      const size_t own = watched.size();
+      int timeout = terminal_ ? terminal_->Watch(watched[3], watched[4]) : -1;
+      session_.loop().AddWaits(watched, timeout);
       if (::poll(watched.data(), watched.size(), timeout) < 0) {
         if (errno == EINTR) continue;
         return SysError("wait for", "the sandbox");
       }
-      if (terminal_) terminal_->Transfer(master, input);
-      if (uint64_t ticks = 0; tick.revents != 0 && ::read(timer.get(), &ticks, sizeof ticks) > 0) {
-        CORDON_TRY(check.run());
-      }
+      const pollfd &channel = watched[0], &signal = watched[1], &listener = watched[2];
+      if (terminal_) terminal_->Transfer(watched[3], watched[4]);
+      CORDON_TRY(session_.loop().Dispatch(std::span(watched).subspan(own)));
+      if (session_.ending()) break;
       if (channel.revents != 0) CORDON_TRY(OnMessage());
       if (signal.revents != 0) CORDON_TRY(OnSignal(signals.get()));
       if ((listener.revents & POLLIN) != 0) {
@@ -102,7 +104,10 @@ class Monitor {
     }
     switch (received->message.kind) {
       case Message::Kind::kInitReady:
-        if (launch_.terminal) terminal_.emplace(*launch_.terminal, std::move(received->fd));
+        if (launch_.terminal) {
+          terminal_.emplace(*launch_.terminal, std::move(received->fd),
+                            [this](size_t bytes) { return session_.AdmitOutput(bytes); });
+        }
         return ReleaseWhenReady();
       case Message::Kind::kWorkloadReady:
         CORDON_TRY(OnWorkloadReady(*received));
@@ -125,13 +130,14 @@ class Monitor {
       CORDON_ASSIGN(const Digest digest, Sha256OfFile(received.fd.get(), executable_->path));
       executable_->digest = Hex(digest);
     }
+    CORDON_TRY(session_.Each(&Service::OnWorkloadReady, received.sender));
     return launch_.mode == FilterMode::kTraced ? tracer_.Attach(received.sender)
                                                : llvm::Error::success();
   }
 
   // Init has shut the workload out of itself, and the workload's process is being watched.
   llvm::Error ReleaseWhenReady() {
-    return ++ready_ == 2 ? sandbox_.Release() : llvm::Error::success();
+    return ++ready_ == 2 && !session_.ending() ? sandbox_.Release() : llvm::Error::success();
   }
 
   llvm::Error OnSignal(int signals) {
@@ -155,7 +161,7 @@ class Monitor {
 
   llvm::Error OnChildren() {
     // Bounded, so that a busy workload cannot keep the monitor from its signals and its terminal.
-    for (int round = 0; round < 64; ++round) {
+    for (int round = 0; round < 64 && !session_.ending(); ++round) {
       int status = 0;
       rusage usage{};
       const pid_t child = ::wait4(-1, &status, WNOHANG | __WALL, &usage);
@@ -164,6 +170,7 @@ class Monitor {
         sandbox_.Reaped(usage);
       } else {
         CORDON_TRY(tracer_.OnStatus(child, status));
+        if (!WIFSTOPPED(status)) CORDON_TRY(session_.Each(&Service::OnChildEnded, child, status));
       }
     }
     ::raise(SIGCHLD);
@@ -185,6 +192,7 @@ class Monitor {
   }
 
   Outcome Conclude() const {
+    if (session_.ending()) return *session_.ending();
     if (!last_) return Broken("the sandbox's init was killed");
     if (last_->kind == Message::Kind::kTimedOut) {
       return {OutcomeKind::kTimeLimit,
@@ -210,6 +218,7 @@ class Monitor {
     return {OutcomeKind::kPolicyKill, 128 + signal, signal, "the command was killed at " + killer};
   }
 
+  Session& session_;
   Sandbox& sandbox_;
   const LaunchSpec& launch_;
   InterceptContext context_;
@@ -235,8 +244,8 @@ sigset_t BlockMonitorSignals() {
 }
 
 Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const FilterSpec& filter,
-                      SyscallLog& log, const PeriodicCheck& check) {
-  return Monitor(sandbox, launch, filter, log).Run(check);
+                      SyscallLog& log, Session& session) {
+  return Monitor(sandbox, launch, filter, log, session).Run();
 }
 
 }  // namespace cordon::enforcer

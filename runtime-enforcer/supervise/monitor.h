@@ -3,12 +3,11 @@
 
 #include <signal.h>
 
-#include <functional>
-
 #include "audit/store/run_facts.h"
 #include "runtime-enforcer/launch/launch_spec.h"
 #include "runtime-enforcer/launch/sandbox.h"
 #include "runtime-enforcer/supervise/exit_status.h"
+#include "runtime-enforcer/supervise/session.h"
 #include "runtime-enforcer/supervise/syscall_log.h"
 
 namespace cordon::enforcer {
@@ -17,12 +16,6 @@ namespace cordon::enforcer {
 // between the start of a run and its record. Returns the mask that there was.
 sigset_t BlockMonitorSignals();
 
-// Work for the monitor to do now and then, and once more at the end. An error ends the run.
-struct PeriodicCheck {
-  int64_t milliseconds = 0;  // Zero for only at the end.
-  std::function<llvm::Error()> run;
-};
-
 struct Supervision {
   audit::RunEnd end;
   Interrupt interrupt = Interrupt::kNone;
@@ -30,6 +23,6 @@ struct Supervision {
 
 // Lets the command start and watches it. Whatever happens, nothing is left running afterwards.
 Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const FilterSpec& filter,
-                      SyscallLog& log, const PeriodicCheck& check);
+                      SyscallLog& log, Session& session);
 
 }  // namespace cordon::enforcer

@@ -42,9 +42,11 @@ std::optional<TerminalSpec> DescribeTerminal() {
   return spec;
 }
 
-TerminalRelay::TerminalRelay(const TerminalSpec& spec, UniqueFd master)
+TerminalRelay::TerminalRelay(const TerminalSpec& spec, UniqueFd master,
+                             std::function<size_t(size_t)> admit)
     : spec_(spec),
       master_(std::move(master)),
+      admit_(std::move(admit)),
       output_(OutputOf(spec)),
       input_open_(spec.replaces[STDIN_FILENO]) {}
 
@@ -96,8 +98,9 @@ void TerminalRelay::Transfer(const pollfd& master, const pollfd& input) {
 bool TerminalRelay::ShowOutput() {
   std::array<char, 16384> buffer;
   const ssize_t count = ::read(master_.get(), buffer.data(), buffer.size());
-  for (ssize_t done = 0; done < count;) {
-    const ssize_t written = ::write(output_, buffer.data() + done, count - done);
+  const size_t admitted = count > 0 ? admit_(count) : 0;
+  for (size_t done = 0; done < admitted;) {
+    const ssize_t written = ::write(output_, buffer.data() + done, admitted - done);
     if (written >= 0) {
       done += written;
     } else if (errno == EAGAIN) {

@@ -9,6 +9,7 @@
 #include <poll.h>
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -22,7 +23,8 @@ std::optional<TerminalSpec> DescribeTerminal();
 
 class TerminalRelay {
  public:
-  TerminalRelay(const TerminalSpec& spec, UniqueFd master);
+  // `admit` says how many of so many bytes may be shown.
+  TerminalRelay(const TerminalSpec& spec, UniqueFd master, std::function<size_t(size_t)> admit);
   TerminalRelay(const TerminalRelay&) = delete;
   TerminalRelay& operator=(const TerminalRelay&) = delete;
   ~TerminalRelay();
@@ -47,6 +49,7 @@ class TerminalRelay {
 
   TerminalSpec spec_;
   UniqueFd master_;
+  std::function<size_t(size_t)> admit_;
   int output_;
   bool input_open_;
   std::string last_typed_;

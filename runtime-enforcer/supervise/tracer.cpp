@@ -164,6 +164,7 @@ llvm::Error Tracer::OnSignal(pid_t thread, int signal) {
       info.si_code == kRaisedBySeccomp) {
     CORDON_TRY(RecordIfDecided(thread, Action::kTrap));
   }
+  CORDON_TRY(context_.session.Each(&Service::OnSignal, thread, signal));
   return Resume(thread, PTRACE_CONT, signal);
 }
 

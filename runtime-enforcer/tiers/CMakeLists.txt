@@ -5,4 +5,6 @@ cordon_library(tiers
     run.cpp
     unenforced.cpp
   PUBLIC cordon::policy cordon::store
-  PRIVATE cordon::supervise cordon::targets)
+  PRIVATE
+    cordon::alerts_service cordon::egress cordon::limits cordon::operator_config cordon::overlay
+    cordon::supervise cordon::targets)

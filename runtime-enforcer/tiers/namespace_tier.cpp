@@ -18,7 +18,6 @@
 #include "runtime-enforcer/supervise/terminal.h"
 #include "runtime-enforcer/supervise/tracer.h"
 #include "runtime-enforcer/tiers/tier.h"
-#include "runtime-enforcer/tiers/unenforced.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -86,8 +85,11 @@ std::vector<audit::MountFacts> DescribeMounts(const std::vector<MountStep>& step
 
 class NamespaceTier : public Tier {
  public:
-  llvm::Error Prepare(const Job& job, AcceptMissing& accept, audit::RunStart& start) override {
-    CORDON_TRY(RefuseUnenforced(job.policy, accept));
+  explicit NamespaceTier(const sigset_t& signal_mask) { launch_.signal_mask = signal_mask; }
+
+  llvm::Error Prepare(const Job& job, Setup& setup, Services& services) override {
+    AcceptMissing& accept = setup.accept;
+    audit::RunStart& start = setup.start;
     launch_.landlock_abi = LandlockAbi();
     if (launch_.landlock_abi == 0 && !accept.Waive(Feature::kLandlock)) {
       return MakeError(
@@ -98,42 +100,41 @@ class NamespaceTier : public Tier {
     CORDON_ASSIGN(plan_, Lower(job.policy, Isolation::kNamespace,
                                EnforcerFilter(job.policy.syscalls, launch_.mode)));
     CORDON_ASSIGN(const Host host, Host::Current());
-    CORDON_TRY(ResolveFiles(job, host));
-    ResolveProcess(job, host);
-    launch_.signal_mask = BlockMonitorSignals();
+    CORDON_TRY(ResolveFiles(job, setup, host, services));
+    ResolveProcess(job, setup, host);
     CORDON_ASSIGN(sandbox_, Sandbox::Start(launch_));
 
     const bool traced = launch_.mode == FilterMode::kTraced;
     start.plan_digest = PlanDigest(plan_);
     start.mounts = DescribeMounts(launch_.mounts);
     start.workdir = launch_.workdir.value;
-    start.observed = {"syscall"};
+    start.observed.emplace_back("syscall");
     if (traced) start.observed.emplace_back("syscall-trap");
-    start.mechanisms = {{"landlock_abi", std::to_string(launch_.landlock_abi)},
-                        {"syscall_monitor", traced ? "ptrace" : "notification"}};
+    start.mechanisms["landlock_abi"] = std::to_string(launch_.landlock_abi);
+    start.mechanisms["syscall_monitor"] = traced ? "ptrace" : "notification";
     return llvm::Error::success();
   }
 
-  TierResult Run(audit::Recorder& recorder) override {
-    const EventSink sink = [&](const audit::Event& event) { return recorder.Append(event); };
-    SyscallLog log(plan_.filter_spec, sink);
-    const PeriodicCheck check{covers_->IntervalMilliseconds(),
-                              [&] { return covers_->Check(sink); }};
-    auto [end, interrupt] = Supervise(*sandbox_, launch_, plan_.filter_spec, log, check);
+  TierResult Run(Session& session) override {
+    SyscallLog log(plan_.filter_spec,
+                   [&](const audit::Event& event) { return session.Journal(event); });
+    auto [end, interrupt] = Supervise(*sandbox_, launch_, plan_.filter_spec, log, session);
     if (end.outcome.kind == audit::OutcomeKind::kTimeLimit) {
       end.outcome.message += " by " + Printable(plan_.limits.time->origin.ToString());
     }
-    return {std::move(end), covers_->summary() + log.Summary(recorder.run_id()), interrupt};
+    return {std::move(end), session.Summary() + log.Summary(session.recorder().run_id()),
+            interrupt};
   }
 
  private:
-  llvm::Error ResolveFiles(const Job& job, const Host& host) {
+  llvm::Error ResolveFiles(const Job& job, const Setup& setup, const Host& host,
+                           Services& services) {
     CORDON_ASSIGN(const MountTable table, MountTable::Read());
-    CORDON_ASSIGN(launch_.mounts, ResolveMounts(plan_.mounts, job.policy.lineage, host, table));
-    CORDON_ASSIGN(
-        const std::vector<CoveredPath> covered,
-        AddCovers(plan_.covers, {job.store, job.policy_files}, host, table, launch_.mounts));
-    covers_.emplace(covered);
+    CORDON_ASSIGN(launch_.mounts, ResolveMounts(setup.mounts, job.policy.lineage, host, table));
+    CORDON_ASSIGN(const std::vector<CoveredPath> covered,
+                  AddCovers(setup.covers, {job.store, job.policy_files, setup.hidden}, host, table,
+                            launch_.mounts));
+    services.insert(services.begin(), std::make_unique<CoverWatch>(covered));
     if (!plan_.workdir) {
       launch_.workdir.value = DefaultWorkdir(launch_.mounts, host);
       return llvm::Error::success();
@@ -143,9 +144,12 @@ class NamespaceTier : public Tier {
     return llvm::Error::success();
   }
 
-  void ResolveProcess(const Job& job, const Host& host) {
+  void ResolveProcess(const Job& job, const Setup& setup, const Host& host) {
+    launch_.hooks = setup.hooks;
+    if (plan_.user) launch_.user = plan_.user->value.uid;
+    if (plan_.hostname) launch_.hostname = plan_.hostname->value;
     launch_.argv = job.command;
-    launch_.env = BuildEnvironment(plan_.env, host);
+    launch_.env = BuildEnvironment(setup.env, host);
     launch_.candidates = Candidates(job.command.front(), launch_.env);
     launch_.capabilities = plan_.capabilities;
     launch_.filter = plan_.filter;
@@ -165,12 +169,14 @@ class NamespaceTier : public Tier {
 
   Plan plan_;
   LaunchSpec launch_;
-  std::optional<CoverWatch> covers_;
+
   std::unique_ptr<Sandbox> sandbox_;
 };
 
 }  // namespace
 
-std::unique_ptr<Tier> MakeNamespaceTier() { return std::make_unique<NamespaceTier>(); }
+std::unique_ptr<Tier> MakeNamespaceTier(const sigset_t& signal_mask) {
+  return std::make_unique<NamespaceTier>(signal_mask);
+}
 
 }  // namespace cordon::enforcer

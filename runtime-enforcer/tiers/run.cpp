@@ -5,9 +5,16 @@
 #include <csignal>
 
 #include "compiler/policy/policy_json.h"
+#include "runtime-enforcer/alerts/alerts_service.h"
+#include "runtime-enforcer/egress/egress_service.h"
 #include "runtime-enforcer/launch/streams.h"
+#include "runtime-enforcer/limits/limits_service.h"
+#include "runtime-enforcer/overlay/overlay_service.h"
+#include "runtime-enforcer/supervise/monitor.h"
 #include "runtime-enforcer/tiers/git_facts.h"
 #include "runtime-enforcer/tiers/tier.h"
+#include "runtime-enforcer/tiers/unenforced.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -23,7 +30,7 @@ llvm::Expected<std::unique_ptr<Tier>> ChooseTier(const Setting<Isolation>& weake
                      std::string(IsolationName(weakest.value)) + " (" + where +
                      "); it may only be raised");
   }
-  if (level == Isolation::kNamespace) return MakeNamespaceTier();
+  if (level == Isolation::kNamespace) return MakeNamespaceTier(BlockMonitorSignals());
   const std::string problem = "this version of Cordon cannot run at isolation level " + name;
   if (level < Isolation::kNamespace)
     return MakeError(problem + "; raise it with --isolation namespace");
@@ -33,21 +40,44 @@ llvm::Expected<std::unique_ptr<Tier>> ChooseTier(const Setting<Isolation>& weake
                    "`isolation namespace` in the policy");
 }
 
+// Every service is asked, so that one failed start names each rule that cannot be enforced.
+llvm::Error PrepareServices(const Job& job, Setup& setup, Services& services) {
+  // Limits come first: they may have to move the monitor to another cgroup before it forks.
+  AddLimitsServices(job, services);
+  AddOverlayServices(job, services);
+  AddEgressServices(job, services);
+  AddAlertsServices(job, services);
+  llvm::Error errors = RefuseUnenforced(job, setup.accept);
+  for (const std::unique_ptr<Service>& service : services) {
+    errors = llvm::joinErrors(std::move(errors), service->Prepare(job, setup));
+  }
+  return errors;
+}
+
 }  // namespace
 
 llvm::Expected<RunResult> Run(RunRequest request) {
   CORDON_TRY(CheckStandardStreams());
   const Policy& policy = request.policy;
   const Isolation level = request.isolation.value_or(policy.isolation.value);
-  CORDON_ASSIGN(const std::unique_ptr<Tier> tier, ChooseTier(policy.isolation, level));
   CORDON_ASSIGN(const std::string store, audit::PrepareStore());
+  CORDON_ASSIGN(const OperatorConfig config, LoadOperatorConfig(request.config, store));
 
   audit::RunStart start{.policy_name = policy.name,
                         .command = request.command,
                         .isolation = std::string(IsolationName(level)),
                         .labels = std::move(request.labels)};
-  CORDON_TRY(tier->Prepare({policy, request.policy_files, request.command, store},
-                           request.accept_missing, start));
+  const Job job{policy, level, request.policy_files, request.command, store, config};
+  Setup setup{.accept = request.accept_missing,
+              .start = start,
+              .mounts = policy.mounts,
+              .covers = policy.covers,
+              .env = policy.env};
+  Services services;  // They outlive the sandbox.
+  CORDON_ASSIGN(const std::unique_ptr<Tier> tier, ChooseTier(policy.isolation, level));
+  if (!config.file.empty() && !IsWithin(config.file, store)) setup.hidden.push_back(config.file);
+  CORDON_TRY(PrepareServices(job, setup, services));
+  CORDON_TRY(tier->Prepare(job, setup, services));
 
   ReleaseStreams();
 
@@ -58,7 +88,8 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   CORDON_ASSIGN(const std::unique_ptr<audit::Recorder> recorder,
                 audit::Recorder::Begin(store, start));
 
-  TierResult result = tier->Run(*recorder);
+  Session session(*recorder, services);
+  TierResult result = tier->Run(session);
   result.end.git = git;
   audit::Outcome& outcome = result.end.outcome;
   if (llvm::Error error = recorder->Finish(result.end)) {

@@ -9,6 +9,7 @@
 #include "audit/store/run_facts.h"
 #include "compiler/policy/feature.h"
 #include "compiler/policy/policy.h"
+#include "runtime-enforcer/config/config.h"
 #include "runtime-enforcer/supervise/exit_status.h"
 
 namespace cordon::enforcer {
@@ -20,6 +21,7 @@ struct RunRequest {
   std::optional<Isolation> isolation;  // May only raise the policy's.
   AcceptMissing accept_missing;
   std::map<std::string, std::string> labels;
+  ConfigFlags config;
 };
 
 struct RunResult {

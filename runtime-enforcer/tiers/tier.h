@@ -1,6 +1,8 @@
 // One isolation level. All levels share the store, the journal and the record.
 #pragma once
 
+#include <signal.h>
+
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,15 +11,9 @@
 #include "compiler/policy/feature.h"
 #include "compiler/policy/policy.h"
 #include "runtime-enforcer/supervise/exit_status.h"
+#include "runtime-enforcer/supervise/session.h"
 
 namespace cordon::enforcer {
-
-struct Job {
-  const Policy& policy;
-  std::vector<std::string> policy_files;  // On the host, the main file first.
-  std::vector<std::string> command;
-  std::string store;
-};
 
 struct TierResult {
   audit::RunEnd end;
@@ -30,13 +26,14 @@ class Tier {
   virtual ~Tier() = default;
 
   // Refuses what the level cannot enforce here, and starts to build the sandbox. Nothing of the
-  // workload runs yet. Fills in what the level knows of `start`.
-  virtual llvm::Error Prepare(const Job& job, AcceptMissing& accept, audit::RunStart& start) = 0;
+  // workload runs yet. Fills in what the level knows of the start, and may add services.
+  virtual llvm::Error Prepare(const Job& job, Setup& setup, Services& services) = 0;
 
   // Runs the command to its end, and leaves nothing running.
-  virtual TierResult Run(audit::Recorder& recorder) = 0;
+  virtual TierResult Run(Session& session) = 0;
 };
 
-std::unique_ptr<Tier> MakeNamespaceTier();
+// `signal_mask` is the caller's, which the command inherits.
+std::unique_ptr<Tier> MakeNamespaceTier(const sigset_t& signal_mask);
 
 }  // namespace cordon::enforcer

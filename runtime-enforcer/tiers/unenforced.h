@@ -1,11 +1,11 @@
 #pragma once
 
 #include "compiler/policy/feature.h"
-#include "compiler/policy/policy.h"
+#include "runtime-enforcer/supervise/service.h"
 
 namespace cordon::enforcer {
 
 // An error for each rule that level `namespace` cannot enforce and that the user has not waived.
-llvm::Error RefuseUnenforced(const Policy& policy, AcceptMissing& accept);
+llvm::Error RefuseUnenforced(const Job& job, AcceptMissing& accept);
 
 }  // namespace cordon::enforcer

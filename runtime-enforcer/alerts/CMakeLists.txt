@@ -1,0 +1,1 @@
+cordon_library(alerts_service SOURCES alerts_service.cpp PUBLIC cordon::supervise)

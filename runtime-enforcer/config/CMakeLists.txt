@@ -1,0 +1,1 @@
+cordon_library(operator_config SOURCES config.cpp PUBLIC cordon::support PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,1 @@
+cordon_library(egress SOURCES egress_service.cpp PUBLIC cordon::supervise)

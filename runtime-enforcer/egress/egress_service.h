@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runtime-enforcer/supervise/service.h"
+
+namespace cordon::enforcer {
+
+// Adds nothing that the job does not need.
+void AddEgressServices(const Job& job, Services& services);
+
+}  // namespace cordon::enforcer

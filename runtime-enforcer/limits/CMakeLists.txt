@@ -1,0 +1,1 @@
+cordon_library(limits SOURCES limits_service.cpp PUBLIC cordon::supervise)

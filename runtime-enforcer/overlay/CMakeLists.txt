@@ -1,0 +1,1 @@
+cordon_library(overlay SOURCES overlay_service.cpp PUBLIC cordon::supervise)

@@ -1,0 +1,51 @@
+#include "runtime-enforcer/supervise/session.h"
+
+#include "runtime-enforcer/supervise/exit_status.h"
+
+namespace cordon::enforcer {
+
+llvm::Error Session::Journal(const audit::Event& event) {
+  CORDON_TRY(recorder_.Append(event));
+  return Each(&Service::OnEvent, event);
+}
+
+llvm::Error Session::Begin() {
+  while (live_ < services_.size()) CORDON_TRY(services_[live_++]->Begin(*this));
+  return llvm::Error::success();
+}
+
+size_t Session::AdmitOutput(size_t bytes) {
+  for (size_t i = 0; i < live_; ++i) bytes = services_[i]->AdmitOutput(bytes);
+  return bytes;
+}
+
+llvm::Error Session::Ask(const Question& question) {
+  for (size_t i = 0; i < live_; ++i) {
+    CORDON_ASSIGN(const bool taken, services_[i]->Ask(question));
+    if (taken) return llvm::Error::success();
+  }
+  return question.answer(false);
+}
+
+void Session::Finish(audit::RunEnd& end) {
+  // In their order, so that alerts, which are last, see what the others journal at the end.
+  for (size_t i = 0; i < live_; ++i) {
+    if (llvm::Error error = services_[i]->Finish(end)) Break(end.outcome, std::move(error));
+  }
+  live_ = 0;
+}
+
+std::string Session::Summary() const {
+  std::string text;
+  for (const std::unique_ptr<Service>& service : services_) text += service->Summary();
+  return text;
+}
+
+void Break(audit::Outcome& outcome, llvm::Error error) {
+  std::string message = llvm::toString(std::move(error));
+  if (outcome.kind == audit::OutcomeKind::kError && outcome.message != message)
+    message = outcome.message + "; and " + message;
+  outcome = {audit::OutcomeKind::kError, kExitCannotGoOn, {}, std::move(message)};
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,59 @@
+// A run's journal and its services, from the run's entry in the ledger to its end.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime-enforcer/supervise/event_loop.h"
+#include "runtime-enforcer/supervise/service.h"
+
+namespace cordon::enforcer {
+
+class Session final : public LiveRun {
+ public:
+  Session(audit::Recorder& recorder, const Services& services)
+      : recorder_(recorder), services_(services) {}
+
+  audit::Recorder& recorder() override { return recorder_; }
+  llvm::Error Journal(const audit::Event& event) override;
+  void Watch(int fd, short events, Callback ready) override {
+    loop_.Watch(fd, events, std::move(ready));
+  }
+  void Unwatch(int fd) override { loop_.Unwatch(fd); }
+  void Every(std::chrono::milliseconds period, Callback tick) override {
+    loop_.Every(period, std::move(tick));
+  }
+  void End(audit::Outcome outcome) override {
+    if (!ending_) ending_ = std::move(outcome);
+  }
+
+  EventLoop& loop() { return loop_; }
+  const std::optional<audit::Outcome>& ending() const { return ending_; }
+
+  // Calls `method` of each service that has begun, until one fails.
+  template <typename Method, typename... Arguments>
+  llvm::Error Each(Method method, const Arguments&... arguments) {
+    for (size_t i = 0; i < live_; ++i) CORDON_TRY(((*services_[i]).*method)(arguments...));
+    return llvm::Error::success();
+  }
+
+  llvm::Error Begin();
+  size_t AdmitOutput(size_t bytes);
+  // Answers no, if no service takes the question.
+  llvm::Error Ask(const Question& question);
+  // A service's error becomes the outcome.
+  void Finish(audit::RunEnd& end);
+  std::string Summary() const;
+
+ private:
+  audit::Recorder& recorder_;
+  const Services& services_;
+  size_t live_ = 0;
+  EventLoop loop_;
+  std::optional<audit::Outcome> ending_;
+};
+
+// Makes `error` the outcome, after any earlier error.
+void Break(audit::Outcome& outcome, llvm::Error error);
+
+}  // namespace cordon::enforcer
