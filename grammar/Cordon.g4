@@ -3,6 +3,9 @@
 // Every decision needs one token of lookahead, so the generated parser is plain switch statements
 // and an error is found at the first token that cannot be right. Keep it so: a policy is parsed at
 // each launch. Which names, units and options exist is left to the checker.
+//
+// compiler/syntax/lexer.cpp makes the tokens, and is tested against the lexer rules here. It also
+// drops a comma that ends a list, which would take the parser two tokens to see.
 grammar Cordon;
 
 file : fileLine ((NL | ';') fileLine)* EOF ;
@@ -71,7 +74,7 @@ mountRule
   : ('read' | 'write' | 'tmpfs' | 'overlay' | 'device' | 'socket' | 'file' | 'hide' | 'protect')
     strings mountOption*
   ;
-mountOption : 'at' STRING | 'optional' | 'noexec' | 'size' NUMBER | '=' STRING ;
+mountOption : 'at' STRING | 'optional' | 'noexec' | 'size' quantity | '=' STRING ;
 
 networkRule
   : ('allow' | 'ask' | 'deny') strings privateMark? ('{' httpRule? ((NL | ';') httpRule?)* '}')?
@@ -85,14 +88,14 @@ secretHosts : 'for' strings ;
 secretHeader : 'header' STRING ;
 
 limit
-  : ('memory' | 'swap' | 'cpu' | 'pids' | 'files' | 'io' | 'file-size' | 'output' | 'time') NUMBER
+  : ('memory' | 'swap' | 'cpu' | 'pids' | 'files' | 'io' | 'file-size' | 'output' | 'time') quantity
   ;
 
 envRule : 'pass' names | 'set' name '=' STRING ;
 
 auditRule : 'files' name | 'alert' name alertSubjects (alertOption | sinks)* | 'checkpoints' sinks ;
 alertSubjects : 'on' names ;
-alertOption : 'verdict' names | 'matching' strings | 'rate' NUMBER 'per' NUMBER | 'stop' ;
+alertOption : 'verdict' names | 'matching' strings | 'rate' NUMBER 'per' quantity | 'stop' ;
 sinks : 'to' names ;
 
 test : 'test' STRING subject? NL* '{' expectation? ((NL | ';') expectation?)* '}' ;
@@ -104,6 +107,7 @@ probe
   | 'syscall' name ('(' NL* (bits (',' NL* bits)* NL*)? ')')?
   ;
 
+quantity : NUMBER WORD? ;  // `512MiB` or `512 MiB`
 names : name (',' NL* name)* ;
 strings : STRING (',' NL* STRING)* ;
 

@@ -2,6 +2,7 @@
 // expression, or a mere grouping whose tokens go to the statement around it.
 #include "compiler/syntax/build_ast.h"
 
+#include "compiler/syntax/lexer.h"
 #include "compiler/syntax/string_literal.h"
 
 namespace cordon::syntax {
@@ -87,11 +88,23 @@ class Builder {
         return into.expressions.push_back(Build(static_cast<Parser::BitsContext&>(rule)));
       case Parser::RuleName:
         return AddToken(rule.getStart(), into);
+      case Parser::RuleQuantity:
+        return into.words.push_back(Quantity(rule));
       case Parser::RuleLoose:
         return;
       default:
         return Collect(rule, into);
     }
+  }
+
+  // One word, as if no space came before the unit.
+  ast::Word Quantity(antlr4::ParserRuleContext& rule) const {
+    ast::Word number = reader_.WordOf(rule.getStart());
+    if (rule.children.size() == 1) return number;
+    const ast::Word unit = reader_.WordOf(rule.getStop());
+    number.text += (IsUnit(unit.text) ? "" : " ") + unit.text;
+    number.span.length = unit.span.column + unit.span.length - number.span.column;
+    return number;
   }
 
   // An operator's node, or its only operand.

@@ -6,6 +6,8 @@
 #include "compiler/syntax/build_ast.h"
 #include "compiler/syntax/source_text.h"
 #include "compiler/syntax/syntax_error.h"
+#include "compiler/syntax/token_stream.h"
+#include "grammar/deferred_start.h"
 #include "support/text.h"
 
 namespace cordon {
@@ -90,17 +92,14 @@ std::optional<ast::File> Parse(std::string_view text, uint32_t file, Diagnostics
   using antlr4::atn::PredictionMode;
   if (!ValidateText(text, file, diags)) return std::nullopt;
   const TokenReader reader{text, file};
-  std::string ascii(text);
-  std::ranges::replace_if(ascii, [](char byte) { return (byte & 0x80) != 0; }, '?');
+  std::string remaining(text);
+  cordon_grammar::StartRuntime();
 
   bool whole = true;
   for (size_t pass = 0; pass < kMaxSyntaxErrors && pass * text.size() <= kMaxReparsedBytes;
        ++pass) {
-    antlr4::ANTLRInputStream input(ascii);
-    cordon_grammar::CordonLexer lexer(&input);
-    antlr4::CommonTokenStream stream(&lexer);
-    stream.fill();
-    const std::vector<antlr4::Token*> tokens = stream.getTokens();
+    syntax::TokenStream stream(remaining);
+    const std::vector<antlr4::Token*> tokens = stream.All();
     if (!CheckTokens(tokens, reader, diags)) break;
 
     Parser parser(&stream);
@@ -108,6 +107,7 @@ std::optional<ast::File> Parse(std::string_view text, uint32_t file, Diagnostics
         TryParse(parser, PredictionMode::SLL, std::make_shared<StopAtError>(std::nullopt));
     std::shared_ptr<StopAtError> watcher;
     if (tree == nullptr) {
+      cordon_grammar::LoadParserTables();
       watcher = std::make_shared<StopAtError>(parser.getCurrentToken()->getTokenIndex());
       parser.reset();
       tree = TryParse(parser, PredictionMode::LL, watcher);
@@ -122,7 +122,7 @@ std::optional<ast::File> Parse(std::string_view text, uint32_t file, Diagnostics
     if (bad.begin == bad.end) break;
     whole = whole && bad.nested;
     std::ranges::replace_if(
-        std::span(ascii).subspan(bad.begin, bad.end - bad.begin),
+        std::span(remaining).subspan(bad.begin, bad.end - bad.begin),
         [](char byte) { return byte != '\n'; }, ' ');
   }
   return std::nullopt;

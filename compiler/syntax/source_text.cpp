@@ -67,6 +67,10 @@ bool ValidateText(std::string_view text, uint32_t file, Diagnostics& diags) {
     }
     const auto [code, length] = FirstCharacter(text.substr(at));
     const ast::Span span{file, line, static_cast<uint32_t>(at - line_start + 1)};
+    if (at == 0 && llvm::hasUTF16ByteOrderMark({text.data(), text.size()})) {
+      diags.Report(span, Diag::kEncoding, {"this is UTF-16 that is cut short or damaged"});
+      return false;
+    }
     if (length == 0 || code == 0) {
       diags.Report(
           span, Diag::kEncoding,
@@ -87,6 +91,20 @@ bool ValidateText(std::string_view text, uint32_t file, Diagnostics& diags) {
   return true;
 }
 
+bool ReportCurlyQuote(std::string_view string, ast::Span span, Diagnostics& diags) {
+  const size_t closing = string.find("\u201d");
+  const size_t opening = string.find("\u201c");
+  const bool is_closed = string.size() > 1 && string.ends_with('"');
+  if (closing == std::string_view::npos || opening < closing ||
+      (is_closed && opening == std::string_view::npos)) {
+    return false;
+  }
+  span.column += closing;
+  span.length = 1;
+  diags.Report(span, Diag::kStrayCharacter, {DescribeCharacter(string.substr(closing))});
+  return true;
+}
+
 std::string DescribeCharacter(std::string_view text) {
   const auto [code, length] = FirstCharacter(text);
   std::string name = code == '\'' ? "\"'\"" : "'" + std::string(text.substr(0, length)) + "'";
@@ -101,6 +119,7 @@ std::string DescribeCharacter(std::string_view text) {
   if (code == '/' || code == '~' || code == '$' || code == '.') {
     return name + "; paths and params go in double quotes";
   }
+  if ((code >= 0x2010 && code <= 0x2015) || code == 0x2212) return name + "; write '-'";
   if (code == '[') return name + "; a list is items with commas between them, without brackets";
   if (code == '\\') return name + "; a statement goes on to the next line after a comma";
   if (code == '!') return name + "; write 'not'";

@@ -16,6 +16,10 @@ std::string NormalizeText(std::string_view bytes);
 // not.
 bool ValidateText(std::string_view text, uint32_t file, Diagnostics& diags);
 
+// Reports a curly quote that was meant to close the token `string`, if there is one. Taken as text,
+// it would make one path of two.
+bool ReportCurlyQuote(std::string_view string, ast::Span span, Diagnostics& diags);
+
 // The character that `text` starts with, as "'x'" or "U+00A0", with advice if it is a common slip.
 std::string DescribeCharacter(std::string_view text);
 

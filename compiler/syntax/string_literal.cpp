@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/syntax/source_text.h"
 #include "support/text.h"
 
 namespace cordon {
@@ -17,6 +18,7 @@ ast::String ParseString(std::string_view token, const ast::Span& span, Diagnosti
   using Kind = ast::String::Part::Kind;
   constexpr std::string_view kLiteralEscapes = "\\\"$*?[]{}";
   ast::String string{{}, span};
+  ReportCurlyQuote(token, span, diags);
   token.remove_suffix(1);
   size_t at = 1;
   const auto take = [&](Kind kind, std::string_view text, size_t length) {

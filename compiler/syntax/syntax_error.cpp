@@ -107,7 +107,7 @@ class Explainer {
     const std::string_view found = Text(at_);
     const std::vector<std::string_view> keywords(keywords_.begin(), keywords_.end());
     if (type == Parser::OPEN_STRING) {
-      diags_.Report(Span(at_), Diag::kOpenString);
+      if (!ReportCurlyQuote(found, Span(at_), diags_)) diags_.Report(Span(at_), Diag::kOpenString);
     } else if (type == Parser::STRAY) {
       diags_.Report(Span(at_), Diag::kStrayCharacter,
                     {DescribeCharacter(reader_.text.substr(tokens_[at_]->getStartIndex()))});
@@ -171,9 +171,9 @@ class Explainer {
     if (type == Parser::STRING && (Expects(Parser::WORD) || Expects(Parser::NUMBER))) {
       return "leave out the quotes";
     }
-    if (type == Parser::WORD && found.size() <= 3 && at_ > 0 &&
-        tokens_[at_ - 1]->getType() == Parser::NUMBER) {
-      return "a unit follows its number with no space";
+    if (type == Parser::NUMBER && at_ > 0 && tokens_[at_ - 1]->getType() == Parser::NUMBER &&
+        !Expects(",")) {
+      return "write it with no space, as in 1h30m";
     }
     if (Expects(",") && (type == Parser::STRING || IsWord(found))) {
       return "a ',' goes between items, and a ';' or a new line between statements";

@@ -3,7 +3,6 @@
 
 #include <string_view>
 
-#include "CordonLexer.h"
 #include "CordonParser.h"
 #include "compiler/syntax/ast.h"
 
@@ -11,7 +10,7 @@ namespace cordon::syntax {
 
 using Parser = cordon_grammar::CordonParser;
 
-// The lexer reads a copy with one character for each byte, so a token's indices are byte offsets.
+// A token's indices are byte offsets.
 struct TokenReader {
   std::string_view text;
   uint32_t file;

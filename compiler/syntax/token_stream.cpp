@@ -1,0 +1,75 @@
+#include "compiler/syntax/token_stream.h"
+
+#include <algorithm>
+
+#include "compiler/syntax/lexer.h"
+
+namespace cordon::syntax {
+namespace {
+
+using Kind = cordon::Token::Kind;
+
+// 0 for what the parser does not see.
+size_t TypeOf(const cordon::Token& token) {
+  switch (token.kind) {
+    case Kind::kWord:
+    case Kind::kSign: {
+      const Literal* const literal = FindLiteral(token.text);
+      return literal != nullptr ? literal->type : size_t{Parser::WORD};
+    }
+    case Kind::kGroup:
+      return Parser::GROUP;
+    case Kind::kNumber:
+      return Parser::NUMBER;
+    case Kind::kString:
+      return Parser::STRING;
+    case Kind::kNewline:
+      return Parser::NL;
+    case Kind::kOpenString:
+      return Parser::OPEN_STRING;
+    case Kind::kStray:
+      return Parser::STRAY;
+    case Kind::kComment:
+    case Kind::kTrailingComma:
+      break;
+  }
+  return 0;
+}
+
+}  // namespace
+
+TokenStream::TokenStream(std::string_view text) {
+  const std::vector<cordon::Token> lexed = Lex(text);
+  tokens_.reserve(lexed.size() + 1);
+  const auto add = [&](size_t type, size_t start, size_t length, size_t line, size_t column) {
+    antlr4::CommonToken& token = tokens_.emplace_back(type);
+    token.setTokenIndex(tokens_.size() - 1);
+    token.setStartIndex(start);
+    token.setStopIndex(start + length - 1);
+    token.setLine(line);
+    token.setCharPositionInLine(column);
+  };
+  for (const cordon::Token& token : lexed) {
+    if (const size_t type = TypeOf(token)) {
+      add(type, token.text.data() - text.data(), token.text.size(), token.line, token.column - 1);
+    }
+  }
+  const size_t last_line =
+      lexed.empty() ? 1 : lexed.back().line + size_t{lexed.back().kind == Kind::kNewline};
+  add(antlr4::Token::EOF, text.size(), 0, last_line, text.size() - (text.rfind('\n') + 1));
+}
+
+std::vector<antlr4::Token*> TokenStream::All() {
+  std::vector<antlr4::Token*> all;
+  all.reserve(tokens_.size());
+  for (antlr4::CommonToken& token : tokens_) all.push_back(&token);
+  return all;
+}
+
+antlr4::Token* TokenStream::LT(ssize_t k) {
+  const ssize_t index = static_cast<ssize_t>(at_) + (k > 0 ? k - 1 : k);
+  if (k == 0 || index < 0) return nullptr;
+  return &tokens_[std::min<size_t>(index, tokens_.size() - 1)];
+}
+
+}  // namespace cordon::syntax
