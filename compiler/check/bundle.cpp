@@ -56,7 +56,7 @@ llvm::Error ReadPolicy(const element& root, const std::string& path, Bundle& bun
 
 }  // namespace
 
-llvm::Expected<Bundle> ReadBundle(const std::string& folder) {
+llvm::Expected<Bundle> ReadBundle(const std::string& folder, const std::string& manifest_sha256) {
   const std::string prefix = folder.ends_with('/') ? folder : folder + "/";
   const std::string policy_path = prefix + "policy.json";
   const std::string manifest_path = prefix + "manifest.json";
@@ -67,7 +67,10 @@ llvm::Expected<Bundle> ReadBundle(const std::string& folder) {
   }
   CORDON_ASSIGN(const std::string manifest, ReadFile(manifest_path, kMaxJsonBytes));
   CORDON_ASSIGN(const std::string policy, ReadFile(policy_path, kMaxJsonBytes));
-  Bundle bundle{.host_files = {policy_path, manifest_path}};
+  Bundle bundle{.host_files = {policy_path, manifest_path}, .manifest_sha256 = Sha256Hex(manifest)};
+  if (!manifest_sha256.empty() && manifest_sha256 != bundle.manifest_sha256) {
+    return MakeError("cannot use " + Quoted(manifest_path) + ": it changed after it was verified");
+  }
   const std::string* reading = &manifest_path;
   try {
     simdjson::dom::parser parser;

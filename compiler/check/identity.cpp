@@ -49,9 +49,9 @@ bool IsDigest(StringRef text) {
 
 void CheckUser(const ast::Statement& setting, const Scope& scope, Layer& layer) {
   constexpr uint64_t kMaxUid = 2'147'483'647;
-  const std::optional<std::string> name =
-      CheckText(setting.strings.front(), scope, IsUserName, "user name",
-                "it is up to 32 letters, digits, '_', '-' and '.', and starts with a letter or '_'");
+  const std::optional<std::string> name = CheckText(
+      setting.strings.front(), scope, IsUserName, "user name",
+      "it is up to 32 letters, digits, '_', '-' and '.', and starts with a letter or '_'");
   if (!name) return;
   User user{.name = *name};
   if (user.name == "root") user.uid = 0;

@@ -89,6 +89,9 @@ llvm::Expected<std::optional<Policy>> Check(const SourceSet& sources, const Load
 
 llvm::Expected<LoadedPolicy> Load(const std::string& path, std::string_view bytes,
                                   const LoadOptions& options, const Bundle* bundle) {
+  if (!options.within.empty() || options.permitted_waivers) {
+    return MakeError("ceilings and waivers are not supported by this version");
+  }
   Diagnostics diags;
   SourceSet sources(diags, bundle != nullptr ? &bundle->sources : nullptr, options);
   LoadedPolicy loaded;
@@ -100,7 +103,10 @@ llvm::Expected<LoadedPolicy> Load(const std::string& path, std::string_view byte
   for (const Source& file : sources.files()) {
     if (!file.content.builtin) loaded.host_files.push_back(file.path);
   }
-  if (bundle != nullptr) loaded.host_files = bundle->host_files;
+  if (bundle != nullptr) {
+    loaded.host_files = bundle->host_files;
+    loaded.manifest_sha256 = bundle->manifest_sha256;
+  }
   loaded.findings = diags.Sorted();
   for (const Diagnostic& finding : loaded.findings) loaded.diagnostics += finding.Render();
   if (diags.omitted() > 0) {
@@ -112,16 +118,14 @@ llvm::Expected<LoadedPolicy> Load(const std::string& path, std::string_view byte
 }  // namespace
 
 llvm::Expected<LoadedPolicy> LoadPolicy(const std::string& path, const LoadOptions& options) {
-  if (options.read_file) {
-    CORDON_ASSIGN(const std::string bytes, options.read_file(path));
-    return Load(path, bytes, options, nullptr);
-  }
   struct stat status;
-  if (::stat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) {
-    CORDON_ASSIGN(const std::string bytes, ReadFile(path, kMaxSourceBytes));
+  if (options.read_file || ::stat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) {
+    if (!options.manifest_sha256.empty()) return MakeError(Quoted(path) + " is not a bundle");
+    CORDON_ASSIGN(const std::string bytes,
+                  options.read_file ? options.read_file(path) : ReadFile(path, kMaxSourceBytes));
     return Load(path, bytes, options, nullptr);
   }
-  CORDON_ASSIGN(const Bundle bundle, ReadBundle(path));
+  CORDON_ASSIGN(const Bundle bundle, ReadBundle(path, options.manifest_sha256));
   if (!options.name.empty() && options.name != bundle.name) {
     return MakeError("--name: the bundle " + Quoted(path) + " was compiled from the policy " +
                      Quoted(bundle.name) + ", not " + Quoted(options.name));

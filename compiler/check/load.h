@@ -3,15 +3,25 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "compiler/policy/expectation.h"
 #include "compiler/policy/policy.h"
 #include "compiler/syntax/diagnostics.h"
 #include "support/error.h"
 
 namespace cordon {
+
+// A file of the standard library.
+struct StdPolicy {
+  std::string_view name;  // "std.base"
+  std::string_view text;
+};
+
+std::span<const StdPolicy> StandardLibrary();
 
 struct LoadOptions {
   std::string name;              // Which policy of the file. Empty for its only or main one.
@@ -21,9 +31,17 @@ struct LoadOptions {
   bool keep_required_params = false;
   // For `cordon check`: analyses each policy of the file, needs no main one, and warns of tests.
   bool whole_file = false;
+  bool with_tests = false;
   // Reads the main file and each `use`d one, in place of the file system: for an editor's unsaved
   // text, or a revision in git. It gets the path that would have been opened.
   std::function<llvm::Expected<std::string>(const std::string& path)> read_file;
+  // Policy files or bundles, each a ceiling that the policy is proved to be within. `set` and
+  // `read_file` do not apply to them.
+  std::vector<std::string> within;
+  // If present, a waiver of any other lint is an error, and so is a way out that is not waived.
+  std::optional<std::vector<std::string>> permitted_waivers;
+  // If not empty, the policy must be a bundle whose manifest.json has this digest, in hex.
+  std::string manifest_sha256;
 };
 
 struct LoadedPolicy {
@@ -32,6 +50,9 @@ struct LoadedPolicy {
   std::string diagnostics;              // Errors and warnings, rendered.
   std::vector<Diagnostic> findings;     // The same, as data.
   bool has_errors = false;
+  std::vector<std::string> ceiling_files;  // Those of `host_files` that were read for `within`.
+  std::string manifest_sha256;             // Empty unless the policy is a bundle.
+  std::vector<PolicyTest> tests;           // The main file's, with `whole_file` or `with_tests`.
 };
 
 // `path` is a policy file or a bundle's folder. An Error is unreadable input or wrong usage.

@@ -1,9 +1,9 @@
 // The `mounts` section. Nothing here looks at the host's files.
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/GlobPattern.h>
 
 #include "compiler/check/layer.h"
 #include "compiler/check/numbers.h"
+#include "compiler/policy/glob.h"
 #include "support/text.h"
 
 namespace cordon::check {
@@ -21,7 +21,7 @@ void CheckCovers(const ast::Statement& rule, const Scope& scope, Layer& layer) {
   for (const ast::String& string : rule.strings) {
     const std::optional<Path> pattern = scope.PathOf(string, PathSyntax::kGlob);
     if (!pattern) continue;
-    if (llvm::errorToBool(llvm::GlobPattern::create(pattern->rest).takeError())) {
+    if (!ParsePathGlob(pattern->rest)) {
       scope.diags.Report(string.span, Diag::kBadPath,
                          {Quoted(pattern->ToString()),
                           "a '[' starts a set such as '[a-z]'; write '\\[' for a bracket"});

@@ -103,12 +103,14 @@ std::optional<Integer> ParseInteger(const ast::Word& word, Diagnostics& diags) {
   return Integer{negative ? -magnitude : magnitude, negative && magnitude != 0};
 }
 
-std::optional<uint64_t> ParseCount(const ast::Word& word, uint64_t most, Diagnostics& diags, uint64_t least) {
+std::optional<uint64_t> ParseCount(const ast::Word& word, uint64_t most, Diagnostics& diags,
+                                   uint64_t least) {
   const std::optional<Integer> number = ParseInteger(word, diags);
   if (!number) return std::nullopt;
   if (number->bits >= least && number->bits <= most) return number->bits;
-  diags.Report(word.span, Diag::kOutOfRange,
-               {Quoted(word.text), "from " + std::to_string(least) + " to " + std::to_string(most)});
+  diags.Report(
+      word.span, Diag::kOutOfRange,
+      {Quoted(word.text), "from " + std::to_string(least) + " to " + std::to_string(most)});
   return std::nullopt;
 }
 

@@ -17,7 +17,8 @@ struct Integer {
 // Decimal, or with 0x, 0o or 0b before it.
 std::optional<Integer> ParseInteger(const ast::Word& word, Diagnostics& diags);
 
-std::optional<uint64_t> ParseCount(const ast::Word& word, uint64_t most, Diagnostics& diags, uint64_t least = 1);
+std::optional<uint64_t> ParseCount(const ast::Word& word, uint64_t most, Diagnostics& diags,
+                                   uint64_t least = 1);
 
 std::optional<uint64_t> ParseBytes(const ast::Word& word, Diagnostics& diags);
 std::optional<uint64_t> ParseBytesOrZero(const ast::Word& word, Diagnostics& diags);

@@ -23,11 +23,6 @@ namespace {
 constexpr size_t kMaxFiles = 256;
 constexpr size_t kMaxPolicies = 256;
 
-struct StdPolicy {
-  std::string_view name;
-  std::string_view text;
-};
-
 constexpr std::array kStd = {
 #include "std_library.inc"
 };
@@ -155,7 +150,8 @@ void SourceSet::Use(size_t file, const ast::String& target) {
       Add({name, found->text}, name);
     } else {
       const std::string path = Beside(files_[file].path, written);
-      llvm::Expected<std::string> bytes = options_.read_file ? options_.read_file(path) : ReadUsedFile(path);
+      llvm::Expected<std::string> bytes =
+          options_.read_file ? options_.read_file(path) : ReadUsedFile(path);
       if (!bytes) return refuse(target.span, Diag::kBadUse, llvm::toString(bytes.takeError()));
       Add({name, NormalizeText(*bytes)}, path);
     }
@@ -246,3 +242,5 @@ std::string SourceSet::Where(const Origin& origin) const {
 }
 
 }  // namespace cordon::check
+
+std::span<const cordon::StdPolicy> cordon::StandardLibrary() { return check::kStd; }

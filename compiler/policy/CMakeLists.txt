@@ -2,7 +2,9 @@ cordon_library(policy
   SOURCES
     evaluate.cpp
     feature.cpp
+    file_evaluate.cpp
     filter_spec.cpp
+    glob.cpp
     kernel_abi.cpp
     kernel_constants.cpp
     network_address.cpp
@@ -18,6 +20,7 @@ cordon_library(policy
 cordon_test(policy
   SOURCES
     evaluate_test.cpp
+    file_evaluate_test.cpp
     kernel_abi_test.cpp
     network_evaluate_test.cpp
   LINK cordon::policy PkgConfig::Seccomp)
