@@ -3,7 +3,10 @@
 // gives one message, and the AST is always built from a whole tree.
 #include "compiler/syntax/parse.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 #include "compiler/syntax/build_ast.h"
+#include "compiler/syntax/lexer.h"
 #include "compiler/syntax/source_text.h"
 #include "compiler/syntax/syntax_error.h"
 #include "compiler/syntax/token_stream.h"
@@ -126,6 +129,26 @@ std::optional<ast::File> Parse(std::string_view text, uint32_t file, Diagnostics
         [](char byte) { return byte != '\n'; }, ' ');
   }
   return std::nullopt;
+}
+
+Continuations WhatMayFollow(std::string_view start) {
+  cordon_grammar::LoadParserTables();
+  const std::string text = std::string(start) + " ?";  // No rule takes a '?'.
+  syntax::TokenStream stream(text);
+  Diagnostics ignored;
+  if (!CheckTokens(stream.All(), {text, ignored.AddFile("", text)}, ignored)) return {};
+  Parser parser(&stream);
+  const auto watcher = std::make_shared<StopAtError>(stream.size() - 2);
+  TryParse(parser, antlr4::atn::PredictionMode::LL, watcher);
+  const auto expects = [&](size_t type) { return watcher->expected().contains(type); };
+  Continuations next{.name = expects(Parser::WORD)};
+  if (next.name && expects(FindLiteral("cordon")->type)) return next;
+  for (const Literal& literal : Literals()) {
+    if (llvm::isAlpha(literal.text.front()) && expects(literal.type)) {
+      next.keywords.push_back(literal.text);
+    }
+  }
+  return next;
 }
 
 }  // namespace cordon

@@ -1,0 +1,13 @@
+cordon_library(lsp
+  SOURCES
+    completion.cpp
+    cursor.cpp
+    definition.cpp
+    document.cpp
+    glossary.cpp
+    hover.cpp
+    server.cpp
+    transport.cpp
+  PUBLIC cordon::support
+  PRIVATE cordon::check cordon::format cordon::syntax nlohmann_json::nlohmann_json)
+
