@@ -59,6 +59,8 @@ void Declare(Command& root) {
               "What builds the filter (default: cordon)")
       .Repeated("--set", "NAME=VALUE", arguments->load.set, "Give a param a value")
       .Option("--name", "POLICY", arguments->load.name, "The policy, in a file with several")
+      .Repeated("--within", "FILE", arguments->load.within,
+                "A ceiling that the policy must stay within; the bundle keeps it")
       .List("--accept-missing", "FEATURE", arguments->accept_missing,
             "Go on without a feature that a target lacks; the manifest records it")
       .Action([arguments] { return Compile(*arguments); });

@@ -63,6 +63,7 @@ llvm::Expected<std::set<std::string>> EarlierFiles(const fs::path& folder) {
     return names;
   }
   names.emplace(kManifestName);
+  if (TypeOf(folder / kSignatureName) == fs::file_type::regular) names.emplace(kSignatureName);
   for (const auto& [name, digest] : manifest["files"].items()) {
     if (name.find('\0') == std::string::npos && StaysInside(folder, name) &&
         TypeOf(folder / name) == fs::file_type::regular) {

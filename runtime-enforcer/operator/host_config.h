@@ -1,0 +1,34 @@
+// What the host's administrator demands of every run. Its place is fixed: no flag or variable
+// moves it or switches it off.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/error.h"
+
+namespace cordon::enforcer {
+
+inline constexpr const char* kHostConfigPath = "/etc/cordon/host.json";
+
+struct PermittedWaivers {
+  std::vector<std::string> accept_missing;
+  std::vector<std::string> lints;
+};
+
+// Its paths are absolute.
+struct HostConfig {
+  std::string digest;                                 // Of the file: SHA-256, in hex.
+  std::string ceiling;                                // Empty for none.
+  std::vector<std::string> trusted_keys;              // Empty if no signature is demanded.
+  std::optional<PermittedWaivers> permitted_waivers;  // Absent if all are permitted.
+};
+
+// Empty only if there is no such file. One that cannot be read, understood or trusted is an error.
+llvm::Expected<std::optional<HostConfig>> LoadHostConfig();
+
+// Fails if anyone but root could change what the absolute `path` holds or leads to.
+llvm::Error RequireRootOwned(const std::string& path);
+
+}  // namespace cordon::enforcer
