@@ -113,6 +113,12 @@ AddressClass Classify(const IpAddress& address) {
   return AddressClass::kReserved;
 }
 
+std::vector<std::pair<IpAddress, unsigned>> ClassBlocks() {
+  std::vector<std::pair<IpAddress, unsigned>> blocks = {{kNat64, 96}, {k6to4, 16}};
+  for (const Block& block : kBlocks) blocks.emplace_back(block.first, block.prefix_length);
+  return blocks;
+}
+
 std::string_view AddressClassName(AddressClass address_class) {
   constexpr std::array<std::string_view, 6> kNames = {"public",     "loopback",    "private",
                                                       "link-local", "IPv4-mapped", "reserved"};

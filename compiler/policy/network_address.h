@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace cordon {
 
@@ -37,5 +39,8 @@ enum class AddressClass {
 
 AddressClass Classify(const IpAddress& address);
 std::string_view AddressClassName(AddressClass address_class);  // "link-local"
+
+// Each block, as its first address and prefix length, at whose edge the class may change.
+std::vector<std::pair<IpAddress, unsigned>> ClassBlocks();
 
 }  // namespace cordon

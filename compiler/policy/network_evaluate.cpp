@@ -184,15 +184,19 @@ NetworkDecision DecideRequest(const NetworkRules& rules, const Endpoint& endpoin
   if (!path) return {Action::kDeny, Reason::kAmbiguousPath, first_block};
 
   NetworkDecision decision{Action::kDeny, Reason::kNoLine, first_block};
+  bool named = false;
   for (const HostRule& rule : rules.hosts) {
     if (!rule.http || !RuleMatches(rule, endpoint)) continue;
     for (const HttpRule& line : *rule.http) {
+      named = named || (line.method == method && RequestPathMatches(line.path, *path));
       if ((decision.line == nullptr || line.action > decision.action) &&
           LineMatches(line, method, *path)) {
         decision = {line.action, Reason::kRule, &rule, &line};
       }
     }
   }
+  // The lenient reading only tightens: it grants no `ask` of its own.
+  if (decision.action == Action::kAsk && !named) return {Action::kDeny, Reason::kNoLine, first_block};
   return decision.action >= connection.action ? decision : connection;
 }
 

@@ -132,6 +132,8 @@ TEST_CASE("N6: a path is matched in one spelling, or refused") {
     CAPTURE(path);
     CHECK(get(path) == Action::kDeny);
   }
+  rules.hosts[0].http->push_back({Action::kAsk, "GET", "/asked"});
+  CHECK(get("/asked;x") == Action::kDeny);
   CHECK(get("/public/a%2Ab") == Action::kAsk);
   CHECK(DecideRequest(rules, At("a.com:443"), "POST", "/public/a").reason == Reason::kNoLine);
   CHECK(DecideRequest(rules, At("b.com:443"), "POST", "/..%2f").action == Action::kAllow);
