@@ -5,6 +5,9 @@ cordon_library(launch
     covers.cpp
     file_view.cpp
     host.cpp
+    host_sockets.cpp
+    host_tree.cpp
+    identity.cpp
     init.cpp
     landlock.cpp
     launch_failure.cpp

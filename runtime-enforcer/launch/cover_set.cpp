@@ -5,12 +5,23 @@
 #include <algorithm>
 
 #include "runtime-enforcer/launch/file_view.h"
+#include "runtime-enforcer/launch/host_tree.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {
 namespace {
 
 constexpr size_t kMaxCovers = 20000;  // The kernel allows a namespace 100,000 mounts.
+
+// The workload can open up a folder of the caller's that is closed now, and go deeper than a path
+// can name. So where `path` is out of our reach, it becomes the last folder that is not.
+bool FindReachable(std::string& path, struct stat& status) {
+  while (::lstat(path.c_str(), &status) != 0) {
+    if ((errno != EACCES && errno != ENAMETOOLONG) || path == "/") return false;
+    path = ParentOf(path);
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -23,12 +34,14 @@ void CoverSet::Put(const std::string& inside, Kind kind, bool is_folder, const O
 std::optional<std::string> CoverSet::Follow(const std::string& real, Kind kind,
                                             const Origin& origin) {
   std::optional<std::string> seen_at;
-  for (const std::string& alias : table_.Aliases(real)) {
+  for (std::string& alias : table_.Aliases(real)) {
+    const auto shows = [&](const MountStep& step) {
+      return step.ShowsHostFiles() && IsWithin(alias, step.source);
+    };
     struct stat status;
-    // What the caller cannot reach, the workload cannot either.
-    if (::lstat(alias.c_str(), &status) != 0) continue;
+    if (std::ranges::none_of(steps_, shows) || !FindReachable(alias, status)) continue;
     for (const MountStep& step : steps_) {
-      if (!step.ShowsHostFiles() || !IsWithin(alias, step.source)) continue;
+      if (!shows(step)) continue;
       if (!step.writable && kind != Kind::kHide) continue;
       const std::string inside = Rebase(alias, step.source, step.target);
       if (&Providing(steps_, inside) != &step) continue;

@@ -8,6 +8,8 @@
 #include <memory>
 
 #include "runtime-enforcer/launch/file_view.h"
+#include "runtime-enforcer/launch/host_sockets.h"
+#include "runtime-enforcer/launch/host_tree.h"
 #include "runtime-enforcer/launch/view_glob.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -26,7 +28,7 @@ llvm::Error CoverMatch(const WalkedPath& match, Kind kind, const Origin& origin,
     if (&link != &match.links.back() || !match.real.empty()) continue;
     // It leads nowhere inside, but what it means on the host may be mounted at another path.
     llvm::Expected<WalkedPath> meant = Walk(*on_host);
-    if (meant) covers.FollowWhole(meant->real, kind, origin);
+    if (meant && !IsWithin(meant->real, "/dev")) covers.FollowWhole(meant->real, kind, origin);
     llvm::consumeError(meant.takeError());
   }
   if (match.real.empty()) return llvm::Error::success();
@@ -40,6 +42,10 @@ llvm::Error CoverMatch(const WalkedPath& match, Kind kind, const Origin& origin,
   }
   if (const std::optional<std::string> on_host = HostPathOf(steps, match.real)) {
     covers.FollowWhole(*on_host, kind, origin);
+    // A folder above a mount may be only a stub, which the `root` itself lacks.
+    const auto leads_to = [&](const MountStep& step) { return IsWithin(step.target, match.real); };
+    if (provider.is_root && std::ranges::any_of(steps, leads_to))
+      covers.Put(match.real, kind, true, origin);
   } else {
     covers.Put(match.real, kind, provider.is_folder, origin);
   }
@@ -57,17 +63,19 @@ Kind KindOf(const Cover& rule) {
   return rule.kind == Cover::Kind::kHide ? Kind::kHide : Kind::kProtect;
 }
 
+// The host as it would look if the sandbox had only this mount, at its own path.
+std::vector<MountStep> InPlace(MountStep step) {
+  step.target = step.source;
+  return {step, {.kind = Kind::kSkeleton, .target = "/"}};
+}
+
 // A rule that names the host's side of a mount would match nothing, and so silently cover nothing.
 llvm::Error RefuseHostSide(const Cover& rule, const Host& host, const std::vector<MountStep>& steps,
                            const CoverSet& covers) {
   for (const MountStep& step : steps) {
     if (!step.ShowsHostFiles() || step.source == step.target) continue;
-    MountStep in_place = step;
-    in_place.target = step.source;
-    CORDON_ASSIGN(
-        const Matches matches,
-        ExpandInView(rule.pattern, host, {in_place, {.kind = Kind::kSkeleton, .target = "/"}}));
-    for (const WalkedPath& match : matches.found) {
+    CORDON_ASSIGN(const std::vector<Matches> matches, ExpandInView({rule}, host, InPlace(step)));
+    for (const WalkedPath& match : matches.front().found) {
       if (!IsWithin(match.real, step.source)) continue;
       const std::string inside = Rebase(match.real, step.source, step.target);
       const bool exposed =
@@ -107,25 +115,67 @@ llvm::Error ApplyRule(const Cover& rule, const Matches& matches,
     return MakeError("nothing in the sandbox matches " + Quoted(rule.pattern.ToString()) +
                      ", so there is nothing to protect; add `optional` if it may be absent");
   }
-  if (!matches.absent) return llvm::Error::success();
-  if (const std::optional<std::string> on_host = HostPathOf(steps, *matches.absent)) {
-    covers.Watch({*on_host, *matches.absent, rule.origin, /*absent=*/true});
+  for (const std::string& absent : matches.absent) {
+    const std::optional<std::string> on_host = HostPathOf(steps, absent);
+    if (on_host && Providing(steps, absent).layers.empty())
+      covers.Watch({*on_host, absent, rule.origin, /*absent=*/true});
+  }
+  return llvm::Error::success();
+}
+
+// Such a pattern matches a file wherever its folder is mounted.
+bool StartsAnywhere(const Cover& rule) {
+  return rule.pattern.base == Path::Base::kRoot && rule.pattern.rest.starts_with("**");
+}
+
+// "~/.ssh" also means the caller's own, and the standard library cannot know where a policy mounts
+// the host's files.
+bool NamesHostFiles(const Cover& rule) {
+  return rule.pattern.base == Path::Base::kHome ||
+         (IsBuiltIn(rule.origin) && !StartsAnywhere(rule));
+}
+
+llvm::Error FollowOnHost(const std::vector<Cover>& rules, const Host& host,
+                         const std::vector<MountStep>& view, CoverSet& covers) {
+  CORDON_ASSIGN(const std::vector<Matches> matches,
+                ExpandInView(rules, {host.cwd, host.home}, view));
+  for (size_t i = 0; i < rules.size(); ++i) {
+    for (const WalkedPath& match : matches[i].found) {
+      if (!match.real.empty() && !IsWithin(match.real, "/dev") && !IsWithin(match.real, "/proc"))
+        covers.FollowWhole(match.real, KindOf(rules[i]), rules[i].origin);
+    }
+  }
+  return llvm::Error::success();
+}
+
+llvm::Error ApplyOnHost(const std::vector<Cover>& rules, const Host& host,
+                        const std::vector<MountStep>& steps, CoverSet& covers) {
+  std::vector<Cover> shallow;
+  std::vector<Cover> deep;  // These search only what is mounted.
+  for (const Cover& rule : rules) {
+    if (!NamesHostFiles(rule) || (rule.pattern.base == Path::Base::kHome && host.home.empty()))
+      continue;
+    (rule.pattern.rest.find("**") == std::string::npos ? shallow : deep).push_back(rule);
+  }
+  CORDON_TRY(FollowOnHost(shallow, host, {{.source = "/", .target = "/"}}, covers));
+  for (const MountStep& step : steps) {
+    if (step.ShowsHostFiles() && !deep.empty())
+      CORDON_TRY(FollowOnHost(deep, host, InPlace(step), covers));
   }
   return llvm::Error::success();
 }
 
 llvm::Error ApplyRules(const std::vector<Cover>& rules, const Host& host,
                        const std::vector<MountStep>& steps, CoverSet& covers) {
-  std::vector<const Cover*> unmatched;
-  for (const Cover& rule : rules) {
-    llvm::Expected<Matches> matches = ExpandInView(rule.pattern, host, steps);
-    CORDON_TRY(
-        At(rule.origin, matches ? ApplyRule(rule, *matches, steps, covers) : matches.takeError()));
-    if (matches->found.empty()) unmatched.push_back(&rule);
-  }
-  for (const Cover* const rule : unmatched) {
-    CORDON_TRY(At(rule->origin, RefuseHostSide(*rule, host, steps, covers)));
-    CORDON_TRY(At(rule->origin, RefuseAdrift(*rule, host, steps)));
+  CORDON_ASSIGN(const std::vector<Matches> matches, ExpandInView(rules, host, steps));
+  for (size_t i = 0; i < rules.size(); ++i)
+    CORDON_TRY(At(rules[i].origin, ApplyRule(rules[i], matches[i], steps, covers)));
+  CORDON_TRY(ApplyOnHost(rules, host, steps, covers));
+  for (size_t i = 0; i < rules.size(); ++i) {
+    const Cover& rule = rules[i];
+    if (!matches[i].found.empty() || NamesHostFiles(rule) || StartsAnywhere(rule)) continue;
+    CORDON_TRY(At(rule.origin, RefuseHostSide(rule, host, steps, covers)));
+    CORDON_TRY(At(rule.origin, RefuseAdrift(rule, host, steps)));
   }
   return llvm::Error::success();
 }
@@ -134,7 +184,7 @@ llvm::Error ApplyRules(const std::vector<Cover>& rules, const Host& host,
 void PinNestedMounts(const std::vector<MountStep>& steps, CoverSet& covers) {
   for (const MountStep& step : steps) {
     if (step.make_target || step.target == "/") continue;
-    const std::string parent = step.target.substr(0, std::max<size_t>(step.target.rfind('/'), 1));
+    const std::string parent = ParentOf(step.target);
     if (const std::optional<std::string> on_host = HostPathOf(steps, parent))
       covers.Follow(*on_host, Kind::kPin, step.origin);
   }
@@ -167,7 +217,8 @@ llvm::Error RefuseMountsOfTheStore(const std::string& store, const MountTable& t
                                    const std::vector<MountStep>& steps) {
   for (const std::string& alias : table.Aliases(store)) {
     for (const MountStep& step : steps) {
-      if (!step.ShowsHostFiles() || !IsWithin(step.source, alias)) continue;
+      const bool is_image = step.is_root && IsWithin(step.source, store + "/images");
+      if (!step.ShowsHostFiles() || is_image || !IsWithin(step.source, alias)) continue;
       return At(step.origin, MakeError("cannot mount " + Quoted(step.source) +
                                        ": it is in Cordon's store, which no workload may see"));
     }
@@ -200,6 +251,10 @@ llvm::Expected<std::vector<CoveredPath>> AddCovers(const std::vector<Cover>& rul
   for (const std::string& file : own.policy_files) CORDON_TRY(follow(file, Kind::kProtect));
   for (const HostMount& mount : table.mounts()) {
     if (mount.IsKernelInterface()) covers.Follow(mount.point, Kind::kProtect);
+  }
+  if (own.landlock_abi < kLandlockAbiForSockets) {
+    CORDON_ASSIGN(const std::set<std::string> sockets, FindHostSockets(steps, table));
+    for (const std::string& socket : sockets) covers.Follow(socket, Kind::kHide);
   }
   PinNestedMounts(steps, covers);
   CORDON_TRY(HideHostProc(host, covers));

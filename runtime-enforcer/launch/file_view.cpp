@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "runtime-enforcer/launch/host_tree.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -47,7 +48,8 @@ llvm::Error CheckTarget(const Mount& mount, const std::string& target) {
     return step.kind == Kind::kSkeleton ? target == step.target : IsWithin(target, step.target);
   });
   const bool fits_dev = mount.kind == MountKind::kDevice || mount.kind == MountKind::kSocket ||
-                        IsWithin(target, "/dev/shm");
+                        IsWithin(target, "/dev/shm") ||
+                        (mount.origin.file.empty() && IsWithin(target, "/dev/cordon"));
   if (taken || (IsWithin(target, "/dev") && !fits_dev)) {
     return MakeError("cannot mount at " + Quoted(target) +
                      ": the sandbox has its own /proc and /dev; a policy may add only /dev/shm, "
@@ -72,12 +74,28 @@ llvm::Expected<Kind> CheckSource(MountKind kind, const std::string& path, mode_t
                    "`device` and `socket` take those");
 }
 
+// The kernel will not show an unprivileged user what a mount covers, as a layer would.
+llvm::Error CheckLayer(const MountStep& step, const MountTable& table) {
+  const std::string problem = std::string("`") + (step.is_root ? "root" : "overlay") +
+                              "` takes a folder with no mount beneath it, and ";
+  if (!step.is_folder) return MakeError(problem + Quoted(step.source) + " is not a folder");
+  for (const HostMount& mount : table.mounts()) {
+    if (mount.point != step.source && IsWithin(mount.point, step.source))
+      return MakeError(problem + Quoted(mount.point) + " is a mount");
+  }
+  return llvm::Error::success();
+}
+
 // Empty for an optional mount whose source is absent.
 llvm::Expected<std::optional<Resolved>> ResolveOne(const Mount& mount, const Host& host,
-                                                   const MountTable& table) {
-  MountStep step{.writable = mount.kind == MountKind::kWrite || mount.kind == MountKind::kTmpfs,
-                 .noexec = mount.noexec,
-                 .origin = mount.origin};
+                                                   const MountTable& table,
+                                                   const FileSources& sources) {
+  const bool is_overlay = mount.kind == MountKind::kOverlay;
+  CORDON_CHECK(!is_overlay || !sources.layers.empty(), "an overlay has a place for its writes");
+  MountStep step{
+      .writable = is_overlay || mount.kind == MountKind::kWrite || mount.kind == MountKind::kTmpfs,
+      .noexec = mount.noexec,
+      .origin = mount.origin};
   CORDON_ASSIGN(step.target, host.Inside(mount.target));
   CORDON_TRY(CheckTarget(mount, step.target));
   if (mount.kind == MountKind::kFile) {
@@ -89,7 +107,11 @@ llvm::Expected<std::optional<Resolved>> ResolveOne(const Mount& mount, const Hos
   if (mount.kind == MountKind::kTmpfs) {
     step.kind = Kind::kTmpfs;
     step.mode = mount.target.base == Path::Base::kHome ? "0700" : "1777";
-    if (mount.size) step.size = std::to_string(*mount.size);
+    if (mount.size) {
+      step.size = std::to_string(*mount.size);
+      // An empty file takes about 1 KiB of the kernel's memory, which the size does not count.
+      step.inodes = std::to_string(std::max<uint64_t>(*mount.size / 1024, 1024));
+    }
     return Resolved{std::move(step), {}};
   }
 
@@ -110,11 +132,28 @@ llvm::Expected<std::optional<Resolved>> ResolveOne(const Mount& mount, const Hos
   }
   step.source = std::move(walked.real);
   step.is_folder = S_ISDIR(status.st_mode);
+  if (is_overlay) {
+    step.layers = sources.layers;
+    CORDON_TRY(CheckLayer(step, table));
+  }
   return Resolved{std::move(step), std::move(walked.links)};
 }
 
+llvm::Error AddRoot(const Setting<std::string>& root, const MountTable& table, ByTarget& mounts) {
+  if (const auto other = mounts.find("/"); other != mounts.end()) {
+    return MakeError("`root` and the mount at " + Printable(other->second.step.origin.ToString()) +
+                     " are both at '/'");
+  }
+  CORDON_ASSIGN(WalkedPath walked, Walk(root.value));
+  const MountStep step{
+      .source = walked.real, .target = "/", .is_root = true, .origin = root.origin};
+  mounts.emplace("/", Resolved{step, std::move(walked.links)});
+  return CheckLayer(step, table);
+}
+
 bool SameGrant(const MountStep& a, const MountStep& b) {
-  return a.kind == b.kind && a.writable == b.writable && a.noexec == b.noexec && a.size == b.size;
+  return a.kind == b.kind && a.writable == b.writable && a.noexec == b.noexec && a.size == b.size &&
+         a.layers == b.layers;
 }
 
 // Targets that differ as written can meet once `~` and `.` are known.
@@ -134,12 +173,23 @@ llvm::Error Add(Resolved mount, const std::vector<LineageEntry>& lineage, ByTarg
                    " have the same target here, " + Quoted(other.target));
 }
 
+// Whether `tree` itself grants the source of `step`, with no other mount over any part of it.
+bool Shows(const MountStep& tree, const MountStep& step, const ByTarget& mounts) {
+  if (!IsWithin(step.source, tree.source)) return false;
+  const std::string inside = Rebase(step.source, tree.source, tree.target);
+  return std::ranges::none_of(mounts, [&](const auto& entry) {
+    const std::string& target = entry.first;
+    return target != tree.target && target != step.target && IsWithin(target, tree.target) &&
+           (IsWithin(inside, target) || IsWithin(target, inside));
+  });
+}
+
 // An earlier run may have left a link in a writable tree, to have something else mounted.
 llvm::Error RefusePlantedLinks(const Resolved& mount, const ByTarget& mounts) {
   for (const std::string& link : mount.links) {
     for (const auto& [target, other] : mounts) {
       if (other.step.kind == Kind::kBind && other.step.writable &&
-          IsWithin(link, other.step.source) && !IsWithin(mount.step.source, other.step.source)) {
+          IsWithin(link, other.step.source) && !Shows(other.step, mount.step, mounts)) {
         return MakeError("the symbolic link " + Quoted(link) + " leads out of the writable mount " +
                          Quoted(other.step.source) + "; if that is meant, name " +
                          Quoted(mount.step.source) + " itself");
@@ -161,7 +211,9 @@ const MountStep* Longest(const std::vector<MountStep>& steps, const std::string&
 // Whether the step mounts a link, such as /bin, whose destination the sandbox already sees with
 // the same rights. It then stays a link, so that relative paths through it mean what they did.
 bool CanStayALink(const MountStep& step, const std::vector<MountStep>& steps) {
-  if (step.kind != Kind::kBind || step.source == step.target || step.target == "/") return false;
+  if (step.kind != Kind::kBind || step.source == step.target || step.target == "/" ||
+      !step.layers.empty())
+    return false;
   const MountStep& holder = Providing(steps, step.source);
   if (holder.kind != Kind::kBind || holder.source != holder.target || !SameGrant(holder, step))
     return false;
@@ -173,12 +225,34 @@ bool CanStayALink(const MountStep& step, const std::vector<MountStep>& steps) {
   return !nests && real && *real == step.source;
 }
 
+// A stub would replace a link of the root that stood above it, and hide all that is behind that.
+llvm::Error RefuseLinksAbove(const MountStep& step, const MountStep& root) {
+  for (const std::string& folder : step.make_folders) {
+    llvm::Expected<std::optional<std::string>> text = ReadLink(Rebase(folder, "/", root.source));
+    if (llvm::errorToBool(text.takeError())) break;
+    if (!*text) continue;
+    return MakeError("cannot mount at " + Quoted(step.target) + ": in the `root`, " +
+                     Quoted(folder) + " is a symbolic link to " + Quoted(**text) +
+                     "; use the path that it leads to");
+  }
+  return llvm::Error::success();
+}
+
 // Appends `step` to the steps before it, saying how its mount point comes to be.
 llvm::Error Place(MountStep step, std::vector<MountStep>& placed) {
   const MountStep& parent = Providing(placed, step.target);
-  if (parent.kind != Kind::kBind) {
+  if (!parent.is_folder) {
+    return MakeError("cannot mount at " + Quoted(step.target) + ": " + Quoted(parent.target) +
+                     " is not a folder");
+  }
+  if (parent.kind != Kind::kBind || parent.is_root) {
     step.make_target = true;
     step.make_folders = FoldersBetween(parent.target, step.target);
+    step.in_root_layer = parent.is_root;
+    step.unmounted = step.kind == Kind::kFile
+                         ? !parent.writable
+                         : step.kind == Kind::kSkeleton && parent.kind == Kind::kSkeleton;
+    if (parent.is_root) CORDON_TRY(RefuseLinksAbove(step, parent));
     placed.push_back(std::move(step));
     return llvm::Error::success();
   }
@@ -216,10 +290,14 @@ llvm::Error At(const Origin& origin, llvm::Error error) {
 
 llvm::Expected<std::vector<MountStep>> ResolveMounts(const std::vector<Mount>& mounts,
                                                      const std::vector<LineageEntry>& lineage,
-                                                     const Host& host, const MountTable& table) {
+                                                     const Host& host, const MountTable& table,
+                                                     const FileSources& sources) {
   ByTarget by_target;
   for (const Mount& mount : mounts) {
-    llvm::Expected<std::optional<Resolved>> resolved = ResolveOne(mount, host, table);
+    const bool is_system = IsBuiltIn(mount.origin) && mount.kind == MountKind::kRead &&
+                           mount.source.base == Path::Base::kRoot && mount.source == mount.target;
+    if (sources.root && is_system) continue;
+    llvm::Expected<std::optional<Resolved>> resolved = ResolveOne(mount, host, table, sources);
     if (!resolved) {
       const bool at_home = mount.target.base == Path::Base::kHome && !host.home.empty();
       return At(mount.origin, MakeError(llvm::toString(resolved.takeError()) +
@@ -227,6 +305,7 @@ llvm::Expected<std::vector<MountStep>> ResolveMounts(const std::vector<Mount>& m
     }
     if (*resolved) CORDON_TRY(At(mount.origin, Add(std::move(**resolved), lineage, by_target)));
   }
+  if (sources.root) CORDON_TRY(At(sources.root->origin, AddRoot(*sources.root, table, by_target)));
   by_target.try_emplace("/", Resolved{{.kind = Kind::kSkeleton, .target = "/"}, {}});
 
   std::vector<MountStep> steps;
@@ -243,6 +322,10 @@ llvm::Expected<std::vector<MountStep>> ResolveMounts(const std::vector<Mount>& m
     if (CanStayALink(steps[i], steps)) step.kind = Kind::kSymlink;
     CORDON_TRY(At(steps[i].origin, Place(std::move(step), placed)));
   }
+  size_t overlays = 0;
+  for (MountStep& step : placed) {
+    if (!step.layers.empty()) step.layers = ChildOf(step.layers, std::to_string(overlays++));
+  }
   return placed;
 }
 
@@ -256,7 +339,7 @@ std::string DefaultWorkdir(const std::vector<MountStep>& steps, const Host& host
   std::string workdir = "/";
   size_t closest = 0;
   for (const MountStep& step : steps) {
-    if (step.kind != Kind::kBind || !IsWithin(host.cwd, step.source)) continue;
+    if (step.kind != Kind::kBind || step.is_root || !IsWithin(host.cwd, step.source)) continue;
     std::string inside = Rebase(host.cwd, step.source, step.target);
     if (step.source.size() > closest && &Providing(steps, inside) == &step) {
       closest = step.source.size();

@@ -11,10 +11,11 @@
 
 namespace cordon::enforcer {
 
-// Takes any mount but an `overlay`. Reads the host's files and changes none.
+// Reads the host's files and changes none.
 llvm::Expected<std::vector<MountStep>> ResolveMounts(const std::vector<Mount>& mounts,
                                                      const std::vector<LineageEntry>& lineage,
-                                                     const Host& host, const MountTable& table);
+                                                     const Host& host, const MountTable& table,
+                                                     const FileSources& sources = {});
 
 // The step, other than a cover, that provides `path` inside the sandbox.
 const MountStep& Providing(const std::vector<MountStep>& steps, const std::string& path);

@@ -45,7 +45,8 @@ llvm::Expected<std::string> Host::Expand(const Path& path) const {
 }
 
 llvm::Expected<std::string> Host::Inside(const Path& path) const {
-  CORDON_ASSIGN(const std::string expanded, Expand(path));
+  const bool moved = path.base == Path::Base::kHome && !inner_home.empty();
+  CORDON_ASSIGN(const std::string expanded, moved ? Join(inner_home, path.rest) : Expand(path));
   llvm::SmallString<256> clean(
       expanded.substr(std::min(expanded.find_first_not_of('/'), expanded.size()) - 1));
   llvm::sys::path::remove_dots(clean, /*remove_dot_dot=*/true);

@@ -16,6 +16,7 @@ struct Host {
   std::string cwd;
   std::string home;  // Empty if the caller has none.
   bool is_root = false;
+  std::string inner_home;  // Where `~` is inside the sandbox, if not at the same path.
 
   static llvm::Expected<Host> Current();
 

@@ -46,6 +46,11 @@ std::string ExplainMount(const LaunchFailure& failure, const MountStep& step) {
   if (failure.error == EACCES && ::geteuid() == 0)
     text +=
         "; the sandbox has no right to enter another user's folders, so run Cordon as that user";
+  if (!step.layers.empty() && failure.error == EINVAL) {
+    text +=
+        "; an overlay keeps its writes in the store, so CORDON_HOME must be on a local file "
+        "system with user extended attributes, such as ext4, XFS or Btrfs";
+  }
   if (failure.error == ENOSYS) text += "; level namespace needs Linux 5.12 or later";
   if (step.kind == MountStep::Kind::kProc && failure.error == EPERM) {
     text += "; parts of the host's /proc are covered, as they are in most containers";

@@ -1,6 +1,7 @@
 // One step in building the sandbox's root.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,15 @@ namespace cordon::enforcer {
 // A folder cannot be renamed while it is a mount point anywhere in the namespace. Pinned folders
 // are stacked here, under a last cover, so that a rename into or out of one crosses no mount.
 inline constexpr const char* kPinStack = "/proc/fs";
+
+// Whether the standard library wrote the rule. No other file's name starts so.
+inline bool IsBuiltIn(const Origin& origin) { return origin.file.starts_with("std/"); }
+
+// Real host folders that were made ready for a run's `root` and `overlay`.
+struct FileSources {
+  std::optional<Setting<std::string>> root;
+  std::string layers;  // Init makes N/upper and N/work here for the Nth overlay, counted from 0.
+};
 
 struct MountStep {
   enum class Kind {
@@ -37,14 +47,20 @@ struct MountStep {
   bool writable = false;
   bool noexec = false;
   std::string size;  // A tmpfs's, in bytes.
+  std::string inodes;
   std::string mode = "0755";
+  std::string layers;    // For a kBind that is an `overlay`: the folder that takes its writes.
+  bool is_root = false;  // For the kBind that is the policy's `root`.
   // The target is made only in a tmpfs of the sandbox, never among the host's files.
   bool make_target = false;
   std::vector<std::string> make_folders;
-  bool buried = false;  // Beneath a hidden folder.
+  bool in_root_layer = false;  // The target is made in a layer of stubs over the `root`.
+  bool unmounted = false;      // A kFile or kSkeleton that is simply made in a read-only parent.
+  bool buried = false;         // Beneath a hidden folder.
   Origin origin;
 
   bool ShowsHostFiles() const { return kind <= Kind::kSocket; }
+  bool IsSystem() const { return is_root || (IsBuiltIn(origin) && !writable); }
   bool IsCover() const { return kind >= Kind::kPin; }
 };
 

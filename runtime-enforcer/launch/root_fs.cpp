@@ -3,11 +3,14 @@
 #include "runtime-enforcer/launch/root_fs.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <array>
+#include <charconv>
+
+#include "runtime-enforcer/launch/host_tree.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {
@@ -16,8 +19,7 @@ namespace {
 using Kind = MountStep::Kind;
 
 UniqueFd OpenPath(int base, const char* path, uint64_t flags = 0) {
-  const open_how how{.flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_NO_SYMLINKS};
-  return UniqueFd(static_cast<int>(::syscall(SYS_openat2, base, path, &how, sizeof how)));
+  return OpenStrictly(base, path, O_PATH | flags);
 }
 
 const char* Relative(const std::string& inside) { return inside == "/" ? "." : inside.c_str() + 1; }
@@ -35,15 +37,16 @@ UniqueFd CloneTree(const UniqueFd& path, uint64_t flags) {
   return tree && Restrict(tree.get(), flags, AT_RECURSIVE) ? std::move(tree) : UniqueFd();
 }
 
-// Options whose value is empty are left out.
+// Options whose value is empty are left out, and those with none are flags.
 UniqueFd NewFileSystem(const char* type,
                        std::initializer_list<std::pair<const char*, const char*>> options,
                        unsigned flags) {
   const UniqueFd context(::fsopen(type, FSOPEN_CLOEXEC));
   if (!context) return {};
   for (const auto& [key, value] : options) {
-    if (*value != '\0' && ::fsconfig(context.get(), FSCONFIG_SET_STRING, key, value, 0) != 0)
-      return {};
+    if (value != nullptr && *value == '\0') continue;
+    const unsigned command = value == nullptr ? FSCONFIG_SET_FLAG : FSCONFIG_SET_STRING;
+    if (::fsconfig(context.get(), command, key, value, 0) != 0) return {};
   }
   if (::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0) return {};
   return UniqueFd(::fsmount(context.get(), FSMOUNT_CLOEXEC, flags));
@@ -62,24 +65,99 @@ bool Attach(int tree, const UniqueFd& target) {
                       MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
 }
 
-// Before Linux 6.15 only an attached tree can be cloned, so the file's tmpfs is attached for a
-// moment.
-UniqueFd MakeFile(const std::string& content, uint64_t flags) {
-  const UniqueFd holder = NewFileSystem("tmpfs", {}, 0);
-  if (!holder || !Attach(holder.get(), OpenPath(AT_FDCWD, "/"))) return {};
-  {
-    const UniqueFd file(::openat(holder.get(), "file", O_WRONLY | O_CREAT | O_CLOEXEC, 0444));
-    if (!file || ::write(file.get(), content.data(), content.size()) != std::ssize(content))
-      return {};
+bool WriteFile(int base, const char* path, const std::string& content) {
+  const UniqueFd file(::openat(base, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444));
+  return file && ::write(file.get(), content.data(), content.size()) == std::ssize(content);
+}
+
+bool MakeTarget(const MountStep& step, int root) {
+  for (const std::string& folder : step.make_folders) {
+    if (::mkdirat(root, Relative(folder), 0755) != 0 && errno != EEXIST) return false;
   }
-  UniqueFd tree = CloneTree(OpenPath(holder.get(), "file"), flags);
+  const char* const target = Relative(step.target);
+  if (step.kind == Kind::kSymlink) return ::symlinkat(step.source.c_str(), root, target) == 0;
+  if (step.kind == Kind::kFile && step.unmounted) return WriteFile(root, target, step.source);
+  return (step.is_folder ? ::mkdirat(root, target, 0755)
+                         : ::mknodat(root, target, S_IFREG | 0644, 0)) == 0;
+}
+
+// Before Linux 6.15 only an attached tree can be cloned or be a layer. So `make` gets a tmpfs that
+// is attached for a moment.
+template <typename Make>
+UniqueFd FromScratch(Make make) {
+  const UniqueFd holder = NewFileSystem("tmpfs", {{"mode", "0755"}}, 0);
+  if (!holder || !Attach(holder.get(), OpenPath(AT_FDCWD, "/"))) return {};
+  UniqueFd tree = make(holder);
   return tree && ::fchdir(holder.get()) == 0 && ::umount2(".", MNT_DETACH) == 0 ? std::move(tree)
                                                                                 : UniqueFd();
+}
+
+UniqueFd MakeFile(const std::string& content, uint64_t flags) {
+  return FromScratch([&](const UniqueFd& holder) {
+    return WriteFile(holder.get(), "file", content)
+               ? CloneTree(OpenPath(holder.get(), "file"), flags)
+               : UniqueFd();
+  });
+}
+
+// Names layers by descriptor, so that no byte of a path is overlayfs's syntax, and the workload's
+// mountinfo tells nothing of the store.
+class LayerNames {
+ public:
+  LayerNames(std::initializer_list<int> folders) {
+    char* end = text_.data();
+    for (const int folder : folders) {
+      if (end != text_.data()) *end++ = ':';
+      end = std::to_chars(::stpcpy(end, "/proc/self/fd/"), &text_.back(), folder).ptr;
+    }
+  }
+  const char* c_str() const { return text_.data(); }
+
+ private:
+  std::array<char, 64> text_{};
+};
+
+UniqueFd MakeOverlay(const MountStep& step, unsigned flags) {
+  const UniqueFd lower = OpenPath(AT_FDCWD, step.source.c_str());
+  struct stat status;
+  if (!lower || ::fstat(lower.get(), &status) != 0 || ::mkdir(step.layers.c_str(), 0700) != 0)
+    return {};
+  const UniqueFd layers = OpenPath(AT_FDCWD, step.layers.c_str());
+  if (!layers || ::mkdirat(layers.get(), "upper", (status.st_mode & ACCESSPERMS) | S_IRWXU) != 0 ||
+      ::mkdirat(layers.get(), "work", 0700) != 0) {
+    return {};
+  }
+  const UniqueFd upper = OpenPath(layers.get(), "upper");
+  const UniqueFd work = OpenPath(layers.get(), "work");
+  // Without `volatile`, the end of each run would wait for a sync of the store's whole file system.
+  return NewFileSystem("overlay",
+                       {{"lowerdir", LayerNames{lower.get()}.c_str()},
+                        {"upperdir", LayerNames{upper.get()}.c_str()},
+                        {"workdir", LayerNames{work.get()}.c_str()},
+                        {"userxattr", nullptr},
+                        {"volatile", nullptr}},
+                       flags);
+}
+
+// The policy's `root`, beneath a layer that holds the targets of the other mounts.
+UniqueFd MakeRoot(const std::vector<MountStep>& steps) {
+  return FromScratch([&](const UniqueFd& stubs) {
+    for (const MountStep& step : steps) {
+      if (step.in_root_layer && !MakeTarget(step, stubs.get())) return UniqueFd();
+    }
+    const UniqueFd lower = OpenPath(AT_FDCWD, steps.front().source.c_str());
+    if (!lower) return UniqueFd();
+    return NewFileSystem(
+        "overlay",
+        {{"lowerdir", LayerNames{stubs.get(), lower.get()}.c_str()}, {"userxattr", nullptr}},
+        MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+  });
 }
 
 // What a step attaches, unless it needs the new root for that.
 UniqueFd MakeTree(const MountStep& step) {
   const unsigned flags = MOUNT_ATTR_NOSUID | (step.noexec ? MOUNT_ATTR_NOEXEC : 0);
+  if (!step.layers.empty()) return MakeOverlay(step, flags | MOUNT_ATTR_NODEV);
   switch (step.kind) {
     case Kind::kFile:
       return MakeFile(step.source, flags | MOUNT_ATTR_NODEV | MOUNT_ATTR_RDONLY);
@@ -99,7 +177,10 @@ UniqueFd MakeTree(const MountStep& step) {
       return ready ? std::move(proc) : UniqueFd();
     }
     default:
-      return NewFileSystem("tmpfs", {{"mode", step.mode.c_str()}, {"size", step.size.c_str()}},
+      return NewFileSystem("tmpfs",
+                           {{"mode", step.mode.c_str()},
+                            {"size", step.size.c_str()},
+                            {"nr_inodes", step.inodes.c_str()}},
                            flags | MOUNT_ATTR_NODEV);
   }
 }
@@ -113,19 +194,9 @@ UniqueFd MakeCover(const MountStep& step, const UniqueFd& target, int root) {
   return CloneTree(OpenPath(root, "dev/null"), kInert);  // A device under nodev cannot be opened.
 }
 
-bool MakeTarget(const MountStep& step, int root) {
-  for (const std::string& folder : step.make_folders) {
-    if (::mkdirat(root, Relative(folder), 0755) != 0 && errno != EEXIST) return false;
-  }
-  const char* const target = Relative(step.target);
-  if (step.kind == Kind::kSymlink) return ::symlinkat(step.source.c_str(), root, target) == 0;
-  return (step.is_folder ? ::mkdirat(root, target, 0755)
-                         : ::mknodat(root, target, S_IFREG | 0644, 0)) == 0;
-}
-
 bool Apply(const MountStep& step, int tree, int root) {
-  if (step.make_target && !MakeTarget(step, root)) return false;
-  if (step.kind == Kind::kSymlink) return true;
+  if (step.make_target && !step.in_root_layer && !MakeTarget(step, root)) return false;
+  if (step.kind == Kind::kSymlink || step.unmounted) return true;
   // A pin may sit on a symbolic link itself.
   const UniqueFd target =
       OpenPath(root, Relative(step.target), step.kind == Kind::kPin ? O_NOFOLLOW : 0);
@@ -153,8 +224,8 @@ LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees
   // All trees come first, so that no copy of the host's root contains the new one.
   for (size_t i = 0; i < steps.size(); ++i) {
     trees[i] = -1;
-    if (steps[i].IsCover() || steps[i].kind == Kind::kSymlink) continue;
-    trees[i] = MakeTree(steps[i]).Release();
+    if (steps[i].IsCover() || steps[i].kind == Kind::kSymlink || steps[i].unmounted) continue;
+    trees[i] = (steps[i].is_root ? MakeRoot(steps) : MakeTree(steps[i])).Release();
     if (trees[i] < 0) return failed(i);
   }
   const int root = trees[0];
@@ -163,7 +234,8 @@ LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees
     if (!Apply(steps[i], trees[i], root)) return failed(i);
   }
   for (size_t i = 0; i < steps.size(); ++i) {
-    if (steps[i].kind == Kind::kSkeleton && !Restrict(trees[i], MOUNT_ATTR_RDONLY, 0))
+    if (steps[i].kind == Kind::kSkeleton && !steps[i].unmounted &&
+        !Restrict(trees[i], MOUNT_ATTR_RDONLY, 0))
       return failed(i);
   }
   // The old root lands on top of the new one, and is detached from there.

@@ -1,5 +1,6 @@
-// Expands a `hide` or `protect` pattern over the files that the workload will see, before the
-// sandbox exists. Symbolic links are followed as they would be inside it; `**` follows none.
+// Expands `hide` and `protect` patterns over the files that the workload will see, before the
+// sandbox exists. Symbolic links are followed as they would be inside it; `**` follows none. All
+// patterns advance together, so each folder is listed once however many of them reach it.
 #pragma once
 
 #include <optional>
@@ -16,12 +17,13 @@ inline constexpr size_t kMaxCoverMatches = 10000;
 struct Matches {
   // Inside the sandbox. A link that leads nowhere has its `links` and an empty `real`.
   std::vector<WalkedPath> found;
-  // Where a pattern without wildcards would be, if it is absent.
-  std::optional<std::string> absent;
+  // Where a match would be, if all that is missing of it is spelled out in the pattern.
+  std::vector<std::string> absent;
 };
 
-llvm::Expected<Matches> ExpandInView(const Path& pattern, const Host& host,
-                                     const std::vector<MountStep>& steps);
+// One result for each rule.
+llvm::Expected<std::vector<Matches>> ExpandInView(const std::vector<Cover>& rules, const Host& host,
+                                                  const std::vector<MountStep>& steps);
 
 // The host's file behind a path inside the sandbox. Empty for what the sandbox makes itself.
 std::optional<std::string> HostPathOf(const std::vector<MountStep>& steps,

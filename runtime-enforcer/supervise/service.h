@@ -16,6 +16,7 @@
 #include "compiler/policy/policy.h"
 #include "runtime-enforcer/config/config.h"
 #include "runtime-enforcer/launch/child_hook.h"
+#include "runtime-enforcer/launch/mount_step.h"
 
 namespace cordon::enforcer {
 
@@ -38,6 +39,7 @@ struct Setup {
   std::vector<std::string> hidden;  // Real host paths that no mount may show, as the store.
   std::vector<EnvRule> env;         // The policy's. At most one for each name.
   std::vector<ChildHook> hooks;
+  FileSources sources;
 };
 
 // The run, while the monitor watches it.

@@ -6,5 +6,5 @@ cordon_library(tiers
     unenforced.cpp
   PUBLIC cordon::policy cordon::store
   PRIVATE
-    cordon::alerts_service cordon::egress cordon::limits cordon::operator_config cordon::overlay
+    cordon::alerts_service cordon::egress cordon::limits cordon::operator_config cordon::image cordon::overlay
     cordon::supervise cordon::targets)

@@ -9,6 +9,7 @@
 #include "compiler/targets/lower.h"
 #include "runtime-enforcer/launch/covers.h"
 #include "runtime-enforcer/launch/file_view.h"
+#include "runtime-enforcer/launch/identity.h"
 #include "runtime-enforcer/launch/landlock.h"
 #include "runtime-enforcer/launch/sandbox.h"
 #include "runtime-enforcer/launch/streams.h"
@@ -58,6 +59,8 @@ std::string_view KindName(const MountStep& step) {
     return step.kind == Kind::kHide ? "hide" : "protect";
   }
   if (step.origin.file.empty()) return "";
+  if (step.is_root) return "root";
+  if (!step.layers.empty()) return "overlay";
   switch (step.kind) {
     case Kind::kTmpfs:
       return "tmpfs";
@@ -99,7 +102,8 @@ class NamespaceTier : public Tier {
     CORDON_ASSIGN(launch_.mode, ChooseMode(job.policy.syscalls, accept));
     CORDON_ASSIGN(plan_, Lower(job.policy, Isolation::kNamespace,
                                EnforcerFilter(job.policy.syscalls, launch_.mode)));
-    CORDON_ASSIGN(const Host host, Host::Current());
+    CORDON_ASSIGN(Host host, Host::Current());
+    ApplyIdentity(job.policy, host, setup.mounts, setup.env);
     CORDON_TRY(ResolveFiles(job, setup, host, services));
     ResolveProcess(job, setup, host);
     CORDON_ASSIGN(sandbox_, Sandbox::Start(launch_));
@@ -130,10 +134,12 @@ class NamespaceTier : public Tier {
   llvm::Error ResolveFiles(const Job& job, const Setup& setup, const Host& host,
                            Services& services) {
     CORDON_ASSIGN(const MountTable table, MountTable::Read());
-    CORDON_ASSIGN(launch_.mounts, ResolveMounts(setup.mounts, job.policy.lineage, host, table));
-    CORDON_ASSIGN(const std::vector<CoveredPath> covered,
-                  AddCovers(setup.covers, {job.store, job.policy_files, setup.hidden}, host, table,
-                            launch_.mounts));
+    CORDON_ASSIGN(launch_.mounts,
+                  ResolveMounts(setup.mounts, job.policy.lineage, host, table, setup.sources));
+    CORDON_ASSIGN(
+        const std::vector<CoveredPath> covered,
+        AddCovers(setup.covers, {job.store, job.policy_files, setup.hidden, launch_.landlock_abi},
+                  host, table, launch_.mounts));
     services.insert(services.begin(), std::make_unique<CoverWatch>(covered));
     if (!plan_.workdir) {
       launch_.workdir.value = DefaultWorkdir(launch_.mounts, host);

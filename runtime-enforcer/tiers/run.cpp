@@ -7,6 +7,7 @@
 #include "compiler/policy/policy_json.h"
 #include "runtime-enforcer/alerts/alerts_service.h"
 #include "runtime-enforcer/egress/egress_service.h"
+#include "runtime-enforcer/image/root_service.h"
 #include "runtime-enforcer/launch/streams.h"
 #include "runtime-enforcer/limits/limits_service.h"
 #include "runtime-enforcer/overlay/overlay_service.h"
@@ -44,6 +45,7 @@ llvm::Expected<std::unique_ptr<Tier>> ChooseTier(const Setting<Isolation>& weake
 llvm::Error PrepareServices(const Job& job, Setup& setup, Services& services) {
   // Limits come first: they may have to move the monitor to another cgroup before it forks.
   AddLimitsServices(job, services);
+  AddRootServices(job, services);
   AddOverlayServices(job, services);
   AddEgressServices(job, services);
   AddAlertsServices(job, services);

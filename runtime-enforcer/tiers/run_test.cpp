@@ -36,7 +36,6 @@ TEST_CASE("F1: a mistyped path, section, key or flag runs nothing") {
 TEST_CASE("a rule that run cannot enforce is refused by name") {
   const Site site = Site::ForEachUser();
   for (const auto& [rule, name] : std::vector<std::pair<std::string, std::string>>{
-           {R"(mounts { overlay "." at "/w" })", "`overlay`"},
            {R"(network { allow "example.com" })", "`network { allow }`"},
            {R"(network { ask "example.com" })", "`network { ask }`"},
            {R"(network { secret TOKEN for "example.com" })", "`secret`"},

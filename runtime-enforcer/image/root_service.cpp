@@ -1,0 +1,140 @@
+#include "runtime-enforcer/image/root_service.h"
+
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "audit/store/layout.h"
+#include "runtime-enforcer/image/blob.h"
+#include "runtime-enforcer/image/layer.h"
+#include "runtime-enforcer/image/layout.h"
+#include "runtime-enforcer/launch/file_view.h"
+#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/launch/landlock.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr size_t kMaxMessageBytes = 1 << 16;
+
+llvm::Error Unpack(const std::string& layout, const std::string& digest, const std::string& work) {
+  if (const int abi = LandlockAbi(); abi >= 2) {  // The first refuses a link between two folders.
+    const std::vector<MountStep> reach = {{.target = layout, .noexec = true},
+                                          {.target = work, .writable = true, .noexec = true}};
+    if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || !ApplyLandlock(reach, abi))
+      return SysError("confine the unpacking of", layout);
+  }
+  ::umask(0);
+  CORDON_ASSIGN(const std::vector<std::string> layers, image::FindLayers(layout, digest));
+  const std::string root = work + "/root";
+  CORDON_TRY(MakeDirectories(root, 0755));
+  image::Unpacker unpacker(OpenStrictly(AT_FDCWD, root.c_str(), O_PATH));
+  for (const std::string& layer : layers) {
+    CORDON_ASSIGN(const UniqueFd tar, image::CopyBlob(layout, layer, work));
+    if (llvm::Error error = unpacker.AddLayer(tar.get()))
+      return MakeError("layer " + layer + ": " + llvm::toString(std::move(error)));
+  }
+  // The cache is never checked again, so a crash must not leave a name without its content.
+  const UniqueFd folder = OpenStrictly(AT_FDCWD, root.c_str(), O_RDONLY);
+  return folder && ::syncfs(folder.get()) == 0 ? llvm::Error::success() : SysError("write", root);
+}
+
+// In a process of its own, which can reach only the layout and `work`, and which Ctrl-C ends.
+llvm::Error UnpackApart(const std::string& layout, const std::string& digest,
+                        const std::string& work) {
+  const UniqueFd message(::memfd_create("message", MFD_CLOEXEC));
+  const pid_t child = message ? ::fork() : -1;
+  if (child < 0) return SysError("unpack", layout);
+  if (child == 0) {
+    sigset_t none;
+    ::sigemptyset(&none);
+    ::sigprocmask(SIG_SETMASK, &none, nullptr);
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    const std::string text = llvm::toString(Unpack(layout, digest, work));
+    llvm::consumeError(WriteAll(message.get(), text, "message"));
+    ::_exit(text.empty() ? 0 : 1);
+  }
+  int status = 0;
+  if (::waitpid(child, &status, 0) != child) return SysError("unpack", layout);
+  if (status == 0) return llvm::Error::success();
+  CORDON_ASSIGN(const std::string text,
+                ReadFile("/proc/self/fd/" + std::to_string(message.get()), kMaxMessageBytes));
+  return MakeError(text.empty() ? "the unpacking of " + Quoted(layout) + " was cut off" : text);
+}
+
+llvm::Expected<std::string> CachedImage(const std::string& layout, const std::string& digest,
+                                        const std::string& store) {
+  // Even with a cache, a digest alone must not grant an image that some other policy named.
+  CORDON_ASSIGN(const std::string blob, image::BlobPath(layout, digest));
+  if (!audit::Exists(blob))
+    return MakeError(Quoted(layout) + " has no image " + digest + image::DescribeImages(layout));
+  CORDON_TRY(image::ReadSmallBlob(layout, digest).takeError());
+
+  // The folder's name has the version of how images are unpacked.
+  const std::string images = store + "/images/v1";
+  const std::string cached = images + "/" + LeafOf(blob) + "-" + std::string(image::kArchitecture);
+  if (audit::Exists(cached)) return cached;
+  CORDON_TRY(MakeDirectories(images, audit::kFolderMode));
+  CORDON_ASSIGN(const UniqueFd lock,
+                audit::OpenLocked(cached + ".lock", O_RDWR | O_CREAT, LOCK_EX));
+  if (audit::Exists(cached)) return cached;
+  const std::string work = cached + ".partial";
+  CORDON_TRY(RemoveTree(work));
+  CORDON_TRY(MakeDirectories(work, audit::kFolderMode));
+  llvm::Error error = UnpackApart(layout, digest, work);
+  if (!error && ::rename((work + "/root").c_str(), cached.c_str()) != 0)
+    error = SysError("create", cached);
+  CORDON_TRY(llvm::joinErrors(std::move(error), RemoveTree(work)));
+  return cached;
+}
+
+llvm::Expected<std::string> FindRoot(const Root& root, const std::string& store) {
+  CORDON_ASSIGN(const Host host, Host::Current());
+  CORDON_ASSIGN(const std::string path, host.Expand(root.path));
+  CORDON_ASSIGN(const std::string real, RealPath(path));
+  if (IsWithin(real, store))
+    return MakeError(Quoted(path) + " is in Cordon's store, which no workload may see");
+  if (!OpenStrictly(AT_FDCWD, real.c_str(), O_PATH | O_DIRECTORY))
+    return MakeError("`root` takes a folder, and " + Quoted(path) + " is not one; unpack it first");
+  if (!image::IsLayout(real)) {
+    if (root.digest.empty()) return path;
+    return MakeError(Quoted(path) +
+                     " has no file 'oci-layout', and only an OCI image layout has a "
+                     "`digest`");
+  }
+  if (!root.digest.empty()) return CachedImage(real, root.digest, store);
+  return MakeError(Quoted(path) + " is an OCI image layout, so `root` needs a `digest`" +
+                   image::DescribeImages(real));
+}
+
+class RootService : public Service {
+ public:
+  explicit RootService(const Setting<Root>& root) : root_(root) {}
+
+  llvm::Error Prepare(const Job& job, Setup& setup) override {
+    llvm::Expected<std::string> folder = FindRoot(root_.value, job.store);
+    if (!folder) return At(root_.origin, folder.takeError());
+    setup.sources.root = {*folder, root_.origin};
+    const std::string& digest = root_.value.digest;
+    setup.start.root_image_digest = digest.substr(digest.find(':') + 1);
+    return llvm::Error::success();
+  }
+
+ private:
+  const Setting<Root>& root_;
+};
+
+}  // namespace
+
+void AddRootServices(const Job& job, Services& services) {
+  if (job.policy.root) services.push_back(std::make_unique<RootService>(*job.policy.root));
+}
+
+}  // namespace cordon::enforcer

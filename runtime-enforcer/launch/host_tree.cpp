@@ -1,0 +1,117 @@
+#include "runtime-enforcer/launch/host_tree.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <memory>
+
+namespace cordon::enforcer {
+namespace {
+
+// Empties the folder `name` in `top` by one level. Its subfolders move into `top` under new names,
+// which join `pending`: so no depth exhausts the stack, the descriptors or PATH_MAX.
+llvm::Error Flatten(int top, const std::string& name, std::vector<std::string>& pending,
+                    uint64_t& moved) {
+  const UniqueFd folder = OpenStrictly(top, name.c_str(), O_PATH | O_DIRECTORY);
+  if (!folder) return SysError("open", name);
+  CORDON_ASSIGN(const std::vector<FolderEntry> entries, ListFolder(name, top));
+  for (const FolderEntry& entry : entries) {
+    const char* const leaf = entry.name.c_str();
+    if (::unlinkat(folder.get(), leaf, entry.type == DT_DIR ? AT_REMOVEDIR : 0) == 0) continue;
+    if (errno != ENOTEMPTY && errno != EEXIST) return SysError("remove", entry.name);
+    ::fchmodat(folder.get(), leaf, S_IRWXU, 0);
+    std::string unused = entry.name;
+    if (name != ".") {
+      struct stat status;
+      do {
+        unused = std::to_string(++moved);
+      } while (::fstatat(top, unused.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0);
+      if (::renameat(folder.get(), leaf, top, unused.c_str()) != 0)
+        return SysError("remove", entry.name);
+    }
+    pending.push_back(std::move(unused));
+  }
+  return llvm::Error::success();
+}
+
+}  // namespace
+
+UniqueFd OpenStrictly(int base, const char* path, uint64_t flags, uint64_t resolve) {
+  const open_how how{.flags = flags | O_CLOEXEC, .resolve = resolve};
+  while (true) {
+    UniqueFd fd(static_cast<int>(::syscall(SYS_openat2, base, path, &how, sizeof how)));
+    // Under RESOLVE_IN_ROOT, any rename on the machine during a step to `..` gives EAGAIN.
+    if (fd || errno != EAGAIN || (resolve & RESOLVE_IN_ROOT) == 0) return fd;
+  }
+}
+
+llvm::Expected<std::vector<FolderEntry>> ListFolder(const std::string& path, int base) {
+  UniqueFd fd = OpenStrictly(base, path.c_str(), O_RDONLY | O_DIRECTORY);
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(fd ? ::fdopendir(fd.get()) : nullptr,
+                                                   ::closedir);
+  if (!folder) return SysError("list", path);
+  const int owned = fd.Release();
+  std::vector<FolderEntry> entries;
+  while (true) {
+    errno = 0;
+    const dirent* const entry = ::readdir(folder.get());
+    if (entry == nullptr) break;
+    const std::string_view name = entry->d_name;
+    if (name == "." || name == "..") continue;
+    unsigned char type = entry->d_type;
+    if (type == DT_UNKNOWN) {
+      struct stat status;
+      if (::fstatat(owned, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+        if (errno == ENOENT) continue;
+        break;
+      }
+      type = IFTODT(status.st_mode);
+    }
+    entries.push_back({std::string(name), type});
+  }
+  if (errno != 0) return SysError("list", path);
+  std::ranges::sort(entries, {}, &FolderEntry::name);
+  return entries;
+}
+
+llvm::Error RemoveTree(const std::string& path, int base) {
+  if (::unlinkat(base, path.c_str(), 0) == 0 || errno == ENOENT) return llvm::Error::success();
+  if (errno != EISDIR) return SysError("remove", path);
+  ::fchmodat(base, path.c_str(), S_IRWXU, 0);
+  const UniqueFd top(::openat(base, path.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!top) return SysError("remove", path);
+  std::vector<std::string> pending;
+  uint64_t moved = 0;
+  CORDON_TRY(Flatten(top.get(), ".", pending, moved));
+  while (!pending.empty()) {
+    const std::string name = std::move(pending.back());
+    pending.pop_back();
+    CORDON_TRY(Flatten(top.get(), name, pending, moved));
+    if (::unlinkat(top.get(), name.c_str(), AT_REMOVEDIR) != 0) return SysError("remove", path);
+  }
+  if (::unlinkat(base, path.c_str(), AT_REMOVEDIR) != 0) return SysError("remove", path);
+  return llvm::Error::success();
+}
+
+std::string ParentOf(const std::string& path) {
+  return path.substr(0, std::max<size_t>(path.rfind('/'), 1));
+}
+
+std::string LeafOf(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+std::string ChildOf(const std::string& folder, const std::string& name) {
+  return folder == "/" ? folder + name : folder + "/" + name;
+}
+
+int ErrnoOf(llvm::Error error) {
+  int code = 0;
+  llvm::handleAllErrors(std::move(error), [&](const llvm::ErrorInfoBase& info) {
+    code = info.convertToErrorCode().value();
+  });
+  return code;
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,72 @@
+#include "runtime-enforcer/launch/identity.h"
+
+#include <algorithm>
+
+#include <llvm/Support/FormatVariadic.h>
+
+#include "runtime-enforcer/launch/mount_step.h"
+
+namespace cordon::enforcer {
+namespace {
+
+// Files of users that the sandbox does not map seem to belong to this id.
+constexpr uint32_t kOverflowId = 65534;
+
+std::vector<Mount>::iterator Find(std::vector<Mount>& mounts, const std::string& rest) {
+  return std::ranges::find(mounts, Path{Path::Base::kRoot, rest}, &Mount::target);
+}
+
+void PutFile(const std::string& rest, std::string content, const Origin& origin,
+             std::vector<Mount>& mounts) {
+  if (const auto mount = Find(mounts, rest); mount != mounts.end()) {
+    if (!IsBuiltIn(mount->origin)) return;
+    mounts.erase(mount);
+  }
+  mounts.push_back({.kind = MountKind::kFile,
+                    .target = {Path::Base::kRoot, rest},
+                    .content = std::move(content),
+                    .origin = origin});
+}
+
+void ApplyUser(const Setting<User>& user, Host& host, std::vector<Mount>& mounts,
+               std::vector<EnvRule>& env) {
+  host.inner_home = HomeOf(user.value);
+  std::string passwd;
+  std::string group;
+  for (const User& entry : {user.value, User{"root", 0}, User{"nobody", kOverflowId}}) {
+    if (!passwd.empty() && (entry.name == user.value.name || entry.uid == user.value.uid)) continue;
+    passwd +=
+        llvm::formatv("{0}:x:{1}:{1}:{0}:{2}:/bin/sh\n", entry.name, entry.uid, HomeOf(entry));
+    group += llvm::formatv("{0}:x:{1}:\n", entry.name, entry.uid);
+  }
+  PutFile("etc/passwd", passwd, user.origin, mounts);
+  PutFile("etc/group", group, user.origin, mounts);
+
+  for (const auto& [name, value] : {std::pair{"HOME", host.inner_home},
+                                    {"USER", user.value.name},
+                                    {"LOGNAME", user.value.name}}) {
+    const auto rule = std::ranges::find(env, name, &EnvRule::name);
+    if (rule == env.end()) {
+      env.push_back({name, value, user.origin});
+    } else if (!rule->value) {
+      rule->value = value;
+    }
+  }
+}
+
+}  // namespace
+
+std::string HomeOf(const User& user) {
+  return user.name == "root" ? "/root" : "/home/" + user.name;
+}
+
+void ApplyIdentity(const Policy& policy, Host& host, std::vector<Mount>& mounts,
+                   std::vector<EnvRule>& env) {
+  if (policy.user) ApplyUser(*policy.user, host, mounts, env);
+  if (const auto& name = policy.hostname) {
+    PutFile("etc/hosts", "127.0.0.1 localhost " + name->value + "\n::1 localhost\n", name->origin,
+            mounts);
+  }
+}
+
+}  // namespace cordon::enforcer
