@@ -18,9 +18,12 @@ struct CgroupSetting {
 struct CgroupSettings {
   std::vector<CgroupSetting> v2;
   std::vector<CgroupSetting> v1;
+  // Written once for each disk, after its "MAJOR:MINOR" and a space.
+  std::vector<CgroupSetting> v2_each_disk;
+  std::vector<CgroupSetting> v1_each_disk;
 };
 
-// Covers `memory`, `cpu` and `pids`. Fails on a value that the kernel would refuse.
+// Covers `memory`, `swap`, `cpu`, `pids` and `io`. Fails on a value that the kernel would refuse.
 llvm::Expected<CgroupSettings> CgroupSettingsFor(const Limits& limits);
 
 }  // namespace cordon
