@@ -1,0 +1,176 @@
+#include "runtime-enforcer/limits/cgroup_service.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "compiler/policy/filter_spec.h"
+#include "runtime-enforcer/launch/host.h"
+#include "runtime-enforcer/launch/mount_table.h"
+#include "runtime-enforcer/limits/hit_log.h"
+#include "runtime-enforcer/limits/run_group.h"
+#include "runtime-enforcer/limits/sampler.h"
+#include "runtime-enforcer/supervise/refusals.h"
+#include "support/files.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using audit::EventVerdict;
+using Clock = std::chrono::steady_clock;
+
+// The counters are polled, because v1 announces no refused fork and neither version a throttling.
+constexpr std::chrono::milliseconds kPollPeriod{250};
+// A large process takes a while to die.
+constexpr std::chrono::seconds kLongestDeath{2};
+
+std::string Cannot(const std::string& statement, const std::string& problem) {
+  return "cannot enforce `" + statement + "`: " + problem;
+}
+
+// Whether the workload could open a folder of cgroup v2, if only with O_PATH.
+llvm::Expected<bool> ReachesCgroups(const Job& job) {
+  if (job.level < Isolation::kNamespace) return true;
+  CORDON_ASSIGN(const Host host, Host::Current());
+  CORDON_ASSIGN(const MountTable table, MountTable::Read());
+  for (const Mount& mount : job.policy.mounts) {
+    if (mount.kind != MountKind::kRead && mount.kind != MountKind::kWrite) continue;
+    CORDON_ASSIGN(const std::string written, host.Expand(mount.source));
+    const auto source = llvm::expectedToOptional(RealPath(written));
+    if (source && std::ranges::any_of(table.mounts(), [&](const HostMount& other) {
+          return other.type == "cgroup2" &&
+                 (IsWithin(other.point, *source) || IsWithin(*source, other.point));
+        })) {
+      return true;
+    }
+  }
+  return false;
+}
+
+class CgroupService : public Service {
+ public:
+  llvm::Error Prepare(const Job& job, Setup& setup) override {
+    setup.start.observed.emplace_back("resource");
+    limits_ = &job.policy.limits;
+    if (!limits_->memory && !limits_->cpu && !limits_->pids && !limits_->io)
+      return llvm::Error::success();
+    CORDON_ASSIGN(group_, RunGroup::Make(*limits_));
+    CORDON_TRY(RefuseWhatIsNotHeld(job, setup.accept));
+    if (group_->Mechanism().empty()) {
+      group_.reset();
+      return llvm::Error::success();
+    }
+    setup.start.mechanisms["cgroup"] = group_->Mechanism();
+    setup.hooks.push_back({ChildHook::When::kWorkload, "join the run's cgroups",
+                           group_->SelfDescriptors(), [this] { return group_->JoinV1(); }});
+    if (limits_->memory) memory_.emplace("memory", EventVerdict::kKill, *limits_->memory);
+    if (limits_->pids) pids_.emplace("pids", EventVerdict::kDeny, *limits_->pids);
+    return llvm::Error::success();
+  }
+
+  llvm::Error Begin(LiveRun& run) override {
+    run_ = &run;
+    sampler_.Begin(run, group_.get());
+    if (group_) run.Every(kPollPeriod, [this] { return Poll(); });
+    return llvm::Error::success();
+  }
+
+  llvm::Error OnWorkloadReady(pid_t process) override {
+    sampler_.Follow(process);
+    return group_ ? group_->AddToV2(process) : llvm::Error::success();
+  }
+
+  llvm::Error Finish(audit::RunEnd& end) override {
+    if (!group_) return llvm::Error::success();
+    if (!lost_) CORDON_TRY(Poll());
+    if (memory_) CORDON_TRY(memory_->Flush(*run_));
+    if (pids_) CORDON_TRY(pids_->Flush(*run_));
+
+    audit::Outcome& outcome = end.outcome;
+    if (outcome.kind == audit::OutcomeKind::kSignaled && outcome.signal == SIGKILL && last_kill_ &&
+        Clock::now() - *last_kill_ < kLongestDeath) {
+      outcome.kind = audit::OutcomeKind::kOutOfMemory;
+      outcome.message = "the command ran out of memory and was killed by " + memory_->Limit();
+      told_of_memory_ = true;
+    }
+
+    const GroupUse use = group_->Use();
+    end.resources.peak_memory_bytes = use.peak_memory_bytes;
+    end.resources.peak_pids = use.peak_pids;
+    end.resources.read_bytes = use.read_bytes;
+    end.resources.written_bytes = use.written_bytes;
+    const audit::Event last = UsageEvent(use);
+    return last.details.empty() ? llvm::Error::success() : run_->Journal(last);
+  }
+
+  std::string Summary() const override {
+    std::string text;
+    if (memory_ && !told_of_memory_) text += memory_->Summary("killed", "process", "processes");
+    if (pids_) text += pids_->Summary("refused", "process or thread", "processes or threads");
+    return text;
+  }
+
+ private:
+  llvm::Error RefuseWhatIsNotHeld(const Job& job, AcceptMissing& accept) const {
+    Refusals refusals(accept);
+    for (const auto& [feature, statement, origin, problem] : group_->shortfalls())
+      refusals.UnlessWaived(origin, Cannot(statement, problem), feature);
+
+    const bool writes_to_disk = std::ranges::any_of(job.policy.mounts, [](const Mount& mount) {
+      return mount.kind == MountKind::kWrite || mount.kind == MountKind::kOverlay;
+    });
+    if (group_->VersionOf("io") == 1 && writes_to_disk) {
+      refusals.UnlessWaived(limits_->io->origin,
+                            Cannot("io",
+                                   "cgroup v1 slows reads and direct writes, but not writes through "
+                                   "the page cache; boot with cgroup v2"),
+                            Feature::kIoLimit);
+    }
+
+    // CLONE_INTO_CGROUP asks only who owns the other group, whatever mounts and Landlock say.
+    const auto clone3 = GrantOf(job.policy.syscalls, "clone3");
+    if (clone3 && group_->Mechanism().find("v2") != std::string::npos) {
+      CORDON_ASSIGN(const bool reaches, ReachesCgroups(job));
+      if (reaches) {
+        refusals.Add(*clone3,
+                     "with clone3 and a view of /sys/fs/cgroup, a process can leave its limits; "
+                     "write `deny clone3 with ENOSYS quiet`");
+      }
+    }
+    return refusals.Take();
+  }
+
+  llvm::Error Poll() {
+    llvm::Expected<GroupHits> hits = group_->Hits();
+    lost_ = !hits;
+    if (lost_) return hits.takeError();
+    if (memory_ && hits->memory_kills > memory_->total()) {
+      last_kill_ = Clock::now();
+      CORDON_TRY(memory_->Add(*run_, hits->memory_kills - memory_->total()));
+    }
+    if (pids_ && hits->refused_forks > pids_->total())
+      CORDON_TRY(pids_->Add(*run_, hits->refused_forks - pids_->total()));
+    // Being slowed is what the limit is for, and no violation. The samples say how much.
+    if (hits->throttled_periods == 0 || std::exchange(throttled_, true))
+      return llvm::Error::success();
+    return run_->Journal({.kind = audit::EventKind::kResource,
+                          .target = "cpu",
+                          .rule = limits_->cpu->origin.ToString()});
+  }
+
+  const Limits* limits_ = nullptr;
+  LiveRun* run_ = nullptr;
+  std::unique_ptr<RunGroup> group_;
+  Sampler sampler_;
+  std::optional<HitLog> memory_;
+  std::optional<HitLog> pids_;
+  std::optional<Clock::time_point> last_kill_;
+  bool told_of_memory_ = false;
+  bool throttled_ = false;
+  bool lost_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Service> MakeCgroupService() { return std::make_unique<CgroupService>(); }
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,194 @@
+// The caller's descriptors are shared with other processes, so they cannot be made non-blocking.
+// The monitor writes to a pipe or a socket only as much as poll has promised will fit.
+#include "runtime-enforcer/limits/output_service.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <csignal>
+#include <list>
+
+#include "runtime-enforcer/limits/hit_log.h"
+#include "support/unique_fd.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr size_t kBufferBytes = 64 << 10;
+
+struct Relay {
+  std::vector<int> streams;  // Both, if they lead to one file, so that their order is kept.
+  UniqueFd inlet;            // The workload's end.
+  UniqueFd source;
+  UniqueFd sink;
+  struct stat file {};
+  std::string pending;
+};
+
+bool IsWritable(int fd, int milliseconds) {
+  pollfd watched{fd, POLLOUT};
+  return ::poll(&watched, 1, milliseconds) > 0;
+}
+
+bool AskedToEnd() {
+  sigset_t pending;
+  ::sigpending(&pending);
+  return std::ranges::any_of(std::array{SIGHUP, SIGINT, SIGQUIT, SIGTERM},
+                             [&](int signal) { return ::sigismember(&pending, signal) == 1; });
+}
+
+// Writes what fits now.
+llvm::Error Deliver(Relay& relay) {
+  const bool can_block = !S_ISREG(relay.file.st_mode);
+  std::string_view rest = relay.pending;
+  while (!rest.empty() && (!can_block || IsWritable(relay.sink.get(), 0))) {
+    const size_t size = can_block ? std::min<size_t>(rest.size(), PIPE_BUF) : rest.size();
+    const ssize_t written = ::write(relay.sink.get(), rest.data(), size);
+    if (written >= 0) {
+      rest.remove_prefix(written);
+    } else if (errno == EAGAIN || errno == EINTR) {
+      break;
+    } else {
+      const int error = errno;
+      relay.source.Reset();  // The workload's next write gets SIGPIPE, as it would have.
+      relay.pending.clear();
+      if (error == EPIPE || error == ECONNRESET) return llvm::Error::success();
+      return SysError("write", "the workload's output", error);
+    }
+  }
+  relay.pending.erase(0, relay.pending.size() - rest.size());
+  return llvm::Error::success();
+}
+
+class OutputService : public Service {
+ public:
+  explicit OutputService(const Setting<uint64_t>& limit)
+      : left_(limit.value), hits_("output", audit::EventVerdict::kKill, limit) {}
+
+  llvm::Error Prepare(const Job& /*job*/, Setup& setup) override {
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+      if (::isatty(stream) == 0) CORDON_TRY(AddRelay(stream));
+    }
+    for (const Relay& relay : relays_) {
+      const auto redirect = [&relay] {
+        return std::ranges::all_of(
+            relay.streams, [&](int stream) { return ::dup2(relay.inlet.get(), stream) == stream; });
+      };
+      setup.hooks.push_back(
+          {ChildHook::When::kInit, "count the workload's output", {relay.inlet.get()}, redirect});
+    }
+    return llvm::Error::success();
+  }
+
+  llvm::Error Begin(LiveRun& run) override {
+    run_ = &run;
+    for (Relay& relay : relays_) {
+      relay.inlet.Reset();
+      Await(relay);
+    }
+    return llvm::Error::success();
+  }
+
+  size_t AdmitOutput(size_t bytes) override {
+    const size_t admitted = std::min<uint64_t>(bytes, left_);
+    left_ -= admitted;
+    if (admitted < bytes && !std::exchange(exceeded_, true)) run_->End(Exceeded());
+    return admitted;
+  }
+
+  llvm::Error Finish(audit::RunEnd& end) override {
+    for (Relay& relay : relays_) CORDON_TRY(Drain(relay));
+    if (!exceeded_) return llvm::Error::success();
+    // The command may have ended before the monitor had read what was too much.
+    if (end.outcome.kind == audit::OutcomeKind::kExited ||
+        end.outcome.kind == audit::OutcomeKind::kSignaled) {
+      end.outcome = Exceeded();
+    }
+    return hits_.Add(*run_, 1);
+  }
+
+ private:
+  audit::Outcome Exceeded() const {
+    return {audit::OutcomeKind::kOutputLimit, 128 + SIGKILL, SIGKILL,
+            "the run wrote too much and was ended by " + hits_.Limit()};
+  }
+
+  llvm::Error AddRelay(int stream) {
+    struct stat file;
+    if (::fstat(stream, &file) != 0) return SysError("examine", "a standard stream");
+    if (!relays_.empty() && relays_.front().file.st_dev == file.st_dev &&
+        relays_.front().file.st_ino == file.st_ino) {
+      relays_.front().streams.push_back(stream);
+      return llvm::Error::success();
+    }
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) return SysError("create", "a pipe");
+    const Relay& relay =
+        relays_.emplace_back(Relay{{stream},
+                                   UniqueFd(ends[1]),
+                                   UniqueFd(ends[0]),
+                                   UniqueFd(::fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)),
+                                   file});
+    if (!relay.sink || ::fcntl(relay.source.get(), F_SETFL, O_NONBLOCK) != 0)
+      return SysError("create", "a pipe");
+    return llvm::Error::success();
+  }
+
+  // Whether there was anything to read.
+  bool Collect(Relay& relay) {
+    if (!relay.source) return false;
+    relay.pending.resize(kBufferBytes);
+    const ssize_t size = ::read(relay.source.get(), relay.pending.data(), kBufferBytes);
+    if (size == 0) relay.source.Reset();
+    relay.pending.resize(size > 0 ? AdmitOutput(size) : 0);
+    return size > 0;
+  }
+
+  // A slow reader holds the workload back, because nothing is read while something is pending.
+  void Await(Relay& relay) {
+    const bool writing = !relay.pending.empty();
+    if (!writing && !relay.source) {
+      relay.sink.Reset();
+      return;
+    }
+    const int fd = writing ? relay.sink.get() : relay.source.get();
+    run_->Watch(fd, writing ? POLLOUT : POLLIN, [this, &relay, fd] { return OnReady(relay, fd); });
+  }
+
+  llvm::Error OnReady(Relay& relay, int fd) {
+    run_->Unwatch(fd);
+    if (relay.pending.empty()) Collect(relay);
+    CORDON_TRY(Deliver(relay));
+    Await(relay);
+    return llvm::Error::success();
+  }
+
+  // Waits for a slow reader, as the workload would have, until the user loses patience.
+  llvm::Error Drain(Relay& relay) {
+    run_->Unwatch(relay.source.get());
+    run_->Unwatch(relay.sink.get());
+    while (!relay.pending.empty() || (!exceeded_ && Collect(relay))) {
+      if (!IsWritable(relay.sink.get(), 100) && AskedToEnd()) break;
+      CORDON_TRY(Deliver(relay));
+    }
+    return llvm::Error::success();
+  }
+
+  uint64_t left_;
+  bool exceeded_ = false;
+  HitLog hits_;
+  std::list<Relay> relays_;
+  LiveRun* run_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Service> MakeOutputService(const Setting<uint64_t>& limit) {
+  return std::make_unique<OutputService>(limit);
+}
+
+}  // namespace cordon::enforcer

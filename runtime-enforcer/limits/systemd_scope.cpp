@@ -1,0 +1,129 @@
+#include "runtime-enforcer/limits/systemd_scope.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+
+#include <array>
+#include <cstdlib>
+#include <vector>
+
+#include <llvm/Support/Path.h>
+
+#include "runtime-enforcer/limits/cgroup.h"
+#include "runtime-enforcer/limits/own_cgroups.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr const char* kBusctl = "/usr/bin/busctl";
+constexpr int kPatienceMilliseconds = 20'000;
+
+// The caller's own environment could point a library at a workload's files.
+std::string BusVariable() {
+  if (const char* const address = std::getenv("DBUS_SESSION_BUS_ADDRESS"))
+    return std::string("DBUS_SESSION_BUS_ADDRESS=") + address;
+  const char* const folder = std::getenv("XDG_RUNTIME_DIR");
+  return "XDG_RUNTIME_DIR=" +
+         (folder != nullptr ? folder : "/run/user/" + std::to_string(::geteuid()));
+}
+
+llvm::Error Busctl(std::vector<std::string> words) {
+  std::vector<char*> argv = {const_cast<char*>(kBusctl)};
+  for (std::string& word : words) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  std::string variable = BusVariable();
+  const std::array<char*, 2> envp = {variable.data(), nullptr};
+
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return SysError("run", kBusctl);
+  const UniqueFd reader(ends[0]);
+  UniqueFd writer(ends[1]);
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, writer.get(), STDOUT_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, writer.get(), STDERR_FILENO);
+  pid_t child = -1;
+  const int error = ::posix_spawn(&child, kBusctl, &actions, nullptr, argv.data(), envp.data());
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return SysError("run", kBusctl, error);
+  writer.Reset();
+
+  std::string said;
+  std::array<char, 512> buffer{};
+  for (ssize_t size = 0; (size = ::read(reader.get(), buffer.data(), buffer.size())) > 0;)
+    said.append(buffer.data(), size);
+  int status = 0;
+  if (::waitpid(child, &status, 0) != child) return SysError("wait for", kBusctl);
+  if (status == 0) return llvm::Error::success();
+  return MakeError("busctl says " + Quoted(llvm::StringRef(said).trim()));
+}
+
+// The slice that holds `own`, or "". Fails if leaving for it would shed a limit of the caller's.
+llvm::Expected<std::string> SliceToStayIn(const std::string& own) {
+  for (llvm::StringRef group = own; group.size() > 1; group = llvm::sys::path::parent_path(group)) {
+    if (group.endswith(".slice")) return llvm::sys::path::filename(group).str();
+    for (const char* const file : {"memory.max", "cpu.max", "io.max"}) {
+      const std::vector<std::string> words = ReadWords(group.str(), file);
+      if (!words.empty() && words.front() != "max")
+        return MakeError("a scope would escape " + Quoted((group + "/" + file).str()));
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+bool HostRunsSystemd() { return ::access("/run/systemd/system", F_OK) == 0; }
+
+bool IsDelegated(const std::string& group) {
+  for (const char* const name : {"user.delegate", "trusted.delegate"}) {
+    char value = 0;
+    if (::getxattr(group.c_str(), name, &value, 1) == 1 && value == '1') return true;
+  }
+  return false;
+}
+
+llvm::Expected<std::string> EnterScope(const std::string& own) {
+  CORDON_ASSIGN(const std::string slice, SliceToStayIn(own));
+  const bool is_root = ::geteuid() == 0;
+  const std::string unit = NewCgroupName() + ".scope";
+  std::vector<std::vector<std::string>> properties = {
+      {"Description", "s", "Cordon run"},
+      {"PIDs", "au", "1", std::to_string(::getpid())},
+      {"Delegate", "b", "true"},
+      {"CollectMode", "s", "inactive-or-failed"}};
+  if (is_root && !slice.empty() && own.find("/user@") == std::string::npos)
+    properties.push_back({"Slice", "s", slice});
+
+  std::vector<std::string> words = {is_root ? "--system" : "--user",
+                                    "--quiet",
+                                    "--timeout=" + std::to_string(kPatienceMilliseconds) + "ms",
+                                    "--",
+                                    "call",
+                                    "org.freedesktop.systemd1",
+                                    "/org/freedesktop/systemd1",
+                                    "org.freedesktop.systemd1.Manager",
+                                    "StartTransientUnit",
+                                    "ssa(sv)a(sa(sv))",
+                                    unit,
+                                    "fail",
+                                    std::to_string(properties.size())};
+  for (const auto& property : properties)
+    words.insert(words.end(), property.begin(), property.end());
+  words.emplace_back("0");
+  CORDON_TRY(Busctl(std::move(words)));
+
+  // The call only queues a job.
+  constexpr int kPauseMilliseconds = 2;
+  for (int waited = 0; waited < kPatienceMilliseconds; waited += kPauseMilliseconds) {
+    CORDON_ASSIGN(const OwnCgroups now, OwnCgroups::Read());
+    if (now.v2.ends_with("/" + unit)) return now.v2;
+    ::usleep(kPauseMilliseconds * 1000);
+  }
+  return MakeError("systemd did not start " + unit + "; its journal says why");
+}
+
+}  // namespace cordon::enforcer
