@@ -5,9 +5,10 @@
 
 #include "audit/journal/json_writer.h"
 #include "audit/review/plural.h"
-#include "audit/review/verify.h"
 #include "audit/store/key_files.h"
+#include "audit/verify/run_bundle.h"
 #include "cli/audit.h"
+#include "cli/audit_evidence.h"
 #include "cli/commands.h"
 #include "support/text.h"
 
@@ -19,34 +20,31 @@ using audit::Trust;
 struct Options {
   std::string run;
   std::string key;
+  std::string bundle;
+  std::vector<std::string> checkpoints;
   bool allow_unfinished = false;
   std::string format;
 };
 
-void PrintJson(const audit::Verification& result, const std::string& key, bool ok) {
+struct Result : audit::Verification {
+  std::string key;
+  size_t held = 0;
+};
+
+void PrintJson(const Result& result, bool ok) {
   std::string line;
   audit::JsonWriter json(line);
-  const auto write = [&json](const audit::Findings& findings) {
-    json.String("status", Name(findings.status)).Strings("problems", findings.problems).EndObject();
-  };
-  json.BeginObject().Bool("ok", ok).String("key", key).BeginObject("ledger");
-  write(result.ledger);
-  json.BeginArray("runs");
-  for (const audit::RunFindings& run : result.runs) {
-    json.BeginObject().String("run", run.run).Number("events", run.events);
-    write(run);
-  }
-  json.EndArray().EndObject();
+  json.BeginObject().Bool("ok", ok).String("key", result.key);
+  json.Number("held_checkpoints", result.held).BeginObject("ledger");
+  WriteFindings(json, result.ledger);
+  json.EndObject();
+  WriteRuns(json, "runs", result.runs);
+  json.EndObject();
   PrintLine(line);
 }
 
-void PrintFindings(const std::string& subject, const audit::Findings& findings) {
-  PrintLine(subject + ": " + std::string(Name(findings.status)) + ": " +
-            llvm::join(findings.problems, "; "));
-}
-
 // The worst comes last, where a long list leaves it in sight.
-void PrintText(const audit::Verification& result, const std::string& key, bool ok) {
+void PrintText(const Result& result, bool ok) {
   std::map<Trust, std::vector<const audit::RunFindings*>> groups;
   uint64_t events = 0;
   for (const audit::RunFindings& run : result.runs) {
@@ -56,43 +54,58 @@ void PrintText(const audit::Verification& result, const std::string& key, bool o
   std::vector<std::string> totals;
   for (const auto& [status, runs] : groups) {
     totals.push_back(audit::Plural(runs.size(), "run") + " " + std::string(Name(status)));
-    if (status == Trust::kVerified) continue;
-    for (const audit::RunFindings* const run : runs) PrintFindings("run " + run->run, *run);
+    if (status == Trust::kVerified || (status == Trust::kPruned && result.runs.size() > 1))
+      continue;
+    for (const audit::RunFindings* const run : runs) PrintLine(Describe("run " + run->run, *run));
   }
-  if (result.ledger.status != Trust::kVerified) PrintFindings("ledger", result.ledger);
+  if (result.ledger.status != Trust::kVerified) PrintLine(Describe("ledger", result.ledger));
   if (totals.empty()) totals.emplace_back("no runs");
+  const std::string held =
+      result.held == 0 ? "" : ", " + audit::Plural(result.held, "held checkpoint");
   PrintLine((ok ? "ok: " : "FAILED: ") + llvm::join(totals, ", ") + " (" +
-            audit::Plural(events, "event") + ", key " + key.substr(0, 16) + ")");
+            audit::Plural(events, "event") + ", key " + result.key.substr(0, 16) + held + ")");
   if (!ok && result.Worst() <= Trust::kUnfinished) {
     PrintLine("Nothing else is wrong. --allow-unfinished accepts runs that have not finished.");
   }
 }
 
-int Verify(const Options& options) {
-  llvm::Expected<audit::Catalog> catalog = OpenCatalog();
-  if (!catalog) return Fail(catalog.takeError(), kExitUsage);
+int Report(const Result& result, const Options& options) {
+  const bool ok =
+      result.Worst() <= (options.allow_unfinished ? Trust::kUnfinished : Trust::kPruned);
+  (options.format == "json" ? PrintJson : PrintText)(result, ok);
+  return ok ? kExitOk : kExitFinding;
+}
+
+llvm::Expected<int> VerifyBundle(const Options& options) {
+  if (!options.run.empty()) return MakeError("--bundle holds one run, so it takes no RUN");
+  if (options.key.empty()) {
+    return MakeError("--bundle needs --key, the public key of the store that the run is from");
+  }
+  CORDON_ASSIGN(const audit::PublicKey key, audit::LoadPublicKey(options.key));
+  CORDON_ASSIGN(const auto held, ReadHeld(options.checkpoints));
+  CORDON_ASSIGN(audit::Verification found, VerifyRunBundle(options.bundle, key, held));
+  return Report({std::move(found), key.Id(), held.size()}, options);
+}
+
+llvm::Expected<int> VerifyStore(const Options& options) {
+  // Before the store, which then cannot be older than they are.
+  CORDON_ASSIGN(const auto held, ReadHeld(options.checkpoints));
+  CORDON_ASSIGN(const audit::Catalog catalog, ReadOwnCatalog());
   const audit::CatalogRun* only = nullptr;
   if (!options.run.empty()) {
-    llvm::Expected<const audit::CatalogRun*> found = FindRun(*catalog, options.run);
-    if (!found) return Fail(found.takeError(), kExitUsage);
-    only = *found;
+    CORDON_ASSIGN(only, FindRun(catalog, options.run));
   }
   const bool pinned = !options.key.empty();
   llvm::Expected<audit::PublicKey> key =
-      audit::LoadPublicKey(pinned ? options.key : catalog->store.PublicKey());
+      audit::LoadPublicKey(pinned ? options.key : catalog.store.PublicKey());
   // The store's own key is part of the evidence.
   if (!key) return Fail(key.takeError(), pinned ? kExitUsage : kExitFinding);
 
-  const audit::Verification result = audit::Verify(*catalog, *key, only);
-  const Trust worst = result.Worst();
-  if (result.runs.empty() && worst != Trust::kFailed) {
-    return Fail(MakeError("the store " + Quoted(catalog->store.root) + " has no runs to verify"),
-                kExitUsage);
+  const Result result{Verify(catalog, *key, only, {.held = held}), key->Id(), held.size()};
+  if (result.runs.empty() && result.Worst() != Trust::kFailed) {
+    return MakeError("the store " + Quoted(catalog.store.root) + " has no runs to verify");
   }
-  const bool ok = worst <= (options.allow_unfinished ? Trust::kUnfinished : Trust::kVerified);
-  const auto print = options.format == "json" ? PrintJson : PrintText;
-  print(result, Hex(key->Fingerprint()), ok);
-  return ok ? kExitOk : kExitFinding;
+  return Report(result, options);
 }
 
 void Declare(Command& parent) {
@@ -100,10 +113,15 @@ void Declare(Command& parent) {
   Command command = parent.Subcommand("verify", "Check that the evidence has not been changed");
   command.Positional("RUN", options->run, "A run's id, its start, or 'last'; every run by default")
       .Option("--key", "FILE", options->key, "Trust this public key instead of the store's own")
+      .Repeated("--checkpoint", "FILE", options->checkpoints,
+                "Checkpoints that were kept elsewhere, which the store must still agree with")
+      .Option("--bundle", "DIR", options->bundle, "Check what 'audit bundle' wrote, not the store")
       .Flag("--allow-unfinished", options->allow_unfinished,
             "Accept runs that crashed or are still running");
   DeclareAuditFormat(command, options->format);
-  command.Action([options] { return Verify(*options); });
+  command.Action([options] {
+    return StatusOf(options->bundle.empty() ? VerifyStore(*options) : VerifyBundle(*options));
+  });
 }
 
 const Registration kRegistration("audit verify", Declare);

@@ -99,7 +99,7 @@ TEST_CASE("E4: any bytes make one line of JSON that is safe to print and loses n
 TEST_CASE("a journal's lines are spelled as documented") {
   const Scratch scratch;
   JournalWriter journal = Must(JournalWriter::Create(scratch / "j", "ab"));
-  Must(journal.Append({}, kTime));
+  Must(journal.Append(Event{}, kTime));
   Must(journal.Append({.kind = EventKind::kFile,
                        .basis = Basis::kClaimed,
                        .verdict = EventVerdict::kDeny,
@@ -111,15 +111,18 @@ TEST_CASE("a journal's lines are spelled as documented") {
                        .details = {{"b", true}, {"n", int64_t{-1}}, {"empty", std::string()}}},
                       kTime));
   const std::string text = Read(scratch / "j");
-  CHECK(text ==
-        R"({"seq":0,"time":"2030-01-02T03:04:05.000006Z","run":"ab","kind":"lifecycle",)"
-        R"("basis":"enforced"})"
-        "\n"
-        R"({"seq":1,"time":"2030-01-02T03:04:05.000006Z","run":"ab","kind":"file",)"
-        R"("basis":"claimed","verdict":"deny","target":"/a\ufffd","target_base64":"L2H/","pid":7,)"
-        "\"program\":\"/bin/caf\xc3\xa9\","
-        R"("rule":"default","count":5,"b":true,"n":-1})"
-        "\n");
+  CHECK(
+      text ==
+      R"({"seq":0,"time":"2030-01-02T03:04:05.000006Z","run":"ab","kind":"lifecycle",)"
+      R"("basis":"enforced"})"
+      "\n"
+      R"({"seq":1,"time":"2030-01-02T03:04:05.000006Z","run":"ab","prev":")" +
+          Hex(LeafHash(text.substr(0, text.find('\n')))).substr(0, 8) +
+          R"(","kind":"file",)"
+          R"("basis":"claimed","verdict":"deny","target":"/a\ufffd","target_base64":"L2H/","pid":7,)"
+          "\"program\":\"/bin/caf\xc3\xa9\","
+          R"("rule":"default","count":5,"b":true,"n":-1})"
+          "\n");
   CHECK(journal.FileDigest() == Sha256({text}));
   CHECK(journal.counts().verdicts == std::array<uint64_t, 3>{0, 5, 0});
 }
@@ -137,17 +140,17 @@ TEST_CASE("a journal is locked for as long as its writer lives") {
 TEST_CASE("a line that does not fit on the disk is an error, and is taken back") {
   const Scratch scratch;
   JournalWriter journal = Must(JournalWriter::Create(scratch / "j", "ab"));
-  Must(journal.Append({}, kTime));
+  Must(journal.Append(Event{}, kTime));
   rlimit before;
   REQUIRE(::getrlimit(RLIMIT_FSIZE, &before) == 0);
   const rlimit tight = {journal.bytes() + 10, before.rlim_max};
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   ::setrlimit(RLIMIT_FSIZE, &tight);
-  const std::string error = ErrorText(journal.Append({}, kTime));
+  const std::string error = ErrorText(journal.Append(Event{}, kTime));
   ::setrlimit(RLIMIT_FSIZE, &before);
   std::signal(SIGXFSZ, handler);
   CHECK_THAT(error, Has("File too large"));
-  Must(journal.Append({}, kTime));
+  Must(journal.Append(Event{}, kTime));
   CHECK(journal.tree().size() == 2);
   CHECK(journal.FileDigest() == Sha256({Read(scratch / "j")}));
 }

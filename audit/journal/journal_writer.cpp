@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 
+#include <llvm/ADT/StringExtras.h>
 #include <openssl/sha.h>
 
 #include "audit/journal/json_writer.h"
@@ -26,6 +27,24 @@ struct DetailWriter {
 };
 
 }  // namespace
+
+std::string LinkTo(const Digest& leaf_hash) {
+  std::string link(8, '0');
+  for (size_t i = 0; i < link.size(); ++i) {
+    link[i] = llvm::hexdigit((leaf_hash[i / 2] >> (i % 2 == 0 ? 4 : 0)) & 0xf, /*LowerCase=*/true);
+  }
+  return link;
+}
+
+llvm::Error AppendWhole(UniqueFd& file, uint64_t& size, std::string_view bytes,
+                        const std::string& path) {
+  if (llvm::Error error = WriteAll(file.get(), bytes, path)) {
+    if (::ftruncate(file.get(), size) != 0) file.Reset();
+    return error;
+  }
+  size += bytes.size();
+  return llvm::Error::success();
+}
 
 struct JournalWriter::FileHash : SHA256_CTX {};
 
@@ -50,16 +69,19 @@ JournalWriter::JournalWriter(JournalWriter&&) noexcept = default;
 
 JournalWriter::~JournalWriter() = default;
 
-void JournalWriter::Format(const Event& event, std::string_view time, std::string_view members) {
-  line_.clear();
+void JournalWriter::Format(const Event& event, std::string_view time, const Digest& previous,
+                           std::string_view members) {
+  // These fields never need escaping, and are half of a line.
+  line_.assign(R"({"seq":)").append(std::to_string(tree_.size()));
+  line_.append(R"(,"time":")").append(time).append(R"(","run":")").append(run_id_);
+  if (tree_.size() > 0) line_.append(R"(","prev":")").append(LinkTo(previous));
+  line_.append(R"(","kind":")").append(kKindNames[static_cast<size_t>(event.kind)]);
+  line_.append(R"(","basis":")").append(kBasisNames[static_cast<size_t>(event.basis)]);
+  if (event.verdict) {
+    line_.append(R"(","verdict":")").append(kVerdictNames[static_cast<size_t>(*event.verdict)]);
+  }
+  line_ += '"';
   JsonWriter json(line_);
-  json.BeginObject()
-      .Number("seq", tree_.size())
-      .String("time", time)
-      .String("run", run_id_)
-      .String("kind", kKindNames[static_cast<size_t>(event.kind)])
-      .String("basis", kBasisNames[static_cast<size_t>(event.basis)]);
-  if (event.verdict) json.String("verdict", kVerdictNames[static_cast<size_t>(*event.verdict)]);
   json.StringUnlessEmpty("target", event.target);
   if (event.pid) json.Number("pid", *event.pid);
   json.StringUnlessEmpty("program", event.program).StringUnlessEmpty("rule", event.rule);
@@ -79,23 +101,23 @@ llvm::Error JournalWriter::Append(std::span<const Event> events, Time time,
   const std::string time_text = FormatTime(time);
   earlier_tree_ = tree_;
   lines_.clear();
+  Digest leaf = last_leaf_;
   for (const Event& event : events) {
-    Format(event, time_text, members);
+    Format(event, time_text, leaf, members);
     if (line_.size() >= kMaxLineBytes) {
       tree_ = earlier_tree_;
       return MakeError("cannot write " + Quoted(path_) + ": an event is larger than the limit of " +
                        std::to_string(kMaxLineBytes) + " bytes");
     }
-    tree_.Append(line_);
+    leaf = LeafHash(line_);
+    tree_.AppendHash(leaf);
     lines_.append(line_) += '\n';
   }
-  if (llvm::Error error = WriteAll(file_.get(), lines_, path_)) {
+  if (llvm::Error error = AppendWhole(file_, bytes_, lines_, path_)) {
     tree_ = earlier_tree_;
-    // Nothing may follow a torn line that cannot be removed.
-    if (::ftruncate(file_.get(), bytes_) != 0) file_.Reset();
     return error;
   }
-  bytes_ += lines_.size();
+  last_leaf_ = leaf;
   SHA256_Update(file_hash_.get(), lines_.data(), lines_.size());
   for (const Event& event : events) {
     counts_.kinds[static_cast<size_t>(event.kind)] += event.count;

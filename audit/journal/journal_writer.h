@@ -1,4 +1,4 @@
-// Appends events to one run's journal, one write for each line. What the record will sign is
+// Appends events to one run's journal, one write for each call. What the record will sign is
 // computed from the lines as they are written, never from the file, which others could change.
 #pragma once
 
@@ -26,6 +26,15 @@ struct EventCounts {
   std::array<uint64_t, kVerdictNames.size()> verdicts{};
 };
 
+// A line's `prev`: the start of the leaf hash of the line before it. The signed root shows that a
+// journal was edited; this shows where.
+std::string LinkTo(const Digest& leaf_hash);
+
+// Appends to a file of `size` bytes, and updates `size`. What cannot be written whole is taken
+// back. If even that fails, the file is closed, since nothing may follow a torn line.
+llvm::Error AppendWhole(UniqueFd& file, uint64_t& size, std::string_view bytes,
+                        const std::string& path);
+
 class JournalWriter {
  public:
   // Makes the file, and holds a lock on it for as long as the writer lives.
@@ -50,7 +59,8 @@ class JournalWriter {
 
   JournalWriter(UniqueFd file, std::string path, std::string run_id);
 
-  void Format(const Event& event, std::string_view time, std::string_view members);
+  void Format(const Event& event, std::string_view time, const Digest& previous,
+              std::string_view members);
 
   UniqueFd file_;
   std::string path_;
@@ -58,6 +68,7 @@ class JournalWriter {
   std::string line_;
   std::string lines_;
   MerkleTree earlier_tree_;
+  Digest last_leaf_{};
   MerkleTree tree_;
   EventCounts counts_;
   uint64_t bytes_ = 0;

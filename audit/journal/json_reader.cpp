@@ -74,6 +74,10 @@ std::optional<int64_t> JsonObject::Number(std::string_view name) const {
   return Field<int64_t>(*this, name);
 }
 
+bool JsonObject::IsTrue(std::string_view name) const {
+  return Field<bool>(*this, name).value_or(false);
+}
+
 std::string_view JsonObject::Text(std::string_view name) const {
   return Field<std::string_view>(*this, name).value_or("");
 }

@@ -22,6 +22,7 @@ class JsonObject {
   JsonObject Object(std::string_view name) const;
   std::vector<JsonObject> Objects(std::string_view name) const;
   std::optional<int64_t> Number(std::string_view name) const;
+  bool IsTrue(std::string_view name) const;
   std::string_view Text(std::string_view name) const;
 
   // These give the original bytes, from the `_base64` sibling if there is one.

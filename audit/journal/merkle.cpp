@@ -3,15 +3,12 @@
 #include <bit>
 
 namespace cordon::audit {
-namespace {
 
 using namespace std::string_view_literals;
 
 Digest NodeHash(const Digest& left, const Digest& right) {
   return Sha256({"\x01"sv, AsBytes(left), AsBytes(right)});
 }
-
-}  // namespace
 
 Digest LeafHash(std::string_view leaf) { return Sha256({"\x00"sv, leaf}); }
 
@@ -23,8 +20,8 @@ std::optional<MerkleTree> MerkleTree::Resume(uint64_t size, std::vector<Digest> 
   return tree;
 }
 
-void MerkleTree::Append(std::string_view leaf) {
-  Digest hash = LeafHash(leaf);
+void MerkleTree::AppendHash(const Digest& leaf_hash) {
+  Digest hash = leaf_hash;
   for (uint64_t carry = size_++; (carry & 1) != 0; carry >>= 1) {
     hash = NodeHash(frontier_.back(), hash);
     frontier_.pop_back();

@@ -12,13 +12,15 @@
 namespace cordon::audit {
 
 Digest LeafHash(std::string_view leaf);
+Digest NodeHash(const Digest& left, const Digest& right);
 
 class MerkleTree {
  public:
   // Absent if a tree of `size` leaves has a frontier of another length.
   static std::optional<MerkleTree> Resume(uint64_t size, std::vector<Digest> frontier);
 
-  void Append(std::string_view leaf);
+  void Append(std::string_view leaf) { AppendHash(LeafHash(leaf)); }
+  void AppendHash(const Digest& leaf_hash);
 
   Digest Root() const;
   uint64_t size() const { return size_; }

@@ -1,5 +1,5 @@
 cordon_library(review
-  SOURCES catalog.cpp query.cpp run_summary.cpp table.cpp time_span.cpp verify.cpp
-  PUBLIC cordon::store)
+  SOURCES query.cpp run_summary.cpp table.cpp time_span.cpp
+  PUBLIC cordon::verify)
 
-cordon_test(review SOURCES time_span_test.cpp verify_test.cpp LINK cordon::review)
+cordon_test(review SOURCES time_span_test.cpp LINK cordon::review)

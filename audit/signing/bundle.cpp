@@ -1,5 +1,7 @@
 #include "audit/signing/bundle.h"
 
+#include <algorithm>
+
 #include "audit/journal/base64.h"
 #include "audit/journal/json_reader.h"
 #include "audit/journal/json_writer.h"
@@ -39,6 +41,11 @@ std::string SignBundle(std::string_view statement, const SigningKey& key) {
 
 llvm::Expected<VerifiedStatement> VerifiedStatement::Open(std::string_view bundle,
                                                           const PublicKey& key) {
+  return Open(bundle, {&key, 1});
+}
+
+llvm::Expected<VerifiedStatement> VerifiedStatement::Open(std::string_view bundle,
+                                                          std::span<const PublicKey> keys) {
   JsonParser parser;
   const JsonObject root = parser.Parse(bundle);
   const JsonObject envelope = root.Object("dsseEnvelope");
@@ -48,11 +55,11 @@ llvm::Expected<VerifiedStatement> VerifiedStatement::Open(std::string_view bundl
       signatures.size() != 1 || !payload) {
     return MakeError("it is not a Sigstore bundle with one signed in-toto statement");
   }
-  if (root.Object("verificationMaterial").Object("publicKey").Text("hint") != HintFor(key)) {
-    return MakeError("it names another key as its signer");
-  }
-  if (!key.Verifies(PreAuthenticationEncoding(kPayloadType, *payload),
-                    DecodeBase64(signatures.front().Text("sig")).value_or(""))) {
+  const auto key = std::ranges::find(
+      keys, root.Object("verificationMaterial").Object("publicKey").Text("hint"), HintFor);
+  if (key == keys.end()) return MakeError("it names another key as its signer");
+  if (!key->Verifies(PreAuthenticationEncoding(kPayloadType, *payload),
+                     DecodeBase64(signatures.front().Text("sig")).value_or(""))) {
     return MakeError("its signature does not match its content");
   }
   return VerifiedStatement(std::move(*payload));

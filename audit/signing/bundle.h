@@ -1,6 +1,7 @@
 // Sigstore bundles that hold a DSSE envelope around an in-toto Statement, signed by a plain key.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,9 @@ std::string SignBundle(std::string_view statement, const SigningKey& key);
 class VerifiedStatement {
  public:
   static llvm::Expected<VerifiedStatement> Open(std::string_view bundle, const PublicKey& key);
+  // With whichever of `keys` the bundle names.
+  static llvm::Expected<VerifiedStatement> Open(std::string_view bundle,
+                                                std::span<const PublicKey> keys);
 
   const std::string& json() const { return json_; }
 

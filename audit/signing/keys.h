@@ -27,6 +27,9 @@ class PublicKey {
   const std::string& raw() const { return raw_; }
   // The SHA-256 of the key's DER form, by which Sigstore names a key.
   Digest Fingerprint() const;
+  std::string Id() const { return Hex(Fingerprint()); }
+
+  bool operator==(const PublicKey&) const = default;
 
   bool Verifies(std::string_view message, std::string_view signature) const;
 
@@ -40,6 +43,7 @@ class SigningKey {
   static llvm::Expected<SigningKey> FromPem(std::string_view pem, const std::string& name);
 
   SigningKey(SigningKey&&) = default;
+  SigningKey& operator=(SigningKey&&) = default;
   ~SigningKey();
 
   std::string Pem() const;

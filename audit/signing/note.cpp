@@ -1,6 +1,7 @@
 #include "audit/signing/note.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <llvm/ADT/SmallVector.h>
 
@@ -51,20 +52,42 @@ llvm::Expected<std::string> OpenNote(std::string_view note, std::string_view key
 
 std::string SignCheckpoint(const Checkpoint& checkpoint, const SigningKey& key) {
   const std::string text = checkpoint.origin + "\n" + std::to_string(checkpoint.size) + "\n" +
-                           Base64(AsBytes(checkpoint.root)) + "\n";
+                           Base64(AsBytes(checkpoint.root)) + "\n" + checkpoint.extension;
   return SignNote(text, checkpoint.origin, key);
 }
 
 llvm::Expected<Checkpoint> OpenCheckpoint(std::string_view note, const PublicKey& key) {
-  Checkpoint checkpoint{.origin = std::string(note.substr(0, note.find('\n')))};
-  CORDON_ASSIGN(const std::string text, OpenNote(note, checkpoint.origin, key));
-  const auto [size, rest] = llvm::StringRef(text).split('\n').second.split('\n');
-  const std::string root = DecodeBase64(rest.split('\n').first).value_or("");
+  CORDON_TRY(OpenNote(note, note.substr(0, note.find('\n')), key).takeError());
+  std::optional<Checkpoint> checkpoint = PeekCheckpoint(note);
+  if (!checkpoint) return MakeError("it is not a checkpoint");
+  return std::move(*checkpoint);
+}
+
+std::optional<Checkpoint> PeekCheckpoint(std::string_view note) {
+  const llvm::StringRef text = note.substr(0, note.rfind("\n\n") + 1);
+  const auto [origin, after_origin] = text.split('\n');
+  const auto [size, after_size] = after_origin.split('\n');
+  const auto [encoded_root, extension] = after_size.split('\n');
+  const std::string root = DecodeBase64(encoded_root).value_or("");
+  Checkpoint checkpoint{.origin = origin.str(), .extension = extension.str()};
   if (size.getAsInteger(10, checkpoint.size) || root.size() != checkpoint.root.size()) {
-    return MakeError("it is not a checkpoint");
+    return std::nullopt;
   }
   std::ranges::copy(root, checkpoint.root.begin());
   return checkpoint;
+}
+
+std::optional<std::string> NoteSplitter::Add(std::string_view line) {
+  const bool signature = line.starts_with(kSignatureMark);
+  std::optional<std::string> whole = signature ? std::nullopt : Finish();
+  signed_ = signature;
+  note_.append(line) += '\n';
+  return whole;
+}
+
+std::optional<std::string> NoteSplitter::Finish() {
+  if (!std::exchange(signed_, false)) return std::nullopt;
+  return std::exchange(note_, {});
 }
 
 }  // namespace cordon::audit

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -24,10 +25,30 @@ struct Checkpoint {
   std::string origin;
   uint64_t size = 0;
   Digest root{};
+  std::string extension;  // Further lines, each with its newline.
 };
 
 std::string SignCheckpoint(const Checkpoint& checkpoint, const SigningKey& key);
 
 llvm::Expected<Checkpoint> OpenCheckpoint(std::string_view note, const PublicKey& key);
+
+// What a note claims, to choose the key that must then open it.
+std::optional<Checkpoint> PeekCheckpoint(std::string_view note);
+
+// Takes text that holds one note after another, a line at a time.
+class NoteSplitter {
+ public:
+  // `line` has no newline. Returns a note once the line after it shows that it is whole.
+  std::optional<std::string> Add(std::string_view line);
+  // Returns the last note, if it has a signature.
+  std::optional<std::string> Finish();
+
+  // Whether lines were added that are in no note yet.
+  bool pending() const { return !note_.empty(); }
+
+ private:
+  std::string note_;
+  bool signed_ = false;
+};
 
 }  // namespace cordon::audit

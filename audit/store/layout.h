@@ -21,6 +21,7 @@ llvm::Expected<std::string> StoreLocation();
 struct RunPaths {
   std::string Journal() const { return folder + "/" + std::string(kJournalName); }
   std::string Record() const { return folder + "/record.json"; }
+  std::string Checkpoints() const { return folder + "/checkpoints"; }
   std::string Changes() const { return folder + "/changes.jsonl"; }
 
   std::string folder;
@@ -30,6 +31,7 @@ struct StorePaths {
   std::string Keys() const { return root + "/keys"; }
   std::string PrivateKey() const { return Keys() + "/signing.key"; }
   std::string PublicKey() const { return Keys() + "/signing.pub"; }
+  std::string NextKey() const { return Keys() + "/signing.next"; }
   std::string Policies() const { return root + "/policies"; }
   std::string Policy(const std::string& digest) const {
     return Policies() + "/" + digest + ".json";
@@ -37,6 +39,7 @@ struct StorePaths {
   std::string Ledger() const { return root + "/ledger"; }
   std::string Frontier() const { return root + "/ledger.frontier"; }
   std::string Checkpoint() const { return root + "/checkpoint"; }
+  std::string Baselines() const { return root + "/baselines"; }
   std::string Runs() const { return root + "/runs"; }
   RunPaths Run(const std::string& date, const std::string& id) const {
     return {Runs() + "/" + date + "/" + id};

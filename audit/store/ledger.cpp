@@ -3,10 +3,15 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include <cstring>
+#include <algorithm>
+#include <tuple>
 
+#include <sodium/utils.h>
+
+#include "audit/journal/journal_writer.h"
 #include "audit/journal/line_reader.h"
 #include "audit/journal/timestamp.h"
+#include "audit/store/key_files.h"
 #include "support/files.h"
 
 namespace cordon::audit {
@@ -19,57 +24,95 @@ struct FrontierFile {
   std::array<Digest, 64> hashes{};
 };
 
-// A write within one page is not torn by a signal. Renaming a new file over the old one would make
-// ext4 start writing it to the disk, on the path of each run.
-llvm::Error Overwrite(const std::string& path, std::string_view bytes) {
-  const UniqueFd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, kFileMode));
-  if (!file) return SysError("write", path);
-  CORDON_TRY(WriteAll(file.get(), bytes, path));
-  if (::lseek(file.get(), 0, SEEK_END) > std::ssize(bytes) &&
-      ::ftruncate(file.get(), std::ssize(bytes)) != 0) {
-    return SysError("write", path);
-  }
-  return llvm::Error::success();
+// Without O_NONBLOCK, a pipe in a file's place would keep every run waiting.
+constexpr int kInPlace = O_RDWR | O_CLOEXEC | O_NONBLOCK;
+
+bool IsSignedBy(std::string_view note, const SigningKey& key) {
+  return !llvm::errorToBool(OpenCheckpoint(note, key.Public()).takeError());
 }
 
 }  // namespace
 
-LedgerWriter::LedgerWriter(StorePaths store, const SigningKey& key, UniqueFd file)
+std::string NextKeyLine(const PublicKey& next) { return "next-key " + next.Id() + "\n"; }
+
+LedgerWriter::LedgerWriter(StorePaths store, SigningKey& key, UniqueFd file)
     : store_(std::move(store)),
       key_(&key),
       file_(std::move(file)),
-      origin_("cordon/" + Hex(key.Public().Fingerprint()).substr(0, 32)) {}
+      origin_("cordon/" + key.Public().Id().substr(0, 32)) {}
 
-llvm::Expected<LedgerWriter> LedgerWriter::Open(const StorePaths& store, const SigningKey& key) {
+// A child that was forked meanwhile shares the descriptor, so closing it might not unlock.
+LedgerWriter::~LedgerWriter() {
+  if (file_) ::flock(file_.get(), LOCK_UN);
+}
+
+llvm::Expected<LedgerWriter> LedgerWriter::Open(const StorePaths& store, SigningKey& key) {
   CORDON_ASSIGN(UniqueFd file, OpenLocked(store.Ledger(), O_RDWR | O_CREAT | O_APPEND, LOCK_EX));
   LedgerWriter writer(store, key, std::move(file));
   CORDON_TRY(writer.FindHead());
   return writer;
 }
 
+llvm::Expected<bool> LedgerWriter::ReadCheckpoint() {
+  const std::string path = store_.Checkpoint();
+  checkpoint_file_.Reset(::open(path.c_str(), kInPlace));
+  const bool missing = !checkpoint_file_ && errno == ENOENT;
+  if (missing) {
+    // Signing an empty ledger's head in the place of a lost one would hide the loss.
+    CORDON_TRY(ReplaceFile(path, bytes_ == 0 ? SignedHead() : "", kFileMode));
+    checkpoint_file_.Reset(::open(path.c_str(), kInPlace));
+  }
+  if (!checkpoint_file_) return SysError("open", path);
+  std::array<char, kMaxCheckpointBytes> buffer;
+  const ssize_t count = ::pread(checkpoint_file_.get(), buffer.data(), buffer.size(), 0);
+  if (count < 0) return SysError("read", path);
+  checkpoint_.assign(buffer.data(), count);
+  return !missing || bytes_ == 0;
+}
+
 llvm::Error LedgerWriter::FindHead() {
   const off_t size = ::lseek(file_.get(), 0, SEEK_END);
   if (size < 0) return SysError("read", store_.Ledger());
   bytes_ = size;
-  if (!Exists(store_.Checkpoint())) {
-    if (bytes_ > 0) return RecordBreak("the checkpoint was missing", "");
-    return ReplaceFile(store_.Checkpoint(), SignedHead(), kFileMode);
+  frontier_file_.Reset(::open(store_.Frontier().c_str(), kInPlace | O_CREAT, kFileMode));
+  CORDON_ASSIGN(const bool found, ReadCheckpoint());
+  const std::optional<Checkpoint> head = PeekCheckpoint(checkpoint_);
+  const bool cached = head && ResumeFromFrontier(*head);
+  if (cached && IsOwnNote(*head)) {
+    origin_ = head->origin;
+    return llvm::Error::success();
   }
-  CORDON_ASSIGN(std::string note, ReadRegularFile(store_.Checkpoint(), kMaxCheckpointBytes));
-  const auto checkpoint = llvm::expectedToOptional(OpenCheckpoint(note, key_->Public()));
-  if (!checkpoint) return RecordBreak("the checkpoint's signature was not valid", std::move(note));
-  origin_ = checkpoint->origin;
-  if (ResumeFromFrontier(*checkpoint)) return llvm::Error::success();
-  CORDON_ASSIGN(const bool resumed, ResumeFromLines(*checkpoint));
-  if (resumed) return llvm::Error::success();
-  return RecordBreak("the ledger did not match the checkpoint", std::move(note));
+
+  CORDON_TRY(RefreshKey());
+  if (!found) return RecordBreak("the checkpoint was missing");
+  if (!head || !IsSignedBy(checkpoint_, *key_)) {
+    return RecordBreak("the checkpoint's signature was not valid");
+  }
+  origin_ = head->origin;
+  if (cached) return llvm::Error::success();
+  CORDON_ASSIGN(const bool resumed, ResumeFromLines(*head));
+  return resumed ? llvm::Error::success() : RecordBreak("the ledger did not match the checkpoint");
+}
+
+// Ed25519 is deterministic, and signing takes a third of the time that verifying does. The new
+// signature is over what anyone may have written, so not a bit of it may leak.
+bool LedgerWriter::IsOwnNote(const Checkpoint& head) const {
+  const std::string own = SignCheckpoint(head, *key_);
+  return own.size() == checkpoint_.size() &&
+         sodium_memcmp(own.data(), checkpoint_.data(), own.size()) == 0;
+}
+
+// The key may have been rotated since it was read, by a process that may since have been killed.
+llvm::Error LedgerWriter::RefreshKey() {
+  const auto next = llvm::expectedToOptional(LoadSigningKey(store_.NextKey()));
+  if (next && IsSignedBy(checkpoint_, *next)) CORDON_TRY(PromoteNextKey(store_));
+  CORDON_ASSIGN(*key_, LoadOrCreateKey(store_));
+  return llvm::Error::success();
 }
 
 bool LedgerWriter::ResumeFromFrontier(const Checkpoint& checkpoint) {
   FrontierFile cache;
-  const auto bytes = llvm::expectedToOptional(ReadRegularFile(store_.Frontier(), sizeof cache));
-  if (!bytes || bytes->size() != sizeof cache) return false;
-  std::memcpy(&cache, bytes->data(), sizeof cache);
+  if (::pread(frontier_file_.get(), &cache, sizeof cache, 0) != sizeof cache) return false;
   if (cache.ledger_bytes != bytes_ || cache.hash_count > cache.hashes.size()) return false;
   std::optional<MerkleTree> tree = MerkleTree::Resume(
       checkpoint.size, {cache.hashes.begin(), cache.hashes.begin() + cache.hash_count});
@@ -101,7 +144,7 @@ llvm::Expected<bool> LedgerWriter::ResumeFromLines(const Checkpoint& checkpoint)
 }
 
 // Keeps every byte that was found, since it may be evidence.
-llvm::Error LedgerWriter::RecordBreak(std::string reason, std::string checkpoint) {
+llvm::Error LedgerWriter::RecordBreak(std::string reason) {
   char last = '\n';
   if (bytes_ > 0 && ::pread(file_.get(), &last, 1, bytes_ - 1) != 1) {
     return SysError("read", store_.Ledger());
@@ -110,6 +153,7 @@ llvm::Error LedgerWriter::RecordBreak(std::string reason, std::string checkpoint
     CORDON_TRY(WriteAll(file_.get(), "\n", store_.Ledger()));
     ++bytes_;
   }
+  tree_ = {};
   const auto add = [this](std::string_view line) {
     tree_.Append(line);
     return true;
@@ -118,25 +162,52 @@ llvm::Error LedgerWriter::RecordBreak(std::string reason, std::string checkpoint
   return Append({.type = LedgerEntry::Type::kBreak,
                  .time = FormatTime(Now()),
                  .reason = std::move(reason),
-                 .checkpoint = std::move(checkpoint)});
+                 .checkpoint = checkpoint_});
 }
 
-std::string LedgerWriter::SignedHead() const {
-  return SignCheckpoint({origin_, tree_.size(), tree_.Root()}, *key_);
+std::string LedgerWriter::SignedHead(std::string extension) const {
+  return SignCheckpoint({origin_, tree_.size(), tree_.Root(), std::move(extension)}, *key_);
 }
 
 llvm::Error LedgerWriter::Append(const LedgerEntry& entry) {
   const std::string line = FormatLedgerEntry(entry);
-  CORDON_TRY(WriteAll(file_.get(), line + '\n', store_.Ledger()));
-  bytes_ += line.size() + 1;
+  CORDON_TRY(AppendWhole(file_, bytes_, line + '\n', store_.Ledger()));
   tree_.Append(line);
-  CORDON_TRY(Overwrite(store_.Checkpoint(), SignedHead()));
+
+  // A write within one page is not torn by a signal, and needs no free space. Renaming a new file
+  // over the old one would make ext4 start writing it to the disk, on the path of each run.
+  std::string note = SignedHead();
+  const int checkpoint = checkpoint_file_.get();
+  if (::pwrite(checkpoint, note.data(), note.size(), 0) != std::ssize(note) ||
+      (note.size() < checkpoint_.size() && ::ftruncate(checkpoint, std::ssize(note)) != 0)) {
+    return SysError("write", store_.Checkpoint());
+  }
+  checkpoint_ = std::move(note);
+
   FrontierFile cache{.ledger_bytes = bytes_, .hash_count = tree_.frontier().size()};
   std::ranges::copy(tree_.frontier(), cache.hashes.begin());
   // The entry is committed, and without the cache the next writer only takes longer.
-  llvm::consumeError(
-      Overwrite(store_.Frontier(), {reinterpret_cast<const char*>(&cache), sizeof cache}));
+  std::ignore = ::pwrite(frontier_file_.get(), &cache, sizeof cache, 0);
   return llvm::Error::success();
+}
+
+llvm::Error LedgerWriter::Sync() {
+  if (::fdatasync(file_.get()) != 0) return SysError("write", store_.Ledger());
+  if (::fsync(checkpoint_file_.get()) != 0) return SysError("write", store_.Checkpoint());
+  return llvm::Error::success();
+}
+
+llvm::Error LedgerWriter::RotateKey(SigningKey next) {
+  CORDON_TRY(StageNextKey(store_, next));
+  const LedgerEntry entry{.type = LedgerEntry::Type::kKey,
+                          .time = FormatTime(Now()),
+                          .checkpoint = SignedHead(NextKeyLine(next.Public())),
+                          .previous_key = key_->Public().Pem(),
+                          .next_key = next.Public().Pem()};
+  *key_ = std::move(next);
+  CORDON_TRY(Append(entry));
+  CORDON_TRY(Sync());
+  return PromoteNextKey(store_);
 }
 
 }  // namespace cordon::audit

@@ -22,27 +22,49 @@ namespace cordon::audit {
 
 inline constexpr size_t kMaxCheckpointBytes = 65536;
 
-// Holds the ledger's exclusive lock for as long as it lives.
+// What the checkpoint in a `key` entry says beyond the ledger's head.
+std::string NextKeyLine(const PublicKey& next);
+
+// Holds the ledger's exclusive lock for as long as it lives. After an error, drop it.
 class LedgerWriter {
  public:
-  // `key` must outlive the writer.
-  static llvm::Expected<LedgerWriter> Open(const StorePaths& store, const SigningKey& key);
+  // `key` must outlive the writer. It is replaced if the store's key has been rotated.
+  static llvm::Expected<LedgerWriter> Open(const StorePaths& store, SigningKey& key);
+
+  LedgerWriter(LedgerWriter&&) = default;
+  ~LedgerWriter();
 
   llvm::Error Append(const LedgerEntry& entry);
 
+  // Waits until the ledger and its checkpoint are on the disk.
+  llvm::Error Sync();
+
+  // Makes `next` the store's key, by an entry that the present one signs.
+  llvm::Error RotateKey(SigningKey next);
+
+  // Names the store. It outlasts a rotation.
+  const std::string& origin() const { return origin_; }
+  const std::string& checkpoint() const { return checkpoint_; }
+
  private:
-  LedgerWriter(StorePaths store, const SigningKey& key, UniqueFd file);
+  LedgerWriter(StorePaths store, SigningKey& key, UniqueFd file);
 
   llvm::Error FindHead();
+  llvm::Expected<bool> ReadCheckpoint();  // False if it was lost.
+  bool IsOwnNote(const Checkpoint& head) const;
+  llvm::Error RefreshKey();
   bool ResumeFromFrontier(const Checkpoint& checkpoint);
   llvm::Expected<bool> ResumeFromLines(const Checkpoint& checkpoint);
-  llvm::Error RecordBreak(std::string reason, std::string checkpoint);
-  std::string SignedHead() const;
+  llvm::Error RecordBreak(std::string reason);
+  std::string SignedHead(std::string extension = "") const;
 
   StorePaths store_;
-  const SigningKey* key_;
+  SigningKey* key_;
   UniqueFd file_;
+  UniqueFd checkpoint_file_;
+  UniqueFd frontier_file_;
   std::string origin_;
+  std::string checkpoint_;  // As its file has it.
   MerkleTree tree_;
   uint64_t bytes_ = 0;  // The size of the file.
 };

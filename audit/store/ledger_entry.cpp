@@ -49,6 +49,7 @@ std::optional<LedgerEntry> ParseLedgerEntry(std::string_view line, JsonParser& p
     entry.next_key = json.Bytes("next");
     return entry;
   }
+  entry.reason = json.Bytes("reason");
   entry.run = json.Text("run");
   entry.digest = json.Text(DigestField(entry.type));
   // The id and the date become parts of a path.

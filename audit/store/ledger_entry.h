@@ -24,7 +24,7 @@ struct LedgerEntry {
   // In hex. kBegin: the leaf hash of the journal's first line. kFinish: the record file's SHA-256.
   // kPrune: the Merkle root of the journal as it was.
   std::string digest;
-  std::string reason;  // kBreak: what was wrong.
+  std::string reason;  // kBreak: what was wrong. kPrune: the status that the run had.
   // kBreak: the one that was found. kKey: the lines before this one, and the next key's
   // fingerprint, signed by the previous key.
   std::string checkpoint;

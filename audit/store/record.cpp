@@ -200,7 +200,8 @@ std::string FormatStatement(const RecordParts& parts, const JournalWriter& journ
   }
   json.EndArray();
   json.BeginObject("journal").Number("events", journal.tree().size());
-  json.Number("bytes", journal.bytes()).String("root", Hex(journal.tree().Root())).EndObject();
+  json.Number("bytes", journal.bytes()).String("root", Hex(journal.tree().Root()));
+  json.Number("checkpoints", parts.checkpoints).EndObject();
   json.EndObject().EndObject();
   return statement;
 }
@@ -214,12 +215,19 @@ llvm::Expected<ExecutionRecord> ParseRecord(const VerifiedStatement& statement) 
   }
   const JsonObject predicate = root.Object("predicate");
   const JsonObject journal = predicate.Object("journal");
+  std::vector<std::string> policies;
+  for (const JsonObject& policy : predicate.Objects("policies")) {
+    policies.push_back(policy.Bytes("digest"));
+  }
   return ExecutionRecord{
       .run = predicate.Bytes("run"),
       .finished = predicate.Bytes("finished"),
       .policy_digest = predicate.Object("policy").Bytes("digest"),
       .journal_root = journal.Bytes("root"),
-      .journal_events = static_cast<uint64_t>(journal.Number("events").value_or(0))};
+      .journal_events = static_cast<uint64_t>(journal.Number("events").value_or(0)),
+      .checkpoints = static_cast<uint64_t>(journal.Number("checkpoints").value_or(0)),
+      .policies = std::move(policies),
+      .changes_digest = predicate.Object("changes").Bytes("digest")};
 }
 
 }  // namespace cordon::audit

@@ -39,6 +39,7 @@ struct RecordParts {
   std::string_view start_facts;
   std::string_view end_facts;
   std::span<const PolicyInForce> policies;
+  uint64_t checkpoints = 0;
 };
 
 std::string FormatStatement(const RecordParts& parts, const JournalWriter& journal);
@@ -50,6 +51,9 @@ struct ExecutionRecord {
   std::string policy_digest;
   std::string journal_root;
   uint64_t journal_events = 0;
+  uint64_t checkpoints = 0;
+  std::vector<std::string> policies;  // Each one that was in force.
+  std::string changes_digest;         // Empty if the run had no overlay.
 };
 
 llvm::Expected<ExecutionRecord> ParseRecord(const VerifiedStatement& statement);

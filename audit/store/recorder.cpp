@@ -1,6 +1,6 @@
 // The order of the writes lets a reader tell what a crash leaves from what it cannot leave:
-//   Begin:  the policy; then, under the ledger's lock, the folder, the first line, the `begin`
-//   entry. Finish: the last line; the record; the `finish` entry.
+//   Begin:  the policy; then, under the ledger's lock, the folder, the first line, `begin`.
+//   Finish: the changes; the last line; then, under the lock, the record and `finish`.
 // The journal stays locked until after the last of them. Nothing but a new key waits for the disk.
 #include "audit/store/recorder.h"
 
@@ -15,6 +15,7 @@
 #include "audit/store/layout.h"
 #include "audit/store/ledger.h"
 #include "audit/store/record.h"
+#include "audit/store/run_checkpoints.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -63,16 +64,42 @@ llvm::Expected<std::string> PrepareStore() {
 }
 
 struct Recorder::State {
+  llvm::Error Enter(LedgerWriter& ledger, Time now);
+
+  void Publish(const std::string& note) const {
+    if (listener) listener(note);
+  }
+
   StorePaths store;
-  RunPaths run;
   std::string id;
-  std::string started;
   std::string start_facts;
   SigningKey key;
-  std::optional<JournalWriter> journal;  // Absent once the run is finished.
-  std::vector<PolicyInForce> policies;
   std::function<Time()> clock;
+  RunPaths run;
+  std::string started;
+  std::string origin;                    // Of the run's checkpoints.
+  std::string begin_checkpoint;          // The ledger's.
+  std::optional<JournalWriter> journal;  // Absent once the run is finished.
+  std::optional<RunCheckpointWriter> checkpoints;
+  uint64_t signed_events = 1;  // The ledger signs the first.
+  std::vector<PolicyInForce> policies;
+  std::function<void(const std::string&)> listener;
 };
+
+llvm::Error Recorder::State::Enter(LedgerWriter& ledger, Time now) {
+  CORDON_TRY(MakeDirectories(run.folder, kFolderMode));
+  CORDON_ASSIGN(JournalWriter created, JournalWriter::Create(run.Journal(), id));
+  Event first = Lifecycle("start");
+  first.details.push_back({"version", kJournalVersion});
+  CORDON_TRY(created.Append(first, now, start_facts));
+  // The root of a tree of one leaf is that leaf's hash.
+  CORDON_TRY(ledger.Append({LedgerEntry::Type::kBegin, started, id, Hex(created.tree().Root())}));
+  journal.emplace(std::move(created));
+  checkpoints.emplace(run.Checkpoints());
+  origin = RunOrigin(ledger.origin(), id);
+  begin_checkpoint = ledger.checkpoint();
+  return llvm::Error::success();
+}
 
 Recorder::Recorder(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
@@ -84,31 +111,25 @@ llvm::Expected<std::unique_ptr<Recorder>> Recorder::Begin(const std::string& sto
   const StorePaths paths{store};
   CORDON_ASSIGN(SigningKey key, LoadOrCreateKey(paths));
   CORDON_ASSIGN(const std::string policy_digest, KeepPolicy(paths, start.policy_json));
-  const std::string id = llvm::toHex(RandomBytes(kRunIdBytes), /*LowerCase=*/true);
-  std::string facts = StartFacts(start, policy_digest);
-  Event first = Lifecycle("start");
-  first.details.push_back({"version", kJournalVersion});
+  auto state =
+      std::make_unique<State>(State{.store = paths,
+                                    .id = llvm::toHex(RandomBytes(kRunIdBytes), /*LowerCase=*/true),
+                                    .start_facts = StartFacts(start, policy_digest),
+                                    .key = std::move(key),
+                                    .clock = std::move(clock)});
 
-  CORDON_ASSIGN(LedgerWriter ledger, LedgerWriter::Open(paths, key));
-  const Time now = clock();
-  const std::string started = FormatTime(now);
-  const RunPaths run = paths.Run(DateOf(started), id);
-  CORDON_TRY(MakeDirectories(run.folder, kFolderMode));
-  CORDON_ASSIGN(JournalWriter journal, JournalWriter::Create(run.Journal(), id));
-  CORDON_TRY(journal.Append(first, now, facts));
-  // The root of a tree of one leaf is that leaf's hash.
-  CORDON_TRY(ledger.Append({LedgerEntry::Type::kBegin, started, id, Hex(journal.tree().Root())}));
-
-  return std::unique_ptr<Recorder>(
-      new Recorder(std::make_unique<State>(State{paths,
-                                                 run,
-                                                 id,
-                                                 started,
-                                                 std::move(facts),
-                                                 std::move(key),
-                                                 std::move(journal),
-                                                 {{start.policy_name, policy_digest, 0, started}},
-                                                 std::move(clock)})));
+  CORDON_ASSIGN(LedgerWriter ledger, LedgerWriter::Open(paths, state->key));
+  const Time now = state->clock();
+  state->started = FormatTime(now);
+  state->run = paths.Run(DateOf(state->started), state->id);
+  state->policies = {{start.policy_name, policy_digest, 0, state->started}};
+  if (llvm::Error error = state->Enter(ledger, now)) {
+    // Nothing ran, so a full disk should not leave what looks like a crash.
+    ::unlink(state->run.Journal().c_str());
+    ::rmdir(state->run.folder.c_str());
+    return error;
+  }
+  return std::unique_ptr<Recorder>(new Recorder(std::move(state)));
 }
 
 const std::string& Recorder::run_id() const { return state_->id; }
@@ -135,6 +156,26 @@ llvm::Error Recorder::Reload(const PolicyReload& reload) {
   return llvm::Error::success();
 }
 
+size_t Recorder::reloads() const { return state_->policies.size() - 1; }
+
+llvm::Error Recorder::Checkpoint() {
+  State& state = *state_;
+  if (!state.journal || state.journal->tree().size() == state.signed_events) {
+    return llvm::Error::success();
+  }
+  const MerkleTree& tree = state.journal->tree();
+  const std::string note = SignCheckpoint({state.origin, tree.size(), tree.Root()}, state.key);
+  CORDON_TRY(state.checkpoints->Append(note));
+  state.signed_events = tree.size();
+  state.Publish(note);
+  return llvm::Error::success();
+}
+
+void Recorder::OnCheckpoint(std::function<void(const std::string& note)> listener) {
+  state_->listener = std::move(listener);
+  state_->Publish(state_->begin_checkpoint);
+}
+
 llvm::Error Recorder::Finish(const RunEnd& end) {
   State& state = *state_;
   CORDON_CHECK(state.journal.has_value(), "a run is finished once");
@@ -148,13 +189,18 @@ llvm::Error Recorder::Finish(const RunEnd& end) {
     CORDON_TRY(ReplaceFile(state.run.Changes(), FormatChanges(*end.changes), kFileMode));
   }
   CORDON_TRY(journal.Append(Lifecycle("end"), now, facts));
-  const std::string record = SignBundle(
-      FormatStatement({state.id, state.started, finished, state.start_facts, facts, state.policies},
-                      journal),
-      state.key);
-  CORDON_TRY(ReplaceFile(state.run.Record(), record, kFileMode));
+  const std::string statement =
+      FormatStatement({state.id, state.started, finished, state.start_facts, facts, state.policies,
+                       state.checkpoints->count()},
+                      journal);
+
+  // Only under the lock is the key known to be the store's present one.
   CORDON_ASSIGN(LedgerWriter ledger, LedgerWriter::Open(state.store, state.key));
-  return ledger.Append({LedgerEntry::Type::kFinish, finished, state.id, Sha256Hex(record)});
+  const std::string record = SignBundle(statement, state.key);
+  CORDON_TRY(ReplaceFile(state.run.Record(), record, kFileMode));
+  CORDON_TRY(ledger.Append({LedgerEntry::Type::kFinish, finished, state.id, Sha256Hex(record)}));
+  state.Publish(ledger.checkpoint());
+  return llvm::Error::success();
 }
 
 }  // namespace cordon::audit

@@ -37,6 +37,15 @@ class Recorder {
   // effect. After an error the earlier one must stay.
   llvm::Error Reload(const PolicyReload& reload);
 
+  size_t reloads() const;
+
+  // Signs the journal as it is, unless no line is new. To be called about once a second.
+  llvm::Error Checkpoint();
+
+  // Shows `listener` the ledger's checkpoint that covers the run's start, then each one that the
+  // recorder signs. The last covers the run's end.
+  void OnCheckpoint(std::function<void(const std::string& note)> listener);
+
   // Journals the end, signs the record and closes the run in the ledger.
   llvm::Error Finish(const RunEnd& end);
 

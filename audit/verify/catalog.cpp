@@ -1,12 +1,17 @@
-#include "audit/review/catalog.h"
+// Each run waits for the ledger's lock to start and to end, so the slow parts are done without it.
+// The folders are listed first: a run makes its folder under the lock, so by the time that the lock
+// is had, each of them has its entry or never will.
+#include "audit/verify/catalog.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "audit/journal/journal_writer.h"
 #include "audit/journal/line_reader.h"
@@ -53,6 +58,10 @@ void AddEntry(NumberedEntry entry, Catalog& catalog, RunMap& runs) {
     catalog.breaks.push_back(std::move(entry));
     return;
   }
+  if (entry.type == LedgerEntry::Type::kKey) {
+    catalog.rotations.push_back(std::move(entry));
+    return;
+  }
   CatalogRun* run = nullptr;
   const bool begins = entry.type == LedgerEntry::Type::kBegin;
   // A run may finish on a later day than its folder's.
@@ -61,14 +70,15 @@ void AddEntry(NumberedEntry entry, Catalog& catalog, RunMap& runs) {
     if (run == nullptr || same->second.begin) run = &same->second;
   }
   if (run == nullptr) run = &runs[{entry.run, DateOf(entry.time)}];
-  std::optional<NumberedEntry>& slot = begins ? run->begin : run->finish;
+  std::optional<NumberedEntry>& later =
+      entry.type == LedgerEntry::Type::kFinish ? run->finish : run->prune;
+  std::optional<NumberedEntry>& slot = begins ? run->begin : later;
   if (!slot) slot = std::move(entry);
 }
 
-void AddEntries(Catalog& catalog, RunMap& runs) {
+// `index` is that of the first line of `rest`, and is moved on.
+void AddEntries(std::string_view rest, uint64_t& index, Catalog& catalog, RunMap& runs) {
   JsonParser parser;
-  std::string_view rest = catalog.ledger;
-  uint64_t index = 0;
   for (size_t end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
     if (std::optional<LedgerEntry> entry = ParseLedgerEntry(rest.substr(0, end), parser)) {
       AddEntry({std::move(*entry), index}, catalog, runs);
@@ -80,6 +90,43 @@ void AddEntries(Catalog& catalog, RunMap& runs) {
   }
 }
 
+// Adds what `text` does not yet have of the file.
+llvm::Error ReadOn(int file, const std::string& path, std::string& text) {
+  struct stat status;
+  if (::fstat(file, &status) != 0) return SysError("read", path);
+  if (std::cmp_greater(status.st_size, kMaxLedgerBytes)) return SysError("read", path, EFBIG);
+  size_t size = text.size();
+  text.resize(std::max<size_t>(size, status.st_size));
+  while (size < text.size()) {
+    const ssize_t count = ::pread(file, &text[size], text.size() - size, size);
+    if (count < 0) return SysError("read", path);
+    if (count == 0) text.resize(size);
+    size += count;
+  }
+  return llvm::Error::success();
+}
+
+// Returns with the ledger's shared lock.
+llvm::Expected<UniqueFd> AddLedger(Catalog& catalog, RunMap& runs) {
+  const std::string path = catalog.store.Ledger();
+  if (!Exists(path)) return UniqueFd();
+  CORDON_TRY(OpenRegularFile(path).takeError());
+  CORDON_ASSIGN(UniqueFd file, OpenLocked(path, O_RDONLY, LOCK_SH));
+  std::string& text = catalog.ledger;
+  CORDON_TRY(ReadOn(file.get(), path, text));
+  file.Reset();
+  // The last line may be one that the next writer drops.
+  const size_t settled = text.size() < 2 ? 0 : text.rfind('\n', text.size() - 2) + 1;
+  text.resize(settled);
+  uint64_t index = 0;
+  AddEntries(text, index, catalog, runs);
+
+  CORDON_ASSIGN(file, OpenLocked(path, O_RDONLY, LOCK_SH));
+  CORDON_TRY(ReadOn(file.get(), path, text));
+  AddEntries(std::string_view(text).substr(settled), index, catalog, runs);
+  return file;
+}
+
 // The ledger's order holds even if the clock was set back. Runs that it lacks come first.
 bool BeganEarlier(const CatalogRun& a, const CatalogRun& b) {
   if (a.begin && b.begin) return a.begin->index < b.begin->index;
@@ -89,32 +136,36 @@ bool BeganEarlier(const CatalogRun& a, const CatalogRun& b) {
 
 }  // namespace
 
-llvm::Expected<Catalog> ReadCatalog(const std::string& location) {
+llvm::Expected<Catalog> ReadCatalog(const std::string& location, CatalogUse use) {
   Catalog catalog{.store = {location}};
   const StorePaths& store = catalog.store;
   if (!Exists(store.Ledger()) && !Exists(store.Checkpoint()) && !Exists(store.Runs())) {
     return MakeError("there is no store at " + Quoted(location) +
                      "; the first 'cordon run' makes one, and CORDON_HOME names another");
   }
-  UniqueFd lock;
-  if (Exists(store.Ledger())) {
-    CORDON_ASSIGN(lock, OpenLocked(store.Ledger(), O_RDONLY, LOCK_SH));
-    CORDON_ASSIGN(catalog.ledger, ReadRegularFile(store.Ledger(), kMaxLedgerBytes));
+  if (Exists(store.Runs())) {
+    CORDON_ASSIGN(catalog.pruning_lock,
+                  OpenLocked(store.Runs(), O_RDONLY | O_DIRECTORY,
+                             use == CatalogUse::kPruning ? LOCK_EX : LOCK_SH));
   }
+  RunMap runs;
+  CORDON_TRY(AddFolders(store, runs));
+  CORDON_ASSIGN(UniqueFd lock, AddLedger(catalog, runs));
   if (auto note =
           llvm::expectedToOptional(ReadRegularFile(store.Checkpoint(), kMaxCheckpointBytes))) {
     catalog.checkpoint = std::move(*note);
   }
-  RunMap runs;
-  CORDON_TRY(AddFolders(store, runs));
-  AddEntries(catalog, runs);
+  for (auto& [key, run] : runs) {
+    run.running = run.begin && !run.finish && !run.prune &&
+                  IsBeingWritten(store.Run(key.second, key.first).Journal());
+  }
+  lock.Reset();
+  catalog.runs.reserve(runs.size());
   for (auto& [key, run] : runs) {
     std::tie(run.id, run.date) = key;
     run.paths = store.Run(run.date, run.id);
-    run.running = run.begin && !run.finish && IsBeingWritten(run.paths.Journal());
     catalog.runs.push_back(std::move(run));
   }
-  lock.Reset();
   std::ranges::sort(catalog.runs, BeganEarlier);
   return catalog;
 }

@@ -1,23 +1,20 @@
-// Checks a store against one public key. The chain is: the checkpoint signs the ledger; the ledger
-// fixes each journal's first line and each record's bytes; a record signs its journal's root and
-// its policy's digest.
-//
-// It cannot see what the key's holder forged, nor a whole store put back to an earlier state.
+// What verification says of the ledger, of a run or of the index.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "audit/review/catalog.h"
-#include "audit/signing/keys.h"
+#include "support/error.h"
 
 namespace cordon::audit {
 
 // From best to worst.
 enum class Trust {
   kVerified,
+  kPruned,  // Its journal is gone, and a signed entry says so.
   kRunning,
   kUnfinished,   // What a crash leaves, and so also what a cover-up can imitate.
   kUnconfirmed,  // A run with nothing wrong of its own, in a ledger that failed.
@@ -29,6 +26,7 @@ std::string_view Name(Trust trust);
 struct Findings {
   // Keeps the worse status.
   void Add(Trust trust, std::string problem);
+  void FailOn(llvm::Error error);
 
   Trust status = Trust::kVerified;
   std::vector<std::string> problems;
@@ -37,6 +35,9 @@ struct Findings {
 struct RunFindings : Findings {
   std::string run;
   uint64_t events = 0;
+  uint64_t signed_events = 0;  // How many, from the first on, a valid signature covers.
+  std::string root;            // Of the journal as it was found, in hex.
+  std::chrono::steady_clock::duration hashing{};  // Spent on reading and hashing the journal.
 };
 
 struct Verification {
@@ -46,7 +47,7 @@ struct Verification {
   std::vector<RunFindings> runs;
 };
 
-// Checks the ledger, and the run `only`, or every run if that is null.
-Verification Verify(const Catalog& catalog, const PublicKey& key, const CatalogRun* only);
+// "WHAT is not valid: …".
+llvm::Error NotValid(const std::string& what, llvm::Error error);
 
 }  // namespace cordon::audit

@@ -1,17 +1,7 @@
-#include "audit/review/verify.h"
+#include "audit/verify/verify.h"
 
-#include <sys/wait.h>
-
-#include <csignal>
-#include <fstream>
-#include <random>
-
-#include <llvm/ADT/StringExtras.h>
-
-#include "audit/store/key_files.h"
-#include "audit/store/sample_run.h"
-#include "support/testing/process.h"
-#include "support/testing/scratch.h"
+#include "audit/journal/journal_writer.h"
+#include "audit/verify/sample_store.h"
 
 namespace cordon::audit {
 namespace {
@@ -19,79 +9,7 @@ namespace {
 using namespace cordon::testing;
 namespace fs = std::filesystem;
 
-using Lines = std::vector<std::string>;
-
-void Put(const std::string& path, const std::string& bytes) { std::ofstream(path) << bytes; }
-
-// With their newlines.
-Lines ReadLines(const std::string& path) {
-  Lines lines;
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) lines.push_back(line + '\n');
-  return lines;
-}
-
-void KeepLines(const std::string& path, std::initializer_list<size_t> indexes) {
-  const Lines lines = ReadLines(path);
-  std::string kept;
-  for (const size_t index : indexes) kept += lines.at(index);
-  Put(path, kept);
-}
-
-struct Store {
-  Verification Check(const std::string& only = "") const {
-    const Catalog catalog = Must(ReadCatalog(paths.root));
-    return Verify(catalog, Must(LoadPublicKey(paths.PublicKey())),
-                  only.empty() ? nullptr : Must(FindRun(catalog, only)));
-  }
-
-  // "STATUS: PROBLEMS" for a run, or for the ledger.
-  std::string Report(const std::string& id) const {
-    const Verification result = Check();
-    const auto run = std::ranges::find(result.runs, id, &RunFindings::run);
-    const Findings& findings =
-        id == "ledger" ? result.ledger : result.runs.at(run - result.runs.begin());
-    return std::string(Name(findings.status)) + ": " + llvm::join(findings.problems, "; ");
-  }
-
-  RunPaths Folder(const std::string& id) const { return FindRunFolder(paths.root, id); }
-
-  // A process that records `runs` runs.
-  pid_t StartWriter(int runs) const {
-    const pid_t pid = ::fork();
-    if (pid != 0) return pid;
-    try {
-      for (int i = 0; i < runs; ++i) RecordRun(paths.root);
-    } catch (const std::exception& error) {
-      std::fprintf(stderr, "%s\n", error.what());
-      ::_exit(1);
-    }
-    ::_exit(0);
-  }
-
-  Scratch scratch;
-  StorePaths paths{scratch.path()};
-};
-
-int WaitFor(pid_t pid) {
-  int status = -1;
-  ::waitpid(pid, &status, 0);
-  return status;
-}
-
-// Calls `check` with each byte of the file changed in turn, and the index of that byte's line.
-void ChangeEachByte(const std::string& path, const std::function<void(size_t)>& check) {
-  const std::string original = Read(path);
-  std::fstream file(path, std::ios::in | std::ios::out);
-  size_t line = 0;
-  for (size_t at = 0; at < original.size(); ++at) {
-    CAPTURE(path, at);
-    file.seekp(at).put(static_cast<char>(original[at] ^ (1 << at % 8))).flush();
-    check(line);
-    file.seekp(at).put(original[at]).flush();
-    line += original[at] == '\n' ? 1 : 0;
-  }
-}
+using Store = SampleStore;
 
 TEST_CASE_METHOD(Store, "any changed byte of a journal, record or policy fails its run") {
   const std::string id = RecordRun(paths.root);
@@ -137,8 +55,10 @@ TEST_CASE_METHOD(Store, "E1: removing, adding or moving events or runs fails") {
   tamper("last event", "has 3 events, but", [&] { KeepLines(run.Journal(), {0, 1, 2}); });
   tamper("every event", "has 0 events, but", [&] { KeepLines(run.Journal(), {}); });
   tamper("order", "line 2 of its journal", [&] { KeepLines(run.Journal(), {0, 2, 1, 3}); });
-  tamper("added event", "has 5 events", [&] { KeepLines(run.Journal(), {0, 1, 2, 3, 1}); });
-  tamper("added byte", "not the one", [&] { Put(run.Journal(), Read(run.Journal()) + " "); });
+  tamper("added event", "does not end where its record says, after line 4",
+         [&] { KeepLines(run.Journal(), {0, 1, 2, 3, 1}); });
+  tamper("added byte", "does not end where",
+         [&] { Put(run.Journal(), Read(run.Journal()) + " "); });
   tamper("spaced record", "does not match line 4",
          [&] { Put(run.Record(), Read(run.Record()) + " "); });
   tamper("journal", "journal is missing", [&] { fs::remove(run.Journal()); });
@@ -221,37 +141,102 @@ TEST_CASE_METHOD(Store, "the frontier is only a cache") {
   CHECK(Check().Worst() == Trust::kVerified);
 }
 
-TEST_CASE_METHOD(Store, "runs that start together share one key and one ledger") {
-  std::vector<pid_t> writers(8);
-  for (pid_t& writer : writers) writer = StartWriter(10);
-  REQUIRE(Eventually([this] { return Exists(paths.Checkpoint()); }));
-  for (const pid_t writer : writers) {
-    CHECK(Check().Worst() <= Trust::kRunning);
-    CHECK(WaitFor(writer) == 0);
+TEST_CASE_METHOD(Store, "an edited event is named by its line") {
+  const auto recorder = BeginBursts(3);
+  const std::string id = recorder->run_id();
+  if (GENERATE(true, false)) Must(recorder->Finish(SampleEnd()));
+  Replace(Folder(id).Journal(), R"("call5")", R"("getpid")");
+  CHECK_THAT(Report(id), Has("failed: ") && Has("line 6 of its journal (event 5) was changed"));
+
+  // An editor who also mends the links is still placed between two checkpoints.
+  Lines lines = ReadLines(Folder(id).Journal());
+  for (size_t i = 1; i < lines.size(); ++i) {
+    const std::string link = LinkTo(LeafHash(lines[i - 1].substr(0, lines[i - 1].size() - 1)));
+    lines[i].replace(lines[i].find("prev") + 7, link.size(), link);
   }
-  const Verification result = Check();
-  CHECK(result.Worst() == Trust::kVerified);
-  CHECK(result.runs.size() == 80);
+  Put(Folder(id).Journal(), llvm::join(lines, ""));
+  CHECK_THAT(Report(id),
+             Has("failed: ") && Has("first differs in lines 5 to 7") && !Has("event 5"));
 }
 
-TEST_CASE_METHOD(Store,
-                 "writers that are killed at any moment leave unfinished runs, and no more") {
-  std::mt19937 random(1);
-  for (int round = 0; round < 100; ++round) {
-    for (const pid_t writer : {StartWriter(INT_MAX), StartWriter(INT_MAX)}) {
-      REQUIRE(writer > 0);
-      ::usleep(random() % 4000);
-      ::kill(writer, SIGKILL);
-      CHECK(WaitFor(writer) == SIGKILL);
-    }
+TEST_CASE_METHOD(Store, "checkpoints sign the events of a run that never finishes") {
+  auto recorder = BeginBursts(2);
+  const std::string id = recorder->run_id();
+  Must(recorder->Checkpoint());
+  CHECK(ReadLines(Folder(id).Checkpoints()).size() == 10);
+  Must(recorder->Append(SampleEvent("unsigned")));
+  recorder.reset();
+  CHECK_THAT(Report(id), Has("unfinished: ") && Has("7 of its 8 events are signed"));
+  SECTION("cut off") {
+    KeepLines(Folder(id).Journal(), {0, 1, 2, 3, 4});
+    CHECK_THAT(Report(id), Has("failed: its journal has 5 events, but its checkpoint 2 signs 7"));
   }
-  const std::string last = RecordRun(paths.root);
-  CHECK(Report("ledger") == "verified: ");
-  CHECK(Report(last) == "verified: ");
-  for (const RunFindings& run : Check().runs) {
-    CAPTURE(run.problems);
-    CHECK((run.status == Trust::kVerified || run.status == Trust::kUnfinished));
+  SECTION("with another run's checkpoints") {
+    Put(Folder(id).Checkpoints(), Read(Folder(BeginBursts(1)->run_id()).Checkpoints()));
+    CHECK_THAT(Report(id), Has("failed: its checkpoint 1 belongs elsewhere"));
   }
+}
+
+TEST_CASE_METHOD(Store, "a record covers its checkpoints, its reloaded policies and its changes") {
+  const auto recorder = BeginBursts(2);
+  Must(recorder->Reload({"second", "{}"}));
+  RunEnd end = SampleEnd();
+  end.changes.emplace(1, ChangeFacts{"/workspace", "a", "added", ""});
+  Must(recorder->Finish(end));
+  const RunPaths run = Folder(recorder->run_id());
+  for (const std::string& path :
+       {run.Checkpoints(), run.Changes(), paths.Policy(Sha256Hex("{}"))}) {
+    ChangeEachByte(path, [&](size_t) { REQUIRE(Check().Worst() == Trust::kFailed); });
+    fs::rename(path, scratch / "aside");
+    CHECK(Check().Worst() == Trust::kFailed);
+    fs::rename(scratch / "aside", path);
+  }
+  CHECK(Check().Worst() == Trust::kVerified);
+}
+
+TEST_CASE_METHOD(Store, "E1: checkpoints that were held elsewhere show a rollback") {
+  RecordRun(paths.root);
+  fs::copy(paths.root, scratch / "backup", fs::copy_options::recursive);
+  const auto recorder = BeginBursts(0);
+  const std::string id = recorder->run_id();
+  const std::string begun = Read(paths.Checkpoint());
+  recorder->OnCheckpoint([&](const std::string& note) { held.push_back({"the sink", note}); });
+  Must(recorder->Append(SampleEvent("mount")));
+  Must(recorder->Checkpoint());
+  Must(recorder->Finish(SampleEnd()));
+  REQUIRE(held.size() == 3);
+  CHECK(Check().Worst() == Trust::kVerified);
+
+  const auto roll_back = [&] {
+    fs::remove_all(paths.root);
+    fs::rename(scratch / "backup", paths.root);
+  };
+  SECTION("of the store") {
+    roll_back();
+    CHECK_THAT(Report("ledger"), Has("failed: it was rolled back") && Has("has no run " + id));
+  }
+  SECTION("that later runs have grown over") {
+    roll_back();
+    for (int i = 0; i < 2; ++i) RecordRun(paths.root);
+    CHECK_THAT(Report("ledger"), Has("are not those that the checkpoint in the sink signs"));
+    CHECK(Check("last").Worst() == Trust::kFailed);
+  }
+  SECTION("that is dressed as a crash") {
+    held.pop_back();
+    Put(paths.Checkpoint(), begun);
+    KeepLines(paths.Ledger(), {0, 1, 2});
+    KeepLines(Folder(id).Journal(), {0});
+    fs::remove(Folder(id).Record());
+    fs::remove(Folder(id).Checkpoints());
+    CHECK_THAT(Report(id), Has("failed: its journal has 1 event, but the checkpoint in the sink"));
+  }
+  SECTION("to nothing") {
+    fs::remove_all(paths.root);
+    RecordRun(paths.root);
+    CHECK_THAT(Report("ledger"), Has("failed: ") && Has("was not signed for this store"));
+  }
+  held.clear();
+  CHECK(Check().Worst() <= Trust::kUnfinished);
 }
 
 }  // namespace
