@@ -52,7 +52,8 @@ void AddOperands(const Cursor& cursor, List& list) {
   const std::vector<SyscallArg> arguments =
       calls.empty() ? std::vector<SyscallArg>() : SyscallArgs(kHostArch, calls.front());
   const std::string_view last = cursor.statement.back();
-  if (cursor.Block() == "syscalls" &&
+  const bool in_list = cursor.statement.end()[-2] == "in";
+  if (cursor.Block() == "syscalls" && !in_list &&
       (last == "if" || last == "and" || last == "or" || last == "not" || last == "(")) {
     for (size_t i = 0; i < arguments.size(); ++i) {
       list.Add(arguments[i].name, Kind::kVariable, "arg" + std::to_string(i));

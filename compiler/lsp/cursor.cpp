@@ -83,7 +83,8 @@ Role Cursor::NameRole() const {
   if (block == "audit" && head == "verdict") return Role::kVerdict;
   if (block != "syscalls" && block != "test") return Role::kNone;
   if (statement.back() == "with") return Role::kErrno;
-  if (llvm::is_contained(statement, block == "test" ? "(" : "if")) return Role::kOperand;
+  if (llvm::is_contained(llvm::drop_begin(statement), block == "test" ? "(" : "if"))
+    return Role::kOperand;
   if (block == "test" && head == "http") return Role::kMethod;
   const bool in_list = statement.size() == 1 || statement.back() == ",";
   const bool is_call = block == "test" ? head == "syscall" : in_list && head != "default";
