@@ -73,6 +73,26 @@ TEST_CASE("the manifest accounts for every file and every rule") {
         R"({"section": "syscalls", "statement": "kill", "rule": "p.cordon:6"})"_json);
 }
 
+TEST_CASE("each statement is either in a target's files or out of scope") {
+  const Scratch scratch;
+  REQUIRE(Compile(scratch, R"(policy p {
+    user "u"; hostname "h"; root "/r"
+    resources { memory 1GB; swap 1GB; io 5MB; file-size 1GB; output 1MB }
+    audit { files all; alert a on any; checkpoints to w }
+  })",
+                  {"--target", "cgroup"})
+              .status == 0);
+  const json cgroup = json::parse(Read(scratch / "out/cgroup/cgroup.json"));
+  CHECK(cgroup["v2"]["memory.swap.max"] == "1000000000");
+  CHECK(cgroup["v2_each_disk"]["io.max"] == "rbps=5000000 wbps=5000000");
+  const json manifest = Manifest(scratch);
+  std::string statements;
+  for (const json& entry : manifest["out_of_scope"]) {
+    statements += entry["statement"].get<std::string>() + " ";
+  }
+  CHECK(statements == "alert checkpoints files hostname file-size output root user ");
+}
+
 TEST_CASE("the kernel enforces the compiled filter") {
   const Scratch scratch;
   const std::string backend = GENERATE("cordon", "libseccomp");

@@ -66,6 +66,8 @@ llvm::Expected<std::string> CgroupJson(const Limits& limits) {
   Json json = {{"version", kCgroupVersion}, {"v2", Json::object()}, {"v1", Json::object()}};
   for (const auto& [file, value] : settings.v2) json["v2"][file] = value;
   for (const auto& [file, value] : settings.v1) json["v1"][file] = value;
+  for (const auto& [file, value] : settings.v2_each_disk) json["v2_each_disk"][file] = value;
+  for (const auto& [file, value] : settings.v1_each_disk) json["v1_each_disk"][file] = value;
   return Text(json);
 }
 
@@ -90,6 +92,9 @@ std::vector<Statement> OutOfScope(const Policy& policy, const std::set<Target>& 
 
   add(policy.isolation.origin, "isolation", "isolation");
   add_if_set(policy.workdir, "workdir", "workdir");
+  add_if_set(policy.user, "user", "user");
+  add_if_set(policy.hostname, "hostname", "hostname");
+  add_if_set(policy.root, "root", "root");
   for (const CapabilityRule& rule : policy.capabilities) {
     add(rule.origin, "capabilities", rule.allow ? "allow" : "deny");
   }
@@ -110,12 +115,19 @@ std::vector<Statement> OutOfScope(const Policy& policy, const std::set<Target>& 
   for (const auto& port : policy.network.published) add(port.origin, "network", "publish");
   if (!targets.contains(Target::kCgroup)) {
     add_if_set(policy.limits.memory, "resources", "memory");
+    add_if_set(policy.limits.swap, "resources", "swap");
+    add_if_set(policy.limits.io, "resources", "io");
     add_if_set(policy.limits.cpu, "resources", "cpu");
     add_if_set(policy.limits.pids, "resources", "pids");
   }
   add_if_set(policy.limits.files, "resources", "files");
+  add_if_set(policy.limits.file_size, "resources", "file-size");
+  add_if_set(policy.limits.output, "resources", "output");
   add_if_set(policy.limits.time, "resources", "time");
   for (const EnvRule& rule : policy.env) add(rule.origin, "env", rule.value ? "set" : "pass");
+  add(policy.audit.files.origin, "audit", "files");
+  for (const AlertRule& rule : policy.audit.alerts) add(rule.origin, "audit", "alert");
+  for (const auto& sink : policy.audit.checkpoint_sinks) add(sink.origin, "audit", "checkpoints");
 
   std::ranges::sort(all, {}, &Statement::Key);
   all.erase(std::ranges::unique(all, {}, &Statement::Key).begin(), all.end());
