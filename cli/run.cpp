@@ -4,17 +4,14 @@
 #include <memory>
 
 #include "cli/commands.h"
-#include "compiler/check/load.h"
 #include "support/text.h"
 
 namespace cordon::cli {
 namespace {
 
 struct RunFlags {
-  std::string policy;
-  LoadOptions load;
+  enforcer::AdmissionRequest asked;
   std::string isolation;
-  std::vector<std::string> accept_missing;
   std::vector<std::string> labels;
   std::vector<std::string> command;
   enforcer::ConfigFlags config;
@@ -38,17 +35,16 @@ llvm::Expected<std::map<std::string, std::string>> ParseLabels(
 llvm::Expected<enforcer::RunResult> LoadAndRun(const RunFlags& flags) {
   if (flags.command.empty())
     return MakeError("expected a command: cordon run -p FILE -- COMMAND...");
-  CORDON_ASSIGN(AcceptMissing accept, AcceptMissing::Parse(flags.accept_missing));
+  CORDON_ASSIGN(AcceptMissing accept, AcceptMissing::Parse(flags.asked.accept_missing));
   CORDON_ASSIGN(auto labels, ParseLabels(flags.labels));
-  CORDON_ASSIGN(const LoadedPolicy loaded, LoadPolicy(flags.policy, flags.load));
+  CORDON_ASSIGN(const enforcer::Admission admitted, enforcer::Admit(flags.asked));
   // Warnings are for `cordon check`: a run that refused nothing says nothing.
-  if (!loaded.policy) {
-    std::fputs(loaded.diagnostics.c_str(), stderr);
+  if (!admitted.loaded.policy) {
+    std::fputs(admitted.loaded.diagnostics.c_str(), stderr);
     return MakeError("the policy has errors, so nothing was run");
   }
-  return enforcer::Run({*loaded.policy, loaded.host_files, flags.command,
-                        ParseIsolation(flags.isolation), std::move(accept), std::move(labels),
-                        flags.config});
+  return enforcer::Run({flags.asked, admitted, flags.command, ParseIsolation(flags.isolation),
+                        std::move(accept), std::move(labels), flags.config});
 }
 
 int Run(const RunFlags& flags) {
@@ -67,14 +63,17 @@ void Declare(Command& root) {
   const auto flags = std::make_shared<RunFlags>();
   root.Subcommand("run", "Run a command under a policy, and keep a signed record of it")
       .UsageStatus(enforcer::kExitCannotGoOn)
-      .Option("-p,--policy", "FILE|DIR", flags->policy, "A policy file, or a compiled bundle")
+      .Option("-p,--policy", "FILE|DIR", flags->asked.path, "A policy file, or a compiled bundle")
       .Required()
-      .Option("--name", "POLICY", flags->load.name, "Which policy, where the file has several")
-      .Repeated("--set", "PARAM=VALUE", flags->load.set, "Give a param its value")
+      .Option("--name", "POLICY", flags->asked.load.name,
+              "Which policy, where the file has several")
+      .Repeated("--set", "PARAM=VALUE", flags->asked.load.set, "Give a param its value")
+      .Repeated("--trust", "FILE", flags->asked.trust,
+                "Run only a bundle that this public key signed")
       .Choice("--isolation", {"language", "process", "namespace", "gvisor", "microvm"},
               flags->isolation, "Raise the policy's isolation level")
       .Repeated("--label", "KEY=VALUE", flags->labels, "Tag the run, for later queries")
-      .List("--accept-missing", "FEATURE", flags->accept_missing,
+      .List("--accept-missing", "FEATURE", flags->asked.accept_missing,
             "Go on without a feature; the record says so")
       .Option("--config", "FILE", flags->config.file,
               "The operator's bindings; config.json in the store by default")

@@ -84,7 +84,12 @@ class Init {
 
   // Returns the last message for the monitor.
   Message Run() {
-    LaunchStatus failure = EnterNamespaces(context_, streams_);
+    LaunchStatus failure;
+    if (spec_.has_namespaces) {
+      failure = EnterNamespaces(context_, streams_);
+    } else if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) {
+      failure = LaunchFailure{LaunchStep::kStartWorkload};
+    }
     if (!failure && (::setsid() < 0 || (spec_.terminal && !OpenTerminal(*spec_.terminal)))) {
       failure = LaunchFailure{LaunchStep::kTerminal};
     }
@@ -93,6 +98,17 @@ class Init {
     const Message last = failure ? Message{.failure = *failure} : Supervise();
     streams_.ReturnOffsets();
     return last;
+  }
+
+  // Without a pid namespace, the monitor kills what is outside the command's group: it traces all.
+  void KillWorkload() const {
+    if (spec_.has_namespaces) {
+      CORDON_CHECK(::getpid() == 1, "init is alone with the workload in its pid namespace");
+      ::kill(-1, SIGKILL);
+    } else if (command_ > 1) {
+      ::kill(command_, SIGKILL);
+      ::kill(-command_, SIGKILL);
+    }
   }
 
  private:
@@ -147,14 +163,17 @@ class Init {
   }
 
   // The command's wait status, once it has ended.
-  std::optional<int> Reap() const {
+  std::optional<int> Reap() {
     int status = 0;
     // Bounded, so that a flood of orphans cannot keep init from its deadline.
     for (int round = 0; round < 256; ++round) {
       const pid_t child = ::waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
       if (child <= 0) return std::nullopt;
       if (child != command_) continue;
-      if (!WIFSTOPPED(status)) return status;
+      if (!WIFSTOPPED(status)) {
+        command_ = -1;
+        return status;
+      }
       Send(context_.channel, {Message::Kind::kStopped});
     }
     ::kill(::getpid(), SIGCHLD);
@@ -173,7 +192,7 @@ class Init {
   }
 
   // The deadline is kept here because the monitor can be stopped, and init cannot.
-  Message Supervise() const {
+  Message Supervise() {
     const auto broken = [] { return Message{.failure = {LaunchStep::kSupervise}}; };
     sigset_t child_signal;
     ::sigemptyset(&child_signal);
@@ -234,8 +253,7 @@ void BecomeInit(ChildContext& context) {
   Init init(context);
   const Message last = ready ? init.Run() : Message{.failure = {LaunchStep::kStartWorkload}};
   // Reaped here rather than by the kernel at exit, so that their resource use is counted.
-  CORDON_CHECK(::getpid() == 1, "init is alone with the workload in its pid namespace");
-  ::kill(-1, SIGKILL);
+  init.KillWorkload();
   Send(context.channel, last);
   while (::waitpid(-1, nullptr, __WALL) > 0) {
   }

@@ -82,7 +82,7 @@ int LandlockAbi() {
   return std::max<int>(0, ::syscall(SYS_landlock_create_ruleset, nullptr, 0, kQueryVersion));
 }
 
-bool ApplyLandlock(const std::vector<MountStep>& steps, int abi) {
+bool ApplyLandlock(std::span<const MountStep> steps, int abi) {
   const uint64_t handled = HandledRights(abi);
   const RulesetAttributes attributes{handled, 0,
                                      abi >= 6 ? kScopeAbstractSockets | kScopeSignals : 0};

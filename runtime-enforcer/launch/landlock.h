@@ -2,7 +2,7 @@
 // with more rights, mounting, and reaching the host's Unix sockets inside a mount.
 #pragma once
 
-#include <vector>
+#include <span>
 
 #include "runtime-enforcer/launch/mount_step.h"
 
@@ -12,6 +12,6 @@ namespace cordon::enforcer {
 int LandlockAbi();
 
 // Restricts the calling process, inside the new root. Does not allocate; sets errno on failure.
-bool ApplyLandlock(const std::vector<MountStep>& steps, int abi);
+bool ApplyLandlock(std::span<const MountStep> steps, int abi);
 
 }  // namespace cordon::enforcer

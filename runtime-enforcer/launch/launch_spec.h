@@ -35,6 +35,8 @@ struct StreamSpec {
 };
 
 struct LaunchSpec {
+  // Without them, at level `process`, the mounts are only what Landlock is to grant.
+  bool has_namespaces = true;
   std::vector<MountStep> mounts;  // The root first, and each after all that hold it.
   Setting<std::string> workdir;
   std::array<StreamSpec, 3> streams;

@@ -88,8 +88,9 @@ llvm::Expected<std::unique_ptr<Sandbox>> Sandbox::Start(const LaunchSpec& spec) 
   context.kept.erase(std::unique(context.kept.begin(), context.kept.end()), context.kept.end());
   CORDON_ASSIGN(context.caller_strings, CallerStrings());
 
-  constexpr int kFlags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWCGROUP | SIGCHLD;
-  sandbox->init_ = static_cast<pid_t>(::syscall(SYS_clone, kFlags, 0, 0, 0, 0));
+  constexpr int kNamespaces = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWCGROUP;
+  const int flags = (spec.has_namespaces ? kNamespaces : 0) | SIGCHLD;
+  sandbox->init_ = static_cast<pid_t>(::syscall(SYS_clone, flags, 0, 0, 0, 0));
   if (sandbox->init_ == 0) BecomeInit(context);
   if (sandbox->init_ < 0) return MakeError(Explain({LaunchStep::kCreateNamespaces}, spec));
   return sandbox;

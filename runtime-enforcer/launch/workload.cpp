@@ -64,7 +64,9 @@ LaunchFailure Execute(const ChildContext& context, Handoff& handoff, int termina
     return {LaunchStep::kStartWorkload};
   }
   if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return {LaunchStep::kCapabilities};
-  if (spec.landlock_abi > 0 && !ApplyLandlock(spec.mounts, spec.landlock_abi))
+  // The host's own root is not to be listed.
+  const auto granted = std::span(spec.mounts).subspan(spec.has_namespaces ? 0 : 1);
+  if (spec.landlock_abi > 0 && !ApplyLandlock(granted, spec.landlock_abi))
     return {LaunchStep::kLandlock};
   if (!KeepOnlyCapabilities(spec.capabilities)) return {LaunchStep::kCapabilities};
   if (::chdir(spec.workdir.value.c_str()) != 0) return {LaunchStep::kWorkdir};
@@ -102,8 +104,10 @@ bool KeepOnlyCapabilities(uint64_t capabilities) {
   // The bounding set is what holds root, whose execve would otherwise regain everything.
   for (unsigned number = 0; number < 64; ++number) {
     if (kept(number) || ::prctl(PR_CAPBSET_DROP, number, 0, 0, 0) == 0) continue;
-    if (errno != EINVAL) return false;
-    break;  // Past the kernel's last capability.
+    // Past the kernel's last capability; or an ordinary user at level `process`, who has none and
+    // under no_new_privs gains none.
+    if (errno == EINVAL || errno == EPERM) break;
+    return false;
   }
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   const auto low = static_cast<uint32_t>(capabilities);

@@ -3,6 +3,7 @@ cordon_library(supervise
     cover_watch.cpp
     event_loop.cpp
     guards.cpp
+    interceptor.cpp
     listener.cpp
     monitor.cpp
     process_info.cpp

@@ -4,39 +4,56 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 
+#include <algorithm>
+
 namespace cordon::enforcer {
-namespace {
 
-SyscallRule Refuse(std::string syscall, Operand operand, Comparison comparison,
-                   std::vector<Value> values) {
-  return {
-      .syscall = std::move(syscall),
-      .condition = std::make_shared<const Condition>(Condition{
-          .operand = std::move(operand), .comparison = comparison, .values = std::move(values)})};
+SharedCondition AnyFlag(unsigned index, uint64_t flags) {
+  return Negated(OneOf(index, {0}, flags));
 }
 
-SyscallRule RefuseFlag(std::string syscall, unsigned index, uint64_t flag) {
-  return Refuse(std::move(syscall), {.index = index, .mask = Value{flag}}, Comparison::kNe, {{0}});
+SharedCondition OneOf(unsigned index, std::initializer_list<uint64_t> values,
+                      std::optional<uint64_t> mask) {
+  Condition condition{.operand = {.index = index}, .comparison = Comparison::kIn};
+  if (mask) condition.operand.mask = Value{*mask};
+  for (const uint64_t value : values) condition.values.push_back({value});
+  return std::make_shared<const Condition>(std::move(condition));
 }
 
-}  // namespace
+SharedCondition Negated(const SharedCondition& condition) {
+  return std::make_shared<const Condition>(
+      Condition{.kind = Condition::Kind::kNot, .children = {*condition}});
+}
 
-FilterSpec EnforcerFilter(const SyscallRules& rules, FilterMode mode) {
+FilterSpec EnforcerFilter(const SyscallRules& rules, FilterMode mode,
+                          std::vector<SyscallRule> more) {
   FilterSpec spec{.mode = mode, .rules = rules};
-  spec.guards.push_back(RefuseFlag("seccomp", 1, SECCOMP_FILTER_FLAG_NEW_LISTENER));
-  spec.guards.push_back(Refuse("ioctl", {.index = 1}, Comparison::kIn, {{TIOCSTI}, {TIOCLINUX}}));
+  spec.guards = {{.syscall = "seccomp", .condition = AnyFlag(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)},
+                 {.syscall = "ioctl", .condition = OneOf(1, {TIOCSTI, TIOCLINUX})}};
+  std::ranges::move(more, std::back_inserter(spec.guards));
   if (mode == FilterMode::kTraced) {
-    spec.guards.push_back(RefuseFlag("clone", 0, CLONE_UNTRACED));
+    spec.guards.push_back({.syscall = "clone", .condition = AnyFlag(0, CLONE_UNTRACED)});
     // Its flags are in memory, so the tracer checks what came of it instead.
     spec.guards.push_back({.syscall = "clone3", .verdict = {Action::kTrace}});
   }
   return spec;
 }
 
+const SyscallRule* MatchingGuard(const FilterSpec& spec, const SyscallProbe& probe) {
+  const std::optional<std::string_view> name = SyscallName(spec.arch, probe.number);
+  const auto found = std::ranges::find_if(spec.guards, [&](const SyscallRule& guard) {
+    return guard.syscall == name && Matches(guard, spec.arch, probe.args);
+  });
+  return found == spec.guards.end() ? nullptr : &*found;
+}
+
 std::string_view GuardReason(std::string_view syscall) {
   if (syscall == "seccomp") return "a workload with a seccomp listener could answer for itself";
-  if (syscall == "ioctl") return "a workload may not type into a terminal";
-  return "the monitor could not see the new process, unless the policy has `allow ptrace`";
+  if (syscall == "ioctl")
+    return "it would type into a terminal, or change a file that is not granted";
+  if (syscall.starts_with("clone"))
+    return "the monitor could not see the new process, unless the policy has `allow ptrace`";
+  return "at level process it would reach the host; `isolation namespace` can confine it";
 }
 
 }  // namespace cordon::enforcer

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 
 #include "compiler/policy/filter_spec.h"
 #include "runtime-enforcer/supervise/session.h"
@@ -10,14 +12,35 @@
 
 namespace cordon::enforcer {
 
+// Sees what a traced workload is about to do, and changes none of it.
+class CallObserver {
+ public:
+  virtual llvm::Error OnCall(pid_t thread, const SyscallProbe& probe) = 0;
+  virtual llvm::Error OnExecuted(pid_t process) = 0;
+
+ protected:
+  ~CallObserver() = default;
+};
+
+// Makes a call in the workload's place. Returns its errno or 0, or nothing for a call that is the
+// kernel's to make.
+using CallBroker = std::function<std::optional<int>(pid_t thread, const SyscallProbe& probe)>;
+
 struct InterceptContext {
   const FilterSpec& spec;
   SyscallLog& log;
   Session& session;
-  uint64_t cookie;
+  uint64_t cookie = 0;
+  CallObserver* observer = nullptr;  // Only a tracer has one.
+  CallBroker broker;
 
   // Whether the call is Cordon's own execve of the command, or its exit after that failed.
   bool IsOwn(const SyscallProbe& probe) const { return probe.args[5] == cookie; }
+
+  // Puts an `ask` to the services, and journals the answer before it is passed to `act` as the
+  // errno, or 0.
+  llvm::Error Ask(pid_t thread, const SyscallProbe& probe, const Decision& decision,
+                  std::function<llvm::Error(int error)> act) const;
 };
 
 }  // namespace cordon::enforcer

@@ -32,17 +32,17 @@ uint64_t Microseconds(const timeval& time) { return time.tv_sec * 1000000 + time
 
 class Monitor {
  public:
-  Monitor(Sandbox& sandbox, const LaunchSpec& launch, const FilterSpec& filter, SyscallLog& log,
-          Session& session)
-      : session_(session),
+  Monitor(Sandbox& sandbox, const LaunchSpec& launch, const InterceptContext& context)
+      : session_(context.session),
         sandbox_(sandbox),
         launch_(launch),
-        context_{filter, log, session, sandbox.cookie()},
+        context_(context),
         tracer_(context_) {}
 
   Supervision Run() {
     llvm::Error error = session_.Begin();
     if (!error) error = Loop();
+    if (!launch_.has_namespaces) error = llvm::joinErrors(std::move(error), EndTraced());
     sandbox_.End();
     if (terminal_ && terminal_->TakeKey(VINTR)) interrupt_ = Interrupt::kWholeJob;
     terminal_.reset();
@@ -71,7 +71,7 @@ class Monitor {
     while ((!sandbox_.ended() || channel_open_) && !session_.ending()) {
       watched = {{channel_open_ ? sandbox_.channel() : -1, POLLIN},
                  {signals.get(), POLLIN},
-                 {listener_.get(), POLLIN},
+                 {listener_open_ ? listener_.get() : -1, POLLIN},
                  {-1},
                  {-1}};
       const size_t own = watched.size();
@@ -90,10 +90,33 @@ class Monitor {
       if ((listener.revents & POLLIN) != 0) {
         CORDON_TRY(AnswerNotification(listener_.get(), context_));
       } else if (listener.revents != 0) {
-        listener_.Reset();
+        listener_open_ = false;  // It stays open, because a question may yet be answered.
       }
     }
     return llvm::Error::success();
+  }
+
+  // Without a pid namespace, the workload does not end with init.
+  llvm::Error EndTraced() {
+    tracer_.KillAll();
+    while (tracer_.has_threads()) {
+      int status = 0;
+      rusage usage{};
+      const pid_t child = ::wait4(-1, &status, __WALL, &usage);
+      if (child < 0 && errno != EINTR) break;
+      if (child > 0) CORDON_TRY(OnChild(child, status, usage));
+    }
+    return llvm::Error::success();
+  }
+
+  llvm::Error OnChild(pid_t child, int status, const rusage& usage) {
+    if (child == sandbox_.init()) {
+      sandbox_.Reaped(usage);
+      return llvm::Error::success();
+    }
+    CORDON_TRY(tracer_.OnStatus(child, status));
+    if (WIFSTOPPED(status)) return llvm::Error::success();
+    return session_.Each(&Service::OnChildEnded, child, status);
   }
 
   llvm::Error OnMessage() {
@@ -120,6 +143,7 @@ class Monitor {
         break;
       default:
         last_ = received->message;
+        if (!launch_.has_namespaces) tracer_.KillAll();
     }
     return llvm::Error::success();
   }
@@ -130,6 +154,7 @@ class Monitor {
       CORDON_ASSIGN(const Digest digest, Sha256OfFile(received.fd.get(), executable_->path));
       executable_->digest = Hex(digest);
     }
+    context_.log.set_command(received.sender);
     CORDON_TRY(session_.Each(&Service::OnWorkloadReady, received.sender));
     return launch_.mode == FilterMode::kTraced ? tracer_.Attach(received.sender)
                                                : llvm::Error::success();
@@ -166,12 +191,7 @@ class Monitor {
       rusage usage{};
       const pid_t child = ::wait4(-1, &status, WNOHANG | __WALL, &usage);
       if (child <= 0) return llvm::Error::success();
-      if (child == sandbox_.init()) {
-        sandbox_.Reaped(usage);
-      } else {
-        CORDON_TRY(tracer_.OnStatus(child, status));
-        if (!WIFSTOPPED(status)) CORDON_TRY(session_.Each(&Service::OnChildEnded, child, status));
-      }
+      CORDON_TRY(OnChild(child, status, usage));
     }
     ::raise(SIGCHLD);
     return llvm::Error::success();
@@ -221,7 +241,7 @@ class Monitor {
   Session& session_;
   Sandbox& sandbox_;
   const LaunchSpec& launch_;
-  InterceptContext context_;
+  const InterceptContext& context_;
   Tracer tracer_;
   UniqueFd listener_;
   std::optional<TerminalRelay> terminal_;
@@ -230,6 +250,7 @@ class Monitor {
   Interrupt interrupt_ = Interrupt::kNone;
   int ready_ = 0;
   bool channel_open_ = true;
+  bool listener_open_ = true;
   bool asked_to_stop_ = false;
 };
 
@@ -243,9 +264,8 @@ sigset_t BlockMonitorSignals() {
   return before;
 }
 
-Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const FilterSpec& filter,
-                      SyscallLog& log, Session& session) {
-  return Monitor(sandbox, launch, filter, log, session).Run();
+Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const InterceptContext& context) {
+  return Monitor(sandbox, launch, context).Run();
 }
 
 }  // namespace cordon::enforcer

@@ -7,8 +7,7 @@
 #include "runtime-enforcer/launch/launch_spec.h"
 #include "runtime-enforcer/launch/sandbox.h"
 #include "runtime-enforcer/supervise/exit_status.h"
-#include "runtime-enforcer/supervise/session.h"
-#include "runtime-enforcer/supervise/syscall_log.h"
+#include "runtime-enforcer/supervise/interceptor.h"
 
 namespace cordon::enforcer {
 
@@ -22,7 +21,6 @@ struct Supervision {
 };
 
 // Lets the command start and watches it. Whatever happens, nothing is left running afterwards.
-Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const FilterSpec& filter,
-                      SyscallLog& log, Session& session);
+Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const InterceptContext& context);
 
 }  // namespace cordon::enforcer

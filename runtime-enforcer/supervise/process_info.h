@@ -5,13 +5,28 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace cordon::enforcer {
 
-// The executable's path inside the sandbox. Empty if the process hides it.
+// The executable's path and the current folder, inside the sandbox. Empty if the process hides it.
 std::string ProgramOf(pid_t thread);
+std::string FolderOf(pid_t thread);
 
-// The id of the thread's process, as the sandbox's own pid namespace numbers it.
-std::optional<pid_t> SandboxPidOf(pid_t thread);
+struct ProcessIds {
+  std::optional<pid_t> inside;  // Of the thread's process, as the sandbox numbers it.
+  pid_t host_parent = 0;
+};
+ProcessIds IdsOf(pid_t thread);
+
+inline std::optional<pid_t> SandboxPidOf(pid_t thread) { return IdsOf(thread).inside; }
+
+struct Arguments {
+  static constexpr size_t kMaxBytes = 128 << 10;
+
+  std::vector<std::string> words;
+  bool cut = false;
+};
+Arguments ArgumentsOf(pid_t thread);
 
 }  // namespace cordon::enforcer

@@ -20,14 +20,17 @@
 
 namespace cordon::enforcer {
 
+struct AdmissionRequest;
+
 // What is to be run. It outlives the services.
 struct Job {
   const Policy& policy;
   Isolation level;
-  std::vector<std::string> policy_files;  // On the host, the main file first.
+  std::vector<std::string> policy_files;  // On the host, the main file first; then trusted keys.
   std::vector<std::string> command;
   std::string store;
   const OperatorConfig& config;
+  const AdmissionRequest& asked;  // A reload is admitted under the same flags.
 };
 
 // What services add to the sandbox before it is built.

@@ -6,6 +6,7 @@ namespace cordon::enforcer {
 
 llvm::Error Session::Journal(const audit::Event& event) {
   CORDON_TRY(recorder_.Append(event));
+  refused_ |= event.verdict && event.verdict != audit::EventVerdict::kAllow;
   return Each(&Service::OnEvent, event);
 }
 
@@ -35,9 +36,12 @@ void Session::Finish(audit::RunEnd& end) {
   live_ = 0;
 }
 
-std::string Session::Summary() const {
+std::string Session::Summary(const std::string& syscalls) const {
   std::string text;
   for (const std::unique_ptr<Service>& service : services_) text += service->Summary();
+  text += syscalls;
+  if (refused_ && !text.empty())
+    text += "  see: cordon audit query --run " + recorder_.run_id() + "\n";
   return text;
 }
 

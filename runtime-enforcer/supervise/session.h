@@ -43,12 +43,14 @@ class Session final : public LiveRun {
   llvm::Error Ask(const Question& question);
   // A service's error becomes the outcome.
   void Finish(audit::RunEnd& end);
-  std::string Summary() const;
+  // The services' lines, then `syscalls`, then where to read more.
+  std::string Summary(const std::string& syscalls) const;
 
  private:
   audit::Recorder& recorder_;
   const Services& services_;
   size_t live_ = 0;
+  bool refused_ = false;
   EventLoop loop_;
   std::optional<audit::Outcome> ending_;
 };

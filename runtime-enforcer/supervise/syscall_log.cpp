@@ -1,7 +1,6 @@
 #include "runtime-enforcer/supervise/syscall_log.h"
 
 #include <algorithm>
-#include <bit>
 
 #include <llvm/ADT/StringExtras.h>
 
@@ -12,12 +11,10 @@
 namespace cordon::enforcer {
 namespace {
 
-constexpr uint64_t kWrittenOneByOne = 100;
 // The workload chooses its programs' names, its arguments and numbers that name no call. Past this
 // many kinds those no longer tell kinds apart; the call and its rule still do.
 constexpr size_t kMaxDetailedKinds = 1000;
 constexpr size_t kSummaryLines = 8;
-constexpr pid_t kCommandPid = 2;
 
 std::string HexText(uint64_t value) { return "0x" + llvm::utohexstr(value, /*LowerCase=*/true); }
 
@@ -31,8 +28,8 @@ std::string_view ReasonName(Decision::Reason reason) {
   return kNames[static_cast<size_t>(reason)];
 }
 
-audit::Event Describe(const FilterSpec& spec, const SyscallProbe& probe, const Decision& decision,
-                      std::optional<std::string_view> name) {
+audit::Event EventOf(const FilterSpec& spec, const SyscallProbe& probe, const Decision& decision,
+                     std::optional<std::string_view> name) {
   const Action action = decision.verdict.action;
   audit::Event event{.kind = audit::EventKind::kSyscall, .verdict = audit::EventVerdict::kDeny};
   if (LetsRun(action)) event.verdict = audit::EventVerdict::kAllow;
@@ -76,71 +73,70 @@ std::string Happened(const Verdict& verdict) {
 
 }  // namespace
 
-llvm::Error SyscallLog::Record(pid_t thread, const SyscallProbe& probe, const Decision& decision) {
-  const Action action = decision.verdict.action;
+StoppedCall SyscallLog::Describe(pid_t thread, const SyscallProbe& probe,
+                                 const Decision& decision) const {
   std::optional<std::string_view> name;
   if (decision.reason != Decision::Reason::kForeignAbi)
     name = SyscallName(spec_.arch, probe.number);
-  audit::Event event = Describe(spec_, probe, decision, name);
-  event.program = ProgramOf(thread);
-  event.pid = SandboxPidOf(thread);
-  std::string remedy = LetsRun(action) ? "" : FindRemedy(spec_, probe).ToString();
-  if (!remedy.empty()) event.details.push_back({"fix", remedy});
-  if (action == Action::kKill && event.pid == kCommandPid) {
-    command_killed_by_ = event.target + ", " + Decider(decision);
+  StoppedCall call{EventOf(spec_, probe, decision, name), decision, "", name.has_value()};
+  call.event.program = ProgramOf(thread);
+  call.event.pid = SandboxPidOf(thread);
+  if (!LetsRun(decision.verdict.action)) {
+    call.remedy = FindRemedy(spec_, probe).ToString();
+    call.event.details.push_back({"fix", call.remedy});
   }
-
-  Key key{event.target, event.rule, action, event.program, remedy};
-  if (tallies_.size() >= kMaxDetailedKinds && !tallies_.contains(key)) {
-    key = Key{std::string(name.value_or("")), event.rule, action, "", ""};
-  }
-  Tally& tally = tallies_[key];
-  tally = {std::move(event), std::move(remedy), decision, tally.total + 1, tally.unwritten + 1};
-  // At each power of two, so that a crash loses the count of at most half.
-  if (tally.total <= kWrittenOneByOne || std::has_single_bit(tally.total)) return Write(tally);
-  return llvm::Error::success();
+  return call;
 }
 
-llvm::Error SyscallLog::Write(Tally& tally) {
-  tally.latest.count = std::exchange(tally.unwritten, 0);
-  return sink_(tally.latest);
+llvm::Error SyscallLog::Record(StoppedCall call) {
+  const audit::Event& event = call.event;
+  const Action action = call.decision.verdict.action;
+  if (action == Action::kKill && event.pid && event.pid == SandboxPidOf(command_)) {
+    command_killed_by_ = event.target + ", " + Decider(call.decision);
+  }
+  Key key{event.target, event.rule, action, event.program, call.remedy};
+  if (tallies_.size() >= kMaxDetailedKinds && !tallies_.contains(key)) {
+    key = Key{call.is_named ? event.target : "", event.rule, action, "", ""};
+  }
+  Tally& tally = tallies_[key];
+  tally.remedy = std::move(call.remedy);
+  tally.decision = call.decision;
+  return tally.fold.Add(std::move(call.event), Fold::kUsual, sink_);
 }
 
 llvm::Error SyscallLog::Flush() {
-  for (auto& [key, tally] : tallies_) {
-    if (tally.unwritten > 0) CORDON_TRY(Write(tally));
-  }
+  for (auto& [key, tally] : tallies_) CORDON_TRY(tally.fold.Flush(sink_));
   return llvm::Error::success();
 }
 
-std::string SyscallLog::Summary(const std::string& run_id) const {
+std::string SyscallLog::Summary() const {
   std::vector<const Tally*> refused;
   uint64_t total = 0;
   for (const auto& [key, tally] : tallies_) {
     if (LetsRun(tally.decision.verdict.action)) continue;
     refused.push_back(&tally);
-    total += tally.total;
+    total += tally.fold.total();
   }
   if (refused.empty()) return "";
   std::ranges::sort(refused, std::greater(), [](const Tally* tally) {
-    return std::pair(tally->decision.verdict.action, tally->total);
+    return std::pair(tally->decision.verdict.action, tally->fold.total());
   });
 
   std::string text =
       "cordon: refused " + std::to_string(total) + (total == 1 ? " call\n" : " calls\n");
   for (const Tally* const tally :
        std::span(refused).first(std::min(refused.size(), kSummaryLines))) {
-    const audit::Event& event = tally->latest;
+    const audit::Event& event = tally->fold.latest();
     text += "  " + event.target;
     if (!event.program.empty()) text += " from " + Printable(event.program);
     text += ": " + Happened(tally->decision.verdict) + " " + Decider(tally->decision);
-    if (tally->total > 1) text += ", " + std::to_string(tally->total) + " times";
+    if (tally->fold.total() > 1) text += ", " + std::to_string(tally->fold.total()) + " times";
     text += "\n    " + Printable(tally->remedy) + "\n";
   }
   if (refused.size() > kSummaryLines) {
     text += "  and " + std::to_string(refused.size() - kSummaryLines) + " more kinds\n";
   }
-  return text + "  see: cordon audit query --run " + run_id + "\n";
+  return text;
 }
 
 }  // namespace cordon::enforcer

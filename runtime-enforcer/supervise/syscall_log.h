@@ -4,50 +4,58 @@
 
 #include <sys/types.h>
 
-#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 
 #include "audit/journal/event.h"
 #include "compiler/policy/filter_spec.h"
-#include "support/error.h"
+#include "runtime-enforcer/supervise/fold.h"
 
 namespace cordon::enforcer {
 
-using EventSink = std::function<llvm::Error(const audit::Event&)>;
+struct StoppedCall {
+  audit::Event event;
+  Decision decision;
+  std::string remedy;
+  bool is_named = false;
+};
 
 class SyscallLog {
  public:
   SyscallLog(const FilterSpec& spec, EventSink sink) : spec_(spec), sink_(std::move(sink)) {}
 
   // `thread` must be stopped in the call. After an error the run must stop.
-  llvm::Error Record(pid_t thread, const SyscallProbe& probe, const Decision& decision);
+  llvm::Error Record(pid_t thread, const SyscallProbe& probe, const Decision& decision) {
+    return Record(Describe(thread, probe, decision));
+  }
+  StoppedCall Describe(pid_t thread, const SyscallProbe& probe, const Decision& decision) const;
+  llvm::Error Record(StoppedCall call);
+
+  void set_command(pid_t process) { command_ = process; }
 
   // Journals what is still only counted.
   llvm::Error Flush();
 
   // Lines for standard error. Empty if nothing was refused.
-  std::string Summary(const std::string& run_id) const;
+  std::string Summary() const;
 
   // Which call and rule killed the command's own process, if one did.
   const std::string& command_killed_by() const { return command_killed_by_; }
 
  private:
   struct Tally {
-    audit::Event latest;
+    Fold fold;
     std::string remedy;
     Decision decision;
-    uint64_t total = 0;
-    uint64_t unwritten = 0;
   };
   using Key = std::tuple<std::string, std::string, Action, std::string, std::string>;
-
-  llvm::Error Write(Tally& tally);
 
   const FilterSpec& spec_;
   EventSink sink_;
   std::map<Key, Tally> tallies_;
+  pid_t command_ = -1;
   std::string command_killed_by_;
 };
 

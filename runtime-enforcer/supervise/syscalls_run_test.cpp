@@ -71,7 +71,7 @@ TEST_CASE("trap raises SIGSYS, and kill-thread spares the other threads") {
   CHECK(site.Events() == (traced ? Words{"kill getpgrp p.cordon:2"} : Words{}));
   CHECK(site.Probe("call", {SYS_getpgrp}) == "status 159");
   CHECK(site.Events() == (traced ? Words{"kill getpgrp p.cordon:2"} : Words{}));
-  CHECK(site.Record("/observed") == (traced ? R"(["syscall","syscall-trap"])" : R"(["syscall"])"));
+  CHECK((site.Record("/observed").find("syscall-trap") != std::string::npos) == traced);
 }
 
 TEST_CASE("S1: threads start, and clone3 and unknown numbers get ENOSYS") {

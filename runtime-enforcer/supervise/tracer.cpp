@@ -4,6 +4,7 @@
 
 #include <elf.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
@@ -12,6 +13,7 @@
 #include <csignal>
 #include <cstddef>
 #include <cstring>
+#include <unordered_map>
 
 #include "runtime-enforcer/supervise/guards.h"
 #include "support/files.h"
@@ -37,7 +39,7 @@ bool Transfer(__ptrace_request request, pid_t thread, intptr_t set, T& value) {
   return ::ptrace(request, thread, set, &data) == 0;
 }
 
-// Has the stopped call return an error without running.
+// Has the stopped call return -error, which may be 0, without running.
 bool Skip(pid_t thread, int error) {
 #if defined(__x86_64__)
   // One register at a time: a 32-bit task's register set has another layout.
@@ -53,6 +55,11 @@ bool Skip(pid_t thread, int error) {
   registers.regs[0] = -long{error};
   return Transfer(PTRACE_SETREGSET, thread, NT_PRSTATUS, registers);
 #endif
+}
+
+llvm::Error Answer(pid_t thread, int error) {
+  CORDON_TRY(Unless(Skip(thread, error), "refuse the call of thread", thread));
+  return Resume(thread);
 }
 
 // The call that the kernel has just refused by itself.
@@ -90,10 +97,36 @@ bool CanTrace() {
   return true;
 }
 
+Tracer::Tracer(const InterceptContext& context)
+    : context_(context), only_observed_(LastSyscallNumber(kHostArch) + 1) {
+  if (context.observer == nullptr) return;
+  const FilterSpec& spec = context.spec;
+  std::unordered_map<std::string_view, bool> allowed;
+  for (const SyscallRule& guard : spec.guards)
+    allowed.emplace(guard.syscall, spec.rules.fallback.value.action == Action::kAllow);
+  for (const SyscallRule& rule : spec.rules.rules) {
+    const auto found = allowed.find(rule.syscall);
+    if (found != allowed.end() && !rule.condition) found->second = true;
+  }
+  const auto withdraw = [&](const std::vector<SyscallRule>& rules, Action unless) {
+    for (const SyscallRule& rule : rules) {
+      if (rule.verdict.action != unless) allowed.erase(rule.syscall);
+    }
+  };
+  withdraw(spec.rules.rules, Action::kAllow);
+  withdraw(spec.guards, Action::kTrace);
+  for (const auto& [name, is_allowed] : allowed) {
+    if (const std::optional<uint32_t> number = SyscallNumber(kHostArch, name))
+      only_observed_[*number] = is_allowed;
+  }
+}
+
 llvm::Error Tracer::Attach(pid_t process) {
   intptr_t options = PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL | PTRACE_O_TRACESYSGOOD |
                      PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE;
   if (KillsThreads(context_.spec.rules)) options |= PTRACE_O_TRACEEXIT;
+  if (context_.observer != nullptr) options |= PTRACE_O_TRACEEXEC;
+  threads_.insert(process);
   if (::ptrace(PTRACE_SEIZE, process, 0, options) == 0) return llvm::Error::success();
   return MakeError(std::string("cannot trace the workload: ") + std::strerror(errno) +
                    "; a debugger or a sandbox around Cordon may forbid it");
@@ -101,7 +134,16 @@ llvm::Error Tracer::Attach(pid_t process) {
 
 llvm::Error Tracer::OnStatus(pid_t thread, int status) {
   const bool was_cloning = cloning_.erase(thread) > 0;
-  if (!WIFSTOPPED(status)) return llvm::Error::success();
+  held_.erase(thread);
+  if (!WIFSTOPPED(status)) {
+    threads_.erase(thread);
+    return llvm::Error::success();
+  }
+  if (killing_) {
+    threads_.insert(thread);
+    ::kill(thread, SIGKILL);
+    return Resume(thread);
+  }
   const int signal = WSTOPSIG(status);
   switch (status >> 16) {
     case 0:
@@ -109,7 +151,16 @@ llvm::Error Tracer::OnStatus(pid_t thread, int status) {
       return was_cloning ? OnCloneReturned(thread) : Resume(thread);
     case PTRACE_EVENT_SECCOMP:
       return OnCall(thread);
-    case PTRACE_EVENT_STOP:  // Job control's stop lasts until SIGCONT; any other is ptrace's own.
+    case PTRACE_EVENT_EXEC:
+      // A thread that executes takes its process's id, and its own is free again.
+      if (unsigned long former = 0; ::ptrace(PTRACE_GETEVENTMSG, thread, 0, &former) == 0)
+        threads_.erase(static_cast<pid_t>(former));
+      threads_.insert(thread);
+      CORDON_TRY(context_.observer->OnExecuted(thread));
+      return Resume(thread);
+    case PTRACE_EVENT_STOP:
+      threads_.insert(thread);  // Each new one starts with this stop.
+      // Job control's stop lasts until SIGCONT; any other is ptrace's own.
       return Resume(thread, signal == SIGTRAP ? PTRACE_CONT : PTRACE_LISTEN);
     case PTRACE_EVENT_EXIT:
       return OnExit(thread);
@@ -124,7 +175,11 @@ llvm::Error Tracer::OnCall(pid_t thread) {
   if (info.op != PTRACE_SYSCALL_INFO_SECCOMP) return Resume(thread);  // Killed, and on its way out.
   SyscallProbe probe{info.arch, static_cast<uint32_t>(info.seccomp.nr)};
   std::ranges::copy(info.seccomp.args, probe.args.begin());
-  if (context_.IsOwn(probe)) return Resume(thread);
+  if (context_.IsOwn(probe) ||
+      (probe.audit_arch == AuditArch(kHostArch) && probe.number < only_observed_.size() &&
+       only_observed_[probe.number])) {
+    return Proceed(thread, probe);
+  }
 
   const Decision decision = Decide(context_.spec, probe);
   switch (decision.verdict.action) {
@@ -133,20 +188,47 @@ llvm::Error Tracer::OnCall(pid_t thread) {
           own.verdict.action == Action::kLog) {
         CORDON_TRY(context_.log.Record(thread, probe, own));
       }
-      cloning_.insert(thread);
-      return Resume(thread, PTRACE_SYSCALL);
+      return Proceed(thread, probe);
     case Action::kLog:
       CORDON_TRY(context_.log.Record(thread, probe, decision));
       return Resume(thread);
+    case Action::kAsk:
+      return Hold(thread, probe, decision);
     case Action::kAllow:  // The workload's own filter asked for a tracer, and it has none.
-      CORDON_TRY(Unless(Skip(thread, ENOSYS), "refuse the call of thread", thread));
-      return Resume(thread);
+      return Answer(thread, ENOSYS);
     default:
       CORDON_TRY(Unless(Skip(thread, decision.verdict.error), "refuse the call of thread", thread));
       CORDON_TRY(context_.log.Record(thread, probe, decision));
       if (decision.verdict.action != Action::kKill) return Resume(thread);
       return Unless(::kill(thread, SIGKILL) == 0, "kill the process of thread", thread);
   }
+}
+
+llvm::Error Tracer::Proceed(pid_t thread, const SyscallProbe& probe) {
+  if (probe.number == SYS_clone3) {
+    cloning_.insert(thread);
+    return Resume(thread, PTRACE_SYSCALL);
+  }
+  if (context_.observer != nullptr) CORDON_TRY(context_.observer->OnCall(thread, probe));
+  const std::optional<int> error = context_.broker ? context_.broker(thread, probe) : std::nullopt;
+  return error ? Answer(thread, *error) : Resume(thread);
+}
+
+llvm::Error Tracer::Hold(pid_t thread, const SyscallProbe& probe, const Decision& decision) {
+  const uint64_t question = held_[thread] = ++questions_;
+  return context_.Ask(thread, probe, decision, [this, thread, probe, question](int error) {
+    const auto found = held_.find(thread);
+    if (found == held_.end() || found->second != question)
+      return llvm::Error(llvm::Error::success());
+    held_.erase(found);
+    return error == 0 ? Proceed(thread, probe) : Answer(thread, error);
+  });
+}
+
+void Tracer::KillAll() {
+  killing_ = true;
+  // An id is ours until we have waited for it, so none of these can be a stranger's.
+  for (const pid_t thread : threads_) ::kill(thread, SIGKILL);
 }
 
 llvm::Error Tracer::OnCloneReturned(pid_t thread) {

@@ -4,7 +4,9 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <set>
+#include <vector>
 
 #include "runtime-enforcer/supervise/interceptor.h"
 
@@ -12,7 +14,7 @@ namespace cordon::enforcer {
 
 class Tracer {
  public:
-  explicit Tracer(const InterceptContext& context) : context_(context) {}
+  explicit Tracer(const InterceptContext& context);
 
   // Traces the process and all that it goes on to make. They die with the monitor.
   llvm::Error Attach(pid_t process);
@@ -20,14 +22,26 @@ class Tracer {
   // Takes each wait status of a traced thread. After an error the thread stays stopped.
   llvm::Error OnStatus(pid_t thread, int status);
 
+  // Kills each traced thread, and each that appears later.
+  void KillAll();
+  bool has_threads() const { return !threads_.empty(); }
+
  private:
   llvm::Error OnCall(pid_t thread);
+  llvm::Error Proceed(pid_t thread, const SyscallProbe& probe);
+  llvm::Error Hold(pid_t thread, const SyscallProbe& probe, const Decision& decision);
   llvm::Error OnSignal(pid_t thread, int signal);
   llvm::Error OnExit(pid_t thread);
   llvm::Error OnCloneReturned(pid_t thread);
   llvm::Error RecordIfDecided(pid_t thread, Action action);
 
-  InterceptContext context_;
+  const InterceptContext& context_;
+  // By number, the calls that the policy allows and only an observer stops. They need no deciding.
+  std::vector<bool> only_observed_;
+  std::map<pid_t, uint64_t> held_;  // Threads that wait for an answer, each with its question.
+  uint64_t questions_ = 0;
+  std::set<pid_t> threads_;
+  bool killing_ = false;
   std::set<pid_t> cloning_;  // Threads inside a clone3 that has shown no child yet.
 };
 

@@ -1,10 +1,12 @@
 cordon_library(tiers
   SOURCES
     git_facts.cpp
+    host_tier.cpp
     namespace_tier.cpp
+    process_tier.cpp
     run.cpp
     unenforced.cpp
-  PUBLIC cordon::policy cordon::store
+  PUBLIC cordon::operator cordon::policy cordon::store
   PRIVATE
-    cordon::alerts_service cordon::egress cordon::limits cordon::operator_config cordon::image cordon::overlay
-    cordon::supervise cordon::targets)
+    cordon::alerts_service cordon::egress cordon::image cordon::limits cordon::observe
+    cordon::operator_config cordon::overlay cordon::process_level cordon::targets)

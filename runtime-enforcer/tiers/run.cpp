@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "compiler/policy/policy_json.h"
@@ -32,6 +33,7 @@ llvm::Expected<std::unique_ptr<Tier>> ChooseTier(const Setting<Isolation>& weake
                      "); it may only be raised");
   }
   if (level == Isolation::kNamespace) return MakeNamespaceTier(BlockMonitorSignals());
+  if (level == Isolation::kProcess) return MakeProcessTier(BlockMonitorSignals());
   const std::string problem = "this version of Cordon cannot run at isolation level " + name;
   if (level < Isolation::kNamespace)
     return MakeError(problem + "; raise it with --isolation namespace");
@@ -60,7 +62,8 @@ llvm::Error PrepareServices(const Job& job, Setup& setup, Services& services) {
 
 llvm::Expected<RunResult> Run(RunRequest request) {
   CORDON_TRY(CheckStandardStreams());
-  const Policy& policy = request.policy;
+  const Admission& admitted = request.admitted;
+  const Policy& policy = *admitted.loaded.policy;
   const Isolation level = request.isolation.value_or(policy.isolation.value);
   CORDON_ASSIGN(const std::string store, audit::PrepareStore());
   CORDON_ASSIGN(const OperatorConfig config, LoadOperatorConfig(request.config, store));
@@ -68,8 +71,11 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   audit::RunStart start{.policy_name = policy.name,
                         .command = request.command,
                         .isolation = std::string(IsolationName(level)),
-                        .labels = std::move(request.labels)};
-  const Job job{policy, level, request.policy_files, request.command, store, config};
+                        .labels = std::move(request.labels),
+                        .bundle = admitted.bundle,
+                        .host_config_digest = admitted.host_config_digest};
+  Job job{policy, level, admitted.loaded.host_files, request.command, store, config, request.asked};
+  std::ranges::copy(admitted.trust_files, std::back_inserter(job.policy_files));
   Setup setup{.accept = request.accept_missing,
               .start = start,
               .mounts = policy.mounts,
@@ -81,12 +87,14 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   CORDON_TRY(PrepareServices(job, setup, services));
   CORDON_TRY(tier->Prepare(job, setup, services));
 
+  CORDON_TRY(RefuseBlindAlerts(policy.audit.alerts, start.observed, request.accept_missing));
+
   ReleaseStreams();
 
   // The sandbox is being built meanwhile. It was forked first, so it holds no copy of the key.
   start.policy_json = PolicyJson(policy);
   start.accepted_missing = request.accept_missing.MissingNames();
-  const std::optional<audit::GitFacts> git = FindGitFacts(request.policy_files);
+  const std::optional<audit::GitFacts> git = FindGitFacts(admitted.loaded.host_files);
   CORDON_ASSIGN(const std::unique_ptr<audit::Recorder> recorder,
                 audit::Recorder::Begin(store, start));
 
@@ -95,11 +103,8 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   result.end.git = git;
   audit::Outcome& outcome = result.end.outcome;
   if (llvm::Error error = recorder->Finish(result.end)) {
-    outcome = {audit::OutcomeKind::kError,
-               kExitCannotGoOn,
-               {},
-               (outcome.message.empty() ? "" : outcome.message + "; and ") + "run " +
-                   recorder->run_id() + " has no record: " + llvm::toString(std::move(error))};
+    Break(outcome, MakeError("run " + recorder->run_id() +
+                             " has no record: " + llvm::toString(std::move(error))));
   }
   return RunResult{std::move(outcome), std::move(result.summary), result.interrupt};
 }

@@ -10,13 +10,14 @@
 #include "compiler/policy/feature.h"
 #include "compiler/policy/policy.h"
 #include "runtime-enforcer/config/config.h"
+#include "runtime-enforcer/operator/admission.h"
 #include "runtime-enforcer/supervise/exit_status.h"
 
 namespace cordon::enforcer {
 
 struct RunRequest {
-  const Policy& policy;
-  std::vector<std::string> policy_files;  // On the host, the main file first.
+  const AdmissionRequest& asked;
+  const Admission& admitted;  // It has a policy.
   std::vector<std::string> command;
   std::optional<Isolation> isolation;  // May only raise the policy's.
   AcceptMissing accept_missing;

@@ -35,32 +35,15 @@ TEST_CASE("F1: a mistyped path, section, key or flag runs nothing") {
 
 TEST_CASE("a rule that run cannot enforce is refused by name") {
   const Site site = Site::ForEachUser();
-  for (const auto& [rule, name] : std::vector<std::pair<std::string, std::string>>{
-           {R"(network { allow "example.com" })", "`network { allow }`"},
-           {R"(network { ask "example.com" })", "`network { ask }`"},
-           {R"(network { secret TOKEN for "example.com" })", "`secret`"},
-           {"network { publish 3000 }", "`publish`"},
-           {"resources { memory 1GiB }", "--accept-missing memory-limit"},
-           {"resources { cpu 1 }", "--accept-missing cpu-limit"},
-           {"resources { pids 9 }", "--accept-missing pids-limit"},
-           {"syscalls { ask getsid }", "--accept-missing approvals"},
-           {"syscalls { trace getsid }", "`trace`"}}) {
-    CAPTURE(rule);
-    site.Policy(rule);
-    const ProcessResult run = site.Run({"echo", "ran"});
-    CheckRefused(run, name);
-    CHECK_THAT(run.err, Has("p.cordon:2"));
-  }
+  site.Policy("syscalls { trace getsid }");
+  CheckRefused(site.Run({"echo", "ran"}), "p.cordon:2: `trace`");
 }
 
 TEST_CASE("only what was both accepted and missing lands in the record") {
   const Site site = Site::ForEachUser();
-  site.Policy("resources { memory 1GiB }; syscalls { ask getsid }");
-  const ProcessResult run = site.Run({"/probe", "call", std::to_string(SYS_getsid)},
-                                     {"--accept-missing", "memory-limit,approvals,cpu-limit"});
-  CHECK(run.out == "EPERM\n");
-  CHECK(site.Events() == Words{"deny getsid p.cordon:2"});
-  CHECK(site.Record("/accepted_missing") == R"(["approvals","memory-limit"])");
+  site.Policy("syscalls { allow ptrace }; audit { files all }");
+  CHECK(site.Run({"true"}, {"--accept-missing", "ptrace,cpu-limit"}).status == 0);
+  CHECK(site.Record("/accepted_missing") == R"(["ptrace"])");
 }
 
 TEST_CASE("the isolation level defaults to microvm and may only be raised") {
@@ -68,7 +51,7 @@ TEST_CASE("the isolation level defaults to microvm and may only be raised") {
   site.Write("p.cordon", "policy p extends std.base { }");
   CheckRefused(site.Run({"echo", "ran"}), "level microvm (the default)");
   CheckRefused(site.Run({"echo", "ran"}, {"--isolation", "namespace"}), "may only be raised");
-  site.Write("p.cordon", "policy p extends std.base { isolation process }");
+  site.Write("p.cordon", "policy p extends std.base { isolation language }");
   CheckRefused(site.Run({"echo", "ran"}), "--isolation namespace");
   CHECK(site.Run({"echo", "ran"}, {"--isolation", "namespace"}).out == "ran\n");
   CHECK(site.Record("/isolation") == "namespace");

@@ -1,5 +1,7 @@
 #include "runtime-enforcer/tiers/unenforced.h"
 
+#include <algorithm>
+
 #include "runtime-enforcer/supervise/refusals.h"
 
 namespace cordon::enforcer {
@@ -14,6 +16,27 @@ llvm::Error RefuseUnenforced(const Job& job, AcceptMissing& accept) {
   const SyscallRules& syscalls = job.policy.syscalls;
   check(syscalls.fallback.value, syscalls.fallback.origin);
   for (const SyscallRule& rule : syscalls.rules) check(rule.verdict, rule.origin);
+  return refusals.Take();
+}
+
+llvm::Error RefuseBlindAlerts(const std::vector<AlertRule>& alerts,
+                              const std::vector<std::string>& observed, AcceptMissing& accept) {
+  const auto has = [](const auto& list, const auto& item) {
+    return std::ranges::count(list, item) > 0;
+  };
+  Refusals refusals(accept);
+  for (const AlertRule& alert : alerts) {
+    const bool on_programs = has(alert.kinds, "exec") || has(alert.anomalies, Anomaly::kNewProgram);
+    const bool on_files = has(alert.kinds, "file");
+    if ((on_programs || on_files) && !has(observed, "exec")) {
+      refusals.UnlessWaived(alert.origin,
+                            "this alert could not fire, because programs and files are observed "
+                            "only if the host allows ptrace and the policy denies it",
+                            Feature::kPtrace);
+    } else if (on_files && !has(observed, "file-writes")) {
+      refusals.Add(alert.origin, "this alert could not fire under `files off`");
+    }
+  }
   return refusals.Take();
 }
 

@@ -1,5 +1,6 @@
 // Makes one kind of call inside a sandbox and prints what the kernel answered: "ok", or an errno's
 // name. The first argument says how to make the call; the rest are its number and arguments.
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
@@ -102,6 +103,11 @@ const char* Probe(std::string_view how) {
   if (how == "catch") return CallAndCatch();
   if (how == "repeat") return Repeat();
   if (how == "storm") return RepeatUnderSignals();
+  if (how == "open-storm") {
+    words = {SYS_openat, static_cast<uint64_t>(AT_FDCWD), reinterpret_cast<uint64_t>("/none")};
+    const char* const answer = RepeatUnderSignals();
+    return std::string_view(answer) == "ENOENT" ? "ok" : answer;
+  }
   if (how == "int80") return CallAs32Bit();
   if (how == "clone3") return Clone3();
   if (how == "listen")

@@ -1,0 +1,13 @@
+cordon_library(observe
+  SOURCES
+    exec_log.cpp
+    file_judge.cpp
+    file_log.cpp
+    live_view.cpp
+    observer.cpp
+    path_calls.cpp
+    routine.cpp
+    tracee.cpp
+  PUBLIC cordon::supervise)
+
+cordon_test(observe END_TO_END SOURCES observe_run_test.cpp LINK cordon::site)

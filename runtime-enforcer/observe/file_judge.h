@@ -1,0 +1,55 @@
+// Predicts what the kernel will refuse, from the steps that built the sandbox. Mounts report no
+// denial, and Landlock reports none to an ordinary user. Nothing is enforced here.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime-enforcer/launch/mount_step.h"
+#include "runtime-enforcer/observe/live_view.h"
+#include "runtime-enforcer/observe/path_calls.h"
+
+namespace cordon::enforcer {
+
+struct FileDenial {
+  enum class Reason { kHidden, kProtected, kReadOnly, kNotMounted, kNoexec };
+
+  Reason reason;
+  const MountStep& step;  // The cover or the mount that holds the path.
+  std::string host_path;  // What a mount would have to show. Only for kNotMounted.
+};
+
+std::string_view ReasonName(FileDenial::Reason reason);
+
+class FileJudge {
+ public:
+  // At level `process` the workload sees the host's root, and the steps are only Landlock's rules.
+  enum class Root { kOwn, kHosts };
+
+  FileJudge(const std::vector<MountStep>& steps, const LiveView& view, Root root);
+
+  std::optional<FileDenial> Judge(const Lookup& file, Intent intent) const;
+
+ private:
+  struct Place {
+    const MountStep* mount = nullptr;
+    const MountStep* cover = nullptr;
+  };
+
+  Place PlaceOf(std::string_view path) const;
+  std::optional<FileDenial> JudgeUnmounted(const Lookup& file, Intent intent,
+                                           const MountStep& mount) const;
+  std::optional<FileDenial> JudgeWrite(const Lookup& file, Intent intent, const Place& place) const;
+
+  std::unordered_map<std::string_view, Place> places_;
+  const LiveView& view_;
+  Root root_;
+};
+
+// What to change in the policy so that the access would succeed.
+std::string FileRemedy(const FileDenial& denial, const std::string& path, Intent intent);
+
+}  // namespace cordon::enforcer

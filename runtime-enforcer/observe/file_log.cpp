@@ -1,0 +1,166 @@
+#include "runtime-enforcer/observe/file_log.h"
+
+#include <algorithm>
+#include <span>
+
+#include "runtime-enforcer/observe/routine.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using Reason = FileDenial::Reason;
+
+constexpr size_t kMaxPaths = 1000;
+constexpr size_t kMaxGroups = 200;
+constexpr size_t kMaxPathsInGroup = 100;
+constexpr size_t kMaxProbedPaths = 200;
+constexpr uint64_t kRepeatsWritten = 10;
+constexpr size_t kSummaryLines = 8;
+
+std::string AccessName(Intent intent) {
+  if (intent == Intent::kExecute) return "execute";
+  if (intent == Intent::kConnect) return "connect";
+  return Writes(intent) ? "write" : "read";
+}
+
+audit::Event Describe(const FileAccess& access) {
+  audit::Event event{
+      .kind = audit::EventKind::kFile,
+      .basis = audit::Basis::kClaimed,
+      .target = access.path,
+      .pid = access.pid,
+      .program = access.program,
+      .details = {{"access", AccessName(access.intent)}, {"syscall", std::string(access.syscall)}}};
+  if (!access.needed_by.empty()) event.details.push_back({"needed_by", access.needed_by});
+  return event;
+}
+
+std::string RuleOf(const FileDenial& denial) {
+  const bool by_rule = denial.reason != Reason::kNotMounted && !denial.step.origin.file.empty();
+  return by_rule ? denial.step.origin.ToString() : "default";
+}
+
+audit::Event Describe(const FileAccess& access, const FileDenial& denial) {
+  audit::Event event = Describe(access);
+  event.rule = RuleOf(denial);
+  event.details.push_back({"reason", std::string(ReasonName(denial.reason))});
+  if (!denial.host_path.empty()) event.details.push_back({"host_path", denial.host_path});
+  return event;
+}
+
+std::string SummaryLine(const FileAccess& access, const FileDenial& denial) {
+  std::string line = AccessName(access.intent) + " " + Printable(access.path);
+  if (!access.needed_by.empty()) {
+    line += ", the loader or interpreter of " + Printable(access.needed_by);
+  } else if (!access.program.empty()) {
+    line += " from " + Printable(access.program);
+  }
+  if (denial.reason == Reason::kNotMounted) return line + ": it is on the host, but not mounted";
+  const std::string rule = RuleOf(denial);
+  return line + ": " + std::string(ReasonName(denial.reason)) + " by " +
+         (rule == "default" ? "Cordon itself" : Printable(rule));
+}
+
+// The first three folders of a path.
+std::string_view TopOf(std::string_view path) {
+  size_t end = 0;
+  for (int depth = 0; depth < 3; ++depth) {
+    const size_t next = path.find('/', end + 1);
+    if (next == std::string_view::npos) break;
+    end = next;
+  }
+  return path.substr(0, end);
+}
+
+}  // namespace
+
+llvm::Error FileLog::Denied(const FileAccess& access, const FileDenial& denial) {
+  const bool is_credential = IsCredential(access.path);
+  const std::string kind = RuleOf(denial) + '\0' + std::string(ReasonName(denial.reason)) +
+                           AccessName(access.intent) + (is_credential ? "!" : "");
+  std::string key = kind + '\0' + access.path + '\0' + access.program;
+  bool exact = denials_.contains(key);
+  if (!exact) {
+    std::string group = kind + '\0' + std::string(TopOf(access.path));
+    if (paths_in_group_.size() >= kMaxGroups && !paths_in_group_.contains(group)) group = kind;
+    size_t& paths = paths_in_group_[group];
+    exact = paths < kMaxPathsInGroup && paths_ < kMaxPaths;
+    if (exact) {
+      ++paths;
+      ++paths_;
+    } else {
+      key = std::move(group);
+    }
+  }
+  Tally& tally = denials_[key];
+  tally.line = SummaryLine(access, denial) + (exact ? "" : ", and others near it");
+  tally.remedy = FileRemedy(denial, access.path, access.intent);
+  tally.is_credential = is_credential;
+  audit::Event event = Describe(access, denial);
+  event.verdict = audit::EventVerdict::kDeny;
+  event.details.push_back({"fix", tally.remedy});
+  return tally.fold.Add(std::move(event), exact ? kRepeatsWritten : Fold::kUsual, sink_);
+}
+
+llvm::Error FileLog::Probed(const FileAccess& access, const FileDenial& denial) {
+  audit::Event event = Describe(access, denial);
+  event.details.push_back({"routine", true});
+  const bool has_room = others_.size() < kMaxProbedPaths || others_.contains(access.path);
+  return others_[has_room ? access.path : "routine"].Add(std::move(event), 1, sink_);
+}
+
+llvm::Error FileLog::Allowed(const FileAccess& access) {
+  audit::Event event = Describe(access);
+  event.verdict = audit::EventVerdict::kAllow;
+  if (allowed_budget_.Spend(access.path.size() + access.program.size())) return sink_(event);
+  return others_[AccessName(access.intent)].Add(std::move(event), 1, sink_);
+}
+
+llvm::Error FileLog::Absent(const FileAccess& access) {
+  if (absent_.empty()) {
+    absent_ = "cordon: " + Quoted(access.needed_by) + " exists, but its loader or interpreter " +
+              Quoted(access.path) + " does not\n";
+  }
+  audit::Event event = Describe(access);
+  event.details.push_back({"reason", std::string("absent")});
+  return others_["absent"].Add(std::move(event), kRepeatsWritten, sink_);
+}
+
+llvm::Error FileLog::Unseen(const FileAccess& access) {
+  audit::Event event = Describe(access);
+  event.details.push_back({"unseen", true});
+  return others_["unseen"].Add(std::move(event), kRepeatsWritten, sink_);
+}
+
+llvm::Error FileLog::Flush() {
+  for (auto& [key, tally] : denials_) CORDON_TRY(tally.fold.Flush(sink_));
+  for (auto& [key, fold] : others_) CORDON_TRY(fold.Flush(sink_));
+  return llvm::Error::success();
+}
+
+std::string FileLog::Summary() const {
+  std::vector<const Tally*> tallies;
+  uint64_t total = 0;
+  for (const auto& [key, tally] : denials_) {
+    tallies.push_back(&tally);
+    total += tally.fold.total();
+  }
+  if (tallies.empty()) return absent_;
+  std::ranges::sort(tallies, [](const Tally* a, const Tally* b) {
+    return std::tuple(a->is_credential, a->fold.total(), std::string_view(b->line)) >
+           std::tuple(b->is_credential, b->fold.total(), std::string_view(a->line));
+  });
+  std::string text = absent_ + "cordon: refused " + std::to_string(total) +
+                     (total == 1 ? " file access\n" : " file accesses\n");
+  for (const Tally* tally : std::span(tallies).first(std::min(tallies.size(), kSummaryLines))) {
+    text += "  " + tally->line;
+    if (tally->fold.total() > 1) text += ", " + std::to_string(tally->fold.total()) + " times";
+    text += "\n    " + Printable(tally->remedy) + "\n";
+  }
+  if (tallies.size() > kSummaryLines)
+    text += "  and " + std::to_string(tallies.size() - kSummaryLines) + " more kinds\n";
+  return text;
+}
+
+}  // namespace cordon::enforcer

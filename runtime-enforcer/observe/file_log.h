@@ -1,0 +1,59 @@
+// Journals file accesses, and sums up the refused ones.
+//
+// The workload chooses its paths, so they cannot all be told apart. A denial is counted under its
+// own path while there is room, then under its rule and the top of its path, and at last under its
+// rule alone. A flood in one place therefore leaves room for a denial in another.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "runtime-enforcer/observe/file_judge.h"
+#include "runtime-enforcer/supervise/fold.h"
+
+namespace cordon::enforcer {
+
+struct FileAccess {
+  std::string path;
+  Intent intent;
+  std::string_view syscall;
+  std::string program;
+  std::optional<int64_t> pid;
+  std::string needed_by;  // For a loader or an interpreter, the program that it was to run.
+};
+
+class FileLog {
+ public:
+  explicit FileLog(EventSink sink) : sink_(std::move(sink)) {}
+
+  llvm::Error Denied(const FileAccess& access, const FileDenial& denial);
+  // Refused too, but journalled without a verdict, once for each path.
+  llvm::Error Probed(const FileAccess& access, const FileDenial& denial);
+  llvm::Error Allowed(const FileAccess& access);
+  // A loader or an interpreter that is neither in the sandbox nor on the host.
+  llvm::Error Absent(const FileAccess& access);
+  // The call's path could not be read.
+  llvm::Error Unseen(const FileAccess& access);
+
+  llvm::Error Flush();
+  std::string Summary() const;
+
+ private:
+  struct Tally {
+    Fold fold;
+    std::string line;  // For the summary.
+    std::string remedy;
+    bool is_credential = false;
+  };
+
+  EventSink sink_;
+  std::map<std::string, Tally> denials_;
+  std::map<std::string, size_t> paths_in_group_;
+  size_t paths_ = 0;
+  std::map<std::string, Fold> others_;
+  ByteBudget allowed_budget_;
+  std::string absent_;  // The first, for the summary.
+};
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,43 @@
+// Looks paths up in the running sandbox, from outside. It opens nothing but O_PATH handles and
+// regular files, and never leaves the sandbox's root.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "support/unique_fd.h"
+
+namespace cordon::enforcer {
+
+struct Lookup {
+  std::string path;  // Without symbolic links, `.` or `..`.
+  bool exists = false;
+};
+
+class LiveView {
+ public:
+  explicit LiveView(UniqueFd root) : root_(std::move(root)) {}
+
+  // `path` is absolute. Empty where it leads through a descriptor in /proc, or in a circle.
+  std::optional<Lookup> Find(std::string path, bool follow, pid_t thread) const;
+
+  // The S_IFMT bits of a path that Find gave, or 0 if it is absent.
+  mode_t TypeOf(const std::string& path) const;
+
+  // The program that the kernel would load to execute this one: its `#!` line's, or its ELF loader.
+  std::optional<std::string> InterpreterOf(const std::string& path) const;
+
+ private:
+  UniqueFd Open(const std::string& path, bool follow) const;
+  std::optional<Lookup> Walk(std::string path, bool follow, pid_t thread) const;
+
+  UniqueFd root_;
+};
+
+// An absolute path without `.`, `..` and repeated slashes, by its text alone.
+std::string Normalised(std::string_view path);
+
+}  // namespace cordon::enforcer

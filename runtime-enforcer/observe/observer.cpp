@@ -1,0 +1,161 @@
+#include "runtime-enforcer/observe/observer.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <algorithm>
+
+#include "runtime-enforcer/observe/routine.h"
+#include "runtime-enforcer/supervise/process_info.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr int kMaxInterpreters = 5;  // As in the kernel.
+
+template <typename T>
+std::span<char> BytesOf(T& value, size_t most = sizeof(T)) {
+  return {reinterpret_cast<char*>(&value), std::min(most, sizeof value)};
+}
+
+}  // namespace
+
+Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, FileJudge::Root root,
+                   std::string home)
+    : depth_(depth),
+      steps_(steps),
+      root_(root),
+      home_(Normalised(home)),
+      files_([this](const audit::Event& event) { return run_->Journal(event); }),
+      programs_([this](const audit::Event& event) { return run_->Journal(event); }) {}
+
+std::vector<std::string> Observer::Observed(FileAudit depth) {
+  std::vector<std::string> observed = {"exec", "file-writes", "file-denied", "file-all"};
+  observed.resize(1 + static_cast<size_t>(depth));
+  return observed;
+}
+
+llvm::Error Observer::Begin(LiveRun& run) {
+  run_ = &run;
+  return llvm::Error::success();
+}
+
+llvm::Error Observer::OnWorkloadReady(pid_t process) {
+  const std::string path = "/proc/" + std::to_string(process) + "/root";
+  UniqueFd root(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!root) return SysError("open", "the sandbox's root");
+  judge_.emplace(steps_, view_.emplace(std::move(root)), root_);
+  return llvm::Error::success();
+}
+
+llvm::Error Observer::OnChildEnded(pid_t child, int /*status*/) {
+  programs_.Forget(child);
+  return llvm::Error::success();
+}
+
+llvm::Error Observer::Finish(audit::RunEnd& end) {
+  judge_.reset();
+  view_.reset();
+  if (end.outcome.kind == audit::OutcomeKind::kNotStarted && end.executable &&
+      !missing_interpreter_.empty()) {
+    end.outcome.message = Quoted(end.executable->path) + " exists, but its loader or interpreter " +
+                          Quoted(missing_interpreter_) + " is not in the sandbox";
+  }
+  CORDON_TRY(programs_.Flush());
+  return files_.Flush();
+}
+
+llvm::Error Observer::OnCall(pid_t thread, const SyscallProbe& probe) {
+  const PathCall* const call = FindPathCall(probe.number);
+  if (call == nullptr) return llvm::Error::success();
+  tracee_.Choose(thread);
+  PathArgument first = call->first;
+  uint64_t flags = call->flags_index == kNoArgument ? 0 : probe.args[call->flags_index];
+  if (call->flags == PathCall::Flags::kOpenHow && !tracee_.Read(flags, BytesOf(flags))) flags = 0;
+  if (call->flags != PathCall::Flags::kNone) {
+    first = call->flags == PathCall::Flags::kAt ? WithAtFlags(first, flags)
+                                                : WithOpenFlags(first, flags);
+  }
+  CORDON_TRY(Examine(*call, first, probe));
+
+  return call->second ? Examine(*call, *call->second, probe) : llvm::Error::success();
+}
+
+std::optional<std::string> Observer::ReadArgument(const PathArgument& argument,
+                                                  const SyscallProbe& probe) {
+  const uint64_t address = probe.args[argument.path];
+  if (argument.intent != Intent::kConnect) return address == 0 ? "" : tracee_.ReadPath(address);
+  sockaddr_un socket{};
+  if (!tracee_.Read(address, BytesOf(socket, static_cast<uint32_t>(probe.args[2]))))
+    return std::nullopt;
+  if (socket.sun_family != AF_UNIX) return "";
+  return std::string(socket.sun_path, std::ranges::find(socket.sun_path, '\0'));
+}
+
+FileAccess Observer::Describe(const PathCall& call, std::string path, Intent intent) const {
+  // Until the command has started, the process is Cordon's.
+  return {std::move(path), intent, call.name, started_ ? ProgramOf(tracee_.thread()) : "",
+          SandboxPidOf(tracee_.thread())};
+}
+
+llvm::Error Observer::Examine(const PathCall& call, const PathArgument& argument,
+                              const SyscallProbe& probe) {
+  const Intent intent = argument.intent;
+  const bool wanted = depth_ >= (Writes(intent) ? FileAudit::kWrites : FileAudit::kDenied);
+  if (!wanted && started_) return llvm::Error::success();
+  const auto unread = [&] {
+    const bool refused = errno == EPERM || errno == EACCES;
+    return refused ? files_.Unseen(Describe(call, "", intent)) : llvm::Error::success();
+  };
+  const std::optional<std::string> written = ReadArgument(argument, probe);
+  if (!written) return unread();
+  if (written->empty()) return llvm::Error::success();
+  std::string path;
+  if (!written->starts_with('/')) {
+    std::optional<std::string> start = tracee_.PathOf(
+        argument.folder == kNoArgument ? AT_FDCWD : static_cast<int>(probe.args[argument.folder]));
+    if (!start) return unread();
+    path = std::move(*start) + '/';
+  }
+  path += *written;
+
+  std::optional<Lookup> file = view_->Find(std::move(path), argument.follows, tracee_.thread());
+  if (!file) return llvm::Error::success();
+  if (const std::optional<FileDenial> denial = judge_->Judge(*file, intent)) {
+    const FileAccess access = Describe(call, std::move(file->path), intent);
+    const bool routine = IsRoutine({*written, access.path, intent, access.program, home_}, *denial,
+                                   [&] { return ArgumentsOf(tracee_.thread()).words; });
+    return routine ? files_.Probed(access, *denial) : files_.Denied(access, *denial);
+  }
+  if (intent == Intent::kExecute && file->exists) return ExamineInterpreters(call, file->path);
+  if (depth_ == FileAudit::kAll && intent != Intent::kLook && (file->exists || MayCreate(intent)))
+    return files_.Allowed(Describe(call, std::move(file->path), intent));
+  return llvm::Error::success();
+}
+
+// Without its loader or interpreter a program fails as if it were itself absent.
+llvm::Error Observer::ExamineInterpreters(const PathCall& call, const std::string& program) {
+  std::string current = program;
+  for (int depth = 0; depth < kMaxInterpreters; ++depth) {
+    const std::optional<std::string> name = view_->InterpreterOf(current);
+    if (!name || !name->starts_with('/')) break;
+    const std::optional<Lookup> file = view_->Find(*name, true, tracee_.thread());
+    if (!file) break;
+    const std::optional<FileDenial> denial = judge_->Judge(*file, Intent::kExecute);
+    if (file->exists && !denial) {
+      current = file->path;
+      continue;
+    }
+    if (!started_) missing_interpreter_ = *name;
+    FileAccess access = Describe(call, file->path, Intent::kExecute);
+    access.needed_by = program;
+    if (depth_ < FileAudit::kDenied) break;
+    if (denial) return files_.Denied(access, *denial);
+    return started_ ? files_.Absent(access) : llvm::Error::success();
+  }
+  return llvm::Error::success();
+}
+
+}  // namespace cordon::enforcer

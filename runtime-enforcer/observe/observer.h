@@ -1,0 +1,58 @@
+// Watches the programs that a traced workload executes and the files that it names.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime-enforcer/observe/exec_log.h"
+#include "runtime-enforcer/observe/file_log.h"
+#include "runtime-enforcer/observe/tracee.h"
+#include "runtime-enforcer/supervise/interceptor.h"
+
+namespace cordon::enforcer {
+
+class Observer : public Service, public CallObserver {
+ public:
+  // `steps` must outlive it. `home` is the caller's.
+  Observer(FileAudit depth, const std::vector<MountStep>& steps, FileJudge::Root root,
+           std::string home);
+
+  // What the record's `observed` list gains.
+  static std::vector<std::string> Observed(FileAudit depth);
+
+  llvm::Error Begin(LiveRun& run) override;
+  llvm::Error OnWorkloadReady(pid_t process) override;
+  llvm::Error OnChildEnded(pid_t child, int status) override;
+  llvm::Error Finish(audit::RunEnd& end) override;
+  std::string Summary() const override { return files_.Summary(); }
+
+  llvm::Error OnCall(pid_t thread, const SyscallProbe& probe) override;
+  llvm::Error OnExecuted(pid_t process) override {
+    started_ = true;
+    return programs_.Record(process);
+  }
+
+ private:
+  std::optional<std::string> ReadArgument(const PathArgument& argument, const SyscallProbe& probe);
+  llvm::Error Examine(const PathCall& call, const PathArgument& argument,
+                      const SyscallProbe& probe);
+  llvm::Error ExamineInterpreters(const PathCall& call, const std::string& program);
+  FileAccess Describe(const PathCall& call, std::string path, Intent intent) const;
+
+  FileAudit depth_;
+  const std::vector<MountStep>& steps_;
+  FileJudge::Root root_;
+  std::string home_;
+  LiveRun* run_ = nullptr;
+  Tracee tracee_;
+  std::optional<LiveView> view_;
+  std::optional<FileJudge> judge_;
+  FileLog files_;
+  ExecLog programs_;
+  bool started_ = false;
+  std::string missing_interpreter_;  // Of the command.
+};
+
+}  // namespace cordon::enforcer

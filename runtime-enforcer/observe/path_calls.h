@@ -1,0 +1,64 @@
+// The system calls that name a file by its path, and what each wants of it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "compiler/policy/audit_rules.h"
+#include "compiler/policy/syscall_rules.h"
+
+namespace cordon::enforcer {
+
+enum class Intent {
+  kLook,  // stat, access, chdir
+  kRead,
+  kExecute,
+  kConnect,
+  // The rest write.
+  kWrite,          // To the content of a file that exists.
+  kWriteOrCreate,  // open with O_CREAT
+  kCreate,         // Fails if the name exists.
+  kRemove,
+  kReplace,  // rename's new name
+  kAlter,    // Mode, owner, times, attributes.
+};
+
+inline bool Writes(Intent intent) { return intent >= Intent::kWrite; }
+inline bool MayCreate(Intent intent) {
+  return intent == Intent::kWriteOrCreate || intent == Intent::kCreate ||
+         intent == Intent::kReplace;
+}
+
+inline constexpr int kNoArgument = -1;
+
+struct PathArgument {
+  Intent intent;
+  int folder;  // The index of the descriptor where a relative path starts, or kNoArgument.
+  int path;
+  bool follows;  // A symbolic link at its end, unless the flags say otherwise.
+};
+
+struct PathCall {
+  enum class Flags { kNone, kAt, kOpen, kOpenHow };
+
+  std::string_view name;
+  PathArgument first;
+  Flags flags = Flags::kNone;
+  int flags_index = kNoArgument;
+  std::optional<PathArgument> second;
+};
+
+// Null if the host's call of this number names no path.
+const PathCall* FindPathCall(uint32_t number);
+
+// `argument` as the flags of an open, or of an *at call, make it.
+PathArgument WithOpenFlags(PathArgument argument, uint64_t flags);
+PathArgument WithAtFlags(PathArgument argument, uint64_t flags);
+
+// The guards that stop at the monitor each call that `depth` must see, and as few others as a
+// filter can tell apart.
+std::vector<SyscallRule> ObservingGuards(FileAudit depth);
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,176 @@
+#include "runtime-enforcer/observe/routine.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include <llvm/ADT/StringRef.h>
+
+#include "support/files.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using Reason = FileDenial::Reason;
+
+// In these lists `*` matches slashes too.
+
+constexpr std::array kCredentials = {
+    "*/.ssh",           "*/.aws",       "*/.azure",      "*/.gnupg",         "*/.kube",
+    "*/.docker",        "*/.netrc",     "*/.npmrc",      "*/.pypirc",        "*/.git-credentials",
+    "*/.config/gcloud", "*/.config/gh", "*/.pgpass",     "*/.env",           "*/.password-store",
+    "/etc/*shadow",     "/etc/sudoers", "/etc/ssh/*key", "/etc/ssl/private", "*/docker.sock"};
+
+// What libc, the loader and common libraries and tools read if it is there.
+constexpr std::array kSystemSettings = {"/sys",
+                                        "/proc",
+                                        "/run/systemd",
+                                        "*/run/nscd",
+                                        "*/run/utmp",
+                                        "/dev/log",
+                                        "/dev/tty*",
+                                        "/etc/ld.so.*",
+                                        "/etc/locale*",
+                                        "/etc/default",
+                                        "/etc/timezone",
+                                        "/etc/localtime",
+                                        "/etc/*-release",
+                                        "/etc/debian_version",
+                                        "/etc/machine-id",
+                                        "/etc/mtab",
+                                        "/etc/selinux",
+                                        "/etc/host.conf",
+                                        "/etc/hosts",
+                                        "/etc/gai.conf",
+                                        "/etc/resolv.conf",
+                                        "/etc/nsswitch.conf",
+                                        "/etc/passwd",
+                                        "/etc/group",
+                                        "/etc/login.defs",
+                                        "/etc/ssl/certs",
+                                        "/etc/ssl/openssl.cnf",
+                                        "/etc/pki",
+                                        "/etc/gnutls",
+                                        "/etc/gcrypt",
+                                        "/etc/gss",
+                                        "/etc/krb5.conf",
+                                        "/etc/ldap",
+                                        "/etc/terminfo",
+                                        "/etc/inputrc",
+                                        "/etc/profile*",
+                                        "/etc/bash*",
+                                        "/etc/zsh",
+                                        "/etc/vim",
+                                        "/etc/nanorc",
+                                        "/etc/*less*",
+                                        "/etc/wgetrc",
+                                        "/etc/magic*",
+                                        "/etc/mime.types",
+                                        "/etc/fonts",
+                                        "/etc/xdg",
+                                        "/etc/git*",
+                                        "/etc/python*",
+                                        "/etc/pip.conf",
+                                        "/etc/perl",
+                                        "/etc/java*",
+                                        "/etc/npmrc",
+                                        "/etc/ssh/ssh_config*",
+                                        "/etc/debuginfod",
+                                        "/etc/dpkg",
+                                        "/etc/mailname"};
+
+// The same, beneath the caller's home.
+constexpr std::array kUserSettings = {
+    ".bash_profile",    ".bash_login", ".bash_logout",   ".bashrc",
+    ".profile",         ".z*rc",       ".inputrc",       ".*_history",
+    ".terminfo",        ".less*",      ".vim*",          ".nanorc",
+    ".curlrc",          ".wgetrc",     ".gitconfig",     ".config/git",
+    ".config/pip",      ".config/go",  ".config/procps", ".pip",
+    ".pydistutils.cfg", ".cache",      ".npm",           ".node_modules",
+    ".node_libraries",  ".local/lib",  ".local/state",   ".cmake",
+    ".cargo/config*"};
+
+// What tools look for in each folder above the one that they work in.
+constexpr std::array kProjectFiles = {
+    "*/.git",         "*/HEAD",           "*/.gitignore",    "*/.ignore",        "*/.editorconfig",
+    "*/package.json", "*/node_modules",   "*/tsconfig.json", "*/pyproject.toml", "*/setup.cfg",
+    "*/setup.py",     "*/tox.ini",        "*/*pytest.ini",   "*/conftest.py",    "*/pyvenv.cfg",
+    "*/Cargo.toml",   "*/.cargo/config*", "*/go.mod",        "*/go.work",        "*/.clang-*"};
+
+// Caches that a tool keeps beside its input if it can.
+constexpr std::array kOptionalWrites = {"*/__pycache__", "*/.pytest_cache",
+                                        "*/pytest-cache-files-*", "/proc"};
+
+// A tool that reads a credential file of its own at each start.
+struct OwnCredential {
+  const char* program;
+  const char* path;
+};
+constexpr std::array kOwnCredentials = {OwnCredential{"*/node*", "*/.npmrc"},
+                                        OwnCredential{"*/git-remote-http*", "*/.netrc"},
+                                        OwnCredential{"*/wget", "*/.netrc"}};
+
+// A pattern takes in what lies beneath its match.
+bool Matches(const char* pattern, const char* path) {
+  return ::fnmatch(pattern, path, FNM_LEADING_DIR | FNM_NOESCAPE) == 0;
+}
+
+bool Matches(std::span<const char* const> patterns, const char* path) {
+  return std::ranges::any_of(patterns, [&](const char* each) { return Matches(each, path); });
+}
+
+bool IsUsual(const FileTry& attempt, const FileDenial& denial) {
+  const char* const path = attempt.path.c_str();
+  if (attempt.intent == Intent::kLook || Matches(kSystemSettings, path) ||
+      Matches(kProjectFiles, path)) {
+    return true;
+  }
+  // Another root's programs look for their own optional parts.
+  if (denial.step.is_root && Matches(std::array{"/usr", "/etc", "/lib*", "/bin", "/sbin"}, path)) {
+    return true;
+  }
+  return attempt.home.size() > 1 && attempt.path != attempt.home &&
+         IsWithin(attempt.path, attempt.home) &&
+         Matches(kUserSettings, path + attempt.home.size() + 1);
+}
+
+// Whether the program was told to use the path: `ls /opt`, or a script given on the command line.
+bool IsNamed(const FileTry& attempt, const std::vector<std::string>& arguments) {
+  return std::ranges::any_of(arguments, [&](const std::string& argument) {
+    if (argument == attempt.written) return true;
+    const size_t at = argument.find(attempt.path);
+    if (at == std::string::npos) return false;
+    constexpr std::string_view kBorders = " \t\n\"'=<>;)";
+    const size_t end = at + attempt.path.size();
+    return (at == 0 || kBorders.find(argument[at - 1]) != std::string_view::npos) &&
+           (end == argument.size() || kBorders.find(argument[end]) != std::string_view::npos);
+  });
+}
+
+}  // namespace
+
+bool IsCredential(const std::string& path) { return Matches(kCredentials, path.c_str()); }
+
+bool IsRoutine(const FileTry& attempt, const FileDenial& denial,
+               llvm::function_ref<std::vector<std::string>()> arguments) {
+  const char* const path = attempt.path.c_str();
+  if (Writes(attempt.intent)) {
+    return denial.reason != Reason::kHidden && Matches(kOptionalWrites, path) &&
+           !IsNamed(attempt, arguments());
+  }
+  if (std::ranges::any_of(kOwnCredentials, [&](const OwnCredential& own) {
+        return Matches(own.program, attempt.program.c_str()) && Matches(own.path, path);
+      })) {
+    return !IsNamed(attempt, arguments());
+  }
+  const bool own_cover = denial.reason == Reason::kHidden && IsWithin(attempt.path, "/proc");
+  if ((denial.reason != Reason::kNotMounted && !own_cover) || IsCredential(attempt.path))
+    return false;
+  // In a tmpfs, a program looks whether a name is free before it makes its own file there.
+  if (attempt.intent == Intent::kLook && denial.step.writable) return true;
+  return IsUsual(attempt, denial) && !IsNamed(attempt, arguments());
+}
+
+}  // namespace cordon::enforcer

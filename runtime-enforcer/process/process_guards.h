@@ -1,0 +1,13 @@
+// At level `process` no namespace stands between the workload and the host's network, IPC objects
+// and processes, and Landlock does not cover all that changes a file. The filter makes up for it.
+#pragma once
+
+#include <vector>
+
+#include "compiler/policy/syscall_rules.h"
+
+namespace cordon::enforcer {
+
+std::vector<SyscallRule> ProcessGuards(int landlock_abi);
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,185 @@
+#include "runtime-enforcer/process/process_view.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "runtime-enforcer/launch/covers.h"
+#include "runtime-enforcer/launch/file_view.h"
+#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/supervise/refusals.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using Kind = MountStep::Kind;
+
+constexpr int kAbiWithSockets = 9;
+constexpr int kAbiWithSignals = 6;
+
+class PrivateFolders : public Service {
+ public:
+  PrivateFolders() = default;
+  PrivateFolders(const PrivateFolders&) = delete;
+  PrivateFolders& operator=(const PrivateFolders&) = delete;
+  ~PrivateFolders() override {
+    if (!path_.empty()) llvm::consumeError(RemoveTree(path_));
+  }
+
+  llvm::Expected<std::string> Make(const std::string& name) {
+    if (path_.empty()) {
+      const char* const parent = std::getenv("TMPDIR");
+      std::string pattern =
+          std::string(parent != nullptr && *parent == '/' ? parent : "/tmp") + "/cordon-XXXXXX";
+      if (::mkdtemp(pattern.data()) == nullptr) return SysError("create", pattern);
+      CORDON_ASSIGN(path_, RealPath(pattern));
+    }
+    std::string folder = path_ + "/" + name;
+    CORDON_TRY(MakeDirectories(folder, 0700));
+    return folder;
+  }
+
+ private:
+  std::string path_;
+};
+
+std::string Needs(const std::string& what) {
+  return "level process cannot hold " + what + ", which needs `isolation namespace`";
+}
+
+void RefuseSettings(const Policy& policy, int abi, Refusals& refusals) {
+  if (policy.user) refusals.Add(policy.user->origin, Needs("`user`"));
+  if (policy.hostname) refusals.Add(policy.hostname->origin, Needs("`hostname`"));
+  if (policy.root) refusals.Add(policy.root->origin, Needs("`root`"));
+  for (const CapabilityRule& rule : policy.capabilities) {
+    if (rule.allow) refusals.Add(rule.origin, Needs("a capability"));
+  }
+  for (const SyscallRule& rule : policy.syscalls.rules) {
+    if (rule.syscall == "ptrace" && rule.verdict.action <= Action::kAsk)
+      refusals.Add(rule.origin, Needs("a grant of ptrace"));
+  }
+  if (abi < kAbiWithSignals) {
+    refusals.UnlessWaived(
+        {},
+        "at level process, this kernel's Landlock (before Linux 6.12) cannot keep "
+        "the workload from signalling your other processes",
+        Feature::kPidNamespace);
+  }
+}
+
+// The mounts that only grant a host path where it is.
+std::vector<Mount> PlainMounts(const std::vector<Mount>& mounts, int abi, Refusals& refusals) {
+  std::vector<Mount> plain;
+  for (const Mount& mount : mounts) {
+    const std::string verb = "`" + std::string(MountKindName(mount.kind)) + "`";
+    if (mount.kind == MountKind::kTmpfs || mount.kind == MountKind::kFile ||
+        mount.kind == MountKind::kOverlay) {
+      if (!IsBuiltIn(mount.origin)) refusals.Add(mount.origin, Needs(verb));
+    } else if (mount.source != mount.target) {
+      refusals.Add(mount.origin, Needs("`at`"));
+    } else if (mount.kind == MountKind::kSocket && abi < kAbiWithSockets) {
+      refusals.Add(mount.origin, Needs(verb + " on this kernel"));
+    } else {
+      // Landlock would stop execve, but not the loader's mapping the file.
+      if (mount.noexec)
+        refusals.UnlessWaived(mount.origin, Needs("`noexec`"), Feature::kMountNamespace);
+      plain.push_back(mount);
+    }
+  }
+  return plain;
+}
+
+// Landlock's grants add up, so nothing inside a grant can be given less.
+void RefuseExceptions(const std::vector<MountStep>& steps, const std::vector<MountStep>& grants,
+                      Refusals& refusals) {
+  const auto granted = [&](const std::string& path, bool for_writing) {
+    return std::ranges::any_of(grants, [&](const MountStep& grant) {
+      return grant.kind == Kind::kBind && (grant.writable || !for_writing) &&
+             IsWithin(path, grant.source);
+    });
+  };
+  for (const MountStep& step : steps) {
+    const bool is_own = step.origin.file.empty();
+    std::string what;
+    if (step.kind == Kind::kBind && !step.writable && granted(step.source, true)) {
+      what = "a `read` inside a `write`";
+    } else if (step.kind == Kind::kHide || step.kind == Kind::kProtect) {
+      const MountStep& holder = Providing(steps, step.target);
+      if (holder.kind != Kind::kBind) continue;
+      const std::string path = Rebase(step.target, holder.target, holder.source);
+      if (!granted(path, step.kind == Kind::kProtect)) continue;
+      what = step.kind == Kind::kHide ? "hiding " : "protecting ";
+      what += Quoted(path) + " inside the mount of " + Quoted(holder.source);
+      // Without this the workload could sign records, or run commands as the operator.
+      if (is_own && step.kind == Kind::kHide) {
+        refusals.Add({}, Needs(what) + "; keep Cordon's own files outside the mounts");
+        continue;
+      }
+    }
+    if (!what.empty()) refusals.UnlessWaived(step.origin, Needs(what), Feature::kMountNamespace);
+  }
+}
+
+llvm::Error AddPrivateFolders(Setup& setup, PrivateFolders& folders,
+                              std::vector<MountStep>& grants) {
+  for (const Mount& mount : setup.mounts) {
+    const std::string target = mount.target.ToString();
+    if (mount.kind != MountKind::kTmpfs || (target != "/tmp" && target != "~")) continue;
+    const std::string variable = target == "~" ? "HOME" : "TMPDIR";
+    CORDON_ASSIGN(const std::string folder, folders.Make(target == "~" ? "home" : "tmp"));
+    grants.push_back(
+        {.source = folder, .target = folder, .writable = true, .origin = mount.origin});
+    const auto rule = std::ranges::find(setup.env, variable, &EnvRule::name);
+    if (rule == setup.env.end()) {
+      setup.env.push_back({variable, folder, mount.origin});
+    } else if (!rule->value || IsBuiltIn(rule->origin)) {
+      rule->value = folder;
+    }
+  }
+  return llvm::Error::success();
+}
+
+}  // namespace
+
+llvm::Expected<std::vector<MountStep>> ResolveGrants(const Job& job, Setup& setup, const Host& host,
+                                                     int landlock_abi, Services& services) {
+  Refusals refusals(setup.accept);
+  RefuseSettings(job.policy, landlock_abi, refusals);
+  const std::vector<Mount> plain = PlainMounts(setup.mounts, landlock_abi, refusals);
+  CORDON_TRY(refusals.Take());
+
+  // What level `namespace` would build shows where each cover falls.
+  CORDON_ASSIGN(const MountTable table, MountTable::Read());
+  CORDON_ASSIGN(std::vector<MountStep> steps,
+                ResolveMounts(plain, job.policy.lineage, host, table, {}));
+  CORDON_TRY(AddCovers(setup.covers, {job.store, job.policy_files, setup.hidden, kAbiWithSockets},
+                       host, table, steps)
+                 .takeError());
+  std::vector<MountStep> grants = {{.kind = Kind::kSkeleton, .target = "/"}};
+  for (MountStep step : steps) {
+    if (!step.ShowsHostFiles()) continue;
+    if (step.kind == Kind::kBind && IsWithin("/proc", step.source)) {
+      refusals.Add(step.origin, Needs("a mount that shows the host's /proc and /dev"));
+    }
+    step.target = step.source;
+    step.buried = false;
+    grants.push_back(std::move(step));
+  }
+  RefuseExceptions(steps, grants, refusals);
+  CORDON_TRY(refusals.Take());
+
+  for (const char* const file : {"/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg",
+                                 "/proc/uptime", "/proc/filesystems"}) {
+    if (::access(file, R_OK) == 0)
+      grants.push_back({.source = file, .target = file, .is_folder = false});
+  }
+  auto folders = std::make_unique<PrivateFolders>();
+  CORDON_TRY(AddPrivateFolders(setup, *folders, grants));
+  services.push_back(std::move(folders));
+  return grants;
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,18 @@
+// A policy's mounts as Landlock alone can hold them: grants of the host's own paths.
+#pragma once
+
+#include <vector>
+
+#include "runtime-enforcer/launch/host.h"
+#include "runtime-enforcer/launch/mount_step.h"
+#include "runtime-enforcer/supervise/service.h"
+
+namespace cordon::enforcer {
+
+// Refuses each rule that needs a namespace. The standard library's tmpfs mounts of /tmp and of the
+// home become private folders, named by TMPDIR and HOME, which a service added here removes.
+// Returns a kSkeleton for the root, which grants nothing, and then the grants.
+llvm::Expected<std::vector<MountStep>> ResolveGrants(const Job& job, Setup& setup, const Host& host,
+                                                     int landlock_abi, Services& services);
+
+}  // namespace cordon::enforcer

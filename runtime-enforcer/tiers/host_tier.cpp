@@ -1,0 +1,152 @@
+#include "runtime-enforcer/tiers/host_tier.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include <llvm/ADT/SmallVector.h>
+
+#include "compiler/targets/lower.h"
+#include "runtime-enforcer/launch/file_view.h"
+#include "runtime-enforcer/launch/landlock.h"
+#include "runtime-enforcer/launch/streams.h"
+#include "runtime-enforcer/observe/observer.h"
+#include "runtime-enforcer/supervise/guards.h"
+#include "runtime-enforcer/supervise/monitor.h"
+#include "runtime-enforcer/supervise/terminal.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr std::string_view kDefaultPath = "/usr/local/bin:/usr/bin:/bin";
+
+std::vector<std::string> Candidates(const std::string& program,
+                                    const std::vector<std::string>& env) {
+  if (program.empty() || program.find('/') != std::string::npos) return {program};
+  llvm::StringRef path = kDefaultPath;
+  for (llvm::StringRef variable : env) {
+    if (variable.consume_front("PATH=")) path = variable;
+  }
+  llvm::SmallVector<llvm::StringRef> folders;
+  path.split(folders, ':');
+  std::vector<std::string> candidates;
+  for (const llvm::StringRef folder : folders)
+    candidates.push_back((folder.empty() ? "." : folder.str()) + "/" + program);
+  return candidates;
+}
+
+// As a policy would say it. Empty for what is only the sandbox's own machinery.
+std::string_view KindName(const MountStep& step) {
+  using Kind = MountStep::Kind;
+  if (step.IsCover()) {
+    if (step.kind == Kind::kPin || step.target.starts_with("/proc/")) return "";
+    return step.kind == Kind::kHide ? "hide" : "protect";
+  }
+  if (step.origin.file.empty()) return "";
+  if (step.is_root) return "root";
+  if (!step.layers.empty()) return "overlay";
+  switch (step.kind) {
+    case Kind::kTmpfs:
+      return "tmpfs";
+    case Kind::kDevice:
+      return "device";
+    case Kind::kSocket:
+      return "socket";
+    case Kind::kFile:
+      return "file";
+    default:
+      return step.writable ? "write" : "read";
+  }
+}
+
+std::vector<audit::MountFacts> DescribeMounts(const std::vector<MountStep>& steps) {
+  std::vector<audit::MountFacts> facts;
+  for (const MountStep& step : steps) {
+    const std::string_view kind = KindName(step);
+    if (kind.empty()) continue;
+    facts.push_back({std::string(kind), step.kind == MountStep::Kind::kFile ? "" : step.source,
+                     step.target, step.origin.ToString(), step.noexec});
+  }
+  return facts;
+}
+
+}  // namespace
+
+llvm::Error HostTier::Prepare(const Job& job, Setup& setup, Services& services) {
+  launch_.landlock_abi = LandlockAbi();
+  CORDON_ASSIGN(Host host, Host::Current());
+  const std::string callers_home = host.home;
+  CORDON_TRY(Confine(job, setup, host, services, launch_));
+
+  std::vector<SyscallRule> guards = Guards(launch_);
+  if (launch_.mode == FilterMode::kTraced) {
+    const FileAudit depth = job.policy.audit.files.value;
+    std::ranges::move(ObservingGuards(depth), std::back_inserter(guards));
+    auto observer = std::make_unique<Observer>(
+        depth, launch_.mounts,
+        launch_.has_namespaces ? FileJudge::Root::kOwn : FileJudge::Root::kHosts, callers_home);
+    observer_ = observer.get();
+    services.insert(services.begin(), std::move(observer));
+  }
+  CORDON_ASSIGN(plan_, Lower(job.policy, job.level,
+                             EnforcerFilter(job.policy.syscalls, launch_.mode, std::move(guards))));
+  CORDON_TRY(ResolveProcess(job, setup, host));
+  CORDON_ASSIGN(sandbox_, Sandbox::Start(launch_));
+  Describe(job, setup.start);
+  return llvm::Error::success();
+}
+
+llvm::Error HostTier::ResolveProcess(const Job& job, const Setup& setup, const Host& host) {
+  const Policy& policy = job.policy;
+  if (policy.workdir) {
+    launch_.workdir.origin = policy.workdir->origin;
+    CORDON_ASSIGN(launch_.workdir.value, host.Inside(policy.workdir->value));
+  } else {
+    launch_.workdir.value =
+        launch_.has_namespaces ? DefaultWorkdir(launch_.mounts, host) : host.cwd;
+  }
+  launch_.hooks = setup.hooks;
+  launch_.argv = job.command;
+  launch_.env = BuildEnvironment(setup.env, host);
+  launch_.candidates = Candidates(job.command.front(), launch_.env);
+  launch_.capabilities = GrantedCapabilities(policy);
+  launch_.filter = plan_.filter;
+  launch_.terminal = DescribeTerminal();
+  if (policy.limits.time) launch_.time_limit = policy.limits.time->value;
+  if (policy.limits.files) {
+    rlimit current{RLIM_INFINITY, RLIM_INFINITY};
+    ::getrlimit(RLIMIT_NOFILE, &current);
+    launch_.max_files = std::min<uint64_t>(policy.limits.files->value, current.rlim_max);
+  }
+  return llvm::Error::success();
+}
+
+void HostTier::Describe(const Job& job, audit::RunStart& start) const {
+  const bool traced = launch_.mode == FilterMode::kTraced;
+  start.plan_digest = PlanDigest(plan_);
+  start.mounts = DescribeMounts(launch_.mounts);
+  start.workdir = launch_.workdir.value;
+  start.observed.emplace_back("syscall");
+  if (traced) {
+    start.observed.emplace_back("syscall-trap");
+    std::ranges::move(Observer::Observed(job.policy.audit.files.value),
+                      std::back_inserter(start.observed));
+  }
+  start.mechanisms["landlock_abi"] = std::to_string(launch_.landlock_abi);
+  start.mechanisms["syscall_monitor"] = traced ? "ptrace" : "notification";
+}
+
+TierResult HostTier::Run(Session& session) {
+  SyscallLog log(plan_.filter_spec,
+                 [&](const audit::Event& event) { return session.Journal(event); });
+  auto [end, interrupt] =
+      Supervise(*sandbox_, launch_,
+                {plan_.filter_spec, log, session, sandbox_->cookie(), observer_, Broker(launch_)});
+  if (end.outcome.kind == audit::OutcomeKind::kTimeLimit) {
+    end.outcome.message += " by " + Printable(plan_.limits.time->origin.ToString());
+  }
+  return {std::move(end), session.Summary(log.Summary()), interrupt};
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,42 @@
+// What levels `namespace` and `process` share: Cordon itself holds the workload, on the host's
+// kernel, under its own filter and monitor.
+#pragma once
+
+#include <signal.h>
+
+#include <memory>
+#include <vector>
+
+#include "compiler/policy/plan.h"
+#include "runtime-enforcer/launch/host.h"
+#include "runtime-enforcer/launch/sandbox.h"
+#include "runtime-enforcer/supervise/interceptor.h"
+#include "runtime-enforcer/tiers/tier.h"
+
+namespace cordon::enforcer {
+
+class HostTier : public Tier {
+ public:
+  explicit HostTier(const sigset_t& signal_mask) { launch_.signal_mask = signal_mask; }
+
+  llvm::Error Prepare(const Job& job, Setup& setup, Services& services) final;
+  TierResult Run(Session& session) final;
+
+ protected:
+  // Fills in `launch`'s mode and mounts, and whatever else is the level's own.
+  virtual llvm::Error Confine(const Job& job, Setup& setup, Host& host, Services& services,
+                              LaunchSpec& launch) = 0;
+  virtual std::vector<SyscallRule> Guards(const LaunchSpec& /*launch*/) const { return {}; }
+  virtual CallBroker Broker(const LaunchSpec& /*launch*/) const { return nullptr; }
+
+ private:
+  llvm::Error ResolveProcess(const Job& job, const Setup& setup, const Host& host);
+  void Describe(const Job& job, audit::RunStart& start) const;
+
+  Plan plan_;
+  LaunchSpec launch_;
+  CallObserver* observer_ = nullptr;
+  std::unique_ptr<Sandbox> sandbox_;
+};
+
+}  // namespace cordon::enforcer
