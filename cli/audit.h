@@ -1,18 +1,21 @@
 // What the `cordon audit` commands share.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "audit/review/catalog.h"
-#include "audit/review/run_summary.h"
+#include "audit/review/describe.h"
+#include "audit/review/store_source.h"
+#include "audit/verify/catalog.h"
 #include "cli/command.h"
 
 namespace cordon::cli {
 
 // The flags that choose runs.
 struct RunFlags {
-  void Declare(Command& command);
+  // `policy_flag` is for a command in which --policy means something else.
+  void Declare(Command& command, const std::string& policy_flag = "--policy");
   llvm::Expected<audit::RunFilter> Parse() const;
 
   std::string run;
@@ -22,14 +25,40 @@ struct RunFlags {
   std::vector<std::string> labels;
 };
 
+// The flags that choose events.
+struct QueryFlags {
+  void Declare(Command& command, const std::string& policy_flag = "--policy");
+  llvm::Expected<audit::Query> Parse() const;
+
+  RunFlags runs;
+  std::vector<std::string> verdicts;
+  std::vector<std::string> kinds;
+  std::string target;
+  std::string secret;
+};
+
+// --format text|json.
 void DeclareAuditFormat(Command& command, std::string& format);
+
+// --format text|json|csv.
+void DeclareRowFormat(Command& command, std::string& format);
+audit::Format ParseFormat(const std::string& format);
 
 // Of the store that the environment names.
 llvm::Expected<audit::Catalog> OpenCatalog();
 
-// A journal's time, to the second.
-std::string ShortTime(std::string_view time);
+// Puts a question to that store. It is an error if the answer is incomplete.
+llvm::Error AskStore(llvm::function_ref<llvm::Error(audit::StoreSource&)> question);
+
+// Makes `answer` the command's action. An error exits with kExitUsage.
+void Answer(Command& command, std::function<llvm::Error()> answer);
+
+// An error once standard output can take no more.
+llvm::Error CheckOutput();
 
 void PrintLine(std::string_view line);
+
+// On standard error, after all that was printed so far.
+void PrintNotes(const std::vector<std::string>& notes);
 
 }  // namespace cordon::cli

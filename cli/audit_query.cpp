@@ -1,12 +1,11 @@
 #include <memory>
-#include <span>
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "audit/journal/event.h"
-#include "audit/review/query.h"
-#include "audit/review/table.h"
+#include "audit/review/coverage.h"
+#include "audit/review/exposure.h"
+#include "audit/review/plural.h"
 #include "cli/audit.h"
 #include "cli/commands.h"
 #include "support/text.h"
@@ -15,91 +14,134 @@ namespace cordon::cli {
 namespace {
 
 struct Options {
-  RunFlags runs;
-  audit::Query query;
+  QueryFlags query;
+  std::vector<std::string> group_by;
+  bool count = false;
+  std::string could_read;
   std::string format;
 };
 
-// A misspelt value would match nothing, and look like good news.
-llvm::Error CheckValues(const std::string& what, const std::vector<std::string>& values,
-                        std::span<const std::string_view> known) {
-  for (const std::string& value : values) {
-    if (llvm::is_contained(known, value)) continue;
-    return MakeError(llvm::Twine("unknown ") + what + " " + Quoted(value) + "; the " + what +
-                     "s are " +
-                     llvm::join(std::vector<std::string>(known.begin(), known.end()), ", "));
+llvm::Error CheckUsage(const Options& options) {
+  const std::vector<std::string_view> known = audit::GroupFields();
+  for (const std::string& field : options.group_by) {
+    if (llvm::count(options.group_by, field) > 1) {
+      return MakeError("--group-by names " + Quoted(field) + " twice");
+    }
+    if (llvm::is_contained(known, field) || field.starts_with(audit::kLabelField)) continue;
+    return MakeError("cannot group by " + Quoted(field) + "; the fields are " +
+                     llvm::join(std::vector<std::string>(known.begin(), known.end()), ", ") +
+                     " and label:KEY");
+  }
+  const QueryFlags& query = options.query;
+  const bool about_events = !query.verdicts.empty() || !query.kinds.empty() ||
+                            !query.target.empty() || !query.secret.empty() ||
+                            !options.group_by.empty() || options.count;
+  if (!options.could_read.empty() && about_events) {
+    return MakeError(
+        "--could-read lists runs, not events, so it takes only the flags that choose "
+        "runs: --run, --since, --until, --policy and --label");
   }
   return llvm::Error::success();
 }
 
-std::string DetailCell(const audit::JsonObject& event) {
-  std::vector<std::string> parts;
-  const auto add = [&parts](const char* label, const std::string& value) {
-    if (!value.empty()) parts.push_back(label + value);
-  };
-  if (const std::optional<int64_t> count = event.Number("count")) {
-    parts.push_back(std::to_string(*count) + " times");
-  }
-  add("", event.Bytes("phase"));
-  add("", event.Object("outcome").Bytes("kind"));
-  add("", event.Bytes("errno"));
-  // The usual reasons only repeat the rule's column.
-  const std::string reason = event.Bytes("reason");
-  if (reason != "rule" && reason != "default") add("", reason);
-  add("fix: ", event.Bytes("fix"));
-  return llvm::join(parts, "; ");
+// These two return whether anything matched.
+llvm::Expected<bool> PrintEvents(audit::Source& source, const audit::Query& query,
+                                 audit::Format format) {
+  audit::EventsOut events(stdout, format);
+  bool any = false;
+  CORDON_TRY(source.ForEachEvent(query, [&](std::string_view line) {
+    any = true;
+    events.Add(line);
+    return CheckOutput();
+  }));
+  events.Flush();
+  return any;
 }
 
-std::vector<std::string> Row(const audit::JsonObject& event) {
-  const std::optional<int64_t> pid = event.Number("pid");
-  return {ShortTime(event.Text("time")),
-          event.Bytes("run").substr(0, 8),
-          event.Bytes("kind"),
-          event.Bytes("verdict"),
-          event.Bytes("target"),
-          pid ? std::to_string(*pid) : "",
-          event.Bytes("program"),
-          event.Bytes("rule"),
-          DetailCell(event)};
-}
-
-llvm::Error PrintAnswer(const Options& options) {
-  audit::Query query = options.query;
-  CORDON_TRY(CheckValues("verdict", query.verdicts, audit::kVerdictNames));
-  CORDON_TRY(CheckValues("kind", query.kinds, audit::kKindNames));
-  CORDON_ASSIGN(query.runs, options.runs.Parse());
-  CORDON_ASSIGN(const audit::Catalog catalog, OpenCatalog());
-  audit::Table table(
-      stdout, {"TIME", "RUN", "KIND", "VERDICT", "TARGET", "PID", "PROGRAM", "RULE", "DETAIL"});
-  const auto print = [&](const audit::JsonObject& event, std::string_view line) {
-    if (options.format == "json") {
-      PrintLine(line);
-    } else {
-      table.Add(Row(event));
+llvm::Expected<bool> PrintGroups(audit::Source& source, const audit::Query& query,
+                                 const std::vector<std::string>& fields, audit::Format format) {
+  std::vector<std::string> names = fields;
+  names.insert(names.end(), {"count", "bytes_out", "bytes_in"});
+  audit::RowsOut rows(stdout, format, names);
+  bool any = false;
+  CORDON_TRY(source.ForEachGroup(query, fields, [&](const audit::Group& group) {
+    any = any || group.count > 0 || !fields.empty();
+    std::vector<audit::Cell> cells;
+    for (const auto& [field, key] : llvm::zip(fields, group.keys)) {
+      int64_t number = 0;
+      const bool numeric = (field == "pid" || field == "status") && llvm::to_integer(key, number);
+      cells.push_back(numeric ? audit::Cell(number) : audit::TextCell(key));
     }
+    cells.insert(cells.end(), {group.count, group.bytes_out, group.bytes_in});
+    rows.Add(cells);
+  }));
+  rows.Flush();
+  return any;
+}
+
+llvm::Error PrintExposures(audit::Source& source, const audit::RunFilter& filter,
+                           const std::string& path, audit::Format format) {
+  const std::vector<std::string> names = audit::HostNames(path);
+  audit::RowsOut rows(stdout, format,
+                      {"run", "started", "policy", "access", "host_path", "seen_as", "rule"});
+  audit::JsonParser parser;
+  uint64_t runs = 0;
+  uint64_t exposed = 0;
+  uint64_t hidden = 0;
+  uint64_t unknown = 0;
+  CORDON_TRY(source.ForEachRun(filter, [&](const audit::RunEntry& run) {
+    const audit::JsonObject start = parser.Parse(run.start);
+    std::vector<audit::Exposure> exposures = audit::FindExposures(start, names);
+    const bool covered = std::erase_if(exposures, [](const auto& e) { return e.hidden; }) > 0;
+    for (const audit::Exposure& exposure : exposures) {
+      rows.Add({run.id, audit::ShortTime(run.started), start.Object("policy").Bytes("name"),
+                exposure.access, exposure.host_path, exposure.seen_as, exposure.rule});
+    }
+    ++runs;
+    exposed += exposures.empty() ? 0 : 1;
+    hidden += exposures.empty() && covered ? 1 : 0;
+    unknown += start.Objects("mounts").empty() ? 1 : 0;
+    if (!start && !run.problem.empty()) source.AddProblem(run.id, run.problem);
+    return CheckOutput();
+  }));
+  rows.Flush();
+  const auto of_all = [runs](uint64_t some) {
+    return std::to_string(some) + " of " + audit::Plural(runs, "run");
   };
-  CORDON_ASSIGN(const audit::QueryResult result, audit::RunQuery(catalog, query, print));
-  table.Flush();
-  std::fflush(stdout);
-  for (const std::string& note : audit::ExplainResult(query, result)) {
-    std::fprintf(stderr, "cordon: %s\n", note.c_str());
+  PrintNotes({of_all(exposed) + " could read " + Quoted(names.back()) + " or a part of it"});
+  if (hidden > 0) PrintNotes({"mounted but hidden in " + of_all(hidden)});
+  PrintNotes({unknown > 0 ? "not observed in " + of_all(unknown) + ": mounts"
+                          : "observed in " + of_all(runs) + ": mounts"});
+  return llvm::Error::success();
+}
+
+llvm::Error PrintAnswer(const Options& options, const audit::Query& query, audit::Source& source) {
+  const audit::Format format = ParseFormat(options.format);
+  if (!options.could_read.empty()) {
+    return PrintExposures(source, query.runs, options.could_read, format);
   }
-  if (result.problems.empty()) return llvm::Error::success();
-  return MakeError("the answer is incomplete; see 'cordon audit verify'\n  " +
-                   llvm::join(result.problems, "\n  "));
+  CORDON_ASSIGN(const bool any, options.count || !options.group_by.empty()
+                                    ? PrintGroups(source, query, options.group_by, format)
+                                    : PrintEvents(source, query, format));
+  CORDON_ASSIGN(const std::vector<std::string> notes, audit::ExplainAnswer(source, query, any));
+  PrintNotes(notes);
+  return llvm::Error::success();
 }
 
 void Declare(Command& parent) {
   auto options = std::make_shared<Options>();
-  Command command = parent.Subcommand("query", "Print the events that match every filter");
-  options->runs.Declare(command);
-  command.List("--verdict", "V[,V...]", options->query.verdicts, "allow, deny or kill")
-      .List("--kind", "K[,K...]", options->query.kinds, "Such as syscall or lifecycle")
-      .Option("--target", "GLOB", options->query.target, "The syscall's name, path or host:port");
-  DeclareAuditFormat(command, options->format);
-  command.Action([options] {
-    llvm::Error error = PrintAnswer(*options);
-    return error ? Fail(std::move(error), kExitUsage) : kExitOk;
+  Command command = parent.Subcommand("query", "Print or count the events that match every filter");
+  options->query.Declare(command);
+  command.Flag("--count", options->count, "Print only how many there are, and their bytes")
+      .List("--group-by", "FIELD[,FIELD...]", options->group_by,
+            "Count by fields such as run, rule, target, host, hour or label:KEY")
+      .Option("--could-read", "HOSTPATH", options->could_read,
+              "List the runs that had this path of the host mounted");
+  DeclareRowFormat(command, options->format);
+  Answer(command, [options]() -> llvm::Error {
+    CORDON_TRY(CheckUsage(*options));
+    CORDON_ASSIGN(const audit::Query query, options->query.Parse());
+    return AskStore([&](audit::Source& source) { return PrintAnswer(*options, query, source); });
   });
 }
 

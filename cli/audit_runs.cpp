@@ -1,8 +1,5 @@
 #include <memory>
 
-#include <llvm/ADT/StringExtras.h>
-
-#include "audit/review/table.h"
 #include "cli/audit.h"
 #include "cli/commands.h"
 
@@ -14,39 +11,41 @@ struct Options {
   std::string format;
 };
 
-std::string NumberCell(std::optional<int64_t> number) {
-  return number ? std::to_string(*number) : "";
+std::vector<audit::Cell> Row(const audit::RunEntry& run, audit::JsonParser& parser) {
+  const audit::JsonObject start = parser.Parse(run.start);
+  const std::string policy = start.Object("policy").Bytes("name");
+  const std::string command = audit::CommandText(start.Strings("command"));
+  const audit::JsonObject end = parser.Parse(run.end);
+  const audit::JsonObject verdicts = end.Object("counts").Object("verdicts");
+  const int64_t refusals = audit::SaturatingSum(verdicts.Number("deny").value_or(0),
+                                                verdicts.Number("kill").value_or(0));
+  return {run.id,
+          audit::ShortTime(run.started),
+          policy,
+          audit::OutcomeText(run, end),
+          audit::NumberCell(end.Object("outcome").Number("status")),
+          verdicts ? audit::Cell(refusals) : audit::Cell(),
+          command};
 }
 
-// Quotes the words that would otherwise run into their neighbours.
-std::string CommandCell(std::vector<std::string> words) {
-  for (std::string& word : words) {
-    if (!word.empty() && word.find_first_of(" '\"") == std::string::npos) continue;
-    llvm::SmallVector<llvm::StringRef> parts;
-    llvm::StringRef(word).split(parts, '\'');
-    word = "'" + llvm::join(parts, "'\"'\"'") + "'";
-  }
-  return llvm::join(words, " ");
-}
-
-llvm::Error ListRuns(const Options& options) {
+llvm::Error ListRuns(const Options& options, audit::Source& source) {
   CORDON_ASSIGN(const audit::RunFilter filter, options.runs.Parse());
-  CORDON_ASSIGN(const audit::Catalog catalog, OpenCatalog());
-  audit::Table table(stdout,
-                     {"RUN", "STARTED", "POLICY", "OUTCOME", "STATUS", "DENIED", "COMMAND"});
+  const audit::Format format = ParseFormat(options.format);
+  audit::RowsOut rows(stdout, format,
+                      {"run", "started", "policy", "outcome", "status", "denied", "command"});
+  audit::JsonParser parser;
   bool any = false;
-  CORDON_TRY(audit::ForEachRun(catalog, filter, [&](const audit::RunSummary& run) {
+  CORDON_TRY(source.ForEachRun(filter, [&](const audit::RunEntry& run) {
     any = true;
-    if (options.format == "json") {
-      PrintLine(run.json);
-      return;
+    if (format == audit::Format::kJson) {
+      PrintLine(audit::RunJson(run));
+    } else {
+      rows.Add(Row(run, parser));
     }
-    table.Add({run.run->id, ShortTime(run.started), run.policy,
-               run.state == audit::RunState::kFinished ? run.outcome : std::string(Name(run.state)),
-               NumberCell(run.status), NumberCell(run.refusals), CommandCell(run.command)});
+    return CheckOutput();
   }));
-  table.Flush();
-  if (!any) std::fputs("cordon: no run matches\n", stderr);
+  rows.Flush();
+  if (!any) PrintNotes({"no run matches"});
   return llvm::Error::success();
 }
 
@@ -54,10 +53,9 @@ void Declare(Command& parent) {
   auto options = std::make_shared<Options>();
   Command command = parent.Subcommand("runs", "List runs, oldest first");
   options->runs.Declare(command);
-  DeclareAuditFormat(command, options->format);
-  command.Action([options] {
-    llvm::Error error = ListRuns(*options);
-    return error ? Fail(std::move(error), kExitUsage) : kExitOk;
+  DeclareRowFormat(command, options->format);
+  Answer(command, [options] {
+    return AskStore([&](audit::Source& source) { return ListRuns(*options, source); });
   });
 }
 

@@ -1,12 +1,9 @@
 #include <fstream>
+#include <memory>
 
-#include <llvm/ADT/StringExtras.h>
-
-#include "audit/journal/json_reader.h"
-#include "audit/signing/keys.h"
-#include "audit/store/sample_run.h"
-#include "support/testing/process.h"
-#include "support/testing/scratch.h"
+#include "audit/index/index.h"
+#include "audit/review/rows_out.h"
+#include "audit/review/sample_incident.h"
 
 namespace cordon::audit {
 namespace {
@@ -14,36 +11,12 @@ namespace {
 using namespace cordon::testing;
 namespace fs = std::filesystem;
 
-using Words = std::vector<std::string>;
-
-ProcessResult AuditOf(const std::string& store, Words arguments) {
-  arguments.insert(arguments.begin(), "audit");
-  return RunCordon(arguments, {.env = {{"CORDON_HOME", store}}});
-}
-
-// One field of each line.
-Words Column(llvm::StringRef lines, std::string_view field) {
-  JsonParser parser;
-  Words values;
-  for (; !lines.empty(); lines = lines.split('\n').second) {
-    values.push_back(parser.Parse(lines.split('\n').first).Bytes(field));
-  }
-  return values;
-}
-
 void Replace(const std::string& path, const std::string& from, const std::string& to) {
   std::string text = Read(path);
   std::ofstream(path) << text.replace(text.find(from), from.size(), to);
 }
 
-struct Store {
-  ProcessResult Audit(const Words& arguments) const { return AuditOf(store, arguments); }
-
-  Scratch scratch;
-  std::string store = scratch / "store";
-};
-
-TEST_CASE_METHOD(Store, "query applies each filter") {
+TEST_CASE_METHOD(AuditedStore, "query applies each filter") {
   const std::string first = RecordRun(store, {SampleEvent("mount"), SampleEvent("umount2"),
                                               SampleEvent("ptrace", EventVerdict::kKill)});
   RunStart start = SampleStart("builder");
@@ -83,16 +56,17 @@ TEST_CASE_METHOD(Store, "query applies each filter") {
   CHECK(within == Words(std::ranges::count(times, times[2]), times[2]));
 }
 
-TEST_CASE_METHOD(Store, "an empty answer says whether anything was looking") {
+TEST_CASE_METHOD(AuditedStore, "an empty answer says whether anything was looking") {
   RecordRun(store, {});
   ProcessResult result = Audit({"query", "--verdict", "deny"});
   CHECK(result.out.empty());
   CHECK(result.err ==
         "cordon: nothing was denied in 1 run, of what was observed: syscall\n"
-        "cordon: not observed in 1 of 1 run: syscall-trap, exec, file, dns, connect, http\n");
+        "cordon: not observed in 1 of 1 run: syscall-trap, exec, file-writes, file-denied, "
+        "network\n");
   CHECK(Audit({"query", "--verdict", "deny", "--kind", "file"}).err ==
         "cordon: cannot tell: this was not observed\n"
-        "cordon: not observed in 1 of 1 run: file\n");
+        "cordon: not observed in 1 of 1 run: file-writes, file-denied\n");
   CHECK_THAT(Audit({"query", "--target", "read"}).err, Has("only if the policy says 'log'"));
   CHECK(Audit({"query", "--policy", "none"}).err == "cordon: no run matches\n");
 
@@ -104,9 +78,10 @@ TEST_CASE_METHOD(Store, "an empty answer says whether anything was looking") {
                              Has("not observed in 1 of 2 runs: syscall-trap\n"));
 }
 
-TEST_CASE_METHOD(Store, "a query that cannot read a journal is not an empty answer") {
+TEST_CASE_METHOD(AuditedStore, "a query that cannot read a journal is not an empty answer") {
   const std::string id = RecordRun(store);
   const RunPaths run = FindRunFolder(store, id);
+  if (GENERATE(false, true)) REQUIRE(Audit({"runs"}).status == 0);
   SECTION("damaged") { Replace(run.Journal(), "\"mount\"", "\"mount"); }
   SECTION("removed") { fs::remove_all(run.folder); }
   const ProcessResult result = Audit({"query", "--verdict", "deny", "--policy", "agent"});
@@ -114,7 +89,7 @@ TEST_CASE_METHOD(Store, "a query that cannot read a journal is not an empty answ
   CHECK_THAT(result.err, Has("incomplete") && Has(id) && !Has("nothing was denied"));
 }
 
-TEST_CASE_METHOD(Store, "runs tells finished, running and unfinished apart") {
+TEST_CASE_METHOD(AuditedStore, "runs tells finished, running and unfinished apart") {
   const std::string finished = RecordRun(store, {SampleEvent("mount", EventVerdict::kDeny, 70)});
   const std::string crashed = Must(Recorder::Begin(store, SampleStart()))->run_id();
   const auto running = Must(Recorder::Begin(store, SampleStart()));
@@ -124,43 +99,10 @@ TEST_CASE_METHOD(Store, "runs tells finished, running and unfinished apart") {
   CHECK_THAT(Audit({"runs", "--run", finished}).out,
              Has("Z  agent   exited   3       70      sh -c 'make test'\n"));
   CHECK_THAT(Audit({"query"}).err, Has("still running: 1 of 3") && Has("may be missing: 1 of 3"));
-
-  const ProcessResult strict = Audit({"verify"});
-  CHECK(strict.status == 1);
-  CHECK_THAT(strict.out, Has(crashed + ": unfinished") && Has(running->run_id() + ": running"));
-  CHECK(Audit({"verify", "--allow-unfinished"}).status == 0);
-  CHECK(Audit({"verify", finished}).status == 0);
 }
 
-TEST_CASE_METHOD(Store, "verify names the run whose journal changed") {
-  const std::string changed = RecordRun(store);
-  const std::string intact = RecordRun(store);
-  CHECK_THAT(Audit({"verify"}).out, Has("ok: 2 runs verified (6 events"));
-  Replace(FindRunFolder(store, changed).Journal(), "mount\"", "mounT\"");
-  const ProcessResult text = Audit({"verify", "--allow-unfinished"});
-  CHECK(text.status == 1);
-  CHECK_THAT(text.out, Has("run " + changed + ": failed") && !Has(intact));
-  const ProcessResult json = Audit({"verify", "--format", "json"});
-  CHECK(json.status == 1);
-  CHECK_THAT(json.out,
-             Has(R"({"ok":false,)") && Has(changed + R"(","events":3,"status":"failed")"));
-  CHECK(Audit({"verify", "last"}).status == 0);
-}
-
-TEST_CASE_METHOD(Store, "a pinned key catches a store that was signed anew") {
-  RecordRun(store);
-  const std::string pinned = scratch.Write("pinned.pub", Read(store + "/keys/signing.pub"));
-  fs::remove(store + "/keys/signing.pub");
-  CHECK(Audit({"verify"}).status == 1);
-  CHECK(Audit({"verify", "--key", pinned}).status == 0);
-  fs::remove_all(store);
-  RecordRun(store);
-  CHECK(Audit({"verify"}).status == 0);
-  CHECK(Audit({"verify", "--key", pinned}).status == 1);
-}
-
-TEST_CASE_METHOD(Store, "an absent store is an error, and is not made") {
-  for (const char* const command : {"runs", "query", "verify"}) {
+TEST_CASE_METHOD(AuditedStore, "an absent store is an error, and is not made") {
+  for (const char* const command : {"runs", "query", "show", "tail"}) {
     const ProcessResult result = Audit({command});
     CHECK(result.status == 2);
     CHECK_THAT(result.err, Has("there is no store at"));
@@ -168,7 +110,7 @@ TEST_CASE_METHOD(Store, "an absent store is an error, and is not made") {
   }
 }
 
-TEST_CASE_METHOD(Store, "wrong usage of audit is named") {
+TEST_CASE_METHOD(AuditedStore, "wrong usage of audit is named") {
   Words ids;
   while (ids.size() < 17) ids.push_back(RecordRun(store, {}).substr(0, 1));
   std::ranges::sort(ids);
@@ -178,11 +120,15 @@ TEST_CASE_METHOD(Store, "wrong usage of audit is named") {
       {{"query", "--kind", "sycall"}, "unknown kind 'sycall'"},
       {{"query", "--verdict", "denied"}, "the verdicts are allow, deny, kill"},
       {{"query", "--label", "team"}, "K=V"},
+      {{"query", "--target", "unsh["}, "'unsh[' is not a glob"},
+      {{"query", "--group-by", "hots"}, "cannot group by 'hots'"},
+      {{"query", "--group-by", "run,run"}, "twice"},
+      {{"query", "--could-read", "/etc", "--kind", "file"}, "lists runs, not events"},
+      {{"show", "nope"}, "no run's id starts with"},
+      {{"tail", "-n", "many"}, "takes a number"},
+      {{"sql", "SELECT nothing FROM events"}, "syntax error"},
       {{"runs", "--since", "lately"}, "is not a time"},
       {{"runs", "--since", "1h", "--until", "2h"}, "earlier than"},
-      {{"verify", "nope"}, "no run's id starts with"},
-      {{"verify", "--key", ""}, "--key: the value is empty"},
-      {{"verify", "--key", store + "/keys/signing.key"}, "is not an Ed25519 public key"},
   };
   for (const auto& [arguments, message] : cases) {
     CAPTURE(arguments);
@@ -192,58 +138,199 @@ TEST_CASE_METHOD(Store, "wrong usage of audit is named") {
   }
 }
 
-TEST_CASE_METHOD(Store, "E4: hostile bytes stay text in tables and JSON") {
-  const std::string hostile = "a\n\x1b[2J\xff%s";
-  RunStart start = SampleStart();
-  start.command = {hostile};
-  start.labels = {{hostile, hostile}};
-  RecordRun(store, {SampleEvent(hostile)}, start);
-  const std::string label = hostile + "=" + hostile;
-  for (const char* const command : {"runs", "query"}) {
-    const Words filter = {command, "--label", label};
-    CHECK_THAT(Audit(filter).out, Has(R"(a\n\x1b[2J\xff%s)") && !Has("\x1b") && !Has("\xff"));
-    CHECK_THAT(Audit({command, "--format", "json"}).out,
-               Has("_base64") && !Has("\x1b") && !Has("\xff"));
-  }
-  CHECK(Column(Audit({"query", "--format", "json", "--target", "a?*\xff*"}).out, "target") ==
-        Words{hostile});
-  CHECK(Audit({"verify"}).status == 0);
-}
-
-TEST_CASE_METHOD(Store, "openssl alone verifies a record, by the commands in the manual") {
-  if (!IsOnPath("openssl")) CORDON_SKIP("openssl is not installed");
-  const std::string manual = Read(SourcePath("docs/audit.md"));
-  const std::string script = llvm::StringRef(manual)
-                                 .split("### With openssl")
-                                 .second.split("```sh\n")
-                                 .second.split("```")
-                                 .first.str();
-  const RunPaths run = FindRunFolder(store, RecordRun(store));
-  const auto verify = [&] {
-    return Run({"sh", "-c", script},
-               {.cwd = scratch.path(),
-                .env = {{"RUN", run.folder}, {"KEY", store + "/keys/signing.pub"}}});
+TEST_CASE_METHOD(AuditedStore, "query counts occurrences, and each byte once") {
+  const std::string id = RecordIncident();
+  RecordIncident("builder");
+  const auto csv = [this](Words arguments) {
+    arguments.insert(arguments.begin(), {"query", "--format", "csv"});
+    const std::string out = Audit(arguments).out;
+    // A period makes it read the events rather than their stored totals.
+    arguments.insert(arguments.end(), {"--since", "1w"});
+    CHECK(Audit(arguments).out == out);
+    return out;
   };
-  const ProcessResult intact = verify();
-  CHECK(intact.status == 0);
-  CHECK(intact.out == "Signature Verified Successfully\nThe journal matches\n");
-
-  SECTION("journal") { Replace(run.Journal(), "mount\"", "mounT\""); }
-  SECTION("record") { Replace(run.Record(), R"("payload":"eyJf)", R"("payload":"eyJg)"); }
-  SECTION("key") { scratch.Write("store/keys/signing.pub", SigningKey::Generate().Public().Pem()); }
-  const ProcessResult changed = verify();
-  CHECK(changed.status != 0);
-  CHECK_THAT(changed.out, !Has("The journal matches"));
+  CHECK(csv({"--count", "--verdict", "deny"}) == "count,bytes_out,bytes_in\n146,0,0\n");
+  CHECK(csv({"--count", "--kind", "alert"}) == "count,bytes_out,bytes_in\n0,0,0\n");
+  CHECK(csv({"--group-by", "host", "--kind", "connect,http", "--run", id}) ==
+        "host,count,bytes_out,bytes_in\napi.example.com,2,5000,900\n192.0.2.7,1,0,0\n");
+  CHECK(csv({"--group-by", "rule,policy", "--verdict", "deny", "--policy", "builder"}) ==
+        "rule,policy,count,bytes_out,bytes_in\nagent.cordon:9,builder,70,0,0\n"
+        "default,builder,2,0,0\nagent.cordon:6,builder,1,0,0\n");
+  CHECK(csv({"--group-by", "label:team,method,path,status", "--secret", "API_TOKEN"}) ==
+        "label:team,method,path,status,count,bytes_out,bytes_in\n"
+        "blue,POST,/v1/notes,201,2,8000,40\n");
+  CHECK(Audit({"query", "--group-by", "pid,secret", "--target", "mount", "--format", "json"}).out ==
+        R"({"pid":2,"secret":null,"count":140,"bytes_out":0,"bytes_in":0})"
+        "\n");
+  const std::string first = Column(Audit({"query", "--format", "json"}).out, "time").front();
+  CHECK(
+      Column(Audit({"query", "--group-by", "minute", "--format", "json"}).out, "minute").front() ==
+      first.substr(0, 16));
 }
 
-TEST_CASE("the stored example of format 1 still verifies and answers") {
-  const std::string store = SourcePath("testdata/stores/v1");
-  CHECK_THAT(AuditOf(store, {"verify", "--allow-unfinished"}).out,
-             Has("ok: 2 runs verified, 1 run unfinished (10 events"));
-  CHECK(Column(AuditOf(store, {"runs", "--format", "json"}).out, "state") ==
+TEST_CASE_METHOD(AuditedStore, "query says where a secret was used, and which runs cannot say") {
+  const std::string id = RecordIncident();
+  RecordRun(store);
+  const ProcessResult used = Audit({"query", "--secret", "API_TOKEN", "--format", "json"});
+  CHECK(Column(used.out, "run") == Words{id});
+  CHECK(used.err == "cordon: not observed in 1 of 2 runs: network\n");
+  CHECK(Audit({"query", "--secret", "OTHER", "--run", id}).err ==
+        "cordon: no event matches in 1 run, of what was observed: network\n"
+        "cordon: observed in 1 of 1 run: network\n");
+}
+
+TEST_CASE_METHOD(AuditedStore, "query says which runs could read a path of the host") {
+  const std::string hiding = RecordIncident();
+  RunStart start = SampleStart();
+  start.mounts.push_back({"tmpfs", "", "/workspace/cache"});
+  start.mounts.push_back({"protect", "/srv/project/Makefile", "/workspace/Makefile"});
+  const std::string open = RecordRun(store, {}, start);
+  start.mounts.clear();
+  RecordRun(store, {}, start);
+  const auto ask = [this](const std::string& path) {
+    return Audit({"query", "--could-read", path, "--format", "json"});
+  };
+  const ProcessResult secret = ask("/srv/project/.env");
+  CHECK(Column(secret.out, "run") == Words{open});
+  CHECK(Column(secret.out, "seen_as") == Words{"/workspace/.env"});
+  CHECK(secret.err ==
+        "cordon: 1 of 3 runs could read '/srv/project/.env' or a part of it\n"
+        "cordon: mounted but hidden in 1 of 3 runs\n"
+        "cordon: not observed in 1 of 3 runs: mounts\n");
+  CHECK(Column(ask("/srv/project/cache/x").out, "run") == Words{hiding});
+  CHECK(Column(ask("/srv/x/../project/Makefile").out, "access") == Words{"write", "read"});
+  CHECK(Column(ask("/srv/").out, "host_path") == Words(2, "/srv/project"));
+  CHECK(ask("/srv/project2").out.empty());
+}
+
+TEST_CASE_METHOD(AuditedStore, "show tells the processes, the denials and the traffic") {
+  RecordIncident();
+  const std::string text = Audit({"show"}).out;
+  CHECK_THAT(text, Has("2    -       /usr/bin/sh -c 'make test'\n") &&
+                       Has("2    70        /usr/bin/make test\n") &&
+                       Has("3    -           /usr/bin/cc a.c\n") &&
+                       Has("4    3           /usr/bin/curl -T notes.txt\n"));
+  CHECK_THAT(text, Has("POST /v1/notes; status 201; secret API_TOKEN"));
+  CHECK_THAT(text, Has("agent.cordon:9  70     syscall  deny     mount             allow mount\n"));
+  CHECK_THAT(text,
+             Has("api.example.com   4.8 KiB  900 B  1            1         0       API_TOKEN"));
+  CHECK_THAT(Audit({"show", "last", "--format", "json"}).out,
+             Has(R"("hosts":[{"host":"api.example.com","bytes_out":5000,"bytes_in":900,)"));
+
+  std::vector<Event> flood;
+  for (int i = 0; i < 500; ++i) flood.push_back(SampleEvent("call" + std::to_string(i)));
+  flood.insert(flood.begin() + 250,
+               AccessEvent(EventKind::kFile, EventVerdict::kDeny, "/needle", "other.cordon:1"));
+  RecordRun(store, flood);
+  CHECK_THAT(Audit({"show"}).out, Has("Processes: not observed") && Has("Network: not observed") &&
+                                      Has("463 more events") && Has("/needle") && Has(" 480 "));
+}
+
+TEST_CASE_METHOD(AuditedStore, "sql reads the views and changes nothing") {
+  RecordIncident();
+  const auto csv = [this](const std::string& sql) {
+    return Audit({"sql", sql, "--format", "csv"});
+  };
+  CHECK(csv("SELECT policy, state, value, host, sum(bytes_out) AS sent, avg(pid) / 8 AS x "
+            "FROM events JOIN runs USING (run) JOIN labels USING (run) "
+            "WHERE kind = 'connect' AND verdict = 'allow'; -- done")
+            .out ==
+        "policy,state,value,host,sent,x\nagent,finished,blue,api.example.com,5000,0.5\n");
+  CHECK(csv("SELECT w.value FROM events e, json_each(e.json, '$.argv') w WHERE pid = 3").out ==
+        "value\ncc\na.c\n");
+  CHECK(csv("SELECT end_json ->> '$.outcome.status' AS status FROM runs").out == "status\n3\n");
+  for (const char* const sql :
+       {"DELETE FROM event_rows", "UPDATE strings SET text = ''", "DELETE FROM events",
+        "DROP TABLE spans", "SELECT 1; SELECT 2", "ATTACH 'other' AS o", "VACUUM INTO 'other'",
+        "PRAGMA query_only = 0", "COMMIT", "CREATE TEMP TABLE t(a)", "-- nothing"}) {
+    CAPTURE(sql);
+    const ProcessResult result = csv(sql);
+    CHECK(result.status == 2);
+    CHECK_THAT(result.err, Has("only one SELECT"));
+  }
+  CHECK(csv("SELECT load_extension('other')").status == 2);
+  CHECK(!fs::exists(scratch / "other"));
+  CHECK(csv("SELECT count(*) AS n FROM events").out == "n\n14\n");
+}
+
+TEST_CASE_METHOD(AuditedStore, "tail prints the latest events, then each new one once") {
+  auto early = Must(Recorder::Begin(store, SampleStart()));
+  for (const char* const name : {"a", "b", "c"}) RecordRun(store, {SampleEvent(name)});
+  Must(early->Append(SampleEvent("d")));
+  const Words tail = {BuiltPath("cordon"), "audit",    "tail", "--kind",
+                      "syscall",           "--format", "json"};
+  const auto with = [&tail](Words more) {
+    more.insert(more.begin(), tail.begin(), tail.end());
+    return more;
+  };
+  CHECK(Column(Run(with({"-n", "3"}), Options()).out, "target") == Words{"b", "c", "d"});
+
+  Process all(with({"-f", "-n", "1"}), Options());
+  Process one(with({"-f", "--run", early->run_id()}), Options());
+  const auto shows = [](const Process& process, const Words& targets) {
+    return Eventually([&] { return Column(process.OutputSoFar(), "target") == targets; });
+  };
+  REQUIRE((shows(all, {"d"}) && shows(one, {"d"})));
+  RecordRun(store, {SampleEvent("e")});
+  Must(early->Append(SampleEvent("f")));
+  Must(early->Finish(SampleEnd()));
+  early.reset();
+  CHECK(shows(all, {"d", "e", "f"}));
+  CHECK(Column(one.Wait().out, "target") == Words{"d", "f"});
+  Must(RemoveIndex({store}));
+  RecordRun(store, {SampleEvent("g")});
+  CHECK(shows(all, {"d", "e", "f", "g"}));
+}
+
+TEST_CASE_METHOD(AuditedStore, "queries at the same moment share one index") {
+  for (int i = 0; i < 20; ++i) RecordIncident();
+  std::vector<std::unique_ptr<Process>> askers(6);
+  for (auto& asker : askers) {
+    asker = std::make_unique<Process>(
+        Words{BuiltPath("cordon"), "audit", "query", "--count", "--format", "csv"}, Options());
+  }
+  for (const auto& asker : askers) {
+    const ProcessResult result = asker->Wait();
+    CHECK(result.out == "count,bytes_out,bytes_in\n1640,100000,18000\n");
+    CHECK_THAT(result.err, !Has("temporary"));
+  }
+}
+
+TEST_CASE_METHOD(AuditedStore, "E4: hostile bytes stay text, and none is lost, in every answer") {
+  RunStart start = IncidentStart(kHostile);
+  start.command = {kHostile};
+  start.labels = {{"key", kHostile}};
+  start.mounts = {{"read", "/srv", "/" + kHostile, kHostile}};
+  RecordRun(store, {SampleEvent(kHostile), ExecEvent(2, 1, {"sh", kHostile})}, start);
+  const std::string escaped = R"(1+1\n\x1b[2J\xff</script><img src=x onerror=alert(1)>")";
+  for (const Words& question : std::vector<Words>{{"runs"},
+                                                  {"query", "--label", "key=" + kHostile},
+                                                  {"query", "--group-by", "target,label:key"},
+                                                  {"query", "--could-read", "/srv"},
+                                                  {"sql", "SELECT target FROM events"},
+                                                  {"tail"},
+                                                  {"show"}}) {
+    for (const std::string format : {"text", "json", "csv"}) {
+      if (format == "csv" && question[0] == "show") continue;
+      Words arguments = question;
+      arguments.insert(arguments.end(), {"--format", format});
+      CAPTURE(arguments);
+      const std::string out = Audit(arguments).out;
+      CHECK_THAT(out, !Has("\x1b") && !Has("\xff") && Has(format == "json" ? "_base64" : escaped));
+      if (format == "csv") CHECK_THAT(out, Has(R"("\x3d1+1)") && !Has(",\"=") && !Has("\n\"="));
+    }
+  }
+  CHECK(Column(Audit({"query", "--format", "json", "--target", "=1?1*\xff*"}).out, "target") ==
+        Words{kHostile});
+  CHECK(CsvField(" -1;@x,\"y\"") == R"(" \x2d1;\x40x,""y""")");
+}
+
+TEST_CASE_METHOD(AuditedStore, "the stored example of format 1 still answers") {
+  fs::copy(SourcePath("testdata/stores/v1"), store, fs::copy_options::recursive);
+  CHECK(Column(Audit({"runs", "--format", "json"}).out, "state") ==
         Words{"finished", "unfinished", "finished"});
-  CHECK(Column(AuditOf(store, {"query", "--verdict", "deny,kill", "--format", "json"}).out,
-               "target") == Words{"mount", "unshare", "ptrace", "bpf", "keyctl"});
+  CHECK(Column(Audit({"query", "--verdict", "deny,kill", "--format", "json"}).out, "target") ==
+        Words{"mount", "unshare", "ptrace", "bpf", "keyctl"});
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 cordon_library(review
-  SOURCES query.cpp run_summary.cpp table.cpp time_span.cpp
-  PUBLIC cordon::verify)
+  SOURCES coverage.cpp describe.cpp exposure.cpp follow.cpp glob.cpp rows_out.cpp
+          source.cpp sql.cpp store_source.cpp story.cpp story_out.cpp table.cpp time_span.cpp
+  PUBLIC cordon::index cordon::verify
+  PRIVATE SQLite::Static)
 
-cordon_test(review SOURCES time_span_test.cpp LINK cordon::review)
+cordon_test(review SOURCES glob_test.cpp time_span_test.cpp LINK cordon::review)

@@ -1,0 +1,220 @@
+#include "audit/index/check.h"
+
+#include <algorithm>
+#include <map>
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringMap.h>
+#include <llvm/ADT/StringSet.h>
+
+#include "audit/index/index.h"
+#include "audit/index/line_cursor.h"
+#include "audit/index/progress.h"
+#include "audit/index/tables.h"
+#include "audit/index/update.h"
+#include "audit/journal/journal_writer.h"
+#include "support/text.h"
+
+namespace cordon::audit {
+namespace {
+
+constexpr size_t kMaxCachedShapes = 20'000;
+
+using Shape = decltype(EventRow::shape);
+
+// A column of another type would read as the same number or text here, and yet match no query.
+constexpr const char* kMistypedRows =
+    "SELECT EXISTS(SELECT 1 FROM strings WHERE typeof(text) != 'text') OR "
+    "EXISTS(SELECT 1 FROM run_labels WHERE typeof(key) || typeof(value) != 'texttext') OR "
+    "EXISTS(SELECT 1 FROM run_rows WHERE typeof(id) || typeof(began) || typeof(finished) || "
+    "typeof(started) || typeof(policy) || typeof(lines) || typeof(state) || typeof(pruned) "
+    "IS NOT 'texttexttexttexttextintegerintegerinteger')";
+
+class RunChecker {
+ public:
+  RunChecker(Database& database, const StorePaths& store)
+      : store_(store),
+        last_chunk_(database.Number("SELECT events FROM position") / kRowsPerChunk),
+        events_(database,
+                "SELECT id, chunk, (SELECT text FROM strings WHERE id = e.target), shape, time, "
+                "start, checksum, count, iif(path = 0, '', (SELECT text FROM strings WHERE id = "
+                "e.path)), pid, bytes_out, bytes_in FROM event_rows e WHERE id BETWEEN ? AND ?"),
+        shape_(database, "SELECT " + ShapeColumns() + " FROM shapes WHERE id = ?"),
+        spans_(database,
+               "SELECT id, last_id, count, bytes_out, bytes_in FROM spans "
+               "WHERE shape = ? AND id BETWEEN ? AND ?") {}
+
+  // The first disagreement, or "".
+  llvm::Expected<std::string> Check(const RunRow& run, Progress& progress) {
+    const int64_t first = EventId(run.number, 0);
+    const int64_t last = EventId(run.number + 1, 0) - 1;
+    const std::string path = store_.Run(run.ledger.date, run.ledger.id).Journal();
+    events_.With(first, last);
+    JournalFacts facts;
+    llvm::DenseMap<int64_t, Span> spans;
+    if (run.journal.lines > 0) CORDON_TRY(journal_.Open(path));
+    for (int64_t reported = 0; facts.lines < run.journal.lines;) {
+      const auto where = [&facts] { return "line " + std::to_string(facts.lines + 1); };
+      CORDON_ASSIGN(const std::optional<std::string_view> line, journal_.At(facts.bytes));
+      if (!line) return "the index has a " + where() + ", and the journal has not";
+      const JsonObject event = parser_.Parse(*line);
+      if (event) {
+        const int64_t id = first + facts.lines;
+        row_.Read(event, *line);
+        if (!events_.Step() || events_.Number(0) != id) return "the index lacks " + where();
+        if (!Agrees(facts.bytes, *line)) return "the index and the journal differ at " + where();
+        spans[events_.Number(3)].Add(id, row_);
+        ++events_seen_;
+      }
+      facts.Absorb(event, *line);
+      if (facts.lines % 4096 == 0 || facts.lines == run.journal.lines) {
+        progress.Advance(facts.lines - std::exchange(reported, facts.lines));
+      }
+    }
+    if (events_.Step()) return "the index has an event that the journal has not";
+    if (facts != run.journal) return "the index and the journal differ on the facts of the run";
+    for (const auto& [shape, span] : spans) {
+      if (StoredSpan(shape, first, last) != span) return "the index's totals are not its events'";
+    }
+    return run.settled ? CheckSettled(run, path) : "";
+  }
+
+  int64_t events_seen() const { return events_seen_; }
+  int64_t spans_seen() const { return spans_seen_; }
+
+ private:
+  // No query will read this journal again, so the index must have all of it.
+  std::string CheckSettled(const RunRow& run, const std::string& path) {
+    RunRow concluded = run;
+    concluded.Conclude(/*running=*/false, "");
+    if (concluded != run) return "the index is wrong about the state of the run";
+    if (run.ledger.pruned || llvm::errorToBool(journal_.Open(path))) return "";
+    const auto more = llvm::expectedToOptional(journal_.At(run.journal.bytes));
+    return more && !*more ? "" : "the index lacks line " + std::to_string(run.journal.lines + 1);
+  }
+
+  bool Agrees(int64_t offset, std::string_view line) {
+    const Statement& e = events_;
+    return e.Is(1, std::clamp<int64_t>(e.Number(1), 0, last_chunk_)) && e.Text(2) == row_.target &&
+           e.Is(3, e.Number(3)) && StoredShape(e.Number(3)) == row_.shape && e.Is(4, row_.time) &&
+           e.Is(5, offset) && e.Is(6, LineChecksum(line)) && e.Is(7, row_.count) &&
+           e.Text(8) == row_.path && e.Is(9, row_.pid) && e.Is(10, row_.bytes_out) &&
+           e.Is(11, row_.bytes_in);
+  }
+
+  const std::optional<Shape>& StoredShape(int64_t id) {
+    if (shapes_.size() > kMaxCachedShapes) shapes_.clear();
+    const auto [entry, is_new] = shapes_.try_emplace(id);
+    if (is_new && shape_.With(id).Step()) {
+      Shape shape;
+      bool is_text = true;
+      for (int i = 0; i < std::ssize(shape); ++i) {
+        is_text = is_text && shape_.IsText(i);
+        shape[i] = shape_.Text(i);
+      }
+      if (is_text) entry->second = std::move(shape);
+    }
+    return entry->second;
+  }
+
+  Span StoredSpan(int64_t shape, int64_t first, int64_t last) {
+    Span all;
+    for (spans_.With(shape, first, last); spans_.Step(); ++spans_seen_) {
+      all.Add({spans_.Number(0), spans_.Number(1), spans_.Number(2), spans_.Number(3),
+               spans_.Number(4)});
+    }
+    return all;
+  }
+
+  const StorePaths& store_;
+  int64_t last_chunk_;
+  Statement events_;
+  Statement shape_;
+  Statement spans_;
+  LineCursor journal_;
+  JsonParser parser_;
+  EventRow row_;
+  std::map<int64_t, std::optional<Shape>> shapes_;
+  int64_t events_seen_ = 0;
+  int64_t spans_seen_ = 0;
+};
+
+// Searches go through SQLite's own indexes, which the rows above say nothing of.
+std::string CheckStructure(Database& database, const RunChecker& checker) {
+  Statement integrity(database, "PRAGMA integrity_check(1)");
+  if (integrity.Step() && integrity.Text(0) != "ok") {
+    return "the index is damaged: " + Printable(integrity.Text(0));
+  }
+  if (database.Number(kMistypedRows) != 0) return "the index has values of the wrong type";
+  if (database.Number("SELECT count(*) FROM event_rows") != checker.events_seen() ||
+      database.Number("SELECT count(*) FROM spans") != checker.spans_seen()) {
+    return "the index has events that no journal has";
+  }
+  return "";
+}
+
+}  // namespace
+
+llvm::Expected<std::vector<IndexProblem>> CheckIndex(const StorePaths& store,
+                                                     const std::string& only) {
+  std::vector<IndexProblem> problems;
+  if (!Exists(IndexPath(store)) || !OwnsStore(store)) return problems;
+  // Without the lock nobody can have the index open, so no query would use it.
+  auto lock = llvm::expectedToOptional(LockIndex(store));
+  if (!lock) return problems;
+  Database database(IndexPath(store));
+  database.Execute("PRAGMA query_only = 1; PRAGMA cache_size = -49152; BEGIN");
+  if (!HasOurTables(database)) return problems;
+  const LedgerPosition position = IndexedPosition(database);
+  lock.reset();
+
+  // A crash can take back the ledger's last line, so a ledger that went another way is no finding.
+  const bool follows_ledger = LedgerContinues(store, position);
+  CORDON_ASSIGN(const LedgerNews ledger, ReadLedger(store, {}, position.bytes));
+  CORDON_ASSIGN(const LedgerNews later, ReadLedger(store, position));
+  llvm::StringSet<> pruned;
+  for (const LedgerRun& run : llvm::concat<const LedgerRun>(ledger.runs, later.runs)) {
+    if (run.pruned) pruned.insert(run.id);
+  }
+  llvm::StringMap<const LedgerRun*> unseen;
+  for (const LedgerRun& run : ledger.runs) {
+    if (follows_ledger && (only.empty() || run.id == only)) unseen[run.id] = &run;
+  }
+  const std::string chosen = only.empty() ? "" : "WHERE id = " + SqliteText(only);
+  Progress progress("checking the index",
+                    database.Number("SELECT sum(lines) FROM run_rows " + chosen));
+  RunChecker checker(database, store);
+  RunReader runs(database, chosen + " ORDER BY number");
+  while (const std::optional<RunRow> run = runs.Next()) {
+    const LedgerRun stray{run->ledger.id, run->ledger.date};
+    const LedgerRun* const entered = unseen.lookup(run->ledger.id);
+    unseen.erase(run->ledger.id);
+    // The next query finds the pruning, and builds a new index.
+    if (pruned.contains(run->ledger.id) && run->journal.lines > 0 && !run->ledger.pruned) {
+      return std::vector<IndexProblem>();
+    }
+    llvm::Expected<std::string> checked = checker.Check(*run, progress);
+    std::string text =
+        checked ? *checked : "the index has its events, but " + llvm::toString(checked.takeError());
+    if (text.empty() && follows_ledger && run->ledger != (entered != nullptr ? *entered : stray)) {
+      text = "the index and the ledger differ on the run";
+    }
+    if (database.failed()) break;
+    if (!text.empty()) problems.push_back({run->ledger.id, std::move(text)});
+  }
+  for (const LedgerRun& run : ledger.runs) {
+    if (unseen.count(run.id) > 0 && !database.failed()) {
+      problems.push_back({run.id, "the index lacks the run"});
+    }
+  }
+  if (only.empty() && problems.empty()) {
+    if (std::string text = CheckStructure(database, checker); !text.empty() && !database.failed()) {
+      problems.push_back({"", std::move(text)});
+    }
+  }
+  if (database.failed()) problems.push_back({"", llvm::toString(database.Check())});
+  return problems;
+}
+
+}  // namespace cordon::audit

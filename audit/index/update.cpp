@@ -1,0 +1,269 @@
+#include "audit/index/update.h"
+
+#include <filesystem>
+#include <set>
+#include <span>
+#include <vector>
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringMap.h>
+
+#include "audit/index/line_cursor.h"
+#include "audit/index/progress.h"
+#include "audit/index/tables.h"
+#include "audit/journal/journal_writer.h"
+
+namespace cordon::audit {
+namespace {
+
+constexpr int64_t kEventsPerCommit = 4 * kRowsPerChunk;
+constexpr int64_t kLinesPerStretch = kRowsPerChunk;
+constexpr size_t kMaxCacheBytes = size_t{32} << 20;
+constexpr size_t kBytesPerCacheEntry = 64;
+
+std::string Placeholders(size_t count) {
+  return "(" + llvm::join(std::vector<std::string>(count, "?"), ",") + ")";
+}
+
+// Gives each combination of values a number, in a table that has a unique index on them.
+class Interner {
+ public:
+  Interner(Database& database, const std::string& table, const std::string& columns, size_t count)
+      : next_id_(database.Number("SELECT max(id) FROM " + table) + 1),
+        insert_(database, "INSERT OR IGNORE INTO " + table + "(" + columns + ", id) VALUES" +
+                              Placeholders(count + 1)),
+        find_(database,
+              "SELECT id FROM " + table + " WHERE (" + columns + ") = " + Placeholders(count)),
+        database_(&database) {}
+
+  int64_t Id(std::span<const std::string> values) {
+    key_.clear();
+    for (const std::string& value : values) {
+      const auto size = static_cast<uint32_t>(value.size());
+      key_.append(reinterpret_cast<const char*>(&size), sizeof size).append(value);
+    }
+    if (cached_bytes_ > kMaxCacheBytes) {
+      cache_.clear();
+      cached_bytes_ = 0;
+    }
+    const auto [entry, is_new] = cache_.try_emplace(key_);
+    if (is_new) {
+      cached_bytes_ += key_.size() + kBytesPerCacheEntry;
+      entry->second = Store(values);
+    }
+    return entry->second;
+  }
+
+  int64_t Id(const std::string& value) { return value.empty() ? 0 : Id({&value, 1}); }
+
+ private:
+  static Statement& Bound(Statement& statement, std::span<const std::string> values) {
+    statement.Reset();
+    int position = 0;
+    for (const std::string& value : values) statement.Bind(++position, value);
+    return statement;
+  }
+
+  int64_t Store(std::span<const std::string> values) {
+    Bound(insert_, values).Bind(static_cast<int>(values.size()) + 1, next_id_);
+    insert_.Step();
+    if (database_->changes() > 0) return next_id_++;
+    const int64_t id = Bound(find_, values).Step() ? find_.Number(0) : 0;
+    find_.Reset();
+    return id;
+  }
+
+  int64_t next_id_;
+  Statement insert_;
+  Statement find_;
+  Database* database_;
+  std::string key_;
+  llvm::StringMap<int64_t> cache_;
+  size_t cached_bytes_ = 0;
+};
+
+class JournalIndexer {
+ public:
+  JournalIndexer(Database& database, const StorePaths& store, Progress& progress)
+      : database_(database),
+        store_(store),
+        progress_(progress),
+        events_(database.Number("SELECT events FROM position")),
+        committed_(events_),
+        strings_(database, "strings", "text", 1),
+        shapes_(database, "shapes", ShapeColumns(), kShapeFields.size()),
+        insert_event_(database, "INSERT INTO event_rows VALUES" + Placeholders(12)),
+        insert_span_(database, "INSERT INTO spans VALUES" + Placeholders(6)),
+        insert_label_(database, "INSERT OR IGNORE INTO run_labels VALUES(?, ?, ?)"),
+        update_run_(database,
+                    "UPDATE run_rows SET (lines, bytes, damaged, version, end_offset, last_time, "
+                    "started, policy, machine, user, observed, state, problem, settled) = " +
+                        Placeholders(14) + " WHERE number = ?") {
+    database_.Execute("BEGIN");
+  }
+
+  void Index(RunRow run, bool running) {
+    const RunRow before = run;
+    run.Conclude(running, run.ledger.pruned ? "" : llvm::toString(ReadLines(run)));
+    if (run != before) Save(run);
+  }
+
+  void Commit() {
+    if (events_ != committed_) {
+      Statement(database_, "UPDATE position SET events = ?").With(events_).Step();
+    }
+    database_.Execute("COMMIT");
+    committed_ = events_;
+  }
+
+ private:
+  llvm::Error ReadLines(RunRow& run) {
+    JournalFacts& facts = run.journal;
+    CORDON_TRY(journal_.Open(store_.Run(run.ledger.date, run.ledger.id).Journal()));
+    int64_t reported = facts.bytes;
+    while (!database_.failed()) {
+      CORDON_ASSIGN(const std::optional<std::string_view> line, journal_.At(facts.bytes));
+      if (!line) break;
+      const JsonObject event = parser_.Parse(*line);
+      if (event) AddEvent(EventId(run.number, facts.lines), facts.bytes, event, *line);
+      facts.Absorb(event, *line);
+      if (facts.lines % kLinesPerStretch == 0) {
+        Save(run);
+        progress_.Advance(facts.bytes - std::exchange(reported, facts.bytes));
+      }
+    }
+    progress_.Advance(facts.bytes - reported);
+    return llvm::Error::success();
+  }
+
+  void AddEvent(int64_t id, int64_t offset, const JsonObject& event, std::string_view line) {
+    row_.Read(event, line);
+    const int64_t shape = shapes_.Id(row_.shape);
+    insert_event_
+        .With(id, events_++ / kRowsPerChunk, strings_.Id(row_.target), shape, row_.time, offset,
+              LineChecksum(line), row_.count, strings_.Id(row_.path), row_.pid, row_.bytes_out,
+              row_.bytes_in)
+        .Step();
+    spans_[shape].Add(id, row_);
+  }
+
+  // After this the tables agree with each other, so it is where a commit may fall.
+  void Save(const RunRow& run) {
+    for (const auto& [shape, span] : spans_) {
+      insert_span_
+          .With(shape, span.first_id, span.last_id, span.count, span.bytes_out, span.bytes_in)
+          .Step();
+    }
+    spans_.clear();
+    const JournalFacts& facts = run.journal;
+    for (const auto& [key, value] : facts.labels) insert_label_.With(run.number, key, value).Step();
+    update_run_
+        .With(facts.lines, facts.bytes, facts.damaged, facts.version, facts.end_offset,
+              facts.last_time, facts.started, facts.policy, facts.machine, facts.user,
+              strings_.Id(facts.observed), static_cast<int64_t>(run.state), run.problem,
+              int64_t{run.settled}, run.number)
+        .Step();
+    if (events_ - committed_ < kEventsPerCommit) return;
+    Commit();
+    database_.Execute("BEGIN");
+  }
+
+  Database& database_;
+  const StorePaths& store_;
+  Progress& progress_;
+  int64_t events_;
+  int64_t committed_;
+  Interner strings_;
+  Interner shapes_;
+  Statement insert_event_;
+  Statement insert_span_;
+  Statement insert_label_;
+  Statement update_run_;
+  LineCursor journal_;
+  JsonParser parser_;
+  EventRow row_;
+  llvm::DenseMap<int64_t, Span> spans_;
+};
+
+void SaveNews(Database& database, const LedgerNews& news) {
+  database.Execute("BEGIN");
+  Statement update(database,
+                   "UPDATE run_rows SET began = iif(began = '', ?2, began), "
+                   "finished = iif(finished = '', ?3, finished), pruned = pruned OR ?4, "
+                   "settled = 0 WHERE id = ?1");
+  Statement insert(database,
+                   "INSERT INTO run_rows(id, date, began, finished, pruned) VALUES(?, ?, ?, ?, ?)");
+  for (const LedgerRun& run : news.runs) {
+    const int64_t pruned = run.pruned ? 1 : 0;
+    update.With(run.id, run.began, run.finished, pruned).Step();
+    if (database.changes() == 0) {
+      insert.With(run.id, run.date, run.began, run.finished, pruned).Step();
+    }
+  }
+  Statement(database, "UPDATE position SET ledger_bytes = ?, ledger_tail = ?")
+      .With(news.position.bytes, news.position.tail)
+      .Step();
+  database.Execute("COMMIT");
+}
+
+// Returns the ids of the runs that are going on. That is asked under the ledger's lock, or a run
+// that finished just then would pass for one that crashed.
+llvm::Expected<std::set<std::string>> FollowLedger(Database& database, const StorePaths& store) {
+  const LedgerPosition known = IndexedPosition(database);
+  // The bulk is read first, so that runs do not wait for it.
+  CORDON_ASSIGN(LedgerNews news, ReadLedger(store, known));
+  if (news.position.bytes != known.bytes || known.bytes == 0) {
+    if (known.bytes == 0) {
+      const std::vector<LedgerRun> strays = FindStrayRuns(store, news.runs);
+      news.runs.insert(news.runs.begin(), strays.begin(), strays.end());
+    }
+    SaveNews(database, news);
+  }
+  CORDON_ASSIGN(UniqueFd lock, HoldLedger(store));
+  CORDON_ASSIGN(const LedgerNews latest, ReadLedger(store, news.position));
+  if (latest.position.bytes != news.position.bytes) SaveNews(database, latest);
+  std::set<std::string> running;
+  Statement open(database, "SELECT id, date FROM run_rows WHERE NOT settled AND finished = ''");
+  while (open.Step()) {
+    const std::string id(open.Text(0));
+    if (IsBeingWritten(store.Run(std::string(open.Text(1)), id).Journal())) running.insert(id);
+  }
+  return running;
+}
+
+}  // namespace
+
+LedgerPosition IndexedPosition(Database& database) {
+  Statement position(database, "SELECT ledger_bytes, ledger_tail FROM position");
+  if (!position.Step()) return {};
+  return {position.Number(0), std::string(position.Text(1))};
+}
+
+llvm::Expected<Freshness> UpdateIndex(Database& database, const StorePaths& store) {
+  CORDON_ASSIGN(const std::set<std::string> running, FollowLedger(database, store));
+  std::vector<RunRow> runs;
+  uint64_t unread = 0;
+  RunReader unsettled(database, "WHERE NOT settled ORDER BY number");
+  while (std::optional<RunRow> run = unsettled.Next()) {
+    if (run->ledger.pruned && run->journal.lines > 0) return Freshness::kStale;
+    std::error_code error;
+    const uint64_t size =
+        std::filesystem::file_size(store.Run(run->ledger.date, run->ledger.id).Journal(), error);
+    if (!error) unread += size - std::min<uint64_t>(size, run->journal.bytes);
+    runs.push_back(std::move(*run));
+  }
+  CORDON_TRY(database.Check());
+  if (runs.empty()) return Freshness::kCurrent;
+  Progress progress("indexing", unread);
+  JournalIndexer indexer(database, store, progress);
+  for (RunRow& run : runs) {
+    const bool is_running = running.contains(run.ledger.id);
+    indexer.Index(std::move(run), is_running);
+  }
+  indexer.Commit();
+  CORDON_TRY(database.Check());
+  return Freshness::kCurrent;
+}
+
+}  // namespace cordon::audit

@@ -1,0 +1,65 @@
+#include "audit/review/exposure.h"
+
+#include <filesystem>
+
+#include "audit/store/run_facts.h"
+#include "support/files.h"
+
+namespace cordon::audit {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string Normal(const fs::path& path) {
+  std::string text = path.lexically_normal();
+  if (text.size() > 1 && text.ends_with('/')) text.pop_back();
+  return text;
+}
+
+bool IsCover(const MountFacts& mount) { return mount.kind == "hide" || mount.kind == "protect"; }
+
+// Adds the exposure of `host_path` through `mount`, unless another mount lies over that place.
+void Expose(const std::vector<MountFacts>& mounts, const MountFacts& mount,
+            const std::string& host_path, std::vector<Exposure>& exposures) {
+  Exposure exposure{host_path, Normal(mount.target + "/" + host_path.substr(mount.source.size())),
+                    mount.kind == "root" ? "read" : mount.kind, mount.rule};
+  for (const MountFacts& other : mounts) {
+    if (other.target.empty() || !IsWithin(exposure.seen_as, other.target)) continue;
+    if (other.kind == "hide") exposure.hidden = true;
+    if (other.kind == "protect") exposure.access = "read";
+    if (!IsCover(other) && other.target.size() > mount.target.size()) return;
+  }
+  exposures.push_back(std::move(exposure));
+}
+
+}  // namespace
+
+std::vector<std::string> HostNames(const std::string& path) {
+  std::error_code error;
+  const fs::path absolute = fs::absolute(path, error);
+  std::vector<std::string> names = {Normal(absolute)};
+  const std::string real = Normal(fs::weakly_canonical(absolute, error));
+  if (!error && real != names.front()) names.push_back(real);
+  return names;
+}
+
+std::vector<Exposure> FindExposures(const JsonObject& start,
+                                    const std::vector<std::string>& names) {
+  std::vector<MountFacts> mounts;
+  for (const JsonObject& mount : start.Objects("mounts")) {
+    mounts.push_back(
+        {mount.Bytes("kind"), mount.Bytes("source"), mount.Bytes("target"), mount.Bytes("rule")});
+  }
+  std::vector<Exposure> exposures;
+  for (const MountFacts& mount : mounts) {
+    if (IsCover(mount) || !mount.source.starts_with('/')) continue;
+    for (const std::string& name : names) {
+      const bool whole = IsWithin(name, mount.source);
+      if (!whole && !IsWithin(mount.source, name)) continue;
+      Expose(mounts, mount, whole ? name : mount.source, exposures);
+    }
+  }
+  return exposures;
+}
+
+}  // namespace cordon::audit

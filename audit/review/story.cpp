@@ -1,0 +1,150 @@
+#include "audit/review/story.h"
+
+#include <algorithm>
+
+#include "audit/index/rows.h"
+#include "audit/review/describe.h"
+
+namespace cordon::audit {
+namespace {
+
+constexpr size_t kMaxEntries = 10'000;
+constexpr size_t kMaxArgvBytes = 2048;
+
+std::vector<std::string> ShortArgv(std::vector<std::string> argv) {
+  size_t room = kMaxArgvBytes;
+  for (size_t i = 0; i < argv.size(); ++i) {
+    if (argv[i].size() >= room) {
+      argv[i] = argv[i].substr(0, room) + "...";
+      return {argv.begin(), argv.begin() + i + 1};
+    }
+    room -= argv[i].size() + 1;
+  }
+  return argv;
+}
+
+void AddTo(int64_t& sum, int64_t amount) { sum = SaturatingSum(sum, amount); }
+
+template <typename Map, typename Weight>
+std::vector<const typename Map::value_type*> Ranked(const Map& map, Weight weight) {
+  std::vector<const typename Map::value_type*> ranked;
+  ranked.reserve(map.size());
+  for (const auto& entry : map) ranked.push_back(&entry);
+  std::ranges::sort(ranked, [&weight](const auto* a, const auto* b) {
+    const int64_t first = weight(a->second);
+    const int64_t second = weight(b->second);
+    return first == second ? a->first < b->first : first > second;
+  });
+  return ranked;
+}
+
+}  // namespace
+
+std::vector<const decltype(RuleRefusals::targets)::value_type*> RankedTargets(
+    const RuleRefusals& rule) {
+  return Ranked(rule.targets, [](const Refusal& refusal) { return refusal.count; });
+}
+
+bool IsNotable(const JsonObject& event) {
+  const std::string_view kind = event.Text("kind");
+  if (IsRefusal(event)) return true;
+  if (kind == "file") return event.Text("access") != "read" && event.Text("access") != "execute";
+  if (kind == "resource") return event.Text("target") != "sample";
+  return kind != "syscall" && kind != "dns";
+}
+
+void Story::Add(const JsonObject& event) {
+  const std::string_view kind = event.Text("kind");
+  // The connection, request or syscall that was asked about has its own refusal.
+  const bool refused = IsRefusal(event) && kind != "approval";
+  if (refused) AddRefusal(event);
+  if (kind == "exec") AddExecution(event);
+  if (kind == "connect" || kind == "http" || (kind == "dns" && refused)) AddTraffic(event, refused);
+  if (IsNotable(event)) AddMoment(event);
+}
+
+void Story::AddExecution(const JsonObject& event) {
+  const int64_t pid = event.Number("pid").value_or(0);
+  if (executions.size() == kMaxEntries) {
+    ++executions_left_out;
+    processes_.erase(pid);
+    return;
+  }
+  const int64_t parent = event.Number("parent").value_or(0);
+  // A process that executes again hangs under its earlier self. With another parent, it is a new
+  // process that got an old pid.
+  auto above = processes_.find(pid);
+  if (above == processes_.end() || (above->second.parent != parent && parent != pid)) {
+    above = processes_.find(parent);
+  }
+  (above == processes_.end() ? roots_ : executions[above->second.execution].children)
+      .push_back(executions.size());
+  if (!IsRefusal(event)) processes_[pid] = {executions.size(), parent};
+  executions.push_back({std::string(event.Text("time")), pid, event.Bytes("target"),
+                        ShortArgv(event.Strings("argv")), event.Bytes("verdict")});
+}
+
+void Story::AddMoment(const JsonObject& event) {
+  Moment moment{std::string(event.Text("time")),
+                event.Bytes("kind"),
+                event.Bytes("verdict"),
+                event.Bytes("target"),
+                EventDetail(event, Counting::kLeftOut),
+                std::max<int64_t>(Occurrences(event), 1)};
+  if (moment.detail.size() > kMaxArgvBytes) moment.detail.replace(kMaxArgvBytes, -1, "...");
+  const auto likeness = [](const Moment& m) {
+    return std::tie(m.kind, m.verdict, m.target, m.detail);
+  };
+  if (!timeline.empty() && likeness(timeline.back()) == likeness(moment)) {
+    AddTo(timeline.back().count, moment.count);
+    return;
+  }
+  timeline.push_back(std::move(moment));
+  if (timeline.size() > max_moments_) {
+    timeline.erase(timeline.begin() + max_moments_ / 2);
+    ++moments_left_out;
+  }
+}
+
+void Story::AddRefusal(const JsonObject& event) {
+  const int64_t count = Occurrences(event);
+  if (const auto process = processes_.find(event.Number("pid").value_or(-1));
+      process != processes_.end()) {
+    AddTo(executions[process->second.execution].refusals, count);
+  }
+  RuleRefusals& rule = rules[event.Bytes("rule")];
+  AddTo(rule.count, count);
+  const std::tuple key(event.Bytes("kind"), event.Bytes("verdict"), event.Bytes("target"));
+  if (!rule.targets.contains(key) && ++refused_targets_ > kMaxEntries) return;
+  Refusal& refusal = rule.targets[key];
+  AddTo(refusal.count, count);
+  refusal.fix = event.Bytes("fix");
+}
+
+void Story::AddTraffic(const JsonObject& event, bool refused) {
+  const std::string_view kind = event.Text("kind");
+  std::string host(HostOf(kind, event.Bytes("target")));
+  if (hosts.size() >= kMaxEntries && !hosts.contains(host)) host.clear();
+  HostTraffic& traffic = hosts[host];
+  if (refused) {
+    AddTo(traffic.refused, Occurrences(event));
+  } else {
+    AddTo(kind == "http" ? traffic.requests : traffic.connections, Occurrences(event));
+    if (!event.Text("secret").empty()) traffic.secrets.insert(event.Bytes("secret"));
+  }
+  // A connection's bytes include its requests'.
+  if (kind == "connect") {
+    AddTo(traffic.bytes_out, event.Number("bytes_out").value_or(0));
+    AddTo(traffic.bytes_in, event.Number("bytes_in").value_or(0));
+  }
+}
+
+std::vector<const std::pair<const std::string, RuleRefusals>*> Story::RankedRules() const {
+  return Ranked(rules, [](const RuleRefusals& rule) { return rule.count; });
+}
+
+std::vector<const std::pair<const std::string, HostTraffic>*> Story::RankedHosts() const {
+  return Ranked(hosts, [](const HostTraffic& host) { return host.bytes_out; });
+}
+
+}  // namespace cordon::audit

@@ -1,0 +1,57 @@
+#include <memory>
+
+#include "audit/review/story_out.h"
+#include "cli/audit.h"
+#include "cli/commands.h"
+
+namespace cordon::cli {
+namespace {
+
+constexpr size_t kLines = 40;
+constexpr size_t kAllLines = 10'000;
+
+struct Options {
+  std::string run = "last";
+  bool all = false;
+  std::string format;
+};
+
+llvm::Error Show(const Options& options, audit::Source& source, const audit::RunEntry& run) {
+  const bool json = options.format == "json";
+  const size_t lines = options.all || json ? kAllLines : kLines;
+  audit::Story story(lines);
+  audit::JsonParser parser;
+  CORDON_TRY(source.ForEachEvent({.runs = {.run = run.id}}, [&](std::string_view line) {
+    story.Add(parser.Parse(line));
+    return llvm::Error::success();
+  }));
+  if (json) {
+    PrintLine(audit::StoryJson(run, story));
+  } else {
+    audit::PrintStory(run, story, lines, stdout);
+  }
+  std::fflush(stdout);
+  if (!run.problem.empty()) source.AddProblem(run.id, run.problem);
+  return llvm::Error::success();
+}
+
+void Declare(Command& parent) {
+  auto options = std::make_shared<Options>();
+  Command command =
+      parent.Subcommand("show", "Tell one run: its processes, timeline, denials and traffic");
+  command.Positional("RUN", options->run, "A run's id, its start, or 'last', which is the default")
+      .Flag("--all", options->all, "Print up to 10,000 lines of each list, not 40");
+  DeclareAuditFormat(command, options->format);
+  Answer(command, [options] {
+    return AskStore([&](audit::Source& source) {
+      return source.ForEachRun({.run = options->run}, [&](const audit::RunEntry& run) {
+        return Show(*options, source, run);
+      });
+    });
+  });
+}
+
+const Registration kRegistration("audit show", Declare);
+
+}  // namespace
+}  // namespace cordon::cli
