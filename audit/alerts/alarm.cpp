@@ -1,0 +1,158 @@
+#include "audit/alerts/alarm.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "support/text.h"
+
+namespace cordon::audit {
+namespace {
+
+constexpr size_t kMaxTargets = 10000;
+// Of a target or program in an alert. The event that caused it has the whole.
+constexpr size_t kMaxTextBytes = 1024;
+
+template <typename T>
+T DetailOf(const Event& event, std::string_view name) {
+  const auto detail = std::ranges::find(event.details, name, &Detail::name);
+  const T* const value = detail == event.details.end() ? nullptr : std::get_if<T>(&detail->value);
+  return value == nullptr ? T{} : *value;
+}
+
+std::string Shortened(const std::string& text) {
+  return text.size() <= kMaxTextBytes ? text : text.substr(0, kMaxTextBytes) + "...";
+}
+
+std::string KindOf(const Event& event) {
+  return std::string(kKindNames[static_cast<size_t>(event.kind)]);
+}
+
+std::string VerdictOf(const Event& event) {
+  return event.verdict ? std::string(kVerdictNames[static_cast<size_t>(*event.verdict)]) : "";
+}
+
+// Such as "deny syscall 'mount' by '/usr/bin/make'".
+std::string Describe(const Event& event) {
+  std::string text = event.verdict ? VerdictOf(event) + " " + KindOf(event) : KindOf(event);
+  if (!event.target.empty()) text += " " + Quoted(Shortened(event.target));
+  if (!event.program.empty()) text += " by " + Quoted(Shortened(event.program));
+  return text;
+}
+
+std::string Duration(std::chrono::milliseconds time) {
+  const int64_t count = time.count();
+  return count % 1000 == 0 ? std::to_string(count / 1000) + "s" : std::to_string(count) + "ms";
+}
+
+}  // namespace
+
+std::string DetailText(const Event& event, std::string_view name) {
+  return DetailOf<std::string>(event, name);
+}
+
+Alarm::Alarm(AlarmSpec spec, Baseline baseline)
+    : spec_(std::move(spec)), baseline_(std::move(baseline)) {
+  if (!spec_.on_new_host) baseline_.hosts.reset();
+  if (!spec_.on_new_program) baseline_.programs.reset();
+  if (!spec_.on_more_bytes_out) baseline_.most_bytes_out.reset();
+}
+
+// A network event also matches by its bare host, so that "*.example.com" needs no port.
+bool Alarm::Passes(const Event& event) const {
+  if (!spec_.verdicts.empty() && !(event.verdict && spec_.verdicts.contains(*event.verdict))) {
+    return false;
+  }
+  if (spec_.globs.empty()) return true;
+  const std::string host = HostOf(event.kind, event.target);
+  return std::ranges::any_of(spec_.globs, [&](const std::string& glob) {
+    return ::fnmatch(glob.c_str(), event.target.c_str(), 0) == 0 ||
+           (!host.empty() && ::fnmatch(glob.c_str(), host.c_str(), FNM_CASEFOLD) == 0);
+  });
+}
+
+std::optional<Alarm::Cause> Alarm::FindAnomaly(const Event& event) {
+  const bool allowed = event.verdict.value_or(EventVerdict::kAllow) == EventVerdict::kAllow;
+  if (baseline_.programs && event.kind == EventKind::kExec &&
+      baseline_.programs->Add(event.target, allowed)) {
+    return Cause{"new-program", "a program that is new to this policy: " + Describe(event)};
+  }
+  const std::string host = baseline_.hosts ? HostOf(event.kind, event.target) : "";
+  const bool new_host = baseline_.hosts && !host.empty() && baseline_.hosts->Add(host, allowed);
+  std::optional<uint64_t>& most = baseline_.most_bytes_out;
+  if (most && event.kind == EventKind::kConnect) {
+    bytes_out_ += DetailOf<int64_t>(event, "bytes_out");
+    if (bytes_out_ >= kLeastBytes && bytes_out_ / kBytesFactor >= *most) {
+      const std::string earlier = std::to_string(std::exchange(most, std::nullopt).value_or(0));
+      return Cause{"more-bytes-out", std::to_string(bytes_out_) +
+                                         " bytes out, where no earlier run sent more than " +
+                                         earlier + "; the last: " + Describe(event)};
+    }
+  }
+  if (new_host) return Cause{"new-host", "a host that is new to this policy: " + Describe(event)};
+  return std::nullopt;
+}
+
+// A line that stands for many does not say when each happened. They are taken as spread evenly
+// since the target's last line, so that a slow drip that was folded does not look like a burst.
+uint64_t Alarm::WeightOf(const Event& event, Moment now) {
+  if (last_seen_.size() >= kMaxTargets) last_seen_.clear();
+  const auto [seen, is_new] = last_seen_.try_emplace(Shortened(event.target), now);
+  const std::chrono::duration<double> elapsed = now - std::exchange(seen->second, now);
+  if (is_new || elapsed <= spec_.rate_window) return event.count;
+  const double share = spec_.rate_window / elapsed;
+  return std::max<uint64_t>(1, static_cast<uint64_t>(static_cast<double>(event.count) * share));
+}
+
+bool Alarm::ReachesRate(uint64_t count, Moment now) {
+  for (; !window_.empty() && now - window_.front().when > spec_.rate_window; window_.pop_front()) {
+    in_window_ -= window_.front().count;
+  }
+  window_.push_back({now, count});
+  in_window_ += count;
+  if (in_window_ < spec_.rate_count) return false;
+  window_.clear();
+  in_window_ = 0;
+  return true;
+}
+
+std::optional<Event> Alarm::Observe(const Event& event, Moment now) {
+  if (!Passes(event)) return std::nullopt;
+  std::optional<Cause> cause = FindAnomaly(event);
+  const bool is_anomaly = cause.has_value();
+  if (!cause) {
+    if (!spec_.kinds.contains(event.kind)) return std::nullopt;
+    cause = {"match", Describe(event)};
+  }
+  if (spec_.rate_count > 0) {
+    if (!ReachesRate(is_anomaly ? 1 : WeightOf(event, now), now)) return std::nullopt;
+    cause = {"rate", std::to_string(spec_.rate_count) + " events within " +
+                         Duration(spec_.rate_window) + "; the last: " + Describe(event)};
+  }
+  Event alert{.kind = EventKind::kAlert,
+              .basis = event.basis,
+              .target = spec_.name,
+              .pid = event.pid,
+              .program = Shortened(event.program),
+              .rule = spec_.rule,
+              .count = cause->trigger == "match" ? event.count : 1,
+              .details = {{"trigger", cause->trigger},
+                          {"message", cause->message},
+                          {"action", std::string(spec_.stop ? "stop" : "")},
+                          {"cause_kind", KindOf(event)},
+                          {"cause_verdict", VerdictOf(event)},
+                          {"cause_target", Shortened(event.target)}}};
+  if (burst_.size() < kMaxBurst && burst_.insert(cause->trigger + event.target).second)
+    return alert;
+  if (held_back_) alert.count += held_back_->count;
+  held_back_ = std::move(alert);
+  return std::nullopt;
+}
+
+std::optional<Event> Alarm::Flush() {
+  burst_.clear();
+  return std::exchange(held_back_, std::nullopt);
+}
+
+}  // namespace cordon::audit

@@ -1,0 +1,83 @@
+// One alert of a policy, watching one run's events. It decides when to raise, and does nothing
+// else.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "audit/alerts/baseline.h"
+#include "audit/journal/event.h"
+
+namespace cordon::audit {
+
+// An event counts if it is of one of the kinds or is one of the anomalies, and passes each filter
+// that is not empty.
+struct AlarmSpec {
+  std::string name;
+  std::string rule;  // Its `file:line`.
+  std::set<EventKind> kinds;
+  bool on_new_host = false;
+  bool on_new_program = false;
+  bool on_more_bytes_out = false;
+  std::set<EventVerdict> verdicts;
+  std::vector<std::string> globs;
+  uint64_t rate_count = 0;  // 0 if each event that counts raises it.
+  std::chrono::milliseconds rate_window{};
+  bool stop = false;
+};
+
+class Alarm {
+ public:
+  using Moment = std::chrono::steady_clock::time_point;
+
+  // Far more bytes out is this many times the most of any earlier run, and at least this much.
+  static constexpr uint64_t kBytesFactor = 10;
+  static constexpr uint64_t kLeastBytes = uint64_t{1} << 20;
+  // Between two calls of Flush it is raised once for a target, and for this many targets.
+  static constexpr size_t kMaxBurst = 10;
+
+  Alarm(AlarmSpec spec, Baseline baseline);
+
+  // Returns the event of kind `alert` to journal, if it is raised.
+  std::optional<Event> Observe(const Event& event, Moment now);
+
+  // One alert that counts those that were held back, if any were.
+  std::optional<Event> Flush();
+
+  const AlarmSpec& spec() const { return spec_; }
+
+ private:
+  struct Cause {
+    std::string trigger;
+    std::string message;
+  };
+  struct Occurrences {
+    Moment when;
+    uint64_t count;
+  };
+
+  bool Passes(const Event& event) const;
+  std::optional<Cause> FindAnomaly(const Event& event);
+  uint64_t WeightOf(const Event& event, Moment now);
+  bool ReachesRate(uint64_t count, Moment now);
+
+  AlarmSpec spec_;
+  Baseline baseline_;  // It goes on learning, so a name is new once in a run.
+  uint64_t bytes_out_ = 0;
+  std::deque<Occurrences> window_;
+  uint64_t in_window_ = 0;
+  std::map<std::string, Moment> last_seen_;  // By target.
+  std::set<std::string> burst_;
+  std::optional<Event> held_back_;
+};
+
+// The text of an event's detail. Empty if it has none of that name.
+std::string DetailText(const Event& event, std::string_view name);
+
+}  // namespace cordon::audit

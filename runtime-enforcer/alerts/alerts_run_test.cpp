@@ -1,0 +1,204 @@
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+
+#include <llvm/ADT/StringRef.h>
+
+#include "runtime-enforcer/alerts/hide_store.h"
+#include "runtime-enforcer/launch/landlock.h"
+#include "runtime-enforcer/testing/site.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using namespace cordon::testing;
+namespace fs = std::filesystem;
+
+// Each `nice` is one denial of setpriority.
+constexpr std::string_view kDeny = "syscalls { allow getpriority; deny setpriority }\n";
+constexpr std::string_view kProbe = "nice -n 1 true 2>/dev/null; ";
+
+void Audit(const Site& site, const std::string& rules) {
+  site.Policy(std::string(kDeny) + "audit { " + rules + " }");
+}
+
+ProcessResult Shell(const Site& site, const std::string& script, const std::string& sink) {
+  return site.Run({"sh", "-c", script}, {"--sink", "out=" + sink});
+}
+
+std::string Probes(int count) {
+  std::string script;
+  for (int i = 0; i < count; ++i) script += kProbe;
+  return script;
+}
+
+std::string ReadIfThere(const std::string& path) { return fs::exists(path) ? Read(path) : ""; }
+
+TEST_CASE("an alert is journalled, and reaches standard error") {
+  const Site site = Site::ForEachUser();
+  Audit(site,
+        "alert nice on syscall matching \"setp*\" to out; alert no on syscall verdict kill to out");
+  const ProcessResult run = Shell(site, Probes(1) + "exit 3", "stderr");
+  CHECK(run.status == 3);
+  CHECK_THAT(run.err, Has("cordon: alert nice (p.cordon:3): deny syscall 'setpriority' by '"));
+  CHECK(site.Events({"target", "trigger", "cause_target"}, "alert") ==
+        Words{"nice match setpriority"});
+  CHECK(Shell(site, "true", "stderr").err.empty());
+}
+
+TEST_CASE("a rate of denials ends the run") {
+  const Site site = Site::ForEachUser();
+  Audit(site, "alert probing on any verdict deny rate 3 per 10m to out stop");
+  const std::string sink = "command:cat >> got";
+  CHECK(Shell(site, Probes(2), sink).status == 0);
+  CHECK(!fs::exists(site / "got"));
+  const ProcessResult run = Shell(site, Probes(3) + "sleep 200", sink);
+  CHECK(run.status == 128 + SIGKILL);
+  CHECK_THAT(run.err, Has("stopped by the alert probing (p.cordon:3): 3 events within 600s"));
+  CHECK_THAT(site.Record("/outcome/kind"), Has("alert"));
+  CHECK_THAT(Read(site / "got"), Has(R"({"version":1,"type":"alert",)") &&
+                                     Has(R"("trigger":"rate")") && Has(R"("action":"stop")"));
+  CHECK(site.Cordon({"audit", "verify"}).status == 0);
+}
+
+TEST_CASE("a program that earlier runs did not start ends the run, at the second try too") {
+  const Site site = Site::ForEachUser();
+  Audit(site, "alert drift on new-program stop");
+  CHECK(site.Shell("cat /dev/null").status == 0);
+  CHECK_THAT(site.Record("/mechanisms/baseline"), Has("none"));
+  CHECK(site.Shell("cat /dev/null").status == 0);
+  for (int i = 0; i < 2; ++i) {
+    const ProcessResult run = site.Shell("sleep 200");
+    CHECK(run.status == 128 + SIGKILL);
+    CHECK_THAT(run.err, Has("a program that is new to this policy") && Has("/sleep'"));
+  }
+}
+
+TEST_CASE("alerts on a run's own events and on other alerts do not feed themselves") {
+  const Site site = Site::ForEachUser();
+  Audit(site, "alert life on lifecycle; alert echo on alert");
+  CHECK(site.Run({"true"}).status == 0);
+  CHECK(site.Events({"target", "cause_target"}, "alert") ==
+        Words{"life start", "echo life", "life end", "echo life"});
+}
+
+TEST_CASE("a sink that is unbound or cannot work keeps the command from starting") {
+  const Site site = Site::ForEachUser();
+  Audit(site, GENERATE("alert a on any to out", "checkpoints to out"));
+  const auto [flag, problem] = GENERATE(table<std::string, std::string>({
+      {"other=stderr", "p.cordon:3: the sink 'out' is not bound; pass --sink out=stderr"},
+      {"out=ftp://made-up-token", "must be bound to stderr,"},
+      {"out=command: ", "must be bound to stderr,"},
+      {"out=syslog:absent", "cannot connect to 'absent'"},
+  }));
+  const ProcessResult run = site.Run({"echo", "ran"}, {"--sink", flag});
+  CHECK(run.status == 125);
+  CHECK(run.out.empty());
+  CHECK_THAT(run.err, Has(problem) && !Has("made-up-token"));
+}
+
+TEST_CASE("syslog gets the message as JSON") {
+  const Site site = Site::ForEachUser();
+  const UniqueFd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  (site / "log").copy(address.sun_path, sizeof address.sun_path - 1);
+  REQUIRE(::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0);
+  fs::permissions(site / "log", fs::perms::all);
+  Audit(site, "alert nice on syscall to out");
+  Shell(site, Probes(1), "syslog:" + site / "log");
+  std::array<char, 4096> got{};
+  REQUIRE(::recv(socket.get(), got.data(), got.size() - 1, MSG_DONTWAIT) > 0);
+  CHECK_THAT(got.data(), Catch::StartsWith(R"(<84>cordon: {"version":1,"type":"alert",)"));
+}
+
+TEST_CASE("a sink's command cannot reach the store or the monitor") {
+  const Site site = Site::ForEachUser();
+  Audit(site, "alert life on lifecycle matching \"start\" to out");
+  site.Write("sink.sh", R"(
+    exec > got 2>/dev/null
+    monitor=$(cut -d ' ' -f 4 /proc/$1/stat)
+    cat /proc/$monitor/comm
+    umount "$CORDON_HOME"
+    cat "$CORDON_HOME/keys/signing.key" "/proc/$monitor/root$CORDON_HOME/keys/signing.key"
+    touch "$CORDON_HOME/planted" && echo planted
+    ls -l /proc/$monitor/fd/ /proc/$1/fd/ /proc/self/fd/ | grep -F "$CORDON_HOME"
+    echo done)");
+  CHECK(Shell(site, "true", "command:sh sink.sh $PPID").err.empty());
+  CHECK(Read(site / "got") == "cordon\ndone\n");
+}
+
+TEST_CASE("where there are no user namespaces, Landlock hides the store") {
+  if (LandlockAbi() == 0) CORDON_SKIP("the kernel has no Landlock");
+  const Scratch scratch;
+  scratch.Write("state/store/key", "secret");
+  scratch.Write("state/other/log", "old\n");
+  fs::create_directory_symlink("store", scratch / "state/link");
+  const auto hide = [&] {
+    if (llvm::errorToBool(HideStoreByLandlock(scratch / "state/store"))) ::_exit(1);
+  };
+  const ProcessResult run =
+      Run({"sh", "-c", "cat store/key link/key other/log; : > store/key; echo new > other/new"},
+          {.cwd = scratch / "state", .before_exec = hide});
+  CHECK(run.out == "old\n");
+  CHECK(Read(scratch / "state/store/key") == "secret");
+}
+
+TEST_CASE("a receiver that hangs or fails holds up nothing, and what it missed is on record") {
+  const Site site = Site::ForEachUser();
+  site.Policy(std::string(kDeny) + "audit { alert nice on syscall to slow, broken, out }");
+  const std::string marker = "200." + std::to_string(::getpid());
+  const ProcessResult run = site.Run({"sh", "-c", Probes(3) + "echo done"},
+                                     {"--sink", "slow=command:sleep " + marker, "--sink",
+                                      "broken=command:exit 7", "--sink", "out=command:cat >> got"});
+  CHECK(run.status == 0);
+  CHECK(run.out == "done\n");
+  CHECK_THAT(run.err, Has("the sink 'slow' did not get") && Has("still busy 5 s after") &&
+                          Has("its command exited with status 7") && !Has("sink 'out'"));
+  CHECK_THAT(Read(site / "got"), Has(R"("alert":"nice")"));
+  CHECK_THAT(site.Events({"phase", "target"}, "lifecycle"),
+             Catch::Contains(Words{"undelivered slow", "undelivered broken"}));
+  CHECK(Eventually([&] { return !IsRunning(marker); }));
+}
+
+TEST_CASE("checkpoints that a sink holds show what was cut from a killed run") {
+  const Site site = Site::ForEachUser();
+  Audit(site, "checkpoints to out");
+  const Words flags = {"--sink", "out=command:cat >> held"};
+  const Words verify = {"audit", "verify", "--allow-unfinished", "--checkpoint", "held"};
+  CHECK(site.Run({"true"}, flags).err.empty());
+  CHECK_THAT(Read(site / "held"), Has("\\n1\\n") && Has("\\n2\\n"));
+  CHECK(site.Cordon(verify).status == 0);
+
+  Process run(site.RunLine({"sh", "-c", Probes(1) + "sleep 200"}, flags), site.options);
+  const std::string store = site.options.env.at("CORDON_HOME");
+  fs::path folder;
+  REQUIRE(Eventually([&] {
+    for (const auto& entry : fs::recursive_directory_iterator(store + "/runs")) {
+      const fs::path parent = entry.path().parent_path();
+      if (entry.path().filename() == "checkpoints" && !fs::exists(parent / "record.json")) {
+        folder = parent;
+      }
+    }
+    const std::string held = ReadIfThere(site / "held");
+    return !folder.empty() && held.find("/" + folder.filename().string()) != std::string::npos;
+  }));
+  ::kill(run.pid(), SIGKILL);
+  run.Wait();
+  CHECK_THAT(site.Cordon(verify).out, Has("ok: 1 run verified, 1 run unfinished"));
+
+  const std::string journal = Read(folder / "events.jsonl");
+  std::ofstream(folder / "events.jsonl") << journal.substr(0, journal.find('\n') + 1);
+  fs::remove(folder / "checkpoints");
+  CHECK(site.Cordon({"audit", "verify", "--allow-unfinished"}).status == 0);
+  const ProcessResult caught = site.Cordon(verify);
+  CHECK(caught.status == 1);
+  CHECK_THAT(caught.out, Has("its journal has 1 event, but the checkpoint in 'held', line"));
+}
+
+}  // namespace
+}  // namespace cordon::enforcer
