@@ -15,6 +15,7 @@ cordon_library(launch
     root_fs.cpp
     sandbox.cpp
     streams.cpp
+    user_namespaces.cpp
     view_glob.cpp
     workload.cpp
   PUBLIC cordon::policy)

@@ -4,35 +4,11 @@
 
 #include <cstring>
 
-#include "support/files.h"
+#include "runtime-enforcer/launch/user_namespaces.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
-
-bool SettingIs(const std::string& name, std::string_view value) {
-  llvm::Expected<std::string> text = ReadFile("/proc/sys/" + name, 64);
-  if (text) return *text == std::string(value) + "\n";
-  llvm::consumeError(text.takeError());
-  return false;
-}
-
-std::string WhyNoUserNamespaces(int error) {
-  if (error != EPERM && error != EACCES && error != ENOSPC) return "";
-  if (SettingIs("kernel/apparmor_restrict_unprivileged_userns", "1")) {
-    return "; AppArmor restricts user namespaces here: give cordon a profile with `userns,` or run "
-           "`sysctl kernel.apparmor_restrict_unprivileged_userns=0`";
-  }
-  if (SettingIs("kernel/unprivileged_userns_clone", "0")) {
-    return "; user namespaces are off here: run `sysctl kernel.unprivileged_userns_clone=1`";
-  }
-  if (error == ENOSPC) {
-    return "; this user may make no more namespaces: raise the sysctl user.max_user_namespaces or "
-           "its siblings";
-  }
-  return "; level namespace needs user namespaces, which a container or chroot around Cordon may "
-         "forbid";
-}
 
 std::string Prefix(const Origin& origin) {
   return origin.file.empty() ? "" : Printable(origin.ToString()) + ": ";

@@ -120,9 +120,7 @@ class CgroupService : public Service {
     });
     if (group_->VersionOf("io") == 1 && writes_to_disk) {
       refusals.UnlessWaived(limits_->io->origin,
-                            Cannot("io",
-                                   "cgroup v1 slows reads and direct writes, but not writes through "
-                                   "the page cache; boot with cgroup v2"),
+                            Cannot("io", std::string(kIoOnV1)),
                             Feature::kIoLimit);
     }
 

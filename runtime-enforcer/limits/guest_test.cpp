@@ -1,16 +1,19 @@
 // What needs a machine of its own: these cases change its cgroups and sysctls and exhaust its
 // memory. They are hidden, and tools/guest runs them by their tags: [v2], [v1] and [systemd].
+#include <algorithm>
 #include <csignal>
-#include <cstdlib>
-#include <filesystem>
+#include <memory>
 
 #include <nlohmann/json.hpp>
 
+#include "runtime-enforcer/limits/testing/guest.h"
 #include "runtime-enforcer/testing/site.h"
 
 namespace cordon::enforcer {
 namespace {
 
+using testing::AsGuestRoot;
+using testing::GuestMode;
 using testing::Has;
 using testing::ProcessResult;
 using testing::Site;
@@ -18,29 +21,15 @@ using testing::Words;
 
 constexpr const char* kEat = "dd if=/dev/zero of=/dev/null count=1 status=none bs=";
 
-std::string Mode() {
-  const char* const mode = std::getenv("CORDON_GUEST");
-  if (mode == nullptr) FAIL("this case may only run under tools/guest");
-  return mode;
-}
-
-std::string AsRoot(const std::string& script) {
-  Mode();
-  const ProcessResult result = testing::Run({"sh", "-ec", "cd /sys/fs/cgroup; " + script});
-  INFO(script << ": " << result.err);
-  REQUIRE(result.status == 0);
-  return result.out;
-}
-
-std::string Leftovers() { return AsRoot("find . -name 'cordon-*'"); }
+std::string Leftovers() { return AsGuestRoot("find . -name 'cordon-*'"); }
 
 // A group that root has delegated to the site's user, in each hierarchy.
 class Delegation {
  public:
   explicit Delegation(const Site& site)
-      : folders_(Mode() == "v1" ? "memory/own cpu,cpuacct/own pids/own blkio/own" : "own") {
-    if (Mode() == "v2") AsRoot("echo +cpu +io +memory +pids >cgroup.subtree_control");
-    AsRoot("mkdir " + folders_ + "; chown -R " + std::to_string(site.user()) + " " + folders_);
+      : folders_(GuestMode() == "v1" ? "memory/own cpu,cpuacct/own pids/own blkio/own" : "own") {
+    if (GuestMode() == "v2") AsGuestRoot("echo +cpu +io +memory +pids >cgroup.subtree_control");
+    AsGuestRoot("mkdir " + folders_ + "; chown -R " + std::to_string(site.user()) + " " + folders_);
   }
   Delegation(const Delegation&) = delete;
   Delegation& operator=(const Delegation&) = delete;
@@ -88,8 +77,7 @@ bool Journalled(const Site& site, const std::string& hit) {
   return std::ranges::count(site.Events({"verdict", "target", "rule"}, "resource"), hit) > 0;
 }
 
-// Pitfall R4.
-TEST_CASE("running out of memory, out of time and into a kill rule are told apart", "[.v1][.v2]") {
+TEST_CASE("R4: out of memory, out of time and a kill rule are told apart", "[.v1][.v2]") {
   const Site site = Site::ForEachUser();
   const Delegation group(site);
   site.Policy("resources { memory 32MiB }\nsyscalls { kill sync }");
@@ -161,10 +149,10 @@ TEST_CASE("cpu and io slow a workload down", "[.v1][.v2]") {
   site.Policy("resources { io 1MiB }\nmounts { write \".\" }");
   CHECK(seconds("if=/dev/zero of=f conv=fsync") > 3);
   CHECK(Used(site, "written_bytes") >= 4 << 20);
-  CHECK(site.Record("/accepted_missing") == (Mode() == "v1" ? R"(["io-limit"])" : "[]"));
+  CHECK(site.Record("/accepted_missing") == (GuestMode() == "v1" ? R"(["io-limit"])" : "[]"));
   CHECK(seconds("if=f of=/dev/null iflag=direct") > 3);
   CHECK(Used(site, "read_bytes") >= 4 << 20);
-  if (Mode() == "v1") CHECK_THAT(site.Run({"true"}).err, Has("not writes through the page cache"));
+  if (GuestMode() == "v1") CHECK_THAT(site.Run({"true"}).err, Has("not writes through the page cache"));
 }
 
 TEST_CASE("a later run sweeps up after a killed monitor, and spares a live one", "[.v1][.v2]") {
@@ -200,27 +188,26 @@ TEST_CASE("the kernel takes the cgroup target's values as they are", "[.v1][.v2]
   std::string script;
   const auto add = [&](const std::string& list, const std::string& prefix) {
     for (const auto& [file, value] : json.at(list).items()) {
-      script += "f=$(ls " + std::string(Mode() == "v1" ? "*/" : "") + "own/" + file + "); echo " +
+      script += "f=$(ls " + std::string(GuestMode() == "v1" ? "*/" : "") + "own/" + file + "); echo " +
                 prefix + value.get<std::string>() + " >$f; cat $f; ";
     }
   };
-  add(Mode(), "");
-  add(Mode() + "_each_disk", "254:0 ");
-  CHECK(AsRoot(script) == (Mode() == "v1"
+  add(GuestMode(), "");
+  add(GuestMode() + "_each_disk", "254:0 ");
+  CHECK(AsGuestRoot(script) == (GuestMode() == "v1"
                                ? "100000\n1000\n67108864\n83886080\n9\n254:0 2097152\n254:0 2097152\n"
                                : "1000 100000\n67108864\n16777216\n9\n"
                                  "254:0 rbps=2097152 wbps=2097152 riops=max wiops=max\n"));
 }
 
-// Pitfall R2.
-TEST_CASE("a delegated group is left as it was found, and a shared one alone", "[.v2]") {
+TEST_CASE("R2: a delegated group is left as it was found, and a shared one alone", "[.v2]") {
   const Site site = Site::ForEachUser();
   const Delegation group(site);
   site.Policy("resources { memory 64MiB; cpu 1 }");
   // The sandbox's cgroup namespace starts at the monitor's leaf.
   CHECK_THAT(group.Shell(site, "cat /proc/self/cgroup").out,
              Catch::Matches("0::/\\.\\./cordon-[0-9a-f]{16}\n"));
-  CHECK(AsRoot("cat own/cgroup.subtree_control; find own -mindepth 1 -type d").empty());
+  CHECK(AsGuestRoot("cat own/cgroup.subtree_control; find own -mindepth 1 -type d").empty());
 
   const auto from_shell = [&](const std::string& first) {
     return Delegation::Start(
@@ -249,7 +236,7 @@ TEST_CASE("a limit that could be left, or is taken away, ends in an error", "[.v
   site.Policy("resources { pids 9 }");
   testing::Process run(site.RunLine({"sh", "-c", "echo up; exec sleep 600"}), site.options);
   REQUIRE(testing::Eventually([&] { return run.OutputSoFar() == "up\n"; }));
-  AsRoot("echo -pids >cgroup.subtree_control");
+  AsGuestRoot("echo -pids >cgroup.subtree_control");
   const ProcessResult result = run.Wait();
   CHECK(result.status == 125);
   CHECK_THAT(result.err, Has("has lost its pids controller"));
@@ -261,14 +248,14 @@ TEST_CASE("systemd gives a scope to root and to an ordinary user", "[.systemd]")
   site.Policy("resources { memory 32MiB; cpu 1; pids 16 }");
   if (!site.is_root()) {
     CHECK_THAT(site.Run({"true"}).err, Has("systemd gave no scope") && Has("enable-linger"));
-    AsRoot("systemctl start user@" + user);
+    AsGuestRoot("systemctl start user@" + user);
   }
   testing::Process run(site.RunLine({"sh", "-c", "echo up; exec sleep 600"}), site.options);
   REQUIRE(testing::Eventually([&] { return run.OutputSoFar() == "up\n"; }));
   CHECK_THAT(testing::Read("/proc/" + std::to_string(run.pid()) + "/cgroup"),
              Has(site.is_root() ? "0::/system.slice/cordon-" : "/user@" + user + ".service/"));
-  AsRoot("systemctl daemon-reload");
-  CHECK(AsRoot("cat $(find . -path '*.scope/cordon-*/pids.max') | sort") == "16\nmax\n");
+  AsGuestRoot("systemctl daemon-reload");
+  CHECK(AsGuestRoot("cat $(find . -path '*.scope/cordon-*/pids.max') | sort") == "16\nmax\n");
   ::kill(run.pid(), SIGKILL);
   run.Wait();
 

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "compiler/policy/feature.h"
@@ -15,6 +16,10 @@
 #include "runtime-enforcer/limits/v2_parent.h"
 
 namespace cordon::enforcer {
+
+inline constexpr std::string_view kIoOnV1 =
+    "cgroup v1 slows reads and direct writes, but not writes through the page cache; boot with "
+    "systemd.unified_cgroup_hierarchy=1 for v2";
 
 // A limit that this host cannot hold.
 struct Shortfall {

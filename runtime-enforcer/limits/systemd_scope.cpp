@@ -1,8 +1,5 @@
 #include "runtime-enforcer/limits/systemd_scope.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 
 #include <array>
@@ -12,6 +9,7 @@
 #include <llvm/Support/Path.h>
 
 #include "runtime-enforcer/limits/cgroup.h"
+#include "runtime-enforcer/limits/child.h"
 #include "runtime-enforcer/limits/own_cgroups.h"
 #include "support/text.h"
 
@@ -21,7 +19,7 @@ namespace {
 constexpr const char* kBusctl = "/usr/bin/busctl";
 constexpr int kPatienceMilliseconds = 20'000;
 
-// The caller's own environment could point a library at a workload's files.
+// All that busctl needs of the environment. Under su or cron, neither is set.
 std::string BusVariable() {
   if (const char* const address = std::getenv("DBUS_SESSION_BUS_ADDRESS"))
     return std::string("DBUS_SESSION_BUS_ADDRESS=") + address;
@@ -37,28 +35,12 @@ llvm::Error Busctl(std::vector<std::string> words) {
   std::string variable = BusVariable();
   const std::array<char*, 2> envp = {variable.data(), nullptr};
 
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return SysError("run", kBusctl);
-  const UniqueFd reader(ends[0]);
-  UniqueFd writer(ends[1]);
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, writer.get(), STDOUT_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, writer.get(), STDERR_FILENO);
-  pid_t child = -1;
-  const int error = ::posix_spawn(&child, kBusctl, &actions, nullptr, argv.data(), envp.data());
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) return SysError("run", kBusctl, error);
-  writer.Reset();
-
-  std::string said;
-  std::array<char, 512> buffer{};
-  for (ssize_t size = 0; (size = ::read(reader.get(), buffer.data(), buffer.size())) > 0;)
-    said.append(buffer.data(), size);
-  int status = 0;
-  if (::waitpid(child, &status, 0) != child) return SysError("wait for", kBusctl);
-  if (status == 0) return llvm::Error::success();
-  return MakeError("busctl says " + Quoted(llvm::StringRef(said).trim()));
+  CORDON_ASSIGN(const ChildResult result, RunInChild([&] {
+                  ::execve(kBusctl, argv.data(), envp.data());
+                  return SysError("run", kBusctl);
+                }));
+  if (result.status == 0) return llvm::Error::success();
+  return MakeError(Printable(result.output));
 }
 
 // The slice that holds `own`, or "". Fails if leaving for it would shed a limit of the caller's.

@@ -1,0 +1,140 @@
+// The hidden cases change the machine's sysctls, so tools/guest runs them, by their tags.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <filesystem>
+
+#include <nlohmann/json.hpp>
+
+#include "runtime-enforcer/limits/testing/guest.h"
+#include "runtime-enforcer/testing/site.h"
+
+namespace cordon::testing {
+namespace {
+
+using nlohmann::json;
+
+json Checks(const ProcessResult& result) {
+  INFO(result.err);
+  const json report = json::parse(result.out);
+  CHECK(report.at("version") == 1);
+  json checks;
+  for (const json& check : report.at("checks")) {
+    CAPTURE(check);
+    CHECK(check.contains("fix") == (check.at("status") != "ok"));
+    checks[check.at("name").get<std::string>()] = check;
+  }
+  return checks;
+}
+
+ProcessResult Doctor(const Site& site) { return site.Cordon({"doctor", "--format", "json"}); }
+
+// Makes a call fail, as a container's filter would.
+void Forbid(uint32_t call) {
+  std::array<sock_filter, 4> code = {{{BPF_LD | BPF_W | BPF_ABS},
+                                      {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, call},
+                                      {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EPERM},
+                                      {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW}}};
+  const sock_fprog program{code.size(), code.data()};
+  ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+}
+
+TEST_CASE("doctor agrees with run, and leaves nothing behind") {
+  const Site site = Site::ForEachUser();
+  const auto listing = [&] { return Run({"find", site.Outside("")}).out; };
+  const std::string before = listing();
+  const ProcessResult result = Doctor(site);
+  CHECK(result.status == 0);
+  CHECK(listing() == before);
+
+  const json checks = Checks(result);
+  for (const char* const name : {"user-namespaces", "seccomp", "landlock", "ptrace", "store",
+                                 "level-namespace", "overlay"}) {
+    CAPTURE(checks.at(name));
+    CHECK(checks.at(name).at("status") == "ok");
+  }
+  for (const auto& [name, rule] : {std::pair{"memory-limit", "memory 16MiB"},
+                                   std::pair{"cpu-limit", "cpu 1"}, {"pids-limit", "pids 4"}}) {
+    site.Policy(std::string("resources { ") + rule + " }");
+    CHECK((site.Run({"true"}).status == 0) == (checks.at(name).at("status") == "ok"));
+  }
+  CHECK_THAT(site.Cordon({"doctor"}).out, Has("\nlandlock         ok       ABI "));
+}
+
+TEST_CASE("doctor notices a mechanism that is there but refused") {
+  Site site = Site::ForEachUser();
+  const auto [name, call] =
+      GENERATE(table<std::string, uint32_t>({{"seccomp", SYS_seccomp},
+                                             {"landlock", SYS_landlock_restrict_self},
+                                             {"ptrace", SYS_ptrace},
+                                             {"user-namespaces", SYS_unshare},
+                                             {"level-namespace", SYS_pivot_root}}));
+  site.options.before_exec = [call = call] { Forbid(call); };
+  const ProcessResult result = Doctor(site);
+  CHECK(result.status == 1);
+  CHECK_THAT(Checks(result).at(name).at("detail").get<std::string>(), Has("not permitted"));
+}
+
+TEST_CASE("doctor names a store that cannot be used, and goes on") {
+  Site site = Site::ForEachUser();
+  site.options.env["CORDON_HOME"] = site.Write("file", "") + "/store";
+  const ProcessResult result = Doctor(site);
+  CHECK(result.status == 1);
+  const json checks = Checks(result);
+  CHECK(checks.at("store").at("fix") == "set CORDON_HOME to a folder of your own");
+  CHECK(checks.at("level-namespace").at("status") == "ok");
+}
+
+// `wrapper` is a command that goes on to execute its arguments.
+void CheckDiagnosis(const Site& site, const std::string& wrapper, const std::string& fix) {
+  site.Policy("");
+  const ProcessResult run = site.Script(wrapper + " \"$0\" run -p p.cordon -- echo ran");
+  CHECK(run.status == 125);
+  CHECK(run.out.empty());
+  CHECK_THAT(run.err, Has(fix) && Has("`isolation process`"));
+  const ProcessResult doctor = site.Script(wrapper + " \"$0\" doctor --format json");
+  CHECK(doctor.status == 1);
+  CHECK_THAT(Checks(doctor).at("level-namespace").at("fix").get<std::string>(), Has(fix));
+}
+
+TEST_CASE("R1: a sysctl that allows too few namespaces is named, and nothing runs") {
+  const Site site = Site::ForEachUser();
+  const auto with = [](const std::string& name, const std::string& value) {
+    return "unshare -r sh -c 'echo " + value + " >/proc/sys/user/" + name + " && exec \"$@\"' sh";
+  };
+  CheckDiagnosis(site, with("max_user_namespaces", "0"), "sysctl user.max_user_namespaces=");
+  CheckDiagnosis(site, with("max_user_namespaces", "1"), "sysctl user.max_user_namespaces");
+  CheckDiagnosis(site, with("max_net_namespaces", "0"), "sysctl user.max_net_namespaces=");
+}
+
+TEST_CASE("R1: Debian's and Ubuntu's switches are named", "[.v2]") {
+  const Site site = Site::ForEachUser();
+  if (site.is_root()) return;
+  AsGuestRoot("echo 0 >/proc/sys/kernel/unprivileged_userns_clone");
+  CheckDiagnosis(site, "", "sysctl kernel.unprivileged_userns_clone=1");
+  // Debian's kernel lacks Ubuntu's switch, so a file stands in for it while the other refuses.
+  AsGuestRoot(
+      "mount -t tmpfs none /proc/sys/kernel; "
+      "echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
+  CheckDiagnosis(site, "", "'" + site.Outside("cordon") + "' a profile with `userns,`");
+  AsGuestRoot("umount /proc/sys/kernel; echo 1 >/proc/sys/kernel/unprivileged_userns_clone");
+}
+
+TEST_CASE("doctor finds the limits that systemd gives", "[.systemd]") {
+  const Site site = Site::ForEachUser();
+  if (!site.is_root()) AsGuestRoot("systemctl start user@" + std::to_string(site.user()));
+  const ProcessResult result = Doctor(site);
+  INFO(result.out);
+  CHECK(result.status == 0);
+  const json checks = Checks(result);
+  CHECK(checks.at("landlock").at("detail") == "ABI 2");
+  CHECK(checks.at("memory-limit").at("detail") == "cgroup v2, through systemd");
+  CHECK(checks.at("io-limit").at("status") == (site.is_root() ? "ok" : "missing"));
+}
+
+}  // namespace
+}  // namespace cordon::testing

@@ -1,0 +1,19 @@
+// What this host can enforce for this user, found by trying.
+#pragma once
+
+#include <string>
+
+#include "runtime-enforcer/doctor/finding.h"
+
+namespace cordon::enforcer {
+
+// The caller must be `cordon` itself, with no other thread or child.
+Findings Examine();
+
+// Whether there is a store and a whole sandbox at level `namespace`.
+bool IsFit(const Findings& findings);
+
+std::string FindingsText(const Findings& findings);
+std::string FindingsJson(const Findings& findings);
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,28 @@
+// What the trial of one mechanism showed.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/error.h"
+
+namespace cordon::enforcer {
+
+struct Finding {
+  enum class Status { kOk, kPartial, kMissing };
+
+  std::string name;
+  Status status = Status::kOk;
+  std::string detail;
+  std::string fix;
+};
+
+using Findings = std::vector<Finding>;
+
+// Cordon's messages end in "; FIX" where they know one. `fix` is for one that does not.
+Finding Missing(std::string name, const std::string& message, std::string fix);
+
+// Missing if `trial` failed, and otherwise fine, with `detail`.
+Finding Judge(std::string name, llvm::Error trial, std::string detail, std::string fix);
+
+}  // namespace cordon::enforcer

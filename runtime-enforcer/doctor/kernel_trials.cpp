@@ -1,0 +1,122 @@
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "runtime-enforcer/doctor/trials.h"
+#include "runtime-enforcer/launch/landlock.h"
+#include "runtime-enforcer/launch/user_namespaces.h"
+#include "runtime-enforcer/limits/cgroup.h"
+#include "runtime-enforcer/limits/child.h"
+#include "runtime-enforcer/supervise/tracer.h"
+
+namespace cordon::enforcer {
+namespace {
+
+llvm::Error Cannot(const std::string& deed) {
+  return MakeError("cannot " + deed + ": " + std::strerror(errno));
+}
+
+// Fails with the errno of the step that was refused. AppArmor lets the first one pass.
+llvm::Error EnterNamespaces() {
+  const std::string user = std::to_string(::geteuid());
+  const std::string group = std::to_string(::getegid());
+  if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) return SysError("unshare", "");
+  CORDON_TRY(WriteControl("/proc/self", "setgroups", "deny"));
+  CORDON_TRY(WriteControl("/proc/self", "uid_map", user + " " + user + " 1"));
+  CORDON_TRY(WriteControl("/proc/self", "gid_map", group + " " + group + " 1"));
+  if (::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
+      ::unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC |
+                CLONE_NEWUTS | CLONE_NEWCGROUP) != 0) {
+    return SysError("unshare", "");
+  }
+  return llvm::Error::success();
+}
+
+// The diagnosis is made out here, where the host's own sysctls and user ids can be seen.
+llvm::Error TryUserNamespaces() {
+  CORDON_ASSIGN(const ChildResult child, RunInChild([]() -> llvm::Error {
+                  ::_exit(llvm::errorToErrorCode(EnterNamespaces()).value());
+                }));
+  if (child.status == 0) return llvm::Error::success();
+  const int error = child.status == 128 + SIGSYS ? EPERM : child.status;
+  return MakeError(std::string("cannot make namespaces: ") + std::strerror(error) +
+                   WhyNoUserNamespaces(error));
+}
+
+llvm::Error TrySeccomp() {
+  std::array<sock_filter, 4> code = {{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                                      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getsid, 0, 1),
+                                      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EDOM),
+                                      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+  const sock_fprog program{code.size(), code.data()};
+  if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+      ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) != 0) {
+    return Cannot("load a filter");
+  }
+  if (::getsid(0) < 0 && errno == EDOM) return llvm::Error::success();
+  return MakeError("a filter was loaded, and did not refuse a call");
+}
+
+llvm::Error TryLandlock() {
+  if (LandlockAbi() == 0) return Cannot("use Landlock");
+  const uint64_t read_folder = 1 << 3;  // LANDLOCK_ACCESS_FS_READ_DIR, granted nowhere.
+  const long ruleset = ::syscall(SYS_landlock_create_ruleset, &read_folder, sizeof read_folder, 0);
+  if (ruleset < 0 || ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+      ::syscall(SYS_landlock_restrict_self, ruleset, 0) != 0) {
+    return Cannot("apply a Landlock ruleset");
+  }
+  if (::open("/", O_RDONLY | O_CLOEXEC) < 0 && errno == EACCES) return llvm::Error::success();
+  return MakeError("a Landlock ruleset was applied, and did not refuse a folder");
+}
+
+llvm::Error TryPtrace() {
+  if (!CanTrace()) {
+    return MakeError(
+        "kernel.yama.ptrace_scope is 3; set it to 1 in /etc/sysctl.d and reboot, or pass "
+        "--accept-missing ptrace");
+  }
+  const pid_t child = ::fork();
+  if (child < 0) return Cannot("start a process");
+  if (child == 0) ::_exit(::pause());
+  llvm::Error result = ::ptrace(PTRACE_SEIZE, child, 0, PTRACE_O_TRACESECCOMP) == 0
+                           ? llvm::Error::success()
+                           : Cannot("trace a child");
+  ::kill(child, SIGKILL);
+  ::waitpid(child, nullptr, 0);
+  return result;
+}
+
+}  // namespace
+
+llvm::Error TryInChild(llvm::function_ref<llvm::Error()> body) {
+  CORDON_ASSIGN(const ChildResult child, RunInChild(body));
+  if (child.status == 0) return llvm::Error::success();
+  if (!child.output.empty()) return MakeError(child.output);
+  return MakeError("the trial ended with status " + std::to_string(child.status));
+}
+
+void TryKernel(Findings& findings) {
+  findings.push_back(Judge("user-namespaces", TryUserNamespaces(), "nested, with mounts",
+                           "boot a kernel with CONFIG_USER_NS"));
+  findings.push_back(Judge("seccomp", TryInChild(TrySeccomp), "a filter refused a call",
+                           "boot a kernel with CONFIG_SECCOMP_FILTER"));
+  findings.push_back(Judge("landlock", TryInChild(TryLandlock),
+                           "ABI " + std::to_string(LandlockAbi()),
+                           "boot Linux 5.13 or later with landlock in its `lsm=` list, and let any "
+                           "container around Cordon make Landlock's calls"));
+  findings.push_back(Judge("ptrace", TryInChild(TryPtrace), "a child was traced",
+                           "set kernel.yama.ptrace_scope to 1 or 0, and run Cordon outside any "
+                           "debugger or sandbox that forbids ptrace"));
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,22 @@
+// Each trial uses a mechanism and looks for its effect. None changes the host or the store.
+#pragma once
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include "runtime-enforcer/doctor/finding.h"
+
+namespace cordon::enforcer {
+
+// User namespaces, seccomp, Landlock and ptrace, each by itself.
+void TryKernel(Findings& findings);
+
+// The store's place, and whole runs of this program with a store of their own beside it.
+void TryRuns(Findings& findings);
+
+// The limits that need a cgroup.
+void TryLimits(Findings& findings);
+
+// The error that `body` returns in a child process, or how that died.
+llvm::Error TryInChild(llvm::function_ref<llvm::Error()> body);
+
+}  // namespace cordon::enforcer

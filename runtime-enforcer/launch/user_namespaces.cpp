@@ -1,0 +1,46 @@
+#include "runtime-enforcer/launch/user_namespaces.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+bool SettingIs(const std::string& name, const std::string& value) {
+  return llvm::expectedToOptional(ReadFile("/proc/sys/" + name, 64)) == value + "\n";
+}
+
+std::string Diagnosis(int error) {
+  if (error == ENOSPC) {
+    for (const std::string kind : {"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"}) {
+      const std::string name = "max_" + kind + "_namespaces";
+      if (SettingIs("user/" + name, "0"))
+        return "a sysctl allows no such namespace; run `sysctl user." + name + "=10000`";
+    }
+    return "this user may make no more namespaces; raise the sysctl user.max_user_namespaces or "
+           "its siblings";
+  }
+  // Neither switch applies to root.
+  if (::geteuid() != 0 && SettingIs("kernel/apparmor_restrict_unprivileged_userns", "1")) {
+    const auto program = llvm::expectedToOptional(RealPath("/proc/self/exe"));
+    return "AppArmor restricts user namespaces here; give " + Quoted(program.getValueOr("cordon")) +
+           " a profile with `userns,`, or run `sysctl "
+           "kernel.apparmor_restrict_unprivileged_userns=0`";
+  }
+  if (::geteuid() != 0 && SettingIs("kernel/unprivileged_userns_clone", "0"))
+    return "user namespaces are off here; run `sysctl kernel.unprivileged_userns_clone=1`";
+  return "a container or chroot around Cordon may forbid user namespaces; let it make them";
+}
+
+}  // namespace
+
+std::string WhyNoUserNamespaces(int error) {
+  if (error != EPERM && error != EACCES && error != ENOSPC) return "";
+  return "; " + Diagnosis(error) + ", or use a policy with `isolation process`";
+}
+
+}  // namespace cordon::enforcer

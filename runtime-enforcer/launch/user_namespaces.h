@@ -1,0 +1,11 @@
+// Why this host refuses user namespaces, for `cordon run` and `cordon doctor` alike.
+#pragma once
+
+#include <string>
+
+namespace cordon::enforcer {
+
+// "; CAUSE; FIX", to follow the text of `error`. Empty for an errno that is no refusal.
+std::string WhyNoUserNamespaces(int error);
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,1 @@
+cordon_bench(soak SOURCES soak_bench.cpp LINK cordon::limits)
