@@ -50,8 +50,8 @@ class Delegation {
     return whole;
   }
 
-  ProcessResult Shell(const Site& site, const std::string& script) const {
-    return Start(site, Alone(site, site.RunLine({"sh", "-c", script})));
+  ProcessResult Shell(const Site& site, const std::string& script, const Words& flags = {}) const {
+    return Start(site, Alone(site, site.RunLine({"sh", "-c", script}, flags)));
   }
 
   static ProcessResult Start(const Site& site, const Words& line) {
@@ -128,6 +128,22 @@ TEST_CASE("a fork storm stays within pids and ends with the run", "[.v1][.v2]") 
   // The kernel counts a refused fork before it takes it back.
   CHECK(Used(site, "peak_pids") == Approx(40).margin(1));
   CHECK(!testing::IsRunning("the-storm"));
+  CHECK(Leftovers().empty());
+}
+
+TEST_CASE("cgroups hold at level process, where the workload cannot change them", "[.v1][.v2]") {
+  const Site site = Site::ForEachUser();
+  const Delegation group(site);
+  site.Write("p.cordon",
+             "policy p extends std.base { isolation process\nresources { memory 32MiB } }");
+  const ProcessResult result = group.Shell(
+      site,
+      "own=$(grep -E '^0:|:memory:' /proc/self/cgroup | cut -d: -f3); cd /sys/fs/cgroup; "
+      "for f in own/cgroup.procs memory/tasks ./$own/memory.max memory/$own/tasks; do "
+      "echo 0 >$f && echo wrote $f; done; exec " +
+          std::string(kEat) + "64M", {"--accept-missing", "pid-namespace"});
+  CHECK(result.out.empty());
+  CHECK(site.Record("/outcome/kind") == "out-of-memory");
   CHECK(Leftovers().empty());
 }
 

@@ -58,6 +58,17 @@ TEST_CASE("a small run is held by this machine's cgroups, or refused with a fix"
   CHECK(Hits(site) == Words{"deny pids p.cordon:2"});
 }
 
+TEST_CASE("output and file-size hold at level process") {
+  const Site site = Site::ForEachUser();
+  site.Write("p.cordon",
+             "policy p extends std.base { isolation process\n"
+             "resources { output 4B; file-size 1KiB } }");
+  CHECK(site.Run({"yes"}).out == "y\ny\n");
+  CHECK(site.Record("/outcome/kind") == "output-limit");
+  CHECK(site.Shell("exec truncate -s 1025 $(mktemp)").status == 128 + SIGXFSZ);
+  CHECK(Hits(site) == Words{"deny file-size p.cordon:2"});
+}
+
 TEST_CASE("a policy without cgroup limits makes no cgroup") {
   const Site site = Site::ForEachUser();
   site.Policy("resources { files 64; output 1MiB; file-size 1MiB; time 1m }");
