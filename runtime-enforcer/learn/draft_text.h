@@ -1,0 +1,25 @@
+// Writes a draft as the body of a policy.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime-enforcer/learn/draft.h"
+
+namespace cordon::learn {
+
+// In quotes, with no param and no wildcard. Empty if a policy cannot spell the text.
+std::optional<std::string> PolicyString(const std::string& text);
+
+struct Style {
+  // The least trusted rules that are granted. The others are comments.
+  Standing granted = Standing::kToReview;
+  // Paths beneath these are written from "." and "~". Either may be empty.
+  std::string current;
+  std::string home;
+};
+
+// Each section that has a rule, after a blank line, and then the notes.
+std::string BodyOf(const Draft& draft, const Style& style);
+
+}  // namespace cordon::learn

@@ -1,0 +1,49 @@
+// What a run tried, as its journal has it. The workload chose the paths and names, so they are
+// data.
+#pragma once
+
+#include <compare>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "audit/store/run_facts.h"
+#include "support/error.h"
+
+namespace cordon::learn {
+
+struct Try {
+  std::string kind;
+  std::string target;
+  std::string verdict;  // Empty for routine probing.
+  std::string reason;
+  std::string rule;
+  std::string program;
+  std::string fix;
+  std::string access;
+  std::string host_path;
+  std::string method;
+  std::string path;
+
+  bool operator<(const Try& other) const;
+};
+
+struct Tries {
+  std::string run;
+  std::string policy_name;
+  std::string policy_digest;
+  std::vector<std::string> observed;
+  std::vector<audit::MountFacts> mounts;
+
+  std::set<Try> refused;
+  std::set<Try> probed;     // Files that programs do without as a rule.
+  std::set<Try> connected;  // Allowed connections.
+  std::set<std::string> programs;
+  bool wrote_overlay = false;  // At `watched`, or perhaps there.
+  bool is_cut = false;         // There were more distinct tries than are kept.
+};
+
+llvm::Expected<Tries> ReadTries(const std::string& journal, const std::string& watched = "");
+
+}  // namespace cordon::learn
