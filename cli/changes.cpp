@@ -9,7 +9,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "audit/journal/json_writer.h"
-#include "audit/review/catalog.h"
+#include "audit/verify/catalog.h"
 #include "cli/commands.h"
 #include "runtime-enforcer/overlay/apply.h"
 #include "runtime-enforcer/overlay/diff.h"

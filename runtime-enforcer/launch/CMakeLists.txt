@@ -21,3 +21,4 @@ cordon_library(launch
   PUBLIC cordon::policy)
 
 cordon_test(launch SOURCES mount_table_test.cpp host_test.cpp LINK cordon::launch)
+cordon_test(library END_TO_END SOURCES library_run_test.cpp LINK cordon::site)

@@ -161,6 +161,35 @@ TEST_CASE("a folder that cannot be listed is covered whole") {
   fs::permissions(site / "w/closed", fs::perms::owner_all);
 }
 
+TEST_CASE("a file behind a closed folder, or past the longest path, is still covered") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/closed/key", "made up\n");
+  const std::string descend = "for i in $(seq 20); do cd -P $(printf %0250d 0); done; ";
+  REQUIRE(site.Script("cd w; for i in $(seq 20); do mkdir $(printf %0250d 0); "
+                      "cd -P $(printf %0250d 0); done; echo made up > a.pem")
+              .status == 0);
+  fs::permissions(site / "w/closed", fs::perms::owner_read);
+  site.Policy(R"(mounts { write "w" at "/w" })");
+  CHECK(site.Shell("cd /w; " + descend + "cat a.pem").out == "made up\n");
+  site.Policy(R"(mounts { write "w" at "/w"; hide "/w/closed/key", "/w/**/*.pem" })");
+  CheckAllFail(site, {"chmod 700 closed; cat closed/key", descend + "cat a.pem"});
+  site.Script("chmod 700 w/closed; rm -rf w");
+}
+
+TEST_CASE("a pattern from `~` covers the caller's own file wherever it is mounted") {
+  const Site site = Site::ForEachUser();
+  site.Write("../home/.ssh/key", "made up\n");
+  site.Write("../home/deep/er/token", "made up\n");
+  site.Write("../home/open", "open\n");
+  site.Write("dotfiles/aws/key", "made up\n");
+  fs::create_directory_symlink(site / "dotfiles/aws", site.Outside("home/.aws"));
+  site.Policy(std::string(GENERATE("", R"(user "agent"; )")) +
+              R"(mounts { read "~" at "/w"; read "dotfiles" at "/d"
+                          hide "~/.ssh", "~/.aws", "~/**/token" })");
+  CheckAllFail(site, {"cat .ssh/key", "cat /d/aws/key", "cat deep/er/token"});
+  CHECK(site.Run({"cat", "/w/open"}).out == "open\n");
+}
+
 TEST_CASE("a rule that names the host's side of a mount is refused, not ignored") {
   const Site site = Site::ForEachUser();
   site.Write("w/.env", "made up\n");

@@ -1,8 +1,13 @@
 // Each mount rule, on the real kernel.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 
+#include <array>
 #include <filesystem>
 
 #include "runtime-enforcer/testing/site.h"
@@ -11,6 +16,26 @@ namespace cordon::testing {
 namespace {
 
 namespace fs = std::filesystem;
+
+UniqueFd Listen(const std::string& path) {
+  UniqueFd server(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
+  REQUIRE(::bind(server.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0);
+  REQUIRE(::listen(server.get(), 1) == 0);
+  REQUIRE(::chmod(address.sun_path, 0777) == 0);
+  return server;
+}
+
+void TakeLandlockAway() {
+  std::array<sock_filter, 4> code = {
+      {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+       BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_landlock_create_ruleset, 0, 1),
+       BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | ENOSYS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)}};
+  const sock_fprog program{code.size(), code.data()};
+  ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+}
 
 TEST_CASE("read, write and tmpfs grant what they say, and nothing else is there") {
   const Site site = Site::ForEachUser();
@@ -154,20 +179,74 @@ TEST_CASE("`file` has its content and `device` works, and neither can be changed
 
 TEST_CASE("F8: a host's socket inside a mount is connectable only by a `socket` rule") {
   const Site site = Site::ForEachUser();
-  const UniqueFd server(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  sockaddr_un address{.sun_family = AF_UNIX};
-  (site / "s").copy(address.sun_path, sizeof address.sun_path - 1);
-  REQUIRE(::bind(server.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0);
-  REQUIRE(::listen(server.get(), 1) == 0);
-  REQUIRE(::chmod(address.sun_path, 0777) == 0);
+  const UniqueFd server = Listen(site / "s");
   const Words connect = {"python3", "-c",
                          "import socket; socket.socket(socket.AF_UNIX).connect('/r/s')"};
   site.Policy(R"(mounts { read "." at "/r"; socket "s" at "/r/s" })");
   CHECK(site.Run(connect).status == 0);
   site.Policy(R"(mounts { read "." at "/r" })");
-  const ProcessResult run = site.Run(connect);
-  if (std::stoi(site.Record("/mechanisms/landlock_abi")) < 9) CORDON_SKIP("needs Landlock ABI 9");
-  CHECK_THAT(run.err, Has("PermissionError"));
+  CHECK_THAT(site.Run(connect).err, Has("PermissionError") || Has("ConnectionRefusedError"));
+}
+
+TEST_CASE("F8: without Landlock's help, the sockets that are there at launch are covered") {
+  Site site = Site::ForEachUser();
+  // One lies deeper than the search goes, and one has a name that the kernel does not know.
+  for (int i = 0; i < 4001; ++i) site.Write("r/" + std::to_string(i), "");
+  site.Write("r/deep/keep", "");
+  const std::array servers = {Listen(site / "r/deep/s"), Listen(site / "r/old"),
+                              Listen(site / "r/granted")};
+  fs::rename(site / "r/old", site / "r/renamed");
+  site.Policy(R"(mounts { read "r" at "/r"; socket "r/granted" at "/r/granted" })");
+  site.options.before_exec = TakeLandlockAway;
+  const ProcessResult run = site.Run({"python3", "-c", R"(
+import socket
+for name in ("deep/s", "renamed", "granted"):
+    print(socket.socket(socket.AF_UNIX).connect_ex("/r/" + name) == 0)
+)"},
+                                     {"--accept-missing", "landlock"});
+  CHECK(run.out == "False\nFalse\nTrue\n");
+  CHECK(site.Record("/mechanisms/landlock_abi") == "0");
+}
+
+TEST_CASE("a planted link does not lead a mount to what another mount withholds") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/fixed/f", "");
+  site.Write("w/open/f", "");
+  fs::create_directory_symlink("fixed", site / "w/out");
+  site.Policy(
+      R"(mounts { write "w" at "/w"; read "w/fixed" at "/w/fixed"; write "w/out" at "/out" })");
+  CHECK_THAT(site.Run({"true"}).err, Has("leads out of the writable mount"));
+  fs::remove(site / "w/out");
+  fs::create_directory_symlink("open", site / "w/out");
+  CHECK(site.Run({"ls", "/out"}).out == "f\n");
+}
+
+TEST_CASE("a tmpfs's size also bounds its empty files") {
+  const Site site = Site::ForEachUser();
+  site.Policy(R"(mounts { tmpfs "/small" size 2MiB })");
+  CHECK(site.Shell("cd /small; seq 3000 | xargs touch 2> /dev/null; ls | wc -l").out == "2047\n");
+}
+
+TEST_CASE("`user` and `hostname` are what programs see") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/keep", "");
+  site.Write("../home/notes", "mine\n");
+  site.Policy(R"(user "agent" id 1234; hostname "box"; workdir "~"
+    mounts { write "w" at "/w"; read "~/notes" })");
+  const ProcessResult run = site.Shell(
+      "id; echo $USER $LOGNAME $HOME ~agent $PWD; cat ~/notes; getent hosts box | xargs; "
+      "touch /w/new; stat -c %U:%G /w/new");
+  CHECK_THAT(run.out,
+             Catch::StartsWith("uid=1234(agent) gid=1234(agent)") &&
+                 Catch::EndsWith("\nagent agent /home/agent /home/agent /home/agent\nmine\n"
+                                 "127.0.0.1 localhost box\nagent:agent\n"));
+  struct stat status;
+  REQUIRE(::stat((site / "w/new").c_str(), &status) == 0);
+  CHECK(status.st_uid == site.user());
+
+  site.Policy(
+      R"(user "root"; env { set USER = "other" }; mounts { file "/etc/group" = "g:x:0:\n" })");
+  CHECK(site.Shell("echo $(id -un) $(id -gn) $USER $HOME").out == "root g other /root\n");
 }
 
 TEST_CASE("R8: neither root nor a granted capability reaches the host or undoes a mount") {

@@ -1,4 +1,4 @@
 cordon_library(learn
   SOURCES draft.cpp draft_text.cpp exposure.cpp learn.cpp round.cpp suggest.cpp tries.cpp
   PUBLIC cordon::store
-  PRIVATE cordon::check cordon::overlay cordon::review)
+  PRIVATE cordon::check cordon::overlay cordon::verify)

@@ -94,8 +94,10 @@ bool Exposure::IsBroad(const std::string& path) const {
 }
 
 bool Exposure::IsSystem(const std::string& path) {
-  return IsWithinAny(RealOrSame(path), {"/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/proc",
-                                        "/run", "/sbin", "/sys", "/usr", "/var/spool"});
+  const std::string real = RealOrSame(path);
+  return !IsWithinAny(real, {"/usr/src", "/usr/local/src"}) &&
+         IsWithinAny(real, {"/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run",
+                            "/sbin", "/sys", "/usr", "/var/spool"});
 }
 
 bool Exposure::IsHomeSetting(const std::string& path) const {

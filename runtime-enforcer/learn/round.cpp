@@ -12,8 +12,8 @@
 
 #include "audit/journal/json_reader.h"
 #include "audit/journal/line_reader.h"
-#include "audit/review/catalog.h"
 #include "audit/store/recorder.h"
+#include "audit/verify/catalog.h"
 #include "runtime-enforcer/launch/host_tree.h"
 #include "runtime-enforcer/overlay/change_set.h"
 #include "runtime-enforcer/supervise/exit_status.h"

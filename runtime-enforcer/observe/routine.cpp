@@ -149,6 +149,18 @@ bool IsNamed(const FileTry& attempt, const std::vector<std::string>& arguments) 
   });
 }
 
+// git removes empty folders upwards until one refuses, and refreshes its index whenever it reads
+// it.
+bool IsGitTidying(const FileTry& attempt, const FileDenial& denial,
+                  const std::vector<std::string>& arguments) {
+  if (attempt.intent == Intent::kRemove && denial.step.kind == MountStep::Kind::kPin)
+    return !IsNamed(attempt, arguments);
+  return denial.reason == Reason::kReadOnly && attempt.path.ends_with("/index.lock") &&
+         std::ranges::any_of(arguments, [](const std::string& word) {
+           return word == "status" || word == "diff" || word == "describe";
+         });
+}
+
 }  // namespace
 
 bool IsCredential(const std::string& path) { return Matches(kCredentials, path.c_str()); }
@@ -157,6 +169,8 @@ bool IsRoutine(const FileTry& attempt, const FileDenial& denial,
                llvm::function_ref<std::vector<std::string>()> arguments) {
   const char* const path = attempt.path.c_str();
   if (Writes(attempt.intent)) {
+    if (Matches("*/git", attempt.program.c_str()) && IsGitTidying(attempt, denial, arguments()))
+      return true;
     return denial.reason != Reason::kHidden && Matches(kOptionalWrites, path) &&
            !IsNamed(attempt, arguments());
   }
