@@ -1,12 +1,12 @@
 // cordon check: the errors and warnings of policy files.
+#include <algorithm>
 #include <cstdio>
 #include <memory>
-
-#include <nlohmann/json.hpp>
+#include <set>
 
 #include "cli/commands.h"
 #include "compiler/check/load.h"
-#include "support/text.h"
+#include "compiler/report/finding_report.h"
 
 namespace cordon::cli {
 namespace {
@@ -14,40 +14,33 @@ namespace {
 struct Arguments {
   std::vector<std::string> files;
   std::string format = "text";
+  bool strict = false;
   LoadOptions load{.keep_required_params = true, .whole_file = true};
 };
 
-std::string AsJson(const std::vector<Diagnostic>& findings, bool ok) {
-  using Json = nlohmann::ordered_json;
-  Json list = Json::array();
-  for (const Diagnostic& finding : findings) {
-    Json item = {{"file", IsUtf8(finding.path) ? finding.path : Printable(finding.path)},
-                 {"line", finding.span.line},
-                 {"column", finding.span.column},
-                 {"severity", SeverityName(finding.severity)},
-                 {"code", finding.code},
-                 {"message", finding.message}};
-    if (!finding.suggestion.empty()) item["suggestion"] = finding.suggestion;
-    list.push_back(std::move(item));
-  }
-  return Json{{"ok", ok}, {"diagnostics", list}}.dump(-1, ' ', false,
-                                                      Json::error_handler_t::replace);
-}
-
 int Check(const Arguments& arguments) {
   int status = kExitOk;
-  std::vector<Diagnostic> findings;
+  report::Findings findings;
+  std::set<std::string> seen;  // Several files may use the same one.
   for (const std::string& file : arguments.files) {
     llvm::Expected<LoadedPolicy> loaded = LoadPolicy(file, arguments.load);
     if (!loaded) {
-      status = Fail(loaded.takeError(), kExitUsage);
+      findings.unreadable.push_back(llvm::toString(loaded.takeError()));
+      status = Fail(MakeError(findings.unreadable.back()), kExitUsage);
       continue;
     }
-    if (loaded->has_errors && status == kExitOk) status = kExitFinding;
+    if (loaded->has_errors || (arguments.strict && !loaded->findings.empty())) {
+      status = std::max(status, kExitFinding);
+    }
     if (arguments.format == "text") std::fputs(loaded->diagnostics.c_str(), stderr);
-    findings.insert(findings.end(), loaded->findings.begin(), loaded->findings.end());
+    for (const Diagnostic& finding : loaded->findings) {
+      if (seen.insert(finding.Render()).second) findings.diagnostics.push_back(finding);
+    }
   }
-  if (arguments.format == "json") std::puts(AsJson(findings, status == kExitOk).c_str());
+  findings.ok = status == kExitOk;
+  if (arguments.format != "text") {
+    std::fputs(report::FormatFindings(findings, arguments.format).c_str(), stdout);
+  }
   return status;
 }
 
@@ -56,9 +49,12 @@ void Declare(Command& root) {
   root.Subcommand("check", "Report the errors and warnings of policy files")
       .Positionals("FILE", arguments->files, "Policy files, or folders of compiled bundles")
       .Required()
-      .Choice("--format", {"text", "json"}, arguments->format, "How to report (default: text)")
+      .Choice("--format", {"text", "json", "sarif", "github"}, arguments->format,
+              "How to report (default: text)")
       .Repeated("--set", "NAME=VALUE", arguments->load.set, "Give a param a value")
       .Option("--name", "POLICY", arguments->load.name, "The main policy, in a file with several")
+      .Repeated("--within", "FILE", arguments->load.within, "Prove the policy within this ceiling")
+      .Flag("--strict", arguments->strict, "Exit 1 on a warning too")
       .Action([arguments] { return Check(*arguments); });
 }
 

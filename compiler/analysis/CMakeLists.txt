@@ -1,8 +1,21 @@
 cordon_library(analysis
   SOURCES
+    compare.cpp
+    compare_host_files.cpp
+    compare_mounts.cpp
+    compare_network.cpp
+    compare_requests.cpp
+    compare_settings.cpp
+    compare_syscalls.cpp
     diagram.cpp
+    file_lints.cpp
     filter_diagram.cpp
+    glob_trie.cpp
+    host_index.cpp
+    network_lints.cpp
+    policy_lints.cpp
     prove.cpp
+    requests.cpp
     rule_diagram.cpp
     syscall_conflicts.cpp
     syscall_lints.cpp

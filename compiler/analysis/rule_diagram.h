@@ -26,6 +26,13 @@ Diagrams::Id MatchDiagram(Diagrams& diagrams, Arch arch, std::span<const Syscall
 // The steps that one whole analysis may take. The default is about a second's work.
 struct StepBudget {
   size_t left = 4'000'000;
+
+  // False if there were not that many.
+  bool Spend(size_t steps) {
+    const bool enough = left >= steps;
+    left = enough ? left - steps : 0;
+    return enough;
+  }
 };
 
 // Runs `work` on fresh diagrams, under one order of bits after another, until it ends without

@@ -13,11 +13,13 @@ cordon_library(check
   SOURCES
     audit_section.cpp
     bundle.cpp
+    ceilings.cpp
     conditions.cpp
     host_pattern.cpp
     identity.cpp
     inherit.cpp
     layer.cpp
+    lints.cpp
     load.cpp
     mount_section.cpp
     network_section.cpp

@@ -33,12 +33,7 @@ std::string Text(const element& object, std::string_view key) {
   return std::string(object[key].get_string().value());
 }
 
-llvm::Error ReadPolicy(const element& root, const std::string& path, Bundle& bundle) {
-  if (Text(root, "format") != "cordon-policy") return Damaged(path, "it is not a compiled policy");
-  const int64_t version = root["version"].get_int64();
-  if (version != kPolicyJsonVersion) {
-    return Damaged(path, "format " + std::to_string(version) + " is not supported by this version");
-  }
+llvm::Error ReadSources(const element& root, const std::string& path, Bundle& bundle) {
   bundle.name = Text(root, "name");
   for (const element source : root["sources"].get_array()) {
     bundle.sources.push_back(
@@ -52,6 +47,20 @@ llvm::Error ReadPolicy(const element& root, const std::string& path, Bundle& bun
                             .origin = {Text(param, "file")}});
   }
   return llvm::Error::success();
+}
+
+llvm::Error ReadPolicy(const element& root, const std::string& path, Bundle& bundle) {
+  if (Text(root, "format") != "cordon-policy") return Damaged(path, "it is not a compiled policy");
+  const int64_t version = root["version"].get_int64();
+  if (version != kPolicyJsonVersion) {
+    return Damaged(path, "format " + std::to_string(version) + " is not supported by this version");
+  }
+  if (root["imposed"].error() != simdjson::NO_SUCH_FIELD) {
+    for (const element ceiling : root["imposed"].get_array()) {
+      CORDON_TRY(ReadSources(ceiling, path, bundle.imposed.emplace_back()));
+    }
+  }
+  return ReadSources(root, path, bundle);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 //   CORDON_UPDATE_GOLDEN=1 BUILD/compiler/check/check_test '[golden]'
 //
 // A file is loaded as `cordon check` does, or as `cordon run` does if it starts with "# run".
+// After "# host" it is loaded as on a host that permits only the waiver of `ptrace`.
 #include <cstdlib>
 #include <filesystem>
 #include <set>
@@ -45,6 +46,10 @@ std::vector<std::string> BareLines(const std::string& path) {
 
 LoadedPolicy Load(const std::string& path) {
   const std::vector<std::string> lines = BareLines(path);
+  if (lines.front() == "# host") {
+    return LoadPolicyText(path, llvm::join(lines, "\n"),
+                          {.permitted_waivers = std::vector<std::string>{"ptrace"}});
+  }
   const bool check = lines.front() != "# run";
   return LoadPolicyText(path, llvm::join(lines, "\n"),
                         {.keep_required_params = check, .whole_file = check});

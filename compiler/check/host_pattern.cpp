@@ -91,8 +91,19 @@ bool LooksLikeIpv4(StringRef text) {
           (last.consume_front_insensitive("0x") && std::ranges::all_of(last, llvm::isHexDigit)));
 }
 
+// Taking a URL for its host would grant more than its path says.
+std::string AdviceForUrl(StringRef url) {
+  const auto [scheme, rest] = url.split("://");
+  const auto [host, path] = rest.split('/');
+  std::string port = scheme.equals_insensitive("http") ? ":80" : ":443";
+  if (host.substr(host.find(']') + 1).contains(':') || !scheme.startswith_insensitive("http"))
+    port = "";
+  return "write it without a scheme, as " + Quoted(host.str() + port) +
+         (path.empty() ? "" : ", with the path in an HTTP block");
+}
+
 llvm::Expected<HostPattern> ParseHost(StringRef text) {
-  if (text.contains("://")) return MakeError("write it without a scheme, as in 'example.com:443'");
+  if (text.contains("://")) return MakeError(AdviceForUrl(text));
   HostPattern pattern;
   StringRef host = text.count(':') > 1 ? text : text.split(':').first;
   StringRef ports = text.drop_front(host.size());

@@ -6,8 +6,6 @@
 #include <map>
 #include <set>
 
-#include "compiler/analysis/syscall_conflicts.h"
-#include "compiler/analysis/syscall_lints.h"
 #include "support/text.h"
 
 namespace cordon::check {
@@ -48,6 +46,7 @@ void AddRules(const Layer& layer, uint32_t member, Policy& policy) {
   Append(layer.network.secrets, member, policy.network.secrets);
   Append(layer.network.published, member, policy.network.published);
   Append(layer.alerts, member, policy.audit.alerts);
+  Append(layer.waivers, member, policy.waivers);
   for (HostRule host : layer.network.hosts) {
     host.origin.policy = member;
     if (host.http) {
@@ -108,34 +107,6 @@ void CheckSecrets(const SourceSet& sources, const Policy& policy, Diagnostics& d
   }
 }
 
-void CheckCapabilities(const SourceSet& sources, const Policy& policy, Diagnostics& diags) {
-  std::map<std::string_view, const Origin*> denied;  // By the most distant ancestor.
-  for (const CapabilityRule& rule : policy.capabilities) {
-    if (!rule.allow) denied[rule.name] = &rule.origin;
-  }
-  for (const CapabilityRule& rule : policy.capabilities) {
-    const auto deny = denied.find(rule.name);
-    // A child that takes back what a parent allows does so on purpose.
-    if (!rule.allow || deny == denied.end() ||
-        Overrides(policy.lineage, *deny->second, rule.origin)) {
-      continue;
-    }
-    diags.Report(sources.SpanOf(rule.origin), Diag::kIdleCapability,
-                 {Quoted(rule.name), sources.Where(*deny->second)});
-  }
-}
-
-void CheckSyscalls(const SourceSet& sources, const Policy& policy, Diagnostics& diags) {
-  for (const SyscallFinding& finding : FindSyscallConflicts(policy)) {
-    diags.Report(sources.SpanOf(finding.origin),
-                 finding.IsError() ? Diag::kErrnoConflict : Diag::kIdleAllow, {finding.message});
-  }
-  constexpr std::array kLintDiagnostics = {Diag::kNeverMatches, Diag::kUnfiltered, Diag::kIoUring};
-  for (const SyscallLint& lint : FindSyscallLints(policy.syscalls)) {
-    diags.Report(sources.SpanOf(lint.origin), kLintDiagnostics[static_cast<size_t>(lint.kind)]);
-  }
-}
-
 }  // namespace
 
 std::vector<size_t> Lineage(const SourceSet& sources, size_t policy) {
@@ -158,8 +129,6 @@ Policy Inherit(const SourceSet& sources, const std::vector<Layer>& layers, size_
     diags.Report(sources.SpanOf(merged.limits.swap->origin), Diag::kSwapWithoutMemory);
   }
   CheckSecrets(sources, merged, diags);
-  CheckCapabilities(sources, merged, diags);
-  CheckSyscalls(sources, merged, diags);
   return merged;
 }
 

@@ -5,6 +5,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include "compiler/check/lints.h"
 #include "compiler/check/numbers.h"
 #include "support/text.h"
 
@@ -116,9 +117,6 @@ void CheckEnvRule(const ast::Statement& rule, const Scope& scope, Layer& layer) 
 
 Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& syscall_budget) {
   Layer layer;
-  if (const ast::Statement* const ceilings = policy.Option("within")) {
-    scope.diags.Report(ceilings->verb.span, Diag::kUnsupported, {"'within'"});
-  }
   for (const ast::Statement& statement : policy.body) {
     const std::string& verb = statement.verb.text;
     if (verb == "isolation") {
@@ -131,6 +129,8 @@ Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& sysca
       CheckHostname(statement, scope, layer);
     } else if (verb == "root") {
       CheckRoot(statement, scope, layer);
+    } else if (verb == "waive") {
+      CheckWaiver(statement, scope, layer);
     } else if (!statement.has_body) {  // The braces of a reserved statement are not kept.
       scope.diags.Report(statement.verb.span, Diag::kUnsupported, {Quoted(verb)});
     }

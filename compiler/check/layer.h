@@ -28,6 +28,7 @@ struct Layer {
   std::vector<Cover> covers;
   NetworkRules network;
   std::vector<AlertRule> alerts;
+  std::vector<Waiver> waivers;
   std::vector<Choice> choices;
 
   size_t RuleCount() const {

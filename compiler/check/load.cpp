@@ -1,11 +1,16 @@
 // The order of checking: read and parse the files, bind params, check each policy's own rules,
-// merge them with their parents', and analyse the result.
+// merge them with their parents', analyse the result, and prove it within its ceilings.
 #include "compiler/check/load.h"
 
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <map>
+
 #include "compiler/check/bundle.h"
+#include "compiler/check/ceilings.h"
 #include "compiler/check/inherit.h"
+#include "compiler/check/lints.h"
 #include "compiler/check/params.h"
 #include "compiler/check/test_block.h"
 #include "support/files.h"
@@ -38,68 +43,203 @@ llvm::Expected<std::optional<size_t>> Choose(const SourceSet& sources, const Loa
     chosen = 0;
   } else {
     diags.Report(sources.policies()[1].name().span,
-                 options.whole_file ? Diag::kNoMainYet : Diag::kNoMain);
+                 options.whole_file || options.with_tests ? Diag::kNoMainYet : Diag::kNoMain);
   }
   return chosen;
 }
 
-// Merges each other policy of the main file with its parents, for the diagnostics alone.
-void CheckOthers(const SourceSet& sources, const std::vector<Layer>& layers,
-                 std::optional<size_t> chosen, Diagnostics& diags) {
-  constexpr size_t kMaxMergedRules = 250'000;
-  size_t merged = 0;
-  for (size_t i = 0; i < layers.size() && sources.policies()[i].file == 0; ++i) {
-    if (i == chosen) continue;
-    for (const size_t member : Lineage(sources, i)) merged += layers[member].RuleCount();
-    if (merged > kMaxMergedRules) {
-      diags.Report(sources.policies()[i].name().span, Diag::kLimit,
-                   {"the policies of this file inherit too many rules",
-                    std::to_string(kMaxMergedRules) + " in all"});
-      return;
+class Checker {
+ public:
+  Checker(const SourceSet& sources, const LoadOptions& options, std::vector<Scope> scopes,
+          std::vector<Ceiling> imposed, Diagnostics& diags)
+      : sources_(sources),
+        declared_(sources.policies()),
+        options_(options),
+        scopes_(std::move(scopes)),
+        imposed_(std::move(imposed)),
+        diags_(diags) {}
+
+  llvm::Error Run(std::optional<size_t> chosen, LoadedPolicy& loaded) {
+    layers_ = CheckLayers(scopes_, [](size_t) { return true; });
+    if (chosen) CORDON_TRY(RefuseSettingCeilings(*chosen));
+    CheckTests(chosen, loaded.tests);
+    for (size_t i = 0; options_.whole_file && i < declared_.size() && declared_[i].file == 0; ++i) {
+      if (i != chosen && Afford(i)) Build(i, /*impose=*/!chosen);
     }
-    Inherit(sources, layers, i, diags);
+    if (!chosen) return llvm::Error::success();
+    loaded.policy = Build(*chosen, /*impose=*/true);
+    AddSources(*loaded.policy);
+    for (const size_t member : Lineage(sources_, *chosen)) {
+      if (!options_.keep_required_params) ReportUnsetParams(scopes_[declared_[member].file]);
+    }
+    return llvm::Error::success();
   }
-}
 
-llvm::Expected<std::optional<Policy>> Check(const SourceSet& sources, const LoadOptions& options,
-                                            const Bundle* bundle, Diagnostics& diags) {
-  CORDON_ASSIGN(const std::optional<size_t> chosen, Choose(sources, options, diags));
-  CORDON_ASSIGN(const std::vector<Scope> scopes, BindParams(sources, options, bundle, diags));
-  const std::vector<DeclaredPolicy>& declared = sources.policies();
-  std::vector<Layer> layers;
-  layers.reserve(declared.size());
-  size_t syscall_budget = kMaxSyscallRules;
-  for (const DeclaredPolicy& policy : declared) {
-    layers.push_back(CheckLayer(*policy.statement, scopes[policy.file], syscall_budget));
-  }
-  CheckTests(sources, scopes.front(), options.whole_file);
+ private:
+  static constexpr size_t kMaxMergedRules = 250'000;
 
-  if (options.whole_file) CheckOthers(sources, layers, chosen, diags);
-  if (!chosen) return std::nullopt;
-  Policy policy = Inherit(sources, layers, *chosen, diags);
-  for (const size_t member : Lineage(sources, *chosen)) {
-    if (!options.keep_required_params) ReportUnsetParams(scopes[declared[member].file]);
+  std::vector<Layer> CheckLayers(const std::vector<Scope>& scopes,
+                                 llvm::function_ref<bool(size_t)> wanted) const {
+    std::vector<Layer> layers(declared_.size());
+    size_t syscall_budget = kMaxSyscallRules;
+    for (size_t i = 0; i < layers.size(); ++i) {
+      if (!wanted(i)) continue;
+      layers[i] = CheckLayer(*declared_[i].statement, scopes[declared_[i].file], syscall_budget);
+    }
+    return layers;
   }
-  for (const Source& file : sources.files()) policy.sources.push_back(file.content);
-  for (const Scope& scope : scopes) {
-    for (const auto& [name, param] : scope.params) policy.params.push_back(param.param);
+
+  // Counts the rules of a policy other than the chosen one, each time that they are gone through.
+  bool Afford(size_t policy) {
+    if (merged_rules_ > kMaxMergedRules) return false;
+    for (const size_t member : Lineage(sources_, policy)) {
+      merged_rules_ += 1 + layers_[member].RuleCount();
+    }
+    if (merged_rules_ <= kMaxMergedRules) return true;
+    diags_.Report(declared_[policy].name().span, Diag::kLimit,
+                  {"the policies of this file inherit too many rules",
+                   std::to_string(kMaxMergedRules) + " in all"});
+    return false;
   }
-  return policy;
+
+  Policy Merge(size_t index, const std::vector<Layer>& layers, const std::vector<Scope>& scopes) {
+    Policy policy = Inherit(sources_, layers, index, diags_);
+    for (const Scope& scope : scopes) {
+      for (const auto& [name, param] : scope.params) policy.params.push_back(param.param);
+    }
+    return policy;
+  }
+
+  void AddSources(Policy& policy) const {
+    for (const Source& file : sources_.files()) policy.sources.push_back(file.content);
+  }
+
+  Policy Build(size_t index, bool impose) {
+    Policy policy = Merge(index, layers_, scopes_);
+    ReportLints(sources_, policy, options_, diags_);
+    for (const auto& [ceiling, span] : CeilingsOf(sources_, index)) {
+      if (!Afford(ceiling) || (!policy.ceilings.empty() && !Afford(index))) break;
+      policy.ceilings.push_back({CeilingPolicy(ceiling), scopes_[span.file].OriginOf(span)});
+    }
+    if (impose) policy.ceilings.insert(policy.ceilings.end(), imposed_.begin(), imposed_.end());
+    // A rule that was left out for a mistake would make a false counterexample.
+    if (diags_.error_count() == ceiling_errors_) {
+      ProveWithin(sources_, policy, !options_.keep_required_params, diags_);
+      ceiling_errors_ = diags_.error_count();
+    }
+    return policy;
+  }
+
+  // A ceiling is checked again, with each param at its default.
+  std::shared_ptr<const Policy> CeilingPolicy(size_t index) {
+    std::shared_ptr<const Policy>& ceiling = ceilings_[index];
+    if (ceiling) return ceiling;
+    const std::vector<size_t> members = Lineage(sources_, index);
+    const auto has_params = [&](size_t i) { return !scopes_[declared_[i].file].params.empty(); };
+    if (std::ranges::none_of(members, has_params)) {
+      return ceiling = std::make_shared<Policy>(Merge(index, layers_, scopes_));
+    }
+    std::vector<Scope> scopes = scopes_;
+    for (Scope& scope : scopes) {
+      scope.of_ceiling = true;
+      for (auto& [name, entry] : scope.params) entry.param.value = entry.fallback;
+    }
+    const auto is_member = [&](size_t i) { return std::ranges::count(members, i) > 0; };
+    return ceiling = std::make_shared<Policy>(Merge(index, CheckLayers(scopes, is_member), scopes));
+  }
+
+  // Such a --set would do nothing.
+  llvm::Error RefuseSettingCeilings(size_t chosen) const {
+    const auto declares = [&](size_t policy, const std::string& name) {
+      return std::ranges::any_of(Lineage(sources_, policy), [&](size_t member) {
+        return scopes_[declared_[member].file].params.contains(name);
+      });
+    };
+    for (const std::string& assignment : options_.set) {
+      const std::string name = assignment.substr(0, assignment.find('='));
+      if (declares(chosen, name)) continue;
+      for (const NamedCeiling& ceiling : CeilingsOf(sources_, chosen)) {
+        if (!declares(ceiling.policy, name)) continue;
+        return MakeError("--set: the param " + Quoted(name) + " belongs to the ceiling " +
+                         Quoted(declared_[ceiling.policy].name().text) +
+                         ", and what a ceiling bounds cannot set its params");
+      }
+    }
+    return llvm::Error::success();
+  }
+
+  void CheckTests(std::optional<size_t> chosen, std::vector<PolicyTest>& tests) {
+    std::map<size_t, std::shared_ptr<const Policy>> subjects;
+    for (const ast::Statement& statement : sources_.files().front().syntax.statements) {
+      if (statement.verb.text != "test") continue;
+      PolicyTest test = CheckTest(statement, scopes_.front(), options_.with_tests);
+      const ast::Statement* const named = statement.Option("for");
+      const auto subject = named != nullptr ? sources_.Find(named->words.front(), 0) : chosen;
+      if (named == nullptr && !subject) diags_.Report(statement.verb.span, Diag::kNoSubject);
+      if (!subject || !options_.with_tests) continue;
+      if (!subjects.contains(*subject) && (subject == chosen || Afford(*subject))) {
+        subjects[*subject] = std::make_shared<Policy>(Merge(*subject, layers_, scopes_));
+      }
+      test.subject = subjects[*subject];
+      tests.push_back(std::move(test));
+    }
+  }
+
+  const SourceSet& sources_;
+  const std::vector<DeclaredPolicy>& declared_;
+  const LoadOptions& options_;
+  std::vector<Scope> scopes_;
+  std::vector<Ceiling> imposed_;
+  Diagnostics& diags_;
+  std::vector<Layer> layers_;
+  std::map<size_t, std::shared_ptr<const Policy>> ceilings_;
+  size_t merged_rules_ = 0;
+  size_t ceiling_errors_ = 0;
+};
+
+llvm::Expected<LoadedPolicy> LoadBundle(const Bundle& bundle, LoadOptions options);
+
+// The ceilings of `within` and of a bundle. If one has errors, they are `loaded`'s.
+llvm::Expected<std::vector<Ceiling>> LoadImposed(const LoadOptions& options, const Bundle* bundle,
+                                                 LoadedPolicy& loaded) {
+  std::vector<Ceiling> imposed;
+  const auto add = [&](llvm::Expected<LoadedPolicy> ceiling) -> llvm::Error {
+    if (!ceiling) return ceiling.takeError();
+    std::ranges::copy(ceiling->host_files, std::back_inserter(loaded.ceiling_files));
+    if (ceiling->policy) {
+      imposed.push_back({std::make_shared<Policy>(std::move(*ceiling->policy))});
+      return llvm::Error::success();
+    }
+    loaded.has_errors = true;
+    std::ranges::copy(ceiling->findings, std::back_inserter(loaded.findings));
+    return llvm::Error::success();
+  };
+  const LoadOptions own{.keep_required_params = true, .as_ceiling = true};
+  for (const Bundle& each :
+       bundle != nullptr ? std::span(bundle->imposed) : std::span<const Bundle>()) {
+    CORDON_TRY(add(LoadBundle(each, own)));
+  }
+  for (const std::string& path : options.within) CORDON_TRY(add(LoadPolicy(path, own)));
+  return imposed;
 }
 
 llvm::Expected<LoadedPolicy> Load(const std::string& path, std::string_view bytes,
                                   const LoadOptions& options, const Bundle* bundle) {
-  if (!options.within.empty() || options.permitted_waivers) {
-    return MakeError("ceilings and waivers are not supported by this version");
-  }
   Diagnostics diags;
   SourceSet sources(diags, bundle != nullptr ? &bundle->sources : nullptr, options);
   LoadedPolicy loaded;
+  CORDON_ASSIGN(std::vector<Ceiling> imposed, LoadImposed(options, bundle, loaded));
   if (sources.Load(path, bytes)) {
-    CORDON_ASSIGN(loaded.policy, Check(sources, options, bundle, diags));
+    CORDON_ASSIGN(const std::optional<size_t> chosen, Choose(sources, options, diags));
+    CORDON_ASSIGN(std::vector<Scope> scopes, BindParams(sources, options, bundle, diags));
+    CORDON_TRY(Checker(sources, options, std::move(scopes), std::move(imposed), diags)
+                   .Run(chosen, loaded));
   }
-  loaded.has_errors = diags.error_count() > 0;
-  if (loaded.has_errors) loaded.policy.reset();
+  loaded.has_errors = loaded.has_errors || diags.error_count() > 0;
+  if (loaded.has_errors) {
+    loaded.policy.reset();
+    loaded.tests.clear();
+  }
   for (const Source& file : sources.files()) {
     if (!file.content.builtin) loaded.host_files.push_back(file.path);
   }
@@ -107,12 +247,18 @@ llvm::Expected<LoadedPolicy> Load(const std::string& path, std::string_view byte
     loaded.host_files = bundle->host_files;
     loaded.manifest_sha256 = bundle->manifest_sha256;
   }
-  loaded.findings = diags.Sorted();
+  std::ranges::copy(loaded.ceiling_files, std::back_inserter(loaded.host_files));
+  std::ranges::copy(diags.Sorted(), std::back_inserter(loaded.findings));
   for (const Diagnostic& finding : loaded.findings) loaded.diagnostics += finding.Render();
   if (diags.omitted() > 0) {
     loaded.diagnostics += std::to_string(diags.omitted()) + " more are not shown\n";
   }
   return loaded;
+}
+
+llvm::Expected<LoadedPolicy> LoadBundle(const Bundle& bundle, LoadOptions options) {
+  options.name = bundle.name;
+  return Load(bundle.sources.front().name, bundle.sources.front().text, options, &bundle);
 }
 
 }  // namespace
@@ -130,9 +276,7 @@ llvm::Expected<LoadedPolicy> LoadPolicy(const std::string& path, const LoadOptio
     return MakeError("--name: the bundle " + Quoted(path) + " was compiled from the policy " +
                      Quoted(bundle.name) + ", not " + Quoted(options.name));
   }
-  LoadOptions fixed = options;
-  fixed.name = bundle.name;
-  return Load(bundle.sources.front().name, bundle.sources.front().text, fixed, &bundle);
+  return LoadBundle(bundle, options);
 }
 
 LoadedPolicy LoadPolicyText(const std::string& name, std::string_view text,

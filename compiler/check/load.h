@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/policy/expectation.h"
+#include "compiler/policy/file_evaluate.h"
 #include "compiler/policy/policy.h"
 #include "compiler/syntax/diagnostics.h"
 #include "support/error.h"
@@ -23,15 +24,20 @@ struct StdPolicy {
 
 std::span<const StdPolicy> StandardLibrary();
 
+// What `waive` takes.
+std::span<const std::string_view> LintNames();
+
 struct LoadOptions {
-  std::string name;              // Which policy of the file. Empty for its only or main one.
-  std::vector<std::string> set;  // "K=V"
+  std::string name;                 // Which policy of the file. Empty for its only or main one.
+  std::vector<std::string> set;     // "K=V"
+  bool ignore_unknown_set = false;  // For `cordon diff`, where only one side may have a param.
   // For a policy that is not about to run: a required param may stay unset, and `under` is judged
   // by the text of the paths, not by this host's files.
   bool keep_required_params = false;
-  // For `cordon check`: analyses each policy of the file, needs no main one, and warns of tests.
+  // For `cordon check`: analyses each policy of the file with every lint, and needs no main one.
   bool whole_file = false;
-  bool with_tests = false;
+  bool with_tests = false;  // For `cordon test`, which needs no main policy either.
+  bool as_ceiling = false;  // A param that a rule uses must have a value.
   // Reads the main file and each `use`d one, in place of the file system: for an editor's unsaved
   // text, or a revision in git. It gets the path that would have been opened.
   std::function<llvm::Expected<std::string>(const std::string& path)> read_file;
@@ -52,7 +58,7 @@ struct LoadedPolicy {
   bool has_errors = false;
   std::vector<std::string> ceiling_files;  // Those of `host_files` that were read for `within`.
   std::string manifest_sha256;             // Empty unless the policy is a bundle.
-  std::vector<PolicyTest> tests;           // The main file's, with `whole_file` or `with_tests`.
+  std::vector<PolicyTest> tests;           // The main file's, with `with_tests`.
 };
 
 // `path` is a policy file or a bundle's folder. An Error is unreadable input or wrong usage.
@@ -61,5 +67,14 @@ llvm::Expected<LoadedPolicy> LoadPolicy(const std::string& path, const LoadOptio
 // As if the file `name` held `text`. Wrong usage is rendered among the diagnostics.
 LoadedPolicy LoadPolicyText(const std::string& name, std::string_view text,
                             const LoadOptions& options = {});
+
+// What `cordon explain` is asked: "read" and a path, "http", a method and a URL, and so on.
+llvm::Expected<Attempt> ParseAttempt(const std::string& verb,
+                                     const std::vector<std::string>& words);
+
+// Loading a policy to run it has compared its paths with its ceilings' once, links resolved. This
+// does so again for the sources that are really being mounted.
+llvm::Error CheckCeilingsAtLaunch(const Policy& policy, const Places& places,
+                                  const FileView::Resolver& mounted);
 
 }  // namespace cordon

@@ -79,12 +79,15 @@ TEST_CASE("a file sees its own params, and the policies of the files that it use
   CHECK_THAT(diagnostics, Has("unknown param 'p'"));
 }
 
-TEST_CASE("a file that is used in a circle, or under two names, counts once") {
+TEST_CASE("a file that is used under two names counts once, and a circle is refused") {
   const Scratch scratch;
-  scratch.Write("d/lib.cordon", R"(use "main.cordon"; policy lib { mounts { read "/a" } })");
+  scratch.Write("d/lib.cordon", R"(policy lib { mounts { read "/a" } })");
   const std::string main = scratch.Write(
       "d/main.cordon", R"(use "lib.cordon"; use "../d/lib.cordon"; policy p extends lib {})");
   CHECK(Accepted(main).mounts.size() == 1);
+  scratch.Write("d/lib.cordon", R"(use "main.cordon"; policy lib {})");
+  CHECK_THAT(Must(LoadPolicy(main, {})).diagnostics,
+             Catch::Contains("'main.cordon' uses 'lib.cordon' uses 'main.cordon'"));
 }
 
 TEST_CASE("F1: a path that is not a policy is an error") {

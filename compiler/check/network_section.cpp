@@ -16,6 +16,29 @@ constexpr std::array<std::string_view, 7> kMethods = {"GET",   "HEAD",   "POST",
                                                       "PATCH", "DELETE", "OPTIONS"};
 constexpr uint64_t kMaxPort = 65535;
 
+constexpr std::array<std::string_view, 5> kFramingHeaders = {
+    "host", "content-length", "transfer-encoding", "connection", "upgrade"};
+
+// Or why it would not match what it seems to.
+std::string_view WhyNoRequestMatches(llvm::StringRef glob) {
+  if (glob.contains("//")) return "requests are matched with repeated slashes merged";
+  for (const llvm::StringRef segment : llvm::split(glob, '/')) {
+    for (size_t at = 0; at < segment.size() && segment != "**"; ++at) {
+      const llvm::StringRef rest = segment.drop_front(at);
+      if (rest.startswith("\\")) ++at;
+      if (rest.startswith("**")) return "'**' stands for whole segments, as in '/a/**/b'";
+      if (rest.startswith("[") || (rest.startswith("{") && !segment.take_front(at).endswith("$"))) {
+        return "'*' and '**' are the only wildcards; a backslash makes '[' or '{' literal";
+      }
+      if (rest.startswith("%") &&
+          (rest.size() < 3 || !llvm::all_of(rest.substr(1, 2), llvm::isHexDigit))) {
+        return "'%' starts an escape such as '%20'";
+      }
+    }
+  }
+  return {};
+}
+
 std::optional<std::string> CheckRequestPath(const ast::String& string, const Scope& scope) {
   const std::optional<Expansion> path = scope.Expand(string);
   if (!path) return std::nullopt;
@@ -28,6 +51,9 @@ std::optional<std::string> CheckRequestPath(const ast::String& string, const Sco
   } else if (llvm::any_of(llvm::split(text, '/'),
                           [](llvm::StringRef name) { return name == "." || name == ".."; })) {
     why = "requests are matched without '.' and '..'";
+  } else if (const std::string_view unmatchable = WhyNoRequestMatches(path->glob);
+             !unmatchable.empty()) {
+    why = unmatchable;
   } else {
     return path->glob;
   }
@@ -88,6 +114,10 @@ void CheckSecret(const ast::Statement& rule, const Scope& scope, Layer& layer) {
     secret.header = header->text;
     if (!header->pending && (secret.header.empty() || !std::ranges::all_of(secret.header, valid))) {
       scope.diags.Report(option->strings.front().span, Diag::kBadHeader, {Quoted(secret.header)});
+    } else if (llvm::is_contained(kFramingHeaders, llvm::StringRef(secret.header).lower())) {
+      scope.diags.Report(option->strings.front().span, Diag::kBadValue,
+                         {"header", Quoted(secret.header),
+                          "it says where a request goes or ends, so it cannot hold a secret"});
     }
   }
   layer.network.secrets.push_back(std::move(secret));

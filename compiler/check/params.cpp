@@ -33,7 +33,8 @@ void Declare(const ast::Statement& statement, Scope& scope) {
   if (under != nullptr && IsConstant(*under, scope.diags)) {
     param.under = scope.PathOf(under->strings.front());
   }
-  const auto [entry, added] = scope.params.emplace(name.text, Scope::Declared{param, name.span});
+  const auto [entry, added] =
+      scope.params.emplace(name.text, Scope::Declared{param, name.span, param.value});
   if (added) return;
   const ast::Span& first = entry->second.span;
   scope.diags.Report(name.span, Diag::kRedeclared,
@@ -123,6 +124,7 @@ llvm::Expected<std::vector<Scope>> BindParams(const SourceSet& sources, const Lo
   size_t count = 0;
   for (const Source& source : sources.files()) {
     Scope& scope = scopes.emplace_back(Scope{diags, source.content.name, expanded});
+    scope.of_ceiling = options.as_ceiling;
     for (const ast::Statement& statement : source.syntax.statements) {
       if (statement.verb.text != "param") continue;
       if (++count > kMaxParams) {
@@ -147,6 +149,8 @@ llvm::Expected<std::vector<Scope>> BindParams(const SourceSet& sources, const Lo
     if (given.emplace(name, value).first->second != value) {
       return MakeError("--set: the param " + Quoted(name) + " is given two different values");
     }
+    const auto declares = [&](const Scope& scope) { return scope.params.contains(name); };
+    if (options.ignore_unknown_set && std::ranges::none_of(scopes, declares)) continue;
     CORDON_TRY(Set(name, value, bundle, scopes));
   }
   for (const Scope& scope : scopes) {

@@ -93,6 +93,7 @@ std::optional<Expansion> Scope::Expand(const ast::String& string) const {
         continue;
       }
       if (!found->second.param.value) {
+        if (of_ceiling) diags.Report(part.span, Diag::kCeilingParam, {Quoted(part.text)});
         result.pending = true;
         result.text += "${" + part.text + "}";
         result.glob += "${" + part.text + "}";

@@ -32,6 +32,7 @@ struct Scope {
   struct Declared {
     Param param;
     ast::Span span;
+    std::optional<std::string> fallback;
   };
 
   Diagnostics& diags;
@@ -39,6 +40,7 @@ struct Scope {
   // Bytes that params and lists have multiplied the text into so far. All files share it.
   std::shared_ptr<size_t> expanded;
   std::map<std::string, Declared> params;
+  bool of_ceiling = false;  // Nothing can give a required param its value.
 
   Origin OriginOf(const ast::Span& span) const { return {file, span.line, span.column}; }
 

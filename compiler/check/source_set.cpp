@@ -54,8 +54,11 @@ bool SourceSet::Load(const std::string& path, std::string_view bytes) {
   Add({SourceName(path.substr(path.find_last_of('/') + 1)), NormalizeText(bytes)}, path);
   // Each step may add files.
   for (size_t file = 0; file < files_.size(); ++file) Declare(file);
-  if (complete_) LinkParents();
-  return complete_;
+  if (complete_) RefuseUseCycles();
+  if (!complete_) return false;
+  LinkParents();
+  LinkCeilings();
+  return true;
 }
 
 void SourceSet::Add(SourceFile content, const std::string& path) {
@@ -79,7 +82,8 @@ void SourceSet::Declare(size_t file) {
   };
   // One file can be reached under two names. Its policies count once.
   const size_t original = std::ranges::find_if(files_, same_text) - files_.begin();
-  if (original != file) files_[file].uses.insert(original);
+  if (original != file)
+    files_[file].uses.try_emplace(original, ast::Span{static_cast<uint32_t>(file)});
   // The standard library's own files can be checked where they lie.
   const bool may_be_std =
       source.content.builtin || std::ranges::count(kStd, source.content.text, &StdPolicy::text) > 0;
@@ -114,8 +118,8 @@ void SourceSet::Declare(size_t file) {
       main = mark;
     }
     policies_.push_back({&statement, file});
-    if (const ast::Statement* const parents = statement.Option("extends")) {
-      for (const ast::Word& parent : parents->words) AddStd(parent.text);
+    for (const ast::Statement& others : statement.options) {
+      for (const ast::Word& other : others.words) AddStd(other.text);
     }
   }
 }
@@ -156,7 +160,7 @@ void SourceSet::Use(size_t file, const ast::String& target) {
       Add({name, NormalizeText(*bytes)}, path);
     }
   }
-  files_[file].uses.insert(*FileNamed(name));
+  files_[file].uses.try_emplace(*FileNamed(name), target.span);
 }
 
 void SourceSet::AddStd(const std::string& name) {
@@ -184,8 +188,8 @@ std::optional<size_t> SourceSet::Find(const ast::Word& name, size_t file) const 
   for (std::vector<size_t> todo = {file}; !todo.empty();) {
     const size_t next = todo.back();
     todo.pop_back();
-    const std::set<size_t>& uses = files_[next].uses;
-    if (visible.insert(next).second) todo.insert(todo.end(), uses.begin(), uses.end());
+    if (!visible.insert(next).second) continue;
+    for (const auto& [used, span] : files_[next].uses) todo.push_back(used);
   }
   std::vector<std::string_view> names;
   for (size_t i = 0; i < policies_.size(); ++i) {
@@ -202,6 +206,43 @@ std::optional<size_t> SourceSet::Find(const ast::Word& name, size_t file) const 
                IsStd(name.text) ? "in the standard library, expected " + QuotedChoices(std_names)
                                 : "a policy in another file needs a 'use' line");
   return std::nullopt;
+}
+
+void SourceSet::RefuseUseCycles() {
+  std::vector<bool> visited(files_.size());
+  std::vector<size_t> chain;
+  const std::function<void(size_t)> visit = [&](size_t file) {
+    if (visited[file]) return;
+    visited[file] = true;
+    chain.push_back(file);
+    for (const auto& [used, span] : files_[file].uses) {
+      std::string cycle;
+      for (auto member = std::ranges::find(chain, used); member != chain.end(); ++member) {
+        cycle += Quoted(files_[*member].content.name) + " uses ";
+      }
+      if (!cycle.empty()) {
+        diags_.Report(span, Diag::kUseCycle, {cycle + Quoted(files_[used].content.name)});
+      }
+      visit(used);
+    }
+    chain.pop_back();
+  };
+  visit(0);
+}
+
+void SourceSet::LinkCeilings() {
+  for (size_t index = 0; index < policies_.size(); ++index) {
+    DeclaredPolicy& policy = policies_[index];
+    const ast::Statement* const ceilings = policy.statement->Option("within");
+    if (ceilings == nullptr) continue;
+    std::set<std::string_view> named;
+    for (const ast::Word& name : ceilings->words) {
+      if (!named.insert(name.text).second) continue;
+      const std::optional<size_t> ceiling = Find(name, policy.file);
+      if (ceiling == index) diags_.Report(name.span, Diag::kOwnCeiling);
+      if (ceiling) policy.ceilings.emplace_back(*ceiling, name.span);
+    }
+  }
 }
 
 void SourceSet::LinkParents() {
@@ -235,6 +276,13 @@ void SourceSet::LinkParents() {
 
 ast::Span SourceSet::SpanOf(const Origin& origin) const {
   return {static_cast<uint32_t>(FileNamed(origin.file).value_or(0)), origin.line, origin.column};
+}
+
+ast::Span SourceSet::OwnSpanOf(const Origin& origin, const Policy& policy) const {
+  const ast::Span span = SpanOf(origin);
+  if (!origin.file.empty() && !files_[span.file].content.builtin) return span;
+  const auto is_it = [&](const DeclaredPolicy& each) { return each.name().text == policy.name; };
+  return std::ranges::find_if(policies_, is_it)->name().span;
 }
 
 std::string SourceSet::Where(const Origin& origin) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -21,13 +22,14 @@ struct Source {
   SourceFile content;
   std::string path;  // As typed, or beside the path of the file that uses it.
   ast::File syntax;
-  std::set<size_t> uses;
+  std::map<size_t, ast::Span> uses;
 };
 
 struct DeclaredPolicy {
   const ast::Statement* statement;
   size_t file;
   std::vector<size_t> parents;  // Without unknown ones, and without those that close a cycle.
+  std::vector<std::pair<size_t, ast::Span>> ceilings;
 
   const ast::Word& name() const { return statement->words.front(); }
 };
@@ -48,6 +50,8 @@ class SourceSet {
   std::optional<size_t> Find(const ast::Word& name, size_t file) const;
 
   ast::Span SpanOf(const Origin& origin) const;
+  // The same, but `policy`'s name for a default, or for a rule of the standard library.
+  ast::Span OwnSpanOf(const Origin& origin, const Policy& policy) const;
   std::string Where(const Origin& origin) const;
 
  private:
@@ -56,7 +60,9 @@ class SourceSet {
   void Use(size_t file, const ast::String& target);
   void AddStd(const std::string& name);
   std::optional<size_t> FileNamed(std::string_view name) const;
+  void RefuseUseCycles();
   void LinkParents();
+  void LinkCeilings();
 
   Diagnostics& diags_;
   const std::vector<SourceFile>* embedded_;

@@ -123,9 +123,6 @@ void CheckSyscallRule(const ast::Statement& rule, const Scope& scope, Layer& lay
     condition = std::make_shared<const Condition>(std::move(*checked));
   }
   for (size_t i = 0; verdict_known && i < syscalls.size(); ++i) {
-    if (syscalls[i] == "clone3" && verdict.action == Action::kDeny && verdict.error != ENOSYS) {
-      scope.diags.Report(words[i]->span, Diag::kClone3Errno);
-    }
     layer.syscalls.push_back(
         {std::string(syscalls[i]), verdict, condition, scope.OriginOf(words[i]->span)});
   }

@@ -1,12 +1,11 @@
 #pragma once
 
 #include "compiler/check/scope.h"
-#include "compiler/check/source_set.h"
+#include "compiler/policy/expectation.h"
 
 namespace cordon::check {
 
-// Checks the names, paths and hosts in the main file's `test` blocks. It does not run them, and
-// says so if `warn`.
-void CheckTests(const SourceSet& sources, const Scope& scope, bool warn);
+// The result lacks its subject. With `to_run`, a param that is still required is an error.
+PolicyTest CheckTest(const ast::Statement& test, const Scope& scope, bool to_run);
 
 }  // namespace cordon::check

@@ -29,6 +29,16 @@ bool Holds(const Condition& condition, Arch arch, std::string_view syscall,
 
 }  // namespace
 
+std::string VerdictText(const Verdict& verdict) {
+  std::string text(ActionName(verdict.action));
+  if (verdict.action != Action::kDeny) return text;
+  if (verdict.error != EPERM) {
+    const std::optional<std::string_view> name = ErrnoName(verdict.error);
+    text += " with " + (name ? std::string(*name) : std::to_string(verdict.error));
+  }
+  return verdict.quiet ? text + " quiet" : text;
+}
+
 bool Compare(uint64_t left, Comparison comparison, uint64_t right) {
   switch (comparison) {
     case Comparison::kEq:

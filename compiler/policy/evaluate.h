@@ -23,6 +23,9 @@ struct Decision {
   const SyscallRule* rule = nullptr;  // For kRule and kGuard.
 };
 
+// "allow", or "deny with EACCES quiet". It leaves out EPERM.
+std::string VerdictText(const Verdict& verdict);
+
 // Unsigned. kIn compares with one of its values.
 bool Compare(uint64_t left, Comparison comparison, uint64_t right);
 

@@ -64,6 +64,8 @@ Path WithoutUnknowns(const Policy& policy, Path path, const Origin& origin, bool
   return {Path::Base::kRoot, name + path.rest.substr(end)};
 }
 
+bool IsBuiltIn(const Origin& origin) { return origin.file.starts_with("std/"); }
+
 Rights RightsOf(const Mount& mount) {
   if (mount.kind == MountKind::kDevice) return RightOf(Access::kDevice);
   if (mount.kind == MountKind::kSocket) return RightOf(Access::kSocket);
@@ -123,17 +125,45 @@ std::string Places::Absolute(const Path& path) const {
   return Moved(path.rest, "", path.base == Path::Base::kRoot ? "/" : start);
 }
 
-FileView::FileView(const Policy& policy, const Places& places, const Resolver& resolve) {
-  if (policy.root) root_ = policy.root->origin;
-  for (const Mount& mount : policy.mounts) {
-    const auto place = [&](const Path& path) {
-      return places.Absolute(WithoutUnknowns(policy, path, mount.origin, /*is_glob=*/false));
+bool Pattern::Searches(const Entry& entry) const {
+  return !sparing || (entry.rights & kWrite) != 0 || entry.mount->kind == MountKind::kOverlay ||
+         (kind == Cover::Kind::kHide && !entry.is_system);
+}
+
+std::string Pattern::LiteralStart() const {
+  std::string start;
+  for (const NameGlob& name : glob) {
+    const std::optional<std::string> literal = name.Literal();
+    if (!literal) break;
+    start += "/" + *literal;
+  }
+  return start;
+}
+
+FileView::FileView(const Policy& policy, const Places& places, const Resolver& resolve)
+    : host_(places), inside_(places) {
+  if (policy.user) {
+    const std::string& name = policy.user->value.name;
+    inside_.home = name == "root" ? "/root" : "/home/" + name;
+  }
+  if (policy.workdir) workdir_ = policy.workdir->value;
+  AddMounts(policy, resolve);
+  AddCovers(policy);
+}
+
+void FileView::AddMounts(const Policy& policy, const Resolver& resolve) {
+  const auto add = [&](const Mount& mount, bool is_system) {
+    const auto known = [&](const Path& path) {
+      return WithoutUnknowns(policy, path, mount.origin, /*is_glob=*/false);
     };
-    Entry entry{&mount, "", place(mount.target), RightsOf(mount)};
-    if (mount.kind != MountKind::kTmpfs && mount.kind != MountKind::kFile) {
-      entry.source = place(mount.source);
+    Entry entry{&mount, "", inside_.Absolute(known(mount.target)), RightsOf(mount), is_system};
+    const bool names_user =
+        policy.user && is_system && (entry.target == "/etc/passwd" || entry.target == "/etc/group");
+    if (policy.root && is_system && !names_user && &mount != root_.get()) return;
+    if (mount.kind != MountKind::kTmpfs && mount.kind != MountKind::kFile && !names_user) {
+      entry.source = host_.Absolute(known(mount.source));
       std::optional<std::string> real = resolve ? resolve(mount, entry.source) : entry.source;
-      if (!real) continue;
+      if (!real) return;
       entry.source = std::move(*real);
     }
     // Targets that differ as written can meet once `~` and `.` are known.
@@ -141,22 +171,55 @@ FileView::FileView(const Policy& policy, const Places& places, const Resolver& r
     if (!added && Overrides(policy.lineage, mount.origin, other->second.mount->origin)) {
       other->second = entry;
     }
+  };
+  for (const Mount& mount : policy.mounts) {
+    add(mount, IsBuiltIn(mount.origin) && mount.kind == MountKind::kRead &&
+                   mount.source.base == Path::Base::kRoot && mount.source == mount.target);
   }
-  const Places escaped{EscapeGlob(places.home), EscapeGlob(places.cwd)};
+  if (!policy.root) return;
+  root_ = std::make_shared<Mount>(
+      Mount{.source = policy.root->value.path, .origin = policy.root->origin});
+  add(*root_, /*is_system=*/true);
+}
+
+void FileView::AddCovers(const Policy& policy) {
+  std::vector<Pattern> on_host;
   for (const Cover& cover : policy.covers) {
-    std::optional<PathGlob> glob = ParsePathGlob(
-        escaped.Absolute(WithoutUnknowns(policy, cover.pattern, cover.origin, /*is_glob=*/true)));
-    CORDON_CHECK(glob.has_value(), "patterns were checked");
-    patterns_.push_back({cover.kind, std::move(*glob), cover.origin});
+    const Path path = WithoutUnknowns(policy, cover.pattern, cover.origin, /*is_glob=*/true);
+    const auto parse = [&](const Places& places) {
+      std::optional<PathGlob> glob =
+          ParsePathGlob(Places{EscapeGlob(places.home), EscapeGlob(places.cwd)}.Absolute(path));
+      CORDON_CHECK(glob.has_value(), "patterns were checked");
+      return std::move(*glob);
+    };
+    const bool is_std = IsBuiltIn(cover.origin);
+    const bool deep = path.rest.find("**") != std::string::npos;
+    patterns_.push_back({cover.kind, parse(inside_), cover.origin, false, is_std && deep});
+    if (cover.pattern.base == Path::Base::kHome || (is_std && !path.rest.starts_with("**"))) {
+      on_host.push_back({cover.kind, parse(host_), cover.origin, /*on_host=*/true});
+    }
   }
+  std::ranges::move(on_host, std::back_inserter(patterns_));
 }
 
 void FileView::CoverOnHost(const std::string& host_path, Pattern rest) {
-  // No path has a NUL, so the workload cannot name this target.
-  const std::string name = '\0' + std::to_string(patterns_.size());
-  entries_["/" + name] = {nullptr, host_path, "/" + name};
-  rest.glob.insert(rest.glob.begin(), NameGlob{name, {name.begin(), name.end()}});
+  const PathGlob start = *ParsePathGlob(EscapeGlob(host_path));
+  rest.glob.insert(rest.glob.begin(), start.begin(), start.end());
+  rest.on_host = true;
   patterns_.push_back(std::move(rest));
+}
+
+std::string FileView::Inside(const Path& path) const {
+  std::string start = workdir_ ? inside_.Absolute(*workdir_) : "/";
+  size_t closest = 0;
+  for (const auto& [target, entry] : entries_) {
+    if (workdir_ || entry.source.size() <= closest || !IsWithin(host_.cwd, entry.source)) continue;
+    const std::string seen = Moved(host_.cwd, entry.source, target);
+    if (entry.mount == root_.get() || Providing(seen) != &entry) continue;
+    closest = entry.source.size();
+    start = seen;
+  }
+  return Places{inside_.home, start}.Absolute(path);
 }
 
 const FileView::Entry* FileView::Providing(std::string_view path) const {
@@ -176,9 +239,12 @@ std::optional<std::string> FileView::HostPathOf(std::string_view path) const {
   return Moved(path, entry->target, entry->source);
 }
 
-const Pattern* FileView::CoverAtOrAbove(std::string_view path) const {
+// With no `entry`, `path` is the host's.
+const Pattern* FileView::CoverAtOrAbove(std::string_view path, const Entry* entry) const {
   const Pattern* strongest = nullptr;
   for (const Pattern& pattern : patterns_) {
+    if (pattern.on_host != (entry == nullptr) || (entry != nullptr && !pattern.Searches(*entry)))
+      continue;
     if (llvm::is_contained(MatchedDepths(pattern.glob, path), true)) {
       strongest = Stronger(strongest, &pattern);
     }
@@ -187,7 +253,7 @@ const Pattern* FileView::CoverAtOrAbove(std::string_view path) const {
 }
 
 const Pattern* FileView::CoverOfHostFile(std::string_view host_path) const {
-  const Pattern* strongest = nullptr;
+  const Pattern* strongest = CoverAtOrAbove(host_path, nullptr);
   for (const auto& [target, entry] : entries_) {
     if (entry.source.empty() || !IsWithin(host_path, entry.source)) continue;
     // A pattern finds only what this mount shows, which ends where another mount lies over it.
@@ -195,7 +261,7 @@ const Pattern* FileView::CoverOfHostFile(std::string_view host_path) const {
     while (seen != target && Providing(seen) != &entry) {
       seen.resize(std::max<size_t>(seen.rfind('/'), 1));
     }
-    strongest = Stronger(strongest, CoverAtOrAbove(seen));
+    strongest = Stronger(strongest, CoverAtOrAbove(seen, &entry));
   }
   return strongest;
 }
@@ -206,12 +272,12 @@ FileDecision FileView::DecideUnmounted(Access access, std::string_view path) con
     return {access == Access::kRead || access == Access::kWrite, Reason::kBuiltIn};
   }
   if (path == "/dev" || holds("/proc")) return {access == Access::kRead, Reason::kBuiltIn};
-  if (root_ && !holds("/dev")) return Judge(access, kRead | kExecute, *root_, CoverAtOrAbove(path));
   const bool on_the_way = path == "/" || std::ranges::any_of(entries_, [&](const auto& entry) {
                             return IsWithin(entry.first, path);
                           });
   if (!on_the_way) return {};
-  const Pattern* const cover = CoverAtOrAbove(path);
+  const Entry folder{.rights = kWrite};
+  const Pattern* const cover = CoverAtOrAbove(path, &folder);
   if (cover != nullptr && cover->kind == Cover::Kind::kHide) return Judge(access, 0, {}, cover);
   return {access == Access::kRead, Reason::kBuiltIn};
 }
@@ -224,7 +290,7 @@ FileDecision FileView::Decide(Access access, std::string_view path) const {
   if (!is_folder && path != entry->target) return {};
   // Covers hold what exists at launch, and a tmpfs is empty then.
   const std::optional<std::string> on_host = HostPathOf(path);
-  const Pattern* cover = on_host ? CoverOfHostFile(*on_host) : CoverAtOrAbove(entry->target);
+  const Pattern* cover = on_host ? CoverOfHostFile(*on_host) : CoverAtOrAbove(entry->target, entry);
   Rights rights = entry->rights;
   if (mount.kind == MountKind::kOverlay) rights |= kWrite;
   if (mount.kind == MountKind::kDevice) {
@@ -238,7 +304,7 @@ FileDecision FileView::Decide(Access access, std::string_view path) const {
 FileDecision FileView::DecideOnHost(Access access, std::string_view host_path) const {
   FileDecision decision;
   for (const auto& [target, entry] : entries_) {
-    if (entry.mount == nullptr || entry.source.empty() || !IsWithin(host_path, entry.source) ||
+    if (entry.source.empty() || !IsWithin(host_path, entry.source) ||
         ((entry.rights & kRead) == 0 && host_path != entry.source) ||
         Providing(Moved(host_path, entry.source, target)) != &entry) {
       continue;

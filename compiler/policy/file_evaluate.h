@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -57,15 +58,22 @@ std::string_view ReasonText(FileDecision::Reason reason);  // "not mounted"
 class FileView {
  public:
   struct Entry {
-    const Mount* mount = nullptr;  // Null for one that only carries a cover to the host's side.
-    std::string source;            // Empty for what the sandbox makes itself.
+    const Mount* mount = nullptr;
+    std::string source;  // Empty for what the sandbox makes itself.
     std::string target;
-    Rights rights = 0;  // Over the host's files, or else over the sandbox's own.
+    Rights rights = 0;       // Over the host's files, or else over the sandbox's own.
+    bool is_system = false;  // The `root`, or what it would stand in for.
   };
   struct Pattern {
     Cover::Kind kind;
     PathGlob glob;  // From the root.
     Origin origin;
+    bool on_host = false;  // It names the host's files, wherever the sandbox sees them.
+    bool sparing = false;  // The standard library's `**`, which searches only some mounts.
+
+    bool Searches(const Entry& entry) const;
+    // The path before the first wildcard. Empty for the root.
+    std::string LiteralStart() const;
   };
   // Given a mount and its absolute source, what is really mounted. Empty if nothing is.
   using Resolver = std::function<std::optional<std::string>(const Mount&, const std::string&)>;
@@ -80,20 +88,30 @@ class FileView {
   // Covers what matches `rest` beneath a host path, wherever the sandbox sees it.
   void CoverOnHost(const std::string& host_path, Pattern rest);
 
+  // A path as the workload sees it: `~` is its home, and a relative one starts where it does.
+  std::string Inside(const Path& path) const;
+
   // The mount with the longest target that holds `path`, or null.
   const Entry* Providing(std::string_view path) const;
   // Empty for what the sandbox makes itself.
   std::optional<std::string> HostPathOf(std::string_view path) const;
 
   const std::map<std::string, Entry, std::less<>>& entries() const { return entries_; }
+  // One for each of the policy's covers, and then those on the host's side.
   const std::vector<Pattern>& patterns() const { return patterns_; }
 
  private:
-  const Pattern* CoverAtOrAbove(std::string_view path) const;
+  const Pattern* CoverAtOrAbove(std::string_view path, const Entry* entry) const;
   const Pattern* CoverOfHostFile(std::string_view host_path) const;
   FileDecision DecideUnmounted(Access access, std::string_view path) const;
 
-  std::optional<Origin> root_;
+  void AddMounts(const Policy& policy, const Resolver& resolve);
+  void AddCovers(const Policy& policy);
+
+  Places host_;
+  Places inside_;
+  std::optional<Path> workdir_;
+  std::shared_ptr<const Mount> root_;
   std::map<std::string, Entry, std::less<>> entries_;  // By target.
   std::vector<Pattern> patterns_;
 };

@@ -100,11 +100,28 @@ class Writer {
       List("lineage", policy.lineage);
       List("sources", policy.sources);
       List("params", policy.params);
+      Imposed(policy.ceilings);
       json_.Key("rules").Object([&] { Rules(policy); });
     });
   }
 
  private:
+  // The other ceilings are among the policy's own sources.
+  void Imposed(const std::vector<Ceiling>& ceilings) {
+    const auto is_imposed = [](const Ceiling& ceiling) { return ceiling.origin.file.empty(); };
+    if (std::ranges::none_of(ceilings, is_imposed)) return;
+    json_.Key("imposed").Array([&] {
+      for (const Ceiling& ceiling : ceilings) {
+        if (!is_imposed(ceiling)) continue;
+        json_.Object([&] {
+          Text("name", ceiling.policy->name);
+          List("sources", ceiling.policy->sources);
+          List("params", ceiling.policy->params);
+        });
+      }
+    });
+  }
+
   void Rules(const Policy& policy) {
     Single("isolation", policy.isolation,
            [&](Isolation level) { Text("value", IsolationName(level)); });
@@ -146,6 +163,8 @@ class Writer {
       List("alerts", policy.audit.alerts);
       List("checkpoints", policy.audit.checkpoint_sinks);
     });
+    List("waivers", policy.waivers);
+    List("ceilings", policy.ceilings);
   }
 
   void Identity(const Policy& policy) {
@@ -292,6 +311,13 @@ class Writer {
     Text("name", rule.name);
     if (rule.value) Text("value", *rule.value);
   }
+
+  void Fields(const Waiver& waiver) {
+    Text("lint", waiver.lint);
+    Text("reason", waiver.reason);
+  }
+
+  void Fields(const Ceiling& ceiling) { Text("name", ceiling.policy->name); }
 
   void Fields(const AlertRule& alert) {
     Text("name", alert.name);

@@ -1,0 +1,124 @@
+#include "compiler/analysis/compare.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "compiler/analysis/compare_sections.h"
+#include "support/text.h"
+
+namespace cordon {
+namespace compare {
+
+std::string StringText(std::string_view text) {
+  std::string shown = "\"";
+  for (const char c : Printable(text)) shown += c == '"' ? "\\\"" : std::string(1, c);
+  return shown + '"';
+}
+
+std::string SizeText(uint64_t bytes) {
+  constexpr std::array<std::pair<uint64_t, const char*>, 8> kUnits = {{{1ULL << 40, "TiB"},
+                                                                       {1'000'000'000'000, "TB"},
+                                                                       {1 << 30, "GiB"},
+                                                                       {1'000'000'000, "GB"},
+                                                                       {1 << 20, "MiB"},
+                                                                       {1'000'000, "MB"},
+                                                                       {1 << 10, "KiB"},
+                                                                       {1'000, "KB"}}};
+  for (const auto& [factor, name] : kUnits) {
+    if (bytes >= factor && bytes % factor == 0) return std::to_string(bytes / factor) + name;
+  }
+  return std::to_string(bytes) + "B";
+}
+
+Difference Undecided(std::string_view section, const std::string& what, const Origin& before,
+                     const Origin& after) {
+  return {.section = section,
+          .example = what,
+          .before = {"undecided", before},
+          .after = {"undecided", after},
+          .note = "the rules are too complex to compare; simplify them",
+          .proved = false};
+}
+
+}  // namespace compare
+
+namespace {
+
+using namespace compare;
+
+std::string AsIs(const std::string& path) { return path; }
+
+Differences OnlyWider(Differences differences) {
+  std::erase_if(differences, [](const Difference& each) { return each.effect != Effect::kWider; });
+  return differences;
+}
+
+// As far as the path exists.
+std::string Resolved(const std::string& path) {
+  std::error_code error;
+  std::string real = std::filesystem::weakly_canonical(path, error);
+  if (real.size() > 1 && real.ends_with('/')) real.pop_back();
+  return error ? path : real;
+}
+
+// A `..` after a link leads elsewhere than its text says, so this starts from the path as written.
+std::string ResolvedSource(const Mount& mount, const Places& places) {
+  return Resolved(Resolved(places.Absolute({mount.source.base}) + "/" + mount.source.rest));
+}
+
+// A cover holds what a link leads to. Only links before a pattern's first wildcard are followed.
+void FollowLinksInCovers(FileView& view) {
+  for (FileView::Pattern pattern : std::vector(view.patterns())) {
+    const std::string start = pattern.LiteralStart();
+    if (start.empty()) continue;
+    const std::optional<std::string> on_host = pattern.on_host ? start : view.HostPathOf(start);
+    if (!on_host) continue;
+    const std::string real = Resolved(*on_host);
+    if (real == *on_host) continue;
+    pattern.glob.erase(pattern.glob.begin(), pattern.glob.begin() + std::ranges::count(start, '/'));
+    view.CoverOnHost(real, std::move(pattern));
+  }
+}
+
+}  // namespace
+
+Differences ComparePolicies(const Policy& before, const Policy& after) {
+  Differences differences;
+  CompareSettings(before, after, differences);
+  CompareSyscalls(before.syscalls, after.syscalls, Purpose::kReview, differences);
+  ReviewFiles(before, after, differences);
+  CompareNetwork(before.network, after.network, Purpose::kReview, differences);
+  return differences;
+}
+
+Differences FindExcess(const Policy& ceiling, const Policy& policy, const Places& places) {
+  Differences differences;
+  CompareSettings(ceiling, policy, differences);
+  CompareSyscalls(ceiling.syscalls, policy.syscalls, Purpose::kCeiling, differences);
+  const FileView most(ceiling, places);
+  const FileView view(policy, places);
+  CompareHostFiles(most, view, AsIs, differences);
+  BoundTmpfs(most, view, differences);
+  CompareNetwork(ceiling.network, policy.network, Purpose::kCeiling, differences);
+  return OnlyWider(std::move(differences));
+}
+
+Differences FindExcessOnHost(const Policy& ceiling, const Policy& policy, const Places& places,
+                             const FileView::Resolver& mounted) {
+  const FileView::Resolver resolve = [&](const Mount& mount, const std::string& /*source*/) {
+    return ResolvedSource(mount, places);
+  };
+  FileView most(ceiling, places, resolve);
+  FileView view(policy, places, mounted ? mounted : resolve);
+  FollowLinksInCovers(most);
+  FollowLinksInCovers(view);
+  Differences differences;
+  CompareHostFiles(most, view, AsIs, differences);
+  for (Difference& difference : differences) {
+    if (difference.proved) difference.note = "once symbolic links are resolved";
+  }
+  return OnlyWider(std::move(differences));
+}
+
+}  // namespace cordon

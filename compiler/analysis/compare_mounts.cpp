@@ -1,0 +1,253 @@
+// A review does not know where `~` and `.` will be. It compares the host's files with the two apart
+// from everything else, and then looks for more that is granted where they usually are.
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "compiler/analysis/compare_sections.h"
+#include "support/files.h"
+
+namespace cordon::compare {
+namespace {
+
+using Entry = FileView::Entry;
+
+// Deep enough for a path's `..` to stay inside.
+constexpr int kDepthApart = 8;
+
+std::string Apart(char mark) {
+  std::string path;
+  for (int depth = 0; depth < kDepthApart; ++depth) path += {'/', '\x01', mark};
+  return path;
+}
+
+std::string ShowApart(const std::string& path) {
+  if (!path.starts_with("/\x01") || path.size() < 3) return path;
+  const std::string start = path.substr(2, 1);
+  const std::string rest = std::filesystem::path(path).lexically_relative(Apart(path[2]));
+  return rest == "." ? start : start + "/" + rest;
+}
+
+std::string AsIs(const std::string& path) { return path; }
+
+// The rules that already have a part in a difference.
+class Blamed {
+ public:
+  void Add(std::span<const Difference> differences) {
+    for (const Difference& each : differences) {
+      before_.emplace(each.effect, KeyOf(each.before.origin));
+      after_.emplace(each.effect, KeyOf(each.after.origin));
+    }
+  }
+  bool Before(Effect effect, const Origin& origin) const {
+    return before_.contains({effect, KeyOf(origin)});
+  }
+  bool After(Effect effect, const Origin& origin) const {
+    return after_.contains({effect, KeyOf(origin)});
+  }
+
+ private:
+  std::set<std::pair<Effect, OriginKey>> before_;
+  std::set<std::pair<Effect, OriginKey>> after_;
+};
+
+// Whether some rule names a path that does not start at the root.
+bool DependsOnPlaces(const Policy& policy) {
+  const auto floats = [](const Path& path) { return path.base != Path::Base::kRoot; };
+  return std::ranges::any_of(policy.mounts, floats, &Mount::source) ||
+         std::ranges::any_of(policy.mounts, floats, &Mount::target) ||
+         std::ranges::any_of(policy.covers, floats, &Cover::pattern);
+}
+
+void AddWiderAt(const Places& places, const Policy& before, const Policy& after, Blamed& blamed,
+                Differences& into) {
+  Differences found;
+  CompareHostFiles({before, places}, {after, places}, AsIs, found);
+  std::erase_if(found, [&](const Difference& each) {
+    return each.effect != Effect::kWider || blamed.After(Effect::kWider, each.after.origin);
+  });
+  blamed.Add(found);
+  for (Difference& difference : found) {
+    if (difference.proved) {
+      difference.note = "where ~ is " + places.home + " and . is " + places.cwd;
+    }
+    into.push_back(std::move(difference));
+  }
+}
+
+// A cover that lies over none of the host's files here is meant for some other arrangement of
+// `~`, `.` and params. So it must not be lost.
+void AddLostCovers(const Policy& before, const Policy& after, const Places& apart,
+                   Differences& into) {
+  const FileView old_view(before, apart);
+  std::set<std::string_view> holders;  // Each folder with a host's file at or beneath it.
+  for (const auto& [target, entry] : old_view.entries()) {
+    for (std::string_view path = target; !entry.source.empty() && !path.empty();
+         path = path.substr(0, path.rfind('/'))) {
+      holders.insert(path);
+    }
+  }
+  const auto everything = [](const Policy& policy) {
+    return Policy{.lineage = policy.lineage,
+                  .params = policy.params,
+                  .mounts = {{.kind = MountKind::kWrite}},
+                  .user = policy.user};
+  };
+  Policy was = everything(before);
+  for (size_t i = 0; i < before.covers.size(); ++i) {
+    const std::string start = old_view.patterns()[i].LiteralStart();
+    if (start.empty() || holders.contains(start) || old_view.HostPathOf(start)) continue;
+    const Path& pattern = before.covers[i].pattern;
+    const auto may_meet = [&](const Mount& mount) {
+      return mount.kind != MountKind::kTmpfs && mount.kind != MountKind::kFile &&
+             (mount.target.base != pattern.base || pattern.rest.find("${") != std::string::npos);
+    };
+    if (std::ranges::any_of(after.mounts, may_meet)) was.covers.push_back(before.covers[i]);
+  }
+  if (was.covers.empty()) return;
+  Policy now = everything(after);
+  now.covers = after.covers;
+  Differences found;
+  CompareHostFiles({was, apart}, {now, apart}, ShowApart, found);
+  Blamed blamed;
+  blamed.Add(into);
+  for (Difference& difference : found) {
+    if (difference.effect != Effect::kWider ||
+        blamed.Before(Effect::kWider, difference.before.origin)) {
+      continue;
+    }
+    difference.after.verdict = "not covered";
+    difference.note = "if a mount shows it, which depends on ~, . or a param";
+    difference.proved = false;
+    into.push_back(std::move(difference));
+  }
+}
+
+// What the workload finds at a path, leaving covers aside.
+std::string Describe(const FileView& view, const std::string& path) {
+  const Entry* const entry = view.Providing(path);
+  if (entry == nullptr) return "nothing";
+  const Mount& mount = *entry->mount;
+  std::string text(MountKindName(mount.kind));
+  if (const std::optional<std::string> on_host = view.HostPathOf(path)) {
+    text += " " + StringText(ShowApart(*on_host));
+  } else if (entry->target != path) {
+    text += " at " + StringText(ShowApart(entry->target));
+  }
+  if (mount.kind == MountKind::kFile) text += " = " + StringText(mount.content);
+  if (mount.size) text += " size " + SizeText(*mount.size);
+  return mount.noexec ? text + " noexec" : text;
+}
+
+// What the workload may write at a path without changing the host.
+struct Scratch {
+  uint64_t bytes = 0;
+  bool executable = false;
+
+  bool Exceeds(const Scratch& other) const {
+    return bytes > other.bytes || (executable && !other.executable);
+  }
+};
+
+Scratch ScratchOf(const Mount& mount) { return {mount.size.value_or(UINT64_MAX), !mount.noexec}; }
+
+bool IsScratch(const Entry* entry) {
+  return entry != nullptr &&
+         (entry->mount->kind == MountKind::kTmpfs || entry->mount->kind == MountKind::kOverlay);
+}
+
+Scratch WritableAt(const FileView& view, const std::string& path) {
+  return view.Decide(Access::kWrite, path).allowed ? ScratchOf(*view.Providing(path)->mount)
+                                                   : Scratch();
+}
+
+Origin OriginOf(const Entry* entry) { return entry == nullptr ? Origin() : entry->mount->origin; }
+
+Difference AtTarget(Effect effect, const FileView& before, const FileView& after,
+                    const std::string& target) {
+  return {effect,
+          "files",
+          "the mount at " + StringText(ShowApart(target)),
+          {Describe(before, target), OriginOf(before.Providing(target))},
+          {Describe(after, target), OriginOf(after.Providing(target))}};
+}
+
+void CompareTarget(const FileView& before, const FileView& after, const std::string& target,
+                   const Blamed& blamed, Differences& into) {
+  const Entry* const was = before.Providing(target);
+  const Entry* const now = after.Providing(target);
+  Difference difference = AtTarget(Effect::kChanged, before, after, target);
+  const bool both_here =
+      was != nullptr && now != nullptr && was->target == target && now->target == target;
+  if (both_here && was->mount->optional != now->mount->optional) {
+    (now->mount->optional ? difference.after : difference.before).verdict += " optional";
+  }
+  if (IsScratch(was) || IsScratch(now)) {
+    const Scratch old_room = WritableAt(before, target);
+    const Scratch new_room = WritableAt(after, target);
+    if (IsScratch(was) && old_room.Exceeds(new_room)) difference.effect = Effect::kNarrower;
+    if (IsScratch(now) && new_room.Exceeds(old_room)) difference.effect = Effect::kWider;
+    if (IsScratch(was) && old_room.bytes == 0) difference.before.verdict += ", covered";
+    if (IsScratch(now) && new_room.bytes == 0) difference.after.verdict += ", covered";
+  }
+  if (difference.before.verdict == difference.after.verdict) return;
+  const bool told = (now != nullptr && blamed.After(Effect::kWider, OriginOf(now))) ||
+                    (was != nullptr && blamed.Before(Effect::kNarrower, OriginOf(was)));
+  if (!told || difference.effect != Effect::kChanged) into.push_back(std::move(difference));
+}
+
+}  // namespace
+
+void ReviewFiles(const Policy& before, const Policy& after, Differences& into) {
+  const Places apart{Apart('~'), Apart('.')};
+  Differences found;
+  Blamed blamed;
+  {
+    const FileView old_view(before, apart);
+    const FileView new_view(after, apart);
+    CompareHostFiles(old_view, new_view, ShowApart, found);
+    blamed.Add(found);
+    for (const auto& [target, entry] : new_view.entries()) {
+      CompareTarget(old_view, new_view, target, blamed, found);
+    }
+    for (const auto& [target, entry] : old_view.entries()) {
+      if (!new_view.entries().contains(target)) {
+        CompareTarget(old_view, new_view, target, blamed, found);
+      }
+    }
+  }
+  if (DependsOnPlaces(before) || DependsOnPlaces(after)) {
+    for (const Places& usual : {Places{"/home/user", "/home/user/project"},
+                                Places{"/home/user", "/home/user"}, Places{"/root", "/root"}}) {
+      AddWiderAt(usual, before, after, blamed, found);
+    }
+  }
+  AddLostCovers(before, after, apart, found);
+  std::ranges::move(found, std::back_inserter(into));
+}
+
+// A tmpfs has no side on the host, so only its size and `noexec` are bounded: by the ceiling's
+// tmpfs at the same target, or else by any of them.
+void BoundTmpfs(const FileView& ceiling, const FileView& view, Differences& into) {
+  std::map<bool, uint64_t> largest;  // By whether it is executable.
+  for (const auto& [target, entry] : ceiling.entries()) {
+    if (entry.mount->kind != MountKind::kTmpfs) continue;
+    const Scratch room = ScratchOf(*entry.mount);
+    for (const bool executable : {false, room.executable}) {
+      largest[executable] = std::max(largest[executable], room.bytes);
+    }
+  }
+  for (const auto& [target, entry] : view.entries()) {
+    if (entry.mount->kind != MountKind::kTmpfs) continue;
+    const Scratch room = ScratchOf(*entry.mount);
+    const Entry* const same = ceiling.Providing(target);
+    const bool has_own =
+        same != nullptr && same->target == target && same->mount->kind == MountKind::kTmpfs;
+    if (has_own ? room.Exceeds(ScratchOf(*same->mount)) : room.bytes > largest[room.executable]) {
+      into.push_back(AtTarget(Effect::kWider, ceiling, view, target));
+    }
+  }
+}
+
+}  // namespace cordon::compare

@@ -1,0 +1,167 @@
+// Compares HTTP blocks, method by method. The paths as written are compared exactly. A `deny` or
+// `ask` line also holds what a lenient server would read as its path, and a second search shows
+// that none of those is lost; where it cannot, the difference is not proved.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "compiler/analysis/compare_sections.h"
+#include "compiler/analysis/requests.h"
+
+namespace cordon::compare {
+namespace {
+
+using Lines = std::vector<const HttpRule*>;
+using Reading = RequestPattern::Reading;
+
+enum Role : uint8_t { kBefore, kAfter, kReach };
+
+const HttpRule* Stricter(const HttpRule* a, const HttpRule* b) {
+  return a == nullptr || b->action > a->action ? b : a;
+}
+
+std::set<std::pair<Action, std::string_view>> Meaning(const Lines& lines) {
+  std::set<std::pair<Action, std::string_view>> meaning;
+  for (const HttpRule* line : lines) meaning.emplace(line->action, line->path);
+  return meaning;
+}
+
+struct Outcome {
+  Action action;
+  Origin origin;
+};
+
+Outcome OutcomeOf(const Blocks& blocks, const HttpRule* line) {
+  if (line == nullptr) return {Action::kDeny, blocks.rules.front()->origin};
+  if (line->action >= blocks.connection->action) return {line->action, line->origin};
+  return {blocks.connection->action, blocks.connection->origin};
+}
+
+class MethodComparison {
+ public:
+  MethodComparison(const Blocks& before, const Blocks& after, std::string_view method,
+                   const std::string& origin_url, Differences& into)
+      : blocks_{&before, &after}, method_(method), origin_url_(origin_url), into_(into) {}
+
+  bool Run(const std::array<Lines, 2>& lines, StepBudget& budget) {
+    const auto old_meaning = Meaning(lines[kBefore]);
+    if (old_meaning == Meaning(lines[kAfter]) &&
+        blocks_[kBefore]->connection->action == blocks_[kAfter]->connection->action) {
+      return true;
+    }
+    for (const HttpRule* line : lines[kBefore]) Add(kBefore, line, Reading::kAsWritten);
+    for (const HttpRule* line : lines[kAfter]) {
+      const bool new_grant =
+          line->action != Action::kDeny && !old_meaning.contains({line->action, line->path});
+      Add(kAfter, line, new_grant ? Reading::kAnyParam : Reading::kAsWritten);
+    }
+    const auto as_written = [&](const RequestMatch& match) { CompareAsWritten(match); };
+    if (!ForEachRequestPath(patterns_, budget, as_written)) return false;
+
+    const auto restricts = [](const HttpRule* line) { return line->action != Action::kAllow; };
+    if (std::ranges::none_of(lines[kBefore], restricts)) return true;
+    patterns_.clear();
+    for (const Role role : {kBefore, kAfter}) {
+      for (const HttpRule* line : lines[role]) {
+        if (restricts(line)) Add(role, line, Reading::kAsWritten);
+        if (role == kAfter && line->action != Action::kDeny) Add(kReach, line, Reading::kLenient);
+      }
+    }
+    const auto lenient = [&](const RequestMatch& match) { CompareLenient(match); };
+    return ForEachRequestPath(patterns_, budget, lenient);
+  }
+
+ private:
+  static constexpr unsigned kActions = 3;
+
+  void Add(Role role, const HttpRule* line, Reading reading) {
+    const unsigned rank = line->action == Action::kAllow
+                              ? 0
+                              : 1 + static_cast<unsigned>(line->action == Action::kDeny);
+    patterns_.push_back({line, role * kActions + rank, reading});
+  }
+
+  const HttpRule* Strictest(const std::vector<uint32_t>& matched, Role role,
+                            const HttpRule* found = nullptr) const {
+    for (const uint32_t index : matched) {
+      const RequestPattern& pattern = patterns_[index];
+      if (*pattern.group / kActions == role) found = Stricter(found, pattern.line);
+    }
+    return found;
+  }
+
+  Difference* Report(const std::string& path, const Outcome& before, const Outcome& after) {
+    const Effect effect = after.action < before.action ? Effect::kWider : Effect::kNarrower;
+    if (!reported_.emplace(effect, KeyOf(before.origin), KeyOf(after.origin)).second)
+      return nullptr;
+    if (effect == Effect::kWider) {
+      blamed_.insert(KeyOf(before.origin));
+    }
+    return &into_.emplace_back(
+        Difference{effect,
+                   "network",
+                   "http " + std::string(method_) + " " + StringText(origin_url_ + path),
+                   {std::string(ActionName(before.action)), before.origin},
+                   {std::string(ActionName(after.action)), after.origin}});
+  }
+
+  void CompareAsWritten(const RequestMatch& match) {
+    const auto outcome = [&](Role role) {
+      const HttpRule* const line = Strictest(match.matched, role);
+      return OutcomeOf(*blocks_[role],
+                       line == nullptr ? nullptr : Strictest(match.without_slash, role, line));
+    };
+    const Outcome before = outcome(kBefore);
+    const Outcome after = outcome(kAfter);
+    if (before.action != after.action) Report(match.path, before, after);
+  }
+
+  void CompareLenient(const RequestMatch& match) {
+    const HttpRule* const lost = Strictest(match.matched, kBefore);
+    if (lost == nullptr || blamed_.contains(KeyOf(lost->origin))) return;
+    if (match.path.size() > 1 && match.path.ends_with('/')) return;  // No lenient path is so.
+    for (const uint32_t index : match.matched) {
+      if (*patterns_[index].group / kActions != kReach) continue;
+      const Outcome after =
+          OutcomeOf(*blocks_[kAfter], Strictest(match.matched, kAfter, patterns_[index].line));
+      if (after.action >= lost->action) continue;
+      if (Difference* const difference = Report(match.path, {lost->action, lost->origin}, after)) {
+        difference->note =
+            "spelt with %2F, ';' or a final '/'; keep the stricter line to rule it out";
+        difference->proved = false;
+      }
+      return;
+    }
+  }
+
+  std::array<const Blocks*, 2> blocks_;
+  std::string_view method_;
+  const std::string& origin_url_;
+  Differences& into_;
+  std::vector<RequestPattern> patterns_;
+  std::set<std::tuple<Effect, OriginKey, OriginKey>> reported_;
+  std::set<OriginKey> blamed_;
+};
+
+}  // namespace
+
+void CompareRequests(const Blocks& before, const Blocks& after, const std::string& origin_url,
+                     StepBudget& budget, Differences& into) {
+  std::map<std::string_view, std::array<Lines, 2>> by_method;
+  for (const Role role : {kBefore, kAfter}) {
+    for (const HostRule* rule : (role == kBefore ? before : after).rules) {
+      for (const HttpRule& line : *rule->http) by_method[line.method][role].push_back(&line);
+    }
+  }
+  for (const auto& [method, lines] : by_method) {
+    if (budget.Spend(lines[kBefore].size() + lines[kAfter].size()) &&
+        MethodComparison(before, after, method, origin_url, into).Run(lines, budget)) {
+      continue;
+    }
+    into.push_back(Undecided("network", "requests to " + StringText(origin_url),
+                             before.rules.front()->origin, after.rules.front()->origin));
+    return;
+  }
+}
+
+}  // namespace cordon::compare

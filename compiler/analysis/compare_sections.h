@@ -1,0 +1,56 @@
+// The parts of ComparePolicies.
+#pragma once
+
+#include <span>
+
+#include "compiler/analysis/compare.h"
+#include "compiler/analysis/rule_diagram.h"
+
+namespace cordon::compare {
+
+using Effect = Difference::Effect;
+
+// For a ceiling, a section may leave out all that is not wider.
+enum class Purpose { kReview, kCeiling };
+
+void CompareSyscalls(const SyscallRules& before, const SyscallRules& after, Purpose purpose,
+                     Differences& into);
+
+// What reaches the host's files. Examples hold absolute paths, which `show` rewrites.
+using ShowPath = std::function<std::string(const std::string&)>;
+void CompareHostFiles(const FileView& before, const FileView& after, const ShowPath& show,
+                      Differences& into);
+// The same wherever `~` and `.` are, and where the workload sees what.
+void ReviewFiles(const Policy& before, const Policy& after, Differences& into);
+void BoundTmpfs(const FileView& ceiling, const FileView& view, Differences& into);
+
+void CompareNetwork(const NetworkRules& before, const NetworkRules& after, Purpose purpose,
+                    Differences& into);
+
+// One side of an endpoint that is not denied and has HTTP blocks.
+struct Blocks {
+  const HostRule* connection;  // The rule that decides it.
+  std::vector<const HostRule*> rules;
+
+  auto operator<=>(const Blocks&) const = default;
+};
+void CompareRequests(const Blocks& before, const Blocks& after, const std::string& origin_url,
+                     StepBudget& budget, Differences& into);
+
+// Isolation, identity, capabilities, limits, variables and auditing.
+void CompareSettings(const Policy& before, const Policy& after, Differences& into);
+
+// As a policy would write them, but printable.
+std::string StringText(std::string_view text);
+std::string SizeText(uint64_t bytes);
+
+Difference Undecided(std::string_view section, const std::string& what, const Origin& before,
+                     const Origin& after);
+
+// Orders origins, so that they can be keys.
+inline auto KeyOf(const Origin& origin) {
+  return std::tuple(origin.line, origin.column, origin.file);
+}
+using OriginKey = decltype(KeyOf({}));
+
+}  // namespace cordon::compare

@@ -1,0 +1,45 @@
+// Finds the host patterns that match a name or an address without trying them all.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/policy/network_evaluate.h"
+
+namespace cordon {
+
+// With no ports written, those that `action` implies.
+std::vector<PortRange> PortsOf(const HostPattern& pattern, Action action);
+
+class HostIndex {
+ public:
+  // `pattern` must outlive the index. It gets the next number from 0. A pending one matches
+  // nothing.
+  void Add(const HostPattern& pattern, Action action);
+
+  // The numbers of the patterns that match at some port, in order. The port of `host` is unused.
+  std::vector<uint32_t> Matching(Endpoint host) const;
+
+  // A host that `pattern` matches. A name is one that as few other patterns match as can be.
+  Endpoint Typical(const HostPattern& pattern) const;
+
+  // Every name is matched by the same patterns as one of these.
+  std::vector<Endpoint> TypicalNames() const;
+  // Likewise for addresses, which also have the same class.
+  std::vector<Endpoint> TypicalAddresses() const;
+
+ private:
+  using Block = std::pair<IpAddress, unsigned>;
+
+  void AddHolders(const IpAddress& address, std::vector<uint32_t>& into) const;
+
+  std::vector<std::pair<const HostPattern*, Action>> patterns_;
+  std::map<std::string_view, std::vector<uint32_t>> names_;
+  std::map<std::string_view, std::vector<uint32_t>> below_;  // "" for `*`.
+  std::map<Block, std::vector<uint32_t>> blocks_;
+  std::set<unsigned> lengths_;
+};
+
+}  // namespace cordon

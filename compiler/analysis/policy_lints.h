@@ -1,0 +1,38 @@
+// Finds rules outside `syscalls` that do nothing, and grants that are known ways out of a sandbox.
+// docs/lints.md explains each.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/policy/policy.h"
+
+namespace cordon {
+
+struct PolicyLint {
+  enum class Kind {
+    kIdleHost,
+    kIdleRequest,
+    kIdleSecret,
+    kIdleMount,
+    kIdleCover,
+    kEngineSocket,
+    kRawDevice,
+    kWritableHome,
+    kSysAdmin,
+    kOpenEgress,
+  };
+  Kind kind;
+  Origin origin;
+  std::string subject;  // Printable.
+  Origin other;         // The rule that makes it so, if there is one.
+};
+
+// As with syscalls, a parent's grant that only a child defeats is not a finding.
+std::vector<PolicyLint> FindPolicyLints(const Policy& policy);
+
+// In two parts.
+void FindFileLints(const Policy& policy, std::vector<PolicyLint>& into);
+void FindNetworkLints(const Policy& policy, std::vector<PolicyLint>& into);
+
+}  // namespace cordon

@@ -1,0 +1,36 @@
+// The paths of HTTP requests, as sets: which lines of HTTP blocks can match together.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/analysis/rule_diagram.h"
+#include "compiler/policy/network_rules.h"
+
+namespace cordon {
+
+struct RequestPattern {
+  enum class Reading {
+    kAsWritten,
+    kAnyParam,  // A param that is still required may be anything.
+    kLenient,   // At least all that a lenient server may take a matching path for.
+  };
+  const HttpRule* line;
+  // From 0 to 15. Patterns of one group are interchangeable: a search tries each set of groups that
+  // can match together, but not each set of their patterns.
+  std::optional<unsigned> group;
+  Reading reading = Reading::kAsWritten;
+};
+
+struct RequestMatch {
+  std::string path;
+  std::vector<uint32_t> matched;        // Indices of patterns.
+  std::vector<uint32_t> without_slash;  // Those that match the path less its final slash.
+};
+
+// Calls `visit` for each way in which some of the patterns can match. False if the budget ran out.
+bool ForEachRequestPath(std::span<const RequestPattern> patterns, StepBudget& budget,
+                        llvm::function_ref<void(const RequestMatch&)> visit);
+
+}  // namespace cordon

@@ -1,0 +1,9 @@
+cordon_library(report
+  SOURCES
+    answer.cpp
+    diff_report.cpp
+    finding_report.cpp
+    operand.cpp
+    test_report.cpp
+  PUBLIC cordon::analysis cordon::check
+  PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,97 @@
+#include "compiler/report/answer.h"
+
+#include <array>
+
+#include "compiler/policy/network_evaluate.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cordon::report {
+
+Oracle::Oracle(const Policy& policy, const Surroundings& surroundings)
+    : policy_(policy),
+      files_(policy, Places::Current()),
+      filter_{.arch = surroundings.arch, .rules = policy.syscalls, .guards = surroundings.guards} {
+  const auto cover = [&](const std::string& path, Cover::Kind kind) {
+    llvm::Expected<std::string> real = RealPath(path);
+    if (real) files_.CoverOnHost(*real, {kind});
+    llvm::consumeError(real.takeError());
+  };
+  for (const std::string& file : surroundings.policy_files) cover(file, Cover::Kind::kProtect);
+  cover(surroundings.store, Cover::Kind::kHide);
+}
+
+Answer Oracle::Ask(const Attempt& attempt) const {
+  switch (attempt.kind) {
+    case Attempt::Kind::kRead:
+      return AskFiles(Access::kRead, attempt.path);
+    case Attempt::Kind::kWrite:
+      return AskFiles(Access::kWrite, attempt.path);
+    case Attempt::Kind::kExecute:
+      return AskFiles(Access::kExecute, attempt.path);
+    case Attempt::Kind::kConnect:
+    case Attempt::Kind::kHttp:
+      return AskNetwork(attempt);
+    case Attempt::Kind::kSyscall:
+      break;
+  }
+  return AskFilter(attempt);
+}
+
+Answer Oracle::AskFiles(Access access, const Path& path) const {
+  using Reason = FileDecision::Reason;
+  const std::string inside = files_.Inside(path);
+  const auto [allowed, reason, origin] = files_.Decide(access, inside);
+  Answer answer{
+      {allowed ? Action::kAllow : Action::kDeny}, origin, std::string(ReasonText(reason))};
+  if (reason == Reason::kMounted) {
+    const std::optional<std::string> on_host = files_.HostPathOf(inside);
+    const bool copied = files_.Providing(inside)->mount->kind == MountKind::kOverlay;
+    answer.reason = !on_host
+                        ? "the sandbox's own"
+                        : (copied ? "a copy of the host's " : "the host's ") + Quoted(*on_host);
+  }
+  if (origin.file.empty() && reason == Reason::kHidden) answer.reason += ", as Cordon's store";
+  if (origin.file.empty() && reason == Reason::kProtected) answer.reason += ", as a policy's file";
+  if (path.base != Path::Base::kRoot) answer.reason += "; inside it is " + Quoted(inside);
+  return answer;
+}
+
+Answer Oracle::AskNetwork(const Attempt& attempt) const {
+  constexpr std::array kReasons = {"", "no rule grants it", "the address is not public",
+                                   "no line of an HTTP block matches",
+                                   "servers could read the path in different ways"};
+  const Endpoint endpoint = *Endpoint::Parse(attempt.endpoint);
+  const NetworkRules& rules = policy_.network;
+  const bool is_request = attempt.kind == Attempt::Kind::kHttp;
+  const NetworkDecision decision =
+      is_request ? DecideRequest(rules, endpoint, attempt.method, attempt.request_path)
+                 : DecideConnect(rules, endpoint);
+  Answer answer{
+      {decision.action}, decision.origin(), kReasons.at(static_cast<size_t>(decision.reason))};
+  if (!is_request && decision.action != Action::kDeny &&
+      FindHttpBlock(rules, endpoint) != nullptr) {
+    answer.reason = "only for what an HTTP block permits";
+  }
+  return answer;
+}
+
+Answer Oracle::AskFilter(const Attempt& attempt) const {
+  const Arch arch = filter_.arch;
+  const std::optional<uint32_t> number = SyscallNumber(arch, attempt.syscall);
+  if (!number) {
+    return {{Action::kDeny, ENOSYS}, {}, std::string(ArchName(arch)) + " has no such call", false};
+  }
+  SyscallProbe probe{AuditArch(arch), *number};
+  for (size_t i = 0; i < attempt.arguments.size(); ++i) {
+    probe.args.at(i) = Resolve(attempt.arguments[i], arch, ArgWidth::k64);
+  }
+  const Decision decision = Decide(filter_, probe);
+  if (decision.reason == Decision::Reason::kGuard) {
+    return {decision.verdict, {}, "Cordon refuses it under any policy"};
+  }
+  if (decision.rule != nullptr) return {decision.verdict, decision.rule->origin};
+  return {decision.verdict, filter_.rules.fallback.origin, "no rule matches"};
+}
+
+}  // namespace cordon::report

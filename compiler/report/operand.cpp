@@ -1,0 +1,112 @@
+// Only `git cat-file` is run, which starts no hook or filter of the repository.
+#include "compiler/report/operand.h"
+
+#include <sys/mman.h>
+
+#include <array>
+#include <filesystem>
+
+#include <llvm/Support/Program.h>
+
+#include "support/files.h"
+#include "support/text.h"
+#include "support/unique_fd.h"
+
+namespace cordon::report {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxAnswerBytes = 2 << 20;
+
+llvm::Expected<std::string> CatFile(const std::string& object) {
+  const llvm::ErrorOr<std::string> git = llvm::sys::findProgramByName("git");
+  if (!git) return MakeError("git is not installed");
+  std::array<UniqueFd, 3> streams;
+  std::array<std::string, 3> paths;
+  std::array<llvm::Optional<llvm::StringRef>, 3> redirects;
+  for (size_t i = 0; i < streams.size(); ++i) {
+    streams[i] = UniqueFd(::memfd_create("git", MFD_CLOEXEC));
+    if (!streams[i]) return SysError("start", "git");
+    paths[i] = "/proc/self/fd/" + std::to_string(streams[i].get());
+    redirects[i] = paths[i];
+  }
+  CORDON_TRY(WriteAll(streams[0].get(), object + "\n", "git's input"));
+  const std::array<llvm::StringRef, 6> arguments = {"git",      "-c",      "core.fsmonitor=false",
+                                                    "cat-file", "--batch", "--follow-symlinks"};
+  if (llvm::sys::ExecuteAndWait(*git, arguments, llvm::None, redirects) != 0) {
+    CORDON_ASSIGN(const std::string complaint, ReadFile(paths[2], kMaxAnswerBytes));
+    return MakeError("git says " + Quoted(llvm::StringRef(complaint).split('\n').first));
+  }
+  llvm::Expected<std::string> answer = ReadFile(paths[1], kMaxAnswerBytes);
+  if (!answer) {
+    llvm::consumeError(answer.takeError());
+    return MakeError("it is too large for a policy");
+  }
+  // "ID blob SIZE\nCONTENT\n"
+  const auto [header, content] = llvm::StringRef(*answer).split('\n');
+  if (header.endswith(" missing"))
+    return MakeError("git has no such revision, or no such file in it");
+  if (!header.split(' ').second.startswith("blob ")) {
+    return MakeError("it is not a file of that revision");
+  }
+  return content.drop_back().str();
+}
+
+llvm::Expected<std::string> ReadAtRevision(const std::string& revision, const std::string& path) {
+  // No revision has what lies outside the repository.
+  if (path.starts_with('/')) {
+    std::error_code error;
+    if (fs::is_regular_file(path, error)) return ReadFile(path, kMaxAnswerBytes);
+    return MakeError("cannot read " + Quoted(path) + ": it is not a regular file");
+  }
+  const std::string object = revision + ":" + (path.starts_with("./") ? "./" : "") +
+                             fs::path(path).lexically_normal().string();
+  llvm::Expected<std::string> text = object.find('\n') == std::string::npos
+                                         ? CatFile(object)
+                                         : MakeError("its name has a line break");
+  if (text) return text;
+  return MakeError("cannot read " + Quoted(object) + ": " + llvm::toString(text.takeError()));
+}
+
+// Where the revision ends. "HEAD@{10:00}" has a colon of its own.
+size_t FindColon(const std::string& name) {
+  int depth = 0;
+  for (size_t at = 0; at < name.size(); ++at) {
+    if (name[at] == '{') ++depth;
+    if (name[at] == '}' && depth > 0) --depth;
+    if (name[at] == ':' && depth == 0) return at;
+  }
+  return std::string::npos;
+}
+
+std::string FolderOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+}  // namespace
+
+std::string Operand::Where(const Origin& origin) const {
+  const std::string& file = origin.file;
+  const bool is_beside = !file.empty() && !file.starts_with("std/") && !file.starts_with('/');
+  return Printable((is_beside ? folder : "") + origin.ToString());
+}
+
+llvm::Expected<Operand> LoadOperand(const std::string& name, LoadOptions options) {
+  std::error_code error;
+  const size_t colon = fs::exists(name, error) ? std::string::npos : FindColon(name);
+  if (colon == std::string::npos) {
+    CORDON_ASSIGN(LoadedPolicy loaded, LoadPolicy(name, options));
+    return Operand{name, loaded.manifest_sha256.empty() ? FolderOf(name) : "", std::move(loaded)};
+  }
+  const std::string revision = name.substr(0, colon);
+  const std::string path = name.substr(colon + 1);
+  if (path.starts_with('/')) {
+    return MakeError("in " + Quoted(name) +
+                     ", the path starts at the top of the repository, or here with './'");
+  }
+  options.read_file = [&](const std::string& file) { return ReadAtRevision(revision, file); };
+  CORDON_ASSIGN(LoadedPolicy loaded, LoadPolicy(path, options));
+  if (loaded.has_errors) loaded.diagnostics.insert(0, "in revision " + Quoted(revision) + ":\n");
+  return Operand{name, revision + ":" + FolderOf(path), std::move(loaded)};
+}
+
+}  // namespace cordon::report

@@ -1,0 +1,23 @@
+// A policy as a command line names it.
+#pragma once
+
+#include <string>
+
+#include "compiler/check/load.h"
+
+namespace cordon::report {
+
+struct Operand {
+  std::string name;
+  std::string folder;  // What goes before a rule's file, so that it can be opened from here.
+  LoadedPolicy loaded;
+
+  // "FILE:LINE" or "default". Printable.
+  std::string Where(const Origin& origin) const;
+};
+
+// `name` is a file, a bundle, or else `REVISION:PATH` as git reads it. The files that such a policy
+// uses come from that revision too.
+llvm::Expected<Operand> LoadOperand(const std::string& name, LoadOptions options);
+
+}  // namespace cordon::report
