@@ -6,6 +6,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "cli/commands.h"
+#include "runtime-enforcer/learn/draft_text.h"
 #include "support/text.h"
 
 namespace cordon::cli {
@@ -26,6 +27,8 @@ int Learn(LearnFlags& flags) {
   llvm::Expected<learn::Learned> learned = learn::Learn(request);
   if (!learned) return Fail(learned.takeError(), kExitUsage);
   std::fputs(learned->policy.c_str(), stdout);
+  if (learned->policy.find(learn::kCheckThis) != std::string::npos)
+    std::fputs("cordon: the command asked for the rules marked 'Check this'; read them\n", stderr);
   if (learned->status == 0) return kExitOk;
   std::fprintf(stderr,
                "cordon: the command ended with status %d. If it needs what the draft withholds or "

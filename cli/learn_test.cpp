@@ -74,7 +74,8 @@ print(text, end="")
   const ProcessResult learned = Learn(site, {"python3", "job.py"});
   CHECK(learned.status == 0);
   CHECK_THAT(learned.out, Has("extends std.python, std.secrets") && Has("allow personality") &&
-                              Has("write \".\"") && Has("read \"" + first + "\""));
+                              Has("Check this: python") && Has("write \".\"") &&
+                              Has("read \"" + first + "\""));
   CHECK_FALSE((fs::exists(site / "made") || fs::exists(site.Outside("results/out"))));
   CHECK(site.Script("ls ../store/changes; ls -d ../store/learn*").out == "");
   CheckPasses(site, {"python3", "job.py"}, "found\n");

@@ -166,6 +166,8 @@ void Drafter::AddWrite(const Try& attempt, const std::string& source, const std:
     rule = {{Who(attempt) + " writes there; yours stays as it is."}, "tmpfs", source};
   } else {
     rule.is_readable = named_(source) || exposure_.IsPublic(source);
+    // It is harmless while the command is learned, and not afterwards.
+    if (!named_(source) && !named_(attempt.target)) rule.why.insert(0, kCheckThis);
   }
   Put(target, rule, draft);
 }

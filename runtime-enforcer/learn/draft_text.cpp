@@ -43,7 +43,7 @@ std::string Section(const char* name, const Lines& lines, const Style& style) {
     }
     const size_t gap = width <= kMaxAlignedWidth ? width - line.size() : 0;
     granted += "    " + line + std::string(gap + 2, ' ') + "# " +
-               (rule.standing == Standing::kToReview ? "Check this: " : "") + rule.why + "\n";
+               (rule.standing == Standing::kToReview ? kCheckThis : "") + rule.why + "\n";
   }
   return std::string("\n  ") + name + " {\n" + granted + withheld + "  }\n";
 }

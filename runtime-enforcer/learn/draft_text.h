@@ -8,6 +8,9 @@
 
 namespace cordon::learn {
 
+// Starts the comment on a rule that a person must judge.
+inline constexpr const char* kCheckThis = "Check this: ";
+
 // In quotes, with no param and no wildcard. Empty if a policy cannot spell the text.
 std::optional<std::string> PolicyString(const std::string& text);
 

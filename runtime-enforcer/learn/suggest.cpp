@@ -45,9 +45,6 @@ llvm::Expected<std::string> SuggestPolicy(const std::string& store, const std::s
   CORDON_ASSIGN(const std::string file, MainFileOf(store, tries));
   Draft draft;
   Drafter(host.home, [](const std::string&) { return false; }).AddRefusals(tries, draft);
-  for (auto& [target, rule] : draft.mounts) {
-    if (rule.verb == "write") rule.standing = std::max(rule.standing, Standing::kToReview);
-  }
   const std::string body = BodyOf(draft, {});
   const std::string name = Printable(tries.policy_name);
   return "# What run " + run + " was refused. A refusal may be the policy doing its job, so\n" +

@@ -30,6 +30,7 @@ constexpr std::array kSystemSettings = {"/sys",
                                         "*/run/nscd",
                                         "*/run/utmp",
                                         "/dev/log",
+                                        "/tmp/hsperfdata_*",
                                         "/dev/tty*",
                                         "/etc/ld.so.*",
                                         "/etc/locale*",
@@ -101,7 +102,7 @@ constexpr std::array kProjectFiles = {
 
 // Caches that a tool keeps beside its input if it can.
 constexpr std::array kOptionalWrites = {"*/__pycache__", "*/.pytest_cache",
-                                        "*/pytest-cache-files-*", "/proc"};
+                                        "*/pytest-cache-files-*", "/tmp/hsperfdata_*", "/proc"};
 
 // A tool that reads a credential file of its own at each start.
 struct OwnCredential {
@@ -121,10 +122,20 @@ bool Matches(std::span<const char* const> patterns, const char* path) {
   return std::ranges::any_of(patterns, [&](const char* each) { return Matches(each, path); });
 }
 
+// A system's program looks for settings under its own name: ~/.jq, ~/.config/nvim, /etc/manpath.
+bool IsOwnSetting(const FileTry& attempt) {
+  const std::string name = attempt.program.substr(attempt.program.rfind('/') + 1);
+  if (!IsWithin(attempt.program, "/usr") || name.size() < 2) return false;
+  const std::string& home = attempt.home;
+  return std::ranges::any_of(
+      std::array{home + "/.", home + "/.config/", home + "/.local/share/", std::string("/etc/")},
+      [&](const std::string& start) { return attempt.path.starts_with(start + name); });
+}
+
 bool IsUsual(const FileTry& attempt, const FileDenial& denial) {
   const char* const path = attempt.path.c_str();
   if (attempt.intent == Intent::kLook || Matches(kSystemSettings, path) ||
-      Matches(kProjectFiles, path)) {
+      Matches(kProjectFiles, path) || IsOwnSetting(attempt)) {
     return true;
   }
   // Another root's programs look for their own optional parts.
