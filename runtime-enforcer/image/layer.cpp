@@ -127,8 +127,9 @@ llvm::Error Unpacker::AddEntry(archive* reader, archive_entry* entry) {
   struct stat old;
   if (type == AE_IFDIR && ::fstatat(parent.get(), name.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0 &&
       S_ISDIR(old.st_mode)) {
-    ::fchmodat(parent.get(), name.c_str(), ModeOf(entry, S_IRWXU), 0);
-    return llvm::Error::success();
+    return ::fchmodat(parent.get(), name.c_str(), ModeOf(entry, S_IRWXU), 0) == 0
+               ? llvm::Error::success()
+               : SysError("unpack", path);
   }
   CORDON_TRY(enforcer::RemoveTree(name, parent.get()));
   if (existing != nullptr) {

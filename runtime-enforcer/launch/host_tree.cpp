@@ -22,7 +22,7 @@ llvm::Error Flatten(int top, const std::string& name, std::vector<std::string>& 
     const char* const leaf = entry.name.c_str();
     if (::unlinkat(folder.get(), leaf, entry.type == DT_DIR ? AT_REMOVEDIR : 0) == 0) continue;
     if (errno != ENOTEMPTY && errno != EEXIST) return SysError("remove", entry.name);
-    ::fchmodat(folder.get(), leaf, S_IRWXU, 0);
+    if (::fchmodat(folder.get(), leaf, S_IRWXU, 0) != 0) return SysError("remove", entry.name);
     std::string unused = entry.name;
     if (name != ".") {
       struct stat status;
@@ -79,8 +79,8 @@ llvm::Expected<std::vector<FolderEntry>> ListFolder(const std::string& path, int
 
 llvm::Error RemoveTree(const std::string& path, int base) {
   if (::unlinkat(base, path.c_str(), 0) == 0 || errno == ENOENT) return llvm::Error::success();
-  if (errno != EISDIR) return SysError("remove", path);
-  ::fchmodat(base, path.c_str(), S_IRWXU, 0);
+  if (errno != EISDIR || ::fchmodat(base, path.c_str(), S_IRWXU, 0) != 0)
+    return SysError("remove", path);
   const UniqueFd top(::openat(base, path.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (!top) return SysError("remove", path);
   std::vector<std::string> pending;

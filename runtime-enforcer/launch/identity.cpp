@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <llvm/Support/FormatVariadic.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include "runtime-enforcer/launch/mount_step.h"
 
@@ -35,9 +35,10 @@ void ApplyUser(const Setting<User>& user, Host& host, std::vector<Mount>& mounts
   std::string group;
   for (const User& entry : {user.value, User{"root", 0}, User{"nobody", kOverflowId}}) {
     if (!passwd.empty() && (entry.name == user.value.name || entry.uid == user.value.uid)) continue;
+    const std::string id = std::to_string(entry.uid);
     passwd +=
-        llvm::formatv("{0}:x:{1}:{1}:{0}:{2}:/bin/sh\n", entry.name, entry.uid, HomeOf(entry));
-    group += llvm::formatv("{0}:x:{1}:\n", entry.name, entry.uid);
+        llvm::join_items(':', entry.name, "x", id, id, entry.name, HomeOf(entry), "/bin/sh\n");
+    group += llvm::join_items(':', entry.name, "x", id, "\n");
   }
   PutFile("etc/passwd", passwd, user.origin, mounts);
   PutFile("etc/group", group, user.origin, mounts);

@@ -69,7 +69,7 @@ class Scanner {
   llvm::Expected<std::vector<Change>> Run() {
     for (overlay_ = 0; overlay_ < set_.overlays.size(); ++overlay_) {
       const std::string upper = set_.Upper(overlay_);
-      ::chmod(upper.c_str(), S_IRWXU);
+      if (::chmod(upper.c_str(), S_IRWXU) != 0) return SysError("open", upper);
       CORDON_TRY(VisitFolder({set_.overlays[overlay_].source, upper}));
     }
     std::ranges::stable_sort(changes_, {}, &Change::path);
@@ -143,7 +143,8 @@ class Scanner {
       holes_ += holes;
     }
     const mode_t needed = S_ISDIR(status.st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
-    if ((status.st_mode & needed) != needed) ::chmod(path.c_str(), status.st_mode | needed);
+    if ((status.st_mode & needed) != needed && ::chmod(path.c_str(), status.st_mode | needed) != 0)
+      return SysError("open", path);
     CORDON_ASSIGN(FileState state, Describe(path, status));
     if (!state.is_folder() && status.st_nlink > 1) linked_[status.st_ino] = state;
     return state;
