@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/check/load.h"
 #include "compiler/lsp/cursor.h"
 #include "compiler/lsp/definition.h"
 #include "compiler/lsp/glossary.h"
@@ -91,7 +92,7 @@ void AddNames(const Document& document, const Cursor& cursor, const FileReader& 
     case Role::kCapability:
       return list.AddAll(CapabilityNames());
     case Role::kLint:
-      return list.AddAll(DiagnosticCodes());
+      return list.AddAll(LintNames());
     default:
       for (const auto& [name, gloss] : Glosses(TopicOf(role)))
         list.Add(name, Kind::kConstant, gloss);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "compiler/check/load.h"
 #include "compiler/import/json_node.h"
 #include "compiler/policy/feature.h"
 #include "compiler/syntax/diagnostics.h"
@@ -76,7 +77,7 @@ llvm::Expected<PermittedWaivers> ReadWaivers(const JsonNode& node) {
     return node.Error(toString(std::move(error)));
   }
   CORDON_ASSIGN(waivers.lints, node["lints"].Strings());
-  const std::vector<std::string_view> lints = DiagnosticCodes();
+  const std::span<const std::string_view> lints = LintNames();
   for (const std::string& name : waivers.lints) {
     if (std::ranges::find(lints, name) == lints.end()) {
       return node["lints"].Error("unknown lint " + Quoted(name) + "; expected " +
