@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "compiler/init/project.h"
+
+namespace cordon {
+
+// A formatted policy, with tests, under which the project can be edited, built and committed from
+// its own folder, with no network.
+llvm::Expected<std::string> StarterPolicy(const Project& project);
+
+}  // namespace cordon
