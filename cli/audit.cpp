@@ -2,10 +2,12 @@
 
 #include <cstdio>
 #include <span>
+#include <utility>
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include "audit/export/clickhouse_source.h"
 #include "audit/journal/event.h"
 #include "audit/review/time_span.h"
 #include "cli/commands.h"
@@ -89,11 +91,6 @@ void DeclareAuditFormat(Command& command, std::string& format) {
   command.Choice("--format", {"text", "json"}, format, "How to print the answer; text by default");
 }
 
-llvm::Expected<audit::Catalog> OpenCatalog() {
-  CORDON_ASSIGN(const std::string location, audit::StoreLocation());
-  return audit::ReadCatalog(location);
-}
-
 llvm::Error AskStore(llvm::function_ref<llvm::Error(audit::StoreSource&)> question) {
   CORDON_ASSIGN(const std::string location, audit::StoreLocation());
   return audit::WithIndex({location}, [question](audit::Index& index) -> llvm::Error {
@@ -105,6 +102,18 @@ llvm::Error AskStore(llvm::function_ref<llvm::Error(audit::StoreSource&)> questi
     CORDON_TRY(question(source));
     return source.TakeProblems();
   });
+}
+
+void DeclareSource(Command& command, std::string& url) {
+  command.Option("--from", "URL", url, "Ask the ClickHouse database that 'audit ship' sends to");
+}
+
+llvm::Error Ask(const std::string& url, llvm::function_ref<llvm::Error(audit::Source&)> question) {
+  if (url.empty()) return AskStore([question](audit::Source& source) { return question(source); });
+  CORDON_ASSIGN(audit::ClickHouse server, audit::ClickHouse::FromUrl(url));
+  audit::ClickHouseSource source(std::move(server));
+  CORDON_TRY(question(source));
+  return source.TakeProblems();
 }
 
 void Answer(Command& command, std::function<llvm::Error()> answer) {

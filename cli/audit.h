@@ -7,7 +7,6 @@
 
 #include "audit/review/describe.h"
 #include "audit/review/store_source.h"
-#include "audit/verify/catalog.h"
 #include "cli/command.h"
 
 namespace cordon::cli {
@@ -44,11 +43,15 @@ void DeclareAuditFormat(Command& command, std::string& format);
 void DeclareRowFormat(Command& command, std::string& format);
 audit::Format ParseFormat(const std::string& format);
 
-// Of the store that the environment names.
-llvm::Expected<audit::Catalog> OpenCatalog();
-
-// Puts a question to that store. It is an error if the answer is incomplete.
+// Puts a question to the store that the environment names. It is an error if the answer is
+// incomplete.
 llvm::Error AskStore(llvm::function_ref<llvm::Error(audit::StoreSource&)> question);
+
+// --from URL.
+void DeclareSource(Command& command, std::string& url);
+
+// The same for the ClickHouse database at `url`, unless that is empty.
+llvm::Error Ask(const std::string& url, llvm::function_ref<llvm::Error(audit::Source&)> question);
 
 // Makes `answer` the command's action. An error exits with kExitUsage.
 void Answer(Command& command, std::function<llvm::Error()> answer);

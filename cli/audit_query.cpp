@@ -18,6 +18,7 @@ struct Options {
   std::vector<std::string> group_by;
   bool count = false;
   std::string could_read;
+  std::string from;
   std::string format;
 };
 
@@ -80,8 +81,7 @@ llvm::Expected<bool> PrintGroups(audit::Source& source, const audit::Query& quer
 }
 
 llvm::Error PrintExposures(audit::Source& source, const audit::RunFilter& filter,
-                           const std::string& path, audit::Format format) {
-  const std::vector<std::string> names = audit::HostNames(path);
+                           const std::vector<std::string>& names, audit::Format format) {
   audit::RowsOut rows(stdout, format,
                       {"run", "started", "policy", "access", "host_path", "seen_as", "rule"});
   audit::JsonParser parser;
@@ -118,7 +118,10 @@ llvm::Error PrintExposures(audit::Source& source, const audit::RunFilter& filter
 llvm::Error PrintAnswer(const Options& options, const audit::Query& query, audit::Source& source) {
   const audit::Format format = ParseFormat(options.format);
   if (!options.could_read.empty()) {
-    return PrintExposures(source, query.runs, options.could_read, format);
+    std::vector<std::string> names = audit::HostNames(options.could_read);
+    // This machine's links say nothing of other machines.
+    if (!options.from.empty()) names.resize(1);
+    return PrintExposures(source, query.runs, names, format);
   }
   CORDON_ASSIGN(const bool any, options.count || !options.group_by.empty()
                                     ? PrintGroups(source, query, options.group_by, format)
@@ -137,11 +140,13 @@ void Declare(Command& parent) {
             "Count by fields such as run, rule, target, host, hour or label:KEY")
       .Option("--could-read", "HOSTPATH", options->could_read,
               "List the runs that had this path of the host mounted");
+  DeclareSource(command, options->from);
   DeclareRowFormat(command, options->format);
   Answer(command, [options]() -> llvm::Error {
     CORDON_TRY(CheckUsage(*options));
     CORDON_ASSIGN(const audit::Query query, options->query.Parse());
-    return AskStore([&](audit::Source& source) { return PrintAnswer(*options, query, source); });
+    return Ask(options->from,
+               [&](audit::Source& source) { return PrintAnswer(*options, query, source); });
   });
 }
 

@@ -8,6 +8,7 @@ namespace {
 
 struct Options {
   RunFlags runs;
+  std::string from;
   std::string format;
 };
 
@@ -53,9 +54,10 @@ void Declare(Command& parent) {
   auto options = std::make_shared<Options>();
   Command command = parent.Subcommand("runs", "List runs, oldest first");
   options->runs.Declare(command);
+  DeclareSource(command, options->from);
   DeclareRowFormat(command, options->format);
   Answer(command, [options] {
-    return AskStore([&](audit::Source& source) { return ListRuns(*options, source); });
+    return Ask(options->from, [&](audit::Source& source) { return ListRuns(*options, source); });
   });
 }
 

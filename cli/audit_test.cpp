@@ -222,7 +222,8 @@ TEST_CASE_METHOD(AuditedStore, "show tells the processes, the denials and the tr
   flood.insert(flood.begin() + 250,
                AccessEvent(EventKind::kFile, EventVerdict::kDeny, "/needle", "other.cordon:1"));
   RecordRun(store, flood);
-  CHECK_THAT(Audit({"show"}).out, Has("Processes: not observed") && Has("Network: not observed") &&
+  CHECK_THAT(Audit({"show"}).out, Has("Processes: not observed") &&
+                                      Has("Network by host: not observed") &&
                                       Has("463 more events") && Has("/needle") && Has(" 480 "));
 }
 

@@ -10,10 +10,11 @@ namespace cordon::audit {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-Progress::Progress(std::string label, uint64_t total)
+Progress::Progress(std::string label, uint64_t total, Place place)
     : label_(std::move(label)),
       total_(std::max<uint64_t>(total, 1)),
-      on_terminal_(::isatty(STDERR_FILENO) == 1),
+      on_terminal_(::isatty(STDERR_FILENO) == 1 &&
+                   (place == kAlone || ::isatty(STDOUT_FILENO) != 1)),
       next_drawing_(Clock::now() + 300ms) {}
 
 Progress::~Progress() {

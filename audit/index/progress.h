@@ -10,8 +10,11 @@ namespace cordon::audit {
 
 class Progress {
  public:
+  // kBesideOutput: the work prints as it goes, so the line is not drawn if that is to a terminal.
+  enum Place { kAlone, kBesideOutput };
+
   // `total` is in any unit.
-  Progress(std::string label, uint64_t total);
+  Progress(std::string label, uint64_t total, Place place = kAlone);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();

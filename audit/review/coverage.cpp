@@ -15,18 +15,6 @@ bool Admits(const std::vector<std::string>& wanted, std::string_view value) {
   return wanted.empty() || llvm::is_contained(wanted, value);
 }
 
-// Of those whose events are still there, if a subject is given.
-uint64_t CountRuns(const std::vector<RunClass>& classes, const std::string& subject = "") {
-  uint64_t runs = 0;
-  for (const RunClass& alike : classes) {
-    if (subject.empty() || (alike.state != RunState::kPruned &&
-                            llvm::is_contained(llvm::split(alike.observed, ' '), subject))) {
-      runs += alike.runs;
-    }
-  }
-  return runs;
-}
-
 std::string ExplainEmptyAnswer(const Query& query, const std::vector<RunClass>& classes,
                                bool kills_left_out) {
   std::vector<std::string> observed = Subjects(query);
@@ -51,6 +39,17 @@ llvm::Expected<int64_t> CountKillsLeftOut(Source& source, Query query) {
 
 }  // namespace
 
+uint64_t CountRuns(const std::vector<RunClass>& classes, const std::string& subject) {
+  uint64_t runs = 0;
+  for (const RunClass& alike : classes) {
+    if (subject.empty() || (alike.state != RunState::kPruned &&
+                            llvm::is_contained(llvm::split(alike.observed, ' '), subject))) {
+      runs += alike.runs;
+    }
+  }
+  return runs;
+}
+
 std::vector<std::string> Subjects(const Query& query) {
   if (!query.secret.empty()) return {"network"};
   const auto asks = [&query](std::string_view kind) { return Admits(query.kinds, kind); };
@@ -59,12 +58,12 @@ std::vector<std::string> Subjects(const Query& query) {
   const auto add = [&subjects](bool needed, const char* subject) {
     if (needed) subjects.emplace_back(subject);
   };
-  // Only a syscall is ever answered with a kill.
+  // No program, file or host is answered with a kill.
   const bool others = denials || Admits(query.verdicts, "allow");
   add(asks("syscall"), "syscall");
   add(asks("syscall") && denials, "syscall-trap");
   add(asks("exec") && others, "exec");
-  add(asks("file") && others, "file-writes");
+  add(asks("file") && denials, "file-writes");
   add(asks("file") && denials, "file-denied");
   add(asks("file") && Admits(query.verdicts, "allow"), "file-all");
   add((asks("dns") || asks("connect") || asks("http")) && others, "network");

@@ -12,6 +12,9 @@ namespace cordon::audit {
 // The entries of a run's `observed` that it needs for its answer to be whole.
 std::vector<std::string> Subjects(const Query& query);
 
+// With a subject, only those that observed it and still have their events.
+uint64_t CountRuns(const std::vector<RunClass>& classes, const std::string& subject = "");
+
 // One line each: how many of the runs did not observe each subject, and how many are not whole.
 std::vector<std::string> ExplainCoverage(const std::vector<std::string>& subjects,
                                          const std::vector<RunClass>& classes);

@@ -36,6 +36,14 @@ std::string ByteText(int64_t bytes) {
          kUnits[unit];
 }
 
+std::string Clipped(std::string text) {
+  constexpr size_t kMaxCellBytes = 160;
+  if (text.size() <= kMaxCellBytes) return text;
+  size_t end = kMaxCellBytes;
+  while (end > 0 && (text[end] & 0xc0) == 0x80) --end;
+  return text.substr(0, end) + "...";
+}
+
 std::string CommandText(std::vector<std::string> words) {
   for (std::string& word : words) {
     if (!word.empty() && word.find_first_of(" '\"") == std::string::npos) continue;
@@ -67,7 +75,12 @@ std::string EventDetail(const JsonObject& event, Counting counting) {
   add("", event.Bytes("method") + (event.Text("path").empty() ? "" : " ") + event.Bytes("path"));
   add("status ", number("status"));
   add("secret ", event.Bytes("secret"));
-  add("", event.IsTrue("inbound") ? "inbound" : "");
+  for (const char* const name : {"inbound", "routine", "unseen"}) {
+    add("", event.IsTrue(name) ? name : "");
+  }
+  add("needed by ", event.Bytes("needed_by"));
+  add("limit ", number("limit"));
+  add("memory ", bytes("memory_bytes"));
   add("", event.IsTrue("open") ? "still open" : "");
   add("", bytes("bytes_out"), " out");
   add("", bytes("bytes_in"), " in");

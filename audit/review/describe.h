@@ -19,6 +19,9 @@ std::string ShortTime(std::string_view time);
 // "312 B", "4.2 MiB".
 std::string ByteText(int64_t bytes);
 
+// Cut to the length of about a line, with "..." for the rest.
+std::string Clipped(std::string text);
+
 // Quotes the words that would otherwise run into their neighbours.
 std::string CommandText(std::vector<std::string> words);
 

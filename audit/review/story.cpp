@@ -48,8 +48,11 @@ std::vector<const decltype(RuleRefusals::targets)::value_type*> RankedTargets(
 bool IsNotable(const JsonObject& event) {
   const std::string_view kind = event.Text("kind");
   if (IsRefusal(event)) return true;
-  if (kind == "file") return event.Text("access") != "read" && event.Text("access") != "execute";
-  if (kind == "resource") return event.Text("target") != "sample";
+  if (kind == "file") {
+    const bool reads = event.Text("access") == "read" || event.Text("access") == "execute";
+    return !event.IsTrue("routine") && !(reads && event.Text("verdict") == "allow");
+  }
+  if (kind == "resource") return event.Text("target") != "usage";
   return kind != "syscall" && kind != "dns";
 }
 
@@ -60,7 +63,7 @@ void Story::Add(const JsonObject& event) {
   if (refused) AddRefusal(event);
   if (kind == "exec") AddExecution(event);
   if (kind == "connect" || kind == "http" || (kind == "dns" && refused)) AddTraffic(event, refused);
-  if (IsNotable(event)) AddMoment(event);
+  if (max_moments_ > 0 && IsNotable(event)) AddMoment(event);
 }
 
 void Story::AddExecution(const JsonObject& event) {

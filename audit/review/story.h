@@ -113,7 +113,8 @@ inline bool IsRefusal(const JsonObject& event) {
   return event.Text("verdict") == "deny" || event.Text("verdict") == "kill";
 }
 
-// False for what a run does all the time: allowed reads, lookups and syscalls, and samples.
+// False for what a run does all the time: allowed reads, lookups and syscalls, routine probes, and
+// samples of usage.
 bool IsNotable(const JsonObject& event);
 
 }  // namespace cordon::audit

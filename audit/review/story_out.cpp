@@ -16,14 +16,6 @@ namespace cordon::audit {
 namespace {
 
 constexpr size_t kMaxIndent = 20;
-constexpr size_t kMaxCellBytes = 160;
-
-std::string Clipped(std::string text) {
-  if (text.size() <= kMaxCellBytes) return text;
-  size_t end = kMaxCellBytes;
-  while (end > 0 && (text[end] & 0xc0) == 0x80) --end;
-  return text.substr(0, end) + "...";
-}
 
 std::string Seconds(int64_t microseconds) {
   const int64_t milliseconds = std::max<int64_t>(microseconds, 0) / 1000;
@@ -31,142 +23,56 @@ std::string Seconds(int64_t microseconds) {
          std::to_string(1000 + milliseconds % 1000).substr(1) + "s";
 }
 
-class StoryPrinter {
- public:
-  StoryPrinter(const RunEntry& run, const Story& story, size_t max_lines, std::FILE* out)
-      : run_(run), story_(story), max_lines_(max_lines), out_(out) {}
+std::string Since(const RunEntry& run, const std::string& time) {
+  return Seconds(Microseconds(time) - Microseconds(run.started));
+}
 
-  void Print() {
-    PrintFacts();
-    PrintProcesses();
-    PrintTimeline();
-    PrintRefusals();
-    PrintHosts();
-  }
+void PrintLeftOut(int64_t count, const char* what, std::FILE* out) {
+  if (count > 0) std::fprintf(out, "... and %s more %s\n", std::to_string(count).c_str(), what);
+}
 
- private:
-  void Line(const std::string& text) const { std::fprintf(out_, "%s\n", text.c_str()); }
+void PrintProcesses(const RunEntry& run, const Story& story, size_t max_lines, std::FILE* out) {
+  Table table(out, {"AT", "PID", "DENIED", "PROGRAM"});
+  size_t lines = 0;
+  story.WalkTree([&](const Execution& execution, size_t depth) {
+    if (++lines > max_lines) return;
+    table.Add(
+        {Since(run, execution.time), std::to_string(execution.pid),
+         execution.refusals > 0 ? std::to_string(execution.refusals) : "",
+         std::string(2 * std::min(depth, kMaxIndent), ' ') + Clipped(ExecutionText(execution))});
+  });
+  table.Flush();
+  PrintLeftOut(story.executions_left_out + lines - std::min(lines, max_lines), "processes", out);
+}
 
-  void Fact(const char* name, const std::string& value) const {
-    if (!value.empty()) std::fprintf(out_, "%-10s%s\n", name, Printable(value).c_str());
-  }
-
-  void LeftOut(int64_t count, const char* what) const {
-    if (count > 0) Line("... and " + std::to_string(count) + " more " + what);
-  }
-
-  std::string Since(const std::string& time) const {
-    return Seconds(Microseconds(time) - Microseconds(run_.started));
-  }
-
-  std::string NoneOr(const char* subject) const {
-    return llvm::is_contained(observed_, subject) ? "none" : "not observed";
-  }
-
-  void PrintFacts() {
-    JsonParser parser;
-    const JsonObject start = parser.Parse(run_.start);
-    observed_ = start.Strings("observed");
-    Fact("Run", run_.id);
-    Fact("Command", CommandText(start.Strings("command")));
-    if (start) {
-      Fact("Policy",
-           start.Object("policy").Bytes("name") + ", at level " + start.Bytes("isolation"));
-      Fact("Started", ShortTime(run_.started) + " by " + UserName(start.Object("user")) + " on " +
-                          start.Object("host").Bytes("name"));
+void PrintTimeline(const RunEntry& run, const Story& story, std::FILE* out) {
+  Table table(out, {"AT", "KIND", "VERDICT", "TARGET", "DETAIL"});
+  for (size_t index = 0; const Moment& moment : story.timeline) {
+    if (story.moments_left_out > 0 && index++ == story.timeline.size() / 2) {
+      table.Add({"...", "", "", "", Plural(story.moments_left_out, "more event")});
     }
-    std::vector<std::string> labels;
-    for (const auto& [key, value] : start.StringMap("labels")) {
-      labels.emplace_back(key).append("=").append(value);
-    }
-    Fact("Labels", CommandText(labels));
-    Fact("Without", llvm::join(start.Strings("accepted_missing"), ", "));
-    Fact("Observed", llvm::join(observed_, ", "));
-    const JsonObject end = parser.Parse(run_.end);
-    std::string outcome = OutcomeText(run_, end);
-    if (const std::optional<int64_t> status = end.Object("outcome").Number("status")) {
-      outcome += ", status " + std::to_string(*status);
-    }
-    if (!run_.finished.empty()) outcome += ", after " + Since(run_.finished);
-    const std::string message = end.Object("outcome").Bytes("message");
-    Fact("Outcome", message.empty() ? outcome : outcome + ": " + message);
+    std::string detail = moment.count > 1 ? std::to_string(moment.count) + " times" : "";
+    detail += (detail.empty() || moment.detail.empty() ? "" : "; ") + Clipped(moment.detail);
+    table.Add({Since(run, moment.time), moment.kind, moment.verdict, moment.target, detail});
   }
+  table.Flush();
+}
 
-  void PrintProcesses() const {
-    Line("\nProcesses" + (story_.executions.empty() ? ": " + NoneOr("exec") : ""));
-    Table table(out_, {"AT", "PID", "DENIED", "PROGRAM"});
-    size_t lines = 0;
-    story_.WalkTree([&](const Execution& execution, size_t depth) {
-      if (++lines > max_lines_) return;
-      std::vector<std::string> words = execution.argv;
-      words.resize(std::max<size_t>(words.size(), 1));
-      words.front() = execution.program;
-      table.Add({Since(execution.time), std::to_string(execution.pid),
-                 execution.refusals > 0 ? std::to_string(execution.refusals) : "",
-                 std::string(2 * std::min(depth, kMaxIndent), ' ') +
-                     (execution.verdict == "deny" ? "(denied) " : "") +
-                     Clipped(CommandText(words))});
-    });
-    table.Flush();
-    LeftOut(story_.executions_left_out + lines - std::min(lines, max_lines_), "processes");
-  }
+void PrintRefusals(const Story& story, size_t max_lines, std::FILE* out) {
+  Table table(out, {"RULE", "COUNT", "KIND", "VERDICT", "TARGET", "FIX"});
+  // Every rule gets its lines, so that a flood under one cannot hide another.
+  const size_t each = std::max<size_t>(max_lines / std::max<size_t>(story.rules.size(), 1), 3);
+  ForEachRefusalLine(story, each, [&table](const auto& cells) { table.Add(cells); });
+  table.Flush();
+}
 
-  void PrintTimeline() const {
-    Line(story_.timeline.empty() ? "\nTimeline: none" : "\nTimeline");
-    Table table(out_, {"AT", "KIND", "VERDICT", "TARGET", "DETAIL"});
-    for (size_t index = 0; const Moment& moment : story_.timeline) {
-      if (story_.moments_left_out > 0 && index++ == story_.timeline.size() / 2) {
-        table.Add({"...", "", "", "", Plural(story_.moments_left_out, "more event")});
-      }
-      std::string detail = moment.count > 1 ? std::to_string(moment.count) + " times" : "";
-      detail += (detail.empty() || moment.detail.empty() ? "" : "; ") + Clipped(moment.detail);
-      table.Add({Since(moment.time), moment.kind, moment.verdict, moment.target, detail});
-    }
-    table.Flush();
-  }
-
-  void PrintRefusals() const {
-    Line(story_.rules.empty() ? "\nDenials: none, of what was observed" : "\nDenials by rule");
-    Table table(out_, {"RULE", "COUNT", "KIND", "VERDICT", "TARGET", "FIX"});
-    // Every rule gets its lines, so that a flood under one cannot hide another.
-    const size_t each = std::max<size_t>(max_lines_ / std::max<size_t>(story_.rules.size(), 1), 3);
-    for (const auto* const entry : story_.RankedRules()) {
-      const auto& [rule, refusals] = *entry;
-      int64_t rest = refusals.count;
-      const auto ranked = RankedTargets(refusals);
-      for (const auto* const target : std::span(ranked).first(std::min(each, ranked.size()))) {
-        const auto& [kind, verdict, name] = target->first;
-        table.Add(
-            {rule, std::to_string(target->second.count), kind, verdict, name, target->second.fix});
-        rest -= target->second.count;
-      }
-      if (rest > 0) table.Add({rule, std::to_string(rest), "", "", "(others)", ""});
-    }
-    table.Flush();
-  }
-
-  void PrintHosts() const {
-    Line(story_.hosts.empty() ? "\nNetwork: " + NoneOr("network") : "\nNetwork by host");
-    Table table(out_, {"HOST", "OUT", "IN", "CONNECTIONS", "REQUESTS", "DENIED", "SECRETS"});
-    const auto ranked = story_.RankedHosts();
-    const size_t shown = std::min(max_lines_, ranked.size());
-    for (const auto* const entry : std::span(ranked).first(shown)) {
-      const auto& [host, traffic] = *entry;
-      table.Add({host.empty() ? "(others)" : host, ByteText(traffic.bytes_out),
-                 ByteText(traffic.bytes_in), std::to_string(traffic.connections),
-                 std::to_string(traffic.requests), std::to_string(traffic.refused),
-                 llvm::join(traffic.secrets, ", ")});
-    }
-    table.Flush();
-    LeftOut(ranked.size() - shown, "hosts");
-  }
-
-  const RunEntry& run_;
-  const Story& story_;
-  size_t max_lines_;
-  std::FILE* out_;
-  std::vector<std::string> observed_;
-};
+void PrintHosts(const Story& story, size_t max_lines, std::FILE* out) {
+  Table table(out, {"HOST", "OUT", "IN", "CONNECTIONS", "REQUESTS", "DENIED", "SECRETS"});
+  const int64_t rest =
+      ForEachHostLine(story, max_lines, [&table](const auto& cells) { table.Add(cells); });
+  table.Flush();
+  PrintLeftOut(rest, "hosts", out);
+}
 
 void WriteProcesses(const Story& story, JsonWriter& json) {
   json.BeginArray("processes");
@@ -219,8 +125,94 @@ void WriteHosts(const Story& story, JsonWriter& json) {
 
 }  // namespace
 
+std::vector<std::pair<std::string, std::string>> RunFacts(const RunEntry& run) {
+  std::vector<std::pair<std::string, std::string>> facts = {{"Run", run.id}};
+  const auto add = [&facts](const char* name, const std::string& value) {
+    if (!value.empty()) facts.emplace_back(name, value);
+  };
+  JsonParser parser;
+  if (const JsonObject start = parser.Parse(run.start)) {
+    add("Command", CommandText(start.Strings("command")));
+    add("Policy", start.Object("policy").Bytes("name") + ", at level " + start.Bytes("isolation"));
+    add("Started", ShortTime(run.started) + " by " + UserName(start.Object("user")) + " on " +
+                       start.Object("host").Bytes("name"));
+    std::vector<std::string> labels;
+    for (const auto& [key, value] : start.StringMap("labels")) {
+      labels.emplace_back(key).append("=").append(value);
+    }
+    add("Labels", CommandText(labels));
+    add("Without", llvm::join(start.Strings("accepted_missing"), ", "));
+    add("Observed", llvm::join(start.Strings("observed"), ", "));
+  }
+  const JsonObject end = parser.Parse(run.end);
+  std::string outcome = OutcomeText(run, end);
+  if (const std::optional<int64_t> status = end.Object("outcome").Number("status")) {
+    outcome += ", status " + std::to_string(*status);
+  }
+  if (!run.finished.empty()) outcome += ", after " + Since(run, run.finished);
+  const std::string message = end.Object("outcome").Bytes("message");
+  add("Outcome", message.empty() ? outcome : outcome + ": " + message);
+  return facts;
+}
+
+std::string NoneText(const RunEntry& run, const std::string& subject) {
+  if (run.state == RunState::kPruned) return "pruned";
+  if (!run.problem.empty()) return "unknown";
+  if (subject.empty()) return "none, of what was observed";
+  JsonParser parser;
+  const std::vector<std::string> observed = parser.Parse(run.start).Strings("observed");
+  return llvm::is_contained(observed, subject) ? "none" : "not observed";
+}
+
+std::string ExecutionText(const Execution& execution) {
+  std::vector<std::string> words = execution.argv;
+  words.resize(std::max<size_t>(words.size(), 1));
+  words.front() = execution.program;
+  return (execution.verdict == "deny" ? "(denied) " : "") + CommandText(words);
+}
+
+void ForEachRefusalLine(const Story& story, size_t each, LineVisitor visit) {
+  for (const auto* const entry : story.RankedRules()) {
+    const auto& [rule, refusals] = *entry;
+    int64_t rest = refusals.count;
+    const auto ranked = RankedTargets(refusals);
+    for (const auto* const target : std::span(ranked).first(std::min(each, ranked.size()))) {
+      const auto& [kind, verdict, name] = target->first;
+      visit({rule, std::to_string(target->second.count), kind, verdict, name, target->second.fix});
+      rest -= target->second.count;
+    }
+    if (rest > 0) visit({rule, std::to_string(rest), "", "", "(others)", ""});
+  }
+}
+
+int64_t ForEachHostLine(const Story& story, size_t max_lines, LineVisitor visit) {
+  const auto ranked = story.RankedHosts();
+  const size_t shown = std::min(max_lines, ranked.size());
+  for (const auto* const entry : std::span(ranked).first(shown)) {
+    const auto& [host, traffic] = *entry;
+    visit({host.empty() ? "(others)" : host, ByteText(traffic.bytes_out),
+           ByteText(traffic.bytes_in), std::to_string(traffic.connections),
+           std::to_string(traffic.requests), std::to_string(traffic.refused),
+           llvm::join(traffic.secrets, ", ")});
+  }
+  return ranked.size() - shown;
+}
+
 void PrintStory(const RunEntry& run, const Story& story, size_t max_lines, std::FILE* out) {
-  StoryPrinter(run, story, max_lines, out).Print();
+  for (const auto& [name, value] : RunFacts(run)) {
+    std::fprintf(out, "%-10s%s\n", name.c_str(), Printable(value).c_str());
+  }
+  const auto heading = [&](const char* title, bool empty, const char* subject) {
+    std::fprintf(out, "\n%s%s\n", title, empty ? (": " + NoneText(run, subject)).c_str() : "");
+  };
+  heading("Processes", story.executions.empty(), "exec");
+  PrintProcesses(run, story, max_lines, out);
+  heading("Timeline", story.timeline.empty(), "");
+  PrintTimeline(run, story, out);
+  heading("Denials by rule", story.rules.empty(), "");
+  PrintRefusals(story, max_lines, out);
+  heading("Network by host", story.hosts.empty(), "network");
+  PrintHosts(story, max_lines, out);
 }
 
 std::string StoryJson(const RunEntry& run, const Story& story) {

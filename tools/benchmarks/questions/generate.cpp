@@ -86,9 +86,10 @@ class Workload {
     Event event = By(step == 1 ? kConnect : kHttp, kAllow, host + ":443", 12);
     event.details = {{"bytes_out", Below(4000)}, {"bytes_in", Below(900'000)}};
     if (step == 2) {
-      event.details.insert(event.details.end(), {{"method", "GET"s},
-                                                 {"path", "/v1/items/" + std::to_string(Below(999))},
-                                                 {"status", 200}});
+      event.details.insert(event.details.end(),
+                           {{"method", "GET"s},
+                            {"path", "/v1/items/" + std::to_string(Below(999))},
+                            {"status", 200}});
     }
     return event;
   }

@@ -1,0 +1,9 @@
+# Only its header: libcurl is loaded when a request is made, so it does not slow `cordon run`.
+find_path(CORDON_CURL_INCLUDE curl/curl.h REQUIRED)
+cordon_library(http_client SOURCES http_client.cpp PUBLIC cordon::support PRIVATE ${CMAKE_DL_LIBS})
+target_include_directories(cordon_http_client SYSTEM PRIVATE "${CORDON_CURL_INCLUDE}")
+
+cordon_library(export
+  SOURCES clickhouse.cpp clickhouse_source.cpp ocsf.cpp ship.cpp
+  PUBLIC cordon::review
+  PRIVATE cordon::http_client)

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "audit/verify/catalog.h"  // IWYU pragma: export

@@ -1,0 +1,77 @@
+// Puts past actions to another policy's reference evaluator. It knows only what was journalled, and
+// nothing of what a workload would have done next had an answer been different.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "audit/journal/json_reader.h"
+#include "compiler/policy/file_evaluate.h"
+#include "compiler/policy/policy.h"
+
+namespace cordon::audit {
+
+struct Difference {
+  auto operator<=>(const Difference&) const = default;
+
+  std::string now;  // "allow", "ask", "deny" or "kill", at times with more words after it.
+  std::string was;
+  std::string kind;
+  std::string target;
+  std::string detail;  // The access, or the method and the path.
+  std::string rule;    // The new policy's.
+};
+
+struct DifferenceTally {
+  int64_t count = 0;
+  int64_t runs = 0;
+  std::string last_run;
+};
+
+class Replay {
+ public:
+  // `policy` must outlive it.
+  explicit Replay(const Policy& policy) : policy_(policy) {}
+
+  // `start` is the run's facts. Its events follow.
+  void BeginRun(const std::string& id, const JsonObject& start);
+  void Add(const JsonObject& event);
+
+  // What it compared, and what it cannot know, one line each.
+  std::vector<std::string> Notes() const;
+
+  const std::map<Difference, DifferenceTally>& differences() const { return differences_; }
+
+ private:
+  enum class Doubt { kFolded, kUnseenPath, kUnseenRequests, kNotByPolicy, kUnreadable };
+
+  // These fill in `now` and `rule`, and leave `now` empty if there is nothing to compare.
+  void DecideSyscall(const JsonObject& event, Difference& action);
+  void DecideFile(const JsonObject& event, Difference& action);
+  void DecideNetwork(const JsonObject& event, Difference& action);
+
+  void Doubtful(Doubt doubt, int64_t count);
+
+  const Policy& policy_;
+  std::map<Difference, DifferenceTally> differences_;
+  std::map<Doubt, int64_t> doubts_;
+  int64_t compared_ = 0;
+  int64_t different_ = 0;
+  int64_t unlisted_ = 0;
+  int64_t runs_without_places_ = 0;
+
+  // Of the run that is being read.
+  std::string run_;
+  std::optional<Arch> arch_;
+  Places places_;
+  std::optional<FileView> files_;
+  std::set<std::string> asked_;         // What a person was asked about.
+  std::set<std::string> seen_by_http_;  // Endpoints whose requests were journalled.
+};
+
+}  // namespace cordon::audit

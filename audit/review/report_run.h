@@ -1,0 +1,12 @@
+// The part of the report that tells one run.
+#pragma once
+
+#include "audit/review/html.h"
+#include "audit/review/source.h"
+#include "audit/review/story.h"
+
+namespace cordon::audit {
+
+Html RunHtml(const RunEntry& run, const Story& story);
+
+}  // namespace cordon::audit

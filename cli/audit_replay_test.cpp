@@ -1,0 +1,98 @@
+#include "audit/review/sample_incident.h"
+#include "runtime-enforcer/testing/site.h"
+
+namespace cordon::audit {
+namespace {
+
+using namespace cordon::testing;
+
+// Each line without its last three fields, which count it and name a run.
+std::string WithoutRuns(llvm::StringRef csv) {
+  std::string text;
+  for (csv = csv.split('\n').second; !csv.empty(); csv = csv.split('\n').second) {
+    text +=
+        csv.split('\n').first.rsplit(',').first.rsplit(',').first.rsplit(',').first.str() + "\n";
+  }
+  return text;
+}
+
+struct Replayer : AuditedStore {
+  ProcessResult Replay(const std::string& network, const std::string& rest = "",
+                       Words flags = {}) const {
+    scratch.Write("new.cordon",
+                  "policy new extends std.base {\n  network { " + network +
+                      " }\n  mounts { write \"/srv/project\" at \"/workspace\" }\n  " + rest +
+                      "\n}\n");
+    flags.insert(flags.begin(), {"replay", "--policy", "new.cordon", "--format", "csv"});
+    return Audit(flags);
+  }
+};
+
+const std::string kSameNetwork =
+    R"(allow "api.example.com:443" { POST "/v1/**" }; secret API_TOKEN for "api.example.com")";
+const std::string kHide = R"(mounts { hide "/workspace/.env" }; )";
+
+TEST_CASE_METHOD(Replayer, "replay lists what a new policy would decide differently") {
+  RecordIncident();
+  const std::string last = RecordIncident("builder");
+  const ProcessResult same = Replay(kSameNetwork, kHide);
+  CHECK(same.status == 0);
+  CHECK_THAT(same.err, Has("0 of 160 recorded actions") &&
+                           Has("not observed in 2 of 2 runs: file-all") &&
+                           Has("cannot know: syscalls that were allowed"));
+
+  const ProcessResult wider = Replay(kSameNetwork + R"(; ask "*.example.net", "192.0.2.0/24:22")",
+                                     "syscalls { allow mount if arg1 == 0x1f }");
+  CHECK(wider.status == 1);
+  CHECK(WithoutRuns(wider.out) ==
+        "deny,allow,dns,drop.example.net,,new.cordon:2\n"
+        "deny,allow,file,/workspace/.env,read,new.cordon:3\n"
+        "deny,allow,syscall,mount,,new.cordon:4\n"
+        "deny,ask,connect,192.0.2.7:22,,new.cordon:2\n");
+  CHECK_THAT(wider.out, Has("new.cordon:4,140,2," + last));
+  CHECK_THAT(wider.err, Has("cannot know: 138 were folded"));
+
+  CHECK(WithoutRuns(Replay(R"(allow "api.example.com:443" { GET "/**" })",
+                           kHide + R"(mounts { hide "/usr/bin/curl"; protect "/workspace/a.out" })"
+                                   "; syscalls { kill mount }")
+                        .out) ==
+        "allow,deny,exec,/usr/bin/curl,,new.cordon:4\n"
+        "allow,deny,file,/workspace/a.out,write,new.cordon:4\n"
+        "allow,deny,http,api.example.com:443,POST /v1/notes,new.cordon:2\n"
+        "deny,kill,syscall,mount,,new.cordon:4\n");
+  CHECK(Replay(R"(allow "api.example.com")", kHide, {"--ran-under", "builder"})
+            .out.ends_with("allow,allow without API_TOKEN,http,api.example.com:443,POST "
+                           "/v1/notes,new.cordon:2,1,1," +
+                           last + "\n"));
+  CHECK(Replay("", "", {"--ran-under", "none"}).status == 2);
+  CHECK_THAT(Replay("alow").err, Has("new.cordon:2:"));
+}
+
+TEST_CASE_METHOD(Replayer, "replay cannot know the requests of a connection that was not opened") {
+  RecordRun(store,
+            {AccessEvent(EventKind::kConnect, EventVerdict::kAllow, "api.example.com:443", "")});
+  CHECK_THAT(Replay(kSameNetwork).err, Has("cannot know: 1 were connections whose requests"));
+}
+
+TEST_CASE(
+    "a real run replays without a difference under its own policy, and with one under another") {
+  const Site site = Site::ForEachUser();
+  site.Write("key.pem", "made-up");
+  site.Write("Makefile", "");
+  const std::string body = R"(workdir "/w"; audit { files all }; mounts { write "." at "/w" }; )";
+  site.Policy(body + R"(mounts { hide "/w/*.pem"; protect "/w/Makefile" })");
+  site.Shell("cat key.pem; echo > Makefile; echo > out; echo > /usr/x; ls /etc /; unshare -U true");
+  const Words replay = {"audit", "replay", "--policy", "p.cordon", "--format", "csv"};
+  const ProcessResult same = site.Cordon(replay);
+  CHECK(WithoutRuns(same.out).empty());
+  CHECK(same.status == 0);
+
+  site.Policy(body + R"(mounts { protect "/w/Makefile", "/w/out" }; syscalls { allow unshare })");
+  CHECK(WithoutRuns(site.Cordon(replay).out) ==
+        "deny,allow,file,/w/key.pem,read,p.cordon:2\n"
+        "deny,allow,syscall,unshare,,p.cordon:2\n"
+        "allow,deny,file,/w/out,write,p.cordon:2\n");
+}
+
+}  // namespace
+}  // namespace cordon::audit
