@@ -1,1 +1,44 @@
-cordon_library(egress SOURCES egress_service.cpp PUBLIC cordon::supervise)
+# Archives, because each shared library would slow every start of `cordon`.
+find_library(CORDON_EVENT_CORE libevent_core.a REQUIRED)
+find_library(CORDON_CARES libcares.a REQUIRED)
+find_package(Boost 1.74 REQUIRED)
+
+cordon_library(egress
+  SOURCES
+    capture.cpp
+    confine.cpp
+    connection.cpp
+    dns_message.cpp
+    egress_service.cpp
+    gateway.cpp
+    gateway_process.cpp
+    http_message.cpp
+    http_session.cpp
+    loop.cpp
+    monitor_link.cpp
+    name_server.cpp
+    netlink.cpp
+    network_log.cpp
+    opening.cpp
+    openssl.cpp
+    proxy.cpp
+    publish.cpp
+    report.cpp
+    request_check.cpp
+    resolver.cpp
+    secrets.cpp
+    socket_owner.cpp
+    stream.cpp
+    tls.cpp
+    trust.cpp
+    upstream.cpp
+  PUBLIC cordon::control
+  PRIVATE cordon::journal Boost::headers "${CORDON_EVENT_CORE}" "${CORDON_CARES}" ${CMAKE_DL_LIBS})
+
+if(CORDON_TESTS)
+  add_subdirectory(testing)
+endif()
+
+cordon_test(egress_run END_TO_END
+  SOURCES control_run_test.cpp hosts_run_test.cpp http_run_test.cpp
+  LINK cordon::world)

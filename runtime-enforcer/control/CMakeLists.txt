@@ -1,0 +1,12 @@
+cordon_library(control
+  SOURCES
+    approval.cpp
+    broker.cpp
+    control_client.cpp
+    control_service.cpp
+    reload.cpp
+    rule_fields.cpp
+    shell_command.cpp
+    wire.cpp
+  PUBLIC cordon::supervise
+  PRIVATE cordon::journal cordon::operator nlohmann_json::nlohmann_json)

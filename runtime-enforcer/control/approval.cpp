@@ -1,0 +1,45 @@
+#include "runtime-enforcer/control/approval.h"
+
+#include "audit/journal/json_writer.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+
+std::optional<Answer> ParseAnswer(std::string_view word) {
+  for (const Answer answer : {Answer::kOnce, Answer::kRun, Answer::kNo}) {
+    if (word == kAnswerNames.at(static_cast<size_t>(answer))) return answer;
+  }
+  return std::nullopt;
+}
+
+std::string ApprovalRequest::Describe() const {
+  std::string text = (method.empty() ? subject : method) + " " + target + path;
+  if (!arguments.empty()) text += "(" + arguments + ")";
+  if (!program.empty()) text += " from " + program;
+  return Printable(text + ", asked by " + rule);
+}
+
+std::string ApprovalRequest::Json() const {
+  std::string line;
+  audit::JsonWriter json(line);
+  json.BeginObject().String("id", id).String("run", run).String("subject", subject);
+  json.String("target", target).StringUnlessEmpty("method", method).StringUnlessEmpty("path", path);
+  json.StringUnlessEmpty("arguments", arguments).String("rule", rule);
+  json.StringUnlessEmpty("program", program);
+  if (pid != 0) json.Number("pid", static_cast<int64_t>(pid));
+  json.Number("seconds_left", static_cast<int64_t>(seconds_left)).EndObject();
+  return line;
+}
+
+void ApprovalRequest::AppendTo(Fields& fields) const {
+  fields.insert(fields.end(), {id, run, subject, target, method, path, arguments, rule, program,
+                               std::to_string(pid), std::to_string(seconds_left)});
+}
+
+ApprovalRequest ApprovalRequest::Read(FieldReader& reader) {
+  return {reader.Text(), reader.Text(),   reader.Text(),  reader.Text(),
+          reader.Text(), reader.Text(),   reader.Text(),  reader.Text(),
+          reader.Text(), reader.Number(), reader.Number()};
+}
+
+}  // namespace cordon::enforcer

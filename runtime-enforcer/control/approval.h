@@ -1,0 +1,43 @@
+// What a person is asked, and what they may answer.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "runtime-enforcer/control/wire.h"
+
+namespace cordon::enforcer {
+
+enum class Answer { kOnce, kRun, kNo, kTimeout, kWithdrawn, kTooMany };
+
+// A person gives one of the first three.
+inline constexpr std::array<std::string_view, 6> kAnswerNames = {
+    "once", "run", "no", "timeout", "withdrawn", "too-many"};
+
+std::optional<Answer> ParseAnswer(std::string_view word);
+
+// All but `id`, `run`, `subject` and `rule` is the workload's choice, and may hold any bytes.
+struct ApprovalRequest {
+  std::string id;
+  std::string run;
+  std::string subject;  // "connect", "http" or "syscall".
+  std::string target;
+  std::string method;
+  std::string path;
+  std::string arguments;  // Of a syscall.
+  std::string rule;
+  std::string program;
+  uint64_t pid = 0;  // 0 if it is not known.
+  uint64_t seconds_left = 0;
+
+  std::string Describe() const;  // One line, safe to print.
+  std::string Json() const;      // One line.
+
+  void AppendTo(Fields& fields) const;
+  static ApprovalRequest Read(FieldReader& reader);
+};
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,231 @@
+#include "runtime-enforcer/control/control_service.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include <llvm/ADT/StringExtras.h>
+
+#include "audit/store/layout.h"
+#include "compiler/policy/policy_json.h"
+#include "runtime-enforcer/control/control_socket.h"
+#include "runtime-enforcer/control/rule_fields.h"
+#include "runtime-enforcer/operator/admission.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr size_t kMaxCallers = 32;
+constexpr std::chrono::seconds kReplyLimit{5};
+
+std::string ArgumentsOf(const audit::Event& call) {
+  for (const audit::Detail& detail : call.details) {
+    const auto* const words = std::get_if<std::vector<std::string>>(&detail.value);
+    if (detail.name == "args" && words != nullptr) return llvm::join(*words, ", ");
+  }
+  return "";
+}
+
+class ControlService : public Service {
+ public:
+  ControlService(std::shared_ptr<Broker> broker, Reloadable* network)
+      : broker_(std::move(broker)), network_(network) {}
+
+  llvm::Error Prepare(const Job& job, Setup& /*setup*/) override {
+    job_ = &job;
+    return broker_->Configure(job.config);
+  }
+
+  llvm::Error Begin(LiveRun& run) override {
+    run_ = &run;
+    broker_->Begin(run);
+    const std::string folder = ControlFolder(job_->store);
+    const auto open = [&] { return ::open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC); };
+    folder_.Reset(open());
+    if (!folder_ && (::mkdir(folder.c_str(), audit::kFolderMode) == 0 || errno == EEXIST)) {
+      folder_.Reset(open());
+    }
+    if (!folder_) return SysError("open", folder);
+    listener_.Reset(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    const sockaddr_un address = ControlAddress(folder_.get(), run.recorder().run_id());
+    if (!listener_ ||
+        ::bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+        ::listen(listener_.get(), kMaxCallers) != 0) {
+      return SysError("create a socket in", folder);
+    }
+    return llvm::Error::success();
+  }
+
+  // Callers wait in the socket's queue until the other services are ready for them too.
+  llvm::Error OnWorkloadReady(pid_t /*process*/) override {
+    run_->Watch(listener_.get(), POLLIN, [this] {
+      Accept();
+      return llvm::Error::success();
+    });
+    return llvm::Error::success();
+  }
+
+  llvm::Expected<bool> Ask(const Question& question) override {
+    const audit::Event& call = question.call;
+    CORDON_TRY(broker_->Ask({.subject = "syscall",
+                             .target = call.target,
+                             .arguments = ArgumentsOf(call),
+                             .rule = call.rule,
+                             .program = call.program,
+                             .pid = static_cast<uint64_t>(call.pid.value_or(0))},
+                            0, question.answer));
+    return true;
+  }
+
+  llvm::Error OnChildEnded(pid_t child, int status) override {
+    return broker_->OnChildEnded(child, status);
+  }
+
+  llvm::Error Finish(audit::RunEnd& /*end*/) override {
+    if (listener_) ::unlinkat(folder_.get(), run_->recorder().run_id().c_str(), 0);
+    return broker_->Finish();
+  }
+
+ private:
+  using Caller = std::shared_ptr<Wire>;
+
+  void Accept() {
+    UniqueFd socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    if (!socket || ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+        (peer.uid != ::geteuid() && peer.uid != 0)) {
+      return;
+    }
+    // The oldest makes room, so that idle connections cannot keep an operator out.
+    if (callers_.size() >= kMaxCallers) Drop(callers_.begin()->first);
+    const uint64_t number = ++accepted_;
+    const Caller caller = std::make_shared<Wire>(std::move(socket), kMaxControlMessageBytes);
+    callers_[number] = caller;
+    run_->Watch(caller->fd(), POLLIN, [this, number, uid = peer.uid] { return Read(number, uid); });
+  }
+
+  void Drop(uint64_t number) {
+    run_->Unwatch(callers_.at(number)->fd());
+    callers_.erase(number);
+    proven_.erase(number);
+  }
+
+  bool IsProof(const std::vector<UniqueFd>& descriptors) const {
+    struct stat ours;
+    struct stat theirs;
+    return descriptors.size() == 1 && (::fcntl(descriptors[0].get(), F_GETFL) & O_PATH) == 0 &&
+           ::fstat(folder_.get(), &ours) == 0 && ::fstat(descriptors[0].get(), &theirs) == 0 &&
+           ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+  }
+
+  llvm::Error Read(uint64_t number, uid_t uid) {
+    const Caller caller = callers_.at(number);
+    const bool open = caller->Fill();
+    if (IsProof(caller->TakeDescriptors())) proven_.insert(number);
+    const bool trusted = open && proven_.contains(number);
+    const std::optional<Fields> request = trusted ? caller->Next() : std::nullopt;
+    if (!trusted || request || caller->broken()) Drop(number);
+    if (!request) return llvm::Error::success();
+    FieldReader reader(*request);
+    if (reader.Text() != kControlVersion) {
+      return Reply(caller, {"error", "another version of Cordon started this run"});
+    }
+    const std::string verb = reader.Text();
+    const std::string user = reader.Text() + " (uid " + std::to_string(uid) + ")";
+    if (verb == "list") return List(caller);
+    if (verb == "answer") return Resolve(caller, reader, user);
+    if (verb == "stop") return Stop(caller, user);
+    if (verb == "describe") return Describe(caller);
+    if (verb == "reload" && network_ != nullptr) return Reload(caller, reader);
+    return Reply(caller, {"error", "the run does not know this request"});
+  }
+
+  static llvm::Error Reply(const Caller& caller, const Fields& reply) {
+    caller->Queue(reply);
+    caller->Flush(kReplyLimit);
+    return llvm::Error::success();
+  }
+
+  llvm::Error List(const Caller& caller) const {
+    Fields reply = {"ok"};
+    for (const ApprovalRequest& request : broker_->Waiting()) request.AppendTo(reply);
+    return Reply(caller, reply);
+  }
+
+  llvm::Error Resolve(const Caller& caller, FieldReader& reader, const std::string& user) {
+    const std::string id = reader.Text();
+    const std::optional<Answer> answer = ParseAnswer(reader.Text());
+    if (!answer) return Reply(caller, {"error", "the answers are once, run and no"});
+    CORDON_ASSIGN(const bool found, broker_->Resolve(id, *answer, user));
+    return Reply(caller, found ? Fields{"ok"} : Fields{"error", "the question no longer waits"});
+  }
+
+  llvm::Error Stop(const Caller& caller, const std::string& user) {
+    run_->End(
+        {audit::OutcomeKind::kStopped, 128 + SIGKILL, SIGKILL, "stopped by " + Printable(user)});
+    stoppers_.push_back(caller);
+    return Reply(caller, {"ok"});
+  }
+
+  llvm::Error Describe(const Caller& caller) const {
+    if (network_ == nullptr) {
+      return Reply(caller, {"error",
+                            "this run has no gateway to take network rules; it needs a network "
+                            "rule from its start, if only `deny \"*\"`, at level namespace"});
+    }
+    // The caller may be in another folder.
+    const auto absolute = [](const std::string& path) {
+      std::error_code error;
+      return std::filesystem::absolute(path, error).string();
+    };
+    const AdmissionRequest& asked = job_->asked;
+    std::vector<std::string> trust = asked.trust;
+    std::ranges::transform(trust, trust.begin(), absolute);
+    Fields reply = {"ok", PolicyJson(job_->policy), absolute(asked.path), asked.load.name};
+    AppendList(reply, asked.load.set);
+    AppendList(reply, trust);
+    AppendList(reply, asked.accept_missing);
+    return Reply(caller, reply);
+  }
+
+  llvm::Error Reload(const Caller& caller, FieldReader& reader) {
+    audit::PolicyReload policy{reader.Text(), reader.Text()};
+    if (reader.Number(1) == 1) policy.bundle = {reader.Text(), reader.Text(), reader.Text()};
+    std::vector<HostRule> rules = ReadHostRules(reader);
+    if (!reader.done()) return Reply(caller, {"error", "the run cannot read these rules"});
+    if (llvm::Error error = run_->recorder().Reload(policy)) {
+      return Reply(caller, {"error", llvm::toString(std::move(error))});
+    }
+    broker_->ForgetNetworkAnswers();
+    const std::string warning = network_->Review(rules);
+    return network_->Reload(std::move(rules),
+                            [caller, warning] { return Reply(caller, {"ok", warning}); });
+  }
+
+  std::shared_ptr<Broker> broker_;
+  Reloadable* network_;
+  const Job* job_ = nullptr;
+  LiveRun* run_ = nullptr;
+  UniqueFd folder_;
+  UniqueFd listener_;
+  uint64_t accepted_ = 0;
+  std::map<uint64_t, Caller> callers_;
+  std::set<uint64_t> proven_;
+  std::vector<Caller> stoppers_;  // They see the socket close once the record is written.
+};
+
+}  // namespace
+
+std::unique_ptr<Service> MakeControlService(std::shared_ptr<Broker> broker, Reloadable* network) {
+  return std::make_unique<ControlService>(std::move(broker), network);
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,28 @@
+// The monitor's side of `cordon approve`, `cordon stop` and `cordon reload`.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime-enforcer/control/broker.h"
+#include "runtime-enforcer/supervise/service.h"
+
+namespace cordon::enforcer {
+
+// What enforces host rules, and can take others.
+class Reloadable {
+ public:
+  // A warning for the operator, or "". It changes nothing.
+  virtual std::string Review(const std::vector<HostRule>& rules) const = 0;
+  // Calls `done` once the rules hold and the connections that they refuse are closed.
+  virtual llvm::Error Reload(std::vector<HostRule> rules, LiveRun::Callback done) = 0;
+
+ protected:
+  ~Reloadable() = default;
+};
+
+// `network` is null if the run has no gateway.
+std::unique_ptr<Service> MakeControlService(std::shared_ptr<Broker> broker, Reloadable* network);
+
+}  // namespace cordon::enforcer

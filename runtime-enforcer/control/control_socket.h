@@ -1,0 +1,29 @@
+// Where a live run listens for its operator: STORE/control/RUN.
+//
+// No sandbox's mounts show the store. At level `process` a path can still be connected to, so each
+// request also carries a descriptor of that folder, opened for reading, which Landlock withholds.
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <string>
+#include <string_view>
+
+namespace cordon::enforcer {
+
+// The first field of each request. A command may be newer than the run that it talks to.
+inline constexpr std::string_view kControlVersion = "1";
+inline constexpr size_t kMaxControlMessageBytes = 64 << 20;
+
+inline std::string ControlFolder(const std::string& store) { return store + "/control"; }
+
+// Through the folder's descriptor, because a socket's path has at most 107 bytes.
+inline sockaddr_un ControlAddress(int folder, const std::string& run) {
+  sockaddr_un address{AF_UNIX};
+  ("/proc/self/fd/" + std::to_string(folder) + "/" + run)
+      .copy(address.sun_path, sizeof address.sun_path - 1);
+  return address;
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,94 @@
+#include "runtime-enforcer/control/reload.h"
+
+#include <algorithm>
+#include <array>
+
+#include <llvm/ADT/StringExtras.h>
+#include <nlohmann/json.hpp>
+
+#include "compiler/policy/policy_json.h"
+#include "runtime-enforcer/control/rule_fields.h"
+#include "runtime-enforcer/operator/admission.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using Json = nlohmann::json;
+
+// Leaves what a rule says, without where it was written or in which order.
+void DropPositions(Json& value) {
+  if (!value.is_structured()) return;
+  if (value.is_object()) {
+    value.erase("rule");
+    value.erase("policy");
+  }
+  for (Json& member : value) DropPositions(member);
+  if (value.is_array() && !value.empty() && value.front().is_object()) {
+    std::sort(value.begin(), value.end());
+  }
+}
+
+// The parts of a policy that hold from a run's start to its end, by name.
+Json FixedParts(const std::string& policy_json) {
+  Json parts = Json::parse(policy_json).at("rules");
+  parts["secret"] = parts["network"]["secrets"];
+  parts["publish"] = parts["network"]["published"];
+  parts.erase("network");
+  DropPositions(parts);
+  return parts;
+}
+
+std::vector<std::string> ChangedParts(const std::string& before, const std::string& after) {
+  Json old_parts = FixedParts(before);
+  Json new_parts = FixedParts(after);
+  Json all = old_parts;
+  all.update(new_parts);
+  std::vector<std::string> changed;
+  for (const auto& [name, part] : all.items()) {
+    if (old_parts[name] != new_parts[name]) changed.push_back("`" + name + "`");
+  }
+  return changed;
+}
+
+}  // namespace
+
+llvm::Expected<ReloadResult> Reload(const LiveRuns& runs, const std::string& run,
+                                    const ReloadRequest& request) {
+  CORDON_ASSIGN(const Fields described, runs.Call(run, "describe"));
+  FieldReader reader(described);
+  const std::string running = reader.Text();
+  AdmissionRequest admission{reader.Text()};
+  admission.load.name = reader.Text();
+  admission.load.set = reader.List();
+  admission.trust = reader.List();
+  admission.accept_missing = reader.List();
+  if (!reader.done()) return MakeError("cannot read the run's reply");
+  if (!request.policy.empty()) admission.path = request.policy;
+  if (!request.name.empty()) admission.load.name = request.name;
+  for (const std::string& setting : request.set) {
+    const std::string param = setting.substr(0, setting.find('=')) + "=";
+    std::erase_if(admission.load.set, [&](const auto& old) { return old.starts_with(param); });
+    admission.load.set.push_back(setting);
+  }
+
+  CORDON_ASSIGN(const Admission admitted, Admit(admission));
+  if (!admitted.loaded.policy) return ReloadResult{false, admitted.loaded.diagnostics};
+  const Policy& policy = *admitted.loaded.policy;
+  const std::string json = PolicyJson(policy);
+  if (const std::vector<std::string> changed = ChangedParts(running, json); !changed.empty()) {
+    return ReloadResult{false,
+                        "cordon: only `allow`, `ask` and `deny` in `network` can change "
+                        "during a run, and this policy also changes " +
+                            llvm::join(changed, ", ") + "\n"};
+  }
+
+  Fields message = {policy.name, json, admitted.bundle ? "1" : "0"};
+  if (const auto& bundle = admitted.bundle) {
+    message.insert(message.end(), {bundle->digest, bundle->signer, bundle->commit});
+  }
+  AppendHostRules(message, policy.network.hosts);
+  CORDON_ASSIGN(const Fields reply, runs.Call(run, "reload", message));
+  return ReloadResult{true, llvm::join(reply, "")};
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,289 @@
+// Unless an HTTP block applies, the far side is connected at once, because in ssh and SMTP the
+// server speaks first. The client's first bytes then decide: a ClientHello or a request must name
+// the host that was allowed, and anything else is relayed as it is.
+#include "runtime-enforcer/egress/connection.h"
+
+#include "runtime-enforcer/egress/opening.h"
+#include "runtime-enforcer/egress/request_check.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using std::chrono::milliseconds;
+
+// How long "GE" is held back in case it becomes "GET /".
+constexpr milliseconds kMethodPatience{200};
+constexpr milliseconds kFirstRequestLimit{30'000};
+constexpr milliseconds kLingerLimit{5000};
+
+}  // namespace
+
+Connection::Connection(GatewayContext& context, UniqueFd client, Endpoint endpoint, Report report,
+                       SocketSource inside, std::function<void()> on_closed)
+    : context_(context),
+      endpoint_(std::move(endpoint)),
+      report_(std::move(report)),
+      on_closed_(std::move(on_closed)),
+      client_([this](std::string_view bytes) { FromClient(bytes); }, [this] { Advance(); }),
+      upstream_(
+          context, endpoint_, report_, std::move(inside),
+          [this](std::string_view bytes) { FromUpstream(bytes); }, [this] { Advance(); }),
+      timer_([this] { OnTimer(); }) {
+  client_.Attach(std::move(client));
+  report_.target = endpoint_.ToString();
+}
+
+void Connection::Begin(Owner owner) {
+  if (phase_ != Phase::kNew) return;
+  report_.owner = std::move(owner);
+  if (report_.inbound) {
+    phase_ = Phase::kRelay;
+    return Advance();
+  }
+  Decide();
+}
+
+void Connection::Decide() {
+  const NetworkDecision decision = DecideConnect(context_.rules, endpoint_);
+  report_.Take(decision);
+  question_.reset();
+  if (decision.action == Action::kDeny) return Abort();
+  if (decision.action == Action::kAllow) return Admit();
+  phase_ = Phase::kAsking;
+  question_ = context_.monitor.Ask(report_, [this](bool allow) {
+    approved_ = allow;
+    allow ? Admit() : Refuse(Refusal::kApproval);
+  });
+}
+
+bool Connection::CarriesOnlyHttp() const {
+  const Proxy* const proxy = upstream_.proxy();
+  return FindHttpBlock(context_.rules, endpoint_) != nullptr ||
+         (proxy != nullptr && !proxy->tunnels);
+}
+
+void Connection::Admit() {
+  only_http_ = CarriesOnlyHttp();
+  // An address, or a service of this host, has no name that a client could contradict.
+  const bool named = !endpoint_.name.empty() && endpoint_.name != kLocalhost;
+  phase_ =
+      only_http_ || named || context_.secrets.AnyFor(endpoint_) ? Phase::kOpening : Phase::kRelay;
+  if (only_http_) timer_.After(kFirstRequestLimit);
+  Advance();
+}
+
+void Connection::FromClient(std::string_view bytes) {
+  if (phase_ == Phase::kRelay) return upstream_.stream().Write(bytes);
+  if (phase_ == Phase::kHttp) return http_->FromClient(bytes);
+  if (phase_ != Phase::kOpening) return;
+  opening_ += bytes;
+  Examine();
+}
+
+void Connection::FromUpstream(std::string_view bytes) {
+  phase_ == Phase::kHttp ? http_->FromUpstream(bytes) : client_.Write(bytes);
+}
+
+void Connection::Examine() {
+  using Kind = Opening::Kind;
+  const Opening opening = ReadOpening(opening_);
+  if (opening.kind == Kind::kTls) return OnTls(opening.server_name);
+  if (opening.kind == Kind::kHttp) return StartHttp();
+  if (opening.kind == Kind::kMalformed) {
+    return Refuse(Refusal::kMalformed, "it starts as TLS or HTTP, and then cannot be read");
+  }
+  if (opening.kind == Kind::kUnfinished || opening.kind == Kind::kLikely) {
+    if (only_http_) return;
+    return opening.kind == Kind::kLikely ? timer_.After(kMethodPatience) : timer_.Stop();
+  }
+  if (only_http_) {
+    // Three bytes tell whether it is a TLS record.
+    if (opening.kind == Kind::kOther || opening_.size() >= 3) Refuse(Refusal::kNotHttp);
+    return;
+  }
+  Release();
+  if (opening.kind == Kind::kOther) StartRelay();
+}
+
+void Connection::OnTls(const std::optional<std::string>& server_name) {
+  if (server_name && !NamesEndpoint(*server_name, endpoint_)) {
+    return Refuse(Refusal::kNameMismatch, "TLS names the server " + *server_name);
+  }
+  if (!only_http_ && !context_.secrets.AnyFor(endpoint_)) {
+    Release();
+    return StartRelay();
+  }
+  const Proxy* const proxy = upstream_.proxy();
+  if (proxy != nullptr && !proxy->tunnels)
+    return Refuse(Refusal::kMalformed, "HTTP_PROXY cannot carry TLS");
+  if (!context_.tls) return Refuse(Refusal::kNoAuthority);
+  client_.StartTls(context_.tls->Accept(endpoint_), std::exchange(opening_, {}));
+  StartHttp();
+}
+
+void Connection::StartHttp() {
+  if (released_ > 0)
+    return Refuse(Refusal::kMalformed,
+                  "its first bytes came too slowly to be told from another protocol");
+  timer_.Stop();
+  phase_ = Phase::kHttp;
+  http_.emplace(context_, endpoint_, report_, client_, upstream_, [this] { Advance(); });
+  http_->FromClient(std::exchange(opening_, {}));
+}
+
+void Connection::StartRelay() {
+  timer_.Stop();
+  std::string().swap(opening_);
+  phase_ = Phase::kRelay;
+}
+
+void Connection::Release() {
+  upstream_.stream().Write(
+      std::string_view(opening_).substr(std::exchange(released_, opening_.size())));
+}
+
+void Connection::OnTimer() {
+  if (phase_ == Phase::kClosing) {
+    // A slow reader is given as long as it needs.
+    return client_.flushed() ? Close() : timer_.After(kLingerLimit);
+  }
+  if (only_http_) {
+    report_.error = "no request came";
+    return Close();
+  }
+  Release();
+  Advance();
+}
+
+void Connection::Advance() {
+  if (phase_ < Phase::kOpening || phase_ == Phase::kClosed) return;
+  if (client_.failed()) {
+    if (client_.tls() != nullptr && !client_.tls()->established())
+      report_.error = "with the workload, " + client_.error();
+    return Abort();
+  }
+  if (phase_ == Phase::kHttp) {
+    const HttpSession::Next next = http_->Advance();
+    if (next == HttpSession::Next::kAbort) return Abort();
+    if (next == HttpSession::Next::kRelay) StartRelay();
+    if (next == HttpSession::Next::kClose) {
+      http_->Finish();
+      upstream_.Close();
+      client_.EndWriting();
+      timer_.After(kLingerLimit);
+      phase_ = Phase::kClosing;
+    }
+  }
+  if (phase_ == Phase::kClosing || (phase_ == Phase::kOpening && only_http_)) {
+    client_.ended() && client_.flushed() ? Close() : client_.Read(true);
+  } else if (phase_ != Phase::kHttp) {
+    Relay();
+  }
+}
+
+void Connection::Relay() {
+  Stream& far = upstream_.stream();
+  if (!upstream_.Open(Upstream::Security::kPlain)) {
+    if (upstream_.failed()) Abort();
+    return;
+  }
+  if (far.failed()) {
+    report_.error = far.error();
+    return Abort();
+  }
+  if (phase_ == Phase::kOpening && client_.ended()) {
+    Release();
+    StartRelay();
+  }
+  if (client_.ended() && far.ended() && client_.flushed() && far.flushed()) return Close();
+  if (client_.ended()) far.EndWriting();
+  if (far.ended()) client_.EndWriting();
+  client_.Read(!far.blocked());
+  far.Read(!client_.blocked());
+}
+
+void Connection::Tick() {
+  if (phase_ < Phase::kOpening || phase_ == Phase::kClosed) return;
+  if (!report_.refusal)
+    stopwatch_.ReportIfLasting(report_, report_.inbound ? client_.sent : upstream_.stream().sent,
+                               context_.monitor);
+  if (http_) http_->Tick();
+  upstream_.Tick();
+  Advance();
+}
+
+void Connection::Recheck() {
+  if (report_.inbound || phase_ == Phase::kNew || phase_ >= Phase::kClosing) return;
+  const NetworkDecision decision = upstream_.Recheck();
+  if (phase_ == Phase::kAsking) {
+    if (decision.action != Action::kAsk) Decide();
+    return;
+  }
+  std::optional<std::string> rule;
+  const HostRule* const block = FindHttpBlock(context_.rules, endpoint_);
+  if (decision.action == Action::kDeny || (decision.action == Action::kAsk && !approved_)) {
+    rule = decision.origin().ToString();
+  } else if (block != nullptr && !only_http_ && !(http_ && phase_ == Phase::kHttp)) {
+    rule = block->origin.ToString();  // Its requests cannot be seen.
+  }
+  if (http_) {
+    const std::optional<std::string> request_rule = http_->Recheck();
+    if (!rule) rule = request_rule;
+  }
+  if (!rule) return Advance();
+  report_.rule = *rule;
+  Refuse(Refusal::kReload);
+}
+
+bool Connection::IsDrained() {
+  if (phase_ == Phase::kAsking || phase_ >= Phase::kClosing) return true;
+  Stream& far = upstream_.stream();
+  if (report_.inbound) return far.ended() && client_.flushed();
+  return client_.ended() && far.flushed() && !(http_ && http_->HasUnsent());
+}
+
+void Connection::Refuse(Refusal refusal, const std::string& why) {
+  report_.refusal = refusal;
+  report_.error = why;
+  if (const HostRule* const block = FindHttpBlock(context_.rules, endpoint_);
+      block != nullptr && (refusal == Refusal::kNotHttp || refusal == Refusal::kNoAuthority)) {
+    report_.rule = block->origin.ToString();
+  }
+  Abort();
+}
+
+void Connection::Abort() {
+  Conclude();
+  client_.Abort();
+  upstream_.stream().Abort();
+  upstream_.Close();
+}
+
+void Connection::Close() {
+  Conclude();
+  client_.Close();
+  upstream_.Close();
+}
+
+void Connection::Conclude() {
+  if (phase_ == Phase::kClosed) return;
+  bool unanswered = phase_ == Phase::kAsking;
+  if (phase_ == Phase::kNew && !report_.inbound) {
+    const NetworkDecision decision = DecideConnect(context_.rules, endpoint_);
+    report_.Take(decision);
+    unanswered = decision.action == Action::kAsk;
+  }
+  if (unanswered && !report_.refusal) report_.refusal = Refusal::kApproval;
+  phase_ = Phase::kClosed;
+  question_.reset();
+  timer_.Stop();
+  if (http_) http_->Finish();
+  report_.bytes_out = upstream_.stream().sent;
+  report_.bytes_in = upstream_.stream().received;
+  if (report_.inbound) std::swap(report_.bytes_out, report_.bytes_in);
+  report_.duration_ms = stopwatch_.Elapsed().count();
+  context_.monitor.Tell(report_);
+  on_closed_();
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,75 @@
+// One TCP connection through the gateway, from its verdict to its report.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "runtime-enforcer/egress/http_session.h"
+#include "runtime-enforcer/egress/upstream.h"
+
+namespace cordon::enforcer {
+
+class Connection {
+ public:
+  // `report` has its number and, for one that comes in, its rule; then `inside` is set.
+  // `on_closed` may not destroy the connection before the loop's next turn.
+  Connection(GatewayContext& context, UniqueFd client, Endpoint endpoint, Report report,
+             SocketSource inside, std::function<void()> on_closed);
+
+  void Begin(Owner owner);
+  void Tick();
+
+  // After a reload.
+  void Recheck();
+
+  // At the end of the run: whether all that the workload sent has been passed on.
+  bool IsDrained();
+  void Close();
+  void Abort();
+  void Refuse(Refusal refusal, const std::string& why = "");
+
+ private:
+  enum class Phase {
+    kNew,
+    kAsking,
+    kOpening,  // Until the client's first bytes show what it speaks.
+    kRelay,
+    kHttp,
+    kClosing,  // The client's last bytes are read, because unread ones would reset the reply.
+    kClosed,
+  };
+
+  void Decide();
+  void Admit();
+  void FromClient(std::string_view bytes);
+  void FromUpstream(std::string_view bytes);
+  void Advance();
+  void Examine();
+  void OnTls(const std::optional<std::string>& server_name);
+  void StartHttp();
+  void StartRelay();
+  void Release();
+  void OnTimer();
+  void Relay();
+  void Conclude();
+  bool CarriesOnlyHttp() const;
+
+  GatewayContext& context_;
+  Endpoint endpoint_;
+  Report report_;
+  std::function<void()> on_closed_;
+  Stream client_;
+  Upstream upstream_;
+  Phase phase_ = Phase::kNew;
+  bool approved_ = false;
+  bool only_http_ = false;
+  MonitorLink::Ticket question_;
+  std::string opening_;
+  size_t released_ = 0;  // How much of the opening has gone upstream.
+  Trigger timer_;
+  std::optional<HttpSession> http_;
+  Stopwatch stopwatch_;
+};
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,172 @@
+#include "runtime-enforcer/egress/gateway.h"
+
+#include <algorithm>
+#include <array>
+
+#include "runtime-enforcer/control/rule_fields.h"
+#include "runtime-enforcer/egress/capture.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr std::chrono::milliseconds kTick{500};
+constexpr std::chrono::seconds kDrainLimit{2};
+
+}  // namespace
+
+Gateway::Gateway(GatewayContext& context, std::vector<PublishedPort> published,
+                 std::unique_ptr<SocketMaker> socket_maker, size_t max_connections)
+    : context_(context),
+      published_(std::move(published)),
+      socket_maker_(std::move(socket_maker)),
+      max_connections_(max_connections),
+      names_(context),
+      tick_([this] { Tick(); }) {}
+
+void Gateway::Run() {
+  context_.monitor.Listen([this](const Fields& message) { Handle(message); });
+  while (!drain_) Turn();
+
+  // The workload has gone, so what waits in these sockets is all that there will be.
+  listeners_.clear();
+  while (AcceptOutbound() || ReportDropped() || names_.ServeOne()) Sweep();
+  const SteadyClock::time_point deadline = SteadyClock::now() + kDrainLimit;
+  while (true) {
+    const bool late = SteadyClock::now() > deadline;
+    for (auto& [number, connection] : connections_) {
+      if (late || !*drain_) {
+        connection.Abort();
+      } else if (connection.IsDrained()) {
+        connection.Close();
+      }
+    }
+    Sweep();
+    if (late || (connections_.empty() && !context_.monitor.awaits_replies())) return;
+    if (!tick_.armed()) tick_.After(kTick);
+    Turn();
+  }
+}
+
+void Gateway::Turn() {
+  RunLoopOnce();
+  Sweep();
+}
+
+void Gateway::Sweep() {
+  for (const uint64_t number : closed_) connections_.erase(number);
+  closed_.clear();
+}
+
+void Gateway::Handle(const Fields& message) {
+  FieldReader reader(message);
+  const std::string verb = reader.Text();
+  if (verb == "sockets") return Listen(context_.monitor.TakeDescriptors());
+  if (verb == "finish") {
+    drain_ = reader.Number(1) == 1;
+    return;
+  }
+  context_.rules.hosts = ReadHostRules(reader);
+  CORDON_CHECK(verb == "reload" && reader.done(), "the monitor sends what the gateway knows");
+  for (auto& [number, connection] : connections_) connection.Recheck();
+  context_.monitor.Send({"reloaded"});
+}
+
+void Gateway::Listen(std::vector<UniqueFd> sockets) {
+  CORDON_CHECK(sockets.size() == kDropped + 1, "the monitor sends three sockets");
+  streams_ = std::move(sockets[kStreams]);
+  dropped_ = std::move(sockets[kDropped]);
+  names_.Listen(std::move(sockets[kLookups]));
+  listeners_.emplace_back([this] { AcceptOutbound(); }).Watch(streams_.get(), true, false);
+  listeners_.emplace_back([this] { ReportDropped(); }).Watch(dropped_.get(), true, false);
+  CORDON_CHECK(!socket_maker_ || socket_maker_->Enter(streams_.get()),
+               "the caller owns the sandbox");
+  for (const PublishedPort& port : published_) {
+    listeners_.emplace_back([this, &port] { AcceptInbound(port); })
+        .Watch(port.listener.get(), true, false);
+  }
+}
+
+Endpoint Gateway::EndpointOf(const SocketAddress& destination) const {
+  Endpoint endpoint{.address = destination.address(), .port = destination.port()};
+  if (const std::string* const name = names_.NameOf(endpoint.address))
+    return {*name, {}, endpoint.port};
+  // The workload's /etc/hosts has already turned this name into an address.
+  const bool by_name =
+      NamesLocalhost(endpoint) &&
+      std::ranges::any_of(context_.rules.hosts, [&](const HostRule& rule) {
+        return rule.pattern.host == kLocalhost && Matches(rule.pattern, rule.action, endpoint);
+      });
+  return by_name ? Endpoint{std::string(kLocalhost), {}, endpoint.port} : endpoint;
+}
+
+bool Gateway::AcceptOutbound() {
+  Flow flow;
+  UniqueFd client(::accept4(streams_.get(), flow.source.get(), &flow.source.size, SOCK_NONBLOCK));
+  if (!client) return false;
+  const std::optional<SocketAddress> destination = OriginalDestination(client.get(), flow.source);
+  if (!destination) return true;
+  flow.destination = *destination;
+  Connection* const connection = Add(std::move(client), EndpointOf(*destination), {}, nullptr);
+  if (connection == nullptr) return true;
+  const auto begin = [this, number = accepted_](Owner owner) {
+    if (const auto found = connections_.find(number); found != connections_.end()) {
+      found->second.Begin(std::move(owner));
+    }
+  };
+  if (!context_.monitor.Identify(flow, begin) && drain_ != false) connection->Begin({});
+  return true;
+}
+
+void Gateway::AcceptInbound(const PublishedPort& published) {
+  UniqueFd client(::accept4(published.listener.get(), nullptr, nullptr, SOCK_NONBLOCK));
+  if (!client) return;
+  Connection* const connection =
+      Add(std::move(client), {std::string(kLocalhost), {}, published.port.value},
+          {.rule = published.port.origin.ToString(), .inbound = true},
+          [this](int family) { return socket_maker_->Make(family); });
+  if (connection != nullptr) connection->Begin({});
+}
+
+Connection* Gateway::Add(UniqueFd client, const Endpoint& endpoint, Report report,
+                         SocketSource inside) {
+  const uint64_t number = report.connection = ++accepted_;
+  const auto on_closed = [this, number] { closed_.push_back(number); };
+  Connection& connection = connections_
+                               .try_emplace(number, context_, std::move(client), endpoint,
+                                            std::move(report), std::move(inside), on_closed)
+                               .first->second;
+  if (!tick_.armed()) tick_.After(kTick);
+  if (connections_.size() - closed_.size() <= max_connections_) return &connection;
+  connection.Refuse(Refusal::kLimit,
+                    "a run can hold at most " + std::to_string(max_connections_) + " connections");
+  return nullptr;
+}
+
+bool Gateway::ReportDropped() {
+  std::array<char, 8192> datagram;
+  const ssize_t size = ::recv(dropped_.get(), datagram.data(), datagram.size(), 0);
+  const auto tell = [this](const std::string& target, Owner owner, const std::string& error) {
+    context_.monitor.Tell({.refusal = Refusal::kUdp,
+                           .target = target,
+                           .rule = "default",
+                           .owner = std::move(owner),
+                           .error = error});
+  };
+  if (size < 0 && errno != ENOBUFS) return false;
+  if (size < 0) tell("*", {}, "more packets were refused than could be listed");
+  for (const Flow& flow :
+       ParseDropped({datagram.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))})) {
+    const auto report = [tell, target = EndpointOf(flow.destination).ToString()](Owner owner) {
+      tell(target, std::move(owner), "");
+    };
+    if (!context_.monitor.Identify(flow, report)) report({});
+  }
+  return true;
+}
+
+void Gateway::Tick() {
+  for (auto& [number, connection] : connections_) connection.Tick();
+  if (!connections_.empty()) tick_.After(kTick);
+}
+
+}  // namespace cordon::enforcer

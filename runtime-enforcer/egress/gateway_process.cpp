@@ -1,0 +1,91 @@
+#include "runtime-enforcer/egress/gateway_process.h"
+
+#include <malloc.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+
+#include "runtime-enforcer/egress/confine.h"
+#include "runtime-enforcer/egress/gateway.h"
+#include "runtime-enforcer/egress/trust.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr size_t kMaxConnections = 4096;
+constexpr size_t kSpareDescriptors = 64;
+
+// Each takes two descriptors, and more while it tries several addresses.
+size_t MakeRoomForConnections() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = std::min<rlim_t>(files.rlim_max, 4 * kMaxConnections);
+  ::setrlimit(RLIMIT_NOFILE, &files);
+  const size_t room = std::max<size_t>(files.rlim_cur, 2 * kSpareDescriptors) - kSpareDescriptors;
+  return std::min(kMaxConnections, room / 3);
+}
+
+llvm::Error Serve(MonitorLink& monitor, int channel, const NetworkRules& rules,
+                  const std::vector<SecretBinding>& bindings) {
+  std::unique_ptr<SocketMaker> socket_maker;
+  if (!rules.published.empty()) {
+    CORDON_ASSIGN(socket_maker, SocketMaker::Fork());
+  }
+  // While it still has the caller's terminal and descriptors, which a secret's source may use.
+  CORDON_ASSIGN(Secrets secrets, Secrets::Read(rules.secrets, bindings));
+  KeepOnlyDescriptors({channel, socket_maker ? socket_maker->channel() : channel});
+  ::setsid();
+  std::signal(SIGPIPE, SIG_IGN);
+  const size_t max_connections = MakeRoomForConnections();
+  CORDON_ASSIGN(std::vector<PublishedPort> published, ListenOnHost(rules.published));
+  CORDON_ASSIGN(Proxies proxies, Proxies::Read([](const char* name) { return std::getenv(name); }));
+  Resolver resolver;
+  CORDON_TRY(resolver.Start());
+  GatewayContext context{monitor, resolver, rules, std::move(secrets), std::move(proxies)};
+  std::vector<std::string> readable = {"/etc/hosts"};
+  if (OpensTls(rules)) {
+    CORDON_ASSIGN(std::string trusted, HostAuthorities());
+    const std::vector<std::string> folders = HostAuthorityFolders();
+    CORDON_ASSIGN(context.tls, Tls::Make(std::move(trusted), folders));
+    readable.insert(readable.end(), folders.begin(), folders.end());
+  }
+  // Buffers of a few hundred KiB come and go with each read, and should stay in the heap.
+  ::mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
+  StartLoop();
+  CORDON_TRY(Confine(readable));
+  monitor.Send({"ready", context.tls ? context.tls->AuthorityPem() : ""});
+  Gateway(context, std::move(published), std::move(socket_maker), max_connections).Run();
+  monitor.Send({"done"});
+  ::_exit(0);
+}
+
+}  // namespace
+
+bool OpensTls(const NetworkRules& rules) {
+  return !rules.secrets.empty() || std::ranges::any_of(rules.hosts, [](const HostRule& rule) {
+    return rule.http.has_value();
+  });
+}
+
+void BecomeGateway(UniqueFd channel, const NetworkRules& rules,
+                   const std::vector<SecretBinding>& secrets) {
+  // If the monitor died before this, the first use of the channel ends the process.
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  ::prctl(PR_SET_DUMPABLE, 0);
+  ::prctl(PR_SET_NAME, "cordon-gateway");
+  const int fd = channel.get();
+  MonitorLink monitor(std::move(channel));
+  try {
+    monitor.Send({"failed", llvm::toString(Serve(monitor, fd, rules, secrets))});
+  } catch (const std::exception& error) {
+    // It must not unwind into the monitor's code, of which this process has a copy.
+    monitor.Send({"failed", error.what()});
+  }
+  ::_exit(1);
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,206 @@
+// Host rules, with real clients against servers in the test's own network namespace.
+#include <csignal>
+
+#include "runtime-enforcer/egress/testing/world.h"
+
+namespace cordon::testing {
+namespace {
+
+using Catch::Matchers::UnorderedEquals;
+using Catch::Matchers::VectorContains;
+
+TEST_CASE("N1, N2, N4: a raw socket reaches allowed names, and nothing else is even looked up") {
+  const World world;
+  world.Network(R"(allow "api.example.com:7000", "dns.example.com:7000", "*.cdn.example.com:7000"
+    deny "dns-bad.cdn.example.com")");
+  const ProcessResult run = world.Python(R"(
+for host in ["api.example.com", "API.Example.COM.", "a.cdn.example.com", "dns.example.com",
+             "dns-other.example.com", "dns-bad.cdn.example.com", "cdn.example.com", "11.0.0.1"]:
+    print(outcome(ask, host, 7000, b"hi"))
+print(outcome(ask, "api.example.com", 7001, b""))
+socket.gethostbyname("dns-unused.cdn.example.com")
+u = socket.socket(type=socket.SOCK_DGRAM)
+for labels in [[b"dns\0", b"cdn", b"example", b"com"], [b"api.example", b"com"]]:
+    name = b"".join(bytes([len(label)]) + label for label in labels)
+    u.sendto(b"id\1\0\0\1" + bytes(6) + name + b"\0\0\1\0\1", ("11.0.0.53", 53))
+    reply, server = u.recvfrom(512)
+    print(reply[3] & 15, server[0]))");
+  CHECK(run.out ==
+        "hi\nhi\nhi\nhi\nno name\nno name\nno name\nreset\nreset\n3 11.0.0.53\n3 11.0.0.53\n");
+  CHECK(world.Log() == "echo\necho\necho\nlookup dns.example.com\nlookup dns.example.com\necho\n");
+  CHECK_THAT(run.err, Has("lookup of dns-bad.cdn.example.com from /usr/bin/python3"));
+  CHECK_THAT(run.err, Has("denied by p.cordon:3"));
+  CHECK_THAT(world.Events("dns", {"verdict", "target", "type", "rule"}),
+             VectorContains<std::string>("deny dns-other.example.com A default"));
+  CHECK_THAT(
+      world.Events("connect", {"verdict", "target", "rule", "address", "bytes_out", "bytes_in"}),
+      UnorderedEquals(Words{"allow api.example.com:7000 p.cordon:2 11.0.0.1 2 2",
+                            "allow api.example.com:7000 p.cordon:2 11.0.0.1 2 2",
+                            "allow a.cdn.example.com:7000 p.cordon:2 11.0.0.2 2 2",
+                            "allow dns.example.com:7000 p.cordon:2 11.0.0.9 2 2",
+                            "deny 11.0.0.1:7000 default - 0 0",
+                            "deny api.example.com:7001 default - 0 0"}));
+}
+
+TEST_CASE("N3: addresses, IPv6, private names, the host's loopback and UDP") {
+  const World world;
+  world.Network(R"(allow "*.example.com:7000", "11.0.1.0/24:6999-7000", "[2600::/16]:7000"
+    allow "loop.example.com:7000" private
+    deny "11.0.0.2"
+    allow "localhost:7001")");
+  const ProcessResult run = world.Python(R"(
+for host in ["11.0.1.7", "::ffff:11.0.1.7", "2600::7", "six.example.com", "loop.example.com",
+             "11.0.2.7", "2601::7", "inner.example.com", "other.example.com", "localhost"]:
+    print(outcome(ask, host, 7000, b"hi"), end=" ")
+print(ask(socket.getaddrinfo("api.example.com", 1, socket.AF_INET6)[0][4][0], 7000, b"six"))
+print(ask("localhost", 7001, b"abc").split(), ask("::1", 7001, b"").split())
+own = socket.create_server(("", 7000))
+dial("localhost", 7000).sendall(b"own")
+print(own.accept()[0].recv(3), ask("api.example.com", 7000, b"far"))
+print(outcome(socket.socket(type=socket.SOCK_DGRAM).sendto, b"x", ("11.0.1.7", 7000))))");
+  CHECK(run.out ==
+        "hi hi hi hi hi reset reset reset reset refused six\n"
+        "['hello', '3'] ['hello', '0']\nb'own' far\nEPERM\n");
+  Words denied = world.Events("connect", {"verdict", "protocol", "target", "reason", "rule"});
+  CHECK_THAT(denied, VectorContains<std::string>("allow tcp localhost:7001 - p.cordon:5"));
+  std::erase_if(denied, [](const std::string& event) { return event.starts_with("allow"); });
+  CHECK(denied == Words{"deny tcp 11.0.2.7:7000 default default",
+                        "deny tcp [2601::7]:7000 default default",
+                        "deny tcp inner.example.com:7000 not-public p.cordon:2",
+                        "deny tcp other.example.com:7000 rule p.cordon:4",
+                        "deny udp 11.0.1.7:7000 udp default"});
+}
+
+TEST_CASE("N5: a server name or Host header for another host is refused") {
+  const World world;
+  world.Network(R"(allow "api.example.com")");
+  const ProcessResult run = world.site.Shell(R"(
+    curl -s https://api.example.com/a http://api.example.com/b
+    curl -s --connect-to ::api.example.com: https://other.example.com/c || echo cut
+    curl -s http://api.example.com/d --next -s -H 'Host: other.example.com' http://api.example.com/e)");
+  CHECK(run.out ==
+        "GET api.example.com /a\nGET api.example.com /b\ncut\nGET api.example.com /d\n"
+        "cordon: GET api.example.com:80/e is denied under p.cordon:2, because the request names "
+        "the host other.example.com\n");
+  CHECK_THAT(world.Events("connect", {"target", "reason", "program"}),
+             VectorContains<std::string>("api.example.com:443 name-mismatch /usr/bin/curl"));
+
+  // Sent slowly, so that it first passes for another protocol.
+  CHECK(world
+            .Python(R"(
+s = dial("api.example.com", 80)
+s.sendall(b"\r\n")
+time.sleep(0.3)
+s.sendall(b"GET /f HTTP/1.1\r\nHost: other.example.com\r\nConnection: close\r\n\r\n")
+print("200" in outcome(rest, s)))")
+            .out == "False\n");
+  CHECK_THAT(world.Log(), !Has("other"));
+}
+
+TEST_CASE("N9: half-closed connections, short exchanges and what is sent just before the exit") {
+  const World world;
+  world.Network(R"(allow "api.example.com:7000-7003")");
+  const ProcessResult run = world.Python(R"(
+s = dial("api.example.com", 7001)
+print(s.recv(6))
+s.sendall(bytes(20_000_000))
+s.shutdown(socket.SHUT_WR)
+print(rest(s), end="")
+for word in [b"G", b"hello there", b"\x16", b"GET key\r\n"]:
+    s = dial("api.example.com", 7000)
+    s.sendall(word)
+    assert s.recv(99) == word
+print(outcome(ask, "api.example.com", 7003, b""))
+dial("api.example.com", 7002).sendall(bytes(3_000_000))
+os._exit(0))");
+  CHECK(run.out == "b'hello\\n'\n20000000\nreset\n");
+  CHECK(run.err.empty());
+  CHECK(Eventually([&] { return world.Log().ends_with("sunk 3000000\n"); }));
+  CHECK_THAT(world.Events("connect", {"verdict", "target", "error"}),
+             VectorContains<std::string>("allow api.example.com:7003 Connection refused"));
+}
+
+TEST_CASE("N9: the host's proxy carries what NO_PROXY does not except") {
+  World world;
+  world.Network(R"(allow "*.example.com", "far.example.com:7001"
+    allow "ruled.example.com" { GET "/**" })");
+  world.site.options.env["HTTPS_PROXY"] = "http://user:p%40ss@inner.example.com:3128";
+  world.site.options.env["http_proxy"] = "user:p%40ss@127.0.0.1:3128/";
+  world.site.options.env["NO_PROXY"] = "example.org, .other.example.com";
+  const ProcessResult run = world.site.Shell(R"(
+    curl -s https://far.example.com/a https://ruled.example.com/b https://other.example.com/c
+    curl -s http://far.example.com/d; curl -s https://inner.example.com/e; env | grep -ci proxy)");
+  CHECK(run.out ==
+        "GET far.example.com /a\nGET ruled.example.com /b\nGET other.example.com /c\nfrom the "
+        "proxy\n0\n");
+  CHECK(world.Python(R"(print(ask("far.example.com", 7001, b"abcd").split()))").out ==
+        "['hello', '4']\n");
+  const std::string log = world.Log();
+  CHECK_THAT(log, Has("proxy CONNECT far.example.com:443") &&
+                      Has("proxy CONNECT ruled.example.com:443") &&
+                      Has("proxy GET http://far.example.com/d") && !Has("CONNECT other") &&
+                      !Has("CONNECT inner"));
+
+  world.site.options.env["HTTPS_PROXY"] = "socks5://user:hunter2@127.0.0.1:1080";
+  const ProcessResult refused = world.site.Run({"true"});
+  CHECK(refused.status == 125);
+  CHECK_THAT(refused.err, Has("HTTPS_PROXY") && !Has("hunter2"));
+}
+
+TEST_CASE("a published port is reachable from the host's loopback, and only while the run lasts") {
+  const World world;
+  world.Network(R"(publish 3000; allow "localhost:2999-3001")");
+  Process run(world.site.RunLine(World::PythonLine(R"(
+server = socket.create_server(("127.0.0.1", 3000))
+print("up")
+s = server.accept()[0]
+s.recv(999)
+s.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + bytes(2_000_000))
+os._exit(0))")),
+              world.site.options);
+  REQUIRE(Eventually([&] { return run.OutputSoFar() == "up\n"; }));
+  const ProcessResult second = world.site.Run({"true"});
+  CHECK(second.status == 125);
+  CHECK_THAT(second.err, Has("p.cordon:2: cannot publish the host's port '3000'"));
+  CHECK(Run({"curl", "-s", "http://11.0.0.1:3000"}).status == 7);
+  CHECK(Run({"curl", "-s", "http://localhost:3000"}).out.size() == 2'000'000);
+  CHECK(run.Wait().status == 0);
+  CHECK(Run({"curl", "-s", "http://localhost:3000"}).status == 7);
+  CHECK_THAT(world.site.Cordon({"audit", "query", "--kind", "connect", "--format", "json"}).out,
+             Has("\"inbound\":true") && Has("\"bytes_out\":2000019"));
+}
+
+TEST_CASE("E3: a flood of lookups is folded, and hides no later denial") {
+  const World world;
+  world.Network(R"(deny "*")");
+  world.Python(R"(
+for i in range(2000):
+    outcome(socket.gethostbyname, f"n{i}.flood.example.")
+outcome(socket.gethostbyname, "later.example.net."))");
+  const Words events = world.Events("dns", {"count", "target"});
+  CHECK(events.size() < 1200);
+  CHECK_THAT(events, VectorContains<std::string>("- later.example.net"));
+  size_t total = 0;
+  for (const std::string& event : events) total += event[0] == '-' ? 1 : std::stoul(event);
+  CHECK(total == 2001);
+}
+
+TEST_CASE("the gateway is confined, and the run ends if it does") {
+  const World world;
+  world.Network(R"(allow "api.example.com")");
+  Process run(world.site.RunLine({"sh", "-c", "echo up; sleep 60"}), world.site.options);
+  REQUIRE(Eventually([&] { return run.OutputSoFar() == "up\n"; }));
+  const std::string monitor = std::to_string(run.pid());
+  const pid_t gateway = std::stoi(Read("/proc/" + monitor + "/task/" + monitor + "/children"));
+  const std::string status = Read("/proc/" + std::to_string(gateway) + "/status");
+  REQUIRE_THAT(status, Has("cordon-gateway"));
+  CHECK_THAT(status,
+             Has("Seccomp:\t2") && Has("NoNewPrivs:\t1") && Has("CapPrm:\t0000000000000000"));
+  ::kill(gateway, SIGKILL);
+  const ProcessResult result = run.Wait();
+  CHECK(result.status == 125);
+  CHECK_THAT(result.err, Has("the gateway ended"));
+}
+
+}  // namespace
+}  // namespace cordon::testing

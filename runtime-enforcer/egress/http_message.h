@@ -1,0 +1,64 @@
+// Reads HTTP/1 as it arrives, through Beast's parser, whose headers only http_message.cpp sees.
+// The gateway never forwards the bytes that it read: it writes each head and chunk anew.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace cordon::enforcer {
+
+inline constexpr size_t kMaxHeadBytes = 64 << 10;
+inline constexpr size_t kMaxFields = 256;
+
+using HttpFields = std::vector<std::pair<std::string, std::string>>;
+
+struct HttpHead {
+  std::string method;  // Empty in a response.
+  std::string target;
+  int status = 0;
+  std::string reason;
+  int version = 11;  // Or 10.
+  HttpFields fields;
+
+  // Names and tokens compare in any letter case.
+  std::vector<std::string_view> Values(std::string_view name) const;
+  bool Lists(std::string_view name, std::string_view token) const;
+  void Remove(std::string_view name);
+
+  std::string ToString() const;
+};
+
+void AppendFields(std::string& out, const HttpFields& fields);  // And the empty line after them.
+void AppendChunk(std::string& out, std::string_view bytes);     // Nothing, for no bytes.
+
+class HttpReader {
+ public:
+  enum class Expect { kRequest, kResponse, kResponseToHead };
+  enum class Step { kNeedMore, kHead, kBody, kEnd, kError };
+
+  explicit HttpReader(Expect expect);  // For one message.
+  ~HttpReader();
+
+  // Takes from the front of `input`. What it leaves must be offered again.
+  Step Next(std::string_view& input);
+
+  HttpHead& head();
+  std::string_view body() const;  // After kBody: a piece of `input`.
+  const HttpFields& trailers() const;
+  const std::string& error() const;
+
+  // After kHead.
+  bool chunked() const;
+  bool ends_at_close() const;
+  bool keeps_alive() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,66 @@
+#include "runtime-enforcer/egress/loop.h"
+
+#include <event2/event.h>
+
+#include "support/error.h"
+
+namespace cordon::enforcer {
+namespace {
+
+event_base* Base() {
+  static event_base* const base = [] {
+    event_config* const config = ::event_config_new();
+    ::event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+    event_base* const made = ::event_base_new_with_config(config);
+    ::event_config_free(config);
+    CORDON_CHECK(made != nullptr, "the kernel has epoll");
+    return made;
+  }();
+  return base;
+}
+
+}  // namespace
+
+void StartLoop() { Base(); }
+
+void RunLoopOnce() {
+  CORDON_CHECK(::event_base_loop(Base(), EVLOOP_ONCE) == 0, "the loop has work");
+}
+
+Trigger::~Trigger() {
+  if (event_ != nullptr) ::event_free(event_);
+}
+
+void Trigger::Assign(int fd, short what) {
+  const auto fire = [](evutil_socket_t /*fd*/, short happened, void* self) {
+    auto* const trigger = static_cast<Trigger*>(self);
+    if (happened == EV_TIMEOUT) trigger->armed_ = false;
+    trigger->callback_();
+  };
+  if (event_ == nullptr) {
+    event_ = ::event_new(Base(), fd, what, fire, this);
+    CORDON_CHECK(event_ != nullptr, "there is memory");
+  } else {
+    ::event_assign(event_, Base(), fd, what, fire, this);
+  }
+  armed_ = true;
+}
+
+void Trigger::Watch(int fd, bool readable, bool writable) {
+  const short what = (readable ? EV_READ : 0) | (writable ? EV_WRITE : 0);
+  if (what != 0 && what == what_) return;
+  if (std::exchange(armed_, false)) ::event_del(event_);
+  what_ = what;
+  if (what == 0) return;
+  Assign(fd, what | EV_PERSIST);
+  ::event_add(event_, nullptr);
+}
+
+void Trigger::After(std::chrono::milliseconds delay) {
+  Stop();
+  Assign(-1, 0);
+  const timeval time{delay.count() / 1000, delay.count() % 1000 * 1000};
+  ::event_add(event_, &time);
+}
+
+}  // namespace cordon::enforcer

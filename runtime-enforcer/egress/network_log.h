@@ -1,0 +1,50 @@
+// Journals the gateway's reports, and sums up the refused ones.
+//
+// A flood is folded at the narrowest level that it overfills: one target, one site, or everything
+// that a program does. A folded line is written once a second, with a count and summed bytes.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <unordered_map>
+
+#include "audit/journal/event.h"
+#include "runtime-enforcer/egress/report.h"
+#include "support/error.h"
+
+namespace cordon::enforcer {
+
+class NetworkLog {
+ public:
+  using Sink = std::function<llvm::Error(const audit::Event&)>;
+
+  explicit NetworkLog(Sink sink) : sink_(std::move(sink)) {}
+
+  llvm::Error Record(Report report);
+
+  // Journals what is still only counted. To be called once a second, and at the end.
+  llvm::Error Flush();
+
+  // Lines for standard error. Empty if nothing was refused.
+  std::string Summary() const;
+
+ private:
+  struct Tally {
+    Report report;
+    uint64_t count = 0;
+  };
+
+  llvm::Error Write(const Report& report, uint64_t count);
+  void Remember(const Report& report);
+  uint64_t Count(const std::string& key);
+
+  Sink sink_;
+  std::unordered_map<size_t, uint64_t> counts_;  // By the hash of a key, to keep them small.
+  std::map<std::string, Tally> folded_;
+  unsigned spare_lines_ = 0;
+  std::map<std::string, Tally> refusals_;
+  uint64_t refused_ = 0;
+};
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,121 @@
+// The ClientHello is that of RFC 8446, section 4.1.2. It may be spread over several records.
+#include "runtime-enforcer/egress/opening.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include <llvm/ADT/StringExtras.h>
+
+namespace cordon::enforcer {
+namespace {
+
+using Kind = Opening::Kind;
+using llvm::StringRef;
+
+constexpr char kChangeCipherSpec = 20;
+constexpr char kHandshake = 22;
+constexpr size_t kMaxMethodBytes = 32;
+constexpr std::array<std::string_view, 9> kMethods = {
+    "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "CONNECT"};
+
+// Reads past the end give nothing, and are remembered.
+struct Cursor {
+  std::string_view rest;
+  bool overrun = false;
+
+  std::string_view Take(size_t size) {
+    overrun = overrun || size > rest.size();
+    const std::string_view taken = overrun ? std::string_view() : rest.substr(0, size);
+    rest.remove_prefix(overrun ? rest.size() : size);
+    return taken;
+  }
+  size_t Number(size_t width) {
+    size_t number = 0;
+    for (const uint8_t byte : Take(width)) number = number << 8 | byte;
+    return number;
+  }
+  std::string_view Vector(size_t width) { return Take(Number(width)); }
+};
+
+Opening ReadClientHello(std::string_view body) {
+  Cursor hello{body};
+  hello.Take(2 + 32);  // The version and the random.
+  hello.Vector(1);     // The session.
+  hello.Vector(2);     // Cipher suites.
+  hello.Vector(1);     // Compression methods.
+  Cursor extensions{hello.rest.empty() ? "" : hello.Vector(2)};
+  Opening opening{Kind::kTls};
+  while (!extensions.rest.empty()) {
+    const size_t type = extensions.Number(2);
+    Cursor data{extensions.Vector(2)};
+    if (type != 0) continue;
+    Cursor names{data.Vector(2)};
+    // With two names, the server might choose the one that was not checked.
+    if (opening.server_name || names.Number(1) != 0) return {Kind::kMalformed};
+    opening.server_name = names.Vector(2);
+    if (names.overrun || !names.rest.empty() || !data.rest.empty()) return {Kind::kMalformed};
+  }
+  return hello.overrun || extensions.overrun || !hello.rest.empty() ? Opening{Kind::kMalformed}
+                                                                    : opening;
+}
+
+Opening ReadTls(std::string_view bytes) {
+  if ((bytes.size() > 1 && bytes[1] != 3) ||
+      (bytes.size() > 2 && static_cast<uint8_t>(bytes[2]) > 4)) {
+    return {Kind::kOther};
+  }
+  if (bytes.size() < 3) return {Kind::kUnlikely};
+  std::string handshake;
+  for (Cursor records{bytes}; !records.rest.empty();) {
+    if (records.Number(1) != kHandshake) return {Kind::kMalformed};
+    records.Take(2);
+    const std::string_view fragment = records.Vector(2);
+    if (records.overrun) break;
+    handshake += fragment;
+    Cursor message{handshake};
+    if (message.Number(1) != 1) return {Kind::kMalformed};
+    const std::string_view body = message.Vector(3);
+    if (!message.overrun) return ReadClientHello(body);
+  }
+  return {Kind::kUnfinished};
+}
+
+// More lenient than the parser, so that what a lenient server would take for HTTP is refused there.
+Kind ReadText(StringRef bytes) {
+  const StringRef text = bytes.ltrim();
+  const StringRef method =
+      text.take_while([](char c) { return llvm::isAlnum(c) || c == '-' || c == '_'; });
+  if (method.size() > kMaxMethodBytes) return Kind::kOther;
+  const bool common = std::ranges::any_of(kMethods, [&](StringRef known) {
+    return method.size() == text.size() ? known.startswith(method) : known == method;
+  });
+  const Kind undecided = common && !text.empty() ? Kind::kLikely : Kind::kUnlikely;
+  const StringRef after = text.drop_front(method.size());
+  const StringRef target = after.ltrim(" \t");
+  if (target.empty()) return undecided;
+  if (method.empty() || target.size() == after.size()) return Kind::kOther;
+  if (target.contains('\n')) {
+    const StringRef line = target.split('\n').first.rtrim();
+    const size_t space = line.find_last_of(" \t");
+    const StringRef version = space == StringRef::npos ? "" : line.substr(space + 1);
+    const bool is_http2 = method == "PRI" && line == "* HTTP/2.0";
+    return version.startswith_insensitive("HTTP/") && !is_http2 ? Kind::kHttp : Kind::kOther;
+  }
+  return common && target.startswith("/") ? Kind::kUnfinished : undecided;
+}
+
+}  // namespace
+
+Opening ReadOpening(std::string_view bytes) {
+  bytes = bytes.substr(0, kMaxOpeningBytes);
+  const bool record = !bytes.empty() && bytes[0] >= kChangeCipherSpec && bytes[0] <= kHandshake;
+  Opening opening = record ? ReadTls(bytes) : Opening{ReadText(bytes)};
+  if (bytes.size() < kMaxOpeningBytes || opening.kind > Kind::kUnfinished) return opening;
+  const StringRef target = llvm::getToken(llvm::getToken(bytes).second).first;
+  const bool could_be_request =
+      target.empty() || target.startswith("/") || target.startswith_insensitive("http");
+  return {record || could_be_request ? Kind::kMalformed : Kind::kOther};
+}
+
+}  // namespace cordon::enforcer

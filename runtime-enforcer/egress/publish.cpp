@@ -1,0 +1,106 @@
+#include "runtime-enforcer/egress/publish.h"
+
+#include <linux/nsfs.h>
+#include <linux/sockios.h>
+#include <netinet/tcp.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <set>
+
+#include "runtime-enforcer/egress/confine.h"
+#include "runtime-enforcer/egress/socket_address.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr size_t kMaxMessageBytes = 64;
+constexpr std::chrono::seconds kReplyLimit{10};
+constexpr std::chrono::hours kForever{24 * 365 * 100};
+
+bool EnterNamespaceOf(int socket) {
+  const UniqueFd network(::ioctl(socket, SIOCGSKNS));
+  const UniqueFd user(::ioctl(network.get(), NS_GET_USERNS));
+  return user && ::setns(user.get(), CLONE_NEWUSER) == 0 &&
+         ::setns(network.get(), CLONE_NEWNET) == 0;
+}
+
+// It ends when the gateway's end of the channel closes.
+[[noreturn]] void MakeSockets(UniqueFd channel) {
+  KeepOnlyDescriptors({channel.get()});
+  ::setsid();
+  Wire wire(std::move(channel), kMaxMessageBytes);
+  wire.Await(kForever);
+  if (const std::vector<UniqueFd> sockets = wire.TakeDescriptors();
+      sockets.empty() || !EnterNamespaceOf(sockets[0].get()) || llvm::errorToBool(Confine({}))) {
+    ::_exit(1);
+  }
+  wire.SendWith({"entered"}, {});
+  while (const std::optional<Fields> request = wire.Await(kForever)) {
+    const int family = static_cast<int>(FieldReader(*request).Number(AF_INET6));
+    const UniqueFd socket(::socket(family, SOCK_STREAM | SOCK_NONBLOCK, 0));
+    wire.SendWith({"socket"}, socket ? std::vector{socket.get()} : std::vector<int>());
+  }
+  ::_exit(0);
+}
+
+}  // namespace
+
+llvm::Expected<std::vector<PublishedPort>> ListenOnHost(
+    const std::vector<Setting<uint16_t>>& ports) {
+  std::vector<PublishedPort> published;
+  std::set<uint16_t> seen;
+  for (const Setting<uint16_t>& port : ports) {
+    if (!seen.insert(port.value).second) continue;
+    for (const IpAddress& loopback : {kLoopback4, kLoopback6}) {
+      const SocketAddress address(loopback, port.value);
+      UniqueFd listener(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+      const int fd = listener.get();
+      const int on = 1;
+      if (fd >= 0 && ::setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
+          ::setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 &&
+          ::bind(fd, address.get(), address.size) == 0 && ::listen(fd, SOMAXCONN) == 0) {
+        published.push_back({port, std::move(listener)});
+      } else if (const int error = errno; !loopback.is_ipv6 || error == EADDRINUSE) {
+        return MakeError(
+            Printable(port.origin.ToString()) + ": " +
+            llvm::toString(SysError("publish the host's port", std::to_string(port.value), error)));
+      }
+    }
+  }
+  return published;
+}
+
+llvm::Expected<std::unique_ptr<SocketMaker>> SocketMaker::Fork() {
+  SocketPair pair = MakeSocketPair();
+  const pid_t child = pair.near ? ::fork() : -1;
+  if (child == 0) MakeSockets(std::move(pair.far));
+  if (child < 0) return SysError("start", "the gateway's helper");
+  return std::make_unique<SocketMaker>(child, std::move(pair.near));
+}
+
+SocketMaker::SocketMaker(pid_t process, UniqueFd channel)
+    : process_(process), wire_(std::move(channel), kMaxMessageBytes) {}
+
+SocketMaker::~SocketMaker() {
+  ::shutdown(wire_.fd(), SHUT_RDWR);
+  ::waitpid(process_, nullptr, 0);
+}
+
+bool SocketMaker::Enter(int socket) {
+  return wire_.SendWith({"enter"}, std::array{socket}) && wire_.Await(kReplyLimit);
+}
+
+UniqueFd SocketMaker::Make(int family) {
+  wire_.SendWith({std::to_string(family)}, {});
+  wire_.Await(kReplyLimit);
+  std::vector<UniqueFd> sockets = wire_.TakeDescriptors();
+  if (!sockets.empty()) return std::move(sockets.front());
+  errno = EAFNOSUPPORT;
+  return {};
+}
+
+}  // namespace cordon::enforcer

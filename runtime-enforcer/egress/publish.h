@@ -1,0 +1,44 @@
+// `publish`: listeners on the host's loopback, and the way from them into the sandbox.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <vector>
+
+#include "compiler/policy/network_rules.h"
+#include "runtime-enforcer/control/wire.h"
+#include "support/error.h"
+
+namespace cordon::enforcer {
+
+struct PublishedPort {
+  Setting<uint16_t> port;
+  UniqueFd listener;
+};
+
+// On 127.0.0.1, and on ::1 where the host has it.
+llvm::Expected<std::vector<PublishedPort>> ListenOnHost(
+    const std::vector<Setting<uint16_t>>& ports);
+
+// A socket belongs to the network namespace in which it was made, and the gateway cannot enter the
+// sandbox's and come back. So a process of its own enters it, and does nothing but make sockets.
+class SocketMaker {
+ public:
+  // Before the gateway reads any secret.
+  static llvm::Expected<std::unique_ptr<SocketMaker>> Fork();
+  SocketMaker(pid_t process, UniqueFd channel);
+  ~SocketMaker();
+
+  int channel() const { return wire_.fd(); }
+
+  // `socket` is any socket of the sandbox.
+  bool Enter(int socket);
+  UniqueFd Make(int family);
+
+ private:
+  pid_t process_;
+  Wire wire_;
+};
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,53 @@
+// Looks names up as the host does, in /etc/hosts and at its name servers, through c-ares.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compiler/policy/network_address.h"
+#include "runtime-enforcer/egress/loop.h"
+#include "support/error.h"
+
+struct ares_addrinfo;
+struct ares_channeldata;
+
+namespace cordon::enforcer {
+
+class Resolver {
+ public:
+  struct Result {
+    std::vector<IpAddress> addresses;  // The best first.
+    std::string error;                 // If there are none.
+  };
+  using Callback = std::function<void(const Result&)>;
+
+  Resolver();
+
+  // Reads the resolver's configuration, so it comes before confinement.
+  llvm::Error Start();
+
+  // It may call back before it returns, and does not once `callback` has expired.
+  void Resolve(const std::string& name, const std::shared_ptr<Callback>& callback);
+
+ private:
+  struct Entry {
+    bool pending = false;
+    SteadyClock::time_point expiry;
+    Result result;
+    std::vector<std::weak_ptr<Callback>> waiting;
+  };
+
+  static void Complete(Entry& entry, int status, ares_addrinfo* found);
+  void WatchSocket(int fd, bool readable, bool writable);
+  void Process(int fd);
+
+  ares_channeldata* channel_ = nullptr;  // It lasts as long as the gateway's process.
+  std::map<int, Trigger> sockets_;
+  Trigger timer_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,186 @@
+#include "runtime-enforcer/egress/secrets.h"
+
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <cstring>
+
+#include <llvm/ADT/StringExtras.h>
+
+#include "audit/journal/base64.h"
+#include "runtime-enforcer/control/shell_command.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using llvm::StringRef;
+
+constexpr size_t kMaxSecretBytes = 16 << 10;
+// A shorter value would turn up in replies by chance, and masking it would damage them.
+constexpr size_t kMinMaskedBytes = 8;
+
+llvm::Error About(const SecretBinding& secret, const llvm::Twine& problem) {
+  return MakeError(Printable(secret.origin.ToString()) + ": secret " + secret.name + ": " +
+                   problem);
+}
+
+llvm::Error CheckSource(const SecretBinding& secret, const Job& job, Setup& setup) {
+  const auto [kind, where] = StringRef(secret.source).split(':');
+  // The source is not repeated in the message: it may be the value, by mistake.
+  if (where.empty() || (kind != "env" && kind != "file" && kind != "command")) {
+    return About(secret, "its source must be env:VARIABLE, file:PATH or command:SHELL");
+  }
+  for (const EnvRule& rule : job.policy.env) {
+    if (kind == "env" && !rule.value && rule.name == where) {
+      return About(secret, Printable(rule.origin.ToString()) + " passes " + Printable(rule.name) +
+                               ", which holds its value, to the workload");
+    }
+  }
+  if (struct stat status; kind == "file" && ::stat(where.str().c_str(), &status) == 0 &&
+                          S_ISREG(status.st_mode) && status.st_nlink > 0) {
+    CORDON_ASSIGN(setup.hidden.emplace_back(), RealPath(where.str()));
+  }
+  return llvm::Error::success();
+}
+
+llvm::Expected<std::string> ReadSource(const SecretBinding& secret) {
+  const auto [kind, where] = StringRef(secret.source).split(':');
+  if (kind == "file") return ReadFile(where.str(), kMaxSecretBytes);
+  if (kind == "env") {
+    if (const char* const value = std::getenv(where.str().c_str())) return value;
+    return MakeError("the variable " + Printable(where) +
+                     " is not set; set it, or name a source by --secret " + secret.name +
+                     "=file:PATH");
+  }
+  CORDON_ASSIGN(const ShellCommand command,
+                ShellCommand::Start(where.str(), "", {}, ShellCommand::Group::kCallers));
+  int status = 0;
+  if (::waitpid(command.pid, &status, 0) < 0) return SysError("wait for", "its command");
+  if (status != 0) return MakeError("its command " + DescribeWaitStatus(status));
+  return command.Output(kMaxSecretBytes + 1);
+}
+
+bool ReplaceAll(std::string& text, const std::string& from, const std::string& to) {
+  bool found = false;
+  for (size_t at = 0; text.size() < 4 * kMaxHeadBytes; at += to.size()) {
+    at = text.find(from, at);
+    if (at == std::string::npos) break;
+    text.replace(at, from.size(), to);
+    found = true;
+  }
+  return found;
+}
+
+bool Swap(std::string& header, const Secrets::Value& secret, Mask& mask) {
+  StringRef encoded = header;
+  if (encoded.consume_front_insensitive("basic ")) {
+    std::optional<std::string> credentials = audit::DecodeBase64(encoded.trim());
+    if (credentials && ReplaceAll(*credentials, secret.stand_in, secret.real)) {
+      const std::string swapped = audit::Base64(*credentials);
+      mask.Add(swapped);
+      header = "Basic " + swapped;
+      return true;
+    }
+  }
+  return ReplaceAll(header, secret.stand_in, secret.real);
+}
+
+}  // namespace
+
+llvm::Expected<std::vector<SecretBinding>> BindSecrets(const Job& job, Setup& setup) {
+  std::vector<SecretBinding> bindings;
+  for (const SecretRule& rule : job.policy.network.secrets) {
+    if (std::ranges::count(bindings, rule.name, &SecretBinding::name) > 0) continue;
+    std::array<uint8_t, 12> random{};
+    if (::getentropy(random.data(), random.size()) != 0) return SysError("read", "random bytes");
+    const auto bound = job.config.secrets.find(rule.name);
+    bindings.push_back({rule.name,
+                        bound == job.config.secrets.end() ? "env:" + rule.name : bound->second,
+                        "cordon_stand_in_" + llvm::toHex(random, /*LowerCase=*/true), rule.origin});
+    CORDON_TRY(CheckSource(bindings.back(), job, setup));
+    std::erase_if(setup.env, [&](const EnvRule& variable) { return variable.name == rule.name; });
+    setup.env.push_back({rule.name, bindings.back().stand_in, rule.origin});
+  }
+  return bindings;
+}
+
+void Mask::Add(const std::string& value) {
+  if (value.size() >= kMinMaskedBytes && std::ranges::count(values_, value) == 0) {
+    values_.push_back(value);
+  }
+}
+
+void Mask::Apply(std::string& text) const {
+  for (const std::string& value : values_) {
+    char* const end = text.data() + text.size();
+    for (char* at = text.data(); (at = static_cast<char*>(::memmem(at, end - at, value.data(),
+                                                                   value.size()))) != nullptr;) {
+      at = std::fill_n(at, value.size(), '*');
+    }
+  }
+}
+
+std::string_view Mask::Feed(std::string_view piece) {
+  if (values_.empty()) return piece;
+  out_ = Finish();
+  out_ += piece;
+  Apply(out_);
+  size_t hold = 0;
+  for (const std::string_view value : values_) {
+    for (size_t size = std::min(value.size() - 1, out_.size()); size > hold; --size) {
+      if (out_.ends_with(value.substr(0, size))) hold = size;
+    }
+  }
+  held_ = out_.substr(out_.size() - hold);
+  return std::string_view(out_).substr(0, out_.size() - hold);
+}
+
+llvm::Expected<Secrets> Secrets::Read(const std::vector<SecretRule>& rules,
+                                      const std::vector<SecretBinding>& bindings) {
+  std::vector<Value> values;
+  for (const SecretBinding& secret : bindings) {
+    llvm::Expected<std::string> text = ReadSource(secret);
+    if (!text) return About(secret, llvm::toString(text.takeError()));
+    const StringRef value = StringRef(*text).rtrim("\r\n");
+    if (value.empty()) return About(secret, "its value is empty");
+    if (text->size() > kMaxSecretBytes) return About(secret, "its value is longer than 16 KiB");
+    if (llvm::any_of(value, [](uint8_t c) { return c < ' ' || c == 0x7f; })) {
+      return About(secret,
+                   "its value has a line break or control character, which no header can hold");
+    }
+    values.push_back({secret.name, secret.stand_in, value.str()});
+  }
+  return Secrets(rules, std::move(values));
+}
+
+bool Secrets::AnyFor(const Endpoint& endpoint) const {
+  return std::ranges::any_of(rules_,
+                             [&](const auto& rule) { return SecretApplies(rule, endpoint); });
+}
+
+std::vector<std::string> Secrets::Insert(const Endpoint& endpoint, HttpHead& request,
+                                         Mask& mask) const {
+  std::vector<std::string> used;
+  for (const SecretRule& rule : rules_) {
+    if (!SecretApplies(rule, endpoint)) continue;
+    const Value& secret = *std::ranges::find(values_, rule.name, &Value::name);
+    mask.Add(secret.real);
+    // The reply to TRACE is the request.
+    if (StringRef(request.method).equals_insensitive("TRACE")) continue;
+    for (auto& [name, value] : request.fields) {
+      if (StringRef(name).equals_insensitive(rule.header) && Swap(value, secret, mask) &&
+          std::ranges::count(used, secret.name) == 0) {
+        used.push_back(secret.name);
+      }
+    }
+  }
+  return used;
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,67 @@
+// Secrets: the stand-in that the workload holds, and the swap for the real value in the gateway.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/policy/network_evaluate.h"
+#include "runtime-enforcer/egress/http_message.h"
+#include "runtime-enforcer/supervise/service.h"
+
+namespace cordon::enforcer {
+
+struct SecretBinding {
+  std::string name;
+  std::string source;  // "env:VARIABLE", "file:PATH" or "command:SHELL".
+  std::string stand_in;
+  Origin origin;
+};
+
+// In the monitor, which reads no value: gives the workload its stand-ins, and hides secrets' files.
+llvm::Expected<std::vector<SecretBinding>> BindSecrets(const Job& job, Setup& setup);
+
+// Replaces values in a stream with as many asterisks, also where one straddles two pieces.
+class Mask {
+ public:
+  void Add(const std::string& value);
+
+  // It holds back an end that could be the start of a value. The result lasts until the next call.
+  std::string_view Feed(std::string_view piece);
+  std::string Finish() { return std::exchange(held_, {}); }
+
+  void Apply(std::string& text) const;
+
+ private:
+  std::vector<std::string> values_;
+  std::string held_;
+  std::string out_;
+};
+
+class Secrets {
+ public:
+  struct Value {
+    std::string name;
+    std::string stand_in;
+    std::string real;
+  };
+
+  Secrets(std::vector<SecretRule> rules, std::vector<Value> values)
+      : rules_(std::move(rules)), values_(std::move(values)) {}
+
+  // In the gateway, before it is confined.
+  static llvm::Expected<Secrets> Read(const std::vector<SecretRule>& rules,
+                                      const std::vector<SecretBinding>& bindings);
+
+  bool AnyFor(const Endpoint& endpoint) const;
+
+  // For a request that goes over verified TLS. Returns the names of the secrets that it now holds,
+  // and adds to `mask` each form in which this host could send one back.
+  std::vector<std::string> Insert(const Endpoint& endpoint, HttpHead& request, Mask& mask) const;
+
+ private:
+  std::vector<SecretRule> rules_;
+  std::vector<Value> values_;
+};
+
+}  // namespace cordon::enforcer

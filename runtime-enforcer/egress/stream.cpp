@@ -1,0 +1,145 @@
+// Every stream reads into one large buffer and passes it straight on, so a connection holds memory
+// only while its reader is behind. On the loopback this is faster than splice.
+#include "runtime-enforcer/egress/stream.h"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr size_t kLargeRead = 256 << 10;
+// Once all streams together keep this much, each reads little at a time.
+constexpr size_t kKeptBudget = 16 << 20;
+constexpr size_t kSmallRead = 8 << 10;
+
+std::array<char, kLargeRead> read_buffer;
+size_t all_kept = 0;
+
+}  // namespace
+
+Stream::Stream(std::function<void(std::string_view)> on_data, std::function<void()> on_change)
+    : on_data_(std::move(on_data)),
+      on_change_(std::move(on_change)),
+      trigger_([this] { OnReady(); }) {}
+
+void Stream::Attach(UniqueFd socket) {
+  Close();
+  socket_ = std::move(socket);
+}
+
+void Stream::StartTls(std::unique_ptr<TlsSession> session, std::string_view received_so_far) {
+  tls_ = std::move(session);
+  std::string none;  // No data can come before our side of the handshake.
+  Decrypt(received_so_far, none);
+}
+
+void Stream::Read(bool wanted) {
+  reading_ = wanted;
+  Rearm();
+}
+
+void Stream::Write(std::string_view bytes) {
+  if (bytes.empty() || !socket_ || ending_) return;
+  if (!tls_) return WriteRaw(bytes);
+  std::string wire;
+  wire.reserve(bytes.size() + bytes.size() / 256 + 64);
+  tls_->Send(bytes, wire);
+  if (error_.empty()) error_ = tls_->error();
+  WriteRaw(wire);
+}
+
+void Stream::EndWriting() {
+  if (!socket_ || std::exchange(ending_, true)) return;
+  if (tls_) {
+    std::string wire;
+    tls_->End(wire);
+    WriteRaw(wire);
+  }
+  if (kept_.empty()) ::shutdown(socket_.get(), SHUT_WR);
+}
+
+void Stream::Close() {
+  trigger_.Stop();
+  socket_.Reset();
+  tls_.reset();
+  Keep({});
+  reading_ = ending_ = ended_ = deaf_ = false;
+  error_.clear();
+}
+
+void Stream::Abort() {
+  const linger at_once{1, 0};
+  if (socket_) ::setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+  Close();
+}
+
+void Stream::OnReady() {
+  if (!kept_.empty()) {
+    if (const size_t size = Send(kept_); size > 0) Keep(kept_.substr(size));
+    if (kept_.empty() && ending_) ::shutdown(socket_.get(), SHUT_WR);
+  }
+  if (CanRead()) ReadOnce();
+  on_change_();
+  Rearm();
+}
+
+// Replies to a peer's handshake messages are kept too, so a peer that reads none is not read.
+bool Stream::CanRead() const {
+  return reading_ && !ended_ && error_.empty() && (!tls_ || kept_.size() < 4 * kLargeRead);
+}
+
+void Stream::ReadOnce() {
+  const size_t room = all_kept < kKeptBudget ? kLargeRead : kSmallRead;
+  const ssize_t size = ::recv(socket_.get(), read_buffer.data(), room, 0);
+  if (size < 0 && errno != EAGAIN) error_ = std::strerror(errno);
+  ended_ = size == 0;
+  if (size <= 0) return;
+  received += size;
+  const std::string_view bytes(read_buffer.data(), size);
+  if (!tls_) return on_data_(bytes);
+  std::string plain;
+  plain.reserve(bytes.size());
+  Decrypt(bytes, plain);
+  if (!plain.empty()) on_data_(plain);
+}
+
+void Stream::Decrypt(std::string_view bytes, std::string& plain) {
+  std::string wire;
+  tls_->Receive(bytes, plain, wire);
+  ended_ = tls_->ended();
+  error_ = tls_->error();
+  WriteRaw(wire);
+}
+
+void Stream::WriteRaw(std::string_view bytes) {
+  if (kept_.empty() && !bytes.empty()) bytes.remove_prefix(Send(bytes));
+  if (bytes.empty()) return;
+  Keep(kept_ + std::string(bytes));
+  Rearm();
+}
+
+// How many bytes are disposed of.
+size_t Stream::Send(std::string_view bytes) {
+  const ssize_t size = deaf_ ? -1 : ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  if (size >= 0) {
+    sent += size;
+    return size;
+  }
+  deaf_ = deaf_ || errno != EAGAIN;
+  return deaf_ ? bytes.size() : 0;
+}
+
+void Stream::Keep(std::string bytes) {
+  all_kept += bytes.size() - kept_.size();
+  kept_.swap(bytes);
+}
+
+void Stream::Rearm() {
+  if (socket_) trigger_.Watch(socket_.get(), CanRead(), !kept_.empty());
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,68 @@
+// One TCP socket of the gateway, in plain or in TLS. Its owner reads its state after `on_change`,
+// which follows everything that happens. No method calls back.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "runtime-enforcer/egress/loop.h"
+#include "runtime-enforcer/egress/tls.h"
+#include "support/unique_fd.h"
+
+namespace cordon::enforcer {
+
+class Stream {
+ public:
+  Stream(std::function<void(std::string_view)> on_data, std::function<void()> on_change);
+  ~Stream() { Close(); }
+
+  void Attach(UniqueFd socket);
+
+  void StartTls(std::unique_ptr<TlsSession> session, std::string_view received_so_far);
+
+  void Read(bool wanted);
+  // What does not fit is kept. The caller stops its source while this stream is blocked.
+  void Write(std::string_view bytes);
+  void EndWriting();  // After what is kept.
+
+  void Close();
+  void Abort();  // The peer sees a reset, and so cannot take a part for the whole.
+
+  bool blocked() const { return !kept_.empty() || deaf_; }
+  bool flushed() const { return kept_.empty(); }
+  bool ended() const { return ended_; }
+  // Reading has failed, or the peer has ended and takes nothing more.
+  bool failed() const { return !error_.empty() || (deaf_ && ended_); }
+  const std::string& error() const { return error_; }
+  const TlsSession* tls() const { return tls_.get(); }
+
+  uint64_t sent = 0;
+  uint64_t received = 0;
+
+ private:
+  void OnReady();
+  bool CanRead() const;
+  void ReadOnce();
+  void Decrypt(std::string_view bytes, std::string& plain);
+  void WriteRaw(std::string_view bytes);
+  size_t Send(std::string_view bytes);
+  void Keep(std::string bytes);
+  void Rearm();
+
+  std::function<void(std::string_view)> on_data_;
+  std::function<void()> on_change_;
+  UniqueFd socket_;
+  Trigger trigger_;
+  std::unique_ptr<TlsSession> tls_;
+  std::string kept_;
+  bool reading_ = false;
+  bool ending_ = false;
+  bool ended_ = false;
+  bool deaf_ = false;  // A write has failed. What the peer sent before can still be read.
+  std::string error_;
+};
+
+}  // namespace cordon::enforcer

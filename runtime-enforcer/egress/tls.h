@@ -1,0 +1,65 @@
+// TLS on both sides of the gateway, on bytes in memory: the run's certificate authority towards the
+// workload, and verification towards servers.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/policy/network_evaluate.h"
+#include "support/error.h"
+
+struct bio_st;
+struct ssl_st;
+
+namespace cordon::enforcer {
+
+// What is to be sent to the peer is appended to `wire`.
+class TlsSession {
+ public:
+  explicit TlsSession(ssl_st* ssl);
+  TlsSession(const TlsSession&) = delete;
+  TlsSession& operator=(const TlsSession&) = delete;
+  ~TlsSession();
+
+  void Receive(std::string_view bytes, std::string& plain, std::string& wire);
+  void Send(std::string_view plain, std::string& wire);  // Only once it is established.
+  void End(std::string& wire);
+
+  // For a client, this means that the certificate of the server has been verified.
+  bool established() const { return established_; }
+  bool ended() const { return ended_; }
+  const std::string& error() const { return error_; }
+
+ private:
+  void Fail();
+
+  ssl_st* ssl_;
+  bio_st* in_;
+  bio_st* out_;
+  bool established_ = false;
+  bool ended_ = false;
+  std::string error_;
+};
+
+class Tls {
+ public:
+  // Makes the authority. `trusted` is PEM; `trusted_folders` are hashed as by `openssl rehash`.
+  static llvm::Expected<std::unique_ptr<Tls>> Make(std::string trusted,
+                                                   const std::vector<std::string>& trusted_folders);
+  ~Tls();
+
+  std::string AuthorityPem() const;
+
+  std::unique_ptr<TlsSession> Accept(const Endpoint& endpoint);
+  std::unique_ptr<TlsSession> Connect(const Endpoint& endpoint);
+
+ private:
+  struct State;
+  Tls();
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,28 @@
+// Which certificate authorities the host trusts, and how the workload comes to trust them too.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "runtime-enforcer/supervise/service.h"
+
+namespace cordon::enforcer {
+
+// Each names a file of authorities to some client.
+inline constexpr std::array kTrustVariables = {
+    "SSL_CERT_FILE",      "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE", "PIP_CERT",       "AWS_CA_BUNDLE",  "CARGO_HTTP_CAINFO"};
+
+// In PEM: those of SSL_CERT_FILE or else the system's, and those that the variables of curl, git,
+// node, pip and requests add. Only certificates are taken from these files.
+llvm::Expected<std::string> HostAuthorities();
+
+// The folders of SSL_CERT_DIR.
+std::vector<std::string> HostAuthorityFolders();
+
+// Mounts the host's authorities and `own`, which may be empty, and points those variables at them,
+// unless the policy sets them.
+llvm::Error AddTrust(const std::string& own, Setup& setup);
+
+}  // namespace cordon::enforcer
