@@ -37,7 +37,7 @@ void Print(const std::string& text) { std::fwrite(text.data(), 1, text.size(), s
 
 llvm::Expected<std::string> Store() {
   CORDON_ASSIGN(const std::string location, audit::StoreLocation());
-  return RealPath(location);
+  return audit::Exists(location) ? RealPath(location) : location;
 }
 
 // A run that was pruned from the store may still have changes, so a whole id needs no catalog.

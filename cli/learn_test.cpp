@@ -142,5 +142,28 @@ TEST_CASE("a name that the workload chose cannot add a rule to the draft") {
   CHECK_THAT(site.Record("/mounts"), !Has(R"("kind":"write")"));
 }
 
+TEST_CASE("R7: a past run's denials become a policy that extends its own") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/out/keep", "");
+  site.Write("w/.token", "made up\n");
+  const std::string data = site.Write("data", "7\n");
+  site.Policy(R"(mounts { read "w" at "/w"; hide "/w/.token" }; syscalls { deny sync })");
+  const Words command = {"sh", "-c", "cat " + data + "; echo x > /w/out/f; setarch -R true"};
+  site.Shell(command.back() + "; cat /w/.token; sync");
+  const ProcessResult suggested = site.Cordon({"audit", "show", "last", "--suggest"});
+  INFO(suggested.out << suggested.err);
+  CHECK_THAT(suggested.out, Has("policy p-suggested extends p {") && Has(R"(at "/w/out")") &&
+                                Has("'/w/.token', which is hidden by p.cordon:2") &&
+                                Has("called sync; to allow it, remove p.cordon:2"));
+  site.Write("wider.cordon", suggested.out);
+  Words line = {"run", "-p", "wider.cordon", "--"};
+  line.insert(line.end(), command.begin(), command.end());
+  const ProcessResult run = site.Cordon(line);
+  CHECK(run.out + run.err == "7\n");
+  CHECK(run.status == 0);
+  CHECK_THAT(site.Cordon({"audit", "show", "last", "--suggest"}).out,
+             Catch::StartsWith("# Nothing was refused"));
+}
+
 }  // namespace
 }  // namespace cordon::testing

@@ -39,7 +39,13 @@ def layer(entries: list) -> dict:
             info.type, info.mode = kind, 0o6755
             info.size, info.linkname = (len(data), "") if kind == REGTYPE else (0, data)
             tar.addfile(info, io.BytesIO(data.encode()))
-    return blob(gzip.compress(out.getvalue(), 1), "layer.v1.tar+gzip")
+    if not entries:
+        return blob(gzip.compress(out.getvalue(), 1), "layer.v1.tar+gzip")
+    if len(entries) < 9:
+        return blob(out.getvalue(), "layer.v1.tar")
+    # A zstd frame of one stored block, for which Python needs no compressor.
+    header = b"\x28\xb5\x2f\xfd\xa0" + out.tell().to_bytes(4, "little") + (out.tell() * 8 + 1).to_bytes(3, "little")
+    return blob(header + out.getvalue(), "layer.v1.tar+zstd")
 here = {"os": "linux", "architecture": sys.argv[1] or {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]}
 manifest = {"schemaVersion": 2, "config": blob(json.dumps(here).encode(), "config.v1+json"),
             "layers": [layer(entries) for entries in [[], )py" +
@@ -123,7 +129,7 @@ TEST_CASE("an image's layers are stacked as the specification says, once") {
   CHECK(site.Shell(look).out == seen);
   CHECK("sha256:" + site.Record("/root_image/digest") == digest);
 
-  REQUIRE(site.Script("find image/blobs -size +20k -delete").status == 0);
+  REQUIRE(site.Script("find image/blobs -size +100k -delete").status == 0);
   CHECK(site.Shell(look).out == seen);
   // The cache is out of every workload's reach, and a digest alone does not name it.
   site.Policy(R"(mounts { write ".." at "/all" })");

@@ -12,6 +12,7 @@ cordon_library(launch
     landlock.cpp
     launch_failure.cpp
     mount_table.cpp
+    policy_string.cpp
     root_fs.cpp
     sandbox.cpp
     streams.cpp

@@ -12,6 +12,7 @@
 #include "compiler/policy/kernel_abi.h"
 #include "runtime-enforcer/launch/host.h"
 #include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/launch/policy_string.h"
 #include "runtime-enforcer/learn/draft_text.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -21,6 +22,7 @@ namespace {
 
 using enforcer::LeafOf;
 using enforcer::ParentOf;
+using enforcer::PolicyString;
 
 constexpr size_t kSiblingsForFolder = 4;
 

@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <vector>
 
-#include <llvm/ADT/StringRef.h>
-
 #include "runtime-enforcer/launch/host.h"
+#include "runtime-enforcer/launch/policy_string.h"
 #include "support/files.h"
-#include "support/text.h"
 
 namespace cordon::learn {
 namespace {
@@ -24,7 +22,7 @@ std::string Spell(const std::string& path, const Style& style) {
   } else if (style.home.size() > 1 && IsWithin(path, style.home)) {
     text = enforcer::Rebase(path, style.home, "~");
   }
-  return PolicyString(text).value_or("\"\"");
+  return enforcer::PolicyString(text).value_or("\"\"");
 }
 
 std::string Section(const char* name, const Lines& lines, const Style& style) {
@@ -49,18 +47,6 @@ std::string Section(const char* name, const Lines& lines, const Style& style) {
 }
 
 }  // namespace
-
-std::optional<std::string> PolicyString(const std::string& text) {
-  std::string spelled = "\"";
-  std::string without_backslashes;
-  for (const char c : text) {
-    if (llvm::StringRef("\\\"$*?[]{}").contains(c)) spelled += '\\';
-    spelled += c;
-    without_backslashes += c == '\\' ? ' ' : c;
-  }
-  if (Printable(without_backslashes) != without_backslashes) return std::nullopt;
-  return spelled + '"';
-}
 
 std::string BodyOf(const Draft& draft, const Style& style) {
   Lines mounts;

@@ -1,7 +1,6 @@
 // Writes a draft as the body of a policy.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "runtime-enforcer/learn/draft.h"
@@ -10,9 +9,6 @@ namespace cordon::learn {
 
 // Starts the comment on a rule that a person must judge.
 inline constexpr const char* kCheckThis = "Check this: ";
-
-// In quotes, with no param and no wildcard. Empty if a policy cannot spell the text.
-std::optional<std::string> PolicyString(const std::string& text);
 
 struct Style {
   // The least trusted rules that are granted. The others are comments.

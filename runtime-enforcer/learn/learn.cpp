@@ -12,6 +12,7 @@
 #include "runtime-enforcer/launch/host.h"
 #include "runtime-enforcer/launch/host_tree.h"
 #include "runtime-enforcer/launch/mount_table.h"
+#include "runtime-enforcer/launch/policy_string.h"
 #include "runtime-enforcer/learn/draft_text.h"
 #include "runtime-enforcer/learn/round.h"
 #include "support/files.h"
@@ -23,6 +24,7 @@ namespace {
 namespace fs = std::filesystem;
 using enforcer::LeafOf;
 using enforcer::ParentOf;
+using enforcer::PolicyString;
 
 constexpr std::string_view kSandboxPath = "/usr/local/bin:/usr/bin:/bin";
 constexpr size_t kMaxShownCommand = 200;

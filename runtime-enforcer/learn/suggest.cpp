@@ -6,6 +6,7 @@
 #include "audit/journal/line_reader.h"
 #include "audit/store/layout.h"
 #include "runtime-enforcer/launch/host.h"
+#include "runtime-enforcer/launch/policy_string.h"
 #include "runtime-enforcer/learn/draft_text.h"
 #include "support/text.h"
 
@@ -49,7 +50,7 @@ llvm::Expected<std::string> SuggestPolicy(const std::string& store, const std::s
   const std::string name = Printable(tries.policy_name);
   return "# What run " + run + " was refused. A refusal may be the policy doing its job, so\n" +
          "# read each rule. Save this beside " + Printable(file) + ", or copy the rules there.\n" +
-         Unobserved(tries) + "use " + PolicyString(file).value_or("\"policy.cordon\"") +
+         Unobserved(tries) + "use " + enforcer::PolicyString(file).value_or("\"policy.cordon\"") +
          "\n\npolicy " + name + "-suggested extends " + name + " {" + (body.empty() ? "\n" : body) +
          "}\n";
 }

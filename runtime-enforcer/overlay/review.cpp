@@ -63,7 +63,8 @@ class Reviewer {
       const fs::path text = fs::path(EscapeGlob(guard.folder)) / guard.glob;
       std::optional<PathGlob> pattern = ParsePathGlob(text.lexically_normal().string());
       if (!pattern) return MakeError("the run's pattern " + Quoted(guard.glob) + " is damaged");
-      guards_.emplace_back(&guard, std::move(*pattern));
+      const std::string last = pattern->empty() ? "" : pattern->back().Literal().value_or("");
+      guards_.push_back({&guard, std::move(*pattern), last});
     }
     for (Reviewed& item : items) {
       if (item.done) continue;
@@ -83,6 +84,12 @@ class Reviewer {
 
  private:
   enum class When { kNow, kAfterwards };
+
+  struct ParsedGuard {
+    const Guard* guard;
+    PathGlob pattern;
+    std::string last_name;  // If it has no wildcard. It rules out most paths at once.
+  };
 
   std::string Alone(const Reviewed& item) const {
     const Change& change = *item.change;
@@ -119,9 +126,10 @@ class Reviewer {
       if (IsWithin(path, view.source) && view.source != view.target)
         names.push_back(enforcer::Rebase(path, view.source, view.target));
     }
-    for (const auto& [guard, pattern] : guards_) {
+    for (const auto& [guard, pattern, last_name] : guards_) {
       for (const std::string& name : names) {
-        const bool covered = llvm::is_contained(MatchedDepths(pattern, name), true);
+        const bool covered = name.find(last_name) != std::string::npos &&
+                             llvm::is_contained(MatchedDepths(pattern, name), true);
         if (!covered && (type != Type::kLink || !LeadsThrough(pattern, name))) continue;
         return std::string(covered ? "" : "a link on the way to what is ") +
                (guard->verb == "hide" ? "hidden by " : "protected by ") + Printable(guard->rule);
@@ -205,7 +213,7 @@ class Reviewer {
 
   const ChangeSet& set_;
   OutsideLinks links_;
-  std::vector<std::pair<const Guard*, PathGlob>> guards_;
+  std::vector<ParsedGuard> guards_;
   std::map<std::string, Reviewed*> chosen_;
   std::map<std::pair<std::string, When>, bool> git_folders_;
 };
