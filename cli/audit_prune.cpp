@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "audit/index/index.h"
 #include "audit/journal/json_writer.h"
 #include "audit/review/plural.h"
 #include "audit/review/time_span.h"
@@ -56,6 +57,8 @@ llvm::Expected<int> Prune(const Options& options) {
       .dry_run = options.dry_run};
   CORDON_ASSIGN(const audit::Pruning result, audit::Prune(store, request));
   (options.format == "json" ? PrintJson : PrintText)(result, options.dry_run);
+  // It would keep the text of the pruned events on the disk.
+  if (!options.dry_run && !result.pruned.empty()) CORDON_TRY(audit::RemoveIndex({store}));
   return result.kept.empty() ? kExitOk : kExitFinding;
 }
 

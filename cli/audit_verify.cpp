@@ -1,8 +1,11 @@
+#include <algorithm>
 #include <map>
 #include <memory>
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "audit/index/check.h"
+#include "audit/index/progress.h"
 #include "audit/journal/json_writer.h"
 #include "audit/review/plural.h"
 #include "audit/store/key_files.h"
@@ -27,8 +30,11 @@ struct Options {
 };
 
 struct Result : audit::Verification {
+  Trust Overall() const { return std::max(Worst(), index.status); }
+
   std::string key;
   size_t held = 0;
+  audit::Findings index;
 };
 
 void PrintJson(const Result& result, bool ok) {
@@ -37,6 +43,8 @@ void PrintJson(const Result& result, bool ok) {
   json.BeginObject().Bool("ok", ok).String("key", result.key);
   json.Number("held_checkpoints", result.held).BeginObject("ledger");
   WriteFindings(json, result.ledger);
+  json.EndObject().BeginObject("index");
+  WriteFindings(json, result.index);
   json.EndObject();
   WriteRuns(json, "runs", result.runs);
   json.EndObject();
@@ -59,21 +67,52 @@ void PrintText(const Result& result, bool ok) {
     for (const audit::RunFindings* const run : runs) PrintLine(Describe("run " + run->run, *run));
   }
   if (result.ledger.status != Trust::kVerified) PrintLine(Describe("ledger", result.ledger));
+  if (result.index.status != Trust::kVerified) {
+    for (const std::string& problem : result.index.problems) PrintLine("index: failed: " + problem);
+    PrintLine(
+        "Queries may be wrong. Keep index.sqlite if it is evidence, then delete it; the next query "
+        "rebuilds it.");
+  }
   if (totals.empty()) totals.emplace_back("no runs");
   const std::string held =
       result.held == 0 ? "" : ", " + audit::Plural(result.held, "held checkpoint");
   PrintLine((ok ? "ok: " : "FAILED: ") + llvm::join(totals, ", ") + " (" +
             audit::Plural(events, "event") + ", key " + result.key.substr(0, 16) + held + ")");
-  if (!ok && result.Worst() <= Trust::kUnfinished) {
+  if (!ok && result.Overall() <= Trust::kUnfinished) {
     PrintLine("Nothing else is wrong. --allow-unfinished accepts runs that have not finished.");
   }
 }
 
 int Report(const Result& result, const Options& options) {
   const bool ok =
-      result.Worst() <= (options.allow_unfinished ? Trust::kUnfinished : Trust::kPruned);
+      result.Overall() <= (options.allow_unfinished ? Trust::kUnfinished : Trust::kPruned);
   (options.format == "json" ? PrintJson : PrintText)(result, ok);
   return ok ? kExitOk : kExitFinding;
+}
+
+audit::Findings CheckIndex(const audit::StorePaths& store, const audit::CatalogRun* only) {
+  audit::Findings findings;
+  auto problems = audit::CheckIndex(store, only == nullptr ? "" : only->id);
+  if (!problems) {
+    findings.FailOn(problems.takeError());
+    return findings;
+  }
+  for (const auto& [run, text] : *problems) {
+    findings.Add(Trust::kFailed, run.empty() ? text : "run " + Printable(run) + ": " + text);
+  }
+  return findings;
+}
+
+audit::Verification VerifyShowingProgress(const audit::Catalog& catalog,
+                                          const audit::PublicKey& key,
+                                          const audit::CatalogRun* only,
+                                          std::span<const audit::HeldCheckpoint> held) {
+  audit::Progress progress("verifying", only == nullptr ? catalog.runs.size() : 1);
+  const auto advance = [&progress](const audit::CatalogRun& /*run*/) {
+    progress.Advance(1);
+    return true;
+  };
+  return Verify(catalog, key, only, {held, advance});
 }
 
 llvm::Expected<int> VerifyBundle(const Options& options) {
@@ -101,7 +140,8 @@ llvm::Expected<int> VerifyStore(const Options& options) {
   // The store's own key is part of the evidence.
   if (!key) return Fail(key.takeError(), pinned ? kExitUsage : kExitFinding);
 
-  const Result result{Verify(catalog, *key, only, {.held = held}), key->Id(), held.size()};
+  const Result result{VerifyShowingProgress(catalog, *key, only, held), key->Id(), held.size(),
+                      CheckIndex(catalog.store, only)};
   if (result.runs.empty() && result.Worst() != Trust::kFailed) {
     return MakeError("the store " + Quoted(catalog.store.root) + " has no runs to verify");
   }

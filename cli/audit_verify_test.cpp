@@ -1,14 +1,13 @@
 // `audit verify`, `audit bundle`, `audit prune` and `key`.
+#include "audit/index/index.h"
 #include "audit/verify/sample_store.h"
-#include "support/testing/process.h"
+#include "runtime-enforcer/testing/site.h"
 
 namespace cordon::audit {
 namespace {
 
 using namespace cordon::testing;
 namespace fs = std::filesystem;
-
-using Words = std::vector<std::string>;
 
 struct Store : SampleStore {
   ProcessResult Cordon(const Words& arguments) const {
@@ -34,6 +33,37 @@ TEST_CASE_METHOD(Store, "verify names the run whose journal changed") {
   CHECK_THAT(json.out,
              Has(R"({"ok":false,)") && Has(changed + R"(","events":3,"status":"failed")"));
   CHECK(Audit({"verify", "last"}).status == 0);
+}
+
+TEST_CASE_METHOD(Store, "verify names the run that the index lies about") {
+  const std::string id = RecordRun(paths.root, {SampleEvent("made_up_call")});
+  REQUIRE(Audit({"query"}).status == 0);
+  CHECK(Audit({"verify"}).status == 0);
+  std::string index = Read(IndexPath(paths));
+  for (size_t at = 0; (at = index.find("made_up_call", at)) != std::string::npos;)
+    index[at + 11] = 'x';
+  Put(IndexPath(paths), index);
+  const ProcessResult result = Audit({"verify", "--allow-unfinished"});
+  CHECK(result.status == 1);
+  CHECK_THAT(result.out, Has("index: failed: run " + id) && Has("FAILED: 1 run verified"));
+}
+
+TEST_CASE("E5: a run stops when the disk fills, and what it wrote is not taken for tampering") {
+  const Site site = Site::ForEachUser();
+  site.Policy("audit { files all }");
+  site.Write("full.sh", R"sh(
+    mkdir disk && mount -t tmpfs -o size=1m none disk && export CORDON_HOME=$PWD/disk || exit 77
+    "$1" run -p p.cordon -- true
+    "$1" run -p p.cordon -- sh -c 'i=0; while :; do : > /tmp/$((i += 1)); rm /tmp/$i; done'
+    echo "filling $?"
+    "$1" run -p p.cordon -- echo started
+    echo "full $?"
+    "$1" audit verify --allow-unfinished)sh");
+  const ProcessResult result = site.Script("unshare -Urm sh full.sh \"$0\"");
+  if (result.status == 77) CORDON_SKIP("no tmpfs in a user namespace");
+  CHECK_THAT(result.out,
+             Has("filling 125\nfull 125\n") && Has("ok: 1 run verified, 1 run unfinished"));
+  CHECK_THAT(result.err, Has("events.jsonl': No space left on device"));
 }
 
 TEST_CASE_METHOD(Store, "E1: an unfinished run passes only when that is asked for") {
@@ -121,10 +151,13 @@ TEST_CASE_METHOD(Store, "E2: a bundle verifies where there is no store") {
 
 TEST_CASE_METHOD(Store, "a pruned store verifies") {
   RecordRun(paths.root);
+  REQUIRE(Audit({"query"}).status == 0);
   CHECK_THAT(Audit({"prune", "--before", "1d"}).out, Has("pruned 0 journals"));
   CHECK_THAT(Audit({"prune", "--before", "2999-01-01", "--dry-run"}).out, Has("would prune 1"));
   CHECK_THAT(Audit({"prune", "--before", "2999-01-01"}).out, Has("pruned 1 journal (3 events"));
+  CHECK(!Exists(IndexPath(paths)));
   RecordRun(paths.root);
+  REQUIRE(Audit({"query"}).status == 0);
   CHECK_THAT(Audit({"verify"}).out, Has("ok: 1 run verified, 1 run pruned"));
 }
 
@@ -163,6 +196,15 @@ TEST_CASE_METHOD(Store, "the stored examples still verify") {
   paths.root = SourcePath("testdata/stores/v1");
   CHECK_THAT(Audit({"verify", "--allow-unfinished"}).out,
              Has("ok: 2 runs verified, 1 run unfinished (10 events"));
+  const std::string first_key = SourcePath("testdata/stores/v1-first-key.pub");
+  paths.root = SourcePath("testdata/stores/v1-rotated");
+  CHECK_THAT(Audit({"verify", "--allow-unfinished", "--key", first_key}).out,
+             Has("ok: 2 runs verified, 1 run pruned, 1 run unfinished (13 events") &&
+                 Has("3 of its 4 events are signed"));
+  CHECK_THAT(
+      Audit({"verify", "--bundle", SourcePath("testdata/stores/v1-bundle"), "--key", first_key})
+          .out,
+      Has("ok: 1 run verified (6 events"));
 }
 
 }  // namespace

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
+#include <filesystem>
 
 #include "audit/journal/json_reader.h"
 #include "audit/journal/json_writer.h"
@@ -70,6 +72,12 @@ void WriteUserAndHost(JsonWriter& json) {
   CORDON_CHECK(::uname(&host) == 0, "uname succeeds");
   json.BeginObject("host").String("name", host.nodename).String("kernel", host.release);
   json.String("arch", host.machine).EndObject();
+  // What a relative path and `~` meant in the policy.
+  std::error_code ignored;
+  const char* const home = std::getenv("HOME");
+  json.BeginObject("places").StringUnlessEmpty("cwd",
+                                               std::filesystem::current_path(ignored).native());
+  json.StringUnlessEmpty("home", home == nullptr ? "" : home).EndObject();
 }
 
 void WriteCounts(JsonWriter& json, const EventCounts& counts) {

@@ -48,6 +48,7 @@ TEST_CASE("the record holds the facts of the run") {
   CHECK(facts.Object("user").Number("uid") == ::getuid());
   CHECK(facts.Object("host").Text("name") == host.nodename);
   CHECK(facts.Object("host").Text("kernel") == host.release);
+  CHECK(facts.Object("places").Text("cwd") == fs::current_path());
   CHECK(facts.Text("isolation") == "namespace");
   CHECK(facts.Strings("accepted_missing") == start.accepted_missing);
   CHECK(facts.Strings("observed") == start.observed);

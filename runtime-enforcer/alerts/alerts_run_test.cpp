@@ -1,3 +1,5 @@
+#include <netinet/in.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -114,6 +116,47 @@ TEST_CASE("syslog gets the message as JSON") {
   std::array<char, 4096> got{};
   REQUIRE(::recv(socket.get(), got.data(), got.size() - 1, MSG_DONTWAIT) > 0);
   CHECK_THAT(got.data(), Catch::StartsWith(R"(<84>cordon: {"version":1,"type":"alert",)"));
+}
+
+// Answers one request, and returns it.
+std::string Answer(int listener, const std::string& status) {
+  pollfd wait{listener, POLLIN};
+  REQUIRE(::poll(&wait, 1, 60000) == 1);
+  const UniqueFd peer(::accept(listener, nullptr, nullptr));
+  std::string request;
+  for (char byte = 0; !request.ends_with("\"}") && ::read(peer.get(), &byte, 1) == 1;)
+    request += byte;
+  const std::string answer = "HTTP/1.1 " + status + "\r\nContent-Length: 0\r\n\r\n";
+  CHECK(::write(peer.get(), answer.data(), answer.size()) == std::ssize(answer));
+  return request;
+}
+
+TEST_CASE("a webhook is tried again, while the workload goes on") {
+  const Site site = Site::ForEachUser();
+  const UniqueFd listener(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof address;
+  auto* const generic = reinterpret_cast<sockaddr*>(&address);
+  REQUIRE((::bind(listener.get(), generic, size) == 0 && ::listen(listener.get(), 4) == 0 &&
+           ::getsockname(listener.get(), generic, &size) == 0));
+  const std::string url =
+      "http://127.0.0.1:" + std::to_string(ntohs(address.sin_port)) + "/made-up-token";
+  site.Policy(
+      "mounts { read \".\" at \"/w\" }\naudit { alert life on lifecycle matching \"start\" to out "
+      "}");
+  const std::string script = "echo up; until [ -e /w/go ]; do sleep 0.02; done";
+  Process run(site.RunLine({"sh", "-c", script}, {"--sink", "out=" + url}), site.options);
+  REQUIRE(Eventually([&] { return run.OutputSoFar() == "up\n"; }));
+
+  const bool recovers = GENERATE(true, false);
+  for (int i = 0; i < 2; ++i) Answer(listener.get(), "503 Busy");
+  CHECK_THAT(Answer(listener.get(), recovers ? "200 OK" : "302 Found"),
+             Has("POST /made-up-token ") && Has("Content-Type: application/json") &&
+                 Has(R"("alert":"life")"));
+  site.Write("go", "");
+  const std::string complaint = run.Wait().err;
+  CHECK(complaint.empty() == recovers);
+  CHECK_THAT(complaint, !Has("made-up-token"));
 }
 
 TEST_CASE("a sink's command cannot reach the store or the monitor") {

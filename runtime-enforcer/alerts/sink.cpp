@@ -6,8 +6,11 @@
 #include <sys/wait.h>
 #include <syslog.h>
 
+#include <chrono>
 #include <csignal>
+#include <thread>
 
+#include "audit/export/http_client.h"
 #include "support/files.h"
 #include "support/unique_fd.h"
 
@@ -73,6 +76,20 @@ llvm::Error RunCommand(const std::string& command, const SinkMessage& message) {
                        : "its command was killed by signal " + std::to_string(WTERMSIG(status)));
 }
 
+// Tries again, so a receiver may get a message twice.
+llvm::Error PostToWebhook(const std::string& url, const SinkMessage& message) {
+  using namespace std::chrono_literals;
+  const audit::HttpPost post{url,
+                             {"Content-Type: application/json"},
+                             message.json,
+                             std::chrono::seconds(kSecondsPerMessage)};
+  for (const std::chrono::milliseconds pause : {100ms, 500ms}) {
+    if (!llvm::errorToBool(audit::Post(post))) return llvm::Error::success();
+    std::this_thread::sleep_for(pause);
+  }
+  return audit::Post(post);
+}
+
 }  // namespace
 
 llvm::Expected<Sink> Sink::Parse(const std::string& binding) {
@@ -83,16 +100,22 @@ llvm::Expected<Sink> Sink::Parse(const std::string& binding) {
   if (rest.consume_front("command:") && !rest.trim().empty()) {
     return Sink{Kind::kCommand, rest.str()};
   }
-  return MakeError("it must be bound to stderr, syslog, syslog:SOCKET or command:SHELL");
+  if ((rest.consume_front("https://") || rest.consume_front("http://")) && !rest.empty()) {
+    return Sink{Kind::kWebhook, binding};
+  }
+  return MakeError(
+      "it must be bound to stderr, syslog, syslog:SOCKET, command:SHELL or an http or https URL");
 }
 
 llvm::Error Sink::Check() const {
+  if (kind == Kind::kWebhook) return audit::LoadHttpClient();
   return kind == Kind::kSyslog ? ConnectToSyslog(where).takeError() : llvm::Error::success();
 }
 
 llvm::Error Sink::Deliver(const SinkMessage& message) const {
   if (kind == Kind::kSyslog) return WriteToSyslog(where, message);
   if (kind == Kind::kCommand) return RunCommand(where, message);
+  if (kind == Kind::kWebhook) return PostToWebhook(where, message);
   return WriteToStderr(message);
 }
 
