@@ -46,10 +46,11 @@ LedgerWriter::~LedgerWriter() {
   if (file_) ::flock(file_.get(), LOCK_UN);
 }
 
-llvm::Expected<LedgerWriter> LedgerWriter::Open(const StorePaths& store, SigningKey& key) {
+llvm::Expected<LedgerWriter> LedgerWriter::Open(const StorePaths& store, SigningKey& key,
+                                                std::string_view own_note) {
   CORDON_ASSIGN(UniqueFd file, OpenLocked(store.Ledger(), O_RDWR | O_CREAT | O_APPEND, LOCK_EX));
   LedgerWriter writer(store, key, std::move(file));
-  CORDON_TRY(writer.FindHead());
+  CORDON_TRY(writer.FindHead(own_note));
   return writer;
 }
 
@@ -70,7 +71,7 @@ llvm::Expected<bool> LedgerWriter::ReadCheckpoint() {
   return !missing || bytes_ == 0;
 }
 
-llvm::Error LedgerWriter::FindHead() {
+llvm::Error LedgerWriter::FindHead(std::string_view own_note) {
   const off_t size = ::lseek(file_.get(), 0, SEEK_END);
   if (size < 0) return SysError("read", store_.Ledger());
   bytes_ = size;
@@ -78,7 +79,7 @@ llvm::Error LedgerWriter::FindHead() {
   CORDON_ASSIGN(const bool found, ReadCheckpoint());
   const std::optional<Checkpoint> head = PeekCheckpoint(checkpoint_);
   const bool cached = head && ResumeFromFrontier(*head);
-  if (cached && IsOwnNote(*head)) {
+  if (cached && (checkpoint_ == own_note || IsOwnNote(*head))) {
     origin_ = head->origin;
     return llvm::Error::success();
   }

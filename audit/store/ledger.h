@@ -11,6 +11,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "audit/journal/merkle.h"
 #include "audit/signing/note.h"
@@ -29,7 +30,9 @@ std::string NextKeyLine(const PublicKey& next);
 class LedgerWriter {
  public:
   // `key` must outlive the writer. It is replaced if the store's key has been rotated.
-  static llvm::Expected<LedgerWriter> Open(const StorePaths& store, SigningKey& key);
+  // `own_note` is a checkpoint that the caller signed with `key`, and that so needs no checking.
+  static llvm::Expected<LedgerWriter> Open(const StorePaths& store, SigningKey& key,
+                                           std::string_view own_note = {});
 
   LedgerWriter(LedgerWriter&&) = default;
   ~LedgerWriter();
@@ -49,7 +52,7 @@ class LedgerWriter {
  private:
   LedgerWriter(StorePaths store, SigningKey& key, UniqueFd file);
 
-  llvm::Error FindHead();
+  llvm::Error FindHead(std::string_view own_note);
   llvm::Expected<bool> ReadCheckpoint();  // False if it was lost.
   bool IsOwnNote(const Checkpoint& head) const;
   llvm::Error RefreshKey();

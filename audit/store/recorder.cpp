@@ -195,7 +195,8 @@ llvm::Error Recorder::Finish(const RunEnd& end) {
                       journal);
 
   // Only under the lock is the key known to be the store's present one.
-  CORDON_ASSIGN(LedgerWriter ledger, LedgerWriter::Open(state.store, state.key));
+  CORDON_ASSIGN(LedgerWriter ledger,
+                LedgerWriter::Open(state.store, state.key, state.begin_checkpoint));
   const std::string record = SignBundle(statement, state.key);
   CORDON_TRY(ReplaceFile(state.run.Record(), record, kFileMode));
   CORDON_TRY(ledger.Append({LedgerEntry::Type::kFinish, finished, state.id, Sha256Hex(record)}));
