@@ -12,9 +12,11 @@
 namespace cordon::enforcer {
 namespace {
 
-llvm::Error Forbidden(const std::string& what) {
-  return MakeError("this host (" + std::string(kHostConfigPath) + ") " + what);
+std::string OfHost(const std::string& what) {
+  return "this host (" + std::string(kHostConfigPath) + ") " + what;
 }
+
+llvm::Error Forbidden(const std::string& what) { return MakeError(OfHost(what)); }
 
 // --trust can narrow the host's keys, and never adds to them.
 llvm::Expected<std::vector<audit::PublicKey>> TrustedKeys(const AdmissionRequest& request,
@@ -65,7 +67,13 @@ llvm::Expected<Admission> Admit(const AdmissionRequest& request) {
   Admission admission{.host_config_digest = host.digest};
   CORDON_ASSIGN(admission.loaded, LoadPolicy(request.path, options));
   LoadedPolicy& loaded = admission.loaded;
-  if (!loaded.policy) return admission;
+  if (!loaded.policy) {
+    if (!host.ceiling.empty()) {
+      loaded.diagnostics += "note: " + OfHost("imposes the ceiling " + Quoted(host.ceiling)) + "\n";
+    }
+    if (host.permitted_waivers) loaded.diagnostics += "note: " + OfHost("limits waivers") + "\n";
+    return admission;
+  }
   if (!host.ceiling.empty()) {
     for (const std::string& file : loaded.ceiling_files) CORDON_TRY(RequireRootOwned(file));
   }

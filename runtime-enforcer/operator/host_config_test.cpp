@@ -85,6 +85,25 @@ TEST_CASE("a host's ceiling bounds every policy, after --set") {
              Has("'/etc/cordon/more' must belong to root"));
 }
 
+TEST_CASE("a host's ceiling bounds a reload") {
+  const Site site = Site::ForEachUser();
+  Configure(site, R"({"ceiling": "ceiling.cordon"})");
+  const auto write = [&](const std::string& file, const std::string& host) {
+    site.Write(file, "policy p extends std.base { isolation namespace; network { allow \"" + host +
+                         "\" } }");
+  };
+  write("etc/cordon/ceiling.cordon", "*.example.com");
+  write("a.cordon", "a.example.com");
+  write("b.cordon", "b.example.com");
+  write("c.cordon", "example.org");
+  const ProcessResult result =
+      OnHost(site, R"(run -p a.cordon -- sh -c "echo up; exec sleep 100" | { read up; set +e
+        for p in b c; do "$0" reload last -p $p.cordon; echo $?; done; "$0" stop last >&2; })");
+  CHECK(result.out == "0\n1\n");
+  CHECK_THAT(result.err,
+             Has("example.org:80") && Has("imposes the ceiling '/etc/cordon/ceiling.cordon'"));
+}
+
 TEST_CASE("a host permits only the waivers that it lists") {
   const Site site = Site::ForEachUser();
   Configure(site, R"({"permitted_waivers": {"accept_missing": ["landlock"]}})");

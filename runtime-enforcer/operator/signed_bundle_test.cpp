@@ -139,6 +139,29 @@ TEST_CASE("a workload cannot replace the key or the signature that admitted it")
             .out == "new\n");
 }
 
+TEST_CASE("a reload needs the signature that the run needed") {
+  const Site site = Site::ForEachUser();
+  Publish(site, R"(network { allow "a.example.com" })");
+  const testing::Process run({site.Outside("cordon"), "run", "-p", "out", "--trust", "ci.pub", "--",
+                              "sh", "-c", "echo up; exec sleep 100"},
+                             site.options);
+  REQUIRE(testing::Eventually([&] { return run.OutputSoFar() == "up\n"; }));
+  REQUIRE(Compile(site, R"(network { allow "b.example.com" })", "next").status == 0);
+  const auto reload = [&] {
+    // From a folder that has another key under the same name.
+    return site.Script("cd other; \"$0\" reload last -p " + site / "next");
+  };
+  const audit::SigningKey other = audit::SigningKey::Generate();
+  site.Write("other/ci.pub", other.Public().Pem());
+  CHECK_THAT(reload().err, Has("it is not signed"));
+  Must(SignFolder(site / "next", other, {}, audit::Now()));
+  CHECK_THAT(reload().err, Has("not by a trusted key"));
+  REQUIRE(site.Cordon({"sign", "next", "--key", "ci.key"}).status == 0);
+  const ProcessResult accepted = reload();
+  INFO(accepted.err);
+  CHECK(accepted.status == 0);
+}
+
 TEST_CASE("cosign accepts a bundle's signature") {
   if (!testing::IsOnPath("cosign")) CORDON_SKIP("cosign is not on PATH");
   const Site site = Site::ForEachUser();
