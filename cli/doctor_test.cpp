@@ -53,12 +53,13 @@ TEST_CASE("doctor agrees with run, and leaves nothing behind") {
 
   const json checks = Checks(result);
   for (const char* const name : {"user-namespaces", "seccomp", "landlock", "ptrace", "store",
-                                 "level-namespace", "overlay"}) {
+                                 "host-config", "level-namespace", "overlay", "network"}) {
     CAPTURE(checks.at(name));
     CHECK(checks.at(name).at("status") == "ok");
   }
   for (const auto& [name, rule] : {std::pair{"memory-limit", "memory 16MiB"},
-                                   std::pair{"cpu-limit", "cpu 1"}, {"pids-limit", "pids 4"}}) {
+                                   std::pair{"cpu-limit", "cpu 1"},
+                                   {"pids-limit", "pids 4"}}) {
     site.Policy(std::string("resources { ") + rule + " }");
     CHECK((site.Run({"true"}).status == 0) == (checks.at(name).at("status") == "ok"));
   }
@@ -124,6 +125,23 @@ TEST_CASE("R1: Debian's and Ubuntu's switches are named", "[.v2]") {
   AsGuestRoot("umount /proc/sys/kernel; echo 1 >/proc/sys/kernel/unprivileged_userns_clone");
 }
 
+TEST_CASE("doctor reads the host's config, and does not run what that forbids", "[.v2]") {
+  const Site site = Site::ForEachUser();
+  if (!site.is_root()) return;
+  AsGuestRoot("mkdir /etc/cordon; cd /etc/cordon; echo '{' >host.json");
+  const ProcessResult broken = Doctor(site);
+  CHECK(broken.status == 1);
+  CHECK(Checks(broken).at("host-config").at("status") == "missing");
+
+  AsGuestRoot(R"(cd /etc/cordon; echo 'policy top { isolation microvm }' >top.cordon
+                 echo '{"version": 1, "ceiling": "/etc/cordon/top.cordon"}' >host.json)");
+  const ProcessResult strict = Doctor(site);
+  INFO(strict.out);
+  CHECK(strict.status == 0);
+  CHECK(Checks(strict).at("level-namespace").at("status") == "untried");
+  AsGuestRoot("rm -r /etc/cordon");
+}
+
 TEST_CASE("doctor finds the limits that systemd gives", "[.systemd]") {
   const Site site = Site::ForEachUser();
   if (!site.is_root()) AsGuestRoot("systemctl start user@" + std::to_string(site.user()));
@@ -132,6 +150,10 @@ TEST_CASE("doctor finds the limits that systemd gives", "[.systemd]") {
   CHECK(result.status == 0);
   const json checks = Checks(result);
   CHECK(checks.at("landlock").at("detail") == "ABI 2");
+  CHECK(checks.at("level-process").at("status") == "partial");
+  CHECK_THAT(checks.at("level-process").at("fix").get<std::string>(), Has("pid-namespace"));
+  CHECK(checks.at("overlay").at("status") == "ok");
+  CHECK(checks.at("network").at("status") == "ok");
   CHECK(checks.at("memory-limit").at("detail") == "cgroup v2, through systemd");
   CHECK(checks.at("io-limit").at("status") == (site.is_root() ? "ok" : "missing"));
 }

@@ -19,7 +19,7 @@ constexpr size_t kNameWidth = 17;
 constexpr size_t kStatusWidth = 9;
 
 std::string StatusName(Finding::Status status) {
-  constexpr std::array<const char*, 3> kNames = {"ok", "partial", "missing"};
+  constexpr std::array<const char*, 4> kNames = {"ok", "partial", "missing", "untried"};
   return kNames[static_cast<size_t>(status)];
 }
 
@@ -49,9 +49,10 @@ Findings Examine() {
 
 bool IsFit(const Findings& findings) {
   return std::ranges::none_of(findings, [](const Finding& finding) {
-    constexpr std::array<std::string_view, 4> kNeeded = {"landlock", "ptrace", "store",
-                                                         "level-namespace"};
-    return finding.status != Finding::Status::kOk && std::ranges::count(kNeeded, finding.name) > 0;
+    constexpr std::array<std::string_view, 5> kNeeded = {"landlock", "ptrace", "store",
+                                                         "host-config", "level-namespace"};
+    return finding.status == Finding::Status::kMissing &&
+           std::ranges::count(kNeeded, finding.name) > 0;
   });
 }
 

@@ -9,7 +9,7 @@
 namespace cordon::enforcer {
 
 struct Finding {
-  enum class Status { kOk, kPartial, kMissing };
+  enum class Status { kOk, kPartial, kMissing, kUntried };
 
   std::string name;
   Status status = Status::kOk;

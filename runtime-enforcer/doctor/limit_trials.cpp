@@ -1,4 +1,5 @@
-// These make the groups in this process, as a run does: a child would not have its cgroup to itself.
+// These make the groups in this process, as a run does: a child would not have its cgroup to
+// itself.
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -43,8 +44,8 @@ void TryLimits(Findings& findings) {
                                 Feature::kPidsLimit, Feature::kIoLimit}) {
     const std::string name(FeatureName(feature));
     const auto lack = std::ranges::find(group->shortfalls(), feature, &Shortfall::feature);
-    const int version =
-        group->VersionOf(feature == Feature::kSwapLimit ? "memory" : name.substr(0, name.find('-')));
+    const int version = group->VersionOf(
+        feature == Feature::kSwapLimit ? "memory" : name.substr(0, name.find('-')));
     if (lack != group->shortfalls().end()) {
       const bool follows = feature == Feature::kSwapLimit && version == 0;
       findings.push_back(follows ? Missing(name, "needs memory-limit", findings.back().fix)
@@ -56,8 +57,9 @@ void TryLimits(Findings& findings) {
       findings.back().status = Finding::Status::kPartial;
     } else {
       const bool scope = group->Mechanism() == "v2-systemd-scope";
-      findings.push_back({name, Finding::Status::kOk,
-                          "cgroup v" + std::to_string(version) + (scope ? ", through systemd" : "")});
+      findings.push_back(
+          {name, Finding::Status::kOk,
+           "cgroup v" + std::to_string(version) + (scope ? ", through systemd" : "")});
     }
   }
 }

@@ -7,9 +7,12 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include <llvm/ADT/StringExtras.h>
+
 #include "audit/store/layout.h"
 #include "runtime-enforcer/doctor/trials.h"
 #include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/operator/host_config.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -61,7 +64,8 @@ llvm::Expected<std::string> TryStore(std::string& scratch) {
   return store;
 }
 
-llvm::Error Execute(const RunTrial& trial, const std::string& scratch) {
+llvm::Error Execute(const RunTrial& trial, const std::string& scratch,
+                    const std::vector<std::string>& missing) {
   const std::string file = scratch + "/files/host";
   CORDON_TRY(MakeDirectories(scratch + "/files", 0700));
   CORDON_TRY(ReplaceFile(file, "", 0600));
@@ -70,24 +74,51 @@ llvm::Error Execute(const RunTrial& trial, const std::string& scratch) {
                          0600));
   if (::chdir(scratch.c_str()) != 0) return SysError("enter", scratch);
   ::setenv("CORDON_HOME", (scratch + "/store").c_str(), 1);
-  // What has a finding of its own is not held against the level.
-  ::execl("/proc/self/exe", "cordon", "run", "-p", "doctor.cordon", "--accept-missing",
-          "landlock,ptrace,mount-namespace,network-namespace,pid-namespace", "--", "sh", "-c",
-          trial.script, file.c_str(), nullptr);
+  std::vector<const char*> argv = {"cordon", "run", "-p", "doctor.cordon"};
+  for (const std::string& feature : missing)
+    argv.insert(argv.end(), {"--accept-missing", feature.c_str()});
+  argv.insert(argv.end(), {"--", "sh", "-c", trial.script, file.c_str(), nullptr});
+  ::execv("/proc/self/exe", const_cast<char**>(argv.data()));
   return SysError("execute", "/proc/self/exe");
 }
 
+// A run that is refused for want of a feature is tried again without it.
 Finding Try(const RunTrial& trial, const std::string& scratch, const Findings& earlier) {
   const auto needed = std::ranges::find(earlier, trial.needs, &Finding::name);
-  if (needed->status == Finding::Status::kMissing)
+  if (needed->status >= Finding::Status::kMissing)
     return {trial.name, needed->status, "needs " + needed->name, needed->fix};
-  const std::string said = llvm::toString(TryInChild([&] { return Execute(trial, scratch); }));
-  if (said.empty()) return {trial.name, Finding::Status::kOk, trial.detail};
-  llvm::StringRef first = llvm::StringRef(said).split('\n').first;
-  first.consume_front("cordon: error: ");
-  first.consume_front("doctor.cordon:1: ");
-  return Missing(trial.name, first.str(),
-                 std::string("run a policy with `") + trial.rules + "` to see more");
+  Finding finding{trial.name, Finding::Status::kOk, trial.detail};
+  std::vector<std::string> missing;
+  while (llvm::Error error = TryInChild([&] { return Execute(trial, scratch, missing); })) {
+    const std::string said = llvm::toString(std::move(error));
+    llvm::StringRef first = llvm::StringRef(said).split('\n').first;
+    first.consume_front("cordon: error: ");
+    first.consume_front("doctor.cordon:1: ");
+    // The trial's own policy is sound, so only the host's ceiling can find errors in it.
+    if (first.contains(kHostConfigPath) || said.find("policy has errors") != std::string::npos) {
+      if (!missing.empty())
+        return {trial.name, Finding::Status::kMissing, finding.detail,
+                "ask this host's administrator: " + first.str()};
+      return {trial.name, Finding::Status::kUntried,
+              std::string(kHostConfigPath) + " does not admit the trial's policy",
+              "try `cordon run` with a policy that it admits"};
+    }
+    finding = Missing(trial.name, first.str(),
+                      std::string("run a policy with `") + trial.rules + "` to see more");
+    const std::string feature =
+        first.split("--accept-missing ").second.take_until(llvm::isSpace).str();
+    if (feature.empty() || std::ranges::count(missing, feature) > 0) return finding;
+    missing.push_back(feature);
+    finding.status = Finding::Status::kPartial;
+  }
+  return finding;
+}
+
+Finding ReadHostConfig() {
+  llvm::Expected<std::optional<HostConfig>> config = LoadHostConfig();
+  const bool exists = config && config->has_value();
+  return Judge("host-config", config.takeError(), exists ? kHostConfigPath : "there is none",
+               "have root mend it, or remove it");
 }
 
 }  // namespace
@@ -101,8 +132,10 @@ void TryRuns(Findings& findings) {
                                "set CORDON_HOME to a folder of your own"));
     scratch = llvm::expectedToOptional(MakeScratch("/tmp")).getValueOr("");
   }
+  const std::string store_fix = findings.back().fix;
+  findings.push_back(ReadHostConfig());
   for (const RunTrial& trial : kTrials) {
-    findings.push_back(scratch.empty() ? Missing(trial.name, "needs store", findings.back().fix)
+    findings.push_back(scratch.empty() ? Missing(trial.name, "needs store", store_fix)
                                        : Try(trial, scratch, findings));
   }
   if (!scratch.empty()) llvm::consumeError(RemoveTree(scratch));

@@ -119,8 +119,7 @@ class CgroupService : public Service {
       return mount.kind == MountKind::kWrite || mount.kind == MountKind::kOverlay;
     });
     if (group_->VersionOf("io") == 1 && writes_to_disk) {
-      refusals.UnlessWaived(limits_->io->origin,
-                            Cannot("io", std::string(kIoOnV1)),
+      refusals.UnlessWaived(limits_->io->origin, Cannot("io", std::string(kIoOnV1)),
                             Feature::kIoLimit);
     }
 

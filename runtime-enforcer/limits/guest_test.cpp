@@ -1,12 +1,13 @@
 // What needs a machine of its own: these cases change its cgroups and sysctls and exhaust its
 // memory. They are hidden, and tools/guest runs them by their tags: [v2], [v1] and [systemd].
+#include "runtime-enforcer/limits/testing/guest.h"
+
 #include <algorithm>
 #include <csignal>
 #include <memory>
 
 #include <nlohmann/json.hpp>
 
-#include "runtime-enforcer/limits/testing/guest.h"
 #include "runtime-enforcer/testing/site.h"
 
 namespace cordon::enforcer {
@@ -119,9 +120,9 @@ TEST_CASE("a fork storm stays within pids and ends with the run", "[.v1][.v2]") 
   const Site site = Site::ForEachUser();
   const Delegation group(site);
   site.Policy("resources { pids 40 }");
-  const ProcessResult result = group.Shell(
-      site,
-      "exec perl -e 'if (fork) { sleep 3; exit } fork or select $_, $_, $_, 0.1 while 1' the-storm");
+  const ProcessResult result = group.Shell(site,
+                                           "exec perl -e 'if (fork) { sleep 3; exit } fork or "
+                                           "select $_, $_, $_, 0.1 while 1' the-storm");
   CHECK(result.status == 0);
   CHECK_THAT(result.err, Has("the pids limit of 40 (p.cordon:2) refused "));
   CHECK(Journalled(site, "deny pids p.cordon:2"));
@@ -141,7 +142,8 @@ TEST_CASE("cgroups hold at level process, where the workload cannot change them"
       "own=$(grep -E '^0:|:memory:' /proc/self/cgroup | cut -d: -f3); cd /sys/fs/cgroup; "
       "for f in own/cgroup.procs memory/tasks ./$own/memory.max memory/$own/tasks; do "
       "echo 0 >$f && echo wrote $f; done; exec " +
-          std::string(kEat) + "64M", {"--accept-missing", "pid-namespace"});
+          std::string(kEat) + "64M",
+      {"--accept-missing", "pid-namespace"});
   CHECK(result.out.empty());
   CHECK(site.Record("/outcome/kind") == "out-of-memory");
   CHECK(Leftovers().empty());
@@ -168,7 +170,8 @@ TEST_CASE("cpu and io slow a workload down", "[.v1][.v2]") {
   CHECK(site.Record("/accepted_missing") == (GuestMode() == "v1" ? R"(["io-limit"])" : "[]"));
   CHECK(seconds("if=f of=/dev/null iflag=direct") > 3);
   CHECK(Used(site, "read_bytes") >= 4 << 20);
-  if (GuestMode() == "v1") CHECK_THAT(site.Run({"true"}).err, Has("not writes through the page cache"));
+  if (GuestMode() == "v1")
+    CHECK_THAT(site.Run({"true"}).err, Has("not writes through the page cache"));
 }
 
 TEST_CASE("a later run sweeps up after a killed monitor, and spares a live one", "[.v1][.v2]") {
@@ -204,16 +207,16 @@ TEST_CASE("the kernel takes the cgroup target's values as they are", "[.v1][.v2]
   std::string script;
   const auto add = [&](const std::string& list, const std::string& prefix) {
     for (const auto& [file, value] : json.at(list).items()) {
-      script += "f=$(ls " + std::string(GuestMode() == "v1" ? "*/" : "") + "own/" + file + "); echo " +
-                prefix + value.get<std::string>() + " >$f; cat $f; ";
+      script += "f=$(ls " + std::string(GuestMode() == "v1" ? "*/" : "") + "own/" + file +
+                "); echo " + prefix + value.get<std::string>() + " >$f; cat $f; ";
     }
   };
   add(GuestMode(), "");
   add(GuestMode() + "_each_disk", "254:0 ");
-  CHECK(AsGuestRoot(script) == (GuestMode() == "v1"
-                               ? "100000\n1000\n67108864\n83886080\n9\n254:0 2097152\n254:0 2097152\n"
-                               : "1000 100000\n67108864\n16777216\n9\n"
-                                 "254:0 rbps=2097152 wbps=2097152 riops=max wiops=max\n"));
+  CHECK(AsGuestRoot(script) ==
+        (GuestMode() == "v1" ? "100000\n1000\n67108864\n83886080\n9\n254:0 2097152\n254:0 2097152\n"
+                             : "1000 100000\n67108864\n16777216\n9\n"
+                               "254:0 rbps=2097152 wbps=2097152 riops=max wiops=max\n"));
 }
 
 TEST_CASE("R2: a delegated group is left as it was found, and a shared one alone", "[.v2]") {
@@ -280,9 +283,8 @@ TEST_CASE("systemd gives a scope to root and to an ordinary user", "[.systemd]")
   CHECK(site.Record("/mechanisms/cgroup") == "v2-systemd-scope");
   site.Policy("resources { io 1MiB }");
   if (!site.is_root()) CHECK_THAT(site.Run({"true"}).err, Has("Delegate=cpu io memory pids"));
-  CHECK(testing::Eventually([] {
-    return testing::Run({"find", "/sys/fs/cgroup", "-name", "cordon-*"}).out.empty();
-  }));
+  CHECK(testing::Eventually(
+      [] { return testing::Run({"find", "/sys/fs/cgroup", "-name", "cordon-*"}).out.empty(); }));
 }
 
 TEST_CASE("a run stays inside a unit that is delegated, or has limits of its own", "[.systemd]") {

@@ -13,8 +13,12 @@ constexpr uint64_t kUnfoldedLines = 100;
 
 // As a policy would write it.
 std::string SizeText(uint64_t bytes) {
-  static constexpr auto kUnits = std::to_array<std::pair<uint64_t, const char*>>(
-      {{1 << 30, "GiB"}, {1'000'000'000, "GB"}, {1 << 20, "MiB"}, {1'000'000, "MB"}, {1024, "KiB"}});
+  static constexpr auto kUnits =
+      std::to_array<std::pair<uint64_t, const char*>>({{1 << 30, "GiB"},
+                                                       {1'000'000'000, "GB"},
+                                                       {1 << 20, "MiB"},
+                                                       {1'000'000, "MB"},
+                                                       {1024, "KiB"}});
   for (const auto& [size, name] : kUnits) {
     if (bytes >= size && bytes % size == 0) return std::to_string(bytes / size) + name;
   }

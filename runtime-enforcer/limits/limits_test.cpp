@@ -42,7 +42,8 @@ TEST_CASE("a process finds its cgroups on v1, on v2 and inside a container") {
 TEST_CASE("a small run is held by this machine's cgroups, or refused with a fix") {
   const Site site = Site::ForEachUser();
   site.Policy("resources { memory 8MiB; pids 4 }");
-  const ProcessResult result = site.Run({"dd", "if=/dev/zero", "of=/dev/null", "bs=12M", "count=1"});
+  const ProcessResult result =
+      site.Run({"dd", "if=/dev/zero", "of=/dev/null", "bs=12M", "count=1"});
   if (result.status == 125) {
     CHECK_THAT(result.err, Has("p.cordon:2: cannot enforce `memory`: ") && Has("`pids`") &&
                                Has("--accept-missing memory-limit"));

@@ -8,9 +8,10 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <csignal>
 #include <list>
+
+#include <climits>
 
 #include "runtime-enforcer/limits/hit_log.h"
 #include "support/unique_fd.h"
@@ -25,7 +26,7 @@ struct Relay {
   UniqueFd inlet;            // The workload's end.
   UniqueFd source;
   UniqueFd sink;
-  struct stat file {};
+  struct stat file{};
   std::string pending;
 };
 

@@ -20,7 +20,7 @@ std::string V1Name(const std::string& controller) {
 }
 
 bool HostHasSwap() {
-  struct sysinfo host {};
+  struct sysinfo host{};
   return ::sysinfo(&host) != 0 || host.totalswap > 0;
 }
 
@@ -111,7 +111,8 @@ class RunGroup::Builder {
       if (setting.file != "memory.swap.max" && setting.file != "memory.memsw.limit_in_bytes")
         return MakeError("this kernel's cgroups have no " + setting.file + "; boot one that has");
       if (HostHasSwap())
-        LackSwap("this kernel does not count swap; boot it with swapaccount=1, or run `swapoff -a`");
+        LackSwap(
+            "this kernel does not count swap; boot it with swapaccount=1, or run `swapoff -a`");
       return llvm::Error::success();
     }
     llvm::Error error = WriteControl(folder, setting.file, setting.value);

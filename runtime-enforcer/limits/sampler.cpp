@@ -33,7 +33,8 @@ ProcessUse ReadProcess(const std::string& pid) {
   llvm::StringRef(*text).rsplit(") ").second.split(fields, ' ');
   const auto field = [&](size_t number) {  // As proc_pid_stat(5) numbers them.
     int64_t value = 0;
-    return number - 3 < fields.size() && llvm::to_integer(fields[number - 3], value, 10) ? value : 0;
+    return number - 3 < fields.size() && llvm::to_integer(fields[number - 3], value, 10) ? value
+                                                                                         : 0;
   };
   return {field(4), field(14) + field(15), field(16) + field(17), field(20), field(24)};
 }

@@ -13,8 +13,8 @@ bool HostRunsSystemd();
 bool IsDelegated(const std::string& group);
 
 // Moves this process from the v2 group `own` into a new, delegated scope, and returns its folder:
-// an ordinary user's under their own manager, and root's in the slice that it is in. systemd removes
-// the scope with its last process.
+// an ordinary user's under their own manager, and root's in the slice that it is in. systemd
+// removes the scope with its last process.
 llvm::Expected<std::string> EnterScope(const std::string& own);
 
 }  // namespace cordon::enforcer

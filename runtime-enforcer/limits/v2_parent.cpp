@@ -95,7 +95,9 @@ V2Parent::~V2Parent() {
   if (!leaf_) return;
   for (const std::string& controller : enabled_)
     llvm::consumeError(WriteControl(path_, "cgroup.subtree_control", "-" + controller));
-  llvm::consumeError(WriteControl(path_, "cgroup.procs", "0"));
+  // The monitor, and any helper of its own that is still at work.
+  for (const std::string& process : ReadWords(leaf_->path(), "cgroup.procs"))
+    llvm::consumeError(WriteControl(path_, "cgroup.procs", process));
 }
 
 }  // namespace cordon::enforcer

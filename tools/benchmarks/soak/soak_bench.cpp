@@ -51,8 +51,8 @@ ChildResult Cordon(const Words& words) {
 }
 
 Words RunLine(const std::string& script) {
-  return {"run", "-p", "soak.cordon", "--accept-missing", "memory-limit,pids-limit",
-          "--",  "sh", "-c",          script};
+  return {"run", "-p", "soak.cordon", "--accept-missing", "memory-limit,pids-limit", "--",
+          "sh",  "-c", script};
 }
 
 // Each name beneath the current folder, with the runs' own folders merged into one.
