@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include <llvm/ADT/StringRef.h>
+#include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
+#include "compiler/syntax/source_text.h"
 #include "support/text.h"
 
 namespace cordon::import {
@@ -19,9 +20,21 @@ std::string Shortened(std::string_view text) {
   return Printable(text.substr(0, kMaxShown)) + (text.size() > kMaxShown ? "..." : "");
 }
 
+// The common slip behind a syntax error at the byte `at`, if there is one.
+std::string Advice(llvm::StringRef text, size_t at) {
+  const llvm::StringRef rest = text.substr(at);
+  if ((rest.startswith("]") || rest.startswith("}")) && text.take_front(at).rtrim().endswith(",")) {
+    return "; JSON allows no comma after the last item";
+  }
+  if (rest.startswith("/") || rest.startswith("#")) return "; JSON has no comments";
+  const bool foreign = !rest.empty() && (rest.front() == '\'' || !llvm::isASCII(rest.front()));
+  return foreign && IsUtf8(rest) ? "; found " + DescribeCharacter(rest) : "";
+}
+
 // A first pass, for what a parsed value no longer shows: syntax errors, repeated keys and depth.
 class Inspector final : public Json::json_sax_t {
  public:
+  std::string_view source;
   std::string problem;
   std::set<std::string> repeated;
 
@@ -46,10 +59,11 @@ class Inspector final : public Json::json_sax_t {
     return false;
   }
 
-  bool parse_error(size_t /*offset*/, const std::string& /*token*/,
+  bool parse_error(size_t offset, const std::string& /*token*/,
                    const Json::exception& error) override {
     const std::string_view text = error.what();  // "[json.exception.parse_error.101] ..."
-    problem = "invalid JSON: " + Shortened(text.substr(text.find("] ") + 2));
+    problem =
+        "invalid JSON: " + Shortened(text.substr(text.find("] ") + 2)) + Advice(source, offset - 1);
     return false;
   }
 
@@ -80,6 +94,7 @@ llvm::Expected<JsonNode> JsonNode::Parse(const std::string& path, std::string_vi
                                          Warnings& warnings) {
   const std::string file = Printable(path);
   Inspector inspector;
+  inspector.source = text;
   if (!Json::sax_parse(text, &inspector)) return ErrorAt(file, inspector.problem);
   for (const std::string& key : inspector.repeated) {
     warnings.Add(file, "an object has the key " + Quoted(key) + " twice; the last one counts");

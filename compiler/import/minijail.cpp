@@ -103,6 +103,10 @@ class MinijailReader {
     const MinijailContext context{
         options_.arch, Printable(path.string()) + ":" + std::to_string(number),
         [this](std::string_view name) { return Constant(name); }, warnings_};
+    if (const llvm::StringRef foreign = line.drop_while([](char c) { return (c & 0x80) == 0; });
+        !line.startswith("@") && !foreign.empty() && IsUtf8(foreign)) {
+      return ErrorAt(context.place, "unexpected character " + DescribeCharacter(foreign));
+    }
     if (!line.startswith("@")) {
       CORDON_ASSIGN(MinijailStatement statement, ParseMinijailStatement(line, context));
       compiler_ |= statement.compiler_only;

@@ -200,7 +200,14 @@ class OciReader {
     const char* const arch = options_.arch == Arch::kX86_64 ? "amd64" : "arm64";
     if (!arches.empty()) met.push_back(std::ranges::count(arches, arch) > 0);
     CORDON_ASSIGN(const std::vector<std::string> caps, filter["caps"].Strings());
-    for (const std::string& cap : caps) met.push_back(capabilities_.contains(cap));
+    for (const std::string& cap : caps) {
+      met.push_back(capabilities_.contains(cap));
+      if (!cap.starts_with("CAP_") || llvm::StringRef(cap).upper() != cap) {
+        warnings_.Add(filter.Place(), Quoted(cap) +
+                                          " is never held, here as under Docker; a "
+                                          "profile spells capabilities like 'CAP_NET_RAW'");
+      }
+    }
     used_capabilities_ |= !caps.empty();
     if (const JsonNode least = filter["minKernel"]) {
       CORDON_ASSIGN(const std::string text, least.String());
