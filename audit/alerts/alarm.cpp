@@ -72,17 +72,26 @@ bool Alarm::Passes(const Event& event) const {
   });
 }
 
+// A connection that lasts has early lines with its bytes so far, and then one with its total.
+void Alarm::CountBytes(const Event& event) {
+  const auto connection = DetailOf<int64_t>(event, "connection");
+  const bool open = DetailOf<bool>(event, "open");
+  const auto bytes = DetailOf<int64_t>(event, open ? "bytes_out_so_far" : "bytes_out");
+  bytes_out_ += std::max<int64_t>(0, bytes - std::exchange(open_bytes_[connection], bytes));
+  if (!open) open_bytes_.erase(connection);
+}
+
 std::optional<Alarm::Cause> Alarm::FindAnomaly(const Event& event) {
   const bool allowed = event.verdict.value_or(EventVerdict::kAllow) == EventVerdict::kAllow;
   if (baseline_.programs && event.kind == EventKind::kExec &&
       baseline_.programs->Add(event.target, allowed)) {
     return Cause{"new-program", "a program that is new to this policy: " + Describe(event)};
   }
-  const std::string host = baseline_.hosts ? HostOf(event.kind, event.target) : "";
+  const std::string host = DetailOf<bool>(event, "inbound") ? "" : HostOf(event.kind, event.target);
   const bool new_host = baseline_.hosts && !host.empty() && baseline_.hosts->Add(host, allowed);
   std::optional<uint64_t>& most = baseline_.most_bytes_out;
   if (most && event.kind == EventKind::kConnect) {
-    bytes_out_ += DetailOf<int64_t>(event, "bytes_out");
+    CountBytes(event);
     if (bytes_out_ >= kLeastBytes && bytes_out_ / kBytesFactor >= *most) {
       const std::string earlier = std::to_string(std::exchange(most, std::nullopt).value_or(0));
       return Cause{"more-bytes-out", std::to_string(bytes_out_) +
@@ -126,6 +135,8 @@ std::optional<Event> Alarm::Observe(const Event& event, Moment now) {
     cause = {"match", Describe(event)};
   }
   if (spec_.rate_count > 0) {
+    // Such a connection or request is counted by its last line.
+    if (!is_anomaly && DetailOf<bool>(event, "open")) return std::nullopt;
     if (!ReachesRate(is_anomaly ? 1 : WeightOf(event, now), now)) return std::nullopt;
     cause = {"rate", std::to_string(spec_.rate_count) + " events within " +
                          Duration(spec_.rate_window) + "; the last: " + Describe(event)};

@@ -64,12 +64,14 @@ class Alarm {
 
   bool Passes(const Event& event) const;
   std::optional<Cause> FindAnomaly(const Event& event);
+  void CountBytes(const Event& event);
   uint64_t WeightOf(const Event& event, Moment now);
   bool ReachesRate(uint64_t count, Moment now);
 
   AlarmSpec spec_;
   Baseline baseline_;  // It goes on learning, so a name is new once in a run.
   uint64_t bytes_out_ = 0;
+  std::map<int64_t, int64_t> open_bytes_;  // Already counted, by connection.
   std::deque<Occurrences> window_;
   uint64_t in_window_ = 0;
   std::map<std::string, Moment> last_seen_;  // By target.

@@ -130,6 +130,22 @@ TEST_CASE_METHOD(History, "anomalies are against the policy's earlier runs") {
   CHECK(Trigger(alarm, Sent("a.example:443", 1 << 30)).empty());
 }
 
+TEST_CASE_METHOD(History, "a lasting connection's bytes count once, and a visitor is no host") {
+  Record({Sent("a.example:443", 200000)});
+  Alarm alarm = Next();
+  Event lasting = Of(EventKind::kConnect, "a.example:443");
+  for (const int64_t bytes : {1000000, 1500000}) {
+    lasting.details = {{"connection", int64_t{1}}, {"open", true}, {"bytes_out_so_far", bytes}};
+    CHECK(Trigger(alarm, lasting).empty());
+  }
+  lasting.details = {{"connection", int64_t{1}}, {"bytes_out", int64_t{1900000}}};
+  CHECK(Trigger(alarm, lasting).empty());
+  Event visitor = Sent("localhost:3000", 99999);
+  visitor.details.push_back({"inbound", true});
+  CHECK(Trigger(alarm, visitor).empty());
+  CHECK(Trigger(alarm, Sent("a.example:443", 1)) == "more-bytes-out");
+}
+
 TEST_CASE_METHOD(History, "nothing is an anomaly until a run has observed its kind") {
   start.observed = {"exec"};
   const bool first = GENERATE(true, false);

@@ -146,9 +146,8 @@ void Learner::ReadEvent(std::string_view line) {
   const bool allowed = verdict.empty() || verdict == "allow";
   const std::string target = event.Bytes("target");
   if (kind == EventKind::kExec && baseline_.programs) baseline_.programs->Add(target, allowed);
-  if (const std::string host = HostOf(kind, target); !host.empty() && baseline_.hosts) {
-    baseline_.hosts->Add(host, allowed);
-  }
+  const std::string host = event.IsTrue("inbound") ? "" : HostOf(kind, target);
+  if (!host.empty() && baseline_.hosts) baseline_.hosts->Add(host, allowed);
   if (kind == EventKind::kConnect) bytes_out_ += event.Number("bytes_out").value_or(0);
 }
 

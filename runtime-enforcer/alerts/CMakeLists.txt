@@ -4,4 +4,4 @@ cordon_library(alerts_service
   PRIVATE cordon::alerts cordon::http_client)
 
 cordon_test(alerts_run END_TO_END
-  SOURCES alerts_run_test.cpp LINK cordon::alerts_service cordon::site)
+  SOURCES alerts_run_test.cpp LINK cordon::alerts_service cordon::world)

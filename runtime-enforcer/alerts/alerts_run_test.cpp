@@ -12,8 +12,8 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "runtime-enforcer/alerts/hide_store.h"
+#include "runtime-enforcer/egress/testing/world.h"
 #include "runtime-enforcer/launch/landlock.h"
-#include "runtime-enforcer/testing/site.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -79,6 +79,21 @@ TEST_CASE("a program that earlier runs did not start ends the run, at the second
     CHECK(run.status == 128 + SIGKILL);
     CHECK_THAT(run.err, Has("a program that is new to this policy") && Has("/sleep'"));
   }
+}
+
+TEST_CASE("a new host is reported, and an upload far beyond the usual is cut while it lasts") {
+  const World world;
+  world.Network(R"(allow "*.example.com:7000-7002")",
+                "audit { alert host on new-host; alert leak on more-bytes-out stop }");
+  REQUIRE(world.Python(R"(ask("api.example.com", 7000, b"hi"))").status == 0);
+  const ProcessResult run = world.Python(R"(
+ask("api.example.com", 7000, b"hi")
+upload = dial("other.example.com", 7002)
+upload.sendall(bytes(4 << 20))
+__import__("time").sleep(200))");
+  CHECK(run.status == 128 + SIGKILL);
+  CHECK(world.site.Events({"trigger"}, "alert") == Words{"new-host", "more-bytes-out"});
+  CHECK_THAT(world.site.Events({"cause_target"}, "alert").at(0), Has("other.example.com"));
 }
 
 TEST_CASE("alerts on a run's own events and on other alerts do not feed themselves") {
