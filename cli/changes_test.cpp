@@ -198,6 +198,20 @@ TEST_CASE("a run that is killed keeps its changes, and an edit during it is a co
   CHECK(Read(site / "w/a") + Read(site / "w/d/b") == "host\nrun\n");
 }
 
+TEST_CASE("the host may replace a protected file beneath an overlay, and it stays protected") {
+  const Site site = Site::ForEachUser();
+  site.Write("signal/keep", "");
+  UseOverlay(site, R"(protect "/w/a"; read "signal" at "/signal")");
+  Process cordon(site.RunLine({"sh", "-c", R"(echo up; until test -e /signal/go; do sleep 0.1; done
+    sleep 0.2; echo > a || rm a || echo held)"}),
+                 site.options);
+  REQUIRE(Eventually([&] { return cordon.OutputSoFar() == "up\n"; }));
+  site.Script("echo host > new; mv new w/a; touch signal/go");
+  const ProcessResult run = cordon.Wait();
+  CHECK(run.out == "up\nheld\n");
+  CHECK(run.status == 0);
+}
+
 TEST_CASE("a failure halfway leaves the host as it was, and the changes still to apply") {
   const Site site = Site::ForEachUser();
   UseOverlay(site);

@@ -45,7 +45,8 @@ std::optional<std::string> CoverSet::Follow(const std::string& real, Kind kind,
       if (!step.writable && kind != Kind::kHide) continue;
       const std::string inside = Rebase(alias, step.source, step.target);
       if (&Providing(steps_, inside) != &step) continue;
-      seen_at = inside;
+      // An overlay keeps its covers whatever the host does, and applying checks the path again.
+      if (kind != Kind::kProtect || step.layers.empty()) seen_at = inside;
       if (kind != Kind::kPin || inside != step.target)
         Put(inside, kind, S_ISDIR(status.st_mode), origin);
       if (!step.writable) continue;

@@ -29,7 +29,8 @@ class CoverSet {
 
   // Covers one path inside the sandbox. The stronger of two covers stays.
   void Put(const std::string& inside, Kind kind, bool is_folder, const Origin& origin = {});
-  // Covers the object at a real host path, wherever the sandbox sees it. Returns one such place.
+  // Covers the object at a real host path, wherever the sandbox sees it. Returns one place where
+  // the host could take the cover away.
   std::optional<std::string> Follow(const std::string& real, Kind kind, const Origin& origin = {});
   // The same, and the monitor will notice if the host replaces the object.
   void FollowAndWatch(const std::string& real, Kind kind, const Origin& origin = {});

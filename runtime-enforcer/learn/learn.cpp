@@ -99,6 +99,8 @@ class Learner {
       wrote_ |= round.tries.wrote_overlay;
       drafter_.AddRefusals(round.tries, draft_);
       Drafter::AddConnections(round.tries, draft_);
+      if (const auto here = draft_.mounts.find(host_.cwd); here != draft_.mounts.end())
+        wrote_ |= here->second.verb == "write";
       if (round.status != 0 || RoundPolicy() != policy) {
         for (const std::string& program : round.tries.programs) AddPart(program);
       }
@@ -209,7 +211,8 @@ class Learner {
       }
       draft.mounts.try_emplace(stand_in.source, stand_in);
     }
-    if (mounts_current_) draft.mounts[host_.cwd] = {{}, "overlay", host_.cwd};
+    if (mounts_current_)
+      draft.mounts[host_.cwd] = {{}, CanOverlay(host_.cwd) ? "overlay" : "read", host_.cwd};
     // With any rule there is a gateway, which journals the names that are looked up.
     draft.network[R"(deny "learn.invalid")"];
     for (const std::string& host : request_.hosts) draft.network["allow \"" + host + "\""];
