@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <memory>
+#include <array>
+
+#include <llvm/ADT/StringExtras.h>
 
 #include "runtime-enforcer/launch/file_view.h"
 #include "runtime-enforcer/launch/host_sockets.h"
@@ -190,6 +192,29 @@ void PinNestedMounts(const std::vector<MountStep>& steps, CoverSet& covers) {
   }
 }
 
+// Root's workload keeps root's user id, which is all that these files ask for. They are listed
+// before the processes, which are slow to list, so the buffer is small and the first number ends
+// the search.
+llvm::Error HideRootOnlyProc(CoverSet& covers) {
+  const UniqueFd proc(::open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  alignas(dirent64) std::array<char, 2048> buffer;
+  while (const ssize_t size = ::getdents64(proc.get(), buffer.data(), buffer.size())) {
+    if (size < 0) return SysError("list", "/proc");
+    for (ssize_t at = 0; at < size;) {
+      const auto* const entry = reinterpret_cast<const dirent64*>(&buffer[at]);
+      at += entry->d_reclen;
+      if (llvm::isDigit(entry->d_name[0])) return llvm::Error::success();
+      struct stat status;
+      if (entry->d_type == DT_REG &&
+          ::fstatat(proc.get(), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+          (status.st_mode & S_IROTH) == 0) {
+        covers.Put(std::string("/proc/") + entry->d_name, Kind::kHide, false);
+      }
+    }
+  }
+  return llvm::Error::success();
+}
+
 llvm::Error HideHostProc(const Host& host, CoverSet& covers) {
   covers.Put(kPinStack, Kind::kHide, true);
   for (const char* const path :
@@ -198,19 +223,7 @@ llvm::Error HideHostProc(const Host& host, CoverSet& covers) {
     struct stat status;
     if (::lstat(path, &status) == 0) covers.Put(path, Kind::kHide, S_ISDIR(status.st_mode));
   }
-  if (!host.is_root) return llvm::Error::success();
-  // Root's workload keeps root's user id, which is all that these files ask for.
-  const std::unique_ptr<DIR, int (*)(DIR*)> proc(::opendir("/proc"), ::closedir);
-  if (!proc) return SysError("list", "/proc");
-  while (const dirent* const entry = ::readdir(proc.get())) {
-    struct stat status;
-    if (entry->d_type == DT_REG &&
-        ::fstatat(::dirfd(proc.get()), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        (status.st_mode & S_IROTH) == 0) {
-      covers.Put(std::string("/proc/") + entry->d_name, Kind::kHide, false);
-    }
-  }
-  return llvm::Error::success();
+  return host.is_root ? HideRootOnlyProc(covers) : llvm::Error::success();
 }
 
 llvm::Error RefuseMountsOfTheStore(const std::string& store, const MountTable& table,

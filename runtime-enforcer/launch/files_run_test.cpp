@@ -57,6 +57,7 @@ TEST_CASE("read, write and tmpfs grant what they say, and nothing else is there"
     CAPTURE(change);
     CHECK_THAT(site.Shell(change).err, Has("Read-only file system"));
   }
+  CHECK_THAT(site.Shell("touch /new").err, Has("its folder is on the host, but not mounted"));
   CHECK(Read(site / "in/a") == "input\n");
   CHECK_THAT(site.Run({"cat", secret}).err, Has("No such file"));
   CHECK_THAT(site.Run({"cat", "/in/../secret"}).err, Has("No such file"));

@@ -7,8 +7,8 @@
 
 #include "runtime-enforcer/launch/host.h"
 #include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/launch/policy_string.h"
 #include "support/files.h"
-#include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -25,17 +25,6 @@ mode_t TypeOnHost(const std::string& path) {
 // Whether the step stands where the host has other files.
 bool ReplacesHostFiles(const MountStep& step) {
   return step.kind == Kind::kSkeleton || step.kind == Kind::kTmpfs || step.is_root;
-}
-
-// Empty if no string of a policy can spell the path.
-std::optional<std::string> PolicyString(const std::string& path) {
-  std::string text = "\"";
-  for (const char c : path) {
-    if (static_cast<unsigned char>(c) < ' ' || c == '\x7f') return std::nullopt;
-    if (c == '"' || c == '\\' || c == '$') text += '\\';
-    text += c;
-  }
-  return IsUtf8(text) ? std::optional(text + '"') : std::nullopt;
 }
 
 std::string AddMount(std::string_view verb, const std::string& source, const std::string& target) {

@@ -56,7 +56,10 @@ std::string SummaryLine(const FileAccess& access, const FileDenial& denial) {
   } else if (!access.program.empty()) {
     line += " from " + Printable(access.program);
   }
-  if (denial.reason == Reason::kNotMounted) return line + ": it is on the host, but not mounted";
+  if (denial.reason == Reason::kNotMounted) {
+    const bool of_folder = Writes(access.intent) && denial.host_path != access.path;
+    return line + (of_folder ? ": its folder is" : ": it is") + " on the host, but not mounted";
+  }
   const std::string rule = RuleOf(denial);
   return line + ": " + std::string(ReasonName(denial.reason)) + " by " +
          (rule == "default" ? "Cordon itself" : Printable(rule));
