@@ -60,6 +60,7 @@ std::string DescribeImages(const std::string& layout) {
   if (!index) return "; " + llvm::toString(index.takeError());
   audit::JsonParser parser;
   std::vector<JsonObject> images = parser.Parse(*index).Objects("manifests");
+  if (images.empty()) return "; its index.json is damaged, or lists no image";
   images.resize(std::min(images.size(), kShownImages));
   std::string text;
   for (const JsonObject& image : images) {
