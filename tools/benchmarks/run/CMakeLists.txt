@@ -1,0 +1,1 @@
+cordon_bench(run SOURCES contest.cpp run_bench.cpp)
