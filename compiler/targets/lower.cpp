@@ -7,6 +7,10 @@ namespace cordon {
 llvm::Expected<Plan> Lower(const Policy& policy, Isolation isolation, FilterSpec spec,
                            FilterBackend backend) {
   CORDON_ASSIGN(BpfProgram filter, CompileFilter(spec, backend));
+  return Lower(policy, isolation, std::move(spec), std::move(filter));
+}
+
+Plan Lower(const Policy& policy, Isolation isolation, FilterSpec spec, BpfProgram filter) {
   std::set<std::string> skipped;
   for (const SyscallRule& rule : policy.syscalls.rules) {
     if (!SyscallNumber(spec.arch, rule.syscall)) skipped.insert(rule.syscall);

@@ -14,6 +14,9 @@ namespace cordon {
 llvm::Expected<Plan> Lower(const Policy& policy, Isolation isolation, FilterSpec spec,
                            FilterBackend backend = FilterBackend::kCordon);
 
+// The same, with the filter that CompileFilter gave for `spec`.
+Plan Lower(const Policy& policy, Isolation isolation, FilterSpec spec, BpfProgram filter);
+
 // The hex SHA-256 of everything in the plan.
 std::string PlanDigest(const Plan& plan);
 

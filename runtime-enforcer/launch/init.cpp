@@ -1,6 +1,8 @@
-// Init builds the mounts in one user namespace and then moves into a second. The kernel locks
-// mounts that cross that border, so no capability inside can undo them. The network, IPC and UTS
-// namespaces belong to the second, so that a capability such as net_bind_service works on them.
+// Where the workload gets a capability or another user id, init builds the mounts in one user
+// namespace and then moves into a second. The kernel locks mounts that cross that border, so no
+// capability inside can undo them. The network, IPC and UTS namespaces belong to the second, so
+// that a capability such as net_bind_service works on them. A workload without capabilities cannot
+// touch a mount unless it makes such a border itself, so it is spared the cost.
 #include "runtime-enforcer/launch/init.h"
 
 #include <fcntl.h>
@@ -65,8 +67,10 @@ LaunchStatus EnterNamespaces(ChildContext& context, ReopenedStreams& streams) {
   const mode_t mask = ::umask(0);
   if (const LaunchStatus failure = EnterRoot(context.spec.mounts, context.trees)) return failure;
   ::umask(mask);
-  if (::unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) != 0 ||
-      !MapIds(self.get(), context.inner_ids)) {
+  const bool nests = context.spec.capabilities != 0 || context.spec.user;
+  if (::unshare((nests ? CLONE_NEWUSER | CLONE_NEWNS : 0) | CLONE_NEWNET | CLONE_NEWIPC |
+                CLONE_NEWUTS) != 0 ||
+      (nests && !MapIds(self.get(), context.inner_ids))) {
     return LaunchFailure{LaunchStep::kLockMounts};
   }
   if (!ReopenedStreams::ReopenDevices(context.spec.streams))

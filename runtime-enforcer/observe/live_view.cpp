@@ -102,6 +102,8 @@ std::optional<Lookup> LiveView::Walk(std::string path, bool follow, pid_t thread
     walked.resize(link.front() == '/' ? 0 : walked.rfind('/'));
     path = link + std::string(rest);
     rest = path;
+    if (std::string whole = walked + '/' + path; Open(whole, follow))
+      return Lookup{Normalised(whole), true};
   }
   return Lookup{walked.empty() ? "/" : walked, true};
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/targets/bundle_folder.h"
+#include "runtime-enforcer/cache/plan_cache.h"
 #include "runtime-enforcer/operator/host_config.h"
 #include "runtime-enforcer/operator/signed_bundle.h"
 #include "support/text.h"
@@ -65,7 +66,8 @@ llvm::Expected<Admission> Admit(const AdmissionRequest& request) {
   }
 
   Admission admission{.host_config_digest = host.digest};
-  CORDON_ASSIGN(admission.loaded, LoadPolicy(request.path, options));
+  CORDON_ASSIGN(admission.loaded, config ? LoadPolicy(request.path, options)
+                                         : LoadThroughCache(request.path, options));
   LoadedPolicy& loaded = admission.loaded;
   if (!loaded.policy) {
     if (!host.ceiling.empty()) {

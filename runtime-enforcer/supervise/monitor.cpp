@@ -13,6 +13,7 @@
 namespace cordon::enforcer {
 namespace {
 
+using Clock = std::chrono::steady_clock;
 using audit::Outcome;
 using audit::OutcomeKind;
 
@@ -184,12 +185,29 @@ class Monitor {
     return llvm::Error::success();
   }
 
+  // Waking a sleeping monitor costs more than looking at a call, and calls come in bursts. So while
+  // they follow each other closely, the monitor looks for the next for a moment before it sleeps.
+  pid_t NextChild(int& status, rusage& usage) {
+    constexpr std::chrono::microseconds kMoment(100);
+    if (!idle_since_) idle_since_ = Clock::now();
+    while (true) {
+      const pid_t child = ::wait4(-1, &status, WNOHANG | __WALL, &usage);
+      const bool soon = Clock::now() - *idle_since_ < kMoment;
+      if (child > 0) {
+        in_burst_ = soon;
+        idle_since_.reset();
+      }
+      if (child != 0 || !in_burst_ || !soon) return child;
+      ::sched_yield();
+    }
+  }
+
   llvm::Error OnChildren() {
     // Bounded, so that a busy workload cannot keep the monitor from its signals and its terminal.
     for (int round = 0; round < 64 && !session_.ending(); ++round) {
       int status = 0;
       rusage usage{};
-      const pid_t child = ::wait4(-1, &status, WNOHANG | __WALL, &usage);
+      const pid_t child = NextChild(status, usage);
       if (child <= 0) return llvm::Error::success();
       CORDON_TRY(OnChild(child, status, usage));
     }
@@ -251,6 +269,8 @@ class Monitor {
   int ready_ = 0;
   bool channel_open_ = true;
   bool listener_open_ = true;
+  bool in_burst_ = false;
+  std::optional<Clock::time_point> idle_since_;
   bool asked_to_stop_ = false;
 };
 

@@ -9,4 +9,5 @@ cordon_library(tiers
   PUBLIC cordon::operator cordon::policy cordon::store
   PRIVATE
     cordon::alerts_service cordon::egress cordon::image cordon::limits cordon::observe
-    cordon::operator_config cordon::overlay cordon::process_level cordon::targets)
+    cordon::operator_config cordon::overlay cordon::plan_cache cordon::process_level
+    cordon::targets)

@@ -14,6 +14,8 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include "runtime-enforcer/cache/cache_entry.h"
+#include "runtime-enforcer/cache/packing.h"
 #include "support/files.h"
 #include "support/unique_fd.h"
 
@@ -24,6 +26,7 @@ namespace fs = std::filesystem;
 
 constexpr int kPatienceMilliseconds = 2000;
 constexpr size_t kMaxBytes = 64 << 20;
+constexpr size_t kMaxRefBytes = 1 << 20;
 
 std::optional<fs::path> FindCheckout(fs::path folder) {
   std::error_code error;
@@ -106,6 +109,42 @@ std::optional<Object> TakeObject(llvm::StringRef& answer, llvm::StringRef type) 
   return Object{id, rest.take_front(size)};
 }
 
+// The commit that HEAD names, if plain files say so. Empty if only git can tell.
+std::string PeekAtHead(const fs::path& checkout) {
+  const auto read = [&](const std::string& name) {
+    std::error_code error;
+    const fs::path file = checkout / ".git" / name;
+    if (!fs::is_regular_file(file, error)) return std::string();
+    llvm::Expected<std::string> text = ReadFile(file, kMaxRefBytes);
+    if (text) return std::move(*text);
+    llvm::consumeError(text.takeError());
+    return std::string();
+  };
+  const std::string head = read("HEAD");
+  llvm::StringRef name = llvm::StringRef(head).trim();
+  if (!name.consume_front("ref: ")) return name.str();
+  if (const std::string loose = read(name.str()); !loose.empty())
+    return llvm::StringRef(loose).trim().str();
+  const std::string packed = read("packed-refs");
+  const size_t end = packed.find(" " + name.str() + "\n");
+  if (end == std::string::npos) return "";
+  const size_t start = packed.rfind('\n', end) + 1;
+  return packed.substr(start, end - start);
+}
+
+llvm::Expected<audit::GitFacts> Compare(const fs::path& checkout, const std::string& request,
+                                        const std::vector<std::string>& contents) {
+  CORDON_ASSIGN(const std::string output, CatFile(checkout, request));
+  llvm::StringRef answer = output;
+  const std::optional<Object> head = TakeObject(answer, "commit");
+  if (!head) return MakeError("the repository has no commit");
+  for (const std::string& content : contents) {
+    const std::optional<Object> committed = TakeObject(answer, "blob");
+    if (!committed || committed->content != content) return audit::GitFacts{head->id.str(), true};
+  }
+  return audit::GitFacts{head->id.str(), false};
+}
+
 llvm::Expected<audit::GitFacts> Ask(const std::vector<std::string>& policy_files) {
   std::vector<fs::path> files;
   for (const std::string& file : policy_files) {
@@ -120,16 +159,21 @@ llvm::Expected<audit::GitFacts> Ask(const std::vector<std::string>& policy_files
     if (!IsWithin(file.native(), checkout->native())) break;
     request += "HEAD:" + file.lexically_relative(*checkout).native() + "\n";
   }
-  CORDON_ASSIGN(const std::string output, CatFile(*checkout, request));
-  llvm::StringRef answer = output;
-  const std::optional<Object> head = TakeObject(answer, "commit");
-  if (!head) return MakeError("the repository has no commit");
+  std::vector<std::string> contents;
   for (const fs::path& file : files) {
-    CORDON_ASSIGN(const std::string content, ReadFile(file, kMaxBytes));
-    const std::optional<Object> committed = TakeObject(answer, "blob");
-    if (!committed || committed->content != content) return audit::GitFacts{head->id.str(), true};
+    CORDON_ASSIGN(contents.emplace_back(), ReadFile(file, kMaxBytes));
   }
-  return audit::GitFacts{head->id.str(), false};
+
+  // A commit never changes, so git need not be started twice for one question about it.
+  const std::string commit = PeekAtHead(*checkout);
+  Packer inputs;
+  inputs(checkout->native(), commit, request, contents);
+  const CacheEntry entry("commit", inputs.bytes());
+  if (const std::optional<std::string> known = entry.Read())
+    return audit::GitFacts{commit, *known == "modified"};
+  CORDON_ASSIGN(audit::GitFacts facts, Compare(*checkout, request, contents));
+  if (facts.commit == commit) entry.Write(facts.modified ? "modified" : "same");
+  return facts;
 }
 
 }  // namespace

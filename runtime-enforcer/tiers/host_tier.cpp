@@ -7,6 +7,7 @@
 #include <llvm/ADT/SmallVector.h>
 
 #include "compiler/targets/lower.h"
+#include "runtime-enforcer/cache/plan_cache.h"
 #include "runtime-enforcer/launch/file_view.h"
 #include "runtime-enforcer/launch/landlock.h"
 #include "runtime-enforcer/launch/streams.h"
@@ -89,10 +90,11 @@ llvm::Error HostTier::Prepare(const Job& job, Setup& setup, Services& services) 
     observer_ = observer.get();
     services.insert(services.begin(), std::move(observer));
   }
-  CORDON_ASSIGN(plan_, Lower(job.policy, job.level,
-                             EnforcerFilter(job.policy.syscalls, launch_.mode, std::move(guards))));
+  FilterSpec spec = EnforcerFilter(job.policy.syscalls, launch_.mode, std::move(guards));
+  CORDON_ASSIGN(launch_.filter, CompileThroughCache(spec));
   CORDON_TRY(ResolveProcess(job, setup, host));
   CORDON_ASSIGN(sandbox_, Sandbox::Start(launch_));
+  plan_ = Lower(job.policy, job.level, std::move(spec), launch_.filter);
   Describe(job, setup.start);
   return llvm::Error::success();
 }
@@ -111,7 +113,7 @@ llvm::Error HostTier::ResolveProcess(const Job& job, const Setup& setup, const H
   launch_.env = BuildEnvironment(setup.env, host);
   launch_.candidates = Candidates(job.command.front(), launch_.env);
   launch_.capabilities = GrantedCapabilities(policy);
-  launch_.filter = plan_.filter;
+
   launch_.terminal = DescribeTerminal();
   if (policy.limits.time) launch_.time_limit = policy.limits.time->value;
   if (policy.limits.files) {

@@ -8,6 +8,23 @@ find_package(simdjson REQUIRED)
 pkg_check_modules(Seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(Sodium REQUIRED IMPORTED_TARGET libsodium)
 
+# Has `target` link the library's archive, where there is one.
+function(cordon_prefer_archive target name)
+  find_library(CORDON_ARCHIVE_${name} lib${name}.a)
+  if(NOT CORDON_FAST_START OR NOT CORDON_ARCHIVE_${name})
+    return()
+  endif()
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL "INTERFACE_LIBRARY")
+    set_target_properties(${target} PROPERTIES INTERFACE_LINK_LIBRARIES "${CORDON_ARCHIVE_${name}}")
+  else()
+    set_target_properties(${target} PROPERTIES IMPORTED_LOCATION "${CORDON_ARCHIVE_${name}}")
+  endif()
+endfunction()
+cordon_prefer_archive(OpenSSL::Crypto crypto)  # Only its SHA-256 is taken.
+cordon_prefer_archive(PkgConfig::Seccomp seccomp)
+cordon_prefer_archive(PkgConfig::Sodium sodium)
+
 # LLVM Support is linked from its archives, because loading libLLVM.so costs about 25 ms at each
 # start. LLVM's own CMake package would also require every optional dependency of LLVM.
 find_program(CORDON_LLVM_CONFIG NAMES llvm-config-14 llvm-config REQUIRED)
@@ -17,10 +34,10 @@ execute_process(COMMAND "${CORDON_LLVM_CONFIG}" --link-static --libfiles support
                 OUTPUT_VARIABLE llvm_archives
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 separate_arguments(llvm_archives UNIX_COMMAND "${llvm_archives}")
-find_library(CORDON_TINFO tinfo REQUIRED)
+find_library(CORDON_TERMINFO NAMES libtinfo.a tinfo REQUIRED)
 add_library(LLVM::Support INTERFACE IMPORTED)
 target_include_directories(LLVM::Support INTERFACE "${llvm_include}")
-target_link_libraries(LLVM::Support INTERFACE ${llvm_archives} "${CORDON_TINFO}")
+target_link_libraries(LLVM::Support INTERFACE ${llvm_archives} "${CORDON_TERMINFO}")
 
 if(CORDON_TESTS)
   enable_testing()

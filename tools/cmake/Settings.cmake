@@ -2,6 +2,7 @@
 
 option(CORDON_TESTS "Build the tests" OFF)
 option(CORDON_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CORDON_FAST_START "Link libraries statically: loading them doubles the cost of a run" ON)
 option(CORDON_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

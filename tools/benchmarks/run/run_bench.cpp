@@ -42,8 +42,11 @@ Words Confined(const std::string& policy, const Words& command) {
   return line;
 }
 
+void UseStore() { ::setenv("CORDON_HOME", fs::absolute("store").c_str(), 1); }
+
 llvm::Error Start() {
-  CORDON_TRY(TimeCommand({"./cordon", "import", "docker.json"}, "docker.cordon").takeError());
+  CORDON_TRY(TimeCommand({"sh", "-c", "./cordon import docker.json 2> warnings"}, "docker.cordon")
+                 .takeError());
   CORDON_TRY(TimeCommand({"./cordon", "compile", "docker.cordon", "--target", "bpf", "--backend",
                           "libseccomp", "-o", "docker"})
                  .takeError());
@@ -77,8 +80,14 @@ llvm::Error Start() {
 
   const std::vector<Contestant> contestants = {
       {"bubblewrap", bubblewrap, [&] { ::lseek(filter.get(), 0, SEEK_SET); }},
-      {"cordon", Confined("base.cordon", {"/bin/true"})},
-      {"cordon, policy in a git checkout", Confined("repository/base.cordon", {"/bin/true"})},
+      {"cordon", Confined("base.cordon", {"/bin/true"}), UseStore},
+      {"cordon, policy in a git checkout", Confined("repository/base.cordon", {"/bin/true"}),
+       UseStore},
+      {"cordon, empty plan cache", Confined("base.cordon", {"/bin/true"}),
+       [] {
+         ::setenv("CORDON_HOME", fs::absolute("cold-store").c_str(), 1);
+         fs::remove_all("cold-store/cache");
+       }},
       {"bare", {"/bin/true"}}};
   CORDON_ASSIGN(const std::vector<double> times, Compete(contestants, 301));
   std::puts("Starting /bin/true");
@@ -133,7 +142,7 @@ llvm::Error Enter(const std::string& folder) {
   ::clearenv();
   ::setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 1);
   ::setenv("HOME", "/home/bench", 1);
-  ::setenv("CORDON_HOME", (folder + "/store").c_str(), 1);
+  UseStore();
   return llvm::Error::success();
 }
 

@@ -1,0 +1,59 @@
+#include "runtime-enforcer/cache/cache_entry.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "audit/store/layout.h"
+#include "runtime-enforcer/cache/packing.h"
+#include "support/files.h"
+#include "support/sha256.h"
+#include "support/unique_fd.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr off_t kMaxBytes = 1 << 20;
+
+}  // namespace
+
+CacheEntry::CacheEntry(const std::string& kind, std::string_view inputs) {
+  llvm::Expected<std::string> store = audit::StoreLocation();
+  if (!store) llvm::consumeError(store.takeError());
+  struct stat binary;
+  if (!store || ::stat("/proc/self/exe", &binary) != 0) return;
+  // No change to a file leaves its change time alone.
+  Packer identity;
+  identity(kind, binary.st_dev, binary.st_ino, binary.st_size, binary.st_ctim, binary.st_mtim);
+  key_ = Hex(Sha256({identity.bytes(), inputs}));
+  store_ = std::move(*store);
+  path_ = store_ + "/cache/" + kind + "-" + key_.substr(0, 2);
+}
+
+std::optional<std::string> CacheEntry::Read() const {
+  const UniqueFd file(::open(path_.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  struct stat status;
+  if (!file || ::fstat(file.get(), &status) != 0 || status.st_uid != ::geteuid() ||
+      (status.st_mode & 077) != 0 || status.st_size > kMaxBytes) {
+    return std::nullopt;
+  }
+  std::string bytes(status.st_size, '\0');
+  if (::read(file.get(), bytes.data(), bytes.size()) != status.st_size) return std::nullopt;
+  const std::string seal = bytes.substr(0, key_.size());
+  bytes.erase(0, seal.size());
+  return seal == Seal(bytes) ? std::optional(std::move(bytes)) : std::nullopt;
+}
+
+void CacheEntry::Write(const std::string& value) const {
+  // Only in a store that exists, and is the caller's.
+  struct stat store;
+  if (std::ssize(key_) + std::ssize(value) > kMaxBytes || ::stat(store_.c_str(), &store) != 0 ||
+      store.st_uid != ::geteuid()) {
+    return;
+  }
+  ::mkdir((store_ + "/cache").c_str(), 0700);
+  llvm::consumeError(ReplaceFile(path_, Seal(value) + value, 0600));
+}
+
+std::string CacheEntry::Seal(std::string_view value) const { return Hex(Sha256({key_, value})); }
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,78 @@
+#include "runtime-enforcer/cache/plan_cache.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "compiler/bpf/compile.h"
+#include "runtime-enforcer/cache/cache_entry.h"
+#include "runtime-enforcer/cache/packing.h"
+#include "support/files.h"
+
+namespace cordon::enforcer {
+namespace {
+
+template <typename T>
+std::optional<T> OrNothing(llvm::Expected<T> value) {
+  if (value) return std::move(*value);
+  llvm::consumeError(value.takeError());
+  return std::nullopt;
+}
+
+// Whether the files hold exactly the text that the policy was made from.
+bool IsCurrent(const Policy& policy, const std::vector<std::string>& files) {
+  size_t next = 0;
+  for (const SourceFile& source : policy.sources) {
+    if (source.builtin) continue;
+    struct stat status;  // A pipe can be read only once.
+    if (next == files.size() || ::stat(files[next].c_str(), &status) != 0 ||
+        !S_ISREG(status.st_mode) ||
+        OrNothing(ReadFile(files[next++], source.text.size())) != source.text) {
+      return false;
+    }
+  }
+  return next == files.size();
+}
+
+}  // namespace
+
+llvm::Expected<LoadedPolicy> LoadThroughCache(const std::string& path, const LoadOptions& options) {
+  if (!options.within.empty() || options.permitted_waivers || !options.manifest_sha256.empty())
+    return LoadPolicy(path, options);
+  Packer inputs;
+  inputs(path, OrNothing(RealPath(path)), options.name, options.set);
+  const CacheEntry entry("policy", inputs.bytes());
+  if (const std::optional<std::string> bytes = entry.Read()) {
+    LoadedPolicy kept;
+    Unpacker{*bytes}(kept.policy, kept.host_files);
+    if (IsCurrent(*kept.policy, kept.host_files)) return kept;
+  }
+  CORDON_ASSIGN(LoadedPolicy loaded, LoadPolicy(path, options));
+  if (loaded.policy && loaded.manifest_sha256.empty() && loaded.policy->ceilings.empty() &&
+      std::ranges::none_of(loaded.policy->params,
+                           [](const Param& p) { return p.under.has_value(); }) &&
+      IsCurrent(*loaded.policy, loaded.host_files)) {
+    Packer value;
+    value(loaded.policy, loaded.host_files);
+    entry.Write(value.bytes());
+  }
+  return loaded;
+}
+
+llvm::Expected<BpfProgram> CompileThroughCache(const FilterSpec& spec) {
+  Packer inputs;
+  inputs(spec);
+  const CacheEntry entry("filter", inputs.bytes());
+  BpfProgram filter;
+  if (const std::optional<std::string> bytes = entry.Read()) {
+    Unpacker{*bytes}(filter);
+    return filter;
+  }
+  CORDON_ASSIGN(filter, CompileFilter(spec, FilterBackend::kCordon));
+  Packer value;
+  value(filter);
+  entry.Write(value.bytes());
+  return filter;
+}
+
+}  // namespace cordon::enforcer
