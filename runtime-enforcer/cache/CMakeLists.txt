@@ -1,6 +1,4 @@
-cordon_library(plan_cache
-  SOURCES cache_entry.cpp plan_cache.cpp
-  PUBLIC cordon::check
-  PRIVATE cordon::bpf cordon::store)
+cordon_library(plan_cache SOURCES cache_entry.cpp plan_cache.cpp PUBLIC cordon::check PRIVATE
+                   cordon::bpf cordon::store)
 
-cordon_test(plan_cache END_TO_END SOURCES plan_cache_run_test.cpp LINK cordon::site)
+    cordon_test(plan_cache END_TO_END SOURCES plan_cache_run_test.cpp LINK cordon::site)

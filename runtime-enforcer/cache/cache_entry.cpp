@@ -1,6 +1,7 @@
 #include "runtime-enforcer/cache/cache_entry.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "audit/store/layout.h"
@@ -44,6 +45,9 @@ std::optional<std::string> CacheEntry::Read() const {
 }
 
 void CacheEntry::Write(const std::string& value) const {
+  // Under the caller's limit on files' sizes, a write could raise SIGXFSZ.
+  if (rlimit size{}; ::getrlimit(RLIMIT_FSIZE, &size) != 0 || size.rlim_cur < rlim_t{kMaxBytes})
+    return;
   // Only in a store that exists, and is the caller's.
   struct stat store;
   if (std::ssize(key_) + std::ssize(value) > kMaxBytes || ::stat(store_.c_str(), &store) != 0 ||

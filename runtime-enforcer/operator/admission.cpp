@@ -66,8 +66,9 @@ llvm::Expected<Admission> Admit(const AdmissionRequest& request) {
   }
 
   Admission admission{.host_config_digest = host.digest};
-  CORDON_ASSIGN(admission.loaded, config ? LoadPolicy(request.path, options)
-                                         : LoadThroughCache(request.path, options));
+  CORDON_ASSIGN(admission.loaded, config || !keys.empty()
+                                      ? LoadPolicy(request.path, options)
+                                      : LoadThroughCache(request.path, options));
   LoadedPolicy& loaded = admission.loaded;
   if (!loaded.policy) {
     if (!host.ceiling.empty()) {

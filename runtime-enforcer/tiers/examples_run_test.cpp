@@ -65,6 +65,9 @@ TEST_CASE("gcc and git work under the workspace example") {
   const ProcessResult head = site.Run({"git", "rev-parse", "HEAD"});
   CHECK(site.Record("/policy_git/commit") + "\n" == head.out);
   CHECK(site.Record("/policy_git/modified") == "false");
+  CHECK(site.Shell("git commit -q --allow-empty -m second").status == 0);
+  const ProcessResult second = site.Run({"git", "rev-parse", "HEAD"});
+  CHECK(site.Record("/policy_git/commit") + "\n" == second.out);
   site.Write("p.cordon", Read(site / "p.cordon") + "# edited\n");
   CHECK(site.Run({"true"}).status == 0);
   CHECK(site.Record("/policy_git/modified") == "true");

@@ -72,6 +72,16 @@ std::vector<audit::MountFacts> DescribeMounts(const std::vector<MountStep>& step
   return facts;
 }
 
+// A link may have changed since the policy was loaded. The steps' sources no longer can.
+llvm::Error CheckCeilings(const Policy& policy, const std::vector<MountStep>& steps) {
+  if (policy.ceilings.empty()) return llvm::Error::success();
+  const auto source_of = [&](const Mount& mount, const std::string& /*written*/) {
+    const auto step = std::ranges::find(steps, mount.origin, &MountStep::origin);
+    return step == steps.end() ? std::nullopt : std::optional(step->source);
+  };
+  return CheckCeilingsAtLaunch(policy, Places::Current(), source_of);
+}
+
 }  // namespace
 
 llvm::Error HostTier::Prepare(const Job& job, Setup& setup, Services& services) {
@@ -79,6 +89,8 @@ llvm::Error HostTier::Prepare(const Job& job, Setup& setup, Services& services) 
   CORDON_ASSIGN(Host host, Host::Current());
   const std::string callers_home = host.home;
   CORDON_TRY(Confine(job, setup, host, services, launch_));
+
+  CORDON_TRY(CheckCeilings(job.policy, launch_.mounts));
 
   std::vector<SyscallRule> guards = Guards(launch_);
   if (launch_.mode == FilterMode::kTraced) {
