@@ -1,4 +1,5 @@
 // `cordon learn` and `cordon audit show --suggest`, with real commands.
+#include <csignal>
 #include <filesystem>
 
 #include "runtime-enforcer/testing/site.h"
@@ -126,6 +127,23 @@ TEST_CASE("R7: a program on the caller's own PATH is found") {
   CHECK(Learn(site, {"greet"}).status == 0);
   CheckPasses(site, {"greet"}, "hello\n");
   CHECK_THAT(site.Cordon({"learn", "--", "no-such-tool"}).err, Has("not on your PATH"));
+}
+
+TEST_CASE("an interrupt ends the learning, with the draft so far") {
+  Site site = Site::ForEachUser();
+  const std::string data = WritePublic(site, "public/data", "");
+  site.options.before_exec = [] {
+    ::setpgid(0, 0);
+    std::signal(SIGINT, SIG_DFL);
+  };
+  const std::string script = "cat " + data + "; : > ready; exec sleep 601";
+  Process learn({site.Outside("cordon"), "learn", "--", "sh", "-c", script}, site.options);
+  REQUIRE(
+      Eventually([&] { return site.Script("ls ../store/changes/*/0/upper/ready").status == 0; }));
+  ::kill(-learn.pid(), SIGINT);
+  const ProcessResult learned = learn.Wait();
+  CHECK_THAT(learned.err, !Has("round 2"));
+  CHECK_THAT(learned.out, Has("ended with status 130") && Has("read \"" + data + "\""));
 }
 
 TEST_CASE("a name that the workload chose cannot add a rule to the draft") {

@@ -104,7 +104,7 @@ class Learner {
       if (round.status != 0 || RoundPolicy() != policy) {
         for (const std::string& program : round.tries.programs) AddPart(program);
       }
-      if (round.status != 0 && RoundPolicy() == policy) {
+      if (round.status != 0 && !round.interrupted && RoundPolicy() == policy) {
         if (!before_probes) before_probes = draft_;
         drafter_.AddProbes(round.tries, draft_);
       }

@@ -25,12 +25,14 @@ namespace {
 constexpr const char* kLabel = "learn";
 constexpr size_t kSearchedRuns = 10000;
 
-// Returns a wait status. Ctrl-C is for the command, as under system(3).
+volatile std::sig_atomic_t interrupted = 0;
+
+// Returns a wait status. Ctrl-C is for the command, and here only noted.
 llvm::Expected<int> RunCordon(std::vector<std::string> words) {
   std::vector<char*> argv(words.size() + 1);
   std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
   const off_t input_offset = ::lseek(STDIN_FILENO, 0, SEEK_CUR);
-  const auto on_interrupt = std::signal(SIGINT, SIG_IGN);
+  const auto on_interrupt = std::signal(SIGINT, [](int) { interrupted = 1; });
   const pid_t child = ::fork();
   if (child == 0) {
     std::signal(SIGINT, on_interrupt);
@@ -83,7 +85,7 @@ llvm::Expected<Round> RunRound(const std::string& policy, const std::vector<std:
   words.insert(words.end(), command.begin(), command.end());
   CORDON_ASSIGN(const int status, RunCordon(std::move(words)));
   Round round{WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-              WIFSIGNALED(status)};
+              WIFSIGNALED(status) || interrupted != 0};
 
   CORDON_ASSIGN(const audit::CatalogRun run, FindLabelled(store, mark));
   if (const std::string changes = overlay::ChangesFolder(store) + "/" + run.id;
