@@ -198,7 +198,8 @@ class ControlService : public Service {
 
   llvm::Error Reload(const Caller& caller, FieldReader& reader) {
     audit::PolicyReload policy{reader.Text(), reader.Text()};
-    if (reader.Number(1) == 1) policy.bundle = {reader.Text(), reader.Text(), reader.Text()};
+    if (reader.Number(1) == 1)
+      policy.bundle = {reader.Text(), reader.Text(), reader.Text(), reader.Text()};
     std::vector<HostRule> rules = ReadHostRules(reader);
     if (!reader.done()) return Reply(caller, {"error", "the run cannot read these rules"});
     if (llvm::Error error = run_->recorder().Reload(policy)) {

@@ -84,7 +84,8 @@ llvm::Expected<ReloadResult> Reload(const LiveRuns& runs, const std::string& run
 
   Fields message = {policy.name, json, admitted.bundle ? "1" : "0"};
   if (const auto& bundle = admitted.bundle) {
-    message.insert(message.end(), {bundle->digest, bundle->signer, bundle->commit});
+    message.insert(message.end(),
+                   {bundle->digest, bundle->signer, bundle->commit, bundle->expires});
   }
   AppendHostRules(message, policy.network.hosts);
   CORDON_ASSIGN(const Fields reply, runs.Call(run, "reload", message));

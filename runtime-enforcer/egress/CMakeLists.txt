@@ -42,3 +42,4 @@ endif()
 cordon_test(egress_run END_TO_END
   SOURCES control_run_test.cpp hosts_run_test.cpp http_run_test.cpp
   LINK cordon::world)
+cordon_test(egress SOURCES egress_test.cpp testing/fuzz_parsers.cpp LINK cordon::egress)

@@ -98,8 +98,9 @@ void Connection::Examine() {
   }
   if (only_http_) {
     // Three bytes tell whether it is a TLS record.
-    if (opening.kind == Kind::kOther || opening_.size() >= 3) Refuse(Refusal::kNotHttp);
-    return;
+    if (opening.kind != Kind::kOther && opening_.size() < 3) return;
+    if (FindHttpBlock(context_.rules, endpoint_) != nullptr) return Refuse(Refusal::kNotHttp);
+    return Refuse(Refusal::kMalformed, "HTTP_PROXY carries only HTTP");
   }
   Release();
   if (opening.kind == Kind::kOther) StartRelay();
@@ -115,7 +116,7 @@ void Connection::OnTls(const std::optional<std::string>& server_name) {
   }
   const Proxy* const proxy = upstream_.proxy();
   if (proxy != nullptr && !proxy->tunnels)
-    return Refuse(Refusal::kMalformed, "HTTP_PROXY cannot carry TLS");
+    return Refuse(Refusal::kMalformed, "HTTP_PROXY carries only HTTP");
   if (!context_.tls) return Refuse(Refusal::kNoAuthority);
   client_.StartTls(context_.tls->Accept(endpoint_), std::exchange(opening_, {}));
   StartHttp();
@@ -175,7 +176,7 @@ void Connection::Advance() {
     }
   }
   if (phase_ == Phase::kClosing || (phase_ == Phase::kOpening && only_http_)) {
-    client_.ended() && client_.flushed() ? Close() : client_.Read(true);
+    client_.ended() && client_.flushed() ? Close() : client_.Read(true, Stream::Pace::kSmall);
   } else if (phase_ != Phase::kHttp) {
     Relay();
   }
@@ -198,7 +199,8 @@ void Connection::Relay() {
   if (client_.ended() && far.ended() && client_.flushed() && far.flushed()) return Close();
   if (client_.ended()) far.EndWriting();
   if (far.ended()) client_.EndWriting();
-  client_.Read(!far.blocked());
+  client_.Read(!far.blocked(),
+               phase_ == Phase::kRelay ? Stream::Pace::kBulk : Stream::Pace::kSmall);
   far.Read(!client_.blocked());
 }
 

@@ -187,7 +187,9 @@ class EgressService : public Service, public Reloadable {
   }
 
   llvm::Error Flush() {
-    if (!wire_->Flush() || wire_->queued() > kMaxUnreadBytes) return Gone();
+    // A gateway that has finished needs no reply, and one that has died is noticed by reading.
+    wire_->Flush();
+    if (wire_->queued() > kMaxUnreadBytes) return Gone();
     run_->Watch(wire_->fd(), POLLIN | (wire_->queued() > 0 ? POLLOUT : 0),
                 [this] { return Read(); });
     return llvm::Error::success();

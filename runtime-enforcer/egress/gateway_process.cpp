@@ -16,7 +16,6 @@ namespace cordon::enforcer {
 namespace {
 
 constexpr size_t kMaxConnections = 4096;
-constexpr size_t kSpareDescriptors = 64;
 
 // Each takes two descriptors, and more while it tries several addresses.
 size_t MakeRoomForConnections() {
@@ -24,8 +23,7 @@ size_t MakeRoomForConnections() {
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = std::min<rlim_t>(files.rlim_max, 4 * kMaxConnections);
   ::setrlimit(RLIMIT_NOFILE, &files);
-  const size_t room = std::max<size_t>(files.rlim_cur, 2 * kSpareDescriptors) - kSpareDescriptors;
-  return std::min(kMaxConnections, room / 3);
+  return std::min<size_t>(kMaxConnections, files.rlim_cur / 3);
 }
 
 llvm::Error Serve(MonitorLink& monitor, int channel, const NetworkRules& rules,

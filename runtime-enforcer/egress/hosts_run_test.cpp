@@ -1,4 +1,6 @@
 // Host rules, with real clients against servers in the test's own network namespace.
+#include <sys/resource.h>
+
 #include <csignal>
 
 #include "runtime-enforcer/egress/testing/world.h"
@@ -183,6 +185,22 @@ outcome(socket.gethostbyname, "later.example.net."))");
   size_t total = 0;
   for (const std::string& event : events) total += event[0] == '-' ? 1 : std::stoul(event);
   CHECK(total == 2001);
+}
+
+TEST_CASE("a connection past the limit is refused at once, and the others go on") {
+  World world;
+  world.Network(R"(allow "api.example.com:7000")");
+  world.site.options.before_exec = [] {
+    const rlimit files{192, 192};
+    ::setrlimit(RLIMIT_NOFILE, &files);
+  };
+  const ProcessResult run = world.Python(R"(
+held = [dial("api.example.com", 7000) for i in range(64)]
+print(outcome(ask, "api.example.com", 7000, b"hi"))
+held[0].sendall(b"hi")
+print(held[0].recv(2)))");
+  CHECK(run.out == "reset\nb'hi'\n");
+  CHECK_THAT(run.err, Has("at most 64 connections"));
 }
 
 TEST_CASE("the gateway is confined, and the run ends if it does") {

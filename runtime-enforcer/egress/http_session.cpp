@@ -75,7 +75,8 @@ HttpSession::Next HttpSession::Advance() {
   // While a request waits, a little more is read, to see whether the client has gone.
   const Stage stage = exchange_->stage;
   const bool sending = stage == Stage::kForwarded && !exchange_->request_done;
-  client_.Read(from_client_.size() < kMaxHeadBytes && !(sending && upstream_.stream().blocked()));
+  client_.Read(from_client_.size() < kMaxHeadBytes && !(sending && upstream_.stream().blocked()),
+               sending ? Stream::Pace::kBulk : Stream::Pace::kSmall);
   if (stage != Stage::kDecided) {
     const bool receiving = stage == Stage::kForwarded && !exchange_->response_done;
     upstream_.stream().Read(!client_.blocked() && (receiving || from_upstream_.empty()));

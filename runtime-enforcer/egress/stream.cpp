@@ -37,7 +37,8 @@ void Stream::StartTls(std::unique_ptr<TlsSession> session, std::string_view rece
   Decrypt(received_so_far, none);
 }
 
-void Stream::Read(bool wanted) {
+void Stream::Read(bool wanted, Pace pace) {
+  pace_ = pace;
   reading_ = wanted;
   Rearm();
 }
@@ -93,7 +94,7 @@ bool Stream::CanRead() const {
 }
 
 void Stream::ReadOnce() {
-  const size_t room = all_kept < kKeptBudget ? kLargeRead : kSmallRead;
+  const size_t room = pace_ == Pace::kBulk && all_kept < kKeptBudget ? kLargeRead : kSmallRead;
   const ssize_t size = ::recv(socket_.get(), read_buffer.data(), room, 0);
   if (size < 0 && errno != EAGAIN) error_ = std::strerror(errno);
   ended_ = size == 0;

@@ -23,7 +23,9 @@ class Stream {
 
   void StartTls(std::unique_ptr<TlsSession> session, std::string_view received_so_far);
 
-  void Read(bool wanted);
+  // What is read in bulk must be passed on at once; the rest comes in small pieces and may wait.
+  enum class Pace { kBulk, kSmall };
+  void Read(bool wanted, Pace pace = Pace::kBulk);
   // What does not fit is kept. The caller stops its source while this stream is blocked.
   void Write(std::string_view bytes);
   void EndWriting();  // After what is kept.
@@ -59,6 +61,7 @@ class Stream {
   std::unique_ptr<TlsSession> tls_;
   std::string kept_;
   bool reading_ = false;
+  Pace pace_ = Pace::kBulk;
   bool ending_ = false;
   bool ended_ = false;
   bool deaf_ = false;  // A write has failed. What the peer sent before can still be read.

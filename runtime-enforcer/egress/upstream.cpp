@@ -189,7 +189,9 @@ void Upstream::Adopt(Attempt& attempt) {
     request.fields.emplace_back("Host", request.target);
     if (!proxy_->authorization.empty())
       request.fields.emplace_back("Proxy-Authorization", proxy_->authorization);
+    const uint64_t sent = stream_.sent;
     stream_.Write(request.ToString());
+    stream_.sent = sent;  // Only the workload's bytes count.
     state_ = State::kTunnelling;
   }
 }
@@ -206,6 +208,7 @@ void Upstream::StopAttempts() {
 
 void Upstream::ReadTunnelReply(std::string_view bytes) {
   tunnel_reply_ += bytes;
+  stream_.received -= bytes.size();
   std::string_view rest = tunnel_reply_;
   HttpReader reply(HttpReader::Expect::kResponseToHead);
   const HttpReader::Step step = reply.Next(rest);
@@ -214,8 +217,7 @@ void Upstream::ReadTunnelReply(std::string_view bytes) {
   if (reply.head().status / 100 != 2)
     return Fail("the proxy answered " + std::to_string(reply.head().status));
   state_ = State::kConnected;
-  stream_.sent = 0;
-  stream_.received = rest.size();
+  stream_.received += rest.size();
   if (!rest.empty()) on_data_(rest);
 }
 
