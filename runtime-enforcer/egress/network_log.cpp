@@ -37,7 +37,7 @@ std::string KeyOf(const Report& report) {
 
 // "a.b.example.com:443" is at "*.example.com". An address is a site of its own, on any port.
 Report AtSite(const Report& report) {
-  Report site{report.kind, report.refusal, "*", report.rule, {0, report.owner.program}};
+  Report site{report.kind, report.refusal, "*", report.rule};
   site.secrets = report.secrets;
   site.open = report.open;
   if (const std::optional<Endpoint> endpoint = Endpoint::Parse(report.target, 1)) {
@@ -97,6 +97,7 @@ llvm::Error NetworkLog::Record(Report report) {
     key = KeyOf(*wider);
     if (Count("site" + key) <= allowance.site) {
       wider->target = "*";
+      wider->owner.program = report.owner.program;
       key = KeyOf(*wider);
       if (Count("program" + key) <= allowance.program) return Write(report, 1);
       if (spare_lines_ > 0) {
