@@ -25,6 +25,8 @@ namespace {
 constexpr size_t kMaxMessageBytes = 1 << 16;
 
 llvm::Error Unpack(const std::string& layout, const std::string& digest, const std::string& work) {
+  // First, because the JSON parser may be a library that is loaded at its first use.
+  CORDON_ASSIGN(const std::vector<std::string> layers, image::FindLayers(layout, digest));
   if (const int abi = LandlockAbi(); abi >= 2) {  // The first refuses a link between two folders.
     const std::vector<MountStep> reach = {{.target = layout, .noexec = true},
                                           {.target = work, .writable = true, .noexec = true}};
@@ -32,7 +34,6 @@ llvm::Error Unpack(const std::string& layout, const std::string& digest, const s
       return SysError("confine the unpacking of", layout);
   }
   ::umask(0);
-  CORDON_ASSIGN(const std::vector<std::string> layers, image::FindLayers(layout, digest));
   const std::string root = work + "/root";
   CORDON_TRY(MakeDirectories(root, 0755));
   image::Unpacker unpacker(OpenStrictly(AT_FDCWD, root.c_str(), O_PATH));
