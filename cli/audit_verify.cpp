@@ -35,6 +35,7 @@ struct Result : audit::Verification {
   std::string key;
   size_t held = 0;
   audit::Findings index;
+  bool is_of_store = false;  // A bundle has no index.
 };
 
 void PrintJson(const Result& result, bool ok) {
@@ -43,9 +44,11 @@ void PrintJson(const Result& result, bool ok) {
   json.BeginObject().Bool("ok", ok).String("key", result.key);
   json.Number("held_checkpoints", result.held).BeginObject("ledger");
   WriteFindings(json, result.ledger);
-  json.EndObject().BeginObject("index");
-  WriteFindings(json, result.index);
   json.EndObject();
+  if (result.is_of_store) {
+    WriteFindings(json.BeginObject("index"), result.index);
+    json.EndObject();
+  }
   WriteRuns(json, "runs", result.runs);
   json.EndObject();
   PrintLine(line);
@@ -141,7 +144,7 @@ llvm::Expected<int> VerifyStore(const Options& options) {
   if (!key) return Fail(key.takeError(), pinned ? kExitUsage : kExitFinding);
 
   const Result result{VerifyShowingProgress(catalog, *key, only, held), key->Id(), held.size(),
-                      CheckIndex(catalog.store, only)};
+                      CheckIndex(catalog.store, only), /*is_of_store=*/true};
   if (result.runs.empty() && result.Worst() != Trust::kFailed) {
     return MakeError("the store " + Quoted(catalog.store.root) + " has no runs to verify");
   }

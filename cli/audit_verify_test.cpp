@@ -108,6 +108,7 @@ TEST_CASE_METHOD(Store, "a file of checkpoints is read in each form, and never p
     return Audit({"verify", "--checkpoint", scratch.Write("held", content)});
   };
   CHECK_THAT(check(first + "\n" + second + "\n").out, Has("ok: ") && Has("2 held checkpoints"));
+  CHECK(check("\xef\xbb\xbf" + llvm::join(llvm::split(first, '\n'), " \r\n")).status == 0);
   CHECK_THAT(check("{\"type\":\"alert\"}\n" + message + "\"}\n").out, Has("1 held checkpoint)"));
   for (const std::string& damaged : {std::string(), message, first + second.substr(0, 50),
                                      std::string("{}"), std::string("hello\n")}) {

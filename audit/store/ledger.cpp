@@ -200,9 +200,14 @@ llvm::Error LedgerWriter::Sync() {
 
 llvm::Error LedgerWriter::RotateKey(SigningKey next) {
   CORDON_TRY(StageNextKey(store_, next));
+  // Both keys sign. The ledger's own signature would not show that the next key accepts the
+  // previous one: behind a `break`, it also covers lines that a stranger wrote.
+  std::string note = SignedHead(NextKeyLine(next.Public()));
+  const std::string text = note.substr(0, note.rfind("\n\n") + 1);
+  note += SignNote(text, origin_, next).substr(text.size() + 1);
   const LedgerEntry entry{.type = LedgerEntry::Type::kKey,
                           .time = FormatTime(Now()),
-                          .checkpoint = SignedHead(NextKeyLine(next.Public())),
+                          .checkpoint = std::move(note),
                           .previous_key = key_->Public().Pem(),
                           .next_key = next.Public().Pem()};
   *key_ = std::move(next);

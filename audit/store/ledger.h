@@ -42,7 +42,7 @@ class LedgerWriter {
   // Waits until the ledger and its checkpoint are on the disk.
   llvm::Error Sync();
 
-  // Makes `next` the store's key, by an entry that the present one signs.
+  // Makes `next` the store's key, by an entry that both keys sign.
   llvm::Error RotateKey(SigningKey next);
 
   // Names the store. It outlasts a rotation.

@@ -26,7 +26,7 @@ struct LedgerEntry {
   std::string digest;
   std::string reason;  // kBreak: what was wrong. kPrune: the status that the run had.
   // kBreak: the one that was found. kKey: the lines before this one, and the next key's
-  // fingerprint, signed by the previous key.
+  // fingerprint, signed by both keys.
   std::string checkpoint;
   // kKey: the public keys, in PEM form.
   std::string previous_key;

@@ -25,7 +25,7 @@ llvm::Expected<std::vector<HeldCheckpoint>> FromMessages(llvm::StringRef text,
     if (!line.contains(R"("checkpoint")")) continue;
     const JsonObject message = parser.Parse(line.substr(line.find('{')));
     if (!message) return MakeError(Source(path, number) + " is not a whole message");
-    if (message.Text("type") != "checkpoint") continue;
+    if (message.Text("type") == "alert") continue;
     held.push_back({Source(path, number), message.Bytes("checkpoint")});
   }
   return held;
@@ -44,7 +44,7 @@ llvm::Expected<std::vector<HeldCheckpoint>> FromNotes(llvm::StringRef text,
     first_line += std::ranges::count(*note, '\n');
   };
   for (text = text.rtrim(); !text.empty(); text = text.split('\n').second) {
-    keep(splitter.Add(text.split('\n').first.rtrim('\r')));
+    keep(splitter.Add(text.split('\n').first.trim()));
   }
   keep(splitter.Finish());
   if (splitter.pending()) return MakeError(Source(path, first_line) + " is not a checkpoint");

@@ -18,6 +18,7 @@ llvm::Expected<Handover> OpenHandover(const NumberedEntry& entry) {
   CORDON_ASSIGN(const PublicKey previous, PublicKey::FromPem(entry.previous_key, "previous"));
   CORDON_ASSIGN(const PublicKey next, PublicKey::FromPem(entry.next_key, "next"));
   CORDON_ASSIGN(Checkpoint head, OpenCheckpoint(entry.checkpoint, previous));
+  CORDON_TRY(OpenCheckpoint(entry.checkpoint, next).takeError());
   if (head.size != entry.index || head.extension != NextKeyLine(next)) {
     return MakeError("the previous key signed another");
   }

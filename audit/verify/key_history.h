@@ -1,6 +1,5 @@
-// The keys that a store has had, traced from the one that the verifier trusts. A later key is
-// believed because the one before it signed the handover. An earlier key is believed because the
-// last one signs the ledger that names it.
+// The keys that a store has had, traced from the one that the verifier trusts. Both keys sign each
+// handover, so it is believed in either direction.
 #pragma once
 
 #include <cstdint>

@@ -104,6 +104,22 @@ TEST_CASE_METHOD(Store, "a key cannot appoint itself, nor sign outside its time"
   }
 }
 
+TEST_CASE_METHOD(Store, "a stranger cannot become an earlier key behind a break") {
+  const std::string id = RecordRun(paths.root);
+  const SigningKey stranger = SigningKey::Generate();
+  Checkpoint head = PeekCheckpoint(Read(paths.Checkpoint())).value();
+  head.extension = NextKeyLine(Key());
+  const std::string line = FormatLedgerEntry({.type = LedgerEntry::Type::kKey,
+                                              .checkpoint = SignCheckpoint(head, stranger),
+                                              .previous_key = stranger.Public().Pem(),
+                                              .next_key = Key().Pem()});
+  Put(paths.Ledger(), Read(paths.Ledger()) + line + "\n\n");
+  RecordRun(paths.root);
+  Bundle(id);
+  CHECK_THAT(Describe(Must(VerifyRunBundle(bundle, Key(), {})).ledger),
+             Has("failed: the change of key at line 3 is not valid"));
+}
+
 TEST_CASE_METHOD(Store, "pruning removes only old journals that verify, and is on record") {
   const std::string old = RecordRun(paths.root);
   const std::string changed = RecordRun(paths.root);
