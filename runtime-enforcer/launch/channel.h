@@ -16,7 +16,8 @@ struct Message {
   enum class Kind : int32_t {
     // To the monitor.
     kInitReady,      // With the terminal's master side, if there is a terminal.
-    kWorkloadReady,  // `value` indexes LaunchSpec::candidates. With that file, if it is readable.
+    kWorkloadReady,  // `value` indexes LaunchSpec::candidates, or is -1. With that file, if
+                     // readable.
     kListener,       // With the filter's listener.
     kStopped,
     kEnded,  // `value` is the command's wait status.

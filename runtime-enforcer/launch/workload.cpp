@@ -72,8 +72,9 @@ LaunchFailure Execute(const ChildContext& context, Handoff& handoff, int termina
   if (::chdir(spec.workdir.value.c_str()) != 0) return {LaunchStep::kWorkdir};
 
   const int found = FindCommand(spec.candidates);
-  if (found < 0) return {LaunchStep::kFindCommand};
-  const char* const path = spec.candidates[found].c_str();
+  const LaunchFailure not_found{LaunchStep::kFindCommand};
+  if (found < 0 && spec.mode != FilterMode::kTraced) return not_found;
+  const char* const path = found < 0 ? "" : spec.candidates[found].c_str();
   {
     const UniqueFd executable(::open(path, O_RDONLY | O_CLOEXEC));
     char go = 0;
@@ -93,6 +94,15 @@ LaunchFailure Execute(const ChildContext& context, Handoff& handoff, int termina
   if (const LaunchStatus failure = RunHooks(spec, ChildHook::When::kWorkload)) return *failure;
   ::sigprocmask(SIG_SETMASK, &spec.signal_mask, nullptr);
   if (!LoadFilter(spec, handoff)) return {LaunchStep::kFilter};
+  if (found < 0) {
+    handoff.failure = not_found;
+    handoff.failed = true;
+    // Shows each place to the monitor, which can tell whether a rule is the cause. With no readable
+    // arguments, none of these can succeed.
+    for (const std::string& candidate : spec.candidates)
+      ::syscall(SYS_execve, candidate.c_str(), 1, 1, 0, 0, context.cookie);
+    return not_found;
+  }
   ::syscall(SYS_execve, path, context.argv.data(), context.envp.data(), 0, 0, context.cookie);
   return {LaunchStep::kExecute};
 }

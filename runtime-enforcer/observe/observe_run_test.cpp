@@ -149,6 +149,19 @@ TEST_CASE("F10: a missing loader or interpreter is named") {
   CHECK_THAT(site.Run({"/usr/bin/true"}).err, Has("its loader or interpreter '/lib"));
 }
 
+TEST_CASE("a command that cannot start is explained like any other refusal") {
+  Site site = Site::ForEachUser();
+  ::chmod(site.Write("bin/tool", "#!/bin/sh\n").c_str(), 0755);
+  site.Policy("");
+  CHECK(site.Run({site / "bin/tool"}).status == 127);
+  CHECK(Denials(site) == Words{"execute " + site / "bin/tool" + " not-mounted default"});
+  site.options.env["PATH"] += ":" + site / "bin";
+  CHECK_THAT(site.Run({"tool"}).err, Has("on your PATH it is '" + site / "bin/tool"));
+  site.Policy(R"(mounts { read "bin" at "/b" noexec })");
+  CHECK(site.Run({"/b/tool"}).status == 126);
+  CHECK(Denials(site) == Words{"execute /b/tool noexec p.cordon:2"});
+}
+
 TEST_CASE("F11: a storm of signals gives an observed open or execve no EINTR") {
   const Site site = Site::ForEachUser();
   site.Policy("");

@@ -61,7 +61,8 @@ UniqueFd OpenTarget(const Tracee& tracee, const SyscallProbe& probe) {
   if (!path) return {};
   if (path->empty() && (flags & AT_EMPTY_PATH) != 0) return OpenDescriptor(thread, start);
   // That is how libc changes a file without following a link.
-  if (llvm::StringRef rest = *path; rest.consume_front("/proc/self/fd/")) {
+  if (llvm::StringRef rest = *path;
+      rest.consume_front("/proc/self/fd/") || rest.consume_front("/dev/fd/")) {
     if (int descriptor = 0; !rest.getAsInteger(10, descriptor))
       return OpenDescriptor(thread, descriptor);
   }
@@ -77,9 +78,15 @@ UniqueFd OpenTarget(const Tracee& tracee, const SyscallProbe& probe) {
 bool IsWritable(const std::vector<MountStep>& steps, const std::string& handle) {
   llvm::Expected<std::optional<std::string>> path = ReadLink(handle);
   if (!path) llvm::consumeError(path.takeError());
-  return path && *path && std::ranges::any_of(steps, [&](const MountStep& step) {
-           return step.writable && IsWithin(**path, step.source);
-         });
+  if (!path || !*path) return false;
+  // A pipe, a socket or a memfd is in no folder.
+  struct stat status;
+  if ((*path)->starts_with("pipe:") || (*path)->starts_with("socket:") ||
+      ((*path)->starts_with("/memfd:") && ::stat(handle.c_str(), &status) == 0 &&
+       status.st_nlink == 0))
+    return true;
+  return std::ranges::any_of(
+      steps, [&](const MountStep& step) { return step.writable && IsWithin(**path, step.source); });
 }
 
 int SetTimes(const Tracee& tracee, int file, Change change, uint64_t address) {

@@ -55,6 +55,16 @@ TEST_CASE("level process does real work where user namespaces are forbidden") {
   CHECK(site.Record("/isolation") == "process");
 }
 
+TEST_CASE("at level process, git commits under std.git") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/file", "x\n");
+  site.Write("p.cordon", R"(policy p extends std.git { isolation process; mounts { write "w" } })");
+  const ProcessResult run = Shell(
+      site,
+      "cd w && git init -qb main && git add file && git commit -qm one && git log --format=%s");
+  CHECK(run.out + run.err == "one\n");
+}
+
 TEST_CASE("at level process, what is not granted cannot be read or changed in any way") {
   const Site site = Site::ForEachUser();
   WritePolicy(site);
@@ -125,6 +135,10 @@ TEST_CASE("level process goes on without a cover only if told to, and never show
   WritePolicy(site, R"(mounts { protect "w/kept" })");
   CHECK(site.Run({"true"}, flags).status == 0);
   CHECK_THAT(site.Record("/accepted_missing"), Has("mount-namespace"));
+  WritePolicy(site, R"(mounts { read "w/kept" })");
+  const ProcessResult waived = site.Run({"sh", "-c", "echo y > w/kept"}, flags);
+  CHECK(Read(site / "w/kept") == "y\n");
+  CHECK(waived.err.empty());
   WritePolicy(site, R"(mounts { read ".." })");
   CHECK_THAT(site.Run({"true"}, flags).err, Has("keep Cordon's own files outside"));
 }

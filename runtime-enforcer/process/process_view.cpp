@@ -92,25 +92,26 @@ std::vector<Mount> PlainMounts(const std::vector<Mount>& mounts, int abi, Refusa
   return plain;
 }
 
+bool IsGranted(const std::vector<MountStep>& grants, const std::string& path, bool for_writing) {
+  return std::ranges::any_of(grants, [&](const MountStep& grant) {
+    return grant.kind == Kind::kBind && (grant.writable || !for_writing) &&
+           IsWithin(path, grant.source);
+  });
+}
+
 // Landlock's grants add up, so nothing inside a grant can be given less.
 void RefuseExceptions(const std::vector<MountStep>& steps, const std::vector<MountStep>& grants,
                       Refusals& refusals) {
-  const auto granted = [&](const std::string& path, bool for_writing) {
-    return std::ranges::any_of(grants, [&](const MountStep& grant) {
-      return grant.kind == Kind::kBind && (grant.writable || !for_writing) &&
-             IsWithin(path, grant.source);
-    });
-  };
   for (const MountStep& step : steps) {
     const bool is_own = step.origin.file.empty();
     std::string what;
-    if (step.kind == Kind::kBind && !step.writable && granted(step.source, true)) {
+    if (step.kind == Kind::kBind && !step.writable && IsGranted(grants, step.source, true)) {
       what = "a `read` inside a `write`";
     } else if (step.kind == Kind::kHide || step.kind == Kind::kProtect) {
       const MountStep& holder = Providing(steps, step.target);
       if (holder.kind != Kind::kBind) continue;
       const std::string path = Rebase(step.target, holder.target, holder.source);
-      if (!granted(path, step.kind == Kind::kProtect)) continue;
+      if (!IsGranted(grants, path, step.kind == Kind::kProtect)) continue;
       what = step.kind == Kind::kHide ? "hiding " : "protecting ";
       what += Quoted(path) + " inside the mount of " + Quoted(holder.source);
       // Without this the workload could sign records, or run commands as the operator.
@@ -119,6 +120,8 @@ void RefuseExceptions(const std::vector<MountStep>& steps, const std::vector<Mou
         continue;
       }
     }
+    if (is_own && step.kind == Kind::kProtect)
+      what += " (a policy's own files are protected, so keep them outside `write` mounts)";
     if (!what.empty()) refusals.UnlessWaived(step.origin, Needs(what), Feature::kMountNamespace);
   }
 }
@@ -127,16 +130,30 @@ llvm::Error AddPrivateFolders(Setup& setup, PrivateFolders& folders,
                               std::vector<MountStep>& grants) {
   for (const Mount& mount : setup.mounts) {
     const std::string target = mount.target.ToString();
-    if (mount.kind != MountKind::kTmpfs || (target != "/tmp" && target != "~")) continue;
-    const std::string variable = target == "~" ? "HOME" : "TMPDIR";
-    CORDON_ASSIGN(const std::string folder, folders.Make(target == "~" ? "home" : "tmp"));
-    grants.push_back(
-        {.source = folder, .target = folder, .writable = true, .origin = mount.origin});
+    std::string variable;
+    std::string path;
+    if (mount.kind == MountKind::kTmpfs && (target == "/tmp" || target == "~")) {
+      variable = target == "~" ? "HOME" : "TMPDIR";
+      CORDON_ASSIGN(path, folders.Make(target == "~" ? "home" : "tmp"));
+    } else if (mount.kind == MountKind::kFile && target == "/etc/gitconfig") {
+      variable = "GIT_CONFIG_SYSTEM";
+      CORDON_ASSIGN(path, folders.Make("etc"));
+      path += "/gitconfig";
+      CORDON_TRY(ReplaceFile(path, mount.content, 0400));
+    } else {
+      continue;
+    }
+    const bool is_folder = mount.kind == MountKind::kTmpfs;
+    grants.push_back({.source = path,
+                      .target = path,
+                      .is_folder = is_folder,
+                      .writable = is_folder,
+                      .origin = mount.origin});
     const auto rule = std::ranges::find(setup.env, variable, &EnvRule::name);
     if (rule == setup.env.end()) {
-      setup.env.push_back({variable, folder, mount.origin});
+      setup.env.push_back({variable, path, mount.origin});
     } else if (!rule->value || IsBuiltIn(rule->origin)) {
-      rule->value = folder;
+      rule->value = path;
     }
   }
   return llvm::Error::success();
@@ -170,6 +187,12 @@ llvm::Expected<std::vector<MountStep>> ResolveGrants(const Job& job, Setup& setu
   }
   RefuseExceptions(steps, grants, refusals);
   CORDON_TRY(refusals.Take());
+  // What was waived does not hold, and the journal must not say that it did.
+  const std::vector<MountStep> all = grants;
+  std::erase_if(grants, [&](const MountStep& step) {
+    return step.kind == Kind::kBind && !step.writable && IsGranted(all, step.source, true);
+  });
+  for (MountStep& grant : grants) grant.noexec = false;
 
   for (const char* const file : {"/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg",
                                  "/proc/uptime", "/proc/filesystems"}) {

@@ -150,8 +150,8 @@ class Monitor {
   }
 
   llvm::Error OnWorkloadReady(const Received& received) {
-    executable_ = {launch_.candidates.at(received.message.value)};
-    if (received.fd) {
+    if (received.message.value >= 0) executable_ = {launch_.candidates.at(received.message.value)};
+    if (executable_ && received.fd) {
       CORDON_ASSIGN(const Digest digest, Sha256OfFile(received.fd.get(), executable_->path));
       executable_->digest = Hex(digest);
     }

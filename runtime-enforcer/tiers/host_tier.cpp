@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include <llvm/ADT/SmallVector.h>
 
@@ -35,6 +36,19 @@ std::vector<std::string> Candidates(const std::string& program,
   for (const llvm::StringRef folder : folders)
     candidates.push_back((folder.empty() ? "." : folder.str()) + "/" + program);
   return candidates;
+}
+
+// For a command that is not on the workload's PATH, where the caller's own finds it.
+std::string HintAtCallersPath(const std::string& program, const std::vector<std::string>& tried) {
+  const char* const path = std::getenv("PATH");
+  if (path == nullptr) return "";
+  for (const std::string& place : Candidates(program, {std::string("PATH=") + path})) {
+    if (::access(place.c_str(), X_OK) != 0) continue;
+    if (std::ranges::count(tried, place) > 0) break;
+    return "; on your PATH it is " + Quoted(place) +
+           ", so mount that and add its folder to the policy's PATH";
+  }
+  return "";
 }
 
 // As a policy would say it. Empty for what is only the sandbox's own machinery.
@@ -160,6 +174,8 @@ TierResult HostTier::Run(Session& session) {
   if (end.outcome.kind == audit::OutcomeKind::kTimeLimit) {
     end.outcome.message += " by " + Printable(plan_.limits.time->origin.ToString());
   }
+  if (end.outcome.status == kExitNotFound && !end.executable)
+    end.outcome.message += HintAtCallersPath(launch_.argv.front(), launch_.candidates);
   return {std::move(end), session.Summary(log.Summary()), interrupt};
 }
 
