@@ -283,6 +283,28 @@ TEST_CASE_METHOD(AuditedStore, "tail prints the latest events, then each new one
   CHECK(shows(all, {"d", "e", "f", "g"}));
 }
 
+TEST_CASE_METHOD(AuditedStore, "a pruned run keeps its facts, and its events leave the index") {
+  const std::string old = RecordIncident();
+  REQUIRE(Audit({"query"}).status == 0);
+  const std::string stale = Read(IndexPath({store}));
+  REQUIRE(Audit({"prune", "--before", "9000-01-01"}).status == 0);
+  scratch.Write("store/index.sqlite", stale);
+  CHECK(Audit({"verify"}).status == 0);
+  const std::string kept = RecordRun(store, {SampleEvent("bpf")}, SampleStart("builder"));
+  const ProcessResult denials = Audit({"query", "--verdict", "deny", "--format", "json"});
+  CHECK(Column(denials.out, "run") == Words{kept});
+  CHECK(denials.status == 0);
+  CHECK_THAT(denials.err, Has("pruned, so events are gone: 1 of 2 runs"));
+  CHECK(Read(IndexPath({store})).find("drop.example.net") == std::string::npos);
+  CHECK_THAT(Audit({"runs", "--policy", "agent"}).out, Has("agent   pruned   3       73 "));
+  CHECK(Column(Audit({"runs", "--policy", "builder", "--format", "json"}).out, "run") ==
+        Words{kept});
+  CHECK(Column(Audit({"query", "--could-read", "/srv/project", "--format", "json"}).out, "run") ==
+        Words{old, kept});
+  CHECK_THAT(Audit({"show", old}).out, Has("Denials by rule: pruned"));
+  CHECK(Audit({"verify"}).status == 0);
+}
+
 TEST_CASE_METHOD(AuditedStore, "queries at the same moment share one index") {
   for (int i = 0; i < 20; ++i) RecordIncident();
   std::vector<std::unique_ptr<Process>> askers(6);

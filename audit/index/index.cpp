@@ -32,9 +32,7 @@ llvm::Expected<std::unique_ptr<Database>> UpdateExisting(const StorePaths& store
   if (::lstat(IndexPath(store).c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
   auto database = std::make_unique<Database>(IndexPath(store));
   database->Execute(kSettings);
-  if (!HasOurTables(*database) || !LedgerContinues(store, IndexedPosition(*database))) {
-    return nullptr;
-  }
+  if (!HasOurTables(*database)) return nullptr;
   llvm::Expected<Freshness> freshness = UpdateIndex(*database, store);
   if (freshness && *freshness == Freshness::kCurrent) return database;
   if (!freshness && !database->damaged()) return freshness.takeError();
@@ -48,13 +46,12 @@ llvm::Expected<std::unique_ptr<Database>> Build(const StorePaths& store, const s
   // With a write-ahead log, an answer that waits in a pager does not hold up the next update.
   database->Execute("PRAGMA journal_mode = WAL");
   CreateTables(*database);
-  CORDON_TRY(UpdateIndex(*database, store).takeError());
+  CORDON_ASSIGN(const Freshness freshness, UpdateIndex(*database, store));
+  if (freshness == Freshness::kStale) return MakeError("the ledger changed while it was read");
   return database;
 }
 
-llvm::Expected<std::unique_ptr<Database>> OpenInStore(const StorePaths& store) {
-  if (!OwnsStore(store)) return MakeError("the store belongs to another user");
-  CORDON_ASSIGN(const UniqueFd lock, LockIndex(store));
+llvm::Expected<std::unique_ptr<Database>> UpdateOrBuild(const StorePaths& store) {
   CORDON_ASSIGN(std::unique_ptr<Database> database, UpdateExisting(store));
   if (database) return database;
   CORDON_TRY(RemoveFiles(store));
@@ -63,6 +60,15 @@ llvm::Expected<std::unique_ptr<Database>> OpenInStore(const StorePaths& store) {
     return SysError("create", path);
   }
   return Build(store, path);
+}
+
+llvm::Expected<std::unique_ptr<Database>> OpenInStore(const StorePaths& store) {
+  if (!OwnsStore(store)) return MakeError("the store belongs to another user");
+  CORDON_ASSIGN(const UniqueFd lock, LockIndex(store));
+  llvm::Expected<std::unique_ptr<Database>> database = UpdateOrBuild(store);
+  // If it filled the disk, runs need that room more.
+  if (!database) llvm::consumeError(RemoveFiles(store));
+  return database;
 }
 
 struct Attempt {

@@ -1,8 +1,13 @@
 #include "audit/index/index.h"
 
+#include <pty.h>
+
+#include <atomic>
 #include <fstream>
+#include <thread>
 
 #include "audit/index/check.h"
+#include "audit/index/progress.h"
 #include "audit/index/rows.h"
 #include "audit/index/tables.h"
 #include "audit/store/sample_run.h"
@@ -178,6 +183,48 @@ TEST_CASE_METHOD(Store, "the check finds a journal that changed after it was ind
   std::ofstream(path) << journal.replace(journal.find("allow a"), 7, "allow z");
   CHECK(Problems() == id + ": the index and the journal differ at line 2\n");
   CHECK(Must(CheckIndex(paths, other)).empty());
+}
+
+TEST_CASE_METHOD(Store, "an index that is built while runs begin has them in the ledger's order") {
+  Words ids = {RecordRun(store)};
+  std::atomic<bool> done = false;
+  std::thread writer([&] {
+    for (int i = 0; i < 60; ++i) ids.push_back(RecordRun(store));
+    done = true;
+  });
+  std::vector<Words> answers;
+  while (!done) {
+    Must(RemoveIndex(paths));
+    answers.push_back(Ask("SELECT iif(state < 2, id, state) FROM run_rows ORDER BY number"));
+  }
+  writer.join();
+  for (const Words& answer : answers)
+    CHECK(answer == Words(ids.begin(), ids.begin() + answer.size()));
+}
+
+TEST_CASE("progress shows on a terminal, and only there") {
+  const auto drawn = [](int writer, int reader) {
+    const UniqueFd original(::dup(STDERR_FILENO));
+    ::dup2(writer, STDERR_FILENO);
+    {
+      Progress progress("indexing", 4);
+      std::this_thread::sleep_for(std::chrono::milliseconds(350));
+      progress.Advance(1);
+    }
+    std::fputs("|", stderr);
+    ::dup2(original.get(), STDERR_FILENO);
+    std::string text;
+    for (char c = 0; ::read(reader, &c, 1) == 1 && c != '|';) text += c;
+    return text;
+  };
+  std::array<int, 2> ends{};
+  const bool on_terminal = GENERATE(false, true);
+  REQUIRE((on_terminal ? ::openpty(ends.data(), &ends[1], nullptr, nullptr, nullptr)
+                       : ::pipe(ends.data())) == 0);
+  const UniqueFd reader(ends[0]);
+  const UniqueFd writer(ends[1]);
+  CHECK(drawn(writer.get(), reader.get()) ==
+        (on_terminal ? "\rcordon: indexing: 25%\x1b[K\r\x1b[K" : ""));
 }
 
 TEST_CASE("times survive the index") {

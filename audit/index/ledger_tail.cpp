@@ -8,7 +8,6 @@
 #include <tuple>
 
 #include <llvm/ADT/StringMap.h>
-#include <llvm/ADT/StringSet.h>
 
 #include "audit/index/line_cursor.h"
 #include "audit/store/ledger_entry.h"
@@ -79,22 +78,18 @@ llvm::Expected<LedgerNews> ReadLedger(const StorePaths& store, const LedgerPosit
   return news;
 }
 
-std::vector<LedgerRun> FindStrayRuns(const StorePaths& store, const std::vector<LedgerRun>& known) {
-  llvm::StringSet<> ids;
-  for (const LedgerRun& run : known) ids.insert(run.id);
-  std::vector<LedgerRun> strays;
+std::vector<LedgerRun> ListRunFolders(const StorePaths& store) {
+  std::vector<LedgerRun> runs;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(store.Runs(), error), end; !error && entry != end;
        entry.increment(error)) {
     if (entry.depth() == 0) continue;
     entry.disable_recursion_pending();
     const std::string id = entry->path().filename();
-    if (IsHex(id) && ids.insert(id).second) {
-      strays.push_back({id, entry->path().parent_path().filename()});
-    }
+    if (IsHex(id)) runs.push_back({id, entry->path().parent_path().filename()});
   }
-  std::ranges::sort(strays, {}, [](const LedgerRun& run) { return std::tie(run.date, run.id); });
-  return strays;
+  std::ranges::sort(runs, {}, [](const LedgerRun& run) { return std::tie(run.date, run.id); });
+  return runs;
 }
 
 }  // namespace cordon::audit

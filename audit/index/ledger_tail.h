@@ -34,7 +34,7 @@ struct LedgerNews {
 llvm::Expected<LedgerNews> ReadLedger(const StorePaths& store, const LedgerPosition& from,
                                       std::optional<int64_t> until = std::nullopt);
 
-// The runs that have a folder and are not among `known`, by date and id.
-std::vector<LedgerRun> FindStrayRuns(const StorePaths& store, const std::vector<LedgerRun>& known);
+// The runs that have a folder, by date and id.
+std::vector<LedgerRun> ListRunFolders(const StorePaths& store);
 
 }  // namespace cordon::audit

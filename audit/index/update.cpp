@@ -3,11 +3,13 @@
 #include <filesystem>
 #include <set>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringMap.h>
+#include <llvm/ADT/StringSet.h>
 
 #include "audit/index/line_cursor.h"
 #include "audit/index/progress.h"
@@ -207,20 +209,32 @@ void SaveNews(Database& database, const LedgerNews& news) {
   database.Execute("COMMIT");
 }
 
+// All of the ledger, after the runs that only have a folder.
+llvm::Expected<LedgerNews> ReadEveryRun(const StorePaths& store) {
+  std::vector<LedgerRun> strays = ListRunFolders(store);
+  // A run makes its folder and its entry under one lock, so after this each of those has both.
+  CORDON_TRY(HoldLedger(store).takeError());
+  CORDON_ASSIGN(LedgerNews news, ReadLedger(store, {}));
+  llvm::StringSet<> ids;
+  for (const LedgerRun& run : news.runs) ids.insert(run.id);
+  std::erase_if(strays, [&ids](const LedgerRun& run) { return !ids.insert(run.id).second; });
+  news.runs.insert(news.runs.begin(), strays.begin(), strays.end());
+  return news;
+}
+
 // Returns the ids of the runs that are going on. That is asked under the ledger's lock, or a run
-// that finished just then would pass for one that crashed.
-llvm::Expected<std::set<std::string>> FollowLedger(Database& database, const StorePaths& store) {
+// that finished just then would pass for one that crashed. Returns nothing if the ledger took back
+// a line that was read, as it does after a crash.
+llvm::Expected<std::optional<std::set<std::string>>> FollowLedger(Database& database,
+                                                                  const StorePaths& store) {
   const LedgerPosition known = IndexedPosition(database);
   // The bulk is read first, so that runs do not wait for it.
-  CORDON_ASSIGN(LedgerNews news, ReadLedger(store, known));
-  if (news.position.bytes != known.bytes || known.bytes == 0) {
-    if (known.bytes == 0) {
-      const std::vector<LedgerRun> strays = FindStrayRuns(store, news.runs);
-      news.runs.insert(news.runs.begin(), strays.begin(), strays.end());
-    }
-    SaveNews(database, news);
-  }
-  CORDON_ASSIGN(UniqueFd lock, HoldLedger(store));
+  CORDON_ASSIGN(const LedgerNews news,
+                known.bytes == 0 ? ReadEveryRun(store) : ReadLedger(store, known));
+  if (!LedgerContinues(store, known)) return std::nullopt;
+  if (news.position.bytes != known.bytes || !news.runs.empty()) SaveNews(database, news);
+  CORDON_ASSIGN(const UniqueFd lock, HoldLedger(store));
+  if (!LedgerContinues(store, news.position)) return std::nullopt;
   CORDON_ASSIGN(const LedgerNews latest, ReadLedger(store, news.position));
   if (latest.position.bytes != news.position.bytes) SaveNews(database, latest);
   std::set<std::string> running;
@@ -241,7 +255,8 @@ LedgerPosition IndexedPosition(Database& database) {
 }
 
 llvm::Expected<Freshness> UpdateIndex(Database& database, const StorePaths& store) {
-  CORDON_ASSIGN(const std::set<std::string> running, FollowLedger(database, store));
+  CORDON_ASSIGN(const auto running, FollowLedger(database, store));
+  if (!running) return Freshness::kStale;
   std::vector<RunRow> runs;
   uint64_t unread = 0;
   RunReader unsettled(database, "WHERE NOT settled ORDER BY number");
@@ -258,7 +273,7 @@ llvm::Expected<Freshness> UpdateIndex(Database& database, const StorePaths& stor
   Progress progress("indexing", unread);
   JournalIndexer indexer(database, store, progress);
   for (RunRow& run : runs) {
-    const bool is_running = running.contains(run.ledger.id);
+    const bool is_running = running->contains(run.ledger.id);
     indexer.Index(std::move(run), is_running);
   }
   indexer.Commit();

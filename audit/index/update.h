@@ -10,10 +10,11 @@ namespace cordon::audit {
 
 LedgerPosition IndexedPosition(Database& database);
 
-// kStale: it holds events that have since been pruned. Only a new file is rid of all their text.
+// kStale: the ledger does not continue from IndexedPosition, or the index holds events that have
+// since been pruned, of whose text only a new file is rid.
 enum class Freshness { kCurrent, kStale };
 
-// The ledger must continue from IndexedPosition, and nobody else may be updating.
+// Nobody else may be updating.
 llvm::Expected<Freshness> UpdateIndex(Database& database, const StorePaths& store);
 
 }  // namespace cordon::audit

@@ -90,7 +90,7 @@ std::string EventDetail(const JsonObject& event, Counting counting) {
   // The usual reasons only repeat the rule's column.
   const std::string reason = event.Bytes("reason");
   if (reason != "rule" && reason != "default") add("", reason);
-  add("fix: ", event.Bytes("fix"));
+  add(event.Text("fix").starts_with("to allow") ? "" : "fix: ", event.Bytes("fix"));
   return llvm::join(parts, "; ");
 }
 

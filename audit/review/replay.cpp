@@ -138,7 +138,7 @@ void Replay::DecideFile(const JsonObject& event, Difference& action) {
   }
   action.now = decision.allowed ? "allow" : "deny";
   action.rule = decision.origin.ToString();
-  Doubtful(Doubt::kFolded, Occurrences(event) - 1);
+  if (!event.IsTrue("routine")) Doubtful(Doubt::kFolded, Occurrences(event) - 1);
 }
 
 void Replay::DecideNetwork(const JsonObject& event, Difference& action) {

@@ -32,7 +32,7 @@ namespace {
 #include "report_assets.inc"
 
 constexpr size_t kMaxEvents = 20'000;
-constexpr size_t kMaxEventBytes = size_t{16} << 20;
+constexpr size_t kMaxEventBytes = size_t{8} << 20;
 constexpr size_t kMaxRunsListed = 1000;
 constexpr size_t kMaxRunsTold = 25;
 constexpr size_t kMaxProblems = 100;
@@ -51,8 +51,11 @@ class EventSample {
         event.Bytes("verdict"), event.Bytes("target"), pid ? std::to_string(*pid) : "",
         event.Bytes("program"), event.Bytes("rule"),   EventDetail(event)};
     for (std::string& cell : cells) cell = Printable(cell);
+    std::string plain;
+    JsonWriter(plain).BeginObject().Strings("cells", cells).EndObject();
     std::string json;
-    JsonWriter(json).BeginObject().Strings("cells", cells).EndObject();
+    // Within a script element only "<" can begin markup.
+    for (const char c : plain) json += c == '<' ? "\\u003c" : std::string_view(&c, 1);
     bytes_[rank] += json.size();
     ranks_[rank].emplace_back(total_, std::move(json));
   }
@@ -70,8 +73,7 @@ class EventSample {
     std::string data = "[";
     for (const auto& [order, json] : kept) {
       if (data.size() > 1) data += ',';
-      // Within a script element only "<" can begin markup.
-      for (const char c : json) data += c == '<' ? "\\u003c" : std::string_view(&c, 1);
+      data += json;
     }
     const Html note =
         Tag("p",
@@ -181,7 +183,7 @@ Html VerificationHtml(const Checked& checked, const ReportKey& key) {
   return Html::Element("section", {{"id", "verification"}, {"class", style}}, html);
 }
 
-Html TotalsHtml(size_t runs, const Totals& totals) {
+Html TotalsHtml(size_t runs, const Totals& totals, bool saw_network) {
   const auto figure = [](const std::string& value, const char* name) {
     return Tag("div", Tag("strong", value) + name);
   };
@@ -189,7 +191,7 @@ Html TotalsHtml(size_t runs, const Totals& totals) {
              figure(std::to_string(runs), runs == 1 ? "run" : "runs") +
                  figure(std::to_string(totals.events), "events") +
                  figure(std::to_string(totals.refusals), "denied or killed") +
-                 figure(ByteText(totals.bytes_out), "sent out"),
+                 figure(saw_network ? ByteText(totals.bytes_out) : "not observed", "sent out"),
              "figures");
 }
 
@@ -198,6 +200,9 @@ Html RunsHtml(const std::vector<RunLine>& lines, const Checked& checked) {
   HtmlTable table(
       {"Run", "Started", "Policy", "Outcome", "Evidence", "#Denied", "#Out", "Command"});
   Html stories;
+  const llvm::ArrayRef<RunLine> told = llvm::makeArrayRef(lines).take_back(kMaxRunsTold);
+  const RunLine& opened =
+      *std::ranges::max_element(told.rbegin(), told.rend(), {}, &RunLine::refusals);
   for (const RunLine& line : llvm::reverse(llvm::makeArrayRef(lines).take_back(kMaxRunsListed))) {
     const Trust trust = checked.runs.at(line.id);
     table.Add({Html::Element("a", {{"href", "#text=" + line.id}}, line.id), ShortTime(line.started),
@@ -206,7 +211,7 @@ Html RunsHtml(const std::vector<RunLine>& lines, const Checked& checked) {
                std::to_string(line.refusals), ByteText(line.bytes_out), line.command});
     if (line.story.markup().empty()) continue;
     stories +=
-        Html::Element("details", {{"open", stories.markup().empty() ? "open" : ""}},
+        Html::Element("details", {{"open", &line == &opened ? "open" : ""}},
                       Tag("summary", Tag("code", line.id) + " " + line.command) + line.story);
   }
   const auto heading = [&lines](const std::string& title, size_t limit) {
@@ -254,11 +259,12 @@ std::string Page(const Html& body) {
   return "<!DOCTYPE html>\n" + page.markup() + "\n";
 }
 
-// The period that the chart covers. An unfinished run's end is its latest event.
-llvm::Expected<Chart> EmptyChart(StoreSource& source, const RunFilter& filter) {
+// Counts the runs, and returns an empty chart from the first start to the latest event.
+llvm::Expected<Chart> Survey(StoreSource& source, const RunFilter& filter, uint64_t& runs) {
   std::string first;
   std::string last;
   CORDON_TRY(source.ForEachRun(filter, [&](const RunEntry& run) {
+    ++runs;
     if (!run.started.empty() && (first.empty() || run.started < first)) first = run.started;
     return llvm::Error::success();
   }));
@@ -275,12 +281,15 @@ class Reader {
   Reader(StoreSource& source, RunFilter filter, Chart empty)
       : chart(empty), source_(source), query_{.runs = std::move(filter)} {}
 
-  llvm::Error Read(const RunEntry& run) {
+  llvm::Error Read(const RunEntry& run, uint64_t later_runs) {
+    const bool told = later_runs < kMaxRunsTold;
     Story story(0);
     const Totals before = totals;
     query_.runs.run = run.id;
     CORDON_TRY(source_.ForEachEvent(query_, [&](std::string_view line) {
-      Add(parser_.Parse(line), story);
+      const JsonObject event = parser_.Parse(line);
+      Add(event);
+      if (told) story.Add(event);
       return llvm::Error::success();
     }));
     const std::string outcome = OutcomeText(run, parser_.Parse(run.end));
@@ -288,9 +297,7 @@ class Reader {
     lines.push_back({run.id, run.started, start.Object("policy").Bytes("name"), outcome,
                      Clipped(CommandText(start.Strings("command"))),
                      totals.refusals - before.refusals, totals.bytes_out - before.bytes_out,
-                     RunHtml(run, story)});
-    if (lines.size() > kMaxRunsTold)
-      std::exchange(lines[lines.size() - 1 - kMaxRunsTold].story, {});
+                     told ? RunHtml(run, story) : Html()});
     return llvm::Error::success();
   }
 
@@ -300,7 +307,7 @@ class Reader {
   EventSample sample;
 
  private:
-  void Add(const JsonObject& event, Story& story) {
+  void Add(const JsonObject& event) {
     const int64_t count = Occurrences(event);
     const bool refused = IsRefusal(event) && event.Text("kind") != "approval";
     totals.events = SaturatingSum(totals.events, count);
@@ -309,7 +316,6 @@ class Reader {
       totals.bytes_out = SaturatingSum(totals.bytes_out, event.Number("bytes_out").value_or(0));
     }
     chart.Add(Microseconds(event.Text("time")), refused, count);
-    story.Add(event);
     sample.Add(event);
   }
 
@@ -323,13 +329,14 @@ class Reader {
 llvm::Expected<Report> MakeReport(StoreSource& source, const RunFilter& filter,
                                   const ReportKey& key) {
   CORDON_ASSIGN(const std::vector<RunClass> classes, source.Classify(filter));
-  CORDON_ASSIGN(const Chart empty, EmptyChart(source, filter));
+  uint64_t runs = 0;
+  CORDON_ASSIGN(const Chart empty, Survey(source, filter, runs));
   Reader reader(source, filter, empty);
   {
-    Progress progress("reading", CountRuns(classes));
+    Progress progress("reading", runs);
     CORDON_TRY(source.ForEachRun(filter, [&](const RunEntry& run) {
       progress.Advance(1);
-      return reader.Read(run);
+      return reader.Read(run, runs - reader.lines.size() - 1);
     }));
   }
   if (reader.lines.empty()) return MakeError("no run matches");
@@ -346,12 +353,13 @@ llvm::Expected<Report> MakeReport(StoreSource& source, const RunFilter& filter,
   if (!filter.until.empty()) scope += " Only events before " + ShortTime(filter.until) + ".";
   Html notes;
   for (const std::string& note : ExplainCoverage(Subjects({}), classes)) notes += Tag("li", note);
-  const Html body =
-      Tag("header", Tag("h1", "Cordon audit report") + Tag("p", scope, "quiet")) +
-      VerificationHtml(checked, key) +
-      Tag("section", TotalsHtml(reader.lines.size(), reader.totals) + Tag("ul", notes, "quiet")) +
-      Tag("section", Tag("h2", "Timeline") + reader.chart.Svg()) + RunsHtml(reader.lines, checked) +
-      EventsHtml(reader.sample);
+  const Html body = Tag("header", Tag("h1", "Cordon audit report") + Tag("p", scope, "quiet")) +
+                    VerificationHtml(checked, key) +
+                    Tag("section", TotalsHtml(reader.lines.size(), reader.totals,
+                                              CountRuns(classes, "network") > 0) +
+                                       Tag("ul", notes, "quiet")) +
+                    Tag("section", Tag("h2", "Timeline") + reader.chart.Svg()) +
+                    RunsHtml(reader.lines, checked) + EventsHtml(reader.sample);
   return Report{Page(body), checked.status};
 }
 
