@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <random>
+#include <utility>
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/Hashing.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringMap.h>
 #include <llvm/ADT/StringSet.h>
@@ -37,7 +40,7 @@ class RunChecker {
       : store_(store),
         last_chunk_(database.Number("SELECT events FROM position") / kRowsPerChunk),
         events_(database,
-                "SELECT id, chunk, (SELECT text FROM strings WHERE id = e.target), shape, time, "
+                "SELECT id, target, (SELECT text FROM strings WHERE id = e.target), shape, time, "
                 "start, checksum, count, iif(path = 0, '', (SELECT text FROM strings WHERE id = "
                 "e.path)), pid, bytes_out, bytes_in FROM event_rows e WHERE id BETWEEN ? AND ?"),
         shape_(database, "SELECT " + ShapeColumns() + " FROM shapes WHERE id = ?"),
@@ -66,6 +69,7 @@ class RunChecker {
         if (!Agrees(facts.bytes, *line)) return "the index and the journal differ at " + where();
         spans[events_.Number(3)].Add(id, row_);
         ++events_seen_;
+        if (!row_.target.empty()) targets_sum_ += Mark(events_.Number(1), id);
       }
       facts.Absorb(event, *line);
       if (facts.lines % 4096 == 0 || facts.lines == run.journal.lines) {
@@ -80,10 +84,26 @@ class RunChecker {
     return run.settled ? CheckSettled(run, path) : "";
   }
 
+  // Whether `targets` lists just the events that were checked.
+  bool TargetsAgree(Database& database) const {
+    uint64_t sum = 0;
+    for (Statement rows(database, "SELECT chunk, target, id FROM targets"); rows.Step();) {
+      if (!rows.Is(0, std::clamp<int64_t>(rows.Number(0), 0, last_chunk_)) ||
+          !rows.Is(1, rows.Number(1)) || !rows.Is(2, rows.Number(2))) {
+        return false;
+      }
+      sum += Mark(rows.Number(1), rows.Number(2));
+    }
+    return sum == targets_sum_;
+  }
+
   int64_t events_seen() const { return events_seen_; }
   int64_t spans_seen() const { return spans_seen_; }
 
  private:
+  // Sums of these compare two sets in any order. The salt keeps a forger from matching the sum.
+  uint64_t Mark(int64_t target, int64_t id) const { return llvm::hash_combine(salt_, target, id); }
+
   // No query will read this journal again, so the index must have all of it.
   std::string CheckSettled(const RunRow& run, const std::string& path) {
     RunRow concluded = run;
@@ -96,11 +116,10 @@ class RunChecker {
 
   bool Agrees(int64_t offset, std::string_view line) {
     const Statement& e = events_;
-    return e.Is(1, std::clamp<int64_t>(e.Number(1), 0, last_chunk_)) && e.Text(2) == row_.target &&
-           e.Is(3, e.Number(3)) && StoredShape(e.Number(3)) == row_.shape && e.Is(4, row_.time) &&
-           e.Is(5, offset) && e.Is(6, LineChecksum(line)) && e.Is(7, row_.count) &&
-           e.Text(8) == row_.path && e.Is(9, row_.pid) && e.Is(10, row_.bytes_out) &&
-           e.Is(11, row_.bytes_in);
+    return e.Is(1, e.Number(1)) && e.Text(2) == row_.target && e.Is(3, e.Number(3)) &&
+           StoredShape(e.Number(3)) == row_.shape && e.Is(4, row_.time) && e.Is(5, offset) &&
+           e.Is(6, LineChecksum(line)) && e.Is(7, row_.count) && e.Text(8) == row_.path &&
+           e.Is(9, row_.pid) && e.Is(10, row_.bytes_out) && e.Is(11, row_.bytes_in);
   }
 
   const std::optional<Shape>& StoredShape(int64_t id) {
@@ -136,6 +155,8 @@ class RunChecker {
   JsonParser parser_;
   EventRow row_;
   std::map<int64_t, std::optional<Shape>> shapes_;
+  uint64_t salt_ = uint64_t{std::random_device()()} << 32 | std::random_device()();
+  uint64_t targets_sum_ = 0;
   int64_t events_seen_ = 0;
   int64_t spans_seen_ = 0;
 };
@@ -151,7 +172,7 @@ std::string CheckStructure(Database& database, const RunChecker& checker) {
       database.Number("SELECT count(*) FROM spans") != checker.spans_seen()) {
     return "the index has events that no journal has";
   }
-  return "";
+  return checker.TargetsAgree(database) ? "" : "the index lists events under the wrong targets";
 }
 
 }  // namespace

@@ -138,8 +138,9 @@ TEST_CASE_METHOD(Store, "a journal that is put back is indexed") {
 }
 
 TEST_CASE_METHOD(Store, "a run longer than a chunk is indexed whole") {
-  RecordRun(store, std::vector<Event>(kRowsPerChunk + 5, {.kind = EventKind::kFile}));
-  CHECK(Ask("SELECT count(*) FROM event_rows GROUP BY chunk") == Words{"65536", "7"});
+  RecordRun(store,
+            std::vector<Event>(kRowsPerChunk + 5, {.kind = EventKind::kFile, .target = "/a"}));
+  CHECK(Ask("SELECT count(*) FROM targets GROUP BY chunk") == Words{"65535", "6"});
   CHECK(Problems().empty());
 }
 
@@ -151,8 +152,9 @@ TEST_CASE_METHOD(Store, "the check finds each way in which the index can hide or
   const auto [sql, problem] = GENERATE_COPY(table<std::string, std::string>({
       {"DELETE FROM event_rows" + b, "lacks line 3"},
       {"UPDATE event_rows SET target = 0" + b, "differ at line 3"},
-      {"UPDATE event_rows SET chunk = 9" + b, "differ at line 3"},
-      {"UPDATE event_rows SET chunk = 0.5" + b, "differ at line 3"},
+      {"UPDATE targets SET chunk = 9" + b, "wrong targets"},
+      {"UPDATE targets SET target = 0" + b, "wrong targets"},
+      {"DELETE FROM targets" + b, "wrong targets"},
       {"UPDATE event_rows SET time = 1" + b, "differ at line 3"},
       {"UPDATE event_rows SET start = 0" + b, "differ at line 3"},
       {"UPDATE event_rows SET bytes_out = 1" + b, "differ at line 3"},

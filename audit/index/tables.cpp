@@ -29,9 +29,10 @@ std::vector<std::string> Definitions() {
       "CREATE UNIQUE INDEX strings_by_text ON strings(text)",
       "CREATE TABLE shapes(id INTEGER PRIMARY KEY, " + ShapeColumns() + ")",
       "CREATE UNIQUE INDEX shapes_by_fields ON shapes(" + ShapeColumns() + ")",
-      "CREATE TABLE event_rows(id INTEGER PRIMARY KEY, chunk INT, target INT, shape INT, time INT, "
+      "CREATE TABLE event_rows(id INTEGER PRIMARY KEY, target INT, shape INT, time INT, "
       "start INT, checksum INT, count INT, path INT, pid INT, bytes_out INT, bytes_in INT)",
-      "CREATE INDEX events_by_target ON event_rows(chunk, target)",
+      "CREATE TABLE targets(chunk INT, target INT, id INT, PRIMARY KEY(chunk, target, id)) "
+      "WITHOUT ROWID",
       "CREATE TABLE spans(shape INT, id INT, last_id INT, count INT, bytes_out INT, bytes_in INT, "
       "PRIMARY KEY(shape, id)) WITHOUT ROWID",
   };

@@ -6,10 +6,11 @@
 //   strings      targets, paths and lists of what was observed, each stored once; 0 is ""
 //   shapes       the combinations of kShapeFields
 //   spans        for each shape, the stretches of runs where it occurs, with their sums
+//   targets      for each target, the events that have it
 //
-// Events are found by target through an index that starts with `chunk`, which grows by one for
-// every kRowsPerChunk events. Inserting then touches only pages that are in memory, however large
-// the store, and a search costs one seek for each chunk.
+// The key of `targets` starts with `chunk`, which grows by one for every kRowsPerChunk events, and
+// its rows are sorted before they are written. So they are only ever appended, however large the
+// store, and a search costs one seek for each chunk.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,7 @@
 #include "audit/index/update.h"
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <set>
 #include <span>
@@ -85,6 +87,47 @@ class Interner {
   size_t cached_bytes_ = 0;
 };
 
+// Holds rows of numbers, and inserts many with each statement, which spares SQLite most of its work
+// for each.
+template <typename Number, size_t kColumns>
+class RowBatch {
+ public:
+  static constexpr size_t kRowsPerStatement = 64;
+
+  // OR FAIL, or each statement would keep a journal of its own to undo itself.
+  RowBatch(Database& database, const std::string& table)
+      : one_(database, "INSERT OR FAIL INTO " + table + " VALUES" + Placeholders(kColumns)),
+        many_(database,
+              "INSERT OR FAIL INTO " + table + " VALUES" +
+                  llvm::join(std::vector(kRowsPerStatement, Placeholders(kColumns)), ",")) {}
+
+  void Insert() {
+    for (std::span rest(rows); !rest.empty();) {
+      const size_t count = rest.size() >= kRowsPerStatement ? kRowsPerStatement : 1;
+      Statement& statement = count == 1 ? one_ : many_;
+      statement.Reset();
+      int position = 0;
+      for (const auto& row : rest.first(count)) {
+        for (const Number& value : row) statement.Bind(++position, value);
+      }
+      statement.Step();
+      rest = rest.subspan(count);
+    }
+    rows.clear();
+  }
+
+  void InsertSorted() {
+    std::ranges::sort(rows);
+    Insert();
+  }
+
+  std::vector<std::array<Number, kColumns>> rows;
+
+ private:
+  Statement one_;
+  Statement many_;
+};
+
 class JournalIndexer {
  public:
   JournalIndexer(Database& database, const StorePaths& store, Progress& progress)
@@ -95,8 +138,9 @@ class JournalIndexer {
         committed_(events_),
         strings_(database, "strings", "text", 1),
         shapes_(database, "shapes", ShapeColumns(), kShapeFields.size()),
-        insert_event_(database, "INSERT INTO event_rows VALUES" + Placeholders(12)),
-        insert_span_(database, "INSERT INTO spans VALUES" + Placeholders(6)),
+        event_rows_(database, "event_rows"),
+        target_rows_(database, "targets"),
+        span_rows_(database, "spans"),
         insert_label_(database, "INSERT OR IGNORE INTO run_labels VALUES(?, ?, ?)"),
         update_run_(database,
                     "UPDATE run_rows SET (lines, bytes, damaged, version, end_offset, last_time, "
@@ -112,6 +156,9 @@ class JournalIndexer {
   }
 
   void Commit() {
+    event_rows_.Insert();
+    target_rows_.InsertSorted();
+    span_rows_.InsertSorted();
     if (events_ != committed_) {
       Statement(database_, "UPDATE position SET events = ?").With(events_).Step();
     }
@@ -142,20 +189,21 @@ class JournalIndexer {
   void AddEvent(int64_t id, int64_t offset, const JsonObject& event, std::string_view line) {
     row_.Read(event, line);
     const int64_t shape = shapes_.Id(row_.shape);
-    insert_event_
-        .With(id, events_++ / kRowsPerChunk, strings_.Id(row_.target), shape, row_.time, offset,
-              LineChecksum(line), row_.count, strings_.Id(row_.path), row_.pid, row_.bytes_out,
-              row_.bytes_in)
-        .Step();
+    const int64_t target = strings_.Id(row_.target);
+    event_rows_.rows.push_back({id, target, shape, row_.time, offset, LineChecksum(line),
+                                row_.count, strings_.Id(row_.path), row_.pid, row_.bytes_out,
+                                row_.bytes_in});
+    if (event_rows_.rows.size() == decltype(event_rows_)::kRowsPerStatement) event_rows_.Insert();
+    if (target != 0) target_rows_.rows.push_back({events_ / kRowsPerChunk, target, id});
+    ++events_;
     spans_[shape].Add(id, row_);
   }
 
-  // After this the tables agree with each other, so it is where a commit may fall.
+  // Only here may a commit fall, since the run's row must agree with its events'.
   void Save(const RunRow& run) {
     for (const auto& [shape, span] : spans_) {
-      insert_span_
-          .With(shape, span.first_id, span.last_id, span.count, span.bytes_out, span.bytes_in)
-          .Step();
+      span_rows_.rows.push_back(
+          {shape, span.first_id, span.last_id, span.count, span.bytes_out, span.bytes_in});
     }
     spans_.clear();
     const JournalFacts& facts = run.journal;
@@ -178,8 +226,9 @@ class JournalIndexer {
   int64_t committed_;
   Interner strings_;
   Interner shapes_;
-  Statement insert_event_;
-  Statement insert_span_;
+  RowBatch<std::optional<int64_t>, 11> event_rows_;
+  RowBatch<int64_t, 3> target_rows_;
+  RowBatch<int64_t, 6> span_rows_;
   Statement insert_label_;
   Statement update_run_;
   LineCursor journal_;

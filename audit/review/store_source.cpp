@@ -105,14 +105,13 @@ FieldSql SqlFor(const std::string& field) {
 
 }  // namespace
 
-// The rows of event_rows, known as `e`, that match a query.
+// The rows of event_rows, known as `e`, that match a query. They come in the order of their ids.
 struct StoreSource::Selection {
   std::string Clauses() const { return " FROM " + tables + " WHERE " + All(conditions); }
 
   std::string tables;
   std::vector<std::string> conditions;
-  bool in_order = true;  // Whether they come by id unasked.
-  std::string spans;     // The same events as rows of `spans`, if those can stand for them.
+  std::string spans;  // The same events as rows of `spans`, if those can stand for them.
 };
 
 StoreSource::StoreSource(Index& index) : index_(index), database_(index.database) {
@@ -237,11 +236,11 @@ llvm::Expected<StoreSource::Selection> StoreSource::Select(const Query& query, i
     if (few && ids.empty()) return Selection{"event_rows e", {"0"}};
     const int64_t chunks = database_.Number("SELECT events FROM position") / kRowsPerChunk + 1;
     if (few && query.runs.run.empty() && chunks * std::ssize(ids) <= kMaxSeeks) {
-      selection.tables = "event_rows e INDEXED BY events_by_target";
-      selection.in_order = false;
-      conditions.push_back("e.chunk IN (" +
-                           llvm::join(llvm::map_range(llvm::seq<int64_t>(0, chunks), Text), ",") +
-                           ")");
+      selection.tables = "event_rows e";
+      conditions.back() = "e.id IN (SELECT id FROM targets WHERE target IN (" +
+                          llvm::join(ids, ",") + ") AND chunk IN (" +
+                          llvm::join(llvm::map_range(llvm::seq<int64_t>(0, chunks), Text), ",") +
+                          "))";
       if (runs != kEverything) {
         conditions.push_back("EXISTS(SELECT 1 FROM run_rows r WHERE number = e.id >> 32 AND " +
                              runs + ")");
@@ -256,7 +255,7 @@ llvm::Expected<StoreSource::Selection> StoreSource::Select(const Query& query, i
           : "SELECT min(id) AS first, max(last_id) AS last FROM " + spans + " GROUP BY id >> 32";
   // The LIMIT keeps the order from being optimised away.
   selection.tables = "(" + stretches +
-                     " ORDER BY 1 LIMIT -1) CROSS JOIN event_rows e NOT INDEXED "
+                     " ORDER BY 1 LIMIT -1) CROSS JOIN event_rows e "
                      "ON e.id BETWEEN first + " +
                      Text(first_line) + " AND last";
   return selection;
@@ -293,9 +292,7 @@ llvm::Error StoreSource::VisitLines(const std::string& events, EventVisitor visi
 
 llvm::Error StoreSource::ForEachEvent(const Query& query, EventVisitor visit) {
   CORDON_ASSIGN(const Selection selection, Select(query));
-  return VisitLines("SELECT e.id, start, checksum" + selection.Clauses() +
-                        (selection.in_order ? "" : " ORDER BY e.id"),
-                    visit);
+  return VisitLines("SELECT e.id, start, checksum" + selection.Clauses(), visit);
 }
 
 llvm::Error StoreSource::ForEachEventFrom(const Query& query, int64_t first_line,
