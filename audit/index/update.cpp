@@ -8,10 +8,12 @@
 #include <utility>
 #include <vector>
 
+#include <llvm/ADT/CachedHashString.h>
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/ADT/StringMap.h>
 #include <llvm/ADT/StringSet.h>
+#include <llvm/Support/Allocator.h>
+#include <llvm/Support/xxhash.h>
 
 #include "audit/index/line_cursor.h"
 #include "audit/index/progress.h"
@@ -47,16 +49,14 @@ class Interner {
       const auto size = static_cast<uint32_t>(value.size());
       key_.append(reinterpret_cast<const char*>(&size), sizeof size).append(value);
     }
-    if (cached_bytes_ > kMaxCacheBytes) {
+    // StringMap's hash takes one byte at a time, which was a tenth of all indexing.
+    const auto hash = static_cast<uint32_t>(llvm::xxHash64(key_));
+    if (const auto entry = cache_.find({key_, hash}); entry != cache_.end()) return entry->second;
+    if (keys_.getBytesAllocated() + cache_.size() * kBytesPerCacheEntry > kMaxCacheBytes) {
       cache_.clear();
-      cached_bytes_ = 0;
+      keys_.Reset();
     }
-    const auto [entry, is_new] = cache_.try_emplace(key_);
-    if (is_new) {
-      cached_bytes_ += key_.size() + kBytesPerCacheEntry;
-      entry->second = Store(values);
-    }
-    return entry->second;
+    return cache_[{llvm::StringRef(key_).copy(keys_), hash}] = Store(values);
   }
 
   int64_t Id(const std::string& value) { return value.empty() ? 0 : Id({&value, 1}); }
@@ -83,8 +83,8 @@ class Interner {
   Statement find_;
   Database* database_;
   std::string key_;
-  llvm::StringMap<int64_t> cache_;
-  size_t cached_bytes_ = 0;
+  llvm::BumpPtrAllocator keys_;
+  llvm::DenseMap<llvm::CachedHashStringRef, int64_t> cache_;
 };
 
 // Holds rows of numbers, and inserts many with each statement, which spares SQLite most of its work

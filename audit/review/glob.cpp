@@ -96,6 +96,12 @@ bool Glob::Matches(std::string_view target) const {
   // A target that was copied from an answer may look like a pattern, as /app/[id].js does.
   if (target == text_) return true;
   if (!target.starts_with(prefix_)) return false;
+  // Most targets differ in their last bytes, which is cheap to see.
+  auto byte = target.rbegin();
+  for (auto part = parts_.rbegin(); part != parts_.rend() && part->kind == Part::Kind::kByte;
+       ++part) {
+    if (byte == target.rend() || part->bytes.find(*byte++) == std::string::npos) return false;
+  }
   std::vector<size_t> ends = {prefix_.size()};  // Where the parts so far can end, in order.
   std::vector<size_t> next;
   for (size_t i = prefix_.size(); i < parts_.size() && !ends.empty(); ++i) {

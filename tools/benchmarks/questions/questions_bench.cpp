@@ -1,6 +1,6 @@
 // Measures indexing and queries in generated stores of 10,000 runs, beside ripgrep over the same
 // journals, with everything in the page cache. Each time is of a whole process.
-//   tools/bench questions [EVENTS...]    1,000,000 and 10,000,000 if absent; 4 GB under $TMPDIR.
+//   tools/bench questions [EVENTS...]    1000000 if absent. 10000000 needs 4 GB under $TMPDIR.
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/resource.h>
@@ -205,7 +205,7 @@ llvm::Expected<bool> RunAll(const Words& sizes) {
 int main(int argc, char** argv) {
   using cordon::bench::Words;
   llvm::Expected<bool> met =
-      cordon::bench::RunAll(argc > 1 ? Words(argv + 1, argv + argc) : Words{"1000000", "10000000"});
+      cordon::bench::RunAll(argc > 1 ? Words(argv + 1, argv + argc) : Words{"1000000"});
   if (met) return *met ? 0 : 1;
   std::fprintf(stderr, "error: %s\n", llvm::toString(met.takeError()).c_str());
   return 2;
