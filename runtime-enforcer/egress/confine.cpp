@@ -33,17 +33,13 @@ constexpr auto kAllowed = std::to_array<uint32_t>({
 #ifdef SYS_poll
     SYS_poll,         SYS_epoll_wait,
 #endif
-    SYS_accept4,      SYS_brk,         SYS_clock_gettime,
-    SYS_close,        SYS_connect,     SYS_epoll_ctl,
-    SYS_epoll_pwait,  SYS_exit_group,  SYS_fstat,
-    SYS_futex,        SYS_getpeername, SYS_getpid,
-    SYS_getrandom,    SYS_getsockname, SYS_getsockopt,
-    SYS_gettimeofday, SYS_lseek,       SYS_madvise,
-    SYS_mmap,         SYS_mremap,      SYS_munmap,
-    SYS_newfstatat,   SYS_ppoll,       SYS_read,
-    SYS_recvfrom,     SYS_recvmsg,     SYS_restart_syscall,
-    SYS_sendmsg,      SYS_sendto,      SYS_setsockopt,
-    SYS_shutdown,     SYS_wait4,       SYS_write,
+    SYS_accept4,      SYS_brk,         SYS_clock_gettime,   SYS_close,       SYS_connect,
+    SYS_epoll_ctl,    SYS_epoll_pwait, SYS_exit_group,      SYS_fstat,       SYS_futex,
+    SYS_getpeername,  SYS_getpid,      SYS_getrandom,       SYS_getsockname, SYS_getsockopt,
+    SYS_gettimeofday, SYS_lseek,       SYS_madvise,         SYS_mmap,        SYS_mremap,
+    SYS_munmap,       SYS_newfstatat,  SYS_pipe2,           SYS_ppoll,       SYS_read,
+    SYS_recvfrom,     SYS_recvmsg,     SYS_restart_syscall, SYS_sendmsg,     SYS_sendto,
+    SYS_setsockopt,   SYS_shutdown,    SYS_splice,          SYS_wait4,       SYS_write,
     SYS_writev});
 
 class Filter {
@@ -119,7 +115,7 @@ llvm::Error Confine(const std::vector<std::string>& readable) {
   Filter filter;
   filter.AllowIf(SYS_socket, 0, ~0U, {AF_INET, AF_INET6});
   filter.AllowIf(SYS_openat, 2, O_ACCMODE | O_CREAT | O_TRUNC | O_PATH, {O_RDONLY});
-  filter.AllowIf(SYS_fcntl, 1, ~0U, {F_GETFD, F_SETFD, F_GETFL, F_SETFL});
+  filter.AllowIf(SYS_fcntl, 1, ~0U, {F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_SETPIPE_SZ});
   filter.AllowIf(SYS_ioctl, 1, ~0U, {FIONREAD, FIONBIO});
   filter.AllowOneOf({kAllowed.begin(), kAllowed.end()});
   // A kernel without Landlock runs nothing unless the operator has accepted that.

@@ -128,6 +128,7 @@ void Connection::StartHttp() {
                   "its first bytes came too slowly to be told from another protocol");
   timer_.Stop();
   phase_ = Phase::kHttp;
+  upstream_.stream().ShortcutTo(nullptr);
   http_.emplace(context_, endpoint_, report_, client_, upstream_, [this] { Advance(); });
   http_->FromClient(std::exchange(opening_, {}));
 }
@@ -197,6 +198,8 @@ void Connection::Relay() {
     StartRelay();
   }
   if (client_.ended() && far.ended() && client_.flushed() && far.flushed()) return Close();
+  if (phase_ == Phase::kRelay) client_.ShortcutTo(&far);
+  far.ShortcutTo(&client_);
   if (client_.ended()) far.EndWriting();
   if (far.ended()) client_.EndWriting();
   client_.Read(!far.blocked(),

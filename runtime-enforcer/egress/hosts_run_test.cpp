@@ -108,6 +108,12 @@ print(s.recv(6))
 s.sendall(bytes(20_000_000))
 s.shutdown(socket.SHUT_WR)
 print(rest(s), end="")
+import threading
+data = b"\0" + os.urandom(12_000_000)
+s = dial("api.example.com", 7000)
+threading.Thread(target=lambda: (s.sendall(data), s.shutdown(socket.SHUT_WR))).start()
+time.sleep(0.1)
+assert rest(s) == data.decode("latin-1")
 for word in [b"G", b"hello there", b"\x16", b"GET key\r\n"]:
     s = dial("api.example.com", 7000)
     s.sendall(word)

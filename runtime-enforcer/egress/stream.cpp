@@ -1,9 +1,11 @@
 // Every stream reads into one large buffer and passes it straight on, so a connection holds memory
-// only while its reader is behind. On the loopback this is faster than splice.
+// only while its reader is behind. A long relay goes through one shared pipe, and is not copied.
 #include "runtime-enforcer/egress/stream.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
@@ -15,9 +17,18 @@ constexpr size_t kLargeRead = 256 << 10;
 // Once all streams together keep this much, each reads little at a time.
 constexpr size_t kKeptBudget = 16 << 20;
 constexpr size_t kSmallRead = 8 << 10;
+constexpr int kPipeBytes = 1 << 20;
+constexpr ssize_t kFlowingBytes = 32 << 10;
 
 std::array<char, kLargeRead> read_buffer;
 size_t all_kept = 0;
+
+// Both ends are -1 on failure, and then every splice fails.
+std::array<int, 2> MakePipe() {
+  std::array<int, 2> ends{-1, -1};
+  if (::pipe2(ends.data(), O_NONBLOCK) == 0) ::fcntl(ends[1], F_SETPIPE_SZ, kPipeBytes);
+  return ends;
+}
 
 }  // namespace
 
@@ -93,13 +104,39 @@ bool Stream::CanRead() const {
   return reading_ && !ended_ && error_.empty() && (!tls_ || kept_.size() < 4 * kLargeRead);
 }
 
+// False if a plain read should be tried instead, which also finds the end of the stream.
+bool Stream::SpliceOnce() {
+  if (!flowing_ || sink_ == nullptr || tls_ || sink_->tls_ || sink_->blocked() ||
+      all_kept >= kKeptBudget)
+    return false;
+  static const std::array<int, 2> pipe = MakePipe();
+  const ssize_t size =
+      ::splice(socket_.get(), nullptr, pipe[1], nullptr, kPipeBytes, SPLICE_F_NONBLOCK);
+  if (size < 0 && errno == ECONNRESET) error_ = std::strerror(errno);
+  if (size <= 0) return !error_.empty();
+  received += size;
+  flowing_ = size >= kFlowingBytes;
+  const ssize_t moved = std::max<ssize_t>(
+      ::splice(pipe[0], nullptr, sink_->socket_.get(), nullptr, size, SPLICE_F_NONBLOCK), 0);
+  sink_->sent += moved;
+  if (moved == size) return true;
+  std::string rest(size - moved, '\0');
+  CORDON_CHECK(::read(pipe[0], rest.data(), rest.size()) == std::ssize(rest),
+               "the shared pipe is left empty");
+  sink_->Keep(std::move(rest));
+  sink_->Rearm();
+  return true;
+}
+
 void Stream::ReadOnce() {
+  if (SpliceOnce()) return;
   const size_t room = pace_ == Pace::kBulk && all_kept < kKeptBudget ? kLargeRead : kSmallRead;
   const ssize_t size = ::recv(socket_.get(), read_buffer.data(), room, 0);
   if (size < 0 && errno != EAGAIN) error_ = std::strerror(errno);
   ended_ = size == 0;
   if (size <= 0) return;
   received += size;
+  flowing_ = size >= kFlowingBytes;
   const std::string_view bytes(read_buffer.data(), size);
   if (!tls_) return on_data_(bytes);
   std::string plain;

@@ -26,6 +26,8 @@ class Stream {
   // What is read in bulk must be passed on at once; the rest comes in small pieces and may wait.
   enum class Pace { kBulk, kSmall };
   void Read(bool wanted, Pace pace = Pace::kBulk);
+  // From now on, a long transfer may go straight to `sink` instead of to `on_data`.
+  void ShortcutTo(Stream* sink) { sink_ = sink; }
   // What does not fit is kept. The caller stops its source while this stream is blocked.
   void Write(std::string_view bytes);
   void EndWriting();  // After what is kept.
@@ -48,6 +50,7 @@ class Stream {
   void OnReady();
   bool CanRead() const;
   void ReadOnce();
+  bool SpliceOnce();
   void Decrypt(std::string_view bytes, std::string& plain);
   void WriteRaw(std::string_view bytes);
   size_t Send(std::string_view bytes);
@@ -60,6 +63,8 @@ class Stream {
   Trigger trigger_;
   std::unique_ptr<TlsSession> tls_;
   std::string kept_;
+  Stream* sink_ = nullptr;
+  bool flowing_ = false;  // The last read was large.
   bool reading_ = false;
   Pace pace_ = Pace::kBulk;
   bool ending_ = false;
