@@ -130,6 +130,8 @@ TEST_CASE("the operator binds a secret to a variable, a file or a command") {
          "curl -s --oauth2-bearer $TOKEN https://api.example.com/private; cat /shared/token"},
         {"--secret", "TOKEN=" + source});
   };
+  world.site.Write("marked", "\xef\xbb\xbf" + std::string(kToken) + "\r\n");
+  CHECK_THAT(run("file:marked").out, Has("GET api.example.com /private\n"));
   CHECK(run("file:shared/token").out == "GET api.example.com /private\n");
   CHECK(run("command:cat shared/token").out ==
         std::string("GET api.example.com /private\n") + kToken + "\n");

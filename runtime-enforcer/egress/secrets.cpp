@@ -147,7 +147,8 @@ llvm::Expected<Secrets> Secrets::Read(const std::vector<SecretRule>& rules,
   for (const SecretBinding& secret : bindings) {
     llvm::Expected<std::string> text = ReadSource(secret);
     if (!text) return About(secret, llvm::toString(text.takeError()));
-    const StringRef value = StringRef(*text).rtrim("\r\n");
+    StringRef value = StringRef(*text).rtrim("\r\n");
+    value.consume_front("\xef\xbb\xbf");  // A byte order mark, as some editors save it.
     if (value.empty()) return About(secret, "its value is empty");
     if (text->size() > kMaxSecretBytes) return About(secret, "its value is longer than 16 KiB");
     if (llvm::any_of(value, [](uint8_t c) { return c < ' ' || c == 0x7f; })) {
