@@ -1,6 +1,12 @@
 # shellcheck shell=bash
 # Takes the guest's kernel from Debian's package, without installing that.
 
+guest_modules=(
+  virtio_mmio virtio_blk virtio_console 9pnet_virtio 9p crc32c_generic ext4 # To boot.
+  overlay nft_redir nft_chain_nat nft_log nfnetlink_log                     # For Cordon.
+  veth dummy                                                                # For test networks.
+)
+
 # copy_module PACKAGE_TREE FOLDER NAME: copies a module after those it needs, and lists it in `order`.
 copy_module() {
   local file needed
@@ -26,8 +32,7 @@ fetch_kernel() (
     die "cannot download Debian's kernel; try apt-get update"
   dpkg-deb -x ./*.deb package
   mkdir -p kernel/modules
-  for module in virtio_mmio virtio_blk virtio_console 9pnet_virtio 9p crc32c_generic ext4 overlay \
-    nft_redir nft_chain_nat veth dummy; do
+  for module in "${guest_modules[@]}"; do
     copy_module package kernel/modules "$module"
   done
   # The guest would take many seconds to unpack the kernel itself.
