@@ -92,7 +92,7 @@ TEST_CASE("doctor names a store that cannot be used, and goes on") {
 
 // `wrapper` is a command that goes on to execute its arguments.
 void CheckDiagnosis(const Site& site, const std::string& wrapper, const std::string& fix) {
-  site.Policy("");
+  site.Policy("capabilities { allow net_bind_service }");  // Takes a second user namespace.
   const ProcessResult run = site.Script(wrapper + " \"$0\" run -p p.cordon -- echo ran");
   CHECK(run.status == 125);
   CHECK(run.out.empty());

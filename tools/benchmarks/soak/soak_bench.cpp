@@ -180,7 +180,8 @@ int Main(int at_once, int in_a_row) {
   soak.InARow(1);
   const ChildResult limited = Cordon({"run", "-p", "soak.cordon", "--", "true"});
   if (limited.status != 0) std::printf("Without cgroups: %s\n", limited.output.c_str());
-  const Names files_before = Files();
+  Names files_before = Files();
+  files_before.insert("RUN/checkpoints");  // The evidence of a run that lasts.
 
   const uint64_t busy = soak.AtOnce(1, kBusy);
   const uint64_t idle = soak.AtOnce(at_once, "");
