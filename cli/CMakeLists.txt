@@ -27,5 +27,5 @@ endif()
 foreach(test IN LISTS tests)
   string(REGEX REPLACE "_test\\.cpp$" "_command" name "${test}")
   cordon_test(${name} END_TO_END
-    SOURCES ${test} LINK cordon::site nlohmann_json::nlohmann_json ${libraries})
+    SOURCES ${test} LINK cordon::world nlohmann_json::nlohmann_json ${libraries})
 endforeach()

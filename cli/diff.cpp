@@ -1,7 +1,9 @@
 // cordon diff: what one policy grants and withdraws, compared with another.
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <memory>
+#include <set>
 
 #include "cli/commands.h"
 #include "compiler/report/diff_report.h"
@@ -14,30 +16,63 @@ struct Arguments {
   std::string before;
   std::string after;
   std::string format = "text";
-  LoadOptions load{.ignore_unknown_set = true, .keep_required_params = true};
+  LoadOptions load{.one_of_two = true, .keep_required_params = true};
 };
+
+// Compares the policies of the same name. One that a side lacks is compared with one that is empty.
+// There is no result if one has errors.
+llvm::Expected<std::optional<Differences>> CompareByName(const report::Operand& before,
+                                                         const report::Operand& after,
+                                                         LoadOptions load) {
+  std::set<std::string> names(before.loaded.names.begin(), before.loaded.names.end());
+  names.insert(after.loaded.names.begin(), after.loaded.names.end());
+  Differences all;
+  for (const std::string& name : names) {
+    load.name = name;
+    std::array<Policy, 2> sides;
+    for (const size_t side : {0, 1}) {
+      const report::Operand& file = side == 0 ? before : after;
+      if (std::ranges::count(file.loaded.names, name) == 0) continue;
+      CORDON_ASSIGN(report::Operand named, report::LoadOperand(file.name, load));
+      if (!named.loaded.policy) {
+        std::fputs(named.loaded.diagnostics.c_str(), stderr);
+        return std::nullopt;
+      }
+      sides[side] = std::move(*named.loaded.policy);
+    }
+    for (Difference& difference : ComparePolicies(sides[0], sides[1])) {
+      difference.note += (difference.note.empty() ? "in the policy " : ", in the policy ") + name;
+      all.push_back(std::move(difference));
+    }
+  }
+  return all;
+}
 
 llvm::Expected<int> Diff(const Arguments& arguments) {
   CORDON_ASSIGN(const report::Operand before,
                 report::LoadOperand(arguments.before, arguments.load));
   CORDON_ASSIGN(const report::Operand after, report::LoadOperand(arguments.after, arguments.load));
   for (const report::Operand* const side : {&before, &after}) {
-    if (side->loaded.policy) continue;
+    if (!side->loaded.has_errors) continue;
     std::fputs(side->loaded.diagnostics.c_str(), stderr);
     return kExitFinding;
   }
-  const Policy& was = *before.loaded.policy;
-  const Policy& now = *after.loaded.policy;
   for (const std::string& assignment : arguments.load.set) {
     const std::string name = assignment.substr(0, assignment.find('='));
-    if (std::ranges::count(was.params, name, &Param::name) == 0 &&
-        std::ranges::count(now.params, name, &Param::name) == 0) {
+    if (std::ranges::count(before.loaded.params, name) == 0 &&
+        std::ranges::count(after.loaded.params, name) == 0) {
       return MakeError("--set: neither policy has the param " + Quoted(name));
     }
   }
-  const Differences differences = ComparePolicies(was, now);
-  std::fputs(report::FormatDiff(before, after, differences, arguments.format).c_str(), stdout);
-  return report::IsWider(differences) ? kExitFinding : kExitOk;
+  std::optional<Differences> differences;
+  if (before.loaded.policy && after.loaded.policy) {
+    differences = ComparePolicies(*before.loaded.policy, *after.loaded.policy);
+  } else {
+    CORDON_ASSIGN(differences, CompareByName(before, after, arguments.load));
+    if (!differences) return kExitFinding;
+  }
+  std::fputs(report::FormatDiff(before, after, *differences, arguments.format).c_str(), stdout);
+  return report::IsWider(*differences) ? kExitFinding : kExitOk;
 }
 
 void Declare(Command& root) {

@@ -10,6 +10,14 @@
 namespace cordon {
 namespace compare {
 
+std::string ShowParams(const std::string& path) {
+  std::string first = path.substr(0, path.find('/', 1));
+  if (first.find("${") == std::string::npos) return path;
+  const std::string rest = path.substr(first.size());
+  std::ranges::replace(first, '|', '/');
+  return first.substr(1) + rest;
+}
+
 std::string StringText(std::string_view text) {
   std::string shown = "\"";
   for (const char c : Printable(text)) shown += c == '"' ? "\\\"" : std::string(1, c);
@@ -46,8 +54,6 @@ Difference Undecided(std::string_view section, const std::string& what, const Or
 namespace {
 
 using namespace compare;
-
-std::string AsIs(const std::string& path) { return path; }
 
 Differences OnlyWider(Differences differences) {
   std::erase_if(differences, [](const Difference& each) { return each.effect != Effect::kWider; });
@@ -98,7 +104,7 @@ Differences FindExcess(const Policy& ceiling, const Policy& policy, const Places
   CompareSyscalls(ceiling.syscalls, policy.syscalls, Purpose::kCeiling, differences);
   const FileView most(ceiling, places);
   const FileView view(policy, places);
-  CompareHostFiles(most, view, AsIs, differences);
+  CompareHostFiles(most, view, ShowParams, differences);
   BoundTmpfs(most, view, differences);
   CompareNetwork(ceiling.network, policy.network, Purpose::kCeiling, differences);
   return OnlyWider(std::move(differences));
@@ -114,7 +120,7 @@ Differences FindExcessOnHost(const Policy& ceiling, const Policy& policy, const 
   FollowLinksInCovers(most);
   FollowLinksInCovers(view);
   Differences differences;
-  CompareHostFiles(most, view, AsIs, differences);
+  CompareHostFiles(most, view, ShowParams, differences);
   for (Difference& difference : differences) {
     if (difference.proved) difference.note = "once symbolic links are resolved";
   }

@@ -16,7 +16,6 @@ using Entry = FileView::Entry;
 using Pattern = FileView::Pattern;
 using Reason = FileDecision::Reason;
 
-constexpr size_t kSteps = 20'000'000;
 // The first that a difference has is its example.
 constexpr std::array kAccesses = {Access::kWrite, Access::kDevice, Access::kSocket, Access::kRead,
                                   Access::kExecute};
@@ -125,6 +124,8 @@ class Walk {
       for (const char* const own : {"/dev", "/proc"}) {
         targets_[side].Make(own).entries[0].push_back(nullptr);
       }
+      budget_.left +=
+          kStepsPerRule * (views_[side]->entries().size() + views_[side]->patterns().size());
       roots_[side] = covers_.AddRoot();
       host_roots_[side] = covers_.AddRoot();
       uint32_t label = 0;
@@ -143,9 +144,9 @@ class Walk {
     for (; !todo_.empty(); todo_.pop_front()) {
       if (Expand(todo_.front())) continue;
       const auto& [path, sources, sides] = todo_.front();
-      into_.push_back(Undecided("files", "paths beneath " + StringText(show_(path + "/")),
-                                sides[0].Describe(Access::kRead).origin,
-                                sides[1].Describe(Access::kRead).origin));
+      into_.push_back(Undecided(
+          "files", "paths beneath " + StringText(show_(path.empty() ? "/" : path)),
+          sides[0].Describe(Access::kRead).origin, sides[1].Describe(Access::kRead).origin));
       return;
     }
   }
@@ -293,7 +294,7 @@ class Walk {
   GlobTrie covers_;
   std::array<GlobTrie::NodeId, 2> roots_{};
   std::array<GlobTrie::NodeId, 2> host_roots_{};
-  StepBudget budget_{kSteps};
+  StepBudget budget_{kBaseSteps};
   std::deque<Place> todo_;
   std::set<std::vector<uint32_t>> seen_;
   std::set<std::tuple<Effect, Access, OriginKey, OriginKey>> reported_;

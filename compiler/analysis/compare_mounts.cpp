@@ -23,13 +23,11 @@ std::string Apart(char mark) {
 }
 
 std::string ShowApart(const std::string& path) {
-  if (!path.starts_with("/\x01") || path.size() < 3) return path;
+  if (!path.starts_with("/\x01") || path.size() < 3) return ShowParams(path);
   const std::string start = path.substr(2, 1);
   const std::string rest = std::filesystem::path(path).lexically_relative(Apart(path[2]));
   return rest == "." ? start : start + "/" + rest;
 }
-
-std::string AsIs(const std::string& path) { return path; }
 
 // The rules that already have a part in a difference.
 class Blamed {
@@ -63,7 +61,7 @@ bool DependsOnPlaces(const Policy& policy) {
 void AddWiderAt(const Places& places, const Policy& before, const Policy& after, Blamed& blamed,
                 Differences& into) {
   Differences found;
-  CompareHostFiles({before, places}, {after, places}, AsIs, found);
+  CompareHostFiles({before, places}, {after, places}, ShowParams, found);
   std::erase_if(found, [&](const Difference& each) {
     return each.effect != Effect::kWider || blamed.After(Effect::kWider, each.after.origin);
   });
@@ -217,7 +215,8 @@ void ReviewFiles(const Policy& before, const Policy& after, Differences& into) {
       }
     }
   }
-  if (DependsOnPlaces(before) || DependsOnPlaces(after)) {
+  if (std::ranges::all_of(found, &Difference::proved) &&
+      (DependsOnPlaces(before) || DependsOnPlaces(after))) {
     for (const Places& usual : {Places{"/home/user", "/home/user/project"},
                                 Places{"/home/user", "/home/user"}, Places{"/root", "/root"}}) {
       AddWiderAt(usual, before, after, blamed, found);
@@ -233,18 +232,19 @@ void BoundTmpfs(const FileView& ceiling, const FileView& view, Differences& into
   std::map<bool, uint64_t> largest;  // By whether it is executable.
   for (const auto& [target, entry] : ceiling.entries()) {
     if (entry.mount->kind != MountKind::kTmpfs) continue;
-    const Scratch room = ScratchOf(*entry.mount);
+    const Scratch room = WritableAt(ceiling, target);
     for (const bool executable : {false, room.executable}) {
       largest[executable] = std::max(largest[executable], room.bytes);
     }
   }
   for (const auto& [target, entry] : view.entries()) {
     if (entry.mount->kind != MountKind::kTmpfs) continue;
-    const Scratch room = ScratchOf(*entry.mount);
+    const Scratch room = WritableAt(view, target);
+    if (!room.Exceeds(WritableAt(ceiling, target))) continue;
     const Entry* const same = ceiling.Providing(target);
     const bool has_own =
         same != nullptr && same->target == target && same->mount->kind == MountKind::kTmpfs;
-    if (has_own ? room.Exceeds(ScratchOf(*same->mount)) : room.bytes > largest[room.executable]) {
+    if (has_own || room.bytes > largest[room.executable]) {
       into.push_back(AtTarget(Effect::kWider, ceiling, view, target));
     }
   }

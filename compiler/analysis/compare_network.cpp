@@ -14,8 +14,6 @@ namespace {
 
 using Kind = HostPattern::Kind;
 
-constexpr size_t kSteps = 20'000'000;
-
 // What one policy says of a host at a range of ports.
 struct Stance {
   const HostRule* rule = nullptr;  // That decides.
@@ -88,6 +86,8 @@ class NetworkComparison {
   };
 
   void Add(const Item& item) {
+    const bool has_block = item.rule != nullptr && item.rule->http;
+    budget_.left += kStepsPerRule * (1 + (has_block ? item.rule->http->size() : 0));
     items_.push_back(item);
     index_.Add(*item.pattern, item.action);
   }
@@ -242,7 +242,7 @@ class NetworkComparison {
   Differences& into_;
   std::vector<Item> items_;
   HostIndex index_;
-  StepBudget budget_{kSteps};
+  StepBudget budget_{kBaseSteps};
   std::map<std::tuple<std::string, Effect, OriginKey, OriginKey>, size_t> groups_;
   std::set<std::pair<Blocks, Blocks>> compared_;
   std::map<std::tuple<Reach, uint16_t, uint16_t>, GrantedName> granted_names_;

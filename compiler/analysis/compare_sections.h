@@ -40,6 +40,13 @@ void CompareRequests(const Blocks& before, const Blocks& after, const std::strin
 // Isolation, identity, capabilities, limits, variables and auditing.
 void CompareSettings(const Policy& before, const Policy& after, Differences& into);
 
+// Enough for ordinary rules many times over, and little enough that a hard case ends quickly.
+inline constexpr size_t kBaseSteps = 400'000;
+inline constexpr size_t kStepsPerRule = 1'000;
+
+// A path with a required param's stand-in, as it was written.
+std::string ShowParams(const std::string& path);
+
 // As a policy would write them, but printable.
 std::string StringText(std::string_view text);
 std::string SizeText(uint64_t bytes);

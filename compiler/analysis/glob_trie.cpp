@@ -139,17 +139,25 @@ class ByteTrie {
         if (symbol > NameGlob::kStar) sets.push_back(&sets_[symbol - NameGlob::kFirstSet]);
       }
     }
+    SortUnique(sets);
     std::string bytes;
-    std::set<std::vector<bool>> seen;
+    std::bitset<256> left = ~named;
+    left.reset(0).reset('/');
+    size_t wanted = named.count();
     for (const char c : Alphabet()) {
       const auto byte = static_cast<uint8_t>(c);
-      if (!named.test(byte)) {
-        if (sets.empty() && !seen.empty()) continue;
-        std::vector<bool> member(sets.size());
-        for (size_t i = 0; i < sets.size(); ++i) member[i] = sets[i]->test(byte);
-        if (!seen.insert(std::move(member)).second) continue;
+      if (named.test(byte)) {
+        bytes += c;
+        --wanted;
+      } else if (left.test(byte)) {
+        bytes += c;
+        std::bitset<256> alike = left;
+        for (const std::bitset<256>* set : sets) alike &= set->test(byte) ? *set : ~*set;
+        left &= ~alike;
+      } else {
+        continue;
       }
-      bytes += c;
+      if (wanted == 0 && left.none()) break;
     }
     return bytes;
   }

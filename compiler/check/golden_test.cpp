@@ -103,8 +103,16 @@ TEST_CASE("each diagnostic has a golden policy", "[golden]") {
   }
 }
 
+TEST_CASE("each lint has a section in the manual") {
+  const std::string manual = Read(SourcePath("docs/lints.md"));
+  for (const std::string_view name : LintNames()) {
+    CHECK_THAT(manual, Has("\n### " + std::string(name) + "\n"));
+  }
+}
+
 TEST_CASE("each policy in the manual is accepted") {
-  const std::string manual = Read(SourcePath("docs/language.md"));
+  const std::string manual = Read(SourcePath("docs/language.md")) +
+                             Read(SourcePath("docs/lints.md")) + Read(SourcePath("docs/review.md"));
   size_t examples = 0;
   for (const llvm::StringRef block : llvm::drop_begin(llvm::split(manual, "```cordon\n"))) {
     const LoadedPolicy loaded =

@@ -43,7 +43,8 @@ llvm::Expected<std::optional<size_t>> Choose(const SourceSet& sources, const Loa
     chosen = 0;
   } else {
     diags.Report(sources.policies()[1].name().span,
-                 options.whole_file || options.with_tests ? Diag::kNoMainYet : Diag::kNoMain);
+                 options.whole_file || options.with_tests || options.one_of_two ? Diag::kNoMainYet
+                                                                                : Diag::kNoMain);
   }
   return chosen;
 }
@@ -61,6 +62,12 @@ class Checker {
 
   llvm::Error Run(std::optional<size_t> chosen, LoadedPolicy& loaded) {
     layers_ = CheckLayers(scopes_, [](size_t) { return true; });
+    for (const DeclaredPolicy& policy : declared_) {
+      if (policy.file == 0) loaded.names.push_back(policy.name().text);
+    }
+    for (const Scope& scope : scopes_) {
+      for (const auto& [name, param] : scope.params) loaded.params.push_back(name);
+    }
     if (chosen) CORDON_TRY(RefuseSettingCeilings(*chosen));
     CheckTests(chosen, loaded.tests);
     for (size_t i = 0; options_.whole_file && i < declared_.size() && declared_[i].file == 0; ++i) {

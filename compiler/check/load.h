@@ -28,9 +28,11 @@ std::span<const StdPolicy> StandardLibrary();
 std::span<const std::string_view> LintNames();
 
 struct LoadOptions {
-  std::string name;                 // Which policy of the file. Empty for its only or main one.
-  std::vector<std::string> set;     // "K=V"
-  bool ignore_unknown_set = false;  // For `cordon diff`, where only one side may have a param.
+  std::string name;              // Which policy of the file. Empty for its only or main one.
+  std::vector<std::string> set;  // "K=V"
+  // For `cordon diff`: only the other side may have a param of `set`, and a file may lack a main
+  // policy.
+  bool one_of_two = false;
   // For a policy that is not about to run: a required param may stay unset, and `under` is judged
   // by the text of the paths, not by this host's files.
   bool keep_required_params = false;
@@ -56,6 +58,8 @@ struct LoadedPolicy {
   std::string diagnostics;              // Errors and warnings, rendered.
   std::vector<Diagnostic> findings;     // The same, as data.
   bool has_errors = false;
+  std::vector<std::string> names;          // Of the main file's policies.
+  std::vector<std::string> params;         // The names of all files' params.
   std::vector<std::string> ceiling_files;  // Those of `host_files` that were read for `within`.
   std::string manifest_sha256;             // Empty unless the policy is a bundle.
   std::vector<PolicyTest> tests;           // The main file's, with `with_tests`.

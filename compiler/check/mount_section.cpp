@@ -27,6 +27,19 @@ void CheckCovers(const ast::Statement& rule, const Scope& scope, Layer& layer) {
                           "a '[' starts a set such as '[a-z]'; write '\\[' for a bracket"});
       continue;
     }
+    const auto seems_deep = [](const NameGlob& name) {
+      const std::string& text = name.text;
+      for (size_t at = 0; at + 1 < text.size(); at += text[at] == '\\' ? 2 : 1) {
+        if (text[at] == '*' && text[at + 1] == '*') return !name.IsAnyDepth();
+      }
+      return false;
+    };
+    if (llvm::any_of(*ParsePathGlob(pattern->rest), seems_deep)) {
+      scope.diags.Report(
+          string.span, Diag::kBadPath,
+          {Quoted(pattern->ToString()), "'**' stands for whole names, as in '/a/**/*.pem'"});
+      continue;
+    }
     layer.covers.push_back({rule.verb.text == "hide" ? Cover::Kind::kHide : Cover::Kind::kProtect,
                             *pattern, rule.Option("optional") != nullptr,
                             scope.OriginOf(string.span)});

@@ -150,7 +150,7 @@ llvm::Expected<std::vector<Scope>> BindParams(const SourceSet& sources, const Lo
       return MakeError("--set: the param " + Quoted(name) + " is given two different values");
     }
     const auto declares = [&](const Scope& scope) { return scope.params.contains(name); };
-    if (options.ignore_unknown_set && std::ranges::none_of(scopes, declares)) continue;
+    if (options.one_of_two && std::ranges::none_of(scopes, declares)) continue;
     CORDON_TRY(Set(name, value, bundle, scopes));
   }
   for (const Scope& scope : scopes) {

@@ -8,10 +8,10 @@
 namespace cordon {
 namespace {
 
-constexpr std::array<std::string_view, 15> kNames = {
-    "approvals",     "cpu-limit",    "file-size-limit", "files-limit",       "io-limit",
-    "landlock",      "memory-limit", "mount-namespace", "network-namespace", "output-limit",
-    "pid-namespace", "pids-limit",   "ptrace",          "swap-limit",        "time-limit"};
+constexpr std::array<std::string_view, 14> kNames = {
+    "approvals",  "cpu-limit",    "file-size-limit", "files-limit",  "io-limit",
+    "landlock",   "memory-limit", "mount-namespace", "output-limit", "pid-namespace",
+    "pids-limit", "ptrace",       "swap-limit",      "time-limit"};
 
 }  // namespace
 

@@ -22,7 +22,6 @@ enum class Feature {
   kLandlock,
   kMemoryLimit,
   kMountNamespace,
-  kNetworkNamespace,
   kOutputLimit,
   kPidNamespace,
   kPidsLimit,

@@ -7,3 +7,5 @@ cordon_library(report
     test_report.cpp
   PUBLIC cordon::analysis cordon::check
   PRIVATE nlohmann_json::nlohmann_json)
+
+cordon_test(report SOURCES generated_pairs_test.cpp LINK cordon::report)

@@ -1,5 +1,8 @@
 #include "compiler/report/answer.h"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <array>
 
 #include "compiler/policy/network_evaluate.h"
@@ -38,13 +41,26 @@ Answer Oracle::Ask(const Attempt& attempt) const {
   return AskFilter(attempt);
 }
 
+// Whoever asks about "~/.ssh/id_ed25519" means the host's, not one that the workload might make.
+bool Oracle::IsLeftOutside(const std::string& inside) const {
+  const FileView::Entry& entry = *files_.Providing(inside);
+  const auto is_beneath = [&](const auto& other) { return IsWithin(other.first, inside); };
+  if (entry.mount->kind != MountKind::kTmpfs || std::ranges::any_of(files_.entries(), is_beneath)) {
+    return false;
+  }
+  return entry.mount->target == Path{Path::Base::kHome} || ::access(inside.c_str(), F_OK) == 0;
+}
+
 Answer Oracle::AskFiles(Access access, const Path& path) const {
   using Reason = FileDecision::Reason;
   const std::string inside = files_.Inside(path);
   const auto [allowed, reason, origin] = files_.Decide(access, inside);
   Answer answer{
       {allowed ? Action::kAllow : Action::kDeny}, origin, std::string(ReasonText(reason))};
-  if (reason == Reason::kMounted) {
+  if (reason == Reason::kMounted && access != Access::kWrite && IsLeftOutside(inside)) {
+    answer.verdict = {Action::kDeny};
+    answer.reason = "not mounted: an empty tmpfs is in its place";
+  } else if (reason == Reason::kMounted) {
     const std::optional<std::string> on_host = files_.HostPathOf(inside);
     const bool copied = files_.Providing(inside)->mount->kind == MountKind::kOverlay;
     answer.reason = !on_host

@@ -33,6 +33,7 @@ class Oracle {
   Answer Ask(const Attempt& attempt) const;
 
  private:
+  bool IsLeftOutside(const std::string& inside) const;
   Answer AskFiles(Access access, const Path& path) const;
   Answer AskNetwork(const Attempt& attempt) const;
   Answer AskFilter(const Attempt& attempt) const;

@@ -87,7 +87,10 @@ std::string FolderOf(const std::string& path) { return path.substr(0, path.rfind
 std::string Operand::Where(const Origin& origin) const {
   const std::string& file = origin.file;
   const bool is_beside = !file.empty() && !file.starts_with("std/") && !file.starts_with('/');
-  return Printable((is_beside ? folder : "") + origin.ToString());
+  if (!is_beside) return Printable(origin.ToString());
+  const std::string path = fs::path(folder + file).lexically_normal();
+  const bool from_here = !revision.empty() && folder.starts_with("./");
+  return Printable(revision + (from_here ? "./" : "") + path + ":" + std::to_string(origin.line));
 }
 
 llvm::Expected<Operand> LoadOperand(const std::string& name, LoadOptions options) {
@@ -95,7 +98,8 @@ llvm::Expected<Operand> LoadOperand(const std::string& name, LoadOptions options
   const size_t colon = fs::exists(name, error) ? std::string::npos : FindColon(name);
   if (colon == std::string::npos) {
     CORDON_ASSIGN(LoadedPolicy loaded, LoadPolicy(name, options));
-    return Operand{name, loaded.manifest_sha256.empty() ? FolderOf(name) : "", std::move(loaded)};
+    return Operand{name, "", loaded.manifest_sha256.empty() ? FolderOf(name) : "",
+                   std::move(loaded)};
   }
   const std::string revision = name.substr(0, colon);
   const std::string path = name.substr(colon + 1);
@@ -106,7 +110,7 @@ llvm::Expected<Operand> LoadOperand(const std::string& name, LoadOptions options
   options.read_file = [&](const std::string& file) { return ReadAtRevision(revision, file); };
   CORDON_ASSIGN(LoadedPolicy loaded, LoadPolicy(path, options));
   if (loaded.has_errors) loaded.diagnostics.insert(0, "in revision " + Quoted(revision) + ":\n");
-  return Operand{name, revision + ":" + FolderOf(path), std::move(loaded)};
+  return Operand{name, revision + ":", FolderOf(path), std::move(loaded)};
 }
 
 }  // namespace cordon::report

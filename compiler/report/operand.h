@@ -9,7 +9,8 @@ namespace cordon::report {
 
 struct Operand {
   std::string name;
-  std::string folder;  // What goes before a rule's file, so that it can be opened from here.
+  std::string revision;  // With its colon, or empty.
+  std::string folder;    // What goes before a rule's file, so that it can be opened from here.
   LoadedPolicy loaded;
 
   // "FILE:LINE" or "default". Printable.

@@ -1,0 +1,198 @@
+#include <nlohmann/json.hpp>
+
+#include "support/testing/catch.h"
+#include "support/testing/process.h"
+#include "support/testing/scratch.h"
+
+namespace cordon {
+namespace {
+
+using namespace testing;
+using Lines = std::vector<std::string>;
+
+std::string Agent(const std::string& body, const std::string& params = "") {
+  return params + "\npolicy p extends std.base {\n" + body + "\n}\n";
+}
+
+// Each difference as "EFFECT EXAMPLE".
+Lines Diff(const std::string& before, const std::string& after, const std::string& params = "") {
+  const Scratch scratch;
+  const ProcessResult result =
+      RunCordon({"diff", "--format", "json", scratch.Write("old.cordon", Agent(before, params)),
+                 scratch.Write("new.cordon", Agent(after, params))});
+  REQUIRE(result.err.empty());
+  const nlohmann::json json = nlohmann::json::parse(result.out);
+  CHECK(result.status == (json["wider"] == true ? 1 : 0));
+  Lines lines;
+  for (const nlohmann::json& each : json["differences"]) {
+    lines.push_back(each["effect"].get<std::string>() + (each["proved"] == true ? " " : "? ") +
+                    each["example"].get<std::string>());
+  }
+  return lines;
+}
+
+TEST_CASE("each section's widening is found, and is a narrowing the other way") {
+  const auto [before, after, example] = GENERATE(table<std::string, std::string, std::string>({
+      {"", "isolation namespace", "isolation"},
+      {"", "capabilities { allow CAP_NET_RAW }", "capability net_raw"},
+      {"", "syscalls { allow socket if domain == AF_PACKET }", "syscall socket(17, 0, 0)"},
+      {"syscalls { log uname }", "", "syscall uname(0)"},
+      {R"(mounts { read "/d" })", R"(mounts { write "/d" })", R"(write "/d")"},
+      {R"(mounts { read "/d" noexec })", R"(mounts { read "/d" })", R"(execute "/d")"},
+      {R"(mounts { write "." at "/w"; hide "/w/**/id_*" })", R"(mounts { write "." at "/w" })",
+       R"(write "./id_")"},
+      {"", R"(mounts { socket "/run/a.sock" })", R"(socket "/run/a.sock")"},
+      {R"(mounts { tmpfs "/s" size 1MB })", R"(mounts { tmpfs "/s" })", R"(the mount at "/s")"},
+      {R"(mounts { read "/d" })", R"(mounts { overlay "/d" })", R"(the mount at "/d")"},
+      {R"(network { allow "a.test:443" })", R"(network { allow "a.test" })",
+       R"(connect "a.test:80")"},
+      {R"(network { allow "a.test:443" { GET "/a/*" } })",
+       R"(network { allow "a.test:443" { GET "/a/*"; POST "/a" } })",
+       R"(http POST "https://a.test/a")"},
+      {"", R"(network { secret T for "a.test:443" })", R"(secret T for "a.test:443")"},
+      {"", "network { publish 80 }", "publish 80"},
+      {"resources { memory 512MB }", "resources { memory 512MiB }", "memory"},
+      {"resources { memory 1GB }", "resources { memory 1GB; swap 1GB }", "swap"},
+      {"resources { time 1h }", "", "time"},
+      {R"(env { set KEY = "" })", "env { pass KEY }", "variable KEY"},
+      {"", "audit { files writes }", "auditing of files"},
+      {"audit { alert a on file to ops }", "audit { alert a on file }", "alert a on file to ops"},
+      {"audit { alert a on dns rate 2 per 1s }", "audit { alert a on dns rate 3 per 1s }",
+       "alert a on dns"},
+      {"audit { checkpoints to ops }", "", "checkpoints to ops"},
+  }));
+  CAPTURE(before, after);
+  CHECK(Diff(before, after) == Lines{"wider " + example});
+  CHECK(Diff(after, before) == Lines{"narrower " + example});
+}
+
+TEST_CASE("a refactoring shows nothing") {
+  const auto [before, after] = GENERATE(table<std::string, std::string>({
+      {"syscalls { allow unshare if flags <= 2 }",
+       "syscalls { allow unshare if arg0 in (0, 1); allow unshare if arg0 == 2; allow read }"},
+      {R"(mounts { read "/d", "/d/e"; hide "/d/*.pem", "/d/a.pem" })",
+       R"(mounts { read "/d/"; hide "/d/*.pem/**" })"},
+      {R"(network { allow "A.test", "*.b.test:1-9", "c.b.test:5", "10.0.0.0/8" })",
+       R"(network { allow "a.test:80", "a.test.:443", "*.b.test:1-4", "*.b.test:5-9",
+                          "10.0.0.0/9", "10.128.0.0/9"; deny "unrelated.test" })"},
+      {R"(network { allow "a.test" { GET "/a/**" } })",
+       R"(network { allow "a.test" { GET "/a", "/a/*/**" } })"},
+      {"resources { memory 1GiB; time 90s }", "resources { time 1m30s; memory 1024MiB; swap 0 }"},
+      {"audit { alert a on file, dns stop }",
+       "audit { alert b on dns stop; alert c on file stop }"},
+  }));
+  CAPTURE(before, after);
+  CHECK(Diff(before, after).empty());
+}
+
+TEST_CASE("what neither grants nor withdraws is a change") {
+  CHECK(Diff("", "syscalls { deny reboot with EACCES }") ==
+        Lines{"changed syscall reboot(0, 0, 0, 0)"});
+  CHECK(Diff(R"(mounts { read "/d" at "/a" })", R"(mounts { read "/d" at "/b" })") ==
+        Lines{R"(changed the mount at "/b")", R"(changed the mount at "/a")"});
+  CHECK(Diff("", R"(waive ptrace "Soon.")") == Lines{"changed waive ptrace"});
+}
+
+TEST_CASE("what depends on the host or on a param counts as wider") {
+  CHECK(Diff(R"(mounts { read "/home"; hide "/home/*/.ssh" })",
+             R"(mounts { read "/home"; hide "/home/*/.ssh"; read "~" })")
+            .front() == R"(wider read "~")");
+  CHECK(Diff(R"(mounts { write "."; hide "/srv/app/.env" })", R"(mounts { write "." })") ==
+        Lines{R"(wider? write "/srv/app/.env")"});
+  CHECK(Diff(R"(mounts { read "/d" })", R"(mounts { read "/d", "/d/${x}" })", "param x") ==
+        Lines{R"(wider read "/d/${x}")"});
+  CHECK(Diff(R"(network { allow "${x}"; deny "a.test" })", R"(network { allow "${x}" })",
+             "param x") == Lines{R"(wider? connect "a.test:443")"});
+  CHECK(Diff(R"(network { allow "a.test:443" { GET "/*.txt"; deny GET "/key" } })",
+             R"(network { allow "a.test:443" { GET "/*.txt" } })") ==
+        Lines{R"(wider? http GET "https://a.test/key")"});
+}
+
+TEST_CASE("rules that are too complex to compare count as wider") {
+  const Lines lines = Diff(R"(mounts { read "/d"; hide "/d/*a??????????????????????????" })",
+                           R"(mounts { read "/d"; hide "/d/*[a]??????????????????????????" })");
+  REQUIRE(lines.size() == 1);
+  CHECK(lines.front() == R"(wider? paths beneath "/d")");
+}
+
+TEST_CASE("a side may be a revision with the files it uses, or a bundle") {
+  if (!IsOnPath("git")) CORDON_SKIP("git is not installed");
+  const Scratch scratch;
+  const ProcessOptions here{.cwd = scratch.path()};
+  scratch.Write("lib/net.cordon", R"(policy net { network { allow "a.test:443" } })");
+  scratch.Write("ci/p.cordon", "use \"../lib/net.cordon\"\npolicy p extends net {}");
+  REQUIRE(Run({"sh", "-c",
+               "git init -q && git add . && git -c user.name=t -c user.email=t@example.com "
+               "commit -qm one"},
+              here)
+              .status == 0);
+  REQUIRE(RunCordon({"compile", "ci/p.cordon", "--target", "bpf", "-o", "out"}, here).status == 0);
+  scratch.Write("lib/net.cordon", R"(policy net { network { allow "*.test:443" } })");
+
+  const ProcessResult result = RunCordon({"diff", "HEAD:ci/p.cordon", "ci/p.cordon"}, here);
+  CHECK(result.status == 1);
+  CHECK(result.out ==
+        "Grants more:\n+ connect \"x.test:443\"\n    was  deny  [default]\n"
+        "    now  allow  [lib/net.cordon:1]\n");
+  CHECK(RunCordon({"diff", "out", "ci/p.cordon"}, here).out == result.out);
+  const ProcessResult same =
+      RunCordon({"diff", "HEAD:./p.cordon", "../out"}, {.cwd = scratch / "ci"});
+  CHECK((same.status == 0 && same.out.empty() && same.err.empty()));
+  for (const char* const absent : {"HEAD:none.cordon", "nope:ci/p.cordon", "HEAD:ci", "none"}) {
+    const ProcessResult failed = RunCordon({"diff", absent, "ci/p.cordon"}, here);
+    CHECK(failed.status == 2);
+    CHECK_THAT(failed.err, Has(absent));
+  }
+}
+
+TEST_CASE("a bundle shows what the standard library has changed since") {
+  const Scratch scratch;
+  const std::string policy = scratch.Write("p.cordon", Agent(""));
+  REQUIRE(RunCordon({"compile", policy, "--target", "bpf", "-o", scratch / "out"}).status == 0);
+  // As if an older library had lacked this rule.
+  const char* const script =
+      "old=$(sha256sum < policy.json | cut -c-64); sed -i 's/allow set_mempolicy//' policy.json; "
+      "sed -i \"s/$old/$(sha256sum < policy.json | cut -c-64)/\" manifest.json";
+  REQUIRE(Run({"sh", "-c", script}, {.cwd = scratch / "out"}).status == 0);
+  const ProcessResult result = RunCordon({"diff", scratch / "out", policy});
+  CHECK(result.status == 1);
+  CHECK_THAT(result.out, Has("+ syscall set_mempolicy(") && Has("[std/base.cordon:"));
+}
+
+TEST_CASE("a policy's text stays text in Markdown") {
+  const Scratch scratch;
+  scratch.Write("old.cordon", Agent(""));
+  scratch.Write("new.cordon", Agent(R"(mounts { read "/`` @all <b>\n# x" })"));
+  const ProcessResult result =
+      RunCordon({"diff", "old.cordon", "new.cordon", "--format", "markdown"}, {scratch.path()});
+  CHECK(result.out ==
+        "### `new.cordon` grants more\n\n**Grants more**\n\n"
+        "- ``` read \"/`` @all <b>\\n# x\" ```: `deny (not mounted)` (`default`) is now `allow` "
+        "(`new.cordon:3`)\n  - also `execute`\n");
+}
+
+TEST_CASE("files without a main policy are compared by name") {
+  const Scratch scratch;
+  scratch.Write("old.cordon", "policy a {}; policy b { network { publish 1 } }");
+  scratch.Write("new.cordon",
+                "policy c { network { publish 3 } }; policy a { network { publish 2 } }");
+  const ProcessResult result = RunCordon({"diff", "old.cordon", "new.cordon"}, {scratch.path()});
+  CHECK(result.status == 1);
+  CHECK_THAT(result.out, Has("+ publish 2\n    in the policy a\n") &&
+                             Has("+ publish 3\n    in the policy c\n") &&
+                             Has("- publish 1\n    in the policy b\n"));
+  CHECK(RunCordon({"diff", "old.cordon", "old.cordon"}, {scratch.path()}).status == 0);
+}
+
+TEST_CASE("--set goes to whichever side has the param") {
+  const Scratch scratch;
+  const std::string before = scratch.Write("old.cordon", Agent(R"(mounts { read "/d" })"));
+  const std::string after =
+      scratch.Write("new.cordon", Agent(R"(mounts { read "${x}" })", "param x"));
+  CHECK(RunCordon({"diff", before, after, "--set", "x=/d"}).status == 0);
+  CHECK(RunCordon({"diff", before, after, "--set", "x=/"}).status == 1);
+  CHECK(RunCordon({"diff", before, after, "--set", "y=/d"}).status == 2);
+}
+
+}  // namespace
+}  // namespace cordon

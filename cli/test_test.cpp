@@ -1,0 +1,212 @@
+// `cordon test` and `cordon explain`, and whether the enforcer does what they say.
+#include <sys/ioctl.h>
+
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "compiler/policy/kernel_abi.h"
+#include "runtime-enforcer/egress/testing/world.h"
+
+namespace cordon {
+namespace {
+
+using namespace testing;
+
+std::string FirstWord(const std::string& text) { return text.substr(0, text.find(' ')); }
+
+TEST_CASE("the enforcer does to files what explain says") {
+  Site site = Site::ForEachUser();
+  site.options.env["HOME"] = site / "home";
+  const Words files = {"app/a",        "app/.env",     "app/sub/k.pem", "app/sub/b",
+                       "app/locked/c", "app/vendor/d", "data/e",        "copy/f",
+                       "secret/g",     "home/.ssh/id", "home/notes/h",  "app/tmp/hid"};
+  for (const std::string& file : files) site.Write(file, "#!/bin/sh\n");
+  REQUIRE(site.Script("chmod -R 777 app data copy secret home").status == 0);
+  site.Policy(R"(workdir "/w"
+    mounts {
+      write "app" at "/w"; read "app/vendor" at "/w/vendor"; write "app/sub" at "/again"
+      tmpfs "/w/tmp" noexec; read "data" at "/opt/data" noexec; overlay "copy" at "/copy"
+      read "home" at "/h"; write "p.cordon" at "/policy"; file "/etc/motd" = "hello"
+      hide "/w/.env", "/w/**/*.pem", "~/.ssh"; protect "/w/locked"
+    })");
+  const Words paths = {
+      "/w/a",        "a",           "/w/.env",     "/w/sub/k.pem",   "/again/k.pem",
+      "/again/b",    "/w/locked/c", "/w/vendor/d", "/w/sub/../.env", "/opt/data/e",
+      "/copy/f",     "/h/.ssh/id",  "/h/notes/h",  "/usr/bin/true",  "/etc/motd",
+      "/etc/shadow", "/dev/null",   "/dev/mem"};
+  std::vector<std::pair<std::string, std::string>> attempts = {
+      {"write", "/policy"},        {"read", "/policy"},     {"write", "/tmp/new"},
+      {"write", "~/new"},          {"write", "/new"},       {"write", "/opt/new"},
+      {"write", "/w/tmp/x"},       {"execute", "/w/tmp/x"}, {"read", "/proc/version"},
+      {"read", site / "secret/g"}, {"read", "~/notes/h"}};
+  for (const std::string& path : paths) {
+    for (const char* const verb : {"read", "write", "execute"}) attempts.emplace_back(verb, path);
+  }
+  std::string script = R"(read() { true <"$1"; }; write() { true >>"$1"; }
+    execute() { chmod +x "$1"; case $1 in /*) "$1";; *) "./$1";; esac; }
+  )";
+  std::string said;
+  for (const auto& [verb, path] : attempts) {
+    const std::string attempt = verb + " " + path;
+    script += "if " + attempt + "; then echo 'allow " + attempt + "'; else echo 'deny " + attempt +
+              "'; fi\n";
+    said += FirstWord(site.Cordon({"explain", "p.cordon", verb, path}).out) + " " + attempt + "\n";
+  }
+  const ProcessResult run = site.Shell(script);
+  INFO(run.err);
+  CHECK(run.out == said);
+  CHECK_THAT(said, Has("allow write /w/a\n") && Has("deny read /again/k.pem\n"));
+}
+
+TEST_CASE("the enforcer does to syscalls what explain says") {
+  const Site site = Site::ForEachUser();
+  site.Policy(R"(syscalls {
+    deny getpriority if arg1 > 5 with EACCES; log getpriority if arg1 == 0
+    kill getsid if arg0 == 7; deny getsid if arg0 >= 7 with ESRCH quiet; allow ioctl })");
+  const std::vector<std::pair<std::string, std::vector<uint64_t>>> calls = {
+      {"getpriority", {0, 0}}, {"getpriority", {0, 6}}, {"getpriority", {0, 1ULL << 32}},
+      {"getsid", {0}},         {"getsid", {7}},         {"getsid", {8}},
+      {"socket", {17, 3, 0}},  {"socket", {1, 1, 0}},   {"clone3", {0, 0}},
+      {"unshare", {0}},        {"ioctl", {99, TIOCSTI}}};
+  std::set<std::string> outcomes;
+  for (auto [name, numbers] : calls) {
+    std::string call = name;
+    for (const uint64_t number : numbers)
+      call += (call == name ? "(" : ", ") + std::to_string(number);
+    CAPTURE(call);
+    const nlohmann::json answer = nlohmann::json::parse(
+        site.Cordon({"explain", "p.cordon", "syscall", call + ")", "--format", "json"}).out);
+    std::string expected = answer["verdict"] == "kill" ? "status 137" : "ok";
+    if (answer["verdict"] == "deny") expected = *ErrnoName(answer["errno"]);
+    numbers.insert(numbers.begin(), *SyscallNumber(kHostArch, name));
+    CHECK(site.Probe("call", numbers) == expected);
+    outcomes.insert(expected);
+  }
+  CHECK(outcomes ==
+        std::set<std::string>{"EACCES", "ENOSYS", "EPERM", "ESRCH", "ok", "status 137"});
+}
+
+TEST_CASE("the enforcer does to connections and requests what explain says") {
+  const World world;
+  world.Network(R"(allow "*.example.com:80"; deny "a.cdn.example.com"
+    allow "api.example.com:80" { GET "/public/**"; deny GET "/public/keys" })");
+  std::string said;
+  std::string program = R"(
+def verdict(host, port, request):
+    answer = outcome(ask, host, port, request.encode() + b" HTTP/1.0\r\nHost: %s\r\n\r\n" % host.encode())
+    print("allow" if answer.split()[1:2] == ["200"] else "deny")
+)";
+  const auto add = [&](const std::string& host, const std::string& port, const std::string& request,
+                       Words words) {
+    program += "verdict('" + host + "', " + port + ", '" + request + "')\n";
+    words.insert(words.begin(), {"explain", "p.cordon"});
+    said += FirstWord(world.site.Cordon(words).out) + "\n";
+  };
+  for (const std::string host :
+       {"other.example.com", "a.cdn.example.com", "unsigned.example.org"}) {
+    for (const std::string port : {"80", "443"})
+      add(host, port, "GET /", {"connect", host + ":" + port});
+  }
+  for (const std::string path : {"/public/a", "/public/keys", "/public/keys/", "/public/../b"}) {
+    for (const std::string method : {"GET", "DELETE"}) {
+      add("api.example.com", "80", method + " " + path,
+          {"http", method, "http://api.example.com" + path});
+    }
+  }
+  const ProcessResult run = world.Python(program);
+  INFO(run.err);
+  CHECK(run.out == said);
+  CHECK_THAT(said, Has("allow\n") && Has("deny\n"));
+}
+
+constexpr const char* kTested = R"(policy p extends std.base {
+  mounts { write "." at "/w"; hide "/w/.env" }
+  network { allow "a.test:443" { GET "/a/**"; ask POST "/a" } }
+}
+test "holds" {
+  deny read "/w/.env", ".env"
+  allow connect "A.test"
+  ask http POST "https://a.test/a?b"
+  deny http GET "https://a.test/a/../b"
+  deny syscall clone3 with ENOSYS quiet
+}
+test "<breaks> & \"fails\"" {
+  deny write "/w/a"
+  deny syscall reboot with EACCES
+}
+test "elsewhere" { deny syscall socketcall }
+)";
+
+TEST_CASE("test reports each expectation that fails, with the deciding rule") {
+  const Scratch scratch;
+  scratch.Write("p.cordon", kTested);
+  const ProcessResult result =
+      RunCordon({"test", "p.cordon", "--arch", "x86_64"}, {scratch.path()});
+  CHECK(result.status == 1);
+  CHECK_THAT(
+      result.out,
+      Has("passed: holds (p.cordon:5)\nfailed: <breaks> & \"fails\" (p.cordon:12)\n"
+          "  p.cordon:13: write \"/w/a\": expected deny, but it is allow by p.cordon:2 "
+          "(the host's '" +
+          scratch /
+              "a')\n"
+              "  p.cordon:14: syscall reboot: expected deny with EACCES, but it is deny by std/") &&
+          Has("x86_64 has no such call\n1 passed, 1 failed, 1 skipped\n"));
+
+  scratch.Write("good.cordon",
+                "param d; policy a {}; policy b extends std.base {}\n"
+                "test \"t\" for b { allow read \"${d}\" }");
+  const auto status = [&](const Words& arguments) {
+    return RunCordon(arguments, {scratch.path()}).status;
+  };
+  CHECK(status({"test", "good.cordon", "--set", "d=/usr"}) == 0);
+  CHECK(status({"test", "good.cordon", "--set", "d=/srv"}) == 1);
+  CHECK(status({"test", "good.cordon"}) == 1);
+  CHECK(status({"test", "absent.cordon"}) == 2);
+}
+
+TEST_CASE("test --format junit is XML that counts failures and errors") {
+  if (!IsOnPath("python3")) CORDON_SKIP("python3 is not installed");
+  const Scratch scratch;
+  scratch.Write("p.cordon", kTested);
+  scratch.Write("bad.cordon", "policy p { \x1b }");
+  const ProcessResult result =
+      RunCordon({"test", "p.cordon", "bad.cordon", "--format", "junit"}, {scratch.path()});
+  CHECK(result.status == 1);
+  const char* const reader =
+      "import sys, xml.etree.ElementTree as T\nroot = T.parse(sys.stdin).getroot()\n"
+      "print(*root.attrib.values())\n"
+      "for case in root.iter('testcase'): print(case.get('name'), *[part.tag for part in case])";
+  CHECK(Run({"python3", "-c", reader}, {.input = result.out}).out ==
+        "4 1 1\nholds\n<breaks> & \"fails\" failure\nelsewhere skipped\nthe policy loads error\n");
+}
+
+TEST_CASE("explain starts with the verdict, and refuses what is no attempt") {
+  const Scratch scratch;
+  scratch.Write("p.cordon", kTested);
+  const auto explain = [&](Words words) {
+    words.insert(words.begin(), {"explain", "p.cordon"});
+    return RunCordon(words, {scratch.path()});
+  };
+  CHECK(explain({"read", "/w/.env"}).out ==
+        "deny by p.cordon:2 (hidden)\n  mounts { write \".\" at \"/w\"; hide \"/w/.env\" }\n");
+  CHECK(explain({"connect", "b.test:443"}).out == "deny by default (no rule grants it)\n");
+  CHECK(FirstWord(explain({"http", "POST", "https://a.test/a"}).out) == "ask");
+  CHECK(FirstWord(explain({"http", "https://a.test/a/b"}).out) == "allow");
+  CHECK(FirstWord(explain({"syscall", "socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC)"}).out) ==
+        "allow");
+  for (const auto& [words, cause] : std::vector<std::pair<Words, std::string>>{
+           {{"syscall", "opnat"}, "did you mean 'openat'"},
+           {{"syscall", "read } policy x {"}, "is not a call"},
+           {{"connect", "https://a.test"}, "without a scheme"},
+           {{"http", "GET", "a.test/a"}, "expected a URL"},
+           {{"open", "/a"}, "expected 'read'"}}) {
+    const ProcessResult result = explain(words);
+    CHECK(result.status == 2);
+    CHECK_THAT(result.err, Has(cause));
+  }
+}
+
+}  // namespace
+}  // namespace cordon

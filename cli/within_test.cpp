@@ -1,0 +1,86 @@
+#include <filesystem>
+
+#include "runtime-enforcer/testing/site.h"
+
+namespace cordon {
+namespace {
+
+using namespace testing;
+
+constexpr const char* kCeiling = R"(
+param top = "tenants"
+policy ceiling extends std.base {
+  isolation namespace
+  mounts { write "${top}" at "/t"; hide "/t/a/key" }
+})";
+
+std::string Tenant(const std::string& header, const std::string& within) {
+  return header + "\nparam dir = \"tenants/b\"\npolicy p extends std.base " + within +
+         " {\n  isolation namespace\n  mounts { read \"${dir}\" at \"/d\" }\n}";
+}
+
+void MakeTenants(const Site& site) {
+  site.Write("tenants/a/key", "a's");
+  site.Write("tenants/b/note", "b's");
+  site.Write("private/note", "nobody's");
+  site.Write("ceiling.cordon", kCeiling);
+}
+
+TEST_CASE("a ceiling holds after --set, and once links are resolved") {
+  const Site site = Site::ForEachUser();
+  MakeTenants(site);
+  site.Write("p.cordon", Tenant("use \"ceiling.cordon\"", "within ceiling"));
+  CHECK(site.Run({"cat", "/d/note"}).out == "b's");
+
+  const auto refusal = [&](const std::string& assignment) {
+    const ProcessResult result = site.Run({"cat", "/d/note"}, {"--set", assignment});
+    CHECK((result.status == 125 && result.out.empty()));
+    return result.err;
+  };
+  CHECK_THAT(refusal("dir=private"), Has("not within 'ceiling': read \"" + site / "private"));
+  CHECK_THAT(refusal("dir=tenants/a"), Has("tenants/a/key\" is allow here, and deny (hidden)"));
+  CHECK_THAT(refusal("top=."), Has("belongs to the ceiling 'ceiling'"));
+
+  std::filesystem::create_directory_symlink("../private", site / "tenants/link");
+  CHECK(site.Cordon({"check", "p.cordon", "--set", "dir=tenants/link"}).status == 0);
+  CHECK_THAT(refusal("dir=tenants/link"), Has("once symbolic links are resolved"));
+  CHECK_THAT(refusal("dir=tenants/link/../private"), Has("once symbolic links are resolved"));
+}
+
+TEST_CASE("a param that a policy shares with its ceiling moves only the policy") {
+  const Scratch scratch;
+  const std::string file = scratch.Write("p.cordon", R"(
+    param dir = "/srv"
+    policy ceiling { mounts { read "${dir}" } }
+    main policy p within ceiling { mounts { read "${dir}" } })");
+  CHECK(RunCordon({"check", file, "--set", "dir=/srv/a"}).status == 0);
+  CHECK(RunCordon({"check", file, "--set", "dir=/"}).status == 1);
+}
+
+TEST_CASE("--within imposes a ceiling, which a bundle then carries") {
+  const Site site = Site::ForEachUser();
+  MakeTenants(site);
+  site.Write("p.cordon", Tenant("", ""));
+  CHECK(site.Cordon({"check", "p.cordon", "--within", "ceiling.cordon"}).status == 0);
+  const ProcessResult beyond =
+      site.Cordon({"check", "p.cordon", "--within", "ceiling.cordon", "--set", "dir=private"});
+  CHECK(beyond.status == 1);
+  CHECK_THAT(beyond.err, Has("p.cordon:5:17: error: 'p' is not within 'ceiling'"));
+  CHECK(site.Cordon({"check", "p.cordon", "--within", "absent.cordon"}).status == 2);
+  site.Write("broken.cordon", "policy ceiling { isolation nothing }");
+  CHECK(site.Cordon({"check", "p.cordon", "--within", "broken.cordon"}).status == 1);
+
+  REQUIRE(site.Cordon({"compile", "p.cordon", "--within", "ceiling.cordon", "--target", "bpf", "-o",
+                       "out"})
+              .status == 0);
+  std::filesystem::remove(site / "ceiling.cordon");
+  CHECK(site.Cordon({"run", "-p", "out", "--", "cat", "/d/note"}).out == "b's");
+  std::filesystem::remove_all(site / "tenants/b");
+  std::filesystem::create_directory_symlink("../private", site / "tenants/b");
+  const ProcessResult moved = site.Cordon({"run", "-p", "out", "--", "cat", "/d/note"});
+  CHECK(moved.status == 125);
+  CHECK_THAT(moved.err, Has("not within 'ceiling'"));
+}
+
+}  // namespace
+}  // namespace cordon

@@ -1,0 +1,1 @@
+cordon_bench(review SOURCES review_bench.cpp)
