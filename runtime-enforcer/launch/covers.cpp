@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/policy/glob.h"
 #include "runtime-enforcer/launch/file_view.h"
 #include "runtime-enforcer/launch/host_sockets.h"
 #include "runtime-enforcer/launch/host_tree.h"
@@ -107,6 +109,36 @@ llvm::Error RefuseAdrift(const Cover& rule, const Host& host, const std::vector<
       Quoted(inside) + "; name it as the workload sees it, from '/'");
 }
 
+// "/workspace/.env" where the project is at "/w": the rule leads into no mount, and would match in
+// one.
+llvm::Error RefuseMisaimed(const Cover& rule, const Host& host, const std::vector<MountStep>& steps,
+                           const CoverSet& covers) {
+  const auto [first, rest] = llvm::StringRef(rule.pattern.rest).split('/');
+  const std::string top = "/" + first.str();
+  const auto meets = [&](const MountStep& step) {
+    return IsWithin(step.target, top) ||
+           (step.target == "/" && step.ShowsHostFiles() && !step.is_root);
+  };
+  if (rule.pattern.base != Path::Base::kRoot || rule.optional || rest.empty() ||
+      std::ranges::any_of(steps, meets) ||
+      (::access(top.c_str(), F_OK) == 0 && !rest.startswith("**"))) {
+    return llvm::Error::success();
+  }
+  for (const MountStep& step : steps) {
+    if (step.kind != Kind::kBind || step.IsSystem() || !step.is_folder) continue;
+    Cover meant = rule;
+    meant.pattern.rest = EscapeGlob(step.target.substr(1)) + "/" + rest.str();
+    CORDON_ASSIGN(const std::vector<Matches> matches, ExpandInView({meant}, host, steps));
+    for (const WalkedPath& match : matches.front().found) {
+      if (match.real.empty() || covers.Holds(match.real, KindOf(rule))) continue;
+      return MakeError("nothing is mounted at " + Quoted(top) + ", so this rule would leave " +
+                       Quoted(match.real) + " uncovered; write " +
+                       Quoted(meant.pattern.ToString()) + ", or add `optional` if that is meant");
+    }
+  }
+  return llvm::Error::success();
+}
+
 llvm::Error ApplyRule(const Cover& rule, const Matches& matches,
                       const std::vector<MountStep>& steps, CoverSet& covers) {
   const Kind kind = KindOf(rule);
@@ -178,6 +210,7 @@ llvm::Error ApplyRules(const std::vector<Cover>& rules, const Host& host,
     if (!matches[i].found.empty() || NamesHostFiles(rule) || StartsAnywhere(rule)) continue;
     CORDON_TRY(At(rule.origin, RefuseHostSide(rule, host, steps, covers)));
     CORDON_TRY(At(rule.origin, RefuseAdrift(rule, host, steps)));
+    CORDON_TRY(At(rule.origin, RefuseMisaimed(rule, host, steps, covers)));
   }
   return llvm::Error::success();
 }
@@ -271,7 +304,11 @@ llvm::Expected<std::vector<CoveredPath>> AddCovers(const std::vector<Cover>& rul
   }
   PinNestedMounts(steps, covers);
   CORDON_TRY(HideHostProc(host, covers));
-  CORDON_ASSIGN(const std::vector<MountStep> added, covers.Steps());
+  CORDON_ASSIGN(std::vector<MountStep> added, covers.Steps());
+  // Programs expect a file to stay a regular one, but these capabilities would open that.
+  const bool ignores_modes =
+      (own.capabilities & (1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH)) != 0;
+  for (MountStep& cover : added) cover.as_device = ignores_modes || IsWithin(cover.target, "/proc");
   for (MountStep& step : steps) step.buried = covers.IsBeneath(step.target, Kind::kHide);
   steps.insert(steps.end(), added.begin(), added.end());
   return covers.Watched();

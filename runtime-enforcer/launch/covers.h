@@ -15,7 +15,8 @@ struct OwnFiles {
   std::string store;                      // Hidden. A real path.
   std::vector<std::string> policy_files;  // Read-only.
   std::vector<std::string> hidden;        // Real paths, such as the operator's config.
-  int landlock_abi = 0;  // Where Landlock cannot hold the host's sockets, covers do.
+  int landlock_abi = 0;       // Where Landlock cannot hold the host's sockets, covers do.
+  uint64_t capabilities = 0;  // The workload's.
 };
 
 // Appends the covers for the policy's rules, for Cordon's own files, for the host kernel's

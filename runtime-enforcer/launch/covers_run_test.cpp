@@ -202,6 +202,31 @@ TEST_CASE("a rule that names the host's side of a mount is refused, not ignored"
   CHECK(site.Run({"cat", "/w/.env"}).status == 1);
 }
 
+TEST_CASE("a hidden file is still a regular one, and no capability opens it") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/.env", "made up\n");
+  const std::string rules = R"(mounts { write "w" at "/w"; hide "/w/.env" })";
+  site.Policy(rules);
+  CHECK(site.Shell("stat -c '%F %a' /w/.env; ls -A /dev | grep hidden").out ==
+        "regular empty file 0\n");
+  CheckAllFail(site, {"cat .env", "chmod 600 .env", "echo >> .env", "ln .env hard"});
+  site.Policy(rules + "; capabilities { allow " + GENERATE("dac_override", "dac_read_search") +
+              " }");
+  CheckAllFail(site, {"cat .env"});
+}
+
+TEST_CASE("a rule for a mount that is somewhere else is refused, unless it is optional") {
+  const Site site = Site::ForEachUser();
+  site.Write("w/a/key.pem", "made up\n");
+  site.Policy(R"(mounts { write "w" at "/w"; hide "/workspace/**/*.pem" })");
+  const ProcessResult run = site.Run({"true"});
+  CHECK(run.status == 125);
+  CHECK_THAT(run.err, Has("p.cordon:2") && Has("write '/w/**/*.pem'"));
+  site.Policy(
+      R"(mounts { write "w" at "/w"; hide "/workspace/**/*.pem" optional; hide "/absent/x" })");
+  CHECK(site.Run({"true"}).status == 0);
+}
+
 TEST_CASE("a cover that could not hold is refused") {
   const Site site = Site::ForEachUser();
   site.Policy(std::string("mounts { hide \"") +

@@ -64,7 +64,7 @@ TEST_CASE("F7: std.git commits and makes worktrees, wherever the repository is m
   Extend(site, "std.git", R"(write "w" at ")" + at + "\"");
   CheckWorks(site, "cd " + at + R"(; git add -A; git commit -qm first
     git worktree add -qb side /tmp/side; cd /tmp/side; echo two >> a; git commit -qam second; cd - > /dev/null
-    git worktree remove /tmp/side; git merge -q side; echo three >> a; git stash -q; git gc -q; git status -s)",
+    git worktree remove /tmp/side; git merge -q side; git branch -q -d side 2> /dev/null; echo three >> a; git stash -q; git gc -q; git status -s)",
              "");
   CHECK(site.Script("git -C w log --format='%s %an'").out ==
         "second Cordon sandbox\nfirst Cordon sandbox\n");
@@ -121,7 +121,8 @@ def test_library() -> None:
     with multiprocessing.Manager() as manager:
         assert manager.list([1])[0] == 1
 )");
-  Extend(site, "std.python", R"(write ".")");
+  site.Write(".env", "made up\n");  // pytest looks at each entry of its folder.
+  Extend(site, "std.python, std.secrets", R"(write ".")");
   // Installing pip is most of the time, so one user does.
   CheckWorks(site,
              std::string("python3 -m venv --system-site-packages v") +
@@ -166,7 +167,7 @@ TEST_CASE("std.secrets hides credentials in the home and in a project, and not t
   Extend(site, "std.base, std.secrets",
          R"(write "w" at "/w"; read "~" at "/h"; read "/etc" at "/e")");
   CHECK(site.Shell("cat /h/.ssh/id_ed25519 /h/.aws/credentials /w/.env /w/*/.env* /w/*/id_rsa "
-                   "/w/.env.example; test -f /e/shadow && echo shown")
+                   "/w/.env.example; head -c0 /e/shadow && echo shown")
             .out == "template\n");
 }
 

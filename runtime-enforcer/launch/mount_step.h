@@ -56,6 +56,7 @@ struct MountStep {
   std::vector<std::string> make_folders;
   bool in_root_layer = false;  // The target is made in a layer of stubs over the `root`.
   bool unmounted = false;      // A kFile or kSkeleton that is simply made in a read-only parent.
+  bool as_device = false;      // A kHide of a file, by a device that cannot be opened.
   bool buried = false;         // Beneath a hidden folder.
   Origin origin;
 

@@ -18,6 +18,9 @@ namespace {
 
 using Kind = MountStep::Kind;
 
+// An empty file that nobody may open. It has this name only while covers are cloned from it.
+constexpr const char* kBlank = "dev/.hidden";
+
 UniqueFd OpenPath(int base, const char* path, uint64_t flags = 0) {
   return OpenStrictly(base, path, O_PATH | flags);
 }
@@ -191,7 +194,9 @@ UniqueFd MakeCover(const MountStep& step, const UniqueFd& target, int root) {
   if (step.kind == Kind::kPin) return CloneTree(target, MOUNT_ATTR_NOSUID);
   if (step.kind == Kind::kProtect) return CloneTree(target, MOUNT_ATTR_RDONLY);
   if (step.is_folder) return NewFileSystem("tmpfs", {{"mode", "0"}}, kInert);
-  return CloneTree(OpenPath(root, "dev/null"), kInert);  // A device under nodev cannot be opened.
+  if (step.as_device) return CloneTree(OpenPath(root, "dev/null"), kInert);
+  if (::mknodat(root, kBlank, S_IFREG, 0) != 0 && errno != EEXIST) return {};
+  return CloneTree(OpenPath(root, kBlank), kInert);
 }
 
 bool Apply(const MountStep& step, int tree, int root) {
@@ -233,6 +238,7 @@ LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees
   for (size_t i = 1; i < steps.size(); ++i) {
     if (!Apply(steps[i], trees[i], root)) return failed(i);
   }
+  if (::unlinkat(root, kBlank, 0) != 0 && errno != ENOENT) return failed(0);
   for (size_t i = 0; i < steps.size(); ++i) {
     if (steps[i].kind == Kind::kSkeleton && !steps[i].unmounted &&
         !Restrict(trees[i], MOUNT_ATTR_RDONLY, 0))

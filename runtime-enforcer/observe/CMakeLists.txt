@@ -11,3 +11,4 @@ cordon_library(observe
   PUBLIC cordon::supervise)
 
 cordon_test(observe END_TO_END SOURCES observe_run_test.cpp LINK cordon::site)
+cordon_test(routine SOURCES routine_test.cpp LINK cordon::check cordon::observe)

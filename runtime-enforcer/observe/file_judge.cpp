@@ -5,6 +5,8 @@
 
 #include <array>
 
+#include <llvm/ADT/StringRef.h>
+
 #include "runtime-enforcer/launch/host.h"
 #include "runtime-enforcer/launch/host_tree.h"
 #include "runtime-enforcer/launch/policy_string.h"
@@ -130,12 +132,19 @@ std::string FileRemedy(const FileDenial& denial, const std::string& path, Intent
   const MountStep& step = denial.step;
   const std::string rule = step.origin.ToString();
   if (denial.reason == Reason::kNotMounted) {
-    if (denial.host_path == "/") return "to allow it, write to a folder that the policy mounts";
+    if (Writes(intent) && (denial.host_path == "/" || denial.host_path == "/dev"))
+      return "to allow it, write to a folder that the policy mounts";
+    if (denial.host_path == "/dev") return "to allow it, add a `device` for each one that it needs";
     const mode_t type = TypeOnHost(denial.host_path);
     std::string_view verb = Writes(intent) ? "write" : "read";
     if (type == S_IFSOCK) verb = "socket";
     if (type == S_IFCHR || type == S_IFBLK) verb = "device";
     return AddMount(verb, denial.host_path, type == S_IFSOCK ? path : denial.host_path);
+  }
+  if (step.IsCover() && IsBuiltIn(step.origin)) {
+    const std::string part =
+        llvm::StringRef(step.origin.file).split('/').second.split('.').first.str();
+    return "to allow it, extend the other parts of the library without std." + part;
   }
   if (step.kind == Kind::kPin) return "to allow it, remove the rules that cover something in it";
   if (step.origin.file.empty()) return "no rule can allow it: it is the sandbox's or Cordon's own";

@@ -38,6 +38,41 @@ TEST_CASE("a try at a file that is on the host but not mounted is explained") {
   CHECK(fixed.out + fixed.err == "made-up\n");
 }
 
+TEST_CASE("a program's own names in a tmpfs are routine, and credentials among settings are not") {
+  const Site site = Site::ForEachUser();
+  for (const char* const name :
+       {".cache/tool/a", ".cache/huggingface/token", ".bash_history", "work/a"})
+    site.Write(std::string("../home/") + name, "made up\n");
+  const std::string stale = site.Write("stale", "");
+  site.Policy("");
+  CHECK(site.Shell("mkdir -p ~/.cache/tool; rm -f " + stale).err.empty());
+  const std::string home = site.Outside("home");
+  site.Run({"python3", "-c", R"(
+import os
+for name in (".cache/huggingface/" + "token", ".bash_" + "history"):
+    try:
+        open(os.path.expanduser("~/" + name))
+    except OSError:
+        pass
+)"});
+  CHECK(Denials(site, {"target"}) ==
+        Words{home + "/.cache/huggingface/token", home + "/.bash_history"});
+  CHECK_THAT(site.Run({"rm", "-rf", home + "/work"}).err, Has("refused 1 file access"));
+}
+
+TEST_CASE("a remedy is one that a policy can follow") {
+  const Site site = Site::ForEachUser();
+  site.Write(".env", "made up\n");
+  site.Write(
+      "p.cordon",
+      R"(policy p extends std.base, std.secrets { isolation namespace; mounts { write "." } })");
+  CHECK_THAT(site.Run({"touch", "/dev/new"}).err, Has("write to a folder that the policy mounts"));
+  CHECK_THAT(site.Run({"cat", ".env"}).err, Has("other parts of the library without std.secrets"));
+  site.Write("p.cordon", "policy p extends std.base { isolation process }");
+  CHECK_THAT(site.Run({"ls", "/"}, {"--accept-missing", "mount-namespace,pid-namespace"}).err,
+             Has("add to mounts { }: read \"/\""));
+}
+
 TEST_CASE("the path that is journalled is the one that links, dots and descriptors lead to") {
   const Site site = Site::ForEachUser();
   const std::string key = WriteKey(site);

@@ -17,11 +17,56 @@ using Reason = FileDenial::Reason;
 
 // In these lists `*` matches slashes too.
 
-constexpr std::array kCredentials = {
-    "*/.ssh",           "*/.aws",       "*/.azure",      "*/.gnupg",         "*/.kube",
-    "*/.docker",        "*/.netrc",     "*/.npmrc",      "*/.pypirc",        "*/.git-credentials",
-    "*/.config/gcloud", "*/.config/gh", "*/.pgpass",     "*/.env",           "*/.password-store",
-    "/etc/*shadow",     "/etc/sudoers", "/etc/ssh/*key", "/etc/ssl/private", "*/docker.sock"};
+// All that std.secrets hides, and a few more.
+constexpr std::array kCredentials = {"*/.ssh",
+                                     "*/.gnupg",
+                                     "*/.password-store",
+                                     "*/.local/share/keyrings",
+                                     "*/.pki",
+                                     "*/.aws",
+                                     "*/.azure",
+                                     "*/.config/gcloud",
+                                     "*/.oci",
+                                     "*/.kube",
+                                     "*/.docker",
+                                     "*/.config/containers/auth.json",
+                                     "*/.config/rclone",
+                                     "*/.s3cfg",
+                                     "*/.boto",
+                                     "*/.vault-token",
+                                     "*/credentials.tfrc.json",
+                                     "*/.terraformrc",
+                                     "*/.netrc",
+                                     "*/.git-credentials",
+                                     "*/.config/git/credentials",
+                                     "*/.config/gh",
+                                     "*/.config/glab-cli",
+                                     "*/.npmrc",
+                                     "*/.pypirc",
+                                     "*/.gem/credentials",
+                                     "*/.cargo/credentials*",
+                                     "*/.m2/settings.xml",
+                                     "*/.gradle/gradle.properties",
+                                     "*/huggingface/token",
+                                     "*/.pgpass",
+                                     "*/.my.cnf",
+                                     "*/.mozilla",
+                                     "*/.config/google-chrome",
+                                     "*/.config/chromium",
+                                     "*/.bash_history",
+                                     "*/.zsh_history",
+                                     "*/.env",
+                                     "*/.env*.local",
+                                     "*/.env.production",
+                                     "*/id_rsa",
+                                     "*/id_ecdsa",
+                                     "*/id_ed25519",
+                                     "/etc/*shadow",
+                                     "/etc/*shadow-",
+                                     "/etc/sudoers",
+                                     "/etc/ssh/*key",
+                                     "/etc/ssl/private",
+                                     "*/docker.sock"};
 
 // What libc, the loader and common libraries and tools read if it is there.
 constexpr std::array kSystemSettings = {"/sys",
@@ -71,7 +116,8 @@ constexpr std::array kSystemSettings = {"/sys",
                                         "/etc/mime.types",
                                         "/etc/fonts",
                                         "/etc/xdg",
-                                        "/etc/git*",
+                                        "/etc/gitconfig",
+                                        "/etc/gitattributes",
                                         "/etc/python*",
                                         "/etc/pip.conf",
                                         "/etc/perl",
@@ -109,9 +155,10 @@ struct OwnCredential {
   const char* program;
   const char* path;
 };
-constexpr std::array kOwnCredentials = {OwnCredential{"*/node*", "*/.npmrc"},
-                                        OwnCredential{"*/git-remote-http*", "*/.netrc"},
-                                        OwnCredential{"*/wget", "*/.netrc"}};
+constexpr std::array kOwnCredentials = {
+    OwnCredential{"*/node*", "*/.npmrc"}, OwnCredential{"*/git-remote-http*", "*/.netrc"},
+    OwnCredential{"*/wget", "*/.netrc"}, OwnCredential{"*/bash", "*/.bash_history"},
+    OwnCredential{"*/zsh", "*/.zsh_history"}};
 
 // A pattern takes in what lies beneath its match.
 bool Matches(const char* pattern, const char* path) {
@@ -129,7 +176,12 @@ bool IsOwnSetting(const FileTry& attempt) {
   const std::string& home = attempt.home;
   return std::ranges::any_of(
       std::array{home + "/.", home + "/.config/", home + "/.local/share/", std::string("/etc/")},
-      [&](const std::string& start) { return attempt.path.starts_with(start + name); });
+      [&](const std::string& start) {
+        llvm::StringRef rest = attempt.path;
+        return rest.consume_front(start + name) &&
+               (rest.empty() || rest.front() == '/' || rest.front() == '.' || rest == "rc" ||
+                rest.startswith("path"));
+      });
 }
 
 bool IsUsual(const FileTry& attempt, const FileDenial& denial) {
@@ -160,16 +212,30 @@ bool IsNamed(const FileTry& attempt, const std::vector<std::string>& arguments) 
   });
 }
 
-// git removes empty folders upwards until one refuses, and refreshes its index whenever it reads
-// it.
+// git removes empty folders upwards until one refuses, refreshes its index whenever it reads it,
+// and rewrites its config on deleting a branch, whether or not that has settings.
 bool IsGitTidying(const FileTry& attempt, const FileDenial& denial,
                   const std::vector<std::string>& arguments) {
+  const auto has = [&](std::initializer_list<std::string_view> words) {
+    return std::ranges::find_first_of(arguments, words) != arguments.end();
+  };
   if (attempt.intent == Intent::kRemove && denial.step.kind == MountStep::Kind::kPin)
     return !IsNamed(attempt, arguments);
+  if (denial.reason == Reason::kProtected && attempt.path.ends_with("/config"))
+    return has({"branch"}) && has({"-d", "-D", "--delete"}) && !has({"config"});
   return denial.reason == Reason::kReadOnly && attempt.path.ends_with("/index.lock") &&
-         std::ranges::any_of(arguments, [](const std::string& word) {
-           return word == "status" || word == "diff" || word == "describe";
-         });
+         has({"status", "diff", "describe"});
+}
+
+// In a tmpfs, a program makes or clears a name of its own that the host happens to have too.
+bool IsOwnName(const FileTry& attempt, const FileDenial& denial,
+               llvm::function_ref<std::vector<std::string>()> arguments) {
+  if (denial.reason != Reason::kNotMounted || !denial.step.writable || IsCredential(attempt.path))
+    return false;
+  if (attempt.intent == Intent::kCreate) return denial.host_path == attempt.path;
+  // `rm -rf ~/work` is still worth a line.
+  return attempt.intent == Intent::kRemove &&
+         (denial.step.target != attempt.home || !IsNamed(attempt, arguments()));
 }
 
 }  // namespace
@@ -180,6 +246,7 @@ bool IsRoutine(const FileTry& attempt, const FileDenial& denial,
                llvm::function_ref<std::vector<std::string>()> arguments) {
   const char* const path = attempt.path.c_str();
   if (Writes(attempt.intent)) {
+    if (IsOwnName(attempt, denial, arguments)) return true;
     if (Matches("*/git", attempt.program.c_str()) && IsGitTidying(attempt, denial, arguments()))
       return true;
     return denial.reason != Reason::kHidden && Matches(kOptionalWrites, path) &&
@@ -190,6 +257,10 @@ bool IsRoutine(const FileTry& attempt, const FileDenial& denial,
       })) {
     return !IsNamed(attempt, arguments());
   }
+  // Nothing is beneath a file. pytest looks there to see whether .env is a virtual environment.
+  if (denial.reason == Reason::kHidden && !denial.step.is_folder &&
+      attempt.path != denial.step.target)
+    return true;
   const bool own_cover = denial.reason == Reason::kHidden && IsWithin(attempt.path, "/proc");
   if ((denial.reason != Reason::kNotMounted && !own_cover) || IsCredential(attempt.path))
     return false;

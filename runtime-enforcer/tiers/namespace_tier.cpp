@@ -1,6 +1,7 @@
 // Level `namespace`: Cordon itself holds the workload, with namespaces, Landlock and seccomp.
 #include <algorithm>
 
+#include "compiler/policy/evaluate.h"
 #include "runtime-enforcer/launch/covers.h"
 #include "runtime-enforcer/launch/file_view.h"
 #include "runtime-enforcer/launch/identity.h"
@@ -53,7 +54,8 @@ class NamespaceTier : public HostTier {
     CORDON_ASSIGN(const MountTable table, MountTable::Read());
     CORDON_ASSIGN(launch.mounts,
                   ResolveMounts(setup.mounts, policy.lineage, host, table, setup.sources));
-    const OwnFiles own{job.store, job.policy_files, setup.hidden, launch.landlock_abi};
+    const OwnFiles own{job.store, job.policy_files, setup.hidden, launch.landlock_abi,
+                       GrantedCapabilities(policy)};
     CORDON_ASSIGN(const std::vector<CoveredPath> covered,
                   AddCovers(setup.covers, own, host, table, launch.mounts));
     services.insert(services.begin(), std::make_unique<CoverWatch>(covered));
