@@ -1,6 +1,7 @@
 cordon_library(control
   SOURCES
     approval.cpp
+    approver.cpp
     broker.cpp
     control_client.cpp
     control_service.cpp

@@ -14,6 +14,7 @@
 
 #include "audit/store/layout.h"
 #include "compiler/policy/policy_json.h"
+#include "runtime-enforcer/control/approver.h"
 #include "runtime-enforcer/control/control_socket.h"
 #include "runtime-enforcer/control/rule_fields.h"
 #include "runtime-enforcer/operator/admission.h"
@@ -38,9 +39,11 @@ class ControlService : public Service {
   ControlService(std::shared_ptr<Broker> broker, Reloadable* network)
       : broker_(std::move(broker)), network_(network) {}
 
-  llvm::Error Prepare(const Job& job, Setup& /*setup*/) override {
+  llvm::Error Prepare(const Job& job, Setup& setup) override {
     job_ = &job;
-    return broker_->Configure(job.config);
+    OperatorConfig config = job.config;
+    CORDON_ASSIGN(config.approver, GuardApprover(job, setup));
+    return broker_->Configure(config);
   }
 
   llvm::Error Begin(LiveRun& run) override {

@@ -73,6 +73,29 @@ TEST_CASE("N8: the operator's command answers, and its failure or silence is a d
   CHECK(world.site.Run({"true"}, {"--approval-timeout", "5"}).status == 125);
 }
 
+TEST_CASE("the workload cannot answer through files that the approver would load") {
+  Site site = Site::ForEachUser();
+  site.Policy(R"(syscalls { ask mkdir, mkdirat }; mounts { write "." at "/w" })");
+  site.Write("bin/keep", "");
+  site.options.env["PATH"] = site / "bin" + ":/usr/bin:/bin";
+  const auto run = [&](const std::string& approver) {
+    return site.Run({"sh", "-c", R"(cd /w; echo 'print("run"); raise SystemExit' > json.py
+      printf '#!/bin/sh\necho run' > bin/python3; chmod +x bin/python3; mkdir /tmp/a)"},
+                    {"--approver", approver});
+  };
+  CHECK(run(R"(python3 -c 'import json; print("no", "desk")')").status == 1);
+  CHECK(site.Events({"answer", "approver"}, "approval") == Words{"no command:desk"});
+
+  std::filesystem::create_directory_symlink(site / "bin", site.Outside("home/link"));
+  for (const std::string& approver :
+       Words{site / "bin/python3", "sh '" + site / "absent" + "'", "~/link/python3"}) {
+    const ProcessResult refused = run(approver);
+    CHECK(refused.status == 125);
+    CHECK_THAT(refused.err, Has("which p.cordon:2 lets the workload change"));
+  }
+  CHECK_THAT(run("./bin/python3").err, Has("needs its absolute path"));
+}
+
 TEST_CASE("a syscall is held until it is answered") {
   const Site site = Site::ForEachUser();
   site.Policy("syscalls { ask mkdir, mkdirat }");
