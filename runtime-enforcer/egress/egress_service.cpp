@@ -38,6 +38,9 @@ void AddResolverFile(const Job& job, Setup& setup) {
     return mount.target.base == Path::Base::kRoot &&
            IsWithin("/etc/resolv.conf", mount.target.ToString());
   });
+  // With a search list of the host's, `allow "*"` would find each name under its first suffix.
+  if (taken && std::ranges::count(setup.env, "LOCALDOMAIN", &EnvRule::name) == 0)
+    setup.env.push_back({"LOCALDOMAIN", "."});
   if (taken || job.policy.root) return;
   setup.mounts.push_back({.kind = MountKind::kFile,
                           .target = {.rest = "etc/resolv.conf"},

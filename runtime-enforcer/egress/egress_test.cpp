@@ -55,13 +55,27 @@ TEST_CASE("N5: a server name is found however the hello is cut up") {
   CHECK_FALSE(NamesEndpoint("a.com:444", At("a.com:443")));
 }
 
+TEST_CASE("N5: a server name is found whatever version its record claims") {
+  for (const std::string version : {"\3\5", "\3\xff", "\1\1", "\x0f\1"}) {
+    const std::string hello = ClientHello({"a.com"}).replace(1, 2, version);
+    CHECK(ReadOpening(hello).server_name == "a.com");
+    for (size_t size = 1; size < hello.size(); ++size)
+      REQUIRE(ReadOpening(hello.substr(0, size)).kind <= Kind::kUnfinished);
+    CHECK(ReadOpening("\x15" + version + std::string("\0\2\1Z", 4) + hello).kind ==
+          Kind::kMalformed);
+  }
+  // A message that starts with its length, 278, and then its number.
+  CHECK(ReadOpening(std::string("\x16\1\0\0\1\0\0\0", 8)).kind == Kind::kOther);
+}
+
 TEST_CASE("what a lenient server would take for HTTP is treated as HTTP") {
   for (const char* text :
-       {"\r\nGET / HTTP/1.1\r\n", "get\t/  http/1.0 \n", "M-SEARCH * HTTP/1.1\r\n"}) {
+       {"\r\nGET / HTTP/1.1\r\n", "get\t/  http/1.0 \n", "M-SEARCH * HTTP/1.1\r\n",
+        "G.T / HTTP/1.1\r\n", "GET\v/\rHTTP/1.1\r\n"}) {
     CHECK(ReadOpening(text).kind == Kind::kHttp);
   }
   for (const char* text :
-       {"SSH-2.0-x\r\n", "GET /key\r\n", "*1\r\n", "PRI * HTTP/2.0\r\n", "\x16\4"}) {
+       {"SSH-2.0-x\r\n", "GET /key\r\n", "*1\r\n", "PRI * HTTP/2.0\r\n", "\x16\4other"}) {
     CHECK(ReadOpening(text).kind == Kind::kOther);
   }
   CHECK(ReadOpening("GET /" + std::string(kMaxOpeningBytes, 'a')).kind == Kind::kMalformed);
@@ -103,6 +117,24 @@ TEST_CASE("N7: a secret in a reply is masked wherever the reply is cut") {
       seen += mask.Feed(std::string_view(reply).substr(at, piece));
     REQUIRE(seen + mask.Finish() == "made *************, ************* made-up");
   }
+}
+
+TEST_CASE("N7: where a masked reply is cut tells nothing about a guess") {
+  const auto passed = [](const std::string& value, const std::string& piece) {
+    Mask mask;
+    mask.Add(value);
+    return mask.Feed(piece).size();
+  };
+  for (const std::string value : {"made-up-token", "made up: a phrase"}) {
+    for (size_t size = 1; size < value.size(); ++size) {
+      const std::string right = "\n" + value.substr(0, size);
+      REQUIRE(passed(value, right) == 1);
+      REQUIRE(passed(value, right.substr(0, size) + "x") == 1);
+    }
+    CHECK(passed(value, "data: made\n\n") == 12);
+    CHECK(passed(value, std::string(100, 'a')) == 101 - value.size());
+  }
+  CHECK(passed("made-up-token", R"({"a":1})") == 7);
 }
 
 TEST_CASE("NO_PROXY takes names, blocks and ports") {

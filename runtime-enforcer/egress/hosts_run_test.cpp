@@ -44,6 +44,13 @@ for labels in [[b"dns\0", b"cdn", b"example", b"com"], [b"api.example", b"com"]]
                             "deny api.example.com:7001 default - 0 0"}));
 }
 
+TEST_CASE("a search list in a mounted resolv.conf changes no name") {
+  const World world;
+  world.site.Write("resolv.conf", "nameserver 127.0.0.1\nsearch corp.example\noptions ndots:5\n");
+  world.Network(R"(allow "*")", R"(mounts { read "resolv.conf" at "/etc/resolv.conf" })");
+  CHECK(world.site.Shell("curl -s https://api.example.com/a").out == "GET api.example.com /a\n");
+}
+
 TEST_CASE("N3: addresses, IPv6, private names, the host's loopback and UDP") {
   const World world;
   world.Network(R"(allow "*.example.com:7000", "11.0.1.0/24:6999-7000", "[2600::/16]:7000"
@@ -143,6 +150,7 @@ TEST_CASE("N9: the host's proxy carries what NO_PROXY does not except") {
         "proxy\n0\n");
   CHECK(world.Python(R"(print(ask("far.example.com", 7001, b"abcd").split()))").out ==
         "['hello', '4']\n");
+  CHECK(world.site.Shell("curl -s http://far.example.com/quote").out == "Basic ************\n");
   const std::string log = world.Log();
   CHECK_THAT(log, Has("proxy CONNECT far.example.com:443") &&
                       Has("proxy CONNECT ruled.example.com:443") &&

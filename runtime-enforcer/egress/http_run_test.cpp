@@ -146,6 +146,10 @@ TEST_CASE("the operator binds a secret to a variable, a file or a command") {
     CHECK(result.status == 125);
     CHECK_THAT(result.err, Has("p.cordon:2: secret TOKEN: ") && Has(message) && !Has(kToken));
   }
+  const ProcessResult redirected =
+      world.site.Script("$0 run -p p.cordon --secret TOKEN=file:/dev/stdin -- cat < shared/token");
+  CHECK(redirected.out.empty());
+  CHECK_THAT(redirected.err, Has("standard input too"));
 }
 
 TEST_CASE("git clones and pushes with a secret") {

@@ -198,8 +198,12 @@ HttpSession::Next HttpSession::Forward() {
   if (const Proxy* const proxy = upstream_.proxy(); proxy != nullptr && !proxy->tunnels) {
     head.target = "http://" + endpoint_.Host() + (head.target == "*" ? "" : head.target);
     head.Remove("proxy-authorization");
-    if (!proxy->authorization.empty())
-      head.fields.emplace_back("Proxy-Authorization", proxy->authorization);
+    if (const std::string& credentials = proxy->authorization; !credentials.empty()) {
+      head.fields.emplace_back("Proxy-Authorization", credentials);
+      // A proxy may quote the request, in an error page or for TRACE, with the padding escaped.
+      const std::string word = credentials.substr(credentials.find(' ') + 1);
+      if (!exchange.mask.Add(word.substr(0, word.find('=')))) exchange.mask.Add(credentials);
+    }
   }
   upstream_.stream().Write(head.ToString());
   ++forwarded_;

@@ -14,8 +14,12 @@ using Kind = Opening::Kind;
 using llvm::StringRef;
 
 constexpr char kChangeCipherSpec = 20;
+constexpr char kAlert = 21;
 constexpr char kHandshake = 22;
 constexpr size_t kMaxMethodBytes = 32;
+// What RFC 9110 allows in a method, and what RFC 9112 lets a server take for the space after it.
+constexpr llvm::StringLiteral kTokenMarks = "!#$%&'*+-.^_`|~";
+constexpr llvm::StringLiteral kSpaces = " \t\v\f\r";
 constexpr std::array<std::string_view, 9> kMethods = {
     "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "CONNECT"};
 
@@ -61,11 +65,16 @@ Opening ReadClientHello(std::string_view body) {
 }
 
 Opening ReadTls(std::string_view bytes) {
-  if ((bytes.size() > 1 && bytes[1] != 3) ||
-      (bytes.size() > 2 && static_cast<uint8_t>(bytes[2]) > 4)) {
-    return {Kind::kOther};
-  }
   if (bytes.size() < 3) return {Kind::kUnlikely};
+  // Servers ignore a record's version, so an unusual one is TLS too if what follows looks like it.
+  if (bytes[1] != 3 || static_cast<uint8_t>(bytes[2]) > 4) {
+    Cursor record{bytes.substr(3)};
+    const size_t size = record.Number(2);
+    const size_t first = record.Number(1);
+    if (record.overrun) return {Kind::kUnlikely};
+    const bool hello = bytes[0] == kHandshake && (size == 0 ? bytes[1] == 3 : first == 1);
+    if (!hello && (bytes[0] != kAlert || size != 2)) return {Kind::kOther};
+  }
   std::string handshake;
   for (Cursor records{bytes}; !records.rest.empty();) {
     if (records.Number(1) != kHandshake) return {Kind::kMalformed};
@@ -85,19 +94,19 @@ Opening ReadTls(std::string_view bytes) {
 Kind ReadText(StringRef bytes) {
   const StringRef text = bytes.ltrim();
   const StringRef method =
-      text.take_while([](char c) { return llvm::isAlnum(c) || c == '-' || c == '_'; });
+      text.take_while([](char c) { return llvm::isAlnum(c) || kTokenMarks.contains(c); });
   if (method.size() > kMaxMethodBytes) return Kind::kOther;
   const bool common = std::ranges::any_of(kMethods, [&](StringRef known) {
     return method.size() == text.size() ? known.startswith(method) : known == method;
   });
   const Kind undecided = common && !text.empty() ? Kind::kLikely : Kind::kUnlikely;
   const StringRef after = text.drop_front(method.size());
-  const StringRef target = after.ltrim(" \t");
+  const StringRef target = after.ltrim(kSpaces);
   if (target.empty()) return undecided;
   if (method.empty() || target.size() == after.size()) return Kind::kOther;
   if (target.contains('\n')) {
     const StringRef line = target.split('\n').first.rtrim();
-    const size_t space = line.find_last_of(" \t");
+    const size_t space = line.find_last_of(kSpaces);
     const StringRef version = space == StringRef::npos ? "" : line.substr(space + 1);
     const bool is_http2 = method == "PRI" && line == "* HTTP/2.0";
     return version.startswith_insensitive("HTTP/") && !is_http2 ? Kind::kHttp : Kind::kOther;

@@ -3,6 +3,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -25,6 +26,10 @@ constexpr size_t kMaxSecretBytes = 16 << 10;
 // A shorter value would turn up in replies by chance, and masking it would damage them.
 constexpr size_t kMinMaskedBytes = 8;
 
+// The alphabet of bearer tokens and of base64.
+bool IsTokenByte(char c) { return llvm::isAlnum(c) || StringRef("-._~+/=").contains(c); }
+bool IsControl(uint8_t c) { return c < ' ' || c == 0x7f; }
+
 llvm::Error About(const SecretBinding& secret, const llvm::Twine& problem) {
   return MakeError(Printable(secret.origin.ToString()) + ": secret " + secret.name + ": " +
                    problem);
@@ -42,8 +47,16 @@ llvm::Error CheckSource(const SecretBinding& secret, const Job& job, Setup& setu
                                ", which holds its value, to the workload");
     }
   }
-  if (struct stat status; kind == "file" && ::stat(where.str().c_str(), &status) == 0 &&
-                          S_ISREG(status.st_mode) && status.st_nlink > 0) {
+  struct stat status;
+  if (kind != "file" || ::stat(where.str().c_str(), &status) != 0 || !S_ISREG(status.st_mode))
+    return llvm::Error::success();
+  if (struct stat input; ::fstat(STDIN_FILENO, &input) == 0 && input.st_dev == status.st_dev &&
+                         input.st_ino == status.st_ino) {
+    return About(secret,
+                 "its file is the workload's standard input too; name the file by its path, and do "
+                 "not redirect it");
+  }
+  if (status.st_nlink > 0) {
     CORDON_ASSIGN(setup.hidden.emplace_back(), RealPath(where.str()));
   }
   return llvm::Error::success();
@@ -110,10 +123,12 @@ llvm::Expected<std::vector<SecretBinding>> BindSecrets(const Job& job, Setup& se
   return bindings;
 }
 
-void Mask::Add(const std::string& value) {
-  if (value.size() >= kMinMaskedBytes && std::ranges::count(values_, value) == 0) {
-    values_.push_back(value);
-  }
+bool Mask::Add(const std::string& value) {
+  if (value.size() < kMinMaskedBytes) return false;
+  if (std::ranges::count(values_, value) == 0) values_.push_back(value);
+  longest_ = std::max(longest_, value.size());
+  only_tokens_ = only_tokens_ && llvm::all_of(value, IsTokenByte);
+  return true;
 }
 
 void Mask::Apply(std::string& text) const {
@@ -131,12 +146,13 @@ std::string_view Mask::Feed(std::string_view piece) {
   out_ = Finish();
   out_ += piece;
   Apply(out_);
-  size_t hold = 0;
-  for (const std::string_view value : values_) {
-    for (size_t size = std::min(value.size() - 1, out_.size()); size > hold; --size) {
-      if (out_.ends_with(value.substr(0, size))) hold = size;
-    }
-  }
+  // The workload sees where a reply is cut. If only a value's own start were held back, it could
+  // have the server end a piece with a guess, and learn the value a byte at a time.
+  const std::string_view end = StringRef(out_).take_back(longest_ - 1);
+  const size_t hold =
+      std::find_if(end.rbegin(), end.rend(),
+                   [&](char c) { return only_tokens_ ? !IsTokenByte(c) : IsControl(c); }) -
+      end.rbegin();
   held_ = out_.substr(out_.size() - hold);
   return std::string_view(out_).substr(0, out_.size() - hold);
 }
@@ -151,7 +167,7 @@ llvm::Expected<Secrets> Secrets::Read(const std::vector<SecretRule>& rules,
     value.consume_front("\xef\xbb\xbf");  // A byte order mark, as some editors save it.
     if (value.empty()) return About(secret, "its value is empty");
     if (text->size() > kMaxSecretBytes) return About(secret, "its value is longer than 16 KiB");
-    if (llvm::any_of(value, [](uint8_t c) { return c < ' ' || c == 0x7f; })) {
+    if (llvm::any_of(value, IsControl)) {
       return About(secret,
                    "its value has a line break or control character, which no header can hold");
     }

@@ -24,9 +24,9 @@ llvm::Expected<std::vector<SecretBinding>> BindSecrets(const Job& job, Setup& se
 // Replaces values in a stream with as many asterisks, also where one straddles two pieces.
 class Mask {
  public:
-  void Add(const std::string& value);
+  bool Add(const std::string& value);  // False if it is too short to be masked.
 
-  // It holds back an end that could be the start of a value. The result lasts until the next call.
+  // It holds back an unfinished word, whatever its letters. The result lasts until the next call.
   std::string_view Feed(std::string_view piece);
   std::string Finish() { return std::exchange(held_, {}); }
 
@@ -34,6 +34,8 @@ class Mask {
 
  private:
   std::vector<std::string> values_;
+  size_t longest_ = 0;
+  bool only_tokens_ = true;  // Otherwise only a control character ends a word.
   std::string held_;
   std::string out_;
 };

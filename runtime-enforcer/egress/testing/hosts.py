@@ -159,7 +159,8 @@ class Proxy(Web):
             return
         log(f"proxy {self.command} {self.path}")
         if self.command != "CONNECT":
-            self.reply(200, b"from the proxy\n")
+            quoted = password if self.path.endswith("/quote") else "from the proxy"
+            self.reply(200, f"{quoted}\n".encode())
             return
         self.close_connection = True
         with socket.create_connection(("127.0.0.1", int(self.path.rpartition(":")[2]))) as far:
