@@ -39,7 +39,9 @@ TEST_CASE("the enforcer does to files what explain says") {
       {"write", "/policy"},        {"read", "/policy"},     {"write", "/tmp/new"},
       {"write", "~/new"},          {"write", "/new"},       {"write", "/opt/new"},
       {"write", "/w/tmp/x"},       {"execute", "/w/tmp/x"}, {"read", "/proc/version"},
-      {"read", site / "secret/g"}, {"read", "~/notes/h"}};
+      {"read", site / "secret/g"}, {"read", "~/notes/h"},   {"read", "/proc/kallsyms"},
+      {"read", "/proc/cmdline"},   {"read", "/proc/keys"},  {"read", "/proc/kpageflags"},
+      {"read", "/etc/resolv.conf"}};
   for (const std::string& path : paths) {
     for (const char* const verb : {"read", "write", "execute"}) attempts.emplace_back(verb, path);
   }
@@ -191,6 +193,10 @@ TEST_CASE("explain starts with the verdict, and refuses what is no attempt") {
   };
   CHECK(explain({"read", "/w/.env"}).out ==
         "deny by p.cordon:2 (hidden)\n  mounts { write \".\" at \"/w\"; hide \"/w/.env\" }\n");
+  CHECK_THAT(explain({"write", "/w/.env"}).out, Has("it is absent now, so a run could create it"));
+  scratch.Write(".env", "");
+  CHECK_THAT(explain({"write", "/w/.env"}).out, Has("deny by p.cordon:2 (hidden)\n"));
+  CHECK(FirstWord(explain({"read", "/etc/resolv.conf"}).out) == "allow");
   CHECK(explain({"connect", "b.test:443"}).out == "deny by default (no rule grants it)\n");
   CHECK(FirstWord(explain({"http", "POST", "https://a.test/a"}).out) == "ask");
   CHECK(FirstWord(explain({"http", "https://a.test/a/b"}).out) == "allow");

@@ -1,5 +1,6 @@
 #include "compiler/report/answer.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,35 @@
 #include "support/text.h"
 
 namespace cordon::report {
+namespace {
+
+// The parts of /proc that the enforcer hides, because they describe the host.
+bool IsHiddenInProc(const std::string& inside) {
+  constexpr std::array<std::string_view, 8> kHidden = {
+      "acpi", "asound", "bus", "cmdline", "kallsyms", "keys", "sched_debug", "scsi"};
+  const std::vector<std::string_view> names = PathNames(inside);
+  if (names.size() < 2 || names[0] != "proc") return false;
+  struct stat status;
+  return std::ranges::count(kHidden, names[1]) > 0 ||
+         (names.size() == 2 && ::lstat(inside.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+          (status.st_mode & S_IROTH) == 0);
+}
+
+// Whether a cover names a path that the workload could make, because it is not there to be covered.
+bool IsCoveredButAbsent(const FileView& files, std::string inside) {
+  while (inside.size() > 1) {
+    const std::string parent = inside.substr(0, std::max<size_t>(inside.rfind('/'), 1));
+    if (files.Decide(Access::kWrite, parent).allowed) {
+      const std::optional<std::string> on_host = files.HostPathOf(inside);
+      struct stat status;
+      return on_host && ::lstat(on_host->c_str(), &status) != 0 && errno == ENOENT;
+    }
+    inside = parent;
+  }
+  return false;
+}
+
+}  // namespace
 
 Oracle::Oracle(const Policy& policy, const Surroundings& surroundings)
     : policy_(policy),
@@ -55,6 +85,13 @@ Answer Oracle::AskFiles(Access access, const Path& path) const {
   using Reason = FileDecision::Reason;
   const std::string inside = files_.Inside(path);
   const auto [allowed, reason, origin] = files_.Decide(access, inside);
+  if (reason == Reason::kBuiltIn && IsHiddenInProc(inside)) {
+    return {{Action::kDeny}, {}, "Cordon hides it under any policy"};
+  }
+  if (reason == Reason::kNotMounted && access == Access::kRead && inside == "/etc/resolv.conf" &&
+      !policy_.network.hosts.empty()) {
+    return {{Action::kAllow}, {}, "the sandbox's own, which names the gateway"};
+  }
   Answer answer{
       {allowed ? Action::kAllow : Action::kDeny}, origin, std::string(ReasonText(reason))};
   if (reason == Reason::kMounted && access != Access::kWrite && IsLeftOutside(inside)) {
@@ -69,6 +106,10 @@ Answer Oracle::AskFiles(Access access, const Path& path) const {
   }
   if (origin.file.empty() && reason == Reason::kHidden) answer.reason += ", as Cordon's store";
   if (origin.file.empty() && reason == Reason::kProtected) answer.reason += ", as a policy's file";
+  if (access == Access::kWrite && (reason == Reason::kHidden || reason == Reason::kProtected) &&
+      IsCoveredButAbsent(files_, inside)) {
+    answer.reason += " if it exists at launch; it is absent now, so a run could create it";
+  }
   if (path.base != Path::Base::kRoot) answer.reason += "; inside it is " + Quoted(inside);
   return answer;
 }
