@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <iterator>
 #include <memory>
 #include <set>
 
@@ -19,15 +20,44 @@ struct Arguments {
   LoadOptions load{.one_of_two = true, .keep_required_params = true};
 };
 
+using Names = std::set<std::string>;
+
+// A file's policies that are no part of its main one, and so can be run or extended without it.
+// A ceiling counts only if the other side has it too: adding one grants nothing.
+Names OtherPolicies(const LoadedPolicy& file, const LoadedPolicy& other) {
+  Names names(file.names.begin(), file.names.end());
+  for (const LineageEntry& member : file.policy->lineage) names.erase(member.name);
+  for (const Ceiling& ceiling : file.policy->ceilings) {
+    for (const LineageEntry& member : ceiling.policy->lineage) {
+      if (std::ranges::count(other.names, member.name) == 0) names.erase(member.name);
+    }
+  }
+  return names;
+}
+
+// Those that comparing the main policies leaves out.
+Names NamesToCompare(const LoadedPolicy& before, const LoadedPolicy& after) {
+  if (!before.policy || !after.policy) {
+    Names names(before.names.begin(), before.names.end());
+    names.insert(after.names.begin(), after.names.end());
+    return names;
+  }
+  // A bundle runs only the policy that it was compiled from.
+  if (!before.manifest_sha256.empty() || !after.manifest_sha256.empty()) return {};
+  Names names = OtherPolicies(after, before);
+  for (const std::string& name : OtherPolicies(before, after)) {
+    if (std::ranges::count(after.names, name) == 0) names.insert(name);
+  }
+  return names;
+}
+
 // Compares the policies of the same name. One that a side lacks is compared with one that is empty.
 // There is no result if one has errors.
 llvm::Expected<std::optional<Differences>> CompareByName(const report::Operand& before,
                                                          const report::Operand& after,
                                                          LoadOptions load) {
-  std::set<std::string> names(before.loaded.names.begin(), before.loaded.names.end());
-  names.insert(after.loaded.names.begin(), after.loaded.names.end());
   Differences all;
-  for (const std::string& name : names) {
+  for (const std::string& name : NamesToCompare(before.loaded, after.loaded)) {
     load.name = name;
     std::array<Policy, 2> sides;
     for (const size_t side : {0, 1}) {
@@ -64,15 +94,17 @@ llvm::Expected<int> Diff(const Arguments& arguments) {
       return MakeError("--set: neither policy has the param " + Quoted(name));
     }
   }
-  std::optional<Differences> differences;
+  Differences differences;
   if (before.loaded.policy && after.loaded.policy) {
     differences = ComparePolicies(*before.loaded.policy, *after.loaded.policy);
-  } else {
-    CORDON_ASSIGN(differences, CompareByName(before, after, arguments.load));
-    if (!differences) return kExitFinding;
   }
-  std::fputs(report::FormatDiff(before, after, *differences, arguments.format).c_str(), stdout);
-  return report::IsWider(*differences) ? kExitFinding : kExitOk;
+  if (arguments.load.name.empty()) {
+    CORDON_ASSIGN(std::optional<Differences> by_name, CompareByName(before, after, arguments.load));
+    if (!by_name) return kExitFinding;
+    std::ranges::move(*by_name, std::back_inserter(differences));
+  }
+  std::fputs(report::FormatDiff(before, after, differences, arguments.format).c_str(), stdout);
+  return report::IsWider(differences) ? kExitFinding : kExitOk;
 }
 
 void Declare(Command& root) {

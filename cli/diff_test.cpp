@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "support/testing/catch.h"
@@ -108,6 +110,58 @@ TEST_CASE("what depends on the host or on a param counts as wider") {
         Lines{R"(wider? http GET "https://a.test/key")"});
 }
 
+TEST_CASE("an optional mount is not trusted to hide what it lies over") {
+  const std::string hidden = R"(mounts { write "/d"; hide "/d/key" })";
+  const std::string over = R"(mounts { write "/d"; read "/d/none" at "/d/key" optional })";
+  CHECK(Diff(hidden, over) == Lines{R"(wider write "/d/key")", R"(changed the mount at "/d/key")"});
+  CHECK(Diff(R"(mounts { write "/d"; read "/d/none" at "/d/key" })", over).front() ==
+        R"(wider write "/d/key")");
+  const std::string shared = R"(write "/d"; read "/none" at "/d/key" optional)";
+  CHECK(Diff("mounts { " + shared + R"(; protect "/d/key" optional })",
+             "mounts { " + shared + " }") == Lines{R"(wider write "/d/key")"});
+  CHECK(Diff(over, over).empty());
+
+  const Scratch scratch;
+  const ProcessResult result =
+      RunCordon({"check", scratch.Write("p.cordon", Agent(over)), "--within",
+                 scratch.Write("ceiling.cordon", Agent(hidden))});
+  CHECK(result.status == 1);
+  CHECK_THAT(result.err, Has(R"(write "/d/key" (if the source of an optional mount)"));
+}
+
+TEST_CASE("a rule that becomes optional lets the workload create its path") {
+  const std::string before = GENERATE(R"(protect "/d/hooks")", R"(read "/d/hooks")");
+  const std::string after = GENERATE(R"(protect "/d/hooks")", R"(read "/d/hooks")");
+  CAPTURE(before, after);
+  const auto mounts = [](const std::string& rule) {
+    return R"(mounts { write "/d"; )" + rule + "}";
+  };
+  CHECK(std::ranges::count(Diff(mounts(before), mounts(after + " optional")),
+                           R"(wider write "/d/hooks")") == 1);
+  CHECK(Diff(mounts(before + " optional"), mounts(before + " optional")).empty());
+}
+
+TEST_CASE("an overlay's copy that is no longer protected is wider") {
+  const std::string open = R"(mounts { overlay "/d" })";
+  const std::string covered = R"(mounts { overlay "/d"; protect "/d/Makefile" })";
+  CHECK(Diff(covered, open) == Lines{R"(wider write "/d/Makefile")"});
+  CHECK(Diff(open, covered) == Lines{R"(narrower write "/d/Makefile")"});
+}
+
+TEST_CASE("a param that --set can move further is wider") {
+  const Scratch scratch;
+  const auto diff = [&](const std::string& before, const std::string& after) {
+    const auto policy = [](const std::string& bound) {
+      return Agent(R"(mounts { write "${d}" at "/d" })", R"(param d = "/srv/t/a" )" + bound);
+    };
+    return RunCordon({"diff", scratch.Write("old.cordon", policy(before)),
+                      scratch.Write("new.cordon", policy(after))});
+  };
+  CHECK_THAT(diff(R"(under "/srv/t")", "").out, Has("+ param d\n") && Has("now  any value"));
+  CHECK(diff(R"(under "/srv/t")", R"(under "/srv")").status == 1);
+  CHECK(diff(R"(under "/srv")", R"(under "/srv/t")").status == 0);
+}
+
 TEST_CASE("rules that are too complex to compare count as wider") {
   const Lines lines = Diff(R"(mounts { read "/d"; hide "/d/*a??????????????????????????" })",
                            R"(mounts { read "/d"; hide "/d/*[a]??????????????????????????" })");
@@ -143,6 +197,13 @@ TEST_CASE("a side may be a revision with the files it uses, or a bundle") {
     CHECK(failed.status == 2);
     CHECK_THAT(failed.err, Has(absent));
   }
+
+  // A change that adds a file named like its base is not compared with that file.
+  scratch.Write("HEAD:ci/p.cordon", R"(policy p { network { allow "*" } })");
+  const ProcessResult ambiguous = RunCordon({"diff", "HEAD:ci/p.cordon", "ci/p.cordon"}, here);
+  CHECK(ambiguous.status == 2);
+  CHECK_THAT(ambiguous.err, Has("is both a path here and a file of a revision"));
+  CHECK(RunCordon({"diff", "./HEAD:ci/p.cordon", "ci/p.cordon"}, here).status == 0);
 }
 
 TEST_CASE("a bundle shows what the standard library has changed since") {
@@ -182,6 +243,25 @@ TEST_CASE("files without a main policy are compared by name") {
                              Has("+ publish 3\n    in the policy c\n") &&
                              Has("- publish 1\n    in the policy b\n"));
   CHECK(RunCordon({"diff", "old.cordon", "old.cordon"}, {scratch.path()}).status == 0);
+}
+
+TEST_CASE("the policies beside a main one are compared too") {
+  const Scratch scratch;
+  const auto diff = [&](const std::string& before, const std::string& after) {
+    return RunCordon(
+               {"diff", scratch.Write("old.cordon", before), scratch.Write("new.cordon", after)})
+        .out;
+  };
+  const std::string port = " { network { publish 1 } }";
+  CHECK_THAT(diff("main policy a {}; policy b {}", "main policy a {}; policy b" + port),
+             Has("+ publish 1\n    in the policy b\n"));
+  CHECK_THAT(diff("policy a {}", "main policy a {}; policy b" + port), Has("+ publish 1"));
+  CHECK_THAT(
+      diff("main policy a within b {}; policy b {}", "main policy a within b {}; policy b" + port),
+      Has("+ publish 1"));
+  CHECK(diff("policy a" + port, "main policy a extends b {}; policy b" + port).empty());
+  CHECK_THAT(diff("policy a {}", "main policy a within b {}; policy b" + port),
+             !Has("Grants more"));
 }
 
 TEST_CASE("--set goes to whichever side has the param") {

@@ -105,6 +105,7 @@ Differences FindExcess(const Policy& ceiling, const Policy& policy, const Places
   const FileView most(ceiling, places);
   const FileView view(policy, places);
   CompareHostFiles(most, view, ShowParams, differences);
+  CompareWhereAbsent(most, view, ShowParams, differences);
   BoundTmpfs(most, view, differences);
   CompareNetwork(ceiling.network, policy.network, Purpose::kCeiling, differences);
   return OnlyWider(std::move(differences));

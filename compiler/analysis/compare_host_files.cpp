@@ -111,10 +111,29 @@ bool SameRules(const FileView& a, const FileView& b) {
   return std::ranges::equal(a.entries(), b.entries(), same_entry) && patterns(a) == patterns(b);
 }
 
+using Entries = std::set<const Entry*>;
+
+// The optional mounts that lie over other files of the host than their own source.
+Entries OptionalShadows(const FileView& view) {
+  Entries shadows;
+  for (const auto& [target, entry] : view.entries()) {
+    if (!entry.mount->optional || target == "/") continue;
+    const size_t slash = target.rfind('/');
+    const std::string parent = target.substr(0, std::max<size_t>(slash, 1));
+    const std::optional<std::string> folder = view.HostPathOf(parent);
+    if (!folder) continue;
+    const std::string beneath = (*folder == "/" ? "" : *folder) + target.substr(slash);
+    if (beneath != entry.source || shadows.contains(view.Providing(parent))) shadows.insert(&entry);
+  }
+  return shadows;
+}
+
 class Walk {
  public:
-  Walk(const FileView& before, const FileView& after, const ShowPath& show, Differences& into)
-      : views_{&before, &after}, show_(show), into_(into) {
+  // The `absent` mounts hide nothing that they would lie over.
+  Walk(const FileView& before, const FileView& after, const ShowPath& show, Differences& into,
+       Entries absent = {})
+      : views_{&before, &after}, show_(show), into_(into), absent_(std::move(absent)) {
     for (size_t side = 0; side < 2; ++side) {
       for (const auto& [target, entry] : views_[side]->entries()) {
         if (!entry.source.empty()) sources_.Make(entry.source).entries[side].push_back(&entry);
@@ -180,7 +199,8 @@ class Walk {
       const Entry& entry = *window.entry;
       if ((entry.rights & RightOf(Access::kRead)) == 0) continue;
       const Folder* const targets = Folder::Find(window.targets, name.text);
-      if (targets != nullptr && !targets->entries[0].empty()) {
+      if (targets != nullptr && !targets->entries[0].empty() &&
+          !absent_.contains(targets->entries[0].front())) {
         side.shadow = targets->entries[0].front();
         continue;
       }
@@ -289,6 +309,7 @@ class Walk {
   std::array<const FileView*, 2> views_;
   const ShowPath& show_;
   Differences& into_;
+  Entries absent_;
   Folder sources_;
   std::array<Folder, 2> targets_;
   GlobTrie covers_;
@@ -305,6 +326,43 @@ class Walk {
 void CompareHostFiles(const FileView& before, const FileView& after, const ShowPath& show,
                       Differences& into) {
   if (!SameRules(before, after)) Walk(before, after, show, into).Run();
+}
+
+void CompareWhereAbsent(const FileView& before, const FileView& after, const ShowPath& show,
+                        Differences& into) {
+  Entries absent;
+  Entries shared;  // Which both sides lack together.
+  for (const Entry* const entry : OptionalShadows(after)) {
+    const auto twin = before.entries().find(entry->target);
+    if (twin != before.entries().end() && twin->second.source == entry->source &&
+        twin->second.mount->optional) {
+      shared.insert({entry, &twin->second});
+    } else {
+      absent.insert(entry);
+    }
+  }
+  Differences found;
+  if (!absent.empty()) Walk(before, after, show, found, absent).Run();
+  if (!shared.empty() && (!absent.empty() || !SameRules(before, after))) {
+    absent.merge(shared);
+    Walk(before, after, show, found, absent).Run();
+  }
+  AddNewlyWider(std::move(found), "if the source of an optional mount over it is absent", into);
+}
+
+void AddNewlyWider(Differences found, const std::string& note, Differences& into) {
+  if (found.empty()) return;
+  std::set<std::pair<OriginKey, OriginKey>> told;
+  const auto is_new = [&](const Difference& each) {
+    return each.effect == Effect::kWider &&
+           told.emplace(KeyOf(each.before.origin), KeyOf(each.after.origin)).second;
+  };
+  std::ranges::for_each(into, is_new);
+  for (Difference& difference : found) {
+    if (!is_new(difference)) continue;
+    if (difference.proved) difference.note = note;
+    into.push_back(std::move(difference));
+  }
 }
 
 }  // namespace cordon::compare

@@ -61,14 +61,18 @@ bool DependsOnPlaces(const Policy& policy) {
 void AddWiderAt(const Places& places, const Policy& before, const Policy& after, Blamed& blamed,
                 Differences& into) {
   Differences found;
-  CompareHostFiles({before, places}, {after, places}, ShowParams, found);
+  const FileView old_view(before, places);
+  const FileView new_view(after, places);
+  CompareHostFiles(old_view, new_view, ShowParams, found);
+  CompareWhereAbsent(old_view, new_view, ShowParams, found);
   std::erase_if(found, [&](const Difference& each) {
     return each.effect != Effect::kWider || blamed.After(Effect::kWider, each.after.origin);
   });
   blamed.Add(found);
   for (Difference& difference : found) {
     if (difference.proved) {
-      difference.note = "where ~ is " + places.home + " and . is " + places.cwd;
+      difference.note += (difference.note.empty() ? "where ~ is " : ", where ~ is ") + places.home +
+                         " and . is " + places.cwd;
     }
     into.push_back(std::move(difference));
   }
@@ -119,6 +123,93 @@ void AddLostCovers(const Policy& before, const Policy& after, const Places& apar
     difference.note = "if a mount shows it, which depends on ~, . or a param";
     difference.proved = false;
     into.push_back(std::move(difference));
+  }
+}
+
+// A run refuses to start without the path of a `protect` or a mount. Once that rule is optional,
+// the run starts, and the workload can create the path.
+void AddNewlyOptional(const Policy& before, const Policy& after, const Places& apart,
+                      Differences& into) {
+  std::set<std::string> required;
+  for (const Mount& mount : before.mounts) {
+    if (!mount.optional) required.insert(mount.target.ToString());
+  }
+  for (const Cover& cover : before.covers) {
+    if (cover.kind == Cover::Kind::kProtect && !cover.optional) {
+      required.insert(cover.pattern.ToString());
+    }
+  }
+  const auto mount_lapses = [&](const Mount& mount) {
+    return mount.optional && required.contains(mount.target.ToString());
+  };
+  const auto cover_lapses = [&](const Cover& cover) {
+    return cover.kind == Cover::Kind::kProtect && cover.optional &&
+           required.contains(cover.pattern.ToString());
+  };
+  if (std::ranges::none_of(after.mounts, mount_lapses) &&
+      std::ranges::none_of(after.covers, cover_lapses)) {
+    return;
+  }
+  Policy lapsed = after;
+  std::erase_if(lapsed.mounts, mount_lapses);
+  std::erase_if(lapsed.covers, cover_lapses);
+  Differences found;
+  CompareHostFiles({before, apart}, {lapsed, apart}, ShowApart, found);
+  AddNewlyWider(std::move(found), "if it is absent, since its rule is now optional", into);
+}
+
+// An overlay only reads the host's files, but what it may write to its copies can be applied.
+void CompareCopies(const Policy& before, const Policy& after, const Places& apart,
+                   Differences& into) {
+  if (std::ranges::count(after.mounts, MountKind::kOverlay, &Mount::kind) == 0) return;
+  const auto applied = [](Policy policy) {
+    for (Mount& mount : policy.mounts) {
+      if (mount.kind == MountKind::kOverlay) mount.kind = MountKind::kWrite;
+    }
+    return policy;
+  };
+  Differences found;
+  CompareHostFiles({applied(before), apart}, {applied(after), apart}, ShowApart, found);
+  // An overlay that comes or goes is a difference of its own.
+  Blamed blamed;
+  blamed.Add(into);
+  for (Difference& each : found) {
+    if (each.effect == Effect::kWider ? blamed.After(each.effect, each.after.origin)
+                                      : blamed.Before(each.effect, each.before.origin)) {
+      continue;
+    }
+    if (each.proved) each.note = "in an overlay's copy";
+    into.push_back(std::move(each));
+  }
+}
+
+// A param with a default is compared at that value, but `under` bounds what --set can make of it.
+void CompareParamBounds(const Policy& before, const Policy& after, const Places& apart,
+                        Differences& into) {
+  const auto folder = [&](const Param& param) {
+    return param.under ? apart.Absolute(*param.under) : "/";
+  };
+  const auto describe = [](const Param& param) {
+    return Difference::Side{
+        param.under ? "under " + StringText(param.under->ToString()) : "any value", param.origin};
+  };
+  for (const Param& now : after.params) {
+    // Each file that declares the name gets the same value, and must accept it.
+    const auto is_kept = [&](const Param& was) {
+      return std::ranges::any_of(after.params, [&](const Param& each) {
+        return each.name == was.name && IsWithin(folder(each), folder(was));
+      });
+    };
+    const auto loosened = std::ranges::find_if(
+        before.params, [&](const Param& was) { return was.name == now.name && !is_kept(was); });
+    if (!now.value || loosened == before.params.end()) continue;
+    into.push_back({Effect::kWider,
+                    "files",
+                    "param " + now.name,
+                    describe(*loosened),
+                    describe(now),
+                    {},
+                    "if it is given with --set"});
   }
 }
 
@@ -205,6 +296,8 @@ void ReviewFiles(const Policy& before, const Policy& after, Differences& into) {
     const FileView old_view(before, apart);
     const FileView new_view(after, apart);
     CompareHostFiles(old_view, new_view, ShowApart, found);
+    CompareWhereAbsent(old_view, new_view, ShowApart, found);
+    AddNewlyOptional(before, after, apart, found);
     blamed.Add(found);
     for (const auto& [target, entry] : new_view.entries()) {
       CompareTarget(old_view, new_view, target, blamed, found);
@@ -222,7 +315,9 @@ void ReviewFiles(const Policy& before, const Policy& after, Differences& into) {
       AddWiderAt(usual, before, after, blamed, found);
     }
   }
+  CompareCopies(before, after, apart, found);
   AddLostCovers(before, after, apart, found);
+  CompareParamBounds(before, after, apart, found);
   std::ranges::move(found, std::back_inserter(into));
 }
 

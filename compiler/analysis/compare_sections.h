@@ -20,7 +20,12 @@ void CompareSyscalls(const SyscallRules& before, const SyscallRules& after, Purp
 using ShowPath = std::function<std::string(const std::string&)>;
 void CompareHostFiles(const FileView& before, const FileView& after, const ShowPath& show,
                       Differences& into);
-// The same wherever `~` and `.` are, and where the workload sees what.
+// What more reaches them when optional mounts are absent, and so lie over nothing.
+void CompareWhereAbsent(const FileView& before, const FileView& after, const ShowPath& show,
+                        Differences& into);
+// Adds, with the note, what is wider by a pair of rules that `into` does not yet blame.
+void AddNewlyWider(Differences found, const std::string& note, Differences& into);
+// What reaches the host's files wherever `~` and `.` are, and where the workload sees what.
 void ReviewFiles(const Policy& before, const Policy& after, Differences& into);
 void BoundTmpfs(const FileView& ceiling, const FileView& view, Differences& into);
 

@@ -95,7 +95,18 @@ std::string Operand::Where(const Origin& origin) const {
 
 llvm::Expected<Operand> LoadOperand(const std::string& name, LoadOptions options) {
   std::error_code error;
-  const size_t colon = fs::exists(name, error) ? std::string::npos : FindColon(name);
+  size_t colon = FindColon(name);
+  if (colon != std::string::npos && fs::exists(name, error)) {
+    // Or a change could add a file of that name, and be compared with itself.
+    if (!name.starts_with("./") && !name.starts_with('/') &&
+        !llvm::errorToBool(
+            ReadAtRevision(name.substr(0, colon), name.substr(colon + 1)).takeError())) {
+      return MakeError(Quoted(name) +
+                       " is both a path here and a file of a revision; start it with './' for the "
+                       "path, or remove the path");
+    }
+    colon = std::string::npos;
+  }
   if (colon == std::string::npos) {
     CORDON_ASSIGN(LoadedPolicy loaded, LoadPolicy(name, options));
     return Operand{name, "", loaded.manifest_sha256.empty() ? FolderOf(name) : "",
