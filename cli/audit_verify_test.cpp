@@ -110,6 +110,9 @@ TEST_CASE_METHOD(Store, "a file of checkpoints is read in each form, and never p
   CHECK_THAT(check(first + "\n" + second + "\n").out, Has("ok: ") && Has("2 held checkpoints"));
   CHECK(check("\xef\xbb\xbf" + llvm::join(llvm::split(first, '\n'), " \r\n")).status == 0);
   CHECK_THAT(check("{\"type\":\"alert\"}\n" + message + "\"}\n").out, Has("1 held checkpoint)"));
+  const ProcessResult mixed = check(message + "\"}\n" + first);
+  CHECK(mixed.status == 2);
+  CHECK_THAT(mixed.err, Has("line 6 signs a copied checkpoint among a sink's messages"));
   for (const std::string& damaged : {std::string(), message, first + second.substr(0, 50),
                                      std::string("{}"), std::string("hello\n")}) {
     CAPTURE(damaged);

@@ -56,6 +56,7 @@ class RunCheck {
   llvm::Error CheckFirstLine(const std::string& line);
   llvm::Error CheckHeads(const JournalScan& journal);
   llvm::Error CheckAgainstRecord(const JournalScan& journal) const;
+  llvm::Error CheckChanges() const;
   llvm::Error CheckPolicies();
   void CheckPruned();
   void NoteUnfinished();
@@ -175,8 +176,16 @@ llvm::Error RunCheck::CheckAgainstRecord(const JournalScan& journal) const {
     return MakeError("its journal does not end where its record says, after line " +
                      std::to_string(record_->journal_events));
   }
-  if (record_->changes_digest.empty()) return llvm::Error::success();
-  return CheckFileDigest("its list of changes", run_.paths.Changes(), record_->changes_digest);
+  return CheckChanges();
+}
+
+llvm::Error RunCheck::CheckChanges() const {
+  const std::string path = run_.paths.Changes();
+  if (!record_->changes_digest.empty()) {
+    return CheckFileDigest("its list of changes", path, record_->changes_digest);
+  }
+  if (!Exists(path)) return llvm::Error::success();
+  return MakeError("its list of changes " + Quoted(path) + " was added; its record signs none");
 }
 
 llvm::Error RunCheck::CheckPolicies() {
@@ -236,6 +245,7 @@ void RunCheck::CheckPruned() {
       findings_.Add(Trust::kFailed, "its journal is not the one that was pruned");
     }
   }
+  if (record_ && Exists(run_.paths.Changes())) findings_.FailOn(CheckChanges());
   findings_.FailOn(CheckPolicies());
   findings_.Add(Trust::kPruned, "its journal was pruned at " + Printable(prune_->time) +
                                     ", when it was " + Printable(prune_->reason));

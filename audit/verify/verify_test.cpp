@@ -59,6 +59,7 @@ TEST_CASE_METHOD(Store, "E1: removing, adding or moving events or runs fails") {
          [&] { KeepLines(run.Journal(), {0, 1, 2, 3, 1}); });
   tamper("added byte", "does not end where",
          [&] { Put(run.Journal(), Read(run.Journal()) + " "); });
+  tamper("added changes", "was added", [&] { Put(run.Changes(), "{}\n"); });
   tamper("spaced record", "does not match line 4",
          [&] { Put(run.Record(), Read(run.Record()) + " "); });
   tamper("journal", "journal is missing", [&] { fs::remove(run.Journal()); });
