@@ -77,6 +77,12 @@ llvm::Expected<bool> PrintGroups(audit::Source& source, const audit::Query& quer
     rows.Add(cells);
   }));
   rows.Flush();
+  if (any || !fields.empty()) return any;
+  // A connection or request that has not ended matches, and counts for nothing.
+  CORDON_TRY(source.ForEachEvent(query, [&any](std::string_view /*line*/) {
+    any = true;
+    return llvm::Error::success();
+  }));
   return any;
 }
 

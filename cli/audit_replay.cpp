@@ -37,10 +37,12 @@ llvm::Error ReplayRuns(audit::Source& source, const audit::RunFilter& filter, ui
     replay.Add(parser.Parse(line));
     return llvm::Error::success();
   };
-  return source.ForEachRun(filter, [&](const audit::RunEntry& run) {
+  return source.ForEachRun(filter, [&](const audit::RunEntry& run) -> llvm::Error {
     progress.Advance(1);
     replay.BeginRun(run.id, parser.Parse(run.start));
-    return source.ForEachEvent({.runs = {run.id, filter.since, filter.until}}, add);
+    CORDON_TRY(source.ForEachEvent({.runs = {run.id, filter.since, filter.until}}, add));
+    if (run.state != audit::RunState::kFinished) replay.AddUnended();
+    return llvm::Error::success();
   });
 }
 

@@ -227,6 +227,34 @@ TEST_CASE_METHOD(AuditedStore, "show tells the processes, the denials and the tr
                                       Has("463 more events") && Has("/needle") && Has(" 480 "));
 }
 
+TEST_CASE_METHOD(AuditedStore, "an upload that has not ended is in each answer, and only once") {
+  const auto line = [](std::vector<Detail> details) {
+    details.push_back({"connection", 7});
+    return AccessEvent(EventKind::kConnect, EventVerdict::kAllow, "drop.example.net:443",
+                       "agent.cordon:12", std::move(details));
+  };
+  scratch.Write("new.cordon", "policy new {}");
+  const Words replay = {"replay", "--policy", "new.cordon", "--format", "csv"};
+  const Words show = {"show", "--format", "json"};
+  const auto recorder = Must(Recorder::Begin(store, IncidentStart()));
+  for (const int bytes : {1024, 4096}) {
+    Must(recorder->Append(line({{"open", true}, {"bytes_out_so_far", bytes}})));
+  }
+  CHECK_THAT(Audit(show).out, Has(R"("bytes_out":4096,"bytes_in":0,"connections":1,)"));
+  CHECK_THAT(Audit({"report"}).out, Has("<strong>4.0 KiB</strong>sent out"));
+  CHECK_THAT(Audit({"query"}).out, Has("still open; 4.0 KiB out so far"));
+  CHECK_THAT(Audit({"query", "--kind", "connect", "--count"}).err,
+             !Has("no event matches") && Has("has not ended is in no total"));
+  CHECK_THAT(Audit(replay).out, Has("allow,deny,connect,drop.example.net:443,,default,1,1,"));
+
+  Event last = line({{"bytes_out", 5000}});
+  if (GENERATE(false, true)) last.details.pop_back();  // As if it was folded.
+  Must(recorder->Append(last));
+  Must(recorder->Finish(SampleEnd()));
+  CHECK_THAT(Audit(show).out, Has(R"("bytes_out":5000,"bytes_in":0,"connections":1,)"));
+  CHECK_THAT(Audit(replay).out, Has("allow,deny,connect,drop.example.net:443,,default,1,1,"));
+}
+
 TEST_CASE_METHOD(AuditedStore, "sql reads the views and changes nothing") {
   RecordIncident();
   const auto csv = [this](const std::string& sql) {

@@ -115,6 +115,17 @@ llvm::Expected<std::vector<std::string>> ExplainAnswer(Source& source, const Que
   if (asks_for_allowed && llvm::is_contained(Subjects(query), "syscall")) {
     notes.emplace_back("an allowed syscall is observed only if the policy says 'log' for it");
   }
+  const auto may_be_connected = [](const RunClass& alike) {
+    return (alike.state == RunState::kRunning || alike.state == RunState::kUnfinished) &&
+           llvm::is_contained(llvm::split(alike.observed, ' '), "network");
+  };
+  if (any_match && Admits(query.verdicts, "allow") &&
+      (Admits(query.kinds, "connect") || Admits(query.kinds, "http")) &&
+      llvm::any_of(classes, may_be_connected)) {
+    notes.emplace_back(
+        "a connection that has not ended is in no total; 'cordon audit show RUN' counts its bytes "
+        "so far");
+  }
   if (llvm::is_contained(query.kinds, "http")) {
     notes.emplace_back("requests are observed only for hosts with HTTP rules or secrets");
   }

@@ -82,6 +82,7 @@ std::string EventDetail(const JsonObject& event, Counting counting) {
   add("limit ", number("limit"));
   add("memory ", bytes("memory_bytes"));
   add("", event.IsTrue("open") ? "still open" : "");
+  add("", bytes("bytes_out_so_far"), " out so far");
   add("", bytes("bytes_out"), " out");
   add("", bytes("bytes_in"), " in");
   add("at ", event.Bytes("address"));

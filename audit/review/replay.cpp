@@ -61,6 +61,7 @@ void Replay::BeginRun(const std::string& id, const JsonObject& start) {
   run_ = id;
   arch_ = ParseArch(start.Object("host").Text("arch"));
   asked_.clear();
+  unended_.clear();
   seen_by_http_.clear();
   Places places{start.Object("places").Bytes("home"), start.Object("places").Bytes("cwd")};
   if (!places.cwd.starts_with('/')) ++runs_without_places_;
@@ -77,9 +78,22 @@ void Replay::Doubtful(Doubt doubt, int64_t count) {
 }
 
 void Replay::Add(const JsonObject& event) {
+  if (const std::optional<int64_t> connection = event.Number("connection")) {
+    const std::pair key(*connection, event.Bytes("kind"));
+    unended_.erase(key);
+    if (event.IsTrue("open")) unended_.emplace(key, event.Json());
+  }
+  Compare(event, Occurrences(event));
+}
+
+void Replay::AddUnended() {
+  JsonParser parser;
+  for (const auto& [key, line] : std::exchange(unended_, {})) Compare(parser.Parse(line), 1);
+}
+
+void Replay::Compare(const JsonObject& event, int64_t count) {
   Difference action{
       .was = event.Bytes("verdict"), .kind = event.Bytes("kind"), .target = event.Bytes("target")};
-  const int64_t count = Occurrences(event);
   if (action.kind == "approval") asked_.insert(action.target + " " + RequestText(event));
   if (action.kind == "http") seen_by_http_.insert(action.target);
   if (count == 0) return;

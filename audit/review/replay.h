@@ -41,6 +41,8 @@ class Replay {
   // `start` is the run's facts. Its events follow.
   void BeginRun(const std::string& id, const JsonObject& start);
   void Add(const JsonObject& event);
+  // For a run that has not finished: compares the connections and requests that had not either.
+  void AddUnended();
 
   // What it compared, and what it cannot know, one line each.
   std::vector<std::string> Notes() const;
@@ -49,6 +51,8 @@ class Replay {
 
  private:
   enum class Doubt { kFolded, kUnseenPath, kUnseenRequests, kNotByPolicy, kUnreadable };
+
+  void Compare(const JsonObject& event, int64_t count);
 
   // These fill in `now` and `rule`, and leave `now` empty if there is nothing to compare.
   void DecideSyscall(const JsonObject& event, Difference& action);
@@ -72,6 +76,8 @@ class Replay {
   std::optional<FileView> files_;
   std::set<std::string> asked_;         // What a person was asked about.
   std::set<std::string> seen_by_http_;  // Endpoints whose requests were journalled.
+  // The latest line of each that is still open, by connection and kind.
+  std::map<std::pair<int64_t, std::string>, std::string> unended_;
 };
 
 }  // namespace cordon::audit

@@ -292,6 +292,9 @@ class Reader {
       if (told) story.Add(event);
       return llvm::Error::success();
     }));
+    for (const auto& [host, traffic] : story.hosts) {
+      totals.bytes_out = SaturatingSum(totals.bytes_out, traffic.bytes_out);
+    }
     const std::string outcome = OutcomeText(run, parser_.Parse(run.end));
     const JsonObject start = parser_.Parse(run.start);
     lines.push_back({run.id, run.started, start.Object("policy").Bytes("name"), outcome,
@@ -312,9 +315,6 @@ class Reader {
     const bool refused = IsRefusal(event) && event.Text("kind") != "approval";
     totals.events = SaturatingSum(totals.events, count);
     if (refused) totals.refusals = SaturatingSum(totals.refusals, count);
-    if (event.Text("kind") == "connect") {
-      totals.bytes_out = SaturatingSum(totals.bytes_out, event.Number("bytes_out").value_or(0));
-    }
     chart.Add(Microseconds(event.Text("time")), refused, count);
     sample.Add(event);
   }

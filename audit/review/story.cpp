@@ -63,6 +63,10 @@ void Story::Add(const JsonObject& event) {
   if (refused) AddRefusal(event);
   if (kind == "exec") AddExecution(event);
   if (kind == "connect" || kind == "http" || (kind == "dns" && refused)) AddTraffic(event, refused);
+  // Each connection has ended by then, but a last line that was folded does not name its own.
+  if (kind == "lifecycle" && event.Text("phase") == "end") {
+    while (!lasting_.empty()) Withdraw(lasting_.begin()->first);
+  }
   if (max_moments_ > 0 && IsNotable(event)) AddMoment(event);
 }
 
@@ -136,10 +140,26 @@ void Story::AddTraffic(const JsonObject& event, bool refused) {
     if (!event.Text("secret").empty()) traffic.secrets.insert(event.Bytes("secret"));
   }
   // A connection's bytes include its requests'.
-  if (kind == "connect") {
-    AddTo(traffic.bytes_out, event.Number("bytes_out").value_or(0));
-    AddTo(traffic.bytes_in, event.Number("bytes_in").value_or(0));
+  if (kind != "connect") return;
+  const int64_t connection = event.Number("connection").value_or(0);
+  Withdraw(connection);
+  AddTo(traffic.bytes_out, event.Number("bytes_out").value_or(0));
+  AddTo(traffic.bytes_in, event.Number("bytes_in").value_or(0));
+  // In a run that was interrupted, or is going on, this is all that tells of an upload.
+  if (connection != 0 && event.IsTrue("open") && lasting_.size() < kMaxEntries) {
+    const int64_t bytes = std::max<int64_t>(event.Number("bytes_out_so_far").value_or(0), 0);
+    lasting_[connection] = {host, bytes};
+    AddTo(traffic.connections, 1);
+    AddTo(traffic.bytes_out, bytes);
   }
+}
+
+void Story::Withdraw(int64_t connection) {
+  const auto lasting = lasting_.extract(connection);
+  if (!lasting) return;
+  HostTraffic& traffic = hosts[lasting.mapped().host];
+  traffic.connections -= std::min<int64_t>(traffic.connections, 1);
+  traffic.bytes_out -= std::min(traffic.bytes_out, lasting.mapped().bytes_out);
 }
 
 std::vector<const std::pair<const std::string, RuleRefusals>*> Story::RankedRules() const {

@@ -98,15 +98,23 @@ class Story {
     int64_t parent;
   };
 
+  // What is in `hosts` for a connection that has not ended.
+  struct Lasting {
+    std::string host;
+    int64_t bytes_out;
+  };
+
   void AddExecution(const JsonObject& event);
   void AddMoment(const JsonObject& event);
   void AddRefusal(const JsonObject& event);
   void AddTraffic(const JsonObject& event, bool refused);
+  void Withdraw(int64_t connection);
 
   size_t max_moments_;
   size_t refused_targets_ = 0;
   std::vector<size_t> roots_;
   std::map<int64_t, Process> processes_;  // By pid: what each executed last.
+  std::map<int64_t, Lasting> lasting_;    // By connection.
 };
 
 inline bool IsRefusal(const JsonObject& event) {
