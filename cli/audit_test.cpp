@@ -78,6 +78,27 @@ TEST_CASE_METHOD(AuditedStore, "an empty answer says whether anything was lookin
                              Has("not observed in 1 of 2 runs: syscall-trap\n"));
 }
 
+TEST_CASE_METHOD(AuditedStore, "a question about programs does not pass over a refused one") {
+  RecordRun(store,
+            {AccessEvent(EventKind::kFile, EventVerdict::kDeny, "/usr/bin/nc", "agent.cordon:6",
+                         {{"access", std::string("execute")}})},
+            IncidentStart());
+  CHECK_THAT(Audit({"query", "--kind", "exec", "--verdict", "deny"}).err,
+             !Has("nothing was denied") && Has("left out: 1 refused program"));
+  CHECK_THAT(Audit({"query", "--kind", "exec,file"}).err, !Has("left out"));
+}
+
+TEST_CASE_METHOD(AuditedStore, "sql does not answer from a journal that has changed or gone") {
+  const RunPaths run = FindRunFolder(store, RecordRun(store));
+  const Words question = {"sql", "SELECT count(json) FROM events"};
+  REQUIRE(Audit(question).status == 0);
+  SECTION("changed") { Replace(run.Journal(), "\"deny\"", "\"kill\""); }
+  SECTION("removed") { fs::remove_all(run.folder); }
+  const ProcessResult result = Audit(question);
+  CHECK(result.status == 2);
+  CHECK_THAT(result.err, Has("changed after it was indexed"));
+}
+
 TEST_CASE_METHOD(AuditedStore, "a query that cannot read a journal is not an empty answer") {
   const std::string id = RecordRun(store);
   const RunPaths run = FindRunFolder(store, id);
@@ -201,6 +222,10 @@ TEST_CASE_METHOD(AuditedStore, "query says which runs could read a path of the h
   CHECK(Column(ask("/srv/x/../project/Makefile").out, "access") == Words{"write", "read"});
   CHECK(Column(ask("/srv/").out, "host_path") == Words(2, "/srv/project"));
   CHECK(ask("/srv/project2").out.empty());
+  ProcessOptions at_home = Options();
+  at_home.env["HOME"] = "/srv/project";
+  CHECK_THAT(RunCordon({"audit", "query", "--could-read=~/.env"}, at_home).err,
+             Has("1 of 3 runs could read '/srv/project/.env'"));
 }
 
 TEST_CASE_METHOD(AuditedStore, "show tells the processes, the denials and the traffic") {

@@ -53,15 +53,25 @@ void DefineFunctions(Database& database, const StorePaths& store) {
     Return(context, HostOf(TextOf(values[0]), TextOf(values[1])));
   });
   const auto journal = std::make_shared<LineCursor>();
-  Define(database, "journal_line", 3, [store, journal](sqlite3_context* context, Arguments values) {
+  // Of a date, a run and an offset. Empty if it cannot be read.
+  const auto read = [store, journal](Arguments values) -> std::string_view {
     const std::string date(TextOf(values[0]));
     const std::string run(TextOf(values[1]));
     if (date.find_first_not_of("0123456789-") != std::string::npos || !IsHex(run) ||
         llvm::errorToBool(journal->Open(store.Run(date, run).Journal()))) {
-      return;
+      return "";
     }
     const auto line = llvm::expectedToOptional(journal->At(::sqlite3_value_int64(values[2])));
-    if (line && *line) Return(context, **line);
+    return line && *line ? **line : "";
+  };
+  Define(database, "journal_line", 3,
+         [read](sqlite3_context* context, Arguments values) { Return(context, read(values)); });
+  Define(database, "event_line", 4, [read](sqlite3_context* context, Arguments values) {
+    const std::string_view line = read(values);
+    if (LineChecksum(line) == ::sqlite3_value_int64(values[3])) return Return(context, line);
+    const std::string problem = "the journal of run " + std::string(TextOf(values[1])) +
+                                " changed after it was indexed; see 'cordon audit verify'";
+    ::sqlite3_result_error(context, problem.c_str(), -1);
   });
 }
 

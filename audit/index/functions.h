@@ -12,7 +12,7 @@
 namespace cordon::audit {
 
 // rfc3339(microseconds); host_of(kind, target); and journal_line(date, run, offset), which is NULL
-// if the line cannot be read.
+// if the line cannot be read. event_line also takes its checksum, and fails unless that matches.
 void DefineFunctions(Database& database, const StorePaths& store);
 
 void DefinePredicate(Database& database, const char* name,

@@ -16,13 +16,13 @@ bool Admits(const std::vector<std::string>& wanted, std::string_view value) {
 }
 
 std::string ExplainEmptyAnswer(const Query& query, const std::vector<RunClass>& classes,
-                               bool kills_left_out) {
+                               bool some_left_out) {
   std::vector<std::string> observed = Subjects(query);
   if (observed.empty()) return "no event matches";
   std::erase_if(observed, [&](const std::string& what) { return CountRuns(classes, what) == 0; });
   if (observed.empty()) return "cannot tell: this was not observed";
   const bool asks_for_denials = llvm::is_contained(query.verdicts, "deny") && !query.target &&
-                                query.secret.empty() && !kills_left_out &&
+                                query.secret.empty() && !some_left_out &&
                                 query.runs.since.empty() && query.runs.until.empty();
   return (asks_for_denials ? "nothing was denied in " : "no event matches in ") +
          Plural(CountRuns(classes), "run") +
@@ -35,6 +35,21 @@ llvm::Expected<int64_t> CountKillsLeftOut(Source& source, Query query) {
   query.verdicts = {"kill"};
   CORDON_TRY(source.ForEachGroup(query, {}, [&kills](const Group& all) { kills = all.count; }));
   return kills;
+}
+
+// A program that is refused never runs, so it has no `exec` event.
+llvm::Expected<int64_t> CountProgramsLeftOut(Source& source, Query query) {
+  int64_t programs = 0;
+  if (!llvm::is_contained(query.kinds, "exec") || Admits(query.kinds, "file") ||
+      !Admits(query.verdicts, "deny")) {
+    return programs;
+  }
+  query.kinds = {"file"};
+  query.verdicts = {"deny"};
+  CORDON_TRY(source.ForEachGroup(query, {"access"}, [&programs](const Group& group) {
+    if (group.keys.front() == "execute") programs = group.count;
+  }));
+  return programs;
 }
 
 }  // namespace
@@ -106,9 +121,10 @@ llvm::Expected<std::vector<std::string>> ExplainAnswer(Source& source, const Que
   CORDON_ASSIGN(const std::vector<RunClass> classes, source.Classify(query.runs));
   if (classes.empty()) return std::vector<std::string>{"no run matches"};
   CORDON_ASSIGN(const int64_t kills, CountKillsLeftOut(source, query));
+  CORDON_ASSIGN(const int64_t programs, CountProgramsLeftOut(source, query));
   std::vector<std::string> notes = ExplainCoverage(Subjects(query), classes);
   if (!any_match && !source.has_problems()) {
-    notes.insert(notes.begin(), ExplainEmptyAnswer(query, classes, kills > 0));
+    notes.insert(notes.begin(), ExplainEmptyAnswer(query, classes, kills > 0 || programs > 0));
   }
   const bool asks_for_allowed =
       llvm::is_contained(query.verdicts, "allow") || (query.verdicts.empty() && !any_match);
@@ -135,6 +151,10 @@ llvm::Expected<std::vector<std::string>> ExplainAnswer(Source& source, const Que
       notes.push_back("--target matches whole targets; connections need " + Quoted(name + ":*") +
                       " and paths " + Quoted("*/" + name));
     }
+  }
+  if (programs > 0) {
+    notes.push_back("left out: " + Plural(programs, "refused program") +
+                    ", of the kind 'file' with the access 'execute'; use --kind exec,file");
   }
   if (kills > 0) {
     notes.push_back("left out: " + Plural(kills, "event") +

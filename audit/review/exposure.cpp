@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "audit/store/run_facts.h"
+#include "compiler/policy/file_evaluate.h"
 #include "support/files.h"
 
 namespace cordon::audit {
@@ -36,7 +37,10 @@ void Expose(const std::vector<MountFacts>& mounts, const MountFacts& mount,
 
 std::vector<std::string> HostNames(const std::string& path) {
   std::error_code error;
-  const fs::path absolute = fs::absolute(path, error);
+  // A shell leaves the tilde in a quoted path, and after `--could-read=`.
+  const bool in_home = path == "~" || path.starts_with("~/");
+  const fs::path absolute =
+      fs::absolute(in_home ? Places::Current().home + path.substr(1) : path, error);
   std::vector<std::string> names = {Normal(absolute)};
   const std::string real = Normal(fs::weakly_canonical(absolute, error));
   if (!error && real != names.front()) names.push_back(real);
