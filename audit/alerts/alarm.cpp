@@ -1,7 +1,5 @@
 #include "audit/alerts/alarm.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -54,6 +52,14 @@ std::string DetailText(const Event& event, std::string_view name) {
 
 Alarm::Alarm(AlarmSpec spec, Baseline baseline)
     : spec_(std::move(spec)), baseline_(std::move(baseline)) {
+  for (const std::string& text : spec_.globs) {
+    auto glob = llvm::expectedToOptional(Glob::Parse(text));
+    CORDON_CHECK(glob.hasValue(), "an alert's globs were checked");
+    globs_.push_back(std::move(*glob));
+    // Lower case can turn a range backwards.
+    glob = llvm::expectedToOptional(Glob::Parse(llvm::StringRef(text).lower()));
+    host_globs_.push_back(glob ? std::move(*glob) : globs_.back());
+  }
   if (!spec_.on_new_host) baseline_.hosts.reset();
   if (!spec_.on_new_program) baseline_.programs.reset();
   if (!spec_.on_more_bytes_out) baseline_.most_bytes_out.reset();
@@ -66,10 +72,18 @@ bool Alarm::Passes(const Event& event) const {
   }
   if (spec_.globs.empty()) return true;
   const std::string host = HostOf(event.kind, event.target);
-  return std::ranges::any_of(spec_.globs, [&](const std::string& glob) {
-    return ::fnmatch(glob.c_str(), event.target.c_str(), 0) == 0 ||
-           (!host.empty() && ::fnmatch(glob.c_str(), host.c_str(), FNM_CASEFOLD) == 0);
-  });
+  const auto matches = [](const std::vector<Glob>& globs, const std::string& text) {
+    return std::ranges::any_of(globs, [&text](const Glob& glob) { return glob.Matches(text); });
+  };
+  return matches(globs_, event.target) ||
+         (!host.empty() && (matches(host_globs_, host) || matches(host_globs_, event.target)));
+}
+
+// A program that is refused never runs, so the journal has it as a file.
+bool Alarm::IsOfKind(const Event& event) const {
+  return spec_.kinds.contains(event.kind) ||
+         (spec_.kinds.contains(EventKind::kExec) && event.kind == EventKind::kFile &&
+          event.verdict == EventVerdict::kDeny && DetailText(event, "access") == "execute");
 }
 
 // A connection that lasts has early lines with its bytes so far, and then one with its total.
@@ -131,7 +145,7 @@ std::optional<Event> Alarm::Observe(const Event& event, Moment now) {
   std::optional<Cause> cause = FindAnomaly(event);
   const bool is_anomaly = cause.has_value();
   if (!cause) {
-    if (!spec_.kinds.contains(event.kind)) return std::nullopt;
+    if (!IsOfKind(event)) return std::nullopt;
     cause = {"match", Describe(event)};
   }
   if (spec_.rate_count > 0) {

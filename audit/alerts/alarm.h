@@ -13,6 +13,7 @@
 
 #include "audit/alerts/baseline.h"
 #include "audit/journal/event.h"
+#include "audit/review/glob.h"
 
 namespace cordon::audit {
 
@@ -26,8 +27,8 @@ struct AlarmSpec {
   bool on_new_program = false;
   bool on_more_bytes_out = false;
   std::set<EventVerdict> verdicts;
-  std::vector<std::string> globs;
-  uint64_t rate_count = 0;  // 0 if each event that counts raises it.
+  std::vector<std::string> globs;  // Each must be one that Glob accepts.
+  uint64_t rate_count = 0;         // 0 if each event that counts raises it.
   std::chrono::milliseconds rate_window{};
   bool stop = false;
 };
@@ -63,13 +64,16 @@ class Alarm {
   };
 
   bool Passes(const Event& event) const;
+  bool IsOfKind(const Event& event) const;
   std::optional<Cause> FindAnomaly(const Event& event);
   void CountBytes(const Event& event);
   uint64_t WeightOf(const Event& event, Moment now);
   bool ReachesRate(uint64_t count, Moment now);
 
   AlarmSpec spec_;
-  Baseline baseline_;  // It goes on learning, so a name is new once in a run.
+  std::vector<Glob> globs_;
+  std::vector<Glob> host_globs_;  // The same in lower case.
+  Baseline baseline_;             // It goes on learning, so a name is new once in a run.
   uint64_t bytes_out_ = 0;
   std::map<int64_t, int64_t> open_bytes_;  // Already counted, by connection.
   std::deque<Occurrences> window_;

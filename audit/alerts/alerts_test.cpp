@@ -33,12 +33,15 @@ std::string Trigger(Alarm& alarm, const Event& event, std::chrono::milliseconds 
 TEST_CASE("an alert needs its kind, its verdict and its target") {
   Alarm alarm({.kinds = {EventKind::kFile, EventKind::kConnect},
                .verdicts = {kDeny, kKill},
-               .globs = {"*.pem", "*/.ssh/*", "\\*", "*.example.com"}},
+               .globs = {"*.pem", "*/.ssh/*", "\\*", "*.Example.com", "/w/**/.env"}},
               {});
   const auto [event, expected] = GENERATE(table<Event, bool>({
       {Of(EventKind::kFile, "/a/b.pem", kDeny), true},
       {Of(EventKind::kFile, "/home/u/.ssh/a\n\xff", kKill), true},
       {Of(EventKind::kFile, "*", kDeny), true},
+      {Of(EventKind::kFile, "/w/.env", kDeny), true},
+      {Of(EventKind::kFile, "/w/a/b/.env", kDeny), true},
+      {Of(EventKind::kFile, "/w/a.env", kDeny), false},
       {Of(EventKind::kConnect, "API.example.com:443", kDeny), true},
       {Of(EventKind::kConnect, "example.com.test:443", kDeny), false},
       {Of(EventKind::kFile, "/a/b.pem", kAllow), false},

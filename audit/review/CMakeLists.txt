@@ -7,11 +7,14 @@ constexpr std::string_view kStyle = R"asset(@style@)asset";
 constexpr std::string_view kScript = R"asset(@script@)asset";
 ]])
 
+# Apart, because alerts match targets as queries do.
+cordon_library(glob SOURCES glob.cpp PUBLIC cordon::support)
+
 cordon_library(review
-  SOURCES coverage.cpp describe.cpp exposure.cpp follow.cpp glob.cpp html.cpp replay.cpp report.cpp
+  SOURCES coverage.cpp describe.cpp exposure.cpp follow.cpp html.cpp replay.cpp report.cpp
           report_chart.cpp report_run.cpp rows_out.cpp source.cpp sql.cpp store_source.cpp story.cpp
           story_out.cpp table.cpp time_span.cpp
-  PUBLIC cordon::index cordon::policy cordon::verify
+  PUBLIC cordon::glob cordon::index cordon::policy cordon::verify
   PRIVATE SQLite::Static)
 target_include_directories(cordon_review PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 

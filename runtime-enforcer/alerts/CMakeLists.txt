@@ -1,5 +1,5 @@
 cordon_library(alerts_service
-  SOURCES alerts_service.cpp hide_store.cpp outbox.cpp sender.cpp sink.cpp
+  SOURCES alerts_service.cpp blind.cpp hide_store.cpp outbox.cpp sender.cpp sink.cpp
   PUBLIC cordon::supervise
   PRIVATE cordon::alerts cordon::http_client)
 

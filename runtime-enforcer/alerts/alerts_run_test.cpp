@@ -68,6 +68,38 @@ TEST_CASE("a rate of denials ends the run") {
   CHECK(site.Cordon({"audit", "verify"}).status == 0);
 }
 
+TEST_CASE("an alert finds a path by `~` and `**`, and a refused program as `exec`") {
+  const Site site = Site::ForEachUser();
+  site.Write("tool", "");
+  fs::permissions(site / "tool", fs::perms::all);
+  site.Policy(R"(mounts { read "." at "~/w"; hide "~/w/tool" }
+      audit { alert home on file matching "~/w/**/tool"; alert run on exec verdict deny })");
+  site.Shell("~/w/tool");
+  CHECK(site.Events({"target"}, "alert") == Words{"home", "run"});
+}
+
+TEST_CASE("an alert that could never fire keeps the command from starting") {
+  const Site site = Site::ForEachUser();
+  const auto [alert, problem] = GENERATE(table<std::string, std::string>({
+      {R"(file, exec matching "*.pem", ".env")", "for '.env': a path is matched whole"},
+      {"file verdict allow", "only under `files all`"},
+      {"file verdict kill", "answered by a kill"},
+      {"dns, connect", "attempts unrecorded"},
+      {R"(http matching "/repos/*")", "has no '/'"},
+      {R"(syscall matching "setpriorty")", "no syscall has such a name"},
+      {R"(syscall matching "getpriority")", "`log` it"},
+      {R"(file matching "/[[:alpha:]]")", "named classes"},
+      {R"(file, syscall matching "setpriority", "/etc/*")", ""},
+      {"file, syscall verdict kill", ""},
+      {"connect verdict allow", ""},
+  }));
+  CAPTURE(alert);
+  Audit(site, "alert a on " + alert);
+  const ProcessResult run = site.Run({"true"});
+  CHECK(run.status == (problem.empty() ? 0 : 125));
+  if (!problem.empty()) CHECK_THAT(run.err, Has("p.cordon:3: ") && Has(problem));
+}
+
 TEST_CASE("a program that earlier runs did not start ends the run, at the second try too") {
   const Site site = Site::ForEachUser();
   Audit(site, "alert drift on new-program stop");

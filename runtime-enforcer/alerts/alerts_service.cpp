@@ -7,6 +7,7 @@
 
 #include "audit/alerts/alarm.h"
 #include "audit/alerts/message.h"
+#include "runtime-enforcer/alerts/blind.h"
 #include "runtime-enforcer/alerts/outbox.h"
 #include "runtime-enforcer/supervise/refusals.h"
 
@@ -27,8 +28,8 @@ audit::AlarmSpec SpecOf(const AlertRule& rule) {
                         .on_new_host = Has(rule.anomalies, Anomaly::kNewHost),
                         .on_new_program = Has(rule.anomalies, Anomaly::kNewProgram),
                         .on_more_bytes_out = Has(rule.anomalies, Anomaly::kMoreBytesOut),
-                        .globs = rule.matching,
                         .stop = rule.stop};
+  for (const std::string& glob : rule.matching) spec.globs.push_back(WithHome(glob));
   for (size_t i = 0; i < audit::kKindNames.size(); ++i) {
     const auto kind = static_cast<EventKind>(i);
     const bool by_any = Has(rule.kinds, "any") && kind != EventKind::kAlert;
@@ -87,8 +88,12 @@ llvm::Error AlertsService::Prepare(const Job& job, Setup& setup) {
     }
   };
   for (const auto& sink : rules_->checkpoint_sinks) open(sink.value, sink.origin);
+  const Network network =
+      Has(setup.start.observed, "network") ? Network::kObserved : Network::kUnobserved;
   for (const AlertRule& rule : rules_->alerts) {
     for (const std::string& sink : rule.sinks) open(sink, rule.origin);
+    const std::string why = WhyBlind(rule, job.policy, network);
+    if (!why.empty()) refusals.Add(rule.origin, why);
   }
   CORDON_TRY(refusals.Take());
 
