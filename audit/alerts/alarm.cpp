@@ -123,7 +123,7 @@ uint64_t Alarm::WeightOf(const Event& event, Moment now) {
   if (last_seen_.size() >= kMaxTargets) last_seen_.clear();
   const auto [seen, is_new] = last_seen_.try_emplace(Shortened(event.target), now);
   const std::chrono::duration<double> elapsed = now - std::exchange(seen->second, now);
-  if (is_new || elapsed <= spec_.rate_window) return event.count;
+  if (is_new || elapsed <= spec_.rate_window) return std::max<uint64_t>(1, event.count);
   const double share = spec_.rate_window / elapsed;
   return std::max<uint64_t>(1, static_cast<uint64_t>(static_cast<double>(event.count) * share));
 }
@@ -141,6 +141,10 @@ bool Alarm::ReachesRate(uint64_t count, Moment now) {
 }
 
 std::optional<Event> Alarm::Observe(const Event& event, Moment now) {
+  if (event.count > 0 &&
+      std::ranges::count(event.details, std::string_view("foretold"), &Detail::name) > 0) {
+    return std::nullopt;
+  }
   if (!Passes(event)) return std::nullopt;
   std::optional<Cause> cause = FindAnomaly(event);
   const bool is_anomaly = cause.has_value();
@@ -161,7 +165,7 @@ std::optional<Event> Alarm::Observe(const Event& event, Moment now) {
               .pid = event.pid,
               .program = Shortened(event.program),
               .rule = spec_.rule,
-              .count = cause->trigger == "match" ? event.count : 1,
+              .count = cause->trigger == "match" ? std::max<uint64_t>(1, event.count) : 1,
               .details = {{"trigger", cause->trigger},
                           {"message", cause->message},
                           {"action", std::string(spec_.stop ? "stop" : "")},

@@ -45,7 +45,8 @@ class Alarm {
 
   Alarm(AlarmSpec spec, Baseline baseline);
 
-  // Returns the event of kind `alert` to journal, if it is raised.
+  // Returns the event of kind `alert` to journal, if it is raised. A count of 0 is one occurrence
+  // that has no line yet. Its line has the detail `foretold`, and is not counted again.
   std::optional<Event> Observe(const Event& event, Moment now);
 
   // One alert that counts those that were held back, if any were.

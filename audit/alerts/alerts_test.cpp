@@ -64,6 +64,15 @@ TEST_CASE("a rate is reached only within its window, and then counts anew") {
   CHECK(Trigger(alarm, SampleEvent("burst", kDeny, 28), 101s) == "rate");
 }
 
+TEST_CASE("an occurrence counts before its line is written, and not again then") {
+  Alarm alarm({.kinds = {EventKind::kSyscall}, .rate_count = 3, .rate_window = 10s}, {});
+  Event folded = SampleEvent("mount", kDeny, 0);
+  folded.details.push_back({"foretold", std::string()});
+  for (int i = 1; i <= 4; ++i) CHECK(Trigger(alarm, folded) == (i == 3 ? "rate" : ""));
+  folded.count = 4;
+  CHECK(Trigger(alarm, folded).empty());
+}
+
 TEST_CASE("a flood raises few alerts, and what is held back is counted") {
   Alarm alarm({.name = "all", .rule = "p:1", .kinds = {EventKind::kSyscall}}, {});
   size_t raised = 0;

@@ -68,6 +68,19 @@ TEST_CASE("a rate of denials ends the run") {
   CHECK(site.Cordon({"audit", "verify"}).status == 0);
 }
 
+TEST_CASE("denials count toward a rate as they happen, and once, though their lines are folded") {
+  const Site site = Site::ForEachUser();
+  site.Write("secret", "");
+  site.Policy(R"(mounts { read "." at "/w"; hide "/w/secret" }
+      audit { alert probing on any verdict deny rate 20 per 10m stop })");
+  const auto tries = [](int count) {
+    return "for i in $(seq " + std::to_string(count) + "); do true < /w/secret; done; ";
+  };
+  CHECK(site.Shell(tries(19) + "true").status == 0);
+  CHECK(site.Events({"target"}, "alert").empty());
+  CHECK(site.Shell(tries(20) + "sleep 20").status == 128 + SIGKILL);
+}
+
 TEST_CASE("an alert finds a path by `~` and `**`, and a refused program as `exec`") {
   const Site site = Site::ForEachUser();
   site.Write("tool", "");

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <utility>
 
 #include "audit/journal/event.h"
@@ -14,18 +15,21 @@ namespace cordon::enforcer {
 
 using EventSink = std::function<llvm::Error(const audit::Event&)>;
 
-// Events of one kind. After the first few, one line stands for ever more and says how many.
+// Events of one kind. After the first few, one line stands for ever more and says how many. Alerts
+// cannot wait for that line, so the sink also gets each of those at once, with a count of 0.
 class Fold {
  public:
   static constexpr uint64_t kUsual = 100;
 
   llvm::Error Add(audit::Event event, uint64_t one_by_one, const EventSink& sink) {
     latest_ = std::move(event);
+    if (++total_ <= one_by_one) return sink(latest_);
     ++unwritten_;
+    latest_.count = 0;
+    latest_.details.push_back({"foretold", std::string()});  // Empty text is not journalled.
+    CORDON_TRY(sink(latest_));
     // At each power of two, so that a crash loses the count of at most half.
-    if (++total_ <= one_by_one || (total_ >= kUsual && std::has_single_bit(total_)))
-      return Flush(sink);
-    return llvm::Error::success();
+    return total_ >= kUsual && std::has_single_bit(total_) ? Flush(sink) : llvm::Error::success();
   }
 
   // Journals what is still only counted.

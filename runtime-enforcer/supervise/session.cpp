@@ -5,7 +5,8 @@
 namespace cordon::enforcer {
 
 llvm::Error Session::Journal(const audit::Event& event) {
-  CORDON_TRY(recorder_.Append(event));
+  // With a count of 0 it is being folded, and its line comes later.
+  if (event.count > 0) CORDON_TRY(recorder_.Append(event));
   refused_ |= event.verdict && event.verdict != audit::EventVerdict::kAllow;
   return Each(&Service::OnEvent, event);
 }
