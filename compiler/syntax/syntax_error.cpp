@@ -162,6 +162,16 @@ class Explainer {
     const std::string_view found = Text(at_);
     const size_t type = tokens_[at_]->getType();
     if (found == "}" && open_.empty()) return "there is no '{' for it to close";
+    if (reader_.text.substr(tokens_[at_]->getStartIndex(), 7) == "<<<<<<<") {
+      return "resolve the merge conflict";
+    }
+    if (found == "{" && Text(at_ - 1) == "\n" && Text(at_ - 2).starts_with('"')) {
+      return "an HTTP block opens on the line of its host";
+    }
+    if (found == "," && at_ > 0 && tokens_[at_ - 1]->getType() == Parser::NUMBER &&
+        !AtEnd(at_ + 1) && tokens_[at_ + 1]->getType() == Parser::NUMBER) {
+      return "a number has no comma, as in 1.5 or 1000";
+    }
     if (found == "=" && Expects("==")) return "write '==' to compare";
     if (found == "not" && Text(at_ + 1) == "in") return "write 'not ARGUMENT in (...)'";
     if (IsOneOf(found, {"&", "|"}) && Text(at_ - 1) == found) {
