@@ -5,14 +5,20 @@
 build_packages=(
   g++ cmake ninja-build pkg-config mold ccache antlr4 libantlr4-runtime-dev llvm-14-dev
   libncurses-dev libseccomp-dev nlohmann-json3-dev libcli11-dev libssl-dev libsodium-dev
-  libsimdjson-dev
+  libsimdjson-dev libsqlite3-dev libcurl4-openssl-dev libevent-dev libc-ares-dev libboost-dev
+  libarchive-dev libzstd-dev zlib1g-dev diffutils
 )
 test_packages=(
   "${build_packages[@]}" catch2 librapidcheck-dev libz3-dev
-  git python3 openssl util-linux mount
+  git make curl openssl util-linux mount iproute2 socat nodejs
+  python3 python3-venv python3-pip python3-pytest python3-jsonschema
 )
-lint_packages=("${test_packages[@]}" clang-format-19 clang-tidy-19 shellcheck)
-bench_packages=("${test_packages[@]}" bubblewrap)
+# Large, or a server that Debian starts. Without one, the tests that use it are skipped.
+peer_packages=(chromium clickhouse-server neovim pre-commit umoci openssh-client)
+lint_packages=(
+  "${test_packages[@]}" clang-format-19 clang-22 clang-tidy-22 shellcheck eslint lua-check
+)
+bench_packages=("${test_packages[@]}" bubblewrap ripgrep)
 
 install_missing() {
   if ! command -v dpkg-query > /dev/null; then

@@ -110,9 +110,9 @@ void CheckSyscallRule(const ast::Statement& rule, const Scope& scope, Layer& lay
       syscalls.size() * (guard == nullptr ? 1 : CountTerms(guard->expressions.front()));
   budget -= std::min(cost, budget);
   if (budget == 0) {
-    std::string most = std::to_string(kMaxSyscallRules);
-    most += ", counting each constant of a condition";
-    scope.diags.Report(rule.verb.span, Diag::kLimit, {"too many syscall rules", most});
+    scope.diags.Report(rule.verb.span, Diag::kLimit,
+                       {"too many syscall rules", std::to_string(kMaxSyscallRules) +
+                                                      ", counting each constant of a condition"});
     return;
   }
   std::shared_ptr<const Condition> condition;

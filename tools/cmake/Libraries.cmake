@@ -1,5 +1,30 @@
 # Each folder is one library that links only what it may use, with its tests beside it.
 
+set(CORDON_COMMON_HEADERS
+  <algorithm> <array> <chrono> <cstdint> <filesystem> <functional> <map> <memory> <optional> <set>
+  <span> <string> <string_view> <variant> <vector> <llvm/ADT/StringExtras.h> <llvm/Support/Error.h>)
+
+# Parsing these headers is a third of the build. `kind` is "source" or "test", whose flags differ.
+function(cordon_precompile target kind)
+  if(kind STREQUAL "test")
+    # Optimising Catch2's macros takes far longer than running them.
+    target_compile_options(${target} PRIVATE -O0 -U_FORTIFY_SOURCE)
+  endif()
+  if(NOT CORDON_PRECOMPILE OR target STREQUAL "${kind}_headers")
+    return()
+  endif()
+  if(NOT TARGET ${kind}_headers)
+    file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/${kind}_headers.cpp" CONTENT "")
+    add_library(${kind}_headers OBJECT "${PROJECT_BINARY_DIR}/${kind}_headers.cpp")
+    target_link_libraries(${kind}_headers PRIVATE LLVM::Support)
+    target_precompile_headers(${kind}_headers PRIVATE
+      ${CORDON_COMMON_HEADERS} "$<$<STREQUAL:${kind},test>:<catch2/catch.hpp$<ANGLE-R>>")
+    cordon_precompile(${kind}_headers ${kind})
+  endif()
+  target_link_libraries(${target} PRIVATE LLVM::Support)
+  target_precompile_headers(${target} REUSE_FROM ${kind}_headers)
+endfunction()
+
 # cordon_library(NAME SOURCES file... [PUBLIC library...] [PRIVATE library...])
 # Defines cordon_NAME, also known as cordon::NAME.
 function(cordon_library name)
@@ -8,8 +33,15 @@ function(cordon_library name)
   add_library(cordon::${name} ALIAS cordon_${name})
   target_include_directories(cordon_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
   target_link_libraries(cordon_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
-  if(NOT name MATCHES "testing$" AND NOT CMAKE_CURRENT_SOURCE_DIR MATCHES "/testing$")
+  if(name STREQUAL "testing")  # Catch2's own main must come before its header.
+    target_compile_options(cordon_${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
+  elseif(name MATCHES "testing$" OR CMAKE_CURRENT_SOURCE_DIR MATCHES "/testing$")
+    cordon_precompile(cordon_${name} test)
+  else()
     set_property(GLOBAL APPEND PROPERTY CORDON_LIBRARIES cordon::${name})
+    if(NOT name STREQUAL "grammar")  # Its generated code needs flags of its own.
+      cordon_precompile(cordon_${name} source)
+    endif()
   endif()
 endfunction()
 
@@ -34,6 +66,7 @@ function(cordon_bench name)
   target_compile_definitions(${name}_bench PRIVATE
     "CORDON_PROGRAM=\"$<TARGET_FILE:cordon>\"" "CORDON_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
   set_target_properties(${name}_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+  cordon_precompile(${name}_bench source)
   add_dependencies(${name}_bench cordon)
 endfunction()
 
@@ -47,8 +80,7 @@ function(cordon_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "END_TO_END" "" "SOURCES;LINK")
   add_executable(${name}_test ${arg_SOURCES})
   target_link_libraries(${name}_test PRIVATE cordon::testing ${arg_LINK})
-  # Optimising Catch2's macros takes far longer than running them.
-  target_compile_options(${name}_test PRIVATE -O0 -U_FORTIFY_SOURCE)
+  cordon_precompile(${name}_test test)
   set(label unit)
   if(arg_END_TO_END)
     set(label e2e)

@@ -3,6 +3,7 @@
 option(CORDON_TESTS "Build the tests" OFF)
 option(CORDON_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(CORDON_FAST_START "Link libraries statically: loading them doubles the cost of a run" ON)
+option(CORDON_PRECOMPILE "Precompile the headers that most files include" ON)
 option(CORDON_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -13,14 +14,18 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2")
 set(CMAKE_CXX_FLAGS_DEBUG "-g1")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
-                    -fstack-protector-strong -ffunction-sections -fdata-sections)
+                    -fPIE -fstack-protector-strong -ffunction-sections -fdata-sections)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # It sees overflows in the standard library's own concatenation of strings.
+  add_compile_options(-Wno-array-bounds -Wno-restrict)
+endif()
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
-add_link_options(LINKER:--as-needed LINKER:--gc-sections LINKER:-z,relro LINKER:-z,now)
+add_link_options(-pie LINKER:--as-needed LINKER:--gc-sections LINKER:-z,relro LINKER:-z,now)
 if(CORDON_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -32,7 +37,9 @@ endif()
 # Both only shorten the edit-build-test loop; neither is required.
 find_program(CORDON_CCACHE ccache)
 if(CORDON_CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER "${CORDON_CCACHE}")
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      "${CMAKE_COMMAND}" -E env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_DEPEND=1
+      "${CORDON_CCACHE}")
 endif()
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=mold CORDON_HAVE_MOLD)

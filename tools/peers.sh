@@ -1,0 +1,16 @@
+# shellcheck shell=bash
+# Installs the other tools that some tests run Cordon against, and puts them on PATH. Source it from
+# the checkout's root. A test whose tool is absent is a named skip.
+source tools/packages.sh
+install_missing "${test_packages[@]}" "${peer_packages[@]}"
+
+peers=$PWD/build/peers
+if [[ ! -x $peers/conda/bin/cosign ]] && command -v micromamba > /dev/null; then
+  micromamba create --quiet --yes --prefix "$peers/conda" --channel conda-forge cosign actionlint ||
+    echo "cosign and actionlint could not be installed." >&2
+fi
+if [[ ! -d $peers/node_modules/vscode-textmate ]] && command -v npm > /dev/null; then
+  npm install --silent --ignore-scripts --prefix "$peers" vscode-textmate@9 vscode-oniguruma@2 ||
+    echo "The TextMate tokenizer could not be installed." >&2
+fi
+export PATH=$PATH:$peers/conda/bin NODE_PATH=$peers/node_modules
