@@ -243,6 +243,7 @@ TEST_CASE_METHOD(AuditedStore, "show tells the processes, the denials and the tr
              Has(R"("hosts":[{"host":"api.example.com","bytes_out":5000,"bytes_in":900,)"));
 
   std::vector<Event> flood;
+  flood.reserve(501);
   for (int i = 0; i < 500; ++i) flood.push_back(SampleEvent("call" + std::to_string(i)));
   flood.insert(flood.begin() + 250,
                AccessEvent(EventKind::kFile, EventVerdict::kDeny, "/needle", "other.cordon:1"));

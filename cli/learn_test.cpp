@@ -26,7 +26,7 @@ void CheckPasses(const Site& site, const Words& command, const std::string& outp
   INFO(Read(site / "p.cordon"));
   const ProcessResult run = site.Run(command);
   CHECK(run.out == output);
-  CHECK(run.err == "");
+  CHECK_THAT(run.err, Catch::Equals(""));
   CHECK(run.status == 0);
 }
 
@@ -78,7 +78,7 @@ print(text, end="")
                               Has("Check this: python") && Has("write \".\"") &&
                               Has("read \"" + first + "\""));
   CHECK_FALSE((fs::exists(site / "made") || fs::exists(site.Outside("results/out"))));
-  CHECK(site.Script("ls ../store/changes; ls -d ../store/learn*").out == "");
+  CHECK(site.Script("ls ../store/changes; ls -d ../store/learn*").out.empty());
   CheckPasses(site, {"python3", "job.py"}, "found\n");
   CHECK(Read(site.Outside("results/out")) == "found\n");
 }

@@ -145,7 +145,7 @@ TEST_CASE_METHOD(Store, "a run longer than a chunk is indexed whole") {
 }
 
 TEST_CASE_METHOD(Store, "the check finds each way in which the index can hide or invent") {
-  const std::string id = RecordRun(store, {SampleEvent("a"), SampleEvent("b")});
+  RecordRun(store, {SampleEvent("a"), SampleEvent("b")});
   Ask();
   REQUIRE(Problems().empty());
   const std::string b = " WHERE id = " + std::to_string(EventId(1, 2));

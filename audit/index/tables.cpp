@@ -29,6 +29,7 @@ std::vector<std::string> Definitions() {
       "CREATE UNIQUE INDEX strings_by_text ON strings(text)",
       "CREATE TABLE shapes(id INTEGER PRIMARY KEY, " + ShapeColumns() + ")",
       "CREATE UNIQUE INDEX shapes_by_fields ON shapes(" + ShapeColumns() + ")",
+      // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one statement, on two lines.
       "CREATE TABLE event_rows(id INTEGER PRIMARY KEY, target INT, shape INT, time INT, "
       "start INT, checksum INT, count INT, path INT, pid INT, bytes_out INT, bytes_in INT)",
       "CREATE TABLE targets(chunk INT, target INT, id INT, PRIMARY KEY(chunk, target, id)) "

@@ -100,7 +100,8 @@ bool Glob::Matches(std::string_view target) const {
   auto byte = target.rbegin();
   for (auto part = parts_.rbegin(); part != parts_.rend() && part->kind == Part::Kind::kByte;
        ++part) {
-    if (byte == target.rend() || part->bytes.find(*byte++) == std::string::npos) return false;
+    if (byte == target.rend() || part->bytes.find(*byte) == std::string::npos) return false;
+    ++byte;
   }
   std::vector<size_t> ends = {prefix_.size()};  // Where the parts so far can end, in order.
   std::vector<size_t> next;

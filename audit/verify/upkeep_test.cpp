@@ -75,7 +75,7 @@ TEST_CASE_METHOD(Store, "a rotation that stopped at any step is completed or for
 }
 
 TEST_CASE_METHOD(Store, "a key cannot appoint itself, nor sign outside its time") {
-  const std::string early = RecordRun(paths.root);
+  RecordRun(paths.root);
   pinned = Key();
   const SigningKey retired = Must(LoadOrCreateKey(paths));
   Rotate();

@@ -84,7 +84,7 @@ std::string Unmatched(const AlertRule& alert, const std::vector<AlertRule>& othe
       stops = stops || other.stop;
       sinks.insert(other.sinks.begin(), other.sinks.end());
     }
-    const std::string text = "alert " + alert.name + " on " + subject;
+    std::string text = "alert " + alert.name + " on " + subject;
     if (!fires) return text;
     if (alert.stop && !stops) return text + " stop";
     for (const std::string& sink : alert.sinks) {

@@ -136,7 +136,8 @@ std::string Join(const std::vector<Line>& lines, const std::vector<std::string>&
         do {
           const size_t width = Width(texts[run_end]);
           if (width <= kWidestAligned) column = std::max(column, width);
-        } while (++run_end < lines.size() && trails(run_end) && !lines[run_end].after_blank);
+          ++run_end;
+        } while (run_end < lines.size() && trails(run_end) && !lines[run_end].after_blank);
       }
       out.append(column - std::min(column, Width(texts[i])) + 2, ' ');
     }
