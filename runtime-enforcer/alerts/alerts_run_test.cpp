@@ -164,6 +164,18 @@ TEST_CASE("a sink that is unbound or cannot work keeps the command from starting
   CHECK_THAT(run.err, Has(problem) && !Has("made-up-token"));
 }
 
+TEST_CASE("a sink's command may not run where the workload can write") {
+  const Site site = Site::ForEachUser();
+  site.Policy("mounts { write \".\" }; audit { alert a on exec to out }");
+  const auto run = [&](const std::string& command) {
+    return site.Run({"true"}, {"--sink", "out=command:" + command});
+  };
+  CHECK_THAT(run("cat >> got").err, Has("p.cordon:2 lets the workload change; begin it with"));
+  CHECK_THAT(run("cd / && sh " + site / "hook").err, Has("its command uses"));
+  CHECK(run("cd " + site.Outside("home") + " && cat >> got").status == 0);
+  CHECK_THAT(Read(site.Outside("home/got")), Has("\"alert\""));
+}
+
 TEST_CASE("syslog gets the message as JSON") {
   const Site site = Site::ForEachUser();
   const UniqueFd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));

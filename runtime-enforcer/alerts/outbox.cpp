@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <vector>
 
+#include "runtime-enforcer/control/approver.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -42,6 +43,10 @@ llvm::Error Outbox::Open(const std::string& name, const Job& job) {
                      "=stderr, or bind it under \"sinks\" in the config file");
   }
   llvm::Expected<Sink> sink = Sink::Parse(binding->second);
+  if (sink && sink->kind == Sink::Kind::kCommand) {
+    if (llvm::Error error = GuardSinkCommand(job, sink->where).moveInto(sink->where))
+      sink = std::move(error);
+  }
   if (!sink) return OfSink(name, sink.takeError());
   CORDON_ASSIGN(std::unique_ptr<Sender> sender, Sender::Start(*sink, job.store));
   sinks_[name].sender = std::move(sender);

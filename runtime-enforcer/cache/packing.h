@@ -80,7 +80,7 @@ class Unpacker {
   }
   template <typename T>
   T Next() {
-    T value{};
+    T value{};  // NOLINT(bugprone-invalid-enum-default-initialization): it is overwritten.
     Get(value);
     return value;
   }

@@ -25,9 +25,10 @@ bool IsCurrent(const Policy& policy, const std::vector<std::string>& files) {
   for (const SourceFile& source : policy.sources) {
     if (source.builtin) continue;
     struct stat status;  // A pipe can be read only once.
-    if (next == files.size() || ::stat(files[next].c_str(), &status) != 0 ||
-        !S_ISREG(status.st_mode) ||
-        OrNothing(ReadFile(files[next++], source.text.size())) != source.text) {
+    if (next == files.size()) return false;
+    const std::string& file = files[next++];
+    if (::stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
+        OrNothing(ReadFile(file, source.text.size())) != source.text) {
       return false;
     }
   }

@@ -56,19 +56,18 @@ std::string PathOf(StringRef word, const Host& host, StringRef search_path) {
   return "";
 }
 
-llvm::Error CheckWords(StringRef command, const Host& host, StringRef search_path,
-                       const WritableTrees& writable) {
+llvm::Error CheckWords(const std::string& who, StringRef command, const Host& host,
+                       StringRef search_path, const WritableTrees& writable) {
   llvm::SmallVector<StringRef> words;
   llvm::SplitString(command, words, " \t\n\"'`;&|<>(){}=");
   for (const StringRef word : words) {
     if (word.startswith("./") || word.startswith("../")) {
-      return MakeError("the approver runs in '/', so " + Quoted(word) +
-                       " needs its absolute path, outside every `write` mount");
+      return MakeError(who + " names " + Quoted(word) +
+                       ", which needs its absolute path, outside every `write` mount");
     }
     const std::string path = PathOf(word, host, search_path);
     if (const Origin* const rule = writable.Reaching(path)) {
-      return MakeError("the approver uses " + Quoted(path) + ", which " +
-                       Printable(rule->ToString()) +
+      return MakeError(who + " uses " + Quoted(path) + ", which " + Printable(rule->ToString()) +
                        " lets the workload change; keep it outside every `write` mount, or in the "
                        "store's folder");
     }
@@ -87,24 +86,48 @@ std::string SafeSearchPath(const WritableTrees& writable) {
   return folders.empty() ? "/usr/bin:/bin" : llvm::join(folders, ":");
 }
 
-}  // namespace
-
-llvm::Expected<std::string> GuardApprover(const Job& job, const Setup& setup) {
-  const std::string& command = job.config.approver;
-  if (command.empty()) return "";
-  CORDON_ASSIGN(const Host host, Host::Current());
+llvm::Expected<WritableTrees> FindWritable(const Job& job, const std::vector<Mount>& mounts,
+                                           const Host& host) {
   WritableTrees writable{.store = RealOrEmpty(job.store)};
-  for (const Mount& mount : setup.mounts) {
+  for (const Mount& mount : mounts) {
     if (mount.kind != MountKind::kWrite) continue;
     if (mount.source.base == Path::Base::kHome && host.home.empty()) continue;
     CORDON_ASSIGN(const std::string source, host.Expand(mount.source));
     if (std::string tree = RealOrEmpty(source); !tree.empty())
       writable.trees.emplace_back(std::move(tree), mount.origin);
   }
+  return writable;
+}
+
+llvm::Expected<std::string> Guard(const std::string& who, const std::string& command,
+                                  const Host& host, const WritableTrees& writable) {
   const std::string search_path = SafeSearchPath(writable);
-  CORDON_TRY(CheckWords(command, host, search_path, writable));
+  CORDON_TRY(CheckWords(who, command, host, search_path, writable));
+  return "export PATH='" + search_path + "'; " + command;
+}
+
+}  // namespace
+
+llvm::Expected<std::string> GuardApprover(const Job& job, const Setup& setup) {
+  if (job.config.approver.empty()) return "";
+  CORDON_ASSIGN(const Host host, Host::Current());
+  CORDON_ASSIGN(const WritableTrees writable, FindWritable(job, setup.mounts, host));
+  CORDON_ASSIGN(const std::string command,
+                Guard("the approver", job.config.approver, host, writable));
   // Interpreters load modules from the current folder.
-  return "cd / || exit; unset OLDPWD; export PATH='" + search_path + "'; " + command;
+  return "cd / || exit; unset OLDPWD; " + command;
+}
+
+llvm::Expected<std::string> GuardSinkCommand(const Job& job, const std::string& command) {
+  CORDON_ASSIGN(const Host host, Host::Current());
+  CORDON_ASSIGN(const WritableTrees writable, FindWritable(job, job.policy.mounts, host));
+  if (const Origin* const rule = writable.Reaching(host.cwd);
+      rule != nullptr && !command.starts_with("cd /")) {
+    return MakeError("its command would run in " + Quoted(host.cwd) + ", which " +
+                     Printable(rule->ToString()) +
+                     " lets the workload change; begin it with `cd /FOLDER &&`");
+  }
+  return Guard("its command", command, host, writable);
 }
 
 }  // namespace cordon::enforcer

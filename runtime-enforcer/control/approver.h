@@ -12,4 +12,8 @@ namespace cordon::enforcer {
 // write. Empty if there is no approver. Refuses one that names a path that the workload can change.
 llvm::Expected<std::string> GuardApprover(const Job& job, const Setup& setup);
 
+// The same for an alert's sink, which runs in the current folder if the workload cannot write
+// there.
+llvm::Expected<std::string> GuardSinkCommand(const Job& job, const std::string& command);
+
 }  // namespace cordon::enforcer

@@ -170,7 +170,7 @@ std::optional<Flow> ParsePacket(std::string_view packet) {
 template <typename Header, typename Length>
 void ForEach(std::string_view bytes, Length Header::* length, auto visit) {
   for (Header header; bytes.size() >= sizeof header;) {
-    std::memcpy(&header, bytes.data(), sizeof header);
+    bytes.copy(reinterpret_cast<char*>(&header), sizeof header);
     const size_t size = header.*length;
     if (size < sizeof header || size > bytes.size()) return;
     visit(header, bytes.substr(sizeof header, size - sizeof header));

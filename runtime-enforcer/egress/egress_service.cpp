@@ -209,7 +209,7 @@ class EgressService : public Service, public Reloadable {
     const std::string verb = reader.Text();
     if (verb == "report") {
       Report report = Report::Read(reader);
-      if (reader.done()) return log_.Record(std::move(report));
+      if (reader.done()) return log_.Record(report);
     } else if (verb == "done") {
       done_ = true;
       return llvm::Error::success();

@@ -128,12 +128,12 @@ void Gateway::AcceptInbound(const PublishedPort& published) {
 }
 
 Connection* Gateway::Add(UniqueFd client, const Endpoint& endpoint, Report report,
-                         SocketSource inside) {
+                         const SocketSource& inside) {
   const uint64_t number = report.connection = ++accepted_;
   const auto on_closed = [this, number] { closed_.push_back(number); };
   Connection& connection = connections_
                                .try_emplace(number, context_, std::move(client), endpoint,
-                                            std::move(report), std::move(inside), on_closed)
+                                            std::move(report), inside, on_closed)
                                .first->second;
   if (!tick_.armed()) tick_.After(kTick);
   if (connections_.size() - closed_.size() <= max_connections_) return &connection;

@@ -26,7 +26,8 @@ class Gateway {
   bool AcceptOutbound();
   void AcceptInbound(const PublishedPort& published);
   // Null if there are too many.
-  Connection* Add(UniqueFd client, const Endpoint& endpoint, Report report, SocketSource inside);
+  Connection* Add(UniqueFd client, const Endpoint& endpoint, Report report,
+                  const SocketSource& inside);
   Endpoint EndpointOf(const SocketAddress& destination) const;
   bool ReportDropped();
   void Tick();

@@ -81,7 +81,7 @@ uint64_t NetworkLog::Count(const std::string& key) {
   return ++counts_[std::hash<std::string>()(key)];
 }
 
-llvm::Error NetworkLog::Record(Report report) {
+llvm::Error NetworkLog::Record(const Report& report) {
   if (report.refusal) Remember(report);
   // What has been seen only a few times is forgotten first, so a flood keeps its count.
   if (counts_.size() >= kMaxCounts) {

@@ -21,7 +21,7 @@ class NetworkLog {
 
   explicit NetworkLog(Sink sink) : sink_(std::move(sink)) {}
 
-  llvm::Error Record(Report report);
+  llvm::Error Record(const Report& report);
 
   // Journals what is still only counted. To be called once a second, and at the end.
   llvm::Error Flush();

@@ -11,8 +11,10 @@
 #include "runtime-enforcer/egress/loop.h"
 #include "support/error.h"
 
+// NOLINTBEGIN(readability-identifier-naming): the names are c-ares's.
 struct ares_addrinfo;
 struct ares_channeldata;
+// NOLINTEND(readability-identifier-naming)
 
 namespace cordon::enforcer {
 

@@ -60,7 +60,7 @@ class Ruleset {
     for (size_t bit = prefix_length; bit < size * 8; ++bit)
       last.bytes.at(bit / 8) |= 0x80 >> bit % 8;
     LoadMeta(NFT_META_NFPROTO);
-    Compare(NFT_CMP_EQ, BytesOf(uint8_t{first.is_ipv6 ? NFPROTO_IPV6 : NFPROTO_IPV4}));
+    Compare(NFT_CMP_EQ, BytesOf(static_cast<uint8_t>(first.is_ipv6 ? NFPROTO_IPV6 : NFPROTO_IPV4)));
     IfBetween(NFT_PAYLOAD_NETWORK_HEADER, first.is_ipv6 ? 24 : 16, AddressBytes(first),
               AddressBytes(last));
   }

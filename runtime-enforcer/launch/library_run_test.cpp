@@ -21,12 +21,12 @@ void CheckWorks(const Site& site, const std::string& script, const std::string& 
                 const Words& flags = {}) {
   const ProcessResult run = site.Run({"bash", "-ec", script}, flags);
   CHECK(run.out == output);
-  CHECK(run.err == "");
+  CHECK_THAT(run.err, Catch::Equals(""));
   CHECK(run.status == 0);
   CHECK_THAT(site.Record("/observed"), Has("file-denied"));
   CHECK(
       site.Cordon({"audit", "query", "--run", "last", "--verdict", "deny,kill", "--format", "json"})
-          .out == "");
+          .out.empty());
 }
 
 constexpr const char* kHostGit =

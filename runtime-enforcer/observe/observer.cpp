@@ -23,7 +23,7 @@ std::span<char> BytesOf(T& value, size_t most = sizeof(T)) {
 }  // namespace
 
 Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, FileJudge::Root root,
-                   std::string home)
+                   const std::string& home)
     : depth_(depth),
       steps_(steps),
       root_(root),

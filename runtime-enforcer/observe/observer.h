@@ -17,7 +17,7 @@ class Observer : public Service, public CallObserver {
  public:
   // `steps` must outlive it. `home` is the caller's.
   Observer(FileAudit depth, const std::vector<MountStep>& steps, FileJudge::Root root,
-           std::string home);
+           const std::string& home);
 
   // What the record's `observed` list gains.
   static std::vector<std::string> Observed(FileAudit depth);

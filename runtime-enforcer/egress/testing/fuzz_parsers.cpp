@@ -124,12 +124,11 @@ std::string ClientHello(const std::vector<std::string>& names, size_t record_byt
 }
 
 std::vector<std::string> NetworkSeeds() {
-  return {ClientHello({"a.com"}),
-          ClientHello({"a.com"}, 9),
-          "id\1\0\0\1\0\0\0\0\0\0\1a\3com\0\0\1\0\1"s,
-          "/a/./b/../%2e%2E/c%2fd;e/%252e//f",
+  return {ClientHello({"a.com"}), ClientHello({"a.com"}, 9),
+          "id\1\0\0\1\0\0\0\0\0\0\1a\3com\0\0\1\0\1"s, "/a/./b/../%2e%2E/c%2fd;e/%252e//f",
           "GET http://a.com/x?y HTTP/1.1\r\nHost: a.com\r\nUpgrade: websocket\r\n\r\nnext",
           "PUT /x HTTP/1.0\r\nContent-Length: 3\r\nConnection: keep-alive\r\n\r\nabcd",
+          // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one request, on two lines.
           "POST / HTTP/1.1\r\nHost: a.com\r\nTransfer-Encoding: "
           "chunked\r\n\r\n3;x=\"y\"\r\nabc\r\n0\r\nT: v\r\n\r\n",
           "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n"};
