@@ -264,7 +264,7 @@ TEST_CASE("the policies beside a main one are compared too") {
              !Has("Grants more"));
 }
 
-TEST_CASE("--set goes to whichever side has the param") {
+TEST_CASE("a --set goes to whichever side has the param") {
   const Scratch scratch;
   const std::string before = scratch.Write("old.cordon", Agent(R"(mounts { read "/d" })"));
   const std::string after =

@@ -14,7 +14,7 @@ using testing::Read;
 constexpr std::string_view kUntidy = "# Why.\npolicy  p{env{pass A}}";
 constexpr std::string_view kTidy = "# Why.\npolicy p { env { pass A } }\n";
 
-TEST_CASE("fmt rewrites through a link and keeps the mode; --check only tells") {
+TEST_CASE("fmt rewrites through a link and keeps the mode, and --check only tells") {
   const testing::Scratch scratch;
   const std::string path = scratch.Write("real.cordon", kUntidy);
   fs::permissions(path, fs::perms(0640));

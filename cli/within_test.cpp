@@ -57,7 +57,7 @@ TEST_CASE("a param that a policy shares with its ceiling moves only the policy")
   CHECK(RunCordon({"check", file, "--set", "dir=/"}).status == 1);
 }
 
-TEST_CASE("--within imposes a ceiling, which a bundle then carries") {
+TEST_CASE("the flag --within imposes a ceiling, which a bundle then carries") {
   const Site site = Site::ForEachUser();
   MakeTenants(site);
   site.Write("p.cordon", Tenant("", ""));

@@ -142,7 +142,7 @@ TEST_CASE("a param is text, never syntax") {
   }
 }
 
-TEST_CASE("--name picks a policy, before the main one") {
+TEST_CASE("the flag --name picks a policy, before the main one") {
   const std::string text = "policy a {}\nmain policy b {}";
   CHECK(Accepted(text).name == "b");
   CHECK(Accepted(text, {.name = "a"}).name == "a");

@@ -17,6 +17,7 @@ void cordon::testing::RecordSkip(const std::string& reason) {
   skipped = true;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): an exception that ends a test program fails it.
 int main(int argc, char** argv) {
   Catch::Session session;
   // A name that matches no test must not look like a pass.
