@@ -12,7 +12,7 @@
 
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/Format.h>
-#include <llvm/Support/ScopedPrinter.h>
+#include <llvm/Support/raw_ostream.h>
 
 #include "audit/index/check.h"
 #include "audit/store/key_files.h"
@@ -46,7 +46,9 @@ double Median(std::vector<double> values) {
 
 template <typename... Numbers>
 std::string Text(const char* format, Numbers... numbers) {
-  return llvm::to_string(llvm::format(format, numbers...));
+  std::string text;
+  llvm::raw_string_ostream(text) << llvm::format(format, numbers...);
+  return text;
 }
 
 audit::RunStart Start() { return {.policy_name = "bench", .policy_json = "{}\n"}; }
