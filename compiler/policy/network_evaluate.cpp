@@ -196,7 +196,8 @@ NetworkDecision DecideRequest(const NetworkRules& rules, const Endpoint& endpoin
     }
   }
   // The lenient reading only tightens: it grants no `ask` of its own.
-  if (decision.action == Action::kAsk && !named) return {Action::kDeny, Reason::kNoLine, first_block};
+  if (decision.action == Action::kAsk && !named)
+    return {Action::kDeny, Reason::kNoLine, first_block};
   return decision.action >= connection.action ? decision : connection;
 }
 
