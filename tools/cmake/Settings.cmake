@@ -22,7 +22,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -fPIE -fstack-protector-strong -ffunction-sections -fdata-sections)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # It sees overflows in the standard library's own concatenation of strings.
-  add_compile_options(-Wno-array-bounds -Wno-restrict)
+  add_compile_options(-Wno-array-bounds -Wno-restrict -Wno-stringop-overflow
+                      -Wno-stringop-overread)
 endif()
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-pie LINKER:--as-needed LINKER:--gc-sections LINKER:-z,relro LINKER:-z,now)
