@@ -302,3 +302,7 @@ TEST_CASE("every minijail policy of the corpus agrees with its source") {
 
 }  // namespace
 }  // namespace cordon
+
+// libseccomp 2.5.4 loses nodes of its own tree when rules conflict, though its context is released.
+// NOLINTNEXTLINE(readability-identifier-naming): LeakSanitizer looks for this name.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libseccomp.so\n"; }
