@@ -8,10 +8,49 @@
 namespace cordon {
 namespace {
 
-constexpr std::array<std::string_view, 14> kNames = {
-    "approvals",  "cpu-limit",    "file-size-limit", "files-limit",  "io-limit",
-    "landlock",   "memory-limit", "mount-namespace", "output-limit", "pid-namespace",
-    "pids-limit", "ptrace",       "swap-limit",      "time-limit"};
+constexpr auto kNames = std::to_array<std::string_view>({"alerts",
+                                                         "approvals",
+                                                         "audit",
+                                                         "bandwidth-limit",
+                                                         "capabilities",
+                                                         "cpu-limit",
+                                                         "devices",
+                                                         "env",
+                                                         "file-size-limit",
+                                                         "files-limit",
+                                                         "hide",
+                                                         "host-rules",
+                                                         "hostname",
+                                                         "http-rules",
+                                                         "io-limit",
+                                                         "isolation",
+                                                         "kvm",
+                                                         "landlock",
+                                                         "memory-limit",
+                                                         "minimum",
+                                                         "mount-namespace",
+                                                         "mounts",
+                                                         "network",
+                                                         "noexec",
+                                                         "optional-mounts",
+                                                         "output-limit",
+                                                         "overlay",
+                                                         "pid-namespace",
+                                                         "pids-limit",
+                                                         "protect",
+                                                         "ptrace",
+                                                         "publish",
+                                                         "python",
+                                                         "root",
+                                                         "secrets",
+                                                         "sockets",
+                                                         "swap-limit",
+                                                         "syscall-actions",
+                                                         "syscall-conditions",
+                                                         "syscalls",
+                                                         "time-limit",
+                                                         "tmpfs-size",
+                                                         "user"});
 
 }  // namespace
 

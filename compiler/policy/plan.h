@@ -28,6 +28,8 @@ struct Plan {
   std::optional<Setting<std::string>> hostname;
   std::optional<Setting<Root>> root;
   AuditRules audit;
+  VmSettings vm;
+  std::vector<PythonRule> python;
 };
 
 }  // namespace cordon

@@ -13,6 +13,7 @@
 #include "compiler/policy/audit_rules.h"
 #include "compiler/policy/network_rules.h"
 #include "compiler/policy/origin.h"
+#include "compiler/policy/runtime_rules.h"
 #include "compiler/policy/syscall_rules.h"
 
 namespace cordon {
@@ -88,6 +89,23 @@ struct Root {
   std::string digest;  // "sha256:…", or empty.
 };
 
+// A file on the host, and the digest that it must have.
+struct PinnedFile {
+  Path path;
+  std::string digest;  // "sha256:…"
+};
+
+// The `vm` section. What it leaves out comes from the prepared image and the policy's limits.
+struct VmSettings {
+  std::optional<Setting<PinnedFile>> kernel;
+  std::optional<Setting<PinnedFile>> initrd;  // For a kernel whose drivers are modules.
+  std::optional<Setting<PinnedFile>> image;   // The guest's system files.
+  std::optional<Setting<uint64_t>> cpus;
+  std::optional<Setting<uint64_t>> memory;     // In bytes, the guest's kernel included.
+  std::optional<Setting<uint64_t>> disk;       // In bytes, for all that the guest may write.
+  std::optional<Setting<uint64_t>> bandwidth;  // In bytes a second, for each direction.
+};
+
 // One lint of a `waive` statement.
 struct Waiver {
   std::string lint;
@@ -148,6 +166,9 @@ struct Policy {
   std::optional<Setting<std::string>> hostname;
   std::optional<Setting<Root>> root;
   AuditRules audit;
+  VmSettings vm;
+  std::vector<PythonRule> python;
+  std::vector<Minimum> minimums;
 
   std::vector<Waiver> waivers;
   std::vector<Ceiling> ceilings;  // Its own, its ancestors' and theirs. Each has been proved.
