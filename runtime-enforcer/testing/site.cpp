@@ -46,8 +46,14 @@ Site::Site(uid_t user) : user_(user) {
     Give(scratch_ / folder, user);
   }
   // The build tree may be out of an ordinary user's reach.
-  for (const char* const program : {"cordon", "probe"}) {
-    std::error_code error;
+  Words programs = {"cordon", "probe"};
+  std::error_code error;
+  for (const fs::directory_entry& helper :
+       fs::directory_iterator(BuiltPath("libexec/cordon"), error)) {
+    programs.push_back("libexec/cordon" / helper.path().filename());
+  }
+  fs::create_directories(scratch_ / "libexec/cordon");
+  for (const std::string& program : programs) {
     fs::create_hard_link(BuiltPath(program), scratch_ / program, error);
     if (error) fs::copy_file(BuiltPath(program), scratch_ / program);
   }

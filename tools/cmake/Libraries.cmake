@@ -45,6 +45,24 @@ function(cordon_library name)
   endif()
 endfunction()
 
+# cordon_helper(NAME SOURCES file... [LINK library...])
+# Defines NAME_helper, a static program that runs where the host's libraries are absent. It is built
+# with `cordon` and installed as libexec/cordon/NAME, where FindHelper("NAME") finds it.
+add_custom_target(helpers)
+function(cordon_helper name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
+  add_executable(${name}_helper ${arg_SOURCES})
+  target_include_directories(${name}_helper PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${name}_helper PRIVATE ${arg_LINK})
+  if(NOT CORDON_SANITIZE)  # The sanitizers' run-time libraries need a loader.
+    target_link_options(${name}_helper PRIVATE -static-pie)
+  endif()
+  set_target_properties(${name}_helper PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/cordon")
+  add_dependencies(helpers ${name}_helper)
+  install(TARGETS ${name}_helper RUNTIME DESTINATION libexec/cordon COMPONENT runtime)
+endfunction()
+
 # Adds each folder below this one that has a CMakeLists.txt; `testing` only with the tests.
 function(cordon_add_folders)
   file(GLOB lists CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */CMakeLists.txt)

@@ -1,0 +1,15 @@
+// The static programs that Cordon puts into sandboxes and guests. CMake's cordon_helper builds one.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "support/error.h"
+
+namespace cordon {
+
+// The real path of libexec/cordon/NAME: beside the running program in a build tree, beside its
+// folder once installed. No variable overrides it, because a helper is part of the enforcer.
+llvm::Expected<std::string> FindHelper(std::string_view name);
+
+}  // namespace cordon
