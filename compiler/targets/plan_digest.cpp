@@ -15,9 +15,9 @@ class Encoder {
 
   void Add(const Plan& plan) {
     const auto& [isolation, spec, filter, skipped, capabilities, mounts, covers, workdir, network,
-                 limits, env, user, hostname, root, audit] = plan;
+                 limits, env, user, hostname, root, audit, vm, python] = plan;
     AddAll(isolation, spec, filter, skipped, capabilities, mounts, covers, workdir, network, limits,
-           env, user, hostname, root, audit);
+           env, user, hostname, root, audit, vm, python);
   }
 
  private:
@@ -169,6 +169,21 @@ class Encoder {
   void Add(const Root& root) {
     const auto& [path, digest] = root;
     AddAll(path, digest);
+  }
+
+  void Add(const PinnedFile& file) {
+    const auto& [path, digest] = file;
+    AddAll(path, digest);
+  }
+
+  void Add(const VmSettings& vm) {
+    const auto& [kernel, initrd, image, cpus, memory, disk, bandwidth] = vm;
+    AddAll(kernel, initrd, image, cpus, memory, disk, bandwidth);
+  }
+
+  void Add(const PythonRule& rule) {
+    const auto& [kind, name, allow, origin] = rule;
+    AddAll(kind, name, allow, origin);
   }
 
   void Add(const AlertRate& rate) {

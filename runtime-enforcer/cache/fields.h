@@ -25,7 +25,7 @@ constexpr size_t FieldCount() {
 template <typename T, typename Visit>
 void VisitFields(T& value, Visit visit) {
   constexpr size_t kCount = FieldCount<std::remove_const_t<T>>();
-  static_assert(kCount >= 1 && kCount <= 22, "add a line below");
+  static_assert(kCount >= 1 && kCount <= 24, "add a line below");
 #define CORDON_FIELDS(count, ...)    \
   if constexpr (kCount == (count)) { \
     auto& [__VA_ARGS__] = value;     \
@@ -53,6 +53,8 @@ void VisitFields(T& value, Visit visit) {
   CORDON_FIELDS(20, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t)
   CORDON_FIELDS(21, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u)
   CORDON_FIELDS(22, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v)
+  CORDON_FIELDS(23, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w)
+  CORDON_FIELDS(24, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x)
 #undef CORDON_FIELDS
 }
 
