@@ -87,7 +87,7 @@ TEST_CASE("a file that is used under two names counts once, and a circle is refu
   CHECK(Accepted(main).mounts.size() == 1);
   scratch.Write("d/lib.cordon", R"(use "main.cordon"; policy lib {})");
   CHECK_THAT(Must(LoadPolicy(main, {})).diagnostics,
-             Catch::Contains("'main.cordon' uses 'lib.cordon' uses 'main.cordon'"));
+             Has("'main.cordon' uses 'lib.cordon' uses 'main.cordon'"));
 }
 
 TEST_CASE("F1: a path that is not a policy is an error") {

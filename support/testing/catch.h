@@ -4,14 +4,28 @@
 #include <stdexcept>
 #include <string>
 
-#include <catch2/catch.hpp>
 #include <llvm/Support/Error.h>
+
+#if __has_include(<catch2/catch_all.hpp>)
+#include <catch2/catch_all.hpp>
+
+// The tests use the names of Catch2 2, which Debian 12 has.
+using Catch::Approx;
+namespace Catch {
+using namespace Matchers;
+inline uint32_t rngSeed() { return getSeed(); }
+}  // namespace Catch
+#define CORDON_HAS_TEXT ::Catch::Matchers::ContainsSubstring
+#else
+#include <catch2/catch.hpp>
+#define CORDON_HAS_TEXT ::Catch::Matchers::Contains
+#endif
 
 namespace cordon::testing {
 
 void RecordSkip(const std::string& reason);
 
-inline auto Has(const std::string& part) { return Catch::Matchers::Contains(part); }
+inline auto Has(const std::string& part) { return CORDON_HAS_TEXT(part); }
 
 // Fails the test on an error.
 inline void Must(llvm::Error error) {

@@ -21,7 +21,12 @@ void cordon::testing::RecordSkip(const std::string& reason) {
 int main(int argc, char** argv) {
   Catch::Session session;
   // A name that matches no test must not look like a pass.
+#if CATCH_VERSION_MAJOR == 2
   session.configData().warnings = Catch::WarnAbout::NoTests;
+#else
+  session.configData().warnings = Catch::WarnAbout::UnmatchedTestSpec;
+  session.configData().rngSeed = 0;  // As in version 2; --rng-seed chooses another.
+#endif
   if (session.run(argc, argv) != 0) return 1;
   return skipped ? kSkipped : 0;
 }
