@@ -1,0 +1,67 @@
+// A virtual machine monitor, as a command line. The tier runs it confined: without capabilities, in
+// namespaces of its own, where it sees the system's libraries, its program, and kVmFolder.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "support/error.h"
+
+namespace cordon::enforcer {
+
+// What the VMM sees. The folder is a small tmpfs; the kernel, initrd and image are read-only.
+inline constexpr const char* kVmFolder = "/vm";
+inline constexpr const char* kVmKernel = "/vm/kernel";
+inline constexpr const char* kVmInitrd = "/vm/initrd";
+inline constexpr const char* kVmImage = "/vm/image";
+// The host listens at this path followed by "_1" and "_2", which are the guest's ports 1 and 2.
+inline constexpr const char* kVmChannel = "/vm/channel";
+
+enum class Accelerator { kKvm, kEmulation };
+
+struct Machine {
+  Accelerator accelerator = Accelerator::kKvm;
+  uint64_t cpus = 1;
+  uint64_t memory_mib = 0;
+  bool has_image = false;  // kVmImage, as the first disk.
+  std::string tap;         // The name of a device in the VMM's network namespace, or empty.
+  std::string mac;
+  uint64_t bandwidth = 0;  // In bytes a second, or 0. Only for a VMM that LimitsBandwidth.
+  std::string boot_line;   // For the kernel. The VMM adds `cordon.channel=` and what it needs.
+  bool restore = false;    // From a snapshot, which is the VMM's standard input.
+};
+
+struct VmmCommand {
+  std::vector<std::string> argv;             // The first is a real path on the host.
+  std::map<std::string, std::string> files;  // To be made in kVmFolder, by path.
+  std::vector<std::string> readable;         // Host paths that it needs besides the system's.
+};
+
+// The guest's console and the VMM's own complaints go to standard output and error. The VMM exits
+// when the guest reboots.
+class Vmm {
+ public:
+  virtual ~Vmm() = default;
+
+  virtual std::string Name() const = 0;  // "qemu" or "firecracker".
+  virtual llvm::Expected<std::string> Version() const = 0;
+  virtual VmmCommand Command(const Machine& machine) const = 0;
+  virtual bool Emulates() const { return false; }
+  virtual bool LimitsBandwidth() const { return false; }
+
+  // A VMM that takes snapshots connects to port 3 for its orders.
+  virtual bool TakesSnapshots() const { return false; }
+  // Writes the waiting guest to `file`, and lets it go on.
+  virtual llvm::Error Save(int /*orders*/, int /*file*/) const {
+    return MakeError(Name() + " takes no snapshots");
+  }
+};
+
+// Each is null if its program is not on PATH.
+std::unique_ptr<Vmm> FindQemu();
+std::unique_ptr<Vmm> FindFirecracker();
+
+}  // namespace cordon::enforcer
