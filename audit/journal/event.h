@@ -22,6 +22,7 @@ enum class EventKind {
   kResource,
   kApproval,
   kAlert,
+  kPython,
 };
 
 // How we know: Cordon saw the outcome, read it from the workload's memory, or was told by a guest.
@@ -30,9 +31,9 @@ enum class Basis { kEnforced, kClaimed, kGuest };
 enum class EventVerdict { kAllow, kDeny, kKill };
 
 // How a journal spells them, in the order of the enumerators.
-inline constexpr std::array<std::string_view, 10> kKindNames = {
-    "lifecycle", "exec", "syscall",  "file",     "dns",
-    "connect",   "http", "resource", "approval", "alert"};
+inline constexpr std::array<std::string_view, 11> kKindNames = {
+    "lifecycle", "exec",     "syscall",  "file",  "dns",   "connect",
+    "http",      "resource", "approval", "alert", "python"};
 inline constexpr std::array<std::string_view, 3> kBasisNames = {"enforced", "claimed", "guest"};
 inline constexpr std::array<std::string_view, 3> kVerdictNames = {"allow", "deny", "kill"};
 

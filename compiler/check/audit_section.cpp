@@ -11,9 +11,9 @@
 namespace cordon::check {
 namespace {
 
-constexpr std::array<std::string_view, 11> kEventKinds = {
-    "lifecycle", "exec",     "syscall",  "file",  "dns", "connect",
-    "http",      "resource", "approval", "alert", "any"};
+constexpr std::array<std::string_view, 12> kEventKinds = {
+    "lifecycle", "exec",     "syscall",  "file",  "dns",    "connect",
+    "http",      "resource", "approval", "alert", "python", "any"};
 constexpr std::array<std::string_view, 3> kVerdicts = {"allow", "deny", "kill"};
 constexpr std::array kAnomalies = {Anomaly::kNewHost, Anomaly::kNewProgram, Anomaly::kMoreBytesOut};
 constexpr std::array kDepths = {FileAudit::kOff, FileAudit::kWrites, FileAudit::kDenied,

@@ -270,7 +270,7 @@ void AddEgressServices(const Job& job, Services& services) {
   const auto broker = std::make_shared<Broker>();
   const bool has_rules = !rules.hosts.empty() || !rules.secrets.empty() || !rules.published.empty();
   std::unique_ptr<EgressService> egress;
-  if (has_rules && job.level != Isolation::kProcess)
+  if (has_rules && job.level > Isolation::kProcess)
     egress = std::make_unique<EgressService>(broker);
   // First, so that at the end its questions are withdrawn while the gateway still listens.
   services.push_back(MakeControlService(broker, egress.get()));
