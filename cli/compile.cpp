@@ -5,6 +5,8 @@
 #include "cli/commands.h"
 #include "compiler/check/load.h"
 #include "compiler/targets/bundle.h"
+#include "compiler/targets/launch_script.h"
+#include "support/text.h"
 
 namespace cordon::cli {
 namespace {
@@ -16,12 +18,24 @@ struct Arguments {
   std::string arch{ArchName(kHostArch)};
   std::string backend{FilterBackendName(FilterBackend::kCordon)};
   std::vector<std::string> accept_missing;
+  TargetOptions target;
   LoadOptions load{.keep_required_params = true};
 };
 
 llvm::Expected<BundleOptions> ParseOptions(const Arguments& arguments) {
-  BundleOptions options{.arch = *ParseArch(arguments.arch),
-                        .backend = *ParseFilterBackend(arguments.backend)};
+  BundleOptions options{.target = arguments.target};
+  options.target.arch = *ParseArch(arguments.arch);
+  options.target.backend = *ParseFilterBackend(arguments.backend);
+  for (const std::string& folder : {options.target.host_cwd, options.target.host_home}) {
+    if (!folder.empty() && !folder.starts_with('/')) {
+      return MakeError("--host-cwd and --host-home take an absolute path, not " + Quoted(folder));
+    }
+  }
+  std::vector<std::string> texts = options.target.command;
+  texts.insert(texts.end(), {options.target.host_cwd, options.target.host_home});
+  for (const std::string& text : texts) {
+    if (!IsUtf8(text)) return MakeError(Quoted(text) + " is not UTF-8 text, as targets need");
+  }
   CORDON_ASSIGN(options.targets, ParseTargets(arguments.targets));
   CORDON_ASSIGN(options.accept_missing, AcceptMissing::Parse(arguments.accept_missing));
   return options;
@@ -41,15 +55,20 @@ int Compile(const Arguments& arguments) {
   if (llvm::Error error = WriteBundle(arguments.output, bundle->files)) {
     return Fail(std::move(error), kExitUsage);
   }
+  for (const std::string& command : bundle->commands) {
+    std::printf("(cd %s && %s)\n", ShellWord(arguments.output).c_str(), command.c_str());
+  }
   return kExitOk;
 }
 
 void Declare(Command& root) {
   const auto arguments = std::make_shared<Arguments>();
-  root.Subcommand("compile", "Write a policy as a bundle: a seccomp filter, cgroup settings")
+  root.Subcommand("compile", "Write a policy as a bundle of files for other tools")
       .Positional("FILE", arguments->file, "A policy file, or the folder of a compiled bundle")
       .Required()
-      .List("--target", "T[,T...]", arguments->targets, "What to emit: bpf, cgroup")
+      .List("--target", "T[,T...]", arguments->targets,
+            "What to emit: bpf, cgroup, oci, gvisor, docker, kubernetes, firecracker, qemu, "
+            "nsjail, systemd, restricted-python")
       .Required()
       .Option("-o,--output", "DIR", arguments->output, "The bundle's folder")
       .Required()
@@ -63,6 +82,14 @@ void Declare(Command& root) {
                 "A ceiling that the policy must stay within; the bundle keeps it")
       .List("--accept-missing", "FEATURE", arguments->accept_missing,
             "Go on without a feature that a target lacks; the manifest records it")
+      .Option("--image", "REFERENCE", arguments->target.image,
+              "The container image, for docker and kubernetes")
+      .Option("--runtime-class", "NAME", arguments->target.runtime_class,
+              "The cluster's RuntimeClass for the policy's level, for kubernetes")
+      .Option("--host-cwd", "DIR", arguments->target.host_cwd,
+              "Where relative paths start on the host that will use the bundle")
+      .Option("--host-home", "DIR", arguments->target.host_home, "What ~ is on that host")
+      .AfterDashes(arguments->target.command)
       .Action([arguments] { return Compile(*arguments); });
 }
 

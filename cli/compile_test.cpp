@@ -143,7 +143,6 @@ TEST_CASE("a compile that is refused names the cause and writes nothing") {
     std::string message;
   };
   const Row rows[] = {
-      {kPolicy, {"--target", "bpf,gvisor"}, 2, "target 'gvisor' is not supported by this version"},
       {kPolicy, {"--target", "cgroups"}, 2, "did you mean 'cgroup'?"},
       {kPolicy, {"--target", "bpf", "--arch", "riscv64"}, 2, "riscv64"},
       {kPolicy, {"--target", "bpf", "--set", "dat=/x"}, 2, "'dat'"},

@@ -1,14 +1,17 @@
 #include "compiler/targets/bundle.h"
 
 #include <algorithm>
-#include <array>
+#include <map>
 #include <tuple>
 
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
 #include "compiler/bpf/disassemble.h"
 #include "compiler/policy/policy_json.h"
 #include "compiler/targets/cgroup.h"
+#include "compiler/targets/emitters.h"
 #include "compiler/targets/lower.h"
 #include "support/sha256.h"
 #include "support/text.h"
@@ -21,11 +24,7 @@ using Json = nlohmann::ordered_json;
 constexpr int kManifestVersion = 1;
 constexpr int kCgroupVersion = 1;
 
-// Those that this version emits come first, in the order of Target.
-constexpr size_t kSupportedTargets = 2;
-constexpr std::array<std::string_view, 11> kTargetNames = {
-    "bpf",    "cgroup", "firecracker",       "qemu",       "gvisor", "oci",
-    "docker", "nsjail", "restricted-python", "kubernetes", "systemd"};
+constexpr size_t kMaxRefusalsOfAFeature = 5;
 
 // A file's name need not be UTF-8. policy.json keeps its exact bytes.
 std::string Text(const Json& json) {
@@ -79,109 +78,176 @@ struct Statement {
   auto Key() const { return std::tie(section, origin.file, origin.line, keyword); }
 };
 
-// The statements that none of `targets` holds, each once.
-std::vector<Statement> OutOfScope(const Policy& policy, const std::set<Target>& targets) {
+bool InCgroup(Feature feature) {
+  return feature == Feature::kMemoryLimit || feature == Feature::kSwapLimit ||
+         feature == Feature::kCpuLimit || feature == Feature::kPidsLimit ||
+         feature == Feature::kIoLimit;
+}
+
+// The statements that neither `bpf` nor `cgroup` holds, if it is among `targets`. Each comes once.
+std::vector<Statement> OutOfScope(const Policy& policy, std::span<const std::string_view> targets) {
+  const bool bpf = llvm::is_contained(targets, "bpf");
+  const bool cgroup = llvm::is_contained(targets, "cgroup");
   std::vector<Statement> all;
-  const auto add = [&](const Origin& origin, std::string_view section, std::string_view keyword) {
-    if (!origin.file.empty()) all.push_back({origin, section, keyword});
-  };
-  const auto add_if_set = [&](const auto& setting, std::string_view section,
-                              std::string_view keyword) {
-    if (setting) add(setting->origin, section, keyword);
-  };
-
-  add(policy.isolation.origin, "isolation", "isolation");
-  add_if_set(policy.workdir, "workdir", "workdir");
-  add_if_set(policy.user, "user", "user");
-  add_if_set(policy.hostname, "hostname", "hostname");
-  add_if_set(policy.root, "root", "root");
-  for (const CapabilityRule& rule : policy.capabilities) {
-    add(rule.origin, "capabilities", rule.allow ? "allow" : "deny");
-  }
-  if (!targets.contains(Target::kBpf)) {
-    add(policy.syscalls.fallback.origin, "syscalls", "default");
-    for (const SyscallRule& rule : policy.syscalls.rules) {
-      add(rule.origin, "syscalls", ActionName(rule.verdict.action));
+  for (const auto& [ref, section, statement, feature] : RulesOf(policy)) {
+    if (ref.origin.file.empty() || ref.part || (bpf && section == "syscalls") ||
+        (cgroup && section == "resources" && InCgroup(feature))) {
+      continue;
     }
+    all.push_back({ref.origin, section, statement});
   }
-  for (const Mount& mount : policy.mounts) add(mount.origin, "mounts", MountKindName(mount.kind));
-  for (const Cover& cover : policy.covers) {
-    add(cover.origin, "mounts", cover.kind == Cover::Kind::kHide ? "hide" : "protect");
-  }
-  for (const HostRule& rule : policy.network.hosts) {
-    add(rule.origin, "network", ActionName(rule.action));
-  }
-  for (const SecretRule& rule : policy.network.secrets) add(rule.origin, "network", "secret");
-  for (const auto& port : policy.network.published) add(port.origin, "network", "publish");
-  if (!targets.contains(Target::kCgroup)) {
-    add_if_set(policy.limits.memory, "resources", "memory");
-    add_if_set(policy.limits.swap, "resources", "swap");
-    add_if_set(policy.limits.io, "resources", "io");
-    add_if_set(policy.limits.cpu, "resources", "cpu");
-    add_if_set(policy.limits.pids, "resources", "pids");
-  }
-  add_if_set(policy.limits.files, "resources", "files");
-  add_if_set(policy.limits.file_size, "resources", "file-size");
-  add_if_set(policy.limits.output, "resources", "output");
-  add_if_set(policy.limits.time, "resources", "time");
-  for (const EnvRule& rule : policy.env) add(rule.origin, "env", rule.value ? "set" : "pass");
-  add(policy.audit.files.origin, "audit", "files");
-  for (const AlertRule& rule : policy.audit.alerts) add(rule.origin, "audit", "alert");
-  for (const auto& sink : policy.audit.checkpoint_sinks) add(sink.origin, "audit", "checkpoints");
-
   std::ranges::sort(all, {}, &Statement::Key);
   all.erase(std::ranges::unique(all, {}, &Statement::Key).begin(), all.end());
   return all;
 }
 
+// "'hide /a, /b, /c and 2 more'"
+std::string Described(const RuleRow& row) {
+  constexpr size_t kShown = 3;
+  std::string text(row.statement);
+  for (size_t i = 0; i < std::min(row.subjects.size(), kShown); ++i) {
+    text.append(i == 0 ? " " : ", ").append(row.subjects[i]);
+  }
+  if (row.subjects.size() > kShown) text += ", ...";
+  return Quoted(text);
+}
+
+// The rules that the targets cannot enforce, so that one compile names all that is missing.
+class Shortfall {
+ public:
+  void Add(std::string_view target, const RuleRow& row) {
+    const std::string_view feature = FeatureName(row.feature);
+    features_.insert(feature);
+    const size_t count = ++counts_[{target, feature}];
+    if (count == kMaxRefusalsOfAFeature + 1) {
+      text_ += "target " + Quoted(target) + " lacks " + Quoted(feature) + " for more rules\n";
+    }
+    if (count > kMaxRefusalsOfAFeature) return;
+    text_ += Printable(row.origin.ToString()) + ": target " + Quoted(target) + " cannot enforce " +
+             Described(row) + ": " + row.note + " [" + std::string(feature) + "]\n";
+  }
+
+  llvm::Error Take() const {
+    if (features_.empty()) return llvm::Error::success();
+    std::string names;
+    for (const std::string_view name : features_)
+      names.append(names.empty() ? "" : ",").append(name);
+    return MakeError(text_ + "change these rules, or go on without them: --accept-missing " +
+                     names);
+  }
+
+ private:
+  std::string text_;
+  std::set<std::string_view> features_;
+  std::map<std::pair<std::string_view, std::string_view>, size_t> counts_;
+};
+
+Json RowJson(const RuleRow& row) {
+  Json json = {{"rule", row.origin.ToString()},
+               {"section", row.section},
+               {"statement", row.statement},
+               {"names", row.subjects},
+               {"status", HoldingName(row.holding)}};
+  if (row.holding == Holding::kCannot) json["feature"] = FeatureName(row.feature);
+  if (!row.note.empty()) json["note"] = row.note;
+  return json;
+}
+
+// Adds the target's files to `bundle`, and gives its entry in the manifest.
+llvm::Expected<Json> Emit(const Emitter& emitter, const Policy& policy, BundleOptions& options,
+                          Bundle& bundle, Shortfall& shortfall) {
+  Emission out(emitter.name, policy, options.target);
+  for (const Param& param : policy.params) {
+    if (param.value) continue;
+    return out.Refuse(param.origin, "needs a value for the param " + Quoted(param.name) +
+                                        "; give it with --set " + Printable(param.name) + "=VALUE");
+  }
+  CORDON_TRY(emitter.emit(out));
+  CORDON_CHECK(!out.command().empty() && out.level(), "a target names its command and level");
+  bundle.files.insert(out.files().begin(), out.files().end());
+  bundle.commands.push_back(out.command());
+
+  Json json = {{"command", out.command()},
+               {"isolation", IsolationName(*out.level())},
+               {"added", Json::array()}};
+  for (const auto& [what, why] : out.additions()) {
+    json["added"].push_back({{"what", what}, {"why", why}});
+  }
+  for (const RuleRow& row : out.Table()) {
+    json["rules"].push_back(RowJson(row));
+    if (row.holding == Holding::kCannot && !options.accept_missing.Waive(row.feature)) {
+      shortfall.Add(emitter.name, row);
+    }
+    if (row.holding == Holding::kStricter && !row.origin.file.empty() &&
+        !IsFromStandardLibrary(row.origin)) {
+      bundle.warnings.push_back(Printable(row.origin.ToString()) + ": warning: target " +
+                                Quoted(emitter.name) + " is stricter than " + Described(row) +
+                                ": " + row.note);
+    }
+  }
+  return json;
+}
+
 }  // namespace
 
-llvm::Expected<std::set<Target>> ParseTargets(std::span<const std::string> names) {
-  const std::string supported = "the targets are bpf and cgroup";
-  std::set<Target> targets;
-  for (const std::string& name : names) {
-    const size_t index = std::ranges::find(kTargetNames, name) - kTargetNames.begin();
-    if (index == kTargetNames.size()) {
-      const std::optional<std::string_view> nearest = Nearest(name, kTargetNames);
-      return MakeError("unknown target " + Quoted(name) + "; " +
-                       (nearest ? "did you mean " + Quoted(*nearest) + "?" : supported));
+llvm::Expected<std::vector<std::string_view>> ParseTargets(std::span<const std::string> names) {
+  std::vector<std::string_view> known = {"bpf", "cgroup"};
+  std::string supported = "the targets are bpf, cgroup";
+  for (const Emitter& emitter : Emitters()) {
+    if (emitter.emit != nullptr) {
+      supported.append(", ").append(known.emplace_back(emitter.name));
+    } else if (llvm::is_contained(names, emitter.name)) {
+      return MakeError("target " + Quoted(emitter.name) + " is not supported by this version");
     }
-    if (index >= kSupportedTargets) {
-      return MakeError("target " + Quoted(name) + " is not supported by this version; " +
-                       supported);
-    }
-    targets.insert(static_cast<Target>(index));
   }
-  if (targets.empty()) return MakeError("no target was named; " + supported);
-  return targets;
+  for (const std::string& name : names) {
+    if (llvm::is_contained(known, name)) continue;
+    const std::optional<std::string_view> nearest = Nearest(name, known);
+    return MakeError("unknown target " + Quoted(name) + "; " +
+                     (nearest ? "did you mean " + Quoted(*nearest) + "?" : supported));
+  }
+  if (names.empty()) return MakeError("no target was named; " + supported);
+  std::erase_if(known, [&](std::string_view name) { return !llvm::is_contained(names, name); });
+  return known;
 }
 
 llvm::Expected<Bundle> BuildBundle(const Policy& policy, BundleOptions options) {
+  const Arch arch = options.target.arch;
   Bundle bundle;
   Json manifest = {{"format", kBundleFormat},
                    {"version", kManifestVersion},
                    {"compiler", "cordon " CORDON_VERSION},
                    {"policy", policy.name},
-                   {"arch", ArchName(options.arch)},
-                   {"targets", Json::array()}};
-  for (const Target target : options.targets) {
-    manifest["targets"].push_back(kTargetNames[static_cast<size_t>(target)]);
-  }
+                   {"arch", ArchName(arch)},
+                   {"targets", options.targets}};
+  const auto wants = [&](std::string_view name) {
+    return llvm::is_contained(options.targets, name);
+  };
 
   std::vector<std::string> skipped;
-  if (options.targets.contains(Target::kBpf)) {
-    CORDON_TRY(RefuseAsk(policy.syscalls, options.arch, options.accept_missing));
-    FilterSpec spec{options.arch, FilterMode::kStandalone, policy.syscalls};
+  if (wants("bpf")) {
+    CORDON_TRY(RefuseAsk(policy.syscalls, arch, options.accept_missing));
+    FilterSpec spec{arch, FilterMode::kStandalone, policy.syscalls};
     CORDON_ASSIGN(const Plan plan,
-                  Lower(policy, policy.isolation.value, std::move(spec), options.backend));
+                  Lower(policy, policy.isolation.value, std::move(spec), options.target.backend));
     bundle.files["bpf/seccomp.bpf"] = RawFilter(plan.filter);
     bundle.files["bpf/seccomp.txt"] = Disassemble(plan.filter, plan.filter_spec);
-    manifest["backend"] = FilterBackendName(options.backend);
+    manifest["backend"] = FilterBackendName(options.target.backend);
     skipped = plan.skipped_syscalls;
   }
-  if (options.targets.contains(Target::kCgroup)) {
+  if (wants("cgroup")) {
     CORDON_ASSIGN(bundle.files["cgroup/cgroup.json"], CgroupJson(policy.limits));
   }
+  Json emitted;
+  Shortfall shortfall;
+  for (const Emitter& emitter : Emitters()) {
+    if (!wants(emitter.name)) continue;
+    CORDON_ASSIGN(emitted[std::string(emitter.name)],
+                  Emit(emitter, policy, options, bundle, shortfall));
+    skipped =
+        Lower(policy, policy.isolation.value, FilterSpec{arch}, BpfProgram{}).skipped_syscalls;
+  }
+  CORDON_TRY(shortfall.Take());
   bundle.files["policy.json"] = PolicyJson(policy);
 
   for (const auto& [name, content] : bundle.files) manifest["files"][name] = Sha256Hex(content);
@@ -189,15 +255,17 @@ llvm::Expected<Bundle> BuildBundle(const Policy& policy, BundleOptions options) 
   manifest["accepted_missing"] = options.accept_missing.MissingNames();
   Json& out_of_scope = manifest["out_of_scope"] = Json::array();
   for (const auto& [origin, section, keyword] : OutOfScope(policy, options.targets)) {
+    if (!emitted.is_null()) break;  // Those targets answer for every statement.
     out_of_scope.push_back(
         {{"section", section}, {"statement", keyword}, {"rule", origin.ToString()}});
     // Whoever asks for the cgroup target may well expect it to hold the whole section.
-    if (section == "resources" && options.targets.contains(Target::kCgroup)) {
+    if (section == "resources" && wants("cgroup")) {
       bundle.warnings.push_back(Printable(origin.ToString()) + ": warning: " + Quoted(keyword) +
                                 " is not a cgroup setting, so cgroup/cgroup.json does not hold "
                                 "it; the manifest lists it as out of scope");
     }
   }
+  if (!emitted.is_null()) manifest["emitted"] = std::move(emitted);
   bundle.files[std::string(kManifestName)] = Text(manifest);
   return bundle;
 }

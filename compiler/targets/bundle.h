@@ -1,33 +1,29 @@
 // What `cordon compile` writes: each target's files, the policy, and a manifest of them all.
 #pragma once
 
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "compiler/bpf/compile.h"
 #include "compiler/policy/feature.h"
 #include "compiler/policy/policy.h"
-#include "compiler/targets/bundle_folder.h"
+#include "compiler/targets/emission.h"
 
 namespace cordon {
 
-enum class Target { kBpf, kCgroup };
-
-// Refuses by name a target that this version cannot emit.
-llvm::Expected<std::set<Target>> ParseTargets(std::span<const std::string> names);
+// Each once, in a fixed order. Refuses by name a target that this version cannot emit.
+llvm::Expected<std::vector<std::string_view>> ParseTargets(std::span<const std::string> names);
 
 struct BundleOptions {
-  std::set<Target> targets;
-  Arch arch = kHostArch;
-  FilterBackend backend = FilterBackend::kCordon;
+  std::vector<std::string_view> targets;
+  TargetOptions target;
   AcceptMissing accept_missing;
 };
 
 struct Bundle {
   BundleFiles files;
   std::vector<std::string> warnings;  // Whole lines, safe to print.
+  std::vector<std::string> commands;  // That use the targets, from the bundle's folder.
 };
 
 // The same policy and options give the same bytes. Fails on a rule that a target answers for and

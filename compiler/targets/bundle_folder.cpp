@@ -92,7 +92,8 @@ llvm::Error WithStaged(const fs::path& parent, const BundleFiles& files,
   for (const auto& [name, content] : files) {
     const fs::path path = fs::path(stage) / "new" / name;
     CORDON_TRY(MakeDirectories(path.parent_path(), 0777));
-    const UniqueFd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    const mode_t mode = content.starts_with("#!") ? 0777 : 0666;
+    const UniqueFd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
     if (!file) return SysError("create", path.string());
     CORDON_TRY(WriteAll(file.get(), content, name));
   }

@@ -1,0 +1,76 @@
+#include "compiler/targets/launch_script.h"
+
+#include <algorithm>
+
+#include <llvm/ADT/StringExtras.h>
+
+#include "support/text.h"
+
+namespace cordon {
+namespace {
+
+std::string OrDie(const Origin& origin, const std::string& message) {
+  return " ||\n  die " + ShellWord(Printable(origin.ToString()) + ": " + message) + "\n";
+}
+
+std::string Exists(const std::string& path) { return "[ -e " + ShellWord(path) + " ]"; }
+
+}  // namespace
+
+std::string ShellWord(std::string_view text) {
+  const auto is_plain = [](char c) {
+    return llvm::isAlnum(c) || std::string_view("_-./:,=+@%").find(c) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + "'";
+}
+
+std::string ShellWords(std::span<const std::string> words) {
+  std::string line;
+  for (const std::string& word : words)
+    line.append(line.empty() ? "" : " ").append(ShellWord(word));
+  return line;
+}
+
+std::string ScriptStart(std::string_view purpose) {
+  return "#!/bin/sh\n# " + Printable(purpose) + R"sh(
+set -eu
+here=$(CDPATH='' cd -P -- "$(dirname -- "$0")" && pwd)
+die() { printf '%s: %s\n' "$0" "$1" >&2; exit 125; }
+)sh";
+}
+
+std::string HostChecks(const View& view) {
+  std::string script;
+  for (const ViewMount& mount : view.mounts) {
+    const Origin& origin = mount.rule.origin;
+    const bool from_host = !mount.source.empty();
+    if (from_host && !mount.rule.optional) {
+      script += Exists(mount.source) + OrDie(origin, Quoted(mount.source) + " does not exist");
+    }
+    if (mount.mount_point.empty() || mount.mount_point == mount.source) continue;
+    if (from_host && mount.rule.optional) script += "[ ! -e " + ShellWord(mount.source) + " ] || ";
+    script += Exists(mount.mount_point) +
+              OrDie(origin, "the mount needs " + Quoted(mount.mount_point) + " to exist");
+  }
+  for (const ViewCover& cover : view.covers) {
+    if (cover.source == cover.mount_source) continue;
+    const Origin& origin = cover.rule.origin;
+    if (!cover.MayBeAbsent()) {
+      script += Exists(cover.source) +
+                OrDie(origin, Quoted(cover.source) + " does not exist, so it cannot be protected");
+    }
+    // A mount covers what a link leads to, and leaves the link free to be replaced.
+    for (size_t end = cover.source.size(); end > cover.mount_source.size();
+         end = cover.source.rfind('/', end - 1)) {
+      const std::string path = cover.source.substr(0, end);
+      script += "[ ! -L " + ShellWord(path) + " ]" +
+                OrDie(origin, Quoted(path) + " is a symbolic link; cover what it leads to");
+    }
+  }
+  return script;
+}
+
+}  // namespace cordon

@@ -1,0 +1,24 @@
+// The POSIX shell script with which a target starts its runtime.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "compiler/targets/view.h"
+
+namespace cordon {
+
+// One word for a shell, whatever it holds.
+std::string ShellWord(std::string_view text);
+std::string ShellWords(std::span<const std::string> words);
+
+// "#!/bin/sh", `purpose` as a comment, `set -eu`, `$here` (the script's folder) and `die MESSAGE`,
+// which exits with 125.
+std::string ScriptStart(std::string_view purpose);
+
+// Stops the launch where the host would make a rule of `view` untrue: a source or a protected path
+// is absent, a cover lies behind a symbolic link, or a runtime would create a mount point.
+std::string HostChecks(const View& view);
+
+}  // namespace cordon

@@ -1,0 +1,348 @@
+// Paths are compared as text. What only the host knows, such as a symbolic link on the way to a
+// covered path, is left to the checks of launch_script.h.
+#include "compiler/targets/view.h"
+
+#include <algorithm>
+#include <map>
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include "compiler/policy/file_evaluate.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cordon {
+namespace {
+
+using Entry = FileView::Entry;
+using Pattern = FileView::Pattern;
+
+constexpr std::string_view kDefaultHome = "/home/cordon";
+
+std::string Rebased(const std::string& path, const std::string& from, const std::string& to) {
+  const std::string rest = llvm::StringRef(path).substr(from.size()).ltrim('/').str();
+  return rest.empty() ? to : (to == "/" ? "" : to) + "/" + rest;
+}
+
+std::string Parent(const std::string& path) {
+  return path.substr(0, std::max<size_t>(path.rfind('/'), 1));
+}
+
+std::string HomeOf(const User& user) {
+  return user.name == "root" ? "/root" : "/home/" + user.name;
+}
+
+bool IsWritable(const Mount& mount) {
+  return mount.kind == MountKind::kWrite || mount.kind == MountKind::kOverlay;
+}
+
+// Whether the pattern could match `path`, or something above or beneath it.
+bool MayMeet(const PathGlob& glob, const std::string& path) {
+  const std::vector<std::string_view> names = PathNames(path);
+  for (size_t i = 0; i < std::min(glob.size(), names.size()); ++i) {
+    if (glob[i].IsAnyDepth()) return true;
+    if (!glob[i].Matches(names[i])) return false;
+  }
+  return true;
+}
+
+class Resolver {
+ public:
+  Resolver(Emission& out, SystemFiles system, const Places& places)
+      : out_(out), policy_(out.policy()), system_(system), files_(policy_, places) {}
+
+  llvm::Expected<View> Resolve() {
+    view_.home = files_.Inside({Path::Base::kHome, ""});
+    view_.workdir = files_.Inside(policy_.workdir ? policy_.workdir->value : Path{});
+    view_.hostname = policy_.hostname ? policy_.hostname->value : "cordon";
+    if (policy_.root) {
+      CORDON_ASSIGN(view_.root, HostPath(out_, policy_.root->value.path, policy_.root->origin));
+    }
+    AddMounts();
+    AddIdentity();
+    AddEnvironment();
+    for (auto& [target, mount] : mounts_) {
+      const ViewMount* const above = target == "/" ? nullptr : Providing(Parent(target));
+      if (above == nullptr || above->source.empty()) continue;
+      mount.mount_point = Rebased(target, above->target, above->source);
+      PinAbove(target, *above);
+    }
+    for (size_t i = 0; i < policy_.covers.size(); ++i) AddCover(i);
+
+    for (const auto& [target, cover] : covers_) {
+      if (!IsBeneathHidden(target)) view_.covers.push_back(cover);
+    }
+    for (const auto& [target, pin] : pins_) {
+      if (!covers_.contains(target) && !IsBeneathHidden(target)) view_.pins.push_back(pin);
+    }
+    for (const auto& [target, mount] : mounts_) view_.mounts.push_back(mount);
+    return std::move(view_);
+  }
+
+ private:
+  void AddMounts() {
+    for (const Mount& mount : policy_.mounts) {
+      const Entry* const entry = Find(mount);
+      if (entry == nullptr || (entry->is_system && system_ == SystemFiles::kImage)) {
+        Dropped(mount, entry != nullptr || policy_.root ? "the image has its own"
+                                                        : "another mount replaces it");
+      } else {
+        mounts_[entry->target] = {mount, entry->source, entry->target, entry->is_system};
+      }
+    }
+  }
+
+  const Entry* Find(const Mount& mount) const {
+    for (const auto& [target, entry] : files_.entries()) {
+      if (entry.mount == &mount) return &entry;
+    }
+    return nullptr;
+  }
+
+  void Dropped(const Mount& mount, std::string_view why) {
+    out_.Enforced(mount, why);
+    for (const Feature option : {Feature::kOptionalMounts, Feature::kNoexec, Feature::kTmpfsSize}) {
+      out_.Enforced({mount, option}, why);
+    }
+  }
+
+  void PutFile(const std::string& target, std::string content, const Origin& origin) {
+    if (const auto old = mounts_.find(target); old != mounts_.end()) {
+      if (!IsFromStandardLibrary(old->second.rule.origin)) return;
+      Dropped(old->second.rule, "made anew for the policy's user or host name");
+    }
+    const Mount mount{.kind = MountKind::kFile,
+                      .target = {Path::Base::kRoot, target.substr(1)},
+                      .content = std::move(content),
+                      .origin = origin};
+    mounts_[target] = {mount, "", target};
+  }
+
+  void AddIdentity() {
+    if (const auto& name = policy_.hostname) {
+      PutFile("/etc/hosts", "127.0.0.1 localhost " + name->value + "\n::1 localhost\n",
+              name->origin);
+    }
+    if (!policy_.user) return;
+    const User& user = policy_.user->value;
+    view_.uid = user.uid;
+    std::string passwd;
+    std::string group;
+    for (const User& entry : {user, User{"root", 0}, User{"nobody", 65534}}) {
+      if (!passwd.empty() && (entry.name == user.name || entry.uid == user.uid)) continue;
+      const std::string id = std::to_string(entry.uid);
+      passwd +=
+          llvm::join_items(':', entry.name, "x", id, id, entry.name, HomeOf(entry), "/bin/sh\n");
+      group += llvm::join_items(':', entry.name, "x", id, "\n");
+    }
+    PutFile("/etc/passwd", passwd, policy_.user->origin);
+    PutFile("/etc/group", group, policy_.user->origin);
+  }
+
+  void AddEnvironment() {
+    std::map<std::string, std::string> known = {{"HOME", view_.home}};
+    if (policy_.user) known["USER"] = known["LOGNAME"] = policy_.user->value.name;
+    for (EnvRule rule : policy_.env) {
+      const auto node = known.extract(rule.name);
+      if (!rule.value && node) rule.value = node.mapped();
+      (rule.value ? view_.env : view_.passed).push_back(std::move(rule));
+    }
+    if (!policy_.user) return;
+    for (const auto& [name, value] : known)
+      view_.env.push_back({name, value, policy_.user->origin});
+  }
+
+  const ViewMount* Providing(std::string path) const {
+    while (!mounts_.contains(path) && path != "/") path = Parent(path);
+    const auto found = mounts_.find(path);
+    return found == mounts_.end() ? nullptr : &found->second;
+  }
+
+  bool IsBeneathHidden(std::string path) const {
+    while (path != "/") {
+      path = Parent(path);
+      const auto found = covers_.find(path);
+      if (found != covers_.end() && found->second.rule.kind == Cover::Kind::kHide) return true;
+    }
+    return false;
+  }
+
+  void PinAbove(const std::string& target, const ViewMount& mount) {
+    if (!IsWritable(mount.rule) || target == mount.target) return;
+    for (std::string at = Parent(target); at != mount.target; at = Parent(at)) {
+      pins_[at] = {at, Rebased(at, mount.target, mount.source), mount.rule.noexec};
+    }
+  }
+
+  void Put(const Cover& rule, const std::string& target, const ViewMount& mount) {
+    if (rule.kind == Cover::Kind::kProtect && !IsWritable(mount.rule) &&
+        mount.rule.kind != MountKind::kTmpfs) {
+      return;
+    }
+    const std::string source =
+        mount.source.empty() ? "" : Rebased(target, mount.target, mount.source);
+    const ViewCover cover{rule, target, source, mount.source, mount.rule.noexec};
+    PinAbove(target, mount);
+    const auto [old, added] = covers_.try_emplace(target, cover);
+    if (!added && std::pair(rule.kind, rule.optional) <
+                      std::pair(old->second.rule.kind, old->second.rule.optional)) {
+      old->second = cover;
+    }
+  }
+
+  // A cover follows the host's object through every mount that shows it or a part of it.
+  void Follow(const Cover& rule, const std::string& on_host) {
+    for (const auto& [target, mount] : mounts_) {
+      if (mount.source.empty()) continue;
+      if (IsWithin(mount.source, on_host)) {
+        Put(rule, target, mount);
+      } else if (IsWithin(on_host, mount.source)) {
+        const std::string seen = Rebased(on_host, mount.source, target);
+        if (Providing(seen) == &mount) Put(rule, seen, mount);
+      }
+    }
+  }
+
+  void PlaceInside(const Cover& rule, const std::string& path) {
+    const ViewMount* const provider = Providing(path);
+    if (provider != nullptr && !provider->source.empty()) {
+      Follow(rule, Rebased(path, provider->target, provider->source));
+    }
+    for (const auto& [target, mount] : mounts_) {
+      if (!IsWithin(target, path)) continue;
+      if (mount.source.empty()) {
+        Put(rule, target, mount);
+      } else {
+        Follow(rule, mount.source);
+      }
+    }
+  }
+
+  // The image's files are read-only, so only a `hide` of the policy's own can concern them.
+  bool MayMeetImage(const Cover& rule, const Pattern& pattern) const {
+    if (system_ == SystemFiles::kHost && !policy_.root) return false;
+    return rule.kind == Cover::Kind::kHide && !IsFromStandardLibrary(rule.origin) &&
+           !pattern.on_host && Providing(pattern.LiteralStart() + "/") == nullptr;
+  }
+
+  bool MayMeetMount(const Pattern& pattern) const {
+    return std::ranges::any_of(mounts_, [&](const auto& item) {
+      const ViewMount& mount = item.second;
+      const Entry entry{.mount = &mount.rule,
+                        .rights = IsWritable(mount.rule) ? RightOf(Access::kWrite) : Rights{},
+                        .is_system = mount.system};
+      if (mount.source.empty()) {
+        return !pattern.on_host && !pattern.sparing &&
+               llvm::is_contained(MatchedDepths(pattern.glob, mount.target), true);
+      }
+      // A file that is protected in a read-only mount may be writable through another.
+      const bool matters = pattern.kind == Cover::Kind::kHide || HasWritable();
+      return matters && pattern.Searches(entry) &&
+             MayMeet(pattern.glob, pattern.on_host ? mount.source : mount.target);
+    });
+  }
+
+  bool HasWritable() const {
+    return std::ranges::any_of(mounts_,
+                               [](const auto& item) { return IsWritable(item.second.rule); });
+  }
+
+  bool ShowsUsersFiles() const {
+    return std::ranges::any_of(mounts_, [](const auto& item) {
+      return !item.second.source.empty() && !item.second.system;
+    });
+  }
+
+  void Place(const Cover& rule, const Pattern& pattern) {
+    const Feature feature = rule.kind == Cover::Kind::kHide ? Feature::kHide : Feature::kProtect;
+    const auto is_literal = [](const NameGlob& name) { return name.Literal().has_value(); };
+    const std::string start = pattern.glob.empty() ? "/" : pattern.LiteralStart();
+    if (pattern.on_host && rule.pattern.base == Path::Base::kHome &&
+        out_.options().host_home.empty()) {
+      if (!ShowsUsersFiles()) return;
+      out_.Cannot(rule, feature,
+                  "a mount may show the host's home; say where that is with --host-home");
+    } else if (MayMeetImage(rule, pattern)) {
+      out_.Cannot(rule, feature, "it names no file of a mount, and the image's would stay visible");
+    } else if (!std::ranges::all_of(pattern.glob, is_literal)) {
+      if (!MayMeetMount(pattern)) return;
+      out_.Cannot(rule, feature,
+                  "only 'cordon run' expands wildcards; name each path, or matches stay uncovered");
+    } else if (pattern.on_host) {
+      Follow(rule, start);
+    } else {
+      PlaceInside(rule, start);
+      if (Providing(start) == nullptr && rule.pattern.base != Path::Base::kHome &&
+          !IsFromStandardLibrary(rule.origin) && !rule.optional && !LeadsToMount(start)) {
+        out_.Cannot(rule, feature,
+                    "nothing is mounted there; name it as the workload sees it, or add 'optional'");
+      }
+    }
+  }
+
+  bool LeadsToMount(const std::string& path) const {
+    return std::ranges::any_of(mounts_,
+                               [&](const auto& item) { return IsWithin(item.first, path); });
+  }
+
+  void AddCover(size_t index) {
+    const Cover& rule = policy_.covers[index];
+    const std::vector<Pattern>& patterns = files_.patterns();
+    Place(rule, patterns[index]);
+    // FileView lists the host's side of these covers after all the others, in the same order.
+    if (rule.pattern.base == Path::Base::kHome ||
+        (IsFromStandardLibrary(rule.origin) && !rule.pattern.rest.starts_with("**"))) {
+      Place(rule, patterns.at(policy_.covers.size() + on_host_++));
+    }
+    const auto is_its = [&](const auto& item) {
+      return item.second.rule.origin == rule.origin && item.second.rule.pattern == rule.pattern;
+    };
+    if (std::ranges::none_of(covers_, is_its)) out_.Enforced(rule, "no mount exposes it");
+  }
+
+  Emission& out_;
+  const Policy& policy_;
+  SystemFiles system_;
+  FileView files_;
+  View view_;
+  std::map<std::string, ViewMount> mounts_;
+  std::map<std::string, ViewPin> pins_;
+  std::map<std::string, ViewCover> covers_;
+  size_t on_host_ = 0;
+};
+
+}  // namespace
+
+llvm::Expected<std::string> HostPath(const Emission& out, const Path& path, const Origin& origin) {
+  const Places places{out.options().host_home, out.options().host_cwd};
+  const bool at_home = path.base == Path::Base::kHome;
+  if (path.base != Path::Base::kRoot && (at_home ? places.home : places.cwd).empty()) {
+    return out.Refuse(origin, "cannot know where " + Quoted(path.ToString()) +
+                                  " is on the host; give an absolute path, or pass " +
+                                  (at_home ? "--host-home DIR" : "--host-cwd DIR"));
+  }
+  return places.Absolute(path);
+}
+
+llvm::Expected<View> ResolveView(Emission& out, SystemFiles system) {
+  const Policy& policy = out.policy();
+  const auto check_inside = [&](const Path& path, const Origin& origin) -> llvm::Error {
+    if (path.base != Path::Base::kCurrent) return llvm::Error::success();
+    return HostPath(out, path, origin).takeError();
+  };
+  for (const Mount& mount : policy.mounts) {
+    if (mount.kind != MountKind::kTmpfs && mount.kind != MountKind::kFile) {
+      CORDON_TRY(HostPath(out, mount.source, mount.origin).takeError());
+    }
+    CORDON_TRY(check_inside(mount.target, mount.origin));
+  }
+  for (const Cover& cover : policy.covers) CORDON_TRY(check_inside(cover.pattern, cover.origin));
+  if (policy.workdir) CORDON_TRY(check_inside(policy.workdir->value, policy.workdir->origin));
+  const TargetOptions& options = out.options();
+  const Places places{options.host_home.empty() ? std::string(kDefaultHome) : options.host_home,
+                      options.host_cwd.empty() ? "/" : options.host_cwd};
+  return Resolver(out, system, places).Resolve();
+}
+
+}  // namespace cordon

@@ -1,0 +1,67 @@
+// The files and identity that a workload gets, as far as they can be known without a host. It is
+// what the enforcer works out at launch, for targets whose files are written beforehand.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/targets/emission.h"
+
+namespace cordon {
+
+// Where /usr and the rest of the standard library's `read` mounts come from.
+enum class SystemFiles { kHost, kImage };
+
+struct ViewMount {
+  // Answer for this. For a file that `user` or `hostname` makes it is no rule of the policy.
+  Mount rule;
+  std::string source;   // Absolute. Empty for kTmpfs and kFile.
+  std::string target;   // Absolute and normalised.
+  bool system = false;  // One of the standard library's `read` mounts.
+  // The target lies in another mount of the host's files, at this path there. It must exist: a
+  // runtime would create it among the user's files.
+  std::string mount_point;
+};
+
+// One place where a `hide` or `protect` without wildcards applies.
+struct ViewCover {
+  Cover rule;
+  std::string target;        // As the workload sees it.
+  std::string source;        // On the host. Empty for a tmpfs or `file` mount.
+  std::string mount_source;  // Of the mount that shows it.
+  bool noexec = false;       // Of that mount.
+
+  bool MayBeAbsent() const { return rule.kind == Cover::Kind::kHide || rule.optional; }
+};
+
+// A writable folder above a cover or a nested mount. Bind it onto itself, or it can be renamed.
+struct ViewPin {
+  std::string target;
+  std::string source;
+  bool noexec = false;
+};
+
+struct View {
+  std::vector<ViewMount> mounts;  // Sorted by target, so each comes after those above it.
+  std::vector<ViewPin> pins;      // Sorted by target.
+  std::vector<ViewCover> covers;  // Sorted by target. None is beneath a hidden one.
+  std::string root;               // The host path of `root`, or empty.
+  std::string workdir;
+  std::string home;
+  std::string hostname;
+  uint32_t uid = 1000;  // And the group's id.
+  // Those with a value: each `set`, HOME, USER and LOGNAME. Answer for these, and each `pass`.
+  std::vector<EnvRule> env;
+  std::vector<EnvRule> passed;
+};
+
+// Answers for the mounts that it drops, the covers that can match nothing and those that it cannot
+// place (wildcards). The target answers for all that the view holds. Fails on a path that needs
+// --host-cwd or --host-home.
+llvm::Expected<View> ResolveView(Emission& out, SystemFiles system);
+
+// An absolute path on the host, for the rule at `origin`.
+llvm::Expected<std::string> HostPath(const Emission& out, const Path& path, const Origin& origin);
+
+}  // namespace cordon
