@@ -1,5 +1,5 @@
 cordon_library(support
-  SOURCES error.cpp files.cpp helpers.cpp sha256.cpp text.cpp
+  SOURCES duration.cpp error.cpp files.cpp helpers.cpp sha256.cpp text.cpp
   PUBLIC LLVM::Support
   PRIVATE OpenSSL::Crypto)
 target_compile_definitions(cordon_support INTERFACE CORDON_VERSION="${PROJECT_VERSION}")

@@ -21,34 +21,6 @@ constexpr std::string_view kStatementType = "https://in-toto.io/Statement/v1";
 constexpr std::string_view kPredicateType = "urn:cordon:execution-record:v1";
 constexpr size_t kMaxListedChangeBytes = 65536;
 
-std::string_view Name(OutcomeKind kind) {
-  switch (kind) {
-    case OutcomeKind::kExited:
-      return "exited";
-    case OutcomeKind::kSignaled:
-      return "signaled";
-    case OutcomeKind::kPolicyKill:
-      return "policy-kill";
-    case OutcomeKind::kTimeLimit:
-      return "time-limit";
-    case OutcomeKind::kNotStarted:
-      return "not-started";
-    case OutcomeKind::kOutOfMemory:
-      return "out-of-memory";
-    case OutcomeKind::kOutputLimit:
-      return "output-limit";
-    case OutcomeKind::kFileSizeLimit:
-      return "file-size-limit";
-    case OutcomeKind::kStopped:
-      return "stopped";
-    case OutcomeKind::kAlert:
-      return "alert";
-    case OutcomeKind::kError:
-      break;
-  }
-  return "error";
-}
-
 // Reads only the local file: the name service could load modules into the monitor, and could keep
 // each run waiting for a directory server.
 std::string LocalUserName(uid_t uid) {
@@ -124,6 +96,34 @@ void WriteChanges(JsonWriter& json, const std::vector<ChangeFacts>& changes) {
 
 }  // namespace
 
+std::string_view Name(OutcomeKind kind) {
+  switch (kind) {
+    case OutcomeKind::kExited:
+      return "exited";
+    case OutcomeKind::kSignaled:
+      return "signaled";
+    case OutcomeKind::kPolicyKill:
+      return "policy-kill";
+    case OutcomeKind::kTimeLimit:
+      return "time-limit";
+    case OutcomeKind::kNotStarted:
+      return "not-started";
+    case OutcomeKind::kOutOfMemory:
+      return "out-of-memory";
+    case OutcomeKind::kOutputLimit:
+      return "output-limit";
+    case OutcomeKind::kFileSizeLimit:
+      return "file-size-limit";
+    case OutcomeKind::kStopped:
+      return "stopped";
+    case OutcomeKind::kAlert:
+      return "alert";
+    case OutcomeKind::kError:
+      break;
+  }
+  return "error";
+}
+
 std::string FormatChanges(const std::vector<ChangeFacts>& changes) {
   std::string lines;
   for (const ChangeFacts& change : changes) {
@@ -171,13 +171,27 @@ std::string StartFacts(const RunStart& start, const std::string& policy_digest) 
   return members;
 }
 
+std::string CallFacts(const CallStart& call) {
+  std::string members;
+  JsonWriter json(members);
+  json.Strings("command", call.command).StringMap("labels", call.labels);
+  if (call.time_limit_ms) json.Number("time_limit_ms", *call.time_limit_ms);
+  return members;
+}
+
+std::string OutcomeFacts(const Outcome& outcome) {
+  std::string members;
+  JsonWriter json(members);
+  json.BeginObject("outcome").String("kind", Name(outcome.kind)).Number("status", outcome.status);
+  if (outcome.signal) json.Number("signal", *outcome.signal);
+  json.StringUnlessEmpty("message", outcome.message).EndObject();
+  return members;
+}
+
 std::string EndFacts(const RunEnd& end, const EventCounts& counts) {
   std::string members;
   JsonWriter json(members);
-  json.BeginObject("outcome").String("kind", Name(end.outcome.kind));
-  json.Number("status", end.outcome.status);
-  if (end.outcome.signal) json.Number("signal", *end.outcome.signal);
-  json.StringUnlessEmpty("message", end.outcome.message).EndObject();
+  json.Members(OutcomeFacts(end.outcome));
   WriteResources(json, end.resources);
   if (end.executable) {
     json.BeginObject("executable").String("path", end.executable->path);

@@ -16,11 +16,14 @@ namespace cordon::audit {
 
 inline constexpr size_t kMaxRecordBytes = size_t{128} << 20;
 
-// These three return members, as JsonWriter::Members takes them. The first adds the user and the
-// host.
+std::string_view Name(OutcomeKind kind);
+
+// These return members, as JsonWriter::Members takes them. The first adds the user and the host.
 std::string StartFacts(const RunStart& start, const std::string& policy_digest);
 std::string EndFacts(const RunEnd& end, const EventCounts& counts);
 std::string ReloadFacts(const PolicyReload& reload, const std::string& policy_digest);
+std::string CallFacts(const CallStart& call);
+std::string OutcomeFacts(const Outcome& outcome);
 
 // The content of a run's changes.jsonl, whose SHA-256 the record holds.
 std::string FormatChanges(const std::vector<ChangeFacts>& changes);

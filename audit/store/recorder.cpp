@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include <filesystem>
+#include <utility>
 
 #include <llvm/ADT/StringExtras.h>
 
@@ -37,8 +38,9 @@ llvm::Expected<std::string> KeepPolicy(const StorePaths& store, const std::strin
   return digest;
 }
 
-Event Lifecycle(const char* phase) {
-  return {.kind = EventKind::kLifecycle, .details = {{"phase", std::string(phase)}}};
+Event Lifecycle(const char* phase, const char* target = "") {
+  return {
+      .kind = EventKind::kLifecycle, .target = target, .details = {{"phase", std::string(phase)}}};
 }
 
 }  // namespace
@@ -84,6 +86,8 @@ struct Recorder::State {
   uint64_t signed_events = 1;  // The ledger signs the first.
   std::vector<PolicyInForce> policies;
   std::function<void(const std::string&)> listener;
+  int64_t calls = 0;
+  std::string call;  // The member that each line gets during a call.
 };
 
 llvm::Error Recorder::State::Enter(LedgerWriter& ledger, Time now) {
@@ -138,7 +142,7 @@ llvm::Error Recorder::Append(const Event& event) { return Append({&event, 1}); }
 
 llvm::Error Recorder::Append(std::span<const Event> events) {
   CORDON_CHECK(state_->journal.has_value(), "no event follows the end of a run");
-  return state_->journal->Append(events, state_->clock());
+  return state_->journal->Append(events, state_->clock(), state_->call);
 }
 
 llvm::Error Recorder::Reload(const PolicyReload& reload) {
@@ -157,6 +161,22 @@ llvm::Error Recorder::Reload(const PolicyReload& reload) {
 }
 
 size_t Recorder::reloads() const { return state_->policies.size() - 1; }
+
+llvm::Expected<int64_t> Recorder::BeginCall(const CallStart& call) {
+  State& state = *state_;
+  CORDON_CHECK(state.journal.has_value() && state.call.empty(), "a live run has one call at most");
+  state.call = "\"call\":" + std::to_string(++state.calls);
+  CORDON_TRY(state.journal->Append(Lifecycle("call", "call"), state.clock(),
+                                   state.call + "," + CallFacts(call)));
+  return state.calls;
+}
+
+llvm::Error Recorder::EndCall(const Outcome& outcome) {
+  State& state = *state_;
+  CORDON_CHECK(state.journal.has_value() && !state.call.empty(), "only a call that began ends");
+  return state.journal->Append(Lifecycle("call-end", "call"), state.clock(),
+                               std::exchange(state.call, {}) + "," + OutcomeFacts(outcome));
+}
 
 llvm::Error Recorder::Checkpoint() {
   State& state = *state_;

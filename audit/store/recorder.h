@@ -39,6 +39,11 @@ class Recorder {
 
   size_t reloads() const;
 
+  // Journals a call's start, and returns its number, from 1. Each line up to and including
+  // EndCall's has that number as `call`. Calls do not overlap.
+  llvm::Expected<int64_t> BeginCall(const CallStart& call);
+  llvm::Error EndCall(const Outcome& outcome);
+
   // Signs the journal as it is, unless no line is new. To be called about once a second.
   llvm::Error Checkpoint();
 

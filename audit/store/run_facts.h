@@ -59,6 +59,13 @@ struct PolicyReload {
   std::optional<BundleFacts> bundle;
 };
 
+// One command of a detached sandbox.
+struct CallStart {
+  std::vector<std::string> command;
+  std::map<std::string, std::string> labels;
+  std::optional<int64_t> time_limit_ms;
+};
+
 enum class OutcomeKind {
   kExited,
   kSignaled,

@@ -5,6 +5,7 @@ cordon_library(control
     broker.cpp
     control_client.cpp
     control_service.cpp
+    control_socket.cpp
     reload.cpp
     rule_fields.cpp
     shell_command.cpp

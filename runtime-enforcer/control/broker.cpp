@@ -9,6 +9,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "support/duration.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -20,16 +21,8 @@ constexpr milliseconds kTick{50};
 constexpr size_t kMaxAnswerBytes = 256;
 
 llvm::Expected<milliseconds> ParseTimeout(const std::string& text) {
-  constexpr std::array<std::pair<std::string_view, int64_t>, 4> kUnits = {
-      {{"ms", 1}, {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}}};
-  llvm::StringRef unit = text;
-  uint32_t count = 0;
-  if (!unit.consumeInteger(10, count) && count > 0) {
-    for (const auto& [name, scale] : kUnits) {
-      const milliseconds timeout(count * scale);
-      if (name == std::string_view(unit) && timeout <= std::chrono::hours(24)) return timeout;
-    }
-  }
+  const std::optional<milliseconds> timeout = ParseDuration(text);
+  if (timeout && *timeout <= std::chrono::hours(24)) return *timeout;
   return MakeError("the approval timeout is a time of at most 24h, such as 90s or 5m, not " +
                    Quoted(text));
 }

@@ -28,9 +28,9 @@ std::string UserName() {
 
 }  // namespace
 
-llvm::Expected<LiveRuns> LiveRuns::Find() {
+llvm::Expected<LiveRuns> LiveRuns::Find(Which which) {
   CORDON_ASSIGN(const std::string store, audit::StoreLocation());
-  const std::string folder = ControlFolder(store);
+  const std::string folder = which == Which::kAll ? ControlFolder(store) : CallsFolder(store);
   LiveRuns runs;
   runs.folder_.Reset(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!runs.folder_ && errno == ENOENT) return runs;
@@ -79,18 +79,31 @@ UniqueFd LiveRuns::Connect(const std::string& run) const {
   return socket;
 }
 
-llvm::Expected<Fields> LiveRuns::Exchange(Wire& wire, const std::string& run,
-                                          const std::string& verb, const Fields& arguments) const {
+bool LiveRuns::Send(Wire& wire, const std::string& verb, const Fields& arguments) const {
   Fields request = {std::string(kControlVersion), verb, UserName()};
   request.insert(request.end(), arguments.begin(), arguments.end());
-  const bool sent = wire.SendWith(request, std::array{folder_.get()}) && wire.Flush(kReplyLimit);
-  std::optional<Fields> reply = sent ? wire.Await(kReplyLimit) : std::nullopt;
-  if (!reply || reply->empty()) {
-    return MakeError("run " + Printable(run) +
-                     (IsRunning(run) || errno == EAGAIN
-                          ? " does not answer; if it is suspended, it acts when it is resumed"
-                          : " has ended"));
-  }
+  return wire.SendWith(request, std::array{folder_.get()}) && wire.Flush(kReplyLimit);
+}
+
+llvm::Error LiveRuns::Unanswered(const std::string& run) const {
+  return MakeError("run " + Printable(run) +
+                   (IsRunning(run) || errno == EAGAIN
+                        ? " does not answer; if it is suspended, it acts when it is resumed"
+                        : " has ended"));
+}
+
+llvm::Expected<Wire> LiveRuns::Open(const std::string& run, const std::string& verb,
+                                    const Fields& arguments) const {
+  Wire wire(Connect(run), kMaxControlMessageBytes);
+  if (!Send(wire, verb, arguments)) return Unanswered(run);
+  return wire;
+}
+
+llvm::Expected<Fields> LiveRuns::Exchange(Wire& wire, const std::string& run,
+                                          const std::string& verb, const Fields& arguments) const {
+  std::optional<Fields> reply =
+      Send(wire, verb, arguments) ? wire.Await(kReplyLimit) : std::nullopt;
+  if (!reply || reply->empty()) return Unanswered(run);
   if (reply->front() != "ok") return MakeError(reply->back());
   reply->erase(reply->begin());
   return std::move(*reply);

@@ -12,8 +12,10 @@ namespace cordon::enforcer {
 
 class LiveRuns {
  public:
+  enum class Which { kAll, kDetached };  // The second reaches the runs' sockets for calls.
+
   // Of the store that the environment names. A store that is not there has no runs.
-  static llvm::Expected<LiveRuns> Find();
+  static llvm::Expected<LiveRuns> Find(Which which = Which::kAll);
 
   const std::vector<std::string>& ids() const { return ids_; }  // The oldest first.
 
@@ -24,6 +26,10 @@ class LiveRuns {
   llvm::Expected<Fields> Call(const std::string& run, const std::string& verb,
                               const Fields& arguments = {}) const;
 
+  // Sends the request, and leaves the rest of the talk to the caller.
+  llvm::Expected<Wire> Open(const std::string& run, const std::string& verb,
+                            const Fields& arguments) const;
+
   llvm::Expected<std::vector<ApprovalRequest>> Waiting(const std::string& run) const;
 
   // Returns once the run has ended and written its record.
@@ -33,6 +39,8 @@ class LiveRuns {
 
  private:
   UniqueFd Connect(const std::string& run) const;
+  bool Send(Wire& wire, const std::string& verb, const Fields& arguments) const;
+  llvm::Error Unanswered(const std::string& run) const;
   llvm::Expected<Fields> Exchange(Wire& wire, const std::string& run, const std::string& verb,
                                   const Fields& arguments) const;
 

@@ -1,8 +1,6 @@
 #include "runtime-enforcer/control/control_service.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <csignal>
@@ -12,7 +10,6 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "audit/store/layout.h"
 #include "compiler/policy/policy_json.h"
 #include "runtime-enforcer/control/approver.h"
 #include "runtime-enforcer/control/control_socket.h"
@@ -49,26 +46,12 @@ class ControlService : public Service {
   llvm::Error Begin(LiveRun& run) override {
     run_ = &run;
     broker_->Begin(run);
-    const std::string folder = ControlFolder(job_->store);
-    const auto open = [&] { return ::open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC); };
-    folder_.Reset(open());
-    if (!folder_ && (::mkdir(folder.c_str(), audit::kFolderMode) == 0 || errno == EEXIST)) {
-      folder_.Reset(open());
-    }
-    if (!folder_) return SysError("open", folder);
-    listener_.Reset(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-    const sockaddr_un address = ControlAddress(folder_.get(), run.recorder().run_id());
-    if (!listener_ ||
-        ::bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-        ::listen(listener_.get(), kMaxCallers) != 0) {
-      return SysError("create a socket in", folder);
-    }
-    return llvm::Error::success();
+    return listener_.Open(ControlFolder(job_->store), run.recorder().run_id());
   }
 
   // Callers wait in the socket's queue until the other services are ready for them too.
   llvm::Error OnWorkloadReady(pid_t /*process*/) override {
-    run_->Watch(listener_.get(), POLLIN, [this] {
+    run_->Watch(listener_.fd(), POLLIN, [this] {
       Accept();
       return llvm::Error::success();
     });
@@ -92,7 +75,7 @@ class ControlService : public Service {
   }
 
   llvm::Error Finish(audit::RunEnd& /*end*/) override {
-    if (listener_) ::unlinkat(folder_.get(), run_->recorder().run_id().c_str(), 0);
+    listener_.Unlink();
     return broker_->Finish();
   }
 
@@ -100,17 +83,12 @@ class ControlService : public Service {
   using Caller = std::shared_ptr<Wire>;
 
   void Accept() {
-    UniqueFd socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    if (!socket || ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
-        (peer.uid != ::geteuid() && peer.uid != 0)) {
-      return;
-    }
+    ControlListener::Peer peer = listener_.Accept();
+    if (!peer.socket) return;
     // The oldest makes room, so that idle connections cannot keep an operator out.
     if (callers_.size() >= kMaxCallers) Drop(callers_.begin()->first);
     const uint64_t number = ++accepted_;
-    const Caller caller = std::make_shared<Wire>(std::move(socket), kMaxControlMessageBytes);
+    const Caller caller = std::make_shared<Wire>(std::move(peer.socket), kMaxControlMessageBytes);
     callers_[number] = caller;
     run_->Watch(caller->fd(), POLLIN, [this, number, uid = peer.uid] { return Read(number, uid); });
   }
@@ -121,18 +99,10 @@ class ControlService : public Service {
     proven_.erase(number);
   }
 
-  bool IsProof(const std::vector<UniqueFd>& descriptors) const {
-    struct stat ours;
-    struct stat theirs;
-    return descriptors.size() == 1 && (::fcntl(descriptors[0].get(), F_GETFL) & O_PATH) == 0 &&
-           ::fstat(folder_.get(), &ours) == 0 && ::fstat(descriptors[0].get(), &theirs) == 0 &&
-           ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
-  }
-
   llvm::Error Read(uint64_t number, uid_t uid) {
     const Caller caller = callers_.at(number);
     const bool open = caller->Fill();
-    if (IsProof(caller->TakeDescriptors())) proven_.insert(number);
+    if (listener_.IsProof(caller->TakeDescriptors())) proven_.insert(number);
     const bool trusted = open && proven_.contains(number);
     const std::optional<Fields> request = trusted ? caller->Next() : std::nullopt;
     if (!trusted || request || caller->broken()) Drop(number);
@@ -218,8 +188,7 @@ class ControlService : public Service {
   Reloadable* network_;
   const Job* job_ = nullptr;
   LiveRun* run_ = nullptr;
-  UniqueFd folder_;
-  UniqueFd listener_;
+  ControlListener listener_;
   uint64_t accepted_ = 0;
   std::map<uint64_t, Caller> callers_;
   std::set<uint64_t> proven_;

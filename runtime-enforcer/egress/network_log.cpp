@@ -144,6 +144,7 @@ llvm::Error NetworkLog::Write(const Report& report, uint64_t count) {
     if (present) event.details.push_back({name, static_cast<int64_t>(value)});
   };
   if (report.refusal) text("reason", kRefusalNames.at(static_cast<size_t>(*report.refusal)));
+  if (report.refusal && !report.target.starts_with('*')) text("fix", Remedy(report));
   if (event.kind == EventKind::kConnect)
     text("protocol", report.refusal == Refusal::kUdp ? "udp" : "tcp");
   number("connection", report.connection, report.connection != 0);

@@ -6,7 +6,7 @@ cordon_library(tiers
     process_tier.cpp
     run.cpp
     unenforced.cpp
-  PUBLIC cordon::operator cordon::policy cordon::store
+  PUBLIC cordon::operator cordon::policy cordon::store cordon::supervise
   PRIVATE
     cordon::alerts_service cordon::egress cordon::image cordon::limits cordon::observe
     cordon::operator_config cordon::overlay cordon::plan_cache cordon::process_level

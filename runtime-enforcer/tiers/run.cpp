@@ -81,7 +81,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
               .mounts = policy.mounts,
               .covers = policy.covers,
               .env = policy.env};
-  Services services;  // They outlive the sandbox.
+  Services services = std::move(request.services);  // They outlive the sandbox.
   CORDON_ASSIGN(const std::unique_ptr<Tier> tier, ChooseTier(policy.isolation, level));
   if (!config.file.empty() && !IsWithin(config.file, store)) setup.hidden.push_back(config.file);
   CORDON_TRY(PrepareServices(job, setup, services));

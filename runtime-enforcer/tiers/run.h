@@ -12,6 +12,7 @@
 #include "runtime-enforcer/config/config.h"
 #include "runtime-enforcer/operator/admission.h"
 #include "runtime-enforcer/supervise/exit_status.h"
+#include "runtime-enforcer/supervise/service.h"
 
 namespace cordon::enforcer {
 
@@ -23,6 +24,7 @@ struct RunRequest {
   AcceptMissing accept_missing;
   std::map<std::string, std::string> labels;
   ConfigFlags config;
+  Services services;  // The caller's own. They come before those that the policy needs.
 };
 
 struct RunResult {
