@@ -23,17 +23,18 @@ policy : mainMark? 'policy' name NL* (parents NL*)? (ceilings NL*)?
 mainMark : 'main' ;
 parents : 'extends' names ;
 ceilings : 'within' names ;
-policyLine : section* (setting | reserved)? ;
+policyLine : section* setting? ;
 
 setting
   : 'isolation' name
   | ('workdir' | 'hostname') STRING
   | 'user' STRING userId?
-  | 'root' STRING rootDigest?
+  | 'root' STRING digest?
+  | 'minimum' name STRING
   | 'waive' names STRING
   ;
 userId : 'id' NUMBER ;
-rootDigest : 'digest' STRING ;
+digest : 'digest' STRING ;
 
 section
   : 'capabilities' NL* '{' capabilityRule? ((NL | ';') capabilityRule?)* '}'
@@ -43,11 +44,9 @@ section
   | 'resources' NL* '{' limit? ((NL | ';') limit?)* '}'
   | 'env' NL* '{' envRule? ((NL | ';') envRule?)* '}'
   | 'audit' NL* '{' auditRule? ((NL | ';') auditRule?)* '}'
+  | 'vm' NL* '{' vmRule? ((NL | ';') vmRule?)* '}'
+  | 'python' NL* '{' pythonRule? ((NL | ';') pythonRule?)* '}'
   ;
-
-// Statements that have a name but no meaning yet. They parse so that they can be refused by name.
-reserved : ('vm' | 'python') loose ;
-loose : (~(NL | ';' | '{' | '}') | '{' loose ((NL | ';') loose)* '}')* ;
 
 capabilityRule : ('allow' | 'deny') names ;
 
@@ -98,6 +97,13 @@ alertSubjects : 'on' names ;
 alertOption : 'verdict' names | 'matching' strings | 'rate' NUMBER 'per' quantity | 'stop' ;
 sinks : 'to' names ;
 
+vmRule
+  : ('kernel' | 'initrd' | 'image') STRING digest?
+  | ('cpus' | 'memory' | 'disk' | 'bandwidth') quantity
+  ;
+
+pythonRule : ('allow' | 'deny') ('import' | 'builtin' | 'attribute') names ;
+
 test : 'test' STRING subject? NL* '{' expectation? ((NL | ';') expectation?)* '}' ;
 subject : 'for' name ;
 expectation : action probe denial* ;
@@ -114,15 +120,17 @@ strings : STRING (',' NL* STRING)* ;
 // No word is reserved. Only `not` cannot name an argument.
 name : identifier | 'not' ;
 identifier
-  : WORD | 'alert' | 'allow' | 'and' | 'ask' | 'at' | 'audit' | 'capabilities' | 'checkpoints'
-  | 'connect' | 'cordon' | 'cpu' | 'default' | 'deny' | 'device' | 'digest' | 'env' | 'execute'
-  | 'extends' | 'file' | 'file-size' | 'files' | 'for' | 'header' | 'hide' | 'hostname' | 'http'
-  | 'id' | 'if' | 'in' | 'io' | 'isolation' | 'kill' | 'kill-thread' | 'log' | 'main' | 'matching'
-  | 'memory' | 'mounts' | 'network' | 'noexec' | 'on' | 'optional' | 'or' | 'output' | 'overlay'
-  | 'param' | 'pass' | 'per' | 'pids' | 'policy' | 'private' | 'protect' | 'publish' | 'python'
-  | 'quiet' | 'rate' | 'read' | 'resources' | 'root' | 'secret' | 'set' | 'size' | 'socket' | 'stop'
-  | 'swap' | 'syscall' | 'syscalls' | 'test' | 'time' | 'tmpfs' | 'to' | 'trace' | 'trap' | 'under'
-  | 'use' | 'user' | 'verdict' | 'vm' | 'waive' | 'with' | 'within' | 'workdir' | 'write'
+  : WORD | 'alert' | 'allow' | 'and' | 'ask' | 'at' | 'attribute' | 'audit' | 'bandwidth'
+  | 'builtin' | 'capabilities' | 'checkpoints' | 'connect' | 'cordon' | 'cpu' | 'cpus' | 'default'
+  | 'deny' | 'device' | 'digest' | 'disk' | 'env' | 'execute' | 'extends' | 'file' | 'file-size'
+  | 'files' | 'for' | 'header' | 'hide' | 'hostname' | 'http' | 'id' | 'if' | 'image' | 'import'
+  | 'in' | 'initrd' | 'io' | 'isolation' | 'kernel' | 'kill' | 'kill-thread' | 'log' | 'main'
+  | 'matching' | 'memory' | 'minimum' | 'mounts' | 'network' | 'noexec' | 'on' | 'optional' | 'or'
+  | 'output' | 'overlay' | 'param' | 'pass' | 'per' | 'pids' | 'policy' | 'private' | 'protect'
+  | 'publish' | 'python' | 'quiet' | 'rate' | 'read' | 'resources' | 'root' | 'secret' | 'set'
+  | 'size' | 'socket' | 'stop' | 'swap' | 'syscall' | 'syscalls' | 'test' | 'time' | 'tmpfs' | 'to'
+  | 'trace' | 'trap' | 'under' | 'use' | 'user' | 'verdict' | 'vm' | 'waive' | 'with' | 'within'
+  | 'workdir' | 'write'
   ;
 
 WORD : [A-Za-z_] [A-Za-z0-9_.\-]* ;

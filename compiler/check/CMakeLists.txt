@@ -25,6 +25,7 @@ cordon_library(check
     network_section.cpp
     numbers.cpp
     params.cpp
+    runtime_sections.cpp
     scope.cpp
     source_set.cpp
     syscall_section.cpp

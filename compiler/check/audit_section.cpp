@@ -20,16 +20,6 @@ constexpr std::array kDepths = {FileAudit::kOff, FileAudit::kWrites, FileAudit::
                                 FileAudit::kAll};
 constexpr uint64_t kMaxRateCount = 1'000'000;
 
-// The place of `word` among `choices`.
-std::optional<size_t> Choose(const ast::Word& word, std::span<const std::string_view> choices,
-                             std::string_view what, Diagnostics& diags) {
-  const auto found = std::ranges::find(choices, word.text);
-  if (found != choices.end()) return found - choices.begin();
-  diags.Report(word.span, Diag::kUnknownWord, {what, Quoted(word.text)})
-      .Suggest(word.text, choices, "expected " + QuotedChoices(choices));
-  return std::nullopt;
-}
-
 template <typename T>
 void AddOnce(const T& item, std::vector<T>& items) {
   if (std::ranges::count(items, item) == 0) items.push_back(item);
@@ -39,7 +29,7 @@ void CheckDepth(const ast::Statement& rule, const Scope& scope, Layer& layer) {
   std::array<std::string_view, kDepths.size()> names;
   std::ranges::transform(kDepths, names.begin(), FileAuditName);
   const ast::Word& word = rule.words.front();
-  const std::optional<size_t> index = Choose(word, names, "depth of file auditing", scope.diags);
+  const std::optional<size_t> index = scope.Choose(word, names, "depth of file auditing");
   if (!index) return;
   layer.choices.push_back({"'files' in 'audit'", word.text, rule.verb.span,
                            [depth = kDepths[*index]](Policy& policy, const Origin& origin) {
@@ -51,7 +41,7 @@ void CheckSubjects(const ast::Statement& on, const Scope& scope, AlertRule& aler
   std::vector<std::string_view> names(kEventKinds.begin(), kEventKinds.end());
   std::ranges::transform(kAnomalies, std::back_inserter(names), AnomalyName);
   for (const ast::Word& word : on.words) {
-    const std::optional<size_t> index = Choose(word, names, "event or anomaly", scope.diags);
+    const std::optional<size_t> index = scope.Choose(word, names, "event or anomaly");
     if (!index) continue;
     if (*index < kEventKinds.size()) {
       AddOnce(word.text, alert.kinds);
@@ -72,7 +62,7 @@ void CheckAlertOption(const ast::Statement& option, const Scope& scope, AlertRul
   }
   for (const ast::Word& word : option.words) {
     if (name == "to") AddOnce(word.text, alert.sinks);
-    if (name == "verdict" && Choose(word, kVerdicts, "verdict", scope.diags)) {
+    if (name == "verdict" && scope.Choose(word, kVerdicts, "verdict")) {
       AddOnce(word.text, alert.verdicts);
     }
   }

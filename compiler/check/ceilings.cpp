@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/compare.h"
 #include "compiler/check/inherit.h"
+#include "compiler/syntax/diag.h"
 #include "support/text.h"
 
 namespace cordon {

@@ -9,6 +9,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/syntax/diag.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -12,17 +12,6 @@ namespace {
 
 using llvm::StringRef;
 
-// The text of `string`, if `valid` accepts it or a param in it is still required.
-std::optional<std::string> CheckText(const ast::String& string, const Scope& scope,
-                                     bool (*valid)(StringRef), std::string_view what,
-                                     std::string_view form) {
-  const std::optional<Expansion> text = scope.Expand(string);
-  if (!text) return std::nullopt;
-  if (text->pending || valid(text->text)) return text->text;
-  scope.diags.Report(string.span, Diag::kBadValue, {what, Quoted(text->text), form});
-  return std::nullopt;
-}
-
 bool IsUserName(StringRef text) {
   constexpr size_t kMaxBytes = 32;
   const auto valid = [](char c) { return llvm::isAlnum(c) || StringRef("_-.").contains(c); };
@@ -39,18 +28,12 @@ bool IsHostname(StringRef text) {
   return text.size() <= kMaxBytes && llvm::all_of(llvm::split(text, '.'), valid);
 }
 
-bool IsDigest(StringRef text) {
-  constexpr size_t kDigits = 64;
-  return text.consume_front("sha256:") && text.size() == kDigits &&
-         text.find_first_not_of("0123456789abcdef") == StringRef::npos;
-}
-
 }  // namespace
 
 void CheckUser(const ast::Statement& setting, const Scope& scope, Layer& layer) {
   constexpr uint64_t kMaxUid = 2'147'483'647;
-  const std::optional<std::string> name = CheckText(
-      setting.strings.front(), scope, IsUserName, "user name",
+  const std::optional<std::string> name = scope.TextOf(
+      setting.strings.front(), IsUserName, "user name",
       "it is up to 32 letters, digits, '_', '-' and '.', and starts with a letter or '_'");
   if (!name) return;
   User user{.name = *name};
@@ -68,8 +51,8 @@ void CheckUser(const ast::Statement& setting, const Scope& scope, Layer& layer) 
 
 void CheckHostname(const ast::Statement& setting, const Scope& scope, Layer& layer) {
   const std::optional<std::string> name =
-      CheckText(setting.strings.front(), scope, IsHostname, "hostname",
-                "it is up to 64 letters, digits, and inner '-' and '.'");
+      scope.TextOf(setting.strings.front(), IsHostname, "hostname",
+                   "it is up to 64 letters, digits, and inner '-' and '.'");
   if (!name) return;
   layer.choices.push_back(
       {"'hostname'", *name, setting.verb.span,
@@ -80,8 +63,7 @@ void CheckRoot(const ast::Statement& setting, const Scope& scope, Layer& layer) 
   const std::optional<Path> path = scope.PathOf(setting.strings.front());
   std::optional<std::string> digest = "";
   if (const ast::Statement* const option = setting.Option("digest")) {
-    digest = CheckText(option->strings.front(), scope, IsDigest, "digest",
-                       "it is 'sha256:' and 64 hexadecimal digits in lower case");
+    digest = scope.DigestOf(option->strings.front());
   }
   if (!path || !digest) return;
   layer.choices.push_back({"'root'", *digest + " " + path->ToString(), setting.verb.span,

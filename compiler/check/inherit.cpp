@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "compiler/syntax/diag.h"
 #include "support/text.h"
 
 namespace cordon::check {
@@ -46,6 +47,8 @@ void AddRules(const Layer& layer, uint32_t member, Policy& policy) {
   Append(layer.network.secrets, member, policy.network.secrets);
   Append(layer.network.published, member, policy.network.published);
   Append(layer.alerts, member, policy.audit.alerts);
+  Append(layer.python, member, policy.python);
+  Append(layer.minimums, member, policy.minimums);
   Append(layer.waivers, member, policy.waivers);
   for (HostRule host : layer.network.hosts) {
     host.origin.policy = member;

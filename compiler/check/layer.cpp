@@ -1,6 +1,7 @@
 // A policy's settings and its small sections: capabilities, resources and env.
 #include "compiler/check/layer.h"
 
+#include <algorithm>
 #include <array>
 
 #include <llvm/ADT/StringRef.h>
@@ -53,47 +54,36 @@ void CheckCapabilityRule(const ast::Statement& rule, const Scope& scope, Layer& 
   }
 }
 
+struct LimitKind {
+  std::string_view key;
+  std::optional<uint64_t> (*parse)(const ast::Word&, Diagnostics&);
+  std::optional<Setting<uint64_t>> Limits::* field;  // Null for `time`.
+};
+
+constexpr auto kLimitKinds = std::to_array<LimitKind>({
+    {"memory", ParseBytes, &Limits::memory},
+    {"swap", ParseBytesOrZero, &Limits::swap},
+    {"io", ParseBytes, &Limits::io},
+    {"file-size", ParseBytes, &Limits::file_size},
+    {"output", ParseBytes, &Limits::output},
+    {"cpu", ParseMillicores, &Limits::cpu},
+    {"pids", ParseCountUpTo<kMaxPids>, &Limits::pids},
+    {"files", ParseCountUpTo<kMaxFiles>, &Limits::files},
+    {"time", ParseMilliseconds, nullptr},
+});
+
 void CheckLimit(const ast::Statement& rule, const Scope& scope, Layer& layer) {
-  const std::string& key = rule.verb.text;
-  const ast::Word& word = rule.words.front();
-  std::optional<uint64_t> value;
-  std::optional<Setting<uint64_t>> Limits::* field = nullptr;  // Null for `time`.
-  if (key == "memory") {
-    value = ParseBytes(word, scope.diags);
-    field = &Limits::memory;
-  } else if (key == "swap") {
-    value = ParseBytesOrZero(word, scope.diags);
-    field = &Limits::swap;
-  } else if (key == "io") {
-    value = ParseBytes(word, scope.diags);
-    field = &Limits::io;
-  } else if (key == "file-size") {
-    value = ParseBytes(word, scope.diags);
-    field = &Limits::file_size;
-  } else if (key == "output") {
-    value = ParseBytes(word, scope.diags);
-    field = &Limits::output;
-  } else if (key == "cpu") {
-    value = ParseMillicores(word, scope.diags);
-    field = &Limits::cpu;
-  } else if (key == "pids") {
-    value = ParseCount(word, kMaxPids, scope.diags);
-    field = &Limits::pids;
-  } else if (key == "files") {
-    value = ParseCount(word, kMaxFiles, scope.diags);
-    field = &Limits::files;
-  } else {
-    value = ParseMilliseconds(word, scope.diags);
-  }
+  const LimitKind& kind = *std::ranges::find(kLimitKinds, rule.verb.text, &LimitKind::key);
+  const std::optional<uint64_t> value = kind.parse(rule.words.front(), scope.diags);
   if (!value) return;
-  const auto apply = [value, field](Policy& policy, const Origin& origin) {
+  const auto apply = [value, field = kind.field](Policy& policy, const Origin& origin) {
     if (field != nullptr) {
       policy.limits.*field = {*value, origin};
     } else {
       policy.limits.time = {std::chrono::milliseconds(*value), origin};
     }
   };
-  layer.choices.push_back({Quoted(key), std::to_string(*value), rule.verb.span, apply});
+  layer.choices.push_back({Quoted(kind.key), std::to_string(*value), rule.verb.span, apply});
 }
 
 void CheckEnvRule(const ast::Statement& rule, const Scope& scope, Layer& layer) {
@@ -131,8 +121,8 @@ Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& sysca
       CheckRoot(statement, scope, layer);
     } else if (verb == "waive") {
       CheckWaiver(statement, scope, layer);
-    } else if (!statement.has_body) {  // The braces of a reserved statement are not kept.
-      scope.diags.Report(statement.verb.span, Diag::kUnsupported, {Quoted(verb)});
+    } else if (verb == "minimum") {
+      CheckMinimum(statement, scope, layer);
     }
     for (const ast::Statement& rule : statement.body) {
       if (verb == "capabilities") CheckCapabilityRule(rule, scope, layer);
@@ -142,6 +132,8 @@ Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& sysca
       if (verb == "resources") CheckLimit(rule, scope, layer);
       if (verb == "audit") CheckAuditRule(rule, scope, layer);
       if (verb == "env") CheckEnvRule(rule, scope, layer);
+      if (verb == "vm") CheckVmRule(rule, scope, layer);
+      if (verb == "python") CheckPythonRule(rule, scope, layer);
     }
   }
   return layer;

@@ -28,12 +28,15 @@ struct Layer {
   std::vector<Cover> covers;
   NetworkRules network;
   std::vector<AlertRule> alerts;
+  std::vector<PythonRule> python;
+  std::vector<Minimum> minimums;
   std::vector<Waiver> waivers;
   std::vector<Choice> choices;
 
   size_t RuleCount() const {
     return capabilities.size() + syscalls.size() + covers.size() + network.hosts.size() +
-           network.secrets.size() + network.published.size() + alerts.size() + choices.size();
+           network.secrets.size() + network.published.size() + alerts.size() + python.size() +
+           minimums.size() + choices.size();
   }
 };
 
@@ -45,6 +48,9 @@ void CheckSyscallRule(const ast::Statement& rule, const Scope& scope, Layer& lay
 void CheckMountRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
 void CheckNetworkRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
 void CheckAuditRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
+void CheckVmRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
+void CheckPythonRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
+void CheckMinimum(const ast::Statement& setting, const Scope& scope, Layer& layer);
 void CheckUser(const ast::Statement& setting, const Scope& scope, Layer& layer);
 void CheckHostname(const ast::Statement& setting, const Scope& scope, Layer& layer);
 void CheckRoot(const ast::Statement& setting, const Scope& scope, Layer& layer);

@@ -11,6 +11,7 @@
 #include "compiler/analysis/policy_lints.h"
 #include "compiler/analysis/syscall_conflicts.h"
 #include "compiler/analysis/syscall_lints.h"
+#include "compiler/syntax/diag.h"
 #include "support/text.h"
 
 namespace cordon::check {

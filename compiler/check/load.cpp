@@ -13,6 +13,7 @@
 #include "compiler/check/lints.h"
 #include "compiler/check/params.h"
 #include "compiler/check/test_block.h"
+#include "compiler/syntax/diag.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -6,6 +6,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/syntax/diag.h"
 #include "support/text.h"
 
 namespace cordon::check {

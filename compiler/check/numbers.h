@@ -20,6 +20,11 @@ std::optional<Integer> ParseInteger(const ast::Word& word, Diagnostics& diags);
 std::optional<uint64_t> ParseCount(const ast::Word& word, uint64_t most, Diagnostics& diags,
                                    uint64_t least = 1);
 
+template <uint64_t kMost>
+std::optional<uint64_t> ParseCountUpTo(const ast::Word& word, Diagnostics& diags) {
+  return ParseCount(word, kMost, diags);
+}
+
 std::optional<uint64_t> ParseBytes(const ast::Word& word, Diagnostics& diags);
 std::optional<uint64_t> ParseBytesOrZero(const ast::Word& word, Diagnostics& diags);
 std::optional<uint64_t> ParseMilliseconds(const ast::Word& word, Diagnostics& diags);

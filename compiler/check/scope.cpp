@@ -45,6 +45,12 @@ std::string Misleading(const ast::String& string, PathSyntax syntax) {
   return "";
 }
 
+bool IsDigest(llvm::StringRef text) {
+  constexpr size_t kDigits = 64;
+  return text.consume_front("sha256:") && text.size() == kDigits &&
+         text.find_first_not_of("0123456789abcdef") == llvm::StringRef::npos;
+}
+
 }  // namespace
 
 Path SplitPath(std::string_view text) {
@@ -156,6 +162,30 @@ std::optional<Path> Scope::PathOf(const ast::String& string, PathSyntax syntax) 
   } else {
     return SplitPath(syntax == PathSyntax::kGlob ? expansion->glob : text);
   }
+  return std::nullopt;
+}
+
+std::optional<std::string> Scope::TextOf(const ast::String& string, bool (*valid)(llvm::StringRef),
+                                         std::string_view what, std::string_view form) const {
+  const std::optional<Expansion> text = Expand(string);
+  if (!text) return std::nullopt;
+  if (text->pending || valid(text->text)) return text->text;
+  diags.Report(string.span, Diag::kBadValue, {what, Quoted(text->text), form});
+  return std::nullopt;
+}
+
+std::optional<std::string> Scope::DigestOf(const ast::String& string) const {
+  return TextOf(string, IsDigest, "digest",
+                "it is 'sha256:' and 64 hexadecimal digits in lower case");
+}
+
+std::optional<size_t> Scope::Choose(const ast::Word& word,
+                                    std::span<const std::string_view> choices,
+                                    std::string_view what) const {
+  const auto found = std::ranges::find(choices, word.text);
+  if (found != choices.end()) return found - choices.begin();
+  diags.Report(word.span, Diag::kUnknownWord, {what, Quoted(word.text)})
+      .Suggest(word.text, choices, "expected " + QuotedChoices(choices));
   return std::nullopt;
 }
 

@@ -6,9 +6,11 @@
 #include <optional>
 #include <string>
 
+#include <llvm/ADT/StringRef.h>
+
 #include "compiler/policy/policy.h"
 #include "compiler/syntax/ast.h"
-#include "compiler/syntax/diagnostics.h"
+#include "compiler/syntax/diag.h"
 
 namespace cordon::check {
 
@@ -50,6 +52,15 @@ struct Scope {
   std::optional<Expansion> Expand(const ast::String& string) const;
   std::optional<Path> PathOf(const ast::String& string,
                              PathSyntax syntax = PathSyntax::kLiteral) const;
+
+  // The text of `string`, if `valid` accepts it or a param in it is still required.
+  std::optional<std::string> TextOf(const ast::String& string, bool (*valid)(llvm::StringRef),
+                                    std::string_view what, std::string_view form) const;
+  std::optional<std::string> DigestOf(const ast::String& string) const;
+
+  // The place of `word` among `choices`.
+  std::optional<size_t> Choose(const ast::Word& word, std::span<const std::string_view> choices,
+                               std::string_view what) const;
 
   // Whether `word` can name an environment variable. `what` is for the message.
   bool CheckVariable(const ast::Word& word, std::string_view what) const;

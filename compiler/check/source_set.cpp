@@ -12,6 +12,7 @@
 #include <llvm/ADT/SmallString.h>
 #include <llvm/Support/Path.h>
 
+#include "compiler/syntax/diag.h"
 #include "compiler/syntax/parse.h"
 #include "compiler/syntax/source_text.h"
 #include "support/files.h"

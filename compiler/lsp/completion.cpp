@@ -115,9 +115,7 @@ Completions Complete(const Document& document, size_t offset, const FileReader& 
   }
   const Continuations next = WhatMayFollow(cursor.Start());
   for (const std::string_view keyword : next.keywords) {
-    // The words that are reserved for later have no gloss.
-    const std::string_view gloss = KeywordGloss(cursor, keyword);
-    if (!gloss.empty()) list.Add(keyword, Kind::kKeyword, gloss);
+    list.Add(keyword, Kind::kKeyword, KeywordGloss(cursor, keyword));
   }
   if (next.name) AddNames(document, cursor, read, list);
   return {cursor.token ? document.RangeOf(cursor.token->text) : document.RangeOf(offset, 0),

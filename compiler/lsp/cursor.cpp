@@ -77,6 +77,7 @@ Role Cursor::NameRole() const {
     return Among(head, {"extends", "within", "for"}) ? Role::kPolicy : Role::kNone;
   if (block == "policy" && head == "isolation") return Role::kIsolation;
   if (block == "policy" && head == "waive") return Role::kLint;
+  if (block == "policy" && head == "minimum") return Role::kComponent;
   if (block == "capabilities") return Role::kCapability;
   if (block == "audit" && head == "files") return Role::kFileAudit;
   if (block == "audit" && head == "on") return Role::kAlertSubject;

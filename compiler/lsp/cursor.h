@@ -19,6 +19,7 @@ enum class Role {
   kPolicy,
   kIsolation,
   kLint,
+  kComponent,
   kCapability,
   kSyscall,  // Or a group.
   kErrno,

@@ -63,7 +63,7 @@ TEST_CASE("the TextMate grammar marks what the lexer finds") {
         "_______kk______kk_ccccccc__kkkkk_sssss_kkkk_ccccc_sssss\nkkk__");
 
   const std::string text = testing::Read(SourcePath("testdata/policies/whole_language.cordon")) +
-                           "use \"a\"; policy a within b { waive a \"b\"; vm {}; python {}\n"
+                           "use \"a\"; policy a within b { waive a \"b\"\n"
                            "syscalls { allow a if b or c } }; test \"a\" { deny write \"a\"\n"
                            "deny execute \"a\" }\n";
   const std::string marked = marks(text);

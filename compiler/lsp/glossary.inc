@@ -28,6 +28,9 @@ network: The hosts that the workload may reach.
 resources: Limits. An omitted one is unbounded.
 env: The workload's environment variables.
 audit: What is observed, and what raises an alert.
+minimum: The oldest version of a runtime, or of the guest's kernel, that a run may use.
+vm: The virtual machine of level `microvm`.
+python: What Python code may use at level `language`.
 
 # capabilities
 allow: Grants these capabilities.
@@ -106,6 +109,29 @@ rate per: Only once there are so many events within that time.
 to: The sinks that are told. The operator binds each name.
 stop: Ends the run.
 checkpoints: Sends the journal's signed checkpoints to sinks.
+
+# vm
+kernel: The guest's kernel, as a file on the host.
+initrd: The initial RAM disk, for a kernel whose drivers are modules.
+image: The guest's system files, as a disk image on the host.
+digest: The SHA-256 digest that the file must have.
+cpus: The guest's processors.
+memory: The guest's memory, its kernel included.
+disk: Room for all that the guest may write.
+bandwidth: Bytes a second to the network, and bytes a second from it.
+
+# python
+allow: Grants these names.
+deny: Withholds these names, whatever allows them.
+import: Modules, each with its submodules.
+builtin: Names of the `builtins` module.
+attribute: Attributes, of any object.
+
+# component
+firecracker: The Firecracker VMM, at level `microvm`.
+qemu: QEMU, at level `microvm`.
+kernel: The guest's kernel, at level `microvm`.
+runsc: gVisor's runtime, at level `gvisor`.
 
 # test
 allow log trace ask deny trap kill-thread kill: The verdict that is expected.

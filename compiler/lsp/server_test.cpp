@@ -59,6 +59,8 @@ TEST_CASE("completion offers what fits the place") {
   CHECK(Offered(in + "syscalls { allow socket if domain in (^").starts_with(" AF_"));
   CHECK_THAT(Offered(in + "capabilities { allow ^"), Has(" net_raw "));
   CHECK_THAT(Offered(in + "network { allow \"a\" { ^"), Has(" GET ") && Has(" ask "));
+  CHECK(Offered(in + "python { allow ^") == " import builtin attribute ");
+  CHECK(Offered(in + "minimum ^") == " firecracker qemu kernel runsc ");
   CHECK_THAT(Offered(in + "audit { alert a on file, ^"), Has(" new-host "));
   CHECK_THAT(Offered("test \"t\" { deny syscall ^"), Has(" ptrace ") && !Has("@"));
   CHECK(Offered("param a\nparam b\n" + in + "workdir \"/x/${^") == " a b ");
@@ -95,7 +97,7 @@ TEST_CASE("the glossary has every syscall, group and keyword") {
     const Cursor cursor(text, token.text.data() - text.data());
     for (const std::string_view keyword : WhatMayFollow(cursor.Start()).keywords) {
       CAPTURE(keyword, cursor.Start());
-      CHECK(KeywordGloss(cursor, keyword).empty() == (keyword == "vm" || keyword == "python"));
+      CHECK(!KeywordGloss(cursor, keyword).empty());
     }
   }
 }

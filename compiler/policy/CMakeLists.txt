@@ -13,6 +13,7 @@ cordon_library(policy
     network_rules.cpp
     policy.cpp
     policy_json.cpp
+    runtime_evaluate.cpp
     syscall_groups.cpp
   PUBLIC cordon::support
   PRIVATE nlohmann_json::nlohmann_json)

@@ -11,7 +11,7 @@ namespace cordon {
 
 // Something that a workload may try.
 struct Attempt {
-  enum class Kind { kRead, kWrite, kExecute, kConnect, kHttp, kSyscall };
+  enum class Kind { kRead, kWrite, kExecute, kConnect, kHttp, kSyscall, kPython };
   Kind kind = Kind::kRead;
   std::string text;      // As a test spells it.
   Path path;             // As the workload sees it.
@@ -20,6 +20,8 @@ struct Attempt {
   std::string request_path;
   std::string syscall;
   std::vector<Value> arguments;  // Those that are left out are 0.
+  PythonRule::Kind python_kind = PythonRule::Kind::kImport;
+  std::string python_name;
 };
 
 struct Expectation {

@@ -7,6 +7,8 @@
 #include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
+#include "compiler/policy/runtime_evaluate.h"
+
 namespace cordon {
 namespace {
 
@@ -163,6 +165,7 @@ class Writer {
       List("alerts", policy.audit.alerts);
       List("checkpoints", policy.audit.checkpoint_sinks);
     });
+    Runtimes(policy);
     List("waivers", policy.waivers);
     List("ceilings", policy.ceilings);
   }
@@ -183,6 +186,32 @@ class Writer {
         if (!root.digest.empty()) Text("digest", root.digest);
       });
     }
+  }
+
+  // Each is left out if it is empty, so that a policy without them keeps its digest.
+  void Runtimes(const Policy& policy) {
+    const VmSettings& vm = policy.vm;
+    if (!VmOrigins(vm).empty()) {
+      json_.Key("vm").Object([&] {
+        Pinned("kernel", vm.kernel);
+        Pinned("initrd", vm.initrd);
+        Pinned("image", vm.image);
+        Limit("cpus", vm.cpus);
+        Limit("memory_bytes", vm.memory);
+        Limit("disk_bytes", vm.disk);
+        Limit("bandwidth_bytes_per_second", vm.bandwidth);
+      });
+    }
+    if (!policy.python.empty()) List("python", policy.python);
+    if (!policy.minimums.empty()) List("minimums", policy.minimums);
+  }
+
+  void Pinned(std::string_view key, const std::optional<Setting<PinnedFile>>& setting) {
+    if (!setting) return;
+    Single(key, *setting, [&](const PinnedFile& file) {
+      Text("value", file.path.ToString());
+      Text("digest", file.digest);
+    });
   }
 
   void Texts(std::string_view key, const std::vector<std::string>& texts) {
@@ -310,6 +339,17 @@ class Writer {
   void Fields(const EnvRule& rule) {
     Text("name", rule.name);
     if (rule.value) Text("value", *rule.value);
+  }
+
+  void Fields(const PythonRule& rule) {
+    Text("action", rule.allow ? "allow" : "deny");
+    Text("kind", PythonKindName(rule.kind));
+    Text("name", rule.name);
+  }
+
+  void Fields(const Minimum& minimum) {
+    Text("component", ComponentName(minimum.component));
+    Text("version", minimum.version);
   }
 
   void Fields(const Waiver& waiver) {

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "compiler/policy/network_evaluate.h"
+#include "compiler/policy/runtime_evaluate.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -39,6 +40,18 @@ bool IsCoveredButAbsent(const FileView& files, std::string inside) {
   return false;
 }
 
+Answer AskPython(std::span<const PythonRule> rules, PythonRule::Kind kind, std::string_view name) {
+  const PythonDefault fallback = DefaultInPython(kind, name);
+  if (fallback == PythonDefault::kNever) return {{Action::kDeny}, {}, "no rule can allow it"};
+  if (const PythonRule* const rule = DecidePython(rules, kind, name)) {
+    return {{rule->allow ? Action::kAllow : Action::kDeny}, rule->origin};
+  }
+  return {{fallback == PythonDefault::kOpen ? Action::kAllow : Action::kDeny},
+          {},
+          fallback == PythonDefault::kPartly ? "no rule matches, so only some uses work"
+                                             : "no rule matches"};
+}
+
 }  // namespace
 
 Oracle::Oracle(const Policy& policy, const Surroundings& surroundings)
@@ -65,6 +78,8 @@ Answer Oracle::Ask(const Attempt& attempt) const {
     case Attempt::Kind::kConnect:
     case Attempt::Kind::kHttp:
       return AskNetwork(attempt);
+    case Attempt::Kind::kPython:
+      return AskPython(policy_.python, attempt.python_kind, attempt.python_name);
     case Attempt::Kind::kSyscall:
       break;
   }

@@ -51,7 +51,6 @@ class Builder {
       case Parser::RulePolicy:
       case Parser::RuleSetting:
       case Parser::RuleSection:
-      case Parser::RuleReserved:
       case Parser::RuleCapabilityRule:
       case Parser::RuleSyscallRule:
       case Parser::RuleMountRule:
@@ -60,6 +59,8 @@ class Builder {
       case Parser::RuleLimit:
       case Parser::RuleEnvRule:
       case Parser::RuleAuditRule:
+      case Parser::RuleVmRule:
+      case Parser::RulePythonRule:
       case Parser::RuleTest:
       case Parser::RuleExpectation:
       case Parser::RuleProbe:
@@ -76,7 +77,7 @@ class Builder {
       case Parser::RuleSecretHosts:
       case Parser::RuleSecretHeader:
       case Parser::RuleUserId:
-      case Parser::RuleRootDigest:
+      case Parser::RuleDigest:
       case Parser::RuleAlertSubjects:
       case Parser::RuleAlertOption:
       case Parser::RuleSinks:
@@ -90,8 +91,6 @@ class Builder {
         return AddToken(rule.getStart(), into);
       case Parser::RuleQuantity:
         return into.words.push_back(Quantity(rule));
-      case Parser::RuleLoose:
-        return;
       default:
         return Collect(rule, into);
     }

@@ -15,11 +15,7 @@ namespace cordon {
 
 enum class Severity { kWarning, kError };
 
-enum class Diag {
-#define CORDON_DIAGNOSTIC(name, code, severity, text) k##name,
-#include "compiler/syntax/diagnostic_kinds.def"
-#undef CORDON_DIAGNOSTIC
-};
+enum class Diag;  // Listed in diag.h.
 
 std::vector<std::string_view> DiagnosticCodes();
 std::string_view SeverityName(Severity severity);

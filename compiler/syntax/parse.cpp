@@ -6,6 +6,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/syntax/build_ast.h"
+#include "compiler/syntax/diag.h"
 #include "compiler/syntax/lexer.h"
 #include "compiler/syntax/source_text.h"
 #include "compiler/syntax/syntax_error.h"

@@ -4,6 +4,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/ConvertUTF.h>
 
+#include "compiler/syntax/diag.h"
 #include "support/text.h"
 
 namespace cordon {

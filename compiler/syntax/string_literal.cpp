@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/syntax/diag.h"
 #include "compiler/syntax/source_text.h"
 #include "support/text.h"
 

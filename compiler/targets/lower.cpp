@@ -31,6 +31,8 @@ Plan Lower(const Policy& policy, Isolation isolation, FilterSpec spec, BpfProgra
       .hostname = policy.hostname,
       .root = policy.root,
       .audit = policy.audit,
+      .vm = policy.vm,
+      .python = policy.python,
   };
 }
 

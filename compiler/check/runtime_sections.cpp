@@ -1,0 +1,122 @@
+// `vm`, `python` and `minimum`: what a policy asks of the runtimes at the other levels.
+#include <algorithm>
+#include <array>
+
+#include <llvm/ADT/StringExtras.h>
+
+#include "compiler/check/layer.h"
+#include "compiler/check/numbers.h"
+#include "compiler/policy/runtime_evaluate.h"
+#include "compiler/syntax/string_literal.h"
+#include "support/text.h"
+
+namespace cordon::check {
+namespace {
+
+using llvm::StringRef;
+
+constexpr uint64_t kMaxCpus = 255;  // More would need x2APIC, which a small VM lacks.
+
+struct VmFile {
+  std::string_view key;
+  std::optional<Setting<PinnedFile>> VmSettings::* field;
+};
+
+constexpr auto kVmFiles = std::to_array<VmFile>({
+    {"kernel", &VmSettings::kernel},
+    {"initrd", &VmSettings::initrd},
+    {"image", &VmSettings::image},
+});
+
+struct VmNumber {
+  std::string_view key;
+  std::optional<uint64_t> (*parse)(const ast::Word&, Diagnostics&);
+  std::optional<Setting<uint64_t>> VmSettings::* field;
+};
+
+constexpr auto kVmNumbers = std::to_array<VmNumber>({
+    {"cpus", ParseCountUpTo<kMaxCpus>, &VmSettings::cpus},
+    {"memory", ParseBytes, &VmSettings::memory},
+    {"disk", ParseBytes, &VmSettings::disk},
+    {"bandwidth", ParseBytes, &VmSettings::bandwidth},
+});
+
+std::string VmSubject(const ast::Statement& rule) { return Quoted(rule.verb.text) + " in 'vm'"; }
+
+void CheckVmFile(const ast::Statement& rule, const Scope& scope, Layer& layer) {
+  const std::optional<Path> path = scope.PathOf(rule.strings.front());
+  const ast::Statement* const option = rule.Option("digest");
+  if (option == nullptr) {
+    scope.diags.Report(rule.strings.front().span, Diag::kMissingDigest, {rule.verb.text});
+    return;
+  }
+  const std::optional<std::string> digest = scope.DigestOf(option->strings.front());
+  if (!path || !digest) return;
+  const auto field = std::ranges::find(kVmFiles, rule.verb.text, &VmFile::key)->field;
+  layer.choices.push_back(
+      {VmSubject(rule), *digest + " " + path->ToString(), rule.verb.span,
+       [field, file = PinnedFile{*path, *digest}](Policy& policy, const Origin& origin) {
+         policy.vm.*field = {file, origin};
+       }});
+}
+
+void CheckVmNumber(const ast::Statement& rule, const Scope& scope, Layer& layer) {
+  const VmNumber& kind = *std::ranges::find(kVmNumbers, rule.verb.text, &VmNumber::key);
+  const std::optional<uint64_t> value = kind.parse(rule.words.front(), scope.diags);
+  if (!value) return;
+  layer.choices.push_back({VmSubject(rule), std::to_string(*value), rule.verb.span,
+                           [value, field = kind.field](Policy& policy, const Origin& origin) {
+                             policy.vm.*field = {*value, origin};
+                           }});
+}
+
+bool IsVersion(StringRef text) {
+  constexpr size_t kMaxDigits = 9;
+  constexpr size_t kMaxDots = 3;
+  const auto is_number = [](StringRef part) {
+    return !part.empty() && part.size() <= kMaxDigits && llvm::all_of(part, llvm::isDigit);
+  };
+  return text.count('.') <= kMaxDots && llvm::all_of(llvm::split(text, '.'), is_number);
+}
+
+}  // namespace
+
+void CheckVmRule(const ast::Statement& rule, const Scope& scope, Layer& layer) {
+  if (rule.strings.empty()) return CheckVmNumber(rule, scope, layer);
+  CheckVmFile(rule, scope, layer);
+}
+
+void CheckPythonRule(const ast::Statement& rule, const Scope& scope, Layer& layer) {
+  const PythonRule::Kind kind =
+      *std::ranges::find(kPythonKinds, rule.words.front().text, PythonKindName);
+  for (const ast::Word& word : llvm::drop_begin(rule.words)) {
+    if (kind != PythonRule::Kind::kImport) {
+      const bool is_builtin = kind == PythonRule::Kind::kBuiltin;
+      if (!scope.CheckVariable(word, is_builtin ? "a builtin" : "an attribute")) continue;
+    } else if (!llvm::all_of(llvm::split(word.text, '.'), IsIdentifier)) {
+      scope.diags.Report(word.span, Diag::kBadValue,
+                         {"module", Quoted(word.text), "write its name as 'import' takes it"});
+      continue;
+    }
+    layer.python.push_back({kind, word.text, rule.verb.text == "allow", scope.OriginOf(word.span)});
+  }
+}
+
+void CheckMinimum(const ast::Statement& setting, const Scope& scope, Layer& layer) {
+  std::array<std::string_view, kComponents.size()> names;
+  std::ranges::transform(kComponents, names.begin(), ComponentName);
+  const std::optional<size_t> index = scope.Choose(setting.words.front(), names, "component");
+  const ast::String& string = setting.strings.front();
+  for (const ast::String::Part& part : string.parts) {
+    if (part.kind != ast::String::Part::Kind::kParam) continue;
+    scope.diags.Report(part.span, Diag::kParamNotAllowed, {"a minimum version"});
+    return;
+  }
+  const std::optional<std::string> version =
+      scope.TextOf(string, IsVersion, "version",
+                   "it is up to four numbers joined by dots, such as 7.2 or 20240101");
+  if (!index || !version) return;
+  layer.minimums.push_back({kComponents[*index], *version, scope.OriginOf(setting.verb.span)});
+}
+
+}  // namespace cordon::check
