@@ -211,7 +211,8 @@ Formatted FormatPolicy(const std::string& name, std::string_view bytes) {
   const std::optional<ast::File> after = Parse(laid_out, again.AddFile(name, laid_out), again);
   if (!after || again.error_count() > 0 ||
       !std::ranges::equal(before->statements, after->statements, SameStatement)) {
-    diags.Report({file}, Diag::kUnsupported, {"formatting this file without changing its meaning"});
+    diags.Report({file}, Diag::kBadValue,
+                 {"layout of", "this file", "it would change the meaning"});
     return refusal();
   }
   return {.text = std::move(saved)};
