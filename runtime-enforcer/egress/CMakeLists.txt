@@ -26,6 +26,7 @@ cordon_library(egress
     report.cpp
     request_check.cpp
     resolver.cpp
+    routed.cpp
     secrets.cpp
     socket_owner.cpp
     stream.cpp
@@ -43,3 +44,4 @@ cordon_test(egress_run END_TO_END
   SOURCES control_run_test.cpp hosts_run_test.cpp http_run_test.cpp
   LINK cordon::world)
 cordon_test(egress SOURCES egress_test.cpp testing/fuzz_parsers.cpp LINK cordon::egress)
+cordon_test(routed SOURCES routed_test.cpp LINK cordon::private_network)

@@ -116,17 +116,16 @@ void AddRedirects(Ruleset& ruleset, const NetworkRules& rules) {
   add([&] { ruleset.Redirect(kListenerPort); });
 }
 
-void AddUdpRefusal(Ruleset& ruleset) {
-  ruleset.AddRule("filter", [&] {
+void AddUdpRefusal(Ruleset& ruleset, const std::string& chain, int verdict) {
+  ruleset.AddRule(chain, [&] {
     ruleset.IfProtocol(IPPROTO_UDP, NFT_CMP_NEQ);
     ruleset.Decide(NF_ACCEPT);
   });
-  AcceptOwnAddresses(ruleset, "filter");
-  // Dropped on the way out, the sender gets EPERM at once.
-  ruleset.AddRule("filter", [&] {
+  AcceptOwnAddresses(ruleset, chain);
+  ruleset.AddRule(chain, [&] {
     ruleset.UnlessToPort(kDnsPort);
     ruleset.Log(kLogGroup);
-    ruleset.Decide(NF_DROP);
+    ruleset.Decide(verdict);
   });
 }
 
@@ -216,11 +215,43 @@ llvm::Error StartCapture(const std::vector<UniqueFd>& sockets, const NetworkRule
   CORDON_TRY(Unavailable("the sandbox's packet log", SubscribeToLog(sockets[kDropped].get())));
   Ruleset ruleset;
   ruleset.AddTable();
-  ruleset.AddChain("nat", kNatPriority);
-  ruleset.AddChain("filter", 0);
+  ruleset.AddChain("nat", "nat", NF_INET_LOCAL_OUT, kNatPriority);
+  ruleset.AddChain("filter", "filter", NF_INET_LOCAL_OUT, 0);
   AddRedirects(ruleset, rules);
-  AddUdpRefusal(ruleset);
+  AddUdpRefusal(ruleset, "filter", NF_DROP);  // On the way out, the sender gets EPERM at once.
   return Unavailable("the sandbox's packet rules", ruleset.Commit(sockets[kFilter].get()));
+}
+
+llvm::Error CaptureGuest(const std::vector<UniqueFd>& sockets, const NetworkRules& rules) {
+  CORDON_TRY(ConfigureRouter(sockets[kRoutes].get(), rules));
+  Ruleset ruleset;
+  // The name server's replies must leave.
+  ruleset.Empty("filter");
+  ruleset.AddRule("filter", [&] {
+    ruleset.IfTo(kGuestAddress, 32);
+    ruleset.Decide(NF_ACCEPT);
+  });
+  AddUdpRefusal(ruleset, "filter", NF_DROP);
+  ruleset.AddChain("guest-nat", "nat", NF_INET_PRE_ROUTING, kNatPriority);
+  ruleset.AddRule("guest-nat", [&] {
+    ruleset.IfProtocol(IPPROTO_TCP);
+    ruleset.Redirect(kListenerPort);
+  });
+  ruleset.AddChain("guest-filter", "filter", NF_INET_PRE_ROUTING, 0);
+  // Nothing listens here, so the sender is told so at once. A drop would leave it waiting.
+  AddUdpRefusal(ruleset, "guest-filter", NF_ACCEPT);
+  return Unavailable("the guest's packet rules", ruleset.Commit(sockets[kFilter].get()));
+}
+
+std::vector<LoopbackRoute> GuestLoopbackRoutes(const NetworkRules& rules) {
+  std::vector<LoopbackRoute> routes;
+  routes.reserve(rules.published.size());
+  for (const Setting<uint16_t>& port : rules.published)
+    routes.push_back({{false, {127}}, 8, {port.value, port.value}, /*stays=*/true});
+  for (const auto& [block, length, first, last] : FindHostServices(rules)) {
+    if (!block.is_ipv6) routes.push_back({block, static_cast<uint8_t>(length), {first, last}});
+  }
+  return routes;
 }
 
 llvm::Error UpdateCapture(int filter_socket, const NetworkRules& rules) {

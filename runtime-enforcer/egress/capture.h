@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "compiler/policy/network_rules.h"
+#include "runtime-enforcer/egress/routed.h"
 #include "runtime-enforcer/egress/socket_address.h"
 #include "support/error.h"
 #include "support/unique_fd.h"
@@ -18,7 +19,7 @@
 namespace cordon::enforcer {
 
 // The sandbox's own address. getaddrinfo with AI_ADDRCONFIG wants one besides 127.0.0.1.
-inline constexpr IpAddress kSandboxAddress{false, {198, 18, 0, 1}};
+inline constexpr IpAddress kSandboxAddress = kRouterAddress;
 
 // In the order in which init sends them. The gateway gets the first three.
 enum CaptureSocket { kStreams, kLookups, kDropped, kRoutes, kFilter, kDiagnosis, kCaptureSockets };
@@ -30,6 +31,10 @@ llvm::Error RouteAllToLoopback(int route_socket);
 
 // These run in the monitor, which owns the namespace and so may configure it through its sockets.
 llvm::Error StartCapture(const std::vector<UniqueFd>& sockets, const NetworkRules& rules);
+// After StartCapture and MakeTap: the same for what a guest sends over its link.
+llvm::Error CaptureGuest(const std::vector<UniqueFd>& sockets, const NetworkRules& rules);
+// The parts of the guest's loopback that are the host's, for ConfigureGuest.
+std::vector<LoopbackRoute> GuestLoopbackRoutes(const NetworkRules& rules);
 // Which ports of the loopback are the host's depends on the rules. The change is atomic.
 llvm::Error UpdateCapture(int filter_socket, const NetworkRules& rules);
 

@@ -82,6 +82,7 @@ class EgressService : public Service, public Reloadable {
 
   llvm::Error Prepare(const Job& job, Setup& setup) override {
     rules_ = job.policy.network;
+    level_ = job.level;
     CORDON_ASSIGN(const std::vector<SecretBinding> secrets, BindSecrets(job, setup));
     has_authority_ = OpensTls(rules_);
     CORDON_TRY(Fork(secrets));
@@ -101,6 +102,12 @@ class EgressService : public Service, public Reloadable {
                            "open the gateway's sockets, which need the kernel's nfnetlink",
                            {fd},
                            [fd] { return SendCaptureSockets(fd); }});
+    if (level_ == Isolation::kMicrovm) {
+      setup.hooks.push_back({ChildHook::When::kInit,
+                             "make the guest's network interface, which needs /dev/net/tun",
+                             {},
+                             MakeTap});
+    }
     setup.start.observed.emplace_back("network");
     setup.start.mechanisms["egress"] = has_authority_ ? "gateway, opening TLS" : "gateway";
     return llvm::Error::success();
@@ -118,6 +125,9 @@ class EgressService : public Service, public Reloadable {
       return MakeError("the sandbox sent no sockets for the gateway");
     sockets.resize(kCaptureSockets);
     CORDON_TRY(StartCapture(sockets, rules_));
+    if (level_ == Isolation::kMicrovm) CORDON_TRY(CaptureGuest(sockets, rules_));
+    // Under another kernel, the host can see only the runtime, and not which program asked.
+    if (level_ > Isolation::kNamespace) sockets[kDiagnosis].Reset();
     if (!has_authority_) CORDON_TRY(AwaitReady().takeError());
     if (!wire_->SendWith({"sockets"}, std::array{sockets[kStreams].get(), sockets[kLookups].get(),
                                                  sockets[kDropped].get()})) {
@@ -250,6 +260,7 @@ class EgressService : public Service, public Reloadable {
 
   std::shared_ptr<Broker> broker_;
   NetworkRules rules_;
+  Isolation level_ = Isolation::kNamespace;
   bool has_authority_ = false;
   UniqueFd gateway_;  // A pidfd.
   std::optional<Wire> wire_;
@@ -265,10 +276,14 @@ class EgressService : public Service, public Reloadable {
 
 }  // namespace
 
+bool NeedsGateway(const NetworkRules& rules) {
+  return !rules.hosts.empty() || !rules.secrets.empty() || !rules.published.empty();
+}
+
 void AddEgressServices(const Job& job, Services& services) {
   const NetworkRules& rules = job.policy.network;
   const auto broker = std::make_shared<Broker>();
-  const bool has_rules = !rules.hosts.empty() || !rules.secrets.empty() || !rules.published.empty();
+  const bool has_rules = NeedsGateway(rules);
   std::unique_ptr<EgressService> egress;
   if (has_rules && job.level > Isolation::kProcess)
     egress = std::make_unique<EgressService>(broker);

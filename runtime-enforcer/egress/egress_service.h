@@ -7,4 +7,6 @@ namespace cordon::enforcer {
 // Adds nothing that the job does not need.
 void AddEgressServices(const Job& job, Services& services);
 
+bool NeedsGateway(const NetworkRules& rules);
+
 }  // namespace cordon::enforcer

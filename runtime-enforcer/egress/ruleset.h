@@ -27,13 +27,13 @@ class Ruleset {
 
   void AddTable() { Begin(NFT_MSG_NEWTABLE, NLM_F_CREATE); }
 
-  // A chain at the output hook, named after its type.
-  void AddChain(const std::string& type, int priority) {
+  void AddChain(const std::string& name, const std::string& type, nf_inet_hooks hook,
+                int priority) {
     Begin(NFT_MSG_NEWCHAIN, NLM_F_CREATE);
-    batch_.PutText(NFTA_CHAIN_NAME, type);
+    batch_.PutText(NFTA_CHAIN_NAME, name);
     batch_.PutText(NFTA_CHAIN_TYPE, type);
     batch_.Nest(NFTA_CHAIN_HOOK, [&] {
-      batch_.PutBigEndian(NFTA_HOOK_HOOKNUM, NF_INET_LOCAL_OUT);
+      batch_.PutBigEndian(NFTA_HOOK_HOOKNUM, hook);
       batch_.PutBigEndian(NFTA_HOOK_PRIORITY, priority);
     });
   }

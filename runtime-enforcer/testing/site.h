@@ -16,6 +16,7 @@ class Site {
  public:
   // When the tests run as root, the test case runs twice: as root, and as an ordinary user.
   static Site ForEachUser();
+  static Site ForThisUser() { return Site(::geteuid()); }
 
   bool is_root() const { return user_ == 0; }
   uid_t user() const { return user_; }

@@ -1,0 +1,13 @@
+// The table of results in docs/levels.md.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cordon::testing::conformance {
+
+// A cell without a value was not tried. Returns whether the table says something of such a one.
+bool CheckRow(const std::string& name, const std::vector<std::optional<std::string>>& cells);
+
+}  // namespace cordon::testing::conformance
