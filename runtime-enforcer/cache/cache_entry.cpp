@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "audit/store/layout.h"
-#include "runtime-enforcer/cache/packing.h"
+#include "support/packing.h"
 #include "support/files.h"
 #include "support/sha256.h"
 #include "support/unique_fd.h"

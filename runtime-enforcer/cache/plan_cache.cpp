@@ -6,7 +6,7 @@
 
 #include "compiler/bpf/compile.h"
 #include "runtime-enforcer/cache/cache_entry.h"
-#include "runtime-enforcer/cache/packing.h"
+#include "support/packing.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {

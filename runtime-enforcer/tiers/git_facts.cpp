@@ -15,7 +15,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "runtime-enforcer/cache/cache_entry.h"
-#include "runtime-enforcer/cache/packing.h"
+#include "support/packing.h"
 #include "support/files.h"
 #include "support/unique_fd.h"
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <type_traits>
 
-namespace cordon::enforcer {
+namespace cordon {
 
 struct AnyField {
   template <typename T>
@@ -58,4 +58,4 @@ void VisitFields(T& value, Visit visit) {
 #undef CORDON_FIELDS
 }
 
-}  // namespace cordon::enforcer
+}  // namespace cordon

@@ -12,10 +12,10 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime-enforcer/cache/fields.h"
+#include "support/fields.h"
 #include "support/error.h"
 
-namespace cordon::enforcer {
+namespace cordon {
 
 template <typename T>
 concept Scalar = std::is_scalar_v<T> || std::is_same_v<T, std::chrono::milliseconds>;
@@ -111,4 +111,4 @@ class Unpacker {
   std::string_view rest_;
 };
 
-}  // namespace cordon::enforcer
+}  // namespace cordon
