@@ -12,8 +12,8 @@
 #include <string_view>
 #include <vector>
 
-#include "support/fields.h"
 #include "support/error.h"
+#include "support/fields.h"
 
 namespace cordon {
 

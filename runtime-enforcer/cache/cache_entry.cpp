@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "audit/store/layout.h"
-#include "support/packing.h"
 #include "support/files.h"
+#include "support/packing.h"
 #include "support/sha256.h"
 #include "support/unique_fd.h"
 

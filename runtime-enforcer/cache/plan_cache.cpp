@@ -6,8 +6,8 @@
 
 #include "compiler/bpf/compile.h"
 #include "runtime-enforcer/cache/cache_entry.h"
-#include "support/packing.h"
 #include "support/files.h"
+#include "support/packing.h"
 
 namespace cordon::enforcer {
 namespace {

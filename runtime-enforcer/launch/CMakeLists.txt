@@ -1,6 +1,7 @@
 cordon_library(launch
   SOURCES
     channel.cpp
+    command.cpp
     cover_set.cpp
     covers.cpp
     file_view.cpp

@@ -12,8 +12,10 @@ struct ChildHook {
     // In init, with every capability over its own mount namespace, while the host's files are still
     // in reach. Not at level `process`.
     kBeforeMounts,
-    // In init, before the workload's process is made. At level `namespace` it is in the new root,
-    // with every capability over the network namespace, whose loopback is up.
+    // In init, in the new root, with every capability over the network namespace, whose loopback is
+    // up. At level `microvm` that is the VMM's sandbox. Not at level `process`.
+    kNetwork,
+    // In init, before the workload's process is made. At level `namespace` it is in the new root.
     kInit,
     // In the workload's process, without capabilities, just before its filter is loaded.
     kWorkload,

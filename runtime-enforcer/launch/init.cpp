@@ -79,7 +79,7 @@ LaunchStatus EnterNamespaces(ChildContext& context, ReopenedStreams& streams) {
   if (::sethostname(hostname.data(), hostname.size()) != 0 || !RaiseLoopback()) {
     return LaunchFailure{LaunchStep::kNetwork};
   }
-  return std::nullopt;
+  return RunHooks(context.spec, ChildHook::When::kNetwork);
 }
 
 class Init {

@@ -97,9 +97,13 @@ llvm::Expected<std::unique_ptr<Sandbox>> Sandbox::Start(const LaunchSpec& spec) 
 }
 
 llvm::Error Sandbox::Release() {
-  if (!Send(channel(), {Message::Kind::kStartClock}))
-    return SysError("write", "the sandbox's channel");
+  if (!clock_deferred_) CORDON_TRY(StartClock());
   return WriteAll(start_gate_.get(), "!", "the sandbox's channel");
+}
+
+llvm::Error Sandbox::StartClock() {
+  if (Send(channel(), {Message::Kind::kStartClock})) return llvm::Error::success();
+  return SysError("write", "the sandbox's channel");
 }
 
 void Sandbox::End() {

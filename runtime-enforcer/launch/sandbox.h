@@ -25,6 +25,9 @@ class Sandbox {
   uint64_t cookie() const { return cookie_; }
 
   llvm::Error Release();
+  // The time limit then counts from StartClock, and not from Release.
+  void DeferClock() { clock_deferred_ = true; }
+  llvm::Error StartClock();
 
   // Kills whatever is left and waits for it.
   void End();
@@ -44,6 +47,7 @@ class Sandbox {
   UniqueFd channel_;
   UniqueFd start_gate_;
   uint64_t cookie_ = 0;
+  bool clock_deferred_ = false;
   rusage usage_{};
 };
 

@@ -6,7 +6,7 @@ namespace cordon::enforcer {
 
 llvm::Error Session::Journal(const audit::Event& event) {
   // With a count of 0 it is being folded, and its line comes later.
-  if (event.count > 0) CORDON_TRY(recorder_.Append(event));
+  if (recorder_ != nullptr && event.count > 0) CORDON_TRY(recorder_->Append(event));
   refused_ |= event.verdict && event.verdict != audit::EventVerdict::kAllow;
   return Each(&Service::OnEvent, event);
 }
@@ -41,8 +41,8 @@ std::string Session::Summary(const std::string& syscalls) const {
   std::string text;
   for (const std::unique_ptr<Service>& service : services_) text += service->Summary();
   text += syscalls;
-  if (refused_ && !text.empty())
-    text += "  see: cordon audit query --run " + recorder_.run_id() + "\n";
+  if (recorder_ != nullptr && refused_ && !text.empty())
+    text += "  see: cordon audit query --run " + recorder_->run_id() + "\n";
   return text;
 }
 

@@ -12,9 +12,14 @@ namespace cordon::enforcer {
 class Session final : public LiveRun {
  public:
   Session(audit::Recorder& recorder, const Services& services)
-      : recorder_(recorder), services_(services) {}
+      : recorder_(&recorder), services_(services) {}
+  // Inside a virtual machine, where the events reach only the services.
+  explicit Session(const Services& services) : services_(services) {}
 
-  audit::Recorder& recorder() override { return recorder_; }
+  audit::Recorder& recorder() override {
+    CORDON_CHECK(recorder_ != nullptr, "a guest's services do not use the store");
+    return *recorder_;
+  }
   llvm::Error Journal(const audit::Event& event) override;
   void Watch(int fd, short events, Callback ready) override {
     loop_.Watch(fd, events, std::move(ready));
@@ -47,7 +52,7 @@ class Session final : public LiveRun {
   std::string Summary(const std::string& syscalls) const;
 
  private:
-  audit::Recorder& recorder_;
+  audit::Recorder* recorder_ = nullptr;
   const Services& services_;
   size_t live_ = 0;
   bool refused_ = false;

@@ -2,6 +2,7 @@ cordon_library(tiers
   SOURCES
     git_facts.cpp
     host_tier.cpp
+    mount_facts.cpp
     namespace_tier.cpp
     process_tier.cpp
     run.cpp

@@ -15,8 +15,8 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "runtime-enforcer/cache/cache_entry.h"
-#include "support/packing.h"
 #include "support/files.h"
+#include "support/packing.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

@@ -3,12 +3,10 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <cstdlib>
-
-#include <llvm/ADT/SmallVector.h>
 
 #include "compiler/targets/lower.h"
 #include "runtime-enforcer/cache/plan_cache.h"
+#include "runtime-enforcer/launch/command.h"
 #include "runtime-enforcer/launch/file_view.h"
 #include "runtime-enforcer/launch/landlock.h"
 #include "runtime-enforcer/launch/streams.h"
@@ -16,87 +14,10 @@
 #include "runtime-enforcer/supervise/guards.h"
 #include "runtime-enforcer/supervise/monitor.h"
 #include "runtime-enforcer/supervise/terminal.h"
+#include "runtime-enforcer/tiers/mount_facts.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
-namespace {
-
-constexpr std::string_view kDefaultPath = "/usr/local/bin:/usr/bin:/bin";
-
-std::vector<std::string> Candidates(const std::string& program,
-                                    const std::vector<std::string>& env) {
-  if (program.empty() || program.find('/') != std::string::npos) return {program};
-  llvm::StringRef path = kDefaultPath;
-  for (llvm::StringRef variable : env) {
-    if (variable.consume_front("PATH=")) path = variable;
-  }
-  llvm::SmallVector<llvm::StringRef> folders;
-  path.split(folders, ':');
-  std::vector<std::string> candidates;
-  for (const llvm::StringRef folder : folders)
-    candidates.push_back((folder.empty() ? "." : folder.str()) + "/" + program);
-  return candidates;
-}
-
-// For a command that is not on the workload's PATH, where the caller's own finds it.
-std::string HintAtCallersPath(const std::string& program, const std::vector<std::string>& tried) {
-  const char* const path = std::getenv("PATH");
-  if (path == nullptr) return "";
-  for (const std::string& place : Candidates(program, {std::string("PATH=") + path})) {
-    if (::access(place.c_str(), X_OK) != 0) continue;
-    if (std::ranges::count(tried, place) > 0) break;
-    return "; on your PATH it is " + Quoted(place) +
-           ", so mount that and add its folder to the policy's PATH";
-  }
-  return "";
-}
-
-// As a policy would say it. Empty for what is only the sandbox's own machinery.
-std::string_view KindName(const MountStep& step) {
-  using Kind = MountStep::Kind;
-  if (step.IsCover()) {
-    if (step.kind == Kind::kPin || step.target.starts_with("/proc/")) return "";
-    return step.kind == Kind::kHide ? "hide" : "protect";
-  }
-  if (step.origin.file.empty()) return "";
-  if (step.is_root) return "root";
-  if (!step.layers.empty()) return "overlay";
-  switch (step.kind) {
-    case Kind::kTmpfs:
-      return "tmpfs";
-    case Kind::kDevice:
-      return "device";
-    case Kind::kSocket:
-      return "socket";
-    case Kind::kFile:
-      return "file";
-    default:
-      return step.writable ? "write" : "read";
-  }
-}
-
-std::vector<audit::MountFacts> DescribeMounts(const std::vector<MountStep>& steps) {
-  std::vector<audit::MountFacts> facts;
-  for (const MountStep& step : steps) {
-    const std::string_view kind = KindName(step);
-    if (kind.empty()) continue;
-    facts.push_back({std::string(kind), step.kind == MountStep::Kind::kFile ? "" : step.source,
-                     step.target, step.origin.ToString(), step.noexec});
-  }
-  return facts;
-}
-
-// A link may have changed since the policy was loaded. The steps' sources no longer can.
-llvm::Error CheckCeilings(const Policy& policy, const std::vector<MountStep>& steps) {
-  if (policy.ceilings.empty()) return llvm::Error::success();
-  const auto source_of = [&](const Mount& mount, const std::string& /*written*/) {
-    const auto step = std::ranges::find(steps, mount.origin, &MountStep::origin);
-    return step == steps.end() ? std::nullopt : std::optional(step->source);
-  };
-  return CheckCeilingsAtLaunch(policy, Places::Current(), source_of);
-}
-
-}  // namespace
 
 llvm::Error HostTier::Prepare(const Job& job, Setup& setup, Services& services) {
   launch_.landlock_abi = LandlockAbi();
