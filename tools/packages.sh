@@ -6,7 +6,7 @@ build_packages=(
   g++ cmake ninja-build pkg-config mold ccache antlr4 libantlr4-runtime-dev llvm-14-dev
   libncurses-dev libseccomp-dev nlohmann-json3-dev libcli11-dev libssl-dev libsodium-dev
   libsimdjson-dev libsqlite3-dev libcurl4-openssl-dev libevent-dev libc-ares-dev libboost-dev
-  libarchive-dev libzstd-dev zlib1g-dev diffutils
+  libarchive-dev liblz4-dev liblzma-dev libzstd-dev zlib1g-dev diffutils
 )
 test_packages=(
   "${build_packages[@]}" catch2 librapidcheck-dev libz3-dev

@@ -5,6 +5,7 @@ cordon_library(supervise
     guards.cpp
     interceptor.cpp
     listener.cpp
+    minimum.cpp
     monitor.cpp
     process_info.cpp
     refusals.cpp

@@ -1,0 +1,83 @@
+// cordon vm: the files that a microVM boots from.
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+
+#include "audit/store/layout.h"
+#include "audit/store/recorder.h"
+#include "cli/commands.h"
+#include "runtime-enforcer/vm_image/prepare.h"
+#include "support/text.h"
+
+namespace cordon::cli {
+namespace {
+
+using enforcer::PreparedImage;
+
+struct Flags {
+  enforcer::PrepareRequest request;
+  std::string format;
+};
+
+void Print(const PreparedImage& image, const std::string& format) {
+  if (format == "json") {
+    std::fputs(PreparedJson(image, enforcer::PathForm::kWhole).c_str(), stdout);
+    return;
+  }
+  std::printf("Linux %s (%s), prepared %s\n", Printable(image.kernel_version).c_str(),
+              Printable(image.kernel_release).c_str(),
+              Printable(audit::DateOf(image.time)).c_str());
+  const auto print = [](const char* name, const enforcer::VmFile& file) {
+    if (file.path.empty()) return;
+    std::printf("%-7s %s\n        sha256:%s\n", name, Printable(file.path).c_str(),
+                Printable(file.digest).c_str());
+  };
+  print("kernel", image.kernel);
+  print("initrd", image.initrd);
+  print("image", image.root);
+}
+
+llvm::Error Prepare(const Flags& flags) {
+  CORDON_ASSIGN(const std::string store, audit::StoreLocation());
+  const std::string folder = enforcer::VmFolder(store);
+  if (folder.starts_with(store + "/")) CORDON_TRY(audit::PrepareStore().takeError());
+  const auto report = [](const std::string& step) { std::fprintf(stderr, "%s\n", step.c_str()); };
+  CORDON_ASSIGN(const PreparedImage image, enforcer::PrepareImage(folder, flags.request, report));
+  Print(image, flags.format);
+  return llvm::Error::success();
+}
+
+llvm::Error Show(const Flags& flags) {
+  CORDON_ASSIGN(const std::string store, audit::StoreLocation());
+  CORDON_ASSIGN(const PreparedImage image, enforcer::RequirePrepared(enforcer::VmFolder(store)));
+  Print(image, flags.format);
+  return llvm::Error::success();
+}
+
+void Declare(Command& root) {
+  Command command = root.Subcommand("vm", "Prepare the files that a microVM boots from");
+  const auto flags = std::make_shared<Flags>();
+  const auto action = [flags](llvm::Error (*act)(const Flags&)) {
+    return [flags, act] {
+      llvm::Error error = act(*flags);
+      return error ? Fail(std::move(error), kExitUsage) : kExitOk;
+    };
+  };
+  const std::string format_help = "How to describe the image; text by default";
+  enforcer::PrepareRequest& request = flags->request;
+  command.Subcommand("prepare", "Make or refresh the guest's kernel and root image from packages")
+      .List("--package", "NAME", request.extra_packages, "Put this package in the root image too")
+      .Option("--kernel", "PACKAGE", request.kernel_package, "Take the kernel from this package")
+      .Flag("--kernel-only", request.kernel_only, "Make no root image; `cordon run` needs none")
+      .Flag("--update", request.update, "Fetch the package lists instead of reading the host's")
+      .Choice("--format", {"text", "json"}, flags->format, format_help)
+      .Action(action(Prepare));
+  command.Subcommand("show", "Print the prepared image's version, files and digests")
+      .Choice("--format", {"text", "json"}, flags->format, format_help)
+      .Action(action(Show));
+}
+
+const Registration kRegistration("vm", Declare);
+
+}  // namespace
+}  // namespace cordon::cli

@@ -1,0 +1,209 @@
+// The real apt, dpkg and mke2fs work on a small distribution of the test's own, in a folder.
+#include <filesystem>
+
+#include <nlohmann/json.hpp>
+
+#include "runtime-enforcer/supervise/minimum.h"
+#include "runtime-enforcer/testing/site.h"
+#include "runtime-enforcer/vm_image/image_parts.h"
+#include "runtime-enforcer/vm_image/kernel_file.h"
+#include "runtime-enforcer/vm_image/vm_image.h"
+#include "support/sha256.h"
+
+namespace cordon::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_literals;
+using nlohmann::json;
+
+std::string Vmlinux(const std::string& version) {
+  return "\177ELF\0Linux version 6.1.0-9-test (gcc (Debian 12.2.0-14) 12.2.0) #1 SMP Debian "s +
+         version + "-1 (2026-01-01)\n";
+}
+
+std::string BzImage(const std::string& vmlinux, const std::string& packer) {
+  std::string payload = Run({packer, "-c"}, {.input = vmlinux}).out;
+  if (packer != "gzip") payload += "size";
+  std::string image(1024, '\0');
+  image[0x1f1] = 1;
+  image.replace(0x202, 4, "HdrS");
+  image[0x24c] = static_cast<char>(payload.size());
+  image[0x24d] = static_cast<char>(payload.size() >> 8);
+  return image + payload;
+}
+
+class Distribution {
+ public:
+  explicit Distribution(Site& site) : site_(site) {
+    const std::string etc = site / "apt";
+    site.Write("apt/sources.list", "deb [trusted=yes] copy:" + site / "pool" + " ./\n");
+    site.Write("apt/lists/partial/.keep", "");
+    site.options.env["APT_CONFIG"] =
+        site.Write("apt/config", "Dir::Etc \"" + etc + "\";\nDir::State::lists \"" + etc +
+                                     "/lists\";\nDir::Cache \"" + etc + "\";\n");
+    for (const char* const folder : {"apt.conf.d", "preferences.d", "sources.list.d"})
+      fs::create_directory(etc + "/" + folder);
+    site.Write("pool/Packages", "");
+  }
+
+  void Add(const std::string& name, const std::string& version, const std::string& fields,
+           const std::map<std::string, std::string>& files = {}) {
+    const std::string tree = name + "-" + version;
+    const std::string control = "Package: " + name + "\nVersion: " + version +
+                                "\nArchitecture: all\nMaintainer: none\nDescription: test\n" +
+                                fields;
+    site_.Write(tree + "/DEBIAN/control", control);
+    for (const auto& [path, content] : files) site_.Write(tree + path, content);
+    const std::string file = site_ / ("pool/" + tree + ".deb");
+    REQUIRE(Run({"dpkg-deb", "-Znone", "--nocheck", "-b", site_ / tree, file}).status == 0);
+    const std::string bytes = Read(file);
+    index_ += control + "Filename: " + tree + ".deb\nSize: " + std::to_string(bytes.size()) +
+              "\nSHA256: " + Sha256Hex(bytes) + "\n\n";
+    site_.Write("pool/Packages", index_);
+  }
+
+  void AddKernel(const std::string& version, const std::string& without = "") {
+    std::string builtin;
+    for (const std::string& module : enforcer::GuestModules()) {
+      if (module != "fuse" && module != without) builtin += "kernel/" + module + ".ko\n";
+    }
+    Add("linux-image-" + version, version, "",
+        {{"/boot/vmlinuz-test", BzImage(Vmlinux(version), "gzip")},
+         {"/lib/modules/test/modules.builtin", builtin},
+         {"/lib/modules/test/fuse.ko.gz", Run({"gzip"}, {.input = "\0depends=a-b\0"s}).out},
+         {"/lib/modules/test/a_b.ko", "needed"},
+         {"/lib/modules/test/other.ko", "unwanted"}});
+    Add("linux-image-cloud-amd64", version, "Depends: linux-image-" + version + "\n");
+  }
+
+ private:
+  const Site& site_;
+  std::string index_;
+};
+
+json Shown(const Site& site) {
+  const ProcessResult result = site.Cordon({"vm", "show", "--format", "json"});
+  REQUIRE(result.status == 0);
+  return json::parse(result.out);
+}
+
+#define NEEDS_APT \
+  if (!IsOnPath("apt-get")) CORDON_SKIP("apt is not installed")
+
+TEST_CASE("a kernel is prepared once, and again when it is stale or damaged") {
+  NEEDS_APT;
+  Site site = Site::ForEachUser();
+  Distribution distribution(site);
+  distribution.AddKernel("6.1.9");
+  const auto prepare = [&](Words flags = {}) {
+    flags.insert(flags.begin(), {"vm", "prepare", "--kernel-only"});
+    return site.Cordon(flags);
+  };
+  CHECK_THAT(site.Cordon({"vm", "show"}).err, Has("run `cordon vm prepare`"));
+  const ProcessResult first = prepare();
+  CHECK_THAT(first.err, Has("Fetching the package lists") && Has("Downloading linux-image"));
+  CHECK_THAT(first.out, Has("Linux 6.1.9 (6.1.0-9-test)"));
+  const json image = Shown(site);
+  CHECK(Read(image["kernel"]["path"]) == Vmlinux("6.1.9"));
+  CHECK(image["kernel"]["sha256"] == Sha256Hex(Vmlinux("6.1.9")));
+  CHECK_THAT(Read(image["initrd"]["path"]),
+             Has("modules/fuse.ko") && Has("depends=a-b") && Has("needed") && !Has("unwanted"));
+  CHECK(prepare().err == "The image is up to date\n");
+
+  distribution.AddKernel("6.1.10");
+  CHECK_THAT(prepare({"--update"}).err, Has("linux-image-cloud-amd64 6.1.9, and 6.1.10 is out"));
+  const json next = Shown(site);
+  CHECK(next["kernel_version"] == "6.1.10");
+  CHECK(fs::exists(image["kernel"]["path"].get<std::string>()));  // A run may just have found it.
+
+  distribution.AddKernel("6.1.11", "overlay");
+  const ProcessResult unfit = prepare({"--update"});
+  CHECK(unfit.status == 2);
+  CHECK_THAT(unfit.err, Has("this kernel has no 'overlay'"));
+  CHECK(Shown(site) == next);
+
+  fs::resize_file(next["initrd"]["path"].get<std::string>(), 1);
+  CHECK_THAT(site.Cordon({"vm", "show"}).err, Has("initrd.cpio' is damaged"));
+  distribution.AddKernel("6.1.12");
+  CHECK(prepare().status == 0);
+  CHECK(Shown(site)["kernel_version"] == "6.1.12");
+}
+
+TEST_CASE("the root image holds the packages that were asked for, and what they need") {
+  NEEDS_APT;
+  Site site = Site::ForEachUser();
+  if (site.is_root()) return;
+  Distribution distribution(site);
+  distribution.AddKernel("6.1.9");
+  for (const char* const name : enforcer::kBasePackages) distribution.Add(name, "1", "");
+  distribution.Add("tool", "1:2", "Depends: library\n", {{"/bin/tool", "a tool\n"}});
+  distribution.Add("library", "1", "", {{"/usr/lib/library", "a library\n"}});
+  CHECK_THAT(site.Cordon({"vm", "prepare", "--package", "too"}).err, Has("no package 'too'"));
+  CHECK_THAT(site.Cordon({"vm", "prepare", "--package", "a b"}).err, Has("not a package's name"));
+  REQUIRE(site.Cordon({"vm", "prepare", "--package", "tool"}).status == 0);
+  const json image = Shown(site);
+  CHECK(image["packages"]["tool"] == "1:2");
+  const auto content = [&](const std::string& path) {
+    return Run({"/sbin/debugfs", "-R", "cat " + path, image["root"]["path"]}).out;
+  };
+  CHECK(content("/usr/bin/tool") == "a tool\n");
+  CHECK(content("/usr/lib/library") == "a library\n");
+}
+
+TEST_CASE("a pinned file boots only with its digest, from a copy") {
+  const Scratch scratch;
+  const std::string packer = GENERATE("gzip", "xz");
+  const std::string bytes = BzImage(Vmlinux("6.1.9"), packer);
+  VmSettings vm;
+  vm.kernel = {
+      {{Path::Base::kRoot, scratch.Write("kernel", bytes).substr(1)}, "sha256:" + Sha256Hex(bytes)},
+      {"p.cordon", 3}};
+  const enforcer::VmImage image = Must(enforcer::FindVmImage(vm, scratch / "store"));
+  CHECK(image.kernel_version == "6.1.9");
+  CHECK(image.initrd.path.empty());
+
+  scratch.Write("kernel", bytes + "more");
+  CHECK(Read(image.kernel.path) == Vmlinux("6.1.9"));
+  CHECK_THAT(ErrorText(enforcer::FindVmImage(vm, scratch / "store")),
+             Has("p.cordon:3") && Has(Sha256Hex(bytes + "more")));
+
+  for (const std::string& bad : {"text"s, bytes.substr(0, bytes.size() - 9)}) {
+    scratch.Write("kernel", bad);
+    vm.kernel->value.digest = "sha256:" + Sha256Hex(bad);
+    CHECK_THAT(ErrorText(enforcer::FindVmImage(vm, scratch / "store")), Has("neither a vmlinux"));
+  }
+  vm.kernel->value.path.rest = scratch.Write("store/keys/signing.key", "made up").substr(1);
+  CHECK_THAT(ErrorText(enforcer::FindVmImage(vm, scratch / "store")), Has("in Cordon's store"));
+}
+
+TEST_CASE("versions are read as each tool prints them") {
+  using enforcer::VersionIn;
+  CHECK(VersionIn("QEMU emulator version 7.2.22 (Debian 1:7.2+dfsg-7)\nCopyright") == "7.2.22");
+  CHECK(VersionIn("Firecracker v1.16.1\n") == "1.16.1");
+  CHECK(VersionIn("runsc version release-20240101.0\nspec: 1.1.0") == "20240101.0");
+  CHECK(VersionIn("runsc version 0.0~20221219.0\nspec: 1.0.2") == "20221219.0");
+  CHECK(VersionIn("runsc version 12345678\nspec: 1.1.0").empty());
+  CHECK(enforcer::NameOfKernel("Linux version 6.8.0-31-generic (gcc (Ubuntu 13.2.0-23) 13.2.0) "
+                               "#31-Ubuntu SMP (Ubuntu 6.8.0-31.31-generic 6.8.1)")
+            .version == "6.8.1");
+}
+
+TEST_CASE("a minimum refuses what is older or unknown") {
+  Policy policy;
+  policy.minimums = {{Minimum::Component::kQemu, "7.10", {"p.cordon", 2}}};
+  AcceptMissing accept;
+  const auto check = [&](const char* found) {
+    return ErrorText(enforcer::CheckMinimum(policy, Minimum::Component::kQemu, found, accept));
+  };
+  CHECK(check("7.10.0").empty());
+  CHECK_THAT(check("7.9"), Has("p.cordon:2") && Has("is 7.9") && Has("--accept-missing minimum"));
+  CHECK_THAT(check("unknown"), Has("does not say its version"));
+  CHECK(ErrorText(enforcer::CheckMinimum(policy, Minimum::Component::kKernel, "", accept)).empty());
+  accept = {Feature::kMinimum};
+  CHECK(check("7.9").empty());
+  CHECK(accept.MissingNames() == Words{"minimum"});
+}
+
+}  // namespace
+}  // namespace cordon::testing

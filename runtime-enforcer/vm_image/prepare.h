@@ -1,0 +1,32 @@
+// Makes the guest's kernel, initrd and root image from the distribution's packages.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include "runtime-enforcer/vm_image/prepared.h"
+#include "support/error.h"
+
+namespace cordon::enforcer {
+
+// What it leaves empty is as in the image that is there already.
+struct PrepareRequest {
+  std::string kernel_package;
+  std::vector<std::string> extra_packages;
+  bool kernel_only = false;
+  bool update = false;  // Whether to fetch the package lists instead of reading the host's.
+};
+
+using Progress = llvm::function_ref<void(const std::string&)>;
+
+// Does nothing if the image in `folder` is whole, fresh and as requested. If it fails or is killed,
+// that image stays.
+llvm::Expected<PreparedImage> PrepareImage(const std::string& folder, PrepareRequest request,
+                                           Progress progress);
+
+// Why the image should be made again, going by the host's package lists. Empty if it is fresh.
+llvm::Expected<std::string> WhyStale(const PreparedImage& image);
+
+}  // namespace cordon::enforcer

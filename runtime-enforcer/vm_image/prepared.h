@@ -1,0 +1,60 @@
+// The cache that `cordon vm prepare` fills. Each image is a folder that never changes, and the link
+// `current` is replaced to choose one, so a reader needs no lock.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/error.h"
+
+namespace cordon::enforcer {
+
+inline constexpr const char* kVmFolderVariable = "CORDON_VM_DIR";
+
+struct VmFile {
+  std::string path;    // Empty if there is no such file.
+  std::string digest;  // SHA-256, in hex.
+  uint64_t size = 0;
+};
+
+struct PreparedImage {
+  VmFile kernel;
+  VmFile initrd;
+  VmFile root;  // None after --kernel-only.
+  std::string kernel_release;
+  std::string kernel_version;
+  std::string time;                             // When it was made.
+  std::string kernel_package;                   // As it was asked for.
+  std::vector<std::string> extra_packages;      // The same, for the root image.
+  std::vector<std::string> modules;             // The same, without what they depend on.
+  std::map<std::string, std::string> packages;  // The version of each that went into it.
+};
+
+// $CORDON_VM_DIR, else a folder in the store.
+std::string VmFolder(const std::string& store);
+
+// Nothing if none was prepared. Of the files, it checks only the sizes.
+llvm::Expected<std::optional<PreparedImage>> ReadPrepared(const std::string& folder);
+
+// The same, and an error that names the command if there is none.
+llvm::Expected<PreparedImage> RequirePrepared(const std::string& folder);
+
+// Reads each file in full.
+llvm::Error VerifyPrepared(const PreparedImage& image);
+
+// Makes `staging`, which is in `folder` and holds the image's files, the current image. The one
+// before it stays, for a run that has just found it, and older ones go. The caller holds the lock.
+llvm::Error PublishPrepared(const std::string& folder, const std::string& staging,
+                            const PreparedImage& image);
+
+// As the cache stores it, or with whole paths for a user.
+enum class PathForm { kLeaf, kWhole };
+std::string PreparedJson(const PreparedImage& image, PathForm form);
+
+// Waits until the file is on the disk, and takes its digest.
+llvm::Expected<VmFile> SealFile(const std::string& path);
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,32 @@
+#include "runtime-enforcer/vm_image/testing/prepared_guest.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtime-enforcer/vm_image/image_parts.h"
+#include "runtime-enforcer/vm_image/prepared.h"
+#include "support/testing/catch.h"
+#include "support/testing/process.h"
+
+namespace cordon::testing {
+
+std::string PreparedGuest() {
+  // Not in the build tree, which may be out of an ordinary user's reach.
+  std::string folder = "/var/tmp/cordon-test-guest-" + std::to_string(::geteuid());
+  ::mkdir(folder.c_str(), 0755);
+  struct stat status{};
+  REQUIRE(::lstat(folder.c_str(), &status) == 0);
+  REQUIRE((S_ISDIR(status.st_mode) && status.st_uid == ::geteuid()));
+
+  const auto image =
+      llvm::expectedToOptional(enforcer::ReadPrepared(folder)).getValueOr(std::nullopt);
+  if (image && !image->root.path.empty() && image->modules == enforcer::GuestModules())
+    return folder;
+  if (!IsOnPath("apt-get")) return "";
+  const ProcessResult result = RunCordon({"vm", "prepare"}, {.env = {{"CORDON_VM_DIR", folder}}});
+  INFO(result.err);
+  REQUIRE(result.status == 0);
+  return folder;
+}
+
+}  // namespace cordon::testing

@@ -1,0 +1,24 @@
+// Finds the files that a guest boots from: those that the policy pins, and else the prepared ones.
+#pragma once
+
+#include <string>
+
+#include "compiler/policy/policy.h"
+#include "runtime-enforcer/vm_image/prepared.h"
+#include "support/error.h"
+
+namespace cordon::enforcer {
+
+struct VmImage {
+  VmFile kernel;               // Uncompressed. A pinned one's digest is that of the file as named.
+  VmFile initrd;               // None for a pinned kernel without one.
+  VmFile root;                 // None unless the policy names one.
+  std::string kernel_release;  // As `uname -r` gives it: "6.1.0-59-cloud-amd64".
+  std::string kernel_version;  // Of its source: "6.1.195". Empty if the file does not say.
+};
+
+// A pinned file is copied into the store and checked there, so that what boots is what was checked.
+// The copy serves until the original changes.
+llvm::Expected<VmImage> FindVmImage(const VmSettings& vm, const std::string& store);
+
+}  // namespace cordon::enforcer
