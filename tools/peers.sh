@@ -13,4 +13,11 @@ if [[ ! -d $peers/node_modules/vscode-textmate ]] && command -v npm > /dev/null;
   npm install --silent --ignore-scripts --prefix "$peers" vscode-textmate@9 vscode-oniguruma@2 ||
     echo "The TextMate tokenizer could not be installed." >&2
 fi
+# The newest that was tried, the oldest that Cordon accepts, and the last that it refuses.
+for version in 9.0 8.0 7.4; do
+  [[ -d $peers/restricted-python/$version ]] ||
+    /usr/bin/python3 -m pip install --quiet --root-user-action ignore \
+      --target "$peers/restricted-python/$version" "RestrictedPython==$version" ||
+    echo "RestrictedPython $version could not be installed." >&2
+done
 export PATH=$PATH:$peers/conda/bin NODE_PATH=$peers/node_modules

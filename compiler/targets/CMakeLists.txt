@@ -9,6 +9,12 @@ cordon_library(targets
   PUBLIC cordon::bpf cordon::policy
   PRIVATE cordon::analysis nlohmann_json::nlohmann_json)
 
+# The Python guard is built into the program, as one raw string.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cordon_guard.py)
+file(READ cordon_guard.py guard)
+file(CONFIGURE OUTPUT cordon_guard.inc CONTENT "R\"cordon(@guard@)cordon\"\n" @ONLY)
+set_property(SOURCE python_guard.cpp PROPERTY INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
+
 cordon_test(targets
   SOURCES ${tests}
-  LINK cordon::check cordon::targets nlohmann_json::nlohmann_json)
+  LINK cordon::bpf_testing cordon::check cordon::targets nlohmann_json::nlohmann_json)

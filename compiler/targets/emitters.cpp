@@ -17,7 +17,7 @@ std::span<const Emitter> Emitters() {
       // Jails.
       {"nsjail", nullptr},
       {"systemd", nullptr},
-      {"restricted-python", nullptr},
+      {"restricted-python", EmitRestrictedPython},
   });
   return kEmitters;
 }

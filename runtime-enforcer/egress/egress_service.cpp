@@ -51,7 +51,7 @@ llvm::Error RefuseGrants(const NetworkRules& rules, AcceptMissing& accept) {
   Refusals refusals(accept);
   const auto refuse = [&](const Origin& origin) {
     refusals.Add(origin,
-                 "this network rule needs a network namespace, which level process lacks; raise "
+                 "this network rule needs a network namespace, which this level lacks; raise "
                  "the level with --isolation namespace");
   };
   for (const HostRule& rule : rules.hosts) {

@@ -53,7 +53,7 @@ std::string_view GuardReason(std::string_view syscall) {
     return "it would type into a terminal, or change a file that is not granted";
   if (syscall.starts_with("clone"))
     return "the monitor could not see the new process, unless the policy has `allow ptrace`";
-  return "at level process it would reach the host; `isolation namespace` can confine it";
+  return "at this level it would reach the host; `isolation namespace` can confine it";
 }
 
 }  // namespace cordon::enforcer

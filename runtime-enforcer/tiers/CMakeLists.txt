@@ -2,6 +2,7 @@ cordon_library(tiers
   SOURCES
     git_facts.cpp
     host_tier.cpp
+    language_tier.cpp
     mount_facts.cpp
     namespace_tier.cpp
     process_tier.cpp
@@ -11,4 +12,4 @@ cordon_library(tiers
   PRIVATE
     cordon::alerts_service cordon::egress cordon::image cordon::limits cordon::observe
     cordon::operator_config cordon::overlay cordon::plan_cache cordon::process_level
-    cordon::targets)
+    cordon::python_service cordon::targets)

@@ -12,6 +12,7 @@
 #include "runtime-enforcer/launch/streams.h"
 #include "runtime-enforcer/limits/limits_service.h"
 #include "runtime-enforcer/overlay/overlay_service.h"
+#include "runtime-enforcer/python/python_service.h"
 #include "runtime-enforcer/supervise/monitor.h"
 #include "runtime-enforcer/tiers/git_facts.h"
 #include "runtime-enforcer/tiers/tier.h"
@@ -34,9 +35,8 @@ llvm::Expected<std::unique_ptr<Tier>> ChooseTier(const Setting<Isolation>& weake
   }
   if (level == Isolation::kNamespace) return MakeNamespaceTier(BlockMonitorSignals());
   if (level == Isolation::kProcess) return MakeProcessTier(BlockMonitorSignals());
+  if (level == Isolation::kLanguage) return MakeLanguageTier(BlockMonitorSignals());
   const std::string problem = "this version of Cordon cannot run at isolation level " + name;
-  if (level < Isolation::kNamespace)
-    return MakeError(problem + "; raise it with --isolation namespace");
   if (level != weakest.value) return MakeError(problem + "; it runs at level namespace");
   return MakeError(problem + " (" + where +
                    "); if level namespace is enough for this workload, write "
@@ -84,6 +84,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   Services services = std::move(request.services);  // They outlive the sandbox.
   CORDON_ASSIGN(const std::unique_ptr<Tier> tier, ChooseTier(policy.isolation, level));
   if (!config.file.empty() && !IsWithin(config.file, store)) setup.hidden.push_back(config.file);
+  CORDON_TRY(AddPythonServices(job, request.accept_missing, services));
   CORDON_TRY(PrepareServices(job, setup, services));
   CORDON_TRY(tier->Prepare(job, setup, services));
 

@@ -52,7 +52,7 @@ TEST_CASE("the isolation level defaults to microvm and may only be raised") {
   CheckRefused(site.Run({"echo", "ran"}), "level microvm (the default)");
   CheckRefused(site.Run({"echo", "ran"}, {"--isolation", "namespace"}), "may only be raised");
   site.Write("p.cordon", "policy p extends std.base { isolation language }");
-  CheckRefused(site.Run({"echo", "ran"}), "--isolation namespace");
+  CheckRefused(site.Run({"echo", "ran"}), "level language holds only Python");
   CHECK(site.Run({"echo", "ran"}, {"--isolation", "namespace"}).out == "ran\n");
   CHECK(site.Record("/isolation") == "namespace");
 }

@@ -1,0 +1,121 @@
+// Level `language`: a subset of Python, which is no security boundary. It needs no namespace and no
+// Landlock, so nothing holds files. The monitor still holds limits, variables and syscalls.
+#include <algorithm>
+
+#include "compiler/targets/python_guard.h"
+#include "runtime-enforcer/process/process_guards.h"
+#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/supervise/tracer.h"
+#include "runtime-enforcer/tiers/host_tier.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+std::string Needs(const std::string& what) {
+  return "level language cannot hold " + what + ", which needs `isolation namespace`";
+}
+
+void RefuseSettings(const Policy& policy, Refusals& refusals) {
+  if (policy.user) refusals.Add(policy.user->origin, Needs("`user`"));
+  if (policy.hostname) refusals.Add(policy.hostname->origin, Needs("`hostname`"));
+  if (policy.root) refusals.Add(policy.root->origin, Needs("`root`"));
+  for (const CapabilityRule& rule : policy.capabilities) {
+    if (rule.allow) refusals.Add(rule.origin, Needs("a capability"));
+  }
+  for (const SyscallRule& rule : policy.syscalls.rules) {
+    if (rule.syscall == "ptrace" && rule.verdict.action <= Action::kAsk)
+      refusals.Add(rule.origin, Needs("a grant of ptrace"));
+  }
+}
+
+// A mount that only grants a path is harmless while the code has no way to open any.
+void RefuseFiles(const Policy& policy, Refusals& refusals) {
+  if (const PythonRule* const grant = FirstGrantReachingHost(policy.python)) {
+    refusals.UnlessWaived(grant->origin,
+                          "at level language, " + Quoted(grant->name) +
+                              " may reach every file of yours, whatever the policy mounts; "
+                              "`isolation process` holds them",
+                          Feature::kMounts);
+  }
+  for (const Mount& mount : policy.mounts) {
+    if (IsBuiltIn(mount.origin)) continue;
+    if (mount.kind == MountKind::kTmpfs || mount.kind == MountKind::kFile ||
+        mount.kind == MountKind::kOverlay) {
+      refusals.Add(mount.origin, Needs("`" + std::string(MountKindName(mount.kind)) + "`"));
+    } else if (mount.source != mount.target) {
+      refusals.Add(mount.origin, Needs("`at`"));
+    } else if (mount.noexec) {
+      refusals.UnlessWaived(mount.origin, Needs("`noexec`"), Feature::kNoexec);
+    }
+  }
+  for (const Cover& cover : policy.covers) {
+    const bool hides = cover.kind == Cover::Kind::kHide;
+    refusals.UnlessWaived(cover.origin, Needs(hides ? "`hide`" : "`protect`"),
+                          hides ? Feature::kHide : Feature::kProtect);
+  }
+}
+
+class Interpreter : public HostTier {
+ public:
+  using HostTier::HostTier;
+
+ private:
+  llvm::Error Confine(const Job& job, Setup& setup, Host& /*host*/, Services& /*services*/,
+                      LaunchSpec& launch) override {
+    Refusals refusals(setup.accept);
+    RefuseSettings(job.policy, refusals);
+    RefuseFiles(job.policy, refusals);
+    if (!CanTrace()) {
+      refusals.Add({},
+                   "level language needs ptrace to find and end the workload's processes, and "
+                   "this host forbids it (kernel.yama.ptrace_scope)");
+    }
+    launch.has_namespaces = false;
+    launch.landlock_abi = 0;
+    launch.mounts = {{.source = "/", .target = "/", .writable = true}};
+    setup.start.mechanisms["security_boundary"] = "none";
+    return refusals.Take();
+  }
+
+  // The network is the host's.
+  std::vector<SyscallRule> Guards(const LaunchSpec& launch) const override {
+    std::vector<SyscallRule> guards = ProcessGuards(launch.landlock_abi);
+    std::erase_if(guards, [](const SyscallRule& guard) {
+      return !guard.syscall.starts_with("socket") && guard.syscall != "io_uring_setup";
+    });
+    return guards;
+  }
+};
+
+// A policy that says nothing of syscalls is about the code alone, and its interpreter may run.
+class LanguageTier : public Tier {
+ public:
+  explicit LanguageTier(const sigset_t& signal_mask) : interpreter_(signal_mask) {}
+
+  llvm::Error Prepare(const Job& job, Setup& setup, Services& services) override {
+    const SyscallRules& syscalls = job.policy.syscalls;
+    if (!syscalls.rules.empty() || !syscalls.fallback.origin.file.empty()) {
+      return interpreter_.Prepare(job, setup, services);
+    }
+    Policy policy = job.policy;
+    policy.syscalls.fallback.value = {Action::kAllow};
+    setup.start.mechanisms["syscalls"] = "unfiltered";
+    return interpreter_.Prepare(
+        {policy, job.level, job.policy_files, job.command, job.store, job.config, job.asked}, setup,
+        services);
+  }
+
+  TierResult Run(Session& session) override { return interpreter_.Run(session); }
+
+ private:
+  Interpreter interpreter_;
+};
+
+}  // namespace
+
+std::unique_ptr<Tier> MakeLanguageTier(const sigset_t& signal_mask) {
+  return std::make_unique<LanguageTier>(signal_mask);
+}
+
+}  // namespace cordon::enforcer
