@@ -26,11 +26,7 @@ namespace {
 constexpr size_t kMaxRulesPerCall = 512;
 constexpr size_t kMaxRules = 2048;
 
-// The arguments whose bits under `mask` are `bits`.
-struct Pattern {
-  std::array<uint64_t, 6> mask{};
-  std::array<uint64_t, 6> bits{};
-};
+using Pattern = ArgumentPattern;
 
 // A union of patterns that do not overlap. Absent once there are too many.
 using Patterns = std::optional<std::vector<Pattern>>;
@@ -128,6 +124,12 @@ std::vector<scmp_arg_cmp> TestsOf(const Pattern& pattern) {
   return tests;
 }
 
+llvm::Error TooManyRules(Arch arch, uint32_t number) {
+  return MakeError("libseccomp cannot express the conditions on " +
+                   Quoted(SyscallName(arch, number).value_or("")) +
+                   " exactly: they take too many of its rules; use the default back end");
+}
+
 BpfProgram Prelude(const CallTable& table, Arch arch) {
   const uint32_t last_native = arch == Arch::kX86_64 ? kFirstX32Number - 1 : ~0U;
   return {
@@ -143,32 +145,50 @@ BpfProgram Prelude(const CallTable& table, Arch arch) {
 
 }  // namespace
 
-llvm::Expected<BpfProgram> EmitWithLibseccomp(const FilterSpec& spec) {
-  const CallTable table(spec);
-  const uint32_t fallback = ReturnValue(spec.rules.fallback.value, spec.mode);
+std::optional<PatternRules> PatternRulesOf(const CallTable& table, uint32_t number,
+                                           uint32_t fallback) {
+  PatternRules rules;
+  Patterns decided = std::vector<Pattern>();
+  for (const auto& [when, value] : table.calls[number]) {
+    if (when == Formulas::kTrue && value == fallback) break;
+    const Patterns own = Subtract(OfFormula(table.formulas, when), decided);
+    if (!own || decided->size() + own->size() > kMaxRules) return std::nullopt;
+    for (const Pattern& pattern : *own) {
+      if (value != fallback) rules.push_back({pattern, value});
+    }
+    decided->insert(decided->end(), own->begin(), own->end());
+  }
+  return rules;
+}
+
+llvm::Expected<BpfProgram> EmitWithLibseccomp(const CallTable& table, Arch arch, uint32_t fallback,
+                                              const std::vector<PatternRules>& calls) {
   CORDON_ASSIGN(
       LibseccompFilter filter,
-      LibseccompFilter::Create(spec.arch, LibseccompFilter::Shape::kList, fallback, table.foreign));
-  size_t rules = 0;
-  for (uint32_t number = 0; number < table.calls.size(); ++number) {
-    Patterns decided = std::vector<Pattern>();
-    for (const auto& [when, value] : table.calls[number]) {
-      if (when == Formulas::kTrue && value == fallback) break;
-      const Patterns own = Subtract(OfFormula(table.formulas, when), decided);
-      if (own) rules += own->size();
-      if (!own || rules > kMaxRules) {
-        return MakeError("libseccomp cannot express the conditions on " +
-                         Quoted(SyscallName(spec.arch, number).value_or("")) +
-                         " exactly: they take too many of its rules; use the default back end");
-      }
-      for (const Pattern& pattern : *own) CORDON_TRY(filter.Add(number, value, TestsOf(pattern)));
-      decided->insert(decided->end(), own->begin(), own->end());
+      LibseccompFilter::Create(arch, LibseccompFilter::Shape::kList, fallback, table.foreign));
+  for (uint32_t number = 0; number < calls.size(); ++number) {
+    for (const auto& [pattern, value] : calls[number]) {
+      CORDON_TRY(filter.Add(number, value, TestsOf(pattern)));
     }
   }
   CORDON_ASSIGN(const BpfProgram body, filter.Export());
-  BpfProgram program = Prelude(table, spec.arch);
+  BpfProgram program = Prelude(table, arch);
   program.insert(program.end(), body.begin(), body.end());
   return program;
+}
+
+llvm::Expected<BpfProgram> EmitWithLibseccomp(const FilterSpec& spec) {
+  const CallTable table(spec);
+  const uint32_t fallback = ReturnValue(spec.rules.fallback.value, spec.mode);
+  std::vector<PatternRules> calls;
+  size_t count = 0;
+  for (uint32_t number = 0; number < table.calls.size(); ++number) {
+    std::optional<PatternRules> rules = PatternRulesOf(table, number, fallback);
+    if (rules) count += rules->size();
+    if (!rules || count > kMaxRules) return TooManyRules(spec.arch, number);
+    calls.push_back(std::move(*rules));
+  }
+  return EmitWithLibseccomp(table, spec.arch, fallback, calls);
 }
 
 }  // namespace cordon

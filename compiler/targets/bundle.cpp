@@ -172,6 +172,8 @@ llvm::Expected<Json> Emit(const Emitter& emitter, const Policy& policy, BundleOp
                {"added", Json::array()}};
   for (const auto& [what, why] : out.additions()) {
     json["added"].push_back({{"what", what}, {"why", why}});
+    bundle.warnings.push_back("note: target " + Quoted(emitter.name) + " adds " + what + ": " +
+                              why);
   }
   for (const RuleRow& row : out.Table()) {
     json["rules"].push_back(RowJson(row));

@@ -42,8 +42,8 @@ void Emission::Provides(Isolation level, std::initializer_list<Minimum::Componen
     Say(minimum, {Holding::kNotApplicable, {}, "the target does not use this component"});
   }
   if (level == Isolation::kMicrovm) return;
-  for (const Rule& rule : RulesOf(policy_)) {
-    if (rule.section == "vm") Say(rule.ref, {Holding::kNotApplicable, {}, "there is no VM"});
+  for (const auto* file : {&policy_.vm.kernel, &policy_.vm.initrd, &policy_.vm.image}) {
+    Say(*file, {Holding::kNotApplicable, {}, "there is no VM"});
   }
 }
 

@@ -65,8 +65,8 @@ class Emission {
   // Something that the workload gets beyond the policy, because the runtime needs it.
   void Adds(std::string what, std::string why);
 
-  // Answers `isolation`. `minimum` of any other component does not apply, nor does the `vm` section
-  // below level microvm.
+  // Answers `isolation`. `minimum` of any other component does not apply, nor do the files of the
+  // `vm` section below level microvm.
   void Provides(Isolation level, std::initializer_list<Minimum::Component> components = {});
   // Answers the network section for a workload that has only its own loopback.
   void ProvidesNoNetwork();

@@ -10,10 +10,10 @@ std::span<const Emitter> Emitters() {
       {"firecracker", nullptr},
       {"qemu", nullptr},
       // Containers.
-      {"gvisor", nullptr},
-      {"oci", nullptr},
-      {"docker", nullptr},
-      {"kubernetes", nullptr},
+      {"gvisor", EmitGvisor},
+      {"oci", EmitOci},
+      {"docker", EmitDocker},
+      {"kubernetes", EmitKubernetes},
       // Jails.
       {"nsjail", nullptr},
       {"systemd", nullptr},

@@ -73,4 +73,35 @@ std::string HostChecks(const View& view) {
   return script;
 }
 
+std::string NoMountsBeneath(const std::string& folder, const Origin& origin) {
+  // The table spells a space, a tab and a backslash in octal.
+  return "! grep -qF \" $(realpath -m -- " + ShellWord(folder) +
+         R"sh( | sed 's/\\/\\134/g; s/ /\\040/g; s/\t/\\011/g; s,/$,,')/" /proc/self/mountinfo)sh" +
+         OrDie(origin, "what is mounted beneath " + Quoted(folder) + " would stay writable");
+}
+
+std::string WorkFolder(std::string_view cleanup) {
+  return "work=$(mktemp -d)\nfinish() {\n  set +e\n  " + std::string(cleanup) + R"sh(
+  rm -rf "$work"
+}
+trap finish EXIT
+trap 'exit 129' HUP
+trap 'exit 130' INT
+trap 'exit 143' TERM
+)sh";
+}
+
+std::string RunWithin(const Limits& limits, std::string_view command) {
+  const auto millis = limits.time ? limits.time->value.count() : 0;  // 0 is no limit.
+  const std::string seconds =
+      std::to_string(millis / 1000) + "." + std::to_string(1000 + millis % 1000).substr(1);
+  return R"sh(# In the background, so that a signal is handled at once. The inner shell takes the time limit's
+# signal, which a runtime would only pass on.
+exec 3<&0
+timeout --foreground )sh" +
+         seconds + R"sh( sh -c '"$@"; exit' sh \
+  )sh" + std::string(command) +
+         " <&3 3<&- &\nwait $!\n";
+}
+
 }  // namespace cordon

@@ -21,4 +21,15 @@ std::string ScriptStart(std::string_view purpose);
 // is absent, a cover lies behind a symbolic link, or a runtime would create a mount point.
 std::string HostChecks(const View& view);
 
+// Stops the launch if something is mounted beneath `folder`, which `origin` makes read-only.
+std::string NoMountsBeneath(const std::string& folder, const Origin& origin);
+
+// Makes the private folder `$work`. When the script ends, for whatever reason but SIGKILL, it runs
+// `cleanup` and removes the folder.
+std::string WorkFolder(std::string_view cleanup);
+
+// Runs `command`, which is shell text, and exits as it does, or with 124 at the policy's time
+// limit. It does not end the command: WorkFolder's `cleanup` must.
+std::string RunWithin(const Limits& limits, std::string_view command);
+
 }  // namespace cordon

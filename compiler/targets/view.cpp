@@ -37,6 +37,10 @@ bool IsWritable(const Mount& mount) {
   return mount.kind == MountKind::kWrite || mount.kind == MountKind::kOverlay;
 }
 
+Feature FeatureOf(const Cover& rule) {
+  return rule.kind == Cover::Kind::kHide ? Feature::kHide : Feature::kProtect;
+}
+
 // Whether the pattern could match `path`, or something above or beneath it.
 bool MayMeet(const PathGlob& glob, const std::string& path) {
   const std::vector<std::string_view> names = PathNames(path);
@@ -49,8 +53,10 @@ bool MayMeet(const PathGlob& glob, const std::string& path) {
 
 class Resolver {
  public:
-  Resolver(Emission& out, SystemFiles system, const Places& places)
-      : out_(out), policy_(out.policy()), system_(system), files_(policy_, places) {}
+  Resolver(Emission& out, SystemFiles system, const Places& places, std::optional<uint32_t> uid)
+      : out_(out), policy_(out.policy()), system_(system), files_(policy_, places) {
+    view_.uid = uid.value_or(policy_.user ? policy_.user->value.uid : view_.uid);
+  }
 
   llvm::Expected<View> Resolve() {
     view_.home = files_.Inside({Path::Base::kHome, ""});
@@ -74,7 +80,9 @@ class Resolver {
       if (!IsBeneathHidden(target)) view_.covers.push_back(cover);
     }
     for (const auto& [target, pin] : pins_) {
-      if (!covers_.contains(target) && !IsBeneathHidden(target)) view_.pins.push_back(pin);
+      // A pin is writable, so it would undo a cover above it.
+      const auto holds = [&](const auto& cover) { return IsWithin(pin.target, cover.first); };
+      if (std::ranges::none_of(covers_, holds)) view_.pins.push_back(pin);
     }
     for (const auto& [target, mount] : mounts_) view_.mounts.push_back(mount);
     return std::move(view_);
@@ -125,8 +133,7 @@ class Resolver {
               name->origin);
     }
     if (!policy_.user) return;
-    const User& user = policy_.user->value;
-    view_.uid = user.uid;
+    const User user{policy_.user->value.name, view_.uid};
     std::string passwd;
     std::string group;
     for (const User& entry : {user, User{"root", 0}, User{"nobody", 65534}}) {
@@ -169,7 +176,7 @@ class Resolver {
   }
 
   void PinAbove(const std::string& target, const ViewMount& mount) {
-    if (!IsWritable(mount.rule) || target == mount.target) return;
+    if (mount.rule.kind != MountKind::kWrite || target == mount.target) return;
     for (std::string at = Parent(target); at != mount.target; at = Parent(at)) {
       pins_[at] = {at, Rebased(at, mount.target, mount.source), mount.rule.noexec};
     }
@@ -179,6 +186,10 @@ class Resolver {
     if (rule.kind == Cover::Kind::kProtect && !IsWritable(mount.rule) &&
         mount.rule.kind != MountKind::kTmpfs) {
       return;
+    }
+    if (mount.rule.optional && !mount.mount_point.empty() && target != mount.target) {
+      out_.Cannot(rule, FeatureOf(rule),
+                  "where the optional mount above it is absent, it would stay uncovered");
     }
     const std::string source =
         mount.source.empty() ? "" : Rebased(target, mount.target, mount.source);
@@ -255,7 +266,7 @@ class Resolver {
   }
 
   void Place(const Cover& rule, const Pattern& pattern) {
-    const Feature feature = rule.kind == Cover::Kind::kHide ? Feature::kHide : Feature::kProtect;
+    const Feature feature = FeatureOf(rule);
     const auto is_literal = [](const NameGlob& name) { return name.Literal().has_value(); };
     const std::string start = pattern.glob.empty() ? "/" : pattern.LiteralStart();
     if (pattern.on_host && rule.pattern.base == Path::Base::kHome &&
@@ -325,7 +336,7 @@ llvm::Expected<std::string> HostPath(const Emission& out, const Path& path, cons
   return places.Absolute(path);
 }
 
-llvm::Expected<View> ResolveView(Emission& out, SystemFiles system) {
+llvm::Expected<View> ResolveView(Emission& out, SystemFiles system, std::optional<uint32_t> uid) {
   const Policy& policy = out.policy();
   const auto check_inside = [&](const Path& path, const Origin& origin) -> llvm::Error {
     if (path.base != Path::Base::kCurrent) return llvm::Error::success();
@@ -342,7 +353,7 @@ llvm::Expected<View> ResolveView(Emission& out, SystemFiles system) {
   const TargetOptions& options = out.options();
   const Places places{options.host_home.empty() ? std::string(kDefaultHome) : options.host_home,
                       options.host_cwd.empty() ? "/" : options.host_cwd};
-  return Resolver(out, system, places).Resolve();
+  return Resolver(out, system, places, uid).Resolve();
 }
 
 }  // namespace cordon

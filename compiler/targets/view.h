@@ -58,8 +58,9 @@ struct View {
 
 // Answers for the mounts that it drops, the covers that can match nothing and those that it cannot
 // place (wildcards). The target answers for all that the view holds. Fails on a path that needs
-// --host-cwd or --host-home.
-llvm::Expected<View> ResolveView(Emission& out, SystemFiles system);
+// --host-cwd or --host-home. `uid` is for a runtime that offers no choice of it.
+llvm::Expected<View> ResolveView(Emission& out, SystemFiles system,
+                                 std::optional<uint32_t> uid = std::nullopt);
 
 // An absolute path on the host, for the rule at `origin`.
 llvm::Expected<std::string> HostPath(const Emission& out, const Path& path, const Origin& origin);

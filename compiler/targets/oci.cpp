@@ -1,0 +1,304 @@
+// The targets oci and gvisor: a config.json, and a script that starts a runtime on it.
+//
+// The specification has no optional mount, passed variable or time limit, and its id mappings name
+// the caller. So the script copies config.json into a private folder and edits those lines on the
+// way. The runtime makes its mount points there too, and the bundle stays as it was signed.
+#include <algorithm>
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "compiler/targets/cgroup.h"
+#include "compiler/targets/container.h"
+#include "compiler/targets/emitters.h"
+#include "compiler/targets/launch_script.h"
+#include "compiler/targets/oci_config.h"
+#include "compiler/targets/oci_seccomp.h"
+#include "support/text.h"
+
+namespace cordon {
+namespace {
+
+using Kind = ContainerMount::Kind;
+
+constexpr std::string_view kEditing = R"sh(cd "$work"
+mkdir rootfs masks
+: > edits
+: > env
+edit() { printf '%s\n' "$@" >> edits; }
+json() {
+  printf '%s' "$1" | od -An -v -tu1 | LC_ALL=C awk '
+    BEGIN { printf "\"" }
+    { for (i = 1; i <= NF; i++) printf ($i < 32 || $i == 34 || $i == 92) ? "\\u%04x" : "%c", $i }
+    END { printf "\"" }'
+}
+pass() { printf '%s,\n' "$(json "$1")" >> env; }
+)sh";
+
+// runsc writes to a regular file from its start, whatever is there.
+constexpr std::string_view kThroughPipes = R"sh(copiers=
+if [ -f /dev/stdout ]; then mkfifo out; cat out & copiers=$!; exec > out; fi
+if [ -f /dev/stderr ]; then mkfifo err; cat err >&2 & copiers="$copiers $!"; exec 2> err; fi
+)sh";
+
+class OciBundle {
+ public:
+  OciBundle(Emission& out, SeccompRuntime runtime)
+      : out_(out),
+        policy_(out.policy()),
+        runtime_(runtime),
+        for_runsc_(runtime == SeccompRuntime::kRunsc) {}
+
+  llvm::Error Emit() {
+    // runc cannot start unless id 0 is mapped, and an ordinary user can map only one id.
+    CORDON_ASSIGN(view_, ResolveView(out_, SystemFiles::kHost, /*uid=*/0));
+    CORDON_ASSIGN(mounts_, ContainerMounts(out_, view_));
+    CORDON_ASSIGN(config_.seccomp, OciSeccomp(out_, runtime_));
+    CORDON_TRY(CgroupSettingsFor(policy_.limits).takeError());
+    out_.ProvidesNoNetwork();
+    AnswerForView(out_, view_);
+    CORDON_TRY(AddRoot());
+    AddProcess();
+    AddCapabilities();
+    AddMounts();
+    AddLimits();
+    if (!for_runsc_) {
+      config_.user_namespace = true;
+      config_.namespaces.emplace_back("cgroup");
+    }
+    text_ = OciConfigJson(config_);
+    out_.AddFile("config.json", text_);
+    out_.AddFile("run", Script());
+    out_.SetCommand(std::string(out_.target()) + "/run");
+    return llvm::Error::success();
+  }
+
+ private:
+  llvm::Error AddRoot() {
+    if (!policy_.root) return llvm::Error::success();
+    if (!policy_.root->value.digest.empty()) {
+      return out_.Refuse(policy_.root->origin,
+                         "cannot unpack an image; unpack it, as 'umoci raw unpack' does, and name "
+                         "that folder");
+    }
+    config_.root = view_.root;
+    out_.Enforced(policy_.root, "the runtime creates the mount points that the folder lacks");
+    return llvm::Error::success();
+  }
+
+  void AddProcess() {
+    config_.args = out_.options().command;
+    if (config_.args.empty()) config_.args = {"sh"};
+    config_.cwd = view_.workdir;
+    config_.hostname = view_.hostname;
+    for (const EnvRule& rule : view_.env) config_.env.push_back(rule.name + "=" + *rule.value);
+    for (const EnvRule& rule : view_.passed) out_.Enforced(rule);
+    if (std::ranges::count(view_.env, "PATH", &EnvRule::name) == 0) {
+      // A passed PATH comes earlier in the list, and the script then drops this one.
+      config_.env.insert(config_.env.begin(), "PATH=/usr/local/bin:/usr/bin:/bin");
+      out_.Adds("the variable PATH", "the runtime looks for the command on it");
+    }
+    if (std::ranges::count(view_.env, "HOME", &EnvRule::name) == 0) {
+      config_.env.push_back("HOME=" + view_.home);
+      out_.Adds("the variable HOME", "the runtime would set one itself");
+    }
+    if (policy_.user && policy_.user->value.uid != 0) {
+      out_.Cannot(policy_.user, Feature::kUser,
+                  "the runtime maps the caller to id 0; the user would have its name and home, "
+                  "and that id");
+    }
+    out_.Enforced(policy_.user);
+  }
+
+  void AddCapabilities() {
+    const uint64_t granted = GrantedCapabilities(policy_);
+    out_.Enforced(Unlisted::kCapabilities);
+    for (const CapabilityRule& rule : policy_.capabilities) {
+      const uint64_t bit = granted & uint64_t{1} << *CapabilityNumber(rule.name);
+      if (rule.allow && bit != 0 && rule.name == "sys_admin") {
+        out_.Cannot(rule, Feature::kCapabilities,
+                    "it could undo the mounts, which are not locked; it would be left out");
+      } else if (rule.allow && for_runsc_ && rule.name == "net_raw") {
+        out_.Withheld(rule, "runsc gives no raw socket");
+      } else {
+        out_.Enforced(rule);
+        if (rule.allow) config_.capabilities |= bit;
+      }
+    }
+  }
+
+  OciMount OciMountOf(const ContainerMount& mount, size_t index) const {
+    OciMount result{mount.target, "bind", mount.source, {"rbind", "nosuid"}};
+    if (mount.kind == Kind::kTmpfs) {
+      result = {mount.target, "tmpfs", "tmpfs", {"nosuid", "mode=1777"}};
+      if (mount.size) result.options.push_back("size=" + std::to_string(*mount.size));
+    }
+    if (mount.kind == Kind::kFile) result.source = "files/" + std::to_string(index);
+    if (mount.kind == Kind::kMask) result.source = "masks/" + std::to_string(index);
+    if (mount.kind != Kind::kDevice) result.options.emplace_back("nodev");
+    if (mount.noexec) result.options.emplace_back("noexec");
+    if (!mount.writable) result.options.emplace_back("ro");
+    // `ro` leaves what is mounted beneath the source writable. runsc shows it all as one mount.
+    if (mount.kind == Kind::kBind && !for_runsc_) {
+      if (!mount.writable) result.options.emplace_back("rro");
+      if (mount.noexec) result.options.emplace_back("rnoexec");
+    }
+    return result;
+  }
+
+  void AddMounts() {
+    for (const ViewCover& cover : view_.covers) out_.Enforced(cover.rule);
+    for (const ViewMount& mount : view_.mounts) {
+      out_.Enforced({mount.rule, Feature::kNoexec});
+      out_.Enforced({mount.rule, Feature::kOptionalMounts});
+      if (for_runsc_ && mount.rule.kind == MountKind::kDevice) {
+        out_.Cannot(mount.rule, Feature::kDevices, "runsc opens no device of the host");
+      } else if (for_runsc_ && mount.rule.kind == MountKind::kSocket) {
+        out_.Cannot(mount.rule, Feature::kSockets,
+                    "runsc opens all of the host's sockets or none; it would open none");
+      }
+    }
+    if (for_runsc_) {
+      std::erase_if(mounts_,
+                    [](const ContainerMount& mount) { return mount.kind == Kind::kDevice; });
+      out_.Adds("/sys, and a writable /tmp where the policy has none", "runsc mounts its own");
+    } else {
+      config_.mounts = {
+          {"/dev", "tmpfs", "tmpfs", {"nosuid", "noexec", "ro", "mode=755", "size=64k"}},
+          {"/dev/pts",
+           "devpts",
+           "devpts",
+           {"nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620"}}};
+      // What the kernel shows to anyone, or to the user id of a caller who is root.
+      config_.masked_paths = {"/proc/acpi",         "/proc/asound",      "/proc/bus",
+                              "/proc/cmdline",      "/proc/kallsyms",    "/proc/kcore",
+                              "/proc/keys",         "/proc/kmsg",        "/proc/kpagecgroup",
+                              "/proc/kpagecount",   "/proc/kpageflags",  "/proc/latency_stats",
+                              "/proc/pagetypeinfo", "/proc/sched_debug", "/proc/scsi",
+                              "/proc/slabinfo",     "/proc/timer_list",  "/proc/vmallocinfo"};
+      AddsSocketsInMounts(out_, view_);
+    }
+    for (size_t i = 0; i < mounts_.size(); ++i) {
+      config_.mounts.push_back(OciMountOf(mounts_[i], i));
+      if (mounts_[i].kind == Kind::kFile)
+        out_.AddFile(config_.mounts.back().source, mounts_[i].source);
+    }
+    // The last, so that each line that the script may drop ends with a comma.
+    config_.mounts.push_back({"/proc", "proc", "proc", {"nosuid", "nodev", "noexec", "ro"}});
+  }
+
+  void AddLimits() {
+    const Limits& limits = policy_.limits;
+    config_.limits = limits;
+    for (const auto* limit : {&limits.memory, &limits.swap, &limits.cpu}) {
+      out_.Enforced(*limit, for_runsc_ ? "it counts runsc's own use too" : "");
+    }
+    out_.Enforced(limits.files);
+    out_.Enforced(limits.file_size);
+    out_.Enforced(limits.time, "by the script");
+    out_.Enforced(limits.pids);
+    if (for_runsc_) {
+      config_.limits.pids.reset();
+      out_.Cannot(
+          limits.pids, Feature::kPidsLimit,
+          "a cgroup counts runsc's threads and not the workload's; there would be no limit");
+    }
+  }
+
+  std::string LineOf(std::string_view start) const {
+    const size_t at = text_.find("  " + std::string(start));
+    CORDON_CHECK(at != std::string::npos, "config.json has the line");
+    return std::to_string(1 + std::ranges::count(std::string_view(text_).substr(0, at), '\n'));
+  }
+
+  // A user's text cannot pass for a key, because its quotes are escaped.
+  std::string Edits() const {
+    std::string script(kEditing);
+    for (size_t i = 0; i < mounts_.size(); ++i) {
+      const ContainerMount& mount = mounts_[i];
+      if (mount.kind == Kind::kMask) script += MakeMask(mount, "masks/" + std::to_string(i));
+      if (!mount.only_if_present) continue;
+      script += "[ -e " + ShellWord(mount.source) + " ] || edit " +
+                LineOf(OciMountJson(OciMountOf(mount, i))) + "d\n";
+    }
+    for (const EnvRule& rule : view_.passed) {
+      script += "if value=$(printenv " + ShellWord(rule.name) + " && echo .); then pass " +
+                ShellWord(rule.name + "=") + "\"${value%?.}\"; " +
+                (rule.name == "PATH" ? "edit " + LineOf("\"PATH=") + "d; " : "") + "fi\n";
+    }
+    const std::string args = LineOf("\"args\": ");
+    script += "edit '" + LineOf("\"env\": ") + "r env'\n";
+    script += R"sh(if [ $# -gt 0 ]; then
+  words=
+  for word; do words=${words:+$words,}$(json "$word"); done
+  printf '"args": [%s],\n' "$words" > args
+  edit ')sh" + args +
+              "r args' " + args + "d\nfi\n";
+    if (!for_runsc_) {
+      script += "edit \"" + LineOf("\"uidMappings\"") + "s/:0,.size/:$(id -u),\\\"size/\" \"" +
+                LineOf("\"gidMappings\"") + "s/:0,.size/:$(id -g),\\\"size/\"\n";
+    }
+    return script + R"sh(LC_ALL=C sed -f edits "$here/config.json" > config.json
+[ ! -d "$here/files" ] || cp -R "$here/files" .
+)sh";
+  }
+
+  std::string RunscChecks() const {
+    std::string script;
+    for (const Minimum& minimum : policy_.minimums) {
+      if (minimum.component != Minimum::Component::kRunsc) continue;
+      out_.Enforced(minimum, "by the script");
+      script += R"sh(version=$($runtime --version | grep -Eo '[0-9]{8}(\.[0-9]+)*' | head -n 1)
+printf '%s\n' )sh" +
+                ShellWord(minimum.version) + " \"$version\" | sort -CV ||\n  die " +
+                ShellWord(Printable(minimum.origin.ToString()) + ": this needs runsc " +
+                          minimum.version + " or later, not ") +
+                "\"${version:-an unknown version}\"\n";
+    }
+    const bool in_cgroup = policy_.limits.memory || policy_.limits.cpu;
+    script += "runtime=\"$runtime --network=none --oci-seccomp";
+    script += in_cgroup ? "\"\n" : " --ignore-cgroups\"\n";
+    return script + "[ \"$(id -u)\" = 0 ] || " +
+           (in_cgroup ? "die 'runsc applies the limits on memory and cpu only for root'\n"
+                      : "runtime=\"$runtime --rootless\"\n");
+  }
+
+  std::string Script() const {
+    std::string script = ScriptStart("Usage: run [COMMAND...]. Starts it under the policy " +
+                                     policy_.name + ", with the runtime in $CORDON_RUNTIME.");
+    script += std::string("runtime=${CORDON_RUNTIME:-") + (for_runsc_ ? "runsc" : "runc") + "}\n";
+    script += R"sh(command -v "${runtime%% *}" > /dev/null || die "${runtime%% *} is not on PATH"
+)sh";
+    if (for_runsc_) script += RunscChecks();
+    script += HostChecks(view_);
+    if (policy_.root && !for_runsc_) script += NoMountsBeneath(view_.root, policy_.root->origin);
+    std::string cleanup = R"sh($runtime --root "$work/state" delete -f "$id" > /dev/null 2>&1)sh";
+    if (for_runsc_)
+      cleanup += "\n  exec >&- 2>&-\n  for pid in ${copiers-}; do wait \"$pid\"; done";
+    script += WorkFolder(cleanup) + "id=cordon-${work##*.}\n" + Edits();
+    if (for_runsc_) script += kThroughPipes;
+    return script + RunWithin(policy_.limits, R"sh($runtime --root "$work/state" run "$id")sh");
+  }
+
+  Emission& out_;
+  const Policy& policy_;
+  SeccompRuntime runtime_;
+  bool for_runsc_;
+  View view_;
+  std::vector<ContainerMount> mounts_;
+  OciConfig config_;
+  std::string text_;
+};
+
+}  // namespace
+
+llvm::Error EmitOci(Emission& out) {
+  out.Provides(Isolation::kNamespace);
+  return OciBundle(out, SeccompRuntime::kRunc).Emit();
+}
+
+llvm::Error EmitGvisor(Emission& out) {
+  out.Provides(Isolation::kGvisor, {Minimum::Component::kRunsc});
+  return OciBundle(out, SeccompRuntime::kRunsc).Emit();
+}
+
+}  // namespace cordon

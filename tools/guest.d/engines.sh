@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# In the guest of tools/engines: lays the packages in $1 over /usr, starts Docker, and runs the rest.
+set -euo pipefail
+[[ -n ${CORDON_GUEST:-} ]] || { echo "This is for the guest of tools/engines." >&2 && exit 125; }
+mount -t overlay -o "ro,lowerdir=$1/usr:/usr" engines /usr
+if [[ -d $1/etc ]]; then cp -r "$1/etc" /; fi
+shift
+export PATH=/usr/bin:/usr/sbin CORDON_ENGINES=1
+ln -sf /proc/mounts /etc/mtab
+touch /etc/resolv.conf /etc/hostname
+mkdir -p /etc/containers
+[[ -e /etc/containers/policy.json ]] || echo '{"default": [{"type": "insecureAcceptAnything"}]}' > /etc/containers/policy.json
+printf '[engine]\ncgroup_manager = "cgroupfs"\nevents_logger = "none"\nruntime = "crun"\n' > /etc/containers/containers.conf
+echo '+cpu +cpuset +io +memory +pids' > /sys/fs/cgroup/cgroup.subtree_control
+
+dockerd --bridge none --iptables=false --ip-forward=false --ip-masq=false > /run/dockerd.log 2>&1 &
+mkdir -p /run/image/{bin,etc}
+cp /bin/busybox /run/image/bin/
+for name in $(busybox --list); do [[ $name == busybox ]] || ln -s busybox "/run/image/bin/$name"; done
+tar -C /run/image -cf /run/busybox.tar .
+podman import --quiet --change 'CMD ["sh"]' /run/busybox.tar example.com/busybox > /dev/null
+until [[ -S /run/docker.sock ]] && docker version > /dev/null 2>&1; do
+  kill -0 $! || { cat /run/dockerd.log && exit 125; }
+  sleep 1
+done
+docker import --change 'CMD ["sh"]' /run/busybox.tar example.com/busybox > /dev/null
+"$@"
