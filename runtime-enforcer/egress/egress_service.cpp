@@ -98,12 +98,12 @@ class EgressService : public Service, public Reloadable {
     from_init_.emplace(std::move(pair.near), 0);
     to_monitor_ = std::move(pair.far);
     const int fd = to_monitor_.get();
-    setup.hooks.push_back({ChildHook::When::kInit,
+    setup.hooks.push_back({ChildHook::When::kNetwork,
                            "open the gateway's sockets, which need the kernel's nfnetlink",
                            {fd},
                            [fd] { return SendCaptureSockets(fd); }});
     if (level_ == Isolation::kMicrovm) {
-      setup.hooks.push_back({ChildHook::When::kInit,
+      setup.hooks.push_back({ChildHook::When::kNetwork,
                              "make the guest's network interface, which needs /dev/net/tun",
                              {},
                              MakeTap});

@@ -314,4 +314,21 @@ llvm::Expected<std::vector<CoveredPath>> AddCovers(const std::vector<Cover>& rul
   return covers.Watched();
 }
 
+llvm::Expected<std::vector<MountStep>> PlainCovers(std::vector<Cover> rules, const Host& host,
+                                                   const std::vector<MountStep>& steps) {
+  std::erase_if(rules, [](const Cover& rule) { return rule.kind != Cover::Kind::kHide; });
+  CORDON_ASSIGN(const MountTable table,
+                rules.empty() ? llvm::Expected<MountTable>(MountTable("")) : MountTable::Read());
+  CoverSet covers(steps, table);
+  if (!rules.empty()) {
+    CORDON_ASSIGN(const std::vector<Matches> matches, ExpandInView(rules, host, steps));
+    for (size_t i = 0; i < rules.size(); ++i)
+      CORDON_TRY(At(rules[i].origin, ApplyRule(rules[i], matches[i], steps, covers)));
+  }
+  CORDON_TRY(HideHostProc(host, covers));
+  CORDON_ASSIGN(std::vector<MountStep> added, covers.Steps());
+  for (MountStep& cover : added) cover.as_device = true;  // No capability opens that.
+  return added;
+}
+
 }  // namespace cordon::enforcer

@@ -26,4 +26,9 @@ llvm::Expected<std::vector<CoveredPath>> AddCovers(const std::vector<Cover>& rul
                                                    const MountTable& table,
                                                    std::vector<MountStep>& steps);
 
+// Only the covers for the `hide` rules and for /proc, with no check that a rule matches anything.
+// For a view that shows nothing of the user's: a VMM's, or a guest's image.
+llvm::Expected<std::vector<MountStep>> PlainCovers(std::vector<Cover> rules, const Host& host,
+                                                   const std::vector<MountStep>& steps);
+
 }  // namespace cordon::enforcer

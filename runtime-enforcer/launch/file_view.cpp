@@ -225,19 +225,6 @@ bool CanStayALink(const MountStep& step, const std::vector<MountStep>& steps) {
   return !nests && real && *real == step.source;
 }
 
-// A stub would replace a link of the root that stood above it, and hide all that is behind that.
-llvm::Error RefuseLinksAbove(const MountStep& step, const MountStep& root) {
-  for (const std::string& folder : step.make_folders) {
-    llvm::Expected<std::optional<std::string>> text = ReadLink(Rebase(folder, "/", root.source));
-    if (llvm::errorToBool(text.takeError())) break;
-    if (!*text) continue;
-    return MakeError("cannot mount at " + Quoted(step.target) + ": in the `root`, " +
-                     Quoted(folder) + " is a symbolic link to " + Quoted(**text) +
-                     "; use the path that it leads to");
-  }
-  return llvm::Error::success();
-}
-
 // Appends `step` to the steps before it, saying how its mount point comes to be.
 llvm::Error Place(MountStep step, std::vector<MountStep>& placed) {
   const MountStep& parent = Providing(placed, step.target);
@@ -282,6 +269,18 @@ llvm::Error Place(MountStep step, std::vector<MountStep>& placed) {
 }
 
 }  // namespace
+
+llvm::Error RefuseLinksAbove(const MountStep& step, const MountStep& root) {
+  for (const std::string& folder : step.make_folders) {
+    llvm::Expected<std::optional<std::string>> text = ReadLink(Rebase(folder, "/", root.source));
+    if (llvm::errorToBool(text.takeError())) break;
+    if (!*text) continue;
+    return MakeError("cannot mount at " + Quoted(step.target) + ": in the `root`, " +
+                     Quoted(folder) + " is a symbolic link to " + Quoted(**text) +
+                     "; use the path that it leads to");
+  }
+  return llvm::Error::success();
+}
 
 llvm::Error At(const Origin& origin, llvm::Error error) {
   if (!error || origin.file.empty()) return error;

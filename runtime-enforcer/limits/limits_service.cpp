@@ -8,7 +8,8 @@ namespace cordon::enforcer {
 
 void AddLimitsServices(const Job& job, Services& services) {
   const Limits& limits = job.policy.limits;
-  services.push_back(MakeCgroupService());
+  // A guest has the cgroups itself.
+  if (job.level != Isolation::kMicrovm) services.push_back(MakeCgroupService());
   if (limits.file_size) services.push_back(MakeFileSizeService(*limits.file_size));
   if (limits.output) services.push_back(MakeOutputService(*limits.output));
 }

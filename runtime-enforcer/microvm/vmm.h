@@ -20,6 +20,8 @@ inline constexpr const char* kVmImage = "/vm/image";
 // The host listens at this path followed by "_1" and "_2", which are the guest's ports 1 and 2.
 inline constexpr const char* kVmChannel = "/vm/channel";
 
+inline constexpr uint64_t kEmulatorMib = 128;  // For the code that it has translated.
+
 enum class Accelerator { kKvm, kEmulation };
 
 struct Machine {

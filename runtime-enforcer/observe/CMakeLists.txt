@@ -7,6 +7,7 @@ cordon_library(observe
     observer.cpp
     path_calls.cpp
     routine.cpp
+    suspect_log.cpp
     tracee.cpp
   PUBLIC cordon::supervise)
 

@@ -45,8 +45,8 @@ std::string_view ReasonName(Reason reason) {
   return kNames[static_cast<size_t>(reason)];
 }
 
-FileJudge::FileJudge(const std::vector<MountStep>& steps, const LiveView& view, Root root)
-    : view_(view), root_(root) {
+FileJudge::FileJudge(const std::vector<MountStep>& steps, TypeOf type_of, Root root)
+    : type_of_(std::move(type_of)), root_(root) {
   for (const MountStep& step : steps) {
     if (step.kind == Kind::kSymlink) continue;
     Place& place = places_[step.target];
@@ -82,7 +82,7 @@ std::optional<FileDenial> FileJudge::Judge(const Lookup& file, Intent intent) co
     if (intent == Intent::kLook && place.cover->target == file.path) return std::nullopt;
     return FileDenial{Reason::kHidden, *place.cover};
   }
-  const bool creates = !file.exists && MayCreate(intent) && view_.TypeOf(ParentOf(file.path)) != 0;
+  const bool creates = !file.exists && MayCreate(intent) && type_of_(ParentOf(file.path)) != 0;
   if (root_ == Root::kHosts && mount.kind == Kind::kSkeleton) {
     if (intent == Intent::kLook) return std::nullopt;
     return JudgeUnmounted(file, intent, mount);
@@ -94,7 +94,7 @@ std::optional<FileDenial> FileJudge::Judge(const Lookup& file, Intent intent) co
   if (intent == Intent::kExecute && mount.noexec) return FileDenial{Reason::kNoexec, mount};
   // In a writable mount the socket may be the workload's own.
   if (intent == Intent::kConnect && mount.kind == Kind::kBind && !mount.writable &&
-      view_.TypeOf(file.path) == S_IFSOCK) {
+      type_of_(file.path) == S_IFSOCK) {
     return FileDenial{Reason::kNotMounted, mount, Rebase(file.path, mount.target, mount.source)};
   }
   return Writes(intent) ? JudgeWrite(file, intent, place) : std::nullopt;
@@ -102,6 +102,7 @@ std::optional<FileDenial> FileJudge::Judge(const Lookup& file, Intent intent) co
 
 std::optional<FileDenial> FileJudge::JudgeUnmounted(const Lookup& file, Intent intent,
                                                     const MountStep& mount) const {
+  if (root_ == Root::kInGuest) return FileDenial{Reason::kNotMounted, mount};
   // A new name needs its folder mounted, and so does the removal of an old one.
   const bool exists = TypeOnHost(file.path) != 0;
   if (exists && intent != Intent::kRemove && intent != Intent::kReplace)
@@ -109,8 +110,7 @@ std::optional<FileDenial> FileJudge::JudgeUnmounted(const Lookup& file, Intent i
   std::string parent = ParentOf(file.path);
   if (exists || (MayCreate(intent) && TypeOnHost(parent) == S_IFDIR))
     return FileDenial{Reason::kNotMounted, mount, std::move(parent)};
-  if (MayCreate(intent) && view_.TypeOf(parent) == S_IFDIR)
-    return FileDenial{Reason::kReadOnly, mount};
+  if (MayCreate(intent) && type_of_(parent) == S_IFDIR) return FileDenial{Reason::kReadOnly, mount};
   return std::nullopt;
 }
 
@@ -120,7 +120,7 @@ std::optional<FileDenial> FileJudge::JudgeWrite(const Lookup& file, Intent inten
   const bool is_protected = place.cover != nullptr && (place.cover->kind != Kind::kPin || moves);
   if (!is_protected && place.mount->writable) return std::nullopt;
   if (file.exists && (intent == Intent::kWrite || intent == Intent::kWriteOrCreate) &&
-      view_.TypeOf(file.path) != S_IFREG) {
+      type_of_(file.path) != S_IFREG) {
     return std::nullopt;  // A read-only mount does not stop writes to a device or a pipe.
   }
   if (place.mount->kind == Kind::kDevpts) return std::nullopt;

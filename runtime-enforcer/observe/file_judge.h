@@ -2,6 +2,7 @@
 // denial, and Landlock reports none to an ordinary user. Nothing is enforced here.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,9 +28,12 @@ std::string_view ReasonName(FileDenial::Reason reason);
 class FileJudge {
  public:
   // At level `process` the workload sees the host's root, and the steps are only Landlock's rules.
-  enum class Root { kOwn, kHosts };
+  // In a guest, whatever may be on the host is taken to be there.
+  enum class Root { kOwn, kHosts, kInGuest };
+  // As LiveView's. It is asked only of the path that is judged, and of its folder.
+  using TypeOf = std::function<mode_t(const std::string&)>;
 
-  FileJudge(const std::vector<MountStep>& steps, const LiveView& view, Root root);
+  FileJudge(const std::vector<MountStep>& steps, TypeOf type_of, Root root);
 
   std::optional<FileDenial> Judge(const Lookup& file, Intent intent) const;
 
@@ -45,7 +49,7 @@ class FileJudge {
   std::optional<FileDenial> JudgeWrite(const Lookup& file, Intent intent, const Place& place) const;
 
   std::unordered_map<std::string_view, Place> places_;
-  const LiveView& view_;
+  TypeOf type_of_;
   Root root_;
 };
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "runtime-enforcer/launch/host_tree.h"
 #include "runtime-enforcer/observe/routine.h"
 #include "runtime-enforcer/supervise/process_info.h"
 #include "support/text.h"
@@ -31,6 +32,11 @@ Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, FileJud
       files_([this](const audit::Event& event) { return run_->Journal(event); }),
       programs_([this](const audit::Event& event) { return run_->Journal(event); }) {}
 
+Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, SuspectSink suspects)
+    : Observer(depth, steps, FileJudge::Root::kInGuest, "") {
+  suspects_ = std::move(suspects);
+}
+
 std::vector<std::string> Observer::Observed(FileAudit depth) {
   std::vector<std::string> observed = {"exec", "file-writes", "file-denied", "file-all"};
   observed.resize(1 + static_cast<size_t>(depth));
@@ -46,7 +52,8 @@ llvm::Error Observer::OnWorkloadReady(pid_t process) {
   const std::string path = "/proc/" + std::to_string(process) + "/root";
   UniqueFd root(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!root) return SysError("open", "the sandbox's root");
-  judge_.emplace(steps_, view_.emplace(std::move(root)), root_);
+  view_.emplace(std::move(root));
+  judge_.emplace(steps_, [this](const std::string& file) { return view_->TypeOf(file); }, root_);
   return llvm::Error::success();
 }
 
@@ -100,6 +107,13 @@ FileAccess Observer::Describe(const PathCall& call, std::string path, Intent int
           SandboxPidOf(tracee_.thread())};
 }
 
+llvm::Error Observer::Suspect(const FileAccess& access, const std::string& written) const {
+  if (access.path.size() >= PATH_MAX) return llvm::Error::success();  // The host has no such path.
+  return suspects_({access.path, written, access.intent, std::string(access.syscall),
+                    access.program, access.pid, access.needed_by, view_->TypeOf(access.path),
+                    view_->TypeOf(ParentOf(access.path)), ArgumentsOf(tracee_.thread()).words});
+}
+
 llvm::Error Observer::Examine(const PathCall& call, const PathArgument& argument,
                               const SyscallProbe& probe) {
   const Intent intent = argument.intent;
@@ -125,6 +139,7 @@ llvm::Error Observer::Examine(const PathCall& call, const PathArgument& argument
   if (!file) return llvm::Error::success();
   if (const std::optional<FileDenial> denial = judge_->Judge(*file, intent)) {
     const FileAccess access = Describe(call, std::move(file->path), intent);
+    if (suspects_) return Suspect(access, *written);
     const bool routine = IsRoutine({*written, access.path, intent, access.program, home_}, *denial,
                                    [&] { return ArgumentsOf(tracee_.thread()).words; });
     return routine ? files_.Probed(access, *denial) : files_.Denied(access, *denial);
@@ -152,7 +167,7 @@ llvm::Error Observer::ExamineInterpreters(const PathCall& call, const std::strin
     FileAccess access = Describe(call, file->path, Intent::kExecute);
     access.needed_by = program;
     if (depth_ < FileAudit::kDenied) break;
-    if (denial) return files_.Denied(access, *denial);
+    if (denial) return suspects_ ? Suspect(access, *name) : files_.Denied(access, *denial);
     return started_ ? files_.Absent(access) : llvm::Error::success();
   }
   return llvm::Error::success();

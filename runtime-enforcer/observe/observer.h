@@ -8,6 +8,7 @@
 
 #include "runtime-enforcer/observe/exec_log.h"
 #include "runtime-enforcer/observe/file_log.h"
+#include "runtime-enforcer/observe/suspect.h"
 #include "runtime-enforcer/observe/tracee.h"
 #include "runtime-enforcer/supervise/interceptor.h"
 
@@ -18,6 +19,9 @@ class Observer : public Service, public CallObserver {
   // `steps` must outlive it. `home` is the caller's.
   Observer(FileAudit depth, const std::vector<MountStep>& steps, FileJudge::Root root,
            const std::string& home);
+  // In a guest. What may be refused goes to `suspects`, and not to the journal.
+  using SuspectSink = std::function<llvm::Error(const SuspectAccess&)>;
+  Observer(FileAudit depth, const std::vector<MountStep>& steps, SuspectSink suspects);
 
   // What the record's `observed` list gains.
   static std::vector<std::string> Observed(FileAudit depth);
@@ -40,7 +44,9 @@ class Observer : public Service, public CallObserver {
                       const SyscallProbe& probe);
   llvm::Error ExamineInterpreters(const PathCall& call, const std::string& program);
   FileAccess Describe(const PathCall& call, std::string path, Intent intent) const;
+  llvm::Error Suspect(const FileAccess& access, const std::string& written) const;
 
+  SuspectSink suspects_;
   FileAudit depth_;
   const std::vector<MountStep>& steps_;
   FileJudge::Root root_;

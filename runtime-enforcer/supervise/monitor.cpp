@@ -33,8 +33,10 @@ uint64_t Microseconds(const timeval& time) { return time.tv_sec * 1000000 + time
 
 class Monitor {
  public:
-  Monitor(Sandbox& sandbox, const LaunchSpec& launch, const InterceptContext& context)
-      : session_(context.session),
+  Monitor(Sandbox& sandbox, const LaunchSpec& launch, const InterceptContext& context,
+          Remote* remote)
+      : remote_(remote),
+        session_(context.session),
         sandbox_(sandbox),
         launch_(launch),
         context_(context),
@@ -128,7 +130,9 @@ class Monitor {
     }
     switch (received->message.kind) {
       case Message::Kind::kInitReady:
-        if (launch_.terminal) {
+        if (launch_.terminal && remote_ != nullptr) {
+          remote_->OnTerminal(std::move(received->fd));
+        } else if (launch_.terminal) {
           terminal_.emplace(*launch_.terminal, std::move(received->fd),
                             [this](size_t bytes) { return session_.AdmitOutput(bytes); });
         }
@@ -140,6 +144,7 @@ class Monitor {
         listener_ = std::move(received->fd);
         break;
       case Message::Kind::kStopped:
+        if (remote_ != nullptr) return remote_->OnStopped();
         OnCommandStopped();
         break;
       default:
@@ -149,9 +154,11 @@ class Monitor {
     return llvm::Error::success();
   }
 
-  llvm::Error OnWorkloadReady(const Received& received) {
+  llvm::Error OnWorkloadReady(Received& received) {
     if (received.message.value >= 0) executable_ = {launch_.candidates.at(received.message.value)};
-    if (executable_ && received.fd) {
+    if (remote_ != nullptr) {
+      program_ = std::move(received.fd);
+    } else if (executable_ && received.fd) {
       CORDON_ASSIGN(const Digest digest, Sha256OfFile(received.fd.get(), executable_->path));
       executable_->digest = Hex(digest);
     }
@@ -163,7 +170,10 @@ class Monitor {
 
   // Init has shut the workload out of itself, and the workload's process is being watched.
   llvm::Error ReleaseWhenReady() {
-    return ++ready_ == 2 && !session_.ending() ? sandbox_.Release() : llvm::Error::success();
+    if (++ready_ != 2 || session_.ending()) return llvm::Error::success();
+    if (remote_ != nullptr)
+      CORDON_TRY(remote_->OnReady(executable_, std::exchange(program_, {}).get()));
+    return sandbox_.Release();
   }
 
   llvm::Error OnSignal(int signals) {
@@ -256,6 +266,8 @@ class Monitor {
     return {OutcomeKind::kPolicyKill, 128 + signal, signal, "the command was killed at " + killer};
   }
 
+  Remote* remote_;
+  UniqueFd program_;  // For it.
   Session& session_;
   Sandbox& sandbox_;
   const LaunchSpec& launch_;
@@ -284,8 +296,9 @@ sigset_t BlockMonitorSignals() {
   return before;
 }
 
-Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const InterceptContext& context) {
-  return Monitor(sandbox, launch, context).Run();
+Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const InterceptContext& context,
+                      Remote* remote) {
+  return Monitor(sandbox, launch, context, remote).Run();
 }
 
 }  // namespace cordon::enforcer

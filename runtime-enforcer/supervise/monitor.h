@@ -20,7 +20,21 @@ struct Supervision {
   Interrupt interrupt = Interrupt::kNone;
 };
 
+// For a monitor inside a guest, whose user and journal are on the host.
+class Remote {
+ public:
+  // The master side of the sandbox's terminal.
+  virtual void OnTerminal(UniqueFd master) = 0;
+  // The command starts when this returns. `file` is its program, or -1, and has no digest yet.
+  virtual llvm::Error OnReady(std::optional<audit::ExecutableFacts> executable, int file) = 0;
+  virtual llvm::Error OnStopped() = 0;
+
+ protected:
+  ~Remote() = default;
+};
+
 // Lets the command start and watches it. Whatever happens, nothing is left running afterwards.
-Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const InterceptContext& context);
+Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const InterceptContext& context,
+                      Remote* remote = nullptr);
 
 }  // namespace cordon::enforcer

@@ -1,8 +1,10 @@
 cordon_library(tiers
   SOURCES
+    filter_mode.cpp
     git_facts.cpp
     host_tier.cpp
     language_tier.cpp
+    microvm_tier.cpp
     mount_facts.cpp
     namespace_tier.cpp
     process_tier.cpp
@@ -12,4 +14,5 @@ cordon_library(tiers
   PRIVATE
     cordon::alerts_service cordon::egress cordon::image cordon::limits cordon::observe
     cordon::operator_config cordon::overlay cordon::plan_cache cordon::process_level
-    cordon::python_service cordon::targets)
+    cordon::python_service
+    cordon::microvm cordon::targets)

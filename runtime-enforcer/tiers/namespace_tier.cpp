@@ -7,34 +7,12 @@
 #include "runtime-enforcer/launch/identity.h"
 #include "runtime-enforcer/launch/streams.h"
 #include "runtime-enforcer/supervise/cover_watch.h"
-#include "runtime-enforcer/supervise/refusals.h"
 #include "runtime-enforcer/supervise/tracer.h"
+#include "runtime-enforcer/tiers/filter_mode.h"
 #include "runtime-enforcer/tiers/host_tier.h"
-#include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
-
-llvm::Expected<FilterMode> ChooseMode(const Policy& policy, AcceptMissing& accept) {
-  // A thread has one tracer, so a workload that may debug its children must not be traced by us.
-  const std::optional<Origin> grant = GrantOf(policy.syscalls, "ptrace");
-  if (!grant && CanTrace()) return FilterMode::kTraced;
-  Refusals refusals(accept);
-  const Setting<FileAudit>& depth = policy.audit.files;
-  if (!grant) {
-    refusals.UnlessWaived({},
-                          "this host forbids ptrace; the policy holds without it, but files, "
-                          "programs, `trap` and `kill-thread` are not journalled",
-                          Feature::kPtrace);
-  } else if (!depth.origin.file.empty() && depth.value != FileAudit::kOff) {
-    refusals.UnlessWaived(depth.origin,
-                          "files cannot be observed while " + Printable(grant->ToString()) +
-                              " lets the workload use ptrace; add `deny ptrace`",
-                          Feature::kPtrace);
-  }
-  CORDON_TRY(refusals.Take());
-  return FilterMode::kNotified;
-}
 
 class NamespaceTier : public HostTier {
  public:
@@ -49,7 +27,7 @@ class NamespaceTier : public HostTier {
           "this kernel has no Landlock; add it to the kernel's `lsm=` list, or rely on the mounts "
           "alone by --accept-missing landlock");
     }
-    CORDON_ASSIGN(launch.mode, ChooseMode(policy, setup.accept));
+    CORDON_ASSIGN(launch.mode, ChooseMode(policy, setup.accept, CanTrace));
     ApplyIdentity(policy, host, setup.mounts, setup.env);
     CORDON_ASSIGN(const MountTable table, MountTable::Read());
     CORDON_ASSIGN(launch.mounts,

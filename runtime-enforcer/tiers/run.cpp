@@ -17,6 +17,7 @@
 #include "runtime-enforcer/tiers/git_facts.h"
 #include "runtime-enforcer/tiers/tier.h"
 #include "runtime-enforcer/tiers/unenforced.h"
+#include "runtime-enforcer/vm_image/prepared.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -32,6 +33,10 @@ llvm::Expected<std::unique_ptr<Tier>> ChooseTier(const Setting<Isolation>& weake
     return MakeError("--isolation " + name + " is weaker than the policy's level, " +
                      std::string(IsolationName(weakest.value)) + " (" + where +
                      "); it may only be raised");
+  }
+  if (level == Isolation::kMicrovm) {
+    BlockMonitorSignals();
+    return MakeMicrovmTier();
   }
   if (level == Isolation::kNamespace) return MakeNamespaceTier(BlockMonitorSignals());
   if (level == Isolation::kProcess) return MakeProcessTier(BlockMonitorSignals());
@@ -85,6 +90,10 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   CORDON_ASSIGN(const std::unique_ptr<Tier> tier, ChooseTier(policy.isolation, level));
   if (!config.file.empty() && !IsWithin(config.file, store)) setup.hidden.push_back(config.file);
   CORDON_TRY(AddPythonServices(job, request.accept_missing, services));
+  // Whoever could write there would choose the kernel of later runs.
+  if (const std::string guests = VmFolder(store); !IsWithin(guests, store)) {
+    if (const auto real = llvm::expectedToOptional(RealPath(guests))) setup.hidden.push_back(*real);
+  }
   CORDON_TRY(PrepareServices(job, setup, services));
   CORDON_TRY(tier->Prepare(job, setup, services));
 

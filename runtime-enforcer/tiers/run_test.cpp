@@ -47,9 +47,10 @@ TEST_CASE("only what was both accepted and missing lands in the record") {
 }
 
 TEST_CASE("the isolation level defaults to microvm and may only be raised") {
-  const Site site = Site::ForEachUser();
+  Site site = Site::ForEachUser();
+  site.options.env["CORDON_VMM"] = "qemu-tcg";
   site.Write("p.cordon", "policy p extends std.base { }");
-  CheckRefused(site.Run({"echo", "ran"}), "level microvm (the default)");
+  CheckRefused(site.Run({"echo", "ran"}), "level microvm, which is the default, needs KVM");
   CheckRefused(site.Run({"echo", "ran"}, {"--isolation", "namespace"}), "may only be raised");
   site.Write("p.cordon", "policy p extends std.base { isolation language }");
   CheckRefused(site.Run({"echo", "ran"}), "level language holds only Python");

@@ -33,6 +33,8 @@ class Tier {
   virtual TierResult Run(Session& session) = 0;
 };
 
+std::unique_ptr<Tier> MakeMicrovmTier();
+
 // `signal_mask` is the caller's, which the command inherits.
 std::unique_ptr<Tier> MakeLanguageTier(const sigset_t& signal_mask);
 std::unique_ptr<Tier> MakeNamespaceTier(const sigset_t& signal_mask);

@@ -1,0 +1,13 @@
+// Level `namespace` again, inside the guest, with the same sandbox, monitor and limits.
+#pragma once
+
+#include "runtime-enforcer/microvm/guest_order.h"
+#include "runtime-enforcer/microvm/link.h"
+
+namespace cordon::guest {
+
+// An error means that the command did not start.
+llvm::Expected<enforcer::vm::Ended> RunOrder(const enforcer::vm::GuestOrder& order,
+                                             enforcer::vm::Link& host);
+
+}  // namespace cordon::guest

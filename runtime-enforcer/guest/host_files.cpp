@@ -1,0 +1,84 @@
+#include "runtime-enforcer/guest/host_files.h"
+
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <memory>
+
+#include "runtime-enforcer/microvm/fuse_relay.h"
+#include "runtime-enforcer/microvm/guest_order.h"
+#include "runtime-enforcer/microvm/protocol.h"
+#include "support/files.h"
+
+namespace cordon::guest {
+namespace {
+
+namespace vm = enforcer::vm;
+
+// The device cannot be read until it is mounted, which the gate's closing tells.
+void CarryRequests(int gate, int device, int port) {
+  const auto buffer = std::make_unique_for_overwrite<std::array<char, vm::kMaxFileMessageBytes>>();
+  if (::read(gate, buffer->data(), 1) != 0) return;
+  while (true) {
+    const ssize_t size = ::read(device, buffer->data(), buffer->size());
+    if (size < 0 && (errno == ENOENT || errno == EINTR)) continue;  // It was taken back.
+    if (size < 0 ||
+        llvm::errorToBool(WriteAll(port, {buffer->data(), static_cast<size_t>(size)}, ""))) {
+      return;
+    }
+  }
+}
+
+void CarryReplies(int device, int port) {
+  vm::ReadFuseMessages(port, [&](std::string_view reply) {
+    // The kernel fails a request whose reply it refuses, and goes on.
+    return ::write(device, reply.data(), reply.size()) >= 0 || errno != ENODEV;
+  });
+}
+
+template <typename Body>
+bool Spawn(Body body) {
+  const pid_t child = ::fork();
+  if (child != 0) return child > 0;
+  const UniqueFd score(::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+  llvm::consumeError(WriteAll(score.get(), "-1000", ""));
+  body();
+  ::_exit(1);
+}
+
+}  // namespace
+
+llvm::Expected<HostFiles> HostFiles::Prepare(UniqueFd port) {
+  HostFiles files;
+  files.device_.Reset(::open("/dev/fuse", O_RDWR | O_CLOEXEC));
+  if (!files.device_) return SysError("open", "/dev/fuse");
+  const int device = files.device_.get();
+  std::array<int, 2> ends{};
+  if (!Spawn([&] { CarryReplies(device, port.get()); }) || ::pipe2(ends.data(), O_CLOEXEC) != 0)
+    return SysError("start", "the relay of the host's files");
+  const UniqueFd gate(ends[0]);
+  files.gate_.Reset(ends[1]);
+  const bool started = Spawn([&] {
+    files.gate_.Reset();
+    CarryRequests(gate.get(), device, port.get());
+  });
+  if (!started) return SysError("start", "the relay of the host's files");
+  ::mkdir(vm::kHostFiles, 0755);
+  return files;
+}
+
+// Without `default_permissions`, since the host's kernel checks them, with the caller's groups.
+llvm::Error HostFiles::Mount() {
+  const std::string options =
+      "rootmode=40000,user_id=0,group_id=0,allow_other,fd=" + std::to_string(device_.get()) +
+      ",max_read=" + std::to_string(vm::kMaxFileTransferBytes);
+  if (::mount("host", vm::kHostFiles, "fuse", MS_NOSUID | MS_NODEV, options.c_str()) != 0)
+    return SysError("mount", "the host's files");
+  device_.Reset();
+  gate_.Reset();
+  return llvm::Error::success();
+}
+
+}  // namespace cordon::guest

@@ -1,0 +1,147 @@
+#include "runtime-enforcer/guest/host_service.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <cstring>
+
+#include "runtime-enforcer/guest/machine.h"
+#include "runtime-enforcer/guest/network.h"
+#include "runtime-enforcer/launch/channel.h"
+#include "support/sha256.h"
+
+namespace cordon::guest {
+
+using namespace enforcer;  // NOLINT(google-build-using-namespace): all of it is the enforcer's.
+using Form = vm::StreamForm::Kind;
+
+HostService::HostService(vm::Link& host, const vm::GuestOrder& order, Session& session)
+    : host_(host),
+      order_(order),
+      session_(session),
+      streams_(session.loop(),
+               [&host](const vm::Packet& packet) { return host.SendAndWait(packet); }) {}
+
+llvm::Error HostService::AddRelayed(int stream, Form kind) {
+  std::array<int, 2> ends{};
+  if ((kind == Form::kSocket ? ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data())
+                             : ::pipe2(ends.data(), O_CLOEXEC)) != 0) {
+    return SysError("create", "the workload's streams");
+  }
+  const bool is_input = stream == STDIN_FILENO;
+  UniqueFd near(ends[is_input ? 1 : 0]);
+  far_ends_.at(stream).Reset(ends[is_input ? 0 : 1]);
+  // Only its owner may open a pipe again, as /dev/stdout.
+  if (::fchown(near.get(), order_.uid, order_.gid) != 0 ||
+      ::fcntl(near.get(), F_SETFL, O_NONBLOCK) != 0) {
+    return SysError("create", "the workload's streams");
+  }
+  if (is_input) {
+    streams_.AddSink(vm::Stream::kInput, std::move(near));
+  } else {
+    streams_.AddSource(static_cast<vm::Stream>(stream), std::move(near));
+  }
+  return llvm::Error::success();
+}
+
+llvm::Error HostService::AddStreams(LaunchSpec& launch) {
+  for (int stream = 0; stream < 3; ++stream) {
+    const vm::StreamForm& form = order_.streams.at(stream);
+    if (form.kind == Form::kDevice)
+      launch.streams.at(stream) = {.device = form.device.c_str(), .access = form.access};
+    if (form.kind == Form::kDevice || form.kind == Form::kTerminal) continue;
+    if (form.kind != Form::kSameAsOutput) CORDON_TRY(AddRelayed(stream, form.kind));
+    const int fd = far_ends_.at(form.kind == Form::kSameAsOutput ? STDOUT_FILENO : stream).get();
+    launch.hooks.push_back(
+        {ChildHook::When::kInit, "give the workload its streams", {fd}, [fd, stream] {
+           return ::dup2(fd, stream) == stream;
+         }});
+  }
+  if (order_.terminal.size() == sizeof(TerminalSpec)) {
+    std::memcpy(static_cast<void*>(&launch.terminal.emplace()), order_.terminal.data(),
+                sizeof(TerminalSpec));
+  }
+  return llvm::Error::success();
+}
+
+void HostService::Join(Sandbox& sandbox) {
+  sandbox_ = &sandbox;
+  far_ends_[STDOUT_FILENO].Reset();
+  far_ends_[STDERR_FILENO].Reset();
+}
+
+llvm::Error HostService::Begin(LiveRun& /*run*/) {
+  host_.Attach(session_.loop(), [this](const vm::Packet& packet) { return Take(packet); });
+  return llvm::Error::success();
+}
+
+llvm::Error HostService::OnWorkloadReady(pid_t process) {
+  return order_.has_network ? GiveNetworkCard(process, order_.routes) : llvm::Error::success();
+}
+
+llvm::Error HostService::OnEvent(const audit::Event& event) {
+  return host_.SendAndWait(vm::Reported{event});
+}
+
+llvm::Expected<bool> HostService::Ask(const Question& question) {
+  questions_[++last_question_] = question.answer;
+  CORDON_TRY(host_.SendAndWait(vm::Asked{last_question_, question.call}));
+  return true;
+}
+
+void HostService::OnTerminal(UniqueFd master) {
+  terminal_ = std::move(master);
+  const auto copy = [&] { return UniqueFd(::fcntl(terminal_.get(), F_DUPFD_CLOEXEC, 0)); };
+  streams_.AddSink(vm::Stream::kKeys, copy());
+  streams_.AddSource(vm::Stream::kScreen, copy());
+}
+
+llvm::Error HostService::OnReady(std::optional<audit::ExecutableFacts> executable, int file) {
+  // The host takes the digest of a file that it serves.
+  if (executable && file >= 0 && order_.has_image) {
+    CORDON_ASSIGN(const Digest digest, Sha256OfFile(file, executable->path));
+    executable->digest = Hex(digest);
+  }
+  CORDON_TRY(host_.SendAndWait(vm::Ready{std::move(executable)}));
+  while (true) {
+    CORDON_ASSIGN(const vm::Packet packet, host_.Await());
+    if (const auto* const go = std::get_if<vm::Go>(&packet)) {
+      CORDON_TRY(SetClock(go->time_ns));
+      return host_.Receive().takeError();  // More may have come with it.
+    }
+    CORDON_TRY(Take(packet));
+  }
+}
+
+llvm::Error HostService::Take(const vm::Packet& packet) {
+  CORDON_ASSIGN(const bool taken, streams_.Take(packet));
+  if (taken || sandbox_->ended()) return llvm::Error::success();
+  if (const auto* const signal = std::get_if<vm::Signal>(&packet)) {
+    const int number = signal->number;
+    const bool for_job = number == SIGINT || number == SIGQUIT || number == SIGTSTP ||
+                         number == SIGCONT || number == SIGWINCH;
+    Send(sandbox_->channel(),
+         {for_job ? Message::Kind::kSignalGroup : Message::Kind::kSignalCommand, number});
+  } else if (const auto* const resize = std::get_if<vm::Resize>(&packet)) {
+    const winsize size{resize->rows, resize->columns};
+    ::ioctl(terminal_.get(), TIOCSWINSZ, &size);
+  } else if (const auto* const answer = std::get_if<vm::Answer>(&packet)) {
+    if (auto question = questions_.extract(answer->id)) return question.mapped()(answer->allow);
+  }
+  return llvm::Error::success();
+}
+
+llvm::Expected<uint64_t> HostService::FinishStreams() {
+  while (true) {
+    CORDON_ASSIGN(const bool all, streams_.DrainSources());
+    if (all) break;
+    CORDON_ASSIGN(const vm::Packet packet, host_.Await());
+    CORDON_TRY(Take(packet));
+  }
+  int unread = 0;
+  ::ioctl(far_ends_[STDIN_FILENO].get(), FIONREAD, &unread);
+  return streams_.Delivered(vm::Stream::kInput) - unread;
+}
+
+}  // namespace cordon::guest

@@ -1,0 +1,50 @@
+// Stands, inside the guest, for all that is outside it: the journal, the approver, the caller's
+// streams and signals.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+
+#include "runtime-enforcer/microvm/guest_order.h"
+#include "runtime-enforcer/microvm/stream_set.h"
+#include "runtime-enforcer/supervise/monitor.h"
+
+namespace cordon::guest {
+
+class HostService final : public enforcer::Service, public enforcer::Remote {
+ public:
+  HostService(enforcer::vm::Link& host, const enforcer::vm::GuestOrder& order,
+              enforcer::Session& session);
+
+  // Makes the workload's standard streams.
+  llvm::Error AddStreams(enforcer::LaunchSpec& launch);
+  void Join(enforcer::Sandbox& sandbox);
+  // Once the workload has gone: sends the rest of its output, and says how much input it took.
+  llvm::Expected<uint64_t> FinishStreams();
+
+  llvm::Error Begin(enforcer::LiveRun& run) override;
+  llvm::Error OnWorkloadReady(pid_t process) override;
+  llvm::Error OnEvent(const audit::Event& event) override;
+  llvm::Expected<bool> Ask(const enforcer::Question& question) override;
+
+  void OnTerminal(UniqueFd master) override;
+  llvm::Error OnReady(std::optional<audit::ExecutableFacts> executable, int file) override;
+  llvm::Error OnStopped() override { return host_.SendAndWait(enforcer::vm::Stopped{}); }
+
+ private:
+  llvm::Error AddRelayed(int stream, enforcer::vm::StreamForm::Kind kind);
+  llvm::Error Take(const enforcer::vm::Packet& packet);
+
+  enforcer::vm::Link& host_;
+  const enforcer::vm::GuestOrder& order_;
+  enforcer::Session& session_;
+  enforcer::vm::StreamSet streams_;
+  enforcer::Sandbox* sandbox_ = nullptr;
+  std::array<UniqueFd, 3> far_ends_;  // The workload's. That of its input is kept, to be counted.
+  UniqueFd terminal_;
+  std::map<uint64_t, std::function<llvm::Error(bool)>> questions_;
+  uint64_t last_question_ = 0;
+};
+
+}  // namespace cordon::guest

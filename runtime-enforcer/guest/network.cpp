@@ -1,0 +1,36 @@
+#include "runtime-enforcer/guest/network.h"
+
+#include <fcntl.h>
+#include <linux/rtnetlink.h>
+#include <sched.h>
+#include <sys/socket.h>
+
+#include "runtime-enforcer/egress/netlink.h"
+#include "support/unique_fd.h"
+
+namespace cordon::guest {
+namespace {
+
+constexpr const char* kCard = "eth0";
+
+UniqueFd RouteSocket() {
+  return UniqueFd(::socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE));
+}
+
+}  // namespace
+
+llvm::Error GiveNetworkCard(pid_t workload, std::span<const enforcer::LoopbackRoute> routes) {
+  const std::string path = "/proc/" + std::to_string(workload) + "/ns/net";
+  const UniqueFd network(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!network) return SysError("open", path);
+  enforcer::NetlinkBatch batch;
+  batch.Begin(RTM_SETLINK, 0, enforcer::BytesOf(ifinfomsg{}));
+  batch.PutText(IFLA_IFNAME, kCard);
+  batch.Put(IFLA_NET_NS_FD, enforcer::BytesOf(network.get()));
+  if (const int error = batch.Send(RouteSocket().get()); error != 0)
+    return SysError("move the guest's interface", kCard, error);
+  if (::setns(network.get(), CLONE_NEWNET) != 0) return SysError("enter", path);
+  return enforcer::ConfigureGuest(RouteSocket().get(), kCard, routes);
+}
+
+}  // namespace cordon::guest

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <span>
+
+#include "runtime-enforcer/egress/routed.h"
+#include "support/error.h"
+
+namespace cordon::guest {
+
+// Moves the network card, and the calling process, into the network namespace of `workload`.
+llvm::Error GiveNetworkCard(pid_t workload, std::span<const enforcer::LoopbackRoute> routes);
+
+}  // namespace cordon::guest

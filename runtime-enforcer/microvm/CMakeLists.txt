@@ -1,0 +1,24 @@
+# What the monitor, the porter and the guest's init share.
+cordon_library(vm_channel
+  SOURCES fuse_relay.cpp guest_order.cpp link.cpp protocol.cpp stream_set.cpp
+  PUBLIC cordon::supervise)
+
+cordon_library(vm_files SOURCES file_server.cpp node_table.cpp PUBLIC cordon::launch)
+
+cordon_library(microvm
+  SOURCES
+    boot_cache.cpp
+    caller.cpp
+    guest_service.cpp
+    guest_view.cpp
+    helper_filters.cpp
+    program_version.cpp
+    qemu.cpp
+    virtual_machine.cpp
+    vmm_process.cpp
+  PUBLIC cordon::limits cordon::observe cordon::vm_channel cordon::vm_image
+  PRIVATE cordon::egress cordon::plan_cache cordon::targets cordon::vm_spec)
+
+cordon_helper(vm-porter SOURCES porter/main.cpp porter/reader.cpp
+  LINK cordon::vm_channel cordon::vm_files)
+cordon_precompile(vm-porter_helper source)

@@ -1,0 +1,103 @@
+#include "runtime-enforcer/microvm/boot_cache.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "audit/store/layout.h"
+#include "compiler/targets/guest_plan.h"
+#include "runtime-enforcer/launch/host_tree.h"
+#include "support/files.h"
+#include "support/helpers.h"
+#include "support/sha256.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr size_t kKept = 4;
+constexpr time_t kInUseSeconds = 60;  // Another run may be about to open it.
+constexpr size_t kMaxInitrdBytes = size_t{1} << 30;
+
+bool MarkUsed(const std::string& path) {
+  return ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0;
+}
+
+void Trim(const std::string& folder) {
+  llvm::Expected<std::vector<FolderEntry>> entries = ListFolder(folder);
+  if (llvm::errorToBool(entries.takeError())) return;
+  std::vector<std::pair<time_t, std::string>> files;
+  for (const FolderEntry& entry : *entries) {
+    std::string path = ChildOf(folder, entry.name);
+    if (struct stat status; ::lstat(path.c_str(), &status) == 0)
+      files.emplace_back(status.st_mtime, std::move(path));
+  }
+  std::ranges::sort(files, std::greater());
+  for (size_t i = kKept; i < files.size(); ++i) {
+    if (files[i].first + kInUseSeconds < std::time(nullptr)) ::unlink(files[i].second.c_str());
+  }
+}
+
+}  // namespace
+
+llvm::Expected<BootInitrd> MakeInitrd(const std::string& store, const VmFile& modules) {
+  CORDON_ASSIGN(const std::string helper, FindHelper("guest-init"));
+  CORDON_ASSIGN(std::string init, ReadFile(helper, kMaxInitrdBytes));
+  const std::string folder = store + "/boot/initrds";
+  BootInitrd initrd{.init_digest = Sha256Hex(init)};
+  initrd.path = ChildOf(folder, Sha256Hex(initrd.init_digest + modules.digest));
+  std::string bytes;
+  const std::string archive = Cpio(std::array{CpioFile{"init", 0755, std::move(init)}});
+  // A crash may have left it short.
+  const uint64_t padded = (modules.size + 3) / 4 * 4;
+  if (struct stat status; ::stat(initrd.path.c_str(), &status) == 0 &&
+                          static_cast<uint64_t>(status.st_size) == padded + archive.size() &&
+                          MarkUsed(initrd.path)) {
+    return initrd;
+  }
+  if (!modules.path.empty()) {
+    CORDON_ASSIGN(bytes, ReadFile(modules.path, kMaxInitrdBytes));
+    if (Sha256Hex(bytes) != modules.digest)
+      return MakeError("the guest's initrd has been damaged; run `cordon vm prepare`");
+  }
+  bytes.resize(padded);
+  CORDON_TRY(MakeDirectories(folder, audit::kFolderMode));
+  CORDON_TRY(ReplaceFile(initrd.path, bytes + archive, 0400));
+  Trim(folder);
+  return initrd;
+}
+
+// The host's restart may have changed its processor, or lost a file that was not yet on the disk.
+Snapshot::Snapshot(const std::string& store, const std::string& machine)
+    : folder_(store + "/boot/snapshots") {
+  const std::string boot =
+      llvm::expectedToOptional(ReadFile("/proc/sys/kernel/random/boot_id", 64)).getValueOr("");
+  path_ = ChildOf(folder_, Sha256Hex(boot + machine));
+}
+
+UniqueFd Snapshot::Open() const {
+  return UniqueFd(MarkUsed(path_) ? ::open(path_.c_str(), O_RDONLY | O_CLOEXEC) : -1);
+}
+
+UniqueFd Snapshot::Begin(uint64_t bytes) const {
+  struct statvfs disk;
+  if (llvm::errorToBool(MakeDirectories(folder_, audit::kFolderMode)) ||
+      ::statvfs(folder_.c_str(), &disk) != 0 || disk.f_bavail * disk.f_frsize < bytes) {
+    return {};
+  }
+  return UniqueFd(::open(folder_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0400));
+}
+
+void Snapshot::Keep(const UniqueFd& file) const {
+  const std::string link = "/proc/self/fd/" + std::to_string(file.get());
+  // Another run may have been first.
+  if (::linkat(AT_FDCWD, link.c_str(), AT_FDCWD, path_.c_str(), AT_SYMLINK_FOLLOW) != 0) return;
+  Trim(folder_);
+}
+
+void Snapshot::Discard() const { ::unlink(path_.c_str()); }
+
+}  // namespace cordon::enforcer

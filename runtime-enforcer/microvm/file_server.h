@@ -1,0 +1,39 @@
+// Serves a folder to a guest's kernel in the FUSE protocol. libfuse takes the kernel's word for
+// every length and name, and a guest's kernel may have been taken over; this takes none.
+//
+// It decides nothing about access. It runs in the sandbox that level `namespace` would build, so
+// the host's kernel applies the mounts, `hide` and `protect` to each call that it makes.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "support/unique_fd.h"
+
+namespace cordon::enforcer::vm {
+
+struct FileService {
+  // By path, whether the guest may cache what is there and beneath. The longest path decides.
+  std::map<std::string, bool> steady;
+  uint64_t bytes_a_second = 0;
+  std::optional<uint64_t> space;
+  std::function<void()> on_full = [] {};
+};
+
+class FileServer {
+ public:
+  virtual ~FileServer() = default;
+
+  // `request` may be any bytes. The reply is empty if none is due.
+  virtual std::string Answer(std::string_view request) = 0;
+};
+
+// The process's umask should be 0.
+std::unique_ptr<FileServer> MakeFileServer(UniqueFd root, FileService service);
+
+}  // namespace cordon::enforcer::vm

@@ -1,0 +1,77 @@
+// Reading a FUSE request and writing its reply, within their bounds.
+#pragma once
+
+#include <linux/fuse.h>
+
+#include <cerrno>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <climits>
+
+namespace cordon::enforcer::vm {
+
+// A part that is missing spoils it, and is returned as zeros.
+class FuseRequest {
+ public:
+  explicit FuseRequest(std::string_view bytes) : rest_(bytes), header_(Take<fuse_in_header>()) {}
+
+  const fuse_in_header& header() const { return header_; }
+  uint64_t node() const { return header_.nodeid; }
+  bool ok() const { return ok_; }
+
+  std::string_view Bytes(size_t count) {
+    ok_ = ok_ && count <= rest_.size();
+    const std::string_view taken = rest_.substr(0, ok_ ? count : 0);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+  template <typename T>
+  T Take() {
+    T value{};
+    const std::string_view bytes = Bytes(sizeof value);
+    if (ok_) std::memcpy(&value, bytes.data(), sizeof value);
+    return value;
+  }
+  std::string Text() {
+    const std::string_view text = Bytes(rest_.find('\0'));
+    Bytes(1);
+    return std::string(text);
+  }
+  // One step of a path, which cannot lead out of its folder.
+  std::string Name() {
+    std::string name = Text();
+    ok_ =
+        ok_ && !name.empty() && name != "." && name != ".." && name.find('/') == std::string::npos;
+    return name;
+  }
+
+ private:
+  std::string_view rest_;
+  bool ok_ = true;
+  fuse_in_header header_;
+};
+
+struct FuseReply {
+  int error = 0;
+  std::string body;
+
+  template <typename... T>
+  static FuseReply Of(const T&... parts) {
+    FuseReply reply;
+    (reply.body.append(reinterpret_cast<const char*>(&parts), sizeof parts), ...);
+    return reply;
+  }
+  static FuseReply Failure(int error = errno) { return {error}; }
+  // Of a call that returns 0 or sets errno.
+  static FuseReply Status(int result) { return {result == 0 ? 0 : errno}; }
+
+  std::string Encode(uint64_t unique) const {
+    const auto size = static_cast<uint32_t>(sizeof(fuse_out_header) + body.size());
+    return Of(fuse_out_header{size, -error, unique}).body + body;
+  }
+};
+
+}  // namespace cordon::enforcer::vm

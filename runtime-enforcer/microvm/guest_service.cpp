@@ -1,0 +1,177 @@
+#include "runtime-enforcer/microvm/guest_service.h"
+
+#include <sys/stat.h>
+
+#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/supervise/exit_status.h"
+#include "support/sha256.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using audit::OutcomeKind;
+
+constexpr int kLongestStartSeconds = 120;
+// An honest guest folds its floods long before.
+constexpr uint64_t kMaxJournalledBytes = uint64_t{1} << 30;
+constexpr uint64_t kBytesOfALine = 220;
+constexpr size_t kMaxQuestions = 4096;
+
+}  // namespace
+
+GuestService::GuestService(Parts parts)
+    : parts_(std::move(parts)),
+      porter_(std::move(parts_.porter), 2 * vm::kMaxGuestMessageBytes),
+      suspects_(parts_.steps, parts_.home,
+                [this](const audit::Event& event) { return Journal(event); }) {
+  if (parts_.disk) disk_hits_.emplace("disk", audit::EventVerdict::kDeny, *parts_.disk);
+}
+
+void GuestService::Join(Session& session, std::function<llvm::Error()> start_clock) {
+  session_ = &session;
+  start_clock_ = std::move(start_clock);
+}
+
+llvm::Error GuestService::Begin(LiveRun& run) {
+  porter_.Attach(session_->loop(), [this](vm::Packet& packet) { return Take(packet); });
+  VmmProcess& vmm = parts_.machine.process();
+  run.Watch(vmm.console(), POLLIN, [&run, &vmm] {
+    if (!vmm.ReadConsole()) run.Unwatch(vmm.console());
+    return llvm::Error::success();
+  });
+  // Once the guest has connected, the porter notices that, and after the guest's last words.
+  run.Watch(vmm.channel(), POLLIN, [this, &run, &vmm] {
+    run.Unwatch(vmm.channel());
+    if (stage_ < Stage::kRunning) {
+      failure_ = "the virtual machine stopped before the command started";
+      run.End({OutcomeKind::kError, kExitCannotGoOn});
+    }
+    return llvm::Error::success();
+  });
+  run.Every(std::chrono::seconds(1), [this] { return CheckPatience(); });
+  return parts_.machine.restored() ? Order() : llvm::Error::success();
+}
+
+// It counts ticks, so that time for which the monitor was stopped is not held against the guest.
+llvm::Error GuestService::CheckPatience() {
+  if (stage_ >= Stage::kRunning || ++seconds_waited_ < kLongestStartSeconds)
+    return llvm::Error::success();
+  failure_ = "the guest did not start in " + std::to_string(kLongestStartSeconds) + " s";
+  session_->End({OutcomeKind::kError, kExitCannotGoOn});
+  return llvm::Error::success();
+}
+
+llvm::Error GuestService::OnWorkloadReady(pid_t process) {
+  const std::string path = "/proc/" + std::to_string(process) + "/root";
+  view_.Reset(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  return view_ ? llvm::Error::success() : SysError("open", "the sandbox's root");
+}
+
+llvm::Error GuestService::Order() {
+  stage_ = Stage::kOrdered;
+  return porter_.Send(vm::Orders{std::move(parts_.order)});
+}
+
+// Of the file that the porter will serve. Empty if it cannot be read.
+std::string GuestService::DigestOf(const std::string& path) const {
+  const std::string whole = path.starts_with('/') ? path : parts_.workdir + "/" + path;
+  const auto open = [&](uint64_t flags) {
+    UniqueFd file = OpenStrictly(view_.get(), whole.c_str(), flags, RESOLVE_IN_ROOT);
+    struct stat status;
+    return ::fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) ? std::move(file)
+                                                                        : UniqueFd();
+  };
+  const UniqueFd file = open(O_PATH) ? open(O_RDONLY | O_NONBLOCK | O_NOCTTY) : UniqueFd();
+  const auto digest = llvm::expectedToOptional(Sha256OfFile(file.get(), path));
+  return digest ? Hex(*digest) : "";
+}
+
+llvm::Error GuestService::Start(const vm::Ready& ready) {
+  stage_ = Stage::kRunning;
+  executable_ = ready.executable;
+  if (executable_ && !parts_.machine.has_image()) executable_->digest = DigestOf(executable_->path);
+  view_.Reset();
+  CORDON_TRY(start_clock_());
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return porter_.Send(vm::Go{now / std::chrono::nanoseconds(1)});
+}
+
+llvm::Error GuestService::Journal(audit::Event event) {
+  event.basis = audit::Basis::kGuest;
+  if (event.count > 0) journalled_bytes_ += kBytesOfALine + vm::Encode(vm::Reported{event}).size();
+  if (journalled_bytes_ > kMaxJournalledBytes)
+    return MakeError("the guest reported more than 1 GiB of events, so it was ended");
+  return session_->Journal(event);
+}
+
+llvm::Error GuestService::Ask(const vm::Asked& asked) {
+  if (questions_ >= kMaxQuestions) return porter_.Send(vm::Answer{asked.id, false});
+  ++questions_;
+  return session_->Ask({asked.call, [this, id = asked.id](bool allow) {
+                          --questions_;
+                          return porter_.Send(vm::Answer{id, allow});
+                        }});
+}
+
+llvm::Error GuestService::Take(vm::Packet& packet) {
+  if (auto* const failed = std::get_if<vm::Failed>(&packet)) {
+    failure_ = std::move(failed->message);
+    return llvm::Error::success();
+  }
+  if (std::holds_alternative<vm::DiskFull>(packet) && disk_hits_)
+    return disk_hits_->Add(*session_, 1);
+  if (auto* const ended = std::get_if<vm::Ended>(&packet); ended && stage_ != Stage::kEnded) {
+    stage_ = Stage::kEnded;
+    ended_ = std::move(*ended);
+    return llvm::Error::success();
+  }
+  if (stage_ == Stage::kBooting && std::holds_alternative<vm::Booted>(packet)) {
+    CORDON_TRY(parts_.machine.SaveSnapshot());
+    return Order();
+  }
+  if (stage_ != Stage::kOrdered && stage_ != Stage::kRunning) return vm::Violation();
+  if (auto* const reported = std::get_if<vm::Reported>(&packet))
+    return Journal(std::move(reported->event));
+  if (const auto* const suspect = std::get_if<SuspectAccess>(&packet))
+    return suspects_.Record(*suspect);
+  if (const auto* const asked = std::get_if<vm::Asked>(&packet)) return Ask(*asked);
+  const auto* const ready = std::get_if<vm::Ready>(&packet);
+  return ready != nullptr && stage_ == Stage::kOrdered ? Start(*ready) : vm::Violation();
+}
+
+llvm::Error GuestService::Finish(audit::RunEnd& end) {
+  view_.Reset();
+  end.executable = executable_;
+  end.resources = {};
+  // The porter has gone, so this ends. What starts a run is too late now.
+  llvm::Error error = llvm::Error::success();
+  while (!error && !porter_.closed() && (stage_ >= Stage::kRunning || !session_->ending())) {
+    llvm::Expected<bool> came = porter_.Receive();
+    error = came.takeError();
+    if (came && !*came) break;
+  }
+  if (!failure_.empty()) failure_ += parts_.machine.PostMortem(stage_ >= Stage::kRunning);
+  parts_.machine.process().End();
+  CORDON_TRY(std::move(error));
+  CORDON_TRY(suspects_.Flush());
+  if (disk_hits_) CORDON_TRY(disk_hits_->Flush(*session_));
+
+  audit::Outcome& outcome = end.outcome;
+  if (stage_ == Stage::kEnded) end.resources = ended_.resources;
+  const bool by_porter = outcome.kind == OutcomeKind::kExited;
+  if (by_porter && outcome.status == 0 && stage_ == Stage::kEnded) {
+    outcome = ended_.outcome;
+  } else if (!failure_.empty() && (by_porter || outcome.message.empty())) {
+    outcome = {OutcomeKind::kError, kExitCannotGoOn, {}, failure_};
+  } else if (by_porter) {
+    return MakeError("the reader of the guest's channel ended before the guest did");
+  }
+  return llvm::Error::success();
+}
+
+std::string GuestService::Summary() const {
+  return suspects_.Summary() + ended_.summary +
+         (disk_hits_ ? disk_hits_->Summary("refused", "write", "writes") : "");
+}
+
+}  // namespace cordon::enforcer

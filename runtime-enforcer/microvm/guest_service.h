@@ -1,0 +1,67 @@
+// The monitor's side of a guest: starts its run, journals what it reports, and takes its outcome.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime-enforcer/limits/hit_log.h"
+#include "runtime-enforcer/microvm/link.h"
+#include "runtime-enforcer/microvm/virtual_machine.h"
+#include "runtime-enforcer/observe/suspect_log.h"
+#include "runtime-enforcer/supervise/session.h"
+
+namespace cordon::enforcer {
+
+class GuestService final : public Service {
+ public:
+  struct Parts {
+    VirtualMachine& machine;
+    UniqueFd porter;
+    std::string order;                    // Packed.
+    const std::vector<MountStep>& steps;  // As level `namespace` has them.
+    std::string home;
+    std::string workdir;
+    std::optional<Setting<uint64_t>> disk;
+  };
+
+  explicit GuestService(Parts parts);
+
+  // Before Begin. `start_clock` is called as the command starts.
+  void Join(Session& session, std::function<llvm::Error()> start_clock);
+
+  llvm::Error Begin(LiveRun& run) override;
+  llvm::Error OnWorkloadReady(pid_t process) override;
+  llvm::Error Finish(audit::RunEnd& end) override;
+  std::string Summary() const override;
+
+ private:
+  enum class Stage { kBooting, kOrdered, kRunning, kEnded };
+
+  llvm::Error Take(vm::Packet& packet);
+  llvm::Error Order();
+  llvm::Error Start(const vm::Ready& ready);
+  llvm::Error Ask(const vm::Asked& asked);
+  llvm::Error Journal(audit::Event event);
+  llvm::Error CheckPatience();
+  std::string DigestOf(const std::string& path) const;
+
+  Parts parts_;
+  vm::Link porter_;
+  SuspectLog suspects_;
+  std::optional<HitLog> disk_hits_;
+  Session* session_ = nullptr;
+  std::function<llvm::Error()> start_clock_;
+  Stage stage_ = Stage::kBooting;
+  int seconds_waited_ = 0;
+  UniqueFd view_;  // The porter's root.
+  std::optional<audit::ExecutableFacts> executable_;
+  vm::Ended ended_;
+  std::string failure_;
+  uint64_t journalled_bytes_ = 0;
+  size_t questions_ = 0;
+};
+
+}  // namespace cordon::enforcer

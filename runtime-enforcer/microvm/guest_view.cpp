@@ -1,0 +1,70 @@
+#include "runtime-enforcer/microvm/guest_view.h"
+
+#include <algorithm>
+
+#include "runtime-enforcer/microvm/guest_order.h"
+#include "support/files.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using Kind = MountStep::Kind;
+
+bool CoversProc(const MountStep& step) { return step.IsCover() && IsWithin(step.target, "/proc"); }
+
+}  // namespace
+
+std::vector<MountStep> PorterView(std::vector<MountStep> steps, const std::string& porter) {
+  std::erase_if(steps,
+                [](const MountStep& step) { return CoversProc(step) && step.target != kPinStack; });
+  for (MountStep& step : steps) {
+    if (step.kind != Kind::kTmpfs && step.kind != Kind::kProc) continue;
+    step.kind = Kind::kSkeleton;
+    step.writable = false;
+    step.mode = "0755";
+  }
+  const std::vector<MountStep> own = {
+      {.kind = Kind::kSkeleton,
+       .target = kPinStack,
+       .make_target = true,
+       .unmounted = true,
+       .buried = true},
+      {.source = porter, .target = kPorterPath, .is_folder = false, .make_target = true}};
+  steps.insert(std::ranges::find_if(steps, &MountStep::IsCover), own.begin(), own.end());
+  return steps;
+}
+
+std::vector<MountStep> GuestView(const std::vector<MountStep>& steps, const std::string& root) {
+  std::vector<MountStep> view;
+  for (MountStep step : steps) {
+    if (CoversProc(step)) continue;
+    step.layers.clear();
+    if (step.buried) {
+      // The porter cannot reach it. The hidden folder may exist only because it was made for this.
+      const bool nested = std::ranges::any_of(steps, [&](const MountStep& other) {
+        return other.buried && other.target != step.target && IsWithin(step.target, other.target);
+      });
+      if (nested || !step.make_target) continue;
+      if (step.kind == Kind::kBind) {
+        step.kind = step.is_folder ? Kind::kSkeleton : Kind::kFile;
+        step.source.clear();
+      }
+    } else if (step.kind == Kind::kBind) {
+      step.source = step.is_root ? root : vm::kHostFiles + (step.target == "/" ? "" : step.target);
+    }
+    view.push_back(std::move(step));
+  }
+  return view;
+}
+
+std::vector<std::string> CachingArguments(const std::vector<MountStep>& steps) {
+  std::vector<std::string> words;
+  for (const MountStep& step : steps) {
+    if (step.IsCover()) continue;
+    const bool changes = step.kind == Kind::kBind && !step.IsSystem();
+    words.push_back((changes ? "-" : "+") + step.target);
+  }
+  return words;
+}
+
+}  // namespace cordon::enforcer

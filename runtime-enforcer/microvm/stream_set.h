@@ -1,0 +1,59 @@
+// Carries the standard streams over the channel, at either end of it. Each has a window of its own,
+// so a slow reader holds back only its own writer, and never a signal or an event.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <string>
+
+#include "runtime-enforcer/microvm/link.h"
+
+namespace cordon::enforcer::vm {
+
+class StreamSet {
+ public:
+  using Sender = std::function<llvm::Error(const Packet&)>;
+
+  StreamSet(EventLoop& loop, Sender send) : loop_(loop), send_(std::move(send)) {}
+
+  // What is read from `fd` goes to the other end.
+  void AddSource(Stream stream, UniqueFd fd);
+  // What comes from the other end is written to `fd`, which may be shared and blocking.
+  void AddSink(Stream stream, UniqueFd fd);
+
+  // Whether the message is one of a stream's.
+  llvm::Expected<bool> Take(const Packet& packet);
+
+  // Once nothing can write to the sources any more: sends what is left in them, as far as the
+  // windows go. Says whether that was all.
+  llvm::Expected<bool> DrainSources();
+  void CloseSource(Stream stream);
+  uint64_t Delivered(Stream stream) const { return At(stream).delivered; }
+  size_t Undelivered(Stream stream) const { return At(stream).pending.size(); }
+
+ private:
+  struct End {
+    enum class Role { kNone, kSource, kSink };
+    Role role = Role::kNone;
+    UniqueFd fd;
+    size_t room = 0;      // A source's.
+    std::string pending;  // The rest are a sink's.
+    uint64_t delivered = 0;
+    size_t unreported = 0;
+    bool can_block = false;
+    bool finished = false;
+  };
+
+  End& At(Stream stream) { return ends_.at(static_cast<size_t>(stream)); }
+  const End& At(Stream stream) const { return ends_.at(static_cast<size_t>(stream)); }
+  void Close(End& end);
+  void WatchSource(Stream stream);
+  llvm::Expected<bool> Collect(Stream stream);
+  llvm::Error Deliver(Stream stream);
+
+  EventLoop& loop_;
+  Sender send_;
+  std::array<End, kStreamCount> ends_;
+};
+
+}  // namespace cordon::enforcer::vm

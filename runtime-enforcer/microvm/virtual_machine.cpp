@@ -1,0 +1,220 @@
+#include "runtime-enforcer/microvm/virtual_machine.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include <llvm/ADT/StringExtras.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "compiler/vm/vm_spec.h"
+#include "runtime-enforcer/egress/egress_service.h"
+#include "runtime-enforcer/egress/routed.h"
+#include "runtime-enforcer/microvm/protocol.h"
+#include "runtime-enforcer/supervise/minimum.h"
+#include "runtime-enforcer/supervise/refusals.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr const char* kKvmDevice = "/dev/kvm";
+constexpr uint64_t kRoomForASnapshot = uint64_t{1} << 30;
+
+std::string Variable(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+bool HasVirtualisation() {
+#ifdef __x86_64__
+  constexpr unsigned kVmx = 1 << 5;
+  constexpr unsigned kSvm = 1 << 2;
+  unsigned unused = 0;
+  unsigned intel = 0;
+  unsigned amd = 0;
+  __get_cpuid(1, &unused, &unused, &intel, &unused);
+  __get_cpuid(0x80000001, &unused, &unused, &amd, &unused);
+  return (intel & kVmx) != 0 || (amd & kSvm) != 0;
+#else
+  return false;
+#endif
+}
+
+// What the guest's init does before it could be saved.
+std::string InitSettings(const Policy& policy, bool has_network) {
+  std::string words;
+  if (has_network) words += " cordon.network";
+  if (policy.vm.image) words += " cordon.image";
+  if (policy.vm.image || policy.root) words += " cordon.overlay";
+  return words;
+}
+
+}  // namespace
+
+std::string WhyNoKvm() {
+  // A /dev/kvm without them, such as PVM's, runs only kernels that were built for it.
+  if (!HasVirtualisation()) return "this processor offers neither VT-x nor AMD-V";
+  if (UniqueFd(::open(kKvmDevice, O_RDWR | O_CLOEXEC))) return "";
+  return errno == EACCES ? "this user may not open /dev/kvm; join the group `kvm`"
+                         : llvm::toString(SysError("open", kKvmDevice));
+}
+
+llvm::Error VirtualMachine::ChooseVmm(const Policy& policy, AcceptMissing& accept) {
+  const std::string wanted = Variable(kVmmVariable);
+  if (!wanted.empty() && wanted != "firecracker" && wanted != "qemu" && wanted != "qemu-tcg") {
+    return MakeError(std::string(kVmmVariable) + " is " + Quoted(wanted) +
+                     "; it may be firecracker, qemu or qemu-tcg");
+  }
+  const std::string no_kvm =
+      wanted == "qemu-tcg" ? std::string(kVmmVariable) + " asks for emulation" : WhyNoKvm();
+  if (wanted == "firecracker" && !no_kvm.empty())
+    return MakeError("Firecracker needs KVM, and " + no_kvm);
+  if (!vmm_ && wanted != "firecracker") vmm_ = FindQemu();
+
+  const Origin& origin = policy.isolation.origin;
+  const std::string level = std::string("level microvm") +
+                            (origin.file.empty() ? ", which is the default," : "") + " needs ";
+  const std::string instead =
+      policy.isolation.value == Isolation::kMicrovm
+          ? "; if level namespace is enough for this workload, write `isolation namespace` in the "
+            "policy"
+          : "";
+  Refusals refusals(accept);
+  if (!no_kvm.empty()) {
+    machine_.accelerator = Accelerator::kEmulation;
+    refusals.UnlessWaived(
+        origin, level + "KVM, and " + no_kvm + instead + "; emulation is no security boundary",
+        Feature::kKvm);
+  }
+  if (!vmm_) {
+    const std::string programs = wanted == "firecracker" ? "firecracker"
+                                 : wanted.empty() && no_kvm.empty()
+                                     ? "firecracker or qemu-system-x86_64"
+                                     : "qemu-system-x86_64";
+    refusals.Add(origin, level + programs + " on PATH" + (no_kvm.empty() ? instead : ""));
+  } else if (policy.vm.bandwidth && NeedsGateway(policy.network) && !vmm_->LimitsBandwidth()) {
+    refusals.UnlessWaived(policy.vm.bandwidth->origin,
+                          "cannot enforce `bandwidth`: only Firecracker limits a network card",
+                          Feature::kBandwidthLimit);
+  }
+  return refusals.Take();
+}
+
+llvm::Expected<std::unique_ptr<VirtualMachine>> VirtualMachine::Choose(const Job& job,
+                                                                       Setup& setup) {
+  const Policy& policy = job.policy;
+  if (kHostArch != Arch::kX86_64) return MakeError("level microvm runs only on x86-64");
+  std::unique_ptr<VirtualMachine> made(new VirtualMachine);
+  made->store_ = job.store;
+  CORDON_TRY(made->ChooseVmm(policy, setup.accept));
+  CORDON_ASSIGN(made->version_, made->vmm_->Version());
+  CORDON_ASSIGN(made->image_, FindVmImage(policy.vm, job.store));
+  const auto component =
+      made->vmm_->Name() == "qemu" ? Minimum::Component::kQemu : Minimum::Component::kFirecracker;
+  CORDON_TRY(llvm::joinErrors(CheckMinimum(policy, component, made->version_, setup.accept),
+                              CheckMinimum(policy, Minimum::Component::kKernel,
+                                           made->image_.kernel_version, setup.accept)));
+
+  const VmSpec spec = DescribeVm(policy.vm, policy.limits);
+  const bool has_network = NeedsGateway(policy.network);
+  Machine& machine = made->machine_;
+  machine.cpus = spec.cpus;
+  machine.memory_mib = spec.memory_mib;
+  machine.has_image = !made->image_.root.path.empty();
+  machine.boot_line = spec.boot_line + InitSettings(policy, has_network);
+  if (has_network) {
+    machine.tap = kTapName;
+    machine.mac = kGuestMac;
+    if (made->vmm_->LimitsBandwidth()) machine.bandwidth = spec.bandwidth;
+  }
+  if (policy.limits.memory || policy.limits.cpu) made->Hold(MonitorLimits(spec, policy.limits));
+  return made;
+}
+
+// The guest's kernel holds the limits, and the machine's size bounds a guest that does not. This is
+// a third line, so a host without cgroups is not refused.
+void VirtualMachine::Hold(const Limits& limits) {
+  Limits held = limits;
+  if (machine_.accelerator == Accelerator::kEmulation) held.memory->value += 2 * kEmulatorMib << 20;
+  llvm::Expected<std::unique_ptr<RunGroup>> group = RunGroup::Make(held);
+  if (!llvm::errorToBool(group.takeError()) && !(*group)->Mechanism().empty())
+    group_ = std::move(*group);
+}
+
+std::string VirtualMachine::Identity() const {
+  Machine machine = machine_;
+  machine.restore = true;
+  std::vector<std::string> words = vmm_->Command(machine).argv;
+  words.insert(words.end(), {version_, image_.kernel.digest, image_.initrd.digest,
+                             image_.root.digest, initrd_.init_digest});
+  return llvm::join(words, llvm::StringRef("\0", 1));
+}
+
+llvm::Error VirtualMachine::Start(std::vector<ChildHook> hooks, audit::RunStart& start) {
+  CORDON_ASSIGN(initrd_, MakeInitrd(store_, image_.initrd));
+  const std::string snapshots = Variable(kSnapshotsVariable);
+  if (!snapshots.empty() && snapshots != "on" && snapshots != "off")
+    return MakeError(std::string(kSnapshotsVariable) + " may be on or off, not " +
+                     Quoted(snapshots));
+  UniqueFd saved;
+  if (vmm_->TakesSnapshots() && snapshots != "off")
+    saved = snapshot_.emplace(store_, Identity()).Open();
+  machine_.restore = static_cast<bool>(saved);
+
+  const bool emulated = machine_.accelerator == Accelerator::kEmulation;
+  VmmLaunch launch{.command = vmm_->Command(machine_),
+                   .initrd = initrd_.path,
+                   .snapshot = saved.get(),
+                   .hooks = std::move(hooks),
+                   .group = group_.get()};
+  CORDON_ASSIGN(launch.kernel, RealPath(image_.kernel.path));
+  if (has_image()) {
+    CORDON_ASSIGN(launch.image, RealPath(image_.root.path));
+    start.root_image_digest = image_.root.digest;
+  }
+  if (!emulated) launch.devices.emplace_back(kKvmDevice);
+  if (!machine_.tap.empty()) launch.devices.emplace_back("/dev/net/tun");
+  CORDON_ASSIGN(process_, VmmProcess::Start(std::move(launch)));
+
+  start.mechanisms.insert({{"vmm", vmm_->Name()},
+                           {"vmm_version", VersionIn(version_)},
+                           {"accelerator", emulated ? "emulation" : "kvm"},
+                           {"guest_kernel", image_.kernel_release},
+                           {"guest_kernel_version", image_.kernel_version},
+                           {"guest_kernel_sha256", image_.kernel.digest},
+                           {"guest_init_sha256", initrd_.init_digest},
+                           {"guest_start", restored() ? "snapshot" : "boot"},
+                           {"vmm_cgroup", group_ ? group_->Mechanism() : "none"}});
+  return llvm::Error::success();
+}
+
+llvm::Error VirtualMachine::SaveSnapshot() {
+  const UniqueFd listener = process_->TakeListener(vm::kOrderPort);
+  const UniqueFd file = snapshot_ ? snapshot_->Begin(kRoomForASnapshot) : UniqueFd();
+  if (!file) return llvm::Error::success();
+  ::fcntl(listener.get(), F_SETFL, O_NONBLOCK);
+  const UniqueFd orders(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  llvm::Error error = orders ? vmm_->Save(orders.get(), file.get())
+                             : SysError("accept", "the VMM's control socket");
+  if (error) {
+    return MakeError(llvm::toString(std::move(error)) + "; " + kSnapshotsVariable +
+                     "=off does without snapshots");
+  }
+  snapshot_->Keep(file);
+  return llvm::Error::success();
+}
+
+std::string VirtualMachine::PostMortem(bool started) {
+  if (started || !restored()) return process_->PostMortem();
+  snapshot_->Discard();
+  return "; its snapshot was discarded, so the next run boots anew" + process_->PostMortem();
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,58 @@
+// One run's virtual machine: which VMM, which kernel, and whether it boots or is restored.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "runtime-enforcer/microvm/boot_cache.h"
+#include "runtime-enforcer/microvm/vmm_process.h"
+#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/vm_image/vm_image.h"
+
+namespace cordon::enforcer {
+
+// "firecracker", "qemu", or "qemu-tcg" for emulation even where there is KVM.
+inline constexpr const char* kVmmVariable = "CORDON_VMM";
+// "off" neither uses nor takes a snapshot.
+inline constexpr const char* kSnapshotsVariable = "CORDON_VM_SNAPSHOTS";
+
+// Empty if guests can run on the processor itself.
+std::string WhyNoKvm();
+
+class VirtualMachine {
+ public:
+  // Refuses what cannot be enforced here. To be called before the monitor has children, because it
+  // makes the VMM's cgroup.
+  static llvm::Expected<std::unique_ptr<VirtualMachine>> Choose(const Job& job, Setup& setup);
+
+  // `hooks` are those of the network namespace.
+  llvm::Error Start(std::vector<ChildHook> hooks, audit::RunStart& start);
+
+  VmmProcess& process() { return *process_; }
+  const VmImage& image() const { return image_; }
+  bool has_image() const { return machine_.has_image; }
+  bool restored() const { return machine_.restore; }
+
+  // For a guest that has just booted. Does nothing where no snapshot is wanted or possible.
+  llvm::Error SaveSnapshot();
+  // As VmmProcess's. A snapshot from which the command did not start is thrown away.
+  std::string PostMortem(bool started);
+
+ private:
+  VirtualMachine() = default;
+  llvm::Error ChooseVmm(const Policy& policy, AcceptMissing& accept);
+  void Hold(const Limits& limits);
+  std::string Identity() const;
+
+  std::string store_;
+  std::unique_ptr<Vmm> vmm_;
+  std::string version_;
+  Machine machine_;
+  VmImage image_;
+  BootInitrd initrd_;
+  std::optional<Snapshot> snapshot_;
+  std::unique_ptr<RunGroup> group_;
+  std::unique_ptr<VmmProcess> process_;
+};
+
+}  // namespace cordon::enforcer

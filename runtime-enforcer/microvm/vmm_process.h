@@ -1,0 +1,62 @@
+// The VMM, in a sandbox of its own: it sees the system's libraries, the guest's kernel, initrd and
+// image, and three sockets. It has none of the workload's files and no route out.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compiler/policy/policy.h"
+#include "runtime-enforcer/launch/sandbox.h"
+#include "runtime-enforcer/limits/run_group.h"
+#include "runtime-enforcer/microvm/vmm.h"
+
+namespace cordon::enforcer {
+
+struct VmmLaunch {
+  VmmCommand command;
+  std::string kernel;  // Real paths on the host.
+  std::string initrd;
+  std::string image;
+  std::vector<std::string> devices;
+  int snapshot = -1;
+  std::vector<ChildHook> hooks;
+  const RunGroup* group = nullptr;
+};
+
+class VmmProcess {
+ public:
+  // The VMM is running when this returns.
+  static llvm::Expected<std::unique_ptr<VmmProcess>> Start(VmmLaunch launch);
+
+  VmmProcess(const VmmProcess&) = delete;
+  VmmProcess& operator=(const VmmProcess&) = delete;
+  ~VmmProcess() { End(); }
+
+  UniqueFd TakeListener(int port) { return std::move(listeners_.at(port - 1)); }
+
+  // Readable when the VMM has ended.
+  int channel() const { return sandbox_->channel(); }
+  int console() const { return console_.get(); }
+  // Keeps the last of what the console has. False at its end.
+  bool ReadConsole();
+
+  // Kills it, and says whatever may tell why it had ended. That goes at the end of a sentence.
+  std::string PostMortem();
+  void End();
+
+ private:
+  VmmProcess() = default;
+  llvm::Error Describe(VmmLaunch& launch, int console);
+  llvm::Error Release(const RunGroup* group);
+
+  LaunchSpec spec_;
+  std::unique_ptr<Sandbox> sandbox_;
+  UniqueFd init_;  // A pidfd, since the monitor's wait for any child may have taken it.
+  std::array<UniqueFd, 3> listeners_;
+  UniqueFd console_;
+  std::string last_words_;
+};
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,35 @@
+#include "runtime-enforcer/observe/suspect_log.h"
+
+#include "runtime-enforcer/observe/routine.h"
+
+namespace cordon::enforcer {
+
+SuspectLog::SuspectLog(const std::vector<MountStep>& steps, const std::string& home, EventSink sink)
+    : judge_(
+          steps,
+          [this](const std::string& path) {
+            return path == current_->path ? current_->type : current_->parent_type;
+          },
+          FileJudge::Root::kOwn),
+      files_(std::move(sink)),
+      home_(Normalised(home)) {}
+
+llvm::Error SuspectLog::Record(const SuspectAccess& suspect) {
+  current_ = &suspect;
+  const std::optional<FileDenial> denial =
+      judge_.Judge({suspect.path, suspect.type != 0}, suspect.intent);
+  current_ = nullptr;
+  const FileAccess access{suspect.path,    suspect.intent, suspect.syscall,
+                          suspect.program, suspect.pid,    suspect.needed_by};
+  if (!access.needed_by.empty()) {
+    if (denial) return files_.Denied(access, *denial);
+    return access.program.empty() ? llvm::Error::success() : files_.Absent(access);
+  }
+  if (!denial) return llvm::Error::success();
+  const bool routine =
+      IsRoutine({suspect.written, access.path, access.intent, access.program, home_}, *denial,
+                [&] { return suspect.arguments; });
+  return routine ? files_.Probed(access, *denial) : files_.Denied(access, *denial);
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime-enforcer/observe/file_log.h"
+#include "runtime-enforcer/observe/suspect.h"
+
+namespace cordon::enforcer {
+
+// The host's half of a guest's Observer.
+class SuspectLog {
+ public:
+  // `steps` must outlive it. `home` is the caller's.
+  SuspectLog(const std::vector<MountStep>& steps, const std::string& home, EventSink sink);
+
+  llvm::Error Record(const SuspectAccess& suspect);
+  llvm::Error Flush() { return files_.Flush(); }
+  std::string Summary() const { return files_.Summary(); }
+
+ private:
+  const SuspectAccess* current_ = nullptr;
+  FileJudge judge_;
+  FileLog files_;
+  std::string home_;
+};
+
+}  // namespace cordon::enforcer

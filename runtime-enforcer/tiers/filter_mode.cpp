@@ -1,0 +1,30 @@
+#include "runtime-enforcer/tiers/filter_mode.h"
+
+#include "runtime-enforcer/supervise/refusals.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+
+llvm::Expected<FilterMode> ChooseMode(const Policy& policy, AcceptMissing& accept,
+                                      bool (*can_trace)()) {
+  // A thread has one tracer, so a workload that may debug its children must not be traced by us.
+  const std::optional<Origin> grant = GrantOf(policy.syscalls, "ptrace");
+  if (!grant && can_trace()) return FilterMode::kTraced;
+  Refusals refusals(accept);
+  const Setting<FileAudit>& depth = policy.audit.files;
+  if (!grant) {
+    refusals.UnlessWaived({},
+                          "this host forbids ptrace; the policy holds without it, but files, "
+                          "programs, `trap` and `kill-thread` are not journalled",
+                          Feature::kPtrace);
+  } else if (!depth.origin.file.empty() && depth.value != FileAudit::kOff) {
+    refusals.UnlessWaived(depth.origin,
+                          "files cannot be observed while " + Printable(grant->ToString()) +
+                              " lets the workload use ptrace; add `deny ptrace`",
+                          Feature::kPtrace);
+  }
+  CORDON_TRY(refusals.Take());
+  return FilterMode::kNotified;
+}
+
+}  // namespace cordon::enforcer
