@@ -15,8 +15,8 @@ std::span<const Emitter> Emitters() {
       {"docker", EmitDocker},
       {"kubernetes", EmitKubernetes},
       // Jails.
-      {"nsjail", nullptr},
-      {"systemd", nullptr},
+      {"nsjail", EmitNsjail},
+      {"systemd", EmitSystemd},
       {"restricted-python", EmitRestrictedPython},
   });
   return kEmitters;

@@ -6,3 +6,11 @@ cordon_library(conformance_testing SOURCES suite.cpp table.cpp PUBLIC cordon::si
 add_dependencies(cordon_conformance_testing conformance_probe)
 
 cordon_test(conformance END_TO_END SOURCES levels_test.cpp LINK cordon::conformance_testing)
+
+cordon_test(jails END_TO_END SOURCES jails_test.cpp LINK cordon::conformance_testing)
+add_test(NAME "guest: nsjail and systemd"
+  COMMAND sh -c [[n=$(command -v nsjail); exec "$0" ${n:+--with "$n"} "$@" -- env PATH="$PATH" "$3" '[jails]']]
+    "${PROJECT_SOURCE_DIR}/tools/guest" --systemd --with $<TARGET_FILE:jails_test>
+    --with $<TARGET_FILE:cordon> --with $<TARGET_FILE:probe> --with $<TARGET_FILE:conformance_probe>)
+set_tests_properties("guest: nsjail and systemd" PROPERTIES
+  LABELS slow RESOURCE_LOCK guest SKIP_RETURN_CODE 77 TIMEOUT 2000)

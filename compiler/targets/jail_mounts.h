@@ -1,0 +1,38 @@
+// A view as one list with one mount for each path, which is all that nsjail and systemd can build.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/targets/view.h"
+
+namespace cordon {
+
+struct JailMount {
+  enum class Kind { kBind, kDevice, kTmpfs, kFile, kHidden };
+
+  Kind kind = Kind::kBind;
+  std::string source;  // On the host. For kHidden, what is hidden, if that is the host's.
+  std::string target;
+  std::string content;  // For kFile.
+  std::string options;  // For kTmpfs.
+  bool writable = false;
+  bool noexec = false;
+  bool optional = false;  // It is left out where `source` is absent.
+  Origin origin;
+};
+
+// Sorted by target. Answers for the view's mounts and covers.
+std::vector<JailMount> JailMounts(Emission& out, const View& view);
+
+// The mount that holds `path`, other than one at `path` itself, or null.
+const JailMount* MountAbove(const std::vector<JailMount>& mounts, const std::string& path);
+
+// Stops the launch if the workload could rewrite the script's own folder for the next one.
+std::string ScriptOutOfReach(const View& view);
+
+// Refuses a policy under which the jail could not start the command, since it filters first.
+llvm::Error RequireExecve(const Emission& out);
+
+}  // namespace cordon
