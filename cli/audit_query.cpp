@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include "audit/review/calls.h"
 #include "audit/review/coverage.h"
 #include "audit/review/exposure.h"
 #include "audit/review/plural.h"
@@ -16,6 +17,7 @@ namespace {
 struct Options {
   QueryFlags query;
   std::vector<std::string> group_by;
+  std::vector<std::string> calls;
   bool count = false;
   std::string could_read;
   std::string from;
@@ -36,7 +38,7 @@ llvm::Error CheckUsage(const Options& options) {
   const QueryFlags& query = options.query;
   const bool about_events = !query.verdicts.empty() || !query.kinds.empty() ||
                             !query.target.empty() || !query.secret.empty() ||
-                            !options.group_by.empty() || options.count;
+                            !options.group_by.empty() || options.count || !options.calls.empty();
   if (!options.could_read.empty() && about_events) {
     return MakeError(
         "--could-read lists runs, not events, so it takes only the flags that choose "
@@ -121,13 +123,20 @@ llvm::Error PrintExposures(audit::Source& source, const audit::RunFilter& filter
   return llvm::Error::success();
 }
 
-llvm::Error PrintAnswer(const Options& options, const audit::Query& query, audit::Source& source) {
+llvm::Error PrintAnswer(const Options& options, audit::Query query, audit::Source& source) {
   const audit::Format format = ParseFormat(options.format);
   if (!options.could_read.empty()) {
     std::vector<std::string> names = audit::HostNames(options.could_read);
     // This machine's links say nothing of other machines.
     if (!options.from.empty()) names.resize(1);
     return PrintExposures(source, query.runs, names, format);
+  }
+  if (!options.calls.empty()) {
+    CORDON_ASSIGN(query.within, audit::FindCalls(source, query.runs, options.calls));
+    if (query.within->empty()) {
+      PrintNotes({"no call matches"});
+      return llvm::Error::success();
+    }
   }
   CORDON_ASSIGN(const bool any, options.count || !options.group_by.empty()
                                     ? PrintGroups(source, query, options.group_by, format)
@@ -141,7 +150,10 @@ void Declare(Command& parent) {
   auto options = std::make_shared<Options>();
   Command command = parent.Subcommand("query", "Print or count the events that match every filter");
   options->query.Declare(command);
-  command.Flag("--count", options->count, "Print only how many there are, and their bytes")
+  command
+      .Repeated("--call", "N|K=V", options->calls,
+                "Only during a detached sandbox's call with this number or label; may be repeated")
+      .Flag("--count", options->count, "Print only how many there are, and their bytes")
       .List("--group-by", "FIELD[,FIELD...]", options->group_by,
             "Count by fields such as run, rule, target, host, hour or label:KEY")
       .Option("--could-read", "HOSTPATH", options->could_read,

@@ -20,4 +20,9 @@ for version in 9.0 8.0 7.4; do
       --target "$peers/restricted-python/$version" "RestrictedPython==$version" ||
     echo "RestrictedPython $version could not be installed." >&2
 done
+if [[ ! -x $peers/mcp/bin/mcp ]]; then
+  { /usr/bin/python3 -m venv "$peers/mcp" && "$peers/mcp/bin/pip" install --quiet 'mcp>=2.4,<3'; } ||
+    { rm -rf "$peers/mcp" && echo "The MCP SDK could not be installed." >&2; }
+fi
+export CORDON_MCP_SDK=$peers/mcp
 export PATH=$PATH:$peers/conda/bin NODE_PATH=$peers/node_modules

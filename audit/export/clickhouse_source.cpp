@@ -71,6 +71,14 @@ llvm::Expected<std::string> ClickHouseSource::Events(const Query& query) const {
   if (!query.kinds.empty()) condition += " AND kind IN " + ClickHouseList(query.kinds);
   if (!query.verdicts.empty()) condition += " AND verdict IN " + ClickHouseList(query.verdicts);
   if (!query.secret.empty()) condition += " AND secret = " + ClickHouseText(query.secret);
+  if (query.within) {
+    condition += " AND (0";
+    for (const auto& [run, first, last] : *query.within) {
+      condition += " OR (run = " + ClickHouseText(run) + " AND seq BETWEEN " +
+                   std::to_string(first) + " AND " + std::to_string(last) + ")";
+    }
+    condition += ")";
+  }
   if (query.target && query.target->is_literal()) {
     condition += " AND target = " + ClickHouseText(query.target->prefix());
   } else if (query.target) {

@@ -11,7 +11,8 @@ constexpr std::string_view kScript = R"asset(@script@)asset";
 cordon_library(glob SOURCES glob.cpp PUBLIC cordon::support)
 
 cordon_library(review
-  SOURCES coverage.cpp describe.cpp exposure.cpp follow.cpp html.cpp replay.cpp report.cpp
+  SOURCES calls.cpp
+          coverage.cpp describe.cpp exposure.cpp follow.cpp html.cpp replay.cpp report.cpp
           report_chart.cpp report_run.cpp rows_out.cpp source.cpp sql.cpp store_source.cpp story.cpp
           story_out.cpp table.cpp time_span.cpp
   PUBLIC cordon::glob cordon::index cordon::policy cordon::verify

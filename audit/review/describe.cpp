@@ -69,6 +69,8 @@ std::string EventDetail(const JsonObject& event, Counting counting) {
   };
   if (counting == Counting::kSaid) add("", number("count"), " times");
   for (const char* const name : {"phase", "access", "change"}) add("", event.Bytes(name));
+  add("number ", event.Text("kind") == "lifecycle" ? number("call") : "");
+  add("", event.Text("phase") == "call" ? CommandText(event.Strings("command")) : "");
   add("policy ", event.Object("policy").Bytes("name"));
   add("", event.Object("outcome").Bytes("kind"));
   add("", CommandText(event.Strings("argv")));

@@ -25,6 +25,13 @@ struct RunFilter {
   std::vector<std::pair<std::string, std::string>> labels;
 };
 
+// The events of a run whose `seq` is from `first` to `last`.
+struct Stretch {
+  std::string run;
+  int64_t first = 0;
+  int64_t last = 0;
+};
+
 // Empty fields match every event.
 struct Query {
   RunFilter runs;  // Its period also applies to each event.
@@ -32,6 +39,7 @@ struct Query {
   std::vector<std::string> kinds;
   std::optional<Glob> target;
   std::string secret;
+  std::optional<std::vector<Stretch>> within;  // They do not overlap.
 };
 
 struct RunEntry {

@@ -51,6 +51,18 @@ std::string MatchingStrings(const Glob& glob) {
          (after.empty() ? "" : " AND text < " + SqliteText(after)) + " AND wanted(text)";
 }
 
+// The ids that bound each stretch.
+std::string Bounds(const std::vector<Stretch>& stretches) {
+  const auto row = [](const Stretch& stretch) {
+    return "(" + SqliteText(stretch.run) + "," + Text(stretch.first) + "," + Text(stretch.last) +
+           ")";
+  };
+  return "SELECT (number << 32) + column2 AS first, (number << 32) + column3 AS last "
+         "FROM (VALUES " +
+         llvm::join(llvm::map_range(stretches, row), ",") +
+         ") CROSS JOIN run_rows r ON r.id = column1";
+}
+
 // A pruned run has only its record left, which holds the same facts.
 std::string RecordFacts(const RunPaths& run) {
   const auto record = llvm::expectedToOptional(ReadRegularFile(run.Record(), kMaxRecordBytes));
@@ -204,6 +216,7 @@ llvm::Expected<std::vector<RunClass>> StoreSource::Classify(const RunFilter& fil
 
 llvm::Expected<StoreSource::Selection> StoreSource::Select(const Query& query, int64_t first_line) {
   CORDON_ASSIGN(const std::string runs, RunCondition(query.runs));
+  if (query.within && query.within->empty()) return Selection{"event_rows e", {"0"}};
   const std::string shapes = ShapeCondition(query);
   const std::string in_runs = "e.id >> 32 IN (SELECT number FROM run_rows r WHERE " + runs + ")";
   Selection selection;
@@ -217,7 +230,7 @@ llvm::Expected<StoreSource::Selection> StoreSource::Select(const Query& query, i
   if (!query.runs.until.empty()) {
     conditions.push_back("e.time < " + Text(Microseconds(query.runs.until)));
   }
-  if (query.runs.since.empty() && query.runs.until.empty() && !query.target) {
+  if (query.runs.since.empty() && query.runs.until.empty() && !query.target && !query.within) {
     selection.spans = " FROM " + spans;
   }
 
@@ -235,7 +248,7 @@ llvm::Expected<StoreSource::Selection> StoreSource::Select(const Query& query, i
                                   "wanted((SELECT text FROM strings WHERE id = e.target))");
     if (few && ids.empty()) return Selection{"event_rows e", {"0"}};
     const int64_t chunks = database_.Number("SELECT events FROM position") / kRowsPerChunk + 1;
-    if (few && query.runs.run.empty() && chunks * std::ssize(ids) <= kMaxSeeks) {
+    if (few && query.runs.run.empty() && !query.within && chunks * std::ssize(ids) <= kMaxSeeks) {
       selection.tables = "event_rows e";
       conditions.back() = "e.id IN (SELECT id FROM targets WHERE target IN (" +
                           llvm::join(ids, ",") + ") AND chunk IN (" +
@@ -249,6 +262,7 @@ llvm::Expected<StoreSource::Selection> StoreSource::Select(const Query& query, i
     }
   }
   const std::string stretches =
+      query.within ? Bounds(*query.within) + " WHERE " + runs :
       shapes.empty() || !query.runs.run.empty()
           ? "SELECT number << 32 AS first, (number << 32) + lines AS last FROM run_rows r WHERE " +
                 runs

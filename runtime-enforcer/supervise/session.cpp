@@ -1,12 +1,29 @@
 #include "runtime-enforcer/supervise/session.h"
 
+#include <algorithm>
+
 #include "runtime-enforcer/supervise/exit_status.h"
+#include "runtime-enforcer/supervise/refolder.h"
 
 namespace cordon::enforcer {
+namespace {
+
+llvm::Error Append(const audit::Event& event, const Services& services, audit::Recorder& recorder) {
+  if (std::ranges::count(event.details, "foretold", &audit::Detail::name) == 0)
+    return recorder.Append(event);
+  audit::Event rest = event;
+  for (const std::unique_ptr<Service>& service : services) {
+    if (auto* const refolder = dynamic_cast<Refolder*>(service.get()))
+      rest.count -= refolder->Claim(rest);
+  }
+  return rest.count > 0 ? recorder.Append(rest) : llvm::Error::success();
+}
+
+}  // namespace
 
 llvm::Error Session::Journal(const audit::Event& event) {
   // With a count of 0 it is being folded, and its line comes later.
-  if (recorder_ != nullptr && event.count > 0) CORDON_TRY(recorder_->Append(event));
+  if (recorder_ != nullptr && event.count > 0) CORDON_TRY(Append(event, services_, *recorder_));
   refused_ |= event.verdict && event.verdict != audit::EventVerdict::kAllow;
   return Each(&Service::OnEvent, event);
 }

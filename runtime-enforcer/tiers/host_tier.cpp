@@ -92,7 +92,7 @@ TierResult HostTier::Run(Session& session) {
   auto [end, interrupt] =
       Supervise(*sandbox_, launch_,
                 {plan_.filter_spec, log, session, sandbox_->cookie(), observer_, Broker(launch_)});
-  if (end.outcome.kind == audit::OutcomeKind::kTimeLimit) {
+  if (end.outcome.kind == audit::OutcomeKind::kTimeLimit && !session.ending()) {
     end.outcome.message += " by " + Printable(plan_.limits.time->origin.ToString());
   }
   if (end.outcome.status == kExitNotFound && !end.executable)

@@ -1,0 +1,16 @@
+cordon_library(calls
+  SOURCES
+    call_client.cpp
+    call_folds.cpp
+    call_request.cpp
+    call_service.cpp
+    callers.cpp
+    detach.cpp
+    server_link.cpp
+    server_needs.cpp
+  PUBLIC cordon::run_report)
+
+cordon_helper(calls SOURCES server/main.cpp server/sweep.cpp)
+
+cordon_test(calls END_TO_END
+  SOURCES calls_run_test.cpp LINK cordon::site nlohmann_json::nlohmann_json)

@@ -1,0 +1,28 @@
+// Counts folded events anew for each call. A run's own Folds would write them calls later, so that
+// a call whose refusal was a repeat would seem to have had none.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "audit/store/recorder.h"
+#include "runtime-enforcer/supervise/fold.h"
+
+namespace cordon::enforcer {
+
+class CallFolds {
+ public:
+  // Ignores an event that has a line of its own.
+  llvm::Error Add(const audit::Event& event, audit::Recorder& recorder);
+  // Before a call begins or ends.
+  llvm::Error Flush(audit::Recorder& recorder);
+  // As Refolder's.
+  uint64_t Claim(const audit::Event& line);
+
+ private:
+  std::map<std::string, Fold> folds_;
+  std::map<std::string, uint64_t> unclaimed_;  // By kind and verdict.
+};
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,251 @@
+#include "runtime-enforcer/calls/call_service.h"
+
+#include <poll.h>
+#include <sys/timerfd.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "runtime-enforcer/calls/call_folds.h"
+#include "runtime-enforcer/calls/server_needs.h"
+#include "runtime-enforcer/supervise/exit_status.h"
+#include "runtime-enforcer/supervise/refolder.h"
+#include "support/duration.h"
+#include "support/helpers.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using audit::Outcome;
+using audit::OutcomeKind;
+using std::chrono::milliseconds;
+
+// The window, and what two of the largest pipes hold at a call's end.
+constexpr size_t kMaxUnsentBytes = 4 << 20;
+
+// How long the server has to obey before the whole sandbox is ended, and how long the events of a
+// call may come after its end. Both take longer where they cross a runtime.
+struct Patience {
+  milliseconds obey;
+  milliseconds settle;
+};
+
+Patience PatienceAt(Isolation level) {
+  if (level == Isolation::kNamespace) return {milliseconds(3000), milliseconds(0)};
+  return {milliseconds(level == Isolation::kMicrovm ? 15'000 : 5000), milliseconds(20)};
+}
+
+Outcome NotStarted(const std::string& program, int error) {
+  if (error != ENOENT) {
+    return {OutcomeKind::kNotStarted, kExitCannotExecute, {},
+            "cannot execute " + Quoted(program) + ": " + std::strerror(error)};
+  }
+  return {OutcomeKind::kNotStarted, kExitNotFound, {},
+          Quoted(program) + ", or its loader or interpreter, is not in the sandbox"};
+}
+
+class CallService final : public Service, public Refolder {
+ public:
+  explicit CallService(CallDesk& desk) : desk_(desk), link_(desk.link), callers_(desk.callers) {}
+
+  llvm::Error Prepare(const Job& job, Setup& setup) override {
+    store_ = job.store;
+    patience_ = PatienceAt(job.level);
+    CORDON_TRY(CheckServerNeeds(job, setup.accept));
+    CORDON_ASSIGN(const std::string server, FindHelper("calls"));
+    setup.mounts.push_back({.kind = MountKind::kRead,
+                            .source = {.rest = server.substr(1)},
+                            .target = {.rest = std::string(kCallServerPath.substr(1))}});
+    setup.start.mechanisms["idle_limit"] = DurationText(desk_.idle_limit);
+    timer_.Reset(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+    return timer_ ? llvm::Error::success() : SysError("create", "a timer");
+  }
+
+  llvm::Error Begin(LiveRun& run) override {
+    run_ = &run;
+    run.Watch(timer_.get(), POLLIN, [this] { return OnTimer(); });
+    link_.Begin(run, [this](const Frame& frame) { return OnFrame(frame); });
+    return llvm::Error::success();
+  }
+
+  llvm::Error OnEvent(const audit::Event& event) override {
+    if (desk_.call != 0) desk_.denials.Add(event);
+    return finished_ ? llvm::Error::success() : folds_.Add(event, run_->recorder());
+  }
+
+  uint64_t Claim(const audit::Event& line) override { return folds_.Claim(line); }
+
+  llvm::Error Finish(audit::RunEnd& end) override {
+    run_->Unwatch(timer_.get());
+    link_.Close();
+    callers_.StopListening();
+    finished_ = true;
+    CORDON_TRY(folds_.Flush(run_->recorder()));
+    Outcome& outcome = end.outcome;
+    const bool by_server =
+        outcome.kind == OutcomeKind::kExited || outcome.kind == OutcomeKind::kSignaled;
+    if (by_server) {
+      outcome.message = state_ == State::kQuitting ? IdleText()
+                        : outcome.signal           ? "the sandbox's call server was killed"
+                                                   : "the sandbox's call server ended";
+    }
+    // The command's own end may already be known.
+    if (state_ == State::kSettling) return EndCall();
+    return desk_.call == 0 ? llvm::Error::success() : run_->recorder().EndCall(outcome);
+  }
+
+ private:
+  enum class State { kStarting, kIdle, kRunning, kKilling, kSettling, kQuitting };
+
+  void Enter(State state, std::optional<milliseconds> limit) {
+    state_ = state;
+    itimerspec schedule{};
+    if (limit) schedule.it_value = {limit->count() / 1000, limit->count() % 1000 * 1'000'000 + 1};
+    ::timerfd_settime(timer_.get(), 0, &schedule, nullptr);
+  }
+
+  std::string IdleText() const { return "no call came for " + DurationText(desk_.idle_limit); }
+
+  llvm::Error OnTimer() {
+    uint64_t times = 0;
+    if (::read(timer_.get(), &times, sizeof times) < 0) return llvm::Error::success();
+    switch (state_) {
+      case State::kIdle:
+        link_.Send({FrameKind::kQuit});
+        // Long, since a guest's files are copied out.
+        Enter(State::kQuitting, 20 * patience_.obey);
+        break;
+      case State::kRunning:
+        Kill({OutcomeKind::kTimeLimit, kExitTimeLimit, {},
+              "the call reached its time limit of " +
+                  DurationText(request_.time_limit.value_or(milliseconds())) + " and was ended"});
+        break;
+      case State::kKilling:
+        outcome_.message += ", with the whole sandbox, which did not answer";
+        run_->End(outcome_);
+        break;
+      case State::kSettling:
+        CORDON_TRY(EndCall());
+        Enter(State::kIdle, desk_.idle_limit);
+        return Advance();
+      default:
+        run_->End({OutcomeKind::kStopped, 128 + SIGKILL, SIGKILL, IdleText()});
+    }
+    return llvm::Error::success();
+  }
+
+  void Kill(Outcome outcome) {
+    outcome_ = std::move(outcome);
+    link_.Send({FrameKind::kKill});
+    Enter(State::kKilling, patience_.obey);
+  }
+
+  // Does whatever the callers now allow.
+  llvm::Error Advance() {
+    if (state_ == State::kIdle) {
+      std::optional<CallRequest> next = callers_.TakeNext();
+      if (next) CORDON_TRY(StartCall(std::move(*next)));
+    }
+    if (state_ != State::kRunning) {
+      callers_.Input(false);
+      return llvm::Error::success();
+    }
+    while (std::optional<std::string> chunk = callers_.Input(input_untaken_ < kWindow)) {
+      ++input_untaken_;
+      link_.Send({FrameKind::kInput, std::move(*chunk)});
+    }
+    for (; output_untaken_ > 0 && callers_.Unsent() == 0; --output_untaken_)
+      link_.Send({FrameKind::kTaken});
+    if (callers_.HasGone())
+      Kill({OutcomeKind::kStopped, 128 + SIGKILL, SIGKILL, "its caller went away"});
+    return llvm::Error::success();
+  }
+
+  llvm::Error StartCall(CallRequest request) {
+    request_ = std::move(request);
+    audit::CallStart start{request_.command, request_.labels};
+    if (request_.time_limit) start.time_limit_ms = request_.time_limit->count();
+    CORDON_TRY(folds_.Flush(run_->recorder()));
+    CORDON_ASSIGN(desk_.call, run_->recorder().BeginCall(start));
+    const CallMode mode = request_.in_background ? CallMode::kBackground
+                          : request_.time_limit  ? CallMode::kContained
+                                                 : CallMode::kPlain;
+    Frame frame{FrameKind::kStart, std::string(1, static_cast<char>(mode))};
+    for (const std::string& word : request_.command) (frame.bytes += word) += '\0';
+    link_.Send(frame);
+    input_untaken_ = output_untaken_ = 0;
+    Enter(State::kRunning, request_.time_limit);
+    return llvm::Error::success();
+  }
+
+  llvm::Error EndCall() {
+    CORDON_TRY(folds_.Flush(run_->recorder()));
+    CORDON_TRY(run_->recorder().EndCall(outcome_));
+    RunReport report = desk_.run;
+    report.call = std::exchange(desk_.call, 0);
+    report.outcome = outcome_;
+    desk_.denials.MoveTo(report);
+    callers_.Send("errors", link_.TakeNotes());
+    callers_.Answer(report);
+    return llvm::Error::success();
+  }
+
+  llvm::Error OnFrame(const Frame& frame) {
+    if (state_ == State::kStarting) {
+      if (frame.kind != FrameKind::kGreeting || frame.bytes != kCallsGreeting)
+        return ServerLink::Violation();
+      CORDON_TRY(callers_.Listen(*run_, store_, [this] { return Advance(); }));
+      Enter(State::kIdle, desk_.idle_limit);
+      return desk_.on_ready();
+    }
+    if (state_ != State::kRunning && state_ != State::kKilling) return ServerLink::Violation();
+    if (frame.kind == FrameKind::kTaken && input_untaken_ > 0) {
+      --input_untaken_;
+      return Advance();
+    }
+    if (frame.kind == FrameKind::kOutput || frame.kind == FrameKind::kErrors) {
+      if (callers_.Unsent() > kMaxUnsentBytes) return ServerLink::Violation();
+      callers_.Send(frame.kind == FrameKind::kOutput ? "output" : "errors", frame.bytes);
+      ++output_untaken_;
+      return Advance();
+    }
+    std::optional<Outcome> outcome = OutcomeOf(frame);
+    if (!outcome) return ServerLink::Violation();
+    if (state_ == State::kRunning) outcome_ = std::move(*outcome);
+    Enter(State::kSettling, patience_.settle);
+    return llvm::Error::success();
+  }
+
+  std::optional<Outcome> OutcomeOf(const Frame& frame) const {
+    if (frame.bytes.size() != 1) return std::nullopt;
+    const int value = static_cast<uint8_t>(frame.bytes[0]);
+    if (frame.kind == FrameKind::kExited) return Outcome{OutcomeKind::kExited, value};
+    if (frame.kind == FrameKind::kNotStarted) return NotStarted(request_.command.front(), value);
+    if (frame.kind != FrameKind::kSignaled || value == 0 || value >= NSIG) return std::nullopt;
+    return Outcome{OutcomeKind::kSignaled, 128 + value, value};
+  }
+
+  CallDesk& desk_;
+  ServerLink& link_;
+  Callers& callers_;
+  std::string store_;
+  Patience patience_{};
+  LiveRun* run_ = nullptr;
+  UniqueFd timer_;  // Each state has one limit at most.
+  State state_ = State::kStarting;
+  CallRequest request_;
+  Outcome outcome_;
+  CallFolds folds_;
+  bool finished_ = false;
+  size_t input_untaken_ = 0;
+  size_t output_untaken_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Service> MakeCallService(CallDesk& desk) {
+  return std::make_unique<CallService>(desk);
+}
+
+}  // namespace cordon::enforcer

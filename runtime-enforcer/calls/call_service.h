@@ -1,0 +1,30 @@
+// The monitor's side of a detached sandbox. It takes calls one at a time, so that at every level
+// an event belongs to the call during which it came, and it keeps their clocks.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+
+#include "runtime-enforcer/calls/callers.h"
+#include "runtime-enforcer/calls/server_link.h"
+#include "runtime-enforcer/report/denial_list.h"
+
+namespace cordon::enforcer {
+
+inline constexpr std::string_view kCallServerPath = "/.cordon/calls";
+
+// What the service shares with its maker, who answers the last call once the record is written.
+struct CallDesk {
+  std::chrono::milliseconds idle_limit{};
+  std::function<llvm::Error()> on_ready;
+  ServerLink link;
+  Callers callers;
+  RunReport run;  // Of the whole run, as RunAndReport fills it in.
+  uint64_t call = 0;  // 0 between calls.
+  DenialList denials;  // Of that call.
+};
+
+std::unique_ptr<Service> MakeCallService(CallDesk& desk);
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,61 @@
+// The connections to a detached sandbox's socket, from their request until their last reply is out.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <optional>
+#include <string>
+
+#include "runtime-enforcer/calls/call_request.h"
+#include "runtime-enforcer/control/control_socket.h"
+#include "runtime-enforcer/report/run_report.h"
+#include "runtime-enforcer/supervise/service.h"
+
+namespace cordon::enforcer {
+
+class Callers {
+ public:
+  // `changed` is called when a request has come, or the current caller has read, written or gone.
+  llvm::Error Listen(LiveRun& run, const std::string& store, LiveRun::Callback changed);
+
+  // Makes the one who has waited longest the current caller.
+  std::optional<CallRequest> TakeNext();
+
+  // Of the current caller. What is sent to one who has gone is dropped.
+  bool HasGone() const { return current_ == nullptr; }
+  size_t Unsent() const { return HasGone() ? 0 : current_->wire.queued(); }
+  void Send(const std::string& stream, const std::string& bytes);
+  void Answer(const RunReport& report);
+  // Its next chunk of input. Nothing is read from it while `wanted` is false.
+  std::optional<std::string> Input(bool wanted);
+
+  void StopListening();
+  // After the run's end: answers the current caller, and turns the others away. It may wait.
+  void Dismiss(const RunReport& report);
+
+ private:
+  struct Caller {
+    enum class State { kNew, kWaiting, kCurrent, kAnswered };
+
+    Wire wire;
+    State state = State::kNew;
+    bool proven = false;
+    bool reading = true;
+    CallRequest request;
+  };
+
+  void Accept();
+  void Await(Caller& caller);
+  llvm::Error OnReady(Caller& caller);
+  bool ReadRequest(Caller& caller);
+  void Finish(Caller& caller, const Fields& reply);
+  void Drop(Caller& caller);
+
+  LiveRun* run_ = nullptr;
+  LiveRun::Callback changed_;
+  ControlListener listener_;
+  std::list<Caller> callers_;
+  Caller* current_ = nullptr;
+};
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,215 @@
+#include <filesystem>
+
+#include <nlohmann/json.hpp>
+
+#include "runtime-enforcer/testing/site.h"
+
+namespace cordon::testing {
+namespace {
+
+using Json = nlohmann::json;
+
+// A detached sandbox under the site's p.cordon.
+class Kept {
+ public:
+  explicit Kept(const Site& site, Words flags = {}, const Words& command = {}) : site_(site) {
+    flags.emplace_back("--detach");
+    const ProcessResult started = site.Run(command, flags);
+    REQUIRE(started.status == 0);
+    id = started.out.substr(0, started.out.find('\n'));
+  }
+  Kept(const Kept&) = delete;
+  Kept& operator=(const Kept&) = delete;
+  ~Kept() { site_.Cordon({"stop", id}); }
+
+  Words Line(const std::string& script, const Words& flags = {}) const {
+    Words line = {site_.Outside("cordon"), "exec", id};
+    line.insert(line.end(), flags.begin(), flags.end());
+    line.insert(line.end(), {"--", "sh", "-c", script});
+    return line;
+  }
+
+  ProcessResult Shell(const std::string& script, const Words& flags = {}) const {
+    ProcessResult result = Run(Line(script, flags), site_.options);
+    UNSCOPED_INFO(script << ": status " << result.status << ", standard error: " << result.err);
+    return result;
+  }
+
+  Json Report(const std::string& script, Words flags = {}) const {
+    flags.insert(flags.end(), {"--report", "r.json"});
+    Shell(script, flags);
+    return Json::parse(Read(site_ / "r.json"));
+  }
+
+  bool Runs(const std::string& word) const {
+    return Shell("cat /proc/[0-9]*/cmdline | tr '\\0' '\\n' | grep -qx '\\(" + word + "\\)'").status == 0;
+  }
+
+  bool HasEnded() const {
+    return Has("\"finished\"").match(site_.Cordon({"audit", "runs", "--run", id, "--format", "json"}).out);
+  }
+
+  std::string id;
+
+ private:
+  const Site& site_;
+};
+
+TEST_CASE("a sandbox keeps files and processes from call to call, until it is stopped") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  const Kept kept(site, {}, {"sleep", "71001"});
+  CHECK(kept.Shell("echo one > /tmp/state; sleep 71002 &").status == 0);
+  const ProcessResult second = kept.Shell("cat /tmp/state; echo two >&2; exit 7");
+  CHECK(second.out == "one\n");
+  CHECK(second.err == "two\n");
+  CHECK(second.status == 7);
+  CHECK(kept.Shell("kill -SEGV $$").status == 139);
+  CHECK(site.Cordon({"exec", "last", "--", "absent"}).status == 127);
+  CHECK(site.Cordon({"exec", "last", "--", "/tmp/state"}).status == 126);
+  CHECK(kept.Runs("71001"));
+  CHECK(Eventually([&] { return kept.Runs("71002"); }));
+
+  CHECK(site.Cordon({"stop", kept.id}).status == 0);
+  CHECK_FALSE(IsRunning("71001"));
+  CHECK(site.Record("/outcome/kind") == "stopped");
+  CHECK(site.Cordon({"audit", "verify"}).status == 0);
+  const ProcessResult late = kept.Shell("true");
+  CHECK(late.status == 125);
+  CHECK_THAT(late.err, Has("no detached sandbox is running"));
+}
+
+TEST_CASE("a call's streams lose no byte, and unread input does not reach the next call") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  const Kept kept(site);
+  CHECK(site.Script("head -c 9000000 /dev/urandom > in; $0 exec last -- cat < in | cmp - in").status == 0);
+  CHECK(site.Script("$0 exec last -- head -c 3 < in | wc -c").out == "3\n");
+  CHECK(site.Script("$0 exec last -- yes | head -n 1").out == "y\n");
+  CHECK(kept.Shell("wc -c").out == "0\n");
+}
+
+TEST_CASE("a call's time limit ends all that it started, and nothing else") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  const Kept kept(site);
+  const bool had_older = GENERATE(false, true);
+  if (had_older) kept.Shell("sleep 72001 &");
+  REQUIRE(Eventually([&] { return kept.Runs("72001") == had_older; }));
+  const Json report =
+      kept.Report("(setsid sleep 72002 &); trap '' TERM; sleep 72003", {"--time", "300ms"});
+  CHECK(report.at("status") == 124);
+  CHECK(report.at("outcome") == "time-limit");
+  CHECK(kept.Shell("sleep 72004 &", {"--time", "1m"}).status == 0);
+  CHECK(kept.Runs("72001") == had_older);
+  for (const char* const word : {"72002", "72003", "72004"})
+    CHECK(Eventually([&] { return !kept.Runs(word); }));
+}
+
+TEST_CASE("each call has its own labels, denials and events") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  const Kept kept(site);
+  const std::string flood = "for i in $(seq 150); do true > /usr/a; done 2> /dev/null";
+  CHECK(kept.Report(flood, {"--label", "step=a"}).at("denials").at(0).at("count") == 150);
+  CHECK(kept.Report("true", {"--label", "step=b"}).at("denials").empty());
+  const Json third = kept.Report("true > /usr/a; unshare --user true", {"--label", "step=a"});
+  CHECK(third.at("call") == 3);
+  CHECK(third.at("run") == kept.id);
+  CHECK(third.at("denials").size() == 2);
+
+  const auto query = [&](const std::string& flags) {
+    const ProcessResult result = site.Script("$0 audit query --format csv " + flags + " | tr -d '\\r'");
+    return result.out + result.err;
+  };
+  for (int round = 0; round < 2; ++round) {  // While it runs, and after.
+    const std::string counts = " --verdict deny --group-by target";
+    CHECK_THAT(query("--call 1" + counts), Has("\n/usr/a,150,") && !Has("unshare"));
+    CHECK_THAT(query("--call 3" + counts), Has("\n/usr/a,1,") && Has("\nunshare,1,"));
+    CHECK_THAT(query("--call step=a" + counts), Has("\n/usr/a,151,"));
+    CHECK_THAT(query(counts), Has("\n/usr/a,151,"));
+    CHECK_THAT(query("--call step=b" + counts), !Has("/usr/a"));
+    CHECK_THAT(query("--call step=a --call 1 --target unshare"), !Has(",unshare,"));
+    CHECK_THAT(query("--call 2 --run last"), Has("call; number 2; sh -c true") && !Has("number 3"));
+    site.Cordon({"stop", kept.id});
+  }
+  CHECK_THAT(query("--call 4"), Has("no call matches"));
+  CHECK_THAT(query("--call first"), Has("--call takes a call's number"));
+}
+
+TEST_CASE("a sandbox ends when it is idle, but not during a call") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  {
+    const Kept kept(site, {"--idle", "100ms"});
+    CHECK(Eventually([&] { return kept.HasEnded(); }));
+    CHECK(site.Record("/outcome/message") == "no call came for 100ms");
+    CHECK(site.Cordon({"audit", "verify"}).status == 0);
+  }
+  if (!site.is_root() && ::geteuid() == 0) return;  // Once is enough for a wait.
+  const Kept kept(site, {"--idle", "3s"});
+  CHECK(kept.Shell("sleep 3.2").status == 0);
+}
+
+TEST_CASE("calls wait for each other, and one ends with its caller or its sandbox") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  const Kept kept(site);
+  const std::string counting = "n=$(cat /tmp/n); echo $((n + 1)) > /tmp/n";
+  kept.Shell("echo 0 > /tmp/n");
+  site.Script("for i in $(seq 20); do $0 exec last -- sh -c '" + counting + "' & done; wait");
+  CHECK(kept.Shell("cat /tmp/n").out == "20\n");
+  {
+    const Process caller(kept.Line("echo on; sleep 73001"), site.options);
+    REQUIRE(Eventually([&] { return caller.OutputSoFar() == "on\n"; }));
+  }
+  CHECK(Eventually([&] { return !kept.Runs("73001"); }));
+
+  Process caller(kept.Line("echo on; sleep 73002", {"--report", "r.json"}), site.options);
+  REQUIRE(Eventually([&] { return caller.OutputSoFar() == "on\n"; }));
+  site.Cordon({"stop", kept.id});
+  CHECK(caller.Wait().status == 137);
+  CHECK(Json::parse(Read(site / "r.json")).at("sandbox_ended") == true);
+}
+
+TEST_CASE("a call cannot read the call server, and harming it only ends the sandbox") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  const Kept kept(site);
+  for (const std::string attempt : {"readlink -v fd/0", "cat environ", "head -c 0 mem"})
+    CHECK_THAT(kept.Shell("cd /proc/$PPID && " + attempt).err, Has("Permission denied"));
+  CHECK(kept.Shell("ls /proc/$$/fd").out == "0\n1\n2\n");
+  const bool stops = site.is_root();
+  const Json report = kept.Report(stops ? "kill -STOP $PPID" : "kill -KILL $PPID", {"--time", "1s"});
+  CHECK(report.at("sandbox_ended") == true);
+  CHECK(report.at("status") != 0);
+  CHECK(site.Cordon({"audit", "verify"}).status == 0);
+}
+
+TEST_CASE("what cannot be detached is refused by name, and leaves nothing running") {
+  const Site site = Site::ForEachUser();
+  const auto refusal = [&](Words flags, const Words& command = {}) {
+    flags.emplace_back("--detach");
+    const ProcessResult result = site.Run(command, flags);
+    CHECK(result.status >= 125);
+    CHECK(result.out.empty());
+    CHECK(site.Cordon({"stop", "last"}).status == 2);
+    return result.err;
+  };
+  site.Policy("syscalls { deny setsid }");
+  CHECK_THAT(refusal({}), Has("p.cordon:2") && Has("refuses setsid"));
+  site.Policy("python { allow import math }");
+  CHECK_THAT(refusal({}), Has("p.cordon:2") && Has("do not pass through the Python guard"));
+  site.Policy("mounts { read \"absent\" }");
+  CHECK_THAT(refusal({}), Has("absent"));
+  site.Policy("");
+  CHECK_THAT(refusal({}, {"absent"}), Has("'absent'"));
+  CHECK_THAT(refusal({"--idle", "soon"}), Has("--idle takes a time"));
+  CHECK_THAT(refusal({"--report", "r.json"}), Has("give --report to `cordon exec`"));
+  CHECK_THAT(site.Run({"true"}, {"--idle", "1s"}).err, Has("--idle needs --detach"));
+  site.Write("p.cordon", "policy p extends std.base { isolation process }");
+  CHECK_THAT(refusal({}), Has("level process cannot be kept"));
+}
+
+}  // namespace
+}  // namespace cordon::testing

@@ -1,0 +1,117 @@
+#include "runtime-enforcer/calls/detach.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+
+#include "runtime-enforcer/calls/call_service.h"
+#include "runtime-enforcer/launch/streams.h"
+#include "runtime-enforcer/report/reported_run.h"
+#include "runtime-enforcer/supervise/refusals.h"
+
+namespace cordon::enforcer {
+namespace {
+
+constexpr std::chrono::hours kStartLimit{24};  // The level has a limit of its own.
+constexpr std::chrono::seconds kReplyLimit{5};
+
+// Those that the starter's own parent may be waiting to see closed.
+std::vector<UniqueFd> InheritedDescriptors() {
+  std::vector<UniqueFd> inherited;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    const int fd = std::stoi(entry.path().filename());
+    if (fd > STDERR_FILENO && ::fcntl(fd, F_GETFD) == 0) inherited.emplace_back(fd);
+  }
+  return inherited;
+}
+
+// Tells the starter {"ready", ID, NOTES} or {"error", MESSAGE, NOTES}.
+void Monitor(RunRequest request, std::chrono::milliseconds idle_limit, UniqueFd socket) {
+  std::optional<Wire> starter(std::in_place, std::move(socket), 0);
+  // They stay open for the start, because a secret may be read from one.
+  std::vector<UniqueFd> inherited = InheritedDescriptors();
+  CallDesk desk{.idle_limit = idle_limit};
+  const auto tell = [&](const char* verdict, const std::string& text) {
+    inherited.clear();
+    starter->Queue({verdict, text, desk.link.TakeNotes()});
+    const bool heard = starter->Flush(kReplyLimit);
+    starter.reset();
+    return heard;
+  };
+  desk.on_ready = [&]() -> llvm::Error {
+    if (tell("ready", desk.run.run)) return llvm::Error::success();
+    return MakeError("the sandbox's starter went away before it had the run's id");
+  };
+
+  request.command = {std::string(kCallServerPath)};
+  request.services.push_back(MakeCallService(desk));
+  llvm::Error error = desk.link.TakeOverStreams();
+  if (!error) error = RunAndReport(std::move(request), desk.run).takeError();
+  if (error) desk.run = RunReport::Failed(llvm::toString(std::move(error)));
+
+  RunReport& last = desk.run;
+  if (starter) {
+    const std::string denials = last.DenialLines();
+    tell("error", last.outcome.message +
+                      (denials.empty() ? "" : "\n" + denials.substr(0, denials.size() - 1)));
+    return;
+  }
+  last.call = desk.call;
+  last.sandbox_ended = true;
+  desk.denials.MoveTo(last);
+  desk.callers.Send("errors", desk.link.TakeNotes());
+  desk.callers.Dismiss(last);
+}
+
+}  // namespace
+
+llvm::Error CheckDetachable(RunRequest& request) {
+  const Policy& policy = *request.admitted.loaded.policy;
+  const Isolation level = request.isolation.value_or(policy.isolation.value);
+  if (level < Isolation::kNamespace) {
+    return MakeError("a sandbox at level " + std::string(IsolationName(level)) +
+                     " cannot be kept for many calls, because it has no processes of its own to "
+                     "end; add --isolation namespace");
+  }
+  Refusals refusals(request.accept_missing);
+  if (!policy.python.empty()) {
+    refusals.UnlessWaived(
+        policy.python.front().origin,
+        "calls do not pass through the Python guard; use one `cordon run` for each",
+        Feature::kPython);
+  }
+  return refusals.Take();
+}
+
+llvm::Expected<std::string> Detach(RunRequest& request, std::chrono::milliseconds idle_limit) {
+  CORDON_TRY(CheckStandardStreams());
+  CORDON_TRY(CheckDetachable(request));
+  SocketPair pair = MakeSocketPair();
+  if (!pair.near) return SysError("create", "a socket");
+  std::fflush(nullptr);
+  const pid_t child = ::fork();
+  if (child < 0) return SysError("start", "the sandbox's monitor");
+  if (child == 0) {
+    pair.near.Reset();
+    // An ignored signal would be ignored in every call too.
+    for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGPIPE}) ::signal(signal, SIG_DFL);
+    if (::setsid() >= 0 && ::fork() == 0)
+      Monitor(std::move(request), idle_limit, std::move(pair.far));
+    ::_exit(0);
+  }
+  pair.far.Reset();
+  ::waitpid(child, nullptr, 0);
+
+  const std::optional<Fields> reply =
+      Wire(std::move(pair.near), kMaxControlMessageBytes).Await(kStartLimit);
+  if (!reply || reply->size() != 3) return MakeError("the sandbox's monitor died as it started");
+  std::fputs(reply->back().c_str(), stderr);
+  if (reply->front() != "ready") return MakeError(reply->at(1));
+  return reply->at(1);
+}
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,200 @@
+#include <cstdlib>
+#include <filesystem>
+#include <sstream>
+
+#include <nlohmann/json.hpp>
+
+#include "runtime-enforcer/testing/site.h"
+
+namespace cordon::testing {
+namespace {
+
+using Json = nlohmann::json;
+
+std::string Call(int id, const Json& arguments) {
+  return Json{{"jsonrpc", "2.0"},
+              {"id", id},
+              {"method", "tools/call"},
+              {"params", {{"name", "run"}, {"arguments", arguments}}}}
+             .dump() +
+         "\n";
+}
+
+// The replies by id. Those without one are under "null", in order.
+Json Talk(Site& site, const std::string& input, const Words& flags = {}) {
+  site.options.input = input;
+  Words line = {"mcp", "-p", "p.cordon"};
+  line.insert(line.end(), flags.begin(), flags.end());
+  const ProcessResult result = site.Cordon(line);
+  site.options.input.clear();
+  INFO(result.err);
+  REQUIRE(result.status == 0);
+  Json replies = Json::object();
+  std::istringstream stream(result.out);
+  for (std::string text; std::getline(stream, text);) {
+    const Json reply = Json::parse(text);
+    const Json& content = reply.contains("error") ? reply["error"] : reply.at("result");
+    if (reply.at("id").is_null()) {
+      replies["null"].push_back(content.at("code"));
+    } else {
+      replies[reply["id"].dump()] = content;
+    }
+  }
+  return replies;
+}
+
+std::string Text(const Json& result) { return result.at("content").at(0).at("text"); }
+
+// The Python that has the official SDK, which tools/peers.sh installs.
+std::optional<std::string> SdkFolder() {
+  const char* const folder = std::getenv("CORDON_MCP_SDK");
+  if (folder == nullptr || !std::filesystem::exists(folder + std::string("/bin/python")))
+    return std::nullopt;
+  return folder;
+}
+
+// The build tree, where the SDK is, may be out of an ordinary user's reach.
+void RunWithSdk(const Site& site, const std::string& program) {
+  const ProcessResult result =
+      Run({*SdkFolder() + "/bin/python", "-c", R"(
+import asyncio, os, sys
+from mcp import Client, StdioServerParameters
+def cordon(*words):
+    return StdioServerParameters(command=sys.argv[1], args=list(words), env=dict(os.environ))
+)" + program + "\nasyncio.run(main())\nprint('done')", site.Outside("cordon")}, site.options);
+  INFO(result.err);
+  CHECK(result.out == "done\n");
+}
+
+TEST_CASE("the official SDK's client calls the tool") {
+  if (!SdkFolder()) CORDON_SKIP("CORDON_MCP_SDK names no Python with the package mcp");
+  const Site site = Site::ForEachUser();
+  if (site.user() != ::geteuid()) return;
+  site.Policy(R"(mounts { write "." at "/w" })");
+  RunWithSdk(site, R"(
+async def main():
+    revisions = set()
+    for mode, flags in ("legacy", []), ("auto", ["--keep-state"]):
+        async with Client(cordon("mcp", "-p", "p.cordon", *flags), mode=mode) as client:
+            revisions.add(client.protocol_version)
+            (tool,) = (await client.list_tools()).tools
+            assert "/w" in tool.description and "no network" in tool.description, tool
+            result = await client.call_tool("run", {"command": "tee /tmp/x", "stdin": "é"})
+            assert not result.is_error and result.structured_content["stdout"] == "é", result
+
+            # Neither a changed policy file nor an argument widens what was admitted.
+            policy = open("p.cordon").read()
+            open("p.cordon", "w").write(policy.replace("mounts {", "syscalls { allow unshare }; mounts {", 1))
+            result = await client.call_tool("run", {"command": "cat /tmp/x; unshare --user true"})
+            open("p.cordon", "w").write(policy)
+            facts = result.structured_content
+            assert result.is_error and facts["denials"][0]["target"] == "unshare", result
+            assert facts["stdout"] == ("é" if flags else ""), result
+            assert facts["run"] in result.content[0].text
+            assert "tried to make the system call unshare" in result.content[0].text
+            result = await client.call_tool("run", {"command": "true", "policy": "/dev/null"})
+            assert result.is_error and "none changes the policy" in result.content[0].text
+    assert len(revisions) == 2, revisions
+)");
+  CHECK(site.Cordon({"audit", "verify"}).status == 0);
+}
+
+TEST_CASE("a server that was built with the SDK works inside cordon run") {
+  if (!SdkFolder()) CORDON_SKIP("CORDON_MCP_SDK names no Python with the package mcp");
+  const Site site = Site::ForEachUser();
+  if (site.user() != ::geteuid()) return;
+  site.Write("files/server.py", R"(
+from mcp.server import MCPServer
+server = MCPServer("files")
+@server.tool()
+def read(path: str) -> str:
+    return open(path).read()
+server.run()
+)");
+  site.Write("files/public", "hello");
+  site.Write("files/private", "made-up secret");
+  site.Write("p.cordon", "policy p extends std.python { isolation namespace\nmounts { read \"" +
+                             *SdkFolder() +
+                             R"(" at "/sdk"; read "files" at "/f"; hide "/f/private" } })");
+  RunWithSdk(site, R"(
+async def main():
+    async with Client(cordon("run", "-p", "p.cordon", "--", "/sdk/bin/python", "/f/server.py")) as client:
+        assert (await client.call_tool("read", {"path": "/f/public"})).content[0].text == "hello"
+        result = await client.call_tool("read", {"path": "/f/private"})
+        assert result.is_error and "secret" not in str(result), result
+)");
+  CHECK_THAT(site.Cordon({"audit", "query", "--verdict", "deny"}).out, Has("/f/private"));
+  CHECK(site.Cordon({"audit", "verify"}).status == 0);
+}
+
+TEST_CASE("output and time are bounded") {
+  Site site = Site::ForEachUser();
+  site.Policy("");
+  Words flags = {"--max-output", "8", "--time", "2m"};
+  if (GENERATE(false, true)) flags.emplace_back("--keep-state");
+  const Json replies =
+      Talk(site,
+           Call(1, {{"command", "echo abc; head -c 5000000 /dev/zero; echo xyz"}}) +
+               Call(2, {{"command", "sleep 74001 & yes"}, {"timeout_seconds", 0.2}}) +
+               Call(3, {{"command", "touch /tmp/ran"}, {"timeout_seconds", 121}}) +
+               Call(4, {{"command", R"(printf '\377\n' >&2; wc -c)"},
+                        {"stdin", std::string(1 << 20, 'x')}}),
+           flags);
+  CHECK(replies.at("1").at("structuredContent").at("stdout") ==
+        "abc\n\n[5000000 bytes left out]\nxyz\n");
+  CHECK(replies.at("2").at("structuredContent").at("outcome") == "time-limit");
+  CHECK_THAT(Text(replies.at("3")), Has("Nothing was run") && Has("the limit is 2m"));
+  CHECK(replies.at("4").at("structuredContent").at("stdout") == "1048576\n");
+  CHECK(replies.at("4").at("structuredContent").at("stderr") == "\uFFFD\n");
+  CHECK_FALSE(IsRunning("74001"));
+  CHECK(site.Cordon({"audit", "verify"}).status == 0);
+}
+
+TEST_CASE("a bad message gets an error, and the server goes on") {
+  Site site = Site::ForEachUser();
+  site.Policy("");
+  const Json replies = Talk(
+      site, "not json\n[]\n" + std::string(100'000, '[') + "\n" + std::string(9 << 20, 'x') + "\n" +
+                R"({"jsonrpc":"2.0","id":1,"method":"resources/list"})" "\n"
+                R"({"jsonrpc":"2.0","id":2,"method":"tools/call","params":7})" "\n" +
+                Call(3, {{"command", 7}}) + Call(4, {{"command", std::string("a\0b", 3)}}) +
+                Call(5, Json::array()) + Call(6, {{"command", "-x"}}) +
+                R"({"jsonrpc":"2.0","id":"last","method":"ping"})");
+  CHECK(replies.at("null") == Json{-32700, -32600, -32700, -32600});
+  CHECK(replies.at("1").at("code") == -32601);
+  CHECK(replies.at("2").at("code") == -32602);
+  for (const char* const id : {"3", "4", "5"}) CHECK_THAT(Text(replies.at(id)), Has("`command`"));
+  CHECK(replies.at("6").at("structuredContent").at("status") == 127);
+  CHECK(replies.at("\"last\"") == Json::object());
+
+  site.Policy("syscalls { allow opnat }");
+  const ProcessResult broken = site.Cordon({"mcp", "-p", "p.cordon"});
+  CHECK(broken.status == 1);
+  CHECK(broken.out.empty());
+  site.Policy("python { allow import math }");
+  CHECK_THAT(site.Cordon({"mcp", "-p", "p.cordon"}).err, Has("the Python guard cannot hold"));
+}
+
+TEST_CASE("a call ends when it is cancelled or its server is killed") {
+  Site site = Site::ForEachUser();
+  site.Policy("");
+  Words flags;
+  if (GENERATE(false, true)) flags.emplace_back("--keep-state");
+  const std::string call = Call(1, {{"command", "sleep 75001"}});
+  CHECK(Talk(site, call + R"({"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}})",
+             flags)
+            .empty());
+  CHECK_FALSE(IsRunning("75001"));
+  {
+    ProcessOptions options = site.options;
+    options.input = call;
+    flags.insert(flags.begin(), {site.Outside("cordon"), "mcp", "-p", "p.cordon"});
+    const Process server(flags, options);
+    REQUIRE(Eventually([] { return IsRunning("75001"); }));
+  }
+  CHECK(Eventually([&] { return site.Cordon({"audit", "verify"}).status == 0; }));
+  CHECK_FALSE(IsRunning("75001"));
+}
+
+}  // namespace
+}  // namespace cordon::testing

@@ -1,0 +1,305 @@
+// JSON-RPC, one message to a line. It speaks the revisions that open with `initialize`, and the one
+// in which each request names its revision instead.
+#include "runtime-enforcer/mcp/server.h"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <list>
+
+#include <nlohmann/json.hpp>
+
+#include "runtime-enforcer/calls/call_client.h"
+#include "runtime-enforcer/control/control_client.h"
+#include "runtime-enforcer/launch/streams.h"
+#include "runtime-enforcer/mcp/run_tool.h"
+#include "runtime-enforcer/report/reported_run.h"
+#include "runtime-enforcer/supervise/refusals.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cordon::enforcer {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr size_t kMaxMessageBytes = 8 << 20;  // The largest arguments fit, however escaped.
+constexpr int kMaxDepth = 100;
+constexpr size_t kMaxCalls = 16;
+
+constexpr std::array<std::string_view, 4> kHandshakeRevisions = {"2024-11-05", "2025-03-26",
+                                                                 "2025-06-18", "2025-11-25"};
+constexpr std::string_view kStatelessRevision = "2026-07-28";
+
+constexpr int kParseError = -32700;
+constexpr int kInvalidRequest = -32600;
+constexpr int kMethodNotFound = -32601;
+constexpr int kInvalidParams = -32602;
+constexpr int kUnsupportedRevision = -32022;
+
+// Null if there is none.
+const Json& Member(const Json& object, const char* name) {
+  static const Json kNull;
+  const auto found = object.find(name);
+  return found == object.end() ? kNull : *found;
+}
+
+std::string TextOf(const Json& value) { return value.is_string() ? value.get<std::string>() : ""; }
+
+Json Identity() { return {{"name", "cordon"}, {"version", CORDON_VERSION}}; }
+
+llvm::Error Write(const Json& id, const char* part, Json content) {
+  const Json message = {{"jsonrpc", "2.0"}, {"id", id}, {part, std::move(content)}};
+  return WriteAll(STDOUT_FILENO, message.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n",
+                  "standard output");
+}
+
+llvm::Error Refuse(const Json& id, int code, const std::string& message) {
+  return Write(id, "error", {{"code", code}, {"message", message}});
+}
+
+struct Request {
+  llvm::Error Answer(Json result) const {
+    if (is_stateless) {
+      result["resultType"] = "complete";
+      result["_meta"]["io.modelcontextprotocol/serverInfo"] = Identity();
+    }
+    return Write(id, "result", std::move(result));
+  }
+
+  llvm::Error AnswerUncached(Json result) const {
+    if (is_stateless) result.update({{"cacheScope", "private"}, {"ttlMs", 0}});
+    return Answer(std::move(result));
+  }
+
+  Json id;
+  bool is_stateless = false;
+};
+
+class Server {
+ public:
+  Server(RunRequest request, const McpOptions& options)
+      : request_(std::move(request)), options_(options) {}
+
+  llvm::Error Serve() {
+    while (reading_ || !calls_.empty()) {
+      std::vector<pollfd> waits = {{reading_ ? STDIN_FILENO : -1, POLLIN}, {STDOUT_FILENO, 0}};
+      for (const Pending& pending : calls_) pending.call.AddWaits(waits);
+      if (::poll(waits.data(), waits.size(), -1) < 0 && errno != EINTR)
+        return SysError("wait for", "the client");
+      if (waits[1].revents != 0) break;  // Nobody is left to answer.
+      CORDON_TRY(AdvanceCalls());
+      if (waits[0].revents != 0) CORDON_TRY(Read());
+    }
+    return llvm::Error::success();
+  }
+
+  // So that each record is written by the time that the server has gone.
+  llvm::Error Close() {
+    for (Pending& pending : calls_) pending.call.Cancel();
+    for (Pending& pending : calls_) {
+      while (!pending.call.Advance()) {
+        std::vector<pollfd> waits;
+        pending.call.AddWaits(waits);
+        ::poll(waits.data(), waits.size(), -1);
+      }
+    }
+    CORDON_ASSIGN(const LiveRuns runs, LiveRuns::Find());
+    return !sandbox_.empty() && runs.IsRunning(sandbox_) ? runs.Stop(sandbox_)
+                                                         : llvm::Error::success();
+  }
+
+ private:
+  struct Pending {
+    Request request;
+    ToolCall call;
+    std::string note;
+    bool cancelled = false;
+  };
+
+  llvm::Error AdvanceCalls() {
+    for (auto each = calls_.begin(); each != calls_.end();) {
+      const std::optional<RunReport> report = each->call.Advance();
+      if (!report) {
+        ++each;
+        continue;
+      }
+      const Pending done = std::move(*each);
+      each = calls_.erase(each);
+      if (done.cancelled) continue;
+      CORDON_TRY(done.request.Answer(
+          ToolResult(*report, done.call.output(), done.call.errors(), done.note)));
+    }
+    return llvm::Error::success();
+  }
+
+  llvm::Error Read() {
+    std::array<char, 64 << 10> buffer;
+    const ssize_t size = ::read(STDIN_FILENO, buffer.data(), buffer.size());
+    if (size < 0 && (errno == EAGAIN || errno == EINTR)) return llvm::Error::success();
+    if (size < 0) return SysError("read", "standard input");
+    reading_ = size > 0;
+    std::string_view rest = reading_ ? std::string_view(buffer.data(), size) : "\n";
+    while (!rest.empty()) {
+      const size_t end = rest.find('\n');
+      if (!skipping_) line_ += rest.substr(0, end);
+      if (line_.size() > kMaxMessageBytes) {
+        line_.clear();
+        skipping_ = true;
+        CORDON_TRY(Refuse(nullptr, kInvalidRequest, "a message may have at most 8 MiB"));
+      }
+      if (end == std::string_view::npos) break;
+      rest.remove_prefix(end + 1);
+      skipping_ = false;
+      CORDON_TRY(OnLine(std::exchange(line_, {})));
+    }
+    return llvm::Error::success();
+  }
+
+  llvm::Error OnLine(const std::string& line) {
+    if (line.find_first_not_of(" \t\r") == std::string::npos) return llvm::Error::success();
+    bool too_deep = false;
+    const auto keep = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+      too_deep = too_deep || depth > kMaxDepth;
+      return !too_deep;
+    };
+    const Json message = Json::parse(line, keep, /*allow_exceptions=*/false);
+    if (too_deep) return Refuse(nullptr, kParseError, "the message is nested too deeply");
+    if (message.is_discarded()) return Refuse(nullptr, kParseError, "the line is not JSON");
+
+    const Json& id = Member(message, "id");
+    const Json& params = Member(message, "params");
+    const std::string method = TextOf(Member(message, "method"));
+    const bool has_id = id.is_string() || id.is_number();
+    if (message.contains("result") || message.contains("error")) return llvm::Error::success();
+    if (Member(message, "jsonrpc") != "2.0" || method.empty() || (message.contains("id") && !has_id))
+      return Refuse(has_id ? id : Json(), kInvalidRequest, "expected one JSON-RPC 2.0 request");
+    if (has_id) return OnRequest(id, method, params);
+    for (Pending& pending : calls_) {
+      if (method != "notifications/cancelled" || pending.request.id != Member(params, "requestId"))
+        continue;
+      pending.cancelled = true;
+      pending.call.Cancel();
+    }
+    return llvm::Error::success();
+  }
+
+  llvm::Error OnRequest(const Json& id, const std::string& method, const Json& params) {
+    const Json capabilities = {{"tools", Json::object()}};
+    if (method == "initialize") {
+      std::string revision = TextOf(Member(params, "protocolVersion"));
+      if (std::ranges::count(kHandshakeRevisions, revision) == 0)
+        revision = kHandshakeRevisions.back();
+      return Request{id}.Answer({{"protocolVersion", revision},
+                                 {"capabilities", capabilities},
+                                 {"serverInfo", Identity()}});
+    }
+    const std::string revision =
+        TextOf(Member(Member(params, "_meta"), "io.modelcontextprotocol/protocolVersion"));
+    const Json supported = Json::array({kStatelessRevision});
+    if (!revision.empty() && revision != kStatelessRevision) {
+      return Write(id, "error",
+                   {{"code", kUnsupportedRevision},
+                    {"message", "Unsupported protocol version"},
+                    {"data", {{"supported", supported}, {"requested", revision}}}});
+    }
+    const Request request{id, !revision.empty() || method == "server/discover"};
+    if (method == "server/discover")
+      return request.AnswerUncached({{"supportedVersions", supported}, {"capabilities", capabilities}});
+    if (method == "ping") return request.Answer(Json::object());
+    if (method == "tools/list") {
+      const Json tool = DescribeRunTool(*request_.admitted.loaded.policy, options_);
+      return request.AnswerUncached({{"tools", Json::array({tool})}});
+    }
+    if (method != "tools/call") return Refuse(id, kMethodNotFound, "Method not found");
+    if (TextOf(Member(params, "name")) != kRunToolName)
+      return Refuse(id, kInvalidParams, "the only tool is `run`");
+    llvm::Error error = StartCall(request, Member(params, "arguments"));
+    if (error) return request.Answer(ToolRefusal(llvm::toString(std::move(error))));
+    return llvm::Error::success();
+  }
+
+  llvm::Error StartCall(const Request& request, const Json& json) {
+    CORDON_ASSIGN(ToolArguments arguments, ParseToolArguments(json, options_));
+    if (calls_.size() >= kMaxCalls)
+      return MakeError(std::to_string(kMaxCalls) + " calls are going on; wait for one to end");
+    const std::vector<std::string> command = {"sh", "-c", "--", arguments.command};
+    std::string note;
+    if (options_.keep_state) {
+      CORDON_ASSIGN(note, KeepSandbox());
+    }
+    const ToolCall::Work work = [&](int server) -> llvm::Expected<RunReport> {
+      if (options_.keep_state) {
+        ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+        return Call(sandbox_, {.command = command, .time_limit = arguments.time_limit});
+      }
+      request_.command = command;
+      request_.services.push_back(MakeLeash(server, arguments.time_limit));
+      RunReport report;
+      CORDON_TRY(RunAndReport(std::move(request_), report).takeError());
+      return report;
+    };
+    const auto on_cancel =
+        options_.keep_state ? ToolCall::OnCancel::kKill : ToolCall::OnCancel::kTell;
+    CORDON_ASSIGN(ToolCall call, ToolCall::Start(work, on_cancel, std::move(arguments.input),
+                                                 options_.max_output_bytes));
+    calls_.push_back({request, std::move(call), std::move(note)});
+    return llvm::Error::success();
+  }
+
+  // Starts the sandbox unless it is running. Returns what the model must know of that.
+  llvm::Expected<std::string> KeepSandbox() {
+    CORDON_ASSIGN(const LiveRuns runs, LiveRuns::Find(LiveRuns::Which::kDetached));
+    if (!sandbox_.empty() && runs.IsRunning(sandbox_)) return "";
+    if (!self_) {
+      self_.Reset(static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0)));
+      if (!self_) return SysError("open", "a pidfd");
+      request_.services.push_back(MakeLeash(self_.get(), std::nullopt));
+    }
+    CORDON_ASSIGN(std::string started, Detach(request_, options_.idle_limit));
+    if (std::exchange(sandbox_, std::move(started)).empty()) return "";
+    return "The earlier sandbox had ended, so this call ran in a new one, whose temporary folders "
+           "started empty.\n";
+  }
+
+  RunRequest request_;
+  const McpOptions& options_;
+  std::string line_;
+  bool reading_ = true;
+  bool skipping_ = false;  // The rest of a line that is too long.
+  std::list<Pending> calls_;
+  std::string sandbox_;  // The run that keeps the state.
+  UniqueFd self_;        // Ends that run if this process is killed.
+};
+
+// Now, and not at each call, where only the model would hear of it.
+llvm::Error RefusePythonOnly(RunRequest& request) {
+  const Policy& policy = *request.admitted.loaded.policy;
+  if (request.isolation.value_or(policy.isolation.value) == Isolation::kLanguage)
+    return MakeError("the tool runs a shell, which level language cannot hold; raise --isolation");
+  Refusals refusals(request.accept_missing);
+  if (!policy.python.empty()) {
+    refusals.UnlessWaived(policy.python.front().origin,
+                          "the tool runs a shell, which the Python guard cannot hold",
+                          Feature::kPython);
+  }
+  return refusals.Take();
+}
+
+}  // namespace
+
+llvm::Error ServeMcp(RunRequest request, const McpOptions& options) {
+  CORDON_TRY(CheckStandardStreams());
+  CORDON_TRY(RefusePythonOnly(request));
+  if (options.keep_state) CORDON_TRY(CheckDetachable(request));
+  ::signal(SIGPIPE, SIG_IGN);
+  ::signal(SIGCHLD, SIG_DFL);  // A child's id must stay its own until it is waited for.
+  Server server(std::move(request), options);
+  llvm::Error error = server.Serve();
+  return llvm::joinErrors(std::move(error), server.Close());
+}
+
+}  // namespace cordon::enforcer

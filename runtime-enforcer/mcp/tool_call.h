@@ -1,0 +1,77 @@
+// One call of the tool. A child process makes it, because a monitor needs a process to itself.
+#pragma once
+
+#include <poll.h>
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime-enforcer/report/run_report.h"
+#include "runtime-enforcer/supervise/service.h"
+
+namespace cordon::enforcer {
+
+// The start and the end of a stream, which is where errors are.
+class Excerpt {
+ public:
+  explicit Excerpt(size_t max_bytes) : max_bytes_(max_bytes) {}
+
+  void Append(std::string_view bytes);
+  uint64_t omitted() const { return total_ - std::min<uint64_t>(total_, max_bytes_); }
+  std::string Text() const;  // It says where, and how much, was left out.
+
+ private:
+  size_t max_bytes_;
+  uint64_t total_ = 0;
+  std::string head_;
+  std::string tail_;
+};
+
+class ToolCall {
+ public:
+  // Runs in the child, on the call's streams. `server` becomes readable if the call is cancelled or
+  // the server dies.
+  using Work = std::function<llvm::Expected<RunReport>(int server)>;
+  enum class OnCancel { kTell, kKill };  // A monitor must live to write its record.
+
+  static llvm::Expected<ToolCall> Start(const Work& work, OnCancel on_cancel, std::string input,
+                                        size_t max_output_bytes);
+
+  void AddWaits(std::vector<pollfd>& waits) const;
+  // Does what can be done without waiting. Returns the report once, when the call is over.
+  std::optional<RunReport> Advance();
+  void Cancel() const;
+
+  const Excerpt& output() const { return output_.excerpt; }
+  const Excerpt& errors() const { return errors_.excerpt; }
+
+ private:
+  struct Capture {
+    bool Read();
+
+    UniqueFd source;
+    Excerpt excerpt;
+  };
+
+  ToolCall(Wire child, size_t max_output_bytes)
+      : child_(std::move(child)),
+        output_{{}, Excerpt(max_output_bytes)},
+        errors_{{}, Excerpt(max_output_bytes)} {}
+
+  Wire child_;
+  pid_t pid_ = -1;
+  OnCancel on_cancel_ = OnCancel::kTell;
+  UniqueFd input_;
+  std::string unsent_;
+  Capture output_;
+  Capture errors_;
+};
+
+// Ends a run when `server` becomes readable, or at the time limit.
+std::unique_ptr<Service> MakeLeash(int server, std::optional<std::chrono::milliseconds> time_limit);
+
+}  // namespace cordon::enforcer

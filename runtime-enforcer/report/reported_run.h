@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime-enforcer/report/run_report.h"
+#include "runtime-enforcer/tiers/run.h"
+
+namespace cordon::enforcer {
+
+// Run, which also fills in `report`: what is known of the start before the request's own services
+// begin, and the rest at the end. After an error `report` says nothing.
+llvm::Expected<RunResult> RunAndReport(RunRequest request, RunReport& report);
+
+}  // namespace cordon::enforcer
