@@ -6,6 +6,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/command_tree.h"
 #include "cli/commands.h"
 #include "support/text.h"
 
@@ -18,10 +19,14 @@ struct Dispatch {
     int usage_status = kExitUsage;
   };
   std::map<const CLI::App*, Entry> entries;
+  std::map<const CLI::Option*, std::vector<std::string>> choices;
   CLI::Option* last = nullptr;
 };
 
 namespace {
+
+constexpr const char* kSummary =
+    "Confines AI agents and other untrusted code, and keeps the evidence.";
 
 constinit const Registration* registrations = nullptr;
 
@@ -39,6 +44,8 @@ void DeclareCommands(std::string_view word, CLI::App& app, Dispatch& dispatch) {
     registration->declarer(parent);
   }
 }
+
+void DeclareVersion(CLI::App& app) { app.set_version_flag("--version", "cordon " CORDON_VERSION); }
 
 CLI::App& Chosen(CLI::App& app) {
   const std::vector<CLI::App*> parsed = app.get_subcommands();
@@ -65,7 +72,39 @@ std::string ExplainMissingSubcommand(const CLI::App& app) {
          (nearest ? "; did you mean " + Quoted(*nearest) + "?" : "; the commands are " + list);
 }
 
+CommandTree Describe(const CLI::App& app, Dispatch& dispatch) {
+  CommandTree tree{.name = app.get_name(),
+                   .summary = app.get_description(),
+                   .takes_command = dispatch.entries[&app].after_dashes != nullptr};
+  for (const CLI::Option* const option : app.get_options()) {
+    Argument argument{.help = option->get_description(),
+                      .choices = dispatch.choices[option],
+                      .is_required = option->get_required(),
+                      .repeats = option->get_items_expected_max() > 1};
+    for (const std::string& name : option->get_snames()) argument.flags.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) argument.flags.push_back("--" + name);
+    if (argument.flags.empty()) {
+      argument.value = option->get_name();
+    } else if (option->get_items_expected_max() > 0) {
+      argument.value = argument.choices.empty() ? option->get_type_name()
+                                                : CLI::detail::join(argument.choices, "|");
+    }
+    tree.arguments.push_back(std::move(argument));
+  }
+  for (const CLI::App* const subcommand : app.get_subcommands({}))
+    tree.subcommands.push_back(Describe(*subcommand, dispatch));
+  return tree;
+}
+
 }  // namespace
+
+CommandTree DescribeCommands() {
+  CLI::App app(kSummary, "cordon");
+  DeclareVersion(app);
+  Dispatch dispatch;
+  DeclareCommands("", app, dispatch);
+  return Describe(app, dispatch);
+}
 
 int Fail(llvm::Error error, int status) {
   llvm::handleAllErrors(std::move(error), [](const llvm::ErrorInfoBase& info) {
@@ -100,6 +139,7 @@ Command& Command::Choice(const std::string& names, const std::vector<std::string
                          std::string& value, const std::string& help) {
   Option(names, "", value, help);
   dispatch_->last->check(CLI::IsMember(choices));
+  dispatch_->choices[dispatch_->last] = choices;
   return *this;
 }
 
@@ -151,8 +191,8 @@ Registration::Registration(std::string_view words, void (*declare)(Command& pare
     : path(words), declarer(declare), next(std::exchange(registrations, this)) {}
 
 int Main(int argc, char** argv) {
-  CLI::App app("Confines AI agents and other untrusted code, and keeps the evidence.", "cordon");
-  app.set_version_flag("--version", "cordon " CORDON_VERSION);
+  CLI::App app(kSummary, "cordon");
+  DeclareVersion(app);
   Dispatch dispatch;
   DeclareCommands(argc > 1 ? argv[1] : "", app, dispatch);
 

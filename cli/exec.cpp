@@ -22,7 +22,8 @@ llvm::Expected<enforcer::RunReport> Exec(const ExecFlags& flags) {
   CORDON_ASSIGN(request.time_limit, ParseTimeFlag("--time", flags.time));
   CORDON_ASSIGN(enforcer::RunReport report, enforcer::Call(flags.run, request));
   if (const std::string lines = report.DenialLines(); !lines.empty()) {
-    std::fprintf(stderr, "cordon: the policy refused:\n%s  see: cordon audit query --run %s --call %s\n",
+    std::fprintf(stderr,
+                 "cordon: the policy refused:\n%s  see: cordon audit query --run %s --call %s\n",
                  lines.c_str(), report.run.c_str(), std::to_string(report.call).c_str());
   }
   return report;

@@ -66,7 +66,8 @@ int Run(RunFlags& flags) {
 
 void Declare(Command& root) {
   const auto flags = std::make_shared<RunFlags>();
-  Command run = root.Subcommand("run", "Run a command under a policy, and keep a signed record of it");
+  Command run =
+      root.Subcommand("run", "Run a command under a policy, and keep a signed record of it");
   flags->enforcement.Declare(run);
   run.UsageStatus(enforcer::kExitCannotGoOn)
       .Option("--report", "FILE", flags->report, "Write the status, run id and denials as JSON")

@@ -9,16 +9,13 @@
 namespace cordon::cli {
 
 void EnforcementFlags::Declare(Command& command) {
-  command
-      .Option("-p,--policy", "FILE|DIR", asked_.path, "A policy file, or a compiled bundle")
+  command.Option("-p,--policy", "FILE|DIR", asked_.path, "A policy file, or a compiled bundle")
       .Required()
-      .Option("--name", "POLICY", asked_.load.name,
-              "Which policy, where the file has several")
+      .Option("--name", "POLICY", asked_.load.name, "Which policy, where the file has several")
       .Repeated("--set", "PARAM=VALUE", asked_.load.set, "Give a param its value")
-      .Repeated("--trust", "FILE", asked_.trust,
-                "Run only a bundle that this public key signed")
-      .Choice("--isolation", {"language", "process", "namespace", "gvisor", "microvm"},
-              isolation_, "Raise the policy's isolation level")
+      .Repeated("--trust", "FILE", asked_.trust, "Run only a bundle that this public key signed")
+      .Choice("--isolation", {"language", "process", "namespace", "gvisor", "microvm"}, isolation_,
+              "Raise the policy's isolation level")
       .Repeated("--label", "KEY=VALUE", labels_, "Tag the run, for later queries")
       .List("--accept-missing", "FEATURE", asked_.accept_missing,
             "Go on without a feature; the record says so")
@@ -43,8 +40,9 @@ llvm::Expected<enforcer::RunRequest> EnforcementFlags::Admit() {
     std::fputs(policy_errors_.c_str(), stderr);
     return MakeError("the policy has errors, so nothing was run");
   }
-  return enforcer::RunRequest{asked_, admitted_, {}, ParseIsolation(isolation_),
-                              std::move(accept), std::move(labels), config_};
+  return enforcer::RunRequest{
+      asked_, admitted_, {}, ParseIsolation(isolation_), std::move(accept), std::move(labels),
+      config_};
 }
 
 llvm::Expected<std::map<std::string, std::string>> ParseLabels(

@@ -13,6 +13,7 @@ test_packages=(
   git make curl openssl util-linux mount iproute2 socat nodejs
   python3 python3-venv python3-pip python3-pytest python3-jsonschema
 )
+test_packages+=(mandoc zsh fish file dpkg-dev debootstrap)  # For the installed files.
 # Large, or a server that Debian starts. Without one, the tests that use it are skipped.
 peer_packages=(chromium clickhouse-server neovim pre-commit umoci openssh-client)
 lint_packages=(

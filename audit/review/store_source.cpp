@@ -262,8 +262,8 @@ llvm::Expected<StoreSource::Selection> StoreSource::Select(const Query& query, i
     }
   }
   const std::string stretches =
-      query.within ? Bounds(*query.within) + " WHERE " + runs :
-      shapes.empty() || !query.runs.run.empty()
+      query.within ? Bounds(*query.within) + " WHERE " + runs
+      : shapes.empty() || !query.runs.run.empty()
           ? "SELECT number << 32 AS first, (number << 32) + lines AS last FROM run_rows r WHERE " +
                 runs
           : "SELECT min(id) AS first, max(last_id) AS last FROM " + spans + " GROUP BY id >> 32";

@@ -16,13 +16,14 @@ namespace {
 
 llvm::Expected<std::string> Choose(const LiveRuns& runs, const std::string& word) {
   llvm::Expected<std::string> run = runs.Choose(word);
-  const bool is_ambiguous = !word.empty() && std::ranges::any_of(runs.ids(), [&](const std::string& id) {
-    return id.starts_with(word);
-  });
+  const bool is_ambiguous =
+      !word.empty() &&
+      std::ranges::any_of(runs.ids(), [&](const std::string& id) { return id.starts_with(word); });
   if (run || is_ambiguous) return run;
   llvm::consumeError(run.takeError());
-  return MakeError("no detached sandbox is running as " + Quoted(word) +
-                   "; `cordon run --detach` starts one, and `cordon audit runs` says how one ended");
+  return MakeError(
+      "no detached sandbox is running as " + Quoted(word) +
+      "; `cordon run --detach` starts one, and `cordon audit runs` says how one ended");
 }
 
 // Whether more may follow.

@@ -38,10 +38,14 @@ Patience PatienceAt(Isolation level) {
 
 Outcome NotStarted(const std::string& program, int error) {
   if (error != ENOENT) {
-    return {OutcomeKind::kNotStarted, kExitCannotExecute, {},
+    return {OutcomeKind::kNotStarted,
+            kExitCannotExecute,
+            {},
             "cannot execute " + Quoted(program) + ": " + std::strerror(error)};
   }
-  return {OutcomeKind::kNotStarted, kExitNotFound, {},
+  return {OutcomeKind::kNotStarted,
+          kExitNotFound,
+          {},
           Quoted(program) + ", or its loader or interpreter, is not in the sandbox"};
 }
 
@@ -117,7 +121,9 @@ class CallService final : public Service, public Refolder {
         Enter(State::kQuitting, 20 * patience_.obey);
         break;
       case State::kRunning:
-        Kill({OutcomeKind::kTimeLimit, kExitTimeLimit, {},
+        Kill({OutcomeKind::kTimeLimit,
+              kExitTimeLimit,
+              {},
               "the call reached its time limit of " +
                   DurationText(request_.time_limit.value_or(milliseconds())) + " and was ended"});
         break;

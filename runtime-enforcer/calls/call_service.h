@@ -20,8 +20,8 @@ struct CallDesk {
   std::function<llvm::Error()> on_ready;
   ServerLink link;
   Callers callers;
-  RunReport run;  // Of the whole run, as RunAndReport fills it in.
-  uint64_t call = 0;  // 0 between calls.
+  RunReport run;       // Of the whole run, as RunAndReport fills it in.
+  uint64_t call = 0;   // 0 between calls.
   DenialList denials;  // Of that call.
 };
 

@@ -42,11 +42,13 @@ class Kept {
   }
 
   bool Runs(const std::string& word) const {
-    return Shell("cat /proc/[0-9]*/cmdline | tr '\\0' '\\n' | grep -qx '\\(" + word + "\\)'").status == 0;
+    return Shell("cat /proc/[0-9]*/cmdline | tr '\\0' '\\n' | grep -qx '\\(" + word + "\\)'")
+               .status == 0;
   }
 
   bool HasEnded() const {
-    return Has("\"finished\"").match(site_.Cordon({"audit", "runs", "--run", id, "--format", "json"}).out);
+    return Has("\"finished\"")
+        .match(site_.Cordon({"audit", "runs", "--run", id, "--format", "json"}).out);
   }
 
   std::string id;
@@ -83,7 +85,8 @@ TEST_CASE("a call's streams lose no byte, and unread input does not reach the ne
   const Site site = Site::ForEachUser();
   site.Policy("");
   const Kept kept(site);
-  CHECK(site.Script("head -c 9000000 /dev/urandom > in; $0 exec last -- cat < in | cmp - in").status == 0);
+  CHECK(site.Script("head -c 9000000 /dev/urandom > in; $0 exec last -- cat < in | cmp - in")
+            .status == 0);
   CHECK(site.Script("$0 exec last -- head -c 3 < in | wc -c").out == "3\n");
   CHECK(site.Script("$0 exec last -- yes | head -n 1").out == "y\n");
   CHECK(kept.Shell("wc -c").out == "0\n");
@@ -119,7 +122,8 @@ TEST_CASE("each call has its own labels, denials and events") {
   CHECK(third.at("denials").size() == 2);
 
   const auto query = [&](const std::string& flags) {
-    const ProcessResult result = site.Script("$0 audit query --format csv " + flags + " | tr -d '\\r'");
+    const ProcessResult result =
+        site.Script("$0 audit query --format csv " + flags + " | tr -d '\\r'");
     return result.out + result.err;
   };
   for (int round = 0; round < 2; ++round) {  // While it runs, and after.
@@ -180,7 +184,8 @@ TEST_CASE("a call cannot read the call server, and harming it only ends the sand
     CHECK_THAT(kept.Shell("cd /proc/$PPID && " + attempt).err, Has("Permission denied"));
   CHECK(kept.Shell("ls /proc/$$/fd").out == "0\n1\n2\n");
   const bool stops = site.is_root();
-  const Json report = kept.Report(stops ? "kill -STOP $PPID" : "kill -KILL $PPID", {"--time", "1s"});
+  const Json report =
+      kept.Report(stops ? "kill -STOP $PPID" : "kill -KILL $PPID", {"--time", "1s"});
   CHECK(report.at("sandbox_ended") == true);
   CHECK(report.at("status") != 0);
   CHECK(site.Cordon({"audit", "verify"}).status == 0);

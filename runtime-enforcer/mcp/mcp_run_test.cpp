@@ -55,13 +55,14 @@ std::optional<std::string> SdkFolder() {
 
 // The build tree, where the SDK is, may be out of an ordinary user's reach.
 void RunWithSdk(const Site& site, const std::string& program) {
-  const ProcessResult result =
-      Run({*SdkFolder() + "/bin/python", "-c", R"(
+  const ProcessResult result = Run({*SdkFolder() + "/bin/python", "-c", R"(
 import asyncio, os, sys
 from mcp import Client, StdioServerParameters
 def cordon(*words):
     return StdioServerParameters(command=sys.argv[1], args=list(words), env=dict(os.environ))
-)" + program + "\nasyncio.run(main())\nprint('done')", site.Outside("cordon")}, site.options);
+)" + program + "\nasyncio.run(main())\nprint('done')",
+                                    site.Outside("cordon")},
+                                   site.options);
   INFO(result.err);
   CHECK(result.out == "done\n");
 }
@@ -155,8 +156,10 @@ TEST_CASE("a bad message gets an error, and the server goes on") {
   site.Policy("");
   const Json replies = Talk(
       site, "not json\n[]\n" + std::string(100'000, '[') + "\n" + std::string(9 << 20, 'x') + "\n" +
-                R"({"jsonrpc":"2.0","id":1,"method":"resources/list"})" "\n"
-                R"({"jsonrpc":"2.0","id":2,"method":"tools/call","params":7})" "\n" +
+                R"({"jsonrpc":"2.0","id":1,"method":"resources/list"})"
+                "\n"
+                R"({"jsonrpc":"2.0","id":2,"method":"tools/call","params":7})"
+                "\n" +
                 Call(3, {{"command", 7}}) + Call(4, {{"command", std::string("a\0b", 3)}}) +
                 Call(5, Json::array()) + Call(6, {{"command", "-x"}}) +
                 R"({"jsonrpc":"2.0","id":"last","method":"ping"})");
@@ -181,7 +184,9 @@ TEST_CASE("a call ends when it is cancelled or its server is killed") {
   Words flags;
   if (GENERATE(false, true)) flags.emplace_back("--keep-state");
   const std::string call = Call(1, {{"command", "sleep 75001"}});
-  CHECK(Talk(site, call + R"({"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}})",
+  CHECK(Talk(site,
+             call +
+                 R"({"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}})",
              flags)
             .empty());
   CHECK_FALSE(IsRunning("75001"));

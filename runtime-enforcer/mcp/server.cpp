@@ -53,7 +53,8 @@ Json Identity() { return {{"name", "cordon"}, {"version", CORDON_VERSION}}; }
 
 llvm::Error Write(const Json& id, const char* part, Json content) {
   const Json message = {{"jsonrpc", "2.0"}, {"id", id}, {part, std::move(content)}};
-  return WriteAll(STDOUT_FILENO, message.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n",
+  return WriteAll(STDOUT_FILENO,
+                  message.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n",
                   "standard output");
 }
 
@@ -175,7 +176,8 @@ class Server {
     const std::string method = TextOf(Member(message, "method"));
     const bool has_id = id.is_string() || id.is_number();
     if (message.contains("result") || message.contains("error")) return llvm::Error::success();
-    if (Member(message, "jsonrpc") != "2.0" || method.empty() || (message.contains("id") && !has_id))
+    if (Member(message, "jsonrpc") != "2.0" || method.empty() ||
+        (message.contains("id") && !has_id))
       return Refuse(has_id ? id : Json(), kInvalidRequest, "expected one JSON-RPC 2.0 request");
     if (has_id) return OnRequest(id, method, params);
     for (Pending& pending : calls_) {
@@ -208,7 +210,8 @@ class Server {
     }
     const Request request{id, !revision.empty() || method == "server/discover"};
     if (method == "server/discover")
-      return request.AnswerUncached({{"supportedVersions", supported}, {"capabilities", capabilities}});
+      return request.AnswerUncached(
+          {{"supportedVersions", supported}, {"capabilities", capabilities}});
     if (method == "ping") return request.Answer(Json::object());
     if (method == "tools/list") {
       const Json tool = DescribeRunTool(*request_.admitted.loaded.policy, options_);

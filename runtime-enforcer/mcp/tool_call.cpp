@@ -36,7 +36,9 @@ class Leash : public Service {
   llvm::Error OnWorkloadReady(pid_t /*process*/) override {
     if (!time_limit_) return llvm::Error::success();
     run_->Every(*time_limit_, [run = run_, limit = DurationText(*time_limit_)] {
-      run->End({audit::OutcomeKind::kTimeLimit, kExitTimeLimit, {},
+      run->End({audit::OutcomeKind::kTimeLimit,
+                kExitTimeLimit,
+                {},
                 "the call reached its time limit of " + limit + " and was ended"});
       return llvm::Error::success();
     });

@@ -103,14 +103,15 @@ void DenialList::Add(const Event& event) {
   if (event.count > 0 && Find(event, "foretold") != nullptr) return;
   const uint64_t count = std::max<uint64_t>(event.count, 1);
 
-  Denial denial{.kind = std::string(audit::kKindNames.at(static_cast<size_t>(event.kind))),
-                .verdict = std::string(audit::kVerdictNames.at(static_cast<size_t>(*event.verdict))),
-                .target = event.target,
-                .program = event.program,
-                .rule = event.rule,
-                .text = Sentence(event),
-                .fix = Word(Detail(event, "fix")),
-                .count = count};
+  Denial denial{
+      .kind = std::string(audit::kKindNames.at(static_cast<size_t>(event.kind))),
+      .verdict = std::string(audit::kVerdictNames.at(static_cast<size_t>(*event.verdict))),
+      .target = event.target,
+      .program = event.program,
+      .rule = event.rule,
+      .text = Sentence(event),
+      .fix = Word(Detail(event, "fix")),
+      .count = count};
   const std::string key = denial.text + denial.fix;
   if (const auto found = by_text_.find(key); found != by_text_.end()) {
     denials_[found->second].count += count;

@@ -26,8 +26,9 @@ TEST_CASE("a report gives the status, the run and each denial in words") {
   CHECK(quiet.at("denials").empty());
   CHECK(quiet.at("run") == site.Events({"run"}, "lifecycle").at(0));
 
-  const Json report = Report(site, "for i in $(seq 300); do true > /data/note; done 2> /dev/null; "
-                                   "unshare --user true");
+  const Json report = Report(site,
+                             "for i in $(seq 300); do true > /data/note; done 2> /dev/null; "
+                             "unshare --user true");
   const Json& denials = report.at("denials");
   REQUIRE(denials.size() == 2);
   CHECK(denials[0].at("text") ==
@@ -42,8 +43,7 @@ TEST_CASE("a report gives the status, the run and each denial in words") {
 TEST_CASE("a flood of denials is counted and hides no other, and names stay text") {
   const Site site = Site::ForEachUser();
   site.Policy("");
-  const Json report =
-      Report(site, R"sh(true > "$(printf '/usr/a\033[2J\nb\377')"
+  const Json report = Report(site, R"sh(true > "$(printf '/usr/a\033[2J\nb\377')"
                         for i in $(seq 50); do true > /usr/$i; done; unshare --user true)sh");
   const Json& denials = report.at("denials");
   REQUIRE(denials.size() == 11);

@@ -1,0 +1,28 @@
+// The commands as they declared themselves, so that the manual and completion cannot go stale.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace cordon::cli {
+
+struct Argument {
+  std::vector<std::string> flags;  // "-o", "--output". None for a positional.
+  std::string value;               // What the help calls it. Empty if it takes none.
+  std::string help;
+  std::vector<std::string> choices;
+  bool is_required = false;
+  bool repeats = false;
+};
+
+struct CommandTree {
+  std::string name;
+  std::string summary;
+  bool takes_command = false;  // After "--".
+  std::vector<Argument> arguments;
+  std::vector<CommandTree> subcommands;
+};
+
+CommandTree DescribeCommands();
+
+}  // namespace cordon::cli

@@ -1,0 +1,79 @@
+# `cmake --install`, and the Debian packages. The helpers and the library install themselves.
+
+# FindHelper looks in ../libexec/cordon, so these two folders are not for the builder to choose.
+install(TARGETS cordon RUNTIME DESTINATION bin COMPONENT runtime)
+
+set(share "${CMAKE_INSTALL_DATADIR}")
+set(docs "${share}/doc/cordon")
+install(FILES ../README.md ../LICENSE DESTINATION "${docs}" COMPONENT runtime)
+install(DIRECTORY ../docs DESTINATION "${docs}" COMPONENT runtime)
+install(DIRECTORY ../policies/examples DESTINATION "${docs}/policies" COMPONENT runtime)
+install(FILES ../integrations/agent_tool.py DESTINATION "${docs}/integrations" COMPONENT runtime)
+install(FILES completions/cordon.bash DESTINATION "${share}/bash-completion/completions"
+        RENAME cordon COMPONENT runtime)
+install(FILES completions/_cordon DESTINATION "${share}/zsh/site-functions" COMPONENT runtime)
+install(FILES completions/cordon.fish DESTINATION "${share}/fish/vendor_completions.d"
+        COMPONENT runtime)
+configure_file(install.cmake.in install.cmake @ONLY)
+install(SCRIPT "${CMAKE_CURRENT_BINARY_DIR}/install.cmake" COMPONENT runtime)
+
+cordon_test(packaging END_TO_END SOURCES install_test.cpp LINK cordon::site)
+if(CORDON_TESTS)
+  add_dependencies(packaging_test library)
+  target_compile_definitions(packaging_test PRIVATE "CORDON_CMAKE=\"${CMAKE_COMMAND}\"")
+  add_test(NAME "packaging: the packages work in a clean root"
+           COMMAND "${PROJECT_SOURCE_DIR}/tools/try-packages" "${PROJECT_BINARY_DIR}")
+  set_tests_properties("packaging: the packages work in a clean root" PROPERTIES
+                       LABELS slow SKIP_RETURN_CODE 77 TIMEOUT 1800 RESOURCE_LOCK install)
+endif()
+
+# dpkg-shlibdeps cannot see what is loaded on demand, so dpkg is asked who owns those here.
+set(on_demand "")
+find_program(CORDON_DPKG_QUERY dpkg-query)
+if(CORDON_DPKG_QUERY)
+  foreach(name curl simdjson ssl)
+    find_library(CORDON_SHARED_${name} lib${name}.so)
+    file(REAL_PATH "${CORDON_SHARED_${name}}" file)
+    execute_process(COMMAND "${CORDON_DPKG_QUERY}" --search "${file}"
+                    OUTPUT_VARIABLE owner ERROR_QUIET)
+    string(REGEX MATCH "^[^:]+" owner "${owner}")
+    list(APPEND on_demand ${owner})
+  endforeach()
+endif()
+list(JOIN on_demand ", " on_demand)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_DIRECTORY "${PROJECT_BINARY_DIR}/packages")
+set(CPACK_PACKAGE_CONTACT "The Cordon project <cordon@example.com>" CACHE STRING
+    "The packages' maintainer")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "sandbox and audit trail for AI agents")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_PRE_BUILD_SCRIPTS "${CMAKE_CURRENT_SOURCE_DIR}/debian/stage.cmake")
+set(CPACK_COMPONENTS_ALL runtime development)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME cordon)
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS "${on_demand}")
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_RECOMMENDS "ca-certificates")
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS "git, python3, qemu-system-x86, runsc")
+set(CPACK_DEBIAN_RUNTIME_DESCRIPTION
+    "Cordon compiles a policy, runs commands under it, journals what it refused\n\
+and signs a record of each run.")
+file(GLOB CPACK_DEBIAN_RUNTIME_PACKAGE_CONTROL_EXTRA debian/postinst debian/prerm debian/triggers)
+
+set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_NAME libcordon-dev)
+set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_SECTION libdevel)
+set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS
+    "libncurses-dev, libseccomp-dev, libsimdjson-dev, libsodium-dev, libssl-dev")
+set(CPACK_DEBIAN_DEVELOPMENT_DESCRIPTION
+    "The policy compiler and the verifier, as a static library for C++ programs.")
+
+set(CPACK_OUTPUT_CONFIG_FILE "${PROJECT_BINARY_DIR}/CPackConfig.cmake")
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)
