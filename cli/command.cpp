@@ -198,7 +198,10 @@ int Main(int argc, char** argv) {
 
   // CLI11 would read "[a,b]" as a list, so it never sees the words of a workload's command.
   for (const auto& [command, entry] : dispatch.entries) {
-    if (entry.after_dashes == nullptr || argc < 2 || command->get_name() != argv[1]) continue;
+    if (entry.after_dashes == nullptr) continue;
+    const int depth = command->get_parent() == &app ? 1 : 2;
+    if (argc <= depth || command->get_name() != argv[depth]) continue;
+    if (depth == 2 && command->get_parent()->get_name() != argv[1]) continue;
     char** const end = argv + argc;
     char** const dashes = std::find(argv, end, std::string_view("--"));
     if (dashes != end) entry.after_dashes->assign(dashes + 1, end);

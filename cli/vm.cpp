@@ -1,4 +1,6 @@
 // cordon vm: the files that a microVM boots from.
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
@@ -6,7 +8,13 @@
 #include "audit/store/layout.h"
 #include "audit/store/recorder.h"
 #include "cli/commands.h"
+#include "compiler/check/load.h"
+#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/launch/streams.h"
+#include "runtime-enforcer/supervise/exit_status.h"
+#include "runtime-enforcer/vm_boot/boot.h"
 #include "runtime-enforcer/vm_image/prepare.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace cordon::cli {
@@ -54,6 +62,48 @@ llvm::Error Show(const Flags& flags) {
   return llvm::Error::success();
 }
 
+struct BootFlags {
+  std::string target;
+  std::string cwd;
+  std::string home;
+  std::vector<std::string> accept_missing;
+  std::vector<std::string> command;
+};
+
+llvm::Expected<int> Boot(const BootFlags& flags) {
+  CORDON_TRY(enforcer::CheckStandardStreams());
+  if (flags.command.empty()) return MakeError("give the command after --");
+  CORDON_ASSIGN(AcceptMissing accept, AcceptMissing::Parse(flags.accept_missing));
+  CORDON_ASSIGN(const std::string target, RealPath(flags.target));
+  if (const std::string name = enforcer::LeafOf(target); name != "firecracker" && name != "qemu")
+    return MakeError(Quoted(flags.target) + " is not a bundle's folder firecracker or qemu");
+  // The store and the images are the caller's own, wherever the policy's paths start.
+  CORDON_ASSIGN(const std::string store, audit::PrepareStore());
+  ::setenv(enforcer::kVmFolderVariable, enforcer::VmFolder(store).c_str(), 1);
+  if (!flags.home.empty()) ::setenv("HOME", flags.home.c_str(), 1);
+  if (!flags.cwd.empty() && ::chdir(flags.cwd.c_str()) != 0) return SysError("enter", flags.cwd);
+  CORDON_ASSIGN(const LoadedPolicy loaded, LoadPolicy(enforcer::ParentOf(target), {}));
+  if (!loaded.policy) return MakeError("the policy has errors:\n" + loaded.diagnostics);
+  return enforcer::vm_boot::Boot({*loaded.policy, target, store, flags.command, std::move(accept)});
+}
+
+void DeclareBoot(Command& parent) {
+  const auto flags = std::make_shared<BootFlags>();
+  parent.Subcommand("boot", "Run a command in a compiled machine; the target's `run` calls this")
+      .Positional("DIR", flags->target, "A bundle's folder firecracker or qemu")
+      .Required()
+      .Option("--host-cwd", "DIR", flags->cwd, "Where the policy's relative paths start")
+      .Option("--host-home", "DIR", flags->home, "What ~ is in the policy")
+      .List("--accept-missing", "FEATURE", flags->accept_missing,
+            "kvm, to emulate the machine, or minimum")
+      .AfterDashes(flags->command)
+      .UsageStatus(enforcer::kExitCannotGoOn)
+      .Action([flags] {
+        llvm::Expected<int> status = Boot(*flags);
+        return status ? *status : Fail(status.takeError(), enforcer::kExitCannotGoOn);
+      });
+}
+
 void Declare(Command& root) {
   Command command = root.Subcommand("vm", "Prepare the files that a microVM boots from");
   const auto flags = std::make_shared<Flags>();
@@ -75,6 +125,7 @@ void Declare(Command& root) {
   command.Subcommand("show", "Print the prepared image's version, files and digests")
       .Choice("--format", {"text", "json"}, flags->format, format_help)
       .Action(action(Show));
+  DeclareBoot(command);
 }
 
 const Registration kRegistration("vm", Declare);

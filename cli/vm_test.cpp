@@ -8,6 +8,7 @@
 #include "runtime-enforcer/vm_image/image_parts.h"
 #include "runtime-enforcer/vm_image/kernel_file.h"
 #include "runtime-enforcer/vm_image/vm_image.h"
+#include "support/files.h"
 #include "support/sha256.h"
 
 namespace cordon::testing {
@@ -128,6 +129,37 @@ TEST_CASE("a kernel is prepared once, and again when it is stale or damaged") {
   distribution.AddKernel("6.1.12");
   CHECK(prepare().status == 0);
   CHECK(Shown(site)["kernel_version"] == "6.1.12");
+}
+
+TEST_CASE("doctor flags an image that is absent, superseded, old or damaged") {
+  NEEDS_APT;
+  Site site = Site::ForThisUser();
+  site.options.env["PATH"] = site / "bin";  // Without the runtimes, which would take a while.
+  fs::create_directory(site / "bin");
+  for (const std::string tool : {"apt-cache", "apt-get", "dpkg", "dpkg-deb", "sh", "tar"})
+    fs::create_symlink("/usr/bin/" + tool, site / ("bin/" + tool));
+  const auto verdict = [&] {
+    const std::string text = site.Cordon({"doctor"}).out;
+    CHECK_THAT(text, Has("\nqemu             missing  'qemu-system-x86_64' is not on PATH"));
+    return llvm::StringRef(text).split("\nvm-image").second.split('\n').first.trim().str();
+  };
+  Distribution distribution(site);
+  distribution.AddKernel("6.1.9");
+  CHECK_THAT(verdict(), Has("missing  ") && Has("none is prepared"));
+  REQUIRE(site.Cordon({"vm", "prepare", "--kernel-only"}).status == 0);
+  CHECK_THAT(verdict(), Has("ok       Linux 6.1.9"));
+
+  distribution.AddKernel("6.1.10");
+  REQUIRE(Run({"apt-get", "-o", "APT::Sandbox::User=root", "update"}, site.options).status == 0);
+  CHECK_THAT(verdict(), Has("partial  ") && Has("and 6.1.10 is out"));
+
+  const std::string folder = site.Outside("store/vm/v1/current/");
+  json manifest = json::parse(Read(folder + "image.json"));
+  manifest["time"] = "2020-01-01T00:00:00Z";
+  Must(ReplaceFile(folder + "image.json", manifest.dump(), 0644));
+  CHECK_THAT(verdict(), Has("more than 90 days old"));
+  Must(ReplaceFile(folder + "vmlinux", Vmlinux("6.1.8"), 0644));
+  CHECK_THAT(verdict(), Has("missing  ") && Has("is damaged"));
 }
 
 TEST_CASE("the root image holds the packages that were asked for, and what they need") {

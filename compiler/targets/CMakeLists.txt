@@ -7,7 +7,7 @@ list(FILTER tests INCLUDE REGEX "_test\\.cpp$")
 cordon_library(targets
   SOURCES ${sources}
   PUBLIC cordon::bpf cordon::policy
-  PRIVATE cordon::analysis nlohmann_json::nlohmann_json)
+  PRIVATE cordon::analysis cordon::vm_spec nlohmann_json::nlohmann_json)
 
 # The Python guard is built into the program, as one raw string.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cordon_guard.py)

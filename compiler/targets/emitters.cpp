@@ -7,8 +7,8 @@ namespace cordon {
 std::span<const Emitter> Emitters() {
   static constexpr auto kEmitters = std::to_array<Emitter>({
       // Virtual machines.
-      {"firecracker", nullptr},
-      {"qemu", nullptr},
+      {"firecracker", EmitFirecracker},
+      {"qemu", EmitQemu},
       // Containers.
       {"gvisor", EmitGvisor},
       {"oci", EmitOci},

@@ -13,6 +13,9 @@
 #include "runtime-enforcer/doctor/trials.h"
 #include "runtime-enforcer/launch/host_tree.h"
 #include "runtime-enforcer/operator/host_config.h"
+#include "runtime-enforcer/supervise/minimum.h"
+#include "runtime-enforcer/vm_image/apt.h"
+#include "runtime-enforcer/vm_image/prepare.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -25,6 +28,9 @@ struct RunTrial {
   const char* rules;
   const char* script;  // Its $0 is a file of the host that only an overlay shows.
   const char* detail;
+  const char* program = nullptr;  // The runtime that it is for.
+  const char* package = nullptr;  // How to get that.
+  const char* vmm = nullptr;      // For CORDON_VMM.
 };
 
 constexpr auto kTrials = std::to_array<RunTrial>({
@@ -36,6 +42,12 @@ constexpr auto kTrials = std::to_array<RunTrial>({
      "rm /w/host && echo >/w/new", "a command changed a copy"},
     {"network", "level-namespace", "isolation namespace; network { allow \"example.com\" }", ":",
      "the gateway started; nothing was sent"},
+    {"level-gvisor", "level-namespace", "isolation gvisor", "test ! -e \"$0\"", "a command ran",
+     "runsc", "install runsc"},
+    {"firecracker", "vm-image", "isolation microvm", "test ! -e \"$0\"", "a guest ran a command",
+     "firecracker", "put a release of Firecracker on PATH; without it, QEMU serves", "firecracker"},
+    {"qemu", "vm-image", "isolation microvm", "test ! -e \"$0\"", "a guest ran a command",
+     "qemu-system-x86_64", "install qemu-system-x86", "qemu"},
 });
 
 // The store, or the folder in which the first run will make it.
@@ -72,6 +84,12 @@ llvm::Error Execute(const RunTrial& trial, const std::string& scratch,
   CORDON_TRY(ReplaceFile(scratch + "/doctor.cordon",
                          std::string("policy doctor extends std.base { ") + trial.rules + " }\n",
                          0600));
+  if (trial.vmm != nullptr) {
+    CORDON_ASSIGN(const std::string store, audit::StoreLocation());
+    ::setenv(kVmFolderVariable, VmFolder(store).c_str(), 1);
+    ::setenv("CORDON_VMM", trial.vmm, 1);
+    ::setenv("CORDON_VM_SNAPSHOTS", "off", 1);
+  }
   if (::chdir(scratch.c_str()) != 0) return SysError("enter", scratch);
   ::setenv("CORDON_HOME", (scratch + "/store").c_str(), 1);
   std::vector<const char*> argv = {"cordon", "run", "-p", "doctor.cordon"};
@@ -114,6 +132,32 @@ Finding Try(const RunTrial& trial, const std::string& scratch, const Findings& e
   return finding;
 }
 
+// The same, with the runtime's version.
+Finding TryRuntime(const RunTrial& trial, const std::string& scratch, const Findings& earlier) {
+  llvm::Expected<std::string> said = RunTool({trial.program, "--version"});
+  if (!said) {
+    const std::string problem = llvm::toString(said.takeError());
+    return {trial.name, Finding::Status::kMissing, problem.substr(0, problem.find('\n')),
+            trial.package};
+  }
+  Finding finding = Try(trial, scratch, earlier);
+  const std::string version = VersionIn(*said);
+  finding.detail = "version " + (version.empty() ? "unknown" : version) + ": " + finding.detail;
+  return finding;
+}
+
+llvm::Expected<Finding> ExamineImage() {
+  CORDON_ASSIGN(const std::string store, audit::StoreLocation());
+  CORDON_ASSIGN(const PreparedImage image, RequirePrepared(VmFolder(store)));
+  CORDON_TRY(VerifyPrepared(image));
+  CORDON_ASSIGN(const std::string stale, WhyStale(image));
+  const std::string detail =
+      Printable("Linux " + image.kernel_version + ", prepared " + audit::DateOf(image.time));
+  if (stale.empty()) return Finding{"vm-image", Finding::Status::kOk, detail};
+  return Finding{"vm-image", Finding::Status::kPartial, detail + ", is stale: " + stale,
+                 "run `cordon vm prepare --update`"};
+}
+
 Finding ReadHostConfig() {
   llvm::Expected<std::optional<HostConfig>> config = LoadHostConfig();
   const bool exists = config && config->has_value();
@@ -134,9 +178,14 @@ void TryRuns(Findings& findings) {
   }
   const std::string store_fix = findings.back().fix;
   findings.push_back(ReadHostConfig());
+  llvm::Expected<Finding> image = ExamineImage();
+  findings.push_back(image ? *image
+                           : Missing("vm-image", llvm::toString(image.takeError()),
+                                     "run `cordon vm prepare`"));
   for (const RunTrial& trial : kTrials) {
+    const auto attempt = trial.program == nullptr ? Try : TryRuntime;
     findings.push_back(scratch.empty() ? Missing(trial.name, "needs store", store_fix)
-                                       : Try(trial, scratch, findings));
+                                       : attempt(trial, scratch, findings));
   }
   if (!scratch.empty()) llvm::consumeError(RemoveTree(scratch));
 }

@@ -35,26 +35,6 @@ void Sweep(const std::string& changes) {
   }
 }
 
-llvm::Expected<std::vector<overlay::Guard>> GuardsOf(const Policy& policy) {
-  CORDON_ASSIGN(const Host host, Host::Current());
-  std::vector<overlay::Guard> guards;
-  for (const Cover& cover : policy.covers) {
-    overlay::Guard guard{cover.kind == Cover::Kind::kHide ? "hide" : "protect", "",
-                         cover.pattern.rest, cover.origin.ToString()};
-    if (policy.user && cover.pattern.base == Path::Base::kHome) {
-      guards.emplace_back(guard).folder = HomeOf(policy.user->value);
-      if (host.home.empty()) continue;
-    }
-    CORDON_ASSIGN(guard.folder, host.Inside({cover.pattern.base, ""}));
-    guards.push_back(guard);
-    // A change has the host's real path, and HOME may pass through a link.
-    llvm::Expected<std::string> real = RealPath(guard.folder);
-    if (real && *real != guard.folder) guards.emplace_back(guard).folder = *real;
-    llvm::consumeError(real.takeError());
-  }
-  return guards;
-}
-
 class OverlayService : public Service {
  public:
   ~OverlayService() override {
@@ -115,6 +95,26 @@ class OverlayService : public Service {
 };
 
 }  // namespace
+
+llvm::Expected<std::vector<overlay::Guard>> GuardsOf(const Policy& policy) {
+  CORDON_ASSIGN(const Host host, Host::Current());
+  std::vector<overlay::Guard> guards;
+  for (const Cover& cover : policy.covers) {
+    overlay::Guard guard{cover.kind == Cover::Kind::kHide ? "hide" : "protect", "",
+                         cover.pattern.rest, cover.origin.ToString()};
+    if (policy.user && cover.pattern.base == Path::Base::kHome) {
+      guards.emplace_back(guard).folder = HomeOf(policy.user->value);
+      if (host.home.empty()) continue;
+    }
+    CORDON_ASSIGN(guard.folder, host.Inside({cover.pattern.base, ""}));
+    guards.push_back(guard);
+    // A change has the host's real path, and HOME may pass through a link.
+    llvm::Expected<std::string> real = RealPath(guard.folder);
+    if (real && *real != guard.folder) guards.emplace_back(guard).folder = *real;
+    llvm::consumeError(real.takeError());
+  }
+  return guards;
+}
 
 void AddOverlayServices(const Job& job, Services& services) {
   if (std::ranges::count(job.policy.mounts, MountKind::kOverlay, &Mount::kind) > 0)

@@ -1,8 +1,12 @@
 #pragma once
 
+#include "runtime-enforcer/overlay/change_set.h"
 #include "runtime-enforcer/supervise/service.h"
 
 namespace cordon::enforcer {
+
+// The policy's `hide` and `protect` rules, for this caller's folder and home.
+llvm::Expected<std::vector<overlay::Guard>> GuardsOf(const Policy& policy);
 
 // Adds nothing that the job does not need.
 void AddOverlayServices(const Job& job, Services& services);

@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include "runtime-enforcer/vm_image/image_parts.h"
 #include "runtime-enforcer/vm_image/prepared.h"
 #include "support/testing/catch.h"
@@ -11,6 +13,8 @@
 namespace cordon::testing {
 
 std::string PreparedGuest() {
+  // Inside tools/guest, which has no network, and where the user may be another.
+  if (const char* const given = std::getenv("CORDON_TEST_GUEST")) return given;
   // Not in the build tree, which may be out of an ordinary user's reach.
   std::string folder = "/var/tmp/cordon-test-guest-" + std::to_string(::geteuid());
   ::mkdir(folder.c_str(), 0755);

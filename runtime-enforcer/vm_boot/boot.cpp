@@ -1,0 +1,270 @@
+#include "runtime-enforcer/vm_boot/boot.h"
+
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include <llvm/Support/MathExtras.h>
+
+#include "runtime-enforcer/config/config.h"
+#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/overlay/overlay_service.h"
+#include "runtime-enforcer/supervise/exit_status.h"
+#include "runtime-enforcer/supervise/minimum.h"
+#include "runtime-enforcer/tiers/mount_facts.h"
+#include "runtime-enforcer/vm_boot/host_files.h"
+#include "runtime-enforcer/vm_image/apt.h"
+#include "runtime-enforcer/vm_image/image_parts.h"
+#include "runtime-enforcer/vm_image/vm_image.h"
+#include "support/files.h"
+#include "support/helpers.h"
+#include "support/packing.h"
+#include "support/text.h"
+
+namespace cordon::enforcer::vm_boot {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr uint64_t kDefaultDiskBytes = uint64_t{4} << 30;
+constexpr size_t kMaxFileBytes = size_t{1} << 30;
+constexpr size_t kMaxRefusalsShown = 20;
+// Past the time limit, for booting and for sending the changes. The guest keeps the limit itself.
+constexpr std::chrono::minutes kGrace(5);
+
+void Say(const std::string& text) { std::fprintf(stderr, "cordon: %s\n", text.c_str()); }
+
+sigset_t AwaitedSignals() {
+  sigset_t set;
+  ::sigemptyset(&set);
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM})
+    ::sigaddset(&set, signal);
+  return set;
+}
+
+class Machine {
+ public:
+  explicit Machine(BootRequest request) : request_(std::move(request)), policy_(request_.policy) {}
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+  ~Machine() {
+    if (!work_.empty()) llvm::consumeError(RemoveTree(keeps_changes_ ? Folder() : work_));
+  }
+
+  llvm::Expected<int> Run() {
+    CORDON_TRY(CheckMonitor());
+    CORDON_TRY(FindImage());
+    const sigset_t awaited = AwaitedSignals();
+    ::signal(SIGCHLD, SIG_DFL);
+    ::sigprocmask(SIG_BLOCK, &awaited, nullptr);
+    CORDON_TRY(MakeWorkFolder());
+    CORDON_TRY(Pack());
+    CORDON_ASSIGN(const pid_t monitor, Start());
+    if (const std::optional<int> stopped = Watch(monitor)) return *stopped;
+    return Unpack();
+  }
+
+ private:
+  std::string Folder() const { return work_ + "/machine"; }
+
+  llvm::Error CheckMonitor() {
+    const bool is_qemu = LeafOf(request_.target) == "qemu";
+    emulates_ = request_.accept.Waive(Feature::kKvm);
+    if (emulates_ && !is_qemu) return MakeError("Firecracker needs KVM; the target qemu can emulate");
+    if (!emulates_ && ::access("/dev/kvm", R_OK | W_OK) != 0) {
+      return MakeError(llvm::toString(SysError("open", "/dev/kvm")) +
+                       "; the target qemu can emulate, which is no security boundary, with "
+                       "--accept-missing kvm");
+    }
+    CORDON_ASSIGN(const std::string version,
+                  RunTool({is_qemu ? "qemu-system-x86_64" : "firecracker", "--version"}));
+    return CheckMinimum(policy_,
+                        is_qemu ? Minimum::Component::kQemu : Minimum::Component::kFirecracker,
+                        version, request_.accept);
+  }
+
+  llvm::Error FindImage() {
+    CORDON_ASSIGN(image_, FindVmImage(policy_.vm, request_.store));
+    if (image_.root.path.empty()) {
+      CORDON_ASSIGN(const PreparedImage prepared, RequirePrepared(VmFolder(request_.store)));
+      image_.root = prepared.root;
+    }
+    if (image_.root.path.empty())
+      return MakeError("this target needs a root image; run `cordon vm prepare` without --kernel-only");
+    return CheckMinimum(policy_, Minimum::Component::kKernel, image_.kernel_version,
+                        request_.accept);
+  }
+
+  // Not in /tmp, which may be memory, or may refuse the devices that the jailer makes.
+  llvm::Error MakeWorkFolder() {
+    const char* const named = std::getenv("TMPDIR");
+    CORDON_ASSIGN(std::string path, RealPath(named != nullptr && *named != 0 ? named : "/var/tmp"));
+    path += "/cordon-vm-XXXXXX";
+    if (::mkdtemp(path.data()) == nullptr) return SysError("create", path);
+    work_ = path;
+    return MakeDirectories(Folder(), 0700);
+  }
+
+  llvm::Expected<OwnFiles> Own() const {
+    OwnFiles own{request_.store, {ParentOf(request_.target)}, {work_}, INT32_MAX};
+    CORDON_ASSIGN(const OperatorConfig config, LoadOperatorConfig({}, request_.store));
+    if (!config.file.empty()) own.hidden.push_back(config.file);
+    if (const std::string images = VmFolder(request_.store); ::access(images.c_str(), F_OK) == 0)
+      own.policy_files.push_back(images);
+    return own;
+  }
+
+  llvm::Error Pack() {
+    CORDON_ASSIGN(const std::string packed, ReadFile(request_.target + "/plan", kMaxFileBytes));
+    CORDON_ASSIGN(const GuestPlan plan, UnpackGuestPlan(packed));
+    GuestJob job{.argv = request_.command,
+                 .disk = policy_.vm.disk ? policy_.vm.disk->value : kDefaultDiskBytes};
+    changes_.folder = work_ + "/changes";
+    changes_.started =
+        std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
+    CORDON_ASSIGN(changes_.guards, GuardsOf(policy_));
+    CORDON_ASSIGN(const OwnFiles own, Own());
+    CORDON_ASSIGN(steps_, ResolveFiles(plan, own, job));
+    CORDON_TRY(CheckCeilings(policy_, steps_));
+    CORDON_TRY(MakeDisks(job.disk));
+    CORDON_TRY(MakeInitrd(packed, job));
+    for (const auto& [name, file] : {std::pair{"/kernel", image_.kernel}, {"/image", image_.root}}) {
+      if (::symlink(file.path.c_str(), (Folder() + name).c_str()) != 0)
+        return SysError("create", Folder() + name);
+    }
+    return llvm::Error::success();
+  }
+
+  llvm::Error MakeDisks(uint64_t free_bytes) {
+    const std::string tree = Folder() + "/tree";
+    CORDON_TRY(CopyIn(steps_, tree));
+    // ext4 keeps up to 2% for itself. The guest takes away what is too much.
+    CORDON_TRY(WriteDisk(tree, Folder() + "/files", free_bytes + free_bytes / 32));
+    CORDON_TRY(RemoveTree(tree));
+    std::error_code error;
+    const uintmax_t size = std::filesystem::file_size(Folder() + "/files", error);
+    result_.Reset(::open((Folder() + "/result").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    if (error || !result_ || ::ftruncate(result_.get(), static_cast<off_t>(size)) != 0)
+      return SysError("create", Folder() + "/result");
+    return llvm::Error::success();
+  }
+
+  llvm::Error MakeInitrd(const std::string& plan, const GuestJob& job) const {
+    std::string initrd;
+    if (!image_.initrd.path.empty()) {
+      CORDON_ASSIGN(initrd, ReadFile(image_.initrd.path, kMaxFileBytes));
+      initrd.resize(llvm::alignTo(initrd.size(), 4));
+    }
+    CORDON_ASSIGN(const std::string helper, FindHelper("standalone-init"));
+    CORDON_ASSIGN(std::string init, ReadFile(helper, kMaxFileBytes));
+    Packer packer;
+    packer(job);
+    const std::array<CpioFile, 3> files = {
+        {{"init", 0755, std::move(init)}, {"plan", 0600, plan}, {"job", 0600, packer.bytes()}}};
+    return ReplaceFile(Folder() + "/initrd", initrd + Cpio(files), 0600);
+  }
+
+  // The console is a file, because Firecracker drops what a full pipe does not take.
+  llvm::Expected<pid_t> Start() {
+    const std::string path = Folder() + "/console";
+    const UniqueFd output(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+    const UniqueFd input(::open("/dev/null", O_RDONLY | O_CLOEXEC));
+    console_.Reset(::open(path.c_str(), O_RDWR | O_CLOEXEC));
+    if (!output || !input || !console_) return SysError("create", path);
+    const pid_t child = ::fork();
+    if (child < 0) return SysError("start", "the monitor");
+    if (child > 0) return child;
+    const sigset_t awaited = AwaitedSignals();
+    ::sigprocmask(SIG_UNBLOCK, &awaited, nullptr);
+    ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+    ::dup2(input.get(), STDIN_FILENO);
+    ::dup2(output.get(), STDOUT_FILENO);
+    ::close_range(STDERR_FILENO + 1, ~0U, 0);
+    ::execl("/bin/sh", "sh", (request_.target + "/start").c_str(), Folder().c_str(),
+            emulates_ ? "emulate" : nullptr, nullptr);
+    ::_exit(kExitCannotGoOn);
+  }
+
+  // An exit status if the machine is to be stopped.
+  std::optional<int> RelayConsole() {
+    const std::optional<Setting<uint64_t>>& limit = policy_.limits.output;
+    std::array<char, 1 << 16> buffer;
+    for (ssize_t count = 0; (count = ::read(console_.get(), buffer.data(), buffer.size())) > 0;) {
+      const size_t shown = limit ? std::min<uint64_t>(count, limit->value - relayed_) : count;
+      if (llvm::errorToBool(WriteAll(STDOUT_FILENO, {buffer.data(), shown}, "standard output")))
+        return 128 + SIGPIPE;
+      if (shown < static_cast<size_t>(count)) {
+        Say("stopped at the output limit of " + Printable(limit->origin.ToString()));
+        return 128 + SIGKILL;
+      }
+      relayed_ += shown;
+      ::fallocate(console_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                  static_cast<off_t>(relayed_));
+    }
+    return std::nullopt;
+  }
+
+  // An exit status if the machine had to be stopped, or never started.
+  std::optional<int> Watch(pid_t monitor) {
+    const Clock::time_point begun = Clock::now();
+    const sigset_t awaited = AwaitedSignals();
+    const auto& time = policy_.limits.time;
+    std::optional<int> stop;
+    while (!stop) {
+      constexpr timespec kPause{0, 20'000'000};
+      const int signal = ::sigtimedwait(&awaited, nullptr, &kPause);
+      int status = 0;
+      const bool ended = ::waitpid(monitor, &status, WNOHANG) == monitor;
+      stop = RelayConsole();
+      if (signal > 0 && signal != SIGCHLD) stop = 128 + signal;
+      if (ended) return stop || status == 0 ? stop : kExitCannotGoOn;
+      if (time && Clock::now() - begun - kGrace > time->value) {
+        Say("the guest went on past the time limit of " + Printable(time->origin.ToString()));
+        stop = kExitTimeLimit;
+      }
+    }
+    ::kill(monitor, SIGTERM);
+    ::waitpid(monitor, nullptr, 0);
+    return stop;
+  }
+
+  llvm::Expected<int> Unpack() {
+    ResultHeader header;
+    if (::pread(result_.get(), &header, sizeof header, 0) != sizeof header ||
+        header.magic != ResultHeader::kMagic) {
+      return MakeError("the guest stopped without a result, so no file was changed");
+    }
+    CORDON_ASSIGN(const std::vector<std::string> refusals, CopyOut(result_.get(), steps_, changes_));
+    if (refusals.empty()) return header.status & 0xff;
+    keeps_changes_ = true;
+    for (size_t i = 0; i < std::min(refusals.size(), kMaxRefusalsShown); ++i)
+      Say("left out " + refusals[i]);
+    return MakeError("the command exited with " + std::to_string(header.status) + ", and " +
+                     std::to_string(refusals.size()) +
+                     " of its changes were left out; the files that it wrote are in " +
+                     Quoted(work_));
+  }
+
+  BootRequest request_;
+  const Policy& policy_;
+  bool emulates_ = false;
+  VmImage image_;
+  std::string work_;
+  std::vector<MountStep> steps_;
+  overlay::ChangeSet changes_;
+  bool keeps_changes_ = false;
+  UniqueFd result_;
+  UniqueFd console_;
+  uint64_t relayed_ = 0;
+};
+
+}  // namespace
+
+llvm::Expected<int> Boot(BootRequest request) { return Machine(std::move(request)).Run(); }
+
+}  // namespace cordon::enforcer::vm_boot

@@ -1,0 +1,288 @@
+// QEMU emulates here. Firecracker needs KVM and its jailer needs root, so the case [nested] runs
+// the cases [kvm] in tools/guest.
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include <nlohmann/json.hpp>
+
+#include "runtime-enforcer/conformance/suite.h"
+#include "runtime-enforcer/vm_boot/host_files.h"
+#include "runtime-enforcer/vm_image/testing/prepared_guest.h"
+#include "support/files.h"
+
+namespace cordon::testing {
+namespace {
+
+namespace fs = std::filesystem;
+namespace vm_boot = enforcer::vm_boot;
+using nlohmann::json;
+
+#define NEEDS_QEMU                                                \
+  if (!IsOnPath("qemu-system-x86_64") || PreparedGuest().empty()) \
+  CORDON_SKIP("QEMU or apt is not installed")
+
+void Equip(Site& site) {
+  site.options.env["CORDON_VM_DIR"] = PreparedGuest();
+  site.options.env["PATH"] = site.Outside("") + ":" + std::getenv("PATH");
+  site.options.env["TMPDIR"] = fs::path(site.Write("tmp/.keep", "")).parent_path();
+}
+
+ProcessResult Compile(const Site& site, const std::string& target, const std::string& body,
+                      const Words& flags = {}) {
+  site.Write("p.cordon", "policy p extends std.base {\n" + body + "\n}\n");
+  Words line = {"compile", "p.cordon", "--target", target, "-o", "b", "--host-cwd", site / ""};
+  line.insert(line.end(), flags.begin(), flags.end());
+  return site.Cordon(line);
+}
+
+Words RunLine(const std::string& bundle, const std::string& target, const Words& command) {
+  Words line = {bundle + "/" + target + "/run"};
+  if (target == "qemu") line.insert(line.end(), {"--accept-missing", "kvm"});
+  line.insert(line.end(), command.begin(), command.end());
+  return line;
+}
+
+ProcessResult Shell(const Site& site, const std::string& target, const std::string& body,
+                    const std::string& script) {
+  const ProcessResult compiled = Compile(site, target, body);
+  INFO(compiled.err);
+  REQUIRE(compiled.status == 0);
+  ProcessResult result = Run(RunLine(site / "b", target, {"sh", "-c", script}), site.options);
+  UNSCOPED_INFO(result.out << result.err);
+  return result;
+}
+
+bool IsTidy(const Site& site) { return Run({"ls", site / "tmp"}).out.empty(); }
+
+void Conforms(const std::string& target) {
+  conformance::Check({.name = "target `" + target + "`",
+                      .level = "microvm",
+                      .target = target,
+                      .lacks = {conformance::Probe::kConnection},
+                      .start =
+                          [&](const conformance::Trial& trial) {
+                            return Run(RunLine(trial.bundle, target, trial.command),
+                                       trial.site.options);
+                          },
+                      .prepare = Equip});
+}
+
+// Five seconds' worth, of which the first may be free. Only a lower bound is checked.
+void CheckRateLimiter(const Site& site, const std::string& target) {
+  site.Write("rw/file", "");
+  const ProcessResult result =
+      Shell(site, target, R"(mounts { write "rw" at "/w" }; resources { io 4MiB })",
+            "a=$(date +%s%N); dd if=/dev/zero of=/w/x bs=256K count=80 oflag=direct status=none; "
+            "echo $((($(date +%s%N) - a) / 1000000)); rm /w/x");
+  REQUIRE(result.status == 0);
+  CHECK(std::stoi(result.out) > 3500);
+}
+
+TEST_CASE("target qemu conforms") {
+  NEEDS_QEMU;
+  Conforms("qemu");
+}
+
+TEST_CASE("a guest gets copies of the files, and its changes come back") {
+  NEEDS_QEMU;
+  Site site = Site::ForEachUser();
+  if (site.is_root()) return;
+  Equip(site);
+  site.options.env["GREETING"] = "a 'b'\n";
+  for (const char* const name : {"rw/old", "rw/kept", "rw/Makefile", "rw/folder/x", "one", "two"})
+    site.Write(name, "old\n");
+  site.Write("rw/a/key.pem", "made up");
+  const ProcessResult result = Shell(site, "qemu", R"(
+      user "agent"; hostname "box"; workdir "/w"; env { pass GREETING }; vm { disk 2MiB }
+      resources { files 64 }
+      mounts {
+        write "rw" at "/w"; write "one" at "/one"; read "absent" optional
+        hide "/w/**/*.pem"; protect "/w/Makefile"; hide "/usr/bin/tar"
+      })",
+                                     R"sh(exec 2>/dev/null
+      printf '%s@%s %s %s' "$(id -un)" "$(uname -n)" "$(ulimit -n)" "$GREETING"
+      cat a/key.pem /usr/bin/tar; echo new >Makefile || echo protected
+      head -c 3M /dev/zero >big || echo full; rm big
+      rm old; mv folder moved; ln -s kept link; printf '\377\0\r\n' | tee 'new file' /one
+      chmod 755 'new file'; echo planted >late.pem; exit 3)sh");
+  CHECK(result.out == std::string("agent@box 64 a 'b'\nprotected\nfull\n\377\0\r\n", 38));
+  CHECK(Run({"sh", "-c", "find . -mindepth 1 -printf '%P %y %m\\n' | LC_ALL=C sort"},
+            {.cwd = site / "rw"})
+            .out ==
+        "Makefile f 644\na d 755\na/key.pem f 644\nkept f 644\nlink l 777\nmoved d 755\n"
+        "moved/x f 644\nnew file f 755\n");
+  CHECK(Read(site / "rw/a/key.pem") == "made up");
+  CHECK(Read(site / "one") == std::string("\377\0\r\n", 4));
+  CHECK(result.status == 125);
+  CHECK_THAT(result.err, Has("late.pem': it is hidden by p.cordon:7") && Has("exited with 3"));
+}
+
+TEST_CASE("the host holds a result disk to the policy") {
+  const Scratch scratch;
+  for (const char* const name : {"w/secret", "w/Makefile", "w/ro/file", "w/file"})
+    scratch.Write(name, name);
+  const auto path = [&](const char* name) { return Path{.rest = (scratch / name).substr(1)}; };
+  GuestPlan plan{.disks = {0, 1}};
+  plan.policy.mounts = {{MountKind::kWrite, path("w"), path("w")},
+                        {MountKind::kRead, path("w/ro"), path("w/ro")}};
+  plan.policy.covers = {{Cover::Kind::kHide, path("w/secret")},
+                        {Cover::Kind::kProtect, path("w/Makefile")}};
+  vm_boot::GuestJob job;
+  fs::create_directory(scratch / "store");
+  const auto steps = Must(vm_boot::ResolveFiles(plan, {scratch / "store", {}, {}, INT32_MAX}, job));
+  Must(vm_boot::CopyIn(steps, scratch / "tree"));
+  CHECK(Read(scratch / "tree" + scratch / "w/secret").empty());
+  CHECK(Read(scratch / "tree" + scratch / "w/ro/file") == "w/ro/file");
+
+  const auto change = [](mode_t mode, const std::string& name, const std::string& bytes = "") {
+    const vm_boot::ChangeHeader header{mode, static_cast<uint32_t>(name.size()), bytes.size()};
+    return std::string(reinterpret_cast<const char*>(&header), sizeof header) + name + bytes;
+  };
+  const auto outcome = [&](const std::string& changes) {
+    const std::string disk =
+        scratch.Write("disk", std::string(vm_boot::kFirstChangeAt, '\0') + changes + change(0, ""));
+    const UniqueFd fd(::open(disk.c_str(), O_RDONLY | O_CLOEXEC));
+    fs::remove_all(scratch / "changes");
+    overlay::ChangeSet set{.folder = scratch / "changes", .started = INT64_MAX};
+    auto refusals = vm_boot::CopyOut(fd.get(), steps, set);
+    return refusals ? llvm::join(*refusals, "\n") : ErrorText(refusals.takeError());
+  };
+  constexpr mode_t kFile = S_IFREG | 0644;
+  for (const char* const name : {"w/secret", "w/Makefile", "w/ro/file", "w/ro", "w"}) {
+    CHECK_THAT(outcome(change(kFile, scratch / name, "x")), Has("does not let"));
+    CHECK_THAT(outcome(change(0, scratch / name)), Has("does not let"));
+  }
+  for (const char* const name : {"other", "w/../other", "w//file", "w/file/"})
+    CHECK_THAT(outcome(change(kFile, scratch / name, "x")), Has("in no `write` mount"));
+  CHECK_THAT(outcome(change(S_IFLNK | 0777, scratch / "w/link", scratch.path()) +
+                     change(kFile, scratch / "w/link/other", "x")),
+             Has("the folder that holds it would not be there"));
+  CHECK_FALSE(fs::exists(scratch / "other"));
+  CHECK_THAT(outcome(change(S_IFCHR, scratch / "w/device")), Has("damaged"));
+  const std::string whole = change(kFile, scratch / "w/file", std::string(100, 'x'));
+  CHECK_THAT(outcome(whole.substr(0, whole.size() - 50)), Has("damaged"));
+  for (const char* const name : {"w/secret", "w/Makefile", "w/ro/file", "w/file"})
+    CHECK(Read(scratch / name) == name);
+  CHECK(outcome(change(S_IFREG | 04755, scratch / "w/file", "new")).empty());
+  CHECK(Read(scratch / "w/file") == "new");
+  CHECK((fs::status(scratch / "w/file").permissions() & fs::perms::set_uid) == fs::perms::none);
+}
+
+TEST_CASE("the machine's targets answer for every rule") {
+  const Site site = Site::ForThisUser();
+  const std::string target = GENERATE("firecracker", "qemu");
+  for (const auto& [rule, feature] : std::map<std::string, std::string>{
+           {R"(mounts { overlay "/srv" })", "overlay"},
+           {R"(mounts { device "/dev/fuse" })", "devices"},
+           {R"(mounts { socket "/run/x" })", "sockets"},
+           {R"(network { allow "example.com" })", "host-rules"},
+           {"syscalls { ask getpriority }", "approvals"},
+           {"syscalls { log getpriority }", "syscall-actions"},
+           {R"(root "/srv")", "root"}}) {
+    CHECK_THAT(Compile(site, target, rule).err, Has("p.cordon:2: ") && Has("[" + feature + "]"));
+    CHECK(Compile(site, target, rule, {"--accept-missing", feature}).status == 0);
+  }
+  CHECK_THAT(Compile(site, target, "", {"--arch", "aarch64"}).err, Has("only x86_64"));
+  CHECK((Compile(site, target, "vm { cpus 33 }").status == 0) == (target == "qemu"));
+
+  const std::string sized = "vm { cpus 2; memory 300MiB }; resources { io 5MB; cpu 1.5 }";
+  REQUIRE(Compile(site, target, sized).status == 0);
+  const std::string start = Read(site / ("b/" + target + "/start"));
+  if (target == "qemu") {
+    CHECK_THAT(start, Has("-smp 2") && Has("-m 300M") && Has("throttling.bps-write=5000000"));
+  } else {
+    const json vm = json::parse(Read(site / "b/firecracker/vm.json"));
+    CHECK(vm["machine-config"] == json{{"vcpu_count", 2}, {"mem_size_mib", 300}, {"smt", false}});
+    CHECK(vm["drives"][1]["rate_limiter"]["bandwidth"]["size"] == 5'000'000);
+    CHECK_THAT(start, Has("--cgroup 'cpu.max=150000 100000'"));
+  }
+  const std::string manifest = Read(site / "b/manifest.json");
+  REQUIRE(Compile(site, target, sized).status == 0);
+  CHECK(Read(site / "b/manifest.json") == manifest);
+}
+
+TEST_CASE("no machine starts where a rule would not hold") {
+  NEEDS_QEMU;
+  Site site = Site::ForThisUser();
+  Equip(site);
+  site.Write("image", "");
+  for (const auto& [rule, cause] : std::map<std::string, std::string>{
+           {R"(minimum qemu "999")", "needs qemu 999 or later"},
+           {R"(minimum kernel "99.1")", "needs kernel 99.1 or later"},
+           {R"(vm { image "image" digest "sha256:)" + std::string(64, '0') + "\" }",
+            "not the one that the policy pins"},
+           {R"(mounts { read "absent" })", "does not exist"},
+           {R"(mounts { read "/sys/class" })", "has its own root"}}) {
+    const ProcessResult result = Shell(site, "qemu", rule, "echo ran");
+    CHECK(result.status == 125);
+    CHECK(result.out.empty());
+    CHECK_THAT(result.err, Has("p.cordon:2: ") && Has(cause));
+  }
+  CHECK(IsTidy(site));
+}
+
+TEST_CASE("QEMU's machine is held to its rates, and stops when it is told to", "[.limits]") {
+  NEEDS_QEMU;
+  Site site = Site::ForThisUser();
+  Equip(site);
+  CheckRateLimiter(site, "qemu");
+  const ProcessResult flood = Shell(site, "qemu", "resources { output 1000B }", "yes");
+  CHECK(flood.status == 137);
+  CHECK(flood.out.size() == 1000);
+  CHECK(Run(RunLine(site / "b", "qemu", {"absent"}), site.options).status == 127);
+
+  Process run(RunLine(site / "b", "qemu", {"sh", "-c", "echo up; sleep 1000"}), site.options);
+  REQUIRE(Eventually([&] { return run.OutputSoFar() == "up\n"; }));
+  ::kill(run.pid(), SIGTERM);
+  CHECK(run.Wait().status == 128 + SIGTERM);
+  CHECK(IsTidy(site));
+}
+
+TEST_CASE("target firecracker conforms", "[.kvm]") { Conforms("firecracker"); }
+
+TEST_CASE("Firecracker runs jailed, in its cgroup and at its rate", "[.kvm]") {
+  Site site = Site::ForThisUser();
+  Equip(site);
+  CheckRateLimiter(site, "firecracker");
+
+  REQUIRE(Compile(site, "firecracker", "vm { memory 200MiB }; resources { cpu 1.5 }").status == 0);
+  Process run(RunLine(site / "b", "firecracker", {"sleep", "1000"}), site.options);
+  const auto ask = [](const std::string& script) {
+    return Run({"sh", "-c", "cd /sys/fs/cgroup/firecracker/cordon-* && " + script}).out;
+  };
+  REQUIRE(Eventually([&] { return ask("cat /proc/$(cat cgroup.procs)/comm") == "firecracker\n"; }));
+  CHECK(ask("cat cpu.max memory.max") == "150000 100000\n" + std::to_string(328 << 20) + "\n");
+  CHECK_THAT(ask("cd /proc/$(cat cgroup.procs) && cat status && ls root/"),
+             Has("CapEff:\t0000000000000000") && !Has("Uid:\t0") && Has("vm.json") && !Has("usr"));
+  ::kill(run.pid(), SIGTERM);
+  CHECK(run.Wait().status == 128 + SIGTERM);
+  CHECK(ask("echo left").empty());
+  CHECK(IsTidy(site));
+}
+
+TEST_CASE("Firecracker's cases pass in a guest that has KVM", "[.nested]") {
+  NEEDS_QEMU;
+  if (!IsOnPath("firecracker") || !IsOnPath("jailer"))
+    CORDON_SKIP("firecracker and jailer are not on PATH");
+  const std::string self = Must(RealPath("/proc/self/exe"));
+  Words line = {SourcePath("tools/guest"), "--kvm", "--with", self, "--with", PreparedGuest()};
+  for (const char* const built : {"cordon", "probe", "conformance_probe", "libexec"})
+    line.insert(line.end(), {"--with", BuiltPath(built)});
+  std::string path = "PATH=/usr/bin:/usr/sbin";
+  for (const std::string program : {"firecracker", "jailer"}) {
+    const std::string file =
+        llvm::StringRef(Run({"sh", "-c", "command -v " + program}).out).rtrim().str();
+    if (!file.starts_with("/usr/")) line.insert(line.end(), {"--with", file});
+    path += ":" + fs::path(file).parent_path().string();
+  }
+  line.insert(line.end(), {"--", "env", path, "CORDON_TEST_GUEST=" + PreparedGuest(), self, "[kvm]"});
+  const ProcessResult result = Run(line);
+  INFO(result.out << result.err);
+  CHECK(result.status == 0);
+}
+
+}  // namespace
+}  // namespace cordon::testing

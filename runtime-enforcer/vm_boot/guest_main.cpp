@@ -1,0 +1,132 @@
+// Process 1 of a guest that the targets `firecracker` and `qemu` describe. Its disks are the root
+// image, the mounts' files and the result. It runs one command, writes the result and reboots, at
+// which the monitor exits.
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/reboot.h>
+#include <sys/syscall.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include <llvm/ADT/StringExtras.h>
+
+#include "runtime-enforcer/supervise/exit_status.h"
+#include "runtime-enforcer/vm_boot/guest.h"
+#include "support/files.h"
+#include "support/packing.h"
+#include "support/unique_fd.h"
+
+namespace cordon::enforcer::vm_boot {
+namespace {
+
+constexpr size_t kMaxFileBytes = 64 << 20;
+
+// One that the initrd lacks is taken to be built in.
+llvm::Error LoadModule(std::string name) {
+  std::ranges::replace(name, '-', '_');
+  const std::string path = "/modules/" + name + ".ko";
+  if (name.empty() || ::access(path.c_str(), F_OK) != 0) return llvm::Error::success();
+  CORDON_ASSIGN(const std::string module, ReadFile(path, kMaxFileBytes));
+  ::unlink(path.c_str());
+  const llvm::StringRef needs =
+      llvm::StringRef(module).split(llvm::StringRef("\0depends=", 9)).second.split('\0').first;
+  for (const llvm::StringRef needed : llvm::split(needs, ',')) CORDON_TRY(LoadModule(needed.str()));
+  if (::syscall(SYS_init_module, module.data(), module.size(), "") != 0 && errno != EEXIST)
+    return SysError("load", path);
+  return llvm::Error::success();
+}
+
+llvm::Error MountAt(const std::string& target, const char* source, const char* type,
+                    unsigned long flags = 0, const char* options = nullptr) {
+  CORDON_TRY(MakeDirectories(target, 0755));
+  if (::mount(source, target.c_str(), type, flags, options) == 0) return llvm::Error::success();
+  return SysError("mount", source);
+}
+
+llvm::Error MountImage() {
+  for (const char* const type : {"ext4", "erofs", "squashfs"}) {
+    CORDON_TRY(LoadModule(type));
+    if (!llvm::errorToBool(MountAt("/image", "/dev/vda", type, MS_RDONLY | MS_SILENT)))
+      return llvm::Error::success();
+  }
+  return MakeError("the root image is not ext4, erofs or squashfs that this kernel reads");
+}
+
+// The image, under a layer that takes the mount points.
+llvm::Error EnterImage() {
+  CORDON_TRY(MountImage());
+  CORDON_TRY(LoadModule("ext4"));
+  CORDON_TRY(LoadModule("overlay"));
+  CORDON_TRY(MountAt("/layer", "tmpfs", "tmpfs"));
+  CORDON_TRY(MakeDirectories("/layer/upper", 0755));
+  CORDON_TRY(MakeDirectories("/layer/work", 0755));
+  CORDON_TRY(MountAt("/next", "overlay", "overlay", 0,
+                     "lowerdir=/image,upperdir=/layer/upper,workdir=/layer/work"));
+  if (::chdir("/next") != 0 || ::mount(".", "/", nullptr, MS_MOVE, nullptr) != 0 ||
+      ::chroot(".") != 0 || ::chdir("/") != 0) {
+    return SysError("enter", "the root image");
+  }
+  CORDON_TRY(MountAt("/dev", "devtmpfs", "devtmpfs"));
+  CORDON_TRY(MountAt("/proc", "proc", "proc"));
+  CORDON_TRY(MountAt("/sys", "sysfs", "sysfs"));
+  CORDON_TRY(MountAt("/sys/fs/cgroup", "cgroup2", "cgroup2"));
+  return MountAt(kFilesDisk, "/dev/vdb", "ext4", MS_NODEV | MS_NOSUID, "noinit_itable");
+}
+
+llvm::Expected<int> Run(UniqueFd& result) {
+  CORDON_TRY(MountAt("/dev", "devtmpfs", "devtmpfs"));
+  CORDON_TRY(LoadModule("virtio_mmio"));
+  CORDON_TRY(LoadModule("virtio_blk"));
+  result.Reset(::open("/dev/vdc", O_WRONLY | O_CLOEXEC));
+  if (!result) return MakeError("the guest's kernel finds no disks; it needs virtio_mmio and virtio_blk");
+  CORDON_ASSIGN(const std::string packed_plan, ReadFile("/plan", kMaxFileBytes));
+  CORDON_ASSIGN(const GuestPlan plan, UnpackGuestPlan(packed_plan));
+  CORDON_ASSIGN(const std::string packed_job, ReadFile("/job", kMaxFileBytes));
+  GuestJob job;
+  Unpacker{packed_job}(job);
+
+  CORDON_TRY(EnterImage());
+  const UniqueFd nothing(::open("/dev/null", O_RDONLY | O_CLOEXEC));
+  if (::dup2(nothing.get(), STDIN_FILENO) < 0) return SysError("open", "/dev/null");
+  CORDON_TRY(MountTrees(job));
+  CORDON_ASSIGN(const Listing before, ListWritable(plan, job));
+  CORDON_ASSIGN(const int status, RunWorkload(plan, job));
+  CORDON_ASSIGN(const Listing after, ListWritable(plan, job));
+  CORDON_TRY(SendChanges(before, after, result.get()));
+  return status;
+}
+
+void Main() {
+  if (termios settings; ::tcgetattr(STDOUT_FILENO, &settings) == 0) {
+    ::cfmakeraw(&settings);
+    ::tcsetattr(STDOUT_FILENO, TCSANOW, &settings);
+  }
+  UniqueFd result;
+  if (llvm::Expected<int> status = Run(result)) {
+    const ResultHeader header{.status = *status};
+    if (::fsync(result.get()) == 0 && ::pwrite(result.get(), &header, sizeof header, 0) > 0)
+      ::fsync(result.get());
+  } else {
+    std::fprintf(stderr, "cordon: error: %s\n", llvm::toString(status.takeError()).c_str());
+  }
+  ::tcdrain(STDOUT_FILENO);
+  // The kernel would announce the reboot among the workload's output.
+  const UniqueFd log_level(::open("/proc/sys/kernel/printk", O_WRONLY | O_CLOEXEC));
+  llvm::consumeError(WriteAll(log_level.get(), "0", "printk"));
+  ::reboot(RB_AUTOBOOT);
+}
+
+}  // namespace
+}  // namespace cordon::enforcer::vm_boot
+
+int main() {
+  if (::getpid() == 1) {
+    cordon::enforcer::vm_boot::Main();
+  } else {
+    std::fputs("This is the init of a guest; `cordon vm boot` starts one.\n", stderr);
+  }
+  return cordon::enforcer::kExitCannotGoOn;
+}
