@@ -35,7 +35,8 @@ cp "$here/vm.json" "$jail/"
 )sh";
 
 // The jailer leaves its cgroups behind. A signal ends the first wait.
-constexpr std::string_view kJailer = R"sh(unshare --net jailer --id "$id" --exec-file "$program" --uid "$user" --gid "$user" \
+constexpr std::string_view kJailer =
+    R"sh(unshare --net jailer --id "$id" --exec-file "$program" --uid "$user" --gid "$user" \
   --chroot-base-dir "$PWD" "$@" -- --no-api --config-file vm.json --level off &
 monitor=$!
 trap 'kill -s KILL "$monitor"' HUP INT QUIT TERM
@@ -94,7 +95,8 @@ llvm::Error AnswerForMounts(Emission& out, std::vector<Mount>& mounts) {
                    "the guest changes a copy, which comes back when the command ends, but for what "
                    "'cordon changes apply' would refuse");
     } else if (mount.kind == MountKind::kOverlay) {
-      out.Cannot(mount, Feature::kOverlay, "only 'cordon run' keeps changes; it would be read-only");
+      out.Cannot(mount, Feature::kOverlay,
+                 "only 'cordon run' keeps changes; it would be read-only");
       mount.kind = MountKind::kRead;
     } else if (mount.kind != MountKind::kRead) {
       out.Cannot(mount, mount.kind == MountKind::kDevice ? Feature::kDevices : Feature::kSockets,
@@ -166,7 +168,8 @@ if [ "${1-}" = --accept-missing ] && [ $# -gt 1 ]; then
   shift 2
 fi
 [ $# -gt 0 ] || )sh";
-  script += options.command.empty() ? "die 'give a command'" : "set -- " + ShellWords(options.command);
+  script +=
+      options.command.empty() ? "die 'give a command'" : "set -- " + ShellWords(options.command);
   script += "\nexec cordon vm boot \"$here\" ${accept:+--accept-missing \"$accept\"}";
   script += " --host-cwd " + ShellWord(options.host_cwd.empty() ? "/" : options.host_cwd);
   if (!options.host_home.empty()) script += " --host-home " + ShellWord(options.host_home);
@@ -184,10 +187,9 @@ llvm::Expected<VmSpec> EmitMachine(Emission& out, Component monitor) {
   AnswerForProcess(out);
   AnswerForLimits(out, monitor);
   CORDON_TRY(CgroupSettingsFor(policy.limits).takeError());
-  CORDON_ASSIGN(const Plan plan,
-                Lower(policy, Isolation::kMicrovm,
-                      {Arch::kX86_64, FilterMode::kStandalone, policy.syscalls},
-                      out.options().backend));
+  CORDON_ASSIGN(const Plan plan, Lower(policy, Isolation::kMicrovm,
+                                       {Arch::kX86_64, FilterMode::kStandalone, policy.syscalls},
+                                       out.options().backend));
   out.AddFile("plan", PackGuestPlan(StandalonePlan(policy, plan)));
   out.AddFile("run", RunScript(out));
   out.SetCommand(std::string(out.target()) +
@@ -222,8 +224,8 @@ llvm::Error EmitFirecracker(Emission& out) {
   std::string script =
       ScriptStart("Usage: start FOLDER. Runs vm.json on the files there, under the jailer.");
   script += kJail;
-  script += "if [ -e /sys/fs/cgroup/cgroup.controllers ]; then\n" + CgroupArguments("2", cgroup.v2) +
-            "else\n" + CgroupArguments("1", cgroup.v1) + "fi\n";
+  script += "if [ -e /sys/fs/cgroup/cgroup.controllers ]; then\n" +
+            CgroupArguments("2", cgroup.v2) + "else\n" + CgroupArguments("1", cgroup.v1) + "fi\n";
   out.AddFile("start", script.append(kJailer));
   return llvm::Error::success();
 }

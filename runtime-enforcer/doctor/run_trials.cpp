@@ -179,9 +179,9 @@ void TryRuns(Findings& findings) {
   const std::string store_fix = findings.back().fix;
   findings.push_back(ReadHostConfig());
   llvm::Expected<Finding> image = ExamineImage();
-  findings.push_back(image ? *image
-                           : Missing("vm-image", llvm::toString(image.takeError()),
-                                     "run `cordon vm prepare`"));
+  findings.push_back(
+      image ? *image
+            : Missing("vm-image", llvm::toString(image.takeError()), "run `cordon vm prepare`"));
   for (const RunTrial& trial : kTrials) {
     const auto attempt = trial.program == nullptr ? Try : TryRuntime;
     findings.push_back(scratch.empty() ? Missing(trial.name, "needs store", store_fix)

@@ -9,6 +9,7 @@ cordon_library(microvm
   SOURCES
     boot_cache.cpp
     caller.cpp
+    firecracker.cpp
     guest_service.cpp
     guest_view.cpp
     helper_filters.cpp

@@ -76,6 +76,7 @@ llvm::Error VirtualMachine::ChooseVmm(const Policy& policy, AcceptMissing& accep
       wanted == "qemu-tcg" ? std::string(kVmmVariable) + " asks for emulation" : WhyNoKvm();
   if (wanted == "firecracker" && !no_kvm.empty())
     return MakeError("Firecracker needs KVM, and " + no_kvm);
+  if (no_kvm.empty() && !wanted.starts_with("qemu")) vmm_ = FindFirecracker();
   if (!vmm_ && wanted != "firecracker") vmm_ = FindQemu();
 
   const Origin& origin = policy.isolation.origin;

@@ -4,9 +4,10 @@ cordon_library(vm_boot
   PRIVATE cordon::operator_config cordon::tiers cordon::vm_image)
 
 cordon_helper(standalone-init
-  SOURCES guest_files.cpp guest_main.cpp guest_workload.cpp
+  SOURCES ../guest/machine.cpp guest_files.cpp guest_main.cpp guest_workload.cpp
   LINK cordon::launch cordon::targets)
 cordon_precompile(standalone-init_helper source)
+target_link_options(standalone-init_helper PRIVATE -s -Wl,--gc-sections)
 
 cordon_test(vm_boot END_TO_END SOURCES boot_test.cpp
   LINK cordon::conformance_testing cordon::vm_boot cordon::vm_testing nlohmann_json::nlohmann_json)

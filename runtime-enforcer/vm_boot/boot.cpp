@@ -75,7 +75,8 @@ class Machine {
   llvm::Error CheckMonitor() {
     const bool is_qemu = LeafOf(request_.target) == "qemu";
     emulates_ = request_.accept.Waive(Feature::kKvm);
-    if (emulates_ && !is_qemu) return MakeError("Firecracker needs KVM; the target qemu can emulate");
+    if (emulates_ && !is_qemu)
+      return MakeError("Firecracker needs KVM; the target qemu can emulate");
     if (!emulates_ && ::access("/dev/kvm", R_OK | W_OK) != 0) {
       return MakeError(llvm::toString(SysError("open", "/dev/kvm")) +
                        "; the target qemu can emulate, which is no security boundary, with "
@@ -95,7 +96,8 @@ class Machine {
       image_.root = prepared.root;
     }
     if (image_.root.path.empty())
-      return MakeError("this target needs a root image; run `cordon vm prepare` without --kernel-only");
+      return MakeError(
+          "this target needs a root image; run `cordon vm prepare` without --kernel-only");
     return CheckMinimum(policy_, Minimum::Component::kKernel, image_.kernel_version,
                         request_.accept);
   }
@@ -133,7 +135,8 @@ class Machine {
     CORDON_TRY(CheckCeilings(policy_, steps_));
     CORDON_TRY(MakeDisks(job.disk));
     CORDON_TRY(MakeInitrd(packed, job));
-    for (const auto& [name, file] : {std::pair{"/kernel", image_.kernel}, {"/image", image_.root}}) {
+    for (const auto& [name, file] :
+         {std::pair{"/kernel", image_.kernel}, {"/image", image_.root}}) {
       if (::symlink(file.path.c_str(), (Folder() + name).c_str()) != 0)
         return SysError("create", Folder() + name);
     }
@@ -239,7 +242,8 @@ class Machine {
         header.magic != ResultHeader::kMagic) {
       return MakeError("the guest stopped without a result, so no file was changed");
     }
-    CORDON_ASSIGN(const std::vector<std::string> refusals, CopyOut(result_.get(), steps_, changes_));
+    CORDON_ASSIGN(const std::vector<std::string> refusals,
+                  CopyOut(result_.get(), steps_, changes_));
     if (refusals.empty()) return header.status & 0xff;
     keeps_changes_ = true;
     for (size_t i = 0; i < std::min(refusals.size(), kMaxRefusalsShown); ++i)

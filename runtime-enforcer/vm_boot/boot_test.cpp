@@ -61,6 +61,7 @@ void Conforms(const std::string& target) {
   conformance::Check({.name = "target `" + target + "`",
                       .level = "microvm",
                       .target = target,
+                      .extra = "vm { memory 1GiB }",  // So that the limit is met first.
                       .lacks = {conformance::Probe::kConnection},
                       .start =
                           [&](const conformance::Trial& trial) {
@@ -174,14 +175,14 @@ TEST_CASE("the host holds a result disk to the policy") {
 TEST_CASE("the machine's targets answer for every rule") {
   const Site site = Site::ForThisUser();
   const std::string target = GENERATE("firecracker", "qemu");
-  for (const auto& [rule, feature] : std::map<std::string, std::string>{
-           {R"(mounts { overlay "/srv" })", "overlay"},
-           {R"(mounts { device "/dev/fuse" })", "devices"},
-           {R"(mounts { socket "/run/x" })", "sockets"},
-           {R"(network { allow "example.com" })", "host-rules"},
-           {"syscalls { ask getpriority }", "approvals"},
-           {"syscalls { log getpriority }", "syscall-actions"},
-           {R"(root "/srv")", "root"}}) {
+  for (const auto& [rule, feature] :
+       std::map<std::string, std::string>{{R"(mounts { overlay "/srv" })", "overlay"},
+                                          {R"(mounts { device "/dev/fuse" })", "devices"},
+                                          {R"(mounts { socket "/run/x" })", "sockets"},
+                                          {R"(network { allow "example.com" })", "host-rules"},
+                                          {"syscalls { ask getpriority }", "approvals"},
+                                          {"syscalls { log getpriority }", "syscall-actions"},
+                                          {R"(root "/srv")", "root"}}) {
     CHECK_THAT(Compile(site, target, rule).err, Has("p.cordon:2: ") && Has("[" + feature + "]"));
     CHECK(Compile(site, target, rule, {"--accept-missing", feature}).status == 0);
   }
@@ -263,6 +264,32 @@ TEST_CASE("Firecracker runs jailed, in its cgroup and at its rate", "[.kvm]") {
   CHECK(IsTidy(site));
 }
 
+TEST_CASE("level microvm conforms on Firecracker", "[.kvm]") {
+  conformance::Check({.name = "level `microvm`, on Firecracker",
+                      .level = "microvm",
+                      .extra = "vm { memory 1GiB }",
+                      .prepare = Equip});
+}
+
+TEST_CASE("Firecracker is chosen where there is KVM, and limits the network card", "[.kvm]") {
+  Site site = Site::ForEachUser();
+  if (site.is_root()) return;
+  Equip(site);
+  site.Write("www/file", std::string(1'100'000, 'x'));
+  const Process server({"busybox", "httpd", "-f", "-p", "127.0.0.1:8080", "-h", site / "www"});
+  site.Write("p.cordon", R"(policy p extends std.base {
+      minimum firecracker "1.0"; vm { bandwidth 50KB }; network { allow "127.0.0.1:8080" }
+  })");
+  const ProcessResult result = site.Run(
+      {"busybox", "time", "-f", "%e", "busybox", "wget", "-qO-", "http://127.0.0.1:8080/file"});
+  REQUIRE(result.status == 0);
+  CHECK(result.out.size() == 1'100'000);
+  CHECK(std::stod(result.err) > 20);
+  CHECK(site.Record("/mechanisms/vmm") == "firecracker");
+  CHECK_THAT(site.Record("/mechanisms/vmm_version"), Has("1."));
+  CHECK_THAT(site.Cordon({"doctor"}).out, Has("\nfirecracker      ok       version 1."));
+}
+
 TEST_CASE("Firecracker's cases pass in a guest that has KVM", "[.nested]") {
   NEEDS_QEMU;
   if (!IsOnPath("firecracker") || !IsOnPath("jailer"))
@@ -278,7 +305,8 @@ TEST_CASE("Firecracker's cases pass in a guest that has KVM", "[.nested]") {
     if (!file.starts_with("/usr/")) line.insert(line.end(), {"--with", file});
     path += ":" + fs::path(file).parent_path().string();
   }
-  line.insert(line.end(), {"--", "env", path, "CORDON_TEST_GUEST=" + PreparedGuest(), self, "[kvm]"});
+  line.insert(line.end(), {"--", "env", path, "CORDON_TEST_GUEST=" + PreparedGuest(), "sh", "-c",
+                           R"(chmod 666 /dev/kvm /dev/net/tun && exec "$0" '[kvm]')", self});
   const ProcessResult result = Run(line);
   INFO(result.out << result.err);
   CHECK(result.status == 0);

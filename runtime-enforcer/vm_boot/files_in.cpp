@@ -95,7 +95,8 @@ class Copier {
   }
 
   llvm::Error CopyFile(const std::string& path, bool blank) {
-    const UniqueFd to(::open((tree_ + path).c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+    const UniqueFd to(
+        ::open((tree_ + path).c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
     if (!to) return SysError("copy", path);
     if (blank || !filled_.insert(path).second) return llvm::Error::success();
     const UniqueFd from = OpenStrictly(AT_FDCWD, path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY);

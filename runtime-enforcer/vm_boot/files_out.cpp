@@ -4,8 +4,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <climits>
 #include <filesystem>
+
+#include <climits>
 
 #include "runtime-enforcer/launch/file_view.h"
 #include "runtime-enforcer/launch/host_tree.h"
@@ -104,7 +105,8 @@ class Reader {
     const UniqueFd file(::open(copy.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     if (!file) return SysError("create", copy);
     while (size > 0) {
-      const ssize_t count = ::sendfile(file.get(), disk_, nullptr, std::min<uint64_t>(size, 1 << 30));
+      const ssize_t count =
+          ::sendfile(file.get(), disk_, nullptr, std::min<uint64_t>(size, 1 << 30));
       if (count <= 0) return count == 0 ? Damaged() : SysError("write", copy);
       size -= count;
     }

@@ -4,15 +4,13 @@
 #include <fcntl.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
-#include <sys/syscall.h>
 #include <termios.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdio>
 
-#include <llvm/ADT/StringExtras.h>
-
+#include "runtime-enforcer/guest/machine.h"
+#include "runtime-enforcer/microvm/guest_order.h"
 #include "runtime-enforcer/supervise/exit_status.h"
 #include "runtime-enforcer/vm_boot/guest.h"
 #include "support/files.h"
@@ -24,21 +22,6 @@ namespace {
 
 constexpr size_t kMaxFileBytes = 64 << 20;
 
-// One that the initrd lacks is taken to be built in.
-llvm::Error LoadModule(std::string name) {
-  std::ranges::replace(name, '-', '_');
-  const std::string path = "/modules/" + name + ".ko";
-  if (name.empty() || ::access(path.c_str(), F_OK) != 0) return llvm::Error::success();
-  CORDON_ASSIGN(const std::string module, ReadFile(path, kMaxFileBytes));
-  ::unlink(path.c_str());
-  const llvm::StringRef needs =
-      llvm::StringRef(module).split(llvm::StringRef("\0depends=", 9)).second.split('\0').first;
-  for (const llvm::StringRef needed : llvm::split(needs, ',')) CORDON_TRY(LoadModule(needed.str()));
-  if (::syscall(SYS_init_module, module.data(), module.size(), "") != 0 && errno != EEXIST)
-    return SysError("load", path);
-  return llvm::Error::success();
-}
-
 llvm::Error MountAt(const std::string& target, const char* source, const char* type,
                     unsigned long flags = 0, const char* options = nullptr) {
   CORDON_TRY(MakeDirectories(target, 0755));
@@ -46,25 +29,17 @@ llvm::Error MountAt(const std::string& target, const char* source, const char* t
   return SysError("mount", source);
 }
 
-llvm::Error MountImage() {
-  for (const char* const type : {"ext4", "erofs", "squashfs"}) {
-    CORDON_TRY(LoadModule(type));
-    if (!llvm::errorToBool(MountAt("/image", "/dev/vda", type, MS_RDONLY | MS_SILENT)))
-      return llvm::Error::success();
-  }
-  return MakeError("the root image is not ext4, erofs or squashfs that this kernel reads");
-}
-
 // The image, under a layer that takes the mount points.
 llvm::Error EnterImage() {
-  CORDON_TRY(MountImage());
-  CORDON_TRY(LoadModule("ext4"));
-  CORDON_TRY(LoadModule("overlay"));
+  CORDON_TRY(guest::MountImage());
+  CORDON_TRY(guest::LoadModule("ext4"));
+  CORDON_TRY(guest::LoadModule("overlay"));
   CORDON_TRY(MountAt("/layer", "tmpfs", "tmpfs"));
   CORDON_TRY(MakeDirectories("/layer/upper", 0755));
   CORDON_TRY(MakeDirectories("/layer/work", 0755));
-  CORDON_TRY(MountAt("/next", "overlay", "overlay", 0,
-                     "lowerdir=/image,upperdir=/layer/upper,workdir=/layer/work"));
+  const std::string layers =
+      std::string("upperdir=/layer/upper,workdir=/layer/work,lowerdir=") + vm::kImageFiles;
+  CORDON_TRY(MountAt("/next", "overlay", "overlay", 0, layers.c_str()));
   if (::chdir("/next") != 0 || ::mount(".", "/", nullptr, MS_MOVE, nullptr) != 0 ||
       ::chroot(".") != 0 || ::chdir("/") != 0) {
     return SysError("enter", "the root image");
@@ -78,10 +53,11 @@ llvm::Error EnterImage() {
 
 llvm::Expected<int> Run(UniqueFd& result) {
   CORDON_TRY(MountAt("/dev", "devtmpfs", "devtmpfs"));
-  CORDON_TRY(LoadModule("virtio_mmio"));
-  CORDON_TRY(LoadModule("virtio_blk"));
+  CORDON_TRY(guest::LoadModule("virtio_mmio"));
+  CORDON_TRY(guest::LoadModule("virtio_blk"));
   result.Reset(::open("/dev/vdc", O_WRONLY | O_CLOEXEC));
-  if (!result) return MakeError("the guest's kernel finds no disks; it needs virtio_mmio and virtio_blk");
+  if (!result)
+    return MakeError("the guest's kernel finds no disks; it needs virtio_mmio and virtio_blk");
   CORDON_ASSIGN(const std::string packed_plan, ReadFile("/plan", kMaxFileBytes));
   CORDON_ASSIGN(const GuestPlan plan, UnpackGuestPlan(packed_plan));
   CORDON_ASSIGN(const std::string packed_job, ReadFile("/job", kMaxFileBytes));

@@ -152,8 +152,9 @@ llvm::Expected<int> RunWorkload(const GuestPlan& plan, const GuestJob& job) {
                             }});
   }
   CORDON_ASSIGN(const UniqueFd members, MakeCgroup(limits));
-  launch.hooks.push_back({ChildHook::When::kWorkload, "join the cgroup", {members.get()},
-                          [&] { return ::write(members.get(), "0", 1) == 1; }});
+  launch.hooks.push_back({ChildHook::When::kWorkload, "join the cgroup", {members.get()}, [&] {
+                            return ::write(members.get(), "0", 1) == 1;
+                          }});
 
   UniqueFd output;
   CORDON_ASSIGN(const std::unique_ptr<Sandbox> sandbox, Start(launch, output));
