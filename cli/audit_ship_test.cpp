@@ -87,8 +87,15 @@ TEST_CASE_METHOD(AuditedStore, "E4: ClickHouse gives the store's own answers, fo
   RecordRun(store,
             {SampleEvent(kHostile + '\0' + "\t\r\b"), SampleEvent("bpf", EventVerdict::kKill)},
             hostile);
-  Must(Recorder::Begin(store, SampleStart()));
-  CHECK(Audit({"ship", "--to", server.Url()}).out == "shipped 19 events of 3 runs\n");
+  auto unfinished = Must(Recorder::Begin(store, SampleStart()));
+  Must(unfinished->BeginCall({{"first"}}));
+  Must(unfinished->EndCall({}));
+  Must(unfinished->BeginCall({{"second"}, {{"step", "last"}}}));
+  Must(unfinished->Append(SampleEvent("chroot")));
+  unfinished.reset();
+  CHECK(Column(Audit({"query", "--call", "step=last", "--format", "json"}).out, "target") ==
+        Words{"call", "chroot"});
+  CHECK(Audit({"ship", "--to", server.Url()}).out == "shipped 23 events of 3 runs\n");
   CHECK(server.Value("SELECT record FROM fleet.runs_v1 WHERE run = '" + first + "'") ==
         Read(FindRunFolder(store, first).Record()));
 
@@ -105,6 +112,8 @@ TEST_CASE_METHOD(AuditedStore, "E4: ClickHouse gives the store's own answers, fo
            {"query", "--target", "/workspace/**/[.b]???"},
            {"query", "--target", "*\xff*", "--label", "team=blue"},
            {"query", "--target", "*\xff*", "--policy", kHostile},
+           {"query", "--call", "1"},
+           {"query", "--call", "step=last", "--group-by", "target"},
            {"query", "--count"},
            {"query", "--count", "--kind", "alert"},
            {"query", "--group-by", "host", "--kind", "connect,http"},

@@ -11,7 +11,8 @@ foreach(folder "${share}/doc/cordon"
 endforeach()
 file(MAKE_DIRECTORY "${share}/doc/cordon/licenses")
 foreach(package libantlr4-runtime-dev libarchive-dev libboost-dev libc-ares-dev libc6-dev
-                libcli11-dev libevent-dev libncurses-dev libseccomp-dev libsodium-dev
+                libcli11-dev libevent-dev liblz4-dev liblzma-dev libncurses-dev libseccomp-dev
+                libsodium-dev
                 libsqlite3-dev libssl-dev libstdc++6 libzstd-dev llvm-14-dev nlohmann-json3-dev
                 zlib1g-dev)
   if(EXISTS "/usr/share/doc/${package}/copyright")

@@ -13,4 +13,4 @@ cordon_library(calls
 cordon_helper(calls SOURCES server/main.cpp server/sweep.cpp)
 
 cordon_test(calls END_TO_END
-  SOURCES calls_run_test.cpp LINK cordon::site nlohmann_json::nlohmann_json)
+  SOURCES calls_run_test.cpp LINK cordon::site cordon::vm_testing nlohmann_json::nlohmann_json)

@@ -9,7 +9,7 @@
 #include "runtime-enforcer/calls/call_folds.h"
 #include "runtime-enforcer/calls/server_needs.h"
 #include "runtime-enforcer/supervise/exit_status.h"
-#include "runtime-enforcer/supervise/refolder.h"
+#include "runtime-enforcer/supervise/late_events.h"
 #include "support/duration.h"
 #include "support/helpers.h"
 #include "support/text.h"
@@ -47,6 +47,23 @@ Outcome NotStarted(const std::string& program, int error) {
           kExitNotFound,
           {},
           Quoted(program) + ", or its loader or interpreter, is not in the sandbox"};
+}
+
+// The server sees only a signal.
+Outcome WithCause(Outcome outcome, const std::vector<Denial>& denials) {
+  if (outcome.kind != OutcomeKind::kSignaled || outcome.signal != SIGKILL) return outcome;
+  for (const Denial& denial : denials) {
+    if (denial.verdict != "kill") continue;
+    if (denial.kind == "syscall") {
+      outcome.kind = OutcomeKind::kPolicyKill;
+      outcome.message =
+          "the command was killed at " + Printable(denial.target) + " by " + Printable(denial.rule);
+    } else if (denial.target == "memory") {
+      outcome.kind = OutcomeKind::kOutOfMemory;
+      outcome.message = "the command ran out of memory and was killed by " + Printable(denial.rule);
+    }
+  }
+  return outcome;
 }
 
 class CallService final : public Service, public Refolder {
@@ -172,7 +189,7 @@ class CallService final : public Service, public Refolder {
     request_ = std::move(request);
     audit::CallStart start{request_.command, request_.labels};
     if (request_.time_limit) start.time_limit_ms = request_.time_limit->count();
-    CORDON_TRY(folds_.Flush(run_->recorder()));
+    CORDON_TRY(Settle());
     CORDON_ASSIGN(desk_.call, run_->recorder().BeginCall(start));
     const CallMode mode = request_.in_background ? CallMode::kBackground
                           : request_.time_limit  ? CallMode::kContained
@@ -185,13 +202,19 @@ class CallService final : public Service, public Refolder {
     return llvm::Error::success();
   }
 
+  // So that no event slips over the edge of a call.
+  llvm::Error Settle() {
+    CORDON_TRY(CatchUp(*run_));
+    return folds_.Flush(run_->recorder());
+  }
+
   llvm::Error EndCall() {
-    CORDON_TRY(folds_.Flush(run_->recorder()));
-    CORDON_TRY(run_->recorder().EndCall(outcome_));
+    CORDON_TRY(Settle());
     RunReport report = desk_.run;
     report.call = std::exchange(desk_.call, 0);
-    report.outcome = outcome_;
     desk_.denials.MoveTo(report);
+    report.outcome = WithCause(outcome_, report.denials);
+    CORDON_TRY(run_->recorder().EndCall(report.outcome));
     callers_.Send("errors", link_.TakeNotes());
     callers_.Answer(report);
     return llvm::Error::success();

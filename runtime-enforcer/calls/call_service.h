@@ -12,7 +12,7 @@
 
 namespace cordon::enforcer {
 
-inline constexpr std::string_view kCallServerPath = "/.cordon/calls";
+inline constexpr std::string_view kCallServerPath = "/dev/cordon/calls";
 
 // What the service shares with its maker, who answers the last call once the record is written.
 struct CallDesk {

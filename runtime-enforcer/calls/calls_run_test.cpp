@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime-enforcer/testing/site.h"
+#include "runtime-enforcer/vm_image/testing/prepared_guest.h"
 
 namespace cordon::testing {
 namespace {
@@ -139,6 +140,63 @@ TEST_CASE("each call has its own labels, denials and events") {
   }
   CHECK_THAT(query("--call 4"), Has("no call matches"));
   CHECK_THAT(query("--call first"), Has("--call takes a call's number"));
+}
+
+TEST_CASE("a call's end names the rule or the limit behind it, and the sandbox lives on") {
+  const Site site = Site::ForEachUser();
+  site.Policy("syscalls { kill unshare }\nresources { memory 32MiB; pids 16 }");
+  const Kept kept(site, {"--accept-missing", "memory-limit,pids-limit"});
+  const Json killed = kept.Report("exec unshare --user true");
+  CHECK(killed.at("outcome") == "policy-kill");
+  CHECK_THAT(killed.at("message"), Has("p.cordon:2"));
+  CHECK(kept.Report("kill -KILL $$").at("outcome") == "signaled");
+  if (!killed.at("accepted_missing").empty()) return;  // This user has no cgroups here.
+  CHECK(kept.Report("exec dd if=/dev/zero of=/dev/null bs=64M count=1").at("outcome") ==
+        "out-of-memory");
+  const Json forks = kept.Report("for i in $(seq 20); do sleep 100 & done", {"--time", "1m"});
+  CHECK(forks.at("denials").at(0).at("target") == "pids");
+}
+
+TEST_CASE("a sandbox that shows the host's root takes calls") {
+  const Site site = Site::ForEachUser();
+  site.Write("p.cordon",
+             R"(policy p extends std.base { isolation namespace; mounts { read "/" } })");
+  CHECK(Kept(site).Shell("echo hi").out == "hi\n");
+}
+
+// One sandbox, since a start is dear.
+void CheckLevel(const Site& site, const Words& flags) {
+  site.Write("w/note", "host\n");
+  site.Policy(R"(mounts { write "w" at "/w" })");
+  const Kept kept(site, flags);
+  CHECK(kept.Shell("cp /w/note /tmp; echo inside > /w/note; sleep 76001 &").status == 0);
+  const Json denied = kept.Report("unshare --user true", {"--label", "step=two"});
+  CHECK(denied.at("isolation") == flags.at(1));
+  CHECK(denied.at("denials").at(0).at("target") == "unshare");
+  const Json late = kept.Report("setsid sleep 76002 & sleep 76003", {"--time", "1s"});
+  CHECK(late.at("outcome") == "time-limit");
+  CHECK(late.at("denials").empty());
+  CHECK(Eventually([&] { return !kept.Runs("76002"); }));
+  CHECK(kept.Runs("76001"));
+  CHECK(kept.Shell("cat /tmp/note; exit 3").out == "host\n");
+  CHECK(
+      site.Script("head -c 300000 /dev/urandom > in; $0 exec last -- cat < in | cmp - in").status ==
+      0);
+  CHECK_THAT(site.Cordon({"audit", "query", "--call", "step=two", "--verdict", "deny"}).out,
+             Has("unshare"));
+  CHECK(site.Cordon({"stop", kept.id}).status == 0);
+  CHECK(Read(site / "w/note") == "inside\n");
+  CHECK(site.Cordon({"audit", "verify"}).status == 0);
+}
+
+TEST_CASE("a sandbox at level microvm takes calls") {
+  if (!IsOnPath("qemu-system-x86_64") || PreparedGuest().empty())
+    CORDON_SKIP("it needs qemu-system-x86_64, and apt to prepare a guest");
+  Site site = Site::ForEachUser();
+  if (site.is_root()) return;
+  site.options.env["CORDON_VM_DIR"] = PreparedGuest();
+  site.options.env["CORDON_VMM"] = "qemu-tcg";
+  CheckLevel(site, {"--isolation", "microvm", "--accept-missing", "kvm"});
 }
 
 TEST_CASE("a sandbox ends when it is idle, but not during a call") {

@@ -18,6 +18,7 @@
 #include "runtime-enforcer/egress/secrets.h"
 #include "runtime-enforcer/egress/socket_owner.h"
 #include "runtime-enforcer/egress/trust.h"
+#include "runtime-enforcer/supervise/late_events.h"
 #include "runtime-enforcer/supervise/refusals.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -68,7 +69,7 @@ class NoGateway : public Service {
   }
 };
 
-class EgressService : public Service, public Reloadable {
+class EgressService : public Service, public Reloadable, public Batcher {
  public:
   explicit EgressService(std::shared_ptr<Broker> broker) : broker_(std::move(broker)) {}
 
@@ -170,6 +171,8 @@ class EgressService : public Service, public Reloadable {
     CORDON_TRY(log_.Flush());
     return done_ ? llvm::Error::success() : Gone();
   }
+
+  llvm::Error CatchUp() override { return log_.Flush(); }
 
   std::string Summary() const override { return log_.Summary(); }
 

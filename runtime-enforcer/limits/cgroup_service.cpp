@@ -9,6 +9,7 @@
 #include "runtime-enforcer/limits/hit_log.h"
 #include "runtime-enforcer/limits/run_group.h"
 #include "runtime-enforcer/limits/sampler.h"
+#include "runtime-enforcer/supervise/late_events.h"
 #include "runtime-enforcer/supervise/refusals.h"
 #include "support/files.h"
 
@@ -46,7 +47,7 @@ llvm::Expected<bool> ReachesCgroups(const Job& job) {
   return false;
 }
 
-class CgroupService : public Service {
+class CgroupService : public Service, public Batcher {
  public:
   llvm::Error Prepare(const Job& job, Setup& setup) override {
     setup.start.observed.emplace_back("resource");
@@ -79,11 +80,16 @@ class CgroupService : public Service {
     return group_ ? group_->AddToV2(process) : llvm::Error::success();
   }
 
-  llvm::Error Finish(audit::RunEnd& end) override {
+  llvm::Error CatchUp() override {
     if (!group_) return llvm::Error::success();
     if (!lost_) CORDON_TRY(Poll());
     if (memory_) CORDON_TRY(memory_->Flush(*run_));
-    if (pids_) CORDON_TRY(pids_->Flush(*run_));
+    return pids_ ? pids_->Flush(*run_) : llvm::Error::success();
+  }
+
+  llvm::Error Finish(audit::RunEnd& end) override {
+    if (!group_) return llvm::Error::success();
+    CORDON_TRY(CatchUp());
 
     audit::Outcome& outcome = end.outcome;
     if (outcome.kind == audit::OutcomeKind::kSignaled && outcome.signal == SIGKILL && last_kill_ &&

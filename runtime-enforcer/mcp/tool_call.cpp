@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -23,6 +24,12 @@ class Leash : public Service {
   Leash(int server, std::optional<std::chrono::milliseconds> time_limit)
       : server_(server), time_limit_(time_limit) {}
 
+  llvm::Error Prepare(const Job& job, Setup& setup) override {
+    level_ = job.level;
+    start_ = &setup.start;
+    return llvm::Error::success();
+  }
+
   llvm::Error Begin(LiveRun& run) override {
     run_ = &run;
     run.Watch(server_, POLLIN, [this] {
@@ -34,18 +41,32 @@ class Leash : public Service {
   }
 
   llvm::Error OnWorkloadReady(pid_t /*process*/) override {
-    if (!time_limit_) return llvm::Error::success();
-    run_->Every(*time_limit_, [run = run_, limit = DurationText(*time_limit_)] {
-      run->End({audit::OutcomeKind::kTimeLimit,
-                kExitTimeLimit,
-                {},
-                "the call reached its time limit of " + limit + " and was ended"});
-      return llvm::Error::success();
-    });
+    // A runtime has yet to boot, and only the command's own event tells when it has.
+    if (level_ <= Isolation::kNamespace || std::ranges::count(start_->observed, "exec") == 0)
+      StartClock();
+    return llvm::Error::success();
+  }
+
+  llvm::Error OnEvent(const audit::Event& event) override {
+    if (event.kind == audit::EventKind::kExec) StartClock();
     return llvm::Error::success();
   }
 
  private:
+  void StartClock() {
+    const std::optional<std::chrono::milliseconds> limit = std::exchange(time_limit_, {});
+    if (!limit) return;
+    run_->Every(*limit, [run = run_, text = DurationText(*limit)] {
+      run->End({audit::OutcomeKind::kTimeLimit,
+                kExitTimeLimit,
+                {},
+                "the call reached its time limit of " + text + " and was ended"});
+      return llvm::Error::success();
+    });
+  }
+
+  Isolation level_ = Isolation::kNamespace;
+  const audit::RunStart* start_ = nullptr;
   int server_;
   std::optional<std::chrono::milliseconds> time_limit_;
   LiveRun* run_ = nullptr;

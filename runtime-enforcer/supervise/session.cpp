@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime-enforcer/supervise/exit_status.h"
-#include "runtime-enforcer/supervise/refolder.h"
+#include "runtime-enforcer/supervise/late_events.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -61,6 +61,13 @@ std::string Session::Summary(const std::string& syscalls) const {
   if (recorder_ != nullptr && refused_ && !text.empty())
     text += "  see: cordon audit query --run " + recorder_->run_id() + "\n";
   return text;
+}
+
+llvm::Error CatchUp(LiveRun& run) {
+  for (const std::unique_ptr<Service>& service : dynamic_cast<Session&>(run).services()) {
+    if (auto* const batcher = dynamic_cast<Batcher*>(service.get())) CORDON_TRY(batcher->CatchUp());
+  }
+  return llvm::Error::success();
 }
 
 void Break(audit::Outcome& outcome, llvm::Error error) {

@@ -32,6 +32,7 @@ class Session final : public LiveRun {
     if (!ending_) ending_ = std::move(outcome);
   }
 
+  const Services& services() const { return services_; }
   EventLoop& loop() { return loop_; }
   const std::optional<audit::Outcome>& ending() const { return ending_; }
 

@@ -1,0 +1,1 @@
+cordon_bench(calls SOURCES ../run/contest.cpp calls_bench.cpp)

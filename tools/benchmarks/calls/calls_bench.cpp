@@ -1,0 +1,47 @@
+// What a call in a detached sandbox costs, beside a whole run.
+//   tools/bench calls
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include "tools/benchmarks/run/contest.h"
+
+namespace cordon::bench {
+namespace {
+
+constexpr int kTurns = 200;
+constexpr const char* kPolicy = CORDON_SOURCE_DIR "/policies/examples/shell.cordon";
+
+llvm::Error Measure() {
+  const std::vector<Contestant> contestants = {
+      {"cordon run", {CORDON_PROGRAM, "run", "-p", kPolicy, "--", "true"}},
+      {"cordon exec", {CORDON_PROGRAM, "exec", "last", "--", "true"}},
+      {"cordon exec --time", {CORDON_PROGRAM, "exec", "last", "--time", "1m", "--", "true"}}};
+  CORDON_ASSIGN(const std::vector<double> times, Compete(contestants, kTurns));
+  std::printf("Median of %d turns\n", kTurns);
+  for (size_t i = 0; i < times.size(); ++i)
+    std::printf("  %-20s %7.2f ms\n", contestants[i].name.c_str(), times[i]);
+  return llvm::Error::success();
+}
+
+}  // namespace
+}  // namespace cordon::bench
+
+int main() {
+  std::string store = "/var/tmp/cordon-bench-XXXXXX";  // /tmp is often in memory.
+  if (::mkdtemp(store.data()) == nullptr) return 2;
+  ::setenv("CORDON_HOME", store.c_str(), 1);
+  ::setenv("PROGRAM", CORDON_PROGRAM, 1);
+  ::setenv("POLICY", cordon::bench::kPolicy, 1);
+  // Not TimeCommand, which would wait for the sandbox to end.
+  // NOLINTNEXTLINE(bugprone-command-processor): a fixed command.
+  if (std::system(R"("$PROGRAM" run -p "$POLICY" --detach > /dev/null)") != 0) return 2;
+  llvm::Error error = cordon::bench::Measure();
+  error = llvm::joinErrors(
+      std::move(error), cordon::bench::TimeCommand({CORDON_PROGRAM, "stop", "last"}).takeError());
+  std::error_code ignored;
+  std::filesystem::remove_all(store, ignored);
+  if (!error) return 0;
+  std::fprintf(stderr, "error: %s\n", llvm::toString(std::move(error)).c_str());
+  return 2;
+}
