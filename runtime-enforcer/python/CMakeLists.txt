@@ -3,4 +3,4 @@ cordon_library(python_service
   PUBLIC cordon::supervise
   PRIVATE cordon::targets)
 
-cordon_test(python END_TO_END SOURCES python_run_test.cpp LINK cordon::site)
+cordon_test(python END_TO_END SOURCES python_run_test.cpp LINK cordon::conformance_testing)

@@ -1,6 +1,8 @@
 // The `python` section, in a real interpreter with real releases of RestrictedPython.
 #include <filesystem>
+#include <sstream>
 
+#include "runtime-enforcer/conformance/table.h"
 #include "runtime-enforcer/testing/site.h"
 
 namespace cordon::testing {
@@ -172,6 +174,7 @@ TEST_CASE("what level language or the guard cannot hold is refused by name") {
   refused("", {"sh", "-c", "true"}, "level language holds only Python");
   refused("", {"true"}, "p.cordon:2: the `python` section cannot hold",
           {"--isolation", "namespace"});
+  refused("", python, "p.cordon:2: the `python` section cannot hold: the guard does not reach", {"--isolation", "microvm"});
   refused("", {"python3", "-m", "os"}, "option '-m' cannot be guarded");
   refused("", {"python3", "-ui", "job.py"}, "option '-ui' cannot be guarded");
   refused("env { set PYTHONINSPECT = \"1\" }", python, "p.cordon:3: PYTHONINSPECT");
@@ -239,6 +242,71 @@ except cordon_guard.Refused as error:
 
   WritePolicy(site, "allow import os");
   CHECK_THAT(site.Cordon(compile).err, Has("`allow import os` at p.cordon:2"));
+}
+
+// The conformance suite's probes are native code. These are the same attempts in Python, where each
+// is refused before it reaches the kernel.
+constexpr const char* kProbes = R"py(
+def syscall(): import os; os.getpriority(0, 0)
+def read(): open("p.cordon")
+def write(): open("new", "w")
+def connection(): import socket; socket.socket()
+def pids(): import multiprocessing; multiprocessing.Pool(48)
+for probe in syscall, read, write, connection, pids:
+    try: probe(); print("ok")
+    except ImportError: print("ImportError")
+    except NameError: print("NameError")
+)py";
+
+using Row = std::vector<std::optional<std::string>>;
+
+Row RowOf(const ProcessResult& probes) {
+  Row row;
+  std::istringstream lines(probes.out);
+  for (std::string line; std::getline(lines, line);) row.emplace_back(line);
+  REQUIRE(row.size() == 5);
+  return row;
+}
+
+TEST_CASE("level language conforms") {
+  const Site site = Site::ForThisUser();
+  CORDON_INSTALL(site);
+  WritePolicy(site, "allow import math");
+  Row row = RowOf(Python(site, kProbes));
+  bool journalled = Refusals(site).size() == row.size();
+
+  WritePolicy(site, "allow import math", "resources { memory 128MiB }");
+  const ProcessResult memory =
+      Python(site, "b'a' * (16 << 20); print('ok', flush=True); b'a' * (256 << 20)");
+  if (memory.err.find("cannot enforce `memory`") != std::string::npos) {
+    row.emplace_back();
+  } else {
+    CHECK(memory.out == "ok\n");
+    row.emplace_back("exit " + std::to_string(memory.status));
+    journalled &= site.Events({"verdict", "target"}, "resource").at(0) == "kill memory";
+  }
+  WritePolicy(site, "allow import math", "resources { time 200ms }");
+  row.emplace_back("exit " + std::to_string(Python(site, "while True: pass").status));
+  journalled &= site.Record("/outcome/kind") == "time-limit";
+  row.emplace_back(journalled ? "all" : "not all");
+  if (conformance::CheckRow("level `language`", row)) CORDON_SKIP("in part: no cgroup can be made here");
+}
+
+TEST_CASE("target restricted-python conforms") {
+  const Site site = Site::ForThisUser();
+  CORDON_INSTALL(site);
+  const Words compile = {"compile", "p.cordon", "--target", "restricted-python", "-o", "out"};
+  WritePolicy(site, "allow import math");
+  REQUIRE(site.Cordon(compile).status == 0);
+  Row row = RowOf(Run({site / kPython, "out/restricted-python/cordon_guard.py", "-c", kProbes}, site.options));
+  for (const std::string limit : {"memory 128MiB", "time 1s"}) {
+    WritePolicy(site, "allow import math", "resources { " + limit + " }");
+    const ProcessResult result = site.Cordon(compile);
+    CHECK_THAT(result.err, Has("p.cordon:3"));
+    row.emplace_back(result.status == 1 ? "rule refused" : "rule passed over");
+  }
+  row.emplace_back("no");
+  conformance::CheckRow("target `restricted-python`", row);
 }
 
 }  // namespace
