@@ -63,6 +63,14 @@ void AddCover(const ViewCover& cover, std::map<std::string, JailMount>& mounts) 
   mount.kind = Kind::kHidden;
 }
 
+// As `read "/etc"` does std.base's /etc/os-release, a link on which nsjail could not mount.
+bool AlreadyShows(const JailMount& above, const JailMount& mount) {
+  const auto is_plain = [](const JailMount& each) {
+    return each.kind == Kind::kBind && !each.writable && !each.noexec && each.source == each.target;
+  };
+  return is_plain(above) && is_plain(mount);
+}
+
 }  // namespace
 
 const JailMount* MountAbove(const std::vector<JailMount>& mounts, const std::string& path) {
@@ -99,6 +107,7 @@ std::vector<JailMount> JailMounts(Emission& out, const View& view) {
     if (above != nullptr && above->kind == Kind::kHidden) continue;
     // In a read-only mount nothing can be renamed, and a pin would make its folder writable.
     if (pins.contains(target) && (above == nullptr || !above->writable)) continue;
+    if (above != nullptr && AlreadyShows(*above, mount)) continue;
     mounts.push_back(std::move(mount));
   }
   return mounts;

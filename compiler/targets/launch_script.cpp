@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "support/files.h"
 #include "support/text.h"
 
 namespace cordon {
@@ -14,6 +15,55 @@ std::string OrDie(const Origin& origin, const std::string& message) {
 }
 
 std::string Exists(const std::string& path) { return "[ -e " + ShellWord(path) + " ]"; }
+
+constexpr std::string_view kShows =
+    R"sh(# shows SOURCE TARGET: whether that mount shows $path or a part of it, and where.
+shows() {
+  case $path/ in "${1%/}"/*) seen=${2%/}${path#"${1%/}"} && return ;; esac
+  case $1/ in "$path"/*) seen=$2 ;; *) return 1 ;; esac
+}
+)sh";
+
+// The view compares paths as text, so it misses a mount whose source leads to a covered path
+// through a symbolic link, as /bin does to /usr/bin.
+std::string SecondNameChecks(const View& view) {
+  if (view.covered_on_host.empty()) return "";
+  const auto beneath = [](const std::string& path) {
+    return ShellWord(path == "/" ? path : path + "/") + "*";
+  };
+  std::string script(kShows);
+  script += "covered() {\n  case $2:$seen/ in\n";
+  for (const ViewCover& cover : view.covers) {
+    script += (cover.rule.kind == Cover::Kind::kHide ? "    hide:" + beneath(cover.target) + " | "
+                                                     : "    ") +
+              "protect:" + beneath(cover.target) + ") ;;\n";
+  }
+  script += R"sh(    *) die "$1: a link on the host also shows it at '$seen'; $2 that too" ;;
+  esac
+}
+)sh";
+  std::string tests;
+  int count = 0;
+  for (const ViewMount& mount : view.mounts) {
+    if (mount.source.empty()) continue;
+    const std::string real = "real" + std::to_string(++count);
+    script += real + "=$(realpath -m -- " + ShellWord(mount.source) + ")\n";
+    tests += mount.rule.kind == MountKind::kWrite ? "  " : "  [ \"$2\" = protect ] || ";
+    tests += "! shows \"$" + real + "\" " + ShellWord(mount.target) + " || ";
+    for (const ViewMount& inner : view.mounts) {  // What lies beneath another mount is not seen.
+      if (&inner == &mount || !IsWithin(inner.target, mount.target)) continue;
+      tests += "case $seen/ in " + beneath(inner.target) + ") ;; *) false ;; esac || ";
+    }
+    tests += "covered \"$@\"\n";
+  }
+  script +=
+      "everywhere() {\n  [ -e \"$3\" ] || return 0\n  path=$(realpath -- \"$3\")\n" + tests + "}\n";
+  for (const auto& [rule, path] : view.covered_on_host) {
+    script += "everywhere " + ShellWord(Printable(rule.origin.ToString())) +
+              (rule.kind == Cover::Kind::kHide ? " hide " : " protect ") + ShellWord(path) + "\n";
+  }
+  return script;
+}
 
 }  // namespace
 
@@ -70,7 +120,7 @@ std::string HostChecks(const View& view) {
                 OrDie(origin, Quoted(path) + " is a symbolic link; cover what it leads to");
     }
   }
-  return script;
+  return script + SecondNameChecks(view);
 }
 
 std::string NoMountsBeneath(const std::string& folder, const Origin& origin) {

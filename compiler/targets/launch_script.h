@@ -18,7 +18,7 @@ std::string ShellWords(std::span<const std::string> words);
 std::string ScriptStart(std::string_view purpose);
 
 // Stops the launch where the host would make a rule of `view` untrue: a source or a protected path
-// is absent, a cover lies behind a symbolic link, or a runtime would create a mount point.
+// is absent, a symbolic link leads to or around a cover, or a runtime would create a mount point.
 std::string HostChecks(const View& view);
 
 // Stops the launch if something is mounted beneath `folder`, which `origin` makes read-only.

@@ -204,6 +204,7 @@ class Resolver {
 
   // A cover follows the host's object through every mount that shows it or a part of it.
   void Follow(const Cover& rule, const std::string& on_host) {
+    view_.covered_on_host.emplace_back(rule, on_host);
     for (const auto& [target, mount] : mounts_) {
       if (mount.source.empty()) continue;
       if (IsWithin(mount.source, on_host)) {

@@ -46,7 +46,9 @@ struct View {
   std::vector<ViewMount> mounts;  // Sorted by target, so each comes after those above it.
   std::vector<ViewPin> pins;      // Sorted by target.
   std::vector<ViewCover> covers;  // Sorted by target. None is beneath a hidden one.
-  std::string root;               // The host path of `root`, or empty.
+  // Each path on the host that a cover applies to, whether or not a mount is known to show it.
+  std::vector<std::pair<Cover, std::string>> covered_on_host;
+  std::string root;  // The host path of `root`, or empty.
   std::string workdir;
   std::string home;
   std::string hostname;

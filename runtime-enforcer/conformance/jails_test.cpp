@@ -211,6 +211,33 @@ TEST_CASE("nsjail takes a root that holds every mount point, and leaves it as it
         "read-allowed ok\nread-refused ENOENT\nwrite-allowed ok\nwrite-refused EROFS\n");
 }
 
+TEST_CASE("nsjail mounts a folder that holds some of the standard library's files") {
+  CORDON_NEED_NSJAIL();
+  const Jail jail("nsjail");
+  jail.Compile(R"(mounts { read "/etc" })");
+  CHECK(jail.Run({"cat", "/etc/os-release"}).out == Read("/etc/os-release"));
+}
+
+TEST_CASE("a jail is not started where a link on the host shows a covered path a second time") {
+  CORDON_NEED_NSJAIL();
+  const Jail jail("nsjail");
+  jail.site.Write("real/inner/key", "text");
+  fs::create_directory_symlink("real", jail.site / "link");
+  const auto run = [&](const std::string& mount, const std::string& covers) {
+    jail.Compile(R"(mounts { read "real" at "/a"; )" + mount + "; " + covers + " }");
+    return jail.Shell("cat /a/inner/key /b/inner/key /b/key; echo ran");
+  };
+  const std::string whole = R"(read "link" at "/b")";
+  CHECK_THAT(run(whole, R"(hide "/a/inner/key")").err,
+             Has("p.cordon:2: a link on the host also shows it at '/b/inner/key'"));
+  CHECK_THAT(run(whole, R"(hide "/b/inner/key")").err, Has("'/a/inner/key'"));
+  CHECK_THAT(run(R"(read "link/inner" at "/b")", R"(hide "/a")").err, Has("'/b'"));
+  CHECK_THAT(run(R"(write "link" at "/b")", R"(protect "/a/inner/key")").err,
+             Has("'/b/inner/key'"));
+  CHECK(run(whole, R"(hide "/a/inner/key", "/b/inner/key")").out == "ran\n");
+  CHECK(run(whole, R"(protect "/a/inner/key")").out == "texttextran\n");
+}
+
 TEST_CASE("nsjail is not started where a read-only tree would stay writable in part") {
   CORDON_NEED_NSJAIL();
   Jail jail("nsjail");

@@ -174,7 +174,8 @@ TEST_CASE("what level language or the guard cannot hold is refused by name") {
   refused("", {"sh", "-c", "true"}, "level language holds only Python");
   refused("", {"true"}, "p.cordon:2: the `python` section cannot hold",
           {"--isolation", "namespace"});
-  refused("", python, "p.cordon:2: the `python` section cannot hold: the guard does not reach", {"--isolation", "microvm"});
+  refused("", python, "p.cordon:2: the `python` section cannot hold: the guard does not reach",
+          {"--isolation", "microvm"});
   refused("", {"python3", "-m", "os"}, "option '-m' cannot be guarded");
   refused("", {"python3", "-ui", "job.py"}, "option '-ui' cannot be guarded");
   refused("env { set PYTHONINSPECT = \"1\" }", python, "p.cordon:3: PYTHONINSPECT");
@@ -289,7 +290,8 @@ TEST_CASE("level language conforms") {
   row.emplace_back("exit " + std::to_string(Python(site, "while True: pass").status));
   journalled &= site.Record("/outcome/kind") == "time-limit";
   row.emplace_back(journalled ? "all" : "not all");
-  if (conformance::CheckRow("level `language`", row)) CORDON_SKIP("in part: no cgroup can be made here");
+  if (conformance::CheckRow("level `language`", row))
+    CORDON_SKIP("in part: no cgroup can be made here");
 }
 
 TEST_CASE("target restricted-python conforms") {
@@ -298,7 +300,8 @@ TEST_CASE("target restricted-python conforms") {
   const Words compile = {"compile", "p.cordon", "--target", "restricted-python", "-o", "out"};
   WritePolicy(site, "allow import math");
   REQUIRE(site.Cordon(compile).status == 0);
-  Row row = RowOf(Run({site / kPython, "out/restricted-python/cordon_guard.py", "-c", kProbes}, site.options));
+  Row row = RowOf(
+      Run({site / kPython, "out/restricted-python/cordon_guard.py", "-c", kProbes}, site.options));
   for (const std::string limit : {"memory 128MiB", "time 1s"}) {
     WritePolicy(site, "allow import math", "resources { " + limit + " }");
     const ProcessResult result = site.Cordon(compile);
