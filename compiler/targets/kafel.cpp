@@ -89,6 +89,7 @@ class Writer {
     for (const auto& [value, calls] : rest) AddBlock(value, calls);
     lines_.push_back("DEFAULT " + ActionText(has_x32 ? table_.foreign : table_.newer));
     std::vector<std::string> all;
+    all.reserve(names_.size() + lines_.size());
     for (const auto& [number, name] : names_) {
       all.push_back("#define " + name + " " + std::to_string(number));
     }
@@ -146,6 +147,7 @@ class Writer {
     std::vector<Expression> parts;
     // Formulas are shared and Kafel's text is not, so stop once it is known to be too long.
     if (instructions_ > BPF_MAXINSNS) return {};
+    parts.reserve(formula.parts.size() + formula.spans.size());
     for (const Formulas::Id part : formula.parts) parts.push_back(Translate(part));
     for (const Formulas::Span& span : formula.spans) parts.push_back(Within(formula.field, span));
     CORDON_CHECK(!parts.empty(), "constant formulas were folded away");
