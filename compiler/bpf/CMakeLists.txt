@@ -1,6 +1,7 @@
 cordon_library(bpf
   SOURCES
     argument_tree.cpp
+    bounded.cpp
     call_table.cpp
     compile.cpp
     decision_graph.cpp

@@ -148,6 +148,20 @@ TEST_CASE("libseccomp's back end names the call that it cannot express") {
              Has("libseccomp cannot express") && Has("'mmap'"));
 }
 
+TEST_CASE("rules on which libseccomp may never finish do not hang its back end") {
+  const FilterSpec spec = SpecOf(R"(
+      allow lseek if arg2:64 & 0x100000002 == 0x100000000 and arg0:64 & 1 == 1
+      kill lseek if arg1:64 == 3
+      allow lseek if arg1:64 & 1 == 1 and arg1:64 & 0x100000002 == 0
+      kill lseek if arg2:64 & 0x100000002 == 0x100000000)");
+  // Version 2.5.4 loops. A filter from a later one has been proved.
+  if (llvm::Expected<BpfProgram> program = CompileFilter(spec, FilterBackend::kLibseccomp)) {
+    CHECK(FirstDisagreement(*program, spec, BoundaryProbes(spec, 50)).empty());
+  } else {
+    CHECK_THAT(llvm::toString(program.takeError()), Has("does not finish"));
+  }
+}
+
 TEST_CASE("the disassembly names calls, arguments, constants and rules") {
   FilterSpec spec = SpecOf("allow read, write\nallow socket if domain == AF_INET\nkill ptrace");
   spec.rules.rules.back().origin.file = "a\nb\x1b";

@@ -15,6 +15,7 @@
 #include <cstddef>
 #include <optional>
 
+#include "compiler/bpf/bounded.h"
 #include "compiler/bpf/call_table.h"
 #include "compiler/bpf/libseccomp_filter.h"
 #include "support/text.h"
@@ -25,6 +26,9 @@ namespace {
 // libseccomp slows down steeply with more, and soon overflows its own jumps.
 constexpr size_t kMaxRulesPerCall = 512;
 constexpr size_t kMaxRules = 2048;
+
+constexpr std::chrono::milliseconds kCpuLimit{500};
+constexpr std::chrono::milliseconds kCpuLimitPerRule{10};
 
 using Pattern = ArgumentPattern;
 
@@ -163,6 +167,7 @@ std::optional<PatternRules> PatternRulesOf(const CallTable& table, uint32_t numb
 
 llvm::Expected<BpfProgram> EmitWithLibseccomp(const CallTable& table, Arch arch, uint32_t fallback,
                                               const std::vector<PatternRules>& calls) {
+  const auto build = [&]() -> llvm::Expected<BpfProgram> {
   CORDON_ASSIGN(
       LibseccompFilter filter,
       LibseccompFilter::Create(arch, LibseccompFilter::Shape::kList, fallback, table.foreign));
@@ -171,7 +176,11 @@ llvm::Expected<BpfProgram> EmitWithLibseccomp(const CallTable& table, Arch arch,
       CORDON_TRY(filter.Add(number, value, TestsOf(pattern)));
     }
   }
-  CORDON_ASSIGN(const BpfProgram body, filter.Export());
+  return filter.Export();
+  };
+  std::chrono::milliseconds limit = kCpuLimit;
+  for (const PatternRules& rules : calls) limit += kCpuLimitPerRule * rules.size();
+  CORDON_ASSIGN(const BpfProgram body, BuildBounded(limit, build));
   BpfProgram program = Prelude(table, arch);
   program.insert(program.end(), body.begin(), body.end());
   return program;

@@ -1,21 +1,12 @@
-// libseccomp 2.5 loops for ever on some sets of three ordinary rules, and these rules are a
-// stranger's. So it runs in a child with a limit on its CPU time, and answers in shared memory.
 #include "compiler/import/libseccomp_run.h"
 
 #include <linux/bpf_common.h>
 #include <linux/seccomp.h>
-#include <sys/mman.h>
-#include <sys/time.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
-
-#include <llvm/ADT/ScopeExit.h>
-#include <llvm/Support/Errno.h>
 
 #include "compiler/analysis/prove.h"
+#include "compiler/bpf/bounded.h"
 #include "compiler/bpf/libseccomp_filter.h"
 
 namespace cordon::import {
@@ -25,13 +16,7 @@ namespace {
 constexpr int kStandIn = SCMP_SYS(read);
 
 constexpr StepBudget kProofSteps{500'000};
-constexpr itimerval kCpuLimit{.it_value = {.tv_usec = 250'000}};
-
-struct Reply {
-  size_t size = 0;  // Set last, and only on success.
-  std::bitset<kMaxLibseccompClauses> refused;
-  std::array<BpfInstruction, BPF_MAXINSNS> program;
-};
+constexpr std::chrono::milliseconds kCpuLimit{250};
 
 // Only the identity of a verdict matters here, and a filter alone would turn kAsk into EPERM.
 Verdict WithoutListener(const Verdict& verdict) {
@@ -45,29 +30,22 @@ scmp_arg_cmp ToLibseccomp(const ArgTest& test) {
   return {test.index, kInOrderOfComparison[static_cast<size_t>(test.comparison)], test.value, 0};
 }
 
-llvm::Error Build(const Verdict& fallback, std::span<const Clause> clauses, Reply& reply) {
+// The filter, and then a word for each clause: whether libseccomp refused it.
+llvm::Expected<BpfProgram> Build(const Verdict& fallback, std::span<const Clause> clauses) {
   CORDON_ASSIGN(LibseccompFilter filter,
                 LibseccompFilter::Create(kHostArch, LibseccompFilter::Shape::kList,
                                          LibseccompReturn(fallback), SCMP_ACT_KILL_PROCESS));
+  BpfProgram refusals(clauses.size());
   for (size_t i = 0; i < clauses.size(); ++i) {
     std::vector<scmp_arg_cmp> tests;
     std::ranges::transform(clauses[i].tests, std::back_inserter(tests), ToLibseccomp);
-    reply.refused[i] =
-        llvm::errorToBool(filter.Add(kStandIn, LibseccompReturn(clauses[i].verdict), tests));
+    const uint32_t value = LibseccompReturn(clauses[i].verdict);
+    refusals[i].k = llvm::errorToBool(filter.Add(kStandIn, value, tests)) ? 1 : 0;
   }
-  CORDON_ASSIGN(const BpfProgram program, filter.Export());
-  if (program.size() > reply.program.size()) return MakeError("the filter is too long");
-  std::ranges::copy(program, reply.program.begin());
-  reply.size = program.size();
-  return llvm::Error::success();
-}
-
-void LimitCpuTime() {
-  sigset_t none;
-  ::sigemptyset(&none);
-  ::sigprocmask(SIG_SETMASK, &none, nullptr);
-  std::signal(SIGVTALRM, SIG_DFL);
-  ::setitimer(ITIMER_VIRTUAL, &kCpuLimit, nullptr);
+  CORDON_ASSIGN(BpfProgram program, filter.Export());
+  if (program.size() > BPF_MAXINSNS) return MakeError("the filter is too long");
+  program.insert(program.end(), refusals.begin(), refusals.end());
+  return program;
 }
 
 // The prover speaks of whole filters, so this gives all other calls what an empty policy would.
@@ -119,21 +97,16 @@ uint32_t LibseccompReturn(const Verdict& verdict) {
 std::optional<LibseccompResult> RunLibseccomp(const Verdict& fallback,
                                               std::span<const Clause> clauses) {
   if (clauses.size() > kMaxLibseccompClauses) return std::nullopt;
-  void* const shared =
-      ::mmap(nullptr, sizeof(Reply), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (shared == MAP_FAILED) return std::nullopt;
-  const auto unmap = llvm::make_scope_exit([&] { ::munmap(shared, sizeof(Reply)); });
-  Reply& reply = *new (shared) Reply;
-
-  const pid_t child = ::fork();
-  if (child == 0) {
-    LimitCpuTime();
-    ::_exit(llvm::errorToBool(Build(fallback, clauses, reply)) ? 1 : 0);
+  llvm::Expected<BpfProgram> built = BuildBounded(kCpuLimit, [&] { return Build(fallback, clauses); });
+  if (!built) {
+    llvm::consumeError(built.takeError());
+    return std::nullopt;
   }
-  if (child > 0) llvm::sys::RetryAfterSignal(-1, ::waitpid, child, nullptr, 0);
-  if (reply.size == 0) return std::nullopt;
-  return LibseccompResult{{reply.program.begin(), reply.program.begin() + reply.size},
-                          reply.refused};
+  LibseccompResult result{std::move(*built)};
+  for (size_t i = clauses.size(); i-- > 0; result.program.pop_back()) {
+    result.refused[i] = result.program.back().k != 0;
+  }
+  return result;
 }
 
 }  // namespace cordon::import
