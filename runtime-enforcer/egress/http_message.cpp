@@ -14,6 +14,8 @@ namespace http = boost::beast::http;
 using Error = boost::beast::error_code;
 using Text = boost::beast::string_view;
 
+constexpr std::string_view kLastChunk = "0\r\n\r\n";
+
 struct Parsed {
   HttpHead head;
   bool head_done = false;
@@ -119,6 +121,7 @@ struct HttpReader::State : Parsed {
   std::variant<std::monostate, Parser<true>, Parser<false>> parser;
   size_t searched = 0;  // How much of an unfinished head has been looked at.
   bool chunked = false;
+  bool wants_more = false;  // Of a chunk's header.
   bool ends_at_close = false;
   bool keeps_alive = false;
   std::string error;
@@ -159,12 +162,17 @@ struct HttpReader::State : Parsed {
     if (!head_done) return ReadHead(beast, input);
     while (!beast.is_done()) {
       if (input.empty()) return Step::kNeedMore;
+      // Beast asserts that it is not offered less than the shortest last chunk a second time.
+      if (wants_more && input.starts_with('0') && input.size() < kLastChunk.size()) {
+        return Step::kNeedMore;
+      }
       body = {};
       Error failure;
       const size_t offered = std::min(input.size(), kMaxHeadBytes);
       input.remove_prefix(beast.put(
           boost::asio::const_buffer(input.data(), chunked ? offered : input.size()), failure));
-      if (failure == http::error::need_more) {
+      wants_more = failure == http::error::need_more;
+      if (wants_more) {
         return offered < kMaxHeadBytes ? Step::kNeedMore : Fail("a chunk's header is too long");
       }
       if (failure) return Fail("the body's framing is broken: " + failure.message());
