@@ -2,6 +2,7 @@
 
 option(CORDON_TESTS "Build the tests" OFF)
 option(CORDON_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CORDON_FUZZ "Instrument for libFuzzer; needs Clang" OFF)
 option(CORDON_FAST_START "Link libraries statically: loading them doubles the cost of a run" ON)
 option(CORDON_PRECOMPILE "Precompile the headers that most files include" ON)
 option(CORDON_WERROR "Treat compiler warnings as errors" OFF)
@@ -33,6 +34,9 @@ endif()
 if(CORDON_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(CORDON_FUZZ)
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link)
 endif()
 
 # Both only shorten the edit-build-test loop; neither is required.

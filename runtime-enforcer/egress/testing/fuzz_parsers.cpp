@@ -7,7 +7,7 @@
 #include "runtime-enforcer/egress/dns_message.h"
 #include "runtime-enforcer/egress/opening.h"
 #include "runtime-enforcer/egress/request_check.h"
-#include "support/files.h"
+#include "support/error.h"
 
 namespace cordon::testing {
 namespace {
@@ -131,23 +131,8 @@ std::vector<std::string> NetworkSeeds() {
           // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one request, on two lines.
           "POST / HTTP/1.1\r\nHost: a.com\r\nTransfer-Encoding: "
           "chunked\r\n\r\n3;x=\"y\"\r\nabc\r\n0\r\nT: v\r\n\r\n",
+          "POST / HTTP/1.1\r\nHost: a.com\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
           "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n"};
 }
 
 }  // namespace cordon::testing
-
-#ifdef CORDON_LIBFUZZER
-// The seeds are written to the corpus, which tools/fuzz makes the current folder.
-extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
-  int number = 0;
-  for (const std::string& seed : cordon::testing::NetworkSeeds()) {
-    llvm::cantFail(cordon::ReplaceFile("seed-" + std::to_string(++number), seed, 0644));
-  }
-  return 0;
-}
-
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  cordon::testing::FuzzNetworkParsers({reinterpret_cast<const char*>(data), size});
-  return 0;
-}
-#endif

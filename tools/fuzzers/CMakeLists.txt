@@ -1,0 +1,43 @@
+# With CORDON_FUZZ, a program NAME_fuzzer for each subject, which tools/fuzz builds and runs.
+if(NOT CORDON_FUZZ AND NOT CORDON_TESTS)
+  return()
+endif()
+
+add_library(fuzz_subjects OBJECT EXCLUDE_FROM_ALL subjects.cpp)
+target_link_libraries(fuzz_subjects PUBLIC cordon::support)
+target_compile_definitions(fuzz_subjects PRIVATE "CORDON_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
+
+# cordon_fuzzers(FILE SUBJECTS name... [SOURCES file...] LINK library...)
+function(cordon_fuzzers file)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SUBJECTS;SOURCES;LINK")
+  add_library(fuzz_${file} STATIC EXCLUDE_FROM_ALL ${file}.cpp ${arg_SOURCES})
+  target_link_libraries(fuzz_${file} PUBLIC ${arg_LINK})
+  cordon_precompile(fuzz_${file} source)
+  if(NOT CORDON_FUZZ)
+    return()
+  endif()
+  foreach(subject IN LISTS arg_SUBJECTS)
+    string(TOLOWER ${subject} name)
+    add_executable(${name}_fuzzer EXCLUDE_FROM_ALL main.cpp)
+    target_compile_definitions(${name}_fuzzer PRIVATE CORDON_SUBJECT=${subject})
+    target_link_libraries(${name}_fuzzer PRIVATE fuzz_subjects fuzz_${file})
+    target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+    set_target_properties(${name}_fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+  endforeach()
+endfunction()
+
+cordon_fuzzers(policy SUBJECTS Policy Bundle LINK cordon::analysis cordon::check cordon::format)
+cordon_fuzzers(import SUBJECTS Oci Firecracker Minijail LINK cordon::import)
+cordon_fuzzers(evidence SUBJECTS Evidence LINK cordon::index cordon::verify)
+cordon_fuzzers(channel SUBJECTS Channel LINK cordon::support
+               SOURCES "${PROJECT_SOURCE_DIR}/runtime-enforcer/microvm/protocol.cpp")
+cordon_test(fuzz_subjects SOURCES subjects_test.cpp
+            LINK fuzz_channel fuzz_evidence fuzz_import fuzz_policy fuzz_subjects)
+
+# The parsers alone, since their library needs most of the enforcer. egress_test mutates its seeds.
+find_package(Boost 1.74 REQUIRED)
+set(gateway_parsers dns_message.cpp http_message.cpp opening.cpp request_check.cpp
+                    testing/fuzz_parsers.cpp)
+list(TRANSFORM gateway_parsers PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/egress/")
+cordon_fuzzers(gateway SUBJECTS Gateway SOURCES ${gateway_parsers}
+               LINK cordon::policy Boost::headers)
