@@ -72,7 +72,7 @@ llvm::Expected<audit::Query> QueryFlags::Parse() const {
   audit::Query query{.verdicts = verdicts, .kinds = kinds, .secret = secret};
   CORDON_ASSIGN(query.runs, runs.Parse());
   if (!target.empty()) {
-    CORDON_ASSIGN(query.target, audit::Glob::Parse(target));
+    CORDON_ASSIGN(query.target, Glob::Parse(target));
   }
   return query;
 }

@@ -62,6 +62,19 @@ TEST_CASE("each section's widening is found, and is a narrowing the other way") 
       {"audit { alert a on dns rate 2 per 1s }", "audit { alert a on dns rate 3 per 1s }",
        "alert a on dns"},
       {"audit { checkpoints to ops }", "", "checkpoints to ops"},
+      {R"(network { deny "*" })", "", "attempts to use the network"},
+      {R"(minimum qemu "7.10")", R"(minimum qemu "7.9")", "minimum qemu"},
+      {R"(minimum kernel "6")", "", "minimum kernel"},
+      {"vm { cpus 2 }", "vm { cpus 3 }", "the guest's cpus"},
+      {"vm { memory 1GB }", "vm { memory 1GiB }", "the guest's memory"},
+      {"vm { disk 1GB }", "vm { disk 2GB }", "the guest's disk"},
+      {"vm { bandwidth 1MB }", "", "the guest's bandwidth"},
+      {"python { allow import os.path }", "python { allow import os }", "import os"},
+      {"python { allow import a; deny import a.b }", "python { allow import a }", "import a.b"},
+      {"python { deny attribute format, a }", "python { deny attribute a }", "attribute format"},
+      {"python { deny import a }", "python { allow builtin open }", "builtin open"},
+      {"python { allow import json }", "", "the guard around Python"},
+      {"python {}", "", "the guard around Python"},
   }));
   CAPTURE(before, after);
   CHECK(Diff(before, after) == Lines{"wider " + example});
@@ -79,6 +92,11 @@ TEST_CASE("a refactoring shows nothing") {
                           "10.0.0.0/9", "10.128.0.0/9"; deny "unrelated.test" })"},
       {R"(network { allow "a.test" { GET "/a/**" } })",
        R"(network { allow "a.test" { GET "/a", "/a/*/**" } })"},
+      {R"(minimum qemu "7"; minimum qemu "7.2"; vm { disk 1GiB })",
+       R"(minimum qemu "7.2.0"; vm { disk 1024MiB })"},
+      {"python { allow import a, a.b; deny import c }", "python { allow import a }"},
+      {R"(mounts { write "."; read "/d" at "/a"; hide "/a/k" })",
+       R"(mounts { read "/d" at "/a"; hide "/a/[k]"; write "." })"},
       {"resources { memory 1GiB; time 90s }", "resources { time 1m30s; memory 1024MiB; swap 0 }"},
       {"audit { alert a on file, dns stop }",
        "audit { alert b on dns stop; alert c on file stop }"},
@@ -108,6 +126,94 @@ TEST_CASE("what depends on the host or on a param counts as wider") {
   CHECK(Diff(R"(network { allow "a.test:443" { GET "/*.txt"; deny GET "/key" } })",
              R"(network { allow "a.test:443" { GET "/*.txt" } })") ==
         Lines{R"(wider? http GET "https://a.test/key")"});
+}
+
+// What `check` says of the policy under the ceiling.
+std::string Excess(const std::string& ceiling, const std::string& policy) {
+  const Scratch scratch;
+  const ProcessResult result = RunCordon({"check", scratch.Write("p.cordon", Agent(policy)),
+                                          "--within", scratch.Write("c.cordon", Agent(ceiling))});
+  return result.status == 0 ? "" : result.err;
+}
+
+TEST_CASE("another guest is wider, and so is a size that may be above the default") {
+  const auto pinned = [](const std::string& what, const std::string& path, char digit) {
+    return "vm { " + what + " \"" + path + "\" digest \"sha256:" + std::string(64, digit) + "\" }";
+  };
+  for (const std::string what : {"kernel", "initrd", "image"}) {
+    const Lines wider = {"wider the guest's " + what};
+    CHECK(Diff(pinned(what, "/a", '1'), pinned(what, "/a", '2')) == wider);
+    CHECK(Diff(pinned(what, "/a", '1'), "") == wider);
+    CHECK(Diff("", pinned(what, "/a", '1')) == wider);
+    CHECK(Diff(pinned(what, "/a", '1'), pinned(what, "/b", '1')) ==
+          Lines{"changed the guest's " + what});
+    CHECK_THAT(Excess("", pinned(what, "/a", '1')), Has("the guest's " + what));
+  }
+  CHECK(Diff("", "vm { memory 64GiB }") == Lines{"wider? the guest's memory"});
+  CHECK(Diff("vm { memory 1GiB }", "") == Lines{"wider the guest's memory"});
+  CHECK(Diff("isolation language", "isolation language; python { allow import os }").back() ==
+        "wider import os");
+}
+
+TEST_CASE("a ceiling bounds the guest, the runtimes' versions and Python") {
+  const auto [ceiling, policy, excess] = GENERATE(table<std::string, std::string, std::string>({
+      {"", "vm { cpus 8 }; python { allow import os }", ""},
+      {"vm { cpus 4 }", "vm { cpus 8 }", "cpus is 8 here, and 4 there"},
+      {"vm { cpus 4 }", "", "cpus is not set here"},
+      {R"(minimum runsc "2024")", R"(minimum runsc "2025")", ""},
+      {R"(minimum runsc "2024")", "", "minimum runsc is none here"},
+      {"python { allow import a }", "python { allow import a.b }", ""},
+      {"python { allow import a.b }", "python { allow import a }", "import a is allow here"},
+      {"python { allow import a }", "", "the guard around Python"},
+  }));
+  CAPTURE(ceiling, policy);
+  const std::string said = Excess(ceiling, policy);
+  CHECK(said.empty() == excess.empty());
+  CHECK_THAT(said, Has(excess));
+}
+
+TEST_CASE("a cover that goes with its mount is wider if another mount may show its files") {
+  const std::string app = R"(read "/srv/app" at "/a"; hide "/a/.env")";
+  const auto lost = [](const std::string& gone, const std::string& kept) {
+    Lines lines =
+        Diff("mounts { " + gone + "; " + kept + " }", "mounts { " + kept + " }", "param p");
+    std::erase_if(lines, [](const std::string& line) { return !line.starts_with("wider"); });
+    return lines;
+  };
+  CHECK(lost(app, R"(write "." at "/w")") == Lines{R"(wider? write "/srv/app/.env")"});
+  CHECK(lost(app, R"(read "${p}" at "/w")") == Lines{R"(wider? read "/srv/app/.env")"});
+  CHECK(lost(app, R"(read "~/a" at "/w")") == Lines{R"(wider? read "/srv/app/.env")"});
+  CHECK(lost(R"(read "." at "/w"; hide "/w/key")", R"(read "/srv")") ==
+        Lines{R"(wider? read "./key")"});
+  CHECK(lost(R"(protect "/d/x")", R"(read "/d"; write "." at "/w")") ==
+        Lines{R"(wider? write "/d/x")"});
+  CHECK(lost(R"(read "/d/e"; hide "/d")", R"(write ".")") == Lines{R"(wider? write "/d")"});
+  CHECK(lost(app, R"(write "/other")").empty());
+  CHECK(lost(R"(read "." at "/w"; hide "/w/key")", "").empty());
+  CHECK(lost(R"(read "/d")", R"(write "." at "/w"; hide "**/.env")").empty());
+}
+
+TEST_CASE("what a ceiling protects cannot be made optional, or be lost in an overlay's copy") {
+  const auto excess = [](const std::string& ceiling, const std::string& policy) {
+    return Excess("mounts { " + ceiling + " }", "mounts { " + policy + " }");
+  };
+  for (const std::string most : {"write", "overlay", "read"}) {
+    CAPTURE(most);
+    const std::string ceiling = most + R"( "/d"; protect "/d/hooks")";
+    const std::string copy = R"(overlay "/d" at "/w"; )";
+    CHECK_THAT(excess(ceiling, copy), Has(R"(write "/d/hooks" (in an overlay's copy))"));
+    CHECK_THAT(excess(ceiling, copy + R"(protect "/w/hooks" optional)"), Has(R"("/d/hooks")"));
+    CHECK(excess(ceiling, copy + R"(protect "/w/hooks")").empty());
+    CHECK(excess(most + R"( "/d")", copy).empty());
+  }
+  for (const std::string rule : {R"(protect "/w/hooks" optional)", R"(hide "/w/hooks")",
+                                 R"(read "/d/hooks" at "/w/hooks" optional)"}) {
+    CAPTURE(rule);
+    const std::string policy = R"(write "/d" at "/w"; )" + rule;
+    CHECK_THAT(excess(R"(write "/d"; protect "/d/hooks")", policy), Has("if it is absent"));
+    CHECK_THAT(excess(R"(write "/d"; read "/d/hooks")", policy), Has("if it is absent"));
+    CHECK(excess(R"(write "/d"; protect "/d/hooks" optional)", policy).empty());
+  }
 }
 
 TEST_CASE("an optional mount is not trusted to hide what it lies over") {

@@ -6,6 +6,8 @@
 #include "audit/store/layout.h"
 #include "cli/commands.h"
 #include "compiler/report/test_report.h"
+#include "runtime-enforcer/launch/landlock.h"
+#include "runtime-enforcer/process/process_guards.h"
 #include "runtime-enforcer/supervise/guards.h"
 #include "support/text.h"
 
@@ -19,12 +21,21 @@ struct Arguments {
   std::vector<std::string> what;
   std::string format = "text";
   std::string arch{ArchName(kHostArch)};
+  std::string level = "language";
   LoadOptions load{.keep_required_params = true};
 };
 
 report::Surroundings SurroundingsOf(const Arguments& arguments) {
   report::Surroundings surroundings{*ParseArch(arguments.arch),
                                     enforcer::EnforcerFilter({}, FilterMode::kNotified).guards};
+  surroundings.process_guards =
+      enforcer::EnforcerFilter({}, FilterMode::kTraced,
+                               enforcer::ProcessGuards(enforcer::LandlockAbi()))
+          .guards;
+  // These stop a call for the monitor, and do not refuse it.
+  std::erase_if(surroundings.process_guards,
+                [](const SyscallRule& guard) { return guard.verdict.action == Action::kTrace; });
+  surroundings.level = *ParseIsolation(arguments.level);
   llvm::Expected<std::string> store = audit::StoreLocation();
   if (store) surroundings.store = *store;
   llvm::consumeError(store.takeError());
@@ -68,6 +79,8 @@ Command& AddOptions(Command& command, Arguments& arguments,
   return command.Choice("--format", formats, arguments.format, "How to report (default: text)")
       .Choice("--arch", {"x86_64", "aarch64"}, arguments.arch,
               "For syscalls (default: this host's)")
+      .Choice("--isolation", {"language", "process", "namespace", "gvisor", "microvm"},
+              arguments.level, "Answer for this level, if it is above the policy's")
       .Repeated("--set", "NAME=VALUE", arguments.load.set, "Give a param a value")
       .Option("--name", "POLICY", arguments.load.name, "The main policy, in a file with several");
 }
@@ -88,9 +101,11 @@ void DeclareExplain(Command& root) {
   Command command = root.Subcommand("explain", "Say what a policy does to one attempt, and why");
   command.Positional("FILE", arguments->file, "A policy file, or the folder of a compiled bundle")
       .Required()
-      .Positional("KIND", arguments->verb, "read, write, execute, connect, http or syscall")
+      .Positional("KIND", arguments->verb,
+                  "read, write, execute, connect, http, syscall, import, builtin or attribute")
       .Required()
-      .Positionals("WHAT", arguments->what, "PATH, HOST:PORT, METHOD URL, or 'NAME(ARGUMENT, ...)'")
+      .Positionals("WHAT", arguments->what,
+                   "PATH, HOST:PORT, METHOD URL, 'NAME(ARGUMENT, ...)' or NAME")
       .Required();
   AddOptions(command, *arguments, {"text", "json"}).Action([arguments] {
     return Explain(*arguments);

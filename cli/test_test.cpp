@@ -15,6 +15,26 @@ using namespace testing;
 
 std::string FirstWord(const std::string& text) { return text.substr(0, text.find(' ')); }
 
+using Attempts = std::vector<std::pair<std::string, std::string>>;
+
+// What explain says of each attempt, once a run has been seen to do the same.
+std::string AgreedOnFiles(const Site& site, const Attempts& attempts) {
+  std::string script = R"(read() { true <"$1"; }; write() { true >>"$1"; }
+    execute() { chmod +x "$1"; case $1 in /*) "$1";; *) "./$1";; esac; }
+  )";
+  std::string said;
+  for (const auto& [verb, path] : attempts) {
+    const std::string attempt = verb + " " + path;
+    script += "if " + attempt + "; then echo 'allow " + attempt + "'; else echo 'deny " + attempt +
+              "'; fi\n";
+    said += FirstWord(site.Cordon({"explain", "p.cordon", verb, path}).out) + " " + attempt + "\n";
+  }
+  const ProcessResult run = site.Shell(script);
+  INFO(run.err);
+  CHECK(run.out == said);
+  return said;
+}
+
 TEST_CASE("the enforcer does to files what explain says") {
   Site site = Site::ForEachUser();
   site.options.env["HOME"] = site / "home";
@@ -29,36 +49,90 @@ TEST_CASE("the enforcer does to files what explain says") {
       tmpfs "/w/tmp" noexec; read "data" at "/opt/data" noexec; overlay "copy" at "/copy"
       read "home" at "/h"; write "p.cordon" at "/policy"; file "/etc/motd" = "hello"
       hide "/w/.env", "/w/**/*.pem", "~/.ssh"; protect "/w/locked"
+      protect "/w/hooks" optional; write "none" at "/none" optional
+      read "none" at "/w/under" optional
     })");
   const Words paths = {
       "/w/a",        "a",           "/w/.env",     "/w/sub/k.pem",   "/again/k.pem",
       "/again/b",    "/w/locked/c", "/w/vendor/d", "/w/sub/../.env", "/opt/data/e",
       "/copy/f",     "/h/.ssh/id",  "/h/notes/h",  "/usr/bin/true",  "/etc/motd",
       "/etc/shadow", "/dev/null",   "/dev/mem"};
-  std::vector<std::pair<std::string, std::string>> attempts = {
-      {"write", "/policy"},        {"read", "/policy"},     {"write", "/tmp/new"},
-      {"write", "~/new"},          {"write", "/new"},       {"write", "/opt/new"},
-      {"write", "/w/tmp/x"},       {"execute", "/w/tmp/x"}, {"read", "/proc/version"},
-      {"read", site / "secret/g"}, {"read", "~/notes/h"},   {"read", "/proc/kallsyms"},
-      {"read", "/proc/cmdline"},   {"read", "/proc/keys"},  {"read", "/proc/kpageflags"},
-      {"read", "/etc/resolv.conf"}};
+  Attempts attempts = {
+      {"write", "/w/new.pem"},      {"write", "/w/hooks"},       {"write", "/none/a"},
+      {"write", "/w/under"},        {"write", "/policy"},        {"read", "/policy"},
+      {"write", "/tmp/new"},        {"write", "~/new"},          {"write", "/new"},
+      {"write", "/opt/new"},        {"write", "/w/tmp/x"},       {"execute", "/w/tmp/x"},
+      {"read", "/proc/version"},    {"read", site / "secret/g"}, {"read", "~/notes/h"},
+      {"read", "/proc/kallsyms"},   {"read", "/proc/cmdline"},   {"read", "/proc/keys"},
+      {"read", "/proc/kpageflags"}, {"read", "/etc/resolv.conf"}};
   for (const std::string& path : paths) {
     for (const char* const verb : {"read", "write", "execute"}) attempts.emplace_back(verb, path);
   }
-  std::string script = R"(read() { true <"$1"; }; write() { true >>"$1"; }
-    execute() { chmod +x "$1"; case $1 in /*) "$1";; *) "./$1";; esac; }
-  )";
-  std::string said;
-  for (const auto& [verb, path] : attempts) {
-    const std::string attempt = verb + " " + path;
-    script += "if " + attempt + "; then echo 'allow " + attempt + "'; else echo 'deny " + attempt +
-              "'; fi\n";
-    said += FirstWord(site.Cordon({"explain", "p.cordon", verb, path}).out) + " " + attempt + "\n";
+  CHECK_THAT(AgreedOnFiles(site, attempts), Has("allow write /w/a\n") &&
+                                                Has("deny read /again/k.pem\n") &&
+                                                Has("allow write /w/new.pem\n"));
+}
+
+TEST_CASE("the enforcer does at level process what explain says") {
+  const Site site = Site::ForEachUser();
+  for (const char* const file : {"app/a", "data/b", "secret/c"}) site.Write(file, "#!/bin/sh\n");
+  REQUIRE(site.Script("chmod -R 777 app data secret").status == 0);
+  site.Write("p.cordon", R"(policy p extends std.base {
+    isolation process; mounts { write "app"; read "data" }; syscalls { allow shmget } })");
+  if (const ProcessResult run = site.Run({"true"}); run.status != 0) {
+    REQUIRE_THAT(run.err, Has("Landlock"));
+    CORDON_SKIP("this kernel's Landlock is too old for level process");
   }
-  const ProcessResult run = site.Shell(script);
-  INFO(run.err);
-  CHECK(run.out == said);
-  CHECK_THAT(said, Has("allow write /w/a\n") && Has("deny read /again/k.pem\n"));
+  Attempts attempts = {{"write", "/tmp/cordon-explain-new"},
+                       {"write", "~/new"},
+                       {"read", "/proc/version"},
+                       {"read", "/proc/cpuinfo"},
+                       {"write", "/dev/null"},
+                       {"read", "/dev/ptmx"},
+                       {"execute", "/usr/bin/true"},
+                       {"read", "/"}};
+  for (const char* const path : {"app/a", "data/b", "secret/c"}) {
+    for (const char* const verb : {"read", "write", "execute"}) attempts.emplace_back(verb, path);
+  }
+  CHECK_THAT(AgreedOnFiles(site, attempts), Has("deny write /tmp/") && Has("allow write app/a"));
+  const auto explain = [&](const std::string& call, const std::string& level) {
+    return FirstWord(
+        site.Cordon({"explain", "p.cordon", "syscall", call, "--isolation", level}).out);
+  };
+  for (const auto& [name, first] : {std::pair{"socket", 2U}, {"shmget", 0U}}) {
+    const std::string call = name + ("(" + std::to_string(first) + ", 1)");
+    CHECK(explain(call, "process") == "deny");
+    const std::string script = "syscall(" + std::to_string(*SyscallNumber(kHostArch, name)) + ", " +
+                               std::to_string(first) + ", 1, 0); print $! + 0";
+    CHECK(site.Run({"perl", "-e", script}).out == std::to_string(EPERM));
+    CHECK(explain(call, "namespace") == "allow");
+  }
+}
+
+TEST_CASE("an expectation that fails only for a path that this host lacks is skipped") {
+  const Scratch scratch;
+  scratch.Write("p.cordon", R"(policy p {
+      mounts { write "." at "/w"; hide "/w/.env"; read "models" at "/m" optional } }
+    test "a" { deny write "/w/.env" }
+    test "b" { allow read "/m/a" })");
+  const auto test = [&] { return RunCordon({"test", "p.cordon"}, {scratch.path()}).out; };
+  CHECK_THAT(test(), Has("a run could create it") && Has("0 passed, 0 failed, 2 skipped"));
+  scratch.Write(".env", "");
+  scratch.Write("models/a", "");
+  CHECK_THAT(test(), Has("2 passed, 0 failed\n"));
+}
+
+TEST_CASE("test and explain answer for Python") {
+  const Scratch scratch;
+  const std::string file = scratch.Write("p.cordon", R"(
+    main policy p { isolation language; python { allow import os; deny import os.path } }
+    policy free {}
+    test "a" { allow import os, os.x; deny import os.path.x, json; deny builtin eval, open }
+    test "b" { allow attribute upper; deny attribute __class__ }
+    test "c" for free { deny import os })");
+  CHECK_THAT(RunCordon({"test", file}).out, Has("not guarded") && Has("2 passed, 1 failed"));
+  CHECK_THAT(RunCordon({"explain", file, "import", "os.path"}).out, Has("deny by "));
+  CHECK(RunCordon({"explain", file, "builtin", "a.b"}).status == 2);
 }
 
 TEST_CASE("the enforcer does to syscalls what explain says") {
@@ -193,7 +267,8 @@ TEST_CASE("explain starts with the verdict, and refuses what is no attempt") {
   };
   CHECK(explain({"read", "/w/.env"}).out ==
         "deny by p.cordon:2 (hidden)\n  mounts { write \".\" at \"/w\"; hide \"/w/.env\" }\n");
-  CHECK_THAT(explain({"write", "/w/.env"}).out, Has("it is absent now, so a run could create it"));
+  CHECK_THAT(explain({"write", "/w/.env"}).out,
+             Has("allow by p.cordon:2") && Has("is absent now, so a run could create it"));
   scratch.Write(".env", "");
   CHECK_THAT(explain({"write", "/w/.env"}).out, Has("deny by p.cordon:2 (hidden)\n"));
   CHECK(FirstWord(explain({"read", "/etc/resolv.conf"}).out) == "allow");

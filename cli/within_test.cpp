@@ -57,6 +57,21 @@ TEST_CASE("a param that a policy shares with its ceiling moves only the policy")
   CHECK(RunCordon({"check", file, "--set", "dir=/"}).status == 1);
 }
 
+TEST_CASE("the flag --within bounds each policy of a file that is no part of the main one") {
+  const Scratch scratch;
+  const std::string ceiling = scratch.Write("c.cordon", "policy c { resources { pids 9 } }");
+  const std::string parts =
+      "policy part {}; policy own {}\n"
+      "main policy p extends part within own { resources { pids 5 } }\n";
+  const auto check = [&](const std::string& text, Words more = {}) {
+    more.insert(more.begin(), {"check", scratch.Write("p.cordon", text), "--within", ceiling});
+    return RunCordon(more).err;
+  };
+  CHECK(check(parts).empty());
+  CHECK_THAT(check(parts + "policy other {}"), Has("'other' is not within 'c'"));
+  CHECK(check(parts + "policy other {}", {"--name", "p"}).empty());
+}
+
 TEST_CASE("the flag --within imposes a ceiling, which a bundle then carries") {
   const Site site = Site::ForEachUser();
   MakeTenants(site);

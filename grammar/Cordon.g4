@@ -110,6 +110,7 @@ expectation : action probe denial* ;
 probe
   : ('read' | 'write' | 'execute' | 'connect') strings
   | 'http' WORD STRING
+  | ('import' | 'builtin' | 'attribute') names
   | 'syscall' name ('(' NL* (bits (',' NL* bits)* NL*)? ')')?
   ;
 

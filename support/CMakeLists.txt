@@ -1,5 +1,5 @@
 cordon_library(support
-  SOURCES duration.cpp error.cpp files.cpp helpers.cpp sha256.cpp text.cpp
+  SOURCES duration.cpp error.cpp files.cpp helpers.cpp sha256.cpp target_glob.cpp text.cpp
   PUBLIC LLVM::Support
   PRIVATE OpenSSL::Crypto)
 target_compile_definitions(cordon_support INTERFACE CORDON_VERSION="${PROJECT_VERSION}")
@@ -8,4 +8,5 @@ if(CORDON_TESTS)
   add_subdirectory(testing)
 endif()
 
-cordon_test(support SOURCES files_test.cpp sha256_test.cpp text_test.cpp LINK cordon::support)
+cordon_test(support SOURCES files_test.cpp sha256_test.cpp target_glob_test.cpp text_test.cpp
+            LINK cordon::support)

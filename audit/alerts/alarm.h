@@ -13,7 +13,7 @@
 
 #include "audit/alerts/baseline.h"
 #include "audit/journal/event.h"
-#include "audit/review/glob.h"
+#include "support/target_glob.h"
 
 namespace cordon::audit {
 

@@ -11,7 +11,7 @@
 #include <llvm/ADT/STLFunctionalExtras.h>
 
 #include "audit/index/rows.h"
-#include "audit/review/glob.h"
+#include "support/target_glob.h"
 
 namespace cordon::audit {
 

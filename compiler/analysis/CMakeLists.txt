@@ -1,10 +1,13 @@
 cordon_library(analysis
   SOURCES
+    blind_alerts.cpp
     compare.cpp
     compare_host_files.cpp
+    compare_lapses.cpp
     compare_mounts.cpp
     compare_network.cpp
     compare_requests.cpp
+    compare_runtimes.cpp
     compare_settings.cpp
     compare_syscalls.cpp
     diagram.cpp

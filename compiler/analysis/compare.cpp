@@ -60,6 +60,26 @@ Differences OnlyWider(Differences differences) {
   return differences;
 }
 
+// A policy with no network rule has no gateway to journal its attempts. Denies with no grant beside
+// them are there to have one.
+void CompareJournalling(const NetworkRules& before, const NetworkRules& after, Differences& into) {
+  const auto grants_nothing = [](const NetworkRules& rules) {
+    return rules.secrets.empty() && rules.published.empty() &&
+           std::ranges::all_of(rules.hosts,
+                               [](const HostRule& rule) { return rule.action == Action::kDeny; });
+  };
+  if (before.hosts.empty() == after.hosts.empty() || !grants_nothing(before) ||
+      !grants_nothing(after)) {
+    return;
+  }
+  const auto side = [](const NetworkRules& rules) {
+    return rules.hosts.empty() ? Difference::Side{"not journalled"}
+                               : Difference::Side{"journalled", rules.hosts.front().origin};
+  };
+  into.push_back({after.hosts.empty() ? Effect::kWider : Effect::kNarrower, "audit",
+                  "attempts to use the network", side(before), side(after)});
+}
+
 // As far as the path exists.
 std::string Resolved(const std::string& path) {
   std::error_code error;
@@ -90,8 +110,14 @@ void FollowLinksInCovers(FileView& view) {
 }  // namespace
 
 Differences ComparePolicies(const Policy& before, const Policy& after) {
+  // This stops compiling when a policy gains a part, which must then be compared.
+  [[maybe_unused]] const auto& [name, lineage, sources, params, isolation, workdir, capabilities,
+                                syscalls, mounts, covers, network, limits, env, user, hostname,
+                                root, audit, vm, python, minimums, waivers, ceilings] = after;
   Differences differences;
   CompareSettings(before, after, differences);
+  CompareRuntimes(before, after, Purpose::kReview, differences);
+  CompareJournalling(before.network, after.network, differences);
   CompareSyscalls(before.syscalls, after.syscalls, Purpose::kReview, differences);
   ReviewFiles(before, after, differences);
   CompareNetwork(before.network, after.network, Purpose::kReview, differences);
@@ -101,11 +127,14 @@ Differences ComparePolicies(const Policy& before, const Policy& after) {
 Differences FindExcess(const Policy& ceiling, const Policy& policy, const Places& places) {
   Differences differences;
   CompareSettings(ceiling, policy, differences);
+  CompareRuntimes(ceiling, policy, Purpose::kCeiling, differences);
   CompareSyscalls(ceiling.syscalls, policy.syscalls, Purpose::kCeiling, differences);
   const FileView most(ceiling, places);
   const FileView view(policy, places);
   CompareHostFiles(most, view, ShowParams, differences);
   CompareWhereAbsent(most, view, ShowParams, differences);
+  AddCreatable(ceiling, policy, places, ShowParams, differences);
+  BoundCopies(ceiling, policy, places, differences);
   BoundTmpfs(most, view, differences);
   CompareNetwork(ceiling.network, policy.network, Purpose::kCeiling, differences);
   return OnlyWider(std::move(differences));

@@ -80,8 +80,7 @@ void AddWiderAt(const Places& places, const Policy& before, const Policy& after,
 
 // A cover that lies over none of the host's files here is meant for some other arrangement of
 // `~`, `.` and params. So it must not be lost.
-void AddLostCovers(const Policy& before, const Policy& after, const Places& apart,
-                   Differences& into) {
+Differences FindLostCovers(const Policy& before, const Policy& after, const Places& apart) {
   const FileView old_view(before, apart);
   std::set<std::string_view> holders;  // Each folder with a host's file at or beneath it.
   for (const auto& [target, entry] : old_view.entries()) {
@@ -99,19 +98,30 @@ void AddLostCovers(const Policy& before, const Policy& after, const Places& apar
   Policy was = everything(before);
   for (size_t i = 0; i < before.covers.size(); ++i) {
     const std::string start = old_view.patterns()[i].LiteralStart();
-    if (start.empty() || holders.contains(start) || old_view.HostPathOf(start)) continue;
+    if (start.empty() || old_view.HostPathOf(start)) continue;
     const Path& pattern = before.covers[i].pattern;
     const auto may_meet = [&](const Mount& mount) {
-      return mount.kind != MountKind::kTmpfs && mount.kind != MountKind::kFile &&
-             (mount.target.base != pattern.base || pattern.rest.find("${") != std::string::npos);
+      if (mount.kind == MountKind::kTmpfs || mount.kind == MountKind::kFile ||
+          (holders.contains(start) && mount.origin.file.starts_with("std/"))) {
+        return false;
+      }
+      // A pattern from `~` also names the host's own files.
+      const bool on_host = pattern.base == Path::Base::kHome && mount.source.base != pattern.base;
+      return on_host || mount.target.base != pattern.base ||
+             (pattern.rest + mount.target.rest).find("${") != std::string::npos;
     };
     if (std::ranges::any_of(after.mounts, may_meet)) was.covers.push_back(before.covers[i]);
   }
-  if (was.covers.empty()) return;
+  if (was.covers.empty()) return {};
   Policy now = everything(after);
   now.covers = after.covers;
   Differences found;
   CompareHostFiles({was, apart}, {now, apart}, ShowApart, found);
+  return found;
+}
+
+// Adds, as not ruled out, each loss of a cover that is not yet blamed.
+void AddPossible(Differences found, Differences& into) {
   Blamed blamed;
   blamed.Add(into);
   for (Difference& difference : found) {
@@ -119,57 +129,24 @@ void AddLostCovers(const Policy& before, const Policy& after, const Places& apar
         blamed.Before(Effect::kWider, difference.before.origin)) {
       continue;
     }
-    difference.after.verdict = "not covered";
-    difference.note = "if a mount shows it, which depends on ~, . or a param";
+    blamed.Add({&difference, 1});
+    if (difference.proved) {
+      difference.after = {"not covered"};
+      difference.note = "if a mount shows it, which depends on ~, . or a param";
+    }
     difference.proved = false;
     into.push_back(std::move(difference));
   }
 }
 
-// A run refuses to start without the path of a `protect` or a mount. Once that rule is optional,
-// the run starts, and the workload can create the path.
-void AddNewlyOptional(const Policy& before, const Policy& after, const Places& apart,
-                      Differences& into) {
-  std::set<std::string> required;
-  for (const Mount& mount : before.mounts) {
-    if (!mount.optional) required.insert(mount.target.ToString());
-  }
-  for (const Cover& cover : before.covers) {
-    if (cover.kind == Cover::Kind::kProtect && !cover.optional) {
-      required.insert(cover.pattern.ToString());
-    }
-  }
-  const auto mount_lapses = [&](const Mount& mount) {
-    return mount.optional && required.contains(mount.target.ToString());
-  };
-  const auto cover_lapses = [&](const Cover& cover) {
-    return cover.kind == Cover::Kind::kProtect && cover.optional &&
-           required.contains(cover.pattern.ToString());
-  };
-  if (std::ranges::none_of(after.mounts, mount_lapses) &&
-      std::ranges::none_of(after.covers, cover_lapses)) {
-    return;
-  }
-  Policy lapsed = after;
-  std::erase_if(lapsed.mounts, mount_lapses);
-  std::erase_if(lapsed.covers, cover_lapses);
-  Differences found;
-  CompareHostFiles({before, apart}, {lapsed, apart}, ShowApart, found);
-  AddNewlyWider(std::move(found), "if it is absent, since its rule is now optional", into);
-}
-
-// An overlay only reads the host's files, but what it may write to its copies can be applied.
 void CompareCopies(const Policy& before, const Policy& after, const Places& apart,
                    Differences& into) {
   if (std::ranges::count(after.mounts, MountKind::kOverlay, &Mount::kind) == 0) return;
-  const auto applied = [](Policy policy) {
-    for (Mount& mount : policy.mounts) {
-      if (mount.kind == MountKind::kOverlay) mount.kind = MountKind::kWrite;
-    }
-    return policy;
-  };
+  const Policy was = WithCopiesApplied(before);
+  const Policy now = WithCopiesApplied(after);
   Differences found;
-  CompareHostFiles({applied(before), apart}, {applied(after), apart}, ShowApart, found);
+  CompareHostFiles({was, apart}, {now, apart}, ShowApart, found);
+  AddCreatable(was, now, apart, ShowApart, found);
   // An overlay that comes or goes is a difference of its own.
   Blamed blamed;
   blamed.Add(into);
@@ -297,7 +274,7 @@ void ReviewFiles(const Policy& before, const Policy& after, Differences& into) {
     const FileView new_view(after, apart);
     CompareHostFiles(old_view, new_view, ShowApart, found);
     CompareWhereAbsent(old_view, new_view, ShowApart, found);
-    AddNewlyOptional(before, after, apart, found);
+    AddCreatable(before, after, apart, ShowApart, found);
     blamed.Add(found);
     for (const auto& [target, entry] : new_view.entries()) {
       CompareTarget(old_view, new_view, target, blamed, found);
@@ -316,7 +293,10 @@ void ReviewFiles(const Policy& before, const Policy& after, Differences& into) {
     }
   }
   CompareCopies(before, after, apart, found);
-  AddLostCovers(before, after, apart, found);
+  AddPossible(FindLostCovers(before, after, apart), found);
+  if (std::ranges::all_of(found, &Difference::proved)) {
+    AddPossible(FindUncoveredElsewhere(before, after, apart, ShowApart), found);
+  }
   CompareParamBounds(before, after, apart, found);
   std::ranges::move(found, std::back_inserter(into));
 }

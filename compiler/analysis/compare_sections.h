@@ -27,6 +27,20 @@ void CompareWhereAbsent(const FileView& before, const FileView& after, const Sho
 void AddNewlyWider(Differences found, const std::string& note, Differences& into);
 // What reaches the host's files wherever `~` and `.` are, and where the workload sees what.
 void ReviewFiles(const Policy& before, const Policy& after, Differences& into);
+// A run needs the path of a `protect`, or of a mount, unless it is optional. Adds what the workload
+// could create because `after` lacks that need.
+void AddCreatable(const Policy& before, const Policy& after, const Places& places,
+                  const ShowPath& show, Differences& into);
+// What `before` covers and `after` does not, though a mount of `after` might show it. The result
+// holds differences of every effect.
+Differences FindUncoveredElsewhere(const Policy& before, const Policy& after, const Places& apart,
+                                   const ShowPath& show);
+Policy FileRulesOf(const Policy& policy);
+// An overlay only reads the host's files, but what it may write to its copies can be applied.
+Policy WithCopiesApplied(const Policy& policy);
+// What a ceiling protects stays so in a copy.
+void BoundCopies(const Policy& ceiling, const Policy& policy, const Places& places,
+                 Differences& into);
 void BoundTmpfs(const FileView& ceiling, const FileView& view, Differences& into);
 
 void CompareNetwork(const NetworkRules& before, const NetworkRules& after, Purpose purpose,
@@ -44,6 +58,9 @@ void CompareRequests(const Blocks& before, const Blocks& after, const std::strin
 
 // Isolation, identity, capabilities, limits, variables and auditing.
 void CompareSettings(const Policy& before, const Policy& after, Differences& into);
+
+// `minimum`, `vm` and `python`.
+void CompareRuntimes(const Policy& before, const Policy& after, Purpose purpose, Differences& into);
 
 // Enough for ordinary rules many times over, and little enough that a hard case ends quickly.
 inline constexpr size_t kBaseSteps = 400'000;

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <map>
 
+#include <llvm/ADT/StringExtras.h>
+
 #include "compiler/analysis/host_index.h"
 #include "compiler/analysis/policy_lints.h"
 #include "compiler/analysis/requests.h"
@@ -15,6 +17,29 @@ using Host = HostPattern::Kind;
 
 bool IsBlock(const HostPattern& pattern) {
   return pattern.kind == Host::kIpv4 || pattern.kind == Host::kIpv6;
+}
+
+bool IsAmong(llvm::StringRef word, llvm::StringRef words) {
+  return llvm::is_contained(llvm::split(words, ' '), word);
+}
+
+// Whether anyone can get a name or an address that it matches. The lists are of common cases.
+bool IsOpenToAll(const HostPattern& pattern) {
+  constexpr std::string_view kUnregistered =
+      "corp example home internal intranet invalid lan local localhost private svc test";
+  constexpr std::string_view kBelowCountry = "ac co com ne net or org";
+  constexpr std::string_view kShared =
+      "amazonaws.com appspot.com azurewebsites.net blob.core.windows.net cloudfront.net fly.dev "
+      "github.io gitlab.io herokuapp.com netlify.app ngrok-free.app ngrok.io pages.dev run.app "
+      "s3.amazonaws.com storage.googleapis.com trycloudflare.com vercel.app web.app workers.dev";
+  if (IsBlock(pattern)) {
+    return pattern.prefix_length < (pattern.kind == Host::kIpv4 ? 8 : 16) &&
+           Classify(*IpAddress::Parse(pattern.host)) != AddressClass::kPrivate;
+  }
+  if (pattern.kind != Host::kBelow) return pattern.kind == Host::kAnyName;
+  const auto [first, rest] = llvm::StringRef(pattern.host).split('.');
+  if (rest.empty()) return !IsAmong(first, kUnregistered);
+  return (rest.size() == 2 && IsAmong(first, kBelowCountry)) || IsAmong(pattern.host, kShared);
 }
 
 class NetworkLinter {
@@ -35,9 +60,7 @@ class NetworkLinter {
       if (rule.action == Action::kDeny || rule.pattern.kind == Host::kPending) continue;
       if (FindIdleHost(rule)) continue;
       if (rule.http) FindIdleRequests(*rule.http);
-      const bool is_open = rule.pattern.kind == Host::kAnyName ||
-                           (IsBlock(rule.pattern) && rule.pattern.prefix_length == 0);
-      if (is_open && rule.action == Action::kAllow && !secrets.empty()) {
+      if (rule.action == Action::kAllow && !secrets.empty() && IsOpenToAll(rule.pattern)) {
         // Whichever came last made the pair, and may waive it.
         const SecretRule& secret = *std::ranges::min_element(
             secrets, {}, [](const SecretRule& each) { return each.origin.policy; });
@@ -46,6 +69,7 @@ class NetworkLinter {
                          Quoted(secret.name), secret_is_later ? rule.origin : secret.origin});
       }
     }
+    FindMetadataService();
     const auto is_pending = [](const HostRule& rule) {
       return rule.pattern.kind == Host::kPending;
     };
@@ -123,17 +147,70 @@ class NetworkLinter {
     }
   }
 
+  // A rule for the very address means it.
+  void FindMetadataService() {
+    const Endpoint service = *Endpoint::Parse("169.254.169.254:80");
+    if (std::ranges::none_of(hosts_, [](const HostRule& rule) {
+          return rule.pattern.kind == Host::kIpv4 || rule.allow_private;
+        })) {
+      return;
+    }
+    const NetworkDecision direct = DecideConnect(policy_.network, service);
+    if (direct.action == Action::kAllow && direct.rule->pattern.prefix_length < 32) {
+      into_.push_back({Kind::kMetadataService, direct.origin()});
+    }
+    if (direct.action == Action::kDeny && direct.rule != nullptr) return;
+    for (const HostRule& rule : hosts_) {
+      if (rule.allow_private && rule.action == Action::kAllow && !IsBlock(rule.pattern) &&
+          IsOpenToAll(rule.pattern) &&
+          Matches(rule.pattern, rule.action, {"x." + rule.pattern.host, {}, service.port})) {
+        into_.push_back({Kind::kMetadataService, rule.origin});
+      }
+    }
+  }
+
+  // Whether some port of `host` in `ports` is granted and not denied. True if the budget is spent.
+  bool IsReachable(Endpoint host, PortRange ports) {
+    const std::vector<uint32_t> matching = all_.Matching(host);
+    if (!budget_.Spend(1 + 4 * matching.size() * matching.size())) return true;
+    NetworkRules rules;
+    std::set<uint32_t> edges = {ports.first};
+    for (const uint32_t number : matching) {
+      const HostRule& rule = hosts_[number];
+      rules.hosts.push_back({rule.action, rule.pattern});
+      for (const PortRange range : PortsOf(rule.pattern, rule.action)) {
+        edges.insert({range.first, range.last + 1U});
+      }
+    }
+    return std::ranges::any_of(edges, [&](uint32_t port) {
+      host.port = port;
+      return ports.first <= port && port <= ports.last &&
+             DecideConnect(rules, host).action != Action::kDeny;
+    });
+  }
+
+  bool CanBeSent(const HostPattern& host) {
+    // It goes only over TLS, so port 80 counts only where it is written.
+    const PortRange ports = host.ports.value_or(PortRange{443, 443});
+    if (budget_.left == 0 || IsReachable(all_.Typical(host), ports)) return true;
+    if (host.kind == Host::kName) return false;
+    if (!budget_.Spend(hosts_.size())) return true;
+    return std::ranges::any_of(hosts_, [&](const HostRule& rule) {
+      Endpoint typical = all_.Typical(rule.pattern);
+      typical.port = ports.first;
+      return Matches(host, Action::kAllow, typical) && IsReachable(typical, ports);
+    });
+  }
+
   // A parent's secret may be meant for its children's hosts.
   void FindIdleSecret(const SecretRule& secret) {
     if (secret.origin.policy != 0) return;
-    for (const HostPattern& host : secret.hosts) {
-      if (host.kind != Host::kName || budget_.left == 0) continue;
-      const std::vector<uint32_t> matching = all_.Matching({host.host});
-      budget_.Spend(matching.size());
-      const auto grants = [&](uint32_t number) { return hosts_[number].action != Action::kDeny; };
-      if (std::ranges::none_of(matching, grants)) {
-        into_.push_back({Kind::kIdleSecret, secret.origin, Quoted(host.ToString())});
-      }
+    for (HostPattern host : secret.hosts) {
+      const bool is_range =
+          IsBlock(host) && host.prefix_length < (host.kind == Host::kIpv4 ? 32 : 128);
+      if (host.kind == Host::kPending || is_range || CanBeSent(host)) continue;
+      if (!host.ports) host.ports = {443, 443};
+      into_.push_back({Kind::kIdleSecret, secret.origin, Quoted(host.ToString())});
     }
   }
 

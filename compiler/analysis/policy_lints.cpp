@@ -1,6 +1,8 @@
 #include "compiler/analysis/policy_lints.h"
 
+#include "compiler/analysis/python_index.h"
 #include "compiler/policy/evaluate.h"
+#include "support/text.h"
 
 namespace cordon {
 
@@ -11,6 +13,14 @@ std::vector<PolicyLint> FindPolicyLints(const Policy& policy) {
     if (rule.allow && rule.name == "sys_admin" &&
         (granted >> *CapabilityNumber(rule.name) & 1) != 0) {
       lints.push_back({PolicyLint::Kind::kSysAdmin, rule.origin});
+    }
+  }
+  const PythonIndex python(policy.python);
+  for (const PythonRule& rule : policy.python) {
+    const PythonRule& winner = *python.Decide(rule.kind, rule.name);
+    if (rule.allow && !winner.allow && !Overrides(policy.lineage, winner.origin, rule.origin)) {
+      lints.push_back(
+          {PolicyLint::Kind::kIdlePython, rule.origin, Quoted(rule.name), winner.origin});
     }
   }
   FindFileLints(policy, lints);

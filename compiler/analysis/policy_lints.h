@@ -21,6 +21,8 @@ struct PolicyLint {
     kWritableHome,
     kSysAdmin,
     kOpenEgress,
+    kMetadataService,
+    kIdlePython,
   };
   Kind kind;
   Origin origin;

@@ -12,7 +12,10 @@ using Id = Diagrams::Id;
 
 // Each order first gets a short try, since a good one seldom needs more. A long one takes under
 // 128 MiB.
-constexpr std::array<size_t, 2> kStepsPerTry = {100'000, 3'200'000};
+constexpr size_t kShortTry = 100'000;
+constexpr size_t kLongTry = 3'200'000;
+constexpr size_t kShortTryPerRule = 200;  // Under any order, a plain rule takes dozens of steps.
+constexpr size_t kShortTriesInBudget = 16;
 
 DataBits BitsOf(const ResolvedOperand& operand) {
   return {kFirstArgWord + 2 * operand.index, operand.mask};
@@ -182,7 +185,10 @@ Id MatchDiagram(Diagrams& diagrams, Arch arch, std::span<const SyscallRule* cons
 
 bool WithDiagrams(Arch arch, const RuleList& rules, StepBudget& budget,
                   llvm::function_ref<void(Diagrams&)> work) {
-  for (const size_t steps : kStepsPerTry) {
+  const size_t short_try =
+      std::clamp(std::min(kShortTryPerRule * rules.size(), budget.left / kShortTriesInBudget),
+                 kShortTry, kLongTry);
+  for (const size_t steps : {short_try, kLongTry}) {
     for (const auto order : {AsWritten, Interleaved, ByArgument}) {
       if (budget.left == 0) return false;
       Diagrams diagrams(order(arch, rules), std::min(budget.left, steps));

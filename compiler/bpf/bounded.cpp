@@ -19,7 +19,7 @@ namespace {
 struct Reply {
   bool finished;  // Set last.
   size_t size;
-  std::array<char, 1024> error;  // Empty on success.
+  std::array<char, 1024> error;                    // Empty on success.
   std::array<BpfInstruction, UINT16_MAX> program;  // libseccomp counts them in 16 bits.
 };
 

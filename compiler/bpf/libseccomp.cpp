@@ -168,15 +168,15 @@ std::optional<PatternRules> PatternRulesOf(const CallTable& table, uint32_t numb
 llvm::Expected<BpfProgram> EmitWithLibseccomp(const CallTable& table, Arch arch, uint32_t fallback,
                                               const std::vector<PatternRules>& calls) {
   const auto build = [&]() -> llvm::Expected<BpfProgram> {
-  CORDON_ASSIGN(
-      LibseccompFilter filter,
-      LibseccompFilter::Create(arch, LibseccompFilter::Shape::kList, fallback, table.foreign));
-  for (uint32_t number = 0; number < calls.size(); ++number) {
-    for (const auto& [pattern, value] : calls[number]) {
-      CORDON_TRY(filter.Add(number, value, TestsOf(pattern)));
+    CORDON_ASSIGN(
+        LibseccompFilter filter,
+        LibseccompFilter::Create(arch, LibseccompFilter::Shape::kList, fallback, table.foreign));
+    for (uint32_t number = 0; number < calls.size(); ++number) {
+      for (const auto& [pattern, value] : calls[number]) {
+        CORDON_TRY(filter.Add(number, value, TestsOf(pattern)));
+      }
     }
-  }
-  return filter.Export();
+    return filter.Export();
   };
   std::chrono::milliseconds limit = kCpuLimit;
   for (const PatternRules& rules : calls) limit += kCpuLimitPerRule * rules.size();

@@ -74,6 +74,7 @@ void CheckAlertOption(const ast::Statement& option, const Scope& scope, AlertRul
       scope.diags.Report(string.span, Diag::kBadValue,
                          {"pattern", Quoted(pattern->text),
                           "it cannot be empty, and a '[' starts a set such as '[a-z]'"});
+      continue;
     }
     alert.matching.push_back(pattern->glob);
   }

@@ -123,6 +123,10 @@ Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& sysca
       CheckWaiver(statement, scope, layer);
     } else if (verb == "minimum") {
       CheckMinimum(statement, scope, layer);
+    } else if (verb == "python" && statement.body.empty()) {
+      // It allows nothing, but asks for the guard. So does this rule, which always holds.
+      layer.python.push_back(
+          {PythonRule::Kind::kBuiltin, "eval", false, scope.OriginOf(statement.verb.span)});
     }
     for (const ast::Statement& rule : statement.body) {
       if (verb == "capabilities") CheckCapabilityRule(rule, scope, layer);

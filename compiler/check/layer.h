@@ -49,6 +49,7 @@ void CheckMountRule(const ast::Statement& rule, const Scope& scope, Layer& layer
 void CheckNetworkRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
 void CheckAuditRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
 void CheckVmRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
+bool CheckPythonName(PythonRule::Kind kind, const ast::Word& word, const Scope& scope);
 void CheckPythonRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
 void CheckMinimum(const ast::Statement& setting, const Scope& scope, Layer& layer);
 void CheckUser(const ast::Statement& setting, const Scope& scope, Layer& layer);

@@ -8,6 +8,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "compiler/analysis/blind_alerts.h"
 #include "compiler/analysis/policy_lints.h"
 #include "compiler/analysis/syscall_conflicts.h"
 #include "compiler/analysis/syscall_lints.h"
@@ -17,13 +18,14 @@
 namespace cordon::check {
 namespace {
 
-constexpr std::array kWaysOut = {Diag::kEngineSocket, Diag::kRawDevice, Diag::kWritableHome,
-                                 Diag::kSysAdmin,     Diag::kPtrace,    Diag::kIoUring,
-                                 Diag::kOpenEgress};
+constexpr std::array kWaysOut = {Diag::kEngineSocket, Diag::kRawDevice,      Diag::kWritableHome,
+                                 Diag::kSysAdmin,     Diag::kPtrace,         Diag::kIoUring,
+                                 Diag::kOpenEgress,   Diag::kMetadataService};
 constexpr std::array kSlips = {Diag::kIdleAllow,      Diag::kShadowedRule, Diag::kNeverMatches,
                                Diag::kUnfiltered,     Diag::kTwinSyscall,  Diag::kClone3Errno,
                                Diag::kIdleCapability, Diag::kIdleMount,    Diag::kIdleCover,
-                               Diag::kIdleHost,       Diag::kIdleRequest,  Diag::kIdleSecret};
+                               Diag::kIdleHost,       Diag::kIdleRequest,  Diag::kIdleSecret,
+                               Diag::kIdlePython,     Diag::kBlindAlert};
 
 std::string_view NameOf(Diag kind) {
   static const std::vector<std::string_view> codes = DiagnosticCodes();
@@ -47,6 +49,7 @@ class Linter {
     LintCapabilities();
     LintSyscalls();
     if (IsThorough()) LintTheRest();
+    if (options_.whole_file) LintAlerts();
     CheckWaivers();
   }
 
@@ -109,13 +112,25 @@ class Linter {
   }
 
   void LintTheRest() {
-    constexpr std::array kKinds = {Diag::kIdleHost,  Diag::kIdleRequest,  Diag::kIdleSecret,
-                                   Diag::kIdleMount, Diag::kIdleCover,    Diag::kEngineSocket,
-                                   Diag::kRawDevice, Diag::kWritableHome, Diag::kSysAdmin,
-                                   Diag::kOpenEgress};
+    constexpr std::array kKinds = {Diag::kIdleHost,   Diag::kIdleRequest,     Diag::kIdleSecret,
+                                   Diag::kIdleMount,  Diag::kIdleCover,       Diag::kEngineSocket,
+                                   Diag::kRawDevice,  Diag::kWritableHome,    Diag::kSysAdmin,
+                                   Diag::kOpenEgress, Diag::kMetadataService, Diag::kIdlePython};
     for (const PolicyLint& lint : FindPolicyLints(policy_)) {
       const Diag kind = kKinds[static_cast<size_t>(lint.kind)];
       Report(lint.origin, kind, {lint.subject, Where(lint.other)});
+    }
+  }
+
+  // A run refuses them all. One that a child might mend is only a warning here.
+  void LintAlerts() {
+    for (const AlertRule& alert : policy_.audit.alerts) {
+      const std::optional<Blindness> blind = WhyBlindAnywhere(alert, policy_);
+      if (blind && blind->in_alert) {
+        diags_.Report(sources_.SpanOf(alert.origin), Diag::kDeadAlert, {blind->message});
+      } else if (blind) {
+        Report(alert.origin, Diag::kBlindAlert, {blind->message});
+      }
     }
   }
 

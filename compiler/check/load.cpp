@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "compiler/check/bundle.h"
 #include "compiler/check/ceilings.h"
@@ -71,8 +72,11 @@ class Checker {
     }
     if (chosen) CORDON_TRY(RefuseSettingCeilings(*chosen));
     CheckTests(chosen, loaded.tests);
+    const std::set<size_t> parts =
+        chosen && !imposed_.empty() ? PartsOf(*chosen) : std::set<size_t>();
     for (size_t i = 0; options_.whole_file && i < declared_.size() && declared_[i].file == 0; ++i) {
-      if (i != chosen && Afford(i)) Build(i, /*impose=*/!chosen);
+      if (i != chosen && Afford(i))
+        Build(i, /*impose=*/options_.name.empty() && !parts.contains(i));
     }
     if (!chosen) return llvm::Error::success();
     loaded.policy = Build(*chosen, /*impose=*/true);
@@ -95,6 +99,17 @@ class Checker {
       layers[i] = CheckLayer(*declared_[i].statement, scopes[declared_[i].file], syscall_budget);
     }
     return layers;
+  }
+
+  // What a policy extends or is within. These need not be whole, so no ceiling is imposed on them.
+  std::set<size_t> PartsOf(size_t policy) const {
+    std::set<size_t> parts;
+    const auto add = [&](size_t whole) {
+      for (const size_t member : Lineage(sources_, whole)) parts.insert(member);
+    };
+    add(policy);
+    for (const NamedCeiling& ceiling : CeilingsOf(sources_, policy)) add(ceiling.policy);
+    return parts;
   }
 
   // Counts the rules of a policy other than the chosen one, each time that they are gone through.

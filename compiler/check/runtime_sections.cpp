@@ -86,19 +86,30 @@ void CheckVmRule(const ast::Statement& rule, const Scope& scope, Layer& layer) {
   CheckVmFile(rule, scope, layer);
 }
 
+bool CheckPythonName(PythonRule::Kind kind, const ast::Word& word, const Scope& scope) {
+  if (kind != PythonRule::Kind::kImport) {
+    return scope.CheckVariable(word,
+                               kind == PythonRule::Kind::kBuiltin ? "a builtin" : "an attribute");
+  }
+  if (llvm::all_of(llvm::split(word.text, '.'), IsIdentifier)) return true;
+  scope.diags.Report(word.span, Diag::kBadValue,
+                     {"module", Quoted(word.text), "write its name as 'import' takes it"});
+  return false;
+}
+
 void CheckPythonRule(const ast::Statement& rule, const Scope& scope, Layer& layer) {
   const PythonRule::Kind kind =
       *std::ranges::find(kPythonKinds, rule.words.front().text, PythonKindName);
+  const bool allow = rule.verb.text == "allow";
   for (const ast::Word& word : llvm::drop_begin(rule.words)) {
-    if (kind != PythonRule::Kind::kImport) {
-      const bool is_builtin = kind == PythonRule::Kind::kBuiltin;
-      if (!scope.CheckVariable(word, is_builtin ? "a builtin" : "an attribute")) continue;
-    } else if (!llvm::all_of(llvm::split(word.text, '.'), IsIdentifier)) {
+    if (!CheckPythonName(kind, word, scope)) continue;
+    if (allow && DefaultInPython(kind, word.text) == PythonDefault::kNever) {
       scope.diags.Report(word.span, Diag::kBadValue,
-                         {"module", Quoted(word.text), "write its name as 'import' takes it"});
+                         {"builtin", Quoted(word.text),
+                          "it would undo every other rule of the `python` section; remove it"});
       continue;
     }
-    layer.python.push_back({kind, word.text, rule.verb.text == "allow", scope.OriginOf(word.span)});
+    layer.python.push_back({kind, word.text, allow, scope.OriginOf(word.span)});
   }
 }
 

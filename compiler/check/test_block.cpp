@@ -10,7 +10,9 @@
 #include "compiler/check/layer.h"
 #include "compiler/check/load.h"
 #include "compiler/policy/network_evaluate.h"
+#include "compiler/policy/runtime_evaluate.h"
 #include "compiler/syntax/parse.h"
+#include "compiler/syntax/string_literal.h"
 #include "support/text.h"
 
 namespace cordon {
@@ -19,11 +21,20 @@ namespace {
 
 using Kind = Attempt::Kind;
 
-constexpr std::array<std::string_view, 6> kKinds = {"read",    "write", "execute",
-                                                    "connect", "http",  "syscall"};
+// In the order of Attempt::Kind, and then of PythonRule::Kind.
+constexpr std::array<std::string_view, 9> kKinds = {
+    "read", "write", "execute", "connect", "http", "syscall", "import", "builtin", "attribute"};
 
 Kind KindOf(std::string_view verb) {
-  return static_cast<Kind>(std::ranges::find(kKinds, verb) - kKinds.begin());
+  return std::min(static_cast<Kind>(std::ranges::find(kKinds, verb) - kKinds.begin()),
+                  Kind::kPython);
+}
+
+Attempt PythonAttempt(const std::string& verb, const std::string& name) {
+  return {.kind = Kind::kPython,
+          .text = verb + " " + Printable(name),
+          .python_kind = *std::ranges::find(kPythonKinds, verb, PythonKindName),
+          .python_name = name};
 }
 
 // Why `text` is no endpoint, or nothing.
@@ -106,7 +117,7 @@ std::optional<Attempt> CheckTarget(const ast::Statement& probe, const ast::Strin
 void CheckOutcome(const ast::Statement& line, const Verdict& verdict, Diagnostics& diags) {
   const std::string& verb = line.body.front().verb.text;
   if (KindOf(verb) == Kind::kSyscall) return;
-  const bool may_ask = KindOf(verb) >= Kind::kConnect;
+  const bool may_ask = KindOf(verb) == Kind::kConnect || KindOf(verb) == Kind::kHttp;
   if (verdict.action != Action::kAllow && verdict.action != Action::kDeny &&
       !(may_ask && verdict.action == Action::kAsk)) {
     diags.Report(line.verb.span, Diag::kMisplacedOption, {Quoted(line.verb.text), Quoted(verb)});
@@ -151,6 +162,14 @@ PolicyTest CheckTest(const ast::Statement& test, const Scope& scope, bool to_run
       result.expectations.push_back(
           {CheckCall(probe, scope.diags), verdict, names_errno, scope.OriginOf(line.verb.span)});
     }
+    if (KindOf(probe.verb.text) == Kind::kPython) {
+      for (const ast::Word& word : probe.words) {
+        Attempt attempt = PythonAttempt(probe.verb.text, word.text);
+        if (!CheckPythonName(attempt.python_kind, word, scope)) continue;
+        result.expectations.push_back(
+            {std::move(attempt), verdict, false, scope.OriginOf(word.span)});
+      }
+    }
     for (const ast::String& string : probe.strings) {
       if (std::optional<Attempt> attempt = CheckTarget(probe, string, scope, to_run)) {
         result.expectations.push_back(
@@ -174,7 +193,14 @@ llvm::Expected<Attempt> ParseAttempt(const std::string& verb,
   Attempt attempt{check::KindOf(verb), verb + " \"" + Printable(what) + '"'};
   if (attempt.kind == Kind::kSyscall) return check::ParseCall(what);
   std::string_view why;
-  if (attempt.kind == Kind::kHttp) {
+  if (attempt.kind == Kind::kPython) {
+    attempt = check::PythonAttempt(verb, what);
+    const bool may_have_dots = attempt.python_kind == PythonRule::Kind::kImport;
+    if (!(may_have_dots ? llvm::all_of(llvm::split(what, '.'), IsIdentifier)
+                        : IsIdentifier(what))) {
+      why = "expected one name";
+    }
+  } else if (attempt.kind == Kind::kHttp) {
     auto [method, url] = llvm::StringRef(what).split(' ');
     if (url.empty()) std::tie(method, url) = std::pair("GET", method);
     attempt.method = method.upper();

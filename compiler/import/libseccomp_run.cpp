@@ -97,7 +97,8 @@ uint32_t LibseccompReturn(const Verdict& verdict) {
 std::optional<LibseccompResult> RunLibseccomp(const Verdict& fallback,
                                               std::span<const Clause> clauses) {
   if (clauses.size() > kMaxLibseccompClauses) return std::nullopt;
-  llvm::Expected<BpfProgram> built = BuildBounded(kCpuLimit, [&] { return Build(fallback, clauses); });
+  llvm::Expected<BpfProgram> built =
+      BuildBounded(kCpuLimit, [&] { return Build(fallback, clauses); });
   if (!built) {
     llvm::consumeError(built.takeError());
     return std::nullopt;

@@ -141,6 +141,9 @@ execute: Executing these paths, as the workload sees them.
 connect: Connecting to these hosts.
 http: A request, by its method and URL.
 syscall: A system call, with its arguments.
+import: Importing these modules in Python.
+builtin: Using these builtins in Python.
+attribute: Using these attributes in Python.
 with: The errno that is expected.
 quiet: The denial is expected to be quiet.
 

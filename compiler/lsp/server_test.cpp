@@ -59,7 +59,7 @@ TEST_CASE("completion offers what fits the place") {
   CHECK(Offered(in + "syscalls { allow socket if domain in (^").starts_with(" AF_"));
   CHECK_THAT(Offered(in + "capabilities { allow ^"), Has(" net_raw "));
   CHECK_THAT(Offered(in + "network { allow \"a\" { ^"), Has(" GET ") && Has(" ask "));
-  CHECK(Offered(in + "python { allow ^") == " import builtin attribute ");
+  CHECK(Offered(in + "python { allow ^") == " attribute builtin import ");
   CHECK(Offered(in + "minimum ^") == " firecracker qemu kernel runsc ");
   CHECK_THAT(Offered(in + "audit { alert a on file, ^"), Has(" new-host "));
   CHECK_THAT(Offered("test \"t\" { deny syscall ^"), Has(" ptrace ") && !Has("@"));

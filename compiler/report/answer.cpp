@@ -5,6 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
+
+#include <llvm/ADT/STLExtras.h>
 
 #include "compiler/policy/network_evaluate.h"
 #include "compiler/policy/runtime_evaluate.h"
@@ -26,48 +29,84 @@ bool IsHiddenInProc(const std::string& inside) {
           (status.st_mode & S_IROTH) == 0);
 }
 
-// Whether a cover names a path that the workload could make, because it is not there to be covered.
-bool IsCoveredButAbsent(const FileView& files, std::string inside) {
+bool IsAbsent(const std::string& path) {
+  struct stat status;
+  return ::lstat(path.c_str(), &status) != 0 && errno == ENOENT;
+}
+
+// The covered path at or above `inside`, on the host, if it is absent from a writable folder.
+std::optional<std::string> CoveredButAbsent(const FileView& files, std::string inside) {
   while (inside.size() > 1) {
     const std::string parent = inside.substr(0, std::max<size_t>(inside.rfind('/'), 1));
     if (files.Decide(Access::kWrite, parent).allowed) {
       const std::optional<std::string> on_host = files.HostPathOf(inside);
-      struct stat status;
-      return on_host && ::lstat(on_host->c_str(), &status) != 0 && errno == ENOENT;
+      const FileView::Entry& entry = *files.Providing(inside);
+      // Without the mount's source, this is not a host that runs the policy.
+      if (!on_host || !IsAbsent(*on_host) || IsAbsent(entry.source)) break;
+      return on_host;
     }
     inside = parent;
   }
-  return false;
+  return std::nullopt;
 }
 
-Answer AskPython(std::span<const PythonRule> rules, PythonRule::Kind kind, std::string_view name) {
-  const PythonDefault fallback = DefaultInPython(kind, name);
-  if (fallback == PythonDefault::kNever) return {{Action::kDeny}, {}, "no rule can allow it"};
-  if (const PythonRule* const rule = DecidePython(rules, kind, name)) {
-    return {{rule->allow ? Action::kAllow : Action::kDeny}, rule->origin};
+// Whoever asks about "~/.ssh/id_ed25519" means the host's, not one that the workload might make.
+bool IsLeftOutside(const FileView& files, const std::string& inside) {
+  const FileView::Entry& entry = *files.Providing(inside);
+  const auto is_beneath = [&](const auto& other) { return IsWithin(other.first, inside); };
+  if (entry.mount->kind != MountKind::kTmpfs || std::ranges::any_of(files.entries(), is_beneath)) {
+    return false;
   }
-  return {{fallback == PythonDefault::kOpen ? Action::kAllow : Action::kDeny},
-          {},
-          fallback == PythonDefault::kPartly ? "no rule matches, so only some uses work"
-                                             : "no rule matches"};
+  return entry.mount->target == Path{Path::Base::kHome} || ::access(inside.c_str(), F_OK) == 0;
+}
+
+std::optional<std::string> IfPresent(const Mount& mount, const std::string& source) {
+  const bool is_known = source.find("${") == std::string::npos;
+  return mount.optional && is_known && IsAbsent(source) ? std::nullopt : std::optional(source);
+}
+
+// What level `process` grants with no rule.
+bool IsOpenToProcess(Access access, std::string_view path) {
+  constexpr std::array kDevices = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                   "/dev/random", "/dev/urandom", "/dev/tty"};
+  constexpr std::array kFacts = {"/proc/cpuinfo", "/proc/meminfo", "/proc/stat",
+                                 "/proc/loadavg", "/proc/uptime",  "/proc/filesystems"};
+  return access != Access::kExecute &&
+         (llvm::is_contained(kDevices, path) ||
+          (access == Access::kRead && llvm::is_contained(kFacts, path)));
 }
 
 }  // namespace
 
 Oracle::Oracle(const Policy& policy, const Surroundings& surroundings)
     : policy_(policy),
+      level_(std::max(policy.isolation.value, surroundings.level)),
       files_(policy, Places::Current()),
-      filter_{.arch = surroundings.arch, .rules = policy.syscalls, .guards = surroundings.guards} {
+      present_(policy, Places::Current(), IfPresent),
+      filter_{.arch = surroundings.arch,
+              .rules = policy.syscalls,
+              .guards = level_ == Isolation::kProcess ? surroundings.process_guards
+                                                      : surroundings.guards} {
   const auto cover = [&](const std::string& path, Cover::Kind kind) {
     llvm::Expected<std::string> real = RealPath(path);
-    if (real) files_.CoverOnHost(*real, {kind});
-    llvm::consumeError(real.takeError());
+    if (!real) return llvm::consumeError(real.takeError());
+    files_.CoverOnHost(*real, {kind});
+    present_.CoverOnHost(*real, {kind});
   };
   for (const std::string& file : surroundings.policy_files) cover(file, Cover::Kind::kProtect);
   cover(surroundings.store, Cover::Kind::kHide);
 }
 
 Answer Oracle::Ask(const Attempt& attempt) const {
+  Answer answer = AskRules(attempt);
+  if (level_ == Isolation::kLanguage && attempt.kind != Attempt::Kind::kPython) {
+    answer.reason += std::string(answer.reason.empty() ? "" : "; ") +
+                     "as at level namespace: level language holds only the `python` rules";
+  }
+  return answer;
+}
+
+Answer Oracle::AskRules(const Attempt& attempt) const {
   switch (attempt.kind) {
     case Attempt::Kind::kRead:
       return AskFiles(Access::kRead, attempt.path);
@@ -79,27 +118,80 @@ Answer Oracle::Ask(const Attempt& attempt) const {
     case Attempt::Kind::kHttp:
       return AskNetwork(attempt);
     case Attempt::Kind::kPython:
-      return AskPython(policy_.python, attempt.python_kind, attempt.python_name);
+      return AskPython(attempt.python_kind, attempt.python_name);
     case Attempt::Kind::kSyscall:
       break;
   }
   return AskFilter(attempt);
 }
 
-// Whoever asks about "~/.ssh/id_ed25519" means the host's, not one that the workload might make.
-bool Oracle::IsLeftOutside(const std::string& inside) const {
-  const FileView::Entry& entry = *files_.Providing(inside);
-  const auto is_beneath = [&](const auto& other) { return IsWithin(other.first, inside); };
-  if (entry.mount->kind != MountKind::kTmpfs || std::ranges::any_of(files_.entries(), is_beneath)) {
-    return false;
+Answer Oracle::AskPython(PythonRule::Kind kind, std::string_view name) const {
+  if (policy_.python.empty() && level_ != Isolation::kLanguage) {
+    return {{Action::kAllow}, {}, "the policy has no `python` rule, so Python is not guarded"};
   }
-  return entry.mount->target == Path{Path::Base::kHome} || ::access(inside.c_str(), F_OK) == 0;
+  const PythonDefault fallback = DefaultInPython(kind, name);
+  if (fallback == PythonDefault::kNever) return {{Action::kDeny}, {}, "no rule can allow it"};
+  if (const PythonRule* const rule = DecidePython(policy_.python, kind, name)) {
+    return {{rule->allow ? Action::kAllow : Action::kDeny}, rule->origin};
+  }
+  return {{fallback == PythonDefault::kOpen ? Action::kAllow : Action::kDeny},
+          {},
+          fallback == PythonDefault::kPartly ? "no rule matches, so only some uses work"
+                                             : "no rule matches"};
 }
 
 Answer Oracle::AskFiles(Access access, const Path& path) const {
+  const auto ask = level_ == Isolation::kProcess ? &Oracle::AskLandlock : &Oracle::AskMounts;
+  const Answer written = (this->*ask)(files_, access, path);
+  Answer here = (this->*ask)(present_, access, path);
+  if (here.verdict.action == written.verdict.action) return written;
+  if (!here.if_present) {
+    here.reason += ", since an optional mount's source is absent";
+    here.if_present = written.verdict.action;
+  }
+  return here;
+}
+
+// The workload sees the host's paths, and the grants of all mounts above a path add up.
+Answer Oracle::AskLandlock(const FileView& files, Access access, const Path& path) const {
+  const auto is_tmpfs_home = [](const Mount& mount) {
+    return mount.kind == MountKind::kTmpfs && mount.target == Path{Path::Base::kHome};
+  };
+  if (path.base == Path::Base::kHome && std::ranges::any_of(policy_.mounts, is_tmpfs_home)) {
+    return {{access == Access::kWrite ? Action::kAllow : Action::kDeny},
+            std::ranges::find_if(policy_.mounts, is_tmpfs_home)->origin,
+            "at level process HOME is an empty private folder; give the host's path in full"};
+  }
+  const std::string inside =
+      policy_.workdir ? files.Inside(path) : Places::Current().Absolute(path);
+  if (IsOpenToProcess(access, inside)) return {{Action::kAllow}, {}, "granted under any policy"};
+  Answer answer{{Action::kDeny}, {}, "at level process only the host's mounted paths are granted"};
+  for (const auto& [target, entry] : files.entries()) {
+    const MountKind kind = entry.mount->kind;
+    if (entry.source != target || !IsWithin(inside, target) || kind == MountKind::kSocket ||
+        kind == MountKind::kOverlay) {
+      continue;
+    }
+    if ((access == Access::kWrite && kind == MountKind::kRead) ||
+        (access == Access::kExecute && kind == MountKind::kDevice)) {
+      answer = {{Action::kDeny}, entry.mount->origin, "read-only"};
+      continue;
+    }
+    const bool is_excepted =
+        kind != MountKind::kDevice && (!files.DecideOnHost(access, inside).allowed);
+    return {{Action::kAllow},
+            entry.mount->origin,
+            is_excepted ? "level process cannot make an exception inside a mount, so a run is "
+                          "refused unless it has --accept-missing mount-namespace"
+                        : "the host's " + Quoted(inside)};
+  }
+  return answer;
+}
+
+Answer Oracle::AskMounts(const FileView& files, Access access, const Path& path) const {
   using Reason = FileDecision::Reason;
-  const std::string inside = files_.Inside(path);
-  const auto [allowed, reason, origin] = files_.Decide(access, inside);
+  const std::string inside = files.Inside(path);
+  const auto [allowed, reason, origin] = files.Decide(access, inside);
   if (reason == Reason::kBuiltIn && IsHiddenInProc(inside)) {
     return {{Action::kDeny}, {}, "Cordon hides it under any policy"};
   }
@@ -109,21 +201,30 @@ Answer Oracle::AskFiles(Access access, const Path& path) const {
   }
   Answer answer{
       {allowed ? Action::kAllow : Action::kDeny}, origin, std::string(ReasonText(reason))};
-  if (reason == Reason::kMounted && access != Access::kWrite && IsLeftOutside(inside)) {
+  if (reason == Reason::kMounted && access != Access::kWrite && IsLeftOutside(files, inside)) {
     answer.verdict = {Action::kDeny};
     answer.reason = "not mounted: an empty tmpfs is in its place";
   } else if (reason == Reason::kMounted) {
-    const std::optional<std::string> on_host = files_.HostPathOf(inside);
-    const bool copied = files_.Providing(inside)->mount->kind == MountKind::kOverlay;
+    const std::optional<std::string> on_host = files.HostPathOf(inside);
+    const bool copied = files.Providing(inside)->mount->kind == MountKind::kOverlay;
     answer.reason = !on_host
                         ? "the sandbox's own"
                         : (copied ? "a copy of the host's " : "the host's ") + Quoted(*on_host);
   }
   if (origin.file.empty() && reason == Reason::kHidden) answer.reason += ", as Cordon's store";
   if (origin.file.empty() && reason == Reason::kProtected) answer.reason += ", as a policy's file";
-  if (access == Access::kWrite && (reason == Reason::kHidden || reason == Reason::kProtected) &&
-      IsCoveredButAbsent(files_, inside)) {
-    answer.reason += " if it exists at launch; it is absent now, so a run could create it";
+  if (access == Access::kWrite && (reason == Reason::kHidden || reason == Reason::kProtected)) {
+    if (const std::optional<std::string> absent = CoveredButAbsent(files, inside)) {
+      // Without any match of a required `protect`, no run starts.
+      const bool stops_run = std::ranges::any_of(policy_.covers, [&](const Cover& cover) {
+        return cover.origin == answer.origin && cover.kind == Cover::Kind::kProtect &&
+               !cover.optional && cover.pattern.rest.find_first_of("*?[") == std::string::npos;
+      });
+      answer.reason += " only if it exists at launch, and " + Quoted(*absent) +
+                       " is absent now, so " +
+                       (stops_run ? "a run is refused" : "a run could create it");
+      if (!stops_run) answer.if_present = std::exchange(answer.verdict.action, Action::kAllow);
+    }
   }
   if (path.base != Path::Base::kRoot) answer.reason += "; inside it is " + Quoted(inside);
   return answer;
@@ -133,6 +234,7 @@ Answer Oracle::AskNetwork(const Attempt& attempt) const {
   constexpr std::array kReasons = {"", "no rule grants it", "the address is not public",
                                    "no line of an HTTP block matches",
                                    "servers could read the path in different ways"};
+  if (level_ == Isolation::kProcess) return {{Action::kDeny}, {}, "level process has no network"};
   const Endpoint endpoint = *Endpoint::Parse(attempt.endpoint);
   const NetworkRules& rules = policy_.network;
   const bool is_request = attempt.kind == Attempt::Kind::kHttp;
@@ -160,7 +262,10 @@ Answer Oracle::AskFilter(const Attempt& attempt) const {
   }
   const Decision decision = Decide(filter_, probe);
   if (decision.reason == Decision::Reason::kGuard) {
-    return {decision.verdict, {}, "Cordon refuses it under any policy"};
+    return {decision.verdict,
+            {},
+            level_ == Isolation::kProcess ? "at level process Cordon refuses it under any policy"
+                                          : "Cordon refuses it under any policy"};
   }
   if (decision.rule != nullptr) return {decision.verdict, decision.rule->origin};
   return {decision.verdict, filter_.rules.fallback.origin, "no rule matches"};

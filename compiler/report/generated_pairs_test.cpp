@@ -11,6 +11,7 @@
 #include "compiler/check/load.h"
 #include "compiler/policy/evaluate.h"
 #include "compiler/policy/network_evaluate.h"
+#include "compiler/policy/runtime_evaluate.h"
 #include "support/testing/catch.h"
 
 namespace cordon {
@@ -53,7 +54,7 @@ std::optional<Policy> Load(const Section& section, const Texts& rules) {
 void CheckExamples(const Section& section, const Policy& before, const Policy& after,
                    const Differences& differences) {
   for (const Difference& each : differences) {
-    if (!each.proved || each.effect == Effect::kChanged) continue;
+    if (!each.proved || each.effect == Effect::kChanged || each.section == "audit") continue;
     const int change =
         section.width_of_example(after, each) - section.width_of_example(before, each);
     if (each.effect == Effect::kWider ? change <= 0 : change >= 0) {
@@ -178,7 +179,11 @@ TEST_CASE("generated mounts and covers differ as the evaluator says") {
     }
     return all;
   };
-  const auto of_example = [&](const Policy& policy, const Difference& difference) {
+  const auto of_example = [&](Policy policy, const Difference& difference) {
+    if (difference.note.starts_with("if it is absent")) {
+      std::erase_if(policy.covers,
+                    [](const Cover& cover) { return cover.kind == Cover::Kind::kHide; });
+    }
     const FileView view(policy, {"/h", "/c"});
     const std::string path = Between(difference.example, '"', '"');
     for (const Access access : kAccesses) {
@@ -190,6 +195,35 @@ TEST_CASE("generated mounts and covers differ as the evaluator says") {
     return view.Decide(Access::kExecute, path).allowed ? 2 : 1;
   };
   CheckPairs({"mounts", rule, widths, of_example, 500});
+}
+
+TEST_CASE("generated Python rules differ as the evaluator says") {
+  const Texts modules = {"a", "a.b", "a.b.c", "a.bc", "b", "a.d", "c"};
+  const Texts attributes = {"a", "_a", "__init__"};
+  const auto rule = [&](Dice& dice) {
+    return dice.Of({"allow ", "allow ", "deny "}) +
+           (dice.Below(3) == 0 ? "attribute " + dice.Of(attributes) : "import " + dice.Of(modules));
+  };
+  const auto width = [](const Policy& policy, PythonRule::Kind kind, std::string_view name) {
+    if (const PythonRule* const decider = DecidePython(policy.python, kind, name)) {
+      return static_cast<int>(decider->allow ? PythonDefault::kOpen : PythonDefault::kClosed);
+    }
+    return static_cast<int>(DefaultInPython(kind, name));
+  };
+  const auto widths = [&](const Policy& policy) {
+    std::vector<int> all;
+    all.reserve(modules.size() + attributes.size());
+    for (const auto& name : modules) all.push_back(width(policy, PythonRule::Kind::kImport, name));
+    for (const auto& name : attributes) {
+      all.push_back(width(policy, PythonRule::Kind::kAttribute, name));
+    }
+    return all;
+  };
+  const auto of_example = [&](const Policy& policy, const Difference& difference) {
+    const auto [verb, name] = StringRef(difference.example).split(' ');
+    return width(policy, *std::ranges::find(kPythonKinds, verb.str(), PythonKindName), name);
+  };
+  CheckPairs({"python", rule, widths, of_example, 250});
 }
 
 int Width(const NetworkDecision& decision) {

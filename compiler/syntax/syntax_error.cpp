@@ -110,8 +110,10 @@ class Explainer {
     if (type == Parser::OPEN_STRING) {
       if (!ReportCurlyQuote(found, Span(at_), diags_)) diags_.Report(Span(at_), Diag::kOpenString);
     } else if (type == Parser::STRAY) {
-      diags_.Report(Span(at_), Diag::kStrayCharacter,
-                    {DescribeCharacter(reader_.text.substr(tokens_[at_]->getStartIndex()))});
+      Diagnostic& diagnostic =
+          diags_.Report(Span(at_), Diag::kStrayCharacter,
+                        {DescribeCharacter(reader_.text.substr(tokens_[at_]->getStartIndex()))});
+      if (found == "*" && !open_.empty()) diagnostic.Hint(AdviceForWildcard());
     } else if (const std::optional<size_t> comma = TrailingComma()) {
       diags_.Report(Span(*comma), Diag::kTrailingComma);
     } else if (AtEnd(at_) && !open_.empty()) {
@@ -126,6 +128,14 @@ class Explainer {
       const bool mistyped = type == Parser::WORD && !Expects(Parser::WORD);
       diagnostic.Suggest(found, mistyped ? keywords : std::vector<std::string_view>(), Advice());
     }
+  }
+
+  std::string AdviceForWildcard() const {
+    const std::string_view section = Text(StatementStart(open_.back()));
+    if (section == "env") return "name each variable, since a pattern would also pass secrets";
+    if (section == "syscalls") return "name each syscall or @group, or set the 'default'";
+    if (section == "python") return "name each one; a module's name covers its submodules";
+    return Expects(Parser::STRING) ? "a pattern goes in double quotes" : "a name takes no wildcard";
   }
 
   std::string Place() const {

@@ -103,6 +103,11 @@ TEST_CASE("an alert that could never fire keeps the command from starting") {
       {R"(syscall matching "getpriority")", "`log` it"},
       {R"(file matching "/[[:alpha:]]")", "named classes"},
       {R"(file, syscall matching "setpriority", "/etc/*")", ""},
+      {R"(any matching ".env")", "a path is matched whole"},
+      {R"(any matching "getpriority")", "`log` it"},
+      {R"(any matching "*.example.com", "/etc/*", "memory")", ""},
+      {R"(dns matching ".example.com")", "a host is matched whole"},
+      {"python", "no `python` rule"},
       {"file, syscall verdict kill", ""},
       {"connect verdict allow", ""},
   }));
@@ -111,6 +116,9 @@ TEST_CASE("an alert that could never fire keeps the command from starting") {
   const ProcessResult run = site.Run({"true"});
   CHECK(run.status == (problem.empty() ? 0 : 125));
   if (!problem.empty()) CHECK_THAT(run.err, Has("p.cordon:3: ") && Has(problem));
+  const ProcessResult check = site.Cordon({"check", "--strict", "p.cordon"});
+  CHECK(check.status == (problem.empty() ? 0 : 1));
+  CHECK_THAT(check.err, Has(problem));
 }
 
 TEST_CASE("a program that earlier runs did not start ends the run, at the second try too") {

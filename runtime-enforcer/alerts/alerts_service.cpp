@@ -7,7 +7,7 @@
 
 #include "audit/alerts/alarm.h"
 #include "audit/alerts/message.h"
-#include "runtime-enforcer/alerts/blind.h"
+#include "compiler/analysis/blind_alerts.h"
 #include "runtime-enforcer/alerts/outbox.h"
 #include "runtime-enforcer/supervise/refusals.h"
 
@@ -88,12 +88,13 @@ llvm::Error AlertsService::Prepare(const Job& job, Setup& setup) {
     }
   };
   for (const auto& sink : rules_->checkpoint_sinks) open(sink.value, sink.origin);
-  const Network network =
-      Has(setup.start.observed, "network") ? Network::kObserved : Network::kUnobserved;
+  const NetworkAudit network =
+      Has(setup.start.observed, "network") ? NetworkAudit::kOn : NetworkAudit::kOff;
   for (const AlertRule& rule : rules_->alerts) {
     for (const std::string& sink : rule.sinks) open(sink, rule.origin);
-    const std::string why = WhyBlind(rule, job.policy, network);
-    if (!why.empty()) refusals.Add(rule.origin, why);
+    if (const auto blind = WhyBlind(rule, job.policy, network)) {
+      refusals.Add(rule.origin, blind->message);
+    }
   }
   CORDON_TRY(refusals.Take());
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/blind_alerts.h"
 #include "runtime-enforcer/supervise/refusals.h"
 
 namespace cordon::enforcer {
@@ -26,15 +27,13 @@ llvm::Error RefuseBlindAlerts(const std::vector<AlertRule>& alerts,
   };
   Refusals refusals(accept);
   for (const AlertRule& alert : alerts) {
-    const bool on_programs = has(alert.kinds, "exec") || has(alert.anomalies, Anomaly::kNewProgram);
-    const bool on_files = has(alert.kinds, "file");
-    if ((on_programs || on_files) && !has(observed, "exec")) {
+    if (WatchesFilesOrPrograms(alert) && !has(observed, "exec")) {
       refusals.UnlessWaived(alert.origin,
                             "this alert could not fire, because programs and files are observed "
                             "only if the host allows ptrace and the policy denies it",
                             Feature::kPtrace);
-    } else if (on_files && !has(observed, "file-writes")) {
-      refusals.Add(alert.origin, "this alert could not fire under `files off`");
+    } else if (has(alert.kinds, "file") && !has(observed, "file-writes")) {
+      refusals.Add(alert.origin, "this alert could not fire: this run does not observe files");
     }
   }
   return refusals.Take();

@@ -20,8 +20,9 @@ void CheckShown(const std::string& text) {
 
 void CheckEvent(const audit::Event& event) {
   CORDON_CHECK(event.basis == audit::Basis::kGuest, "a guest's word is marked as such");
-  CORDON_CHECK(event.kind != audit::EventKind::kLifecycle && event.kind != audit::EventKind::kConnect,
-               "a guest cannot speak for the monitor or the gateway");
+  CORDON_CHECK(
+      event.kind != audit::EventKind::kLifecycle && event.kind != audit::EventKind::kConnect,
+      "a guest cannot speak for the monitor or the gateway");
 }
 
 void CheckPromises(const Packet& packet) {
@@ -33,8 +34,9 @@ void CheckPromises(const Packet& packet) {
     CheckShown(ended->outcome.message);
   }
   if (const auto* const suspect = std::get_if<enforcer::SuspectAccess>(&packet)) {
-    CORDON_CHECK(suspect->path.starts_with('/') && !llvm::StringRef(suspect->path + "/").contains("/../"),
-                 "a path is absolute and does not climb");
+    CORDON_CHECK(
+        suspect->path.starts_with('/') && !llvm::StringRef(suspect->path + "/").contains("/../"),
+        "a path is absolute and does not climb");
   }
 }
 
@@ -63,11 +65,11 @@ bool Run(std::string_view bytes, const std::string& /*folder*/) {
 }  // namespace
 
 Subject Channel() {
-  const audit::Event call{.kind = audit::EventKind::kSyscall,
-                          .verdict = audit::EventVerdict::kDeny,
-                          .target = "mount",
-                          .details = {{"errno", std::string("EPERM")},
-                                      {"args", std::vector<std::string>{"0", "1"}}}};
+  const audit::Event call{
+      .kind = audit::EventKind::kSyscall,
+      .verdict = audit::EventVerdict::kDeny,
+      .target = "mount",
+      .details = {{"errno", std::string("EPERM")}, {"args", std::vector<std::string>{"0", "1"}}}};
   const audit::Event use{.kind = audit::EventKind::kResource, .details = {{"pids", int64_t{2}}}};
   std::vector<std::string> seeds;
   for (const Packet& packet : std::vector<Packet>{

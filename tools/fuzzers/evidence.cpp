@@ -24,7 +24,8 @@ constexpr const char* kRun = "a82ec4e97728a91d";  // One of the seeds.
 const SigningKey& Key() {
   static const SigningKey kKey = [] {
     using namespace std::string_literals;
-    const std::string der = "\x30\x2e\2\1\0\x30\5\6\3\x2b\x65\x70\4\x22\4\x20"s + std::string(32, 'k');
+    const std::string der =
+        "\x30\x2e\2\1\0\x30\5\6\3\x2b\x65\x70\4\x22\4\x20"s + std::string(32, 'k');
     const std::string label = "PRIVATE KEY-----\n";
     return llvm::cantFail(
         SigningKey::FromPem("-----BEGIN " + label + Base64(der) + "\n-----END " + label, "key"));
@@ -114,10 +115,11 @@ bool Run(std::string_view bytes, const std::string& folder) {
 
 Subject Evidence() {
   const std::string store = "testdata/stores/v1";
-  const std::string note = SignCheckpoint({std::string(kOrigin), 7, Sha256({"root"}), "x\n"}, Key());
-  std::vector<std::string> seeds = {note, note + note, note.substr(0, note.find("\n\n") + 1),
-                                    "<14>host cordon: {\"checkpoint\":\"" +
-                                        llvm::join(llvm::split(note, '\n'), "\\n") + "\"}\n"};
+  const std::string note =
+      SignCheckpoint({std::string(kOrigin), 7, Sha256({"root"}), "x\n"}, Key());
+  std::vector<std::string> seeds = {
+      note, note + note, note.substr(0, note.find("\n\n") + 1),
+      "<14>host cordon: {\"checkpoint\":\"" + llvm::join(llvm::split(note, '\n'), "\\n") + "\"}\n"};
   for (const char* const name : {"events.jsonl", "ledger", "checkpoint", "signing.pub"}) {
     llvm::append_range(seeds, SourceFiles(store, name));
   }

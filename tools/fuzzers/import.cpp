@@ -15,7 +15,8 @@ bool Import(std::string_view bytes, const std::string& folder, ProfileFormat for
       ImportText(folder + "/profile", bytes, {.format = format, .arch = arch});
   if (imported) return true;
   const std::string message = llvm::toString(imported.takeError());
-  CORDON_CHECK(message.find('\x1b') == std::string::npos, "no escape sequence reaches the terminal");
+  CORDON_CHECK(message.find('\x1b') == std::string::npos,
+               "no escape sequence reaches the terminal");
   // A message may quote the profile, and the fuzzer learns which words are looked for.
   CORDON_CHECK(!llvm::StringRef(message).contains("would not pass") ||
                    llvm::StringRef(bytes).contains("would not") ||

@@ -13,14 +13,17 @@ namespace {
 
 // No file of the host is read.
 llvm::Expected<std::string> ReadUsed(const std::string& path) {
-  if (path.ends_with("team.cordon")) return "param a = \"/a\"\npolicy team { mounts { read \"${a}\" } }";
+  if (path.ends_with("team.cordon"))
+    return "param a = \"/a\"\npolicy team { mounts { read \"${a}\" } }";
   return MakeError("no such file");
 }
 
 LoadedPolicy Load(std::string_view text) {
-  return LoadPolicyText(
-      "p.cordon", text,
-      {.keep_required_params = true, .whole_file = true, .with_tests = true, .read_file = ReadUsed});
+  return LoadPolicyText("p.cordon", text,
+                        {.keep_required_params = true,
+                         .whole_file = true,
+                         .with_tests = true,
+                         .read_file = ReadUsed});
 }
 
 void CheckFindings(const LoadedPolicy& loaded) {

@@ -1,4 +1,4 @@
-#include "audit/review/glob.h"
+#include "support/target_glob.h"
 
 #include <algorithm>
 #include <bitset>
@@ -7,7 +7,7 @@
 
 #include "support/text.h"
 
-namespace cordon::audit {
+namespace cordon {
 namespace {
 
 constexpr size_t kMaxGlobBytes = 4096;
@@ -142,4 +142,4 @@ std::string Glob::HexRegex() const {
   return "^(" + llvm::toHex(text_) + "|" + regex + ")$";
 }
 
-}  // namespace cordon::audit
+}  // namespace cordon

@@ -1,4 +1,4 @@
-#include "audit/review/glob.h"
+#include "support/target_glob.h"
 
 #include <fnmatch.h>
 
@@ -9,7 +9,7 @@
 
 #include "support/testing/catch.h"
 
-namespace cordon::audit {
+namespace cordon {
 namespace {
 
 using namespace cordon::testing;
@@ -56,4 +56,4 @@ TEST_CASE("globs agree with fnmatch") {
 }
 
 }  // namespace
-}  // namespace cordon::audit
+}  // namespace cordon

@@ -7,7 +7,7 @@
 
 #include "support/error.h"
 
-namespace cordon::audit {
+namespace cordon {
 
 class Glob {
  public:
@@ -37,4 +37,4 @@ class Glob {
   bool is_literal_ = false;
 };
 
-}  // namespace cordon::audit
+}  // namespace cordon
