@@ -12,6 +12,7 @@
 #include "audit/store/layout.h"
 #include "runtime-enforcer/doctor/trials.h"
 #include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/microvm/virtual_machine.h"
 #include "runtime-enforcer/operator/host_config.h"
 #include "runtime-enforcer/supervise/minimum.h"
 #include "runtime-enforcer/vm_image/apt.h"
@@ -87,8 +88,8 @@ llvm::Error Execute(const RunTrial& trial, const std::string& scratch,
   if (trial.vmm != nullptr) {
     CORDON_ASSIGN(const std::string store, audit::StoreLocation());
     ::setenv(kVmFolderVariable, VmFolder(store).c_str(), 1);
-    ::setenv("CORDON_VMM", trial.vmm, 1);
-    ::setenv("CORDON_VM_SNAPSHOTS", "off", 1);
+    ::setenv(kVmmVariable, trial.vmm, 1);
+    ::setenv(kSnapshotsVariable, "off", 1);
   }
   if (::chdir(scratch.c_str()) != 0) return SysError("enter", scratch);
   ::setenv("CORDON_HOME", (scratch + "/store").c_str(), 1);
@@ -141,6 +142,14 @@ Finding TryRuntime(const RunTrial& trial, const std::string& scratch, const Find
             trial.package};
   }
   Finding finding = Try(trial, scratch, earlier);
+  if (const std::string no_kvm = trial.vmm != nullptr ? WhyNoKvm() : "";
+      !no_kvm.empty() && finding.detail.find("needs KVM") != std::string::npos) {
+    const bool emulated = finding.status == Finding::Status::kPartial;
+    const Finding cause = Missing(trial.name, no_kvm, "use a host with hardware virtualisation");
+    finding.detail =
+        (emulated ? "it only emulates, because " : "it needs KVM, and ") + cause.detail;
+    finding.fix = cause.fix + (emulated ? ", or emulate by --accept-missing kvm" : "");
+  }
   const std::string version = VersionIn(*said);
   finding.detail = "version " + (version.empty() ? "unknown" : version) + ": " + finding.detail;
   return finding;

@@ -14,7 +14,7 @@ cordon_test(vm_boot END_TO_END SOURCES boot_test.cpp
 
 if(CORDON_TESTS)
   add_test(NAME "guest: Firecracker" COMMAND vm_boot_test "[nested]")
-  add_test(NAME "vm_boot: the limits of the target qemu" COMMAND vm_boot_test "[limits]")
-  set_tests_properties("guest: Firecracker" "vm_boot: the limits of the target qemu" PROPERTIES
+  add_test(NAME "vm_boot: the slow cases of qemu" COMMAND vm_boot_test "[slow]")
+  set_tests_properties("guest: Firecracker" "vm_boot: the slow cases of qemu" PROPERTIES
     LABELS slow RESOURCE_LOCK guest SKIP_RETURN_CODE 77 TIMEOUT 2000)
 endif()

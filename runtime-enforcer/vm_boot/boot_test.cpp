@@ -225,7 +225,7 @@ TEST_CASE("no machine starts where a rule would not hold") {
   CHECK(IsTidy(site));
 }
 
-TEST_CASE("QEMU's machine is held to its rates, and stops when it is told to", "[.limits]") {
+TEST_CASE("QEMU's machine is held to its rates, and stops when it is told to", "[.slow]") {
   NEEDS_QEMU;
   Site site = Site::ForThisUser();
   Equip(site);
@@ -240,6 +240,22 @@ TEST_CASE("QEMU's machine is held to its rates, and stops when it is told to", "
   ::kill(run.pid(), SIGTERM);
   CHECK(run.Wait().status == 128 + SIGTERM);
   CHECK(IsTidy(site));
+}
+
+TEST_CASE("a pinned kernel, initrd and image boot", "[.slow]") {
+  NEEDS_QEMU;
+  Site site = Site::ForThisUser();
+  Equip(site);
+  const json prepared = json::parse(site.Cordon({"vm", "show", "--format", "json"}).out);
+  std::string pins;
+  for (const auto& [part, key] :
+       {std::pair{"kernel", "kernel"}, {"initrd", "initrd"}, {"root", "image"}}) {
+    pins += std::string(key) + " " + prepared[part]["path"].dump() +
+            " digest \"sha256:" + prepared[part]["sha256"].get<std::string>() + "\"\n";
+  }
+  site.options.env.erase("CORDON_VM_DIR");
+  CHECK(Shell(site, "qemu", "vm {\n" + pins + "}", "uname -r").out ==
+        prepared["kernel_release"].get<std::string>() + "\n");
 }
 
 TEST_CASE("target firecracker conforms", "[.kvm]") { Conforms("firecracker"); }
@@ -308,7 +324,8 @@ TEST_CASE("Firecracker's cases pass in a guest that has KVM", "[.nested]") {
   line.insert(line.end(), {"--", "env", path, "CORDON_TEST_GUEST=" + PreparedGuest(), "sh", "-c",
                            R"(chmod 666 /dev/kvm /dev/net/tun && exec "$0" '[kvm]')", self});
   const ProcessResult result = Run(line);
-  INFO(result.out << result.err);
+  INFO(result.err);
+  CHECK_THAT(result.out, Has("All tests passed"));
   CHECK(result.status == 0);
 }
 
