@@ -55,7 +55,7 @@ std::string Usage(const Argument& argument) {
   std::vector<std::string> flags;
   flags.reserve(argument.flags.size());
   for (const std::string& flag : argument.flags) flags.push_back("\\fB" + Roff(flag) + "\\fR");
-  const std::string usage = llvm::join(flags, ", ");
+  std::string usage = llvm::join(flags, ", ");
   if (argument.value.empty()) return usage;
   return usage + (flags.empty() ? "\\fI" : " \\fI") + Roff(argument.value) + "\\fR" +
          (flags.empty() && argument.repeats ? "..." : "");

@@ -9,14 +9,19 @@ get_property(libraries GLOBAL PROPERTY CORDON_LIBRARIES)
 list(TRANSFORM libraries REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE archives)
 list(APPEND archives "${PROJECT_BINARY_DIR}/grammar/libantlr4-deferred.a" ${llvm_archives})
 
+# Binutils' own, whichever tools the compiler prefers: LLVM's lack what is used here.
+find_program(CORDON_GNU_LD ld.bfd REQUIRED)
+find_program(CORDON_GNU_NM nm REQUIRED)
+find_program(CORDON_GNU_OBJCOPY objcopy REQUIRED)
+
 set(archive "${CMAKE_CURRENT_BINARY_DIR}/libcordon.a")
 add_custom_command(
   OUTPUT "${archive}"
   # Groups are dissolved: the program's linker would drop those whose names it has seen.
-  COMMAND "${CMAKE_LINKER}" -r --force-group-allocation --strip-debug -o cordon.o
+  COMMAND "${CORDON_GNU_LD}" -r --force-group-allocation --strip-debug -o cordon.o
           "$<TARGET_OBJECTS:interface_objects>" --start-group ${archives} --end-group
-  COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DOBJCOPY=${CMAKE_OBJCOPY}" -DOBJECT=cordon.o
-          -P "${CMAKE_CURRENT_SOURCE_DIR}/hide_symbols.cmake"
+  COMMAND "${CMAKE_COMMAND}" "-DNM=${CORDON_GNU_NM}" "-DOBJCOPY=${CORDON_GNU_OBJCOPY}"
+          -DOBJECT=cordon.o -P "${CMAKE_CURRENT_SOURCE_DIR}/hide_symbols.cmake"
   COMMAND "${CMAKE_COMMAND}" -E rm -f "${archive}"
   COMMAND "${CMAKE_AR}" rcsD "${archive}" cordon.o
   DEPENDS hide_symbols.cmake interface_objects "$<TARGET_OBJECTS:interface_objects>" ${libraries}

@@ -8,7 +8,7 @@ set(docs "${share}/doc/cordon")
 install(FILES ../README.md ../LICENSE DESTINATION "${docs}" COMPONENT runtime)
 install(DIRECTORY ../docs DESTINATION "${docs}" COMPONENT runtime)
 install(DIRECTORY ../policies/examples DESTINATION "${docs}/policies" COMPONENT runtime)
-install(FILES ../integrations/agent_tool.py DESTINATION "${docs}/integrations" COMPONENT runtime)
+install(PROGRAMS ../integrations/agent_tool.py DESTINATION "${docs}/integrations" COMPONENT runtime)
 install(FILES completions/cordon.bash DESTINATION "${share}/bash-completion/completions"
         RENAME cordon COMPONENT runtime)
 install(FILES completions/_cordon DESTINATION "${share}/zsh/site-functions" COMPONENT runtime)
@@ -61,7 +61,7 @@ set(CPACK_DEBIAN_RUNTIME_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS "${on_demand}")
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_RECOMMENDS "ca-certificates")
-set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS "git, python3, qemu-system-x86, runsc")
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS "e2fsprogs, git, python3, qemu-system-x86, runsc")
 set(CPACK_DEBIAN_RUNTIME_DESCRIPTION
     "Cordon compiles a policy, runs commands under it, journals what it refused\n\
 and signs a record of each run.")

@@ -50,7 +50,8 @@ struct Frame {
            std::string(reinterpret_cast<const char*>(&length), sizeof length) + bytes;
   }
 
-  FrameKind kind{};  // As it was sent, so it may be none of the enumerators.
+  // As it was sent, so it may be none of the enumerators.
+  FrameKind kind = FrameKind::kGreeting;
   std::string bytes;
 };
 
