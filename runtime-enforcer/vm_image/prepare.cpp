@@ -42,6 +42,7 @@ llvm::Expected<std::string> WhyStale(const PreparedImage& image, const Apt& apt)
   if (IsOld(image)) return "it is more than " + std::to_string(kFreshDays) + " days old";
   if (!HasApt()) return "";
   std::vector<std::string> names;
+  names.reserve(image.packages.size());
   for (const auto& package : image.packages) names.push_back(package.first);
   CORDON_ASSIGN(Versions candidates, apt.Candidates(names));
   std::ranges::partition(names, [&](const auto& name) { return name == image.kernel_package; });
