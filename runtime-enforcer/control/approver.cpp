@@ -130,4 +130,13 @@ llvm::Expected<std::string> GuardSinkCommand(const Job& job, const std::string& 
   return Guard("its command", command, host, writable);
 }
 
+llvm::Error GuardProgram(const Job& job, const std::string& path) {
+  CORDON_ASSIGN(const Host host, Host::Current());
+  CORDON_ASSIGN(const WritableTrees writable, FindWritable(job, job.policy.mounts, host));
+  const Origin* const rule = writable.Reaching(path);
+  if (rule == nullptr) return llvm::Error::success();
+  return MakeError(Quoted(path) + " would hold the workload, and " + Printable(rule->ToString()) +
+                   " lets the workload change it; keep it outside every `write` mount");
+}
+
 }  // namespace cordon::enforcer

@@ -16,4 +16,7 @@ llvm::Expected<std::string> GuardApprover(const Job& job, const Setup& setup);
 // there.
 llvm::Expected<std::string> GuardSinkCommand(const Job& job, const std::string& command);
 
+// Refuses a runtime, by its real path, that the workload could replace for later runs.
+llvm::Error GuardProgram(const Job& job, const std::string& path);
+
 }  // namespace cordon::enforcer

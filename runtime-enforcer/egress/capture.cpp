@@ -254,6 +254,13 @@ std::vector<LoopbackRoute> GuestLoopbackRoutes(const NetworkRules& rules) {
   return routes;
 }
 
+bool GuestCanReach(const NetworkRules& first, const std::vector<HostRule>& later) {
+  return std::ranges::includes(FindHostServices(first), FindHostServices({later})) &&
+         std::ranges::none_of(later, [](const HostRule& rule) {
+           return rule.action != Action::kDeny && rule.pattern.kind == HostPattern::Kind::kIpv6;
+         });
+}
+
 llvm::Error UpdateCapture(int filter_socket, const NetworkRules& rules) {
   Ruleset ruleset;
   ruleset.Empty("nat");

@@ -35,6 +35,8 @@ llvm::Error StartCapture(const std::vector<UniqueFd>& sockets, const NetworkRule
 llvm::Error CaptureGuest(const std::vector<UniqueFd>& sockets, const NetworkRules& rules);
 // The parts of the guest's loopback that are the host's, for ConfigureGuest.
 std::vector<LoopbackRoute> GuestLoopbackRoutes(const NetworkRules& rules);
+// Whether a guest whose routes were made for `first` has a way to all that `later` grants.
+bool GuestCanReach(const NetworkRules& first, const std::vector<HostRule>& later);
 // Which ports of the loopback are the host's depends on the rules. The change is atomic.
 llvm::Error UpdateCapture(int filter_socket, const NetworkRules& rules);
 

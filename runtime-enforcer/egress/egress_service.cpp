@@ -84,6 +84,7 @@ class EgressService : public Service, public Reloadable, public Batcher {
   llvm::Error Prepare(const Job& job, Setup& setup) override {
     rules_ = job.policy.network;
     level_ = job.level;
+    if (level_ == Isolation::kMicrovm) first_rules_ = rules_;
     CORDON_ASSIGN(const std::vector<SecretBinding> secrets, BindSecrets(job, setup));
     has_authority_ = OpensTls(rules_);
     CORDON_TRY(Fork(secrets));
@@ -141,8 +142,15 @@ class EgressService : public Service, public Reloadable, public Batcher {
   }
 
   std::string Review(const std::vector<HostRule>& rules) const override {
-    if (has_authority_ || !OpensTls({rules})) return "";
-    return "cordon: warning: the run began with no HTTP block or secret, so it has no certificate "
+    std::string text;
+    if (level_ == Isolation::kMicrovm && !GuestCanReach(first_rules_, rules)) {
+      text =
+          "cordon: warning: a running virtual machine can reach no IPv6 address, and no further "
+          "port of the host's loopback\n";
+    }
+    if (has_authority_ || !OpensTls({rules})) return text;
+    return text +
+           "cordon: warning: the run began with no HTTP block or secret, so it has no certificate "
            "authority; TLS to a host with an HTTP block is refused\n";
   }
 
@@ -263,6 +271,7 @@ class EgressService : public Service, public Reloadable, public Batcher {
 
   std::shared_ptr<Broker> broker_;
   NetworkRules rules_;
+  NetworkRules first_rules_;  // A guest's routes follow these.
   Isolation level_ = Isolation::kNamespace;
   bool has_authority_ = false;
   UniqueFd gateway_;  // A pidfd.

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "runtime-enforcer/guest/host_service.h"
+#include "runtime-enforcer/guest/network.h"
 #include "runtime-enforcer/launch/command.h"
 #include "runtime-enforcer/launch/covers.h"
 #include "runtime-enforcer/launch/file_view.h"
@@ -116,6 +117,21 @@ llvm::Error AddLimits(const Policy& policy, LaunchSpec& launch, Services& servic
   return llvm::Error::success();
 }
 
+// A kill by the policy's `memory` has been named already. This is one for the machine's size.
+void NameLackOfMemory(audit::Outcome& outcome) {
+  if (outcome.kind != audit::OutcomeKind::kSignaled || outcome.signal != SIGKILL) return;
+  const std::string counts =
+      llvm::expectedToOptional(ReadFile("/proc/vmstat", 1 << 16)).getValueOr("");
+  if (counts.find("\noom_kill ") == std::string::npos ||
+      counts.find("\noom_kill 0\n") != std::string::npos) {
+    return;
+  }
+  outcome.kind = audit::OutcomeKind::kOutOfMemory;
+  outcome.message =
+      "the command was killed after the virtual machine ran out of memory; to allow more, raise "
+      "`memory` in vm { }";
+}
+
 }  // namespace
 
 llvm::Expected<vm::Ended> RunOrder(const vm::GuestOrder& order, vm::Link& host) {
@@ -143,9 +159,12 @@ llvm::Expected<vm::Ended> RunOrder(const vm::GuestOrder& order, vm::Link& host) 
                  [&](const audit::Event& event) { return session.Journal(event); });
   Supervision supervision = Supervise(
       *sandbox, launch, {plan.filter_spec, log, session, sandbox->cookie(), observer}, &outside);
+  audit::Outcome& outcome = supervision.end.outcome;
+  NameLackOfMemory(outcome);
+  if (order.has_network && outcome.kind == audit::OutcomeKind::kExited) AwaitUnsentBytes();
   CORDON_ASSIGN(const uint64_t input_read, outside.FinishStreams());
-  return vm::Ended{std::move(supervision.end.outcome), supervision.end.resources,
-                   session.Summary(log.Summary()), input_read};
+  return vm::Ended{std::move(outcome), supervision.end.resources, session.Summary(log.Summary()),
+                   input_read};
 }
 
 }  // namespace cordon::guest

@@ -77,6 +77,10 @@ llvm::Error HostService::Begin(LiveRun& /*run*/) {
 }
 
 llvm::Error HostService::OnWorkloadReady(pid_t process) {
+  // Held for ever, so that the guest spends no time on taking them apart.
+  for (const char* const name : {"ipc", "mnt", "net", "pid"})
+    std::ignore =
+        ::open(("/proc/" + std::to_string(process) + "/ns/" + name).c_str(), O_RDONLY | O_CLOEXEC);
   return order_.has_network ? GiveNetworkCard(process, order_.routes) : llvm::Error::success();
 }
 

@@ -65,6 +65,10 @@ llvm::Expected<std::set<std::string>> MountSystem() {
   CORDON_TRY(Mount("proc", "/proc", "proc", MS_NODEV | MS_NOEXEC));
   CORDON_TRY(Mount("sys", "/sys", "sysfs", MS_NODEV | MS_NOEXEC));
   CORDON_TRY(Mount("cgroup", "/sys/fs/cgroup", "cgroup2", MS_NODEV | MS_NOEXEC));
+  // The machine is only as large as the memory limit, and that is what should refuse, with an
+  // event.
+  const UniqueFd overcommit(::open("/proc/sys/vm/overcommit_memory", O_WRONLY | O_CLOEXEC));
+  CORDON_TRY(WriteAll(overcommit.get(), "1", "vm.overcommit_memory"));
   CORDON_ASSIGN(const std::string line, ReadFile("/proc/cmdline", 1 << 16));
   llvm::SmallVector<llvm::StringRef> words;
   llvm::SplitString(line, words);

@@ -5,7 +5,12 @@
 #include <sched.h>
 #include <sys/socket.h>
 
+#include <chrono>
+
+#include <llvm/ADT/StringExtras.h>
+
 #include "runtime-enforcer/egress/netlink.h"
+#include "support/files.h"
 #include "support/unique_fd.h"
 
 namespace cordon::guest {
@@ -17,7 +22,24 @@ UniqueFd RouteSocket() {
   return UniqueFd(::socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE));
 }
 
+// The fifth column of the table is the bytes that are not yet acknowledged, a colon, and the
+// unread.
+bool HasUnsentBytes() {
+  const std::string table =
+      llvm::expectedToOptional(ReadFile("/proc/self/net/tcp", 1 << 24)).getValueOr("");
+  return llvm::any_of(llvm::split(table, '\n'), [](llvm::StringRef line) {
+    llvm::SmallVector<llvm::StringRef> columns;
+    llvm::SplitString(line, columns);
+    return columns.size() > 4 && columns[4].contains(':') && !columns[4].startswith("00000000:");
+  });
+}
+
 }  // namespace
+
+void AwaitUnsentBytes() {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
+  while (HasUnsentBytes() && std::chrono::steady_clock::now() < deadline) ::usleep(5000);
+}
 
 llvm::Error GiveNetworkCard(pid_t workload, std::span<const enforcer::LoopbackRoute> routes) {
   const std::string path = "/proc/" + std::to_string(workload) + "/ns/net";

@@ -23,3 +23,12 @@ cordon_library(microvm
 cordon_helper(vm-porter SOURCES porter/main.cpp porter/reader.cpp
   LINK cordon::vm_channel cordon::vm_files)
 cordon_precompile(vm-porter_helper source)
+
+cordon_test(microvm SOURCES microvm_test.cpp LINK cordon::vm_channel cordon::vm_files)
+cordon_test(microvm_run END_TO_END SOURCES microvm_run_test.cpp
+  LINK cordon::conformance_testing cordon::vm_image cordon::vm_testing cordon::world)
+if(CORDON_TESTS)
+  add_test(NAME "microvm_run: the slow cases" COMMAND microvm_run_test "[slow]")
+  set_tests_properties("microvm_run: the slow cases" PROPERTIES
+    LABELS slow SKIP_RETURN_CODE 77 TIMEOUT 2000)
+endif()

@@ -8,6 +8,8 @@
 #include <array>
 #include <ctime>
 
+#include <llvm/Support/MathExtras.h>
+
 #include "audit/store/layout.h"
 #include "compiler/targets/guest_plan.h"
 #include "runtime-enforcer/launch/host_tree.h"
@@ -49,15 +51,17 @@ llvm::Expected<BootInitrd> MakeInitrd(const std::string& store, const VmFile& mo
   const std::string folder = store + "/boot/initrds";
   BootInitrd initrd{.init_digest = Sha256Hex(init)};
   initrd.path = ChildOf(folder, Sha256Hex(initrd.init_digest + modules.digest));
-  std::string bytes;
-  const std::string archive = Cpio(std::array{CpioFile{"init", 0755, std::move(init)}});
+  const auto archive = [](std::string bytes) {
+    return Cpio(std::array{CpioFile{"init", 0755, std::move(bytes)}});
+  };
   // A crash may have left it short.
-  const uint64_t padded = (modules.size + 3) / 4 * 4;
+  const uint64_t padded = llvm::alignTo(modules.size, 4);
+  const uint64_t size = padded + archive("").size() + llvm::alignTo(init.size(), 4);
   if (struct stat status; ::stat(initrd.path.c_str(), &status) == 0 &&
-                          static_cast<uint64_t>(status.st_size) == padded + archive.size() &&
-                          MarkUsed(initrd.path)) {
+                          static_cast<uint64_t>(status.st_size) == size && MarkUsed(initrd.path)) {
     return initrd;
   }
+  std::string bytes;
   if (!modules.path.empty()) {
     CORDON_ASSIGN(bytes, ReadFile(modules.path, kMaxInitrdBytes));
     if (Sha256Hex(bytes) != modules.digest)
@@ -65,7 +69,7 @@ llvm::Expected<BootInitrd> MakeInitrd(const std::string& store, const VmFile& mo
   }
   bytes.resize(padded);
   CORDON_TRY(MakeDirectories(folder, audit::kFolderMode));
-  CORDON_TRY(ReplaceFile(initrd.path, bytes + archive, 0400));
+  CORDON_TRY(ReplaceFile(initrd.path, bytes + archive(std::move(init)), 0400));
   Trim(folder);
   return initrd;
 }

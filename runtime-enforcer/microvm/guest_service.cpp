@@ -125,6 +125,7 @@ llvm::Error GuestService::Take(vm::Packet& packet) {
     ended_ = std::move(*ended);
     return llvm::Error::success();
   }
+  if (finishing_ && stage_ < Stage::kRunning) return llvm::Error::success();  // Too late to start.
   if (stage_ == Stage::kBooting && std::holds_alternative<vm::Booted>(packet)) {
     CORDON_TRY(parts_.machine.SaveSnapshot());
     return Order();
@@ -143,9 +144,10 @@ llvm::Error GuestService::Finish(audit::RunEnd& end) {
   view_.Reset();
   end.executable = executable_;
   end.resources = {};
-  // The porter has gone, so this ends. What starts a run is too late now.
+  // The porter has gone, so this ends.
   llvm::Error error = llvm::Error::success();
-  while (!error && !porter_.closed() && (stage_ >= Stage::kRunning || !session_->ending())) {
+  finishing_ = true;
+  while (!error && !porter_.closed()) {
     llvm::Expected<bool> came = porter_.Receive();
     error = came.takeError();
     if (came && !*came) break;

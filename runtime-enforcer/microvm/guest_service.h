@@ -55,6 +55,7 @@ class GuestService final : public Service {
   Session* session_ = nullptr;
   std::function<llvm::Error()> start_clock_;
   Stage stage_ = Stage::kBooting;
+  bool finishing_ = false;
   int seconds_waited_ = 0;
   UniqueFd view_;  // The porter's root.
   std::optional<audit::ExecutableFacts> executable_;

@@ -27,6 +27,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::seconds kLongestSave{60};
+// x86-64-v2, which some distributions need. Emulated AVX would only slow the C library down.
+constexpr const char* kEmulatedProcessor = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand";
 
 // An emulated guest reads the host's counter, and most boots hang while they measure its rate.
 uint64_t CounterKhz() {
@@ -101,15 +103,17 @@ class Qemu final : public Vmm {
 
   VmmCommand Command(const Machine& machine) const override {
     const bool emulated = machine.accelerator == Accelerator::kEmulation;
-    VmSpec spec{.cpus = machine.cpus,
-                .memory_mib = machine.memory_mib,
-                .boot_line = machine.boot_line + " cordon.channel=serial",
-                .kernel = kVmKernel,
-                .initrd = kVmInitrd};
+    VmSpec spec{
+        .cpus = machine.cpus,
+        .memory_mib = machine.memory_mib,
+        .boot_line = machine.boot_line + " pci=off rcupdate.rcu_expedited=1 cordon.channel=serial",
+        .kernel = kVmKernel,
+        .initrd = kVmInitrd};
     if (machine.has_image) spec.disks.push_back({"image", kVmImage});
     if (emulated) {
-      // Emulated code is translated anew for each address at which it is loaded.
-      spec.boot_line += " tsc=reliable no_timer_check cryptomgr.notests norandmaps";
+      // Emulated code is translated anew for each address at which it is loaded, and each switch of
+      // page tables empties the emulator's caches.
+      spec.boot_line += " tsc=reliable no_timer_check cryptomgr.notests norandmaps mitigations=off";
       if (!machine.restore) spec.boot_line += " tsc_early_khz=" + std::to_string(CounterKhz());
     }
     VmmCommand command{.argv = {program_}};
@@ -126,7 +130,7 @@ class Qemu final : public Vmm {
     };
     add("-chardev", "file,id=console,path=/dev/stdout,append=on");
     add("-accel", emulated ? "tcg,tb-size=" + std::to_string(kEmulatorMib) : "kvm");
-    add("-cpu", emulated ? "Nehalem,+rdrand" : "host");
+    add("-cpu", emulated ? kEmulatedProcessor : "host");
     add("-device", "virtio-serial-device,max_ports=3");
     for (const int port : {vm::kMessagePort, vm::kFilePort})
       add("-device", "virtserialport,chardev=" + connect(port) + ",nr=" + std::to_string(port));

@@ -13,6 +13,7 @@
 #endif
 
 #include "compiler/vm/vm_spec.h"
+#include "runtime-enforcer/control/approver.h"
 #include "runtime-enforcer/egress/egress_service.h"
 #include "runtime-enforcer/egress/routed.h"
 #include "runtime-enforcer/microvm/protocol.h"
@@ -25,6 +26,7 @@ namespace cordon::enforcer {
 namespace {
 
 constexpr const char* kKvmDevice = "/dev/kvm";
+constexpr uint64_t kLeastUsualMib = 128;  // With too little, a kernel stops without a word.
 constexpr uint64_t kRoomForASnapshot = uint64_t{1} << 30;
 
 std::string Variable(const char* name) {
@@ -115,6 +117,7 @@ llvm::Expected<std::unique_ptr<VirtualMachine>> VirtualMachine::Choose(const Job
   std::unique_ptr<VirtualMachine> made(new VirtualMachine);
   made->store_ = job.store;
   CORDON_TRY(made->ChooseVmm(policy, setup.accept));
+  CORDON_TRY(GuardProgram(job, made->vmm_->Command({}).argv.front()));
   CORDON_ASSIGN(made->version_, made->vmm_->Version());
   CORDON_ASSIGN(made->image_, FindVmImage(policy.vm, job.store));
   const auto component =
@@ -171,6 +174,7 @@ llvm::Error VirtualMachine::Start(std::vector<ChildHook> hooks, audit::RunStart&
 
   const bool emulated = machine_.accelerator == Accelerator::kEmulation;
   VmmLaunch launch{.command = vmm_->Command(machine_),
+                   .store = store_,
                    .initrd = initrd_.path,
                    .snapshot = saved.get(),
                    .hooks = std::move(hooks),
@@ -213,6 +217,10 @@ llvm::Error VirtualMachine::SaveSnapshot() {
 }
 
 std::string VirtualMachine::PostMortem(bool started) {
+  if (!started && machine_.memory_mib < kLeastUsualMib) {
+    return "; its kernel may need more than " + std::to_string(machine_.memory_mib) +
+           " MiB, so raise `memory` in vm { }" + process_->PostMortem();
+  }
   if (started || !restored()) return process_->PostMortem();
   snapshot_->Discard();
   return "; its snapshot was discarded, so the next run boots anew" + process_->PostMortem();

@@ -75,6 +75,8 @@ llvm::Error VmmProcess::Describe(VmmLaunch& launch, int console) {
       {.kind = MountStep::Kind::kSocket, .target = kVmFolder, .unmounted = true});
   CORDON_ASSIGN(const std::vector<MountStep> covers, PlainCovers({}, host, spec_.mounts));
   std::ranges::copy(covers, std::back_inserter(spec_.mounts));
+  if (const MountStep& holder = Providing(spec_.mounts, launch.store); holder.ShowsHostFiles())
+    spec_.mounts.push_back({.kind = MountStep::Kind::kHide, .target = launch.store});
   spec_.workdir.value = kVmFolder;
   spec_.argv = launch.command.argv;
   spec_.candidates = {spec_.argv.front()};

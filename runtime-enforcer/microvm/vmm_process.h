@@ -16,7 +16,8 @@ namespace cordon::enforcer {
 
 struct VmmLaunch {
   VmmCommand command;
-  std::string kernel;  // Real paths on the host.
+  std::string store;  // Real paths on the host.
+  std::string kernel;
   std::string initrd;
   std::string image;
   std::vector<std::string> devices;

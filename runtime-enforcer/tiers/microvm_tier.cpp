@@ -57,6 +57,13 @@ llvm::Error RefuseWhatCannotCross(const Policy& policy, Setup& setup) {
                           mount.kind == MountKind::kDevice ? Feature::kDevices : Feature::kSockets);
     return true;
   });
+  for (const HostRule& rule : policy.network.hosts) {
+    if (rule.action == Action::kDeny || rule.pattern.kind != HostPattern::Kind::kIpv6) continue;
+    refusals.UnlessWaived(rule.origin,
+                          "a virtual machine's link carries only IPv4, so it can reach an IPv6 "
+                          "host only by name",
+                          Feature::kHostRules);
+  }
   if (policy.root && policy.vm.image)
     refusals.Add(policy.root->origin, "`root` and the `vm` section's `image` are both at '/'");
   if (LandlockAbi() == 0) {

@@ -11,7 +11,8 @@ pkg_check_modules(Sodium REQUIRED IMPORTED_TARGET libsodium)
 # Has `target` link the library's archive, where there is one.
 function(cordon_prefer_archive target name)
   find_library(CORDON_ARCHIVE_${name} lib${name}.a)
-  if(NOT CORDON_FAST_START OR NOT CORDON_ARCHIVE_${name})
+  # The static helpers need it in any build but a sanitized one.
+  if((CORDON_SANITIZE AND NOT CORDON_FAST_START) OR NOT CORDON_ARCHIVE_${name})
     return()
   endif()
   get_target_property(type ${target} TYPE)

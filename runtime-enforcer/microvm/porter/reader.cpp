@@ -19,6 +19,10 @@ bool IsOneOf(const Packet& packet) {
   return (std::holds_alternative<T>(packet) || ...);
 }
 
+llvm::Error Lost() {
+  return MakeError("the virtual machine stopped, or broke off, before the command ended");
+}
+
 UniqueFd Copy(int fd) { return UniqueFd(::fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
 
 // As if the signal had not been blocked.
@@ -50,8 +54,7 @@ class Reader {
     CORDON_TRY(Prepare());
     std::vector<pollfd> waits;
     while (!ended_ || HasOutput()) {
-      if (monitor_.closed() || (guest_ && guest_->closed() && !ended_))
-        return MakeError("the virtual machine stopped before the command ended");
+      if (monitor_.closed() || (guest_ && guest_->closed() && !ended_)) return Lost();
       int timeout = -1;
       waits.clear();
       loop_.AddWaits(waits, timeout);
@@ -166,7 +169,7 @@ class Reader {
     if (::read(parts_.notices.get(), &byte, 1) == 1) return monitor_.SendAndWait(DiskFull{});
     loop_.Unwatch(parts_.notices.get());
     if (ended_) return llvm::Error::success();
-    return MakeError("the guest's connection to its files has ended");
+    return Lost();
   }
 
   ReaderParts parts_;
