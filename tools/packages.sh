@@ -16,6 +16,7 @@ test_packages=(
 test_packages+=(mandoc zsh fish file dpkg-dev debootstrap)  # For the installed files.
 # Large, or a server that Debian starts. Without one, the tests that use it are skipped.
 peer_packages=(chromium clickhouse-server neovim pre-commit umoci openssh-client)
+peer_packages+=(runc runsc)
 lint_packages=(
   "${test_packages[@]}" clang-format-19 clang-22 clang-tidy-22 shellcheck eslint lua-check
 )

@@ -9,6 +9,11 @@ if [[ ! -x $peers/conda/bin/cosign ]] && command -v micromamba > /dev/null; then
   micromamba create --quiet --yes --prefix "$peers/conda" --channel conda-forge cosign actionlint ||
     echo "cosign and actionlint could not be installed." >&2
 fi
+if [[ ! -x $peers/kube/bin/kube-apiserver ]] && command -v micromamba > /dev/null; then
+  micromamba create --quiet --yes --prefix "$peers/kube" --channel conda-forge \
+    kubernetes-server kubernetes-client etcd docker-compose ||
+    echo "Kubernetes' API server and Compose could not be installed." >&2
+fi
 if [[ ! -d $peers/node_modules/vscode-textmate ]] && command -v npm > /dev/null; then
   npm install --silent --ignore-scripts --prefix "$peers" vscode-textmate@9 vscode-oniguruma@2 ||
     echo "The TextMate tokenizer could not be installed." >&2
@@ -25,4 +30,4 @@ if [[ ! -x $peers/mcp/bin/mcp ]]; then
     { rm -rf "$peers/mcp" && echo "The MCP SDK could not be installed." >&2; }
 fi
 export CORDON_MCP_SDK=$peers/mcp
-export PATH=$PATH:$peers/conda/bin NODE_PATH=$peers/node_modules
+export PATH=$PATH:$peers/conda/bin:$peers/kube/bin NODE_PATH=$peers/node_modules

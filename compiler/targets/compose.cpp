@@ -74,6 +74,16 @@ std::string TmpfsArgument(const ContainerMount& mount) {
          ",nosuid,nodev,mode=1777" + (mount.size ? ",size=" + std::to_string(*mount.size) : "");
 }
 
+std::vector<std::string> UnwantedProxies(const View& view) {
+  std::vector<std::string> names = {"ALL_PROXY",  "FTP_PROXY", "HTTPS_PROXY", "HTTP_PROXY",
+                                    "NO_PROXY",   "all_proxy", "ftp_proxy",   "https_proxy",
+                                    "http_proxy", "no_proxy"};
+  for (const auto* rules : {&view.env, &view.passed}) {
+    for (const EnvRule& rule : *rules) std::erase(names, rule.name);
+  }
+  return names;
+}
+
 std::vector<std::pair<std::string, uint64_t>> Ulimits(const Limits& limits) {
   std::vector<std::pair<std::string, uint64_t>> all = {{"core", 0}};
   if (limits.files) all.emplace_back("nofile", limits.files->value);
@@ -85,17 +95,18 @@ std::string ComposeFile(const Emission& out, const EngineContainer& container) {
   const Policy& policy = out.policy();
   const View& view = container.view;
   const std::string ids = std::to_string(view.uid) + ":" + std::to_string(view.uid);
-  Json service = {{"image", container.image},
-                  {"user", policy.user ? ids : "${CORDON_USER:-" + ids + "}"},
-                  {"hostname", view.hostname},
-                  {"working_dir", WithoutVariables(view.workdir)},
-                  {"network_mode", "none"},
-                  {"ipc", "private"},
-                  {"read_only", true},
-                  {"cap_drop", {"ALL"}},
-                  {"security_opt", {"no-new-privileges", "seccomp=./seccomp.json"}},
-                  {"sysctls", {{kLowPortsSetting, container.low_ports ? 0 : 1024}}},
-                  {"healthcheck", {{"disable", true}}}};
+  Json service = {
+      {"image", container.image.empty() ? "${CORDON_IMAGE:?name the image}" : container.image},
+      {"user", policy.user ? ids : "${CORDON_USER:-" + ids + "}"},
+      {"hostname", view.hostname},
+      {"working_dir", WithoutVariables(view.workdir)},
+      {"network_mode", "none"},
+      {"ipc", "private"},
+      {"read_only", true},
+      {"cap_drop", {"ALL"}},
+      {"security_opt", {"no-new-privileges", "seccomp=./seccomp.json"}},
+      {"sysctls", {{kLowPortsSetting, container.low_ports ? 0 : 1024}}},
+      {"healthcheck", {{"disable", true}}}};
   if (!out.options().command.empty()) service["entrypoint"] = Json::array();
   for (const std::string& word : out.options().command) {
     service["command"].push_back(WithoutVariables(word));
@@ -104,6 +115,7 @@ std::string ComposeFile(const Emission& out, const EngineContainer& container) {
     service["environment"][rule.name] = WithoutVariables(*rule.value);
   }
   for (const EnvRule& rule : view.passed) service["environment"][rule.name] = nullptr;
+  for (const std::string& name : UnwantedProxies(view)) service["environment"][name] = "";
   AddMounts(container.mounts, service);
   AddLimits(policy.limits, service);
   if (const std::string missing = Missing(policy, container); !missing.empty()) {

@@ -10,7 +10,7 @@
 namespace cordon {
 
 struct EngineContainer {
-  std::string image;
+  std::string image;  // If empty, it comes from CORDON_IMAGE.
   View view;
   std::vector<ContainerMount> mounts;  // The content of a kFile is in files/INDEX.
   bool low_ports = false;
@@ -18,6 +18,10 @@ struct EngineContainer {
 
 // "TARGET:OPTIONS"
 std::string TmpfsArgument(const ContainerMount& mount);
+
+// The variables that Docker's client would fill with the proxies of its own configuration, and
+// their passwords, and that the policy does not name.
+std::vector<std::string> UnwantedProxies(const View& view);
 
 // By the engines' names.
 std::vector<std::pair<std::string, uint64_t>> Ulimits(const Limits& limits);

@@ -118,9 +118,6 @@ std::string MakeMask(const ContainerMount& mask, const std::string& quoted_path)
 
 llvm::Expected<std::string> ImageOf(const Emission& out) {
   const std::string& image = out.options().image;
-  if (image.empty()) {
-    return out.Refuse({}, "takes its programs from a container image; name one with --image");
-  }
   const auto is_valid = [](char c) {
     return llvm::isAlnum(c) || std::string_view("._-/:@+[]").find(c) != std::string_view::npos;
   };

@@ -38,7 +38,7 @@ void AddsSocketsInMounts(Emission& out, const View& view);
 // Shell text that makes `path` an unreadable file or folder, whichever the mask must cover.
 std::string MakeMask(const ContainerMount& mask, const std::string& quoted_path);
 
-// The value of --image.
+// The value of --image, or empty.
 llvm::Expected<std::string> ImageOf(const Emission& out);
 
 // For a runtime with no user namespace, in which a capability would count on the host. Grants only

@@ -184,12 +184,20 @@ TEST_CASE("what the runtime needs for its own start is named") {
 
 TEST_CASE("the container targets refuse text that would not stay text") {
   for (const std::string_view target : {"docker", "kubernetes"}) {
-    CHECK_THAT(ErrorText(Compile(target, "", {}, {})), Has("--image"));
     CHECK_THAT(ErrorText(Compile(target, "", {}, {.image = "--privileged"})), Has("not an image"));
   }
   CHECK_THAT(ErrorText(Compile("docker", R"(mounts { read "/a,src=/" })")), Has("p.cordon:2"));
   CHECK_THAT(ErrorText(Compile("kubernetes", "", {}, {.image = "a", .runtime_class = "A b"})),
              Has("--runtime-class"));
+}
+
+TEST_CASE("without an image, the container targets say that one is needed") {
+  const Bundle docker = Must(Compile("docker", "", {}, {}));
+  CHECK_THAT(docker.commands.at(0), Has("CORDON_IMAGE"));
+  CHECK_THAT(docker.files.at("docker/compose.yaml"), Has("${CORDON_IMAGE:?"));
+  const Bundle job = Must(Compile("kubernetes", "", {}, {}));
+  CHECK_THAT(job.warnings.at(0), Has("--image"));
+  CHECK_THAT(job.files.at("kubernetes/job.yaml"), Has("image.invalid/"));
 }
 
 TEST_CASE("a runtime class gives the level, but cannot promise the seccomp profile") {

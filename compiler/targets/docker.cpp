@@ -9,6 +9,7 @@
 #include "compiler/targets/cgroup.h"
 #include "compiler/targets/compose.h"
 #include "compiler/targets/emitters.h"
+#include "compiler/targets/jail_mounts.h"
 #include "compiler/targets/launch_script.h"
 #include "compiler/targets/oci_config.h"
 #include "compiler/targets/oci_seccomp.h"
@@ -19,15 +20,14 @@ namespace {
 
 using Kind = ContainerMount::Kind;
 
+constexpr std::string_view kImageFromCaller = R"sh(image=${CORDON_IMAGE-}
+[ -n "$image" ] || die 'name the image in CORDON_IMAGE, or compile with --image'
+)sh";
+
 constexpr std::string_view kEngine = R"sh(engine=${CORDON_ENGINE:-docker}
 command -v "${engine%% *}" > /dev/null || die "${engine%% *} is not on PATH"
 case $($engine --version) in podman*) podman=yes ;; *) podman= ;; esac
 )sh";
-
-// Docker's client would hand on the proxies of its own configuration, with their passwords.
-constexpr auto kProxies = std::to_array<std::string_view>(
-    {"ALL_PROXY", "FTP_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "all_proxy", "ftp_proxy",
-     "https_proxy", "http_proxy", "no_proxy"});
 
 // Puts `arguments`, which is shell text, before those that the script has gathered.
 std::string Prepend(const std::string& arguments) { return "set -- " + arguments + " \"$@\""; }
@@ -55,7 +55,7 @@ class DockerBundle {
     out_.AddFile("run", Script(HasOwnDefaultErrno(profile)));
     out_.AddFile("seccomp.json", std::move(profile));
     out_.AddFile("compose.yaml", ComposeFile(out_, container_));
-    out_.SetCommand("docker/run");
+    out_.SetCommand(container_.image.empty() ? "CORDON_IMAGE=\"$IMAGE\" docker/run" : "docker/run");
     return llvm::Error::success();
   }
 
@@ -131,13 +131,11 @@ class DockerBundle {
 
   std::string Variables() const {
     std::string script;
-    std::vector<std::string> unwanted(kProxies.begin(), kProxies.end());
+    const std::vector<std::string> unwanted = UnwantedProxies(container_.view);
     for (const EnvRule& rule : container_.view.env) {
-      std::erase(unwanted, rule.name);
       script += Prepend("--env " + ShellWord(rule.name + "=" + *rule.value)) + "\n";
     }
     for (const EnvRule& rule : container_.view.passed) {
-      std::erase(unwanted, rule.name);
       script += Prepend("--env " + ShellWord(rule.name)) + "\n";
     }
     return script + "for name in " + ShellWords(unwanted) + "; do\n  unset \"$name\"\n  " +
@@ -206,6 +204,8 @@ has() { printf '%s\n' "$got" | grep -Eqx "$1,?"; }
   std::string Script(bool has_own_default_errno) const {
     std::string script = ScriptStart("Usage: run [COMMAND...]. Starts it under the policy " +
                                      policy_.name + ", with the engine in $CORDON_ENGINE.");
+    script += container_.image.empty() ? std::string(kImageFromCaller)
+                                       : "image=" + ShellWord(container_.image) + "\n";
     script += kEngine;
     if (has_own_default_errno) {
       script +=
@@ -216,7 +216,7 @@ has() { printf '%s\n' "$got" | grep -Eqx "$1,?"; }
           "\n";
     }
     script +=
-        HostChecks(container_.view) +
+        HostChecks(container_.view) + ScriptOutOfReach(container_.view) +
         WorkFolder(
             R"sh($engine rm --force --volumes ${podman:+--time 0} "$id" > /dev/null 2>&1)sh") +
         "id=cordon-${work##*.}\n";
@@ -225,7 +225,7 @@ has() { printf '%s\n' "$got" | grep -Eqx "$1,?"; }
     if (!out_.options().command.empty()) {
       script += "[ $# -gt 0 ] || set -- " + ShellWords(out_.options().command) + "\n";
     }
-    script += "set -- ${1+--entrypoint=} " + ShellWord(container_.image) + " \"$@\"\n";
+    script += "set -- ${1+--entrypoint=} -- \"$image\" \"$@\"\n";
     script += "if [ \"$podman\" ]; then\n  " +
               Prepend("--read-only-tmpfs=false --http-proxy=false --systemd=false") +
               "\n  [ \"$(id -u)\" = 0 ] || " + Prepend("--userns \"keep-id:uid=$uid,gid=$gid\"") +

@@ -49,7 +49,11 @@ class JobBundle {
       : out_(out), policy_(out.policy()), name_(DnsLabel(policy_.name)) {}
 
   llvm::Error Emit() {
-    CORDON_ASSIGN(const std::string image, ImageOf(out_));
+    CORDON_ASSIGN(std::string image, ImageOf(out_));
+    if (image.empty()) {
+      image = "image.invalid/replace-me";
+      out_.Adds("the image " + image + ", which cannot be pulled", "name yours with --image");
+    }
     CORDON_ASSIGN(view_, ResolveView(out_, SystemFiles::kImage));
     pod_ = {{"restartPolicy", "Never"},
             {"automountServiceAccountToken", false},

@@ -131,7 +131,13 @@ std::string NoMountsBeneath(const std::string& folder, const Origin& origin) {
 }
 
 std::string WorkFolder(std::string_view cleanup) {
-  return "work=$(mktemp -d)\nfinish() {\n  set +e\n  " + std::string(cleanup) + R"sh(
+  return R"sh(work=$(mktemp -d)
+running=
+finish() {
+  set +e
+  [ -z "$running" ] || { kill "$running"; wait "$running"; } 2> /dev/null
+  )sh" + std::string(cleanup) +
+         R"sh(
   rm -rf "$work"
 }
 trap finish EXIT
@@ -146,12 +152,17 @@ std::string RunWithin(const Limits& limits, std::string_view command) {
   const std::string seconds =
       std::to_string(millis / 1000) + "." + std::to_string(1000 + millis % 1000).substr(1);
   return R"sh(# In the background, so that a signal is handled at once. The inner shell takes the time limit's
-# signal, which a runtime would only pass on.
+# signal, which a runtime would only pass on. The runtime dies with it, even if it is still starting.
 exec 3<&0
 timeout --foreground )sh" +
-         seconds + R"sh( sh -c '"$@"; exit' sh \
+         seconds + R"sh( sh -c 'setpriv --pdeathsig KILL "$@"; exit' sh \
   )sh" + std::string(command) +
-         " <&3 3<&- &\nwait $!\n";
+         R"sh( <&3 3<&- &
+running=$! status=0
+wait "$running" || status=$?
+running=
+exit "$status"
+)sh";
 }
 
 }  // namespace cordon

@@ -29,7 +29,8 @@ std::string NoMountsBeneath(const std::string& folder, const Origin& origin);
 std::string WorkFolder(std::string_view cleanup);
 
 // Runs `command`, which is shell text, and exits as it does, or with 124 at the policy's time
-// limit. It does not end the command: WorkFolder's `cleanup` must.
+// limit. It then kills the command's own process; WorkFolder's `cleanup` must end what outlives
+// that.
 std::string RunWithin(const Limits& limits, std::string_view command);
 
 }  // namespace cordon

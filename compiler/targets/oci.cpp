@@ -10,6 +10,7 @@
 #include "compiler/targets/cgroup.h"
 #include "compiler/targets/container.h"
 #include "compiler/targets/emitters.h"
+#include "compiler/targets/jail_mounts.h"
 #include "compiler/targets/launch_script.h"
 #include "compiler/targets/oci_config.h"
 #include "compiler/targets/oci_seccomp.h"
@@ -39,6 +40,17 @@ constexpr std::string_view kThroughPipes = R"sh(copiers=
 if [ -f /dev/stdout ]; then mkfifo out; cat out & copiers=$!; exec > out; fi
 if [ -f /dev/stderr ]; then mkfifo err; cat err >&2 & copiers="$copiers $!"; exec 2> err; fi
 )sh";
+
+// Without root, crun goes on without the limits where it may make no cgroup. It shows no hook's
+// output.
+constexpr std::string_view kHasOwnCgroup =
+    R"sh(its=$(cat /proc/$(grep -Eo '"pid": *[0-9]+' | tr -dc 0-9)/cgroup) && )sh"
+    R"sh([ "$its" != "$(cat /proc/self/cgroup)" ] || { : > no-cgroup; exit 1; })sh";
+constexpr std::string_view kExplainNoCgroup = R"sh(
+  if [ -e "$work/no-cgroup" ]; then
+    rm -rf "$work"
+    die 'the runtime may make no cgroup here, so the limits on memory, cpu and pids would not hold'
+  fi)sh";
 
 class OciBundle {
  public:
@@ -196,6 +208,7 @@ class OciBundle {
     out_.Enforced(limits.file_size);
     out_.Enforced(limits.time, "by the script");
     out_.Enforced(limits.pids);
+    if (!for_runsc_ && (limits.memory || limits.cpu || limits.pids)) config_.hook = kHasOwnCgroup;
     if (for_runsc_) {
       config_.limits.pids.reset();
       out_.Cannot(
@@ -216,9 +229,15 @@ class OciBundle {
     for (size_t i = 0; i < mounts_.size(); ++i) {
       const ContainerMount& mount = mounts_[i];
       if (mount.kind == Kind::kMask) script += MakeMask(mount, "masks/" + std::to_string(i));
-      if (!mount.only_if_present) continue;
-      script += "[ -e " + ShellWord(mount.source) + " ] || edit " +
-                LineOf(OciMountJson(OciMountOf(mount, i))) + "d\n";
+      const OciMount written = OciMountOf(mount, i);
+      const std::string source = ShellWord(mount.source);
+      const std::string line = LineOf(OciMountJson(written));
+      if (mount.only_if_present) script += "[ -e " + source + " ] || edit " + line + "d\n";
+      // crun takes the recursive options only for a folder.
+      if (written.options.back() == "rro" || written.options.back() == "rnoexec") {
+        script += "[ -d " + source + " ] || edit '" + line + R"(s/,"rro"//' ')" + line +
+                  R"(s/,"rnoexec"//')" + "\n";
+      }
     }
     for (const EnvRule& rule : view_.passed) {
       script += "if value=$(printenv " + ShellWord(rule.name) + " && echo .); then pass " +
@@ -269,11 +288,13 @@ printf '%s\n' )sh" +
     script += R"sh(command -v "${runtime%% *}" > /dev/null || die "${runtime%% *} is not on PATH"
 )sh";
     if (for_runsc_) script += RunscChecks();
-    script += HostChecks(view_);
+    script += HostChecks(view_) + ScriptOutOfReach(view_);
     if (policy_.root && !for_runsc_) script += NoMountsBeneath(view_.root, policy_.root->origin);
-    std::string cleanup = R"sh($runtime --root "$work/state" delete -f "$id" > /dev/null 2>&1)sh";
+    std::string cleanup =
+        R"sh($runtime --root "$work/state" delete --force "$id" > /dev/null 2>&1)sh";
     if (for_runsc_)
       cleanup += "\n  exec >&- 2>&-\n  for pid in ${copiers-}; do wait \"$pid\"; done";
+    if (!config_.hook.empty()) cleanup += kExplainNoCgroup;
     script += WorkFolder(cleanup) + "id=cordon-${work##*.}\n" + Edits();
     if (for_runsc_) script += kThroughPipes;
     return script + RunWithin(policy_.limits, R"sh($runtime --root "$work/state" run "$id")sh");

@@ -110,6 +110,10 @@ std::string OciConfigJson(const OciConfig& config) {
                {"mounts", Json::array()},
                {"linux", std::move(system)}};
   for (const OciMount& mount : config.mounts) json["mounts"].push_back(MountJson(mount));
+  if (!config.hook.empty()) {
+    json["hooks"]["createRuntime"].push_back(
+        {{"path", "/bin/sh"}, {"args", {"sh", "-c", config.hook}}});
+  }
   std::string text;
   Print(json, "", "", text);
   return text + "\n";

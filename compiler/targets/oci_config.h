@@ -35,6 +35,7 @@ struct OciConfig {
   // `memory`, `swap`, `cpu` and `pids` go to the cgroup; `files` and `file-size` are rlimits.
   Limits limits;
   std::string seccomp;  // A profile as JSON, or empty for none.
+  std::string hook;     // Shell text for the host that must succeed before the command starts.
 };
 
 // config.json. Each mount is on a line of its own, and so are `args` and each id mapping.

@@ -1,0 +1,275 @@
+// The targets oci, gvisor and docker under the real runtimes. On the host these run without root
+// and without a cgroup. The cases tagged [engines] run in the guest of tools/engines.
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "runtime-enforcer/conformance/scene.h"
+#include "runtime-enforcer/conformance/suite.h"
+
+namespace cordon::testing::conformance {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr uid_t kOrdinaryUser = 54321;
+
+bool InGuest() { return std::getenv("CORDON_ENGINES") != nullptr; }
+
+bool IsInstalled(const std::string& program) {
+  return fs::exists("/usr/bin/" + program) || fs::exists("/usr/sbin/" + program);
+}
+
+// `runtime` is the value of both variables by which a script finds its runtime or engine.
+void Use(Site& site, const std::string& runtime, bool rootless) {
+  site.options.env["PATH"] = "/usr/bin:/usr/sbin";
+  site.options.env["CORDON_RUNTIME"] = site.options.env["CORDON_ENGINE"] = runtime;
+  if (!rootless || !site.is_root()) return;
+  REQUIRE(
+      Run({"chown", "-R", "-h", std::to_string(kOrdinaryUser) + ":" + std::to_string(kOrdinaryUser),
+           site.options.cwd, site.Outside("home")})
+          .status == 0);
+  fs::permissions(site.Outside(""), fs::perms::others_exec, fs::perm_options::add);
+  site.options.user = kOrdinaryUser;
+}
+
+ProcessResult Start(const Site& site, const std::string& target, Words command = {}) {
+  command.insert(command.begin(), site / ("bundle/" + target + "/run"));
+  return Run(command, site.options);
+}
+
+Driver DriverFor(const std::string& target, const std::string& runtime, bool rootless) {
+  Driver driver{.name = "target `" + target + "`, " + runtime,
+                .level = target == "gvisor" ? "gvisor" : "namespace",
+                .target = target,
+                .flags = {"--image", kImage},
+                .lacks = {Probe::kConnection}};
+  if (target == "gvisor") driver.lacks.insert(Probe::kPids);
+  if (rootless) {
+    driver.untried[Probe::kMemory] = "a rootless runtime has no cgroup here";
+    if (target == "oci") driver.untried[Probe::kPids] = driver.untried[Probe::kMemory];
+  }
+  if (InGuest()) driver.seconds = 20;
+  driver.start = [=](const Trial& trial) { return Start(trial.site, target, trial.command); };
+  driver.prepare = [=](Site& site) { Use(site, runtime, rootless); };
+  return driver;
+}
+
+void PlayScene(const Scene& scene, const std::string& runtime, bool rootless) {
+  CAPTURE(runtime, rootless);
+  Site site = Site::ForThisUser();
+  SetScene(site, scene);
+  Use(site, runtime, rootless);
+  CheckScene(site, scene, Start(site, scene.target));
+}
+
+TEST_CASE("the scene of the container targets is what Cordon itself enforces") {
+  Site site = Site::ForThisUser();
+  SetScene(site, {"oci"});
+  const ProcessResult command =
+      Run({"python3", "-c",
+           "import json; print(json.load(open('bundle/oci/config.json'))['process']['args'][2])"},
+          site.options);
+  CheckScene(site, {"oci"}, site.Shell(command.out));
+}
+
+TEST_CASE("target oci conforms under rootless runc") {
+  if (!IsInstalled("runc")) CORDON_SKIP("runc is not installed");
+  Check(DriverFor("oci", "runc", true));
+}
+
+TEST_CASE("target gvisor conforms under rootless runsc") {
+  if (!IsInstalled("runsc")) CORDON_SKIP("runsc is not installed");
+  Check(DriverFor("gvisor", "runsc", true));
+}
+
+TEST_CASE("runc and runsc hold the rest of a policy") {
+  if (!IsInstalled("runc") || !IsInstalled("runsc")) CORDON_SKIP("runc or runsc is not installed");
+  PlayScene({"oci"}, "runc", true);
+  PlayScene({"gvisor"}, "runsc", true);
+}
+
+TEST_CASE("a bundle's script does not start where a rule would not hold") {
+  if (!IsInstalled("runc") || !IsInstalled("runsc")) CORDON_SKIP("runc or runsc is not installed");
+  Site site = Site::ForThisUser();
+  site.Write("w/real/a", "");
+  fs::create_symlink("real", site / "w/link");
+  for (const auto& [target, rule, message] : std::vector<std::array<std::string, 3>>{
+           {"oci", R"(mounts { read "none" at "/a" })", "p.cordon:2"},
+           {"oci", R"(mounts { write "w" at "/w"; protect "/w/none" })", "cannot be protected"},
+           {"oci", R"(mounts { write "w" at "/w"; hide "/w/link/a" })", "symbolic link"},
+           {"oci", R"(mounts { write "w" at "/w"; tmpfs "/w/none" })", "to exist"},
+           {"oci", R"(mounts { write "." at "/w" })", "could rewrite this script"},
+           {"gvisor", "resources { memory 99MiB }", "only for root"},
+           {"gvisor", R"(minimum runsc "29990101")", "needs runsc 29990101 or later"}}) {
+    CAPTURE(rule);
+    site.Policy(rule);
+    Use(site, target == "oci" ? "runc" : "runsc", true);
+    CompileFor(site, target);
+    const ProcessResult result = Start(site, target, {"echo", "started"});
+    CHECK(result.status == 125);
+    CHECK(result.out.empty());
+    CHECK_THAT(result.err, Has(message));
+    CHECK_FALSE(fs::exists(site / "w/none"));
+  }
+}
+
+TEST_CASE("no workload outlives a time limit that strikes early, or a script that is stopped") {
+  if (!IsInstalled("runc") || !IsInstalled("runsc")) CORDON_SKIP("runc or runsc is not installed");
+  Site site = Site::ForThisUser();
+  site.Write("w/begun", "");
+  for (const std::string target : {"oci", "gvisor"}) {
+    CAPTURE(target);
+    Use(site, target == "oci" ? "runc" : "runsc", true);
+    // The reader waits for every process that could still write.
+    const auto output_of = [&](const std::string& policy, const std::string& script) {
+      site.Policy(policy);
+      CompileFor(site, target, {"--", "sh", "-c", "echo $$ > /w/begun; sleep 20; echo woke"});
+      return Run({"sh", "-c", "{ " + script + "; echo $?; } | cat", "bundle/" + target + "/run"},
+                 site.options)
+          .out;
+    };
+    CHECK(output_of("resources { time 15ms }", "$0") == "124\n");
+    CHECK(
+        output_of(R"(mounts { write "w" at "/w" })",
+                  "rm -f w/begun; $0 & while [ ! -s w/begun ] && kill -0 $!; do sleep 0.05; done; "
+                  "kill $!; wait $!") == "143\n");
+  }
+}
+
+TEST_CASE("runc starts under a policy that grants only what its program needs") {
+  if (!IsInstalled("runc")) CORDON_SKIP("runc is not installed");
+  Site site = Site::ForThisUser();
+  fs::copy_file(BuiltPath("conformance_probe"), site / "probe");
+  site.Write("p.cordon", R"(policy p {
+    isolation namespace; mounts { read "probe" at "/probe" }
+    syscalls { allow execve, brk, arch_prctl, mprotect, getpgid, write, exit_group } })");
+  Use(site, "runc", true);
+  CompileFor(site, "oci");
+  const ProcessResult result = Start(site, "oci", {"/probe", "/", "0", "syscall"});
+  INFO(result.err);
+  CHECK(result.out == "syscall-allowed ok\nsyscall-refused EPERM\n");
+}
+
+TEST_CASE("the bundles of oci and gvisor are valid against the OCI schema") {
+  const std::optional<std::string> schemas = CorpusPath("schemas/oci");
+  if (!schemas) CORDON_SKIP("CORDON_CORPUS is not set");
+  if (Run({"python3", "-c", "import jsonschema"}).status != 0) {
+    CORDON_SKIP("Python's jsonschema is not installed");
+  }
+  const Site site = Site::ForThisUser();
+  site.Policy(
+      R"(resources { memory 1GiB; cpu 0.5; pids 9; files 99 }; capabilities { allow kill })");
+  CompileFor(site, "oci,gvisor", {"--accept-missing", "pids-limit"});
+  const ProcessResult result =
+      Run({"python3", "-W", "ignore", "-c", R"py(
+import json, jsonschema, pathlib, sys
+folder = pathlib.Path(sys.argv[1]).resolve()
+schema = json.loads((folder / "config-schema.json").read_text())
+store = {path.as_uri(): json.loads(path.read_text()) for path in folder.iterdir()}
+resolver = jsonschema.RefResolver(folder.as_uri() + "/", schema, store)
+validator = jsonschema.Draft4Validator(schema, resolver=resolver)
+for path in sys.argv[2:]:
+    config = json.load(open(path))
+    validator.validate(config)
+    config["linux"]["seccomp"]["syscalls"][0]["action"] = "none"
+    assert not validator.is_valid(config)
+)py",
+           *schemas, site / "bundle/oci/config.json", site / "bundle/gvisor/config.json"});
+  INFO(result.err);
+  CHECK(result.status == 0);
+}
+
+TEST_CASE("target oci conforms under runc and crun, with cgroups", "[.][engines]") {
+  REQUIRE(InGuest());
+  Check(DriverFor("oci", "runc", false));
+  Check(DriverFor("oci", "crun", false));
+  PlayScene({"oci"}, "crun", false);
+}
+
+TEST_CASE("target gvisor conforms under runsc, with a cgroup", "[.][engines]") {
+  REQUIRE(InGuest());
+  if (!IsInstalled("runsc")) CORDON_SKIP("runsc is not installed");
+  Check(DriverFor("gvisor", "runsc", false));
+}
+
+TEST_CASE("a rootless runtime that has no cgroup does not drop a limit", "[.][engines]") {
+  REQUIRE(InGuest());
+  const std::string runtime = GENERATE("runc", "crun");
+  CAPTURE(runtime);
+  Site site = Site::ForThisUser();
+  for (const std::string limit : {"", "resources { pids 9 }"}) {
+    site.Policy(limit);
+    Use(site, runtime, true);
+    CompileFor(site, "oci");
+    const ProcessResult result = Start(site, "oci", {"echo", "started"});
+    INFO(result.err);
+    CHECK(result.out == (limit.empty() ? "started\n" : ""));
+    if (!limit.empty()) CHECK_THAT(result.err, Has("cgroup"));
+  }
+}
+
+TEST_CASE("target docker conforms under Docker and Podman", "[.][engines]") {
+  REQUIRE(InGuest());
+  for (const std::string engine : {"docker", "podman"}) {
+    Check(DriverFor("docker", engine, false));
+    PlayScene({.target = "docker", .in_image = true}, engine, false);
+  }
+}
+
+TEST_CASE("rootless Podman holds a policy", "[.][engines]") {
+  REQUIRE(InGuest());
+  Site site = Site::ForThisUser();
+  const Scene scene{.target = "docker", .in_image = true};
+  SetScene(site, scene);
+  Use(site, "podman", true);
+  const ProcessResult imported =
+      Run({"podman", "import", "/run/busybox.tar", kImage}, site.options);
+  INFO(imported.err);
+  REQUIRE(imported.status == 0);
+  CheckScene(site, scene, Start(site, "docker"));
+}
+
+TEST_CASE("Docker does not start with less than the policy asks for", "[.][engines]") {
+  REQUIRE(InGuest());
+  Site site = Site::ForThisUser();
+  Use(site, "docker", false);
+  REQUIRE(
+      Run({"docker", "import", "--change", "VOLUME /data", "/run/busybox.tar", "volume"}).status ==
+      0);
+  site.Policy("");
+  REQUIRE(site.Cordon({"compile", "p.cordon", "--target", "docker", "-o", "bundle"}).status == 0);
+  CHECK_THAT(Start(site, "docker").err, Has("name the image in CORDON_IMAGE"));
+  site.options.env["CORDON_IMAGE"] = "volume";
+  const ProcessResult result = Start(site, "docker", {"true"});
+  CHECK(result.status == 125);
+  CHECK_THAT(result.err, Has("declares a VOLUME"));
+  CHECK(Run({"sh", "-c", "docker ps -aq; docker volume ls -q"}).out.empty());
+
+  // The call is one that std.base does not list.
+  site.Policy("syscalls { default deny with EIO }");
+  CompileFor(site, "docker");
+  const ProcessResult other = Start(site, "docker", {"chroot", "/", "true"});
+  CHECK_THAT(other.err, Has("Docker before 23") || Has("Input/output error"));
+}
+
+TEST_CASE("Compose holds what it can, and refuses the rest", "[.][engines]") {
+  REQUIRE(InGuest());
+  const std::string compose = PeerInGuest("docker-compose");
+  if (compose.empty()) CORDON_SKIP("docker-compose is not on PATH");
+  Site site = Site::ForThisUser();
+  const Words line = {compose, "-f", "bundle/docker/compose.yaml", "run", "--rm", "-T", "p"};
+  const Scene scene{.target = "docker", .in_image = true, .hides = false};
+  SetScene(site, scene);
+  site.options.env["CORDON_USER"] = "0:0";
+  CheckScene(site, scene, Run(line, site.options));
+
+  SetScene(site, {.target = "docker", .in_image = true});
+  const ProcessResult refused = Run(line, site.options);
+  CHECK(refused.out.empty());
+  CHECK_THAT(refused.err, Has("Compose cannot enforce hide at p.cordon:"));
+}
+
+}  // namespace
+}  // namespace cordon::testing::conformance
