@@ -17,6 +17,29 @@ using llvm::StringRef;
 
 constexpr uint64_t kMaxCpus = 255;  // More would need x2APIC, which a small VM lacks.
 
+// CPython's, but for the exception classes and the names that no rule grants.
+constexpr StringRef kPlainBuiltins =
+    "abs aiter all anext any ascii bin bool bytearray bytes callable chr classmethod complex "
+    "copyright credits delattr dict dir divmod enumerate exit filter float format frozenset "
+    "getattr hasattr hash hex id input int isinstance issubclass iter len license list map max "
+    "memoryview min next object oct open ord pow print property quit range repr reversed round set "
+    "setattr slice sorted staticmethod str sum super tuple type zip";
+
+// A misspelled denial would leave the builtin that was meant granted.
+bool CheckDeniedBuiltin(const ast::Word& word, const Scope& scope) {
+  std::vector<std::string_view> names;
+  for (const StringRef name : llvm::split(kPlainBuiltins, ' ')) names.push_back(name);
+  if (llvm::is_contained(names, word.text) ||
+      DefaultInPython(PythonRule::Kind::kBuiltin, word.text) != PythonDefault::kClosed) {
+    return true;
+  }
+  scope.diags
+      .Report(word.span, Diag::kBadValue,
+              {"builtin", Quoted(word.text), "Python looks up no such name, so nothing is denied"})
+      .Suggest(word.text, names);
+  return false;
+}
+
 struct VmFile {
   std::string_view key;
   std::optional<Setting<PinnedFile>> VmSettings::* field;
@@ -103,6 +126,7 @@ void CheckPythonRule(const ast::Statement& rule, const Scope& scope, Layer& laye
   const bool allow = rule.verb.text == "allow";
   for (const ast::Word& word : llvm::drop_begin(rule.words)) {
     if (!CheckPythonName(kind, word, scope)) continue;
+    if (!allow && kind == PythonRule::Kind::kBuiltin && !CheckDeniedBuiltin(word, scope)) continue;
     if (allow && DefaultInPython(kind, word.text) == PythonDefault::kNever) {
       scope.diags.Report(word.span, Diag::kBadValue,
                          {"builtin", Quoted(word.text),

@@ -341,11 +341,24 @@ class Guard:
         if _find("deny", "import", path):  # `deny import os.system` names no module.
             self._check(_decide("import", path))
         value = getattr(module, name)
+        if module is builtins:
+            self._check(None if name in self._builtins else _decide("builtin", name))
+            return self._builtins[name]
         if isinstance(value, types.ModuleType):
             self._admit(value, path)
-        elif callable(value) and name not in getattr(module, "__all__", ()):
-            self._check_borrowed(value, module)
+        elif callable(value):
+            self._check_denied_at_home(value)
+            if name not in getattr(module, "__all__", ()):
+                self._check_borrowed(value, module)
         return value
+
+    def _check_denied_at_home(self, value: Any) -> None:
+        """`deny import math.sqrt` holds for statistics.sqrt too."""
+        home, name = getattr(value, "__module__", None), getattr(value, "__name__", None)
+        if isinstance(home, str) and isinstance(name, str):
+            for path in f"{home}.{name}", f"{home.lstrip('_')}.{name}":
+                if _find("deny", "import", path):
+                    self._check(_decide("import", path))
 
     def _check_borrowed(self, value: Any, module: types.ModuleType) -> None:
         """What a module imported for its own use, as json.tool does Path, is not its to give."""
@@ -364,9 +377,24 @@ class Guard:
         guard = self
 
         class Formatter(string.Formatter):
+            numbered = 0
+            is_manual = False
+
+            def parse(self, text: str) -> Any:
+                # The base class would not count a field such as {.real}.
+                for literal, field, spec, conversion in super().parse(text):
+                    if field is not None and field[:1] in ("", ".", "["):
+                        field = f"{self.numbered}{field}"
+                        self.numbered += 1
+                    elif field and re.match(r"\d+($|[.[])", field):
+                        self.is_manual = True
+                    if self.numbered and self.is_manual:
+                        raise ValueError("cannot mix automatic and manual field numbering")
+                    yield literal, field, spec, conversion
+
             def get_field(self, field_name: str, args: Any, kwargs: Any) -> tuple[Any, Any]:
                 first, rest = sys.modules["_string"].formatter_field_name_split(field_name)
-                value = self.get_value(first or 0, args, kwargs)
+                value = self.get_value(first, args, kwargs)
                 for is_attribute, key in rest:
                     value = guard._getattr(value, key) if is_attribute else value[key]
                 return value, first

@@ -65,7 +65,7 @@ for word; do
 done
 [ $state = arguments ] || die "a command must follow '--'"
 command -v nsjail > /dev/null || die 'nsjail is not on PATH'
-exec nsjail --config /dev/fd/3 "$@" 3<< END
+exec 3<< END
 $config
 END
 )sh";
@@ -107,7 +107,14 @@ class Writer {
     if (!out_.options().command.empty()) {
       script += "[ $# -gt 0 ] || set -- -- " + ShellWords(out_.options().command) + "\n";
     }
-    out_.AddFile("run", script.append(kStart));
+    script.append(kStart);
+    // The script's own variables are in lower case, and one may be among those to pass.
+    for (const EnvRule& rule : view_.passed) {
+      if (llvm::StringRef(rule.name).upper() == rule.name) continue;
+      script.insert(script.find('\n') + 1, "KEPT_" + rule.name + "=${" + rule.name + "-}\n");
+      script += rule.name + "=$KEPT_" + rule.name + "\n";
+    }
+    out_.AddFile("run", script + "exec nsjail --config /dev/fd/3 \"$@\"\n");
     out_.SetCommand(out_.options().command.empty() ? "nsjail/run COMMAND..." : "nsjail/run");
     return llvm::Error::success();
   }
@@ -308,7 +315,7 @@ class Writer {
     }
     out_.Adds(
         "a read-only /proc, and a /dev with terminals of its own, null, zero, full and random",
-        "as under 'cordon run', but for the files of /proc that it hides");
+        "as under 'cordon run', but /proc hides nothing, not even keys, kallsyms and cmdline");
   }
 
   void Mounts() {

@@ -54,7 +54,9 @@ class Filter {
         rules_(out.policy().syscalls),
         arch_(out.options().arch),
         table_({.arch = arch_, .rules = rules_}),
-        unlisted_(Runs(table_.newer) ? "ENOSYS" : RefusalText(table_.newer)) {}
+        unlisted_(Runs(table_.newer) ? "ENOSYS" : RefusalText(table_.newer)),
+        families_(Families()),
+        namespaces_(Namespaces()) {}
 
   std::string Settings() const {
     std::vector<std::string> allowed;
@@ -76,8 +78,8 @@ class Filter {
     }
     return "SystemCallArchitectures=\nSystemCallArchitectures=native\nSystemCallErrorNumber=" +
            unlisted_ + "\nSystemCallFilter=\n" + List("SystemCallFilter=", allowed) +
-           List("SystemCallFilter=~", refused) + List("SystemCallLog=", logged) + Families() +
-           Namespaces();
+           List("SystemCallFilter=~", refused) + List("SystemCallLog=", logged) + families_ +
+           namespaces_;
   }
 
   void Answer() const {
@@ -95,10 +97,8 @@ class Filter {
         AnswerUnnameable(rule);
       } else if (rule.condition && table_.calls[*number].size() > 1) {
         out_.Cannot(rule, Feature::kSyscallConditions,
-                    Runs(ValueOf(*number))
-                        ? "systemd cannot test arguments; the call would run with any, but for "
-                          "address families and namespaces"
-                        : "systemd cannot test arguments; the call would always be refused alike");
+                    "systemd cannot test arguments; the call would " +
+                        WithoutConditions(rule.syscall, *number));
       } else {
         AnswerAction(rule, rule.verdict.action);
       }
@@ -119,6 +119,15 @@ class Filter {
       "kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_send_signal"};
 
   static bool IsSignal(std::string_view call) { return std::ranges::count(kSignals, call) > 0; }
+
+  std::string WithoutConditions(std::string_view call, uint32_t number) const {
+    if (!Runs(ValueOf(number))) return "always be refused alike";
+    if (call == "socket" && !families_.empty()) return "run with any, but for the address family";
+    if ((call == "clone" || call == "unshare") && !namespaces_.empty()) {
+      return "run with any, but make no namespace";
+    }
+    return "run with any";
+  }
 
   void NoPidNamespace(const RuleRef& rule) const {
     out_.Cannot(rule, Feature::kPidNamespace,
@@ -200,6 +209,8 @@ class Filter {
   Arch arch_;
   CallTable table_;
   std::string unlisted_;
+  std::string families_;
+  std::string namespaces_;
 };
 
 }  // namespace

@@ -216,10 +216,32 @@ class Resolver {
     }
   }
 
+  // On most hosts /bin and its like are links into /usr, and the standard library mounts both.
+  void FollowIntoUsr(const Cover& rule, const std::string& on_host) {
+    for (const std::string link : {"/bin", "/sbin", "/lib", "/lib32", "/lib64"}) {
+      if (IsWithin(on_host, link)) Follow(rule, "/usr" + on_host);
+      const auto mount = mounts_.find(link);
+      if (IsWithin(on_host, "/usr" + link) && mount != mounts_.end() &&
+          mount->second.source == link) {
+        const std::string seen = Rebased(on_host, "/usr" + link, link);
+        if (Providing(seen) == &mount->second) Put(rule, seen, mount->second);
+      }
+    }
+  }
+
+  // Whether the path lies in the /proc or /dev that the target mounts by itself.
+  bool IsKernels(const std::string& path) const {
+    const ViewMount* const provider = Providing(path);
+    return (IsWithin(path, "/proc") || IsWithin(path, "/dev")) &&
+           (provider == nullptr || provider->target == "/");
+  }
+
   void PlaceInside(const Cover& rule, const std::string& path) {
     const ViewMount* const provider = Providing(path);
     if (provider != nullptr && !provider->source.empty()) {
-      Follow(rule, Rebased(path, provider->target, provider->source));
+      const std::string on_host = Rebased(path, provider->target, provider->source);
+      Follow(rule, on_host);
+      if (rule.kind == Cover::Kind::kHide) FollowIntoUsr(rule, on_host);
     }
     for (const auto& [target, mount] : mounts_) {
       if (!IsWithin(target, path)) continue;
@@ -275,6 +297,8 @@ class Resolver {
       if (!ShowsUsersFiles()) return;
       out_.Cannot(rule, feature,
                   "a mount may show the host's home; say where that is with --host-home");
+    } else if (!pattern.on_host && IsKernels(start)) {
+      out_.Cannot(rule, feature, "the sandbox has its own /proc and /dev, which stay uncovered");
     } else if (MayMeetImage(rule, pattern)) {
       out_.Cannot(rule, feature, "it names no file of a mount, and the image's would stay visible");
     } else if (!std::ranges::all_of(pattern.glob, is_literal)) {

@@ -238,6 +238,38 @@ TEST_CASE("a jail is not started where a link on the host shows a covered path a
   CHECK(run(whole, R"(protect "/a/inner/key")").out == "texttextran\n");
 }
 
+TEST_CASE("a system program is hidden under both of its names") {
+  const std::string rule = GENERATE("/usr/bin/id", "/bin/id");
+  const std::string body = "mounts { hide \"" + rule + "\" }";
+  const Jail service("systemd");
+  service.Compile(body);
+  CHECK_THAT(Read(service.site / "bundle/systemd/cordon.conf"),
+             Has("InaccessiblePaths=\"-+/bin/id\"") && Has("InaccessiblePaths=\"-+/usr/bin/id\""));
+  CORDON_NEED_NSJAIL();
+  const Jail jail("nsjail");
+  jail.Compile(body);
+  CHECK(jail.Shell("/bin/id; /usr/bin/id; /bin/echo ran").out == "ran\n");
+}
+
+TEST_CASE("nsjail passes a variable that its script also uses") {
+  CORDON_NEED_NSJAIL();
+  Jail jail("nsjail");
+  jail.site.options.env["config"] = "a b";
+  jail.site.options.env["here"] = "c";
+  jail.Compile("env { pass config, here, state }");
+  CHECK(jail.Shell("echo $config $here ${state-unset}").out == "a b c unset\n");
+}
+
+TEST_CASE("the manifest credits systemd only with the conditions that it holds") {
+  const Jail jail("systemd");
+  const auto says = [&](const std::string& body) {
+    jail.Compile(body);
+    return Read(jail.site / "bundle/manifest.json");
+  };
+  CHECK_THAT(says(""), Has("make no namespace") && Has("but for the address family"));
+  CHECK_THAT(says("syscalls { allow unshare if arg0 == CLONE_NEWNS }"), !Has("make no namespace"));
+}
+
 TEST_CASE("nsjail is not started where a read-only tree would stay writable in part") {
   CORDON_NEED_NSJAIL();
   Jail jail("nsjail");
@@ -257,6 +289,9 @@ TEST_CASE("what a jail cannot hold is refused by its line, unless it is accepted
       {R"(network { allow "example.com" })", "host-rules"},
       {R"(mounts { overlay "/srv" })", "overlay"},
       {R"(mounts { write "/srv"; hide "/srv/*.pem" })", "hide"},
+      {R"(mounts { hide "/proc/cpuinfo" optional })", "hide"},
+      {R"(mounts { hide "/proc/cpu*" })", "hide"},
+      {R"(mounts { hide "/dev" })", "hide"},
       {"syscalls { ask getpriority }", "approvals"},
       {"resources { output 1MiB }", "output-limit"},
       {"python { allow import math }", "python"}};

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/Program.h>
 
 #include "audit/store/layout.h"
 #include "runtime-enforcer/doctor/trials.h"
@@ -32,6 +33,7 @@ struct RunTrial {
   const char* program = nullptr;  // The runtime that it is for.
   const char* package = nullptr;  // How to get that.
   const char* vmm = nullptr;      // For CORDON_VMM.
+  const char* shell = "sh";       // What takes the script.
 };
 
 constexpr auto kTrials = std::to_array<RunTrial>({
@@ -96,7 +98,7 @@ llvm::Error Execute(const RunTrial& trial, const std::string& scratch,
   std::vector<const char*> argv = {"cordon", "run", "-p", "doctor.cordon"};
   for (const std::string& feature : missing)
     argv.insert(argv.end(), {"--accept-missing", feature.c_str()});
-  argv.insert(argv.end(), {"--", "sh", "-c", trial.script, file.c_str(), nullptr});
+  argv.insert(argv.end(), {"--", trial.shell, "-c", trial.script, file.c_str(), nullptr});
   ::execv("/proc/self/exe", const_cast<char**>(argv.data()));
   return SysError("execute", "/proc/self/exe");
 }
@@ -155,6 +157,25 @@ Finding TryRuntime(const RunTrial& trial, const std::string& scratch, const Find
   return finding;
 }
 
+// With the caller's python3, which is a virtual environment's while that is active.
+Finding TryLanguage(const std::string& scratch, const Findings& earlier) {
+  const llvm::ErrorOr<std::string> found = llvm::sys::findProgramByName("python3");
+  if (!found) {
+    return Missing("level-language", "'python3' is not on PATH",
+                   "install CPython 3.9 or later, and 'RestrictedPython>=8' for it");
+  }
+  std::error_code ignored;
+  const std::string python = std::filesystem::absolute(*found, ignored);
+  const std::string detail = Printable(python) + " was refused an import; no security boundary";
+  return Try({.name = "level-language",
+              .needs = "ptrace",
+              .rules = "isolation language",
+              .script = "try: import os\nexcept ImportError: pass\nelse: raise SystemExit(1)",
+              .detail = detail.c_str(),
+              .shell = python.c_str()},
+             scratch, earlier);
+}
+
 llvm::Expected<Finding> ExamineImage() {
   CORDON_ASSIGN(const std::string store, audit::StoreLocation());
   CORDON_ASSIGN(const PreparedImage image, RequirePrepared(VmFolder(store)));
@@ -196,6 +217,8 @@ void TryRuns(Findings& findings) {
     findings.push_back(scratch.empty() ? Missing(trial.name, "needs store", store_fix)
                                        : attempt(trial, scratch, findings));
   }
+  findings.push_back(scratch.empty() ? Missing("level-language", "needs store", store_fix)
+                                     : TryLanguage(scratch, findings));
   if (!scratch.empty()) llvm::consumeError(RemoveTree(scratch));
 }
 

@@ -131,6 +131,54 @@ TEST_CASE("each way to a name that is not granted is refused, and is an event ev
                           "    to allow it, add to python { }: allow import subprocess\n"));
 }
 
+TEST_CASE("a denial holds under another module's name for the thing") {
+  const Site site = Site::ForThisUser();
+  CORDON_INSTALL(site);
+  WritePolicy(site,
+              "allow import builtins, json, math, statistics; "
+              "deny import math.sqrt, json.decoder; deny builtin zip");
+  const ProcessResult run = Python(site, R"py(import json, statistics
+print(json.dumps(statistics.stdev([1, 2, 3])))
+try: statistics.sqrt
+except ImportError: pass
+try: json.JSONDecoder
+except ImportError: pass
+try: from builtins import zip
+except NameError: pass
+try: from builtins import eval as run
+except NameError: pass
+from builtins import getattr as get
+get((), "__class__"))py",
+                                   {"--accept-missing", "mounts"});
+  CHECK(run.out == "1.0\n");
+  CHECK(site.Events({"access", "target", "rule"}, "python") ==
+        Words{"import math.sqrt p.cordon:2", "import json.decoder.JSONDecoder p.cordon:2",
+              "builtin zip p.cordon:2", "builtin eval default", "attribute __class__ default"});
+}
+
+TEST_CASE("the guard's str.format gives what Python's does") {
+  const Site site = Site::ForThisUser();
+  CORDON_INSTALL(site);
+  WritePolicy(site, "");
+  const std::string code = R"py(
+for text in "{.real} {.real} {[0]}", "{:{}} {[0]}", "{1} {0.real} {n!r}", "{} {0}", "{0} {.real}":
+    try: print(text.format(1, 2, [3], n="x"))
+    except ValueError: print("ValueError"))py";
+  const ProcessResult plain = Run({site / kPython, "-c", code}, site.options);
+  REQUIRE(plain.status == 0);
+  CHECK(Python(site, code).out == plain.out);
+}
+
+TEST_CASE("doctor tries level language with the python3 on PATH") {
+  Site site = Site::ForThisUser();
+  const auto [version, said] = GENERATE(table<std::string, std::string>(
+      {{"9.0", "level-language   ok "}, {"7.4", "RestrictedPython 7.4, and code can"}}));
+  CORDON_INSTALL(site, version);
+  fs::create_symlink("python", site / "env/bin/python3");
+  site.options.env["PATH"] = site / "env/bin";
+  CHECK_THAT(site.Cordon({"doctor"}).out, Has(said));
+}
+
 TEST_CASE("source outside the subset does not start") {
   const Site site = Site::ForEachUser();
   CORDON_INSTALL(site, GENERATE("8.0", "9.0"));
