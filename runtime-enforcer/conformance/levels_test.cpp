@@ -4,6 +4,11 @@
 namespace cordon::testing::conformance {
 namespace {
 
+TEST_CASE("level gvisor conforms") {
+  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  Check({.name = "level `gvisor`", .level = "gvisor", .seconds = 2});
+}
+
 TEST_CASE("level namespace conforms") {
   Check({.name = "level `namespace`", .level = "namespace"});
 }

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <charconv>
 #include <cstring>
 
 #include <climits>
-#include <llvm/ADT/StringRef.h>
 
 namespace cordon::enforcer {
 namespace {
@@ -58,7 +58,10 @@ std::string FieldReader::Text() {
 
 uint64_t FieldReader::Number(uint64_t most) {
   uint64_t number = 0;
-  if (llvm::StringRef(Text()).getAsInteger(10, number) || number > most) ok_ = false;
+  const std::string text = Text();
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc() || stop != end || number > most) ok_ = false;
   return ok_ ? number : 0;
 }
 

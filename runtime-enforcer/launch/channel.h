@@ -20,7 +20,8 @@ struct Message {
                      // readable.
     kListener,       // With the filter's listener.
     kStopped,
-    kEnded,  // `value` is the command's wait status.
+    kTerminalSignal,  // Only from a frame. `value` is the signal.
+    kEnded,           // `value` is the command's wait status.
     kTimedOut,
     kFailed,
     // To init.

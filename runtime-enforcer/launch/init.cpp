@@ -65,7 +65,9 @@ LaunchStatus EnterNamespaces(ChildContext& context, ReopenedStreams& streams) {
   if (const LaunchStatus failure = RunHooks(context.spec, ChildHook::When::kBeforeMounts))
     return failure;
   const mode_t mask = ::umask(0);
-  if (const LaunchStatus failure = EnterRoot(context.spec.mounts, context.trees)) return failure;
+  if (const LaunchStatus failure =
+          EnterRoot(context.spec.mounts, context.trees, context.spec.frame_steps))
+    return failure;
   ::umask(mask);
   const bool nests = context.spec.capabilities != 0 || context.spec.user;
   if (::unshare((nests ? CLONE_NEWUSER | CLONE_NEWNS : 0) | CLONE_NEWNET | CLONE_NEWIPC |
@@ -198,10 +200,14 @@ class Init {
   // The deadline is kept here because the monitor can be stopped, and init cannot.
   Message Supervise() {
     const auto broken = [] { return Message{.failure = {LaunchStep::kSupervise}}; };
-    sigset_t child_signal;
-    ::sigemptyset(&child_signal);
-    ::sigaddset(&child_signal, SIGCHLD);
-    const UniqueFd children(::signalfd(-1, &child_signal, SFD_CLOEXEC));
+    sigset_t signals;
+    ::sigemptyset(&signals);
+    ::sigaddset(&signals, SIGCHLD);
+    // In a frame, init holds the terminal for a workload that the kernel cannot see.
+    if (spec_.frame_steps > 0) {
+      for (const int signal : {SIGINT, SIGQUIT, SIGTSTP, SIGWINCH}) ::sigaddset(&signals, signal);
+    }
+    const UniqueFd children(::signalfd(-1, &signals, SFD_CLOEXEC));
     UniqueFd deadline;
     if (!children) return broken();
 
@@ -215,7 +221,10 @@ class Init {
       if (watched[0].revents != 0) {
         signalfd_siginfo info;
         if (::read(children.get(), &info, sizeof info) < 0) return broken();
-        if (const std::optional<int> status = Reap()) {
+        if (info.ssi_signo != SIGCHLD) {
+          Send(context_.channel,
+               {Message::Kind::kTerminalSignal, static_cast<int32_t>(info.ssi_signo)});
+        } else if (const std::optional<int> status = Reap()) {
           return handoff_->failed ? Message{.failure = handoff_->failure}
                                   : Message{Message::Kind::kEnded, *status};
         }

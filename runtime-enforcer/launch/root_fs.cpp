@@ -143,7 +143,7 @@ UniqueFd MakeOverlay(const MountStep& step, unsigned flags) {
 }
 
 // The policy's `root`, beneath a layer that holds the targets of the other mounts.
-UniqueFd MakeRoot(const std::vector<MountStep>& steps) {
+UniqueFd MakeRoot(std::span<const MountStep> steps) {
   return FromScratch([&](const UniqueFd& stubs) {
     for (const MountStep& step : steps) {
       if (step.in_root_layer && !MakeTarget(step, stubs.get())) return UniqueFd();
@@ -175,8 +175,8 @@ UniqueFd MakeTree(const MountStep& step) {
     case Kind::kProc: {
       // Read-only as a whole, because root's user id alone may write to much of /proc/sys.
       UniqueFd proc = NewFileSystem("proc", {}, flags | MOUNT_ATTR_NODEV);
-      const bool ready =
-          proc && ForbidCgroupNamespaces(proc.get()) && Restrict(proc.get(), MOUNT_ATTR_RDONLY, 0);
+      const bool ready = proc && ForbidCgroupNamespaces(proc.get()) &&
+                         (step.writable || Restrict(proc.get(), MOUNT_ATTR_RDONLY, 0));
       return ready ? std::move(proc) : UniqueFd();
     }
     default:
@@ -219,7 +219,8 @@ UniqueFd ReadOnlyTree(const char* path) {
   return CloneTree(OpenPath(AT_FDCWD, path), MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
 }
 
-LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees) {
+LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees,
+                       size_t frame_steps) {
   const auto failed = [](size_t index) {
     return LaunchFailure{LaunchStep::kMount, errno, static_cast<int32_t>(index)};
   };
@@ -230,15 +231,19 @@ LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees
   for (size_t i = 0; i < steps.size(); ++i) {
     trees[i] = -1;
     if (steps[i].IsCover() || steps[i].kind == Kind::kSymlink || steps[i].unmounted) continue;
-    trees[i] = (steps[i].is_root ? MakeRoot(steps) : MakeTree(steps[i])).Release();
+    trees[i] =
+        (steps[i].is_root ? MakeRoot(std::span(steps).subspan(i)) : MakeTree(steps[i])).Release();
     if (trees[i] < 0) return failed(i);
   }
   const int root = trees[0];
   if (!Attach(root, OpenPath(AT_FDCWD, "/"))) return failed(0);
+  const int view = trees[frame_steps];
   for (size_t i = 1; i < steps.size(); ++i) {
-    if (!Apply(steps[i], trees[i], root)) return failed(i);
+    const bool done = i == frame_steps ? Attach(view, OpenPath(root, kViewFolder + 1))
+                                       : Apply(steps[i], trees[i], i < frame_steps ? root : view);
+    if (!done) return failed(i);
   }
-  if (::unlinkat(root, kBlank, 0) != 0 && errno != ENOENT) return failed(0);
+  if (::unlinkat(view, kBlank, 0) != 0 && errno != ENOENT) return failed(frame_steps);
   for (size_t i = 0; i < steps.size(); ++i) {
     if (steps[i].kind == Kind::kSkeleton && !steps[i].unmounted &&
         !Restrict(trees[i], MOUNT_ATTR_RDONLY, 0))

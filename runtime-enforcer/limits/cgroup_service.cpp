@@ -51,7 +51,9 @@ class CgroupService : public Service, public Batcher {
  public:
   llvm::Error Prepare(const Job& job, Setup& setup) override {
     setup.start.observed.emplace_back("resource");
-    limits_ = &job.policy.limits;
+    limits_ = job.policy.limits;
+    // A cgroup would count runsc's threads. gVisor counts the workload's.
+    if (job.level == Isolation::kGvisor) limits_->pids.reset();
     if (!limits_->memory && !limits_->cpu && !limits_->pids && !limits_->io)
       return llvm::Error::success();
     CORDON_ASSIGN(group_, RunGroup::Make(*limits_));
@@ -160,7 +162,7 @@ class CgroupService : public Service, public Batcher {
                           .rule = limits_->cpu->origin.ToString()});
   }
 
-  const Limits* limits_ = nullptr;
+  std::optional<Limits> limits_;
   LiveRun* run_ = nullptr;
   std::unique_ptr<RunGroup> group_;
   Sampler sampler_;

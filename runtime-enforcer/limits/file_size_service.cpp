@@ -12,10 +12,12 @@ namespace {
 
 class FileSizeService : public Service {
  public:
-  explicit FileSizeService(const Setting<uint64_t>& limit)
-      : bytes_(limit.value), hits_("file-size", audit::EventVerdict::kDeny, limit) {}
+  FileSizeService(const Setting<uint64_t>& limit, audit::Basis basis)
+      : bytes_(limit.value), hits_("file-size", audit::EventVerdict::kDeny, limit, basis) {}
 
-  llvm::Error Prepare(const Job& /*job*/, Setup& setup) override {
+  llvm::Error Prepare(const Job& job, Setup& setup) override {
+    // Its init sets the limit inside. On the host it would bound gVisor's memory, which is a file.
+    if (job.level == Isolation::kGvisor) return llvm::Error::success();
     rlimit limit{};
     if (::getrlimit(RLIMIT_FSIZE, &limit) != 0) return SysError("read", "RLIMIT_FSIZE");
     // The kernel compares with a signed offset.
@@ -60,8 +62,8 @@ class FileSizeService : public Service {
 
 }  // namespace
 
-std::unique_ptr<Service> MakeFileSizeService(const Setting<uint64_t>& limit) {
-  return std::make_unique<FileSizeService>(limit);
+std::unique_ptr<Service> MakeFileSizeService(const Setting<uint64_t>& limit, audit::Basis basis) {
+  return std::make_unique<FileSizeService>(limit, basis);
 }
 
 }  // namespace cordon::enforcer

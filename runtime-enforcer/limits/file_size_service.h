@@ -7,6 +7,7 @@
 
 namespace cordon::enforcer {
 
-std::unique_ptr<Service> MakeFileSizeService(const Setting<uint64_t>& limit);
+std::unique_ptr<Service> MakeFileSizeService(const Setting<uint64_t>& limit,
+                                             audit::Basis basis = audit::Basis::kEnforced);
 
 }  // namespace cordon::enforcer

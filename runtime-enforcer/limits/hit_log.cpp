@@ -27,8 +27,9 @@ std::string SizeText(uint64_t bytes) {
 
 }  // namespace
 
-HitLog::HitLog(std::string statement, audit::EventVerdict verdict, const Setting<uint64_t>& limit)
-    : statement_(std::move(statement)), verdict_(verdict), limit_(limit) {}
+HitLog::HitLog(std::string statement, audit::EventVerdict verdict, const Setting<uint64_t>& limit,
+               audit::Basis basis)
+    : statement_(std::move(statement)), verdict_(verdict), limit_(limit), basis_(basis) {}
 
 llvm::Error HitLog::Add(LiveRun& run, uint64_t count, pid_t thread) {
   total_ += count;
@@ -40,6 +41,7 @@ llvm::Error HitLog::Flush(LiveRun& run, pid_t thread) {
   if (total_ == journalled_) return llvm::Error::success();
   audit::Event event{
       .kind = audit::EventKind::kResource,
+      .basis = basis_,
       .verdict = verdict_,
       .target = statement_,
       .rule = limit_.origin.ToString(),

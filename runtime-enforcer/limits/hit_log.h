@@ -10,7 +10,8 @@ namespace cordon::enforcer {
 
 class HitLog {
  public:
-  HitLog(std::string statement, audit::EventVerdict verdict, const Setting<uint64_t>& limit);
+  HitLog(std::string statement, audit::EventVerdict verdict, const Setting<uint64_t>& limit,
+         audit::Basis basis = audit::Basis::kEnforced);
 
   // `thread` is the host's id of the one that hit the limit, where that is known.
   llvm::Error Add(LiveRun& run, uint64_t count, pid_t thread = 0);
@@ -27,6 +28,7 @@ class HitLog {
   std::string statement_;
   audit::EventVerdict verdict_;
   Setting<uint64_t> limit_;
+  audit::Basis basis_;
   uint64_t total_ = 0;
   uint64_t journalled_ = 0;
   uint64_t lines_ = 0;

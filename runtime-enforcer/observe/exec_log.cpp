@@ -1,7 +1,5 @@
 #include "runtime-enforcer/observe/exec_log.h"
 
-#include "runtime-enforcer/supervise/process_info.h"
-
 namespace cordon::enforcer {
 namespace {
 
@@ -19,21 +17,26 @@ std::optional<pid_t> ExecLog::ParentOf(pid_t host_parent) const {
 
 llvm::Error ExecLog::Record(pid_t process) {
   const ProcessIds ids = IdsOf(process);
-  Arguments arguments = ArgumentsOf(process);
-  audit::Event event{.kind = audit::EventKind::kExec,
-                     .verdict = audit::EventVerdict::kAllow,
-                     .target = ProgramOf(process),
-                     .pid = ids.inside};
-  event.program = event.target;
+  Execution execution{ProgramOf(process), ids.inside, std::nullopt, FolderOf(process),
+                      ArgumentsOf(process)};
   if (!command_) {
     command_ = ids.inside;
     init_ = ids.host_parent;
   } else if (ids.inside != command_) {
-    event.details.push_back({"parent", int64_t{*ParentOf(ids.host_parent)}});
+    execution.parent = ParentOf(ids.host_parent);
   }
   if (ids.inside) executed_[process] = *ids.inside;
+  return Record(std::move(execution));
+}
 
-  std::string folder = FolderOf(process);
+llvm::Error ExecLog::Record(Execution execution) {
+  auto& [program, pid, parent, folder, arguments] = execution;
+  audit::Event event{.kind = audit::EventKind::kExec,
+                     .verdict = audit::EventVerdict::kAllow,
+                     .target = program,
+                     .pid = pid,
+                     .program = program};
+  if (parent) event.details.push_back({"parent", int64_t{*parent}});
   size_t bytes = 2 * event.target.size() + folder.size();
   for (const std::string& word : arguments.words) bytes += word.size() + 3;
   const bool has_room = budget_.Spend(bytes);

@@ -9,8 +9,17 @@
 #include <unordered_map>
 
 #include "runtime-enforcer/supervise/fold.h"
+#include "runtime-enforcer/supervise/process_info.h"
 
 namespace cordon::enforcer {
+
+struct Execution {
+  std::string program;
+  std::optional<pid_t> pid;
+  std::optional<pid_t> parent;  // The command has none.
+  std::string folder;
+  Arguments arguments;
+};
 
 class ExecLog {
  public:
@@ -18,6 +27,7 @@ class ExecLog {
 
   // `process` is stopped just after its execve.
   llvm::Error Record(pid_t process);
+  llvm::Error Record(Execution execution);
   void Forget(pid_t process) { executed_.erase(process); }
   llvm::Error Flush();
 

@@ -30,8 +30,10 @@ class LiveView {
   // The program that the kernel would load to execute this one: its `#!` line's, or its ELF loader.
   std::optional<std::string> InterpreterOf(const std::string& path) const;
 
- private:
+  // An O_PATH handle of a path that Find gave.
   UniqueFd Open(const std::string& path, bool follow) const;
+
+ private:
   std::optional<Lookup> Walk(std::string path, bool follow, pid_t thread) const;
 
   UniqueFd root_;

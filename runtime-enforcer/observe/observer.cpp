@@ -7,8 +7,9 @@
 #include <algorithm>
 
 #include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/launch/launch_spec.h"
 #include "runtime-enforcer/observe/routine.h"
-#include "runtime-enforcer/supervise/process_info.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -29,8 +30,21 @@ Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, FileJud
       steps_(steps),
       root_(root),
       home_(Normalised(home)),
-      files_([this](const audit::Event& event) { return run_->Journal(event); }),
-      programs_([this](const audit::Event& event) { return run_->Journal(event); }) {}
+      files_([this](const audit::Event& event) { return Journal(event); }),
+      programs_([this](const audit::Event& event) { return Journal(event); }) {}
+
+Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, const std::string& home,
+                   Tracee& guest)
+    : Observer(depth, steps, FileJudge::Root::kOwn, home) {
+  tracee_ = &guest;
+}
+
+llvm::Error Observer::Journal(const audit::Event& event) {
+  if (!in_frame()) return run_->Journal(event);
+  audit::Event reported = event;
+  reported.basis = audit::Basis::kGuest;
+  return run_->Journal(reported);
+}
 
 Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, SuspectSink suspects)
     : Observer(depth, steps, FileJudge::Root::kInGuest, "") {
@@ -49,7 +63,8 @@ llvm::Error Observer::Begin(LiveRun& run) {
 }
 
 llvm::Error Observer::OnWorkloadReady(pid_t process) {
-  const std::string path = "/proc/" + std::to_string(process) + "/root";
+  const std::string path =
+      "/proc/" + std::to_string(process) + "/root" + (in_frame() ? kViewFolder : "");
   UniqueFd root(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!root) return SysError("open", "the sandbox's root");
   view_.emplace(std::move(root));
@@ -77,10 +92,10 @@ llvm::Error Observer::Finish(audit::RunEnd& end) {
 llvm::Error Observer::OnCall(pid_t thread, const SyscallProbe& probe) {
   const PathCall* const call = FindPathCall(probe.number);
   if (call == nullptr) return llvm::Error::success();
-  tracee_.Choose(thread);
+  tracee_->Choose(thread);
   PathArgument first = call->first;
   uint64_t flags = call->flags_index == kNoArgument ? 0 : probe.args[call->flags_index];
-  if (call->flags == PathCall::Flags::kOpenHow && !tracee_.Read(flags, BytesOf(flags))) flags = 0;
+  if (call->flags == PathCall::Flags::kOpenHow && !tracee_->Read(flags, BytesOf(flags))) flags = 0;
   if (call->flags != PathCall::Flags::kNone) {
     first = call->flags == PathCall::Flags::kAt ? WithAtFlags(first, flags)
                                                 : WithOpenFlags(first, flags);
@@ -93,9 +108,9 @@ llvm::Error Observer::OnCall(pid_t thread, const SyscallProbe& probe) {
 std::optional<std::string> Observer::ReadArgument(const PathArgument& argument,
                                                   const SyscallProbe& probe) {
   const uint64_t address = probe.args[argument.path];
-  if (argument.intent != Intent::kConnect) return address == 0 ? "" : tracee_.ReadPath(address);
+  if (argument.intent != Intent::kConnect) return address == 0 ? "" : tracee_->ReadPath(address);
   sockaddr_un socket{};
-  if (!tracee_.Read(address, BytesOf(socket, static_cast<uint32_t>(probe.args[2]))))
+  if (!tracee_->Read(address, BytesOf(socket, static_cast<uint32_t>(probe.args[2]))))
     return std::nullopt;
   if (socket.sun_family != AF_UNIX) return "";
   return std::string(socket.sun_path, std::ranges::find(socket.sun_path, '\0'));
@@ -103,15 +118,16 @@ std::optional<std::string> Observer::ReadArgument(const PathArgument& argument,
 
 FileAccess Observer::Describe(const PathCall& call, std::string path, Intent intent) const {
   // Until the command has started, the process is Cordon's.
-  return {std::move(path), intent, call.name, started_ ? ProgramOf(tracee_.thread()) : "",
-          SandboxPidOf(tracee_.thread())};
+  Caller caller = tracee_->Identify();
+  return {std::move(path), intent, call.name, started_ ? std::move(caller.program) : "",
+          caller.pid};
 }
 
 llvm::Error Observer::Suspect(const FileAccess& access, const std::string& written) const {
   if (access.path.size() >= PATH_MAX) return llvm::Error::success();  // The host has no such path.
   return suspects_({access.path, written, access.intent, std::string(access.syscall),
                     access.program, access.pid, access.needed_by, view_->TypeOf(access.path),
-                    view_->TypeOf(ParentOf(access.path)), ArgumentsOf(tracee_.thread()).words});
+                    view_->TypeOf(ParentOf(access.path)), tracee_->Arguments()});
 }
 
 llvm::Error Observer::Examine(const PathCall& call, const PathArgument& argument,
@@ -128,20 +144,22 @@ llvm::Error Observer::Examine(const PathCall& call, const PathArgument& argument
   if (written->empty()) return llvm::Error::success();
   std::string path;
   if (!written->starts_with('/')) {
-    std::optional<std::string> start = tracee_.PathOf(
+    std::optional<std::string> start = tracee_->PathOf(
         argument.folder == kNoArgument ? AT_FDCWD : static_cast<int>(probe.args[argument.folder]));
     if (!start) return unread();
     path = std::move(*start) + '/';
   }
   path += *written;
 
-  std::optional<Lookup> file = view_->Find(std::move(path), argument.follows, tracee_.thread());
-  if (!file) return llvm::Error::success();
+  std::optional<Lookup> file = view_->Find(std::move(path), argument.follows, tracee_->thread());
+  // gVisor has these of its own, and the view tells nothing of them.
+  if (!file || (in_frame() && (IsWithin(file->path, "/proc") || IsWithin(file->path, "/sys"))))
+    return llvm::Error::success();
   if (const std::optional<FileDenial> denial = judge_->Judge(*file, intent)) {
     const FileAccess access = Describe(call, std::move(file->path), intent);
     if (suspects_) return Suspect(access, *written);
     const bool routine = IsRoutine({*written, access.path, intent, access.program, home_}, *denial,
-                                   [&] { return ArgumentsOf(tracee_.thread()).words; });
+                                   [&] { return tracee_->Arguments(); });
     return routine ? files_.Probed(access, *denial) : files_.Denied(access, *denial);
   }
   if (intent == Intent::kExecute && file->exists) return ExamineInterpreters(call, file->path);
@@ -156,7 +174,7 @@ llvm::Error Observer::ExamineInterpreters(const PathCall& call, const std::strin
   for (int depth = 0; depth < kMaxInterpreters; ++depth) {
     const std::optional<std::string> name = view_->InterpreterOf(current);
     if (!name || !name->starts_with('/')) break;
-    const std::optional<Lookup> file = view_->Find(*name, true, tracee_.thread());
+    const std::optional<Lookup> file = view_->Find(*name, true, tracee_->thread());
     if (!file) break;
     const std::optional<FileDenial> denial = judge_->Judge(*file, Intent::kExecute);
     if (file->exists && !denial) {

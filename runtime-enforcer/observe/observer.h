@@ -22,6 +22,9 @@ class Observer : public Service, public CallObserver {
   // In a guest. What may be refused goes to `suspects`, and not to the journal.
   using SuspectSink = std::function<llvm::Error(const SuspectAccess&)>;
   Observer(FileAudit depth, const std::vector<MountStep>& steps, SuspectSink suspects);
+  // For a workload on another kernel, whose view is in a frame. Its events are the guest's.
+  Observer(FileAudit depth, const std::vector<MountStep>& steps, const std::string& home,
+           Tracee& guest);
 
   // What the record's `observed` list gains.
   static std::vector<std::string> Observed(FileAudit depth);
@@ -37,8 +40,14 @@ class Observer : public Service, public CallObserver {
     started_ = true;
     return programs_.Record(process);
   }
+  llvm::Error OnExecuted(Execution execution) {
+    started_ = true;
+    return programs_.Record(std::move(execution));
+  }
 
  private:
+  bool in_frame() const { return tracee_ != &host_tracee_; }
+  llvm::Error Journal(const audit::Event& event);
   std::optional<std::string> ReadArgument(const PathArgument& argument, const SyscallProbe& probe);
   llvm::Error Examine(const PathCall& call, const PathArgument& argument,
                       const SyscallProbe& probe);
@@ -52,7 +61,8 @@ class Observer : public Service, public CallObserver {
   FileJudge::Root root_;
   std::string home_;
   LiveRun* run_ = nullptr;
-  Tracee tracee_;
+  HostTracee host_tracee_;
+  Tracee* tracee_ = &host_tracee_;
   std::optional<LiveView> view_;
   std::optional<FileJudge> judge_;
   FileLog files_;

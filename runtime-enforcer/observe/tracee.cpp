@@ -12,18 +12,18 @@
 
 namespace cordon::enforcer {
 
-void Tracee::Choose(pid_t thread) {
+void HostTracee::Choose(pid_t thread) {
   if (std::exchange(thread_, thread) != thread) folder_.Reset();
 }
 
-bool Tracee::Read(uint64_t address, std::span<char> bytes) const {
+bool HostTracee::Read(uint64_t address, std::span<char> bytes) const {
   const iovec local{bytes.data(), bytes.size()};
   const iovec remote{reinterpret_cast<void*>(address), bytes.size()};
   errno = EFAULT;  // What a short read means.
   return ::process_vm_readv(thread_, &local, 1, &remote, 1, 0) == std::ssize(bytes);
 }
 
-std::optional<std::string> Tracee::ReadPath(uint64_t address) const {
+std::optional<std::string> HostTracee::ReadPath(uint64_t address) const {
   constexpr size_t kPage = 4096;
   constexpr size_t kUsualLength = 256;
   std::array<char, PATH_MAX> text;
@@ -39,7 +39,7 @@ std::optional<std::string> Tracee::ReadPath(uint64_t address) const {
   return std::nullopt;
 }
 
-std::optional<std::string> Tracee::PathOf(int descriptor) {
+std::optional<std::string> HostTracee::PathOf(int descriptor) {
   const std::string name = descriptor == AT_FDCWD ? "cwd" : "fd/" + std::to_string(descriptor);
   std::array<char, PATH_MAX> text;
   ssize_t length = folder_ ? ::readlinkat(folder_.get(), name.c_str(), text.data(), PATH_MAX) : -1;

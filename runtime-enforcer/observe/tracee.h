@@ -8,7 +8,9 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
+#include "runtime-enforcer/supervise/process_info.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {
@@ -16,16 +18,34 @@ namespace cordon::enforcer {
 class Tracee {
  public:
   // Cheap if it is the thread that was chosen last.
-  void Choose(pid_t thread);
-  pid_t thread() const { return thread_; }
+  virtual void Choose(pid_t thread) = 0;
+  virtual pid_t thread() const = 0;
 
   // On failure these leave errno: EFAULT is the workload's own mistake, EPERM a thread that is not
   // ours to read.
-  bool Read(uint64_t address, std::span<char> bytes) const;
-  std::optional<std::string> ReadPath(uint64_t address) const;
+  virtual bool Read(uint64_t address, std::span<char> bytes) const = 0;
+  virtual std::optional<std::string> ReadPath(uint64_t address) const = 0;
 
   // The path, as the workload sees it, of a descriptor or of AT_FDCWD.
-  std::optional<std::string> PathOf(int descriptor);
+  virtual std::optional<std::string> PathOf(int descriptor) = 0;
+
+  virtual Caller Identify() const = 0;
+  virtual std::vector<std::string> Arguments() const = 0;
+
+ protected:
+  ~Tracee() = default;
+};
+
+// A thread of the host's kernel.
+class HostTracee final : public Tracee {
+ public:
+  void Choose(pid_t thread) override;
+  pid_t thread() const override { return thread_; }
+  bool Read(uint64_t address, std::span<char> bytes) const override;
+  std::optional<std::string> ReadPath(uint64_t address) const override;
+  std::optional<std::string> PathOf(int descriptor) override;
+  Caller Identify() const override { return CallerOf(thread_); }
+  std::vector<std::string> Arguments() const override { return ArgumentsOf(thread_).words; }
 
  private:
   pid_t thread_ = -1;

@@ -143,7 +143,7 @@ std::optional<int> BrokerMetadata(const std::vector<MountStep>& steps, pid_t thr
   const auto* const call =
       std::ranges::find(kCalls, SyscallName(kHostArch, probe.number).value_or(""), &Brokered::name);
   if (call == kCalls.end()) return std::nullopt;
-  Tracee tracee;
+  HostTracee tracee;
   tracee.Choose(thread);
   const UniqueFd file = OpenTarget(tracee, probe);
   if (!file) return errno != 0 ? errno : EACCES;

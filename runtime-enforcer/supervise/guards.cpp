@@ -51,6 +51,7 @@ std::string_view GuardReason(std::string_view syscall) {
   if (syscall == "seccomp") return "a workload with a seccomp listener could answer for itself";
   if (syscall == "ioctl")
     return "it would type into a terminal, or change a file that is not granted";
+  if (syscall == "ptrace") return "a thread has one tracer, and Cordon is that";
   if (syscall.starts_with("clone"))
     return "the monitor could not see the new process, unless the policy has `allow ptrace`";
   return "at this level it would reach the host; `isolation namespace` can confine it";

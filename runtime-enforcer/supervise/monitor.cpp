@@ -34,13 +34,16 @@ uint64_t Microseconds(const timeval& time) { return time.tv_sec * 1000000 + time
 class Monitor {
  public:
   Monitor(Sandbox& sandbox, const LaunchSpec& launch, const InterceptContext& context,
-          Remote* remote)
+          Remote* remote, Runtime* runtime)
       : remote_(remote),
         session_(context.session),
         sandbox_(sandbox),
         launch_(launch),
         context_(context),
-        tracer_(context_) {}
+        runtime_(runtime),
+        tracer_(context_) {
+    if (runtime != nullptr) runtime->on_suspended = [this] { OnCommandStopped(); };
+  }
 
   Supervision Run() {
     llvm::Error error = session_.Begin();
@@ -147,6 +150,9 @@ class Monitor {
         if (remote_ != nullptr) return remote_->OnStopped();
         OnCommandStopped();
         break;
+      case Message::Kind::kTerminalSignal:
+        Forward(received->message.value, /*for_job=*/true);
+        break;
       default:
         last_ = received->message;
         if (!launch_.has_namespaces) tracer_.KillAll();
@@ -158,7 +164,7 @@ class Monitor {
     if (received.message.value >= 0) executable_ = {launch_.candidates.at(received.message.value)};
     if (remote_ != nullptr) {
       program_ = std::move(received.fd);
-    } else if (executable_ && received.fd) {
+    } else if (executable_ && received.fd && runtime_ == nullptr) {
       CORDON_ASSIGN(const Digest digest, Sha256OfFile(received.fd.get(), executable_->path));
       executable_->digest = Hex(digest);
     }
@@ -190,9 +196,14 @@ class Monitor {
     if (signal == SIGINT && info.ssi_code == SI_KERNEL) interrupt_ = Interrupt::kSelf;
     const bool for_job = info.ssi_code == SI_KERNEL || signal == SIGINT || signal == SIGQUIT ||
                          signal == SIGTSTP || signal == SIGCONT;
+    Forward(signal, for_job);
+    return llvm::Error::success();
+  }
+
+  void Forward(int signal, bool for_job) {
+    if (runtime_ != nullptr) return runtime_->Signal(signal, for_job);
     Send(sandbox_.channel(),
          {for_job ? Message::Kind::kSignalGroup : Message::Kind::kSignalCommand, signal});
-    return llvm::Error::success();
   }
 
   // Waking a sleeping monitor costs more than looking at a call, and calls come in bursts. So while
@@ -272,6 +283,7 @@ class Monitor {
   Sandbox& sandbox_;
   const LaunchSpec& launch_;
   const InterceptContext& context_;
+  Runtime* runtime_;
   Tracer tracer_;
   UniqueFd listener_;
   std::optional<TerminalRelay> terminal_;
@@ -298,7 +310,12 @@ sigset_t BlockMonitorSignals() {
 
 Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const InterceptContext& context,
                       Remote* remote) {
-  return Monitor(sandbox, launch, context, remote).Run();
+  return Monitor(sandbox, launch, context, remote, nullptr).Run();
+}
+
+Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const InterceptContext& context,
+                      Runtime& runtime) {
+  return Monitor(sandbox, launch, context, nullptr, &runtime).Run();
 }
 
 }  // namespace cordon::enforcer

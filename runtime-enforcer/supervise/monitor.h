@@ -33,8 +33,21 @@ class Remote {
   ~Remote() = default;
 };
 
+// Stands between the monitor and the workload, where the sandbox's command is only its runtime.
+class Runtime {
+ public:
+  virtual void Signal(int signal, bool for_job) = 0;
+
+  std::function<void()> on_suspended;  // The monitor sets it, to hear that the command has stopped.
+
+ protected:
+  ~Runtime() = default;
+};
+
 // Lets the command start and watches it. Whatever happens, nothing is left running afterwards.
 Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const InterceptContext& context,
                       Remote* remote = nullptr);
+Supervision Supervise(Sandbox& sandbox, const LaunchSpec& launch, const InterceptContext& context,
+                      Runtime& runtime);
 
 }  // namespace cordon::enforcer

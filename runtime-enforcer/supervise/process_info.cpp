@@ -65,7 +65,10 @@ ProcessIds IdsOf(pid_t thread) {
 }
 
 Arguments ArgumentsOf(pid_t thread) {
-  const std::string text = ReadStart(PathOf(thread, "cmdline"), Arguments::kMaxBytes + 1);
+  return SplitArguments(ReadStart(PathOf(thread, "cmdline"), Arguments::kMaxBytes + 1));
+}
+
+Arguments SplitArguments(const std::string& text) {
   Arguments arguments{.cut = text.size() > Arguments::kMaxBytes};
   for (llvm::StringRef rest = llvm::StringRef(text).take_front(Arguments::kMaxBytes);
        !rest.empty();) {

@@ -21,6 +21,13 @@ ProcessIds IdsOf(pid_t thread);
 
 inline std::optional<pid_t> SandboxPidOf(pid_t thread) { return IdsOf(thread).inside; }
 
+// Who made a call.
+struct Caller {
+  std::string program;
+  std::optional<pid_t> pid;  // As the sandbox numbers it.
+};
+inline Caller CallerOf(pid_t thread) { return {ProgramOf(thread), SandboxPidOf(thread)}; }
+
 struct Arguments {
   static constexpr size_t kMaxBytes = 128 << 10;
 
@@ -28,5 +35,7 @@ struct Arguments {
   bool cut = false;
 };
 Arguments ArgumentsOf(pid_t thread);
+// `text` is as in /proc/PID/cmdline.
+Arguments SplitArguments(const std::string& text);
 
 }  // namespace cordon::enforcer

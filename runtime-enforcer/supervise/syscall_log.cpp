@@ -4,7 +4,6 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/supervise/process_info.h"
 #include "runtime-enforcer/supervise/remedy.h"
 #include "support/text.h"
 
@@ -79,8 +78,9 @@ StoppedCall SyscallLog::Describe(pid_t thread, const SyscallProbe& probe,
   if (decision.reason != Decision::Reason::kForeignAbi)
     name = SyscallName(spec_.arch, probe.number);
   StoppedCall call{EventOf(spec_, probe, decision, name), decision, "", name.has_value()};
-  call.event.program = ProgramOf(thread);
-  call.event.pid = SandboxPidOf(thread);
+  Caller caller = identify_(thread);
+  call.event.program = std::move(caller.program);
+  call.event.pid = caller.pid;
   if (!LetsRun(decision.verdict.action)) {
     call.remedy = FindRemedy(spec_, probe).ToString();
     call.event.details.push_back({"fix", call.remedy});
@@ -91,7 +91,7 @@ StoppedCall SyscallLog::Describe(pid_t thread, const SyscallProbe& probe,
 llvm::Error SyscallLog::Record(StoppedCall call) {
   const audit::Event& event = call.event;
   const Action action = call.decision.verdict.action;
-  if (action == Action::kKill && event.pid && event.pid == SandboxPidOf(command_)) {
+  if (action == Action::kKill && event.pid && event.pid == identify_(command_).pid) {
     command_killed_by_ = event.target + ", " + Decider(call.decision);
   }
   Key key{event.target, event.rule, action, event.program, call.remedy};

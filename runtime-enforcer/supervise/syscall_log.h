@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -12,6 +13,7 @@
 #include "audit/journal/event.h"
 #include "compiler/policy/filter_spec.h"
 #include "runtime-enforcer/supervise/fold.h"
+#include "runtime-enforcer/supervise/process_info.h"
 
 namespace cordon::enforcer {
 
@@ -34,6 +36,8 @@ class SyscallLog {
   llvm::Error Record(StoppedCall call);
 
   void set_command(pid_t process) { command_ = process; }
+  // For threads that are not the host's.
+  void set_identify(std::function<Caller(pid_t)> identify) { identify_ = std::move(identify); }
 
   // Journals what is still only counted.
   llvm::Error Flush();
@@ -54,6 +58,7 @@ class SyscallLog {
 
   const FilterSpec& spec_;
   EventSink sink_;
+  std::function<Caller(pid_t)> identify_ = CallerOf;
   std::map<Key, Tally> tallies_;
   pid_t command_ = -1;
   std::string command_killed_by_;

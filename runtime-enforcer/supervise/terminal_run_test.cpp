@@ -99,6 +99,43 @@ TEST_CASE("R3: a shell inside has job control, on a terminal of its own") {
   CHECK(site.Events().empty());
 }
 
+TEST_CASE("R3: at level gvisor too, the terminal's keys, size and job control work") {
+  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  const Site site = Site::ForEachUser();
+  site.Write("p.cordon",
+             R"(policy p extends std.base { isolation gvisor; env { set PS1 = "inner> " } })");
+  Terminal terminal(site);
+  site.Write("script", R"sh(trap 'resized=1' WINCH; stty size
+    until [ "$resized" ]; do sleep 0.1; done; echo "$(stty size)"; exec sed -u s/^/got-/)sh");
+  terminal.Type(std::string("$RUN sh -c \"$(cat script)\"") + (site.is_root() ? "\n" : " | cat\n"));
+  terminal.Expect("24 80");
+  terminal.Resize({50, 132});
+  terminal.Expect("50 132");
+  terminal.Type("ready\n");
+  terminal.Expect("got-ready");
+  terminal.Type("\x1a");
+  terminal.Expect("Stopped");
+  terminal.Expect("outer> ");
+  terminal.Type("fg\n");
+  terminal.Expect("cat script");
+  terminal.Type("one\n");
+  terminal.Expect("got-one");
+  terminal.Type("\x03");
+  terminal.ExpectStatus(130);
+  CHECK(site.Record("/outcome/signal") == "2");
+
+  terminal.Type("$RUN bash --norc\n");
+  terminal.Expect("inner> ");
+  terminal.Type("sh -c 'echo up-$((1+1)); read line'\n");
+  terminal.Expect("up-2");
+  terminal.Type("\x1a");
+  terminal.Expect("Stopped");
+  terminal.Expect("inner> ");
+  terminal.Type("kill -9 %1; wait; exit 5\n");
+  terminal.ExpectStatus(5);
+  CHECK(terminal.EditsLines());
+}
+
 TEST_CASE("R3: a run in the background leaves the keyboard to the shell") {
   const Site site = Site::ForEachUser();
   site.Policy("");

@@ -2,20 +2,17 @@
 // does not go on with its call.
 #include "runtime-enforcer/supervise/tracer.h"
 
-#include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
-#include <cstddef>
 #include <cstring>
 #include <unordered_map>
 
 #include "runtime-enforcer/supervise/guards.h"
+#include "runtime-enforcer/supervise/registers.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {
@@ -33,53 +30,23 @@ llvm::Error Resume(pid_t thread, __ptrace_request how = PTRACE_CONT, intptr_t si
   return Unless(::ptrace(how, thread, 0, signal) == 0, "resume the thread", thread);
 }
 
-template <typename T>
-bool Transfer(__ptrace_request request, pid_t thread, intptr_t set, T& value) {
-  iovec data{&value, sizeof value};
-  return ::ptrace(request, thread, set, &data) == 0;
-}
-
-// Has the stopped call return -error, which may be 0, without running.
-bool Skip(pid_t thread, int error) {
-#if defined(__x86_64__)
-  // One register at a time: a 32-bit task's register set has another layout.
-  return ::ptrace(PTRACE_POKEUSER, thread, offsetof(user_regs_struct, orig_rax), -1L) == 0 &&
-         ::ptrace(PTRACE_POKEUSER, thread, offsetof(user_regs_struct, rax), -long{error}) == 0;
-#else
-  int number = -1;
-  user_regs_struct registers{};
-  if (!Transfer(PTRACE_SETREGSET, thread, NT_ARM_SYSTEM_CALL, number) ||
-      !Transfer(PTRACE_GETREGSET, thread, NT_PRSTATUS, registers)) {
-    return false;
-  }
-  registers.regs[0] = -long{error};
-  return Transfer(PTRACE_SETREGSET, thread, NT_PRSTATUS, registers);
-#endif
-}
-
 llvm::Error Answer(pid_t thread, int error) {
-  CORDON_TRY(Unless(Skip(thread, error), "refuse the call of thread", thread));
+  CORDON_TRY(Unless(SkipCall(thread, error), "refuse the call of thread", thread));
   return Resume(thread);
 }
 
 // The call that the kernel has just refused by itself.
 std::optional<SyscallProbe> RefusedCall(pid_t thread) {
-  user_regs_struct r{};
-  if (!Transfer(PTRACE_GETREGSET, thread, NT_PRSTATUS, r)) return std::nullopt;
-#if defined(__x86_64__)
-  return SyscallProbe{AuditArch(kHostArch),
-                      static_cast<uint32_t>(r.orig_rax),
-                      {r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9}};
-#else
-  return SyscallProbe{AuditArch(kHostArch),
-                      static_cast<uint32_t>(r.regs[8]),
-                      {r.regs[0], r.regs[1], r.regs[2], r.regs[3], r.regs[4], r.regs[5]}};
-#endif
+  const std::optional<CallRegisters> call = ReadCallRegisters(thread);
+  if (!call) return std::nullopt;
+  return SyscallProbe{AuditArch(kHostArch), call->number, call->args};
 }
 
 bool ReadCall(pid_t thread, __ptrace_syscall_info& info) {
   return ::ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof info, &info) > 0;
 }
+
+}  // namespace
 
 bool KillsThreads(const SyscallRules& rules) {
   return rules.fallback.value.action == Action::kKillThread ||
@@ -87,8 +54,6 @@ bool KillsThreads(const SyscallRules& rules) {
            return rule.verdict.action == Action::kKillThread;
          });
 }
-
-}  // namespace
 
 bool CanTrace() {
   llvm::Expected<std::string> scope = ReadFile("/proc/sys/kernel/yama/ptrace_scope", 16);
@@ -197,7 +162,8 @@ llvm::Error Tracer::OnCall(pid_t thread) {
     case Action::kAllow:  // The workload's own filter asked for a tracer, and it has none.
       return Answer(thread, ENOSYS);
     default:
-      CORDON_TRY(Unless(Skip(thread, decision.verdict.error), "refuse the call of thread", thread));
+      CORDON_TRY(
+          Unless(SkipCall(thread, decision.verdict.error), "refuse the call of thread", thread));
       CORDON_TRY(context_.log.Record(thread, probe, decision));
       if (decision.verdict.action != Action::kKill) return Resume(thread);
       return Unless(::kill(thread, SIGKILL) == 0, "kill the process of thread", thread);

@@ -48,4 +48,7 @@ class Tracer {
 // Whether this host lets a process trace a child that is in its own user namespace.
 bool CanTrace();
 
+// Whether a tracer must stop each thread that exits, to see what `kill-thread` did.
+bool KillsThreads(const SyscallRules& rules);
+
 }  // namespace cordon::enforcer

@@ -2,6 +2,7 @@ cordon_library(tiers
   SOURCES
     filter_mode.cpp
     git_facts.cpp
+    gvisor_tier.cpp
     host_tier.cpp
     language_tier.cpp
     microvm_tier.cpp
@@ -12,7 +13,7 @@ cordon_library(tiers
     unenforced.cpp
   PUBLIC cordon::operator cordon::policy cordon::store cordon::supervise
   PRIVATE
-    cordon::alerts_service cordon::egress cordon::image cordon::limits cordon::observe
+    cordon::alerts_service cordon::egress cordon::gvisor cordon::image cordon::limits cordon::observe
     cordon::operator_config cordon::overlay cordon::plan_cache cordon::process_level
     cordon::python_service
     cordon::microvm cordon::targets)

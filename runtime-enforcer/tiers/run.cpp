@@ -38,14 +38,10 @@ llvm::Expected<std::unique_ptr<Tier>> ChooseTier(const Setting<Isolation>& weake
     BlockMonitorSignals();
     return MakeMicrovmTier();
   }
+  if (level == Isolation::kGvisor) return MakeGvisorTier(BlockMonitorSignals());
   if (level == Isolation::kNamespace) return MakeNamespaceTier(BlockMonitorSignals());
   if (level == Isolation::kProcess) return MakeProcessTier(BlockMonitorSignals());
-  if (level == Isolation::kLanguage) return MakeLanguageTier(BlockMonitorSignals());
-  const std::string problem = "this version of Cordon cannot run at isolation level " + name;
-  if (level != weakest.value) return MakeError(problem + "; it runs at level namespace");
-  return MakeError(problem + " (" + where +
-                   "); if level namespace is enough for this workload, write "
-                   "`isolation namespace` in the policy");
+  return MakeLanguageTier(BlockMonitorSignals());
 }
 
 // Every service is asked, so that one failed start names each rule that cannot be enforced.

@@ -37,6 +37,7 @@ std::unique_ptr<Tier> MakeMicrovmTier();
 
 // `signal_mask` is the caller's, which the command inherits.
 std::unique_ptr<Tier> MakeLanguageTier(const sigset_t& signal_mask);
+std::unique_ptr<Tier> MakeGvisorTier(const sigset_t& signal_mask);
 std::unique_ptr<Tier> MakeNamespaceTier(const sigset_t& signal_mask);
 std::unique_ptr<Tier> MakeProcessTier(const sigset_t& signal_mask);
 

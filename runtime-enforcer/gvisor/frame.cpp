@@ -1,0 +1,152 @@
+#include "runtime-enforcer/gvisor/frame.h"
+
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "compiler/targets/oci_config.h"
+#include "runtime-enforcer/gvisor/protocol.h"
+#include "runtime-enforcer/launch/file_view.h"
+#include "support/files.h"
+
+namespace cordon::enforcer::gvisor {
+namespace {
+
+using Kind = MountStep::Kind;
+
+constexpr uint64_t Bits(std::initializer_list<int> numbers) {
+  uint64_t bits = 0;
+  for (const int number : numbers) bits |= uint64_t{1} << number;
+  return bits;
+}
+
+// In the frame's user namespace, where the view's mounts are locked.
+constexpr uint64_t kRunscCapabilities = Bits(
+    {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, CAP_FOWNER, CAP_FSETID, CAP_KILL, CAP_SETGID,
+     CAP_SETUID, CAP_SETPCAP, CAP_SYS_CHROOT, CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SETFCAP});
+constexpr uint64_t kInitCapabilities =
+    Bits({CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_KILL, CAP_SETUID, CAP_SYS_PTRACE, CAP_SETFCAP});
+
+// gVisor has its own /proc, so the host's is left out. The pins still need their place.
+void RemoveProc(std::vector<MountStep>& view) {
+  std::erase_if(view, [](const MountStep& step) {
+    return step.IsCover() && IsWithin(step.target, "/proc") && step.target != kPinStack;
+  });
+  const auto proc = std::ranges::find(view, Kind::kProc, &MountStep::kind);
+  proc->kind = Kind::kSkeleton;
+  view.insert(
+      proc + 1,
+      {.kind = Kind::kSkeleton, .target = kPinStack, .make_target = true, .unmounted = true});
+}
+
+// runsc serves the view as one file system, which it caches. A mount needs an entry of its own only
+// if the host may change it, if gVisor has to know its flags, or if another entry would bury it.
+std::vector<OciMount> ListMounts(const std::vector<MountStep>& view) {
+  std::vector<OciMount> mounts;
+  bool has_tmp = false;
+  for (const MountStep& step : view) {
+    const bool is_own = step.origin.file.empty() &&
+                        (IsWithin(step.target, "/proc") || IsWithin(step.target, "/dev"));
+    if (step.IsCover() || step.buried || step.target == "/" || step.kind == Kind::kSymlink ||
+        step.kind == Kind::kSocket || (is_own && !IsWithin(step.target, "/dev/cordon")) ||
+        (IsWithin(step.target, "/sys") && step.IsSystem())) {
+      continue;
+    }
+    const auto holder = std::ranges::find_if(
+        mounts, [&](const OciMount& mount) { return IsWithin(step.target, mount.destination); });
+    const bool is_live = step.kind == Kind::kBind && !step.IsSystem();
+    const bool is_covered = IsWithin(step.target, "/dev") || IsWithin(step.target, "/sys");
+    has_tmp |= step.target == "/tmp";
+    if (!is_live && !is_covered && !step.noexec && step.target != "/tmp" && holder == mounts.end())
+      continue;
+    OciMount& mount = mounts.emplace_back(step.target, "bind", kViewFolder + step.target,
+                                          std::vector<std::string>{"rbind"});
+    if (!step.writable) mount.options.emplace_back("ro");
+    if (step.noexec) mount.options.emplace_back("noexec");
+  }
+  // Or runsc would put a writable one there.
+  if (!has_tmp && Providing(view, "/tmp").kind == Kind::kSkeleton)
+    mounts.insert(mounts.begin(), {"/tmp", "tmpfs", "tmpfs", {"ro"}});
+  return mounts;
+}
+
+std::string Config(const std::vector<MountStep>& view, const FrameOptions& options) {
+  OciConfig config{.args = {kInitPath},
+                   .hostname = options.hostname,
+                   .capabilities = kInitCapabilities,
+                   .root = kViewFolder,
+                   .mounts = ListMounts(view),
+                   .namespaces = {"pid", "ipc", "uts", "mount"},
+                   // With the host's sockets, runsc would otherwise keep gVisor in its own.
+                   .user_namespace = options.uses_gateway,
+                   .terminal = options.has_terminal,
+                   .read_only_root = false};  // The host's mounts see to that.
+  config.env = {"HOME=/"};                    // Or runsc looks for one in the view's /etc/passwd.
+  if (options.has_terminal)
+    config.mounts.push_back({kChannelPath, "bind", kListenerPath, {"bind"}});
+  return OciConfigJson(config);
+}
+
+Path At(std::string_view path) { return {.rest = std::string(path.substr(1))}; }
+
+// runsc writes id maps and its OOM score, so its /proc is writable, but for the parts that root's
+// user id alone may write to. The kernel lets it mount another only if one is wholly in sight.
+void OpenProc(std::vector<MountStep>& steps) {
+  std::ranges::find(steps, Kind::kProc, &MountStep::kind)->writable = true;
+  steps.push_back(
+      {.kind = Kind::kProc, .target = "/whole-proc", .noexec = true, .make_target = true});
+  for (const char* const path : {"/proc/acpi", "/proc/asound", "/proc/bus", "/proc/fs", "/proc/irq",
+                                 "/proc/scsi", "/proc/sys", "/proc/sysrq-trigger"}) {
+    if (struct stat status; ::lstat(path, &status) == 0)
+      steps.push_back({.kind = Kind::kProtect, .target = path});
+  }
+}
+
+}  // namespace
+
+llvm::Error BuildFrame(std::vector<MountStep> view, const FrameOptions& options, const Host& host,
+                       const MountTable& table, LaunchSpec& launch) {
+  RemoveProc(view);
+  const std::vector<Mount> mounts = {
+      {.kind = MountKind::kRead, .source = At(options.runsc), .target = At("/runsc")},
+      {.kind = MountKind::kFile,
+       .target = At("/bundle/config.json"),
+       .content = Config(view, options)},
+      {.kind = MountKind::kTmpfs, .target = At("/run"), .size = 1 << 20},
+      {.kind = MountKind::kTmpfs, .target = At("/tmp")}};
+  CORDON_ASSIGN(std::vector<MountStep> frame, ResolveMounts(mounts, {}, host, table, {}));
+  frame.push_back(
+      {.kind = Kind::kSkeleton, .target = kViewFolder, .make_target = true, .unmounted = true});
+  OpenProc(frame);
+
+  const MountStep& root = view.front();
+  const bool root_is_live = root.kind == Kind::kBind && !root.is_root;
+  launch.frame_steps = frame.size();
+  launch.mounts = std::move(frame);
+  launch.mounts.insert(launch.mounts.end(), view.begin(), view.end());
+  launch.argv = {"runsc",
+                 "--rootless",
+                 "--root=/run/state",
+                 "--ignore-cgroups",
+                 std::string("--log=") + kLogPath,
+                 options.uses_gateway ? "--network=host" : "--network=none",
+                 options.opens_sockets ? "--host-uds=open" : "--host-uds=none",
+                 root_is_live ? "--file-access=shared" : "--file-access=exclusive",
+                 "--overlay2=none",
+                 "run",
+                 "--bundle=/bundle",
+                 "cordon"};
+  launch.candidates = {"/runsc"};
+  launch.workdir.value = "/";
+  launch.user = 0;
+  launch.capabilities = kRunscCapabilities;
+  // runsc loads its own filters, and Landlock would forbid its mounts.
+  launch.mode = FilterMode::kStandalone;
+  launch.filter = {{BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW}};
+  return llvm::Error::success();
+}
+
+}  // namespace cordon::enforcer::gvisor

@@ -1,0 +1,187 @@
+#include "runtime-enforcer/gvisor/guest_calls.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "compiler/policy/runtime_evaluate.h"
+#include "runtime-enforcer/supervise/guards.h"
+#include "runtime-enforcer/supervise/minimum.h"
+
+namespace cordon::enforcer::gvisor {
+namespace {
+
+constexpr size_t kRememberedProcesses = 64;
+
+bool IsFork(const SyscallProbe& probe) {
+  const std::optional<std::string_view> name = SyscallName(kHostArch, probe.number);
+  return name == "clone" || name == "fork" || name == "vfork";
+}
+
+}  // namespace
+
+FilterSpec GuestFilter(const SyscallRules& rules, const GuardOptions& options) {
+  const auto [depth, counts_threads, mends_sockets] = options;
+  // A thread has one tracer, and a process that init does not trace must not get another.
+  std::vector<SyscallRule> guards = {
+      {.syscall = "ptrace"},
+      {.syscall = "clone3", .verdict = {.action = Action::kDeny, .error = ENOSYS, .quiet = true}}};
+  // gVisor lifts RLIMIT_NPROC for a capability in any user namespace.
+  if (counts_threads) {
+    for (const char* const name : {"clone", "unshare"})
+      guards.push_back({.syscall = name, .condition = AnyFlag(0, CLONE_NEWUSER)});
+  }
+  for (const auto& [syscall, index] : kAutomountFlags) {
+    guards.push_back({.syscall = std::string(SyscallName(kHostArch, syscall).value_or("")),
+                      .verdict = {Action::kTrace},
+                      .condition = AnyFlag(index, AT_NO_AUTOMOUNT)});
+  }
+  std::ranges::move(ObservingGuards(depth), std::back_inserter(guards));
+  FilterSpec spec = EnforcerFilter(rules, FilterMode::kTraced, std::move(guards));
+  for (const char* const name : {"clone", "fork", "vfork"}) {
+    if (counts_threads && SyscallNumber(kHostArch, name))
+      spec.guards.push_back({.syscall = name, .verdict = {Action::kTrace}});
+  }
+  if (!mends_sockets) return spec;
+  const auto stop_at = [&](const char* name, SharedCondition condition) {
+    spec.guards.push_back(
+        {.syscall = name, .verdict = {Action::kTrace}, .condition = std::move(condition)});
+  };
+  stop_at("socket",
+          std::make_shared<const Condition>(Condition{
+              .kind = Condition::Kind::kAnd,
+              .children = {*OneOf(0, {AF_INET, AF_INET6}), *OneOf(1, {0}, SOCK_NONBLOCK)}}));
+  stop_at("accept4", OneOf(3, {0}, SOCK_NONBLOCK));
+  stop_at("accept", nullptr);
+  return spec;
+}
+
+bool MendsSockets(const SyscallRules& rules, const std::string& runsc_version) {
+  const auto is_free = [&](const char* name) {
+    bool allowed = rules.fallback.value.action == Action::kAllow;
+    for (const SyscallRule& rule : rules.rules) {
+      if (rule.syscall != name) continue;
+      if (rule.verdict.action != Action::kAllow) return false;
+      allowed |= !rule.condition;
+    }
+    return allowed;
+  };
+  const std::string version = VersionIn(runsc_version);
+  return kHostArch == Arch::kX86_64 && !version.empty() &&
+         std::is_lt(CompareVersions(version, "20230301")) &&
+         std::ranges::all_of(std::array{"read", "write", "readv", "writev"}, is_free);
+}
+
+std::vector<PathSlot> PathSlots() {
+  std::vector<PathSlot> slots;
+  for (uint32_t number = 0; number <= LastSyscallNumber(kHostArch); ++number) {
+    const PathCall* const call = FindPathCall(number);
+    if (call == nullptr) continue;
+    const auto add = [&](int pointer, int folder) {
+      slots.push_back({number, static_cast<uint64_t>(pointer),
+                       folder == kNoArgument ? PathSlot::kNone : static_cast<uint64_t>(folder)});
+    };
+    add(call->first.path, call->first.folder);
+    if (call->second) add(call->second->path, call->second->folder);
+    if (call->flags == PathCall::Flags::kOpenHow) add(call->flags_index, kNoArgument);
+  }
+  return slots;
+}
+
+void GuestTracee::Remember(uint64_t process, std::vector<std::string> arguments) {
+  if (arguments_.size() >= kRememberedProcesses) arguments_.erase(arguments_.begin());
+  arguments_[process] = std::move(arguments);
+}
+
+std::vector<std::string> GuestTracee::Arguments() const {
+  const auto found = arguments_.find(stop_.pid);
+  return found == arguments_.end() ? std::vector<std::string>() : found->second;
+}
+
+const std::string* GuestTracee::BytesAt(uint64_t address) const {
+  const auto found = std::ranges::find(stop_.snapshots, address, &Snapshot::address);
+  errno = EFAULT;
+  return found == stop_.snapshots.end() ? nullptr : &found->bytes;
+}
+
+bool GuestTracee::Read(uint64_t address, std::span<char> bytes) const {
+  const std::string* const known = BytesAt(address);
+  return known != nullptr && known->copy(bytes.data(), bytes.size()) == bytes.size();
+}
+
+std::optional<std::string> GuestTracee::ReadPath(uint64_t address) const {
+  const std::string* const known = BytesAt(address);
+  if (known == nullptr || known->find('\0') == std::string::npos) return std::nullopt;
+  return known->c_str();  // NOLINT(readability-redundant-string-cstr): it ends at the first NUL.
+}
+
+std::optional<std::string> GuestTracee::PathOf(int descriptor) {
+  for (const Snapshot& snapshot : stop_.snapshots) {
+    if (snapshot.descriptor == static_cast<uint32_t>(descriptor) &&
+        snapshot.folder.starts_with('/'))
+      return snapshot.folder;
+  }
+  errno = ENOTDIR;
+  return std::nullopt;
+}
+
+GuestCalls::GuestCalls(const InterceptContext& context, GuestTracee& tracee, Observer& observer,
+                       Reply reply)
+    : context_(context), tracee_(tracee), observer_(observer), reply_(std::move(reply)) {
+  context.log.set_identify(
+      [&tracee](pid_t process) { return Caller{tracee.stop().program, process}; });
+}
+
+llvm::Error GuestCalls::OnStop(Stop received) {
+  tracee_.Show(std::move(received));
+  const Stop& stop = tracee_.stop();
+  const pid_t process = tracee_.thread();
+  const SyscallProbe probe{AuditArch(kHostArch), static_cast<uint32_t>(stop.syscall), stop.args};
+  if (stop.cause == Stop::Cause::kOwnCall) return Proceed(probe);
+  const Decision decision = Decide(context_.spec, probe);
+  const Action action = decision.verdict.action;
+  if (stop.cause != Stop::Cause::kCall) {
+    // SIGSYS has other senders, so it counts only if the policy does answer this call with it.
+    if (action == (stop.cause == Stop::Cause::kTrapped ? Action::kTrap : Action::kKillThread))
+      CORDON_TRY(context_.log.Record(process, probe, decision));
+    return reply_(stop.serial, Answer::kProceed, 0);
+  }
+  switch (action) {
+    case Action::kTrace:
+    case Action::kLog:
+      if (const Decision own = Decide(context_.spec.rules, kHostArch, probe);
+          own.verdict.action == Action::kLog) {
+        CORDON_TRY(context_.log.Record(process, probe, own));
+      }
+      return Proceed(probe);
+    case Action::kAsk:
+      return context_.Ask(process, probe, decision, [this, stop, probe](int error) {
+        tracee_.Show(stop);
+        return error == 0 ? Proceed(probe) : reply_(stop.serial, Answer::kRefuse, error);
+      });
+    case Action::kAllow:  // The workload's own filter asked for a tracer, and it has none.
+      return reply_(stop.serial, Answer::kRefuse, ENOSYS);
+    default:
+      CORDON_TRY(context_.log.Record(process, probe, decision));
+      return reply_(stop.serial, action == Action::kKill ? Answer::kKill : Answer::kRefuse,
+                    decision.verdict.error);
+  }
+}
+
+llvm::Error GuestCalls::Proceed(const SyscallProbe& probe) {
+  CORDON_TRY(observer_.OnCall(tracee_.thread(), probe));
+  return reply_(tracee_.stop().serial, IsFork(probe) ? Answer::kProceedToFork : Answer::kProceed,
+                0);
+}
+
+llvm::Error GuestCalls::OnExecuted(const Executed& executed) {
+  Execution execution{executed.program, static_cast<pid_t>(executed.pid), std::nullopt,
+                      executed.folder, SplitArguments(executed.arguments)};
+  if (executed.parent != 0) execution.parent = static_cast<pid_t>(executed.parent);
+  tracee_.Remember(executed.pid, execution.arguments.words);
+  return observer_.OnExecuted(std::move(execution));
+}
+
+}  // namespace cordon::enforcer::gvisor

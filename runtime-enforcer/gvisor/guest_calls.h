@@ -1,0 +1,69 @@
+// Decides the calls that init holds inside gVisor, as the tracer does on the host, and journals
+// them.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "runtime-enforcer/gvisor/protocol.h"
+#include "runtime-enforcer/observe/observer.h"
+#include "runtime-enforcer/supervise/interceptor.h"
+
+namespace cordon::enforcer::gvisor {
+
+struct GuardOptions {
+  FileAudit depth;
+  bool counts_threads;
+  bool mends_sockets;
+};
+
+// The policy's filter and Cordon's guards.
+FilterSpec GuestFilter(const SyscallRules& rules, const GuardOptions& options);
+
+// Whether this runsc needs init/socket_mender.h for the host's sockets, and the rules leave room.
+bool MendsSockets(const SyscallRules& rules, const std::string& runsc_version);
+
+// What init is to read of each stopped call.
+std::vector<PathSlot> PathSlots();
+
+// The thread of the latest Stop, from what init sent of it.
+class GuestTracee final : public Tracee {
+ public:
+  void Show(Stop stop) { stop_ = std::move(stop); }
+  void Remember(uint64_t process, std::vector<std::string> arguments);
+  const Stop& stop() const { return stop_; }
+
+  void Choose(pid_t /*thread*/) override {}
+  pid_t thread() const override { return static_cast<pid_t>(stop_.pid); }
+  bool Read(uint64_t address, std::span<char> bytes) const override;
+  std::optional<std::string> ReadPath(uint64_t address) const override;
+  std::optional<std::string> PathOf(int descriptor) override;
+  Caller Identify() const override { return {stop_.program, thread()}; }
+  std::vector<std::string> Arguments() const override;
+
+ private:
+  const std::string* BytesAt(uint64_t address) const;
+
+  Stop stop_;
+  std::map<uint64_t, std::vector<std::string>> arguments_;  // Of the latest few processes.
+};
+
+class GuestCalls {
+ public:
+  using Reply = std::function<llvm::Error(uint64_t serial, Answer answer, int error)>;
+
+  GuestCalls(const InterceptContext& context, GuestTracee& tracee, Observer& observer, Reply reply);
+
+  llvm::Error OnStop(Stop stop);
+  llvm::Error OnExecuted(const Executed& executed);
+
+ private:
+  llvm::Error Proceed(const SyscallProbe& probe);
+
+  const InterceptContext& context_;
+  GuestTracee& tracee_;
+  Observer& observer_;
+  Reply reply_;
+};
+
+}  // namespace cordon::enforcer::gvisor

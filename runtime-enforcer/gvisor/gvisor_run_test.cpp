@@ -1,0 +1,321 @@
+// Level `gvisor`, under the real runsc. Each start costs a few tenths of a second, so a run tries
+// several things.
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "runtime-enforcer/egress/testing/world.h"
+#include "runtime-enforcer/gvisor/protocol.h"
+
+namespace cordon::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using Catch::Matchers::VectorContains;
+
+// Raises the level of the policy that the site has.
+void Raise(const Site& site) {
+  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  std::string text = Read(site / "p.cordon");
+  const std::string level = "isolation namespace";
+  site.Write("p.cordon", text.replace(text.find(level), level.size(), "isolation gvisor"));
+}
+
+void Policy(const Site& site, const std::string& body) {
+  site.Policy(body);
+  Raise(site);
+}
+
+std::string Call(long number) { return " " + std::to_string(number) + " 0 0; "; }
+
+TEST_CASE("the workload runs on gVisor, as the caller, and the record says so") {
+  const Site site = Site::ForEachUser();
+  Policy(site, R"(syscalls { allow syslog }; env { set A = "b c" }; hostname "box")");
+  const ProcessResult run = site.Shell(
+      R"(dmesg | grep -c 'Starting gVisor'; id -u; uname -n; echo "$A"; ls /dev | xargs
+         grep CapEff /proc/self/status; ls /proc/self/fd | xargs; echo oops >&2; exit 7)");
+  CHECK(run.out ==
+        "1\n" + std::to_string(site.user()) +
+            "\nbox\nb c\ncordon fd full null ptmx pts random shm stderr stdin stdout tty "
+            "urandom zero\nCapEff:\t0000000000000000\n0 1 2 3\n");
+  CHECK_THAT(run.err, Has("oops\n"));
+  CHECK(run.status == 7);
+  CHECK(site.Record("/isolation") == "gvisor");
+  CHECK(site.Record("/mechanisms/network_stack") == "gvisor");
+  CHECK_THAT(Run({"runsc", "--version"}).out, Has(" " + site.Record("/mechanisms/runsc") + "\n"));
+  CHECK_THAT(Run({"sha256sum", "/bin/sh"}).out, Has(site.Record("/executable/digest") + " "));
+  CHECK_THAT(site.Events({"basis", "target", "parent"}, "exec"),
+             VectorContains(std::string("guest /usr/bin/uname 2")));
+  CHECK(site.Cordon({"audit", "verify"}).status == 0);
+}
+
+TEST_CASE("gVisor holds mounts and covers, and refusals are journalled") {
+  const Site site = Site::ForEachUser();
+  for (const char* const name : {"w/.env", "w/keys/a", "w/sub/Makefile", "ro/file", "other"})
+    site.Write(name, "text\n");
+  Policy(site, R"(mounts { write "w" at "/w"; read "ro" at "/ro"; tmpfs "/small" size 1MiB noexec
+    hide "/w/.env", "/w/keys"
+    protect "/w/sub/Makefile" }; workdir "/w")");
+  const ProcessResult run = site.Shell(R"(try() { "$@" > /dev/null 2>&1 && echo "could $*"; }
+    try cat .env; try ls keys; try touch keys/b; try ln .env link; try rm .env
+    try cp /ro/file sub/Makefile; try mv sub moved; try ln sub/Makefile link; try touch /ro/new
+    try touch /dev/new; try touch /new; try chmod 777 /dev
+    cp /bin/true /small; try /small/true; try dd if=/dev/zero of=/small/big bs=1M count=2
+    cp /ro/file sub/new; cp /bin/true /tmp; try /tmp/true; cat sub/Makefile; cat )" +
+                                       site / "other");
+  CHECK(run.out == "could /tmp/true\ntext\n");
+  CHECK(Read(site / "w/sub/new") == "text\n");
+  CHECK(Read(site / "w/sub/Makefile") == "text\n");
+  const Words events = site.Events({"basis", "verdict", "target", "rule", "program"}, "file");
+  for (const std::string& event :
+       Words{"/w/.env p.cordon:3 /usr/bin/cat", "/w/sub/Makefile p.cordon:4 /usr/bin/cp",
+             "/ro/new p.cordon:2 /usr/bin/touch", site / "other" + " default /usr/bin/cat"}) {
+    CHECK_THAT(events, VectorContains("guest deny " + event));
+  }
+}
+
+TEST_CASE("in gVisor each syscall action has its effect and its event") {
+  const Site site = Site::ForThisUser();
+  Policy(site, R"(syscalls { deny getpriority with EACCES
+    kill getsid
+    trap getpgid
+    kill-thread times
+    log getrusage
+    ask getitimer })");
+  const ProcessResult run =
+      site.Run({"sh", "-c",
+                "/probe call" + Call(SYS_getpriority) + "/probe call" + Call(SYS_getsid) +
+                    "echo $?; /probe catch" + Call(SYS_getpgid) + "/probe thread" +
+                    Call(SYS_times) + "/probe call" + Call(SYS_getrusage) + "/probe call" +
+                    Call(SYS_getitimer) + "exec /probe call" + Call(SYS_getsid)},
+               {"--approver", "false"});
+  CHECK(run.out == "EACCES\n137\nSIGSYS\nthread died\nEFAULT\nEPERM\n");
+  CHECK(run.status == 137);
+  CHECK_THAT(run.err, Has("the command was killed at getsid, by p.cordon:3"));
+  CHECK(site.Events({"basis", "verdict", "target", "rule", "program"}) ==
+        Words{"guest deny getpriority p.cordon:2 /probe", "guest kill getsid p.cordon:3 /probe",
+              "guest deny getpgid p.cordon:4 /probe", "guest kill times p.cordon:5 /probe",
+              "guest allow getrusage p.cordon:6 /probe", "guest deny getitimer p.cordon:7 /probe",
+              "guest kill getsid p.cordon:3 /probe"});
+}
+
+TEST_CASE("in gVisor the workload cannot reach init, nor lift a limit") {
+  const Site site = Site::ForThisUser();
+  Policy(site, R"(syscalls { allow unshare }; resources { pids 8; files 64; file-size 4KiB })");
+  const ProcessResult run = site.Shell(R"(try() { "$@" > /dev/null 2>&1 && echo "could $*"; }
+    try kill -STOP 1; try kill -KILL 1; try head -c0 /proc/1/mem; try unshare --user true
+    try ulimit -n 65; try prlimit --nproc=100 true; ulimit -n
+    head -c 5000 /dev/zero > /tmp/big; wc -c < /tmp/big)");
+  CHECK(run.out == "64\n4096\n");
+  CHECK_THAT(site.Events({"basis", "verdict", "target"}, "resource"),
+             VectorContains(std::string("guest deny file-size")));
+  // Standard output is a file here.
+  CHECK(site.Shell("head -c 5000 /dev/zero").out.size() == 4096);
+}
+
+TEST_CASE("gVisor leaves the caller's files, pipes and sockets as it found them") {
+  Site site = Site::ForEachUser();
+  Policy(site, "");
+  site.Write("input", "one\ntwo\nthree\n");
+  const ProcessResult run = site.Script(R"(
+    { read a; echo "$a"; run sh -c 'read b; echo "$b"; echo and >&2'; cat; } < input > file 2>&1
+    cat file
+    echo in | { run sh -c 'cat /dev/stdin > /dev/stdout; exec yes'; echo $? > status; } | head -n 1
+    cat status
+    seq 50000 | { run cat; python3 -c 'import os; print(os.get_blocking(0), os.get_blocking(1))'; } |
+      tail -n 2
+    python3 -c 'import socket, subprocess, sys
+near, far = socket.socketpair()
+near.sendall(b"echoed ")
+near.shutdown(socket.SHUT_WR)
+subprocess.run([sys.argv[1], "run", "-p", "p.cordon", "--", "cat"], stdin=far, stdout=far)
+far.sendall(b"after")
+print(near.recv(99).decode(), far.getblocking())' "$0")");
+  CHECK(run.out == "one\ntwo\nand\nthree\nin\n141\n50000\nTrue True\nechoed after True\n");
+  CHECK(run.err.empty());
+}
+
+TEST_CASE("in gVisor a signal is told from an exit, and a missing command from both") {
+  const Site site = Site::ForThisUser();
+  Policy(site, "");
+  CHECK(site.Shell("kill -USR1 $$").status == 128 + SIGUSR1);
+  CHECK(site.Record("/outcome/signal") == std::to_string(SIGUSR1));
+  const ProcessResult missing = site.Run({"no-such-program"});
+  CHECK(missing.status == 127);
+  CHECK_THAT(missing.err, Has("'no-such-program' was not found in the sandbox"));
+  CHECK(site.Run({"/etc/passwd"}).status == 126);
+  Policy(site, R"(workdir "/absent")");
+  CHECK_THAT(site.Run({"true"}).err, Has("p.cordon:2: cannot enter the workdir '/absent'"));
+}
+
+TEST_CASE("signals reach a workload in gVisor, and it does not outlive the monitor") {
+  const Site site = Site::ForThisUser();
+  site.Write("w/file", "");
+  Policy(site, R"(mounts { write "w" at "/w" })");
+  // The pipe has a writer for as long as gVisor lives.
+  std::array<int, 2> ends{};
+  REQUIRE(::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) == 0);
+  const UniqueFd reader(ends[0]);
+  ProcessOptions options = site.options;
+  options.before_exec = [&] { ::dup2(ends[1], STDERR_FILENO); };
+  Process run(site.RunLine({"sh", "-c",
+                            "trap 'echo term' TERM; echo up; while :; do sleep 600 & wait; done"}),
+              options);
+  ::close(ends[1]);
+  REQUIRE(Eventually([&] { return run.OutputSoFar() == "up\n"; }));
+  ::kill(run.pid(), SIGTERM);
+  REQUIRE(Eventually([&] { return run.OutputSoFar() == "up\nterm\n"; }));
+  ::kill(run.pid(), SIGKILL);
+  CHECK(Eventually([&] {
+    char byte = 0;
+    return ::read(reader.get(), &byte, 1) == 0;
+  }));
+}
+
+TEST_CASE("in gVisor a signal that comes while a call is held is not lost") {
+  Site site = Site::ForThisUser();
+  Policy(site, "syscalls { ask getpriority }");
+  // The approver signals the monitor, which passes that on before the answer.
+  const ProcessResult run = site.Script(
+      R"(exec "$0" run -p p.cordon --approver "kill -TERM $$; sleep 0.3" -- /probe call)" +
+      Call(SYS_getpriority));
+  CHECK(run.status == 128 + SIGTERM);
+}
+
+TEST_CASE("gVisor reaches a socket of the host only by a rule") {
+  const Site site = Site::ForThisUser();
+  site.Write("w/file", "");
+  std::vector<UniqueFd> listeners;
+  for (const char* const name : {"w/granted", "w/other"}) {
+    const int socket =
+        listeners.emplace_back(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)).get();
+    sockaddr_un address{AF_UNIX};
+    (site / name).copy(address.sun_path, sizeof address.sun_path - 1);
+    REQUIRE(::bind(socket, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0);
+    REQUIRE(::listen(socket, 4) == 0);
+  }
+  const Words connect = {"python3", "-Sc", R"(import _socket
+for path in "/granted", "/w/other": print(_socket.socket(_socket.AF_UNIX).connect_ex(path) == 0))"};
+  Policy(site, R"(mounts { write "w" at "/w" })");
+  CHECK(site.Run(connect).out == "False\nFalse\n");
+  Policy(site, R"(mounts { write "w" at "/w"; socket "w/granted" at "/granted" })");
+  CHECK(site.Run(connect).out == "True\nFalse\n");
+}
+
+TEST_CASE("gVisor's connections pass the gateway") {
+  World world;
+  world.site.options.env["API_TOKEN"] = kToken;
+  world.Network(R"(allow "api.example.com" { GET "/ok" }; secret API_TOKEN for "api.example.com")");
+  Raise(world.site);
+  const ProcessResult run = world.site.Shell(R"(
+    curl -s -H "Authorization: Bearer $API_TOKEN" -o /dev/null -w '%{http_code}\n' https://api.example.com/ok
+    curl -s -o /dev/null -w '%{http_code}\n' https://api.example.com/no
+    curl -s https://other.example.com/ || echo refused; echo "$API_TOKEN")");
+  CHECK_THAT(run.out, Has("200\n403\nrefused\n") && !Has(kToken));
+  CHECK_THAT(world.Log(), Has("/ok authorised") && !Has("other") && !Has("/no"));
+  CHECK(world.Events("http", {"basis", "verdict", "path"}) ==
+        Words{"enforced allow /ok", "enforced deny /no"});
+  CHECK(world.site.Record("/mechanisms/network_stack") == "host");
+}
+
+TEST_CASE("with the gateway, read and write wait on a blocking socket in gVisor") {
+  const Site site = Site::ForThisUser();
+  Policy(site, R"(network { allow "api.example.com" })");
+  const ProcessResult run = site.Run({"python3", "-Sc", R"(
+import _socket, os, signal, time
+server = _socket.socket()
+server.bind(("127.0.0.1", 0))
+server.listen()
+size = 16 << 20
+if os.fork() == 0:
+    peer = server._accept()[0]
+    for step in range(2):
+        time.sleep(0.2)
+        os.write(peer, b"ab")
+    time.sleep(0.2)
+    while size: size -= len(os.read(peer, 1 << 20))
+    os.writev(peer, [b"e", b"nd"])
+    os._exit(0)
+client = _socket.socket()
+client.connect(server.getsockname())
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.siginterrupt(signal.SIGALRM, False)
+signal.setitimer(signal.ITIMER_REAL, 0.05)
+parts = [bytearray(1), bytearray(1)]
+print(os.read(client.fileno(), 2), os.readv(client.fileno(), parts), b"".join(parts))
+while size: size -= os.write(client.fileno(), bytes(size))
+print(os.read(client.fileno(), 3)))"});
+  CHECK(run.out == "b'ab' 2 b'ab'\nb'end'\n");
+}
+
+TEST_CASE("what level gvisor cannot hold is refused by its line, unless accepted") {
+  const Site site = Site::ForThisUser();
+  Policy(site, R"(mounts { device "/dev/null" at "/dev/other" }
+    syscalls { allow ptrace }
+    capabilities { allow net_raw }
+    minimum runsc "99990101")");
+  const ProcessResult refused = site.Run({"true"});
+  CHECK(refused.status == 125);
+  CHECK_THAT(refused.err, Has("p.cordon:2: level gvisor cannot open a device") &&
+                              Has("p.cordon:3: level gvisor cannot allow ptrace") &&
+                              Has("p.cordon:4: level gvisor cannot grant net_raw"));
+  CHECK_THAT(site.Run({"true"}, {"--accept-missing", "devices,ptrace,capabilities"}).err,
+             Has("p.cordon:5: the policy needs runsc 99990101 or later"));
+  const ProcessResult run = site.Run({"sh", "-c", "ls /dev/other; /probe call" + Call(SYS_ptrace)},
+                                     {"--accept-missing", "devices,ptrace,capabilities,minimum"});
+  CHECK(run.out == "EPERM\n");
+  CHECK(site.Record("/accepted_missing") == R"(["capabilities","devices","minimum","ptrace"])");
+}
+
+TEST_CASE("a runsc that is absent, replaceable or broken is named, and nothing runs") {
+  Site site = Site::ForThisUser();
+  const std::string fake =
+      site.Write("bin/runsc", "#!/bin/sh\necho runsc version release-20240101.0\n");
+  Policy(site, R"(mounts { write "bin" })");
+  site.options.env["PATH"] = site / "bin";
+  const auto failure = [&] {
+    const ProcessResult run = site.Run({"echo", "ran"});
+    CHECK(run.status == 125);
+    CHECK(run.out.empty());
+    return run.err;
+  };
+  CHECK_THAT(failure(), Has("level gvisor needs runsc, which is not on PATH"));
+  fs::permissions(fake, fs::perms::owner_all);
+  CHECK_THAT(failure(), Has("p.cordon:2: this lets the workload replace"));
+  Policy(site, "");
+  CHECK_THAT(failure(), Has("runsc did not start"));
+  site.Write("bin/runsc", "#!/bin/sh\necho something else\n");
+  fs::permissions(fake, fs::perms::owner_all);
+  CHECK_THAT(failure(), Has("is not runsc: to --version it says 'something else'"));
+}
+
+TEST_CASE("a message of the guest's that is cut short or out of range spoils its reader") {
+  namespace gvisor = enforcer::gvisor;
+  const enforcer::Fields whole = Encode(gvisor::Stop{
+      .pid = 2, .args = {UINT64_MAX}, .snapshots = {{1, std::string(9000, 'x'), 3, "/"}}});
+  const auto read = [](std::span<const std::string> fields) {
+    enforcer::FieldReader in(fields.subspan(1));
+    const gvisor::Stop stop = gvisor::ReadStop(in);
+    return in.done() ? std::optional(stop) : std::nullopt;
+  };
+  const gvisor::Stop stop = read(whole).value();
+  CHECK(stop.args[0] == UINT64_MAX);
+  CHECK(stop.snapshots.at(0).bytes.size() == PATH_MAX);
+  for (size_t i = 2; i < whole.size(); ++i) {
+    CAPTURE(i);
+    CHECK_FALSE(read(std::span(whole).first(i)));
+    for (const char* const junk : {"", "-1", "1x", "18446744073709551616"}) {
+      enforcer::Fields changed = whole;
+      changed[i] = junk;
+      const bool is_text = whole[i] == "/" || whole[i].starts_with('x');
+      CHECK(read(changed).has_value() == is_text);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace cordon::testing

@@ -1,0 +1,168 @@
+// Process 1 inside gVisor. It starts the command under its filter, traces it for the monitor, and
+// passes signals on. When it exits, gVisor ends all that is left.
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <new>
+
+#include "runtime-enforcer/gvisor/init/output_pipe.h"
+#include "runtime-enforcer/gvisor/init/start.h"
+#include "runtime-enforcer/gvisor/init/tracer.h"
+
+namespace cordon::enforcer::gvisor {
+namespace {
+
+constexpr size_t kMaxPlanBytes = 64 << 20;
+// The monitor can be stopped for any time, and its end closes the channel.
+constexpr Wire::Duration kForever = std::chrono::hours(24 * 365);
+
+UniqueFd OpenChannel() {
+  if (::isatty(STDIN_FILENO) == 0) return UniqueFd(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3));
+  UniqueFd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_un address{AF_UNIX};
+  std::strncpy(address.sun_path, kChannelPath, sizeof address.sun_path - 1);
+  if (::connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0)
+    return {};
+  return socket;
+}
+
+class Init {
+ public:
+  Init(Wire& monitor, GuestPlan plan, Failure& failure)
+      : monitor_(monitor), plan_(std::move(plan)), failure_(failure) {}
+
+  // Returns the last message for the monitor.
+  Fields Run(std::vector<UniqueFd> streams) {
+    sigset_t signals;
+    ::sigfillset(&signals);
+    ::sigprocmask(SIG_SETMASK, &signals, nullptr);
+    ::sigemptyset(&signals);
+    ::sigaddset(&signals, SIGCHLD);
+    const UniqueFd children(::signalfd(-1, &signals, SFD_CLOEXEC));
+    if (!children || !TidyDevices(plan_) || !InsertPipes(streams))
+      return Say(kFailed, Step::kSetUp, errno);
+    // gVisor keeps an offset of its own for each file.
+    const bool seeks =
+        ::lseek(streams[0].get(), static_cast<off_t>(plan_.input_offset), SEEK_SET) >= 0;
+    command_ = StartCommand(plan_, streams, failure_);
+    streams.resize(seeks ? 1 : 0);
+    if (command_ < 0) return Say(kFailed, failure_.step, failure_.error);
+    monitor_.Queue(Say(kStarted, command_));
+
+    const std::optional<int> status = Supervise(children.get());
+    if (!status) return Say(kFailed, Step::kTrace, errno);
+    ::kill(-1, SIGKILL);
+    // Until they are gone, they may still write. Some stop on their way out.
+    for (pid_t child = 0; (child = ::waitpid(-1, nullptr, __WALL)) > 0;)
+      ::ptrace(PTRACE_CONT, child, 0, 0);
+    for (OutputPipe& pipe : pipes_) pipe.Drain();
+    if (failure_.error != 0) return Say(kFailed, failure_.step, failure_.error);
+    return Say(kEnded, *status,
+               seeks ? std::max<off_t>(::lseek(streams[0].get(), 0, SEEK_CUR), 0) : 0);
+  }
+
+ private:
+  bool InsertPipes(std::vector<UniqueFd>& streams) {
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+      struct stat status;
+      if (stream == STDERR_FILENO && plan_.joins_output) {
+        streams[stream].Reset(::fcntl(streams[STDOUT_FILENO].get(), F_DUPFD_CLOEXEC, 3));
+      } else if (::fstat(streams[stream].get(), &status) != 0 ||
+                 (S_ISFIFO(status.st_mode) && !pipes_[stream - 1].Insert(streams[stream]))) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  std::optional<int> Supervise(int children) {
+    Tracer tracer(plan_, monitor_, command_);
+    while (true) {
+      while (const std::optional<Fields> message = monitor_.Next()) {
+        if (!Obey(*message, tracer)) return std::nullopt;
+      }
+      std::array<pollfd, 4> watched = {
+          {{children, POLLIN}, {monitor_.fd(), POLLIN}, pipes_[0].Wait(), pipes_[1].Wait()}};
+      if (!monitor_.Flush(kForever)) return std::nullopt;
+      if (::poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) return std::nullopt;
+      if (watched[1].revents != 0 && !monitor_.Fill()) return std::nullopt;
+      for (size_t i = 0; i < pipes_.size(); ++i) {
+        if (watched[2 + i].revents != 0) pipes_[i].Advance();
+      }
+      if (watched[0].revents == 0) continue;
+      if (signalfd_siginfo info; ::read(children, &info, sizeof info) < 0) return std::nullopt;
+      // Bounded, so that a busy workload cannot keep init from the monitor's messages.
+      int rounds = 64;
+      for (int status = 0; rounds > 0; --rounds) {
+        const pid_t thread = ::waitpid(-1, &status, WNOHANG | __WALL);
+        if (thread <= 0) break;
+        if (thread == command_ && !WIFSTOPPED(status)) return status;
+        tracer.OnStatus(thread, status);
+      }
+      if (rounds == 0) ::kill(::getpid(), SIGCHLD);
+    }
+  }
+
+  bool Obey(const Fields& message, Tracer& tracer) const {
+    FieldReader in(message);
+    if (in.Text() == kAnswer) {
+      const uint64_t serial = in.Number();
+      const auto answer = static_cast<Answer>(in.Number());
+      return tracer.OnAnswer(serial, answer, static_cast<int>(in.Number()));
+    }
+    const auto signal = static_cast<int>(in.Number());
+    pid_t group = -1;
+    if (in.Number() != 0) {
+      // What the terminal sent goes to whoever holds it. A stop was the command's.
+      if (plan_.terminal_streams != 0 && signal != SIGCONT) group = ::tcgetpgrp(STDIN_FILENO);
+      if (group <= 1) group = ::getpgid(command_);
+    }
+    ::kill(group > 1 ? -group : command_, signal);
+    return true;
+  }
+
+  Wire& monitor_;
+  const GuestPlan plan_;
+  Failure& failure_;
+  pid_t command_ = -1;
+  std::array<OutputPipe, 2> pipes_;
+};
+
+int Main() {
+  // Anywhere else, kill(-1) would reach processes that are not the workload's.
+  if (::getpid() != 1) {
+    std::fputs("this is the init of Cordon's level gvisor, and no command\n", stderr);
+    return 2;
+  }
+  Wire monitor(OpenChannel(), kMaxPlanBytes);
+  const std::optional<Fields> first = monitor.fd() >= 0 ? monitor.Await(kForever) : std::nullopt;
+  void* const page =
+      ::mmap(nullptr, sizeof(Failure), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (!first || page == MAP_FAILED) {
+    std::perror("Cordon's init cannot reach the monitor");
+    return 1;
+  }
+  FieldReader in(*first);
+  const bool is_plan = in.Text() == kPlan;
+  Init init(monitor, ReadPlan(in), *new (page) Failure);
+  std::vector<UniqueFd> streams = monitor.TakeDescriptors();
+  const bool is_whole = is_plan && in.done() && streams.size() == 3;
+  monitor.Queue(is_whole ? init.Run(std::move(streams)) : Say(kFailed, Step::kSetUp, EPROTO));
+  return monitor.Flush(kForever) ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace cordon::enforcer::gvisor
+
+int main() { return cordon::enforcer::gvisor::Main(); }

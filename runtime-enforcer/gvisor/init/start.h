@@ -1,0 +1,25 @@
+// Starts the command's process inside gVisor.
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+#include "runtime-enforcer/gvisor/protocol.h"
+
+namespace cordon::enforcer::gvisor {
+
+struct Failure {
+  Step step = Step::kSetUp;
+  int error = 0;  // 0 for none.
+};
+
+// Leaves in gVisor's /dev only what level `namespace` has. Sets errno on failure.
+bool TidyDevices(const GuestPlan& plan);
+
+// Forks, traces the child, and takes another user id, so that the workload cannot signal init.
+// `failure` must be shared memory: under its filter, the child may have no call to speak with.
+// Returns -1 with `failure` set if the child was not let go.
+pid_t StartCommand(const GuestPlan& plan, const std::vector<UniqueFd>& streams, Failure& failure);
+
+}  // namespace cordon::enforcer::gvisor

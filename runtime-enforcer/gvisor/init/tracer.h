@@ -1,0 +1,53 @@
+// Holds each call that the filter stops, shows it to the monitor, and does as it is told. gVisor
+// has no seccomp listener, and its own trace points do not see a call that a filter refused.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <set>
+
+#include "runtime-enforcer/gvisor/init/socket_mender.h"
+#include "runtime-enforcer/gvisor/protocol.h"
+
+namespace cordon::enforcer::gvisor {
+
+class Tracer {
+ public:
+  Tracer(const GuestPlan& plan, Wire& monitor, pid_t command)
+      : plan_(plan), monitor_(monitor), command_(command) {}
+
+  void OnStatus(pid_t thread, int status);
+  // False if the call could not be refused, and so the run must end.
+  bool OnAnswer(uint64_t serial, Answer answer, int error);
+
+ private:
+  // Remembered, because each call that init makes costs as much as one of the workload's.
+  struct Thread {
+    pid_t process = 0;
+    std::string program;
+    UniqueFd memory;
+    uint64_t serial = 0;  // Of the Stop that it waits in.
+    int signal = 0;       // To be delivered after that.
+    uint32_t syscall = 0;
+  };
+
+  Thread& Know(pid_t thread);
+  void Hold(pid_t thread, Stop::Cause cause, int signal = 0);
+  Snapshot Read(pid_t thread, const PathSlot& slot, const Stop& stop);
+  void OnSignal(pid_t thread, int signal);
+  void OnExecuted(pid_t process);
+  void Forget(pid_t thread);
+
+  const GuestPlan& plan_;
+  Wire& monitor_;
+  pid_t command_;
+  bool started_ = false;
+  std::map<pid_t, Thread> threads_;
+  std::map<uint64_t, pid_t> held_;
+  std::set<pid_t> executed_;
+  SocketMender mender_;
+  uint64_t serials_ = 0;
+};
+
+}  // namespace cordon::enforcer::gvisor

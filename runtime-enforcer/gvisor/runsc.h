@@ -1,0 +1,20 @@
+// The runsc that this host has.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime-enforcer/launch/mount_step.h"
+#include "support/error.h"
+
+namespace cordon::enforcer::gvisor {
+
+struct Runsc {
+  std::string path;     // Real.
+  std::string version;  // As it says it, such as "release-20240101.0".
+};
+
+// The first on the caller's PATH. One that the workload could replace through `view` is refused.
+llvm::Expected<Runsc> FindRunsc(const std::vector<MountStep>& view = {});
+
+}  // namespace cordon::enforcer::gvisor
