@@ -111,8 +111,10 @@ class NetworkLinter {
       }
       if (next <= wanted.last) return false;
     }
-    into_.push_back(
-        {Kind::kIdleHost, rule.origin, Quoted(rule.pattern.ToString()), winner->origin});
+    const bool by_catch_all =
+        winner->action == Action::kDeny && winner->pattern.kind == Host::kAnyName;
+    into_.push_back({Kind::kIdleHost, rule.origin, Quoted(rule.pattern.ToString()), winner->origin,
+                     by_catch_all ? "; remove it, since other hosts are refused anyway" : ""});
     return true;
   }
 

@@ -28,6 +28,7 @@ struct PolicyLint {
   Origin origin;
   std::string subject;  // Printable.
   Origin other;         // The rule that makes it so, if there is one.
+  std::string advice;   // Appended to the message.
 };
 
 // As with syscalls, a parent's grant that only a child defeats is not a finding.

@@ -1,4 +1,4 @@
-// libseccomp 2.5 loops for ever on some sets of three ordinary rules, and crashes on others.
+// libseccomp 2.5 loops for ever on some sets of three ordinary rules.
 #pragma once
 
 #include <chrono>

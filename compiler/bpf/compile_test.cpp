@@ -3,8 +3,11 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 
+#include <atomic>
+#include <csignal>
 #include <set>
 
+#include "compiler/bpf/bounded.h"
 #include "compiler/bpf/disassemble.h"
 #include "compiler/bpf/interpret.h"
 #include "compiler/bpf/optimise.h"
@@ -148,18 +151,16 @@ TEST_CASE("libseccomp's back end names the call that it cannot express") {
              Has("libseccomp cannot express") && Has("'mmap'"));
 }
 
-TEST_CASE("rules on which libseccomp may never finish do not hang its back end") {
-  const FilterSpec spec = SpecOf(R"(
-      allow lseek if arg2:64 & 0x100000002 == 0x100000000 and arg0:64 & 1 == 1
-      kill lseek if arg1:64 == 3
-      allow lseek if arg1:64 & 1 == 1 and arg1:64 & 0x100000002 == 0
-      kill lseek if arg2:64 & 0x100000002 == 0x100000000)");
-  // Version 2.5.4 loops. A filter from a later one has been proved.
-  if (llvm::Expected<BpfProgram> program = CompileFilter(spec, FilterBackend::kLibseccomp)) {
-    CHECK(FirstDisagreement(*program, spec, BoundaryProbes(spec, 50)).empty());
-  } else {
-    CHECK_THAT(llvm::toString(program.takeError()), Has("does not finish"));
-  }
+TEST_CASE("a bounded build that loops or dies is an error") {
+  const auto loops = [] {
+    for (std::atomic<bool> going = true; going;) continue;
+    return BpfProgram();
+  };
+  const auto dies = [] { return BpfProgram(::raise(SIGKILL)); };
+  CHECK_THAT(ErrorText(BuildBounded(std::chrono::milliseconds(20), loops)), Has("does not finish"));
+  CHECK_THAT(ErrorText(BuildBounded(std::chrono::hours(1), dies)), Has("crashes"));
+  CHECK_THAT(ErrorText(BuildBounded(std::chrono::hours(1), [] { return MakeError("why"); })),
+             Has("why"));
 }
 
 TEST_CASE("the disassembly names calls, arguments, constants and rules") {

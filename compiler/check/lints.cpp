@@ -118,7 +118,7 @@ class Linter {
                                    Diag::kOpenEgress, Diag::kMetadataService, Diag::kIdlePython};
     for (const PolicyLint& lint : FindPolicyLints(policy_)) {
       const Diag kind = kKinds[static_cast<size_t>(lint.kind)];
-      Report(lint.origin, kind, {lint.subject, Where(lint.other)});
+      Report(lint.origin, kind, {lint.subject, Where(lint.other), lint.advice});
     }
   }
 

@@ -41,3 +41,13 @@ set(gateway_parsers dns_message.cpp http_message.cpp opening.cpp request_check.c
 list(TRANSFORM gateway_parsers PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/egress/")
 cordon_fuzzers(gateway SUBJECTS Gateway SOURCES ${gateway_parsers}
                LINK cordon::policy Boost::headers)
+
+set(file_server microvm/file_server.cpp microvm/node_table.cpp launch/host_tree.cpp)
+list(TRANSFORM file_server PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/")
+cordon_fuzzers(files SUBJECTS Files SOURCES ${file_server} LINK cordon::support)
+
+if(NOT CORDON_FUZZ)  # Only so that the linter knows how it is compiled.
+  add_library(fuzz_main OBJECT EXCLUDE_FROM_ALL main.cpp)
+  target_link_libraries(fuzz_main PRIVATE cordon::support)
+  target_compile_definitions(fuzz_main PRIVATE CORDON_SUBJECT=Policy)
+endif()

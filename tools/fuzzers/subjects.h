@@ -1,6 +1,6 @@
 // What is fuzzed. Each subject gives hostile bytes to readers, and aborts if a property that their
 // callers rely on does not hold. tools/fuzz drives one with libFuzzer; subjects_test.cpp drives
-// them all with mutations of their seeds.
+// most with mutations of their seeds.
 #pragma once
 
 #include <string>
@@ -22,6 +22,7 @@ Subject Firecracker();
 Subject Minijail();
 Subject Gateway();
 Subject Channel();
+Subject Files();
 Subject Evidence();
 
 // The files under a folder of the source tree whose names end so, in the order of their paths.
