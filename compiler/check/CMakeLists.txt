@@ -31,7 +31,7 @@ cordon_library(check
     syscall_section.cpp
     test_block.cpp
   PUBLIC cordon::policy cordon::syntax
-  PRIVATE cordon::analysis simdjson::simdjson)
+  PRIVATE cordon::analysis ${CORDON_SIMDJSON})
 target_include_directories(cordon_check PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
 cordon_test(check SOURCES golden_test.cpp load_test.cpp rules_test.cpp

@@ -3,4 +3,4 @@ cordon_helper(guest-init
   LINK cordon::egress cordon::limits cordon::observe cordon::vm_channel)
 cordon_precompile(guest-init_helper source)
 # Every guest unpacks it, and every run takes its digest.
-target_link_options(guest-init_helper PRIVATE -s -Wl,--gc-sections)
+target_link_options(guest-init_helper PRIVATE -s)

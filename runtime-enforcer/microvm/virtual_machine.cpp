@@ -92,9 +92,10 @@ llvm::Error VirtualMachine::ChooseVmm(const Policy& policy, AcceptMissing& accep
   Refusals refusals(accept);
   if (!no_kvm.empty()) {
     machine_.accelerator = Accelerator::kEmulation;
-    refusals.UnlessWaived(
-        origin, level + "KVM, and " + no_kvm + instead + "; emulation is no security boundary",
-        Feature::kKvm);
+    refusals.UnlessWaived(origin,
+                          level + "KVM, and " + no_kvm + instead +
+                              "; emulation, which is no security boundary, can stand in for KVM",
+                          Feature::kKvm);
   }
   if (!vmm_) {
     const std::string programs = wanted == "firecracker" ? "firecracker"
@@ -116,10 +117,12 @@ llvm::Expected<std::unique_ptr<VirtualMachine>> VirtualMachine::Choose(const Job
   if (kHostArch != Arch::kX86_64) return MakeError("level microvm runs only on x86-64");
   std::unique_ptr<VirtualMachine> made(new VirtualMachine);
   made->store_ = job.store;
-  CORDON_TRY(made->ChooseVmm(policy, setup.accept));
+  llvm::Error no_vmm = made->ChooseVmm(policy, setup.accept);
+  llvm::Expected<VmImage> image = FindVmImage(policy.vm, job.store);
+  CORDON_TRY(llvm::joinErrors(std::move(no_vmm), image.takeError()));
+  made->image_ = std::move(*image);
   CORDON_TRY(GuardProgram(job, made->vmm_->Command({}).argv.front()));
   CORDON_ASSIGN(made->version_, made->vmm_->Version());
-  CORDON_ASSIGN(made->image_, FindVmImage(policy.vm, job.store));
   const auto component =
       made->vmm_->Name() == "qemu" ? Minimum::Component::kQemu : Minimum::Component::kFirecracker;
   CORDON_TRY(llvm::joinErrors(CheckMinimum(policy, component, made->version_, setup.accept),

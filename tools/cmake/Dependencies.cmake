@@ -5,6 +5,8 @@ find_package(nlohmann_json 3.10 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(simdjson REQUIRED)
+# It has no archive. A static helper goes without, and fails to link if it would call it.
+set(CORDON_SIMDJSON "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:CORDON_STATIC>>>:simdjson::simdjson>")
 pkg_check_modules(Seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(Sodium REQUIRED IMPORTED_TARGET libsodium)
 
