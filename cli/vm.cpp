@@ -70,6 +70,12 @@ struct BootFlags {
   std::vector<std::string> command;
 };
 
+// Under `sudo -E` the store is another user's. It is then only read, and kept from the guest.
+llvm::Expected<std::string> CallersStore() {
+  CORDON_ASSIGN(const std::string location, audit::StoreLocation());
+  return ::geteuid() == 0 && audit::Exists(location) ? RealPath(location) : audit::PrepareStore();
+}
+
 llvm::Expected<int> Boot(const BootFlags& flags) {
   CORDON_TRY(enforcer::CheckStandardStreams());
   if (flags.command.empty()) return MakeError("give the command after --");
@@ -78,7 +84,7 @@ llvm::Expected<int> Boot(const BootFlags& flags) {
   if (const std::string name = enforcer::LeafOf(target); name != "firecracker" && name != "qemu")
     return MakeError(Quoted(flags.target) + " is not a bundle's folder firecracker or qemu");
   // The store and the images are the caller's own, wherever the policy's paths start.
-  CORDON_ASSIGN(const std::string store, audit::PrepareStore());
+  CORDON_ASSIGN(const std::string store, CallersStore());
   ::setenv(enforcer::kVmFolderVariable, enforcer::VmFolder(store).c_str(), 1);
   if (!flags.home.empty()) ::setenv("HOME", flags.home.c_str(), 1);
   if (!flags.cwd.empty() && ::chdir(flags.cwd.c_str()) != 0) return SysError("enter", flags.cwd);

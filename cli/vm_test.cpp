@@ -131,6 +131,27 @@ TEST_CASE("a kernel is prepared once, and again when it is stale or damaged") {
   CHECK(Shown(site)["kernel_version"] == "6.1.12");
 }
 
+TEST_CASE("lists that are old or out of reach do not pass for new ones") {
+  NEEDS_APT;
+  Site site = Site::ForThisUser();
+  Distribution distribution(site);
+  distribution.AddKernel("6.1.9");
+  REQUIRE(Run({"apt-get", "update"}, site.options).status == 0);
+  distribution.AddKernel("6.1.10");
+  REQUIRE(site.Cordon({"vm", "prepare", "--kernel-only", "--update"}).status == 0);
+  // Of the same size, so that only the digest tells, and the image is made again.
+  const std::string kernel = Shown(site)["kernel"]["path"];
+  Must(ReplaceFile(kernel, Vmlinux("6.1.99"), 0644));
+  REQUIRE(site.Cordon({"vm", "prepare", "--kernel-only"}).status == 0);
+  CHECK(Shown(site)["kernel_version"] == "6.1.10");
+
+  site.Write("apt/sources.list", "deb [trusted=yes] http://127.0.0.1:1/ ./\n");
+  site.Write("apt/apt.conf.d/direct", "Acquire::Retries 0; Acquire::http::Proxy DIRECT;\n");
+  const ProcessResult offline = site.Cordon({"vm", "prepare", "--kernel-only", "--update"});
+  CHECK(offline.status == 2);
+  CHECK_THAT(offline.err, Has("Failed to fetch") && !Has("up to date"));
+}
+
 TEST_CASE("doctor flags an image that is absent, superseded, old or damaged") {
   NEEDS_APT;
   Site site = Site::ForThisUser();

@@ -163,10 +163,17 @@ std::string RunScript(const Emission& out) {
                   out.policy().name + ".");
   script += R"sh(command -v cordon > /dev/null || die 'cordon is not on PATH'
 accept=
-if [ "${1-}" = --accept-missing ] && [ $# -gt 1 ]; then
-  accept=$2
-  shift 2
-fi
+while [ $# -gt 0 ]; do
+  case $1 in
+    --accept-missing) [ $# -gt 1 ] || die "$1 needs a feature"; shift ;;
+    --accept-missing=*) ;;
+    --) shift; break ;;
+    -*) die 'usage: run [--accept-missing kvm|minimum]... [--] [COMMAND...]' ;;
+    *) break ;;
+  esac
+  accept=${accept:+$accept,}${1#--accept-missing=}
+  shift
+done
 [ $# -gt 0 ] || )sh";
   script +=
       options.command.empty() ? "die 'give a command'" : "set -- " + ShellWords(options.command);

@@ -21,7 +21,8 @@ constexpr int kGuestAddress = 3;           // The lowest that vsock leaves to gu
 uint64_t InMib(uint64_t bytes) { return bytes / kMiB + (bytes % kMiB != 0 ? 1 : 0); }
 
 uint64_t MemoryMib(const VmSettings& vm, const Limits& limits) {
-  if (vm.memory) return vm.memory->value / kMiB;
+  // To QEMU, 0 means its own default.
+  if (vm.memory) return std::max<uint64_t>(vm.memory->value / kMiB, 1);
   if (!limits.memory) return kDefaultMemoryMib;
   const uint64_t workload = InMib(limits.memory->value);
   return workload + workload / kPageTableShare + kGuestKernelMib;

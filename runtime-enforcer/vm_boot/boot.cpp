@@ -1,5 +1,6 @@
 #include "runtime-enforcer/vm_boot/boot.h"
 
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -9,6 +10,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include <climits>
 #include <llvm/Support/MathExtras.h>
 
 #include "runtime-enforcer/config/config.h"
@@ -33,9 +35,24 @@ using Clock = std::chrono::steady_clock;
 
 constexpr uint64_t kDefaultDiskBytes = uint64_t{4} << 30;
 constexpr size_t kMaxFileBytes = size_t{1} << 30;
+constexpr uint64_t kLeastUsualBytes = 128 << 20;
 constexpr size_t kMaxRefusalsShown = 20;
 // Past the time limit, for booting and for sending the changes. The guest keeps the limit itself.
 constexpr std::chrono::minutes kGrace(5);
+constexpr std::chrono::milliseconds kMoment(20);
+constexpr uint64_t kMaxBacklogBytes = 64 << 20;  // It waits on the host's disk.
+
+struct Stop {
+  int status;
+  std::string message;
+};
+
+std::string MonitorsEnd(int status) {
+  return "the machine's monitor " +
+         (WIFSIGNALED(status) ? "was killed by signal " + std::to_string(WTERMSIG(status))
+                              : "exited with " + std::to_string(WEXITSTATUS(status))) +
+         ", so no file was changed";
+}
 
 void Say(const std::string& text) { std::fprintf(stderr, "cordon: %s\n", text.c_str()); }
 
@@ -58,11 +75,15 @@ class Machine {
 
   llvm::Expected<int> Run() {
     CORDON_TRY(CheckMonitor());
-    CORDON_TRY(FindImage());
+    // Root's files in another user's store would lock its owner out.
+    struct stat store;
+    const bool is_ours = ::stat(request_.store.c_str(), &store) == 0 && store.st_uid == ::geteuid();
+    if (is_ours) CORDON_TRY(FindImage(""));
     const sigset_t awaited = AwaitedSignals();
     ::signal(SIGCHLD, SIG_DFL);
     ::sigprocmask(SIG_BLOCK, &awaited, nullptr);
     CORDON_TRY(MakeWorkFolder());
+    if (!is_ours) CORDON_TRY(FindImage(Folder() + "/pinned"));
     CORDON_TRY(Pack());
     CORDON_ASSIGN(const pid_t monitor, Start());
     if (const std::optional<int> stopped = Watch(monitor)) return *stopped;
@@ -89,11 +110,11 @@ class Machine {
                         version, request_.accept);
   }
 
-  llvm::Error FindImage() {
-    CORDON_ASSIGN(image_, FindVmImage(policy_.vm, request_.store));
+  llvm::Error FindImage(const std::string& copies) {
+    CORDON_ASSIGN(image_, FindVmImage(policy_.vm, request_.store, copies));
     if (image_.root.path.empty()) {
-      CORDON_ASSIGN(const PreparedImage prepared, RequirePrepared(VmFolder(request_.store)));
-      image_.root = prepared.root;
+      CORDON_ASSIGN(const auto prepared, ReadPrepared(VmFolder(request_.store)));
+      if (prepared) image_.root = prepared->root;
     }
     if (image_.root.path.empty())
       return MakeError(
@@ -193,54 +214,88 @@ class Machine {
     ::_exit(kExitCannotGoOn);
   }
 
-  // An exit status if the machine is to be stopped.
-  std::optional<int> RelayConsole() {
+  uint64_t Written() const {
+    struct stat status{};
+    ::fstat(console_.get(), &status);
+    return status.st_size;
+  }
+
+  uint64_t Backlog() const {
     const std::optional<Setting<uint64_t>>& limit = policy_.limits.output;
-    std::array<char, 1 << 16> buffer;
-    for (ssize_t count = 0; (count = ::read(console_.get(), buffer.data(), buffer.size())) > 0;) {
-      const size_t shown = limit ? std::min<uint64_t>(count, limit->value - relayed_) : count;
-      if (llvm::errorToBool(WriteAll(STDOUT_FILENO, {buffer.data(), shown}, "standard output")))
+    return std::min(Written(), limit ? limit->value : UINT64_MAX) - relayed_;
+  }
+
+  // Passes output on for a moment, and never waits longer for its reader. An exit status if a
+  // signal came or the reader has gone.
+  std::optional<int> Relay() {
+    const Clock::time_point until = Clock::now() + kMoment;
+    pollfd output{STDOUT_FILENO, POLLOUT};
+    std::array<char, PIPE_BUF> buffer;
+    while (Backlog() > 0 && Clock::now() < until && ::poll(&output, 1, kMoment.count()) > 0) {
+      const ssize_t count =
+          ::read(console_.get(), buffer.data(), std::min<uint64_t>(buffer.size(), Backlog()));
+      if (count <= 0) return kExitCannotGoOn;
+      const std::string_view bytes(buffer.data(), count);
+      if (llvm::errorToBool(WriteAll(STDOUT_FILENO, bytes, "standard output")))
         return 128 + SIGPIPE;
-      if (shown < static_cast<size_t>(count)) {
-        Say("stopped at the output limit of " + Printable(limit->origin.ToString()));
-        return 128 + SIGKILL;
-      }
-      relayed_ += shown;
-      ::fallocate(console_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-                  static_cast<off_t>(relayed_));
+      relayed_ += count;
     }
+    ::fallocate(console_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                static_cast<off_t>(relayed_));
+    const sigset_t awaited = AwaitedSignals();
+    const timespec pause{0, Backlog() > 0 ? 0 : std::chrono::nanoseconds(kMoment).count()};
+    const int signal = ::sigtimedwait(&awaited, nullptr, &pause);
+    if (signal > 0 && signal != SIGCHLD) return 128 + signal;
     return std::nullopt;
   }
 
-  // An exit status if the machine had to be stopped, or never started.
+  std::optional<Stop> PassedBound(Clock::duration elapsed) const {
+    const Limits& limits = policy_.limits;
+    if (limits.output && Written() > limits.output->value) {
+      return Stop{128 + SIGKILL,
+                  "stopped at the output limit of " + Printable(limits.output->origin.ToString())};
+    }
+    if (limits.time && elapsed - kGrace > limits.time->value) {
+      return Stop{kExitTimeLimit, "the guest went on past the time limit of " +
+                                      Printable(limits.time->origin.ToString())};
+    }
+    if (Backlog() > kMaxBacklogBytes)
+      return Stop{kExitCannotGoOn, "stopped, because 64 MiB of output was waiting to be read"};
+    return std::nullopt;
+  }
+
+  // An exit status if the machine had to be stopped, or its monitor failed.
   std::optional<int> Watch(pid_t monitor) {
     const Clock::time_point begun = Clock::now();
-    const sigset_t awaited = AwaitedSignals();
-    const auto& time = policy_.limits.time;
-    std::optional<int> stop;
-    while (!stop) {
-      constexpr timespec kPause{0, 20'000'000};
-      const int signal = ::sigtimedwait(&awaited, nullptr, &kPause);
-      int status = 0;
-      const bool ended = ::waitpid(monitor, &status, WNOHANG) == monitor;
-      stop = RelayConsole();
-      if (signal > 0 && signal != SIGCHLD) stop = 128 + signal;
-      if (ended) return stop || status == 0 ? stop : kExitCannotGoOn;
-      if (time && Clock::now() - begun - kGrace > time->value) {
-        Say("the guest went on past the time limit of " + Printable(time->origin.ToString()));
-        stop = kExitTimeLimit;
-      }
+    std::optional<int> interrupt;
+    std::optional<Stop> stop;
+    int status = 0;
+    bool ended = false;
+    while (!interrupt && !stop && !ended) {
+      interrupt = Relay();
+      ended = ::waitpid(monitor, &status, WNOHANG) == monitor;
+      stop = PassedBound(Clock::now() - begun);
     }
-    ::kill(monitor, SIGTERM);
-    ::waitpid(monitor, nullptr, 0);
-    return stop;
+    if (!ended) {
+      ::kill(monitor, SIGTERM);
+      ::waitpid(monitor, nullptr, 0);
+    }
+    while (!interrupt && Backlog() > 0) interrupt = Relay();
+    if (interrupt) return interrupt;
+    if (!stop && status != 0) stop = Stop{kExitCannotGoOn, MonitorsEnd(status)};
+    if (!stop) return std::nullopt;
+    Say(stop->message);
+    return stop->status;
   }
 
   llvm::Expected<int> Unpack() {
     ResultHeader header;
     if (::pread(result_.get(), &header, sizeof header, 0) != sizeof header ||
         header.magic != ResultHeader::kMagic) {
-      return MakeError("the guest stopped without a result, so no file was changed");
+      return MakeError(std::string("the guest stopped without a result, so no file was changed") +
+                       (policy_.vm.memory && policy_.vm.memory->value < kLeastUsualBytes
+                            ? "; its kernel may need more `memory` in vm { }"
+                            : ""));
     }
     CORDON_ASSIGN(const std::vector<std::string> refusals,
                   CopyOut(result_.get(), steps_, changes_));

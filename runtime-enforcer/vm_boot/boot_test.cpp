@@ -12,6 +12,7 @@
 #include "runtime-enforcer/vm_boot/host_files.h"
 #include "runtime-enforcer/vm_image/testing/prepared_guest.h"
 #include "support/files.h"
+#include "support/sha256.h"
 
 namespace cordon::testing {
 namespace {
@@ -223,6 +224,67 @@ TEST_CASE("no machine starts where a rule would not hold") {
     CHECK_THAT(result.err, Has("p.cordon:2: ") && Has(cause));
   }
   CHECK(IsTidy(site));
+}
+
+// For what a real monitor cannot be made to do at will. It starts in the machine's folder.
+void StandInForQemu(Site& site, const std::string& script) {
+  const fs::path program =
+      site.Write("bin/qemu-system-x86_64",
+                 "#!/bin/sh\n[ \"$1\" != --version ] || exec echo 7.2\n" + script + "\n");
+  fs::permissions(program, fs::perms::owner_exec, fs::perm_options::add);
+  site.options.env["PATH"] = program.parent_path().string() + ":" + site.options.env["PATH"];
+}
+
+TEST_CASE("run takes its flags, and says how a monitor ended") {
+  NEEDS_QEMU;
+  Site site = Site::ForThisUser();
+  Equip(site);
+  StandInForQemu(site, "echo \"$@\"; kill -s KILL $$");
+  REQUIRE(Compile(site, "qemu", R"(minimum qemu "999"; vm { memory 100KB })").status == 0);
+  const std::string run = site / "b/qemu/run";
+  const ProcessResult result =
+      Run({run, "--accept-missing", "kvm", "--accept-missing=minimum", "--", "true"}, site.options);
+  CHECK(result.status == 125);
+  CHECK_THAT(result.out, Has(" -m 1M "));
+  CHECK_THAT(result.err, Has("monitor was killed by signal 9"));
+  CHECK_THAT(Run({run, "--help"}, site.options).err, Has("usage: run"));
+}
+
+TEST_CASE("a reader that stalls holds up neither a limit nor a signal") {
+  NEEDS_QEMU;
+  Site site = Site::ForThisUser();
+  Equip(site);
+  const bool limited = GENERATE(true, false);
+  StandInForQemu(site, "trap 'touch " + site / "stopped" + "; exit' TERM; head -c " +
+                           (limited ? "2M" : "65M") + " /dev/zero; while sleep 0.1; do :; done");
+  REQUIRE(Compile(site, "qemu", limited ? "resources { output 1MiB }" : "").status == 0);
+  REQUIRE(::mkfifo((site / "pipe").c_str(), 0600) == 0);
+  const UniqueFd reader(::open((site / "pipe").c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  Process run({"sh", "-c", "exec b/qemu/run --accept-missing kvm true >pipe"}, site.options);
+  REQUIRE(Eventually([&] { return fs::exists(site / "stopped"); }));
+  ::kill(run.pid(), SIGTERM);
+  CHECK(run.Wait().status == 128 + SIGTERM);
+  CHECK(IsTidy(site));
+}
+
+TEST_CASE("under sudo the user's store is hidden, and nothing is added to it") {
+  NEEDS_QEMU;
+  if (::geteuid() != 0) CORDON_SKIP("it needs root");
+  Site site = Site::ForThisUser();
+  Equip(site);
+  StandInForQemu(site, "grep -aoE 'made-up-(key|note)' files");
+  site.Write("home/store/key", "made-up-key");
+  site.Write("home/note", "made-up-note");
+  site.Write("image", "");
+  site.options.env["CORDON_HOME"] = site / "home/store";
+  REQUIRE(::chown((site / "home/store").c_str(), 65534, 65534) == 0);
+  const ProcessResult result =
+      Shell(site, "qemu",
+            R"(mounts { read "home" }; vm { disk 1MiB; image "image" digest "sha256:)" +
+                Sha256Hex("") + "\" }",
+            "true");
+  CHECK(result.out == "made-up-note\n");
+  CHECK(Run({"ls", site / "home/store"}).out == "key\n");
 }
 
 TEST_CASE("QEMU's machine is held to its rates, and stops when it is told to", "[.slow]") {

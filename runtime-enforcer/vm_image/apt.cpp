@@ -103,7 +103,9 @@ llvm::Error Apt::Update() {
   CORDON_TRY(MakeDirectories(work_ + "/lists/partial", 0700));
   CORDON_TRY(ReplaceFile(work_ + "/apt.conf", kWithoutHooks, 0600));
   options_ = {"-c", work_ + "/apt.conf", "-o", "Dir::State::lists=" + work_ + "/lists"};
-  return Run("apt-get", {"-qq", "update"}).takeError();
+  // Otherwise a source that cannot be reached is only a warning, and its packages seem not to
+  // exist.
+  return Run("apt-get", {"-qq", "-o", "APT::Update::Error-Mode=any", "update"}).takeError();
 }
 
 llvm::Expected<std::map<std::string, std::string>> Apt::Candidates(

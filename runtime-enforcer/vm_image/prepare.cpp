@@ -34,6 +34,13 @@ bool IsOld(const PreparedImage& image) {
   return image.time < audit::FormatTime(audit::Now() - std::chrono::days(kFreshDays));
 }
 
+std::vector<std::string> PackageNames(const PreparedImage& image) {
+  std::vector<std::string> names;
+  names.reserve(image.packages.size());
+  for (const auto& package : image.packages) names.push_back(package.first);
+  return names;
+}
+
 llvm::Expected<std::string> WhyStale(const PreparedImage& image, const Apt& apt) {
   for (const std::string& module : GuestModules()) {
     if (std::ranges::count(image.modules, module) == 0)
@@ -41,9 +48,7 @@ llvm::Expected<std::string> WhyStale(const PreparedImage& image, const Apt& apt)
   }
   if (IsOld(image)) return "it is more than " + std::to_string(kFreshDays) + " days old";
   if (!HasApt()) return "";
-  std::vector<std::string> names;
-  names.reserve(image.packages.size());
-  for (const auto& package : image.packages) names.push_back(package.first);
+  std::vector<std::string> names = PackageNames(image);
   CORDON_ASSIGN(Versions candidates, apt.Candidates(names));
   std::ranges::partition(names, [&](const auto& name) { return name == image.kernel_package; });
   for (const std::string& name : names) {
@@ -62,10 +67,14 @@ class Preparation {
   // The folder of the new image, or "" if `existing` will do.
   llvm::Expected<std::string> Run(const std::optional<PreparedImage>& existing) {
     if (request_.update || (existing && IsOld(*existing))) CORDON_TRY(Update());
-    if (existing && Suits(*existing)) {
+    if (existing && Suits(*existing) && !llvm::errorToBool(VerifyPrepared(*existing))) {
       CORDON_ASSIGN(const std::string reason, WhyStale(*existing, apt_));
       if (reason.empty()) return "";
       progress_("The image is stale: " + reason);
+    }
+    if (existing && !updated_) {
+      CORDON_ASSIGN(const bool behind, ListsAreBehind(*existing));
+      if (behind) CORDON_TRY(Update());
     }
     // A mirror drops superseded packages, so old lists are as useless as none.
     if (llvm::Error error = Download()) {
@@ -89,6 +98,14 @@ class Preparation {
     return image.kernel_package == request_.kernel_package &&
            (request_.kernel_only ||
             (!image.root.path.empty() && image.extra_packages == request_.extra_packages));
+  }
+
+  // After an --update the host's lists may be the older, and would undo it.
+  llvm::Expected<bool> ListsAreBehind(const PreparedImage& image) const {
+    CORDON_ASSIGN(const Versions candidates, apt_.Candidates(PackageNames(image)));
+    return std::ranges::any_of(candidates, [&](const auto& candidate) {
+      return IsNewerPackage(image.packages.at(candidate.first), candidate.second);
+    });
   }
 
   llvm::Error Update() {
@@ -217,14 +234,13 @@ llvm::Expected<PreparedImage> PrepareImage(const std::string& named_folder, Prep
   CORDON_ASSIGN(const std::string folder, RealPath(named_folder));
   CORDON_ASSIGN(const UniqueFd lock, Lock(folder, progress));
 
-  std::optional<PreparedImage> existing =
+  const std::optional<PreparedImage> existing =
       llvm::expectedToOptional(ReadPrepared(folder)).getValueOr(std::nullopt);
   std::ranges::sort(request.extra_packages);
   if (existing) {
     if (request.kernel_package.empty()) request.kernel_package = existing->kernel_package;
     if (request.extra_packages.empty()) request.extra_packages = existing->extra_packages;
     if (!existing->root.path.empty()) request.kernel_only = false;
-    if (llvm::errorToBool(VerifyPrepared(*existing))) existing.reset();
   }
 
   const std::string work = folder + "/prepare.partial";

@@ -74,7 +74,8 @@ llvm::Error CopyChecked(const std::string& original, const std::string& copy, Ro
   return llvm::Error::success();
 }
 
-llvm::Expected<Pinned> Pin(const PinnedFile& wanted, Role role, const std::string& store) {
+llvm::Expected<Pinned> Pin(const PinnedFile& wanted, Role role, const std::string& store,
+                           const std::string& folder) {
   CORDON_ASSIGN(const Host host, Host::Current());
   CORDON_ASSIGN(const std::string path, host.Expand(wanted.path));
   CORDON_ASSIGN(const std::string real, RealPath(path));
@@ -87,7 +88,6 @@ llvm::Expected<Pinned> Pin(const PinnedFile& wanted, Role role, const std::strin
   const std::string digest = wanted.digest.substr(wanted.digest.find(':') + 1);
   if (!audit::IsHex(digest)) return MakeError(Quoted(wanted.digest) + " is no digest");
 
-  const std::string folder = store + "/vm/pinned-v1";
   Pinned pinned{{folder + "/" + digest + (role == Role::kKernel ? ".vmlinux" : ""), digest}};
   const std::string stamp = StampOf(status);
   if (Recall(stamp, pinned)) return pinned;
@@ -103,18 +103,21 @@ llvm::Expected<Pinned> Pin(const PinnedFile& wanted, Role role, const std::strin
   return pinned;
 }
 
-llvm::Expected<Pinned> Pin(const Setting<PinnedFile>& rule, Role role, const std::string& store) {
-  llvm::Expected<Pinned> pinned = Pin(rule.value, role, store);
+llvm::Expected<Pinned> Pin(const Setting<PinnedFile>& rule, Role role, const std::string& store,
+                           const std::string& folder) {
+  llvm::Expected<Pinned> pinned = Pin(rule.value, role, store, folder);
   if (!pinned) return At(rule.origin, pinned.takeError());
   return pinned;
 }
 
 }  // namespace
 
-llvm::Expected<VmImage> FindVmImage(const VmSettings& vm, const std::string& store) {
+llvm::Expected<VmImage> FindVmImage(const VmSettings& vm, const std::string& store,
+                                    std::string copies) {
+  if (copies.empty()) copies = store + "/vm/pinned-v1";
   VmImage image;
   if (vm.kernel) {
-    CORDON_ASSIGN(const Pinned pinned, Pin(*vm.kernel, Role::kKernel, store));
+    CORDON_ASSIGN(const Pinned pinned, Pin(*vm.kernel, Role::kKernel, store, copies));
     image = {pinned.file, {}, {}, pinned.kernel.release, pinned.kernel.version};
   } else {
     CORDON_ASSIGN(const PreparedImage prepared, RequirePrepared(VmFolder(store)));
@@ -122,11 +125,11 @@ llvm::Expected<VmImage> FindVmImage(const VmSettings& vm, const std::string& sto
         prepared.kernel, prepared.initrd, {}, prepared.kernel_release, prepared.kernel_version};
   }
   if (vm.initrd) {
-    CORDON_ASSIGN(const Pinned pinned, Pin(*vm.initrd, Role::kOther, store));
+    CORDON_ASSIGN(const Pinned pinned, Pin(*vm.initrd, Role::kOther, store, copies));
     image.initrd = pinned.file;
   }
   if (vm.image) {
-    CORDON_ASSIGN(const Pinned pinned, Pin(*vm.image, Role::kOther, store));
+    CORDON_ASSIGN(const Pinned pinned, Pin(*vm.image, Role::kOther, store, copies));
     image.root = pinned.file;
   }
   return image;

@@ -19,6 +19,8 @@ struct VmImage {
 
 // A pinned file is copied into the store and checked there, so that what boots is what was checked.
 // The copy serves until the original changes.
-llvm::Expected<VmImage> FindVmImage(const VmSettings& vm, const std::string& store);
+// `copies` names another folder than the store's for the pinned files.
+llvm::Expected<VmImage> FindVmImage(const VmSettings& vm, const std::string& store,
+                                    std::string copies = "");
 
 }  // namespace cordon::enforcer
