@@ -32,7 +32,7 @@ class FuseRequest {
   T Take() {
     T value{};
     const std::string_view bytes = Bytes(sizeof value);
-    if (ok_) std::memcpy(&value, bytes.data(), sizeof value);
+    if (ok_) std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
   std::string Text() {

@@ -86,7 +86,7 @@ class Reader {
   void Get(T& value) {
     if constexpr (std::is_scalar_v<T>) {
       const std::string_view bytes = Take(sizeof value);
-      if (ok_) std::memcpy(&value, bytes.data(), sizeof value);
+      if (ok_) std::memcpy(&value, bytes.data(), bytes.size());
     } else if constexpr (!std::is_empty_v<T>) {
       VisitFields(value, std::ref(*this));
     }
