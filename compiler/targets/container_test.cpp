@@ -150,6 +150,7 @@ TEST_CASE("a rule that a container target cannot hold is refused, or recorded as
        "syscall-conditions"},
       {{"oci", "gvisor"}, R"(user "a")", "user"},
       {{"gvisor"}, "syscalls { deny ptrace with EIO }", "syscall-actions"},
+      {{"gvisor"}, "capabilities { deny net_bind_service }", "capabilities"},
       {{"gvisor"}, "syscalls { kill ptrace }", "syscall-actions"},
       {{"gvisor", "kubernetes"}, "resources { pids 9 }", "pids-limit"},
       {{"gvisor", "kubernetes"}, R"(mounts { device "/dev/fuse" })", "devices"},

@@ -124,11 +124,16 @@ class OciBundle {
   void AddCapabilities() {
     const uint64_t granted = GrantedCapabilities(policy_);
     out_.Enforced(Unlisted::kCapabilities);
+    if (for_runsc_ && (granted >> *CapabilityNumber("net_bind_service") & 1) == 0) {
+      out_.Adds("the ports below 1024 of its own loopback", "runsc asks for no capability");
+    }
     for (const CapabilityRule& rule : policy_.capabilities) {
       const uint64_t bit = granted & uint64_t{1} << *CapabilityNumber(rule.name);
       if (rule.allow && bit != 0 && rule.name == "sys_admin") {
         out_.Cannot(rule, Feature::kCapabilities,
                     "it could undo the mounts, which are not locked; it would be left out");
+      } else if (!rule.allow && for_runsc_ && rule.name == "net_bind_service") {
+        out_.Cannot(rule, Feature::kCapabilities, "runsc lets any process bind a low port");
       } else if (rule.allow && for_runsc_ && rule.name == "net_raw") {
         out_.Withheld(rule, "runsc gives no raw socket");
       } else {
@@ -164,6 +169,8 @@ class OciBundle {
       out_.Enforced({mount.rule, Feature::kOptionalMounts});
       if (for_runsc_ && mount.rule.kind == MountKind::kDevice) {
         out_.Cannot(mount.rule, Feature::kDevices, "runsc opens no device of the host");
+      } else if (mount.rule.kind == MountKind::kDevice) {
+        out_.Stricter(mount.rule, "started by root, the runtime admits only its usual devices");
       } else if (for_runsc_ && mount.rule.kind == MountKind::kSocket) {
         out_.Cannot(mount.rule, Feature::kSockets,
                     "runsc opens all of the host's sockets or none; it would open none");

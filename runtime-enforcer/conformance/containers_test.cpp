@@ -138,6 +138,20 @@ TEST_CASE("no workload outlives a time limit that strikes early, or a script tha
   }
 }
 
+TEST_CASE("runc gives a capability only to the policy that grants it") {
+  if (!IsInstalled("runc")) CORDON_SKIP("runc is not installed");
+  Site site = Site::ForThisUser();
+  Use(site, "runc", true);
+  for (const std::string grant : {"", "capabilities { allow net_bind_service }"}) {
+    site.Policy(grant);
+    CompileFor(site, "oci");
+    const ProcessResult result = Start(
+        site, "oci",
+        {"python3", "-c", "import socket; print(socket.socket().bind(('127.0.0.1', 80)))"});
+    CHECK_THAT(result.out + result.err, Has(grant.empty() ? "PermissionError" : "None"));
+  }
+}
+
 TEST_CASE("runc starts under a policy that grants only what its program needs") {
   if (!IsInstalled("runc")) CORDON_SKIP("runc is not installed");
   Site site = Site::ForThisUser();
