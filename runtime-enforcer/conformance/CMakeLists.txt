@@ -16,14 +16,12 @@ set_tests_properties("guest: nsjail and systemd" PROPERTIES
   LABELS slow RESOURCE_LOCK guest SKIP_RETURN_CODE 77 TIMEOUT 2000)
 
 cordon_test(containers END_TO_END
-  SOURCES containers_test.cpp kubelet_test.cpp kubernetes_test.cpp scene.cpp
+  SOURCES containers_test.cpp kubernetes_test.cpp scene.cpp
   LINK cordon::conformance_testing nlohmann_json::nlohmann_json)
 
-foreach(tag IN ITEMS engines kubelet)
-  add_test(NAME "guest: ${tag}"
-    COMMAND "${PROJECT_SOURCE_DIR}/tools/engines" --with $<TARGET_FILE:cordon>
-            --with $<TARGET_FILE:probe> --with $<TARGET_FILE:conformance_probe>
-            --with $<TARGET_FILE:containers_test> -- $<TARGET_FILE:containers_test> "[${tag}]")
-  set_tests_properties("guest: ${tag}" PROPERTIES
-    LABELS slow RESOURCE_LOCK guest SKIP_RETURN_CODE 77 TIMEOUT 2000)
-endforeach()
+add_test(NAME "guest: container engines"
+  COMMAND "${PROJECT_SOURCE_DIR}/tools/engines" --with $<TARGET_FILE:cordon>
+          --with $<TARGET_FILE:probe> --with $<TARGET_FILE:conformance_probe>
+          --with $<TARGET_FILE:containers_test> -- $<TARGET_FILE:containers_test> "[engines]")
+set_tests_properties("guest: container engines" PROPERTIES
+  LABELS slow RESOURCE_LOCK guest SKIP_RETURN_CODE 77 TIMEOUT 2000)

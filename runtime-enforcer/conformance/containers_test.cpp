@@ -145,9 +145,9 @@ TEST_CASE("runc gives a capability only to the policy that grants it") {
   for (const std::string grant : {"", "capabilities { allow net_bind_service }"}) {
     site.Policy(grant);
     CompileFor(site, "oci");
-    const ProcessResult result = Start(
-        site, "oci",
-        {"python3", "-c", "import socket; print(socket.socket().bind(('127.0.0.1', 80)))"});
+    const ProcessResult result =
+        Start(site, "oci",
+              {"python3", "-c", "import socket; print(socket.socket().bind(('127.0.0.1', 80)))"});
     CHECK_THAT(result.out + result.err, Has(grant.empty() ? "PermissionError" : "None"));
   }
 }
