@@ -142,7 +142,7 @@ Answer Oracle::AskPython(PythonRule::Kind kind, std::string_view name) const {
 
 Answer Oracle::AskFiles(Access access, const Path& path) const {
   const auto ask = level_ == Isolation::kProcess ? &Oracle::AskLandlock : &Oracle::AskMounts;
-  const Answer written = (this->*ask)(files_, access, path);
+  Answer written = (this->*ask)(files_, access, path);
   Answer here = (this->*ask)(present_, access, path);
   if (here.verdict.action == written.verdict.action) return written;
   if (!here.if_present) {

@@ -23,7 +23,7 @@ std::vector<std::string> SourceFiles(const std::string& folder, std::string_view
 
 std::string Put(const std::string& path, std::string_view bytes) {
   std::ofstream file(path, std::ios::binary);
-  CORDON_CHECK(file.write(bytes.data(), std::ssize(bytes)).flush().good(), "the file is written");
+  CORDON_CHECK((file << bytes).flush().good(), "the file is written");
   return path;
 }
 
