@@ -189,6 +189,11 @@ void CheckLevel(const Site& site, const Words& flags) {
   CHECK(site.Cordon({"audit", "verify"}).status == 0);
 }
 
+TEST_CASE("a sandbox at level gvisor takes calls") {
+  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  CheckLevel(Site::ForEachUser(), {"--isolation", "gvisor"});
+}
+
 TEST_CASE("a sandbox at level microvm takes calls") {
   if (!IsOnPath("qemu-system-x86_64") || PreparedGuest().empty())
     CORDON_SKIP("it needs qemu-system-x86_64, and apt to prepare a guest");
