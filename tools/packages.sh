@@ -14,14 +14,13 @@ test_packages=(
   python3 python3-venv python3-pip python3-pytest python3-jsonschema
 )
 test_packages+=(mandoc zsh fish file dpkg-dev debootstrap)  # For the installed files.
-test_packages+=(runsc)  # For level gvisor.
 # Large, or a server that Debian starts. Without one, the tests that use it are skipped.
 peer_packages=(chromium clickhouse-server neovim pre-commit umoci openssh-client)
 peer_packages+=(runc runsc)
 lint_packages=(
   "${test_packages[@]}" clang-format-19 clang-22 clang-tidy-22 shellcheck eslint lua-check
 )
-bench_packages=("${test_packages[@]}" bubblewrap ripgrep)
+bench_packages=("${test_packages[@]}" bubblewrap ripgrep runsc)
 
 install_missing() {
   if ! command -v dpkg-query > /dev/null; then

@@ -285,7 +285,7 @@ TEST_CASE("a runsc that is absent, replaceable or broken is named, and nothing r
   };
   CHECK_THAT(failure(), Has("level gvisor needs runsc, which is not on PATH"));
   fs::permissions(fake, fs::perms::owner_all);
-  CHECK_THAT(failure(), Has("p.cordon:2: this lets the workload replace"));
+  CHECK_THAT(failure(), Has("p.cordon:2 lets the workload change it"));
   Policy(site, "");
   CHECK_THAT(failure(), Has("runsc did not start"));
   site.Write("bin/runsc", "#!/bin/sh\necho something else\n");

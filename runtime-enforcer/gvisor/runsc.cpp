@@ -12,8 +12,8 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "runtime-enforcer/cache/cache_entry.h"
+#include "runtime-enforcer/control/approver.h"
 #include "runtime-enforcer/launch/host.h"
-#include "support/files.h"
 #include "support/text.h"
 #include "support/unique_fd.h"
 
@@ -58,23 +58,9 @@ llvm::Expected<std::string> VersionOf(const std::string& path, const struct stat
   return version;
 }
 
-// PATH often holds a folder of the project, and runsc is asked for its version outside any sandbox.
-llvm::Error RefuseIfWritable(WalkedPath walked, const std::vector<MountStep>& view) {
-  walked.links.push_back(walked.real);
-  for (const MountStep& step : view) {
-    if (step.kind != MountStep::Kind::kBind || !step.writable || !step.layers.empty()) continue;
-    for (const std::string& path : walked.links) {
-      if (!IsWithin(path, step.source)) continue;
-      return MakeError(Printable(step.origin.ToString()) + ": this lets the workload replace " +
-                       Quoted(path) + ", the runsc that is to hold it; put another first on PATH");
-    }
-  }
-  return llvm::Error::success();
-}
-
 }  // namespace
 
-llvm::Expected<Runsc> FindRunsc(const std::vector<MountStep>& view) {
+llvm::Expected<Runsc> FindRunsc(const Job& job) {
   const char* const variable = std::getenv("PATH");
   const std::string folders = variable != nullptr ? variable : "/usr/local/bin:/usr/bin";
   for (const llvm::StringRef folder : llvm::split(folders, ':')) {
@@ -85,7 +71,9 @@ llvm::Expected<Runsc> FindRunsc(const std::vector<MountStep>& view) {
       continue;
     }
     CORDON_ASSIGN(const WalkedPath walked, Walk(path));
-    CORDON_TRY(RefuseIfWritable(walked, view));
+    // PATH often holds a folder of the project, and the version is asked outside any sandbox.
+    for (const std::string& link : walked.links) CORDON_TRY(GuardProgram(job, link));
+    CORDON_TRY(GuardProgram(job, walked.real));
     CORDON_ASSIGN(std::string version, VersionOf(walked.real, file));
     return Runsc{walked.real, std::move(version)};
   }

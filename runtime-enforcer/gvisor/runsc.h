@@ -2,9 +2,8 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
-#include "runtime-enforcer/launch/mount_step.h"
+#include "runtime-enforcer/supervise/service.h"
 #include "support/error.h"
 
 namespace cordon::enforcer::gvisor {
@@ -14,7 +13,7 @@ struct Runsc {
   std::string version;  // As it says it, such as "release-20240101.0".
 };
 
-// The first on the caller's PATH. One that the workload could replace through `view` is refused.
-llvm::Expected<Runsc> FindRunsc(const std::vector<MountStep>& view = {});
+// The first on the caller's PATH. One that the workload could replace is refused.
+llvm::Expected<Runsc> FindRunsc(const Job& job);
 
 }  // namespace cordon::enforcer::gvisor

@@ -52,8 +52,11 @@ std::string_view GuardReason(std::string_view syscall) {
   if (syscall == "ioctl")
     return "it would type into a terminal, or change a file that is not granted";
   if (syscall == "ptrace") return "a thread has one tracer, and Cordon is that";
-  if (syscall.starts_with("clone"))
-    return "the monitor could not see the new process, unless the policy has `allow ptrace`";
+  if (syscall == "unshare") return "in a user namespace, gVisor would not hold the `pids` limit";
+  if (syscall.starts_with("clone")) {
+    return "the monitor could not see the new process, unless the policy has `allow ptrace`; or at "
+           "level gvisor, its user namespace would lift the `pids` limit";
+  }
   return "at this level it would reach the host; `isolation namespace` can confine it";
 }
 

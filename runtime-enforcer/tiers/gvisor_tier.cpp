@@ -108,7 +108,7 @@ class GvisorTier : public Tier {
     const std::string callers_home = host.home;
     CORDON_TRY(ResolveView(job, setup, options, host, table, services));
 
-    CORDON_ASSIGN(const gvisor::Runsc runsc, gvisor::FindRunsc(view_));
+    CORDON_ASSIGN(const gvisor::Runsc runsc, gvisor::FindRunsc(job));
     CORDON_TRY(CheckMinimum(policy, Minimum::Component::kRunsc, runsc.version, setup.accept));
     options.runsc = runsc.path;
     CORDON_TRY(gvisor::BuildFrame(view_, options, host, table, launch_));
