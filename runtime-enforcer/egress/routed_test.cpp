@@ -108,7 +108,8 @@ TEST_CASE("a guest's traffic reaches the gateway's sockets over a TAP device") {
   REQUIRE(::listen(server.get(), 2) == 0);
   for (const char* const from : {"127.0.0.1", "198.18.0.1"}) {
     const bool own = std::string_view(from) == "127.0.0.1";
-    const UniqueFd client = Dial(SOCK_STREAM, published, own ? UniqueFd() : std::move(inbound));
+    const UniqueFd client =
+        Dial(SOCK_STREAM, published, own ? UniqueFd() : std::exchange(inbound, {}));
     REQUIRE(client);
     REQUIRE(Arrives(server));
     SocketAddress peer;

@@ -158,7 +158,8 @@ int Main() {
   Init init(monitor, ReadPlan(in), *new (page) Failure);
   std::vector<UniqueFd> streams = monitor.TakeDescriptors();
   const bool is_whole = is_plan && in.done() && streams.size() == 3;
-  monitor.Queue(is_whole ? init.Run(std::move(streams)) : Say(kFailed, Step::kSetUp, EPROTO));
+  const Fields last = is_whole ? init.Run(std::move(streams)) : Say(kFailed, Step::kSetUp, EPROTO);
+  monitor.Queue(last);
   return monitor.Flush(kForever) ? 0 : 1;
 }
 

@@ -43,16 +43,13 @@ bool TakeIdentity(const GuestPlan& plan) {
       !WriteFile("/proc/self/gid_map", std::to_string(plan.group) + " 0 1\n")) {
     return false;
   }
-  uint64_t known = 0;
-  for (unsigned number = 0; number < 64 && ::prctl(PR_CAPBSET_READ, number, 0, 0, 0) >= 0;
-       ++number) {
-    const uint64_t bit = uint64_t{1} << number;
-    known |= bit;
-    if ((plan.capabilities & bit) == 0 && ::prctl(PR_CAPBSET_DROP, number, 0, 0, 0) != 0)
-      return false;
+  for (unsigned number = 0; number < 64; ++number) {
+    if ((plan.capabilities >> number & 1) != 0 || ::prctl(PR_CAPBSET_DROP, number, 0, 0, 0) == 0)
+      continue;
+    if (errno != EINVAL) return false;
+    break;  // Past gVisor's last capability.
   }
-  return SetCapabilities(plan.capabilities & known) &&
-         ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
+  return SetCapabilities(plan.capabilities) && ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
 }
 
 bool Lower(__rlimit_resource resource, uint64_t most) {
