@@ -6,8 +6,8 @@ target_include_directories(SQLite::Static INTERFACE "${CORDON_SQLITE_INCLUDE}")
 target_link_libraries(SQLite::Static INTERFACE "${CORDON_SQLITE}")
 
 cordon_library(index
-  SOURCES check.cpp database.cpp functions.cpp index.cpp ledger_tail.cpp line_cursor.cpp
-          progress.cpp rows.cpp tables.cpp update.cpp
+  SOURCES check.cpp database.cpp feed.cpp functions.cpp index.cpp ledger_tail.cpp
+          line_cursor.cpp progress.cpp rows.cpp tables.cpp update.cpp
   PUBLIC cordon::store
   PRIVATE SQLite::Static)
 

@@ -15,7 +15,7 @@
 #include <llvm/Support/Allocator.h>
 #include <llvm/Support/xxhash.h>
 
-#include "audit/index/line_cursor.h"
+#include "audit/index/feed.h"
 #include "audit/index/progress.h"
 #include "audit/index/tables.h"
 #include "audit/journal/journal_writer.h"
@@ -130,10 +130,8 @@ class RowBatch {
 
 class JournalIndexer {
  public:
-  JournalIndexer(Database& database, const StorePaths& store, Progress& progress)
+  explicit JournalIndexer(Database& database)
       : database_(database),
-        store_(store),
-        progress_(progress),
         events_(database.Number("SELECT events FROM position")),
         committed_(events_),
         strings_(database, "strings", "text", 1),
@@ -149,10 +147,13 @@ class JournalIndexer {
     database_.Execute("BEGIN");
   }
 
-  void Index(RunRow run, bool running) {
-    const RunRow before = run;
-    run.Conclude(running, run.ledger.pruned ? "" : llvm::toString(ReadLines(run)));
-    if (run != before) Save(run);
+  void Index(const JournalFeed::Batch& batch) {
+    size_t done = 0;
+    for (const JournalFeed::Mark& mark : batch.marks) {
+      while (done < mark.lines) AddEvent(batch.lines[done++]);
+      Save(mark.run);
+    }
+    while (done < batch.size) AddEvent(batch.lines[done++]);
   }
 
   void Commit() {
@@ -167,36 +168,16 @@ class JournalIndexer {
   }
 
  private:
-  llvm::Error ReadLines(RunRow& run) {
-    JournalFacts& facts = run.journal;
-    CORDON_TRY(journal_.Open(store_.Run(run.ledger.date, run.ledger.id).Journal()));
-    int64_t reported = facts.bytes;
-    while (!database_.failed()) {
-      CORDON_ASSIGN(const std::optional<std::string_view> line, journal_.At(facts.bytes));
-      if (!line) break;
-      const JsonObject event = parser_.Parse(*line);
-      if (event) AddEvent(EventId(run.number, facts.lines), facts.bytes, event, *line);
-      facts.Absorb(event, *line);
-      if (facts.lines % kLinesPerStretch == 0) {
-        Save(run);
-        progress_.Advance(facts.bytes - std::exchange(reported, facts.bytes));
-      }
-    }
-    progress_.Advance(facts.bytes - reported);
-    return llvm::Error::success();
-  }
-
-  void AddEvent(int64_t id, int64_t offset, const JsonObject& event, std::string_view line) {
-    row_.Read(event, line);
-    const int64_t shape = shapes_.Id(row_.shape);
-    const int64_t target = strings_.Id(row_.target);
-    event_rows_.rows.push_back({id, target, shape, row_.time, offset, LineChecksum(line),
-                                row_.count, strings_.Id(row_.path), row_.pid, row_.bytes_out,
-                                row_.bytes_in});
+  void AddEvent(const JournalFeed::Line& line) {
+    const auto& [id, offset, checksum, row] = line;
+    const int64_t shape = shapes_.Id(row.shape);
+    const int64_t target = strings_.Id(row.target);
+    event_rows_.rows.push_back({id, target, shape, row.time, offset, checksum, row.count,
+                                strings_.Id(row.path), row.pid, row.bytes_out, row.bytes_in});
     if (event_rows_.rows.size() == decltype(event_rows_)::kRowsPerStatement) event_rows_.Insert();
     if (target != 0) target_rows_.rows.push_back({events_ / kRowsPerChunk, target, id});
     ++events_;
-    spans_[shape].Add(id, row_);
+    spans_[shape].Add(id, row);
   }
 
   // Only here may a commit fall, since the run's row must agree with its events'.
@@ -220,8 +201,6 @@ class JournalIndexer {
   }
 
   Database& database_;
-  const StorePaths& store_;
-  Progress& progress_;
   int64_t events_;
   int64_t committed_;
   Interner strings_;
@@ -231,9 +210,6 @@ class JournalIndexer {
   RowBatch<int64_t, 6> span_rows_;
   Statement insert_label_;
   Statement update_run_;
-  LineCursor journal_;
-  JsonParser parser_;
-  EventRow row_;
   llvm::DenseMap<int64_t, Span> spans_;
 };
 
@@ -306,7 +282,7 @@ LedgerPosition IndexedPosition(Database& database) {
 llvm::Expected<Freshness> UpdateIndex(Database& database, const StorePaths& store) {
   CORDON_ASSIGN(const auto running, FollowLedger(database, store));
   if (!running) return Freshness::kStale;
-  std::vector<RunRow> runs;
+  std::vector<JournalFeed::Job> jobs;
   uint64_t unread = 0;
   RunReader unsettled(database, "WHERE NOT settled ORDER BY number");
   while (std::optional<RunRow> run = unsettled.Next()) {
@@ -315,15 +291,18 @@ llvm::Expected<Freshness> UpdateIndex(Database& database, const StorePaths& stor
     const uint64_t size =
         std::filesystem::file_size(store.Run(run->ledger.date, run->ledger.id).Journal(), error);
     if (!error) unread += size - std::min<uint64_t>(size, run->journal.bytes);
-    runs.push_back(std::move(*run));
+    const bool is_running = running->contains(run->ledger.id);
+    jobs.push_back({std::move(*run), is_running});
   }
   CORDON_TRY(database.Check());
-  if (runs.empty()) return Freshness::kCurrent;
+  if (jobs.empty()) return Freshness::kCurrent;
   Progress progress("indexing", unread);
-  JournalIndexer indexer(database, store, progress);
-  for (RunRow& run : runs) {
-    const bool is_running = running->contains(run.ledger.id);
-    indexer.Index(std::move(run), is_running);
+  JournalIndexer indexer(database);
+  JournalFeed feed(store, std::move(jobs), kLinesPerStretch);
+  while (const JournalFeed::Batch* const batch = feed.Next()) {
+    CORDON_TRY(database.Check());
+    indexer.Index(*batch);
+    progress.Advance(batch->bytes);
   }
   indexer.Commit();
   CORDON_TRY(database.Check());
