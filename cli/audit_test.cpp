@@ -110,13 +110,13 @@ TEST_CASE_METHOD(AuditedStore, "a query that cannot read a journal is not an emp
   CHECK_THAT(result.err, Has("incomplete") && Has(id) && !Has("nothing was denied"));
 }
 
-TEST_CASE_METHOD(AuditedStore, "runs tells finished, running and unfinished apart") {
+TEST_CASE_METHOD(AuditedStore, "runs tells finished, running and interrupted apart") {
   const std::string finished = RecordRun(store, {SampleEvent("mount", EventVerdict::kDeny, 70)});
   const std::string crashed = Must(Recorder::Begin(store, SampleStart()))->run_id();
   const auto running = Must(Recorder::Begin(store, SampleStart()));
   const std::string json = Audit({"runs", "--format", "json"}).out;
   CHECK(Column(json, "run") == Words{finished, crashed, running->run_id()});
-  CHECK(Column(json, "state") == Words{"finished", "unfinished", "running"});
+  CHECK(Column(json, "state") == Words{"finished", "interrupted", "running"});
   CHECK_THAT(Audit({"runs", "--run", finished}).out,
              Has("Z  agent   exited   3       70      sh -c 'make test'\n"));
   CHECK_THAT(Audit({"query"}).err, Has("still running: 1 of 3") && Has("may be missing: 1 of 3"));
@@ -405,7 +405,7 @@ TEST_CASE_METHOD(AuditedStore, "E4: hostile bytes stay text, and none is lost, i
 TEST_CASE_METHOD(AuditedStore, "the stored example of format 1 still answers") {
   fs::copy(SourcePath("testdata/stores/v1"), store, fs::copy_options::recursive);
   CHECK(Column(Audit({"runs", "--format", "json"}).out, "state") ==
-        Words{"finished", "unfinished", "finished"});
+        Words{"finished", "interrupted", "finished"});
   CHECK(Column(Audit({"query", "--verdict", "deny,kill", "--format", "json"}).out, "target") ==
         Words{"mount", "unshare", "ptrace", "bpf", "keyctl"});
 }

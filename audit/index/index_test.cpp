@@ -79,7 +79,7 @@ TEST_CASE_METHOD(Store, "the index follows runs as they begin, go on, finish and
   std::ofstream(FindRunFolder(store, doomed->run_id()).Journal(), std::ios::app) << "{\"torn";
   doomed.reset();
   CHECK(Ask() == Words{"a", "b", "c", "d"});
-  CHECK(States() == Words{"finished", "finished", "unfinished"});
+  CHECK(States() == Words{"finished", "finished", "interrupted"});
   CHECK(Problems().empty());
 }
 

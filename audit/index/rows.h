@@ -53,7 +53,7 @@ std::string UserName(const JsonObject& user);
 enum class RunState { kFinished, kRunning, kUnfinished, kUnreadable, kPruned };
 
 inline constexpr std::array<std::string_view, 5> kRunStateNames = {
-    "finished", "running", "unfinished", "unreadable", "pruned"};
+    "finished", "running", "interrupted", "unreadable", "pruned"};
 
 inline std::string_view Name(RunState state) { return kRunStateNames[static_cast<size_t>(state)]; }
 

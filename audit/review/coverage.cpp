@@ -110,7 +110,7 @@ std::vector<std::string> ExplainCoverage(const std::vector<std::string>& subject
   for (const auto& [state, runs] : states) {
     if (state == RunState::kRunning) notes.push_back("still running: " + of_all(runs));
     if (state == RunState::kUnfinished) {
-      notes.push_back("unfinished, so events may be missing: " + of_all(runs));
+      notes.push_back("interrupted, so events may be missing: " + of_all(runs));
     }
     if (state == RunState::kPruned) notes.push_back("pruned, so events are gone: " + of_all(runs));
   }

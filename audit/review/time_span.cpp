@@ -4,6 +4,7 @@
 #include <ctime>
 #include <optional>
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSwitch.h>
 #include <llvm/Support/Regex.h>
 
@@ -27,36 +28,30 @@ Time FromLocal(std::tm local) {
 }
 
 // A day is not always 24 hours long.
-TimeSpan LocalDay(const std::tm& date, int days_later) {
-  std::tm midnight{
-      .tm_mday = date.tm_mday + days_later, .tm_mon = date.tm_mon, .tm_year = date.tm_year};
+TimeSpan LocalDay(const std::tm& date) {
+  std::tm midnight{.tm_mday = date.tm_mday, .tm_mon = date.tm_mon, .tm_year = date.tm_year};
   const Time begin = FromLocal(midnight);
   ++midnight.tm_mday;
   return Span(begin, FromLocal(midnight));
 }
 
-std::optional<TimeSpan> ParseRelative(llvm::StringRef text, Time now) {
-  if (text == "now") return Span(now, now + 1us);
-  if (text == "today" || text == "yesterday") {
-    const std::time_t seconds = chrono::system_clock::to_time_t(now);
-    std::tm local;
-    ::tzset();
-    ::localtime_r(&seconds, &local);
-    return LocalDay(local, text == "today" ? 0 : -1);
-  }
-  uint64_t count = 0;
-  if (text.consumeInteger(10, count)) return std::nullopt;
-  const chrono::seconds unit = llvm::StringSwitch<chrono::seconds>(text)
-                                   .Case("s", 1s)
-                                   .Case("m", 1min)
-                                   .Case("h", 1h)
-                                   .Case("d", chrono::days(1))
-                                   .Case("w", chrono::weeks(1))
-                                   .Default(0s);
-  if (unit == 0s) return std::nullopt;
-  const int64_t longest = chrono::years(10000) / unit;
-  const Time then = now - unit * static_cast<int64_t>(std::min<uint64_t>(count, longest));
-  return Span(then, then + 1us);
+std::tm LocalDate(Time time) {
+  const std::time_t seconds = chrono::system_clock::to_time_t(time);
+  std::tm local;
+  ::tzset();
+  ::localtime_r(&seconds, &local);
+  return local;
+}
+
+// Zero for a word that is no unit. There are no months, so `m` is never in doubt.
+chrono::seconds UnitOf(llvm::StringRef word) {
+  return llvm::StringSwitch<chrono::seconds>(word)
+      .Cases("s", "sec", "secs", "second", "seconds", 1s)
+      .Cases("m", "min", "mins", "minute", "minutes", 1min)
+      .Cases("h", "hr", "hrs", "hour", "hours", 1h)
+      .Cases("d", "day", "days", chrono::days(1))
+      .Cases("w", "week", "weeks", chrono::weeks(1))
+      .Default(0s);
 }
 
 std::optional<TimeSpan> ParseAbsolute(llvm::StringRef text) {
@@ -89,7 +84,7 @@ std::optional<TimeSpan> ParseAbsolute(llvm::StringRef text) {
                       .tm_mday = number(kDay),
                       .tm_mon = number(kMonth) - 1,
                       .tm_year = number(kYear) - 1900};
-  if (groups[kClock].empty()) return LocalDay(local, 0);
+  if (groups[kClock].empty()) return LocalDay(local);
 
   Time time = FromLocal(local);
   if (!groups[kZone].empty()) {
@@ -105,14 +100,53 @@ std::optional<TimeSpan> ParseAbsolute(llvm::StringRef text) {
   return Span(time, time + length);
 }
 
+// The local date that many days after `now`.
+std::string DateText(Time now, int days_later) {
+  const std::tm local = LocalDate(now);
+  const chrono::sys_days today =
+      chrono::year(local.tm_year + 1900) / (local.tm_mon + 1) / local.tm_mday;
+  return FormatTime(today + chrono::days(days_later)).substr(0, 10);
+}
+
+// "yesterday", "yesterday 14:00" or "14:00".
+std::optional<TimeSpan> ParseRecent(llvm::StringRef text, Time now) {
+  if (text.consume_front("today")) return ParseAbsolute(DateText(now, 0) + text.str());
+  if (text.consume_front("yesterday")) return ParseAbsolute(DateText(now, -1) + text.str());
+  // At 3 a.m., "23:00" is four hours ago.
+  std::optional<TimeSpan> span;
+  for (int day = 1; day >= -2 && (!span || span->begin > FormatTime(now)); --day)
+    span = ParseAbsolute(DateText(now, day) + " " + text.str());
+  return span;
+}
+
 }  // namespace
 
+std::optional<chrono::seconds> ParseDuration(llvm::StringRef text) {
+  constexpr chrono::seconds kLongest = chrono::years(10000);
+  chrono::seconds length{};
+  do {
+    uint64_t count = 0;
+    if (text.consumeInteger(10, count)) return std::nullopt;
+    const llvm::StringRef word = text.ltrim(' ').take_while(llvm::isAlpha);
+    const chrono::seconds unit = UnitOf(word);
+    if (unit == 0s) return std::nullopt;
+    length += unit * static_cast<int64_t>(std::min<uint64_t>(count, kLongest / unit));
+    length = std::min(length, kLongest);
+    text = text.ltrim(' ').drop_front(word.size()).ltrim(' ');
+  } while (!text.empty());
+  return length;
+}
+
 llvm::Expected<TimeSpan> ParseTimeSpan(std::string_view text, Time now) {
-  if (std::optional<TimeSpan> span = ParseRelative(text, now)) return *span;
+  if (text == "now") return Span(now, now + 1us);
+  llvm::StringRef duration = text;
+  duration.consume_back(" ago");
+  if (const auto age = ParseDuration(duration)) return Span(now - *age, now - *age + 1us);
   if (std::optional<TimeSpan> span = ParseAbsolute(text)) return *span;
+  if (std::optional<TimeSpan> span = ParseRecent(text, now)) return *span;
   return MakeError(Quoted(text) +
-                   " is not a time; write an age (90s, 10m, 2h, 3d, 1w), now, today, yesterday, "
-                   "a date (2030-01-31) or a time (2030-01-31T14:00:00Z)");
+                   " is not a time; write an age (90s, 1h30m, 3d, 1w), now, today, yesterday, a "
+                   "date (2030-01-31) or a time (14:00, 2030-01-31T14:00:00Z)");
 }
 
 }  // namespace cordon::audit

@@ -1,6 +1,7 @@
 // Times as people type them.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,8 +17,11 @@ struct TimeSpan {
   std::string end;
 };
 
-// Takes an age (90s, 10m, 2h, 3d, 1w), now, today, yesterday, a date, or a time in RFC 3339. Days,
-// and times without an offset, are in the local time zone.
+// Takes an age, now, today, yesterday, a date, a time of day, or a time in RFC 3339. Days, and
+// times without an offset, are in the local time zone.
 llvm::Expected<TimeSpan> ParseTimeSpan(std::string_view text, Time now);
+
+// "90s", "1h30m" or "3 days". It is cut to 10,000 years.
+std::optional<std::chrono::seconds> ParseDuration(llvm::StringRef text);
 
 }  // namespace cordon::audit

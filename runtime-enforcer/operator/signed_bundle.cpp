@@ -68,18 +68,10 @@ std::string BundleSignature::Describe() const {
 }
 
 llvm::Expected<std::string> ParseExpiry(std::string_view text, audit::Time now) {
-  using std::chrono::seconds;
-  constexpr std::string_view kUnits = "smhdw";
-  constexpr std::array kSeconds = {1, 60, 3600, 86400, 604800};
-  constexpr seconds kLongest = std::chrono::years(100);
-  const llvm::StringRef number = llvm::StringRef(text).take_while(llvm::isDigit);
-  const std::string_view unit = text.substr(number.size());
   std::string expires;
-  if (uint32_t count = 0; unit.size() == 1 && kUnits.find(unit) != std::string_view::npos &&
-                          !number.getAsInteger(10, count)) {
-    const seconds length = seconds(kSeconds[kUnits.find(unit)]) * count;
-    if (length > kLongest) return MakeError("--expires: the limit is 100 years");
-    expires = audit::FormatTime(now + length);
+  if (const std::optional<std::chrono::seconds> length = audit::ParseDuration(text)) {
+    if (*length > std::chrono::years(100)) return MakeError("--expires: the limit is 100 years");
+    expires = audit::FormatTime(now + *length);
   } else if (llvm::Expected<audit::TimeSpan> span = audit::ParseTimeSpan(text, now)) {
     expires = text.find(':') == std::string_view::npos ? span->end : span->begin;
   } else {

@@ -118,6 +118,13 @@ TEST_CASE("a bundle that is not what the key signed neither verifies nor runs") 
   }
 }
 
+TEST_CASE("an expiry counts forward from now, and is never in the past") {
+  const audit::Time now = std::chrono::sys_days(2030y / 1 / 1);
+  CHECK(Must(ParseExpiry("1d12h", now)) == "2030-01-02T12:00:00.000000Z");
+  CHECK_THAT(ErrorText(ParseExpiry("2h ago", now)), Has("is not in the future"));
+  CHECK_THAT(ErrorText(ParseExpiry("9999w", now)), Has("the limit is 100 years"));
+}
+
 TEST_CASE("a bundle that is swapped once its signature was checked is not loaded") {
   const Site site = Site::ForEachUser();
   const audit::PublicKey key = Publish(site).Public();
