@@ -9,7 +9,6 @@
 #include "compiler/syntax/lexer.h"
 #include "compiler/syntax/parse.h"
 #include "compiler/syntax/source_text.h"
-#include "support/text.h"
 
 namespace cordon {
 namespace {
