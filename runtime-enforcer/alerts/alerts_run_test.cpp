@@ -239,6 +239,15 @@ TEST_CASE("a webhook is tried again, while the workload goes on") {
   CHECK_THAT(complaint, !Has("made-up-token"));
 }
 
+TEST_CASE("a webhook over HTTPS reaches only a server whose certificate verifies") {
+  const World world;
+  world.site.Policy("audit { alert life on lifecycle matching \"start\" to out }");
+  CHECK(world.site.Run({"true"}, {"--sink", "out=https://api.example.com/hook"}).err.empty());
+  CHECK_THAT(world.site.Run({"true"}, {"--sink", "out=https://unsigned.example.org/hook"}).err,
+             Has("'out'"));
+  CHECK(world.Log() == "POST api.example.com /hook\n");
+}
+
 TEST_CASE("a sink's command cannot reach the store or the monitor") {
   const Site site = Site::ForEachUser();
   Audit(site, "alert life on lifecycle matching \"start\" to out");
