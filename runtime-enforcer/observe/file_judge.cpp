@@ -73,6 +73,12 @@ FileJudge::Place FileJudge::PlaceOf(std::string_view path) const {
   }
 }
 
+bool FileJudge::IsOpenToReading(std::string_view path) const {
+  const Place place = PlaceOf(path);
+  return !ReplacesHostFiles(*place.mount) &&
+         (place.cover == nullptr || place.cover->kind != Kind::kHide);
+}
+
 std::optional<FileDenial> FileJudge::Judge(const Lookup& file, Intent intent) const {
   const Place place = PlaceOf(file.path);
   const MountStep& mount = *place.mount;

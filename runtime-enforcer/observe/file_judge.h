@@ -37,6 +37,9 @@ class FileJudge {
 
   std::optional<FileDenial> Judge(const Lookup& file, Intent intent) const;
 
+  // Whether no rule refuses reading this path, whether or not it exists. It must pass no link.
+  bool IsOpenToReading(std::string_view path) const;
+
  private:
   struct Place {
     const MountStep* mount = nullptr;

@@ -60,6 +60,25 @@ for name in (".cache/huggingface/" + "token", ".bash_" + "history"):
   CHECK_THAT(site.Run({"rm", "-rf", home + "/work"}).err, Has("refused 1 file access"));
 }
 
+TEST_CASE("a name in an open folder is judged as its whole path is") {
+  const Site site = Site::ForEachUser();
+  site.Write("plain", "");
+  site.Write("key", "made up\n");
+  const std::string unmounted = site.Write("../home/notes", "");
+  site.Policy(R"(mounts { read "." at "/w"; hide "/w/key" })");
+  site.Script("ln -s key link");
+  site.Run({"python3", "-c", R"(
+import os
+for folder, name, flags in [("/w", "plain", os.O_NOFOLLOW), ("/w", "key", os.O_NOFOLLOW),
+        ("/w", "link", os.O_NOFOLLOW), ("/w", "link", 0), (os.getenv("HOME"), "notes", os.O_NOFOLLOW)]:
+    try:
+        os.open(name, flags, dir_fd=os.open(folder, 0))
+    except OSError:
+        pass
+)"});
+  CHECK(Denials(site, {"target"}) == Words{"/w/key", "/w/key", unmounted});
+}
+
 TEST_CASE("a remedy is one that a policy can follow") {
   const Site site = Site::ForEachUser();
   site.Write(".env", "made up\n");

@@ -22,6 +22,10 @@ std::span<char> BytesOf(T& value, size_t most = sizeof(T)) {
   return {reinterpret_cast<char*>(&value), std::min(most, sizeof value)};
 }
 
+bool IsOneName(std::string_view path) {
+  return path.find('/') == std::string_view::npos && path != "." && path != "..";
+}
+
 }  // namespace
 
 Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, FileJudge::Root root,
@@ -147,9 +151,15 @@ llvm::Error Observer::Examine(const PathCall& call, const PathArgument& argument
     std::optional<std::string> start = tracee_->PathOf(
         argument.folder == kNoArgument ? AT_FDCWD : static_cast<int>(probe.args[argument.folder]));
     if (!start) return unread();
-    path = std::move(*start) + '/';
+    path = std::move(*start);
+    if (path != "/") path += '/';
   }
   path += *written;
+  // A walk over a tree names one entry of an open folder at a time, which needs no lookup.
+  if (depth_ < FileAudit::kAll && (intent == Intent::kRead || intent == Intent::kLook) &&
+      !argument.follows && IsOneName(*written) && judge_->IsOpenToReading(path)) {
+    return llvm::Error::success();
+  }
 
   std::optional<Lookup> file = view_->Find(std::move(path), argument.follows, tracee_->thread());
   // gVisor has these of its own, and the view tells nothing of them.
