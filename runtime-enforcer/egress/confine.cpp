@@ -40,7 +40,7 @@ constexpr auto kAllowed = std::to_array<uint32_t>({
     SYS_munmap,       SYS_newfstatat,  SYS_pipe2,           SYS_ppoll,       SYS_read,
     SYS_recvfrom,     SYS_recvmsg,     SYS_restart_syscall, SYS_sendmsg,     SYS_sendto,
     SYS_setsockopt,   SYS_shutdown,    SYS_splice,          SYS_wait4,       SYS_write,
-    SYS_writev});
+    SYS_writev,       SYS_sched_yield});
 
 class Filter {
  public:

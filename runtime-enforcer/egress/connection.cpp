@@ -169,9 +169,9 @@ void Connection::Advance() {
     if (next == HttpSession::Next::kAbort) return Abort();
     if (next == HttpSession::Next::kRelay) StartRelay();
     if (next == HttpSession::Next::kClose) {
+      client_.EndWriting();
       http_->Finish();
       upstream_.Close();
-      client_.EndWriting();
       timer_.After(kLingerLimit);
       phase_ = Phase::kClosing;
     }

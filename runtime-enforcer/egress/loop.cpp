@@ -1,6 +1,7 @@
 #include "runtime-enforcer/egress/loop.h"
 
 #include <event2/event.h>
+#include <sched.h>
 
 #include "support/error.h"
 
@@ -19,12 +20,35 @@ event_base* Base() {
   return base;
 }
 
+uint64_t callbacks_run = 0;
+bool has_spare_cpu = false;
+
+void Dispatch(int flags) {
+  CORDON_CHECK(::event_base_loop(Base(), flags) == 0, "the loop has work");
+}
+
 }  // namespace
 
-void StartLoop() { Base(); }
+void StartLoop() {
+  cpu_set_t cpus;
+  has_spare_cpu = ::sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) > 1;
+  Base();
+}
 
+// Waking a sleeping gateway costs more than passing on a small message. So while things follow each
+// other closely, it looks for the next for a moment before it sleeps.
 void RunLoopOnce() {
-  CORDON_CHECK(::event_base_loop(Base(), EVLOOP_ONCE) == 0, "the loop has work");
+  constexpr std::chrono::microseconds kMoment(100);
+  static bool in_burst = false;
+  const SteadyClock::time_point limit = SteadyClock::now() + kMoment;
+  const uint64_t before = callbacks_run;
+  while (in_burst && SteadyClock::now() < limit) {
+    Dispatch(EVLOOP_ONCE | EVLOOP_NONBLOCK);
+    if (callbacks_run != before) return;
+    ::sched_yield();
+  }
+  Dispatch(EVLOOP_ONCE);
+  in_burst = has_spare_cpu && SteadyClock::now() < limit;
 }
 
 Trigger::~Trigger() {
@@ -35,6 +59,7 @@ void Trigger::Assign(int fd, short what) {
   const auto fire = [](evutil_socket_t /*fd*/, short happened, void* self) {
     auto* const trigger = static_cast<Trigger*>(self);
     if (happened == EV_TIMEOUT) trigger->armed_ = false;
+    ++callbacks_run;
     trigger->callback_();
   };
   if (event_ == nullptr) {
