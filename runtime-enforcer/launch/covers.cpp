@@ -23,6 +23,23 @@ namespace {
 
 using Kind = MountStep::Kind;
 
+llvm::Error CannotCoverOwn(const std::string& path) {
+  return MakeError("cannot cover " + Quoted(path) + ": the sandbox has its own /proc and /dev");
+}
+
+// No wildcard lists what the sandbox itself has there, so such a rule would match nothing.
+llvm::Error RefuseOwnFiles(const Cover& rule, const std::vector<MountStep>& steps) {
+  const std::string pattern = rule.pattern.ToString();
+  if (pattern.starts_with("/proc/")) return CannotCoverOwn(pattern);
+  const std::optional<PathGlob> glob =
+      pattern.starts_with("/dev/") ? ParsePathGlob(pattern) : std::nullopt;
+  const auto is_matched = [&](const MountStep& step) {
+    return step.origin.file.empty() && MatchedDepths(*glob, step.target).back();
+  };
+  return glob && std::ranges::any_of(steps, is_matched) ? CannotCoverOwn(pattern)
+                                                        : llvm::Error::success();
+}
+
 llvm::Error CoverMatch(const WalkedPath& match, Kind kind, const Origin& origin,
                        const std::vector<MountStep>& steps, CoverSet& covers) {
   for (const std::string& link : match.links) {
@@ -41,8 +58,7 @@ llvm::Error CoverMatch(const WalkedPath& match, Kind kind, const Origin& origin,
       (IsWithin(match.real, "/dev") && provider.origin.file.empty())) {
     // A link such as `.bash_history -> /dev/null` has nothing more to cover.
     if (!match.links.empty()) return llvm::Error::success();
-    return MakeError("cannot cover " + Quoted(match.real) +
-                     ": the sandbox has its own /proc and /dev");
+    return CannotCoverOwn(match.real);
   }
   if (const std::optional<std::string> on_host = HostPathOf(steps, match.real)) {
     covers.FollowWhole(*on_host, kind, origin);
@@ -201,6 +217,7 @@ llvm::Error ApplyOnHost(const std::vector<Cover>& rules, const Host& host,
 
 llvm::Error ApplyRules(const std::vector<Cover>& rules, const Host& host,
                        const std::vector<MountStep>& steps, CoverSet& covers) {
+  for (const Cover& rule : rules) CORDON_TRY(At(rule.origin, RefuseOwnFiles(rule, steps)));
   CORDON_ASSIGN(const std::vector<Matches> matches, ExpandInView(rules, host, steps));
   for (size_t i = 0; i < rules.size(); ++i)
     CORDON_TRY(At(rules[i].origin, ApplyRule(rules[i], matches[i], steps, covers)));

@@ -144,6 +144,8 @@ TEST_CASE("a mount that cannot be what it says is refused") {
       {R"(socket "w/keep" at "/s")", "is not a socket"},
       {R"(device "/dev/zero" at "/dev/null")", "its own /proc"},
       {R"(tmpfs "/proc/sys")", "its own /proc"},
+      {R"(hide "/proc/cpu*")", "its own /proc"},
+      {R"(hide "/dev/*random")", "its own /proc"},
       {R"(write "/proc/sys" at "/s")", "controls the host's kernel"},
       {R"(read "../store" at "/s")", "Cordon's store"},
   }));
