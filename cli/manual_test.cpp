@@ -17,8 +17,8 @@ using llvm::StringRef;
 
 Words Pages() {
   Words pages = {SourcePath("README.md")};
-  for (const fs::path page : fs::directory_iterator(SourcePath("docs"))) {
-    if (page.extension() == ".md") pages.push_back(page);
+  for (const auto& entry : fs::directory_iterator(SourcePath("docs"))) {
+    if (entry.path().extension() == ".md") pages.push_back(entry.path());
   }
   return pages;
 }
@@ -105,7 +105,8 @@ std::set<std::string> AnchorsOf(const std::string& page) {
 
 TEST_CASE("each link of the manual leads somewhere, and the README lists each page") {
   const std::string readme = Read(SourcePath("README.md"));
-  for (const fs::path page : Pages()) {
+  for (const std::string& name : Pages()) {
+    const fs::path page = name;
     CAPTURE(page);
     if (page.filename() != "README.md")
       CHECK(readme.find("(docs/" + page.filename().string() + ")") != std::string::npos);
