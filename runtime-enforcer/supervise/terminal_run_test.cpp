@@ -131,7 +131,7 @@ TEST_CASE("R3: at level gvisor too, the terminal's keys, size and job control wo
   terminal.Type("\x1a");
   terminal.Expect("Stopped");
   terminal.Expect("inner> ");
-  terminal.Type("kill -9 %1; wait; exit 5\n");
+  terminal.Type("kill -9 %1; disown -a; exit 5\n");
   terminal.ExpectStatus(5);
   CHECK(terminal.EditsLines());
 }

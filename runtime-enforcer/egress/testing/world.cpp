@@ -23,6 +23,8 @@ mkdir files git; touch log)";
 constexpr const char* kPrelude = R"(
 import errno, os, socket, sys, time
 def dial(host, port):
+    if host != "localhost":  # A quick reset fails the connect, which would try the next address.
+        host = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][4][0]
     return socket.create_connection((host, port), timeout=25)
 def rest(s):
     return b"".join(iter(lambda: s.recv(65536), b"")).decode("latin-1")
