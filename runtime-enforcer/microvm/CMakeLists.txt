@@ -3,7 +3,9 @@ cordon_library(vm_channel
   SOURCES fuse_relay.cpp guest_order.cpp link.cpp protocol.cpp stream_set.cpp
   PUBLIC cordon::supervise)
 
-cordon_library(vm_files SOURCES file_server.cpp node_table.cpp PUBLIC cordon::launch)
+cordon_library(vm_files
+  SOURCES file_server.cpp node_table.cpp open_files.cpp served_tree.cpp
+  PUBLIC cordon::launch)
 
 cordon_library(microvm
   SOURCES

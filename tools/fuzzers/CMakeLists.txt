@@ -42,7 +42,8 @@ list(TRANSFORM gateway_parsers PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/e
 cordon_fuzzers(gateway SUBJECTS Gateway SOURCES ${gateway_parsers}
                LINK cordon::policy Boost::headers)
 
-set(file_server microvm/file_server.cpp microvm/node_table.cpp launch/host_tree.cpp)
+set(file_server microvm/file_server.cpp microvm/node_table.cpp microvm/open_files.cpp
+                microvm/served_tree.cpp launch/host_tree.cpp)
 list(TRANSFORM file_server PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/")
 cordon_fuzzers(files SUBJECTS Files SOURCES ${file_server} LINK cordon::support)
 
