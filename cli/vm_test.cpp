@@ -131,6 +131,27 @@ TEST_CASE("a kernel is prepared once, and again when it is stale or damaged") {
   CHECK(Shown(site)["kernel_version"] == "6.1.12");
 }
 
+TEST_CASE("a run refuses a prepared file that has changed and kept its size") {
+  NEEDS_APT;
+  Site site = Site::ForThisUser();
+  Distribution distribution(site);
+  distribution.AddKernel("6.1.9");
+  REQUIRE(site.Cordon({"vm", "prepare", "--kernel-only"}).status == 0);
+  site.Policy("");
+  site.options.env["CORDON_VMM"] = "qemu-tcg";  // Not accepted, so nothing boots.
+  const auto refusal = [&] { return site.Run({"true"}, {"--isolation", "microvm"}).err; };
+  CHECK_THAT(refusal(), Has("--accept-missing kvm") && !Has("damaged"));
+  const json image = Shown(site);
+  for (const char* const part : {"initrd", "kernel"}) {
+    const std::string path = image[part]["path"];
+    Must(ReplaceFile(path, "!" + Read(path).substr(1), 0644));
+    CHECK_THAT(refusal(), Has(path + "' is damaged"));
+  }
+  // One refusal names all that is missing.
+  site.options.env["CORDON_VM_DIR"] = site / "none";
+  CHECK_THAT(refusal(), Has("--accept-missing kvm") && Has("run `cordon vm prepare` once"));
+}
+
 TEST_CASE("lists that are old or out of reach do not pass for new ones") {
   NEEDS_APT;
   Site site = Site::ForThisUser();

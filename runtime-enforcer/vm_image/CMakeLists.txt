@@ -7,6 +7,7 @@ cordon_library(vm_image
   PUBLIC cordon::policy
   PRIVATE
     cordon::limits
+    cordon::plan_cache
     "${CORDON_LIBARCHIVE}" "${CORDON_LZ4}" "${CORDON_LZMA}" "${CORDON_ZLIB}" "${CORDON_ZSTD}")
 
 cordon_add_folders()

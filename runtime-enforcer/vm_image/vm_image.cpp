@@ -10,6 +10,7 @@
 #include "audit/journal/json_reader.h"
 #include "audit/journal/json_writer.h"
 #include "audit/store/layout.h"
+#include "runtime-enforcer/cache/cache_entry.h"
 #include "runtime-enforcer/launch/file_view.h"
 #include "runtime-enforcer/launch/host.h"
 #include "runtime-enforcer/launch/host_tree.h"
@@ -35,6 +36,23 @@ std::string StampOf(const struct stat& status) {
   return std::to_string(status.st_dev) + " " + std::to_string(status.st_ino) + " " +
          std::to_string(status.st_size) + " " + std::to_string(status.st_ctim.tv_sec) + " " +
          std::to_string(status.st_ctim.tv_nsec);
+}
+
+// The record names the kernel by its digest. Reading it takes long, so that is done once for each
+// state of the files.
+llvm::Error VerifyBootFiles(PreparedImage image) {
+  image.root = {};
+  std::string state;
+  for (const VmFile* const file : {&image.kernel, &image.initrd}) {
+    struct stat status;
+    if (::stat(file->path.c_str(), &status) != 0) return SysError("read", file->path);
+    state += file->digest + " " + StampOf(status) + "\n";
+  }
+  const CacheEntry verified("guest", state);
+  if (verified.Read()) return llvm::Error::success();
+  CORDON_TRY(VerifyPrepared(image));
+  verified.Write("intact");
+  return llvm::Error::success();
 }
 
 bool Recall(const std::string& stamp, Pinned& pinned) {
@@ -121,6 +139,7 @@ llvm::Expected<VmImage> FindVmImage(const VmSettings& vm, const std::string& sto
     image = {pinned.file, {}, {}, pinned.kernel.release, pinned.kernel.version};
   } else {
     CORDON_ASSIGN(const PreparedImage prepared, RequirePrepared(VmFolder(store)));
+    CORDON_TRY(VerifyBootFiles(prepared));
     image = {
         prepared.kernel, prepared.initrd, {}, prepared.kernel_release, prepared.kernel_version};
   }
