@@ -236,5 +236,24 @@ TEST_CASE("a cover that could not hold is refused") {
   CHECK_THAT(run.err, Has("p.cordon:2: cannot") || Has("p.cordon:2: a relative path"));
 }
 
+TEST_CASE("F3: a cover cannot be left behind for another mount namespace") {
+  const Site site = Site::ForEachUser();
+  const std::string file = site.Write("w/rules", "kept\n");
+  const std::string setting = GENERATE("", "user \"agent\"", "capabilities { allow sys_admin }");
+  CAPTURE(setting);
+  site.Policy(R"(mounts { write "w" at "/w"; protect "/w/rules" }; syscalls { allow unshare }; )" +
+              setting);
+  const ProcessResult run = site.Run({"python3", "-c", R"(
+import ctypes, errno, os
+libc = ctypes.CDLL(None, use_errno=True)
+NEWUSER, NEWNS, EMPTY_MNTNS = 0x10000000, 0x20000, 0x100000
+folder = os.open("/w", os.O_PATH)
+print(libc.unshare(NEWUSER), libc.unshare(NEWNS), errno.errorcode.get(ctypes.get_errno()))
+print(libc.unshare(NEWNS | EMPTY_MNTNS), libc.unlinkat(folder, b"rules", 0))
+)"});
+  CHECK(run.out == "0 -1 ENOSPC\n-1 -1\n");
+  CHECK(Read(file) == "kept\n");
+}
+
 }  // namespace
 }  // namespace cordon::testing

@@ -64,15 +64,22 @@ LaunchStatus EnterNamespaces(ChildContext& context, ReopenedStreams& streams) {
     return LaunchFailure{LaunchStep::kStreams};
   if (const LaunchStatus failure = RunHooks(context.spec, ChildHook::When::kBeforeMounts))
     return failure;
-  const mode_t mask = ::umask(0);
-  if (const LaunchStatus failure =
-          EnterRoot(context.spec.mounts, context.trees, context.spec.frame_steps))
-    return failure;
-  ::umask(mask);
   const bool nests = context.spec.capabilities != 0 || context.spec.user;
+  // The mount namespace that the workload gets is the last. A frame's runtime makes its own.
+  const bool is_frame = context.spec.frame_steps > 0;
+  const UniqueFd proc = nests && !is_frame ? WritableProc() : UniqueFd();
+  if (nests && !is_frame && !proc) return LaunchFailure{LaunchStep::kLockMounts};
+  const mode_t mask = ::umask(0);
+  if (const LaunchStatus failure = EnterRoot(
+          context.spec.mounts, context.trees, context.spec.frame_steps,
+          nests || is_frame ? MoreMountNamespaces::kAllow : MoreMountNamespaces::kForbid)) {
+    return failure;
+  }
+  ::umask(mask);
   if (::unshare((nests ? CLONE_NEWUSER | CLONE_NEWNS : 0) | CLONE_NEWNET | CLONE_NEWIPC |
                 CLONE_NEWUTS) != 0 ||
-      (nests && !MapIds(self.get(), context.inner_ids))) {
+      (nests && !MapIds(self.get(), context.inner_ids)) ||
+      (proc && !ForbidMountNamespaces(proc.get()))) {
     return LaunchFailure{LaunchStep::kLockMounts};
   }
   if (!ReopenedStreams::ReopenDevices(context.spec.streams))

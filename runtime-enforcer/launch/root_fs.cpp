@@ -55,12 +55,14 @@ UniqueFd NewFileSystem(const char* type,
   return UniqueFd(::fsmount(context.get(), FSMOUNT_CLOEXEC, flags));
 }
 
+bool SetToZero(int proc, const char* sysctl) {
+  const UniqueFd file(::openat(proc, sysctl, O_WRONLY | O_CLOEXEC));
+  return file && ::write(file.get(), "0", 1) == 1;
+}
+
 // A workload that may make a cgroup namespace could mount the caller's cgroup in it. The limit
 // belongs to init's first user namespace, so the workload cannot raise it.
-bool ForbidCgroupNamespaces(int proc) {
-  const UniqueFd limit(::openat(proc, "sys/user/max_cgroup_namespaces", O_WRONLY | O_CLOEXEC));
-  return limit && ::write(limit.get(), "0", 1) == 1;
-}
+bool ForbidCgroupNamespaces(int proc) { return SetToZero(proc, "sys/user/max_cgroup_namespaces"); }
 
 bool Attach(int tree, const UniqueFd& target) {
   return tree >= 0 && target &&
@@ -172,13 +174,8 @@ UniqueFd MakeTree(const MountStep& step) {
       return CloneTree(OpenPath(AT_FDCWD, step.source.c_str()), flags | MOUNT_ATTR_RDONLY);
     case Kind::kDevpts:
       return NewFileSystem("devpts", {{"ptmxmode", "0666"}, {"mode", "0600"}}, flags);
-    case Kind::kProc: {
-      // Read-only as a whole, because root's user id alone may write to much of /proc/sys.
-      UniqueFd proc = NewFileSystem("proc", {}, flags | MOUNT_ATTR_NODEV);
-      const bool ready = proc && ForbidCgroupNamespaces(proc.get()) &&
-                         (step.writable || Restrict(proc.get(), MOUNT_ATTR_RDONLY, 0));
-      return ready ? std::move(proc) : UniqueFd();
-    }
+    case Kind::kProc:
+      return NewFileSystem("proc", {}, flags | MOUNT_ATTR_NODEV);
     default:
       return NewFileSystem("tmpfs",
                            {{"mode", step.mode.c_str()},
@@ -213,14 +210,32 @@ bool Apply(const MountStep& step, int tree, int root) {
   return Attach(cover.get(), target);
 }
 
+// What is left to do to a tree once all are attached.
+bool Seal(const MountStep& step, int tree, MoreMountNamespaces more) {
+  if (step.kind == Kind::kSkeleton) return step.unmounted || Restrict(tree, MOUNT_ATTR_RDONLY, 0);
+  if (step.kind != Kind::kProc) return true;
+  // Read-only as a whole, because root's user id alone may write to much of /proc/sys.
+  return ForbidCgroupNamespaces(tree) &&
+         (more == MoreMountNamespaces::kAllow || ForbidMountNamespaces(tree)) &&
+         (step.writable || Restrict(tree, MOUNT_ATTR_RDONLY, 0));
+}
+
 }  // namespace
+
+UniqueFd WritableProc() {
+  return NewFileSystem("proc", {}, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+}
+
+bool ForbidMountNamespaces(int writable_proc) {
+  return SetToZero(writable_proc, "sys/user/max_mnt_namespaces");
+}
 
 UniqueFd ReadOnlyTree(const char* path) {
   return CloneTree(OpenPath(AT_FDCWD, path), MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
 }
 
 LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees,
-                       size_t frame_steps) {
+                       size_t frame_steps, MoreMountNamespaces more) {
   const auto failed = [](size_t index) {
     return LaunchFailure{LaunchStep::kMount, errno, static_cast<int32_t>(index)};
   };
@@ -245,9 +260,7 @@ LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees
   }
   if (::unlinkat(view, kBlank, 0) != 0 && errno != ENOENT) return failed(frame_steps);
   for (size_t i = 0; i < steps.size(); ++i) {
-    if (steps[i].kind == Kind::kSkeleton && !steps[i].unmounted &&
-        !Restrict(trees[i], MOUNT_ATTR_RDONLY, 0))
-      return failed(i);
+    if (!Seal(steps[i], trees[i], more)) return failed(i);
   }
   // The old root lands on top of the new one, and is detached from there.
   if (::fchdir(root) != 0 || ::syscall(SYS_pivot_root, ".", ".") != 0 ||

@@ -11,9 +11,19 @@ namespace cordon::enforcer {
 // A detached, read-only mount of the file at a real path.
 UniqueFd ReadOnlyTree(const char* path);
 
+// A detached /proc that can be written to. It can be made only while the host's is in sight.
+UniqueFd WritableProc();
+
+// A covered file can be removed from any mount namespace that lacks its cover, and newer kernels
+// make an empty one without asking Landlock. After this, nothing in or beneath the caller's user
+// namespace can make another, nor a detached tree.
+bool ForbidMountNamespaces(int writable_proc);
+
+enum class MoreMountNamespaces { kAllow, kForbid };
+
 // Builds the sandbox's root and enters it, leaving no way back to the host's. Runs in init.
 // `trees` is scratch space, with an element for each step. `frame_steps` is as in LaunchSpec.
 LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees,
-                       size_t frame_steps = 0);
+                       size_t frame_steps, MoreMountNamespaces more);
 
 }  // namespace cordon::enforcer
