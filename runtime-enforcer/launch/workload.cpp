@@ -38,6 +38,14 @@ int FindCommand(const std::vector<std::string>& candidates) {
   return -1;
 }
 
+// Where the host pipes core dumps to a program, the kernel heeds no limit but exactly 1, and that
+// is also too small for a file. A hard limit of 0 cannot be raised to it.
+bool ForbidCoreDumps() {
+  const rlimit one{1, 1};
+  const rlimit zero{0, 0};
+  return ::setrlimit(RLIMIT_CORE, &one) == 0 || ::setrlimit(RLIMIT_CORE, &zero) == 0;
+}
+
 bool LoadFilter(const LaunchSpec& spec, Handoff& handoff) {
   static_assert(sizeof(BpfInstruction) == sizeof(sock_filter));
   const sock_fprog program{
@@ -84,9 +92,7 @@ LaunchFailure Execute(const ChildContext& context, Handoff& handoff, int termina
     }
   }
 
-  // A core dump would be handed to a program on the host.
-  const rlimit no_core{0, 0};
-  if (::setrlimit(RLIMIT_CORE, &no_core) != 0) return {LaunchStep::kStartWorkload};
+  if (!ForbidCoreDumps()) return {LaunchStep::kStartWorkload};
   if (spec.max_files) {
     const rlimit files{*spec.max_files, *spec.max_files};
     if (::setrlimit(RLIMIT_NOFILE, &files) != 0) return {LaunchStep::kLimitFiles};

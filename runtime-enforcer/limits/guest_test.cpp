@@ -261,6 +261,21 @@ TEST_CASE("a limit that could be left, or is taken away, ends in an error", "[.v
   CHECK_THAT(result.err, Has("has lost its pids controller"));
 }
 
+TEST_CASE("a crash is not piped to the host's core dump handler", "[.v2]") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  // With a core_pipe_limit, a crashing process waits for the handler to end.
+  AsGuestRoot(
+      "cd /proc/sys/kernel; echo 1 >core_pipe_limit; echo '|/usr/bin/touch /tmp/dumped' "
+      ">core_pattern");
+  const std::string look = "if test -e /tmp/dumped; then rm /tmp/dumped; echo dumped; fi";
+  site.Script("ulimit -c 0; kill -SEGV $$");
+  CHECK(AsGuestRoot(look) == "dumped\n");
+  CHECK(site.Shell("kill -SEGV $$").status == 128 + SIGSEGV);
+  CHECK(AsGuestRoot(look).empty());
+  AsGuestRoot("echo core >/proc/sys/kernel/core_pattern");
+}
+
 TEST_CASE("systemd gives a scope to root and to an ordinary user", "[.systemd]") {
   const Site site = Site::ForEachUser();
   const std::string user = std::to_string(site.user());
