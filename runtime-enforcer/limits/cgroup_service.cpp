@@ -1,5 +1,8 @@
 #include "runtime-enforcer/limits/cgroup_service.h"
 
+#include <sched.h>
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <csignal>
 
@@ -47,6 +50,16 @@ llvm::Expected<bool> ReachesCgroups(const Job& job) {
   return false;
 }
 
+// A quota does not slow a real-time thread, which the caller may be or may have the right to become.
+bool LeaveRealTime() {
+  const rlimit none{0, 0};
+  const sched_param ordinary{};
+  const int policy = ::sched_getscheduler(0);
+  return ::setrlimit(RLIMIT_RTPRIO, &none) == 0 &&
+         ((policy != SCHED_FIFO && policy != SCHED_RR) ||
+          ::sched_setscheduler(0, SCHED_OTHER, &ordinary) == 0);
+}
+
 class CgroupService : public Service, public Batcher {
  public:
   llvm::Error Prepare(const Job& job, Setup& setup) override {
@@ -63,6 +76,10 @@ class CgroupService : public Service, public Batcher {
       return llvm::Error::success();
     }
     setup.start.mechanisms["cgroup"] = group_->Mechanism();
+    if (group_->VersionOf("cpu") != 0) {
+      setup.hooks.push_back(
+          {ChildHook::When::kWorkload, "give up real-time scheduling", {}, LeaveRealTime});
+    }
     setup.hooks.push_back({ChildHook::When::kWorkload, "join the run's cgroups",
                            group_->SelfDescriptors(), [this] { return group_->JoinV1(); }});
     if (limits_->memory) memory_.emplace("memory", EventVerdict::kKill, *limits_->memory);

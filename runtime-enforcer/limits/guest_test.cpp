@@ -261,6 +261,20 @@ TEST_CASE("a limit that could be left, or is taken away, ends in an error", "[.v
   CHECK_THAT(result.err, Has("has lost its pids controller"));
 }
 
+TEST_CASE("under cpu, the workload is not real-time and cannot become so", "[.v1][.v2]") {
+  const Site site = Site::ForEachUser();
+  const Delegation group(site);
+  const auto run = [&](const std::string& limit) {
+    site.Policy("resources { " + limit + " }");
+    Words line = {"prlimit", "--rtprio=5", "chrt", "--fifo", "1"};
+    const Words script = {"sh", "-c", "chrt -p $$ | grep -o 'SCHED_.*'; chrt --rr 2 echo raised"};
+    std::ranges::move(group.Alone(site, site.RunLine(script)), std::back_inserter(line));
+    return Delegation::Start(site, line).out;
+  };
+  CHECK(run("pids 9") == "SCHED_FIFO\nraised\n");
+  CHECK(run("cpu 0.5") == "SCHED_OTHER\n");
+}
+
 TEST_CASE("a crash is not piped to the host's core dump handler", "[.v2]") {
   const Site site = Site::ForEachUser();
   site.Policy("");
