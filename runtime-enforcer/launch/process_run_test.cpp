@@ -1,5 +1,8 @@
 // What the workload's process inherits, and how it ends.
 #include <fcntl.h>
+#include <linux/keyctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 #include <filesystem>
@@ -52,6 +55,21 @@ TEST_CASE("R6: inherited descriptors and variables do not leak in") {
   CHECK(site.Shell("ls /proc/$$/fd").out == "0\n1\n2\n");
   CHECK_THAT(site.Run({"cat", "/proc/1/environ", "/proc/1/cmdline"}).out,
              !Has("made-up-secret") && !Has("p.cordon"));
+}
+
+TEST_CASE("R6: the caller's session keyring does not leak in") {
+  Site site = Site::ForEachUser();
+  site.options.before_exec = [] {
+    ::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
+    ::syscall(SYS_add_key, "user", "made-up", "x", 1, KEY_SPEC_SESSION_KEYRING);
+  };
+  // Reading a keyring gives its size: four bytes for each key.
+  const std::string count = "import ctypes; print(ctypes.CDLL(None).syscall(" +
+                            std::to_string(SYS_keyctl) + ", 11, -3, None, 0))";
+  if (Run({"python3", "-c", count}, site.options).out != "4\n")
+    CORDON_SKIP("this kernel has no keyrings");
+  site.Policy(GENERATE("syscalls { allow keyctl }", "syscalls { ask keyctl }"));
+  CHECK(site.Run({"python3", "-c", count}, {"--approver", "echo once"}).out == "0\n");
 }
 
 TEST_CASE("a standard stream gives no more rights than it has") {

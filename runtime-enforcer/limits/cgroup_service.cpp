@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <csignal>
 
-#include "compiler/policy/filter_spec.h"
 #include "runtime-enforcer/launch/host.h"
 #include "runtime-enforcer/launch/mount_table.h"
 #include "runtime-enforcer/limits/hit_log.h"
 #include "runtime-enforcer/limits/run_group.h"
 #include "runtime-enforcer/limits/sampler.h"
+#include "runtime-enforcer/supervise/guards.h"
 #include "runtime-enforcer/supervise/late_events.h"
 #include "runtime-enforcer/supervise/refusals.h"
 #include "support/files.h"
@@ -149,7 +149,7 @@ class CgroupService : public Service, public Batcher {
     }
 
     // CLONE_INTO_CGROUP asks only who owns the other group, whatever mounts and Landlock say.
-    const auto clone3 = GrantOf(job.policy.syscalls, "clone3");
+    const auto clone3 = GrantOrAskOf(job.policy.syscalls, "clone3");
     if (clone3 && group_->Mechanism().find("v2") != std::string::npos) {
       CORDON_ASSIGN(const bool reaches, ReachesCgroups(job));
       if (reaches) {

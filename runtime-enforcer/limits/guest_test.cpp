@@ -251,6 +251,11 @@ TEST_CASE("a limit that could be left, or is taken away, ends in an error", "[.v
              "syscalls { default allow }; mounts { read \"/sys\" } }\n");
   CHECK_THAT(site.Cordon({"run", "-p", "open.cordon", "--", "true"}).err,
              Has("open.cordon:2: with clone3"));
+  site.Write("open.cordon",
+             "policy p { isolation namespace; resources { pids 9 }\n"
+             "syscalls { default allow; ask clone3 }; mounts { read \"/sys\" } }\n");
+  CHECK_THAT(site.Cordon({"run", "-p", "open.cordon", "--approver", "true", "--", "true"}).err,
+             Has("open.cordon:2: with clone3"));
 
   site.Policy("resources { pids 9 }");
   testing::Process run(site.RunLine({"sh", "-c", "echo up; exec sleep 600"}), site.options);

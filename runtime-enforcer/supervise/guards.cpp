@@ -47,6 +47,17 @@ const SyscallRule* MatchingGuard(const FilterSpec& spec, const SyscallProbe& pro
   return found == spec.guards.end() ? nullptr : &*found;
 }
 
+std::optional<Origin> GrantOrAskOf(const SyscallRules& rules, std::string_view syscall) {
+  std::optional<Origin> grant;
+  if (rules.fallback.value.action <= Action::kAsk) grant = rules.fallback.origin;
+  for (const SyscallRule& rule : rules.rules) {
+    if (rule.syscall != syscall) continue;
+    if (rule.verdict.action > Action::kAsk && !rule.condition) return std::nullopt;
+    if (rule.verdict.action <= Action::kAsk) grant = rule.origin;
+  }
+  return grant;
+}
+
 std::string_view GuardReason(std::string_view syscall) {
   if (syscall == "seccomp") return "a workload with a seccomp listener could answer for itself";
   if (syscall == "ioctl")

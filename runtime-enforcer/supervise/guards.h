@@ -18,6 +18,9 @@ FilterSpec EnforcerFilter(const SyscallRules& rules, FilterMode mode,
 // The first guard that matches a native call, whatever the policy says of it.
 const SyscallRule* MatchingGuard(const FilterSpec& spec, const SyscallProbe& probe);
 
+// As GrantOf, but an `ask` counts too: what somebody may approve needs the same precautions.
+std::optional<Origin> GrantOrAskOf(const SyscallRules& rules, std::string_view syscall);
+
 // Conditions on the argument at `index`.
 using SharedCondition = std::shared_ptr<const Condition>;
 SharedCondition AnyFlag(unsigned index, uint64_t flags);

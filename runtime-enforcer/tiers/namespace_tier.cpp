@@ -7,6 +7,7 @@
 #include "runtime-enforcer/launch/identity.h"
 #include "runtime-enforcer/launch/streams.h"
 #include "runtime-enforcer/supervise/cover_watch.h"
+#include "runtime-enforcer/supervise/guards.h"
 #include "runtime-enforcer/supervise/tracer.h"
 #include "runtime-enforcer/tiers/filter_mode.h"
 #include "runtime-enforcer/tiers/host_tier.h"
@@ -44,7 +45,7 @@ class NamespaceTier : public HostTier {
     // The caller's session keyring is inherited, and no namespace hides it.
     launch.new_keyring = std::ranges::any_of(
         std::array{"add_key", "keyctl", "request_key"},
-        [&](const char* call) { return GrantOf(policy.syscalls, call).has_value(); });
+        [&](const char* call) { return GrantOrAskOf(policy.syscalls, call).has_value(); });
     return llvm::Error::success();
   }
 };
