@@ -86,6 +86,16 @@ TEST_CASE("a standard stream gives no more rights than it has") {
   CHECK_THAT(site.Script("run true < .").err, Has("descriptor 0 is a folder"));
 }
 
+TEST_CASE("a standard stream may be a Unix socket, but none of the host's network") {
+  Site site = Site::ForEachUser();
+  site.Policy("");
+  const int family = GENERATE(AF_UNIX, AF_INET);
+  site.options.before_exec = [=] { ::dup2(::socket(family, SOCK_STREAM, 0), STDIN_FILENO); };
+  const ProcessResult run = site.Run({"true"});
+  CHECK(run.status == (family == AF_UNIX ? 0 : 125));
+  if (family != AF_UNIX) CHECK_THAT(run.err, Has("descriptor 0 is a network socket"));
+}
+
 TEST_CASE("R3: a reader sees the end as soon as the workload closes its output") {
   const Site site = Site::ForEachUser();
   site.Policy(std::string(R"(mounts { write "." }; resources { time 20s })") +

@@ -1,6 +1,7 @@
 #include "runtime-enforcer/launch/streams.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <charconv>
@@ -49,6 +50,19 @@ llvm::Error CheckStandardStreams() {
       return MakeError("descriptor " + std::to_string(stream) +
                        " is a folder, which a workload may not inherit");
     }
+  }
+  return llvm::Error::success();
+}
+
+llvm::Error RefuseNetworkStreams() {
+  for (int stream = 0; stream < 3; ++stream) {
+    int family = 0;
+    socklen_t size = sizeof family;
+    if (::getsockopt(stream, SOL_SOCKET, SO_DOMAIN, &family, &size) != 0 || family == AF_UNIX)
+      continue;
+    return MakeError("descriptor " + std::to_string(stream) +
+                     " is a network socket, which the workload could connect to any host; put a "
+                     "pipe between them, as in `cat | cordon run ... 2>&1 | cat`");
   }
   return llvm::Error::success();
 }

@@ -3,6 +3,7 @@
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 
@@ -29,7 +30,9 @@ FilterSpec EnforcerFilter(const SyscallRules& rules, FilterMode mode,
                           std::vector<SyscallRule> more) {
   FilterSpec spec{.mode = mode, .rules = rules};
   spec.guards = {{.syscall = "seccomp", .condition = AnyFlag(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)},
-                 {.syscall = "ioctl", .condition = OneOf(1, {TIOCSTI, TIOCLINUX})}};
+                 {.syscall = "ioctl", .condition = OneOf(1, {TIOCSTI, TIOCLINUX})},
+                 // It reaches the hypervisor and its guests from any network namespace.
+                 {.syscall = "socket", .condition = OneOf(0, {AF_VSOCK})}};
   std::ranges::move(more, std::back_inserter(spec.guards));
   if (mode == FilterMode::kTraced) {
     spec.guards.push_back({.syscall = "clone", .condition = AnyFlag(0, CLONE_UNTRACED)});
@@ -62,6 +65,8 @@ std::string_view GuardReason(std::string_view syscall) {
   if (syscall == "seccomp") return "a workload with a seccomp listener could answer for itself";
   if (syscall == "ioctl")
     return "it would type into a terminal, or change a file that is not granted";
+  if (syscall == "socket")
+    return "it would reach the host; `isolation namespace` can confine all families but AF_VSOCK";
   if (syscall == "ptrace") return "a thread has one tracer, and Cordon is that";
   if (syscall == "unshare") return "in a user namespace, gVisor would not hold the `pids` limit";
   if (syscall.starts_with("clone")) {

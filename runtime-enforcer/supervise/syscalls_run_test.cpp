@@ -126,6 +126,13 @@ TEST_CASE("S9: the workload cannot answer for itself") {
   CHECK(site.Probe("own-trace", {SYS_gettid}) == "ENOSYS");
 }
 
+TEST_CASE("no policy grants a vsock, which no network namespace holds") {
+  const Site site = Site::ForEachUser();
+  Syscalls(site, "allow socket");
+  CHECK(site.Probe("call", {SYS_socket, kJunk | AF_VSOCK, SOCK_STREAM}) == "EPERM");
+  CHECK(site.Events({"target", "reason"}) == Words{"socket guard"});
+}
+
 TEST_CASE("no process escapes the tracer") {
   const Site site = Site::ForEachUser();
   site.Write("p.cordon", R"(policy p { isolation namespace; syscalls { default allow; deny ptrace }

@@ -10,6 +10,7 @@
 #include "runtime-enforcer/launch/file_view.h"
 #include "runtime-enforcer/launch/landlock.h"
 #include "runtime-enforcer/launch/streams.h"
+#include "runtime-enforcer/launch/streams.h"
 #include "runtime-enforcer/observe/observer.h"
 #include "runtime-enforcer/supervise/guards.h"
 #include "runtime-enforcer/supervise/monitor.h"
@@ -20,6 +21,7 @@
 namespace cordon::enforcer {
 
 llvm::Error HostTier::Prepare(const Job& job, Setup& setup, Services& services) {
+  CORDON_TRY(RefuseNetworkStreams());
   launch_.landlock_abi = LandlockAbi();
   CORDON_ASSIGN(Host host, Host::Current());
   const std::string callers_home = host.home;
