@@ -1,6 +1,7 @@
 #include "runtime-enforcer/process/process_guards.h"
 
 #include <fcntl.h>
+#include <linux/btrfs.h>
 #include <linux/fs.h>
 #include <linux/fsverity.h>
 #include <sys/resource.h>
@@ -52,6 +53,8 @@ void GuardSockets(int abi, Guards& guards) {
 }
 
 void GuardOtherProcesses(Guards& guards) {
+  // No filter sees its CLONE_UNTRACED, and a process that is not traced would outlive the run.
+  guards.Lack({"clone3"}, ENOSYS);
   guards.Refuse({"shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl", "msgget",
                  "msgsnd", "msgrcv", "msgctl", "mq_open", "mq_unlink", "add_key", "keyctl",
                  "request_key", "ptrace", "bpf", "fanotify_init"});
@@ -71,6 +74,10 @@ void GuardFiles(int abi, Guards& guards) {
   // These need only a descriptor that is open for reading.
   guards.Refuse({"ioctl"}, OneOf(1, {FS_IOC_SETFLAGS, FS_IOC_SETVERSION, FS_IOC_FSSETXATTR,
                                      FS_IOC_ENABLE_VERITY, FS_IOC_SET_ENCRYPTION_POLICY}));
+  guards.Refuse({"ioctl"},
+                OneOf(1, {BTRFS_IOC_SUBVOL_CREATE, BTRFS_IOC_SUBVOL_CREATE_V2, BTRFS_IOC_SNAP_CREATE,
+                          BTRFS_IOC_SNAP_CREATE_V2, BTRFS_IOC_SNAP_DESTROY,
+                          BTRFS_IOC_SNAP_DESTROY_V2, BTRFS_IOC_SUBVOL_SETFLAGS}));
   if (abi < 3) {  // Landlock does not know truncation.
     guards.Refuse({"truncate"});
     const auto unwritten = [](unsigned index) {

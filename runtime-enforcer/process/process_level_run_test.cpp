@@ -1,4 +1,7 @@
 // Level `process`, on the real kernel.
+#include <linux/btrfs.h>
+#include <linux/fs.h>
+#include <linux/sched.h>
 #include <sys/ipc.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -109,6 +112,17 @@ TEST_CASE("at level process, no process outlives the command or its time") {
   CHECK(!IsRunning(marker));
   CHECK(Shell(site, "setsid sleep " + marker + " & wait").status == 124);
   CHECK(!IsRunning(marker));
+}
+
+TEST_CASE("at level process, the guards hold under a policy that allows every call") {
+  const Site site = Site::ForEachUser();
+  site.Write("p.cordon", R"(policy p { isolation process; syscalls { default allow }
+    mounts { read "/usr", "../probe"; read "/lib", "/lib64" optional } })");
+  CHECK(site.Run({site.Outside("probe"), "clone3", std::to_string(CLONE_UNTRACED)}, kFlags).out ==
+        "ENOSYS\n");
+  CHECK(Call(site, {SYS_ioctl, 99, FS_IOC_GETFLAGS}) == "EBADF\n");
+  CHECK(Call(site, {SYS_ioctl, 99, FS_IOC_SETFLAGS}) == "EPERM\n");
+  CHECK(Call(site, {SYS_ioctl, 99, BTRFS_IOC_SNAP_CREATE_V2}) == "EPERM\n");
 }
 
 TEST_CASE("level process refuses by name what it cannot hold") {
