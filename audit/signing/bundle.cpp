@@ -14,6 +14,15 @@ constexpr std::string_view kPayloadType = "application/vnd.in-toto+json";
 
 std::string HintFor(const PublicKey& key) { return Base64(AsBytes(key.Fingerprint())); }
 
+// DSSE lets a signer use the standard alphabet or the URL-safe one.
+std::optional<std::string> DecodeEitherBase64(std::string_view text) {
+  if (text.find_first_of("+/") != std::string_view::npos) return DecodeBase64(text);
+  std::string standard(text);
+  std::ranges::replace(standard, '-', '+');
+  std::ranges::replace(standard, '_', '/');
+  return DecodeBase64(standard);
+}
+
 }  // namespace
 
 std::string PreAuthenticationEncoding(std::string_view payload_type, std::string_view payload) {
@@ -50,7 +59,7 @@ llvm::Expected<VerifiedStatement> VerifiedStatement::Open(std::string_view bundl
   const JsonObject root = parser.Parse(bundle);
   const JsonObject envelope = root.Object("dsseEnvelope");
   const std::vector<JsonObject> signatures = envelope.Objects("signatures");
-  std::optional<std::string> payload = DecodeBase64(envelope.Text("payload"));
+  std::optional<std::string> payload = DecodeEitherBase64(envelope.Text("payload"));
   if (root.Text("mediaType") != kMediaType || envelope.Text("payloadType") != kPayloadType ||
       signatures.size() != 1 || !payload) {
     return MakeError("it is not a Sigstore bundle with one signed in-toto statement");
@@ -59,7 +68,7 @@ llvm::Expected<VerifiedStatement> VerifiedStatement::Open(std::string_view bundl
       keys, root.Object("verificationMaterial").Object("publicKey").Text("hint"), HintFor);
   if (key == keys.end()) return MakeError("it names another key as its signer");
   if (!key->Verifies(PreAuthenticationEncoding(kPayloadType, *payload),
-                     DecodeBase64(signatures.front().Text("sig")).value_or(""))) {
+                     DecodeEitherBase64(signatures.front().Text("sig")).value_or(""))) {
     return MakeError("its signature does not match its content");
   }
   return VerifiedStatement(std::move(*payload));

@@ -1,11 +1,13 @@
 #include "audit/signing/note.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include <llvm/ADT/SmallVector.h>
 
 #include "audit/journal/base64.h"
+#include "support/text.h"
 
 namespace cordon::audit {
 namespace {
@@ -18,6 +20,21 @@ std::string KeyId(std::string_view name, const PublicKey& key) {
   return std::string(AsBytes(Sha256({name, "\n\x01", key.raw()})).substr(0, kKeyIdSize));
 }
 
+bool IsNoteText(std::string_view note) {
+  return IsUtf8(note) &&
+         std::ranges::none_of(note, [](unsigned char byte) { return byte < ' ' && byte != '\n'; });
+}
+
+bool IsKeyName(llvm::StringRef name) {
+  // A plus, and Unicode's white space from U+0020 up.
+  constexpr std::array kForbidden = {"+",      " ",      "\u0085", "\u00a0", "\u1680", "\u2000",
+                                     "\u2001", "\u2002", "\u2003", "\u2004", "\u2005", "\u2006",
+                                     "\u2007", "\u2008", "\u2009", "\u200a", "\u2028", "\u2029",
+                                     "\u202f", "\u205f", "\u3000"};
+  return !name.empty() &&
+         std::ranges::none_of(kForbidden, [&](const char* part) { return name.contains(part); });
+}
+
 }  // namespace
 
 std::string SignNote(std::string_view text, std::string_view key_name, const SigningKey& key) {
@@ -28,7 +45,8 @@ std::string SignNote(std::string_view text, std::string_view key_name, const Sig
 llvm::Expected<std::string> OpenNote(std::string_view note, std::string_view key_name,
                                      const PublicKey& key) {
   const size_t gap = note.rfind("\n\n");
-  if (gap == std::string_view::npos || !note.ends_with('\n') || gap + 2 == note.size()) {
+  if (gap == std::string_view::npos || !note.ends_with('\n') || gap + 2 == note.size() ||
+      !IsNoteText(note)) {
     return MakeError("it is not a signed note");
   }
   const std::string_view text = note.substr(0, gap + 1);
@@ -41,7 +59,8 @@ llvm::Expected<std::string> OpenNote(std::string_view note, std::string_view key
     const bool marked = line.consume_front(kSignatureMark);
     const auto [name, encoded] = line.split(' ');
     const std::string signature = DecodeBase64(encoded).value_or("");
-    if (!marked || signature.size() <= kKeyIdSize) return MakeError("it is not a signed note");
+    if (!marked || !IsKeyName(name) || signature.size() <= kKeyIdSize)
+      return MakeError("it is not a signed note");
     if (std::string_view(name) != key_name || !signature.starts_with(key_id)) continue;
     verified = key.Verifies(text, signature.substr(kKeyIdSize));
     if (!verified) return MakeError("its signature does not match its content");
@@ -70,7 +89,9 @@ std::optional<Checkpoint> PeekCheckpoint(std::string_view note) {
   const auto [encoded_root, extension] = after_size.split('\n');
   const std::string root = DecodeBase64(encoded_root).value_or("");
   Checkpoint checkpoint{.origin = origin.str(), .extension = extension.str()};
-  if (size.getAsInteger(10, checkpoint.size) || root.size() != checkpoint.root.size()) {
+  const bool has_empty_line = origin.empty() || text.contains("\n\n");
+  if (has_empty_line || size.getAsInteger(10, checkpoint.size) ||
+      size != std::to_string(checkpoint.size) || root.size() != checkpoint.root.size()) {
     return std::nullopt;
   }
   std::ranges::copy(root, checkpoint.root.begin());

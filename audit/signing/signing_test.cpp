@@ -70,6 +70,39 @@ TEST_CASE("bundles and checkpoints open only with their signer's key") {
   }
 }
 
+TEST_CASE("what C2SP forbids in a note or a checkpoint is refused, though it is signed") {
+  const SigningKey key = SigningKey::Generate();
+  const std::string root = std::string(43, 'A') + "=\n";
+  const auto problem = [&](const std::string& text, const std::string& more = "") {
+    return ErrorText(OpenCheckpoint(SignNote(text, "log", key) + more, key.Public()));
+  };
+  const std::string sound = "log\n0\n" + root;
+  CHECK(problem(sound + "extension\n", "\u2014 witness AAAAAAAA\n").empty());
+  for (const std::string& text :
+       {"log\n07\n" + root, "log\n+7\n" + root, sound + "\n", sound + "a\n\nb\n"}) {
+    CAPTURE(text);
+    CHECK(problem(text) == "it is not a checkpoint");
+  }
+  CHECK(!PeekCheckpoint("\n0\n" + root + "\n\u2014 log AAAAAAAA\n"));
+  for (const char* const line : {"a\tb\n", "\xff\n"})
+    CHECK(problem(sound + line) == "it is not a signed note");
+  for (const std::string name : {"", "a+b", "a\u00a0b", "\x1b[2J", "\xff"}) {
+    CAPTURE(name);
+    CHECK(problem(sound, "\u2014 " + name + " AAAAAAAA\n") == "it is not a signed note");
+  }
+}
+
+TEST_CASE("a DSSE payload may be in either base64 alphabet, but not in both") {
+  const SigningKey key = SigningKey::Generate();
+  const std::string bundle = SignBundle("~~~???", key);
+  const auto spelled = [&](const char* payload) {
+    return VerifiedStatement::Open(std::string(bundle).replace(bundle.find("fn5+Pz8/"), 8, payload),
+                                   key.Public());
+  };
+  CHECK(Must(spelled("fn5-Pz8_")).json() == "~~~???");
+  CHECK_THAT(ErrorText(spelled("fn5-Pz8/")), Has("not a Sigstore bundle"));
+}
+
 TEST_CASE("openssl reads our keys, and we read its keys") {
   if (!IsOnPath("openssl")) CORDON_SKIP("openssl is not installed");
   const auto public_half = [](const std::string& pem) {
