@@ -28,12 +28,39 @@ bool IsTar(std::string_view media_type) {
                              [&](const char* end) { return media_type.ends_with(end); });
 }
 
+enum class Document { kIndex, kManifest, kConfig };
+
+// Of a descriptor, or of a document that names its own type. Older tools leave the type out.
+bool MayBe(const JsonObject& json, Document document) {
+  constexpr std::array kOci = {"application/vnd.oci.image.index.v1+json",
+                               "application/vnd.oci.image.manifest.v1+json",
+                               "application/vnd.oci.image.config.v1+json"};
+  constexpr std::array kDocker = {"application/vnd.docker.distribution.manifest.list.v2+json",
+                                  "application/vnd.docker.distribution.manifest.v2+json",
+                                  "application/vnd.docker.container.image.v1+json"};
+  const std::string_view type = json.Text("mediaType");
+  const auto index = static_cast<size_t>(document);
+  return type.empty() || type == kOci[index] || type == kDocker[index];
+}
+
+bool IsImageForThisMachine(const JsonObject& descriptor) {
+  return (MayBe(descriptor, Document::kManifest) || MayBe(descriptor, Document::kIndex)) &&
+         (!descriptor.Object("platform") || FitsThisMachine(descriptor.Object("platform")));
+}
+
 llvm::Expected<std::vector<std::string>> LayersOf(const std::string& layout,
                                                   const JsonObject& manifest) {
-  CORDON_ASSIGN(const std::string text,
-                ReadSmallBlob(layout, manifest.Object("config").Bytes("digest")));
+  const JsonObject descriptor = manifest.Object("config");
+  if (!MayBe(descriptor, Document::kConfig)) {
+    return MakeError("the manifest is not an image's: its configuration is of type " +
+                     Quoted(descriptor.Text("mediaType")));
+  }
+  CORDON_ASSIGN(const std::string text, ReadSmallBlob(layout, descriptor.Bytes("digest")));
   audit::JsonParser parser;
-  if (const JsonObject config = parser.Parse(text); !FitsThisMachine(config)) {
+  const JsonObject config = parser.Parse(text);
+  if (const JsonObject rootfs = config.Object("rootfs"); rootfs && rootfs.Text("type") != "layers")
+    return MakeError("the image's rootfs is of the unknown type " + Quoted(rootfs.Text("type")));
+  if (!FitsThisMachine(config)) {
     return MakeError("the image is for " +
                      Quoted(config.Bytes("os") + "/" + config.Bytes("architecture")) +
                      ", and this machine is linux/" + std::string(kArchitecture));
@@ -81,11 +108,15 @@ llvm::Expected<std::vector<std::string>> FindLayers(const std::string& layout,
     const JsonObject json = parser.Parse(text);
     if (json.Number("schemaVersion") != 2)
       return MakeError(next + " is not an image's manifest or index" + DescribeImages(layout));
-    if (json.Object("config")) return LayersOf(layout, json);
     const std::vector<JsonObject> manifests = json.Objects("manifests");
-    const auto fitting = std::ranges::find_if(manifests, [](const JsonObject& manifest) {
-      return !manifest.Object("platform") || FitsThisMachine(manifest.Object("platform"));
-    });
+    // Otherwise one digest would be one image here, and another to the tool that vetted it.
+    const bool is_manifest(json.Object("config"));
+    if (!MayBe(json, is_manifest ? Document::kManifest : Document::kIndex) ||
+        !(is_manifest ? manifests : json.Objects("layers")).empty()) {
+      return MakeError(next + " is not plainly either an image's manifest or an index");
+    }
+    if (is_manifest) return LayersOf(layout, json);
+    const auto fitting = std::ranges::find_if(manifests, IsImageForThisMachine);
     if (fitting == manifests.end())
       return MakeError(next + " has no image for linux/" + std::string(kArchitecture));
     next = fitting->Bytes("digest");

@@ -20,7 +20,8 @@ void MakeTree(const Site& site) {
 }
 
 // Writes the layout `image`, with `tree` and then `layers`: Python lists of (name, type, data).
-std::string MakeImage(const Site& site, const std::string& layers, const std::string& arch = "") {
+// `more` is a Python dictionary of further members for "config", "manifest" and "index".
+std::string MakeImage(const Site& site, const std::string& layers, const std::string& more = "{}") {
   site.Write("make.py", R"py(
 import gzip, hashlib, io, json, os, platform, sys, tarfile
 from tarfile import CHRTYPE, DIRTYPE, LNKTYPE, REGTYPE, SYMTYPE
@@ -46,18 +47,19 @@ def layer(entries: list) -> dict:
     # A zstd frame of one stored block, for which Python needs no compressor.
     header = b"\x28\xb5\x2f\xfd\xa0" + out.tell().to_bytes(4, "little") + (out.tell() * 8 + 1).to_bytes(3, "little")
     return blob(header + out.getvalue(), "layer.v1.tar+zstd")
-here = {"os": "linux", "architecture": sys.argv[1] or {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]}
+more = {"config": {}, "manifest": {}, "index": {}} | )py" + more + R"py(
+here = {"os": "linux", "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]} | more["config"]
 manifest = {"schemaVersion": 2, "config": blob(json.dumps(here).encode(), "config.v1+json"),
             "layers": [layer(entries) for entries in [[], )py" +
-                            layers + R"py(]]}
+                            layers + R"py(]]} | more["manifest"]
 other = {"digest": "sha256:" + "0" * 64, "platform": {"os": "linux", "architecture": "s390x"}}
-index = {"schemaVersion": 2, "manifests": [other, blob(json.dumps(manifest).encode(), "manifest.v1+json")]}
+index = {"schemaVersion": 2, "manifests": [other, blob(b"", "unknown"), blob(json.dumps(manifest).encode(), "manifest.v1+json")]} | more["index"]
 top = blob(json.dumps(index).encode(), "index.v1+json")
 json.dump({"schemaVersion": 2, "manifests": [top]}, open("image/index.json", "w"))
 json.dump({"imageLayoutVersion": "1.0.0"}, open("image/oci-layout", "w"))
 print(top["digest"], end="")
 )py");
-  const ProcessResult made = site.Script("python3 make.py '" + arch + "'");
+  const ProcessResult made = site.Script("python3 make.py");
   INFO(made.err);
   REQUIRE(made.status == 0);
   site.Policy(R"(root "image" digest ")" + made.out + "\"");
@@ -108,8 +110,18 @@ TEST_CASE("a root that cannot be what it says is refused") {
     site.Policy(rule);
     CheckRefused(site, message);
   }
-  MakeImage(site, "", "riscv64");
-  CheckRefused(site, "is for 'linux/riscv64'");
+  for (const auto& [more, message] : std::vector<std::pair<std::string, std::string>>{
+           {"{'config': {'architecture': 'riscv64'}}", "is for 'linux/riscv64'"},
+           {"{'config': {'rootfs': {'type': 'deltas'}}}", "unknown type 'deltas'"},
+           {"{'manifest': {'config': blob(b'{}', 'chart')}}", "is not an image's"},
+           {"{'manifest': {'manifests': [{}]}}", "not plainly either"},
+           {"{'manifest': {'mediaType': 'application/vnd.oci.image.index.v1+json'}}",
+            "not plainly either"},
+           {"{'index': {'layers': [{}]}}", "not plainly either"}}) {
+    CAPTURE(more);
+    MakeImage(site, "", more);
+    CheckRefused(site, message);
+  }
 }
 
 TEST_CASE("an image's layers are stacked as the specification says, once") {
@@ -169,7 +181,7 @@ TEST_CASE("a blob that is not what its digest says is refused, and nothing is ca
   MakeTree(site);
   MakeImage(site, "");
   const std::string pick = GENERATE("head -1", "tail -1");  // The layer, or the configuration.
-  site.Script("cd image/blobs/sha256; echo >> $(ls -S | " + pick + ")");
+  site.Script("cd image/blobs/sha256; echo >> $(ls -S | xargs grep -l . | " + pick + ")");
   CheckRefused(site, "is damaged or was replaced");
   CHECK(site.Script("find ../store/images/v1 -mindepth 1 -type d").out.empty());
 }
