@@ -155,6 +155,36 @@ TEST_CASE("another guest is wider, and so is a size that may be above the defaul
         "wider import os");
 }
 
+TEST_CASE("what is hidden of a guest's image is compared, and bounded by a ceiling") {
+  const std::string image = R"(vm { image "/i" digest "sha256:)" + std::string(64, '1') + "\" }\n";
+  const std::string hiding = image + R"(mounts { hide "/opt/key"; read "/d" })";
+  const std::string showing = image + R"(mounts { read "/d" })";
+  CHECK(Diff(hiding, showing) == Lines{R"x(wider read "/(image)/opt/key")x"});
+  CHECK(Diff(showing, hiding) == Lines{R"x(narrower read "/(image)/opt/key")x"});
+  CHECK_THAT(Excess(hiding, showing), Has("is allow here, and deny (hidden) there"));
+  CHECK(Excess(hiding, image + R"(mounts { hide "/opt" })").empty());
+  const Scratch scratch;
+  CHECK(RunCordon({"check", "--strict", scratch.Write("p.cordon", Agent(hiding))}).status == 0);
+}
+
+TEST_CASE("at level language, losing the last syscall rule loses the filter") {
+  const Scratch scratch;
+  const auto file = [&](const std::string& name, const std::string& body) {
+    return scratch.Write(name + ".cordon", "policy p { isolation language; " + body + " }");
+  };
+  const std::string none = file("none", "");
+  for (const char* const body : {"syscalls { allow read }", "syscalls { default deny }"}) {
+    const std::string some = file("some", body);
+    const ProcessResult diff = RunCordon({"diff", some, none});
+    CHECK(diff.status == 1);
+    CHECK_THAT(diff.out, Has("+ the filter of syscalls"));
+    CHECK_THAT(RunCordon({"diff", none, some}).out, Has("- the filter of syscalls"));
+    CHECK_THAT(RunCordon({"check", none, "--within", some}).err,
+               Has("error: 'p' is not within 'p': the filter of syscalls"));
+  }
+  CHECK(RunCordon({"diff", file("open", "syscalls { default allow }"), none}).status == 0);
+}
+
 TEST_CASE("a ceiling bounds the guest, the runtimes' versions and Python") {
   const auto [ceiling, policy, excess] = GENERATE(table<std::string, std::string, std::string>({
       {"", "vm { cpus 8 }; python { allow import os }", ""},

@@ -6,9 +6,7 @@
 #include "audit/store/layout.h"
 #include "cli/commands.h"
 #include "compiler/report/test_report.h"
-#include "runtime-enforcer/launch/landlock.h"
-#include "runtime-enforcer/process/process_guards.h"
-#include "runtime-enforcer/supervise/guards.h"
+#include "runtime-enforcer/tiers/level_guards.h"
 #include "support/text.h"
 
 namespace cordon::cli {
@@ -26,16 +24,8 @@ struct Arguments {
 };
 
 report::Surroundings SurroundingsOf(const Arguments& arguments) {
-  report::Surroundings surroundings{*ParseArch(arguments.arch),
-                                    enforcer::EnforcerFilter({}, FilterMode::kNotified).guards};
-  surroundings.process_guards =
-      enforcer::EnforcerFilter({}, FilterMode::kTraced,
-                               enforcer::ProcessGuards(enforcer::LandlockAbi()))
-          .guards;
-  // These stop a call for the monitor, and do not refuse it.
-  std::erase_if(surroundings.process_guards,
-                [](const SyscallRule& guard) { return guard.verdict.action == Action::kTrace; });
-  surroundings.level = *ParseIsolation(arguments.level);
+  report::Surroundings surroundings{*ParseArch(arguments.arch), enforcer::RefusingGuards,
+                                    *ParseIsolation(arguments.level)};
   llvm::Expected<std::string> store = audit::StoreLocation();
   if (store) surroundings.store = *store;
   llvm::consumeError(store.takeError());

@@ -1,4 +1,5 @@
 // `cordon test` and `cordon explain`, and whether the enforcer does what they say.
+#include <sched.h>
 #include <sys/ioctl.h>
 
 #include <set>
@@ -106,6 +107,79 @@ TEST_CASE("the enforcer does at level process what explain says") {
                                std::to_string(first) + ", 1, 0); print $! + 0";
     CHECK(site.Run({"perl", "-e", script}).out == std::to_string(EPERM));
     CHECK(explain(call, "namespace") == "allow");
+  }
+}
+
+TEST_CASE("the enforcer does at level gvisor what explain says") {
+  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  const Site site = Site::ForThisUser();
+  for (const char* const file : {"app/a", "app/.env"}) site.Write(file, "#!/bin/sh\n");
+  site.Write("p.cordon", R"(policy p extends std.base {
+    isolation gvisor; mounts { write "app" at "/w"; hide "/w/.env" }
+    syscalls { allow unshare }; resources { pids 64 } })");
+  CHECK_THAT(AgreedOnFiles(site, {{"write", "/w/a"},
+                                  {"read", "/w/.env"},
+                                  {"read", "/proc/cmdline"},
+                                  {"read", "/sys/devices"},
+                                  {"write", "/sys/new"}}),
+             Has("deny read /w/.env\nallow read /proc/cmdline\nallow read /sys/devices\n"));
+  const auto explain = [&](const std::string& call) {
+    return FirstWord(site.Cordon({"explain", "p.cordon", "syscall", call}).out);
+  };
+  CHECK(explain("unshare(CLONE_FS)") == "allow");
+  CHECK(explain("unshare(CLONE_NEWUSER)") == "deny");
+  const std::string script = "for (" + std::to_string(CLONE_FS) + ", " +
+                             std::to_string(CLONE_NEWUSER) + ") { $! = 0; syscall(" +
+                             std::to_string(*SyscallNumber(kHostArch, "unshare")) +
+                             ", $_ + 0); print $! + 0 }";
+  CHECK(site.Run({"perl", "-e", script}).out == "0" + std::to_string(EPERM));
+}
+
+TEST_CASE("explain answers for the level, and says where that decides") {
+  const std::string image = R"(vm { image "i" digest "sha256:)" + std::string(64, '1') + "\" }";
+  const std::string device = R"(mounts { device "/dev/fuse" })";
+  const std::string ipv6 = R"(network { allow "[2001:db8::1]:443" })";
+  const std::string python = "python { allow import json }";
+  const std::string open = "syscalls { default allow }";
+  struct Case {
+    std::string level;
+    std::string body;
+    Words attempt;
+    std::string verdict;
+    std::string reason;
+  };
+  const std::vector<Case> cases = {
+      {"language", "", {"syscall", "getpid"}, "allow", "is not filtered"},
+      {"process", "", {"syscall", "getpid"}, "deny", "no rule matches"},
+      {"language", open, {"syscall", "socket(AF_UNIX, 1)"}, "deny", "at level language"},
+      {"language", ipv6, {"connect", "[2001:db8::1]:443"}, "deny", "has no network"},
+      {"language", python + R"(; mounts { read "/d" })", {"read", "/d"}, "deny", "opens a file"},
+      {"language", "python { allow builtin open }", {"write", "/d"}, "allow", "missing mounts"},
+      {"namespace", python, {"import", "os"}, "deny", "no rule matches"},
+      {"gvisor", python, {"import", "os"}, "allow", "--accept-missing python"},
+      {"microvm", python, {"import", "os"}, "allow", "--accept-missing python"},
+      {"namespace", device, {"read", "/dev/fuse"}, "allow", "the host's"},
+      {"gvisor", device, {"read", "/dev/fuse"}, "deny", "--accept-missing devices"},
+      {"microvm", device, {"read", "/dev/fuse"}, "deny", "--accept-missing devices"},
+      {"gvisor", ipv6, {"connect", "[2001:db8::1]:443"}, "allow", "p.cordon:1"},
+      {"microvm", ipv6, {"connect", "[2001:db8::1]:443"}, "deny", "only by name"},
+      {"gvisor", open, {"syscall", "ptrace"}, "deny", "at level gvisor"},
+      {"microvm", open, {"syscall", "ptrace"}, "allow", "no rule matches"},
+      {"namespace", open, {"syscall", "clone(CLONE_UNTRACED)"}, "allow", "no rule matches"},
+      {"namespace", "syscalls { allow clone }", {"syscall", "clone(CLONE_UNTRACED)"}, "deny", "Cordon"},
+      {"namespace", "", {"read", "/proc/kallsyms"}, "deny", "hides it"},
+      {"microvm", "", {"read", "/proc/kallsyms"}, "allow", "the guest's own"},
+      {"namespace", image, {"read", "/opt/a"}, "deny", "not mounted"},
+      {"microvm", image, {"read", "/opt/a"}, "allow", "the image's '/opt/a'"},
+      {"microvm", image + R"(; mounts { hide "/opt" })", {"read", "/opt/a"}, "deny", "hidden"}};
+  const Scratch scratch;
+  for (const auto& [level, body, attempt, verdict, reason] : cases) {
+    const std::string text = "policy p { isolation language; " + body + " }";
+    const ProcessResult result = RunCordon(
+        {"explain", scratch.Write("p.cordon", text), attempt[0], attempt[1], "--isolation", level});
+    INFO(level + ": " + text + ": " + attempt[1]);
+    CHECK(FirstWord(result.out) == verdict);
+    CHECK_THAT(result.out, Has(reason));
   }
 }
 

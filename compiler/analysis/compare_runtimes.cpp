@@ -1,8 +1,10 @@
-// `vm`, `minimum` and `python`.
+// `vm`, `minimum` and `python`, and what their levels do to other rules.
+#include <algorithm>
 #include <set>
 
 #include "compiler/analysis/compare_sections.h"
 #include "compiler/analysis/python_index.h"
+#include "compiler/policy/level_rules.h"
 #include "compiler/policy/runtime_evaluate.h"
 
 namespace cordon::compare {
@@ -59,6 +61,25 @@ void CompareVm(const VmSettings& before, const VmSettings& after, Purpose purpos
   size("the guest's bandwidth", &VmSettings::bandwidth);
 }
 
+// An image is read-only and is pinned, so only what is hidden of it can differ.
+void CompareHiddenInImage(const Policy& before, const Policy& after, Differences& into) {
+  if (!before.vm.image || !after.vm.image) return;
+  Policy was = FileRulesOf(before);
+  Policy now = FileRulesOf(after);
+  was.root = RootOf(*before.vm.image);
+  now.root = RootOf(*after.vm.image);
+  const Places places{"/~", "/(.)"};
+  Differences found;
+  CompareHostFiles({was, places}, {now, places}, ShowParams, found);
+  for (Difference& each : found) {
+    const Side& stricter = each.effect == Effect::kWider ? each.before : each.after;
+    if (!each.proved || (each.example.find(kInImage) != std::string::npos &&
+                         stricter.verdict.ends_with("(hidden)"))) {
+      into.push_back(std::move(each));
+    }
+  }
+}
+
 void CompareMinimums(const Policy& before, const Policy& after, Differences& into) {
   const auto side = [](const Minimum* minimum) {
     return minimum == nullptr ? Side{"none"} : Side{minimum->version, minimum->origin};
@@ -111,13 +132,36 @@ void ComparePython(const Policy& before, const Policy& after, Differences& into)
   }
 }
 
+// The rules themselves are compared as written, since a run may raise the level.
+void CompareFiltering(const Policy& before, const Policy& after, Differences& into) {
+  const bool lost = IsUnfiltered(after.syscalls, after.isolation.value);
+  if (lost == IsUnfiltered(before.syscalls, before.isolation.value)) return;
+  const SyscallRules& rules = (lost ? before : after).syscalls;
+  const auto allows = [](const SyscallRule& rule) { return rule.verdict.action == Action::kAllow; };
+  if (rules.fallback.value.action == Action::kAllow && std::ranges::all_of(rules.rules, allows)) {
+    return;
+  }
+  const Side filtered{"required", rules.rules.empty() || !rules.fallback.origin.file.empty()
+                                      ? rules.fallback.origin
+                                      : rules.rules.front().origin};
+  const Side unfiltered{"not required", (lost ? after : before).isolation.origin};
+  into.push_back({.effect = EffectOf(lost),
+                  .section = "syscalls",
+                  .example = "the filter of syscalls",
+                  .before = lost ? filtered : unfiltered,
+                  .after = lost ? unfiltered : filtered,
+                  .note = "level language has none for a policy with no `syscalls`"});
+}
+
 }  // namespace
 
 void CompareRuntimes(const Policy& before, const Policy& after, Purpose purpose,
                      Differences& into) {
   CompareMinimums(before, after, into);
   CompareVm(before.vm, after.vm, purpose, into);
+  CompareHiddenInImage(before, after, into);
   ComparePython(before, after, into);
+  CompareFiltering(before, after, into);
 }
 
 }  // namespace cordon::compare

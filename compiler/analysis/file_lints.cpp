@@ -108,7 +108,7 @@ void FindIdleCovers(const Policy& policy, const FileView& view, std::vector<Poli
       holders.insert(path);
     }
   }
-  if (!has_own || policy.root) return;
+  if (!has_own || policy.root || policy.vm.image) return;
   for (size_t i = 0; i < policy.covers.size(); ++i) {
     const Cover& cover = policy.covers[i];
     // `~` may lie in any mount, and `.` may be anywhere.

@@ -6,6 +6,6 @@ cordon_library(report
     operand.cpp
     test_report.cpp
   PUBLIC cordon::analysis cordon::check
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE cordon::targets nlohmann_json::nlohmann_json)
 
 cordon_test(report SOURCES generated_pairs_test.cpp LINK cordon::report)

@@ -9,8 +9,10 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "compiler/policy/level_rules.h"
 #include "compiler/policy/network_evaluate.h"
 #include "compiler/policy/runtime_evaluate.h"
+#include "compiler/targets/python_guard.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -76,17 +78,43 @@ bool IsOpenToProcess(Access access, std::string_view path) {
           (access == Access::kRead && llvm::is_contained(kFacts, path)));
 }
 
+bool HasOwnKernel(Isolation level) { return level >= Isolation::kGvisor; }
+
+std::string Named(Isolation level) { return "level " + std::string(IsolationName(level)); }
+
+std::string NeedsWaiver(std::string_view feature) {
+  return ", so a run is refused unless it has --accept-missing " + std::string(feature);
+}
+
+Policy HeldAt(Isolation level, Policy policy) {
+  if (IsUnfiltered(policy.syscalls, level)) policy.syscalls.fallback.value = {Action::kAllow};
+  if (level == Isolation::kMicrovm && policy.vm.image) policy.root = RootOf(*policy.vm.image);
+  if (HasOwnKernel(level)) {
+    std::erase_if(policy.mounts,
+                  [](const Mount& mount) { return mount.kind == MountKind::kDevice; });
+  }
+  return policy;
+}
+
+std::string Whose(const FileView& files, const std::string& inside) {
+  const std::optional<std::string> on_host = files.HostPathOf(inside);
+  if (!on_host) return "the sandbox's own";
+  if (IsWithin(*on_host, kInImage)) return "the image's " + Quoted(inside);
+  const bool copied = files.Providing(inside)->mount->kind == MountKind::kOverlay;
+  return (copied ? "a copy of the host's " : "the host's ") + Quoted(*on_host);
+}
+
 }  // namespace
 
 Oracle::Oracle(const Policy& policy, const Surroundings& surroundings)
     : policy_(policy),
       level_(std::max(policy.isolation.value, surroundings.level)),
-      files_(policy, Places::Current()),
-      present_(policy, Places::Current(), IfPresent),
+      held_(HeldAt(level_, policy)),
+      files_(held_, Places::Current()),
+      present_(held_, Places::Current(), IfPresent),
       filter_{.arch = surroundings.arch,
-              .rules = policy.syscalls,
-              .guards = level_ == Isolation::kProcess ? surroundings.process_guards
-                                                      : surroundings.guards} {
+              .rules = held_.syscalls,
+              .guards = surroundings.guards(policy, level_)} {
   const auto cover = [&](const std::string& path, Cover::Kind kind) {
     llvm::Expected<std::string> real = RealPath(path);
     if (!real) return llvm::consumeError(real.takeError());
@@ -98,15 +126,6 @@ Oracle::Oracle(const Policy& policy, const Surroundings& surroundings)
 }
 
 Answer Oracle::Ask(const Attempt& attempt) const {
-  Answer answer = AskRules(attempt);
-  if (level_ == Isolation::kLanguage && attempt.kind != Attempt::Kind::kPython) {
-    answer.reason += std::string(answer.reason.empty() ? "" : "; ") +
-                     "as at level namespace: level language holds only the `python` rules";
-  }
-  return answer;
-}
-
-Answer Oracle::AskRules(const Attempt& attempt) const {
   switch (attempt.kind) {
     case Attempt::Kind::kRead:
       return AskFiles(Access::kRead, attempt.path);
@@ -129,6 +148,11 @@ Answer Oracle::AskPython(PythonRule::Kind kind, std::string_view name) const {
   if (policy_.python.empty() && level_ != Isolation::kLanguage) {
     return {{Action::kAllow}, {}, "the policy has no `python` rule, so Python is not guarded"};
   }
+  if (HasOwnKernel(level_)) {
+    return {{Action::kAllow},
+            policy_.python.front().origin,
+            Named(level_) + " does not guard Python" + NeedsWaiver("python")};
+  }
   const PythonDefault fallback = DefaultInPython(kind, name);
   if (fallback == PythonDefault::kNever) return {{Action::kDeny}, {}, "no rule can allow it"};
   if (const PythonRule* const rule = DecidePython(policy_.python, kind, name)) {
@@ -141,6 +165,7 @@ Answer Oracle::AskPython(PythonRule::Kind kind, std::string_view name) const {
 }
 
 Answer Oracle::AskFiles(Access access, const Path& path) const {
+  if (level_ == Isolation::kLanguage) return AskInterpreter();
   const auto ask = level_ == Isolation::kProcess ? &Oracle::AskLandlock : &Oracle::AskMounts;
   Answer written = (this->*ask)(files_, access, path);
   Answer here = (this->*ask)(present_, access, path);
@@ -150,6 +175,18 @@ Answer Oracle::AskFiles(Access access, const Path& path) const {
     here.if_present = written.verdict.action;
   }
   return here;
+}
+
+// Level `language` has no mounts: a script opens every file or none.
+Answer Oracle::AskInterpreter() const {
+  const PythonRule* const grant = FirstGrantReachingHost(policy_.python);
+  if (grant == nullptr) {
+    return {{Action::kDeny}, {}, "at level language the script has nothing that opens a file"};
+  }
+  return {{Action::kAllow},
+          grant->origin,
+          "at level language " + Quoted(grant->name) + " may reach every file" +
+              NeedsWaiver("mounts")};
 }
 
 // The workload sees the host's paths, and the grants of all mounts above a path add up.
@@ -181,8 +218,7 @@ Answer Oracle::AskLandlock(const FileView& files, Access access, const Path& pat
         kind != MountKind::kDevice && (!files.DecideOnHost(access, inside).allowed);
     return {{Action::kAllow},
             entry.mount->origin,
-            is_excepted ? "level process cannot make an exception inside a mount, so a run is "
-                          "refused unless it has --accept-missing mount-namespace"
+            is_excepted ? "level process cannot make an exception inside a mount" + NeedsWaiver("mount-namespace")
                         : "the host's " + Quoted(inside)};
   }
   return answer;
@@ -192,7 +228,20 @@ Answer Oracle::AskMounts(const FileView& files, Access access, const Path& path)
   using Reason = FileDecision::Reason;
   const std::string inside = files.Inside(path);
   const auto [allowed, reason, origin] = files.Decide(access, inside);
-  if (reason == Reason::kBuiltIn && IsHiddenInProc(inside)) {
+  if (HasOwnKernel(level_)) {
+    for (const Mount& mount : policy_.mounts) {
+      if (allowed || mount.kind != MountKind::kDevice ||
+          !IsWithin(inside, files.Inside(mount.target))) {
+        continue;
+      }
+      return {{Action::kDeny},
+              mount.origin,
+              Named(level_) + " cannot open a device of the host" + NeedsWaiver("devices")};
+    }
+    if (allowed && IsWithin(inside, "/proc")) {
+      return {{Action::kAllow}, origin, "the guest's own, if its kernel has such a file"};
+    }
+  } else if (reason == Reason::kBuiltIn && IsHiddenInProc(inside)) {
     return {{Action::kDeny}, {}, "Cordon hides it under any policy"};
   }
   if (reason == Reason::kNotMounted && access == Access::kRead && inside == "/etc/resolv.conf" &&
@@ -205,11 +254,7 @@ Answer Oracle::AskMounts(const FileView& files, Access access, const Path& path)
     answer.verdict = {Action::kDeny};
     answer.reason = "not mounted: an empty tmpfs is in its place";
   } else if (reason == Reason::kMounted) {
-    const std::optional<std::string> on_host = files.HostPathOf(inside);
-    const bool copied = files.Providing(inside)->mount->kind == MountKind::kOverlay;
-    answer.reason = !on_host
-                        ? "the sandbox's own"
-                        : (copied ? "a copy of the host's " : "the host's ") + Quoted(*on_host);
+    answer.reason = Whose(files, inside);
   }
   if (origin.file.empty() && reason == Reason::kHidden) answer.reason += ", as Cordon's store";
   if (origin.file.empty() && reason == Reason::kProtected) answer.reason += ", as a policy's file";
@@ -234,13 +279,19 @@ Answer Oracle::AskNetwork(const Attempt& attempt) const {
   constexpr std::array kReasons = {"", "no rule grants it", "the address is not public",
                                    "no line of an HTTP block matches",
                                    "servers could read the path in different ways"};
-  if (level_ == Isolation::kProcess) return {{Action::kDeny}, {}, "level process has no network"};
+  if (level_ < Isolation::kNamespace) {
+    return {{Action::kDeny}, {}, Named(level_) + " has no network"};
+  }
   const Endpoint endpoint = *Endpoint::Parse(attempt.endpoint);
   const NetworkRules& rules = policy_.network;
   const bool is_request = attempt.kind == Attempt::Kind::kHttp;
   const NetworkDecision decision =
       is_request ? DecideRequest(rules, endpoint, attempt.method, attempt.request_path)
                  : DecideConnect(rules, endpoint);
+  if (level_ == Isolation::kMicrovm && decision.action != Action::kDeny && endpoint.name.empty() &&
+      endpoint.address.is_ipv6) {
+    return {{Action::kDeny}, decision.origin(), "level microvm reaches an IPv6 host only by name"};
+  }
   Answer answer{
       {decision.action}, decision.origin(), kReasons.at(static_cast<size_t>(decision.reason))};
   if (!is_request && decision.action != Action::kDeny &&
@@ -262,13 +313,11 @@ Answer Oracle::AskFilter(const Attempt& attempt) const {
   }
   const Decision decision = Decide(filter_, probe);
   if (decision.reason == Decision::Reason::kGuard) {
-    return {decision.verdict,
-            {},
-            level_ == Isolation::kProcess ? "at level process Cordon refuses it under any policy"
-                                          : "Cordon refuses it under any policy"};
+    return {decision.verdict, {}, "at " + Named(level_) + " Cordon refuses it, whatever the rules say"};
   }
   if (decision.rule != nullptr) return {decision.verdict, decision.rule->origin};
-  return {decision.verdict, filter_.rules.fallback.origin, "no rule matches"};
+  return {decision.verdict, filter_.rules.fallback.origin,
+          IsUnfiltered(policy_.syscalls, level_) ? "at level language a policy with no `syscalls` is not filtered" : "no rule matches"};
 }
 
 }  // namespace cordon::report

@@ -1,4 +1,5 @@
-// What a policy says to an attempt, by the reference evaluators.
+// What a policy says to an attempt at one isolation level, by the reference evaluators. Where the
+// level refuses a rule, the answer is that of a run which goes on without it, and says so.
 #pragma once
 
 #include <optional>
@@ -14,8 +15,7 @@ namespace cordon::report {
 // What the enforcer adds to each policy.
 struct Surroundings {
   Arch arch = kHostArch;
-  std::vector<SyscallRule> guards;
-  std::vector<SyscallRule> process_guards;  // In their place at level `process`.
+  std::vector<SyscallRule> (*guards)(const Policy&, Isolation) = nullptr;  // Required.
   Isolation level = Isolation::kLanguage;   // If it is above the policy's own.
   std::vector<std::string> policy_files;    // Which it protects.
   std::string store;                        // Which it hides.
@@ -33,12 +33,14 @@ struct Answer {
 class Oracle {
  public:
   Oracle(const Policy& policy, const Surroundings& surroundings);
+  Oracle(const Oracle&) = delete;
+  Oracle& operator=(const Oracle&) = delete;
 
   Answer Ask(const Attempt& attempt) const;
 
  private:
-  Answer AskRules(const Attempt& attempt) const;
   Answer AskFiles(Access access, const Path& path) const;
+  Answer AskInterpreter() const;
   Answer AskMounts(const FileView& files, Access access, const Path& path) const;
   Answer AskLandlock(const FileView& files, Access access, const Path& path) const;
   Answer AskPython(PythonRule::Kind kind, std::string_view name) const;
@@ -47,6 +49,7 @@ class Oracle {
 
   const Policy& policy_;
   Isolation level_;
+  Policy held_;  // As the level holds it.
   FileView files_;
   FileView present_;  // Without the optional mounts whose sources this host lacks.
   FilterSpec filter_;

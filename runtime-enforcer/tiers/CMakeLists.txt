@@ -5,6 +5,7 @@ cordon_library(tiers
     gvisor_tier.cpp
     host_tier.cpp
     language_tier.cpp
+    level_guards.cpp
     microvm_tier.cpp
     mount_facts.cpp
     namespace_tier.cpp

@@ -2,11 +2,12 @@
 // Landlock, so nothing holds files. The monitor still holds limits, variables and syscalls.
 #include <algorithm>
 
+#include "compiler/policy/level_rules.h"
 #include "compiler/targets/python_guard.h"
-#include "runtime-enforcer/process/process_guards.h"
 #include "runtime-enforcer/supervise/refusals.h"
 #include "runtime-enforcer/supervise/tracer.h"
 #include "runtime-enforcer/tiers/host_tier.h"
+#include "runtime-enforcer/tiers/level_guards.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -78,24 +79,17 @@ class Interpreter : public HostTier {
     return refusals.Take();
   }
 
-  // The network is the host's.
-  std::vector<SyscallRule> Guards(const LaunchSpec& launch) const override {
-    std::vector<SyscallRule> guards = ProcessGuards(launch.landlock_abi);
-    std::erase_if(guards, [](const SyscallRule& guard) {
-      return !guard.syscall.starts_with("socket") && guard.syscall != "io_uring_setup";
-    });
-    return guards;
+  std::vector<SyscallRule> Guards(const LaunchSpec& /*launch*/) const override {
+    return LanguageGuards();
   }
 };
 
-// A policy that says nothing of syscalls is about the code alone, and its interpreter may run.
 class LanguageTier : public Tier {
  public:
   explicit LanguageTier(const sigset_t& signal_mask) : interpreter_(signal_mask) {}
 
   llvm::Error Prepare(const Job& job, Setup& setup, Services& services) override {
-    const SyscallRules& syscalls = job.policy.syscalls;
-    if (!syscalls.rules.empty() || !syscalls.fallback.origin.file.empty()) {
+    if (!IsUnfiltered(job.policy.syscalls, job.level)) {
       return interpreter_.Prepare(job, setup, services);
     }
     Policy policy = job.policy;

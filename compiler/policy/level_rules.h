@@ -1,0 +1,21 @@
+// Where an isolation level gives a policy's rules another meaning than they have at `namespace`.
+#pragma once
+
+#include "compiler/policy/policy.h"
+
+namespace cordon {
+
+// At level `language`, a policy that says nothing of syscalls is about the code alone.
+inline bool IsUnfiltered(const SyscallRules& rules, Isolation level) {
+  return level == Isolation::kLanguage && rules.rules.empty() && rules.fallback.origin.file.empty();
+}
+
+// Stands for the files in a `vm` section's image, where a host's path is expected.
+inline constexpr std::string_view kInImage = "/(image)";
+
+// At level `microvm`, the image takes the place of the system's files, as a `root` does.
+inline Setting<Root> RootOf(const Setting<PinnedFile>& image) {
+  return {{.path = {.rest = std::string(kInImage.substr(1))}}, image.origin};
+}
+
+}  // namespace cordon
