@@ -9,7 +9,7 @@
 
 #include "audit/export/clickhouse_source.h"
 #include "audit/journal/event.h"
-#include "audit/review/time_span.h"
+#include "audit/journal/time_span.h"
 #include "cli/commands.h"
 #include "support/text.h"
 

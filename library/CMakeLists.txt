@@ -2,7 +2,8 @@
 # symbol made local. So a program may have an LLVM or an ANTLR of its own, and needs neither.
 
 add_library(interface_objects OBJECT compiler.cpp verifier.cpp)
-target_link_libraries(interface_objects PRIVATE cordon::check cordon::operator cordon::targets)
+target_link_libraries(interface_objects
+  PRIVATE cordon::check cordon::operator cordon::targets cordon::verify)
 cordon_precompile(interface_objects source)
 
 get_property(libraries GLOBAL PROPERTY CORDON_LIBRARIES)

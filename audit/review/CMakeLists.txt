@@ -11,9 +11,7 @@ cordon_library(review
   SOURCES calls.cpp
           coverage.cpp describe.cpp exposure.cpp follow.cpp html.cpp replay.cpp report.cpp
           report_chart.cpp report_run.cpp rows_out.cpp source.cpp sql.cpp store_source.cpp story.cpp
-          story_out.cpp table.cpp time_span.cpp
+          story_out.cpp table.cpp
   PUBLIC cordon::index cordon::policy cordon::verify
   PRIVATE SQLite::Static)
 target_include_directories(cordon_review PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
-
-cordon_test(review SOURCES time_span_test.cpp LINK cordon::review)

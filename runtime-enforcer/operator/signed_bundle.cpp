@@ -10,7 +10,7 @@
 
 #include "audit/journal/json_reader.h"
 #include "audit/journal/json_writer.h"
-#include "audit/review/time_span.h"
+#include "audit/journal/time_span.h"
 #include "audit/signing/bundle.h"
 #include "audit/store/key_files.h"
 #include "audit/store/layout.h"

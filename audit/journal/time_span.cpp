@@ -1,4 +1,4 @@
-#include "audit/review/time_span.h"
+#include "audit/journal/time_span.h"
 
 #include <algorithm>
 #include <ctime>
