@@ -30,7 +30,7 @@ env: The workload's environment variables.
 audit: What is observed, and what raises an alert.
 minimum: The oldest version of a runtime, or of the guest's kernel, that a run may use.
 vm: The virtual machine of level `microvm`.
-python: What Python code may use at level `language`.
+python: What Python code may use, at levels `language`, `process` and `namespace`.
 
 # capabilities
 allow: Grants these capabilities.
