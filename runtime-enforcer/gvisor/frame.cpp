@@ -42,11 +42,31 @@ void RemoveProc(std::vector<MountStep>& view) {
       {.kind = Kind::kSkeleton, .target = kPinStack, .make_target = true, .unmounted = true});
 }
 
+// Shows what the view has at `target`, with the flags of `step`.
+OciMount EntryFor(const std::string& target, const MountStep& step) {
+  OciMount mount{target, "bind", kViewFolder + target, {"rbind"}};
+  if (!step.writable) mount.options.emplace_back("ro");
+  if (step.noexec) mount.options.emplace_back("noexec");
+  return mount;
+}
+
+// runsc mounts a writable tmpfs over a /tmp that is absent or empty, unless that has an entry.
+std::vector<OciMount> EntryForUnmountedTmp(const std::vector<MountStep>& view) {
+  const MountStep& holder = Providing(view, "/tmp");
+  if (holder.target == "/tmp") return {};
+  struct stat status;
+  const bool is_on_host = holder.kind == Kind::kBind &&
+                          ::lstat(Rebase("/tmp", "/", holder.source).c_str(), &status) == 0;
+  if (is_on_host && !S_ISDIR(status.st_mode)) return {};
+  const auto is_in_tmp = [](const MountStep& step) { return IsWithin(step.target, "/tmp"); };
+  if (is_on_host || std::ranges::any_of(view, is_in_tmp)) return {EntryFor("/tmp", holder)};
+  return {{"/tmp", "tmpfs", "tmpfs", {"ro"}}};
+}
+
 // runsc serves the view as one file system, which it caches. A mount needs an entry of its own only
 // if the host may change it, if gVisor has to know its flags, or if another entry would bury it.
 std::vector<OciMount> ListMounts(const std::vector<MountStep>& view) {
-  std::vector<OciMount> mounts;
-  bool has_tmp = false;
+  std::vector<OciMount> mounts = EntryForUnmountedTmp(view);
   for (const MountStep& step : view) {
     const bool is_own = step.origin.file.empty() &&
                         (IsWithin(step.target, "/proc") || IsWithin(step.target, "/dev"));
@@ -59,17 +79,10 @@ std::vector<OciMount> ListMounts(const std::vector<MountStep>& view) {
         mounts, [&](const OciMount& mount) { return IsWithin(step.target, mount.destination); });
     const bool is_live = step.kind == Kind::kBind && !step.IsSystem();
     const bool is_covered = IsWithin(step.target, "/dev") || IsWithin(step.target, "/sys");
-    has_tmp |= step.target == "/tmp";
     if (!is_live && !is_covered && !step.noexec && step.target != "/tmp" && holder == mounts.end())
       continue;
-    OciMount& mount = mounts.emplace_back(step.target, "bind", kViewFolder + step.target,
-                                          std::vector<std::string>{"rbind"});
-    if (!step.writable) mount.options.emplace_back("ro");
-    if (step.noexec) mount.options.emplace_back("noexec");
+    mounts.push_back(EntryFor(step.target, step));
   }
-  // Or runsc would put a writable one there.
-  if (!has_tmp && Providing(view, "/tmp").kind == Kind::kSkeleton)
-    mounts.insert(mounts.begin(), {"/tmp", "tmpfs", "tmpfs", {"ro"}});
   return mounts;
 }
 

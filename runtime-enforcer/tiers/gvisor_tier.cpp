@@ -72,6 +72,11 @@ llvm::Expected<uint64_t> RefuseWhatIsNotHeld(const Policy& policy, Setup& setup)
   uint64_t capabilities = GrantedCapabilities(policy);
   for (const CapabilityRule& rule : policy.capabilities) {
     const uint64_t bit = uint64_t{1} << CapabilityNumber(rule.name).value_or(0);
+    if (!rule.allow && rule.name == "net_bind_service" && !NeedsGateway(policy.network)) {
+      refusals.UnlessWaived(rule.origin,
+                            level + "deny net_bind_service: any process may bind a low port there",
+                            Feature::kCapabilities);
+    }
     const std::string reason = WhyNot(rule.name, policy);
     if ((capabilities & bit) == 0 || reason.empty()) continue;
     refusals.UnlessWaived(rule.origin, level + "grant " + rule.name + ": " + reason,
