@@ -23,17 +23,22 @@ llvm::Error CheckRange(const Setting<uint64_t>& limit, uint64_t least, uint64_t 
 
 }  // namespace
 
+CpuQuota CpuQuotaOf(uint64_t thousandths) {
+  const auto quota_in = [&](uint64_t period) { return thousandths * (period / 1000); };
+  const uint64_t period = quota_in(kUsualPeriod) < kSmallestQuota ? kLongestPeriod : kUsualPeriod;
+  return {quota_in(period), period};
+}
+
 llvm::Expected<CgroupSettings> CgroupSettingsFor(const Limits& limits) {
   CgroupSettings settings;
   if (limits.cpu) {
     constexpr uint64_t kMostMillicores = kLargestQuota / (kUsualPeriod / 1000);
     CORDON_TRY(CheckRange(*limits.cpu, 1, kMostMillicores,
                           "'cpu' from 0.001 to " + std::to_string(kMostMillicores / 1000)));
-    const auto quota_in = [&](uint64_t period) { return limits.cpu->value * (period / 1000); };
-    const uint64_t period = quota_in(kUsualPeriod) < kSmallestQuota ? kLongestPeriod : kUsualPeriod;
-    const std::string quota = std::to_string(quota_in(period));
-    settings.v2.push_back({"cpu.max", quota + " " + std::to_string(period)});
-    settings.v1.push_back({"cpu.cfs_period_us", std::to_string(period)});
+    const CpuQuota cpu = CpuQuotaOf(limits.cpu->value);
+    const std::string quota = std::to_string(cpu.quota);
+    settings.v2.push_back({"cpu.max", quota + " " + std::to_string(cpu.period)});
+    settings.v1.push_back({"cpu.cfs_period_us", std::to_string(cpu.period)});
     settings.v1.push_back({"cpu.cfs_quota_us", quota});
   }
   if (limits.memory) {

@@ -23,6 +23,13 @@ struct CgroupSettings {
   std::vector<CgroupSetting> v1_each_disk;
 };
 
+// The `cpu` limit as the kernel takes it, in microseconds.
+struct CpuQuota {
+  uint64_t quota;
+  uint64_t period;
+};
+CpuQuota CpuQuotaOf(uint64_t thousandths);
+
 // Covers `memory`, `swap`, `cpu`, `pids` and `io`. Fails on a value that the kernel would refuse.
 llvm::Expected<CgroupSettings> CgroupSettingsFor(const Limits& limits);
 

@@ -6,6 +6,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
+#include "compiler/targets/cgroup.h"
 #include "compiler/targets/oci_config.h"
 #include "compiler/targets/yaml.h"
 

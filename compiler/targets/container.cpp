@@ -145,6 +145,15 @@ bool AnswerForHostCapabilities(Emission& out) {
   return low_ports;
 }
 
+void AnswerForOpenLowPorts(Emission& out) {
+  if ((GrantedCapabilities(out.policy()) >> *CapabilityNumber("net_bind_service") & 1) != 0) return;
+  out.Adds("the ports below 1024 of its own loopback", "runsc asks for no capability");
+  for (const CapabilityRule& rule : out.policy().capabilities) {
+    if (rule.allow || rule.name != "net_bind_service") continue;
+    out.Cannot(rule, Feature::kCapabilities, "runsc lets any process bind a low port");
+  }
+}
+
 bool IsDnsLabel(std::string_view text) {
   const auto is_valid = [](char c) {
     return llvm::isDigit(c) || c == '-' || (c >= 'a' && c <= 'z');

@@ -45,6 +45,9 @@ llvm::Expected<std::string> ImageOf(const Emission& out);
 // low ports, and says whether the policy does.
 bool AnswerForHostCapabilities(Emission& out);
 
+// For runsc, whose own network stack asks for no capability to bind a low port.
+void AnswerForOpenLowPorts(Emission& out);
+
 inline constexpr std::string_view kLowPortsSetting = "net.ipv4.ip_unprivileged_port_start";
 
 // As RFC 1123 has it, in lower case.

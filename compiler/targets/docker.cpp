@@ -9,7 +9,6 @@
 #include "compiler/targets/cgroup.h"
 #include "compiler/targets/compose.h"
 #include "compiler/targets/emitters.h"
-#include "compiler/targets/jail_mounts.h"
 #include "compiler/targets/launch_script.h"
 #include "compiler/targets/oci_config.h"
 #include "compiler/targets/oci_seccomp.h"
@@ -50,7 +49,8 @@ class DockerBundle {
     CORDON_TRY(AddMounts());
     CORDON_TRY(AnswerForLimits());
     for (const EnvRule& rule : container_.view.passed) out_.Enforced(rule);
-    out_.Adds("the image's files and variables, HOSTNAME, /sys, /dev/shm and /dev/mqueue",
+    out_.Adds("the image's files and variables, HOSTNAME, /sys, /dev/shm, /dev/mqueue, and a /dev "
+              "that id 0 can write to",
               "the engine puts them in every container");
     out_.AddFile("run", Script(HasOwnDefaultErrno(profile)));
     out_.AddFile("seccomp.json", std::move(profile));
@@ -204,6 +204,7 @@ has() { printf '%s\n' "$got" | grep -Eqx "$1,?"; }
   std::string Script(bool has_own_default_errno) const {
     std::string script = ScriptStart("Usage: run [COMMAND...]. Starts it under the policy " +
                                      policy_.name + ", with the engine in $CORDON_ENGINE.");
+    script += OnlyOn(out_.options().arch);
     script += container_.image.empty() ? std::string(kImageFromCaller)
                                        : "image=" + ShellWord(container_.image) + "\n";
     script += kEngine;
@@ -218,6 +219,7 @@ has() { printf '%s\n' "$got" | grep -Eqx "$1,?"; }
     script +=
         HostChecks(container_.view) + ScriptOutOfReach(container_.view) +
         WorkFolder(
+            R"("${engine%% *}")",
             R"sh($engine rm --force --volumes ${podman:+--time 0} "$id" > /dev/null 2>&1)sh") +
         "id=cordon-${work##*.}\n";
     const std::string uid = std::to_string(container_.view.uid);
@@ -227,7 +229,7 @@ has() { printf '%s\n' "$got" | grep -Eqx "$1,?"; }
     }
     script += "set -- ${1+--entrypoint=} -- \"$image\" \"$@\"\n";
     script += "if [ \"$podman\" ]; then\n  " +
-              Prepend("--read-only-tmpfs=false --http-proxy=false --systemd=false") +
+              Prepend("--read-only-tmpfs=false --http-proxy=false --systemd=false --sdnotify=ignore") +
               "\n  [ \"$(id -u)\" = 0 ] || " + Prepend("--userns \"keep-id:uid=$uid,gid=$gid\"") +
               "\nfi\n";
     return script + Mounts() + Variables() + Create() + ReadBack() +

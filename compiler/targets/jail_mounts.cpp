@@ -113,28 +113,6 @@ std::vector<JailMount> JailMounts(Emission& out, const View& view) {
   return mounts;
 }
 
-std::string ScriptOutOfReach(const View& view) {
-  std::string checks;
-  for (const ViewMount& mount : view.mounts) {
-    if (mount.rule.kind != MountKind::kWrite) continue;
-    checks += "! holds " + ShellWord(mount.source);
-    for (const ViewCover& cover : view.covers) {
-      if (!cover.source.empty()) checks += " || holds " + ShellWord(cover.source);
-    }
-    checks += " ||\n  die " +
-              ShellWord(Printable(mount.rule.origin.ToString()) +
-                        ": the workload could rewrite this script; move the bundle out of that "
-                        "mount, or protect it") +
-              "\n";
-  }
-  if (checks.empty()) return "";
-  return R"sh(holds() {
-  top=$(realpath -m -- "$1")
-  case $here/ in "${top%/}"/*) ;; *) return 1 ;; esac
-}
-)sh" + checks;
-}
-
 llvm::Error RequireExecve(const Emission& out) {
   const SyscallRules& rules = out.policy().syscalls;
   if (GrantOf(rules, "execve")) return llvm::Error::success();

@@ -29,9 +29,6 @@ std::vector<JailMount> JailMounts(Emission& out, const View& view);
 // The mount that holds `path`, other than one at `path` itself, or null.
 const JailMount* MountAbove(const std::vector<JailMount>& mounts, const std::string& path);
 
-// Stops the launch if the workload could rewrite the script's own folder for the next one.
-std::string ScriptOutOfReach(const View& view);
-
 // Refuses a policy under which the jail could not start the command, since it filters first.
 llvm::Error RequireExecve(const Emission& out);
 

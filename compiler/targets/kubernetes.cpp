@@ -59,12 +59,16 @@ class JobBundle {
             {"automountServiceAccountToken", false},
             {"enableServiceLinks", false},
             {"terminationGracePeriodSeconds", 1}};
+    // The profile goes by names, so it would load elsewhere too, with calls missing.
+    pod_["nodeSelector"] = {
+        {"kubernetes.io/os", "linux"},
+        {"kubernetes.io/arch", out_.options().arch == Arch::kX86_64 ? "amd64" : "arm64"}};
     container_ = {{"name", "workload"}, {"image", image}};
     AnswerForView(out_, view_);
     AnswerForImage(out_, view_);
     out_.Adds(
         "the image's files and variables, HOSTNAME, KUBERNETES_*, /sys, /dev/shm, "
-        "/dev/mqueue and /dev/termination-log",
+        "/dev/mqueue, /dev/termination-log, and a /dev that id 0 can write to",
         "the kubelet and its runtime put them in every container");
     CORDON_TRY(AddRuntimeClass());
     AddProcess();
@@ -136,22 +140,34 @@ class JobBundle {
     }
   }
 
+  // A class may give more than the policy's level, so any class may be runsc's or Kata's.
+  void AnswerForRuntimeClass() {
+    const std::string runsc = "runsc ignores the profile unless the node gives it --oci-seccomp";
+    const std::string kata =
+        "Kata ignores the profile unless the node sets disable_guest_seccomp to false";
+    const bool may_be_runsc = out_.level() <= Isolation::kGvisor;
+    std::string why = may_be_runsc ? runsc : kata;
+    if (out_.level() == Isolation::kNamespace)
+      why = "the class's runtime is unknown; " + runsc + ", and " + kata;
+    if (policy_.syscalls.fallback.value.action != Action::kAllow) {
+      out_.Cannot(policy_.syscalls.fallback, Feature::kSyscalls, why);
+    }
+    for (const SyscallRule& rule : policy_.syscalls.rules) {
+      if (rule.verdict.action != Action::kAllow) out_.Cannot(rule, Feature::kSyscalls, why);
+    }
+    if (may_be_runsc) AnswerForOpenLowPorts(out_);
+    if (out_.level() == Isolation::kNamespace) return;
+    for (const ViewMount& mount : view_.mounts) {
+      if (mount.rule.kind != MountKind::kSocket) continue;
+      out_.Stricter(mount.rule, "runsc connects to it only with --host-uds, and a VM never");
+    }
+  }
+
   llvm::Error AddSecurity() {
     CORDON_ASSIGN(std::string profile,
                   OciSeccomp(out_, out_.level() == Isolation::kGvisor ? SeccompRuntime::kRunsc
                                                                       : SeccompRuntime::kRunc));
-    if (out_.level() > Isolation::kNamespace) {
-      const std::string why =
-          out_.level() == Isolation::kGvisor
-              ? "runsc ignores the profile unless the node gives it --oci-seccomp"
-              : "Kata ignores the profile unless the node sets disable_guest_seccomp to false";
-      if (!LetsRun(policy_.syscalls.fallback.value.action)) {
-        out_.Cannot(policy_.syscalls.fallback, Feature::kSyscalls, why);
-      }
-      for (const SyscallRule& rule : policy_.syscalls.rules) {
-        if (rule.verdict.action != Action::kAllow) out_.Cannot(rule, Feature::kSyscalls, why);
-      }
-    }
+    if (!out_.options().runtime_class.empty()) AnswerForRuntimeClass();
     const std::string file = "cordon/" + NameFor(profile) + ".json";
     out_.AddFile("seccomp/" + file, std::move(profile));
     const Json low_ports = {{"name", kLowPortsSetting},

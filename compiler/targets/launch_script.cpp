@@ -65,6 +65,40 @@ std::string SecondNameChecks(const View& view) {
   return script;
 }
 
+std::string SourceChecks(const ViewMount& mount) {
+  const std::string source = ShellWord(mount.source);
+  const auto is = [&](const std::string& test, const char* what) {
+    return "[ ! -e " + source + " ] || " + test +
+           OrDie(mount.rule.origin, Quoted(mount.source) + " is not a " + what);
+  };
+  std::string script;
+  if (!mount.rule.optional) {
+    script =
+        Exists(mount.source) + OrDie(mount.rule.origin, Quoted(mount.source) + " does not exist");
+  }
+  // A runtime mounts a whole folder just as readily.
+  if (mount.rule.kind == MountKind::kSocket) script += is("[ -S " + source + " ]", "socket");
+  if (mount.rule.kind == MountKind::kDevice)
+    script += is("[ -c " + source + " ] || [ -b " + source + " ]", "device");
+  return script;
+}
+
+constexpr std::string_view kReach =
+    R"sh(real() { realpath -m -- "$1"; }
+within() { case $1/ in "${2%/}"/*) ;; *) return 1 ;; esac; }
+# leads RULE SOURCE: no link in a writable mount may take SOURCE out of it.
+leads() {
+  link=$2
+  while [ -n "$link" ]; do
+    [ ! -L "$link" ] || ! writable "$(real "${link%/*}/")" || within "$(real "$2")" "$top" ||
+      die "$1: the symbolic link '$link' leads out of a writable mount; name what it leads to"
+    link=${link%/*}
+  done
+}
+# writable REAL_PATH: whether the workload can change it, by the mount of $top at $rule.
+writable() {
+)sh";
+
 }  // namespace
 
 std::string ShellWord(std::string_view text) {
@@ -92,14 +126,18 @@ die() { printf '%s: %s\n' "$0" "$1" >&2; exit 125; }
 )sh";
 }
 
+std::string OnlyOn(Arch arch) {
+  const std::string name(ArchName(arch));
+  return "[ \"$(uname -m)\" = " + name + " ] ||\n  die \"this bundle is for " + name +
+         "; compile it with --arch $(uname -m)\"\n";
+}
+
 std::string HostChecks(const View& view) {
   std::string script;
   for (const ViewMount& mount : view.mounts) {
     const Origin& origin = mount.rule.origin;
     const bool from_host = !mount.source.empty();
-    if (from_host && !mount.rule.optional) {
-      script += Exists(mount.source) + OrDie(origin, Quoted(mount.source) + " does not exist");
-    }
+    if (from_host) script += SourceChecks(mount);
     if (mount.mount_point.empty() || mount.mount_point == mount.source) continue;
     if (from_host && mount.rule.optional) script += "[ ! -e " + ShellWord(mount.source) + " ] || ";
     script += Exists(mount.mount_point) +
@@ -120,7 +158,46 @@ std::string HostChecks(const View& view) {
                 OrDie(origin, Quoted(path) + " is a symbolic link; cover what it leads to");
     }
   }
+  // A pin is a writable mount of whatever its path leads to.
+  for (const ViewPin& pin : view.pins) {
+    script += "[ ! -L " + ShellWord(pin.source) + " ] ||\n  die " +
+              ShellWord(Quoted(pin.source) + " is a symbolic link, and a mount lies behind it") +
+              "\n";
+  }
   return script + SecondNameChecks(view);
+}
+
+std::string ScriptOutOfReach(const View& view) {
+  const std::string rewrites =
+      "die \"$rule: the workload could rewrite this script; move the bundle out of that mount, or "
+      "protect it\"\n";
+  std::string script(kReach);
+  std::string tops;
+  std::string inside;
+  int count = 0;
+  for (const ViewMount& mount : view.mounts) {
+    if (mount.rule.kind != MountKind::kWrite) continue;
+    const std::string top = "top" + std::to_string(++count);
+    const std::string select =
+        "top=$" + top + " rule=" + ShellWord(Printable(mount.rule.origin.ToString()));
+    tops += top + "=$(real " + ShellWord(mount.source) + ")\n";
+    script += "  " + select + "\n  ! within \"$1\" \"$top\" || { uncovered \"$1\"; return; }\n";
+    inside += "! within \"$" + top + "\" \"$here\" || ! writable \"$" + top + "\" ||\n  " + rewrites;
+  }
+  script += "  return 1\n}\nuncovered() {\n";
+  for (const ViewCover& cover : view.covers) {
+    if (cover.source.empty()) continue;
+    script += "  ! { " + Exists(cover.source) + " && within \"$1\" \"$(real " +
+              ShellWord(cover.source) + ")\"; } || return 1\n";
+  }
+  script += "  return 0\n}\n" + tops + "! writable \"$here\" ||\n  " + rewrites + inside;
+  for (const ViewMount& mount : view.mounts) {
+    if (count == 0 || mount.source.empty()) continue;
+    script += "leads " + ShellWord(Printable(mount.rule.origin.ToString())) + " " +
+              ShellWord(mount.source) + "\n";
+  }
+  if (!view.root.empty()) script += "leads root " + ShellWord(view.root) + "\n";
+  return script;
 }
 
 std::string NoMountsBeneath(const std::string& folder, const Origin& origin) {
@@ -130,11 +207,25 @@ std::string NoMountsBeneath(const std::string& folder, const Origin& origin) {
          OrDie(origin, "what is mounted beneath " + Quoted(folder) + " would stay writable");
 }
 
-std::string WorkFolder(std::string_view cleanup) {
-  return R"sh(work=$(mktemp -d)
+std::string WorkFolder(std::string_view runtime, std::string_view cleanup) {
+  return "! writable \"$(real \"$(command -v " + std::string(runtime) + R"sh()")" ||
+  die "$rule: the workload could replace the runtime; keep that outside the mount"
+safe_path= rest=$PATH:
+while [ -n "$rest" ]; do
+  folder=${rest%%:*} rest=${rest#*:}
+  folder=$(real "${folder:-.}")
+  writable "$folder" || safe_path=${safe_path:+$safe_path:}$folder
+done
+# A runtime runs the hooks that it finds in its state, which it keeps there.
+folder=$(real "${TMPDIR:-/tmp}")
+! writable "$folder" || folder=$(real /var/tmp)
+! writable "$folder" ||
+  die "$rule: the workload could change this script's own files; set TMPDIR outside its mounts"
+work=$(mktemp -d -p "$folder")
 running=
 finish() {
   set +e
+  PATH=$safe_path
   [ -z "$running" ] || { kill "$running"; wait "$running"; } 2> /dev/null
   )sh" + std::string(cleanup) +
          R"sh(
@@ -143,6 +234,10 @@ finish() {
 trap finish EXIT
 trap 'exit 129' HUP
 trap 'exit 130' INT
+trap 'exit 131' QUIT
+trap 'exit 138' USR1
+trap 'exit 140' USR2
+trap 'exit 142' ALRM
 trap 'exit 143' TERM
 )sh";
 }
@@ -154,6 +249,7 @@ std::string RunWithin(const Limits& limits, std::string_view command) {
   return R"sh(# In the background, so that a signal is handled at once. The inner shell takes the time limit's
 # signal, which a runtime would only pass on. The runtime dies with it, even if it is still starting.
 exec 3<&0
+unset NOTIFY_SOCKET  # Or a runtime would give the workload a way to it.
 timeout --foreground )sh" +
          seconds + R"sh( sh -c 'setpriv --pdeathsig KILL "$@"; exit' sh \
   )sh" + std::string(command) +

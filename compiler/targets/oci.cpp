@@ -10,7 +10,6 @@
 #include "compiler/targets/cgroup.h"
 #include "compiler/targets/container.h"
 #include "compiler/targets/emitters.h"
-#include "compiler/targets/jail_mounts.h"
 #include "compiler/targets/launch_script.h"
 #include "compiler/targets/oci_config.h"
 #include "compiler/targets/oci_seccomp.h"
@@ -124,20 +123,22 @@ class OciBundle {
   void AddCapabilities() {
     const uint64_t granted = GrantedCapabilities(policy_);
     out_.Enforced(Unlisted::kCapabilities);
-    if (for_runsc_ && (granted >> *CapabilityNumber("net_bind_service") & 1) == 0) {
-      out_.Adds("the ports below 1024 of its own loopback", "runsc asks for no capability");
-    }
+    if (for_runsc_) AnswerForOpenLowPorts(out_);
     for (const CapabilityRule& rule : policy_.capabilities) {
       const uint64_t bit = granted & uint64_t{1} << *CapabilityNumber(rule.name);
       if (rule.allow && bit != 0 && rule.name == "sys_admin") {
         out_.Cannot(rule, Feature::kCapabilities,
                     "it could undo the mounts, which are not locked; it would be left out");
-      } else if (!rule.allow && for_runsc_ && rule.name == "net_bind_service") {
-        out_.Cannot(rule, Feature::kCapabilities, "runsc lets any process bind a low port");
       } else if (rule.allow && for_runsc_ && rule.name == "net_raw") {
         out_.Withheld(rule, "runsc gives no raw socket");
+      } else if (rule.allow && bit != 0 && for_runsc_ && rule.name == "sys_resource" &&
+                 (policy_.limits.files || policy_.limits.file_size)) {
+        out_.Cannot(rule, Feature::kCapabilities,
+                    "under runsc it could raise 'files' and 'file-size'; it would be left out");
       } else {
-        out_.Enforced(rule);
+        out_.Enforced(rule, rule.allow && for_runsc_
+                                ? "started by root, it counts on any user's files in the mounts"
+                                : "");
         if (rule.allow) config_.capabilities |= bit;
       }
     }
@@ -179,7 +180,9 @@ class OciBundle {
     if (for_runsc_) {
       std::erase_if(mounts_,
                     [](const ContainerMount& mount) { return mount.kind == Kind::kDevice; });
-      out_.Adds("/sys, and a writable /tmp where the policy has none", "runsc mounts its own");
+      config_.mounts = {{"/dev", "tmpfs", "tmpfs", {"nosuid", "noexec", "ro"}}};
+      out_.Adds("/sys, gVisor's own devices, and a writable /tmp where the policy has none",
+                "runsc mounts its own");
     } else {
       config_.mounts = {
           {"/dev", "tmpfs", "tmpfs", {"nosuid", "noexec", "ro", "mode=755", "size=64k"}},
@@ -291,6 +294,7 @@ printf '%s\n' )sh" +
   std::string Script() const {
     std::string script = ScriptStart("Usage: run [COMMAND...]. Starts it under the policy " +
                                      policy_.name + ", with the runtime in $CORDON_RUNTIME.");
+    script += OnlyOn(out_.options().arch);
     script += std::string("runtime=${CORDON_RUNTIME:-") + (for_runsc_ ? "runsc" : "runc") + "}\n";
     script += R"sh(command -v "${runtime%% *}" > /dev/null || die "${runtime%% *} is not on PATH"
 )sh";
@@ -302,7 +306,7 @@ printf '%s\n' )sh" +
     if (for_runsc_)
       cleanup += "\n  exec >&- 2>&-\n  for pid in ${copiers-}; do wait \"$pid\"; done";
     if (!config_.hook.empty()) cleanup += kExplainNoCgroup;
-    script += WorkFolder(cleanup) + "id=cordon-${work##*.}\n" + Edits();
+    script += WorkFolder(R"("${runtime%% *}")", cleanup) + "id=cordon-${work##*.}\n" + Edits();
     if (for_runsc_) script += kThroughPipes;
     return script + RunWithin(policy_.limits, R"sh($runtime --root "$work/state" run "$id")sh");
   }

@@ -4,6 +4,8 @@
 #include <llvm/Support/MathExtras.h>
 #include <nlohmann/json.hpp>
 
+#include "compiler/targets/cgroup.h"
+
 namespace cordon {
 namespace {
 
@@ -74,11 +76,6 @@ Json ResourcesJson(const Limits& limits) {
 }
 
 }  // namespace
-
-CpuQuota CpuQuotaOf(uint64_t thousandths) {
-  const uint64_t period = thousandths < 10 ? 1'000'000 : 100'000;  // No quota is below 1 ms.
-  return {thousandths * (period / 1000), period};
-}
 
 uint64_t MemoryAndSwap(const Limits& limits) {
   const uint64_t swap = limits.swap ? limits.swap->value : 0;

@@ -44,13 +44,6 @@ std::string OciConfigJson(const OciConfig& config);
 // That line, without its indent and comma.
 std::string OciMountJson(const OciMount& mount);
 
-// The `cpu` limit as the kernel takes it, in microseconds.
-struct CpuQuota {
-  uint64_t quota;
-  uint64_t period;
-};
-CpuQuota CpuQuotaOf(uint64_t thousandths);
-
 // Runtimes count them together. `limits` has `memory`.
 uint64_t MemoryAndSwap(const Limits& limits);
 
