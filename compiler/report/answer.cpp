@@ -183,10 +183,10 @@ Answer Oracle::AskInterpreter() const {
   if (grant == nullptr) {
     return {{Action::kDeny}, {}, "at level language the script has nothing that opens a file"};
   }
-  return {{Action::kAllow},
-          grant->origin,
-          "at level language " + Quoted(grant->name) + " may reach every file" +
-              NeedsWaiver("mounts")};
+  return {
+      {Action::kAllow},
+      grant->origin,
+      "at level language " + Quoted(grant->name) + " may reach every file" + NeedsWaiver("mounts")};
 }
 
 // The workload sees the host's paths, and the grants of all mounts above a path add up.
@@ -218,7 +218,8 @@ Answer Oracle::AskLandlock(const FileView& files, Access access, const Path& pat
         kind != MountKind::kDevice && (!files.DecideOnHost(access, inside).allowed);
     return {{Action::kAllow},
             entry.mount->origin,
-            is_excepted ? "level process cannot make an exception inside a mount" + NeedsWaiver("mount-namespace")
+            is_excepted ? "level process cannot make an exception inside a mount" +
+                              NeedsWaiver("mount-namespace")
                         : "the host's " + Quoted(inside)};
   }
   return answer;
@@ -313,11 +314,14 @@ Answer Oracle::AskFilter(const Attempt& attempt) const {
   }
   const Decision decision = Decide(filter_, probe);
   if (decision.reason == Decision::Reason::kGuard) {
-    return {decision.verdict, {}, "at " + Named(level_) + " Cordon refuses it, whatever the rules say"};
+    return {
+        decision.verdict, {}, "at " + Named(level_) + " Cordon refuses it, whatever the rules say"};
   }
   if (decision.rule != nullptr) return {decision.verdict, decision.rule->origin};
   return {decision.verdict, filter_.rules.fallback.origin,
-          IsUnfiltered(policy_.syscalls, level_) ? "at level language a policy with no `syscalls` is not filtered" : "no rule matches"};
+          IsUnfiltered(policy_.syscalls, level_)
+              ? "at level language a policy with no `syscalls` is not filtered"
+              : "no rule matches"};
 }
 
 }  // namespace cordon::report

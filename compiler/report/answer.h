@@ -16,9 +16,9 @@ namespace cordon::report {
 struct Surroundings {
   Arch arch = kHostArch;
   std::vector<SyscallRule> (*guards)(const Policy&, Isolation) = nullptr;  // Required.
-  Isolation level = Isolation::kLanguage;   // If it is above the policy's own.
-  std::vector<std::string> policy_files;    // Which it protects.
-  std::string store;                        // Which it hides.
+  Isolation level = Isolation::kLanguage;  // If it is above the policy's own.
+  std::vector<std::string> policy_files;   // Which it protects.
+  std::string store;                       // Which it hides.
 };
 
 struct Answer {

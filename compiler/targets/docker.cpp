@@ -49,9 +49,10 @@ class DockerBundle {
     CORDON_TRY(AddMounts());
     CORDON_TRY(AnswerForLimits());
     for (const EnvRule& rule : container_.view.passed) out_.Enforced(rule);
-    out_.Adds("the image's files and variables, HOSTNAME, /sys, /dev/shm, /dev/mqueue, and a /dev "
-              "that id 0 can write to",
-              "the engine puts them in every container");
+    out_.Adds(
+        "the image's files and variables, HOSTNAME, /sys, /dev/shm, /dev/mqueue, and a /dev "
+        "that id 0 can write to",
+        "the engine puts them in every container");
     out_.AddFile("run", Script(HasOwnDefaultErrno(profile)));
     out_.AddFile("seccomp.json", std::move(profile));
     out_.AddFile("compose.yaml", ComposeFile(out_, container_));
@@ -228,10 +229,11 @@ has() { printf '%s\n' "$got" | grep -Eqx "$1,?"; }
       script += "[ $# -gt 0 ] || set -- " + ShellWords(out_.options().command) + "\n";
     }
     script += "set -- ${1+--entrypoint=} -- \"$image\" \"$@\"\n";
-    script += "if [ \"$podman\" ]; then\n  " +
-              Prepend("--read-only-tmpfs=false --http-proxy=false --systemd=false --sdnotify=ignore") +
-              "\n  [ \"$(id -u)\" = 0 ] || " + Prepend("--userns \"keep-id:uid=$uid,gid=$gid\"") +
-              "\nfi\n";
+    script +=
+        "if [ \"$podman\" ]; then\n  " +
+        Prepend("--read-only-tmpfs=false --http-proxy=false --systemd=false --sdnotify=ignore") +
+        "\n  [ \"$(id -u)\" = 0 ] || " + Prepend("--userns \"keep-id:uid=$uid,gid=$gid\"") +
+        "\nfi\n";
     return script + Mounts() + Variables() + Create() + ReadBack() +
            RunWithin(policy_.limits, R"sh($engine start --attach --interactive "$id")sh");
   }

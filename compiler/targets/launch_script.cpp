@@ -182,7 +182,8 @@ std::string ScriptOutOfReach(const View& view) {
         "top=$" + top + " rule=" + ShellWord(Printable(mount.rule.origin.ToString()));
     tops += top + "=$(real " + ShellWord(mount.source) + ")\n";
     script += "  " + select + "\n  ! within \"$1\" \"$top\" || { uncovered \"$1\"; return; }\n";
-    inside += "! within \"$" + top + "\" \"$here\" || ! writable \"$" + top + "\" ||\n  " + rewrites;
+    inside +=
+        "! within \"$" + top + "\" \"$here\" || ! writable \"$" + top + "\" ||\n  " + rewrites;
   }
   script += "  return 1\n}\nuncovered() {\n";
   for (const ViewCover& cover : view.covers) {

@@ -47,7 +47,8 @@ def layer(entries: list) -> dict:
     # A zstd frame of one stored block, for which Python needs no compressor.
     header = b"\x28\xb5\x2f\xfd\xa0" + out.tell().to_bytes(4, "little") + (out.tell() * 8 + 1).to_bytes(3, "little")
     return blob(header + out.getvalue(), "layer.v1.tar+zstd")
-more = {"config": {}, "manifest": {}, "index": {}} | )py" + more + R"py(
+more = {"config": {}, "manifest": {}, "index": {}} | )py" +
+                            more + R"py(
 here = {"os": "linux", "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]} | more["config"]
 manifest = {"schemaVersion": 2, "config": blob(json.dumps(here).encode(), "config.v1+json"),
             "layers": [layer(entries) for entries in [[], )py" +

@@ -15,8 +15,8 @@ namespace cordon::enforcer {
 // and refuses a folder, through which the workload could reach the host's files.
 llvm::Error CheckStandardStreams();
 
-// For a workload that inherits the streams themselves. A socket stays in the network namespace where
-// it was made, and its holder can disconnect it and connect it elsewhere.
+// For a workload that inherits the streams themselves. A socket stays in the network namespace
+// where it was made, and its holder can disconnect it and connect it elsewhere.
 llvm::Error RefuseNetworkStreams();
 
 std::array<StreamSpec, 3> DescribeStreams();

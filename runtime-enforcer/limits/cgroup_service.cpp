@@ -50,7 +50,8 @@ llvm::Expected<bool> ReachesCgroups(const Job& job) {
   return false;
 }
 
-// A quota does not slow a real-time thread, which the caller may be or may have the right to become.
+// A quota does not slow a real-time thread, which the caller may be or may have the right to
+// become.
 bool LeaveRealTime() {
   const rlimit none{0, 0};
   const sched_param ordinary{};

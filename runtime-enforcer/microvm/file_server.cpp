@@ -110,10 +110,11 @@ class Server final : public FileServer {
 
   Reply Attributes(uint64_t id) {
     struct stat status;
-    if (::fstat(files_.AnyFileOf(id), &status) != 0 && !tree_.Locate(id, status)) return Reply::Failure();
+    if (::fstat(files_.AnyFileOf(id), &status) != 0 && !tree_.Locate(id, status))
+      return Reply::Failure();
     const Node* const node = tree_.nodes().Find(id);
-    return Reply::Of(
-        fuse_attr_out{.attr_valid = node->steady ? kSteadySeconds : 0, .attr = tree_.Describe(status)});
+    return Reply::Of(fuse_attr_out{.attr_valid = node->steady ? kSteadySeconds : 0,
+                                   .attr = tree_.Describe(status)});
   }
 
   static timespec TimeToSet(uint32_t valid, uint32_t set, uint32_t now, uint64_t seconds,

@@ -46,7 +46,8 @@ fuse_open_out OpenFiles::Hold(uint64_t id, UniqueFd file) {
 FuseReply OpenFiles::Release(FuseRequest& request) {
   const auto handle = handles_.find(request.Take<fuse_release_in>().fh);
   if (handle == handles_.end()) return FuseReply::Failure(EBADF);
-  if (Node* const node = tree_.nodes().Find(handle->second.node)) std::erase(node->opens, handle->first);
+  if (Node* const node = tree_.nodes().Find(handle->second.node))
+    std::erase(node->opens, handle->first);
   handles_.erase(handle);
   return {};
 }
@@ -114,7 +115,7 @@ FuseReply OpenFiles::List(FuseRequest& request) {
     if (end > in.size) break;
     status.st_ino = entry->d_ino;
     reply.body += FuseReply::Of(tree_.Describe(status).ino, entry->d_off,
-                            static_cast<uint32_t>(name.size()), uint32_t{entry->d_type})
+                                static_cast<uint32_t>(name.size()), uint32_t{entry->d_type})
                       .body;
     reply.body.append(name).resize(end);
   }

@@ -63,7 +63,8 @@ fuse_attr ServedTree::Describe(const struct stat& status) {
   return attributes;
 }
 
-fuse_entry_out ServedTree::Enter(uint64_t parent, const std::string& name, const struct stat& status) {
+fuse_entry_out ServedTree::Enter(uint64_t parent, const std::string& name,
+                                 const struct stat& status) {
   const uint64_t id = nodes_.Remember(parent, name, status);
   Node* const node = nodes_.Find(id);
   if (node == nullptr) return {};

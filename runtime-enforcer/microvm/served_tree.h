@@ -1,6 +1,6 @@
 // Leads from a guest's nodes to the host's files. Each request opens the folder that it names from
-// the root, through no symbolic link, and acts on one name in it. Only regular files and folders are
-// ever opened.
+// the root, through no symbolic link, and acts on one name in it. Only regular files and folders
+// are ever opened.
 #pragma once
 
 #include <fcntl.h>

@@ -75,8 +75,8 @@ void GuardFiles(int abi, Guards& guards) {
   guards.Refuse({"ioctl"}, OneOf(1, {FS_IOC_SETFLAGS, FS_IOC_SETVERSION, FS_IOC_FSSETXATTR,
                                      FS_IOC_ENABLE_VERITY, FS_IOC_SET_ENCRYPTION_POLICY}));
   guards.Refuse({"ioctl"},
-                OneOf(1, {BTRFS_IOC_SUBVOL_CREATE, BTRFS_IOC_SUBVOL_CREATE_V2, BTRFS_IOC_SNAP_CREATE,
-                          BTRFS_IOC_SNAP_CREATE_V2, BTRFS_IOC_SNAP_DESTROY,
+                OneOf(1, {BTRFS_IOC_SUBVOL_CREATE, BTRFS_IOC_SUBVOL_CREATE_V2,
+                          BTRFS_IOC_SNAP_CREATE, BTRFS_IOC_SNAP_CREATE_V2, BTRFS_IOC_SNAP_DESTROY,
                           BTRFS_IOC_SNAP_DESTROY_V2, BTRFS_IOC_SUBVOL_SETFLAGS}));
   if (abi < 3) {  // Landlock does not know truncation.
     guards.Refuse({"truncate"});

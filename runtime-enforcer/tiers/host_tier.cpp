@@ -10,7 +10,6 @@
 #include "runtime-enforcer/launch/file_view.h"
 #include "runtime-enforcer/launch/landlock.h"
 #include "runtime-enforcer/launch/streams.h"
-#include "runtime-enforcer/launch/streams.h"
 #include "runtime-enforcer/observe/observer.h"
 #include "runtime-enforcer/supervise/guards.h"
 #include "runtime-enforcer/supervise/monitor.h"
