@@ -174,8 +174,11 @@ UniqueFd MakeTree(const MountStep& step) {
       return CloneTree(OpenPath(AT_FDCWD, step.source.c_str()), flags | MOUNT_ATTR_RDONLY);
     case Kind::kDevpts:
       return NewFileSystem("devpts", {{"ptmxmode", "0666"}, {"mode", "0600"}}, flags);
-    case Kind::kProc:
-      return NewFileSystem("proc", {}, flags | MOUNT_ATTR_NODEV);
+    case Kind::kProc: {
+      // Now, because a frame covers /proc/sys.
+      UniqueFd proc = NewFileSystem("proc", {}, flags | MOUNT_ATTR_NODEV);
+      return proc && ForbidCgroupNamespaces(proc.get()) ? std::move(proc) : UniqueFd();
+    }
     default:
       return NewFileSystem("tmpfs",
                            {{"mode", step.mode.c_str()},
@@ -215,8 +218,7 @@ bool Seal(const MountStep& step, int tree, MoreMountNamespaces more) {
   if (step.kind == Kind::kSkeleton) return step.unmounted || Restrict(tree, MOUNT_ATTR_RDONLY, 0);
   if (step.kind != Kind::kProc) return true;
   // Read-only as a whole, because root's user id alone may write to much of /proc/sys.
-  return ForbidCgroupNamespaces(tree) &&
-         (more == MoreMountNamespaces::kAllow || ForbidMountNamespaces(tree)) &&
+  return (more == MoreMountNamespaces::kAllow || ForbidMountNamespaces(tree)) &&
          (step.writable || Restrict(tree, MOUNT_ATTR_RDONLY, 0));
 }
 
