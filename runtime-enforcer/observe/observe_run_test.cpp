@@ -64,7 +64,7 @@ TEST_CASE("a name in an open folder is judged as its whole path is") {
   const Site site = Site::ForEachUser();
   site.Write("plain", "");
   site.Write("key", "made up\n");
-  const std::string unmounted = site.Write("../home/notes", "");
+  site.Write("../home/notes", "");
   site.Policy(R"(mounts { read "." at "/w"; hide "/w/key" })");
   site.Script("ln -s key link");
   site.Run({"python3", "-c", R"(
@@ -76,7 +76,7 @@ for folder, name, flags in [("/w", "plain", os.O_NOFOLLOW), ("/w", "key", os.O_N
     except OSError:
         pass
 )"});
-  CHECK(Denials(site, {"target"}) == Words{"/w/key", "/w/key", unmounted});
+  CHECK(Denials(site, {"target"}) == Words{"/w/key", "/w/key", site.Outside("home/notes")});
 }
 
 TEST_CASE("a remedy is one that a policy can follow") {
