@@ -3,13 +3,42 @@
 #include "runtime-enforcer/limits/cgroup_service.h"
 #include "runtime-enforcer/limits/file_size_service.h"
 #include "runtime-enforcer/limits/output_service.h"
+#include "runtime-enforcer/supervise/refusals.h"
 
 namespace cordon::enforcer {
+namespace {
+
+// The sizes in `vm` are limits, and only a machine holds them.
+class NoMachine final : public Service {
+ public:
+  llvm::Error Prepare(const Job& job, Setup& setup) override {
+    Refusals refusals(setup.accept);
+    const auto refuse = [&](const std::optional<Setting<uint64_t>>& size, const std::string& name,
+                            Feature feature) {
+      if (!size) return;
+      refusals.UnlessWaived(size->origin,
+                            "level " + std::string(IsolationName(job.level)) + " cannot hold `" +
+                                name + "` in `vm`, which needs `isolation microvm`",
+                            feature);
+    };
+    const VmSettings& vm = job.policy.vm;
+    refuse(vm.cpus, "cpus", Feature::kCpuLimit);
+    refuse(vm.memory, "memory", Feature::kMemoryLimit);
+    refuse(vm.disk, "disk", Feature::kFileSizeLimit);
+    refuse(vm.bandwidth, "bandwidth", Feature::kBandwidthLimit);
+    return refusals.Take();
+  }
+};
+
+}  // namespace
 
 void AddLimitsServices(const Job& job, Services& services) {
   const Limits& limits = job.policy.limits;
   // A guest has the cgroups itself.
-  if (job.level != Isolation::kMicrovm) services.push_back(MakeCgroupService());
+  if (job.level != Isolation::kMicrovm) {
+    services.push_back(MakeCgroupService());
+    services.push_back(std::make_unique<NoMachine>());
+  }
   const bool in_gvisor = job.level == Isolation::kGvisor;
   if (limits.file_size) {
     services.push_back(MakeFileSizeService(

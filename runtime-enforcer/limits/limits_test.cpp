@@ -59,6 +59,27 @@ TEST_CASE("a small run is held by this machine's cgroups, or refused with a fix"
   CHECK(Hits(site) == Words{"deny pids p.cordon:2"});
 }
 
+TEST_CASE("a level with no machine refuses each size of one") {
+  const Site site = Site::ForThisUser();
+  const std::string sizes = "vm { cpus 1\nmemory 1GiB\ndisk 1GiB\nbandwidth 1MB }";
+  for (const std::string level : {"process", "namespace", "gvisor"}) {
+    site.Write("p.cordon", "policy p extends std.base { isolation " + level + "; " + sizes + " }");
+    const ProcessResult result = site.Run({"echo", "ran"});
+    CHECK(result.status == 125);
+    int line = 0;
+    for (const char* const name : {"cpus", "memory", "disk", "bandwidth"}) {
+      CHECK_THAT(result.err, Has("p.cordon:" + std::to_string(++line) + ": level " + level +
+                                 " cannot hold `" + name + "` in `vm`"));
+    }
+  }
+  site.Policy(sizes);
+  const Words flags = {"--accept-missing",
+                       "cpu-limit,memory-limit,file-size-limit,bandwidth-limit"};
+  CHECK(site.Run({"echo", "ran"}, flags).out == "ran\n");
+  CHECK(site.Record("/accepted_missing") ==
+        R"(["bandwidth-limit","cpu-limit","file-size-limit","memory-limit"])");
+}
+
 TEST_CASE("output and file-size hold at level process") {
   const Site site = Site::ForEachUser();
   site.Write("p.cordon",
