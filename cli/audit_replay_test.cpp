@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "audit/review/sample_incident.h"
 #include "runtime-enforcer/testing/site.h"
 
@@ -92,6 +94,39 @@ TEST_CASE(
         "deny,allow,file,/w/key.pem,read,p.cordon:2\n"
         "deny,allow,syscall,unshare,,p.cordon:2\n"
         "allow,deny,file,/w/out,write,p.cordon:2\n");
+}
+
+TEST_CASE("a run at level process replays without a difference under its own policy") {
+  const Site site = Site::ForThisUser();
+  site.Write("secret", "made-up");
+  const auto write = [&](const std::string& rules) {
+    site.Write("p.cordon", "policy p extends std.base { isolation process; " + rules + " }");
+  };
+  write("audit { files all }");
+  const ProcessResult run = site.Shell("cat secret; ls / /tmp; echo > $TMPDIR/a; cat /etc/hosts");
+  if (run.status == 125) {
+    REQUIRE_THAT(run.err, Has("Landlock"));
+    CORDON_SKIP("this kernel's Landlock is too old for level process");
+  }
+  const Words replay = {"audit", "replay", "--policy", "p.cordon", "--format", "csv"};
+  CHECK(WithoutRuns(site.Cordon(replay).out).empty());
+  write(R"(mounts { read "secret" })");
+  CHECK(WithoutRuns(site.Cordon(replay).out) ==
+        "deny,allow,file," + site / "secret" + ",read,p.cordon:1\n");
+}
+
+TEST_CASE("a run at level language replays as that level holds it, and Python is not compared") {
+  const std::string release = BuiltPath("peers/restricted-python/9.0");
+  if (!std::filesystem::exists(release))
+    CORDON_SKIP("RestrictedPython is absent; source tools/peers.sh");
+  const Site site = Site::ForThisUser();
+  site.Write("p.cordon",
+             "policy p { isolation language; env { set PYTHONPATH = \"" + release + "\" } }");
+  REQUIRE_THAT(site.Run({"/usr/bin/python3", "-B", "-c", "import os"}).err,
+               Has("refused 1 use of Python"));
+  const ProcessResult same = site.Cordon({"audit", "replay", "--policy", "p.cordon"});
+  CHECK(same.status == 0);
+  CHECK_THAT(same.err, Has("cannot know: 1 were refusals in Python"));
 }
 
 }  // namespace

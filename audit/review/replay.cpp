@@ -11,6 +11,7 @@
 #include "audit/index/rows.h"
 #include "audit/review/plural.h"
 #include "compiler/policy/evaluate.h"
+#include "compiler/policy/level_rules.h"
 #include "compiler/policy/network_evaluate.h"
 #include "support/files.h"
 
@@ -55,6 +56,19 @@ std::string RequestText(const JsonObject& event) {
   return event.Text("method").empty() ? "" : event.Bytes("method") + " " + event.Bytes("path");
 }
 
+bool IsUpToMounts(const FileView& files, Isolation level, const std::string& path,
+                  const FileDecision& decision) {
+  if (level == Isolation::kLanguage) return false;
+  if (level == Isolation::kProcess) {
+    // It has no tmpfs and no `file`, and stands in for some with private folders of the host.
+    const FileView::Entry* const entry = files.Providing(path);
+    if (entry != nullptr && entry->source.empty()) return false;
+    if (decision.reason == FileDecision::Reason::kBuiltIn) return false;
+  }
+  return decision.reason != FileDecision::Reason::kBuiltIn ||
+         !(IsWithin(path, "/proc") || IsWithin(path, "/dev"));
+}
+
 }  // namespace
 
 void Replay::BeginRun(const std::string& id, const JsonObject& start) {
@@ -68,9 +82,14 @@ void Replay::BeginRun(const std::string& id, const JsonObject& start) {
   const Places here = Places::Current();
   if (!places.cwd.starts_with('/')) places.cwd = here.cwd;
   if (!places.home.starts_with('/')) places.home = here.home;
-  if (files_ && places.home == places_.home && places.cwd == places_.cwd) return;
+  const Isolation level =
+      std::max(policy_.isolation.value,
+               ParseIsolation(start.Text("isolation")).value_or(Isolation::kNamespace));
+  if (files_ && level == level_ && places.home == places_.home && places.cwd == places_.cwd) return;
+  level_ = level;
   places_ = places;
-  files_.emplace(policy_, places_);
+  held_ = HeldAt(level_, policy_);
+  files_.emplace(held_, places_);
 }
 
 void Replay::Doubtful(Doubt doubt, int64_t count) {
@@ -97,6 +116,7 @@ void Replay::Compare(const JsonObject& event, int64_t count) {
   if (action.kind == "approval") asked_.insert(action.target + " " + RequestText(event));
   if (action.kind == "http") seen_by_http_.insert(action.target);
   if (count == 0) return;
+  if (action.kind == "python") return Doubtful(Doubt::kPython, count);
   if (action.kind == "syscall") DecideSyscall(event, action);
   if (action.kind == "exec" || action.kind == "file") DecideFile(event, action);
   if (!HostOf(action.kind, action.target).empty()) DecideNetwork(event, action);
@@ -119,7 +139,7 @@ void Replay::DecideSyscall(const JsonObject& event, Difference& action) {
   }
   const std::optional<SyscallProbe> probe = arch_ ? ProbeOf(event, *arch_) : std::nullopt;
   if (!probe) return Doubtful(Doubt::kUnreadable, Occurrences(event));
-  const Decision decision = Decide(policy_.syscalls, *arch_, *probe);
+  const Decision decision = Decide(held_.syscalls, *arch_, *probe);
   action.was = PastSyscallVerdict(event);
   action.now = NewSyscallVerdict(decision.verdict);
   action.rule = decision.rule != nullptr ? decision.rule->origin.ToString() : "default";
@@ -146,10 +166,8 @@ void Replay::DecideFile(const JsonObject& event, Difference& action) {
   if (!access || action.was.empty()) return;
   if (!action.target.starts_with('/')) return Doubtful(Doubt::kUnseenPath, Occurrences(event));
   const FileDecision decision = files_->Decide(*access, action.target);
-  if (decision.reason == FileDecision::Reason::kBuiltIn &&
-      (IsWithin(action.target, "/proc") || IsWithin(action.target, "/dev"))) {
+  if (!IsUpToMounts(*files_, level_, action.target, decision))
     return Doubtful(Doubt::kNotByPolicy, Occurrences(event));
-  }
   action.now = decision.allowed ? "allow" : "deny";
   action.rule = decision.origin.ToString();
   if (!event.IsTrue("routine")) Doubtful(Doubt::kFolded, Occurrences(event) - 1);
@@ -213,6 +231,7 @@ std::vector<std::string> Replay::Notes() const {
       "had a path that was not recorded",
       "were connections whose requests were not recorded, and the new policy has rules for those",
       "were decided by Cordon itself and not by a policy, and are not compared",
+      "were refusals in Python, which are not compared",
       "could not be read"};
   std::vector<std::string> notes = {std::to_string(different_) + " of " +
                                     Plural(compared_, "recorded action") +

@@ -50,7 +50,7 @@ class Replay {
   const std::map<Difference, DifferenceTally>& differences() const { return differences_; }
 
  private:
-  enum class Doubt { kFolded, kUnseenPath, kUnseenRequests, kNotByPolicy, kUnreadable };
+  enum class Doubt { kFolded, kUnseenPath, kUnseenRequests, kNotByPolicy, kPython, kUnreadable };
 
   void Compare(const JsonObject& event, int64_t count);
 
@@ -72,6 +72,8 @@ class Replay {
   // Of the run that is being read.
   std::string run_;
   std::optional<Arch> arch_;
+  Isolation level_ = Isolation::kLanguage;  // The run's, or the new policy's if that is higher.
+  Policy held_;                             // The new policy, as that level holds it.
   Places places_;
   std::optional<FileView> files_;
   std::set<std::string> asked_;         // What a person was asked about.

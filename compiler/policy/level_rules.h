@@ -1,6 +1,8 @@
 // Where an isolation level gives a policy's rules another meaning than they have at `namespace`.
 #pragma once
 
+#include <array>
+
 #include "compiler/policy/policy.h"
 
 namespace cordon {
@@ -17,5 +19,23 @@ inline constexpr std::string_view kInImage = "/(image)";
 inline Setting<Root> RootOf(const Setting<PinnedFile>& image) {
   return {{.path = {.rest = std::string(kInImage.substr(1))}}, image.origin};
 }
+
+inline bool HasOwnKernel(Isolation level) { return level >= Isolation::kGvisor; }
+
+// The policy that the reference evaluators need in order to answer for `level`.
+inline Policy HeldAt(Isolation level, Policy policy) {
+  if (IsUnfiltered(policy.syscalls, level)) policy.syscalls.fallback.value = {Action::kAllow};
+  if (level == Isolation::kMicrovm && policy.vm.image) policy.root = RootOf(*policy.vm.image);
+  if (HasOwnKernel(level)) {
+    std::erase_if(policy.mounts,
+                  [](const Mount& mount) { return mount.kind == MountKind::kDevice; });
+  }
+  return policy;
+}
+
+// All that level `process` shows of /proc.
+inline constexpr std::array kProcessLevelFacts = {"/proc/cpuinfo", "/proc/meminfo",
+                                                  "/proc/stat",    "/proc/loadavg",
+                                                  "/proc/uptime",  "/proc/filesystems"};
 
 }  // namespace cordon

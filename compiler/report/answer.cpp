@@ -71,29 +71,15 @@ std::optional<std::string> IfPresent(const Mount& mount, const std::string& sour
 bool IsOpenToProcess(Access access, std::string_view path) {
   constexpr std::array kDevices = {"/dev/null",   "/dev/zero",    "/dev/full",
                                    "/dev/random", "/dev/urandom", "/dev/tty"};
-  constexpr std::array kFacts = {"/proc/cpuinfo", "/proc/meminfo", "/proc/stat",
-                                 "/proc/loadavg", "/proc/uptime",  "/proc/filesystems"};
   return access != Access::kExecute &&
          (llvm::is_contained(kDevices, path) ||
-          (access == Access::kRead && llvm::is_contained(kFacts, path)));
+          (access == Access::kRead && llvm::is_contained(kProcessLevelFacts, path)));
 }
-
-bool HasOwnKernel(Isolation level) { return level >= Isolation::kGvisor; }
 
 std::string Named(Isolation level) { return "level " + std::string(IsolationName(level)); }
 
 std::string NeedsWaiver(std::string_view feature) {
   return ", so a run is refused unless it has --accept-missing " + std::string(feature);
-}
-
-Policy HeldAt(Isolation level, Policy policy) {
-  if (IsUnfiltered(policy.syscalls, level)) policy.syscalls.fallback.value = {Action::kAllow};
-  if (level == Isolation::kMicrovm && policy.vm.image) policy.root = RootOf(*policy.vm.image);
-  if (HasOwnKernel(level)) {
-    std::erase_if(policy.mounts,
-                  [](const Mount& mount) { return mount.kind == MountKind::kDevice; });
-  }
-  return policy;
 }
 
 std::string Whose(const FileView& files, const std::string& inside) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "compiler/policy/level_rules.h"
 #include "runtime-enforcer/launch/covers.h"
 #include "runtime-enforcer/launch/file_view.h"
 #include "runtime-enforcer/launch/host_tree.h"
@@ -194,8 +195,7 @@ llvm::Expected<std::vector<MountStep>> ResolveGrants(const Job& job, Setup& setu
   });
   for (MountStep& grant : grants) grant.noexec = false;
 
-  for (const char* const file : {"/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/loadavg",
-                                 "/proc/uptime", "/proc/filesystems"}) {
+  for (const char* const file : kProcessLevelFacts) {
     if (::access(file, R_OK) == 0)
       grants.push_back({.source = file, .target = file, .is_folder = false});
   }
