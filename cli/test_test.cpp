@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 
+#include <filesystem>
 #include <set>
 
 #include <nlohmann/json.hpp>
@@ -72,6 +73,19 @@ TEST_CASE("the enforcer does to files what explain says") {
   CHECK_THAT(AgreedOnFiles(site, attempts), Has("allow write /w/a\n") &&
                                                 Has("deny read /again/k.pem\n") &&
                                                 Has("allow write /w/new.pem\n"));
+}
+
+TEST_CASE("the enforcer hides of /proc just what explain says") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  Attempts attempts;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    const std::string name = entry.path().filename();
+    if (name.find_first_not_of("0123456789") != std::string::npos)
+      attempts.emplace_back("read", entry.path());
+  }
+  CHECK_THAT(AgreedOnFiles(site, attempts),
+             Has("deny read /proc/cmdline\n") && Has("allow read /proc/meminfo\n"));
 }
 
 TEST_CASE("the enforcer does at level process what explain says") {
