@@ -2,8 +2,8 @@
 
 #include "audit/index/index.h"
 #include "audit/journal/json_writer.h"
+#include "audit/journal/plural.h"
 #include "audit/journal/time_span.h"
-#include "audit/review/plural.h"
 #include "audit/verify/prune.h"
 #include "cli/audit.h"
 #include "cli/audit_evidence.h"

@@ -3,10 +3,10 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include "audit/journal/plural.h"
 #include "audit/review/calls.h"
 #include "audit/review/coverage.h"
 #include "audit/review/exposure.h"
-#include "audit/review/plural.h"
 #include "cli/audit.h"
 #include "cli/commands.h"
 #include "support/text.h"

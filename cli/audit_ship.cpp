@@ -2,7 +2,7 @@
 
 #include "audit/export/ship.h"
 #include "audit/journal/json_writer.h"
-#include "audit/review/plural.h"
+#include "audit/journal/plural.h"
 #include "cli/audit.h"
 #include "cli/commands.h"
 

@@ -7,7 +7,7 @@
 #include "audit/index/check.h"
 #include "audit/index/progress.h"
 #include "audit/journal/json_writer.h"
-#include "audit/review/plural.h"
+#include "audit/journal/plural.h"
 #include "audit/store/key_files.h"
 #include "audit/verify/run_bundle.h"
 #include "cli/audit.h"

@@ -5,7 +5,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "audit/review/plural.h"
+#include "audit/journal/plural.h"
 #include "support/text.h"
 
 namespace cordon::audit {

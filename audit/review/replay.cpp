@@ -9,7 +9,7 @@
 #include <llvm/ADT/StringSwitch.h>
 
 #include "audit/index/rows.h"
-#include "audit/review/plural.h"
+#include "audit/journal/plural.h"
 #include "compiler/policy/evaluate.h"
 #include "compiler/policy/level_rules.h"
 #include "compiler/policy/network_evaluate.h"

@@ -7,8 +7,8 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "audit/journal/json_writer.h"
+#include "audit/journal/plural.h"
 #include "audit/review/describe.h"
-#include "audit/review/plural.h"
 #include "audit/review/table.h"
 #include "support/text.h"
 

@@ -10,7 +10,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "audit/journal/line_reader.h"
-#include "audit/review/plural.h"
+#include "audit/journal/plural.h"
 #include "audit/store/record.h"
 #include "audit/store/run_checkpoints.h"
 #include "audit/verify/journal_scan.h"

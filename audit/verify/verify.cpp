@@ -4,7 +4,7 @@
 #include <set>
 
 #include "audit/journal/merkle.h"
-#include "audit/review/plural.h"
+#include "audit/journal/plural.h"
 #include "audit/verify/run_check.h"
 #include "support/text.h"
 
