@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <vector>
 
-#include "runtime-enforcer/control/approver.h"
+#include "runtime-enforcer/control/writable_trees.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -19,6 +19,19 @@ constexpr std::chrono::seconds kPatience{5};
 llvm::Error OfSink(const std::string& name, llvm::Error error) {
   return MakeError("the sink " + Quoted(name) +
                    " cannot be used: " + llvm::toString(std::move(error)));
+}
+
+// The command runs in the current folder, if the workload cannot write there.
+llvm::Expected<std::string> GuardSinkCommand(const Job& job, const std::string& command) {
+  CORDON_ASSIGN(const WritableTrees writable, WritableTrees::Find(job, job.policy.mounts));
+  const std::string& folder = writable.host().cwd;
+  if (const Origin* const rule = writable.Reaching(folder);
+      rule != nullptr && !command.starts_with("cd /")) {
+    return MakeError("its command would run in " + Quoted(folder) + ", which " +
+                     Printable(rule->ToString()) +
+                     " lets the workload change; begin it with `cd /FOLDER &&`");
+  }
+  return writable.GuardCommand("its command", command);
 }
 
 }  // namespace

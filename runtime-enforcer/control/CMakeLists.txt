@@ -10,5 +10,6 @@ cordon_library(control
     rule_fields.cpp
     shell_command.cpp
     wire.cpp
+    writable_trees.cpp
   PUBLIC cordon::supervise
   PRIVATE cordon::journal cordon::operator nlohmann_json::nlohmann_json)

@@ -1,142 +1,14 @@
-// The command is not parsed: each word that looks like a path is checked. What a program goes on to
-// load by itself is the operator's to keep safe.
 #include "runtime-enforcer/control/approver.h"
 
-#include <algorithm>
-#include <cstdlib>
-#include <filesystem>
-#include <utility>
-#include <vector>
-
-#include <llvm/ADT/SmallVector.h>
-#include <llvm/ADT/StringExtras.h>
-
-#include "runtime-enforcer/launch/host.h"
-#include "support/files.h"
-#include "support/text.h"
-
 namespace cordon::enforcer {
-namespace {
-
-namespace fs = std::filesystem;
-using llvm::StringRef;
-
-// Empty if it does not exist.
-std::string RealOrEmpty(const fs::path& path) {
-  std::error_code error;
-  return fs::canonical(path, error);
-}
-
-struct WritableTrees {
-  std::vector<std::pair<std::string, Origin>> trees;
-  std::string store;  // Hidden, whatever is mounted.
-
-  // The rule under which the workload can change the file, or a folder or link on the way to it.
-  const Origin* Reaching(const fs::path& path) const {
-    if (!store.empty() && IsWithin(path.native(), store) && IsWithin(RealOrEmpty(path), store))
-      return nullptr;
-    fs::path way;
-    for (const fs::path& part : path) {
-      const std::string real = RealOrEmpty(way /= part);
-      for (const auto& [tree, rule] : trees) {
-        if (!real.empty() && IsWithin(real, tree)) return &rule;
-      }
-    }
-    return nullptr;
-  }
-};
-
-// What the shell would take a word for: a path, a program on `search_path`, or "".
-std::string PathOf(StringRef word, const Host& host, StringRef search_path) {
-  if (word.consume_front("~/") || word.consume_front("$HOME/")) return host.home + "/" + word.str();
-  if (word.startswith("/")) return word.str();
-  for (const StringRef folder : llvm::split(search_path, ':')) {
-    if (std::string path = (folder + "/" + word).str(); !RealOrEmpty(path).empty()) return path;
-  }
-  return "";
-}
-
-llvm::Error CheckWords(const std::string& who, StringRef command, const Host& host,
-                       StringRef search_path, const WritableTrees& writable) {
-  llvm::SmallVector<StringRef> words;
-  llvm::SplitString(command, words, " \t\n\"'`;&|<>(){}=");
-  for (const StringRef word : words) {
-    if (word.startswith("./") || word.startswith("../")) {
-      return MakeError(who + " names " + Quoted(word) +
-                       ", which needs its absolute path, outside every `write` mount");
-    }
-    const std::string path = PathOf(word, host, search_path);
-    if (const Origin* const rule = writable.Reaching(path)) {
-      return MakeError(who + " uses " + Quoted(path) + ", which " + Printable(rule->ToString()) +
-                       " lets the workload change; keep it outside every `write` mount, or in the "
-                       "store's folder");
-    }
-  }
-  return llvm::Error::success();
-}
-
-std::string SafeSearchPath(const WritableTrees& writable) {
-  const char* const path = std::getenv("PATH");
-  llvm::SmallVector<StringRef> folders;
-  llvm::SplitString(path != nullptr ? path : "", folders, ":");
-  llvm::erase_if(folders, [&](StringRef folder) {
-    return !folder.startswith("/") || folder.contains('\'') ||
-           writable.Reaching(folder.str()) != nullptr;
-  });
-  return folders.empty() ? "/usr/bin:/bin" : llvm::join(folders, ":");
-}
-
-llvm::Expected<WritableTrees> FindWritable(const Job& job, const std::vector<Mount>& mounts,
-                                           const Host& host) {
-  WritableTrees writable{.store = RealOrEmpty(job.store)};
-  for (const Mount& mount : mounts) {
-    if (mount.kind != MountKind::kWrite) continue;
-    if (mount.source.base == Path::Base::kHome && host.home.empty()) continue;
-    CORDON_ASSIGN(const std::string source, host.Expand(mount.source));
-    if (std::string tree = RealOrEmpty(source); !tree.empty())
-      writable.trees.emplace_back(std::move(tree), mount.origin);
-  }
-  return writable;
-}
-
-llvm::Expected<std::string> Guard(const std::string& who, const std::string& command,
-                                  const Host& host, const WritableTrees& writable) {
-  const std::string search_path = SafeSearchPath(writable);
-  CORDON_TRY(CheckWords(who, command, host, search_path, writable));
-  return "export PATH='" + search_path + "'; " + command;
-}
-
-}  // namespace
 
 llvm::Expected<std::string> GuardApprover(const Job& job, const Setup& setup) {
   if (job.config.approver.empty()) return "";
-  CORDON_ASSIGN(const Host host, Host::Current());
-  CORDON_ASSIGN(const WritableTrees writable, FindWritable(job, setup.mounts, host));
+  CORDON_ASSIGN(const WritableTrees writable, WritableTrees::Find(job, setup.mounts));
   CORDON_ASSIGN(const std::string command,
-                Guard("the approver", job.config.approver, host, writable));
+                writable.GuardCommand("the approver", job.config.approver));
   // Interpreters load modules from the current folder.
   return "cd / || exit; unset OLDPWD; " + command;
-}
-
-llvm::Expected<std::string> GuardSinkCommand(const Job& job, const std::string& command) {
-  CORDON_ASSIGN(const Host host, Host::Current());
-  CORDON_ASSIGN(const WritableTrees writable, FindWritable(job, job.policy.mounts, host));
-  if (const Origin* const rule = writable.Reaching(host.cwd);
-      rule != nullptr && !command.starts_with("cd /")) {
-    return MakeError("its command would run in " + Quoted(host.cwd) + ", which " +
-                     Printable(rule->ToString()) +
-                     " lets the workload change; begin it with `cd /FOLDER &&`");
-  }
-  return Guard("its command", command, host, writable);
-}
-
-llvm::Error GuardProgram(const Job& job, const std::string& path) {
-  CORDON_ASSIGN(const Host host, Host::Current());
-  CORDON_ASSIGN(const WritableTrees writable, FindWritable(job, job.policy.mounts, host));
-  const Origin* const rule = writable.Reaching(path);
-  if (rule == nullptr) return llvm::Error::success();
-  return MakeError(Quoted(path) + " would hold the workload, and " + Printable(rule->ToString()) +
-                   " lets the workload change it; keep it outside every `write` mount");
 }
 
 }  // namespace cordon::enforcer
