@@ -5,6 +5,7 @@
 #include <map>
 
 #include <CLI/CLI.hpp>
+#include <llvm/ADT/StringExtras.h>
 
 #include "cli/command_tree.h"
 #include "cli/commands.h"
@@ -137,8 +138,8 @@ Command& Command::Option(const std::string& names, const std::string& placeholde
 
 Command& Command::Choice(const std::string& names, const std::vector<std::string>& choices,
                          std::string& value, const std::string& help) {
-  Option(names, "", value, help);
-  dispatch_->last->check(CLI::IsMember(choices));
+  Option(names, llvm::join(choices, "|"), value, help);
+  dispatch_->last->check(CLI::IsMember(choices).description(""));
   dispatch_->choices[dispatch_->last] = choices;
   return *this;
 }

@@ -135,6 +135,7 @@ TEST_CASE("the manual lists each command, and shows no flag that a command lacks
   std::map<std::string, std::string> helps;
   CollectHelp({}, helps);
   REQUIRE(helps.contains("audit query"));
+  CHECK_THAT(helps["explain"], Has("--format text|json "));
   const std::string list = Read(SourcePath("docs/commands.md"));
   for (const auto& [name, help] : helps) {
     CAPTURE(name);
