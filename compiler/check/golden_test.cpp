@@ -111,8 +111,10 @@ TEST_CASE("each lint has a section in the manual") {
 }
 
 TEST_CASE("each policy in the manual is accepted") {
-  const std::string manual = Read(SourcePath("docs/language.md")) +
-                             Read(SourcePath("docs/lints.md")) + Read(SourcePath("docs/review.md"));
+  std::string manual;
+  for (const auto& page : std::filesystem::directory_iterator(SourcePath("docs"))) {
+    if (page.path().extension() == ".md") manual += Read(page.path());
+  }
   size_t examples = 0;
   for (const llvm::StringRef block : llvm::drop_begin(llvm::split(manual, "```cordon\n"))) {
     const LoadedPolicy loaded =
