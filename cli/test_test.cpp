@@ -81,7 +81,8 @@ TEST_CASE("the enforcer hides of /proc just what explain says") {
   Attempts attempts;
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
     const std::string name = entry.path().filename();
-    if (name.find_first_not_of("0123456789") != std::string::npos)
+    // The kernel refuses mtrr without a capability, whatever its mode.
+    if (name.find_first_not_of("0123456789") != std::string::npos && name != "mtrr")
       attempts.emplace_back("read", entry.path());
   }
   CHECK_THAT(AgreedOnFiles(site, attempts),

@@ -21,14 +21,20 @@ namespace {
 
 // The parts of /proc that the enforcer hides, because they describe the host.
 bool IsHiddenInProc(const std::string& inside) {
-  constexpr std::array<std::string_view, 8> kHidden = {
-      "acpi", "asound", "bus", "cmdline", "kallsyms", "keys", "sched_debug", "scsi"};
+  constexpr std::array<std::string_view, 9> kHidden = {
+      "acpi", "asound", "bus", "cmdline", "fs", "kallsyms", "keys", "sched_debug", "scsi"};
   const std::vector<std::string_view> names = PathNames(inside);
   if (names.size() < 2 || names[0] != "proc") return false;
   struct stat status;
   return std::ranges::count(kHidden, names[1]) > 0 ||
          (names.size() == 2 && ::lstat(inside.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
           (status.st_mode & S_IROTH) == 0);
+}
+
+// gVisor has a /sys under any policy, and only the policy's own mounts show in it.
+bool IsInOwnSys(const FileView& files, const std::string& inside) {
+  const FileView::Entry* const entry = files.Providing(inside);
+  return IsWithin(inside, "/sys") && (entry == nullptr || entry->target == "/" || entry->is_system);
 }
 
 bool IsAbsent(const std::string& path) {
@@ -224,6 +230,11 @@ Answer Oracle::AskMounts(const FileView& files, Access access, const Path& path)
       return {{Action::kDeny},
               mount.origin,
               Named(level_) + " cannot open a device of the host" + NeedsWaiver("devices")};
+    }
+    if (level_ == Isolation::kGvisor && IsInOwnSys(files, inside)) {
+      return {{access == Access::kRead ? Action::kAllow : Action::kDeny},
+              {},
+              "gVisor's own, and read-only, if it has such a file"};
     }
     if (allowed && IsWithin(inside, "/proc")) {
       return {{Action::kAllow}, origin, "the guest's own, if its kernel has such a file"};
