@@ -12,23 +12,26 @@ MAX_OUTPUT_BYTES = 32768
 
 def run_in_sandbox(policy: str, command: str) -> str:
     """Runs a shell command under the policy, and returns what the model should read."""
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.json")
-        # The policy's `time` and `output` limits bound the wait and this file.
-        subprocess.run(
+        # The policy's `time` limit bounds the wait.
+        with subprocess.Popen(
             ["cordon", "run", "-p", policy, "--report", path, "--", "sh", "-c", "--", command],
             stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            check=False,
-        )
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        ) as process:
+            text = process.stdout.read(MAX_OUTPUT_BYTES).decode(errors="replace")
+            omitted = 0
+            while chunk := process.stdout.read(MAX_OUTPUT_BYTES):
+                omitted += len(chunk)
         report = json.loads(path.read_text(encoding="utf-8"))
-        output.seek(0)
-        text = output.read(MAX_OUTPUT_BYTES).decode(errors="replace")
     if report["outcome"] == "error":  # The operator's to mend, not the model's.
         raise RuntimeError(report["message"])
     lines = [f"Exit status {report['status']} ({report['outcome']}), run {report['run']}."]
     lines += [denial["text"] for denial in report["denials"]]
+    if omitted:
+        text += f"\n[{omitted} bytes left out]"
     return "\n".join([*lines, "Output:", text])
 
 

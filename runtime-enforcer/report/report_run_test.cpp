@@ -105,6 +105,9 @@ TEST_CASE("the Python example runs a command and words the result") {
   CHECK_THAT(result.out, Has("Exit status 1 (exited), run " + site.Events({"run"}, "exec").at(0)));
   CHECK_THAT(result.out, Has("/usr/bin/touch tried to write /usr/x"));
   CHECK_THAT(result.out, Has("Output:\nhello\n"));
+  // Under a limit on the size of files, since a flood must not reach the disk.
+  CHECK_THAT(site.Script("ulimit -f 2000; python3 tool.py p.cordon 'yes | head -c 5032768'").out,
+             Has("Exit status 0") && Has("y\n\n[5000000 bytes left out]\n"));
   CHECK_THAT(site.Script("python3 tool.py absent.cordon true").err, Has("RuntimeError: cannot"));
 }
 
