@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include <csignal>
 #include <cstdio>
 #include <memory>
 
@@ -6,6 +9,7 @@
 #include "runtime-enforcer/calls/call_client.h"
 #include "runtime-enforcer/calls/detach.h"
 #include "runtime-enforcer/control/control_client.h"
+#include "runtime-enforcer/report/callers_stream.h"
 #include "runtime-enforcer/report/reported_run.h"
 
 namespace cordon::cli {
@@ -46,8 +50,11 @@ llvm::Expected<enforcer::RunReport> Detach(RunFlags& flags) {
   if (first && !flags.command.empty())
     first = enforcer::Call(run, {.command = flags.command, .in_background = true});
   if (first && first->outcome.status == 0) {
-    std::printf("%s\n", run.c_str());
-    return first;
+    // A sandbox whose id nobody has is of no use.
+    ::signal(SIGPIPE, SIG_IGN);
+    llvm::Error error = enforcer::WriteToCaller(STDOUT_FILENO, run + "\n", "standard output");
+    if (!error) return first;
+    first = std::move(error);
   }
   // It may have ended already, and otherwise ends when it has been idle.
   llvm::Expected<enforcer::LiveRuns> runs = enforcer::LiveRuns::Find();

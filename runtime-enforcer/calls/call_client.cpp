@@ -8,7 +8,7 @@
 #include "runtime-enforcer/calls/frames.h"
 #include "runtime-enforcer/control/control_client.h"
 #include "runtime-enforcer/launch/streams.h"
-#include "support/files.h"
+#include "runtime-enforcer/report/callers_stream.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -41,8 +41,8 @@ llvm::Expected<std::optional<RunReport>> Take(const Fields& message) {
   FieldReader reader(message);
   const std::string kind = reader.Text();
   if (kind == "error") return MakeError(reader.Text());
-  if (kind == "output") CORDON_TRY(WriteAll(STDOUT_FILENO, reader.Text(), "standard output"));
-  if (kind == "errors") CORDON_TRY(WriteAll(STDERR_FILENO, reader.Text(), "standard error"));
+  if (kind == "output") CORDON_TRY(WriteToCaller(STDOUT_FILENO, reader.Text(), "standard output"));
+  if (kind == "errors") CORDON_TRY(WriteToCaller(STDERR_FILENO, reader.Text(), "standard error"));
   if (kind != "report") return std::nullopt;
   RunReport report = RunReport::Read(reader);
   if (!reader.ok()) return MakeError("another version of Cordon started this run");

@@ -1,3 +1,5 @@
+#include <sys/socket.h>
+
 #include <filesystem>
 
 #include <nlohmann/json.hpp>
@@ -91,6 +93,36 @@ TEST_CASE("a call's streams lose no byte, and unread input does not reach the ne
   CHECK(site.Script("$0 exec last -- head -c 3 < in | wc -c").out == "3\n");
   CHECK(site.Script("$0 exec last -- yes | head -n 1").out == "y\n");
   CHECK(kept.Shell("wc -c").out == "0\n");
+}
+
+TEST_CASE("a call's output and report wait for room in a stream that does not block") {
+  const Site site = Site::ForEachUser();
+  site.Policy("");
+  const Kept kept(site);
+  site.Write("slow.py", R"(
+import json, os, subprocess, sys
+reader, writer = os.pipe2(os.O_NONBLOCK)
+os.set_blocking(reader, True)
+call = subprocess.Popen(sys.argv[1:], stdout=writer, stderr=writer)
+os.close(writer)
+data = b"".join(iter(lambda: os.read(reader, 7), b""))
+print(call.wait(), data.count(0), json.loads(data.lstrip(b"\0"))["outcome"])
+)");
+  CHECK(site.Script("python3 slow.py $0 exec last --report /dev/stdout -- "
+                    "sh -c 'head -c 200000 /dev/zero; head -c 200000 /dev/zero >&2'")
+            .out == "0 400000 exited\n");
+}
+
+TEST_CASE("neither a call nor gVisor hands a workload the caller's network socket") {
+  Site site = Site::ForEachUser();
+  site.Policy("");
+  const Kept kept(site);
+  site.options.before_exec = [] { ::dup2(::socket(AF_INET, SOCK_DGRAM, 0), STDIN_FILENO); };
+  CHECK(kept.Shell("stat -L -c %F /proc/self/fd/0").out == "fifo\n");
+  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  CHECK(site.Run({"python3", "-Sc", "import _socket; print(_socket.socket(fileno=0).family)"},
+                 {"--isolation", "gvisor"})
+            .out == std::to_string(AF_UNIX) + "\n");
 }
 
 TEST_CASE("a call's time limit ends all that it started, and nothing else") {
@@ -272,6 +304,7 @@ TEST_CASE("what cannot be detached is refused by name, and leaves nothing runnin
   CHECK_THAT(refusal({}), Has("absent"));
   site.Policy("");
   CHECK_THAT(refusal({}, {"absent"}), Has("'absent'"));
+  CHECK(site.Script("$0 run -p p.cordon --detach > /dev/full").status == 125);
   CHECK_THAT(refusal({"--idle", "soon"}), Has("--idle takes a time"));
   CHECK_THAT(refusal({"--report", "r.json"}), Has("give --report to `cordon exec`"));
   CHECK_THAT(site.Run({"true"}, {"--idle", "1s"}).err, Has("--idle needs --detach"));

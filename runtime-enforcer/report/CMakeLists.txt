@@ -1,5 +1,5 @@
 cordon_library(run_report
-  SOURCES denial_list.cpp report_file.cpp reported_run.cpp run_report.cpp
+  SOURCES callers_stream.cpp denial_list.cpp report_file.cpp reported_run.cpp run_report.cpp
   PUBLIC cordon::control cordon::tiers
   PRIVATE cordon::journal)
 

@@ -8,6 +8,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include "runtime-enforcer/report/callers_stream.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -60,7 +61,7 @@ llvm::Expected<ReportFile> ReportFile::Open(const std::string& path) {
 
 llvm::Error ReportFile::Write(const RunReport& report) const {
   const std::string text = report.Json() + "\n";
-  if (name_.empty()) return WriteAll(fd_.get(), text, path_);
+  if (name_.empty()) return WriteToCaller(fd_.get(), text, path_);
   struct stat then;
   struct stat now;
   if (::fstat(fd_.get(), &then) != 0 || ::stat(FolderOf(path_).c_str(), &now) != 0 ||
