@@ -1,5 +1,5 @@
 cordon_library(mcp
-  SOURCES run_tool.cpp server.cpp tool_call.cpp
+  SOURCES id_finder.cpp run_tool.cpp server.cpp tool_call.cpp
   PUBLIC cordon::calls
   PRIVATE nlohmann_json::nlohmann_json)
 

@@ -89,7 +89,7 @@ async def main():
             result = await client.call_tool("run", {"command": "cat /tmp/x; unshare --user true"})
             open("p.cordon", "w").write(policy)
             facts = result.structured_content
-            assert result.is_error and facts["denials"][0]["target"] == "unshare", result
+            assert result.is_error and facts["denials"][-1]["target"] == "unshare", result
             assert facts["stdout"] == ("é" if flags else ""), result
             assert facts["run"] in result.content[0].text
             assert "tried to make the system call unshare" in result.content[0].text
@@ -176,6 +176,73 @@ TEST_CASE("a bad message gets an error, and the server goes on") {
   CHECK(broken.out.empty());
   site.Policy("python { allow import math }");
   CHECK_THAT(site.Cordon({"mcp", "-p", "p.cordon"}).err, Has("the Python guard cannot hold"));
+}
+
+TEST_CASE("the error for a request that cannot be parsed has its id") {
+  Site site = Site::ForThisUser();
+  site.Policy("");
+  const auto request = [](const std::string& value, const std::string& id) {
+    return R"({"method":"ping","params":{"id":0,"a":"\\\"},\"id\":0\\","b":)" + value +
+           R"(},"jsonrpc":"2.0", "id" : )" + id + "}\n";
+  };
+  const Json replies =
+      Talk(site, request(R"("half a pair: \ud83d")", "1") + request("1e999", R"("a,}")") +
+                     request(std::string(200, '[') + std::string(200, ']'), "3") +
+                     request('"' + std::string(9 << 20, 'x') + '"', "4") + request("oops", "[5]") +
+                     request("true", "6"));
+  for (const char* const id : {"1", R"("a,}")", "3"}) CHECK(replies.at(id).at("code") == -32700);
+  CHECK(replies.at("4").at("code") == -32600);
+  CHECK(replies.at("null") == Json{-32700});
+  CHECK(replies.at("6") == Json::object());
+  CHECK(replies.size() == 6);
+}
+
+TEST_CASE("a request without a handshake must name its revision and capabilities") {
+  Site site = Site::ForThisUser();
+  site.Policy("resources { time 20s }");
+  const auto list = [&](const Json& revision, const Json& capabilities) {
+    Json request = {{"jsonrpc", "2.0"}, {"id", 1}, {"method", "tools/list"}};
+    Json& meta = request["params"]["_meta"] = Json::object();
+    if (!revision.is_null()) meta["io.modelcontextprotocol/protocolVersion"] = revision;
+    if (!capabilities.is_null()) meta["io.modelcontextprotocol/clientCapabilities"] = capabilities;
+    return Talk(site, request.dump()).at("1");
+  };
+  const Json none = Json::object();
+  CHECK(list("2026-07-28", nullptr).at("code") == -32602);
+  CHECK(list(nullptr, none).at("code") == -32602);
+  CHECK(list(2026, none).at("code") == -32602);
+  CHECK(list("2099-01-01", none).at("code") == -32022);
+  CHECK_FALSE(list(nullptr, nullptr).contains("resultType"));
+  const Json result = list("2026-07-28", none);
+  CHECK(result.at("resultType") == "complete");
+  CHECK_THAT(result.at("tools").at(0).at("description"), Has("may take 20s"));
+}
+
+TEST_CASE("the operator hears of a sandbox that cannot start, and not of a model's mistake") {
+  Site site = Site::ForThisUser();
+  Words line = {"mcp", "-p", "p.cordon"};
+  if (GENERATE(false, true)) line.emplace_back("--keep-state");
+  site.options.input = Call(1, {{"command", "echo no >&2; exit 125"}}) + Call(2, {{"command", 7}});
+  site.Policy("");
+  CHECK(site.Cordon(line).err.empty());
+  site.Policy(R"(mounts { read "absent" })");
+  CHECK_THAT(site.Cordon(line).err, Has("cordon: error: p.cordon:2") && Has("absent"));
+}
+
+TEST_CASE("a long reply waits for room in a stream that does not block") {
+  Site site = Site::ForThisUser();
+  site.Policy("");
+  site.Write("slow.py", R"(
+import json, os, subprocess, sys
+reader, writer = os.pipe2(os.O_NONBLOCK)
+os.set_blocking(reader, True)
+server = subprocess.Popen(sys.argv[1:], stdout=writer)
+os.close(writer)
+reply = json.loads(b"".join(iter(lambda: os.read(reader, 7), b"")))
+print(server.wait(), len(reply["result"]["structuredContent"]["stdout"]))
+)");
+  site.options.input = Call(1, {{"command", "head -c 30000 /dev/zero"}});
+  CHECK(site.Script("python3 slow.py $0 mcp -p p.cordon").out == "0 30000\n");
 }
 
 TEST_CASE("a call ends when it is cancelled or its server is killed") {

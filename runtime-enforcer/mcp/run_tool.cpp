@@ -1,5 +1,6 @@
 #include "runtime-enforcer/mcp/run_tool.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include <llvm/ADT/StringExtras.h>
@@ -110,13 +111,16 @@ Json Content(const std::string& text) { return Json::array({{{"type", "text"}, {
 }  // namespace
 
 Json DescribeRunTool(const Policy& policy, const McpOptions& options) {
+  const milliseconds time_limit = policy.limits.time
+                                      ? std::min(policy.limits.time->value, options.time_limit)
+                                      : options.time_limit;
   const std::string description =
       "Runs a shell command in a sandbox, under the fixed policy " + Quoted(policy.name) +
       ", and returns its output, its exit status and what the policy refused." + Grants(policy) +
       (options.keep_state
            ? " Calls run one at a time in one sandbox, so its files stay from call to call."
            : " Each call has a new sandbox, so its temporary folders start empty.") +
-      " No process outlives its call, which may take " + DurationText(options.time_limit) +
+      " No process outlives its call, which may take " + DurationText(time_limit) +
       ". Of each stream, the first and last " + std::to_string(options.max_output_bytes / 2) +
       " bytes are kept.";
   return {{"name", kRunToolName},

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstdio>
 #include <list>
 
 #include <nlohmann/json.hpp>
@@ -15,10 +16,11 @@
 #include "runtime-enforcer/calls/call_client.h"
 #include "runtime-enforcer/control/control_client.h"
 #include "runtime-enforcer/launch/streams.h"
+#include "runtime-enforcer/mcp/id_finder.h"
 #include "runtime-enforcer/mcp/run_tool.h"
+#include "runtime-enforcer/report/callers_stream.h"
 #include "runtime-enforcer/report/reported_run.h"
 #include "runtime-enforcer/supervise/refusals.h"
-#include "support/files.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -33,6 +35,8 @@ constexpr size_t kMaxCalls = 16;
 constexpr std::array<std::string_view, 4> kHandshakeRevisions = {"2024-11-05", "2025-03-26",
                                                                  "2025-06-18", "2025-11-25"};
 constexpr std::string_view kStatelessRevision = "2026-07-28";
+constexpr const char* kRevisionKey = "io.modelcontextprotocol/protocolVersion";
+constexpr const char* kCapabilitiesKey = "io.modelcontextprotocol/clientCapabilities";
 
 constexpr int kParseError = -32700;
 constexpr int kInvalidRequest = -32600;
@@ -49,17 +53,30 @@ const Json& Member(const Json& object, const char* name) {
 
 std::string TextOf(const Json& value) { return value.is_string() ? value.get<std::string>() : ""; }
 
+bool IsId(const Json& value) { return value.is_string() || value.is_number(); }
+
 Json Identity() { return {{"name", "cordon"}, {"version", CORDON_VERSION}}; }
 
 llvm::Error Write(const Json& id, const char* part, Json content) {
   const Json message = {{"jsonrpc", "2.0"}, {"id", id}, {part, std::move(content)}};
-  return WriteAll(STDOUT_FILENO,
-                  message.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n",
-                  "standard output");
+  return WriteToCaller(STDOUT_FILENO,
+                       message.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n",
+                       "standard output");
 }
 
 llvm::Error Refuse(const Json& id, int code, const std::string& message) {
   return Write(id, "error", {{"code", code}, {"message", message}});
+}
+
+llvm::Error RefuseUnread(const IdFinder& finder, int code, const std::string& message) {
+  const Json member = Json::parse("{" + finder.found() + "}", nullptr, /*allow_exceptions=*/false);
+  const Json& id = Member(member, "id");
+  return Refuse(IsId(id) ? id : Json(), code, message);
+}
+
+// Cordon's own failures are for the operator to mend, who reads the client's log of this server.
+void TellOperator(const std::string& message) {
+  std::fprintf(stderr, "cordon: error: %s\n", message.c_str());
 }
 
 struct Request {
@@ -131,6 +148,7 @@ class Server {
       const Pending done = std::move(*each);
       each = calls_.erase(each);
       if (done.cancelled) continue;
+      if (report->outcome.kind == audit::OutcomeKind::kError) TellOperator(report->outcome.message);
       CORDON_TRY(done.request.Answer(
           ToolResult(*report, done.call.output(), done.call.errors(), done.note)));
     }
@@ -146,21 +164,18 @@ class Server {
     std::string_view rest = reading_ ? std::string_view(buffer.data(), size) : "\n";
     while (!rest.empty()) {
       const size_t end = rest.find('\n');
-      if (!skipping_) line_ += rest.substr(0, end);
-      if (line_.size() > kMaxMessageBytes) {
-        line_.clear();
-        skipping_ = true;
-        CORDON_TRY(Refuse(nullptr, kInvalidRequest, "a message may have at most 8 MiB"));
-      }
+      finder_.Feed(rest.substr(0, end));
+      if (line_.size() <= kMaxMessageBytes) line_ += rest.substr(0, end);
       if (end == std::string_view::npos) break;
       rest.remove_prefix(end + 1);
-      skipping_ = false;
-      CORDON_TRY(OnLine(std::exchange(line_, {})));
+      CORDON_TRY(OnLine(std::exchange(line_, {}), std::exchange(finder_, {})));
     }
     return llvm::Error::success();
   }
 
-  llvm::Error OnLine(const std::string& line) {
+  llvm::Error OnLine(const std::string& line, const IdFinder& finder) {
+    if (line.size() > kMaxMessageBytes)
+      return RefuseUnread(finder, kInvalidRequest, "a message may have at most 8 MiB");
     if (line.find_first_not_of(" \t\r") == std::string::npos) return llvm::Error::success();
     bool too_deep = false;
     const auto keep = [&](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
@@ -168,13 +183,14 @@ class Server {
       return !too_deep;
     };
     const Json message = Json::parse(line, keep, /*allow_exceptions=*/false);
-    if (too_deep) return Refuse(nullptr, kParseError, "the message is nested too deeply");
-    if (message.is_discarded()) return Refuse(nullptr, kParseError, "the line is not JSON");
+    if (too_deep) return RefuseUnread(finder, kParseError, "the message is nested too deeply");
+    if (message.is_discarded())
+      return RefuseUnread(finder, kParseError, "the line is not JSON in valid Unicode");
 
     const Json& id = Member(message, "id");
     const Json& params = Member(message, "params");
     const std::string method = TextOf(Member(message, "method"));
-    const bool has_id = id.is_string() || id.is_number();
+    const bool has_id = IsId(id);
     if (message.contains("result") || message.contains("error")) return llvm::Error::success();
     if (Member(message, "jsonrpc") != "2.0" || method.empty() ||
         (message.contains("id") && !has_id))
@@ -199,8 +215,8 @@ class Server {
                                  {"capabilities", capabilities},
                                  {"serverInfo", Identity()}});
     }
-    const std::string revision =
-        TextOf(Member(Member(params, "_meta"), "io.modelcontextprotocol/protocolVersion"));
+    const Json& meta = Member(params, "_meta");
+    const std::string revision = TextOf(Member(meta, kRevisionKey));
     const Json supported = Json::array({kStatelessRevision});
     if (!revision.empty() && revision != kStatelessRevision) {
       return Write(id, "error",
@@ -208,7 +224,13 @@ class Server {
                     {"message", "Unsupported protocol version"},
                     {"data", {{"supported", supported}, {"requested", revision}}}});
     }
-    const Request request{id, !revision.empty() || method == "server/discover"};
+    const Request request{id, meta.contains(kRevisionKey) || meta.contains(kCapabilitiesKey) ||
+                                  method == "server/discover"};
+    if (request.is_stateless && (revision.empty() || !Member(meta, kCapabilitiesKey).is_object())) {
+      return Refuse(id, kInvalidParams,
+                    std::string("`_meta` must have the string `") + kRevisionKey +
+                        "` and the object `" + kCapabilitiesKey + "`");
+    }
     if (method == "server/discover")
       return request.AnswerUncached(
           {{"supportedVersions", supported}, {"capabilities", capabilities}});
@@ -232,7 +254,13 @@ class Server {
     const std::vector<std::string> command = {"sh", "-c", "--", arguments.command};
     std::string note;
     if (options_.keep_state) {
-      CORDON_ASSIGN(note, KeepSandbox());
+      llvm::Expected<std::string> kept = KeepSandbox();
+      if (!kept) {
+        const std::string message = llvm::toString(kept.takeError());
+        TellOperator(message);
+        return MakeError(message);
+      }
+      note = std::move(*kept);
     }
     const ToolCall::Work work = [&](int server) -> llvm::Expected<RunReport> {
       if (options_.keep_state) {
@@ -270,9 +298,9 @@ class Server {
 
   RunRequest request_;
   const McpOptions& options_;
-  std::string line_;
+  std::string line_;  // Of one that is too long, only enough to tell.
+  IdFinder finder_;
   bool reading_ = true;
-  bool skipping_ = false;  // The rest of a line that is too long.
   std::list<Pending> calls_;
   std::string sandbox_;  // The run that keeps the state.
   UniqueFd self_;        // Ends that run if this process is killed.
