@@ -202,6 +202,9 @@ class Init {
     const pid_t foreground = master_ && message.value != SIGCONT ? ::tcgetpgrp(master_.get()) : -1;
     const pid_t group = foreground > 1 ? foreground : ::getpgid(command_);
     ::kill(group > 1 ? -group : command_, message.value);
+    // A shell would outlive its job, and wait for ever at a terminal that nobody has.
+    if (message.value == SIGHUP && group > 1 && group != ::getpgid(command_))
+      ::kill(command_, SIGHUP);
   }
 
   // The deadline is kept here because the monitor can be stopped, and init cannot.

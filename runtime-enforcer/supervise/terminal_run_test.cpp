@@ -136,6 +136,24 @@ TEST_CASE("R3: at level gvisor too, the terminal's keys, size and job control wo
   CHECK(terminal.EditsLines());
 }
 
+TEST_CASE("R3: a shell inside ends with the terminal, though one of its jobs holds that") {
+  const std::string level = GENERATE("namespace", "gvisor");
+  CAPTURE(level);
+  if (level == "gvisor" && !IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  const Site site = Site::ForThisUser();
+  site.Policy(R"(env { set PS1 = "inner> " })");
+  const std::string marker = site / "marker";
+  {
+    Terminal terminal(site, {"--isolation", level});
+    terminal.Type("$RUN bash --norc -s " + marker + "\n");
+    terminal.Expect("inner> ");
+    terminal.Type("sh -c 'echo up-$((1+1)); read line'\n");
+    terminal.Expect("up-2");
+    REQUIRE(IsRunning(marker));
+  }
+  CHECK(Eventually([&] { return !IsRunning(marker); }));
+}
+
 TEST_CASE("R3: a run in the background leaves the keyboard to the shell") {
   const Site site = Site::ForEachUser();
   site.Policy("");

@@ -129,6 +129,8 @@ class Init {
       if (group <= 1) group = ::getpgid(command_);
     }
     ::kill(group > 1 ? -group : command_, signal);
+    // A shell would outlive its job, and wait for ever at a terminal that nobody has.
+    if (signal == SIGHUP && group > 1 && group != ::getpgid(command_)) ::kill(command_, SIGHUP);
     return true;
   }
 
