@@ -50,16 +50,22 @@ OciMount EntryFor(const std::string& target, const MountStep& step) {
   return mount;
 }
 
+// The type of the /tmp that comes with a mount of the host's files at '/', or 0.
+mode_t TypeOfUnmountedTmp(const MountStep& holder) {
+  struct stat status;
+  const bool exists = holder.target == "/" && holder.kind == Kind::kBind &&
+                      ::lstat(Rebase("/tmp", "/", holder.source).c_str(), &status) == 0;
+  return exists ? status.st_mode & S_IFMT : 0;
+}
+
 // runsc mounts a writable tmpfs over a /tmp that is absent or empty, unless that has an entry.
 std::vector<OciMount> EntryForUnmountedTmp(const std::vector<MountStep>& view) {
   const MountStep& holder = Providing(view, "/tmp");
   if (holder.target == "/tmp") return {};
-  struct stat status;
-  const bool is_on_host = holder.kind == Kind::kBind &&
-                          ::lstat(Rebase("/tmp", "/", holder.source).c_str(), &status) == 0;
-  if (is_on_host && !S_ISDIR(status.st_mode)) return {};
+  const mode_t type = TypeOfUnmountedTmp(holder);
+  if (type != 0 && type != S_IFDIR) return {};
   const auto is_in_tmp = [](const MountStep& step) { return IsWithin(step.target, "/tmp"); };
-  if (is_on_host || std::ranges::any_of(view, is_in_tmp)) return {EntryFor("/tmp", holder)};
+  if (type == S_IFDIR || std::ranges::any_of(view, is_in_tmp)) return {EntryFor("/tmp", holder)};
   return {{"/tmp", "tmpfs", "tmpfs", {"ro"}}};
 }
 
@@ -122,6 +128,12 @@ void OpenProc(std::vector<MountStep>& steps) {
 
 llvm::Error BuildFrame(std::vector<MountStep> view, const FrameOptions& options, const Host& host,
                        const MountTable& table, LaunchSpec& launch) {
+  if (const MountStep& holder = Providing(view, "/tmp"); TypeOfUnmountedTmp(holder) == S_IFLNK) {
+    return enforcer::At(
+        holder.origin,
+        MakeError("level gvisor cannot take a '/tmp' that is a symbolic link, because runsc "
+                  "would make what it leads to writable; put a folder in its place"));
+  }
   RemoveProc(view);
   const std::vector<Mount> mounts = {
       {.kind = MountKind::kRead, .source = At(options.runsc), .target = At("/runsc")},

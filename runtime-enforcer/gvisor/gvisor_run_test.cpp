@@ -78,6 +78,46 @@ TEST_CASE("gVisor holds mounts and covers, and refusals are journalled") {
   }
 }
 
+TEST_CASE("gVisor takes a root, and adds no writable /tmp to any view") {
+  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  const Site site = Site::ForEachUser();
+  REQUIRE(site.Script(R"(set -e; mkdir -p tree/bin w; cp /bin/sh tree/bin; echo tree > tree/which
+    cp --parents -L $(ldd /bin/sh | grep -o '/[^ ]*') tree)")
+              .status == 0);
+  const auto run = [&](const std::string& rules) {
+    site.Write("p.cordon",
+               "policy p { isolation gvisor; syscalls { default allow }; " + rules + " }");
+    return site
+        .Run({"/bin/sh", "-c", R"(read which < /which; echo $which /tmp/*
+          for name in /which /new /tmp/new /tmp/w/new; do echo > $name && echo $name; done)"})
+        .out;
+  };
+  const std::string root = R"(root "tree")";
+  const std::string parts =
+      R"(mounts { read "/usr"; read "/bin"; read "/lib"; read "/lib64" optional })";
+  const std::string inner = R"(; mounts { write "w" at "/tmp/w" })";
+  CHECK(run(parts) == "/tmp/*\n");
+  CHECK(run(parts + inner) == "/tmp/w\n/tmp/w/new\n");
+  CHECK(run(root) == "tree /tmp/*\n");
+  CHECK(run(root + inner) == "tree /tmp/w\n/tmp/w/new\n");
+  CHECK(Read(site / "w/new") == "\n");
+  CHECK_FALSE(fs::exists(site / "tree/tmp"));
+
+  REQUIRE(site.Script("mkdir -m 1777 tree/tmp").status == 0);
+  CHECK(run(root) == "tree /tmp/*\n");
+  site.Write("tree/tmp/old", "");
+  CHECK(run(root) == "tree /tmp/old\n");
+  CHECK(run(root + R"(; mounts { hide "/tmp" })") == "tree /tmp/*\n");
+  Policy(site, root);
+  CHECK(site.Shell("echo > /tmp/new; echo /tmp/n* /bin/*").out == "/tmp/new /bin/sh\n");
+
+  fs::remove_all(site / "tree/tmp");
+  fs::create_symlink("absent", site / "tree/tmp");
+  CHECK(site.Shell("echo > /tmp/new; echo /tmp/n*").out == "/tmp/new\n");
+  CHECK(run(root).empty());
+  CHECK_THAT(site.Run({"/bin/sh"}).err, Has("p.cordon:1: level gvisor cannot take a '/tmp' that"));
+}
+
 TEST_CASE("in gVisor each syscall action has its effect and its event") {
   const Site site = Site::ForThisUser();
   Policy(site, R"(syscalls { deny getpriority with EACCES
@@ -269,6 +309,21 @@ TEST_CASE("what level gvisor cannot hold is refused by its line, unless accepted
                                      {"--accept-missing", "devices,ptrace,capabilities,minimum"});
   CHECK(run.out == "EPERM\n");
   CHECK(site.Record("/accepted_missing") == R"(["capabilities","devices","minimum","ptrace"])");
+}
+
+TEST_CASE("level gvisor holds a denial of low ports only with the gateway, and says so") {
+  const Site site = Site::ForThisUser();
+  const Words bind = {"python3", "-Sc", R"(import _socket
+try: _socket.socket().bind(("127.0.0.1", 81)); print("bound")
+except PermissionError: print("refused"))"};
+  const std::string rule = "capabilities { deny net_bind_service }";
+  Policy(site, rule);
+  const ProcessResult refused = site.Run(bind);
+  CHECK(refused.status == 125);
+  CHECK_THAT(refused.err, Has("p.cordon:2: level gvisor cannot deny net_bind_service"));
+  CHECK(site.Run(bind, {"--accept-missing", "capabilities"}).out == "bound\n");
+  Policy(site, rule + R"(; network { allow "api.example.com" })");
+  CHECK(site.Run(bind).out == "refused\n");
 }
 
 TEST_CASE("a runsc that is absent, replaceable or broken is named, and nothing runs") {
