@@ -151,6 +151,7 @@ TEST_CASE("a rule that a container target cannot hold is refused, or recorded as
       {{"oci", "gvisor"}, R"(user "a")", "user"},
       {{"gvisor"}, "syscalls { deny ptrace with EIO }", "syscall-actions"},
       {{"gvisor"}, "capabilities { deny net_bind_service }", "capabilities"},
+      {{"gvisor"}, "capabilities { allow sys_resource }; resources { files 99 }", "capabilities"},
       {{"gvisor"}, "syscalls { kill ptrace }", "syscall-actions"},
       {{"gvisor", "kubernetes"}, "resources { pids 9 }", "pids-limit"},
       {{"gvisor", "kubernetes"}, R"(mounts { device "/dev/fuse" })", "devices"},
@@ -203,11 +204,32 @@ TEST_CASE("without an image, the container targets say that one is needed") {
 
 TEST_CASE("a runtime class gives the level, but cannot promise the seccomp profile") {
   const TargetOptions options{.image = "a", .runtime_class = "sandboxed"};
-  for (const std::string level : {"gvisor", "microvm"}) {
+  for (const std::string level : {"namespace", "gvisor", "microvm"}) {
     CHECK_THAT(ErrorText(Compile("kubernetes", "isolation " + level, {}, options)),
                Has("ignores the profile") && !Has("[isolation]"));
     const Bundle bundle = Must(Compile("kubernetes", "isolation " + level, {"syscalls"}, options));
     CHECK_THAT(bundle.files.at("kubernetes/job.yaml"), Has("runtimeClassName: \"sandboxed\""));
+  }
+}
+
+TEST_CASE("a runtime class that may be runsc's cannot close the low ports") {
+  const auto error = [](const std::string& level, const std::string& runtime_class) {
+    return ErrorText(Compile("kubernetes",
+                             "isolation " + level + "; capabilities { deny net_bind_service }",
+                             {"syscalls"}, {.image = "a", .runtime_class = runtime_class}));
+  };
+  CHECK_THAT(error("namespace", "a"), Has("any process bind a low port"));
+  CHECK_THAT(error("gvisor", "a"), Has("any process bind a low port"));
+  CHECK(Must(Compile("kubernetes", "capabilities { deny net_bind_service }"))
+            .files.contains("kubernetes/job.yaml"));
+}
+
+TEST_CASE("a Job runs only on nodes of its profile's architecture") {
+  for (const auto& [arch, name] :
+       {std::pair<Arch, std::string>{Arch::kX86_64, "amd64"}, {Arch::kAarch64, "arm64"}}) {
+    const Bundle bundle = Must(Compile("kubernetes", "", {}, {.arch = arch, .image = "a"}));
+    CHECK_THAT(bundle.files.at("kubernetes/job.yaml"),
+               Has("\"kubernetes.io/arch\": \"" + name + "\""));
   }
 }
 

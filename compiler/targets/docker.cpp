@@ -9,6 +9,7 @@
 #include "compiler/targets/cgroup.h"
 #include "compiler/targets/compose.h"
 #include "compiler/targets/emitters.h"
+#include "compiler/targets/launch_checks.h"
 #include "compiler/targets/launch_script.h"
 #include "compiler/targets/oci_config.h"
 #include "compiler/targets/oci_seccomp.h"
@@ -184,7 +185,8 @@ class DockerBundle {
     for (const Limit& limit : CgroupLimits()) {
       lines.push_back(limit.flag + " " + std::to_string(limit.value));
     }
-    return llvm::join(lines, " \\\n  ") + " \\\n  \"$@\" > /dev/null || exit 125\n";
+    return "(set -- " + llvm::join(lines, " \\\n  ") + " \\\n  \"$@\"\n" +
+           RestorePassed(view.passed) + "exec \"$@\") > /dev/null || exit 125\n";
   }
 
   std::string ReadBack() const {
@@ -204,7 +206,8 @@ has() { printf '%s\n' "$got" | grep -Eqx "$1,?"; }
 
   std::string Script(bool has_own_default_errno) const {
     std::string script = ScriptStart("Usage: run [COMMAND...]. Starts it under the policy " +
-                                     policy_.name + ", with the engine in $CORDON_ENGINE.");
+                                         policy_.name + ", with the engine in $CORDON_ENGINE.",
+                                     container_.view.passed);
     script += OnlyOn(out_.options().arch);
     script += container_.image.empty() ? std::string(kImageFromCaller)
                                        : "image=" + ShellWord(container_.image) + "\n";
@@ -219,8 +222,8 @@ has() { printf '%s\n' "$got" | grep -Eqx "$1,?"; }
     }
     script +=
         HostChecks(container_.view) + ScriptOutOfReach(container_.view) +
+        RuntimeOutOfReach(R"("${engine%% *}")") +
         WorkFolder(
-            R"("${engine%% *}")",
             R"sh($engine rm --force --volumes ${podman:+--time 0} "$id" > /dev/null 2>&1)sh") +
         "id=cordon-${work##*.}\n";
     const std::string uid = std::to_string(container_.view.uid);

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "compiler/targets/container.h"
-#include "compiler/targets/launch_script.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -12,6 +12,7 @@
 #include "compiler/targets/emitters.h"
 #include "compiler/targets/jail_mounts.h"
 #include "compiler/targets/kafel.h"
+#include "compiler/targets/launch_checks.h"
 #include "compiler/targets/launch_script.h"
 #include "support/text.h"
 
@@ -98,7 +99,7 @@ class Writer {
     CORDON_TRY(Syscalls());
     out_.AddFile("nsjail.cfg", config_);
     std::string script =
-        ScriptStart("Runs a command in nsjail, under policy " + policy_.name + ".");
+        ScriptStart("Runs a command in nsjail, under policy " + policy_.name + ".", view_.passed);
     script.append(kSubmountCheck)
         .append(HostChecks(view_))
         .append(ScriptOutOfReach(view_))
@@ -107,13 +108,7 @@ class Writer {
     if (!out_.options().command.empty()) {
       script += "[ $# -gt 0 ] || set -- -- " + ShellWords(out_.options().command) + "\n";
     }
-    script.append(kStart);
-    // The script's own variables are in lower case, and one may be among those to pass.
-    for (const EnvRule& rule : view_.passed) {
-      if (llvm::StringRef(rule.name).upper() == rule.name) continue;
-      script.insert(script.find('\n') + 1, "KEPT_" + rule.name + "=${" + rule.name + "-}\n");
-      script += rule.name + "=$KEPT_" + rule.name + "\n";
-    }
+    script.append(kStart).append(RestorePassed(view_.passed));
     out_.AddFile("run", script + "exec nsjail --config /dev/fd/3 \"$@\"\n");
     out_.SetCommand(out_.options().command.empty() ? "nsjail/run COMMAND..." : "nsjail/run");
     return llvm::Error::success();
@@ -337,8 +332,7 @@ class Writer {
     if (!lines) return out_.Refuse({}, "cannot be written: " + llvm::toString(lines.takeError()));
     for (const std::string& line : *lines) Set("seccomp_string", Text(line));
     // The numbers are one architecture's, and Kafel takes them for the host's.
-    const std::string arch(ArchName(out_.options().arch));
-    checks_ += "[ \"$(uname -m)\" = " + arch + " ] || die 'this was compiled for " + arch + "'\n";
+    checks_ += OnlyOn(out_.options().arch);
 
     const auto answer = [&](const RuleRef& rule, const Verdict& verdict, std::string_view note) {
       if (verdict.action != Action::kAsk) return out_.Enforced(rule, note);

@@ -10,6 +10,7 @@
 #include "compiler/targets/cgroup.h"
 #include "compiler/targets/container.h"
 #include "compiler/targets/emitters.h"
+#include "compiler/targets/launch_checks.h"
 #include "compiler/targets/launch_script.h"
 #include "compiler/targets/oci_config.h"
 #include "compiler/targets/oci_seccomp.h"
@@ -180,9 +181,12 @@ class OciBundle {
     if (for_runsc_) {
       std::erase_if(mounts_,
                     [](const ContainerMount& mount) { return mount.kind == Kind::kDevice; });
-      config_.mounts = {{"/dev", "tmpfs", "tmpfs", {"nosuid", "noexec", "ro"}}};
-      out_.Adds("/sys, gVisor's own devices, and a writable /tmp where the policy has none",
-                "runsc mounts its own");
+      // In gVisor, `ro` would also keep writes from /dev/null.
+      config_.mounts = {{"/dev", "tmpfs", "tmpfs", {"nosuid", "noexec"}}};
+      out_.Adds(
+          "/sys, a writable /dev with gVisor's devices, and a writable /tmp where the policy has "
+          "none",
+          "runsc mounts its own");
     } else {
       config_.mounts = {
           {"/dev", "tmpfs", "tmpfs", {"nosuid", "noexec", "ro", "mode=755", "size=64k"}},
@@ -250,8 +254,8 @@ class OciBundle {
       }
     }
     for (const EnvRule& rule : view_.passed) {
-      script += "if value=$(printenv " + ShellWord(rule.name) + " && echo .); then pass " +
-                ShellWord(rule.name + "=") + "\"${value%?.}\"; " +
+      script += "if printenv " + ShellWord(rule.name) + " > /dev/null; then pass " +
+                ShellWord(rule.name + "=") + PassedValue(rule) + "; " +
                 (rule.name == "PATH" ? "edit " + LineOf("\"PATH=") + "d; " : "") + "fi\n";
     }
     const std::string args = LineOf("\"args\": ");
@@ -293,7 +297,8 @@ printf '%s\n' )sh" +
 
   std::string Script() const {
     std::string script = ScriptStart("Usage: run [COMMAND...]. Starts it under the policy " +
-                                     policy_.name + ", with the runtime in $CORDON_RUNTIME.");
+                                         policy_.name + ", with the runtime in $CORDON_RUNTIME.",
+                                     view_.passed);
     script += OnlyOn(out_.options().arch);
     script += std::string("runtime=${CORDON_RUNTIME:-") + (for_runsc_ ? "runsc" : "runc") + "}\n";
     script += R"sh(command -v "${runtime%% *}" > /dev/null || die "${runtime%% *} is not on PATH"
@@ -306,7 +311,8 @@ printf '%s\n' )sh" +
     if (for_runsc_)
       cleanup += "\n  exec >&- 2>&-\n  for pid in ${copiers-}; do wait \"$pid\"; done";
     if (!config_.hook.empty()) cleanup += kExplainNoCgroup;
-    script += WorkFolder(R"("${runtime%% *}")", cleanup) + "id=cordon-${work##*.}\n" + Edits();
+    script += RuntimeOutOfReach(R"("${runtime%% *}")") + WorkFolder(cleanup) +
+              "id=cordon-${work##*.}\n" + Edits();
     if (for_runsc_) script += kThroughPipes;
     return script + RunWithin(policy_.limits, R"sh($runtime --root "$work/state" run "$id")sh");
   }

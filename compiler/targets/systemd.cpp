@@ -9,6 +9,7 @@
 #include "compiler/targets/cgroup.h"
 #include "compiler/targets/emitters.h"
 #include "compiler/targets/jail_mounts.h"
+#include "compiler/targets/launch_checks.h"
 #include "compiler/targets/launch_script.h"
 #include "compiler/targets/systemd_syscalls.h"
 #include "support/files.h"
@@ -83,7 +84,7 @@ failed=$(grep '^Assert' "$here/cordon.conf" | xargs -d '\n' systemd-analyze cond
   die "$(printf '%s\n' "$failed" | grep -v ' succeeded\.$')"
 folder=$(mktemp -d /run/systemd/system/cordon-XXXXXXXXXX.service.d)
 unit=$(basename "$folder" .d)
-trap 'systemctl stop "$unit" 2> /dev/null || :; rm -r "$folder"' EXIT
+trap 'PATH=$safe_path; systemctl stop "$unit" 2> /dev/null || :; rm -r "$folder"' EXIT
 trap 'exit 130' HUP INT TERM
 cp "$here/cordon.conf" "$folder/"
 systemd-run --quiet --pipe --wait --collect --unit "$unit" --uid "${SUDO_UID:-nobody}" "$@"
@@ -139,7 +140,7 @@ class Writer {
     const std::vector<std::string>& command = out_.options().command;
     std::string script =
         ScriptStart("Runs a command as a transient service, under policy " + policy_.name + ".");
-    script += HostChecks(view_) + ScriptOutOfReach(view_);
+    script += HostChecks(view_) + ScriptOutOfReach(view_) + SafePath();
     if (!command.empty()) script += "[ $# -gt 0 ] || set -- -- " + ShellWords(command) + "\n";
     out_.AddFile("run", script.append(kStart));
     out_.SetCommand(command.empty() ? "sudo systemd/run COMMAND..." : "sudo systemd/run");

@@ -1,5 +1,5 @@
 // Paths are compared as text. What only the host knows, such as a symbolic link on the way to a
-// covered path, is left to the checks of launch_script.h.
+// covered path, is left to the checks of launch_checks.h.
 #include "compiler/targets/view.h"
 
 #include <algorithm>

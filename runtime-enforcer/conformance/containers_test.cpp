@@ -2,6 +2,7 @@
 // and without a cgroup. The cases tagged [engines] run in the guest of tools/engines.
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 
@@ -94,13 +95,31 @@ TEST_CASE("a bundle's script does not start where a rule would not hold") {
   if (!IsInstalled("runc") || !IsInstalled("runsc")) CORDON_SKIP("runc or runsc is not installed");
   Site site = Site::ForThisUser();
   site.Write("w/real/a", "");
+  site.Write("outside/inner/a", "");
   fs::create_symlink("real", site / "w/link");
+  fs::create_symlink("../outside", site / "w/out");
+  fs::create_symlink("w/out", site / "through");
   for (const auto& [target, rule, message] : std::vector<std::array<std::string, 3>>{
            {"oci", R"(mounts { read "none" at "/a" })", "p.cordon:2"},
            {"oci", R"(mounts { write "w" at "/w"; protect "/w/none" })", "cannot be protected"},
            {"oci", R"(mounts { write "w" at "/w"; hide "/w/link/a" })", "symbolic link"},
            {"oci", R"(mounts { write "w" at "/w"; tmpfs "/w/none" })", "to exist"},
            {"oci", R"(mounts { write "." at "/w" })", "could rewrite this script"},
+           {"oci", R"(mounts { write "bundle/oci" at "/w" })", "could rewrite this script"},
+           {"oci", R"(mounts { write "bundle/oci/run" at "/w" })", "could rewrite this script"},
+           {"oci", R"(mounts { write "." at "/w"; protect "/w/bundle/none" optional })",
+            "could rewrite this script"},
+           {"oci", R"(mounts { socket "w" at "/s" })", "/w' is not a socket"},
+           {"oci", R"(mounts { device "w" at "/d" })", "/w' is not a device"},
+           {"oci", R"(mounts { read "/dev/null" at "/d" })", "is not a file or a folder"},
+           {"oci", R"(mounts { write "w" at "/w"; read "w/out/inner" at "/a" })",
+            "/w/out' leads out"},
+           {"oci", R"(mounts { write "w" at "/w"; read "through" at "/a" })", "/w/out' leads out"},
+           {"oci", R"(mounts { write "w" at "/w" }; root "w/out")", "/w/out' leads out"},
+           {"oci", R"(mounts { write "w" at "/w"; tmpfs "/w/out/inner" })",
+            "a mount lies behind it"},
+           {"oci", R"(mounts { write "w" at "/w"; tmpfs "/w/link" })", "mount where it leads"},
+           {"gvisor", R"(mounts { write "w" at "/w"; read "through" at "/a" })", "leads out"},
            {"gvisor", "resources { memory 99MiB }", "only for root"},
            {"gvisor", R"(minimum runsc "29990101")", "needs runsc 29990101 or later"}}) {
     CAPTURE(rule);
@@ -113,6 +132,102 @@ TEST_CASE("a bundle's script does not start where a rule would not hold") {
     CHECK_THAT(result.err, Has(message));
     CHECK_FALSE(fs::exists(site / "w/none"));
   }
+}
+
+TEST_CASE("a bundle's script starts past links and mounts that give the workload nothing") {
+  if (!IsInstalled("runc")) CORDON_SKIP("runc is not installed");
+  Site site = Site::ForThisUser();
+  site.Write("real/a", "text\n");
+  fs::create_symlink("real", site / "link");
+  fs::create_symlink("loop", site / "loop");
+  site.Policy(R"(mounts { write "." at "/w"; protect "/w/bundle"
+    read "link" at "/a"; read "loop" at "/b" optional })");
+  Use(site, "runc", true);
+  CompileFor(site, "oci");
+  const ProcessResult result = Start(site, "oci", {"cat", "/a/a"});
+  CHECK(result.out + result.err == "text\n");
+}
+
+TEST_CASE("a bundle's script does not start on another architecture") {
+  const Site site = Site::ForThisUser();
+  const std::string other = Run({"uname", "-m"}).out == "x86_64\n" ? "aarch64" : "x86_64";
+  site.Policy("");
+  CompileFor(site, "oci,gvisor,docker,nsjail", {"--arch", other});
+  for (const std::string target : {"oci", "gvisor", "docker", "nsjail"}) {
+    CAPTURE(target);
+    const ProcessResult result = Start(site, target, {"true"});
+    CHECK(result.status == 125);
+    CHECK_THAT(result.err, Has("this bundle is for " + other));
+  }
+}
+
+TEST_CASE("a bundle's script keeps its runtime, files and commands from the workload") {
+  const std::string target = GENERATE("oci", "gvisor");
+  const std::string runtime = target == "oci" ? "runc" : "runsc";
+  CAPTURE(target);
+  if (!IsInstalled(runtime)) CORDON_SKIP(runtime + " is not installed");
+  Site site = Site::ForThisUser();
+  for (const char* const folder : {"w/bin", "w/tmp"}) fs::create_directories(site / folder);
+  fs::permissions(site.Write("w/script", "#!/bin/sh\necho > \"$0.ran\"\n"), fs::perms::owner_all);
+  fs::create_symlink("/bin/true", site / "w/link");
+  fs::create_symlink("w/link", site / "through");
+  site.Policy(R"(mounts { write "w" at "/w" })");
+  Use(site, runtime, true);
+  CompileFor(site, target);
+  site.options.env["PATH"].insert(0, site / "w/bin:");
+  site.options.env["TMPDIR"] = site / "w/tmp";
+  const ProcessResult result =
+      Start(site, target,
+            {"sh", "-c", "echo /w/tmp/*; cp /w/script /w/bin/rm; cp /w/script /w/bin/" + runtime});
+  CHECK(result.out + result.err == "/w/tmp/*\n");
+  CHECK(fs::remove(site / "w/bin/rm"));
+  CHECK_FALSE(fs::exists(site / "w/bin/rm.ran"));
+
+  for (const std::string& name : {runtime, site / "w/link", site / "through"}) {
+    CAPTURE(name);
+    site.options.env["CORDON_RUNTIME"] = name;
+    CHECK_THAT(Start(site, target).err, Has("p.cordon:2: the workload could replace the runtime"));
+  }
+  CHECK_FALSE(fs::exists(site / ("w/bin/" + runtime + ".ran")));
+
+  Use(site, runtime, true);
+  site.Policy(R"(mounts { write "w" at "/w"; write "/var/tmp" })");
+  CompileFor(site, target);
+  CHECK_THAT(Start(site, target, {"true"}).err, Has("set TMPDIR outside its mounts"));
+}
+
+TEST_CASE("a bundle's script passes the caller's variables, and no way to its service manager") {
+  if (!IsInstalled("runc")) CORDON_SKIP("runc is not installed");
+  Site site = Site::ForThisUser();
+  // It stands in for an engine, which takes a passed variable from its own environment.
+  fs::permissions(site.Write("engine", R"sh(#!/bin/sh
+[ "$1" != create ] || echo "$here $id $folder ${work-unset}" >&2)sh"),
+                  fs::perms::owner_all);
+  site.Policy("env { pass here, id, folder, work }");
+  Use(site, "runc", true);
+  CompileFor(site, "oci,docker");
+  site.options.env.insert(
+      {{"here", "a"}, {"id", "b"}, {"folder", "c"}, {"NOTIFY_SOCKET", site / "notify"}});
+  const ProcessResult result = Start(
+      site, "oci", {"sh", "-c", "echo $here $id $folder ${work-unset} ${NOTIFY_SOCKET-unset}"});
+  CHECK(result.out + result.err == "a b c unset unset\n");
+  site.options.env["CORDON_ENGINE"] = site / "engine";
+  CHECK(Start(site, "docker").err == "a b c unset\n");
+}
+
+TEST_CASE(
+    "under target gvisor, the devices work, nothing runs from /dev, and no capability lifts a "
+    "limit") {
+  if (!IsInstalled("runsc")) CORDON_SKIP("runsc is not installed");
+  Site site = Site::ForThisUser();
+  site.Policy("capabilities { allow sys_resource }; resources { files 64 }");
+  Use(site, "runsc", true);
+  CompileFor(site, "gvisor", {"--accept-missing", "capabilities"});
+  const ProcessResult result = Start(site, "gvisor", {"sh", "-c", R"(
+    echo > /dev/null && echo > /dev/shm/a && head -c 3 /dev/zero | wc -c
+    cp /bin/true /dev/new; /dev/new; ulimit -n 65; ulimit -n)"});
+  CHECK(result.out == "3\n64\n");
+  CHECK_THAT(result.err, Has("/dev/new: Permission denied"));
 }
 
 TEST_CASE("no workload outlives a time limit that strikes early, or a script that is stopped") {
@@ -131,10 +246,14 @@ TEST_CASE("no workload outlives a time limit that strikes early, or a script tha
           .out;
     };
     CHECK(output_of("resources { time 15ms }", "$0") == "124\n");
-    CHECK(
-        output_of(R"(mounts { write "w" at "/w" })",
-                  "rm -f w/begun; $0 & while [ ! -s w/begun ] && kill -0 $!; do sleep 0.05; done; "
-                  "kill $!; wait $!") == "143\n");
+    for (const int signal : {SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM}) {
+      // A shell starts a background job with SIGQUIT ignored.
+      CHECK(output_of(R"(mounts { write "w" at "/w" })",
+                      "rm -f w/begun; env --default-signal $0 & "
+                      "while [ ! -s w/begun ] && kill -0 $!; do sleep 0.05; done; kill -" +
+                          std::to_string(signal) + " $!; wait $!") ==
+            std::to_string(128 + signal) + "\n");
+    }
   }
 }
 
