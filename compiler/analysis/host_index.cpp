@@ -8,9 +8,6 @@ namespace {
 
 using Kind = HostPattern::Kind;
 
-constexpr IpAddress kLoopback{false, {127, 0, 0, 1}};
-constexpr IpAddress kLoopback6{true, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
-
 unsigned BitsOf(const IpAddress& address) { return address.is_ipv6 ? 128 : 32; }
 
 IpAddress Masked(IpAddress address, unsigned length) {
@@ -83,7 +80,7 @@ std::vector<uint32_t> HostIndex::Matching(Endpoint host) const {
     for (size_t dot = name.find('.'); dot != std::string::npos; dot = name.find('.', dot + 1)) {
       Append(below_, name.substr(dot + 1), found);
     }
-    if (name == kLocalhost) AddHolders(kLoopback, found);
+    if (name == kLocalhost) AddHolders(kLoopback4, found);
   }
   std::erase_if(found, [&](uint32_t number) {
     const auto& [pattern, action] = patterns_[number];
@@ -122,7 +119,7 @@ std::vector<Endpoint> HostIndex::TypicalAddresses() const {
   for (const auto& [block, numbers] : blocks_) blocks.push_back(block);
   const bool has_ipv6 = !blocks_.empty() && blocks_.rbegin()->first.first.is_ipv6;
   std::ranges::copy(ClassBlocks(), std::back_inserter(blocks));
-  blocks.insert(blocks.end(), {{kLoopback, 32}, {kLoopback6, 128}});
+  blocks.insert(blocks.end(), {{kLoopback4, 32}, {kLoopback6, 128}});
   const std::vector<Block> embeddings = has_ipv6 ? Embeddings() : std::vector<Block>();
   std::set<IpAddress> edges;
   for (const auto& [first, length] : blocks) {

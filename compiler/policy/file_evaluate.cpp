@@ -64,8 +64,6 @@ Path WithoutUnknowns(const Policy& policy, Path path, const Origin& origin, bool
   return {Path::Base::kRoot, name + path.rest.substr(end)};
 }
 
-bool IsBuiltIn(const Origin& origin) { return origin.file.starts_with("std/"); }
-
 Rights RightsOf(const Mount& mount) {
   if (mount.kind == MountKind::kDevice) return RightOf(Access::kDevice);
   if (mount.kind == MountKind::kSocket) return RightOf(Access::kSocket);

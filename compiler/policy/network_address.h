@@ -25,6 +25,9 @@ struct IpAddress {
   auto operator<=>(const IpAddress&) const = default;
 };
 
+inline constexpr IpAddress kLoopback4{false, {127, 0, 0, 1}};
+inline constexpr IpAddress kLoopback6{true, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
+
 // The IPv4 address that a mapped, compatible, NAT64 or 6to4 address leads to.
 std::optional<IpAddress> EmbeddedIpv4(const IpAddress& address);
 

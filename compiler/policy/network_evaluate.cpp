@@ -16,8 +16,6 @@ using Reason = NetworkDecision::Reason;
 
 constexpr size_t kMaxNameBytes = 253;
 constexpr size_t kMaxLabelBytes = 63;
-constexpr IpAddress kLoopback4{false, {127, 0, 0, 1}};
-constexpr IpAddress kLoopback6{true, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
 
 bool IsNumber(StringRef label) {
   return label.consume_front_insensitive("0x") ? llvm::all_of(label, llvm::isHexDigit)

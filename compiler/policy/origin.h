@@ -20,6 +20,9 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
+// Whether the standard library wrote the rule. No other file's name starts so.
+inline bool IsBuiltIn(const Origin& origin) { return origin.file.starts_with("std/"); }
+
 // A single value with the place that set it.
 template <typename T>
 struct Setting {

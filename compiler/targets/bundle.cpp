@@ -180,8 +180,7 @@ llvm::Expected<Json> Emit(const Emitter& emitter, const Policy& policy, BundleOp
     if (row.holding == Holding::kCannot && !options.accept_missing.Waive(row.feature)) {
       shortfall.Add(emitter.name, row);
     }
-    if (row.holding == Holding::kStricter && !row.origin.file.empty() &&
-        !IsFromStandardLibrary(row.origin)) {
+    if (row.holding == Holding::kStricter && !row.origin.file.empty() && !IsBuiltIn(row.origin)) {
       bundle.warnings.push_back(Printable(row.origin.ToString()) + ": warning: target " +
                                 Quoted(emitter.name) + " is stricter than " + Described(row) +
                                 ": " + row.note);
@@ -195,13 +194,8 @@ llvm::Expected<Json> Emit(const Emitter& emitter, const Policy& policy, BundleOp
 llvm::Expected<std::vector<std::string_view>> ParseTargets(std::span<const std::string> names) {
   std::vector<std::string_view> known = {"bpf", "cgroup"};
   std::string supported = "the targets are bpf, cgroup";
-  for (const Emitter& emitter : Emitters()) {
-    if (emitter.emit != nullptr) {
-      supported.append(", ").append(known.emplace_back(emitter.name));
-    } else if (llvm::is_contained(names, emitter.name)) {
-      return MakeError("target " + Quoted(emitter.name) + " is not supported by this version");
-    }
-  }
+  for (const Emitter& emitter : Emitters())
+    supported.append(", ").append(known.emplace_back(emitter.name));
   for (const std::string& name : names) {
     if (llvm::is_contained(known, name)) continue;
     const std::optional<std::string_view> nearest = Nearest(name, known);

@@ -20,7 +20,7 @@ llvm::Error EmitSystemd(Emission& out);
 
 struct Emitter {
   std::string_view name;
-  llvm::Error (*emit)(Emission&);  // Null if this version lacks it.
+  llvm::Error (*emit)(Emission&);
 };
 
 std::span<const Emitter> Emitters();

@@ -40,7 +40,7 @@ void AnswerForHost(const Policy& policy, Answers& answers) {
   }
   answers.OutOfReach(policy.syscalls.fallback, Feature::kSyscalls);
   for (const SyscallRule& rule : policy.syscalls.rules) {
-    rule.verdict.action == Action::kAllow || IsFromStandardLibrary(rule.origin)
+    rule.verdict.action == Action::kAllow || IsBuiltIn(rule.origin)
         ? answers.OutOfReach(rule, Feature::kSyscalls)
         : answers.Denial(rule, Feature::kSyscalls);
   }

@@ -65,6 +65,4 @@ struct Rule {
 // In the order of the language's sections.
 std::vector<Rule> RulesOf(const Policy& policy);
 
-inline bool IsFromStandardLibrary(const Origin& origin) { return origin.file.starts_with("std/"); }
-
 }  // namespace cordon

@@ -117,7 +117,7 @@ class Resolver {
 
   void PutFile(const std::string& target, std::string content, const Origin& origin) {
     if (const auto old = mounts_.find(target); old != mounts_.end()) {
-      if (!IsFromStandardLibrary(old->second.rule.origin)) return;
+      if (!IsBuiltIn(old->second.rule.origin)) return;
       Dropped(old->second.rule, "made anew for the policy's user or host name");
     }
     const Mount mount{.kind = MountKind::kFile,
@@ -256,8 +256,8 @@ class Resolver {
   // The image's files are read-only, so only a `hide` of the policy's own can concern them.
   bool MayMeetImage(const Cover& rule, const Pattern& pattern) const {
     if (system_ == SystemFiles::kHost && !policy_.root) return false;
-    return rule.kind == Cover::Kind::kHide && !IsFromStandardLibrary(rule.origin) &&
-           !pattern.on_host && Providing(pattern.LiteralStart() + "/") == nullptr;
+    return rule.kind == Cover::Kind::kHide && !IsBuiltIn(rule.origin) && !pattern.on_host &&
+           Providing(pattern.LiteralStart() + "/") == nullptr;
   }
 
   bool MayMeetMount(const Pattern& pattern) const {
@@ -310,7 +310,7 @@ class Resolver {
     } else {
       PlaceInside(rule, start);
       if (Providing(start) == nullptr && rule.pattern.base != Path::Base::kHome &&
-          !IsFromStandardLibrary(rule.origin) && !rule.optional && !LeadsToMount(start)) {
+          !IsBuiltIn(rule.origin) && !rule.optional && !LeadsToMount(start)) {
         out_.Cannot(rule, feature,
                     "nothing is mounted there; name it as the workload sees it, or add 'optional'");
       }
@@ -328,7 +328,7 @@ class Resolver {
     Place(rule, patterns[index]);
     // FileView lists the host's side of these covers after all the others, in the same order.
     if (rule.pattern.base == Path::Base::kHome ||
-        (IsFromStandardLibrary(rule.origin) && !rule.pattern.rest.starts_with("**"))) {
+        (IsBuiltIn(rule.origin) && !rule.pattern.rest.starts_with("**"))) {
       Place(rule, patterns.at(policy_.covers.size() + on_host_++));
     }
     const auto is_its = [&](const auto& item) {

@@ -10,9 +10,6 @@
 
 namespace cordon::enforcer {
 
-inline constexpr IpAddress kLoopback4{false, {127, 0, 0, 1}};
-inline constexpr IpAddress kLoopback6{true, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
-
 inline bool NamesLocalhost(const Endpoint& endpoint) {
   return endpoint.name.empty() ? endpoint.address == kLoopback4 || endpoint.address == kLoopback6
                                : endpoint.name == kLocalhost;

@@ -12,7 +12,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "runtime-enforcer/cache/cache_entry.h"
-#include "runtime-enforcer/control/approver.h"
+#include "runtime-enforcer/control/writable_trees.h"
 #include "runtime-enforcer/launch/host.h"
 #include "support/text.h"
 #include "support/unique_fd.h"

@@ -13,9 +13,6 @@ namespace cordon::enforcer {
 // are stacked here, under a last cover, so that a rename into or out of one crosses no mount.
 inline constexpr const char* kPinStack = "/proc/fs";
 
-// Whether the standard library wrote the rule. No other file's name starts so.
-inline bool IsBuiltIn(const Origin& origin) { return origin.file.starts_with("std/"); }
-
 // Real host folders that were made ready for a run's `root` and `overlay`.
 struct FileSources {
   std::optional<Setting<std::string>> root;

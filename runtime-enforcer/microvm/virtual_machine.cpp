@@ -13,7 +13,7 @@
 #endif
 
 #include "compiler/vm/vm_spec.h"
-#include "runtime-enforcer/control/approver.h"
+#include "runtime-enforcer/control/writable_trees.h"
 #include "runtime-enforcer/egress/egress_service.h"
 #include "runtime-enforcer/egress/routed.h"
 #include "runtime-enforcer/microvm/protocol.h"

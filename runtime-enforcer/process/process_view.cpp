@@ -47,21 +47,10 @@ class PrivateFolders : public Service {
   std::string path_;
 };
 
-std::string Needs(const std::string& what) {
-  return "level process cannot hold " + what + ", which needs `isolation namespace`";
-}
+std::string Needs(const std::string& what) { return NeedsNamespaces("process", what); }
 
 void RefuseSettings(const Policy& policy, int abi, Refusals& refusals) {
-  if (policy.user) refusals.Add(policy.user->origin, Needs("`user`"));
-  if (policy.hostname) refusals.Add(policy.hostname->origin, Needs("`hostname`"));
-  if (policy.root) refusals.Add(policy.root->origin, Needs("`root`"));
-  for (const CapabilityRule& rule : policy.capabilities) {
-    if (rule.allow) refusals.Add(rule.origin, Needs("a capability"));
-  }
-  for (const SyscallRule& rule : policy.syscalls.rules) {
-    if (rule.syscall == "ptrace" && rule.verdict.action <= Action::kAsk)
-      refusals.Add(rule.origin, Needs("a grant of ptrace"));
-  }
+  RefuseWithoutNamespaces(policy, "process", refusals);
   if (abi < kAbiWithSignals) {
     refusals.UnlessWaived(
         {},

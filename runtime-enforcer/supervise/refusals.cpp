@@ -18,4 +18,25 @@ void Refusals::UnlessWaived(const Origin& origin, const std::string& problem, Fe
       problem + "; go on without it by --accept-missing " + std::string(FeatureName(feature)));
 }
 
+std::string NeedsNamespaces(std::string_view level, const std::string& what) {
+  return "level " + std::string(level) + " cannot hold " + what +
+         ", which needs `isolation namespace`";
+}
+
+void RefuseWithoutNamespaces(const Policy& policy, std::string_view level, Refusals& refusals) {
+  const auto refuse = [&](const Origin& origin, const std::string& what) {
+    refusals.Add(origin, NeedsNamespaces(level, what));
+  };
+  if (policy.user) refuse(policy.user->origin, "`user`");
+  if (policy.hostname) refuse(policy.hostname->origin, "`hostname`");
+  if (policy.root) refuse(policy.root->origin, "`root`");
+  for (const CapabilityRule& rule : policy.capabilities) {
+    if (rule.allow) refuse(rule.origin, "a capability");
+  }
+  for (const SyscallRule& rule : policy.syscalls.rules) {
+    if (rule.syscall == "ptrace" && rule.verdict.action <= Action::kAsk)
+      refuse(rule.origin, "a grant of ptrace");
+  }
+}
+
 }  // namespace cordon::enforcer

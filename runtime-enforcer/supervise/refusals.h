@@ -5,7 +5,7 @@
 #include <string>
 
 #include "compiler/policy/feature.h"
-#include "compiler/policy/origin.h"
+#include "compiler/policy/policy.h"
 
 namespace cordon::enforcer {
 
@@ -25,5 +25,11 @@ class Refusals {
   std::set<std::string> seen_;
   llvm::Error errors_ = llvm::Error::success();
 };
+
+// The refusal of `what` by a level that makes no namespace.
+std::string NeedsNamespaces(std::string_view level, const std::string& what);
+
+// Refuses the settings and grants that no such level can hold, whatever the kernel.
+void RefuseWithoutNamespaces(const Policy& policy, std::string_view level, Refusals& refusals);
 
 }  // namespace cordon::enforcer

@@ -13,22 +13,7 @@
 namespace cordon::enforcer {
 namespace {
 
-std::string Needs(const std::string& what) {
-  return "level language cannot hold " + what + ", which needs `isolation namespace`";
-}
-
-void RefuseSettings(const Policy& policy, Refusals& refusals) {
-  if (policy.user) refusals.Add(policy.user->origin, Needs("`user`"));
-  if (policy.hostname) refusals.Add(policy.hostname->origin, Needs("`hostname`"));
-  if (policy.root) refusals.Add(policy.root->origin, Needs("`root`"));
-  for (const CapabilityRule& rule : policy.capabilities) {
-    if (rule.allow) refusals.Add(rule.origin, Needs("a capability"));
-  }
-  for (const SyscallRule& rule : policy.syscalls.rules) {
-    if (rule.syscall == "ptrace" && rule.verdict.action <= Action::kAsk)
-      refusals.Add(rule.origin, Needs("a grant of ptrace"));
-  }
-}
+std::string Needs(const std::string& what) { return NeedsNamespaces("language", what); }
 
 // A mount that only grants a path is harmless while the code has no way to open any.
 void RefuseFiles(const Policy& policy, Refusals& refusals) {
@@ -65,7 +50,7 @@ class Interpreter : public HostTier {
   llvm::Error Confine(const Job& job, Setup& setup, Host& /*host*/, Services& /*services*/,
                       LaunchSpec& launch) override {
     Refusals refusals(setup.accept);
-    RefuseSettings(job.policy, refusals);
+    RefuseWithoutNamespaces(job.policy, "language", refusals);
     RefuseFiles(job.policy, refusals);
     if (!CanTrace()) {
       refusals.Add({},
