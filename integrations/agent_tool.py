@@ -21,6 +21,7 @@ def run_in_sandbox(policy: str, command: str) -> str:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         ) as process:
+            assert process.stdout is not None
             text = process.stdout.read(MAX_OUTPUT_BYTES).decode(errors="replace")
             omitted = 0
             while chunk := process.stdout.read(MAX_OUTPUT_BYTES):
