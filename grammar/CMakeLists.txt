@@ -46,6 +46,9 @@ add_custom_command(
 
 # A copy of the runtime whose initialisers wait for deferred_start.cpp. Those of XPath, which we
 # never use, would build a second lexer's automaton, so they are dropped.
+# The objcopy is GNU's even with Clang. LLVM's leaves the type of a renamed section as it was, and
+# mold then takes that section for the program's own list of initialisers.
+find_program(CORDON_GNU_OBJCOPY objcopy REQUIRED)
 set(as_data "alloc,load,data,contents")
 set(runtime "${CMAKE_CURRENT_BINARY_DIR}/libantlr4-deferred.a")
 execute_process(COMMAND "${CMAKE_AR}" t "${CORDON_ANTLR_RUNTIME}" OUTPUT_VARIABLE members
@@ -53,10 +56,10 @@ execute_process(COMMAND "${CMAKE_AR}" t "${CORDON_ANTLR_RUNTIME}" OUTPUT_VARIABL
 string(REGEX MATCH "XPathLexer\\.[^\n]*" xpath_lexer "${members}")
 add_custom_command(
   OUTPUT "${runtime}"
-  COMMAND "${CMAKE_OBJCOPY}" --rename-section .init_array=antlr_runtime_init,${as_data}
+  COMMAND "${CORDON_GNU_OBJCOPY}" --rename-section .init_array=antlr_runtime_init,${as_data}
           "${CORDON_ANTLR_RUNTIME}" "${runtime}"
   COMMAND "${CMAKE_AR}" x "${runtime}" "${xpath_lexer}"
-  COMMAND "${CMAKE_OBJCOPY}" --remove-section antlr_runtime_init "${xpath_lexer}"
+  COMMAND "${CORDON_GNU_OBJCOPY}" --remove-section antlr_runtime_init "${xpath_lexer}"
   COMMAND "${CMAKE_AR}" rs "${runtime}" "${xpath_lexer}"
   DEPENDS "${CORDON_ANTLR_RUNTIME}"
   COMMENT "Deferring the initialisers of ANTLR's runtime")
@@ -66,7 +69,7 @@ cordon_library(grammar
   SOURCES "${out}/CordonLexer.cpp" "${out}/CordonParser.cpp" deferred_start.cpp "${runtime}"
   PUBLIC "${runtime}" Threads::Threads)
 add_custom_command(TARGET cordon_grammar POST_BUILD
-  COMMAND "${CMAKE_OBJCOPY}" --rename-section .init_array=antlr_tables_init,${as_data}
+  COMMAND "${CORDON_GNU_OBJCOPY}" --rename-section .init_array=antlr_tables_init,${as_data}
           "$<TARGET_FILE:cordon_grammar>")
 target_include_directories(cordon_grammar SYSTEM PUBLIC "${CORDON_ANTLR_INCLUDE}" "${out}")
 # Older generators put u8"" literals into std::string.

@@ -121,13 +121,12 @@ TEST_CASE("find_package gives a program the compiler and the verifier") {
                      SourcePath("library/example") + "'; '" CORDON_CMAKE "' --build gate")
               .status == 0);
   const auto gate = [&](const std::string& words) { return cordon.Shell("gate/gate " + words); };
-  CHECK(
-      cordon
-          .Shell(
-              R"(nm -gC --defined-only "$P"/lib*/libcordon.a | grep -o ' [A-Za-z] [^(]*' | LC_ALL=C sort)")
-          .out ==
-      " T cordon::v1::CompilePolicy\n T cordon::v1::VerifyEvidenceBundle\n"
-      " T cordon::v1::VerifyPolicyBundle\n T cordon::v1::VerifyStore\n");
+  // Clang also emits the interface's inline destructors.
+  const ProcessResult exported = cordon.Shell(R"(nm -gC --defined-only "$P"/lib*/libcordon.a |
+    grep -o ' [A-Za-z] [^(]*' | grep -v '^ W cordon::v1::' | LC_ALL=C sort)");
+  CHECK(exported.out ==
+        " T cordon::v1::CompilePolicy\n T cordon::v1::VerifyEvidenceBundle\n"
+        " T cordon::v1::VerifyPolicyBundle\n T cordon::v1::VerifyStore\n");
 
   CHECK_THAT(gate("compile p.cordon ours").out, Has("bpf/seccomp.bpf\n"));
   CHECK(cordon.Shell("cordon compile p.cordon --target bpf -o its && diff -r ours its").status ==

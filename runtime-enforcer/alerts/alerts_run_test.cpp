@@ -293,7 +293,8 @@ TEST_CASE("a receiver that hangs or fails holds up nothing, and what it missed i
                           Has("its command exited with status 7") && !Has("sink 'out'"));
   CHECK_THAT(Read(site / "got"), Has(R"("alert":"nice")"));
   CHECK_THAT(site.Events({"phase", "target"}, "lifecycle"),
-             Catch::Contains(Words{"undelivered slow", "undelivered broken"}));
+             Catch::VectorContains<std::string>("undelivered slow") &&
+                 Catch::VectorContains<std::string>("undelivered broken"));
   CHECK(Eventually([&] { return !IsRunning(marker); }));
 }
 

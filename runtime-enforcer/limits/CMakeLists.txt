@@ -23,6 +23,7 @@ cordon_test(limits END_TO_END SOURCES guest_test.cpp limits_test.cpp
 function(guest_test name label filter)
   cmake_parse_arguments(PARSE_ARGV 3 arg "" "" "PROGRAMS")
   set(command "${PROJECT_SOURCE_DIR}/tools/guest" ${arg_UNPARSED_ARGUMENTS})
+  list(APPEND command --with "${PROJECT_BINARY_DIR}/libexec")
   set(script "status=0")
   foreach(target IN ITEMS cordon probe ${arg_PROGRAMS})
     list(APPEND command --with "$<TARGET_FILE:${target}>")

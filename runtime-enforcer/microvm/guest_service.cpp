@@ -104,7 +104,7 @@ llvm::Error GuestService::Journal(audit::Event event) {
   return session_->Journal(event);
 }
 
-llvm::Error GuestService::Ask(const vm::Asked& asked) {
+llvm::Error GuestService::OnAsked(const vm::Asked& asked) {
   if (questions_ >= kMaxQuestions) return porter_.Send(vm::Answer{asked.id, false});
   ++questions_;
   return session_->Ask({asked.call, [this, id = asked.id](bool allow) {
@@ -135,7 +135,7 @@ llvm::Error GuestService::Take(vm::Packet& packet) {
     return Journal(std::move(reported->event));
   if (const auto* const suspect = std::get_if<SuspectAccess>(&packet))
     return suspects_.Record(*suspect);
-  if (const auto* const asked = std::get_if<vm::Asked>(&packet)) return Ask(*asked);
+  if (const auto* const asked = std::get_if<vm::Asked>(&packet)) return OnAsked(*asked);
   const auto* const ready = std::get_if<vm::Ready>(&packet);
   return ready != nullptr && stage_ == Stage::kOrdered ? Start(*ready) : vm::Violation();
 }

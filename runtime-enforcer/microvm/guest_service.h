@@ -43,7 +43,7 @@ class GuestService final : public Service {
   llvm::Error Take(vm::Packet& packet);
   llvm::Error Order();
   llvm::Error Start(const vm::Ready& ready);
-  llvm::Error Ask(const vm::Asked& asked);
+  llvm::Error OnAsked(const vm::Asked& asked);
   llvm::Error Journal(audit::Event event);
   llvm::Error CheckPatience();
   std::string DigestOf(const std::string& path) const;

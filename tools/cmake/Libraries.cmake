@@ -109,7 +109,7 @@ function(cordon_test name)
     add_dependencies(${name}_test cordon)
   endif()
   add_dependencies(${label}_tests ${name}_test)
-  catch_discover_tests(${name}_test TEST_PREFIX "${name}: "
+  catch_discover_tests(${name}_test ${CORDON_CATCH_OPTIONS} TEST_PREFIX "${name}: "
                        PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 300)
 endfunction()
 
