@@ -4,6 +4,7 @@ cordon_library(gvisor
     guest_calls.cpp
     guest_link.cpp
     protocol.cpp
+    quick_start.cpp
     runsc.cpp
     stream_relay.cpp
   PUBLIC cordon::control cordon::limits cordon::observe

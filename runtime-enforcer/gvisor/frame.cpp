@@ -1,14 +1,13 @@
 #include "runtime-enforcer/gvisor/frame.h"
 
 #include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 
 #include "compiler/targets/oci_config.h"
 #include "runtime-enforcer/gvisor/protocol.h"
+#include "runtime-enforcer/gvisor/quick_start.h"
 #include "runtime-enforcer/launch/file_view.h"
 #include "support/files.h"
 
@@ -170,7 +169,7 @@ llvm::Error BuildFrame(std::vector<MountStep> view, const FrameOptions& options,
   launch.capabilities = kRunscCapabilities;
   // runsc loads its own filters, and Landlock would forbid its mounts.
   launch.mode = FilterMode::kStandalone;
-  launch.filter = {{BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW}};
+  QuickenStart(launch);
   return llvm::Error::success();
 }
 

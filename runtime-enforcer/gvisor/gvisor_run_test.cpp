@@ -143,6 +143,16 @@ TEST_CASE("in gVisor each syscall action has its effect and its event") {
               "guest kill getsid p.cordon:3 /probe"});
 }
 
+TEST_CASE("in gVisor the workload can register for a memory barrier, though runsc does not") {
+  const Site site = Site::ForThisUser();
+  Policy(site, "");
+  const std::string script =
+      "import ctypes; call = ctypes.CDLL(None).syscall; barrier, register = 8, 16\n"
+      "print([call(" +
+      std::to_string(SYS_membarrier) + ", order, 0, 0) for order in (barrier, register, barrier)])";
+  CHECK(site.Run({"python3", "-c", script}).out == "[-1, 0, 0]\n");
+}
+
 TEST_CASE("in gVisor the workload cannot reach init, nor lift a limit") {
   const Site site = Site::ForThisUser();
   Policy(site, R"(syscalls { allow unshare }; resources { pids 8; files 64; file-size 4KiB })");

@@ -116,8 +116,8 @@ class GvisorTier : public Tier {
     CORDON_ASSIGN(const gvisor::Runsc runsc, gvisor::FindRunsc(job));
     CORDON_TRY(CheckMinimum(policy, Minimum::Component::kRunsc, runsc.version, setup.accept));
     options.runsc = runsc.path;
-    CORDON_TRY(gvisor::BuildFrame(view_, options, host, table, launch_));
     launch_.hooks = setup.hooks;
+    CORDON_TRY(gvisor::BuildFrame(view_, options, host, table, launch_));
     launch_.streams = DescribeStreams();
     if (policy.limits.time) launch_.time_limit = policy.limits.time->value;
 
