@@ -190,6 +190,7 @@ TEST_CASE("a call's end names the rule or the limit behind it, and the sandbox l
 }
 
 TEST_CASE("a sandbox that shows the host's root takes calls") {
+  if (::access("/etc/hosts", F_OK) != 0) CORDON_SKIP("std.base needs an /etc/hosts to cover");
   const Site site = Site::ForEachUser();
   site.Write("p.cordon",
              R"(policy p extends std.base { isolation namespace; mounts { read "/" } })");

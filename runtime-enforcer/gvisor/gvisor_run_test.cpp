@@ -17,9 +17,11 @@ namespace {
 namespace fs = std::filesystem;
 using Catch::Matchers::VectorContains;
 
+#define NEEDS_RUNSC \
+  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH")
+
 // Raises the level of the policy that the site has.
 void Raise(const Site& site) {
-  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
   std::string text = Read(site / "p.cordon");
   const std::string level = "isolation namespace";
   site.Write("p.cordon", text.replace(text.find(level), level.size(), "isolation gvisor"));
@@ -33,6 +35,7 @@ void Policy(const Site& site, const std::string& body) {
 std::string Call(long number) { return " " + std::to_string(number) + " 0 0; "; }
 
 TEST_CASE("the workload runs on gVisor, as the caller, and the record says so") {
+  NEEDS_RUNSC;
   const Site site = Site::ForEachUser();
   Policy(site, R"(syscalls { allow syslog }; env { set A = "b c" }; hostname "box")");
   const ProcessResult run = site.Shell(
@@ -54,6 +57,7 @@ TEST_CASE("the workload runs on gVisor, as the caller, and the record says so") 
 }
 
 TEST_CASE("gVisor holds mounts and covers, and refusals are journalled") {
+  NEEDS_RUNSC;
   const Site site = Site::ForEachUser();
   for (const char* const name : {"w/.env", "w/keys/a", "w/sub/Makefile", "ro/file", "other"})
     site.Write(name, "text\n");
@@ -79,7 +83,7 @@ TEST_CASE("gVisor holds mounts and covers, and refusals are journalled") {
 }
 
 TEST_CASE("gVisor takes a root, and adds no writable /tmp to any view") {
-  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  NEEDS_RUNSC;
   const Site site = Site::ForEachUser();
   REQUIRE(site.Script(R"(set -e; mkdir -p tree/bin w; cp /bin/sh tree/bin; echo tree > tree/which
     cp --parents -L $(ldd /bin/sh | grep -o '/[^ ]*') tree)")
@@ -119,6 +123,7 @@ TEST_CASE("gVisor takes a root, and adds no writable /tmp to any view") {
 }
 
 TEST_CASE("in gVisor each syscall action has its effect and its event") {
+  NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   Policy(site, R"(syscalls { deny getpriority with EACCES
     kill getsid
@@ -144,6 +149,7 @@ TEST_CASE("in gVisor each syscall action has its effect and its event") {
 }
 
 TEST_CASE("in gVisor the workload can register for a memory barrier, though runsc does not") {
+  NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   Policy(site, "");
   const std::string script =
@@ -154,6 +160,7 @@ TEST_CASE("in gVisor the workload can register for a memory barrier, though runs
 }
 
 TEST_CASE("in gVisor the workload cannot reach init, nor lift a limit") {
+  NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   Policy(site, R"(syscalls { allow unshare }; resources { pids 8; files 64; file-size 4KiB })");
   const ProcessResult run = site.Shell(R"(try() { "$@" > /dev/null 2>&1 && echo "could $*"; }
@@ -168,6 +175,7 @@ TEST_CASE("in gVisor the workload cannot reach init, nor lift a limit") {
 }
 
 TEST_CASE("gVisor leaves the caller's files, pipes and sockets as it found them") {
+  NEEDS_RUNSC;
   Site site = Site::ForEachUser();
   Policy(site, "");
   site.Write("input", "one\ntwo\nthree\n");
@@ -190,6 +198,7 @@ print(near.recv(99).decode(), far.getblocking())' "$0")");
 }
 
 TEST_CASE("in gVisor a signal is told from an exit, and a missing command from both") {
+  NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   Policy(site, "");
   CHECK(site.Shell("kill -USR1 $$").status == 128 + SIGUSR1);
@@ -203,6 +212,7 @@ TEST_CASE("in gVisor a signal is told from an exit, and a missing command from b
 }
 
 TEST_CASE("signals reach a workload in gVisor, and it does not outlive the monitor") {
+  NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   site.Write("w/file", "");
   Policy(site, R"(mounts { write "w" at "/w" })");
@@ -227,6 +237,7 @@ TEST_CASE("signals reach a workload in gVisor, and it does not outlive the monit
 }
 
 TEST_CASE("in gVisor a signal that comes while a call is held is not lost") {
+  NEEDS_RUNSC;
   Site site = Site::ForThisUser();
   Policy(site, "syscalls { ask getpriority }");
   // The approver signals the monitor, which passes that on before the answer.
@@ -237,6 +248,7 @@ TEST_CASE("in gVisor a signal that comes while a call is held is not lost") {
 }
 
 TEST_CASE("gVisor reaches a socket of the host only by a rule") {
+  NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   site.Write("w/file", "");
   std::vector<UniqueFd> listeners;
@@ -257,6 +269,7 @@ for path in "/granted", "/w/other": print(_socket.socket(_socket.AF_UNIX).connec
 }
 
 TEST_CASE("gVisor's connections pass the gateway") {
+  NEEDS_RUNSC;
   World world;
   world.site.options.env["API_TOKEN"] = kToken;
   world.Network(R"(allow "api.example.com" { GET "/ok" }; secret API_TOKEN for "api.example.com")");
@@ -273,6 +286,7 @@ TEST_CASE("gVisor's connections pass the gateway") {
 }
 
 TEST_CASE("with the gateway, read and write wait on a blocking socket in gVisor") {
+  NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   Policy(site, R"(network { allow "api.example.com" })");
   const ProcessResult run = site.Run({"python3", "-Sc", R"(
@@ -303,6 +317,7 @@ print(os.read(client.fileno(), 3)))"});
 }
 
 TEST_CASE("what level gvisor cannot hold is refused by its line, unless accepted") {
+  NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   Policy(site, R"(mounts { device "/dev/null" at "/dev/other" }
     syscalls { allow ptrace }
@@ -322,6 +337,7 @@ TEST_CASE("what level gvisor cannot hold is refused by its line, unless accepted
 }
 
 TEST_CASE("level gvisor holds a denial of low ports only with the gateway, and says so") {
+  NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   const Words bind = {"python3", "-Sc", R"(import _socket
 try: _socket.socket().bind(("127.0.0.1", 81)); print("bound")
@@ -337,6 +353,7 @@ except PermissionError: print("refused"))"};
 }
 
 TEST_CASE("a runsc that is absent, replaceable or broken is named, and nothing runs") {
+  NEEDS_RUNSC;
   Site site = Site::ForThisUser();
   const std::string fake =
       site.Write("bin/runsc", "#!/bin/sh\necho runsc version release-20240101.0\n");

@@ -110,6 +110,7 @@ TEST_CASE("a mount without `at` is at its own path, and the command starts there
 }
 
 TEST_CASE("the host's whole root can be mounted") {
+  if (::access("/etc/hosts", F_OK) != 0) CORDON_SKIP("std.base needs an /etc/hosts to cover");
   const Site site = Site::ForEachUser();
   site.Write("p.cordon",
              R"(policy p extends std.base { isolation namespace; mounts { read "/" } })");

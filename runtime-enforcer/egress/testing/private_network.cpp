@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "runtime-enforcer/egress/capture.h"
 #include "runtime-enforcer/egress/netlink.h"
@@ -20,6 +21,21 @@ namespace {
 llvm::Error Put(const std::string& path, const std::string& text) {
   const UniqueFd file(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
   return file ? WriteAll(file.get(), text, path) : SysError("open", path);
+}
+
+// A root that debootstrap made has no /etc/hosts. A layer over the folder gives a file its place.
+llvm::Error AddEmptyFile(const std::filesystem::path& path) {
+  std::string layer = "/tmp/cordon-network-XXXXXX";
+  if (::mkdtemp(layer.data()) == nullptr) return SysError("create", layer);
+  const std::string folder = path.parent_path();
+  const std::string layers = "lowerdir=" + layer + ":" + folder;
+  const bool added = ::mount("layer", layer.c_str(), "tmpfs", 0, "mode=0755") == 0 &&
+                     ::mknod((layer / path.filename()).c_str(), S_IFREG | 0644, 0) == 0 &&
+                     ::mount("layers", folder.c_str(), "overlay", MS_RDONLY, layers.c_str()) == 0;
+  const int error = errno;
+  ::umount2(layer.c_str(), MNT_DETACH);
+  ::rmdir(layer.c_str());
+  return added ? llvm::Error::success() : SysError("make a place for", path.string(), error);
 }
 
 llvm::Error Cover(const char* target, const std::string& text) {
@@ -50,6 +66,9 @@ llvm::Error EnterPrivateNetwork(const std::string& hosts) {
   }
   if (::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)
     return SysError("mount", "/");
+  for (const char* const file : {"/etc/hosts", "/etc/resolv.conf"}) {
+    if (::access(file, F_OK) != 0) CORDON_TRY(AddEmptyFile(file));
+  }
   CORDON_TRY(Cover("/etc/hosts", "127.0.0.1 localhost\n" + hosts));
   CORDON_TRY(Cover("/etc/resolv.conf", "nameserver 127.0.0.1\n"));
   CORDON_TRY(Put("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"));
