@@ -230,8 +230,14 @@ TEST_CASE("F11: a storm of signals gives an observed open or execve no EINTR") {
 TEST_CASE("a policy that lets the workload use ptrace cannot also ask for files to be observed") {
   const Site site = Site::ForEachUser();
   site.Policy("syscalls { allow ptrace }");
-  CHECK(site.Run({"true"}).status == 0);
+  const ProcessResult unobserved = site.Run({"true"});
+  CHECK(unobserved.status == 0);
+  CHECK_THAT(unobserved.err, Has("programs and files were not journalled, because p.cordon:2 "));
   CHECK_THAT(site.Record("/observed"), !Has("exec") && !Has("file"));
+  const ProcessResult agreed = site.Run({"true"}, {"--accept-missing", "ptrace"});
+  CHECK(agreed.status == 0);
+  CHECK(agreed.err.empty());
+  CHECK_THAT(site.Record("/accepted_missing"), Has("ptrace"));
   site.Policy("syscalls { allow ptrace }\naudit { files denied }");
   const ProcessResult run = site.Run({"true"});
   CHECK(run.status == 125);

@@ -30,7 +30,8 @@ TEST_CASE("allow, log and deny hold, and are journalled with their rule") {
   CHECK(site.Probe("call", {SYS_personality, 0xffffffff}) == "EPERM");
   CHECK(site.Events() == Words{"deny personality default"});
 
-  const ProcessResult quiet = site.Run({"/probe", "call", std::to_string(SYS_sched_yield)});
+  const ProcessResult quiet =
+      site.Run({"/probe", "call", std::to_string(SYS_sched_yield)}, {"--accept-missing", "ptrace"});
   CHECK(quiet.out == "EOPNOTSUPP\n");
   CHECK(quiet.err.empty());
   CHECK(site.Events().empty());

@@ -1,5 +1,7 @@
 #include "runtime-enforcer/tiers/filter_mode.h"
 
+#include <algorithm>
+
 #include "runtime-enforcer/supervise/refusals.h"
 #include "support/text.h"
 
@@ -25,6 +27,16 @@ llvm::Expected<FilterMode> ChooseMode(const Policy& policy, AcceptMissing& accep
   }
   CORDON_TRY(refusals.Take());
   return FilterMode::kNotified;
+}
+
+std::string NoteUnobserved(const Policy& policy, const std::vector<std::string>& observed,
+                           AcceptMissing& accept) {
+  if (std::ranges::count(observed, "exec") > 0) return "";
+  const std::optional<Origin> grant = GrantOf(policy.syscalls, "ptrace");
+  if (!grant || accept.Waive(Feature::kPtrace)) return "";
+  return "cordon: warning: programs and files were not journalled, because " +
+         Printable(grant->ToString()) +
+         " lets the workload use ptrace; add `deny ptrace`, or agree by --accept-missing ptrace\n";
 }
 
 }  // namespace cordon::enforcer

@@ -14,6 +14,7 @@
 #include "runtime-enforcer/overlay/overlay_service.h"
 #include "runtime-enforcer/python/python_service.h"
 #include "runtime-enforcer/supervise/monitor.h"
+#include "runtime-enforcer/tiers/filter_mode.h"
 #include "runtime-enforcer/tiers/git_facts.h"
 #include "runtime-enforcer/tiers/tier.h"
 #include "runtime-enforcer/tiers/unenforced.h"
@@ -94,6 +95,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   CORDON_TRY(tier->Prepare(job, setup, services));
 
   CORDON_TRY(RefuseBlindAlerts(policy.audit.alerts, start.observed, request.accept_missing));
+  const std::string note = NoteUnobserved(policy, start.observed, request.accept_missing);
 
   ReleaseStreams();
 
@@ -112,7 +114,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
     Break(outcome, MakeError("run " + recorder->run_id() +
                              " has no record: " + llvm::toString(std::move(error))));
   }
-  return RunResult{std::move(outcome), std::move(result.summary), result.interrupt};
+  return RunResult{std::move(outcome), result.summary + note, result.interrupt};
 }
 
 void PassOn(Interrupt interrupt) {
