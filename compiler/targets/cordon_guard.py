@@ -85,12 +85,13 @@ def load_restricted_python() -> tuple[Any, str]:
     fix = (
         "install 'RestrictedPython>=8' in a virtual environment, and run that environment's python"
     )
+    python = sys.executable or "this Python"  # Empty if it was found by name, with no PATH.
     if sys.implementation.name != "cpython":
-        raise Unavailable(f"RestrictedPython needs CPython, and {sys.executable} is not")
+        raise Unavailable(f"RestrictedPython needs CPython, and {python} is not")
     try:
         package = importlib.import_module("RestrictedPython")
     except ImportError as error:
-        raise Unavailable(f"{sys.executable} has no RestrictedPython ({error}); {fix}") from None
+        raise Unavailable(f"{python} has no RestrictedPython ({error}); {fix}") from None
     # Only the metadata beside the copy that was imported speaks for it.
     folder = os.path.dirname(package.__path__[0])
     pattern = re.compile(r"restrictedpython-((\d+)[^-]*)(-.*)?\.(dist|egg)-info", re.IGNORECASE)

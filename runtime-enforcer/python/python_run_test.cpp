@@ -207,6 +207,8 @@ TEST_CASE("an old or absent RestrictedPython runs nothing") {
   refused({kPython, "-S", "-c", "print(1)"}, "has no RestrictedPython");
   fs::create_symlink("/bin/true", site / "python3");
   refused({"./python3", "job.py"}, "before it had loaded the guard");
+  site.Write("p.cordon", "policy p { isolation language; python { allow import math } }");
+  refused({"python3", "-S", "-c", "print(1)"}, "error: this Python has no RestrictedPython");
 }
 
 TEST_CASE("what level language or the guard cannot hold is refused by name") {
