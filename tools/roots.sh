@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Makes minimal roots of Debian releases, and runs commands in them. Both need root. Every mount is
+# in a namespace of its own, so nothing is left mounted.
+
+# make_root SUITE FOLDER [PACKAGE...]
+make_root() {
+  local suite=$1 folder=$2 options=() IFS=,
+  shift 2
+  # These suites' lists lapse after a week, and a mirror may be older. They serve only tests, and
+  # their signatures are still checked.
+  if [[ $suite == sid || $suite == forky ]]; then
+    options=('--aptopt=Acquire::Check-Valid-Until "false"')
+  fi
+  unshare --mount mmdebstrap --quiet --mode=root --variant=minbase --skip=cleanup/apt/lists \
+    "${options[@]}" --include="ca-certificates${*:+,$*}" "$suite" "$folder" || return
+  # So that names and certificates mean there what they mean here.
+  local file
+  for file in /etc/hosts /etc/ssl/certs/ca-certificates.crt; do
+    if [[ -f $file ]]; then cp "$file" "$folder$file"; fi
+  done
+  if [[ -d /usr/local/share/ca-certificates ]]; then
+    cp -r /usr/local/share/ca-certificates "$folder/usr/local/share/"
+  fi
+}
+
+# in_root FOLDER [--bind PATH INSIDE]... COMMAND...
+# The command starts with an empty environment; NAME=VALUE may precede it, as for env. This is not
+# chroot, under which the kernel forbids user namespaces.
+in_root() {
+  # shellcheck disable=SC2016
+  unshare --mount --pid --fork --kill-child sh -ec '
+    mount --bind "$0" "$0"
+    while [ "$1" = --bind ]; do
+      mkdir -p "$0$3"
+      mount --bind "$2" "$0$3"
+      shift 3
+    done
+    cd "$0"
+    mount -t proc proc proc
+    mount --rbind /dev dev
+    mount --rbind /sys sys
+    pivot_root . mnt
+    cd /
+    umount --lazy /mnt
+    env -i HOME=/root PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
+      DEBIAN_FRONTEND=noninteractive "$@"
+  ' "$@"
+}
