@@ -6,11 +6,14 @@ set -e
 mount -t devtmpfs dev /dev
 mount -t proc proc /proc
 while read -r module; do insmod "/modules/$module.ko"; done < /modules/order
-mount -t ext4 -o noinit_itable /dev/vda /root
+# QEMU's machines number the two disks in different orders.
+disk=/dev/vda swap=/dev/vdb
+if [ "$(uname -m)" = aarch64 ]; then disk=/dev/vdb swap=/dev/vda; fi
+mount -t ext4 -o noinit_itable "$disk" /root
 # Without the cache, 9p makes a new inode for each look-up, and Landlock's rules are tied to inodes.
 mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 usr /root/usr
-mkswap /dev/vdb > /dev/null
-swapon /dev/vdb
+mkswap "$swap" > /dev/null
+swapon "$swap"
 mount --move /dev /root/dev
 mount --move /proc /root/proc
 # shellcheck disable=SC2154  # From the kernel's command line.

@@ -20,6 +20,12 @@ copy_module() {
   echo "$3" >> "$2/order"
 }
 
+# copy_modules PACKAGE_TREE FOLDER
+copy_modules() {
+  local module
+  for module in "${guest_modules[@]}"; do copy_module "$1" "$2" "$module"; done
+}
+
 # fetch_kernel FOLDER: makes FOLDER, whole or not at all, with `vmlinux` and `modules`.
 fetch_kernel() (
   mkdir -p "$(dirname "$1")"
@@ -32,9 +38,7 @@ fetch_kernel() (
     die "cannot download Debian's kernel; try apt-get update"
   dpkg-deb -x ./*.deb package
   mkdir -p kernel/modules
-  for module in "${guest_modules[@]}"; do
-    copy_module package kernel/modules "$module"
-  done
+  copy_modules package kernel/modules
   # The guest would take many seconds to unpack the kernel itself.
   image=$(echo package/boot/vmlinuz-*)
   offset=$(LC_ALL=C grep -aboP '\xfd7zXZ\x00' "$image" | awk -F: 'NR == 1 { print $1 }')
