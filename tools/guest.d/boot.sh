@@ -33,7 +33,8 @@ if [ "$guest_mode" = v1 ]; then
   mount -t tmpfs -o mode=755 cgroup /root/sys/fs/cgroup
   for controllers in memory cpu,cpuacct pids blkio; do
     mkdir "/root/sys/fs/cgroup/$controllers"
-    mount -t cgroup -o "$controllers" cgroup "/root/sys/fs/cgroup/$controllers"
+    mount -t cgroup -o "$controllers" cgroup "/root/sys/fs/cgroup/$controllers" ||
+      echo "echo 'SKIPPED: Linux $(uname -r) has no $controllers in cgroup v1'; exit 77" > /root/guest/command
   done
 else
   mount -t cgroup2 -o nsdelegate cgroup2 /root/sys/fs/cgroup
