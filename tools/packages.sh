@@ -17,11 +17,11 @@ test_packages+=(mandoc zsh fish file dpkg-dev debootstrap)  # For the installed 
 test_packages+=(qemu-system-x86 busybox-static xz-utils e2fsprogs)  # For the guests.
 # Large, or a server that Debian starts. Without one, the tests that use it are skipped.
 peer_packages=(chromium clickhouse-server neovim pre-commit umoci openssh-client)
-peer_packages+=(runc runsc)
+peer_packages+=(runc)
 lint_packages=(
   "${test_packages[@]}" clang-format-19 clang-22 clang-tidy-22 shellcheck eslint lua-check
 )
-bench_packages=("${test_packages[@]}" bubblewrap ripgrep runsc)
+bench_packages=("${test_packages[@]}" bubblewrap ripgrep)
 
 install_missing() {
   if ! command -v dpkg-query > /dev/null; then

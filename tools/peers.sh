@@ -3,6 +3,8 @@
 # the checkout's root. A test whose tool is absent is a named skip.
 source tools/packages.sh
 install_missing "${test_packages[@]}" "${peer_packages[@]}"
+source tools/runsc.sh
+install_runsc || echo "The tests of gVisor will be skipped." >&2
 
 peers=$PWD/build/peers
 if [[ ! -x $peers/conda/bin/cosign ]] && command -v micromamba > /dev/null; then
