@@ -9,6 +9,8 @@ get_property(libraries GLOBAL PROPERTY CORDON_LIBRARIES)
 add_executable(cordon ${sources})
 target_link_libraries(cordon PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json ${libraries})
 cordon_precompile(cordon source)
+cordon_unite(cordon)
+set_source_files_properties(command.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # For CLI11.
 add_dependencies(cordon helpers)
 set_target_properties(cordon PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 

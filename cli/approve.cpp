@@ -6,7 +6,7 @@
 #include "runtime-enforcer/control/control_client.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::approve_command {
 namespace {
 
 using enforcer::ApprovalRequest;
@@ -90,4 +90,4 @@ void Declare(Command& root) {
 const Registration kRegistration("approve", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::approve_command

@@ -7,7 +7,7 @@
 #include "cli/commands.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::audit_bundle_command {
 namespace {
 
 using audit::Trust;
@@ -54,4 +54,4 @@ void Declare(Command& parent) {
 const Registration kRegistration("audit bundle", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::audit_bundle_command

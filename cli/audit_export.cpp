@@ -8,7 +8,7 @@
 #include "cli/audit.h"
 #include "cli/commands.h"
 
-namespace cordon::cli {
+namespace cordon::cli::audit_export_command {
 namespace {
 
 struct Options {
@@ -61,4 +61,4 @@ void Declare(Command& parent) {
 const Registration kRegistration("audit export", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::audit_export_command

@@ -9,7 +9,7 @@
 #include "cli/audit_evidence.h"
 #include "cli/commands.h"
 
-namespace cordon::cli {
+namespace cordon::cli::audit_prune_command {
 namespace {
 
 using audit::Plural;
@@ -76,4 +76,4 @@ void Declare(Command& parent) {
 const Registration kRegistration("audit prune", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::audit_prune_command

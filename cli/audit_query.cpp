@@ -11,7 +11,7 @@
 #include "cli/commands.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::audit_query_command {
 namespace {
 
 struct Options {
@@ -171,4 +171,4 @@ void Declare(Command& parent) {
 const Registration kRegistration("audit query", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::audit_query_command

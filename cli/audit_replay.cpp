@@ -8,7 +8,7 @@
 #include "cli/commands.h"
 #include "compiler/check/load.h"
 
-namespace cordon::cli {
+namespace cordon::cli::audit_replay_command {
 namespace {
 
 struct Options {
@@ -84,4 +84,4 @@ void Declare(Command& parent) {
 const Registration kRegistration("audit replay", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::audit_replay_command

@@ -11,7 +11,7 @@
 #include "support/files.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::audit_report_command {
 namespace {
 
 struct Options {
@@ -67,4 +67,4 @@ void Declare(Command& parent) {
 const Registration kRegistration("audit report", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::audit_report_command

@@ -3,7 +3,7 @@
 #include "cli/audit.h"
 #include "cli/commands.h"
 
-namespace cordon::cli {
+namespace cordon::cli::audit_runs_command {
 namespace {
 
 struct Options {
@@ -64,4 +64,4 @@ void Declare(Command& parent) {
 const Registration kRegistration("audit runs", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::audit_runs_command

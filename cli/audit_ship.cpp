@@ -6,7 +6,7 @@
 #include "cli/audit.h"
 #include "cli/commands.h"
 
-namespace cordon::cli {
+namespace cordon::cli::audit_ship_command {
 namespace {
 
 struct Options {
@@ -46,4 +46,4 @@ void Declare(Command& parent) {
 const Registration kRegistration("audit ship", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::audit_ship_command

@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "runtime-enforcer/learn/suggest.h"
 
-namespace cordon::cli {
+namespace cordon::cli::audit_show_command {
 namespace {
 
 constexpr size_t kLines = 40;
@@ -75,4 +75,4 @@ void Declare(Command& parent) {
 const Registration kRegistration("audit show", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::audit_show_command

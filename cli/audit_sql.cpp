@@ -5,7 +5,7 @@
 #include "cli/audit.h"
 #include "cli/commands.h"
 
-namespace cordon::cli {
+namespace cordon::cli::audit_sql_command {
 namespace {
 
 struct Options {
@@ -34,4 +34,4 @@ void Declare(Command& parent) {
 const Registration kRegistration("audit sql", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::audit_sql_command

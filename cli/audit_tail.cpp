@@ -11,7 +11,7 @@
 #include "cli/commands.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::audit_tail_command {
 namespace {
 
 constexpr int kPollMilliseconds = 200;
@@ -102,4 +102,4 @@ void Declare(Command& parent) {
 const Registration kRegistration("audit tail", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::audit_tail_command

@@ -15,7 +15,7 @@
 #include "cli/commands.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::audit_verify_command {
 namespace {
 
 using audit::Trust;
@@ -170,4 +170,4 @@ void Declare(Command& parent) {
 const Registration kRegistration("audit verify", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::audit_verify_command

@@ -16,7 +16,7 @@
 #include "support/files.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::changes_command {
 namespace {
 
 namespace fs = std::filesystem;
@@ -233,4 +233,4 @@ void Declare(Command& root) {
 const Registration kRegistration("changes", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::changes_command

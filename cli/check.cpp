@@ -8,7 +8,7 @@
 #include "compiler/check/load.h"
 #include "compiler/report/finding_report.h"
 
-namespace cordon::cli {
+namespace cordon::cli::check_command {
 namespace {
 
 struct Arguments {
@@ -61,4 +61,4 @@ void Declare(Command& root) {
 const Registration kRegistration("check", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::check_command

@@ -7,7 +7,7 @@
 
 namespace cordon::cli {
 
-// Makes a command known, as a constant in its own file:
+// Makes a command known, as a constant in its own file and namespace:
 //   const Registration kRegistration("audit runs", Declare);
 // `declare` adds the command to its parent, and is called only if the command line may need it.
 struct Registration {

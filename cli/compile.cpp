@@ -8,7 +8,7 @@
 #include "compiler/targets/launch_script.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::compile_command {
 namespace {
 
 struct Arguments {
@@ -96,4 +96,4 @@ void Declare(Command& root) {
 const Registration kRegistration("compile", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::compile_command

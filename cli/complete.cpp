@@ -8,7 +8,7 @@
 #include "cli/commands.h"
 #include "runtime-enforcer/control/control_client.h"
 
-namespace cordon::cli {
+namespace cordon::cli::complete_command {
 namespace {
 
 const Argument* FindFlag(const CommandTree& command, const std::string& word) {
@@ -33,7 +33,7 @@ void OfferValues(const Argument& argument, const std::string& start) {
   for (const std::string& choice : argument.choices) Offer(choice, "", start);
   if (argument.value == "RUN" || std::ranges::count(argument.flags, "--run") > 0) {
     Offer("last", "The newest run", start);
-    const auto runs = llvm::expectedToOptional(enforcer::LiveRuns::Find());
+    const auto runs = ToOptional(enforcer::LiveRuns::Find());
     if (!runs) return;
     for (const std::string& id : runs->ids()) Offer(id, "Running", start);
   } else if (argument.choices.empty()) {
@@ -89,4 +89,4 @@ void Declare(Command& root) {
 const Registration kRegistration("complete", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::complete_command

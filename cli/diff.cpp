@@ -10,7 +10,7 @@
 #include "compiler/report/diff_report.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::diff_command {
 namespace {
 
 struct Arguments {
@@ -127,4 +127,4 @@ void Declare(Command& root) {
 const Registration kRegistration("diff", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::diff_command

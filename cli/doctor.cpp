@@ -6,7 +6,7 @@
 
 #include "cli/commands.h"
 
-namespace cordon::cli {
+namespace cordon::cli::doctor_command {
 namespace {
 
 int Doctor(const std::string& format) {
@@ -26,4 +26,4 @@ void Declare(Command& root) {
 const Registration kRegistration("doctor", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::doctor_command

@@ -5,7 +5,7 @@
 #include "cli/run_flags.h"
 #include "runtime-enforcer/calls/call_client.h"
 
-namespace cordon::cli {
+namespace cordon::cli::exec_command {
 namespace {
 
 struct ExecFlags {
@@ -46,4 +46,4 @@ void Declare(Command& root) {
 const Registration kRegistration("exec", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::exec_command

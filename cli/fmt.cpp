@@ -11,7 +11,7 @@
 #include "support/files.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::fmt_command {
 namespace {
 
 struct Arguments {
@@ -87,4 +87,4 @@ void Declare(Command& root) {
 const Registration kRegistration("fmt", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::fmt_command

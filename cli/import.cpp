@@ -6,7 +6,7 @@
 
 #include "cli/commands.h"
 
-namespace cordon::cli {
+namespace cordon::cli::import_command {
 namespace {
 
 struct Arguments {
@@ -52,4 +52,4 @@ void Declare(Command& root) {
 const Registration kRegistration("import", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::import_command

@@ -11,7 +11,7 @@
 #include "support/text.h"
 #include "support/unique_fd.h"
 
-namespace cordon::cli {
+namespace cordon::cli::init_command {
 namespace {
 
 llvm::Error Init(const std::string& path) {
@@ -50,4 +50,4 @@ void Declare(Command& root) {
 const Registration kRegistration("init", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::init_command

@@ -12,7 +12,7 @@
 #include "cli/commands.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::key_command {
 namespace {
 
 using audit::PublicKey;
@@ -127,4 +127,4 @@ void Declare(Command& root) {
 const Registration kRegistration("key", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::key_command

@@ -9,7 +9,7 @@
 #include "runtime-enforcer/learn/draft_text.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::learn_command {
 namespace {
 
 struct LearnFlags {
@@ -53,4 +53,4 @@ void Declare(Command& root) {
 const Registration kRegistration("learn", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::learn_command

@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "compiler/lsp/server.h"
 
-namespace cordon::cli {
+namespace cordon::cli::lsp_command {
 namespace {
 
 void Declare(Command& root) {
@@ -23,4 +23,4 @@ void Declare(Command& root) {
 const Registration kRegistration("lsp", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::lsp_command

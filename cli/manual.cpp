@@ -9,7 +9,7 @@
 #include "cli/commands.h"
 #include "support/files.h"
 
-namespace cordon::cli {
+namespace cordon::cli::manual_command {
 namespace {
 
 constexpr std::string_view kCommonSections = R"(.SH EXIT STATUS
@@ -120,4 +120,4 @@ void Declare(Command& root) {
 const Registration kRegistration("manual", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::manual_command

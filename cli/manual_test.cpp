@@ -8,6 +8,7 @@
 #include <llvm/Support/Regex.h>
 
 #include "runtime-enforcer/testing/site.h"
+#include "support/text.h"
 
 namespace cordon::testing {
 namespace {
@@ -146,7 +147,7 @@ TEST_CASE("the manual lists each command, and shows no flag that a command lacks
       const StringRef own = StringRef(line).split(" -- ").first;
       std::string command;
       for (const auto& [name, help] : helps) {
-        if (own.startswith(name + " ")) command = name;
+        if (StartsWith(own, name + " ")) command = name;
       }
       if (command.empty()) continue;
       for (const std::string& flag : FindAll("[[ ](--[a-z-]+)", own)) {

@@ -6,7 +6,7 @@
 #include "runtime-enforcer/mcp/server.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::mcp_command {
 namespace {
 
 constexpr size_t kMostOutputBytes = 16 << 20;
@@ -57,4 +57,4 @@ void Declare(Command& root) {
 const Registration kRegistration("mcp", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::mcp_command

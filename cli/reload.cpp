@@ -5,7 +5,7 @@
 
 #include "cli/commands.h"
 
-namespace cordon::cli {
+namespace cordon::cli::reload_command {
 namespace {
 
 struct ReloadFlags {
@@ -41,4 +41,4 @@ void Declare(Command& root) {
 const Registration kRegistration("reload", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::reload_command

@@ -12,7 +12,7 @@
 #include "runtime-enforcer/report/callers_stream.h"
 #include "runtime-enforcer/report/reported_run.h"
 
-namespace cordon::cli {
+namespace cordon::cli::run_command {
 namespace {
 
 struct RunFlags {
@@ -88,4 +88,4 @@ void Declare(Command& root) {
 const Registration kRegistration("run", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::run_command

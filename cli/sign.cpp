@@ -8,7 +8,7 @@
 #include "runtime-enforcer/operator/signed_bundle.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::sign_command {
 namespace {
 
 struct Arguments {
@@ -62,4 +62,4 @@ void Declare(Command& root) {
 const Registration kRegistration("sign", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::sign_command

@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "runtime-enforcer/control/control_client.h"
 
-namespace cordon::cli {
+namespace cordon::cli::stop_command {
 namespace {
 
 llvm::Error Stop(const std::string& word) {
@@ -26,4 +26,4 @@ void Declare(Command& root) {
 const Registration kRegistration("stop", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::stop_command

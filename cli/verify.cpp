@@ -11,7 +11,7 @@
 #include "runtime-enforcer/operator/signed_bundle.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::verify_command {
 namespace {
 
 struct Arguments {
@@ -77,4 +77,4 @@ void Declare(Command& root) {
 const Registration kRegistration("verify", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::verify_command

@@ -17,7 +17,7 @@
 #include "support/files.h"
 #include "support/text.h"
 
-namespace cordon::cli {
+namespace cordon::cli::vm_command {
 namespace {
 
 using enforcer::PreparedImage;
@@ -137,4 +137,4 @@ void Declare(Command& root) {
 const Registration kRegistration("vm", Declare);
 
 }  // namespace
-}  // namespace cordon::cli
+}  // namespace cordon::cli::vm_command

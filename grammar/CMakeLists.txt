@@ -1,43 +1,13 @@
 # Generates the lexer and the parser. Nothing generated is kept in the repository, because generated
 # code works only with a runtime that reads the same serialised form.
 
-find_program(CORDON_ANTLR NAMES antlr4 antlr REQUIRED)
-find_path(CORDON_ANTLR_INCLUDE antlr4-runtime.h PATH_SUFFIXES antlr4-runtime REQUIRED)
-# The archive, because loading the shared library would slow each launch.
-find_library(CORDON_ANTLR_RUNTIME libantlr4-runtime.a REQUIRED)
-
-execute_process(COMMAND "${CORDON_ANTLR}" OUTPUT_VARIABLE banner ERROR_VARIABLE banner)
-if(NOT banner MATCHES "Version ([0-9]+\\.[0-9]+)")
-  message(FATAL_ERROR "${CORDON_ANTLR} does not run; it needs Java. It printed: ${banner}")
-endif()
-set(generator_version "${CMAKE_MATCH_1}")
-
-find_package(Threads REQUIRED)
-if(NOT CORDON_ANTLR_RUNTIME_VERSION)
-  try_run(ran compiled "${CMAKE_CURRENT_BINARY_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}/runtime_version.cpp"
-          CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${CORDON_ANTLR_INCLUDE}"
-          LINK_LIBRARIES "${CORDON_ANTLR_RUNTIME}" Threads::Threads
-          COMPILE_OUTPUT_VARIABLE log RUN_OUTPUT_VARIABLE printed)
-  if(NOT compiled OR NOT printed MATCHES "^([0-9]+\\.[0-9]+)")
-    message(FATAL_ERROR "Cannot use the ANTLR runtime ${CORDON_ANTLR_RUNTIME}:\n${log}${printed}")
-  endif()
-  set(CORDON_ANTLR_RUNTIME_VERSION "${CMAKE_MATCH_1}")
-endif()
-
-# Generators 4.7 to 4.9 write the form that runtime 4.9 reads. From 4.10 on the two must be equal.
-if(NOT generator_version VERSION_EQUAL CORDON_ANTLR_RUNTIME_VERSION AND NOT
-   (CORDON_ANTLR_RUNTIME_VERSION VERSION_EQUAL 4.9 AND generator_version MATCHES "^4\\.[78]$"))
-  message(FATAL_ERROR
-    "The ANTLR generator ${CORDON_ANTLR} is version ${generator_version}, and its code does not work "
-    "with the runtime, which is ${CORDON_ANTLR_RUNTIME_VERSION}. Install the generator of that "
-    "version and name it with -DCORDON_ANTLR=PATH.")
-endif()
+include(generator.cmake)
 
 set(out "${CMAKE_CURRENT_BINARY_DIR}/generated")
 add_custom_command(
   OUTPUT "${out}/CordonLexer.cpp" "${out}/CordonLexer.h"
          "${out}/CordonParser.cpp" "${out}/CordonParser.h" "${out}/literals.inc"
-  COMMAND "${CORDON_ANTLR}" -Dlanguage=Cpp -Werror -no-listener -no-visitor -package cordon_grammar
+  COMMAND ${antlr_generator} -Dlanguage=Cpp -Werror -no-listener -no-visitor -package cordon_grammar
           -o "${out}" Cordon.g4
   COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${out}" -P literals.cmake
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
@@ -48,7 +18,6 @@ add_custom_command(
 # never use, would build a second lexer's automaton, so they are dropped.
 # The objcopy is GNU's even with Clang. LLVM's leaves the type of a renamed section as it was, and
 # mold then takes that section for the program's own list of initialisers.
-find_program(CORDON_GNU_OBJCOPY objcopy REQUIRED)
 set(as_data "alloc,load,data,contents")
 set(runtime "${CMAKE_CURRENT_BINARY_DIR}/libantlr4-deferred.a")
 execute_process(COMMAND "${CMAKE_AR}" t "${CORDON_ANTLR_RUNTIME}" OUTPUT_VARIABLE members

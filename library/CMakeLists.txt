@@ -10,11 +10,6 @@ get_property(libraries GLOBAL PROPERTY CORDON_LIBRARIES)
 list(TRANSFORM libraries REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE archives)
 list(APPEND archives "${PROJECT_BINARY_DIR}/grammar/libantlr4-deferred.a" ${llvm_archives})
 
-# Binutils' own, whichever tools the compiler prefers: LLVM's lack what is used here.
-find_program(CORDON_GNU_LD ld.bfd REQUIRED)
-find_program(CORDON_GNU_NM nm REQUIRED)
-find_program(CORDON_GNU_OBJCOPY objcopy REQUIRED)
-
 set(archive "${CMAKE_CURRENT_BINARY_DIR}/libcordon.a")
 add_custom_command(
   OUTPUT "${archive}"

@@ -1,5 +1,6 @@
 cordon_library(support
-  SOURCES duration.cpp error.cpp files.cpp helpers.cpp sha256.cpp target_glob.cpp text.cpp
+  SOURCES accounts.cpp duration.cpp error.cpp files.cpp helpers.cpp sha256.cpp target_glob.cpp
+          text.cpp
   PUBLIC LLVM::Support
   PRIVATE OpenSSL::Crypto)
 target_compile_definitions(cordon_support INTERFACE CORDON_VERSION="${PROJECT_VERSION}")

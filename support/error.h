@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cerrno>
+#include <optional>
 
 #include <llvm/ADT/Twine.h>
 #include <llvm/Support/Error.h>
@@ -13,6 +14,14 @@ llvm::Error MakeError(const llvm::Twine& message);
 
 // "cannot OPERATION 'OBJECT': REASON". llvm::errorToErrorCode gives the errno back.
 llvm::Error SysError(const llvm::Twine& operation, const llvm::Twine& object, int error = errno);
+
+// The value, or nothing if the error's cause does not matter.
+template <typename T>
+std::optional<T> ToOptional(llvm::Expected<T> value) {
+  if (value) return std::optional<T>(std::in_place, std::move(*value));
+  llvm::consumeError(value.takeError());
+  return std::nullopt;
+}
 
 [[noreturn]] void CheckFailed(const char* file, int line, const char* expectation);
 

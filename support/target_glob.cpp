@@ -34,10 +34,10 @@ llvm::Expected<std::string> TakeClass(llvm::StringRef& rest) {
   const bool negated = rest.consume_front("!") || rest.consume_front("^");
   std::bitset<256> set;
   do {
-    if (rest.startswith("[:")) return MakeError("named classes are not supported; write a range");
+    if (StartsWith(rest, "[:")) return MakeError("named classes are not supported; write a range");
     CORDON_ASSIGN(const unsigned char first, TakeByte(rest));
     unsigned char last = first;
-    if (!rest.startswith("-]") && rest.consume_front("-")) {
+    if (!StartsWith(rest, "-]") && rest.consume_front("-")) {
       CORDON_ASSIGN(last, TakeByte(rest));
     }
     if (last < first) return MakeError("a range runs backwards");
@@ -49,7 +49,7 @@ llvm::Expected<std::string> TakeClass(llvm::StringRef& rest) {
 // As in [::1]:443, whose brackets are not a class.
 bool StartsWithAddress(llvm::StringRef text) {
   const llvm::StringRef inside = text.drop_front().split(']').first;
-  return text.startswith("[") && inside.count(':') >= 2 &&
+  return StartsWith(text, "[") && inside.count(':') >= 2 &&
          inside.find_first_not_of("0123456789abcdef:.*?") == llvm::StringRef::npos;
 }
 

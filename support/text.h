@@ -1,4 +1,4 @@
-// Showing other people's text to a person.
+// Small questions about text, and showing other people's text to a person.
 #pragma once
 
 #include <optional>
@@ -7,6 +7,14 @@
 #include <string_view>
 
 namespace cordon {
+
+// For llvm::StringRef, whose own methods have different names before and after LLVM 16.
+constexpr bool StartsWith(std::string_view text, std::string_view prefix) {
+  return text.starts_with(prefix);
+}
+constexpr bool EndsWith(std::string_view text, std::string_view suffix) {
+  return text.ends_with(suffix);
+}
 
 // Safe on one line of a terminal, with no byte lost: backslashes, control characters, marks that
 // reorder text and bytes that are not UTF-8 become escapes such as \n and \x1b.

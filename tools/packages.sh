@@ -3,13 +3,13 @@
 # shellcheck disable=SC2034  # The lists are read by the scripts that source this file.
 
 build_packages=(
-  g++ cmake ninja-build pkg-config mold ccache antlr4 libantlr4-runtime-dev llvm-14-dev
+  g++ cmake ninja-build pkg-config mold ccache antlr4 libantlr4-runtime-dev llvm-dev
   libncurses-dev libseccomp-dev nlohmann-json3-dev libcli11-dev libssl-dev libsodium-dev
   libsimdjson-dev libsqlite3-dev libcurl4-openssl-dev libevent-dev libc-ares-dev libboost-dev
-  libarchive-dev liblz4-dev liblzma-dev libzstd-dev zlib1g-dev diffutils
+  libarchive-dev liblz4-dev liblzma-dev libxxhash-dev libzstd-dev zlib1g-dev diffutils
 )
 test_packages=(
-  "${build_packages[@]}" catch2 librapidcheck-dev libz3-dev
+  "${build_packages[@]}" catch2 libz3-dev
   git make curl openssl util-linux mount iproute2 socat nodejs
   python3 python3-venv python3-pip python3-pytest python3-jsonschema
 )

@@ -53,11 +53,11 @@ std::string DetailText(const Event& event, std::string_view name) {
 Alarm::Alarm(AlarmSpec spec, Baseline baseline)
     : spec_(std::move(spec)), baseline_(std::move(baseline)) {
   for (const std::string& text : spec_.globs) {
-    auto glob = llvm::expectedToOptional(Glob::Parse(text));
-    CORDON_CHECK(glob.hasValue(), "an alert's globs were checked");
+    auto glob = ToOptional(Glob::Parse(text));
+    CORDON_CHECK(glob.has_value(), "an alert's globs were checked");
     globs_.push_back(std::move(*glob));
     // Lower case can turn a range backwards.
-    glob = llvm::expectedToOptional(Glob::Parse(llvm::StringRef(text).lower()));
+    glob = ToOptional(Glob::Parse(llvm::StringRef(text).lower()));
     host_globs_.push_back(glob ? std::move(*glob) : globs_.back());
   }
   if (!spec_.on_new_host) baseline_.hosts.reset();

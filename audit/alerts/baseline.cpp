@@ -47,7 +47,7 @@ void WriteHabit(JsonWriter& json, std::string_view field, const std::optional<Ha
 
 // A cache that cannot be used is as none.
 Cache ReadCache(const std::string& path) {
-  const auto text = llvm::expectedToOptional(ReadRegularFile(path, kMaxCacheBytes));
+  const auto text = ToOptional(ReadRegularFile(path, kMaxCacheBytes));
   JsonParser parser;
   const JsonObject json = text ? parser.Parse(*text) : JsonObject();
   if (json.Number("version") != kCacheVersion) return {};
@@ -127,7 +127,7 @@ bool Learner::ReadStart(std::string_view line, const std::string& journal) {
   const JsonObject start = parser_.Parse(line);
   if (start.Object("policy").Bytes("name") != policy_) return false;
   const std::vector<std::string> observed = start.Strings("observed");
-  const auto last = llvm::expectedToOptional(ReadLastLine(journal));
+  const auto last = ToOptional(ReadLastLine(journal));
   if (!last || parser_.Parse(*last).Object("outcome").Text("kind") == "alert") return false;
   if (std::ranges::count(observed, "exec") > 0 && !baseline_.programs) baseline_.programs.emplace();
   if (std::ranges::count(observed, "network") > 0 && !baseline_.hosts) {

@@ -59,7 +59,7 @@ bool IsLoopback(llvm::StringRef url) {
   const llvm::StringRef host =
       url.split("://").second.take_until([](char c) { return c == '/' || c == '?' || c == '#'; });
   return host.split(':').first == "localhost" || host.split(':').first == "127.0.0.1" ||
-         host.startswith("[::1]");
+         StartsWith(host, "[::1]");
 }
 
 struct Response {

@@ -110,7 +110,7 @@ class RunChecker {
     concluded.Conclude(/*running=*/false, "");
     if (concluded != run) return "the index is wrong about the state of the run";
     if (run.ledger.pruned || llvm::errorToBool(journal_.Open(path))) return "";
-    const auto more = llvm::expectedToOptional(journal_.At(run.journal.bytes));
+    const auto more = ToOptional(journal_.At(run.journal.bytes));
     return more && !*more ? "" : "the index lacks line " + std::to_string(run.journal.lines + 1);
   }
 
@@ -182,7 +182,7 @@ llvm::Expected<std::vector<IndexProblem>> CheckIndex(const StorePaths& store,
   std::vector<IndexProblem> problems;
   if (!Exists(IndexPath(store)) || !OwnsStore(store)) return problems;
   // Without the lock nobody can have the index open, so no query would use it.
-  auto lock = llvm::expectedToOptional(LockIndex(store));
+  auto lock = ToOptional(LockIndex(store));
   if (!lock) return problems;
   Database database(IndexPath(store));
   database.Execute("PRAGMA query_only = 1; PRAGMA cache_size = -49152; BEGIN");

@@ -61,7 +61,7 @@ void DefineFunctions(Database& database, const StorePaths& store) {
         llvm::errorToBool(journal->Open(store.Run(date, run).Journal()))) {
       return "";
     }
-    const auto line = llvm::expectedToOptional(journal->At(::sqlite3_value_int64(values[2])));
+    const auto line = ToOptional(journal->At(::sqlite3_value_int64(values[2])));
     return line && *line ? **line : "";
   };
   Define(database, "journal_line", 3,

@@ -237,5 +237,10 @@ TEST_CASE("times survive the index") {
   CHECK(Microseconds("yesterday") == 0);
 }
 
+TEST_CASE("a line's checksum is the low half of its XXH64, as stored indexes have it") {
+  CHECK(LineChecksum("") == 0x51d8e999);
+  CHECK(LineChecksum("abc") == static_cast<int32_t>(0xad770999));
+}
+
 }  // namespace
 }  // namespace cordon::audit

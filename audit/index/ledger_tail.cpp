@@ -55,7 +55,7 @@ bool LedgerContinues(const StorePaths& store, const LedgerPosition& position) {
   if (position.bytes == 0) return true;
   LineCursor ledger;
   if (llvm::errorToBool(ledger.Open(store.Ledger()))) return false;
-  const auto line = llvm::expectedToOptional(ledger.At(position.bytes - position.tail.size() - 1));
+  const auto line = ToOptional(ledger.At(position.bytes - position.tail.size() - 1));
   return line && *line == position.tail;
 }
 

@@ -6,7 +6,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/MathExtras.h>
-#include <llvm/Support/xxhash.h>
+#include <xxhash.h>
 
 #include "audit/journal/journal_writer.h"
 #include "audit/journal/timestamp.h"
@@ -61,7 +61,9 @@ int64_t Occurrences(const JsonObject& event) {
   return event.IsTrue("open") ? 0 : Amount(event, "count").value_or(1);
 }
 
-int64_t LineChecksum(std::string_view line) { return static_cast<int32_t>(llvm::xxHash64(line)); }
+int64_t LineChecksum(std::string_view line) {
+  return static_cast<int32_t>(::XXH64(line.data(), line.size(), 0));
+}
 
 int64_t Microseconds(std::string_view time) {
   constexpr std::string_view kForm = "0000-00-00T00:00:00.000000Z";

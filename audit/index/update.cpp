@@ -13,7 +13,6 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSet.h>
 #include <llvm/Support/Allocator.h>
-#include <llvm/Support/xxhash.h>
 
 #include "audit/index/feed.h"
 #include "audit/index/progress.h"
@@ -50,7 +49,7 @@ class Interner {
       key_.append(reinterpret_cast<const char*>(&size), sizeof size).append(value);
     }
     // StringMap's hash takes one byte at a time, which was a tenth of all indexing.
-    const auto hash = static_cast<uint32_t>(llvm::xxHash64(key_));
+    const auto hash = static_cast<uint32_t>(LineChecksum(key_));
     if (const auto entry = cache_.find({key_, hash}); entry != cache_.end()) return entry->second;
     if (keys_.getBytesAllocated() + cache_.size() * kBytesPerCacheEntry > kMaxCacheBytes) {
       cache_.clear();

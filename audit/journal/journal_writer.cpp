@@ -134,7 +134,7 @@ Digest JournalWriter::FileDigest() const {
 }
 
 bool IsBeingWritten(const std::string& path) {
-  const auto file = llvm::expectedToOptional(OpenRegularFile(path));
+  const auto file = ToOptional(OpenRegularFile(path));
   struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
   return file && ::fcntl(file->get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }

@@ -174,7 +174,8 @@ Html VerificationHtml(const Checked& checked, const ReportKey& key) {
                        Tag("code", key.key.Id().substr(0, 16)) +
                        ". This page is not signed; 'cordon audit bundle' exports the evidence.");
   Html problems;
-  for (const std::string& problem : llvm::makeArrayRef(checked.problems).take_front(kMaxProblems)) {
+  for (const std::string& problem :
+       llvm::ArrayRef<std::string>(checked.problems).take_front(kMaxProblems)) {
     problems += Tag("li", problem);
   }
   if (checked.problems.size() > kMaxProblems)
@@ -200,10 +201,11 @@ Html RunsHtml(const std::vector<RunLine>& lines, const Checked& checked) {
   HtmlTable table(
       {"Run", "Started", "Policy", "Outcome", "Evidence", "#Denied", "#Out", "Command"});
   Html stories;
-  const llvm::ArrayRef<RunLine> told = llvm::makeArrayRef(lines).take_back(kMaxRunsTold);
+  const llvm::ArrayRef<RunLine> all = lines;
+  const llvm::ArrayRef<RunLine> told = all.take_back(kMaxRunsTold);
   const RunLine& opened =
       *std::ranges::max_element(told.rbegin(), told.rend(), {}, &RunLine::refusals);
-  for (const RunLine& line : llvm::reverse(llvm::makeArrayRef(lines).take_back(kMaxRunsListed))) {
+  for (const RunLine& line : llvm::reverse(all.take_back(kMaxRunsListed))) {
     const Trust trust = checked.runs.at(line.id);
     table.Add({Html::Element("a", {{"href", "#text=" + line.id}}, line.id), ShortTime(line.started),
                line.policy, line.outcome,

@@ -50,7 +50,7 @@ int AllowOnlyReading(void* /*unused*/, int action, const char* /*unused*/, const
                      const char* /*unused*/, const char* /*unused*/) {
   if (action == SQLITE_FUNCTION) {
     const llvm::StringRef function = name;
-    return function == "load_extension" || function.startswith("fts") ? SQLITE_DENY : SQLITE_OK;
+    return function == "load_extension" || StartsWith(function, "fts") ? SQLITE_DENY : SQLITE_OK;
   }
   // The first use of a table-valued function, such as json_each, looks like an update of the
   // schema. Real updates are refused as statements that are not read-only.
@@ -60,16 +60,16 @@ int AllowOnlyReading(void* /*unused*/, int action, const char* /*unused*/, const
              : SQLITE_DENY;
 }
 
-llvm::Error Refusal() {
+llvm::Error OnlySelect() {
   return MakeError("only one SELECT statement is allowed; the views are events, runs and labels");
 }
 
 // A mistake in the statement is the user's, and says nothing of the index.
 llvm::Error Failure(Database& database, int code) {
-  if (code == SQLITE_AUTH) return Refusal();
+  if (code == SQLITE_AUTH) return OnlySelect();
   const std::string message = ::sqlite3_errmsg(database.handle());
   if (code == SQLITE_CORRUPT) database.Note(code);
-  if (message.starts_with("cannot modify")) return Refusal();
+  if (message.starts_with("cannot modify")) return OnlySelect();
   return MakeError("the SQL failed: " + Printable(message));
 }
 
@@ -101,12 +101,12 @@ llvm::Error PrintSqlAnswer(StoreSource& source, const std::string& sql, Format f
   const char* rest = sql.c_str();
   CORDON_ASSIGN(const Prepared statement, Prepare(database, rest));
   CORDON_ASSIGN(const Prepared second, Prepare(database, rest));
-  if (!statement || second || ::sqlite3_stmt_readonly(statement.get()) == 0) return Refusal();
+  if (!statement || second || ::sqlite3_stmt_readonly(statement.get()) == 0) return OnlySelect();
 
   const int columns = ::sqlite3_column_count(statement.get());
   std::vector<std::string> names(columns);
   for (int i = 0; i < columns; ++i) names[i] = ::sqlite3_column_name(statement.get(), i);
-  if (names.empty()) return Refusal();
+  if (names.empty()) return OnlySelect();
   RowsOut rows(out, format, names);
   std::vector<Cell> cells(columns);
   Waiting waiting(database, "querying");

@@ -23,8 +23,6 @@ constexpr int64_t kMaxSeeks = 200'000;
 constexpr int64_t kMaxListedTargets = 5000;
 constexpr const char* kEverything = "1";
 
-std::string Text(int64_t number) { return std::to_string(number); }
-
 std::string All(const std::vector<std::string>& conditions) {
   return conditions.empty() ? kEverything : llvm::join(conditions, " AND ");
 }
@@ -54,8 +52,8 @@ std::string MatchingStrings(const Glob& glob) {
 // The ids that bound each stretch.
 std::string Bounds(const std::vector<Stretch>& stretches) {
   const auto row = [](const Stretch& stretch) {
-    return "(" + SqliteText(stretch.run) + "," + Text(stretch.first) + "," + Text(stretch.last) +
-           ")";
+    return "(" + SqliteText(stretch.run) + "," + std::to_string(stretch.first) + "," +
+           std::to_string(stretch.last) + ")";
   };
   return "SELECT (number << 32) + column2 AS first, (number << 32) + column3 AS last "
          "FROM (VALUES " +
@@ -65,7 +63,7 @@ std::string Bounds(const std::vector<Stretch>& stretches) {
 
 // A pruned run has only its record left, which holds the same facts.
 std::string RecordFacts(const RunPaths& run) {
-  const auto record = llvm::expectedToOptional(ReadRegularFile(run.Record(), kMaxRecordBytes));
+  const auto record = ToOptional(ReadRegularFile(run.Record(), kMaxRecordBytes));
   if (!record) return "";
   JsonParser parser;
   const std::string statement =
@@ -225,10 +223,10 @@ llvm::Expected<StoreSource::Selection> StoreSource::Select(const Query& query, i
   const std::string spans =
       "spans e WHERE " + All(conditions) + (runs == kEverything ? "" : " AND " + in_runs);
   if (!query.runs.since.empty()) {
-    conditions.push_back("e.time >= " + Text(Microseconds(query.runs.since)));
+    conditions.push_back("e.time >= " + std::to_string(Microseconds(query.runs.since)));
   }
   if (!query.runs.until.empty()) {
-    conditions.push_back("e.time < " + Text(Microseconds(query.runs.until)));
+    conditions.push_back("e.time < " + std::to_string(Microseconds(query.runs.until)));
   }
   if (query.runs.since.empty() && query.runs.until.empty() && !query.target && !query.within) {
     selection.spans = " FROM " + spans;
@@ -240,7 +238,7 @@ llvm::Expected<StoreSource::Selection> StoreSource::Select(const Query& query, i
     std::vector<std::string> ids;
     // For one run it is quicker to test its own targets than all that the store has.
     const bool listed = query.runs.run.empty() || query.target->is_literal();
-    Statement rows(database_, strings + " LIMIT " + Text(listed ? kMaxListedTargets : 0));
+    Statement rows(database_, strings + " LIMIT " + std::to_string(listed ? kMaxListedTargets : 0));
     while (rows.Step()) ids.emplace_back(rows.Text(0));
     const bool few = listed && std::ssize(ids) < kMaxListedTargets;
     conditions.push_back(listed ? "e.target IN (" + (few ? llvm::join(ids, ",") : strings) + ")"
@@ -271,7 +269,7 @@ llvm::Expected<StoreSource::Selection> StoreSource::Select(const Query& query, i
   selection.tables = "(" + stretches +
                      " ORDER BY 1 LIMIT -1) CROSS JOIN event_rows e "
                      "ON e.id BETWEEN first + " +
-                     Text(first_line) + " AND last";
+                     std::to_string(first_line) + " AND last";
   return selection;
 }
 
@@ -290,15 +288,15 @@ llvm::Error StoreSource::VisitLines(const std::string& events, EventVisitor visi
       problem = llvm::toString(
           journal.Open(index_.store.Run(std::string(find_run.Text(1)), id).Journal()));
     }
-    const auto line =
-        problem.empty() ? llvm::expectedToOptional(journal.At(rows.Number(1))) : llvm::None;
+    const auto line = problem.empty() ? ToOptional(journal.At(rows.Number(1))) : std::nullopt;
     if (line && *line && LineChecksum(**line) == rows.Number(2)) {
       index_.answered = true;
       CORDON_TRY(visit(**line));
     } else {
-      AddProblem(id, !problem.empty() ? problem
-                                      : "line " + Text(rows.Number(0) - EventId(number, 0) + 1) +
-                                            " of its journal changed after it was indexed");
+      AddProblem(id, !problem.empty()
+                         ? problem
+                         : "line " + std::to_string(rows.Number(0) - EventId(number, 0) + 1) +
+                               " of its journal changed after it was indexed");
     }
   }
   return database_.Check();
@@ -319,15 +317,16 @@ llvm::Error StoreSource::ForEachEventFrom(const Query& query, int64_t first_line
 llvm::Error StoreSource::ForEachLatestEvent(const Query& query, int64_t count, EventVisitor visit) {
   // Looks back over more and more of the runs that were active last, until it has enough.
   for (int64_t runs = 1;; runs *= 16) {
-    const int64_t horizon = database_.Number(
-        "SELECT last_time FROM run_rows ORDER BY last_time DESC LIMIT 1 OFFSET " + Text(runs));
+    const int64_t horizon =
+        database_.Number("SELECT last_time FROM run_rows ORDER BY last_time DESC LIMIT 1 OFFSET " +
+                         std::to_string(runs));
     Query recent = query;
     if (horizon > 0) recent.runs.since = std::max(query.runs.since, FormatMicroseconds(horizon));
     CORDON_ASSIGN(const Selection selection, Select(recent));
-    const std::string enough = "SELECT 1" + selection.Clauses() + " LIMIT " + Text(count);
+    const std::string enough = "SELECT 1" + selection.Clauses() + " LIMIT " + std::to_string(count);
     if (horizon > 0 && database_.Number("SELECT count(*) FROM (" + enough + ")") < count) continue;
     return VisitLines("SELECT * FROM (SELECT e.id, start, checksum, time" + selection.Clauses() +
-                          " ORDER BY time DESC, e.id DESC LIMIT " + Text(count) +
+                          " ORDER BY time DESC, e.id DESC LIMIT " + std::to_string(count) +
                           ") ORDER BY time, id",
                       visit);
   }

@@ -64,7 +64,7 @@ llvm::Error CompletePair(const StorePaths& store, int folder) {
     return WriteDurably(folder, store.PublicKey(), key.Public().Pem(), kPublicMode);
   }
   CORDON_ASSIGN(const PublicKey published, LoadPublicKey(store.PublicKey()));
-  const auto next = llvm::expectedToOptional(LoadSigningKey(store.NextKey()));
+  const auto next = ToOptional(LoadSigningKey(store.NextKey()));
   if (next && next->Public() == published) {
     return RenameDurably(folder, store.NextKey(), store.PrivateKey());
   }
@@ -76,7 +76,7 @@ llvm::Error CompletePair(const StorePaths& store, int folder) {
 }  // namespace
 
 llvm::Expected<SigningKey> LoadOrCreateKey(const StorePaths& store) {
-  if (auto key = llvm::expectedToOptional(LoadPair(store))) return std::move(*key);
+  if (auto key = ToOptional(LoadPair(store))) return std::move(*key);
   CORDON_TRY(MakeDirectories(store.Keys(), kFolderMode));
   CORDON_ASSIGN(const UniqueFd folder, LockKeys(store));
   CORDON_TRY(CompletePair(store, folder.get()));

@@ -105,7 +105,7 @@ bool LedgerWriter::IsOwnNote(const Checkpoint& head) const {
 
 // The key may have been rotated since it was read, by a process that may since have been killed.
 llvm::Error LedgerWriter::RefreshKey() {
-  const auto next = llvm::expectedToOptional(LoadSigningKey(store_.NextKey()));
+  const auto next = ToOptional(LoadSigningKey(store_.NextKey()));
   if (next && IsSignedBy(checkpoint_, *next)) CORDON_TRY(PromoteNextKey(store_));
   CORDON_ASSIGN(*key_, LoadOrCreateKey(store_));
   return llvm::Error::success();

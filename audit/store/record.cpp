@@ -1,6 +1,5 @@
 #include "audit/store/record.h"
 
-#include <pwd.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include "audit/journal/json_reader.h"
 #include "audit/journal/json_writer.h"
 #include "audit/store/layout.h"
+#include "support/accounts.h"
 #include "support/text.h"
 
 namespace cordon::audit {
@@ -21,25 +21,9 @@ constexpr std::string_view kStatementType = "https://in-toto.io/Statement/v1";
 constexpr std::string_view kPredicateType = "urn:cordon:execution-record:v1";
 constexpr size_t kMaxListedChangeBytes = 65536;
 
-// Reads only the local file: the name service could load modules into the monitor, and could keep
-// each run waiting for a directory server.
-std::string LocalUserName(uid_t uid) {
-  std::FILE* const file = std::fopen("/etc/passwd", "re");
-  if (file == nullptr) return "";
-  std::array<char, 4096> buffer;
-  passwd entry;
-  passwd* found = nullptr;
-  std::string name;
-  while (name.empty() && ::fgetpwent_r(file, &entry, buffer.data(), buffer.size(), &found) == 0) {
-    if (entry.pw_uid == uid) name = entry.pw_name;
-  }
-  std::fclose(file);
-  return name;
-}
-
 void WriteUserAndHost(JsonWriter& json) {
   json.BeginObject("user").Number("uid", ::getuid()).Number("gid", ::getgid());
-  json.StringUnlessEmpty("name", LocalUserName(::getuid())).EndObject();
+  json.StringUnlessEmpty("name", LocalAccount(::getuid()).value_or(Account()).name).EndObject();
   utsname host;
   CORDON_CHECK(::uname(&host) == 0, "uname succeeds");
   json.BeginObject("host").String("name", host.nodename).String("kernel", host.release);

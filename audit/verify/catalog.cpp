@@ -151,8 +151,7 @@ llvm::Expected<Catalog> ReadCatalog(const std::string& location, CatalogUse use)
   RunMap runs;
   CORDON_TRY(AddFolders(store, runs));
   CORDON_ASSIGN(UniqueFd lock, AddLedger(catalog, runs));
-  if (auto note =
-          llvm::expectedToOptional(ReadRegularFile(store.Checkpoint(), kMaxCheckpointBytes))) {
+  if (auto note = ToOptional(ReadRegularFile(store.Checkpoint(), kMaxCheckpointBytes))) {
     catalog.checkpoint = std::move(*note);
   }
   for (auto& [key, run] : runs) {

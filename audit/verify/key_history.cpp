@@ -61,8 +61,7 @@ std::span<const PublicKey> KeyHistory::Between(uint64_t first, uint64_t last) co
 
 llvm::Expected<Checkpoint> OpenWithAny(std::string_view note, std::span<const PublicKey> keys) {
   for (const PublicKey& key : keys.first(keys.size() - 1)) {
-    if (auto opened = llvm::expectedToOptional(OpenCheckpoint(note, key)))
-      return std::move(*opened);
+    if (auto opened = ToOptional(OpenCheckpoint(note, key))) return std::move(*opened);
   }
   return OpenCheckpoint(note, keys.back());
 }

@@ -290,7 +290,7 @@ std::vector<SignedHead> OpenHeld(std::span<const HeldCheckpoint> held, RunContex
   const std::string run_prefix = RunOrigin(context.origin, "");
   for (const HeldCheckpoint& one : held) {
     const std::string name = "the checkpoint in " + one.source;
-    const auto opened = llvm::expectedToOptional(OpenWithAny(one.note, context.keys.keys()));
+    const auto opened = ToOptional(OpenWithAny(one.note, context.keys.keys()));
     if (opened && opened->origin == context.origin) {
       of_ledger.push_back({{opened->size, opened->root}, name});
     } else if (opened && opened->origin.starts_with(run_prefix)) {

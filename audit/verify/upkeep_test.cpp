@@ -17,7 +17,7 @@ struct Store : SampleStore {
   }
 
   Trust CheckBundle(const PublicKey& key) const {
-    const auto result = llvm::expectedToOptional(VerifyRunBundle(bundle, key, held));
+    const auto result = ToOptional(VerifyRunBundle(bundle, key, held));
     return result ? result->Worst() : Trust::kFailed;
   }
 

@@ -43,7 +43,7 @@ struct Window {
   GlobTrie::State covers;
 };
 
-struct Side {
+struct HostSide {
   std::vector<Window> windows;
   GlobTrie::State host_covers;
   const Pattern* cover = nullptr;
@@ -86,7 +86,7 @@ struct Side {
 struct Place {
   std::string path;  // Empty for the root.
   const Folder* sources;
-  std::array<Side, 2> sides;
+  std::array<HostSide, 2> sides;
 };
 
 uint32_t KindOf(const Pattern& pattern) {
@@ -172,7 +172,7 @@ class Walk {
 
  private:
   void NoteCovers(size_t index, const GlobTrie::State& state, const Entry* entry,
-                  Side& side) const {
+                  HostSide& side) const {
     for (const uint32_t label : covers_.Labels(state)) {
       const Pattern& pattern = views_[index]->patterns()[label];
       if (entry != nullptr && !pattern.Searches(*entry)) continue;
@@ -180,7 +180,7 @@ class Walk {
     }
   }
 
-  void Open(size_t index, const Entry& entry, Side& side) const {
+  void Open(size_t index, const Entry& entry, HostSide& side) const {
     Window window{&entry, &targets_[index], covers_.Start(roots_[index])};
     NoteCovers(index, window.covers, &entry, side);
     for (const std::string_view name : PathNames(entry.target)) {
@@ -191,10 +191,10 @@ class Walk {
     side.windows.push_back(std::move(window));
   }
 
-  Side Step(size_t index, const Side& from, const GlobTrie::Name& name) const {
-    Side side{.host_covers = covers_.Step(from.host_covers, name),
-              .cover = from.cover,
-              .shadow = from.shadow};
+  HostSide Step(size_t index, const HostSide& from, const GlobTrie::Name& name) const {
+    HostSide side{.host_covers = covers_.Step(from.host_covers, name),
+                  .cover = from.cover,
+                  .shadow = from.shadow};
     for (const Window& window : from.windows) {
       const Entry& entry = *window.entry;
       if ((entry.rights & RightOf(Access::kRead)) == 0) continue;
@@ -227,7 +227,8 @@ class Walk {
     const auto has_children = [](const Folder* folder) {
       return folder != nullptr && !folder->children.empty();
     };
-    return has_children(place.sources) || std::ranges::any_of(place.sides, [&](const Side& side) {
+    return has_children(place.sources) ||
+           std::ranges::any_of(place.sides, [&](const HostSide& side) {
              return std::ranges::any_of(side.windows, has_children, &Window::targets);
            });
   }
@@ -240,7 +241,7 @@ class Walk {
       key.push_back(state.size());
       key.insert(key.end(), state.begin(), state.end());
     };
-    for (const Side& side : place.sides) {
+    for (const HostSide& side : place.sides) {
       if (side.rights() == 0) return false;
       key.push_back(side.cover == nullptr ? 0 : 1);
       key.push_back(side.windows.size());
@@ -264,7 +265,7 @@ class Walk {
     add_children(place.sources);
     GlobTrie::State nodes;
     size_t windows = 0;
-    for (const Side& side : place.sides) {
+    for (const HostSide& side : place.sides) {
       nodes.insert(nodes.end(), side.host_covers.begin(), side.host_covers.end());
       for (const Window& window : side.windows) {
         add_children(window.targets);

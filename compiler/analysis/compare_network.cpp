@@ -12,8 +12,6 @@
 namespace cordon::compare {
 namespace {
 
-using Kind = HostPattern::Kind;
-
 // What one policy says of a host at a range of ports.
 struct Stance {
   const HostRule* rule = nullptr;  // That decides.
@@ -259,7 +257,7 @@ struct Pending {
 std::map<std::string, Pending> PendingRules(const NetworkRules& rules) {
   std::map<std::string, Pending> pending;
   for (const HostRule& rule : rules.hosts) {
-    if (rule.pattern.kind != Kind::kPending) continue;
+    if (rule.pattern.kind != HostPattern::Kind::kPending) continue;
     std::string text = std::string(ActionName(rule.action)) + " " + StringText(rule.pattern.host) +
                        (rule.allow_private ? " private" : "");
     if (rule.http) {
@@ -275,7 +273,7 @@ std::map<std::string, Pending> PendingRules(const NetworkRules& rules) {
   }
   for (const SecretRule& secret : rules.secrets) {
     for (const HostPattern& host : secret.hosts) {
-      if (host.kind != Kind::kPending) continue;
+      if (host.kind != HostPattern::Kind::kPending) continue;
       pending["secret " + secret.name + " for " + StringText(host.host) + " header " +
               StringText(secret.header)] = {secret.origin};
     }
@@ -286,10 +284,11 @@ std::map<std::string, Pending> PendingRules(const NetworkRules& rules) {
 // With a rule for every host and port in place of a pending one.
 NetworkRules WithAnyHost(NetworkRules rules, HostRule rule) {
   constexpr PortRange kAll{1, UINT16_MAX};
-  for (const HostPattern& pattern :
-       {HostPattern{Kind::kAnyName, "", 0, kAll}, HostPattern{Kind::kName, "localhost", 0, kAll},
-        HostPattern{Kind::kIpv4, "127.0.0.0", 8, kAll},
-        HostPattern{Kind::kIpv4, "0.0.0.0", 0, kAll}, HostPattern{Kind::kIpv6, "::", 0, kAll}}) {
+  for (const HostPattern& pattern : {HostPattern{HostPattern::Kind::kAnyName, "", 0, kAll},
+                                     HostPattern{HostPattern::Kind::kName, "localhost", 0, kAll},
+                                     HostPattern{HostPattern::Kind::kIpv4, "127.0.0.0", 8, kAll},
+                                     HostPattern{HostPattern::Kind::kIpv4, "0.0.0.0", 0, kAll},
+                                     HostPattern{HostPattern::Kind::kIpv6, "::", 0, kAll}}) {
     rule.pattern = pattern;
     rules.hosts.push_back(rule);
   }

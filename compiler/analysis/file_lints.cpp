@@ -10,8 +10,6 @@
 namespace cordon {
 namespace {
 
-using Kind = PolicyLint::Kind;
-
 constexpr std::array<std::string_view, 9> kEngineSockets = {
     "docker.sock", "containerd.sock", "podman.sock",  "crio.sock",        "cri-dockerd.sock",
     "unix.socket", "buildkitd.sock",  "libvirt-sock", "system_bus_socket"};
@@ -38,23 +36,24 @@ void FindWaysOut(const FileView& view, const std::string& home, std::vector<Poli
     const Mount& mount = *entry.mount;
     const auto starts = [&](std::string_view start) { return source.starts_with(start); };
     if (mount.kind == MountKind::kDevice && std::ranges::any_of(kRawDevices, starts)) {
-      into.push_back({Kind::kRawDevice, mount.origin, Quoted(source)});
+      into.push_back({PolicyLint::Kind::kRawDevice, mount.origin, Quoted(source)});
     }
     if (std::ranges::count(kEngineSockets, source.substr(source.rfind('/') + 1)) > 0) {
-      into.push_back({Kind::kEngineSocket, mount.origin, Quoted(source)});
+      into.push_back({PolicyLint::Kind::kEngineSocket, mount.origin, Quoted(source)});
     }
   }
   // Older kernels let a workload connect to any socket that it can see.
   for (const std::string_view socket : kUsualSockets) {
     const FileDecision decision = view.DecideOnHost(Access::kRead, socket);
-    if (decision.allowed) into.push_back({Kind::kEngineSocket, decision.origin, Quoted(socket)});
+    if (decision.allowed)
+      into.push_back({PolicyLint::Kind::kEngineSocket, decision.origin, Quoted(socket)});
   }
   for (const std::string& folder : {home, std::string("/root")}) {
     for (const std::string_view file : kStartupFiles) {
       const FileDecision decision =
           view.DecideOnHost(Access::kWrite, folder + "/" + std::string(file));
       if (!decision.allowed) continue;
-      into.push_back({Kind::kWritableHome, decision.origin,
+      into.push_back({PolicyLint::Kind::kWritableHome, decision.origin,
                       Quoted((folder == home ? "~" : folder) + "/" + std::string(file))});
     }
   }
@@ -62,7 +61,8 @@ void FindWaysOut(const FileView& view, const std::string& home, std::vector<Poli
   for (const auto& [target, entry] : view.entries()) {
     const std::vector<std::string_view> names = PathNames(entry.source);
     if (entry.mount->kind == MountKind::kWrite && names.size() == 2 && names[0] == "home") {
-      into.push_back({Kind::kWritableHome, entry.mount->origin, Quoted(entry.source + "/.bashrc")});
+      into.push_back({PolicyLint::Kind::kWritableHome, entry.mount->origin,
+                      Quoted(entry.source + "/.bashrc")});
     }
   }
 }
@@ -87,8 +87,8 @@ void FindIdleMounts(const Policy& policy, const FileView& view, std::vector<Poli
           Overrides(policy.lineage, cover.origin, mount.origin)) {
         continue;
       }
-      into.push_back(
-          {Kind::kIdleMount, mount.origin, hides ? "hidden" : "protected", cover.origin});
+      into.push_back({PolicyLint::Kind::kIdleMount, mount.origin, hides ? "hidden" : "protected",
+                      cover.origin});
       break;
     }
   }
@@ -121,7 +121,7 @@ void FindIdleCovers(const Policy& policy, const FileView& view, std::vector<Poli
     }
     const std::string start = view.patterns()[i].LiteralStart();
     if (start.empty() || holders.contains(start) || view.HostPathOf(start)) continue;
-    into.push_back({Kind::kIdleCover, cover.origin, Quoted(cover.pattern.ToString())});
+    into.push_back({PolicyLint::Kind::kIdleCover, cover.origin, Quoted(cover.pattern.ToString())});
   }
 }
 
@@ -134,7 +134,7 @@ void FindFileLints(const Policy& policy, std::vector<PolicyLint>& into) {
   const size_t first = into.size();
   FindWaysOut(view, places.home, into);
   // One for each rule.
-  std::set<std::tuple<Kind, std::string, uint32_t, uint32_t>> seen;
+  std::set<std::tuple<PolicyLint::Kind, std::string, uint32_t, uint32_t>> seen;
   const auto repeats = [&](const PolicyLint& lint) {
     return !seen.emplace(lint.kind, lint.origin.file, lint.origin.line, lint.origin.column).second;
   };

@@ -6,9 +6,7 @@
 namespace cordon {
 namespace {
 
-using Kind = HostPattern::Kind;
-
-unsigned BitsOf(const IpAddress& address) { return address.is_ipv6 ? 128 : 32; }
+unsigned AddressBits(const IpAddress& address) { return address.is_ipv6 ? 128 : 32; }
 
 IpAddress Masked(IpAddress address, unsigned length) {
   for (unsigned byte = length / 8; byte < address.bytes.size(); ++byte) {
@@ -51,11 +49,11 @@ std::vector<PortRange> PortsOf(const HostPattern& pattern, Action action) {
 void HostIndex::Add(const HostPattern& pattern, Action action) {
   const uint32_t number = patterns_.size();
   patterns_.emplace_back(&pattern, action);
-  if (pattern.kind == Kind::kName) names_[pattern.host].push_back(number);
-  if (pattern.kind == Kind::kBelow || pattern.kind == Kind::kAnyName) {
+  if (pattern.kind == HostPattern::Kind::kName) names_[pattern.host].push_back(number);
+  if (pattern.kind == HostPattern::Kind::kBelow || pattern.kind == HostPattern::Kind::kAnyName) {
     below_[pattern.host].push_back(number);
   }
-  if (pattern.kind == Kind::kIpv4 || pattern.kind == Kind::kIpv6) {
+  if (pattern.kind == HostPattern::Kind::kIpv4 || pattern.kind == HostPattern::Kind::kIpv6) {
     blocks_[{*IpAddress::Parse(pattern.host), pattern.prefix_length}].push_back(number);
     lengths_.insert(pattern.prefix_length);
   }
@@ -63,7 +61,8 @@ void HostIndex::Add(const HostPattern& pattern, Action action) {
 
 void HostIndex::AddHolders(const IpAddress& address, std::vector<uint32_t>& into) const {
   for (const unsigned length : lengths_) {
-    if (length <= BitsOf(address)) Append(blocks_, Block{Masked(address, length), length}, into);
+    if (length <= AddressBits(address))
+      Append(blocks_, Block{Masked(address, length), length}, into);
   }
 }
 
@@ -92,12 +91,13 @@ std::vector<uint32_t> HostIndex::Matching(Endpoint host) const {
 }
 
 Endpoint HostIndex::Typical(const HostPattern& pattern) const {
-  if (pattern.kind == Kind::kName) return {pattern.host};
-  if (pattern.kind == Kind::kIpv4 || pattern.kind == Kind::kIpv6) {
+  if (pattern.kind == HostPattern::Kind::kName) return {pattern.host};
+  if (pattern.kind == HostPattern::Kind::kIpv4 || pattern.kind == HostPattern::Kind::kIpv6) {
     return {.address = *IpAddress::Parse(pattern.host)};
   }
   std::string name = "x." + pattern.host;
-  if (pattern.kind == Kind::kAnyName) name = below_.contains("example") ? "x" : "x.example";
+  if (pattern.kind == HostPattern::Kind::kAnyName)
+    name = below_.contains("example") ? "x" : "x.example";
   while (names_.contains(name)) name.insert(0, "x");
   return {name};
 }

@@ -12,7 +12,6 @@
 namespace cordon {
 namespace {
 
-using Kind = PolicyLint::Kind;
 using Host = HostPattern::Kind;
 
 bool IsBlock(const HostPattern& pattern) {
@@ -65,8 +64,9 @@ class NetworkLinter {
         const SecretRule& secret = *std::ranges::min_element(
             secrets, {}, [](const SecretRule& each) { return each.origin.policy; });
         const bool secret_is_later = secret.origin.policy < rule.origin.policy;
-        into_.push_back({Kind::kOpenEgress, secret_is_later ? secret.origin : rule.origin,
-                         Quoted(secret.name), secret_is_later ? rule.origin : secret.origin});
+        into_.push_back({PolicyLint::Kind::kOpenEgress,
+                         secret_is_later ? secret.origin : rule.origin, Quoted(secret.name),
+                         secret_is_later ? rule.origin : secret.origin});
       }
     }
     FindMetadataService();
@@ -113,7 +113,8 @@ class NetworkLinter {
     }
     const bool by_catch_all =
         winner->action == Action::kDeny && winner->pattern.kind == Host::kAnyName;
-    into_.push_back({Kind::kIdleHost, rule.origin, Quoted(rule.pattern.ToString()), winner->origin,
+    into_.push_back({PolicyLint::Kind::kIdleHost, rule.origin, Quoted(rule.pattern.ToString()),
+                     winner->origin,
                      by_catch_all ? "; remove it, since other hosts are refused anyway" : ""});
     return true;
   }
@@ -144,8 +145,8 @@ class NetworkLinter {
     for (size_t i = 0; i < patterns.size(); ++i) {
       if (wins[i] || beaten_by[i] == nullptr) continue;
       const HttpRule& line = *patterns[i].line;
-      into_.push_back({Kind::kIdleRequest, line.origin, line.method + " " + Quoted(line.path),
-                       beaten_by[i]->origin});
+      into_.push_back({PolicyLint::Kind::kIdleRequest, line.origin,
+                       line.method + " " + Quoted(line.path), beaten_by[i]->origin});
     }
   }
 
@@ -159,14 +160,14 @@ class NetworkLinter {
     }
     const NetworkDecision direct = DecideConnect(policy_.network, service);
     if (direct.action == Action::kAllow && direct.rule->pattern.prefix_length < 32) {
-      into_.push_back({Kind::kMetadataService, direct.origin()});
+      into_.push_back({PolicyLint::Kind::kMetadataService, direct.origin()});
     }
     if (direct.action == Action::kDeny && direct.rule != nullptr) return;
     for (const HostRule& rule : hosts_) {
       if (rule.allow_private && rule.action == Action::kAllow && !IsBlock(rule.pattern) &&
           IsOpenToAll(rule.pattern) &&
           Matches(rule.pattern, rule.action, {"x." + rule.pattern.host, {}, service.port})) {
-        into_.push_back({Kind::kMetadataService, rule.origin});
+        into_.push_back({PolicyLint::Kind::kMetadataService, rule.origin});
       }
     }
   }
@@ -212,7 +213,7 @@ class NetworkLinter {
           IsBlock(host) && host.prefix_length < (host.kind == Host::kIpv4 ? 32 : 128);
       if (host.kind == Host::kPending || is_range || CanBeSent(host)) continue;
       if (!host.ports) host.ports = {443, 443};
-      into_.push_back({Kind::kIdleSecret, secret.origin, Quoted(host.ToString())});
+      into_.push_back({PolicyLint::Kind::kIdleSecret, secret.origin, Quoted(host.ToString())});
     }
   }
 

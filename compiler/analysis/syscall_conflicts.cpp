@@ -14,7 +14,6 @@ namespace cordon {
 namespace {
 
 using Id = Diagrams::Id;
-using Kind = SyscallFinding::Kind;
 
 RuleList Select(const RuleList& rules, llvm::function_ref<bool(const SyscallRule&)> wanted) {
   RuleList selected;
@@ -115,7 +114,7 @@ class ErrnoCheck {
     const char* fix = first.origin.policy == second.origin.policy
                           ? "give both one errno, or conditions that do not overlap"
                           : "settle it with a deny in the policy that extends both";
-    return {Kind::kErrnoConflict, second.origin, first.origin,
+    return {SyscallFinding::Kind::kErrnoConflict, second.origin, first.origin,
             call + " is denied with " + Errno(second) + " here and with " + Errno(first) + " at " +
                 Printable(first.origin.ToString()) + "; " + fix};
   }
@@ -173,7 +172,7 @@ class ConflictFinder {
       if (!WithDiagrams(arch, rules, errno_budget_, [&](Diagrams& diagrams) {
             finding = ErrnoCheck(policy_, arch, rules).Run(diagrams);
           })) {
-        finding = {Kind::kTooComplex, (*odd)->origin, denies.front()->origin,
+        finding = {SyscallFinding::Kind::kTooComplex, (*odd)->origin, denies.front()->origin,
                    "the denies of " + Quoted((*odd)->syscall) +
                        " are too complex to tell whether those with different errnos overlap; "
                        "give them one errno, or simpler conditions"};
@@ -223,7 +222,7 @@ class ConflictFinder {
       }
     }
     if (!exists) return;
-    SyscallFinding finding{Kind::kAllowNeverWins, statement.front()->origin};
+    SyscallFinding finding{SyscallFinding::Kind::kAllowNeverWins, statement.front()->origin};
     finding.message = "this allow can never win: ";
     if (winner == nullptr) {
       finding.message += "no arguments satisfy its condition";

@@ -124,7 +124,7 @@ class DiagramLowering {
 };
 
 // About the number of instructions, with those on the longest path counted twice.
-size_t Cost(const DecisionGraph& graph, Id root) {
+size_t GraphCost(const DecisionGraph& graph, Id root) {
   std::set<Id> loading{root};
   const std::vector<Id> nodes = graph.PostOrder(root);
   for (const Id id : nodes) {
@@ -166,7 +166,7 @@ Id ArgumentTrees::Cheapest(std::span<const Case> cases, Id otherwise) {
 
   size_t spans = 0;
   for (const Case& line : cases) spans += CountSpans(formulas_, line.when);
-  size_t best_cost = Cost(graph_, best);
+  size_t best_cost = GraphCost(graph_, best);
   for (const std::vector<Field>& order : FieldOrders(formulas_, cases)) {
     IntervalDiagrams diagrams(formulas_, order, std::min(steps_left_, kStepsPerSpan * spans));
     const IntervalDiagrams::Id root = diagrams.Build(cases, otherwise);
@@ -174,7 +174,7 @@ Id ArgumentTrees::Cheapest(std::span<const Case> cases, Id otherwise) {
     if (diagrams.exhausted()) continue;
     const std::optional<Id> tree = DiagramLowering(graph_, diagrams, costs_).Lower(root);
     if (!tree) continue;
-    if (const size_t cost = Cost(graph_, *tree); cost <= best_cost) {
+    if (const size_t cost = GraphCost(graph_, *tree); cost <= best_cost) {
       best = *tree;
       best_cost = cost;
     }

@@ -10,8 +10,9 @@
 #include <array>
 #include <csignal>
 
-#include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/Errno.h>
+
+#include "support/scope_exit.h"
 
 namespace cordon {
 namespace {
@@ -51,7 +52,7 @@ llvm::Expected<BpfProgram> BuildBounded(std::chrono::milliseconds limit,
   void* const shared =
       ::mmap(nullptr, sizeof(Reply), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) return SysError("map", "memory for libseccomp's filter");
-  const auto unmap = llvm::make_scope_exit([&] { ::munmap(shared, sizeof(Reply)); });
+  const ScopeExit unmap([&] { ::munmap(shared, sizeof(Reply)); });
   Reply& reply = *static_cast<Reply*>(shared);  // All zero.
 
   const pid_t child = ::fork();

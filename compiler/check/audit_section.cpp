@@ -2,10 +2,9 @@
 #include <algorithm>
 #include <array>
 
-#include <llvm/Support/GlobPattern.h>
-
 #include "compiler/check/layer.h"
 #include "compiler/check/numbers.h"
+#include "support/target_glob.h"
 #include "support/text.h"
 
 namespace cordon::check {
@@ -69,8 +68,7 @@ void CheckAlertOption(const ast::Statement& option, const Scope& scope, AlertRul
   for (const ast::String& string : option.strings) {
     const std::optional<Expansion> pattern = scope.Expand(string);
     if (!pattern) continue;
-    if (pattern->text.empty() ||
-        llvm::errorToBool(llvm::GlobPattern::create(pattern->glob).takeError())) {
+    if (pattern->text.empty() || llvm::errorToBool(Glob::Parse(pattern->glob).takeError())) {
       scope.diags.Report(string.span, Diag::kBadValue,
                          {"pattern", Quoted(pattern->text),
                           "it cannot be empty, and a '[' starts a set such as '[a-z]'"});

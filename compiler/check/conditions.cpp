@@ -13,7 +13,6 @@ namespace cordon::check {
 namespace {
 
 using ast::Expression;
-using Kind = Expression::Kind;
 
 // In the order of Comparison.
 constexpr std::array<std::string_view, 7> kSigns = {"==", "!=", "<", "<=", ">", ">=", "in"};
@@ -34,23 +33,23 @@ constexpr const char* kMixedBits = "'&' and '|' together need parentheses, as in
 bool AddTerms(const Expression& expression, Value& value, std::vector<Term>& terms,
               Diagnostics& diags) {
   const ast::Word& word = expression.word;
-  if (expression.kind == Kind::kBitOr) {
+  if (expression.kind == Expression::Kind::kBitOr) {
     bool valid = true;
     for (const Expression& operand : expression.operands) {
       valid = AddTerms(operand, value, terms, diags) && valid;
     }
     return valid;
   }
-  if (expression.kind == Kind::kNumber) {
+  if (expression.kind == Expression::Kind::kNumber) {
     const std::optional<Integer> number = ParseInteger(word, diags);
     if (!number) return false;
     value.number |= number->bits;
     terms.push_back({&word, number});
     return true;
   }
-  if (expression.kind != Kind::kName || expression.width) {
+  if (expression.kind != Expression::Kind::kName || expression.width) {
     Refuse(word,
-           expression.kind == Kind::kMixedBits
+           expression.kind == Expression::Kind::kMixedBits
                ? kMixedBits
                : "expected a constant: numbers and names, joined by '|'",
            diags);
@@ -77,15 +76,15 @@ class ConditionChecker {
   std::optional<Condition> Check(const Expression& expression) {
     Condition result;
     switch (expression.kind) {
-      case Kind::kCompare:
+      case Expression::Kind::kCompare:
         return CheckTest(expression);
-      case Kind::kAnd:
+      case Expression::Kind::kAnd:
         result.kind = Condition::Kind::kAnd;
         break;
-      case Kind::kOr:
+      case Expression::Kind::kOr:
         result.kind = Condition::Kind::kOr;
         break;
-      case Kind::kNot:
+      case Expression::Kind::kNot:
         result.kind = Condition::Kind::kNot;
         break;
       default:
@@ -105,8 +104,8 @@ class ConditionChecker {
     result.comparison =
         static_cast<Comparison>(std::ranges::find(kSigns, test.word.text) - kSigns.begin());
     const Expression& left = test.operands.front();
-    if (left.kind == Kind::kMixedBits) return Refuse(left.word, kMixedBits, diags_);
-    const bool masked = left.kind == Kind::kBitAnd && left.operands.size() == 2;
+    if (left.kind == Expression::Kind::kMixedBits) return Refuse(left.word, kMixedBits, diags_);
+    const bool masked = left.kind == Expression::Kind::kBitAnd && left.operands.size() == 2;
     const Expression& argument = masked ? left.operands.front() : left;
     const std::optional<Operand> operand = CheckArgument(argument);
     if (!operand) return std::nullopt;
@@ -133,7 +132,7 @@ class ConditionChecker {
 
   std::optional<Operand> CheckArgument(const Expression& argument) {
     const std::string& name = argument.word.text;
-    if (argument.kind != Kind::kName || ConstantValue(kArchs.front(), name)) {
+    if (argument.kind != Expression::Kind::kName || ConstantValue(kArchs.front(), name)) {
       return Refuse(argument.word,
                     "the left side of a comparison is an argument, with one '& MASK' at most",
                     diags_);

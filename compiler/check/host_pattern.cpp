@@ -17,7 +17,6 @@ namespace cordon::check {
 namespace {
 
 using llvm::StringRef;
-using Kind = HostPattern::Kind;
 
 constexpr size_t kMaxNameBytes = 253;
 constexpr size_t kMaxLabelBytes = 63;
@@ -41,7 +40,7 @@ llvm::Error ParseAddress(StringRef text, int family, HostPattern& pattern) {
                                        : "it is not an IPv6 address");
   }
   const unsigned bits = family == AF_INET ? 32 : 128;
-  pattern.kind = family == AF_INET ? Kind::kIpv4 : Kind::kIpv6;
+  pattern.kind = family == AF_INET ? HostPattern::Kind::kIpv4 : HostPattern::Kind::kIpv6;
   pattern.prefix_length = bits;
   if (text.contains('/') &&
       (length.getAsInteger(10, pattern.prefix_length) || pattern.prefix_length > bits)) {
@@ -56,7 +55,7 @@ llvm::Error ParseAddress(StringRef text, int family, HostPattern& pattern) {
     return MakeError("it has bits set beyond its length; the block is " +
                      Quoted(pattern.ToString()));
   }
-  if (StringRef(pattern.host).startswith("::ffff:") && StringRef(pattern.host).contains('.')) {
+  if (StartsWith(pattern.host, "::ffff:") && StringRef(pattern.host).contains('.')) {
     return MakeError("write an IPv4-mapped address as IPv4");
   }
   return llvm::Error::success();
@@ -64,10 +63,10 @@ llvm::Error ParseAddress(StringRef text, int family, HostPattern& pattern) {
 
 llvm::Error ParseName(StringRef text, HostPattern& pattern) {
   if (text == "*") {
-    pattern.kind = Kind::kAnyName;
+    pattern.kind = HostPattern::Kind::kAnyName;
     return llvm::Error::success();
   }
-  if (text.consume_front("*.")) pattern.kind = Kind::kBelow;
+  if (text.consume_front("*.")) pattern.kind = HostPattern::Kind::kBelow;
   text.consume_back(".");
   if (text.contains('*'))
     return MakeError("'*' stands alone or starts a name, as in '*.example.com'");
@@ -97,7 +96,8 @@ std::string AdviceForUrl(StringRef url) {
   const auto [scheme, rest] = url.split("://");
   const auto [host, path] = rest.split('/');
   std::string port = scheme.equals_insensitive("http") ? ":80" : ":443";
-  if (host.substr(host.find(']') + 1).contains(':') || !scheme.startswith_insensitive("http"))
+  if (host.substr(host.find(']') + 1).contains(':') ||
+      !scheme.take_front(4).equals_insensitive("http"))
     port = "";
   return "write it without a scheme, as " + Quoted(host.str() + port) +
          (path.empty() ? "" : ", with the path in an HTTP block");
@@ -108,11 +108,11 @@ llvm::Expected<HostPattern> ParseHost(StringRef text) {
   HostPattern pattern;
   StringRef host = text.count(':') > 1 ? text : text.split(':').first;
   StringRef ports = text.drop_front(host.size());
-  if (text.startswith("[")) {
+  if (StartsWith(text, "[")) {
     if (!text.contains(']')) return MakeError("the '[' is never closed");
     std::tie(host, ports) = text.drop_front().split(']');
   }
-  if (text.startswith("[") || host.contains(':')) {
+  if (StartsWith(text, "[") || host.contains(':')) {
     CORDON_TRY(ParseAddress(host, AF_INET6, pattern));
   } else if (LooksLikeIpv4(host)) {
     CORDON_TRY(ParseAddress(host, AF_INET, pattern));
@@ -132,7 +132,7 @@ llvm::Expected<HostPattern> ParseHost(StringRef text) {
 std::optional<HostPattern> CheckHost(const ast::String& string, const Scope& scope) {
   const std::optional<Expansion> expansion = scope.Expand(string);
   if (!expansion) return std::nullopt;
-  if (expansion->pending) return HostPattern{Kind::kPending, expansion->text};
+  if (expansion->pending) return HostPattern{HostPattern::Kind::kPending, expansion->text};
   llvm::Expected<HostPattern> pattern =
       expansion->glob.find("\\*") == std::string::npos
           ? ParseHost(expansion->text)

@@ -13,8 +13,8 @@
 namespace cordon::check {
 namespace {
 
-constexpr uint64_t kMaxPids = 4'194'304;       // The kernel's PID_MAX_LIMIT.
-constexpr uint64_t kMaxFiles = 1'073'741'816;  // The most that fs.nr_open can be.
+constexpr uint64_t kMaxPids = 4'194'304;           // The kernel's PID_MAX_LIMIT.
+constexpr uint64_t kMaxOpenFiles = 1'073'741'816;  // The most that fs.nr_open can be.
 
 void CheckIsolation(const ast::Statement& setting, const Scope& scope, Layer& layer) {
   const ast::Word& name = setting.words.front();
@@ -68,7 +68,7 @@ constexpr auto kLimitKinds = std::to_array<LimitKind>({
     {"output", ParseBytes, &Limits::output},
     {"cpu", ParseMillicores, &Limits::cpu},
     {"pids", ParseCountUpTo<kMaxPids>, &Limits::pids},
-    {"files", ParseCountUpTo<kMaxFiles>, &Limits::files},
+    {"files", ParseCountUpTo<kMaxOpenFiles>, &Limits::files},
     {"time", ParseMilliseconds, nullptr},
 });
 

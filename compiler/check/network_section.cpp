@@ -25,12 +25,13 @@ std::string_view WhyNoRequestMatches(llvm::StringRef glob) {
   for (const llvm::StringRef segment : llvm::split(glob, '/')) {
     for (size_t at = 0; at < segment.size() && segment != "**"; ++at) {
       const llvm::StringRef rest = segment.drop_front(at);
-      if (rest.startswith("\\")) ++at;
-      if (rest.startswith("**")) return "'**' stands for whole segments, as in '/a/**/b'";
-      if (rest.startswith("[") || (rest.startswith("{") && !segment.take_front(at).endswith("$"))) {
+      if (StartsWith(rest, "\\")) ++at;
+      if (StartsWith(rest, "**")) return "'**' stands for whole segments, as in '/a/**/b'";
+      if (StartsWith(rest, "[") ||
+          (StartsWith(rest, "{") && !EndsWith(segment.take_front(at), "$"))) {
         return "'*' and '**' are the only wildcards; a backslash makes '[' or '{' literal";
       }
-      if (rest.startswith("%") &&
+      if (StartsWith(rest, "%") &&
           (rest.size() < 3 || !llvm::all_of(rest.substr(1, 2), llvm::isHexDigit))) {
         return "'%' starts an escape such as '%20'";
       }
@@ -44,7 +45,7 @@ std::optional<std::string> CheckRequestPath(const ast::String& string, const Sco
   if (!path) return std::nullopt;
   const llvm::StringRef text = path->text;
   std::string_view why;
-  if (!text.startswith("/") && !(path->pending && text.startswith("${"))) {
+  if (!StartsWith(text, "/") && !(path->pending && StartsWith(text, "${"))) {
     why = "a request's path starts with '/'";
   } else if (text.find_first_of("?# \t\n") != llvm::StringRef::npos) {
     why = "a request's path has no query, fragment or space";

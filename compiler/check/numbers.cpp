@@ -67,7 +67,8 @@ std::optional<Wide> TakeTerm(llvm::StringRef& text, std::span<const Unit> units)
   return std::min<Wide>(total, kMost + 1);
 }
 
-std::optional<uint64_t> Parse(const ast::Word& word, const Quantity& quantity, Diagnostics& diags) {
+std::optional<uint64_t> ParseWithUnit(const ast::Word& word, const Quantity& quantity,
+                                      Diagnostics& diags) {
   llvm::StringRef text = word.text;
   const bool negative = text.consume_front("-");
   Wide total = 0;
@@ -116,11 +117,12 @@ std::optional<uint64_t> ParseCount(const ast::Word& word, uint64_t most, Diagnos
 }
 
 std::optional<uint64_t> ParseBytes(const ast::Word& word, Diagnostics& diags) {
-  return Parse(word,
-               {kSizeUnits, 1, kMost,
-                "a size such as 512MiB; the units are B, KB, MB, GB, TB, KiB, MiB, GiB and TiB",
-                "from 1B to 1024TiB"},
-               diags);
+  return ParseWithUnit(
+      word,
+      {kSizeUnits, 1, kMost,
+       "a size such as 512MiB; the units are B, KB, MB, GB, TB, KiB, MiB, GiB and TiB",
+       "from 1B to 1024TiB"},
+      diags);
 }
 
 std::optional<uint64_t> ParseBytesOrZero(const ast::Word& word, Diagnostics& diags) {
@@ -130,16 +132,16 @@ std::optional<uint64_t> ParseBytesOrZero(const ast::Word& word, Diagnostics& dia
 }
 
 std::optional<uint64_t> ParseMilliseconds(const ast::Word& word, Diagnostics& diags) {
-  return Parse(word,
-               {kTimeUnits, 1, 3650 * kTimeUnits.back().factor,
-                "a duration such as 10m or 1h30m; the units are ms, s, m, h and d",
-                "from 1ms to 3650d", /*compound=*/true},
-               diags);
+  return ParseWithUnit(word,
+                       {kTimeUnits, 1, 3650 * kTimeUnits.back().factor,
+                        "a duration such as 10m or 1h30m; the units are ms, s, m, h and d",
+                        "from 1ms to 3650d", /*compound=*/true},
+                       diags);
 }
 
 std::optional<uint64_t> ParseMillicores(const ast::Word& word, Diagnostics& diags) {
   // The kernel's least quota is a hundredth of its usual period.
-  return Parse(
+  return ParseWithUnit(
       word,
       {kCoreUnits, 10, 65'536'000, "a number of cores, such as 2 or 0.5", "from 0.01 to 65536"},
       diags);

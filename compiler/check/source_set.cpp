@@ -38,7 +38,7 @@ std::string SourceName(const std::string& path) {
   llvm::SmallString<128> name(IsUtf8(path) ? path : Printable(path));
   llvm::sys::path::remove_dots(name, /*remove_dot_dot=*/true);
   // "std/" is the standard library's.
-  return (name.startswith("std/") ? "./" : "") + std::string(name);
+  return (StartsWith(name.str(), "std/") ? "./" : "") + std::string(name);
 }
 
 llvm::Expected<std::string> ReadUsedFile(const std::string& path) {

@@ -19,19 +19,17 @@ namespace cordon {
 namespace check {
 namespace {
 
-using Kind = Attempt::Kind;
-
 // In the order of Attempt::Kind, and then of PythonRule::Kind.
 constexpr std::array<std::string_view, 9> kKinds = {
     "read", "write", "execute", "connect", "http", "syscall", "import", "builtin", "attribute"};
 
-Kind KindOf(std::string_view verb) {
-  return std::min(static_cast<Kind>(std::ranges::find(kKinds, verb) - kKinds.begin()),
-                  Kind::kPython);
+Attempt::Kind AttemptKindOf(std::string_view verb) {
+  return std::min(static_cast<Attempt::Kind>(std::ranges::find(kKinds, verb) - kKinds.begin()),
+                  Attempt::Kind::kPython);
 }
 
 Attempt PythonAttempt(const std::string& verb, const std::string& name) {
-  return {.kind = Kind::kPython,
+  return {.kind = Attempt::Kind::kPython,
           .text = verb + " " + Printable(name),
           .python_kind = *std::ranges::find(kPythonKinds, verb, PythonKindName),
           .python_name = name};
@@ -55,7 +53,7 @@ std::string_view SetUrl(llvm::StringRef text, Attempt& attempt) {
   text = text.split('#').first;
   const llvm::StringRef host = text.take_front(text.find_first_of("/?"));
   text = text.drop_front(host.size());
-  attempt.request_path = (text.startswith("/") ? "" : "/") + text.str();
+  attempt.request_path = (StartsWith(text, "/") ? "" : "/") + text.str();
   return SetEndpoint(host, secure ? 443 : 80, attempt);
 }
 
@@ -67,7 +65,7 @@ std::string ValueText(const ast::Expression& expression) {
 
 Attempt CheckCall(const ast::Statement& probe, Diagnostics& diags) {
   constexpr size_t kMaxArguments = 6;
-  Attempt attempt{.kind = Kind::kSyscall, .syscall = probe.words.front().text};
+  Attempt attempt{.kind = Attempt::Kind::kSyscall, .syscall = probe.words.front().text};
   CheckSyscallName(probe.words.front(), diags);
   std::vector<std::string> texts;
   for (const ast::Expression& argument : probe.expressions) {
@@ -83,14 +81,14 @@ Attempt CheckCall(const ast::Statement& probe, Diagnostics& diags) {
   return attempt;
 }
 
-std::optional<Attempt> CheckTarget(const ast::Statement& probe, const ast::String& string,
-                                   const Scope& scope, bool to_run) {
-  Attempt attempt{KindOf(probe.verb.text), probe.verb.text + " "};
-  if (attempt.kind == Kind::kHttp) {
+std::optional<Attempt> CheckAttemptTarget(const ast::Statement& probe, const ast::String& string,
+                                          const Scope& scope, bool to_run) {
+  Attempt attempt{AttemptKindOf(probe.verb.text), probe.verb.text + " "};
+  if (attempt.kind == Attempt::Kind::kHttp) {
     attempt.method = probe.words.front().text;
     attempt.text += attempt.method + " ";
   }
-  if (attempt.kind < Kind::kConnect) {
+  if (attempt.kind < Attempt::Kind::kConnect) {
     const std::optional<Path> path = scope.PathOf(string);
     if (!path) return std::nullopt;
     attempt.path = *path;
@@ -106,8 +104,8 @@ std::optional<Attempt> CheckTarget(const ast::Statement& probe, const ast::Strin
   if (target->pending) return std::nullopt;
   attempt.text += '"' + Printable(target->text) + '"';
   std::string_view why;
-  if (attempt.kind == Kind::kConnect) why = SetEndpoint(target->text, 443, attempt);
-  if (attempt.kind == Kind::kHttp) why = SetUrl(target->text, attempt);
+  if (attempt.kind == Attempt::Kind::kConnect) why = SetEndpoint(target->text, 443, attempt);
+  if (attempt.kind == Attempt::Kind::kHttp) why = SetUrl(target->text, attempt);
   if (why.empty()) return attempt;
   scope.diags.Report(string.span, Diag::kBadHost, {Quoted(target->text), why});
   return std::nullopt;
@@ -116,8 +114,9 @@ std::optional<Attempt> CheckTarget(const ast::Statement& probe, const ast::Strin
 // An expectation that no policy could meet is a slip.
 void CheckOutcome(const ast::Statement& line, const Verdict& verdict, Diagnostics& diags) {
   const std::string& verb = line.body.front().verb.text;
-  if (KindOf(verb) == Kind::kSyscall) return;
-  const bool may_ask = KindOf(verb) == Kind::kConnect || KindOf(verb) == Kind::kHttp;
+  if (AttemptKindOf(verb) == Attempt::Kind::kSyscall) return;
+  const bool may_ask =
+      AttemptKindOf(verb) == Attempt::Kind::kConnect || AttemptKindOf(verb) == Attempt::Kind::kHttp;
   if (verdict.action != Action::kAllow && verdict.action != Action::kDeny &&
       !(may_ask && verdict.action == Action::kAsk)) {
     diags.Report(line.verb.span, Diag::kMisplacedOption, {Quoted(line.verb.text), Quoted(verb)});
@@ -162,7 +161,7 @@ PolicyTest CheckTest(const ast::Statement& test, const Scope& scope, bool to_run
       result.expectations.push_back(
           {CheckCall(probe, scope.diags), verdict, names_errno, scope.OriginOf(line.verb.span)});
     }
-    if (KindOf(probe.verb.text) == Kind::kPython) {
+    if (AttemptKindOf(probe.verb.text) == Attempt::Kind::kPython) {
       for (const ast::Word& word : probe.words) {
         Attempt attempt = PythonAttempt(probe.verb.text, word.text);
         if (!CheckPythonName(attempt.python_kind, word, scope)) continue;
@@ -171,7 +170,7 @@ PolicyTest CheckTest(const ast::Statement& test, const Scope& scope, bool to_run
       }
     }
     for (const ast::String& string : probe.strings) {
-      if (std::optional<Attempt> attempt = CheckTarget(probe, string, scope, to_run)) {
+      if (std::optional<Attempt> attempt = CheckAttemptTarget(probe, string, scope, to_run)) {
         result.expectations.push_back(
             {std::move(*attempt), verdict, false, scope.OriginOf(string.span)});
       }
@@ -184,23 +183,22 @@ PolicyTest CheckTest(const ast::Statement& test, const Scope& scope, bool to_run
 
 llvm::Expected<Attempt> ParseAttempt(const std::string& verb,
                                      const std::vector<std::string>& words) {
-  using check::Kind;
   if (std::ranges::count(check::kKinds, verb) == 0) {
     return MakeError("cannot explain " + Quoted(verb) + "; expected " +
                      QuotedChoices(check::kKinds));
   }
   const std::string what = llvm::join(words, " ");
-  Attempt attempt{check::KindOf(verb), verb + " \"" + Printable(what) + '"'};
-  if (attempt.kind == Kind::kSyscall) return check::ParseCall(what);
+  Attempt attempt{check::AttemptKindOf(verb), verb + " \"" + Printable(what) + '"'};
+  if (attempt.kind == Attempt::Kind::kSyscall) return check::ParseCall(what);
   std::string_view why;
-  if (attempt.kind == Kind::kPython) {
+  if (attempt.kind == Attempt::Kind::kPython) {
     attempt = check::PythonAttempt(verb, what);
     const bool may_have_dots = attempt.python_kind == PythonRule::Kind::kImport;
     if (!(may_have_dots ? llvm::all_of(llvm::split(what, '.'), IsIdentifier)
                         : IsIdentifier(what))) {
       why = "expected one name";
     }
-  } else if (attempt.kind == Kind::kHttp) {
+  } else if (attempt.kind == Attempt::Kind::kHttp) {
     auto [method, url] = llvm::StringRef(what).split(' ');
     if (url.empty()) std::tie(method, url) = std::pair("GET", method);
     attempt.method = method.upper();
@@ -209,7 +207,7 @@ llvm::Expected<Attempt> ParseAttempt(const std::string& verb,
                                               : "expected a method and then a URL";
   } else if (words.size() != 1 || what.empty()) {
     why = "expected one path or host";
-  } else if (attempt.kind == Kind::kConnect) {
+  } else if (attempt.kind == Attempt::Kind::kConnect) {
     why = check::SetEndpoint(what, 443, attempt);
   } else {
     attempt.path = check::SplitPath(what);

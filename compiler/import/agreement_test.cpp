@@ -14,6 +14,7 @@
 #include "compiler/import/import.h"
 #include "support/testing/catch.h"
 #include "support/testing/scratch.h"
+#include "support/text.h"
 
 namespace cordon {
 namespace {
@@ -247,7 +248,7 @@ void ReadMinijail(const fs::path& path, const json& table,
                                   : table["constants"].at(word).get<unsigned long long>();
   };
   for (const llvm::StringRef line : llvm::split(text, '\n')) {
-    if (line.startswith("@include")) {
+    if (StartsWith(line, "@include")) {
       ReadMinijail(path.parent_path() / line.rsplit('/').second.str(), table, rules);
     }
     if (line.empty() || !llvm::isAlpha(line[0])) continue;

@@ -8,25 +8,25 @@
 namespace cordon::import {
 namespace {
 
-constexpr std::pair<std::string_view, Comparison> kOperators[] = {
+constexpr std::pair<std::string_view, Comparison> kFirecrackerOperators[] = {
     {"eq", Comparison::kEq}, {"ne", Comparison::kNe}, {"lt", Comparison::kLt},
     {"le", Comparison::kLe}, {"gt", Comparison::kGt}, {"ge", Comparison::kGe}};
 
-constexpr std::pair<std::string_view, Action> kPlainActions[] = {
+constexpr std::pair<std::string_view, Action> kFirecrackerActions[] = {
     {"allow", Action::kAllow},
     {"log", Action::kLog},
     {"trap", Action::kTrap},
     {"kill_thread", Action::kKillThread},
     {"kill_process", Action::kKill}};
 
-llvm::Expected<Verdict> ReadVerdict(const JsonNode& action, Warnings& warnings) {
+llvm::Expected<Verdict> ReadFirecrackerAction(const JsonNode& action, Warnings& warnings) {
   if (action["errno"] || action["trace"]) {
     CORDON_ASSIGN(const uint64_t number,
                   action[action["errno"] ? "errno" : "trace"].Number(UINT16_MAX));
     return (action["errno"] ? ErrnoVerdict : TraceVerdict)(number, action.Place(), warnings);
   }
   CORDON_ASSIGN(const std::string name, action.String());
-  for (const auto& [known, plain] : kPlainActions) {
+  for (const auto& [known, plain] : kFirecrackerActions) {
     if (name == known) return Verdict{plain};
   }
   return action.Error("unknown action " + Quoted(name));
@@ -49,7 +49,7 @@ llvm::Expected<ArgTest> ReadTest(const JsonNode& arg, const std::vector<SyscallA
   if (type == "dword" && op == "eq") {
     return MaskedEquals(index, UINT32_MAX, value, arg.Place(), warnings);
   }
-  for (const auto& [known, comparison] : kOperators) {
+  for (const auto& [known, comparison] : kFirecrackerOperators) {
     if (op != known) continue;
     if (type == "dword" && (index >= signature.size() || signature[index].width == ArgWidth::k64)) {
       warnings.Add(arg.Place(), "Firecracker compares all 64 bits for " + Quoted(op) +
@@ -67,10 +67,12 @@ llvm::Expected<Profile> ReadThread(const JsonNode& thread, Arch arch, ClauseBudg
       warnings));
   const bool renamed = thread["mismatch_action"] || thread["match_action"];
   Profile profile;
-  CORDON_ASSIGN(profile.fallback,
-                ReadVerdict(thread[renamed ? "mismatch_action" : "default_action"], warnings));
-  CORDON_ASSIGN(const Verdict matched,
-                ReadVerdict(thread[renamed ? "match_action" : "filter_action"], warnings));
+  CORDON_ASSIGN(
+      profile.fallback,
+      ReadFirecrackerAction(thread[renamed ? "mismatch_action" : "default_action"], warnings));
+  CORDON_ASSIGN(
+      const Verdict matched,
+      ReadFirecrackerAction(thread[renamed ? "match_action" : "filter_action"], warnings));
   if (SameVerdict(matched, profile.fallback)) {
     warnings.Add(thread.Place(), "both actions are the same, so the rules have no effect");
   }

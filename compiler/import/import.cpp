@@ -24,7 +24,7 @@ constexpr size_t kMaxNameSize = 60;
 // A minijail policy may open with a brace too, but no quote or closing brace follows it.
 bool LooksLikeJson(llvm::StringRef text) {
   text = text.ltrim();
-  if (!text.consume_front("{")) return text.startswith("[") || text.startswith("/");
+  if (!text.consume_front("{")) return StartsWith(text, "[") || StartsWith(text, "/");
   text = text.ltrim();
   return text.empty() || !(llvm::isAlpha(text.front()) || text.front() == '_');
 }

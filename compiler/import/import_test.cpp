@@ -4,6 +4,7 @@
 
 #include "support/testing/catch.h"
 #include "support/testing/scratch.h"
+#include "support/text.h"
 
 namespace cordon {
 namespace {
@@ -16,7 +17,7 @@ using testing::Must;
 std::string Rules(const ImportedPolicy& imported) {
   std::vector<llvm::StringRef> rules;
   for (const llvm::StringRef line : llvm::split(imported.text, '\n')) {
-    if (line.startswith("    ") && !line.trim().startswith("#")) rules.push_back(line.trim());
+    if (StartsWith(line, "    ") && !StartsWith(line.trim(), "#")) rules.push_back(line.trim());
   }
   return llvm::join(rules, "; ");
 }

@@ -23,10 +23,11 @@ std::string Shortened(std::string_view text) {
 // The common slip behind a syntax error at the byte `at`, if there is one.
 std::string Advice(llvm::StringRef text, size_t at) {
   const llvm::StringRef rest = text.substr(at);
-  if ((rest.startswith("]") || rest.startswith("}")) && text.take_front(at).rtrim().endswith(",")) {
+  if ((StartsWith(rest, "]") || StartsWith(rest, "}")) &&
+      EndsWith(text.take_front(at).rtrim(), ",")) {
     return "; JSON allows no comma after the last item";
   }
-  if (rest.startswith("/") || rest.startswith("#")) return "; JSON has no comments";
+  if (StartsWith(rest, "/") || StartsWith(rest, "#")) return "; JSON has no comments";
   const bool foreign = !rest.empty() && (rest.front() == '\'' || !llvm::isASCII(rest.front()));
   return foreign && IsUtf8(rest) ? "; found " + DescribeCharacter(rest) : "";
 }

@@ -24,10 +24,10 @@ Verdict WithoutListener(const Verdict& verdict) {
 }
 
 scmp_arg_cmp ToLibseccomp(const ArgTest& test) {
-  constexpr scmp_compare kInOrderOfComparison[] = {SCMP_CMP_EQ, SCMP_CMP_NE, SCMP_CMP_LT,
+  constexpr scmp_compare kLibseccompOperators[] = {SCMP_CMP_EQ, SCMP_CMP_NE, SCMP_CMP_LT,
                                                    SCMP_CMP_LE, SCMP_CMP_GT, SCMP_CMP_GE};
   if (test.mask != kAllBits) return {test.index, SCMP_CMP_MASKED_EQ, test.mask, test.value};
-  return {test.index, kInOrderOfComparison[static_cast<size_t>(test.comparison)], test.value, 0};
+  return {test.index, kLibseccompOperators[static_cast<size_t>(test.comparison)], test.value, 0};
 }
 
 // The filter, and then a word for each clause: whether libseccomp refused it.

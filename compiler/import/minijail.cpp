@@ -104,10 +104,10 @@ class MinijailReader {
         options_.arch, Printable(path.string()) + ":" + std::to_string(number),
         [this](std::string_view name) { return Constant(name); }, warnings_};
     if (const llvm::StringRef foreign = line.drop_while([](char c) { return (c & 0x80) == 0; });
-        !line.startswith("@") && !foreign.empty() && IsUtf8(foreign)) {
+        !StartsWith(line, "@") && !foreign.empty() && IsUtf8(foreign)) {
       return ErrorAt(context.place, "unexpected character " + DescribeCharacter(foreign));
     }
-    if (!line.startswith("@")) {
+    if (!StartsWith(line, "@")) {
       CORDON_ASSIGN(MinijailStatement statement, ParseMinijailStatement(line, context));
       compiler_ |= statement.compiler_only;
       statements_.emplace_back(context.place, std::move(statement));

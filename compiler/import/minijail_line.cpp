@@ -8,9 +8,9 @@ namespace cordon::import {
 namespace {
 
 constexpr unsigned kMaxNesting = 32;
-constexpr size_t kMaxShown = 60;
+constexpr size_t kMaxShownOfLine = 60;
 
-constexpr std::pair<std::string_view, Comparison> kOperators[] = {
+constexpr std::pair<std::string_view, Comparison> kMinijailOperators[] = {
     {"==", Comparison::kEq}, {"!=", Comparison::kNe}, {"<", Comparison::kLt},
     {"<=", Comparison::kLe}, {">", Comparison::kGt},  {">=", Comparison::kGe}};
 
@@ -64,7 +64,7 @@ class Parser {
     rest_ = rest_.ltrim();
     if (const llvm::StringRef word = rest_.take_while(IsWordCharacter); !word.empty()) return word;
     for (const llvm::StringRef pair : {"||", "&&", "==", "!=", "<=", ">="}) {
-      if (rest_.startswith(pair)) return pair;
+      if (StartsWith(rest_, pair)) return pair;
     }
     return rest_.take_front();
   }
@@ -73,7 +73,7 @@ class Parser {
 
   llvm::Error Unexpected(const std::string& wanted) {
     const std::string found =
-        Peek().empty() ? "the end of the line" : Quoted(rest_.take_front(kMaxShown).rtrim());
+        Peek().empty() ? "the end of the line" : Quoted(rest_.take_front(kMaxShownOfLine).rtrim());
     return ErrorAt(context_.place, "expected " + wanted + ", found " + found);
   }
 
@@ -130,7 +130,7 @@ class Parser {
                                          " is not supported by this version; list its calls");
     }
     if (!IsSyscallName(name))
-      return ErrorAt(context_.place, UnknownSyscall(name.take_front(kMaxShown)));
+      return ErrorAt(context_.place, UnknownSyscall(name.take_front(kMaxShownOfLine)));
     if (!SyscallNumber(context_.arch, name)) {
       context_.warnings.Add(context_.place,
                             std::string(ArchName(context_.arch)) + " has no " + Quoted(name) +
@@ -142,7 +142,7 @@ class Parser {
 
   llvm::Error Filter() {
     MinijailFilter& filter = statement_.filters.emplace_back();
-    if (Peek().startswith("arg")) {
+    if (StartsWith(Peek(), "arg")) {
       do {
         std::vector<ArgTest>& tests = filter.alternatives.emplace_back();
         do {
@@ -158,11 +158,12 @@ class Parser {
   llvm::Expected<ArgTest> Test() {
     const llvm::StringRef arg = Peek();
     unsigned index = 0;
-    if (!arg.startswith("arg") || arg.drop_front(3).getAsInteger(10, index) || index >= kArgCount) {
+    if (!StartsWith(arg, "arg") || arg.drop_front(3).getAsInteger(10, index) ||
+        index >= kArgCount) {
       return Unexpected("an argument from 'arg0' to 'arg5'");
     }
     Take(arg);
-    for (const auto& [sign, comparison] : kOperators) {
+    for (const auto& [sign, comparison] : kMinijailOperators) {
       if (!Take(sign)) continue;
       CORDON_ASSIGN(const uint64_t value, Value(0));
       return ArgTest{index, comparison, value};
@@ -196,7 +197,7 @@ class Parser {
     if (const std::optional<uint64_t> named = context_.constant(word)) return *named;
     return ErrorAt(
         context_.place,
-        "unknown constant " + Quoted(word.take_front(kMaxShown)) +
+        "unknown constant " + Quoted(word.take_front(kMaxShownOfLine)) +
             "; write it as a number, or put minijail's constants.json beside the policy");
   }
 

@@ -82,7 +82,7 @@ fs::path FindOnPath(llvm::StringRef program) {
 // The rest of the first line after `prefix`, taken as a path from the file's folder.
 fs::path PathIn(const fs::path& file, llvm::StringRef prefix) {
   if (std::error_code ignored; !fs::is_regular_file(file, ignored)) return {};
-  const std::string text = llvm::expectedToOptional(ReadFile(file, 4096)).getValueOr("");
+  const std::string text = ToOptional(ReadFile(file, 4096)).value_or("");
   llvm::StringRef line = llvm::StringRef(text).split('\n').first.trim();
   return line.consume_front(prefix) ? Real(file.parent_path() / line.str()) : fs::path();
 }

@@ -14,17 +14,16 @@
 namespace cordon::lsp {
 namespace {
 
-using Kind = Completion::Kind;
-
 class List {
  public:
-  void Add(std::string_view label, Kind kind, std::string_view detail = {}) {
+  void Add(std::string_view label, Completion::Kind kind, std::string_view detail = {}) {
     if (seen_.emplace(label).second) {
       items_.push_back({std::string(label), kind, std::string(detail)});
     }
   }
 
-  void AddAll(std::span<const std::string_view> labels, Kind kind = Kind::kConstant) {
+  void AddAll(std::span<const std::string_view> labels,
+              Completion::Kind kind = Completion::Kind::kConstant) {
     for (const std::string_view label : labels) Add(label, kind);
   }
 
@@ -39,12 +38,12 @@ void AddSyscalls(const Cursor& cursor, List& list) {
   for (const std::string_view name : SyscallNames()) {
     if (std::ranges::any_of(kArchs,
                             [&](Arch arch) { return SyscallNumber(arch, name).has_value(); })) {
-      list.Add(name, Kind::kFunction, Gloss("syscall", name));
+      list.Add(name, Completion::Kind::kFunction, Gloss("syscall", name));
     }
   }
   if (cursor.Block() == "test") return;
   for (const std::string_view name : SyscallGroupNames()) {
-    list.Add("@" + std::string(name), Kind::kModule, Gloss("group", name));
+    list.Add("@" + std::string(name), Completion::Kind::kModule, Gloss("group", name));
   }
 }
 
@@ -57,9 +56,9 @@ void AddOperands(const Cursor& cursor, List& list) {
   if (cursor.Block() == "syscalls" && !in_list &&
       (last == "if" || last == "and" || last == "or" || last == "not" || last == "(")) {
     for (size_t i = 0; i < arguments.size(); ++i) {
-      list.Add(arguments[i].name, Kind::kVariable, "arg" + std::to_string(i));
+      list.Add(arguments[i].name, Completion::Kind::kVariable, "arg" + std::to_string(i));
     }
-    list.Add("not", Kind::kKeyword);
+    list.Add("not", Completion::Kind::kKeyword);
     if (last != "(") return;
   }
   // The constants of the argument that was named last come first.
@@ -80,7 +79,7 @@ void AddNames(const Document& document, const Cursor& cursor, const FileReader& 
         // A policy cannot name itself in its own head.
         const auto own = std::ranges::find(cursor.statement, "policy");
         if (own != cursor.statement.end() && own[1] == policy.name) continue;
-        list.Add(policy.name, Kind::kModule, policy.head);
+        list.Add(policy.name, Completion::Kind::kModule, policy.head);
       }
       return;
     case Role::kSyscall:
@@ -95,7 +94,7 @@ void AddNames(const Document& document, const Cursor& cursor, const FileReader& 
       return list.AddAll(LintNames());
     default:
       for (const auto& [name, gloss] : Glosses(TopicOf(role)))
-        list.Add(name, Kind::kConstant, gloss);
+        list.Add(name, Completion::Kind::kConstant, gloss);
   }
 }
 
@@ -109,13 +108,13 @@ Completions Complete(const Document& document, size_t offset, const FileReader& 
     const std::optional<std::string_view> name = ParamAt(document.text(), *cursor.token, offset);
     if (!name) return {};
     for (const Declaration& param : Params(document)) {
-      list.Add(param.name, Kind::kVariable, param.head);
+      list.Add(param.name, Completion::Kind::kVariable, param.head);
     }
     return {document.RangeOf(*name), list.Take()};
   }
   const Continuations next = WhatMayFollow(cursor.Start());
   for (const std::string_view keyword : next.keywords) {
-    list.Add(keyword, Kind::kKeyword, KeywordGloss(cursor, keyword));
+    list.Add(keyword, Completion::Kind::kKeyword, KeywordGloss(cursor, keyword));
   }
   if (next.name) AddNames(document, cursor, read, list);
   return {cursor.token ? document.RangeOf(cursor.token->text) : document.RangeOf(offset, 0),

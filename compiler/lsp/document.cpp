@@ -5,6 +5,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/syntax/source_text.h"
+#include "support/text.h"
 
 namespace cordon::lsp {
 namespace {
@@ -67,7 +68,7 @@ std::string PathOfUri(std::string_view uri) {
   llvm::StringRef rest = uri;
   if (!rest.consume_front("file:")) return "";
   if (!rest.consume_front("//localhost")) rest.consume_front("//");
-  if (!rest.startswith("/")) return "";
+  if (!StartsWith(rest, "/")) return "";
   std::string path;
   for (size_t at = 0; at < rest.size(); ++at) {
     uint8_t byte = rest[at];

@@ -1,6 +1,5 @@
 #include "compiler/policy/file_evaluate.h"
 
-#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Path.h>
 
+#include "support/accounts.h"
 #include "support/files.h"
 
 namespace cordon {
@@ -108,14 +108,10 @@ std::string_view ReasonText(Reason reason) {
 }
 
 Places Places::Current() {
-  const char* home = std::getenv("HOME");
-  if (home == nullptr || *home != '/') {
-    const passwd* const user = ::getpwuid(::geteuid());
-    home = user != nullptr && *user->pw_dir == '/' ? user->pw_dir : "/(no home)";
-  }
+  const std::string home = HomeFolder();
   std::error_code error;
   const std::string cwd = std::filesystem::current_path(error);
-  return {Normalised(home), error ? "/(no current folder)" : cwd};
+  return {home.empty() ? "/(no home)" : Normalised(home), error ? "/(no current folder)" : cwd};
 }
 
 std::string Places::Absolute(const Path& path) const {

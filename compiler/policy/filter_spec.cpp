@@ -28,6 +28,10 @@ uint32_t ReturnValue(const Verdict& verdict, FilterMode mode) {
   return alone ? SECCOMP_RET_KILL_PROCESS : stop;
 }
 
+bool LetsRun(uint32_t return_value) {
+  return return_value == SECCOMP_RET_ALLOW || return_value == SECCOMP_RET_LOG;
+}
+
 std::optional<Origin> GrantOf(const SyscallRules& rules, std::string_view syscall) {
   std::optional<Origin> grant;
   if (LetsRun(rules.fallback.value.action)) grant = rules.fallback.origin;

@@ -6,13 +6,13 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/policy/network_path.h"
+#include "support/text.h"
 
 namespace cordon {
 namespace {
 
 using llvm::StringRef;
 using Kind = HostPattern::Kind;
-using Reason = NetworkDecision::Reason;
 
 constexpr size_t kMaxNameBytes = 253;
 constexpr size_t kMaxLabelBytes = 63;
@@ -69,7 +69,7 @@ bool LineMatches(const HttpRule& line, std::string_view method, const std::strin
 std::optional<std::string> CanonicalName(std::string_view name) {
   StringRef text = name;
   text.consume_back(".");
-  if (text.empty() || text.size() > kMaxNameBytes || text.endswith(".")) return std::nullopt;
+  if (text.empty() || text.size() > kMaxNameBytes || EndsWith(text, ".")) return std::nullopt;
   const auto valid = [](char c) { return llvm::isAlnum(c) || c == '-' || c == '_'; };
   for (const StringRef label : llvm::split(text, '.')) {
     if (label.empty() || label.size() > kMaxLabelBytes || !llvm::all_of(label, valid)) {
@@ -84,13 +84,13 @@ std::optional<Endpoint> Endpoint::Parse(std::string_view text,
                                         std::optional<uint16_t> default_port) {
   StringRef host = text;
   Endpoint endpoint{.port = default_port.value_or(0)};
-  if (host.contains(':') && !host.endswith("]")) {
+  if (host.contains(':') && !EndsWith(host, "]")) {
     const auto [before, port] = host.rsplit(':');
     if (port.getAsInteger(10, endpoint.port)) return std::nullopt;
     host = before;
   }
   if (endpoint.port == 0) return std::nullopt;
-  const bool bracketed = host.size() > 2 && host.startswith("[") && host.endswith("]");
+  const bool bracketed = host.size() > 2 && StartsWith(host, "[") && EndsWith(host, "]");
   if (bracketed) host = host.drop_front().drop_back();
   if (bracketed != host.contains(':')) return std::nullopt;
   if (const std::optional<IpAddress> address = IpAddress::Parse(host)) {
@@ -145,7 +145,7 @@ NetworkDecision DecideConnect(const NetworkRules& rules, const Endpoint& endpoin
   for (const HostRule& rule : rules.hosts) {
     if ((decision.rule == nullptr || rule.action > decision.action) &&
         RuleMatches(rule, endpoint)) {
-      decision = {rule.action, Reason::kRule, &rule};
+      decision = {rule.action, NetworkDecision::Reason::kRule, &rule};
     }
   }
   return decision;
@@ -159,12 +159,12 @@ NetworkDecision DecideResolved(const NetworkRules& rules, const Endpoint& endpoi
   for (const HostRule& rule : rules.hosts) {
     if (rule.action == Action::kDeny &&
         RuleMatches(rule, {.address = address, .port = endpoint.port})) {
-      return {Action::kDeny, Reason::kRule, &rule};
+      return {Action::kDeny, NetworkDecision::Reason::kRule, &rule};
     }
     may_be_private = may_be_private || (rule.allow_private && RuleMatches(rule, endpoint));
   }
   if (may_be_private || Classify(address) == AddressClass::kPublic) return decision;
-  return {Action::kDeny, Reason::kNotPublic, decision.rule};
+  return {Action::kDeny, NetworkDecision::Reason::kNotPublic, decision.rule};
 }
 
 const HostRule* FindHttpBlock(const NetworkRules& rules, const Endpoint& endpoint) {
@@ -179,9 +179,9 @@ NetworkDecision DecideRequest(const NetworkRules& rules, const Endpoint& endpoin
   const HostRule* const first_block = FindHttpBlock(rules, endpoint);
   if (connection.action == Action::kDeny || first_block == nullptr) return connection;
   const std::optional<std::string> path = NormalizeRequestPath(target.substr(0, target.find('?')));
-  if (!path) return {Action::kDeny, Reason::kAmbiguousPath, first_block};
+  if (!path) return {Action::kDeny, NetworkDecision::Reason::kAmbiguousPath, first_block};
 
-  NetworkDecision decision{Action::kDeny, Reason::kNoLine, first_block};
+  NetworkDecision decision{Action::kDeny, NetworkDecision::Reason::kNoLine, first_block};
   bool named = false;
   for (const HostRule& rule : rules.hosts) {
     if (!rule.http || !RuleMatches(rule, endpoint)) continue;
@@ -189,13 +189,13 @@ NetworkDecision DecideRequest(const NetworkRules& rules, const Endpoint& endpoin
       named = named || (line.method == method && RequestPathMatches(line.path, *path));
       if ((decision.line == nullptr || line.action > decision.action) &&
           LineMatches(line, method, *path)) {
-        decision = {line.action, Reason::kRule, &rule, &line};
+        decision = {line.action, NetworkDecision::Reason::kRule, &rule, &line};
       }
     }
   }
   // The lenient reading only tightens: it grants no `ask` of its own.
   if (decision.action == Action::kAsk && !named)
-    return {Action::kDeny, Reason::kNoLine, first_block};
+    return {Action::kDeny, NetworkDecision::Reason::kNoLine, first_block};
   return decision.action >= connection.action ? decision : connection;
 }
 

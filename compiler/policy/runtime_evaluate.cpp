@@ -26,7 +26,7 @@ std::string_view TakeNumber(llvm::StringRef& version) {
   return digits.ltrim('0');
 }
 
-bool Matches(const PythonRule& rule, std::string_view name) {
+bool PythonRuleMatches(const PythonRule& rule, std::string_view name) {
   if (!name.starts_with(rule.name)) return false;
   return name.size() == rule.name.size() ||
          (rule.kind == PythonRule::Kind::kImport && name[rule.name.size()] == '.');
@@ -72,7 +72,7 @@ const PythonRule* DecidePython(std::span<const PythonRule> rules, PythonRule::Ki
                                std::string_view name) {
   const PythonRule* allow = nullptr;
   for (const PythonRule& rule : rules) {
-    if (rule.kind != kind || !Matches(rule, name)) continue;
+    if (rule.kind != kind || !PythonRuleMatches(rule, name)) continue;
     if (!rule.allow) return &rule;
     if (allow == nullptr) allow = &rule;
   }

@@ -53,7 +53,7 @@ constexpr std::string_view kMemory[] = {
     "munlock", "munlockall", "munmap", "pkey_alloc", "pkey_free", "pkey_mprotect"};
 constexpr std::string_view kModule[] = {
     "delete_module", "finit_module", "init_module"};
-constexpr std::string_view kMount[] = {
+constexpr std::string_view kMountCalls[] = {
     "chroot", "fsconfig", "fsmount", "fsopen", "fspick", "mount", "mount_setattr", "move_mount",
     "open_tree", "open_tree_attr", "pivot_root", "umount2"};
 constexpr std::string_view kNuma[] = {
@@ -109,7 +109,7 @@ constexpr Group kGroups[] = {
     {"keyring", kKeyring},
     {"memory", kMemory},
     {"module", kModule},
-    {"mount", kMount},
+    {"mount", kMountCalls},
     {"numa", kNuma},
     {"process", kProcess},
     {"raw-io", kRawIo},

@@ -38,7 +38,8 @@ std::string Remark(const Difference& difference) {
   return (difference.proved ? "" : "cannot be ruled out: ") + difference.note;
 }
 
-std::string AsText(const Operand& before, const Operand& after, const Differences& differences) {
+std::string DiffAsText(const Operand& before, const Operand& after,
+                       const Differences& differences) {
   std::string text;
   for (const Heading& heading : kHeadings) {
     if (std::ranges::count(differences, heading.effect, &Difference::effect) == 0) continue;
@@ -91,7 +92,8 @@ std::string AsMarkdown(const Operand& before, const Operand& after,
 }
 
 // One difference at a time, since there may be tens of thousands.
-std::string AsJson(const Operand& before, const Operand& after, const Differences& differences) {
+std::string DiffAsJson(const Operand& before, const Operand& after,
+                       const Differences& differences) {
   std::string text = IsWider(differences) ? R"({"wider":true)" : R"({"wider":false)";
   text += R"(,"differences":[)";
   for (const Difference& each : differences) {
@@ -119,8 +121,8 @@ bool IsWider(const Differences& differences) {
 
 std::string FormatDiff(const Operand& before, const Operand& after, const Differences& differences,
                        std::string_view format) {
-  if (format == "json") return AsJson(before, after, differences);
-  return (format == "markdown" ? AsMarkdown : AsText)(before, after, differences);
+  if (format == "json") return DiffAsJson(before, after, differences);
+  return (format == "markdown" ? AsMarkdown : DiffAsText)(before, after, differences);
 }
 
 }  // namespace cordon::report

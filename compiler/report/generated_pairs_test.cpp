@@ -13,6 +13,7 @@
 #include "compiler/policy/network_evaluate.h"
 #include "compiler/policy/runtime_evaluate.h"
 #include "support/testing/catch.h"
+#include "support/text.h"
 
 namespace cordon {
 namespace {
@@ -247,8 +248,8 @@ int NetworkExampleWidth(const Policy& policy, const Difference& difference) {
   const Endpoint endpoint = *Endpoint::Parse(text);
   if (verb == "secret") return SecretWidth(policy, endpoint);
   const StringRef note = difference.note;
-  if (note.startswith("for any request")) return Width(DecideRequest(rules, endpoint, "PUT", "/"));
-  if (!note.startswith("if the name")) return Width(DecideConnect(rules, endpoint));
+  if (StartsWith(note, "for any request")) return Width(DecideRequest(rules, endpoint, "PUT", "/"));
+  if (!StartsWith(note, "if the name")) return Width(DecideConnect(rules, endpoint));
   const auto address = IpAddress::Parse(note.rsplit(' ').second);
   return Width(DecideResolved(rules, endpoint, address.value_or(*IpAddress::Parse("192.168.0.1"))));
 }

@@ -24,7 +24,7 @@ llvm::Expected<std::string> CatFile(const std::string& object) {
   if (!git) return MakeError("git is not installed");
   std::array<UniqueFd, 3> streams;
   std::array<std::string, 3> paths;
-  std::array<llvm::Optional<llvm::StringRef>, 3> redirects;
+  std::array<llvm::StringRef, 3> redirects;
   for (size_t i = 0; i < streams.size(); ++i) {
     streams[i] = UniqueFd(::memfd_create("git", MFD_CLOEXEC));
     if (!streams[i]) return SysError("start", "git");
@@ -34,7 +34,8 @@ llvm::Expected<std::string> CatFile(const std::string& object) {
   CORDON_TRY(WriteAll(streams[0].get(), object + "\n", "git's input"));
   const std::array<llvm::StringRef, 6> arguments = {"git",      "-c",      "core.fsmonitor=false",
                                                     "cat-file", "--batch", "--follow-symlinks"};
-  if (llvm::sys::ExecuteAndWait(*git, arguments, llvm::None, redirects) != 0) {
+  if (llvm::sys::ExecuteAndWait(*git, arguments, {}, {redirects[0], redirects[1], redirects[2]}) !=
+      0) {
     CORDON_ASSIGN(const std::string complaint, ReadFile(paths[2], kMaxAnswerBytes));
     return MakeError("git says " + Quoted(llvm::StringRef(complaint).split('\n').first));
   }
@@ -45,9 +46,9 @@ llvm::Expected<std::string> CatFile(const std::string& object) {
   }
   // "ID blob SIZE\nCONTENT\n"
   const auto [header, content] = llvm::StringRef(*answer).split('\n');
-  if (header.endswith(" missing"))
+  if (EndsWith(header, " missing"))
     return MakeError("git has no such revision, or no such file in it");
-  if (!header.split(' ').second.startswith("blob ")) {
+  if (!StartsWith(header.split(' ').second, "blob ")) {
     return MakeError("it is not a file of that revision");
   }
   return content.drop_back().str();

@@ -32,7 +32,7 @@ size_t Count(std::span<const FileResult> files, std::string_view outcome) {
   return count;
 }
 
-std::string AsText(std::span<const FileResult> files) {
+std::string ResultsAsText(std::span<const FileResult> files) {
   std::string text;
   for (const FileResult& file : files) {
     for (const TestResult& test : file.tests) {
@@ -49,7 +49,7 @@ std::string AsText(std::span<const FileResult> files) {
          (skipped > 0 ? ", " + std::to_string(skipped) + " skipped\n" : "\n");
 }
 
-std::string AsJson(std::span<const FileResult> files) {
+std::string ResultsAsJson(std::span<const FileResult> files) {
   Json tests = Json::array();
   Json errors = Json::array();
   for (const FileResult& file : files) {
@@ -166,8 +166,8 @@ FileResult RunTests(const Operand& file, Surroundings surroundings) {
 }
 
 std::string FormatTests(std::span<const FileResult> files, std::string_view format) {
-  if (format == "json") return AsJson(files);
-  return format == "junit" ? AsJunit(files) : AsText(files);
+  if (format == "json") return ResultsAsJson(files);
+  return format == "junit" ? AsJunit(files) : ResultsAsText(files);
 }
 
 std::string Explain(const Operand& file, Surroundings surroundings, const Attempt& attempt,

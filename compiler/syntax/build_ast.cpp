@@ -9,7 +9,6 @@ namespace cordon::syntax {
 namespace {
 
 using ast::Expression;
-using Kind = Expression::Kind;
 
 class Builder {
  public:
@@ -108,7 +107,7 @@ class Builder {
 
   // An operator's node, or its only operand.
   template <typename Context>
-  Expression Chain(Kind kind, antlr4::ParserRuleContext& rule,
+  Expression Chain(Expression::Kind kind, antlr4::ParserRuleContext& rule,
                    const std::vector<Context*>& operands) {
     if (operands.size() == 1) return Build(*operands.front());
     const auto* const op = dynamic_cast<antlr4::tree::TerminalNode*>(rule.children[1])->getSymbol();
@@ -118,19 +117,19 @@ class Builder {
   }
 
   Expression Build(Parser::DisjunctionContext& rule) {
-    return Chain(Kind::kOr, rule, rule.conjunction());
+    return Chain(Expression::Kind::kOr, rule, rule.conjunction());
   }
 
   Expression Build(Parser::ConjunctionContext& rule) {
-    return Chain(Kind::kAnd, rule, rule.negation());
+    return Chain(Expression::Kind::kAnd, rule, rule.negation());
   }
 
   Expression Build(Parser::NegationContext& rule) {
     Parser::ComparisonContext& comparison = *rule.comparison();
-    Expression result = Chain(Kind::kCompare, comparison, comparison.bits());
+    Expression result = Chain(Expression::Kind::kCompare, comparison, comparison.bits());
     // Two stand for any even number, which keeps the tree shallow.
     for (size_t left = rule.nots.empty() ? 0 : 2 - rule.nots.size() % 2; left > 0; --left) {
-      Expression negated{Kind::kNot, reader_.WordOf(rule.nots.front())};
+      Expression negated{Expression::Kind::kNot, reader_.WordOf(rule.nots.front())};
       negated.operands.push_back(std::move(result));
       result = std::move(negated);
     }
@@ -141,14 +140,16 @@ class Builder {
     const auto all = [&](std::string_view op) {
       return std::ranges::all_of(rule.ops, [&](auto* token) { return reader_.Text(token) == op; });
     };
-    const Kind unless_and = all("|") ? Kind::kBitOr : Kind::kMixedBits;
-    return Chain(all("&") ? Kind::kBitAnd : unless_and, rule, rule.primary());
+    const Expression::Kind unless_and =
+        all("|") ? Expression::Kind::kBitOr : Expression::Kind::kMixedBits;
+    return Chain(all("&") ? Expression::Kind::kBitAnd : unless_and, rule, rule.primary());
   }
 
   Expression Build(Parser::PrimaryContext& rule) {
     if (rule.disjunction() != nullptr) return Build(*rule.disjunction());
-    if (rule.identifier() == nullptr) return {Kind::kNumber, reader_.WordOf(rule.getStart())};
-    Expression name{Kind::kName, reader_.WordOf(rule.getStart())};
+    if (rule.identifier() == nullptr)
+      return {Expression::Kind::kNumber, reader_.WordOf(rule.getStart())};
+    Expression name{Expression::Kind::kName, reader_.WordOf(rule.getStart())};
     if (rule.NUMBER() != nullptr) name.width = reader_.WordOf(rule.NUMBER()->getSymbol());
     return name;
   }

@@ -13,14 +13,15 @@
 namespace cordon {
 namespace {
 
-struct Kind {
+struct DiagnosticKind {
   std::string_view code;
   Severity severity;
   std::string_view text;
 };
 
 constexpr std::array kKinds = {
-#define CORDON_DIAGNOSTIC(name, code, severity, text) Kind{code, Severity::severity, text},
+#define CORDON_DIAGNOSTIC(name, code, severity, text) \
+  DiagnosticKind{code, Severity::severity, text},
 #include "compiler/syntax/diagnostic_kinds.def"
 #undef CORDON_DIAGNOSTIC
 };
@@ -78,7 +79,7 @@ std::string_view LineOf(std::string_view text, uint32_t line) {
 
 std::vector<std::string_view> DiagnosticCodes() {
   std::vector<std::string_view> codes(kKinds.size());
-  std::ranges::transform(kKinds, codes.begin(), &Kind::code);
+  std::ranges::transform(kKinds, codes.begin(), &DiagnosticKind::code);
   return codes;
 }
 
@@ -136,7 +137,7 @@ std::string Diagnostics::Where(uint32_t file, uint32_t line) const {
 
 Diagnostic& Diagnostics::Report(const ast::Span& span, Diag kind,
                                 std::initializer_list<std::string_view> arguments) {
-  const Kind& info = kKinds[static_cast<size_t>(kind)];
+  const DiagnosticKind& info = kKinds[static_cast<size_t>(kind)];
   if (info.severity == Severity::kError) ++errors_;
   discarded_ = {};
   std::string message = Format(info.text, arguments);

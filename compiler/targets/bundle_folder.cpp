@@ -14,10 +14,10 @@
 #include <set>
 #include <vector>
 
-#include <llvm/ADT/ScopeExit.h>
 #include <nlohmann/json.hpp>
 
 #include "support/files.h"
+#include "support/scope_exit.h"
 #include "support/text.h"
 #include "support/unique_fd.h"
 
@@ -81,11 +81,11 @@ llvm::Error WithStaged(const fs::path& parent, const BundleFiles& files,
   sigset_t before;
   ::sigfillset(&all);
   ::sigprocmask(SIG_BLOCK, &all, &before);
-  const auto unblock = llvm::make_scope_exit([&] { ::sigprocmask(SIG_SETMASK, &before, nullptr); });
+  const ScopeExit unblock([&] { ::sigprocmask(SIG_SETMASK, &before, nullptr); });
 
   std::string stage = parent / ".cordon-XXXXXX";
   if (::mkdtemp(stage.data()) == nullptr) return SysError("write in", parent.string());
-  const auto clean = llvm::make_scope_exit([&] {
+  const ScopeExit clean([&] {
     std::error_code ignored;
     fs::remove_all(stage, ignored);
   });

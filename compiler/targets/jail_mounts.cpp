@@ -10,8 +10,6 @@
 namespace cordon {
 namespace {
 
-using Kind = JailMount::Kind;
-
 JailMount FromRule(const ViewMount& mount, const View& view) {
   const Mount& rule = mount.rule;
   JailMount made{.source = mount.source,
@@ -20,13 +18,13 @@ JailMount FromRule(const ViewMount& mount, const View& view) {
                  .noexec = rule.noexec,
                  .optional = rule.optional,
                  .origin = rule.origin};
-  if (rule.kind == MountKind::kDevice) made.kind = Kind::kDevice;
+  if (rule.kind == MountKind::kDevice) made.kind = JailMount::Kind::kDevice;
   if (rule.kind == MountKind::kFile) {
-    made.kind = Kind::kFile;
+    made.kind = JailMount::Kind::kFile;
     made.content = rule.content;
   }
   if (rule.kind == MountKind::kTmpfs) {
-    made.kind = Kind::kTmpfs;
+    made.kind = JailMount::Kind::kTmpfs;
     made.options = mount.target == view.home ? "mode=0777" : "mode=1777";
     if (rule.size) {
       // An empty file takes about 1 KiB of the kernel's memory, which the size does not count.
@@ -58,14 +56,16 @@ void AddCover(const ViewCover& cover, std::map<std::string, JailMount>& mounts) 
   mount.writable = false;
   mount.origin = cover.rule.origin;
   if (cover.rule.kind == Cover::Kind::kProtect) return;
-  if (mount.kind == Kind::kFile) mount.source = "/dev/null";  // What hides it must be a file too.
-  mount.kind = Kind::kHidden;
+  if (mount.kind == JailMount::Kind::kFile)
+    mount.source = "/dev/null";  // What hides it must be a file too.
+  mount.kind = JailMount::Kind::kHidden;
 }
 
 // As `read "/etc"` does std.base's /etc/os-release, a link on which nsjail could not mount.
 bool AlreadyShows(const JailMount& above, const JailMount& mount) {
   const auto is_plain = [](const JailMount& each) {
-    return each.kind == Kind::kBind && !each.writable && !each.noexec && each.source == each.target;
+    return each.kind == JailMount::Kind::kBind && !each.writable && !each.noexec &&
+           each.source == each.target;
   };
   return is_plain(above) && is_plain(mount);
 }
@@ -103,7 +103,7 @@ std::vector<JailMount> JailMounts(Emission& out, const View& view) {
   std::vector<JailMount> mounts;
   for (auto& [target, mount] : by_target) {
     const JailMount* const above = MountAbove(mounts, target);
-    if (above != nullptr && above->kind == Kind::kHidden) continue;
+    if (above != nullptr && above->kind == JailMount::Kind::kHidden) continue;
     // In a read-only mount nothing can be renamed, and a pin would make its folder writable.
     if (pins.contains(target) && (above == nullptr || !above->writable)) continue;
     if (above != nullptr && AlreadyShows(*above, mount)) continue;

@@ -18,9 +18,7 @@
 namespace cordon {
 namespace {
 
-using Kind = Formulas::Kind;
-
-constexpr size_t kLineWidth = 76;
+constexpr size_t kKafelLineWidth = 76;
 constexpr size_t kMaxDepth = 190;  // Of an expression. Kafel takes 200, with its operands.
 
 std::string Hex(uint64_t value) { return "0x" + llvm::utohexstr(value, /*LowerCase=*/true); }
@@ -59,9 +57,9 @@ Expression Joined(std::span<const Expression> parts, std::string_view op) {
           std::max(left.depth, right.depth) + 1};
 }
 
-class Writer {
+class KafelWriter {
  public:
-  explicit Writer(const FilterSpec& spec) : arch_(spec.arch), table_(spec) {}
+  explicit KafelWriter(const FilterSpec& spec) : arch_(spec.arch), table_(spec) {}
 
   llvm::Expected<std::vector<std::string>> Write() {
     const bool has_x32 = arch_ == Arch::kX86_64;
@@ -120,7 +118,7 @@ class Writer {
     lines_.push_back(ActionText(value) + " {");
     std::string line = " ";
     for (const std::string& call : calls) {
-      if (line.size() + call.size() > kLineWidth) lines_.push_back(std::exchange(line, " "));
+      if (line.size() + call.size() > kKafelLineWidth) lines_.push_back(std::exchange(line, " "));
       line += " " + call + (&call == &calls.back() ? "" : ",");
     }
     lines_.insert(lines_.end(), {line, "}"});
@@ -151,7 +149,7 @@ class Writer {
     for (const Formulas::Id part : formula.parts) parts.push_back(Translate(part));
     for (const Formulas::Span& span : formula.spans) parts.push_back(Within(formula.field, span));
     CORDON_CHECK(!parts.empty(), "constant formulas were folded away");
-    return Joined(parts, formula.kind == Kind::kAll ? "&&" : "||");
+    return Joined(parts, formula.kind == Formulas::Kind::kAll ? "&&" : "||");
   }
 
   Arch arch_;
@@ -165,7 +163,7 @@ class Writer {
 }  // namespace
 
 llvm::Expected<std::vector<std::string>> KafelPolicy(const FilterSpec& spec) {
-  return Writer(spec).Write();
+  return KafelWriter(spec).Write();
 }
 
 }  // namespace cordon

@@ -19,8 +19,6 @@
 namespace cordon {
 namespace {
 
-using Kind = JailMount::Kind;
-
 constexpr uint64_t kMebibyte = 1 << 20;
 constexpr uint64_t kMostMillicores = 4'294'967;  // nsjail counts microseconds in 32 bits.
 
@@ -71,7 +69,7 @@ $config
 END
 )sh";
 
-std::string Text(std::string_view bytes) {
+std::string ProtoText(std::string_view bytes) {
   std::string text = "\"";
   for (const unsigned char c : bytes) {
     if (llvm::isPrint(static_cast<char>(c)) && c != '"' && c != '\\') {
@@ -84,9 +82,9 @@ std::string Text(std::string_view bytes) {
   return text + "\"";
 }
 
-class Writer {
+class NsjailWriter {
  public:
-  Writer(Emission& out, const View& view)
+  NsjailWriter(Emission& out, const View& view)
       : out_(out), policy_(out.policy()), view_(view), mounts_(JailMounts(out, view)) {}
 
   llvm::Error Write() {
@@ -121,11 +119,11 @@ class Writer {
   void Set(std::string_view key, uint64_t value) { Set(key, std::to_string(value)); }
 
   void Identity() {
-    Set("name", Text(policy_.name));
-    Set("hostname", Text(view_.hostname));
-    Set("cwd", Text(view_.workdir));
+    Set("name", ProtoText(policy_.name));
+    Set("hostname", ProtoText(view_.hostname));
+    Set("cwd", ProtoText(view_.workdir));
     if (policy_.user) {
-      const std::string map = "{ inside_id: " + Text(std::to_string(view_.uid)) + " }";
+      const std::string map = "{ inside_id: " + ProtoText(std::to_string(view_.uid)) + " }";
       Set("uidmap", map);
       Set("gidmap", map);
     }
@@ -143,7 +141,7 @@ class Writer {
       } else if (rule.name == "sys_admin") {
         out_.Withheld(rule, "nsjail does not lock its mounts, so this capability could undo them");
       } else {
-        Set("cap", Text("CAP_" + llvm::StringRef(rule.name).upper()));
+        Set("cap", ProtoText("CAP_" + llvm::StringRef(rule.name).upper()));
         out_.Enforced(rule);
       }
     }
@@ -153,7 +151,7 @@ class Writer {
     out_.Enforced(Unlisted::kEnv);
     for (const auto* const rules : {&view_.env, &view_.passed}) {
       for (const EnvRule& rule : *rules) {
-        Set("envar", Text(rule.value ? rule.name + "=" + *rule.value : rule.name));
+        Set("envar", ProtoText(rule.value ? rule.name + "=" + *rule.value : rule.name));
         out_.Enforced(rule);
       }
     }
@@ -216,7 +214,7 @@ class Writer {
   // `test` is a shell's. The line is kept only where it holds.
   void MountLine(const std::string& target, const std::string& fields,
                  const std::string& test = "") {
-    config_ += "mount { dst: " + Text(target) + " " + fields + " }";
+    config_ += "mount { dst: " + ProtoText(target) + " " + fields + " }";
     if (!test.empty()) {
       const std::string tag = "# if " + std::to_string(++tags_);
       config_ += " " + tag;
@@ -226,7 +224,7 @@ class Writer {
   }
 
   static std::string Bind(const std::string& source) {
-    return "src: " + Text(source) + " is_bind: true nosuid: true";
+    return "src: " + ProtoText(source) + " is_bind: true nosuid: true";
   }
 
   void Hide(const JailMount& mount) {
@@ -246,18 +244,18 @@ class Writer {
   }
 
   void Add(const JailMount& mount) {
-    const std::string flags = std::string(mount.kind == Kind::kDevice ? "" : " nodev: true") +
-                              (mount.writable ? " rw: true" : "") +
-                              (mount.noexec ? " noexec: true" : "");
-    if (mount.kind == Kind::kHidden) {
+    const std::string flags =
+        std::string(mount.kind == JailMount::Kind::kDevice ? "" : " nodev: true") +
+        (mount.writable ? " rw: true" : "") + (mount.noexec ? " noexec: true" : "");
+    if (mount.kind == JailMount::Kind::kHidden) {
       Hide(mount);
-    } else if (mount.kind == Kind::kTmpfs) {
+    } else if (mount.kind == JailMount::Kind::kTmpfs) {
       MountLine(mount.target,
-                R"(fstype: "tmpfs" nosuid: true options: )" + Text(mount.options) + flags);
-    } else if (mount.kind == Kind::kFile) {
+                R"(fstype: "tmpfs" nosuid: true options: )" + ProtoText(mount.options) + flags);
+    } else if (mount.kind == JailMount::Kind::kFile) {
       MountLine(mount.target, mount.content.empty()
                                   ? Bind("/dev/null")
-                                  : "src_content: " + Text(mount.content) + flags);
+                                  : "src_content: " + ProtoText(mount.content) + flags);
     } else {
       // Without the script, only a mount among the jail's own folders may fail harmlessly.
       const JailMount* const above = MountAbove(mounts_, mount.target);
@@ -306,7 +304,7 @@ class Writer {
                                      {"/dev/stdout", "/proc/self/fd/1"},
                                      {"/dev/stderr", "/proc/self/fd/2"},
                                      {"/dev/ptmx", "pts/ptmx"}}) {
-      MountLine(link, "src: " + Text(text) + " is_symlink: true");
+      MountLine(link, "src: " + ProtoText(text) + " is_symlink: true");
     }
     out_.Adds(
         "a read-only /proc, and a /dev with terminals of its own, null, zero, full and random",
@@ -330,7 +328,7 @@ class Writer {
     llvm::Expected<std::vector<std::string>> lines =
         KafelPolicy({.arch = out_.options().arch, .rules = rules});
     if (!lines) return out_.Refuse({}, "cannot be written: " + llvm::toString(lines.takeError()));
-    for (const std::string& line : *lines) Set("seccomp_string", Text(line));
+    for (const std::string& line : *lines) Set("seccomp_string", ProtoText(line));
     // The numbers are one architecture's, and Kafel takes them for the host's.
     checks_ += OnlyOn(out_.options().arch);
 
@@ -361,7 +359,7 @@ llvm::Error EmitNsjail(Emission& out) {
   out.Provides(Isolation::kNamespace);
   out.ProvidesNoNetwork();
   CORDON_ASSIGN(const View view, ResolveView(out, SystemFiles::kHost));
-  return Writer(out, view).Write();
+  return NsjailWriter(out, view).Write();
 }
 
 }  // namespace cordon

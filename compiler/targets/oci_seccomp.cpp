@@ -40,8 +40,6 @@ constexpr auto kRuncCalls = std::to_array<std::string_view>(
     {"close", "epoll_ctl", "execve", "exit_group", "fcntl", "fstat", "fstatfs", "futex",
      "getdents64", "getpid", "openat", "rt_sigreturn", "write"});
 
-bool Runs(uint32_t value) { return value == SECCOMP_RET_ALLOW || value == SECCOMP_RET_LOG; }
-
 bool IsUnconditional(const PatternRule& rule) {
   return rule.pattern.mask == ArgumentPattern().mask;
 }
@@ -75,7 +73,7 @@ class Profile {
   llvm::Expected<std::string> Build() {
     if (!for_runsc_) AddRuntimeCalls();
     fallback_ = ReturnValue(written_.fallback.value, spec_.mode);
-    if (!for_runsc_ && Runs(fallback_) && RestrictsANewCall()) {
+    if (!for_runsc_ && LetsRun(fallback_) && RestrictsANewCall()) {
       fallback_ = kEnosys;
       out_.Stricter(written_.fallback,
                     "a rule names a call that a runtime may not know, so every call that it does "
@@ -231,7 +229,7 @@ class Profile {
       for (const PatternRule& rule : rules) conditional.push_back(RuleJson(names, rule));
       // runsc takes the first rule that matches. runc answers ENOSYS above the last call named.
       if (for_runsc_ ? unnamed != fallback_
-                     : rules.empty() && !Runs(fallback_) && number >= kFirstCommonNumber) {
+                     : rules.empty() && !LetsRun(fallback_) && number >= kFirstCommonNumber) {
         plain[UnderRuntime(fallback_)].insert(names.begin(), names.end());
       }
     }

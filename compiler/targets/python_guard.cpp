@@ -42,7 +42,7 @@ bool OnlyComputes(const PythonRule& rule) {
     case Kind::kImport:
       return Lists(kComputingModules, name.split('.').first);
     case Kind::kBuiltin:
-      return name != "open" && !name.startswith("_");
+      return name != "open" && !StartsWith(name, "_");
     case Kind::kAttribute:
       return name.consume_front("__") && name.consume_back("__") && Lists(kComputingSpecials, name);
   }

@@ -5,7 +5,7 @@
 namespace cordon {
 namespace {
 
-Feature FeatureOf(MountKind kind) {
+Feature MountFeature(MountKind kind) {
   switch (kind) {
     case MountKind::kOverlay:
       return Feature::kOverlay;
@@ -44,7 +44,7 @@ void ListFiles(const Policy& policy, Lister& list) {
   list.Enter("mounts");
   list.Add(Unlisted::kFiles, "deny", Feature::kMounts);
   for (const Mount& mount : policy.mounts) {
-    list.Add(mount, MountKindName(mount.kind), FeatureOf(mount.kind));
+    list.Add(mount, MountKindName(mount.kind), MountFeature(mount.kind));
     if (mount.optional) list.AddPart(mount, "optional", Feature::kOptionalMounts);
     if (mount.noexec) list.AddPart(mount, "noexec", Feature::kNoexec);
     if (mount.size) list.AddPart(mount, "size", Feature::kTmpfsSize);

@@ -18,9 +18,7 @@
 namespace cordon {
 namespace {
 
-using Kind = JailMount::Kind;
-
-constexpr std::string_view kHeader =
+constexpr std::string_view kUnitHeader =
     R"(# Written by `cordon compile`. Install it as /etc/systemd/system/NAME.service.d/cordon.conf, for a
 # service with a User= of its own. It needs systemd 252 or later.
 )";
@@ -56,7 +54,7 @@ DeviceAllow=
 InaccessiblePaths=-+/run/cordon-root -+/dev/mqueue -+/dev/hugepages
 )";
 
-constexpr std::string_view kStart = R"sh(
+constexpr std::string_view kStartUnit = R"sh(
 [ $# -gt 0 ] || die 'usage: run [SYSTEMD-RUN OPTION...] [--] COMMAND...'
 [ "$(id -u)" = 0 ] || die "the system's manager takes units only from root; use sudo"
 [ -d /run/systemd/system ] || die 'systemd is not running'
@@ -117,9 +115,9 @@ std::string WithoutSpecifiers(std::string_view text) {
 
 std::string PathWord(std::string_view path) { return "\"" + WithoutSpecifiers(path) + "\""; }
 
-class Writer {
+class UnitWriter {
  public:
-  Writer(Emission& out, const View& view)
+  UnitWriter(Emission& out, const View& view)
       : out_(out), policy_(out.policy()), view_(view), mounts_(JailMounts(out, view)) {}
 
   llvm::Error Write() {
@@ -134,15 +132,15 @@ class Writer {
     CORDON_TRY(Environment());
     CORDON_TRY(Resources());
     Mounts();
-    out_.AddFile("cordon.conf", std::string(kHeader) + "[Unit]\n" + Assertions() + "\n[Service]\n" +
-                                    service_ + "\n" + SystemdSyscalls(out_));
+    out_.AddFile("cordon.conf", std::string(kUnitHeader) + "[Unit]\n" + Assertions() +
+                                    "\n[Service]\n" + service_ + "\n" + SystemdSyscalls(out_));
 
     const std::vector<std::string>& command = out_.options().command;
     std::string script =
         ScriptStart("Runs a command as a transient service, under policy " + policy_.name + ".");
     script += HostChecks(view_) + ScriptOutOfReach(view_) + SafePath();
     if (!command.empty()) script += "[ $# -gt 0 ] || set -- -- " + ShellWords(command) + "\n";
-    out_.AddFile("run", script.append(kStart));
+    out_.AddFile("run", script.append(kStartUnit));
     out_.SetCommand(command.empty() ? "sudo systemd/run COMMAND..." : "sudo systemd/run");
     return llvm::Error::success();
   }
@@ -282,27 +280,30 @@ class Writer {
 
   void Add(const JailMount& mount) {
     const std::string if_present = PathWord((mount.optional ? "-+" : "+") + mount.target);
-    if (mount.kind == Kind::kTmpfs || (mount.kind == Kind::kHidden && !IsInHostMount(mount))) {
+    if (mount.kind == JailMount::Kind::kTmpfs ||
+        (mount.kind == JailMount::Kind::kHidden && !IsInHostMount(mount))) {
       Set("TemporaryFileSystem",
           PathWord(mount.target + ":nosuid," +
-                   (mount.kind == Kind::kTmpfs ? mount.options : "mode=0") +
+                   (mount.kind == JailMount::Kind::kTmpfs ? mount.options : "mode=0") +
                    (mount.writable ? "" : ",ro") + (mount.noexec ? ",noexec" : "")));
-    } else if (mount.kind == Kind::kHidden) {
+    } else if (mount.kind == JailMount::Kind::kHidden) {
       Set("InaccessiblePaths", if_present);
-    } else if (mount.kind == Kind::kFile && mount.content.empty()) {
+    } else if (mount.kind == JailMount::Kind::kFile && mount.content.empty()) {
       Bind(mount, "/dev/null");
-    } else if (mount.kind == Kind::kFile) {
+    } else if (mount.kind == JailMount::Kind::kFile) {
       const std::string name = "cordon-file-" + std::to_string(++files_);
       Set("SetCredential", name + ":" + Escaped(mount.content));
       Bind(mount, "%d/" + name);
     } else {
       Bind(mount, PathWord(mount.source));
-      if (mount.kind == Kind::kDevice) Set("DeviceAllow", PathWord(mount.source) + " rw");
+      if (mount.kind == JailMount::Kind::kDevice)
+        Set("DeviceAllow", PathWord(mount.source) + " rw");
       if (mount.noexec) Set("NoExecPaths", if_present);
     }
     // NoExecPaths reaches into the mounts beneath.
     const JailMount* const above = MountAbove(mounts_, mount.target);
-    if (above != nullptr && above->noexec && !mount.noexec && mount.kind == Kind::kBind) {
+    if (above != nullptr && above->noexec && !mount.noexec &&
+        mount.kind == JailMount::Kind::kBind) {
       Set("ExecPaths", if_present);
     }
   }
@@ -310,7 +311,7 @@ class Writer {
   // Otherwise nothing is there but what we mount.
   bool IsInHostMount(const JailMount& mount) const {
     const JailMount* const above = MountAbove(mounts_, mount.target);
-    return above != nullptr && above->kind == Kind::kBind;
+    return above != nullptr && above->kind == JailMount::Kind::kBind;
   }
 
   // systemd mounts /proc, /dev and /sys itself, and only a bind takes their place.
@@ -369,7 +370,7 @@ llvm::Error EmitSystemd(Emission& out) {
   out.Provides(Isolation::kNamespace);
   out.ProvidesNoNetwork();
   CORDON_ASSIGN(const View view, ResolveView(out, SystemFiles::kHost));
-  return Writer(out, view).Write();
+  return UnitWriter(out, view).Write();
 }
 
 }  // namespace cordon

@@ -23,8 +23,6 @@ constexpr uint32_t kCloneNewTime = 0x80;
 // What libseccomp 2.5.4 can name. Linux has numbered calls alike on all architectures since 424.
 bool IsNameable(uint32_t number) { return number < 335 || (number >= 424 && number <= 450); }
 
-bool Runs(uint32_t value) { return value == SECCOMP_RET_ALLOW || value == SECCOMP_RET_LOG; }
-
 // What follows the colon in `~name:…`.
 std::string RefusalText(uint32_t value) {
   if (value == SECCOMP_RET_TRACE) return "ENOSYS";  // As the kernel answers without a tracer.
@@ -54,7 +52,7 @@ class Filter {
         rules_(out.policy().syscalls),
         arch_(out.options().arch),
         table_({.arch = arch_, .rules = rules_}),
-        unlisted_(Runs(table_.newer) ? "ENOSYS" : RefusalText(table_.newer)),
+        unlisted_(LetsRun(table_.newer) ? "ENOSYS" : RefusalText(table_.newer)),
         families_(Families()),
         namespaces_(Namespaces()) {}
 
@@ -67,7 +65,7 @@ class Filter {
       if (name.empty() || !IsNameable(number)) continue;
       const uint32_t value = ValueOf(number);
       if (value == SECCOMP_RET_LOG) logged.push_back(name);
-      if (Runs(value)) {
+      if (LetsRun(value)) {
         allowed.push_back(name);
       } else {
         // Named even so, because systemd allows some calls of its own accord. libseccomp fails on
@@ -103,7 +101,7 @@ class Filter {
         AnswerAction(rule, rule.verdict.action);
       }
       if (number && LetsRun(rule.verdict.action) && IsSignal(rule.syscall) &&
-          Runs(ValueOf(*number))) {
+          LetsRun(ValueOf(*number))) {
         NoPidNamespace(rule);
       }
     }
@@ -121,7 +119,7 @@ class Filter {
   static bool IsSignal(std::string_view call) { return std::ranges::count(kSignals, call) > 0; }
 
   std::string WithoutConditions(std::string_view call, uint32_t number) const {
-    if (!Runs(ValueOf(number))) return "always be refused alike";
+    if (!LetsRun(ValueOf(number))) return "always be refused alike";
     if (call == "socket" && !families_.empty()) return "run with any, but for the address family";
     if ((call == "clone" || call == "unshare") && !namespaces_.empty()) {
       return "run with any, but make no namespace";
@@ -138,7 +136,8 @@ class Filter {
   // A call that may run with some arguments runs with all.
   uint32_t ValueOf(uint32_t number) const {
     const Clauses& clauses = table_.calls[number];
-    const auto runs = std::ranges::find_if(clauses, Runs, &Clause::value);
+    const auto runs =
+        std::ranges::find_if(clauses, [](const Clause& clause) { return LetsRun(clause.value); });
     return (runs == clauses.end() ? clauses.back() : *runs).value;
   }
 
@@ -172,7 +171,7 @@ class Filter {
 
   bool IsConditional(std::string_view call) const {
     const uint32_t number = SyscallNumber(arch_, call).value_or(0);
-    return table_.calls[number].size() > 1 && Runs(ValueOf(number));
+    return table_.calls[number].size() > 1 && LetsRun(ValueOf(number));
   }
 
   // These two only narrow what an accepted `syscall-conditions` lets through.

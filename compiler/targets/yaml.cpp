@@ -29,7 +29,7 @@ std::string Key(const std::string& key) {
 bool IsBlock(const Json& json) { return json.is_structured() && !json.empty(); }
 
 // The first line's indent is already written.
-void Print(const Json& json, const std::string& indent, std::string& text) {
+void PrintYaml(const Json& json, const std::string& indent, std::string& text) {
   if (!IsBlock(json)) {
     text += (json.is_string() ? Quote(json.get<std::string>()) : json.dump()) + "\n";
     return;
@@ -41,7 +41,7 @@ void Print(const Json& json, const std::string& indent, std::string& text) {
     } else {
       text += Key(item.key()) + (IsBlock(*item) ? ":\n  " + indent : ": ");
     }
-    Print(*item, indent + "  ", text);
+    PrintYaml(*item, indent + "  ", text);
   }
 }
 
@@ -49,7 +49,7 @@ void Print(const Json& json, const std::string& indent, std::string& text) {
 
 std::string YamlText(const Json& document) {
   std::string text;
-  Print(document, "", text);
+  PrintYaml(document, "", text);
   return text;
 }
 

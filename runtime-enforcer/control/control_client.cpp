@@ -1,7 +1,6 @@
 #include "runtime-enforcer/control/control_client.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 
 #include "audit/store/layout.h"
 #include "runtime-enforcer/control/control_socket.h"
+#include "support/accounts.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -20,11 +20,6 @@ namespace {
 constexpr std::chrono::seconds kReplyLimit{10};
 constexpr std::chrono::minutes kRecordLimit{5};  // An overlay's changes are hashed first.
 constexpr time_t kStaleSeconds = 60;             // Far longer than from bind to listen.
-
-std::string UserName() {
-  const passwd* const entry = ::getpwuid(::geteuid());
-  return entry != nullptr ? entry->pw_name : "user";
-}
 
 }  // namespace
 
@@ -80,7 +75,8 @@ UniqueFd LiveRuns::Connect(const std::string& run) const {
 }
 
 bool LiveRuns::Send(Wire& wire, const std::string& verb, const Fields& arguments) const {
-  Fields request = {std::string(kControlVersion), verb, UserName()};
+  Fields request = {std::string(kControlVersion), verb,
+                    OwnAccount().value_or(Account{"user"}).name};
   request.insert(request.end(), arguments.begin(), arguments.end());
   return wire.SendWith(request, std::array{folder_.get()}) && wire.Flush(kReplyLimit);
 }

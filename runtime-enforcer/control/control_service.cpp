@@ -21,7 +21,7 @@ namespace cordon::enforcer {
 namespace {
 
 constexpr size_t kMaxCallers = 32;
-constexpr std::chrono::seconds kReplyLimit{5};
+constexpr std::chrono::seconds kFlushLimit{5};
 
 std::string ArgumentsOf(const audit::Event& call) {
   for (const audit::Detail& detail : call.details) {
@@ -123,7 +123,7 @@ class ControlService : public Service {
 
   static llvm::Error Reply(const Caller& caller, const Fields& reply) {
     caller->Queue(reply);
-    caller->Flush(kReplyLimit);
+    caller->Flush(kFlushLimit);
     return llvm::Error::success();
   }
 

@@ -29,7 +29,7 @@ std::string RealOrEmpty(const fs::path& path) {
 // What the shell would take a word for: a path, a program on `search_path`, or "".
 std::string PathOf(StringRef word, const Host& host, StringRef search_path) {
   if (word.consume_front("~/") || word.consume_front("$HOME/")) return host.home + "/" + word.str();
-  if (word.startswith("/")) return word.str();
+  if (StartsWith(word, "/")) return word.str();
   for (const StringRef folder : llvm::split(search_path, ':')) {
     if (std::string path = (folder + "/" + word).str(); !RealOrEmpty(path).empty()) return path;
   }
@@ -41,7 +41,7 @@ llvm::Error CheckWords(const std::string& who, StringRef command, const Host& ho
   llvm::SmallVector<StringRef> words;
   llvm::SplitString(command, words, " \t\n\"'`;&|<>(){}=");
   for (const StringRef word : words) {
-    if (word.startswith("./") || word.startswith("../")) {
+    if (StartsWith(word, "./") || StartsWith(word, "../")) {
       return MakeError(who + " names " + Quoted(word) +
                        ", which needs its absolute path, outside every `write` mount");
     }
@@ -60,7 +60,7 @@ std::string SafeSearchPath(const WritableTrees& writable) {
   llvm::SmallVector<StringRef> folders;
   llvm::SplitString(path != nullptr ? path : "", folders, ":");
   llvm::erase_if(folders, [&](StringRef folder) {
-    return !folder.startswith("/") || folder.contains('\'') ||
+    return !StartsWith(folder, "/") || folder.contains('\'') ||
            writable.Reaching(folder.str()) != nullptr;
   });
   return folders.empty() ? "/usr/bin:/bin" : llvm::join(folders, ":");

@@ -204,7 +204,7 @@ void TryRuns(Findings& findings) {
   } else {
     findings.push_back(Missing("store", llvm::toString(store.takeError()),
                                "set CORDON_HOME to a folder of your own"));
-    scratch = llvm::expectedToOptional(MakeScratch("/tmp")).getValueOr("");
+    scratch = ToOptional(MakeScratch("/tmp")).value_or("");
   }
   const std::string store_fix = findings.back().fix;
   findings.push_back(ReadHostConfig());

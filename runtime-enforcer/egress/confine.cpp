@@ -29,7 +29,7 @@ constexpr uint32_t kArch = AUDIT_ARCH_X86_64;
 constexpr uint32_t kArch = AUDIT_ARCH_AARCH64;
 #endif
 
-constexpr auto kAllowed = std::to_array<uint32_t>({
+constexpr auto kAllowedCalls = std::to_array<uint32_t>({
 #ifdef SYS_poll
     SYS_poll,         SYS_epoll_wait,
 #endif
@@ -117,7 +117,7 @@ llvm::Error Confine(const std::vector<std::string>& readable) {
   filter.AllowIf(SYS_openat, 2, O_ACCMODE | O_CREAT | O_TRUNC | O_PATH, {O_RDONLY});
   filter.AllowIf(SYS_fcntl, 1, ~0U, {F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_SETPIPE_SZ});
   filter.AllowIf(SYS_ioctl, 1, ~0U, {FIONREAD, FIONBIO});
-  filter.AllowOneOf({kAllowed.begin(), kAllowed.end()});
+  filter.AllowOneOf({kAllowedCalls.begin(), kAllowedCalls.end()});
   // A kernel without Landlock runs nothing unless the operator has accepted that.
   if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || ::prctl(PR_SET_DUMPABLE, 0) != 0 ||
       (LandlockAbi() > 0 && !LimitReading(readable)) ||

@@ -7,6 +7,8 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "support/text.h"
+
 namespace cordon::enforcer {
 namespace {
 
@@ -97,7 +99,7 @@ Kind ReadText(StringRef bytes) {
       text.take_while([](char c) { return llvm::isAlnum(c) || kTokenMarks.contains(c); });
   if (method.size() > kMaxMethodBytes) return Kind::kOther;
   const bool common = std::ranges::any_of(kMethods, [&](StringRef known) {
-    return method.size() == text.size() ? known.startswith(method) : known == method;
+    return method.size() == text.size() ? StartsWith(known, method) : known == method;
   });
   const Kind undecided = common && !text.empty() ? Kind::kLikely : Kind::kUnlikely;
   const StringRef after = text.drop_front(method.size());
@@ -109,9 +111,10 @@ Kind ReadText(StringRef bytes) {
     const size_t space = line.find_last_of(kSpaces);
     const StringRef version = space == StringRef::npos ? "" : line.substr(space + 1);
     const bool is_http2 = method == "PRI" && line == "* HTTP/2.0";
-    return version.startswith_insensitive("HTTP/") && !is_http2 ? Kind::kHttp : Kind::kOther;
+    return version.take_front(5).equals_insensitive("HTTP/") && !is_http2 ? Kind::kHttp
+                                                                          : Kind::kOther;
   }
-  return common && target.startswith("/") ? Kind::kUnfinished : undecided;
+  return common && StartsWith(target, "/") ? Kind::kUnfinished : undecided;
 }
 
 }  // namespace
@@ -123,7 +126,7 @@ Opening ReadOpening(std::string_view bytes) {
   if (bytes.size() < kMaxOpeningBytes || opening.kind > Kind::kUnfinished) return opening;
   const StringRef target = llvm::getToken(llvm::getToken(bytes).second).first;
   const bool could_be_request =
-      target.empty() || target.startswith("/") || target.startswith_insensitive("http");
+      target.empty() || StartsWith(target, "/") || target.take_front(4).equals_insensitive("http");
   return {record || could_be_request ? Kind::kMalformed : Kind::kOther};
 }
 

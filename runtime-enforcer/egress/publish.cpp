@@ -17,7 +17,7 @@
 namespace cordon::enforcer {
 namespace {
 
-constexpr size_t kMaxMessageBytes = 64;
+constexpr size_t kMaxPublishBytes = 64;
 constexpr std::chrono::seconds kReplyLimit{10};
 constexpr std::chrono::hours kForever{24 * 365 * 100};
 
@@ -32,7 +32,7 @@ bool EnterNamespaceOf(int socket) {
 [[noreturn]] void MakeSockets(UniqueFd channel) {
   KeepOnlyDescriptors({channel.get()});
   ::setsid();
-  Wire wire(std::move(channel), kMaxMessageBytes);
+  Wire wire(std::move(channel), kMaxPublishBytes);
   wire.Await(kForever);
   if (const std::vector<UniqueFd> sockets = wire.TakeDescriptors();
       sockets.empty() || !EnterNamespaceOf(sockets[0].get()) || llvm::errorToBool(Confine({}))) {
@@ -83,7 +83,7 @@ llvm::Expected<std::unique_ptr<SocketMaker>> SocketMaker::Fork() {
 }
 
 SocketMaker::SocketMaker(pid_t process, UniqueFd channel)
-    : process_(process), wire_(std::move(channel), kMaxMessageBytes) {}
+    : process_(process), wire_(std::move(channel), kMaxPublishBytes) {}
 
 SocketMaker::~SocketMaker() {
   ::shutdown(wire_.fd(), SHUT_RDWR);

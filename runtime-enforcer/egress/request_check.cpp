@@ -6,6 +6,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "runtime-enforcer/egress/socket_address.h"
+#include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -80,7 +81,7 @@ std::optional<RequestFault> CheckRequest(HttpHead& request, const Endpoint& endp
                           "the request names the host " + std::string(host)};
     }
   }
-  if (absolute) request.target = (target.startswith("/") ? "" : "/") + target.str();
+  if (absolute) request.target = (StartsWith(target, "/") ? "" : "/") + target.str();
   if (!request.target.starts_with('/') && request.target != "*")
     return malformed("the target is not a path");
   if (request.Values("host").empty()) request.fields.emplace_back("Host", endpoint.ToString());

@@ -120,8 +120,7 @@ llvm::Error AddLimits(const Policy& policy, LaunchSpec& launch, Services& servic
 // A kill by the policy's `memory` has been named already. This is one for the machine's size.
 void NameLackOfMemory(audit::Outcome& outcome) {
   if (outcome.kind != audit::OutcomeKind::kSignaled || outcome.signal != SIGKILL) return;
-  const std::string counts =
-      llvm::expectedToOptional(ReadFile("/proc/vmstat", 1 << 16)).getValueOr("");
+  const std::string counts = ToOptional(ReadFile("/proc/vmstat", 1 << 16)).value_or("");
   if (counts.find("\noom_kill ") == std::string::npos ||
       counts.find("\noom_kill 0\n") != std::string::npos) {
     return;

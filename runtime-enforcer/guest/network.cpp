@@ -11,6 +11,7 @@
 
 #include "runtime-enforcer/egress/netlink.h"
 #include "support/files.h"
+#include "support/text.h"
 #include "support/unique_fd.h"
 
 namespace cordon::guest {
@@ -25,12 +26,11 @@ UniqueFd RouteSocket() {
 // The fifth column of the table is the bytes that are not yet acknowledged, a colon, and the
 // unread.
 bool HasUnsentBytes() {
-  const std::string table =
-      llvm::expectedToOptional(ReadFile("/proc/self/net/tcp", 1 << 24)).getValueOr("");
+  const std::string table = ToOptional(ReadFile("/proc/self/net/tcp", 1 << 24)).value_or("");
   return llvm::any_of(llvm::split(table, '\n'), [](llvm::StringRef line) {
     llvm::SmallVector<llvm::StringRef> columns;
     llvm::SplitString(line, columns);
-    return columns.size() > 4 && columns[4].contains(':') && !columns[4].startswith("00000000:");
+    return columns.size() > 4 && columns[4].contains(':') && !StartsWith(columns[4], "00000000:");
   });
 }
 

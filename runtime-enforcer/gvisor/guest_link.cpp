@@ -48,7 +48,7 @@ UniqueFd MakeOutputFile() {
 
 }  // namespace
 
-GuestLink::GuestLink(GuestPlan plan, Origin workdir_origin, const Limits& limits)
+GuestLink::GuestLink(InitPlan plan, Origin workdir_origin, const Limits& limits)
     : plan_(std::move(plan)), workdir_origin_(std::move(workdir_origin)) {
   if (limits.pids)
     pids_.emplace("pids", audit::EventVerdict::kDeny, *limits.pids, audit::Basis::kGuest);
@@ -152,7 +152,7 @@ void GuestLink::FindCommand() {
     }
     executable_ = {candidate};
     const UniqueFd file(::open(link.c_str(), O_RDONLY | O_CLOEXEC));
-    if (const auto digest = llvm::expectedToOptional(Sha256OfFile(file.get(), candidate)))
+    if (const auto digest = ToOptional(Sha256OfFile(file.get(), candidate)))
       executable_->digest = Hex(*digest);
     plan_.programs = {executable_->path};
     return;

@@ -15,7 +15,7 @@ namespace cordon::enforcer::gvisor {
 // It must be the first service: until it has finished, the run's outcome is only runsc's.
 class GuestLink final : public Service, public Runtime {
  public:
-  GuestLink(GuestPlan plan, Origin workdir_origin, const Limits& limits);
+  GuestLink(InitPlan plan, Origin workdir_origin, const Limits& limits);
 
   // Makes the channel, and adds the hooks that give it to runsc in place of the standard streams.
   llvm::Error Open(LaunchSpec& launch);
@@ -46,7 +46,7 @@ class GuestLink final : public Service, public Runtime {
   void FindCommand();
   std::string RunscSaid() const;
 
-  GuestPlan plan_;
+  InitPlan plan_;
   Origin workdir_origin_;
   Sandbox* sandbox_ = nullptr;
   const InterceptContext* context_ = nullptr;

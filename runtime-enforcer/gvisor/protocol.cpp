@@ -18,7 +18,7 @@ std::string ReadPath(FieldReader& in) { return in.Text().substr(0, PATH_MAX); }
 
 }  // namespace
 
-Fields Encode(const GuestPlan& plan) {
+Fields Encode(const InitPlan& plan) {
   Fields out = {kPlan, plan.workdir, plan.filter};
   for (const auto* list : {&plan.programs, &plan.argv, &plan.env}) AppendList(out, *list);
   Append(out, plan.user, plan.group, plan.capabilities, plan.max_files, plan.max_file_size,
@@ -28,8 +28,8 @@ Fields Encode(const GuestPlan& plan) {
   return out;
 }
 
-GuestPlan ReadPlan(FieldReader& in) {
-  GuestPlan plan{.workdir = in.Text(), .filter = in.Text()};
+InitPlan ReadPlan(FieldReader& in) {
+  InitPlan plan{.workdir = in.Text(), .filter = in.Text()};
   for (auto* list : {&plan.programs, &plan.argv, &plan.env}) *list = in.List();
   for (uint64_t* number :
        {&plan.user, &plan.group, &plan.capabilities, &plan.max_files, &plan.max_file_size,

@@ -18,7 +18,7 @@ inline constexpr const char* kInitPath = "/dev/cordon/init";
 inline constexpr const char* kChannelPath = "/dev/cordon/channel";
 
 // To init.
-inline constexpr const char* kPlan = "plan";      // A GuestPlan, with the standard streams.
+inline constexpr const char* kPlan = "plan";      // A InitPlan, with the standard streams.
 inline constexpr const char* kAnswer = "answer";  // A Stop's serial, an Answer, an errno.
 inline constexpr const char* kSignal = "signal";  // Its number, and whether it is for the job.
 // To the monitor.
@@ -52,7 +52,7 @@ struct PathSlot {
 inline constexpr std::array<std::pair<uint32_t, unsigned>, 2> kAutomountFlags = {
     {{SYS_statx, 2}, {SYS_newfstatat, 3}}};
 
-struct GuestPlan {
+struct InitPlan {
   std::vector<std::string> programs;  // The paths to try.
   std::vector<std::string> argv;
   std::vector<std::string> env;
@@ -107,12 +107,12 @@ struct Executed {
   std::string arguments;  // As in /proc/PID/cmdline, cut one byte past kMaxArgumentBytes.
 };
 
-Fields Encode(const GuestPlan& plan);
+Fields Encode(const InitPlan& plan);
 Fields Encode(const Stop& stop);
 Fields Encode(const Executed& executed);
 
 // These read what follows the message's name. Check the reader afterwards.
-GuestPlan ReadPlan(FieldReader& in);
+InitPlan ReadPlan(FieldReader& in);
 Stop ReadStop(FieldReader& in);
 Executed ReadExecuted(FieldReader& in);
 

@@ -66,7 +66,7 @@ llvm::Expected<Runsc> FindRunsc(const Job& job) {
   for (const llvm::StringRef folder : llvm::split(folders, ':')) {
     const std::string path = folder.str() + "/runsc";
     struct stat file;
-    if (!folder.startswith("/") || ::stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) ||
+    if (!StartsWith(folder, "/") || ::stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) ||
         ::access(path.c_str(), X_OK) != 0) {
       continue;
     }

@@ -137,7 +137,7 @@ llvm::Error RefuseMisaimed(const Cover& rule, const Host& host, const std::vecto
   };
   if (rule.pattern.base != Path::Base::kRoot || rule.optional || rest.empty() ||
       std::ranges::any_of(steps, meets) ||
-      (::access(top.c_str(), F_OK) == 0 && !rest.startswith("**"))) {
+      (::access(top.c_str(), F_OK) == 0 && !StartsWith(rest, "**"))) {
     return llvm::Error::success();
   }
   for (const MountStep& step : steps) {

@@ -1,6 +1,5 @@
 #include "runtime-enforcer/launch/host.h"
 
-#include <pwd.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,6 +9,7 @@
 #include <llvm/ADT/SmallString.h>
 #include <llvm/Support/Path.h>
 
+#include "support/accounts.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {
@@ -28,11 +28,7 @@ llvm::Expected<Host> Host::Current() {
   Host host;
   CORDON_ASSIGN(host.cwd, RealPath("."));
   host.is_root = ::geteuid() == 0;
-  if (const char* const home = std::getenv("HOME"); home != nullptr && *home == '/') {
-    host.home = home;
-  } else if (const passwd* const entry = ::getpwuid(::geteuid())) {
-    host.home = entry->pw_dir;
-  }
+  host.home = HomeFolder();
   return host;
 }
 

@@ -11,6 +11,7 @@
 
 #include "runtime-enforcer/launch/host_tree.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -33,7 +34,7 @@ llvm::Error AddBound(std::set<std::string>& sockets) {
   std::set<llvm::StringRef> names;
   for (llvm::StringRef line : lines) {
     for (int field = 0; field < 7; ++field) line = line.ltrim(' ').split(' ').second;
-    if (line.startswith("/")) names.insert(line);
+    if (StartsWith(line, "/")) names.insert(line);
   }
   for (const llvm::StringRef name : names) AddIfSocket(name.str(), sockets);
   return llvm::Error::success();

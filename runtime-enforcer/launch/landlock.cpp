@@ -12,6 +12,8 @@
 namespace cordon::enforcer {
 namespace {
 
+using Kind = MountStep::Kind;
+
 constexpr uint64_t kExecute = 1 << 0;
 constexpr uint64_t kWriteFile = 1 << 1;
 constexpr uint64_t kReadFile = 1 << 2;
@@ -48,7 +50,6 @@ uint64_t HandledRights(int abi) {
 }
 
 uint64_t RightsOf(const MountStep& step) {
-  using Kind = MountStep::Kind;
   if (step.IsCover() || step.buried || step.kind == Kind::kSymlink) return 0;
   if (step.kind == Kind::kSocket) return kConnectUnix;
   if (step.kind == Kind::kSkeleton) return kReadFolder;

@@ -11,7 +11,7 @@ namespace cordon::enforcer {
 namespace {
 
 bool SettingIs(const std::string& name, const std::string& value) {
-  return llvm::expectedToOptional(ReadFile("/proc/sys/" + name, 64)) == value + "\n";
+  return ToOptional(ReadFile("/proc/sys/" + name, 64)) == value + "\n";
 }
 
 std::string Diagnosis(int error) {
@@ -26,8 +26,8 @@ std::string Diagnosis(int error) {
   }
   // Neither switch applies to root.
   if (::geteuid() != 0 && SettingIs("kernel/apparmor_restrict_unprivileged_userns", "1")) {
-    const auto program = llvm::expectedToOptional(RealPath("/proc/self/exe"));
-    return "AppArmor restricts user namespaces here; give " + Quoted(program.getValueOr("cordon")) +
+    const auto program = ToOptional(RealPath("/proc/self/exe"));
+    return "AppArmor restricts user namespaces here; give " + Quoted(program.value_or("cordon")) +
            " a profile with `userns,`, or run `sysctl "
            "kernel.apparmor_restrict_unprivileged_userns=0`";
   }

@@ -53,7 +53,7 @@ std::optional<std::string> FolderOf(const std::string& program, llvm::StringRef 
   llvm::SmallVector<llvm::StringRef> folders;
   path.split(folders, ':');
   for (const llvm::StringRef folder : folders) {
-    if (folder.startswith("/") && IsRegular(folder.str() + "/" + program))
+    if (StartsWith(folder, "/") && IsRegular(folder.str() + "/" + program))
       return folder.rtrim('/').str();
   }
   return std::nullopt;
@@ -67,8 +67,8 @@ bool Names(const std::vector<std::string>& command, const enforcer::Host& host,
     llvm::SplitString(word, pieces, " \t\n\"'=<>;:,|&()");
     pieces.push_back(word);
     for (const llvm::StringRef piece : pieces) {
-      const fs::path full = piece.startswith("~/") ? fs::path(host.home) / piece.substr(2).str()
-                                                   : fs::path(host.cwd) / piece.str();
+      const fs::path full = StartsWith(piece, "~/") ? fs::path(host.home) / piece.substr(2).str()
+                                                    : fs::path(host.cwd) / piece.str();
       const std::string named = llvm::StringRef(full.lexically_normal().string()).rtrim('/').str();
       // A lone "/" or ".." in a script is no consent to all that is beneath it.
       const bool is_above = IsWithin(host.cwd, named) || IsWithin(host.home, named);

@@ -8,7 +8,6 @@
 #include <cstdlib>
 
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/ScopeExit.h>
 
 #include "audit/journal/json_reader.h"
 #include "audit/journal/line_reader.h"
@@ -18,6 +17,7 @@
 #include "runtime-enforcer/overlay/change_set.h"
 #include "runtime-enforcer/supervise/exit_status.h"
 #include "support/files.h"
+#include "support/scope_exit.h"
 
 namespace cordon::learn {
 namespace {
@@ -74,8 +74,7 @@ llvm::Expected<Round> RunRound(const std::string& policy, const std::vector<std:
   // In the store, where no other run can change the policy before it is read.
   std::string folder = store + "/learn-XXXXXX";
   if (::mkdtemp(folder.data()) == nullptr) return SysError("create", folder);
-  const auto cleanup =
-      llvm::make_scope_exit([&] { llvm::consumeError(enforcer::RemoveTree(folder)); });
+  const ScopeExit cleanup([&] { llvm::consumeError(enforcer::RemoveTree(folder)); });
   const std::string file = folder + "/learn.cordon";
   CORDON_TRY(ReplaceFile(file, policy, audit::kFileMode));
 

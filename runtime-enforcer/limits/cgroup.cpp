@@ -92,7 +92,7 @@ llvm::Error WriteControl(const std::string& group, const std::string& file,
 }
 
 std::vector<std::string> ReadWords(const std::string& group, const std::string& file) {
-  const auto text = llvm::expectedToOptional(ReadFile(group + "/" + file, 64 << 20));
+  const auto text = ToOptional(ReadFile(group + "/" + file, 64 << 20));
   llvm::SmallVector<llvm::StringRef> words;
   if (text) llvm::SplitString(*text, words);
   return {words.begin(), words.end()};

@@ -39,7 +39,7 @@ llvm::Expected<bool> ReachesCgroups(const Job& job) {
   for (const Mount& mount : job.policy.mounts) {
     if (mount.kind != MountKind::kRead && mount.kind != MountKind::kWrite) continue;
     CORDON_ASSIGN(const std::string written, host.Expand(mount.source));
-    const auto source = llvm::expectedToOptional(RealPath(written));
+    const auto source = ToOptional(RealPath(written));
     if (source && std::ranges::any_of(table.mounts(), [&](const HostMount& other) {
           return other.type == "cgroup2" &&
                  (IsWithin(other.point, *source) || IsWithin(*source, other.point));

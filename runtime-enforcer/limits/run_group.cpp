@@ -178,7 +178,7 @@ class RunGroup::Builder {
 llvm::Expected<std::unique_ptr<RunGroup>> RunGroup::Make(const Limits& limits) {
   CORDON_ASSIGN(CgroupSettings settings, CgroupSettingsFor(limits));
   // A kernel without cgroups has no such file, and then each limit is a shortfall.
-  OwnCgroups own = llvm::expectedToOptional(OwnCgroups::Read()).getValueOr(OwnCgroups());
+  OwnCgroups own = ToOptional(OwnCgroups::Read()).value_or(OwnCgroups());
   std::unique_ptr<RunGroup> group(new RunGroup);
   if (limits.memory) group->memory_limit_ = limits.memory->value;
   Builder(*group, limits, std::move(settings), std::move(own)).Build();

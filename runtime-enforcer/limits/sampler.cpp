@@ -27,7 +27,7 @@ struct ProcessUse {
 
 // All zero for a process that has gone.
 ProcessUse ReadProcess(const std::string& pid) {
-  const auto text = llvm::expectedToOptional(ReadFile("/proc/" + pid + "/stat", 4096));
+  const auto text = ToOptional(ReadFile("/proc/" + pid + "/stat", 4096));
   if (!text) return {};
   llvm::SmallVector<llvm::StringRef, 64> fields;
   llvm::StringRef(*text).rsplit(") ").second.split(fields, ' ');

@@ -46,7 +46,7 @@ llvm::Error Busctl(std::vector<std::string> words) {
 // The slice that holds `own`, or "". Fails if leaving for it would shed a limit of the caller's.
 llvm::Expected<std::string> SliceToStayIn(const std::string& own) {
   for (llvm::StringRef group = own; group.size() > 1; group = llvm::sys::path::parent_path(group)) {
-    if (group.endswith(".slice")) return llvm::sys::path::filename(group).str();
+    if (EndsWith(group, ".slice")) return llvm::sys::path::filename(group).str();
     for (const char* const file : {"memory.max", "cpu.max", "io.max"}) {
       const std::vector<std::string> words = ReadWords(group.str(), file);
       if (!words.empty() && words.front() != "max")

@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include "support/text.h"
+
 namespace cordon::enforcer {
 
 constexpr size_t kMaxMemberBytes = 1024;
@@ -9,7 +11,8 @@ constexpr size_t kMaxMemberBytes = 1024;
 void IdFinder::Feed(std::string_view bytes) {
   for (const char c : bytes) {
     if (!in_string_ && depth_ == 1 && (c == ',' || c == '}')) {
-      if (member_.size() < kMaxMemberBytes && llvm::StringRef(member_).ltrim().startswith("\"id\""))
+      if (member_.size() < kMaxMemberBytes &&
+          StartsWith(llvm::StringRef(member_).ltrim(), "\"id\""))
         found_ = member_;
       member_.clear();
     } else if (depth_ > 0 && member_.size() < kMaxMemberBytes) {

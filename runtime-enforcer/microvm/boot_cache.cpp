@@ -77,8 +77,7 @@ llvm::Expected<BootInitrd> MakeInitrd(const std::string& store, const VmFile& mo
 // The host's restart may have changed its processor, or lost a file that was not yet on the disk.
 Snapshot::Snapshot(const std::string& store, const std::string& machine)
     : folder_(store + "/boot/snapshots") {
-  const std::string boot =
-      llvm::expectedToOptional(ReadFile("/proc/sys/kernel/random/boot_id", 64)).getValueOr("");
+  const std::string boot = ToOptional(ReadFile("/proc/sys/kernel/random/boot_id", 64)).value_or("");
   path_ = ChildOf(folder_, Sha256Hex(boot + machine));
 }
 

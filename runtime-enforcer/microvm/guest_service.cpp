@@ -82,7 +82,7 @@ std::string GuestService::DigestOf(const std::string& path) const {
                                                                         : UniqueFd();
   };
   const UniqueFd file = open(O_PATH) ? open(O_RDONLY | O_NONBLOCK | O_NOCTTY) : UniqueFd();
-  const auto digest = llvm::expectedToOptional(Sha256OfFile(file.get(), path));
+  const auto digest = ToOptional(Sha256OfFile(file.get(), path));
   return digest ? Hex(*digest) : "";
 }
 

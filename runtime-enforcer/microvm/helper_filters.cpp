@@ -8,6 +8,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "runtime-enforcer/supervise/guards.h"
+#include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -17,7 +18,7 @@ void Allow(SyscallRules& rules, llvm::StringRef names, const SharedCondition& co
   for (const llvm::StringRef name : llvm::split(names, ' ')) {
     const std::array<std::string_view, 1> alone = {name};
     for (const std::string_view call :
-         name.startswith("@") ? SyscallGroup(name.substr(1)) : std::span(alone)) {
+         StartsWith(name, "@") ? SyscallGroup(name.substr(1)) : std::span(alone)) {
       rules.rules.push_back({std::string(call), {Action::kAllow}, condition});
     }
   }

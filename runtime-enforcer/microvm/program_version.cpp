@@ -20,11 +20,11 @@ std::optional<std::string> FindProgram(const std::string& name) {
   for (const llvm::StringRef folder : llvm::split(path != nullptr ? path : "/usr/bin", ':')) {
     const std::string candidate = folder.str() + "/" + name;
     struct stat status;
-    if (!folder.startswith("/") || ::stat(candidate.c_str(), &status) != 0 ||
+    if (!StartsWith(folder, "/") || ::stat(candidate.c_str(), &status) != 0 ||
         !S_ISREG(status.st_mode) || ::access(candidate.c_str(), X_OK) != 0) {
       continue;
     }
-    if (const auto real = llvm::expectedToOptional(RealPath(candidate))) return *real;
+    if (const auto real = ToOptional(RealPath(candidate))) return *real;
   }
   return std::nullopt;
 }

@@ -203,7 +203,7 @@ bool AdmitShown(std::string& text) {
 
 bool IsNormalPath(llvm::StringRef path) {
   if (path == "/") return true;
-  if (!path.consume_front("/") || path.contains('\0') || path.endswith("/")) return false;
+  if (!path.consume_front("/") || path.contains('\0') || EndsWith(path, "/")) return false;
   return llvm::none_of(llvm::split(path, '/'), [](llvm::StringRef name) {
     return name.empty() || name == "." || name == "..";
   });

@@ -167,7 +167,7 @@ std::string VmmProcess::PostMortem() {
       llvm::find_if(lines, [](auto line) { return line.contains("panic - "); });
   if (panic != lines.end()) lines.truncate(panic - lines.begin() + 1);
   if (!lines.empty()) text += "; the last lines of its console:";
-  for (const llvm::StringRef line : llvm::makeArrayRef(lines).take_back(kShownLines))
+  for (const llvm::StringRef line : llvm::ArrayRef<llvm::StringRef>(lines).take_back(kShownLines))
     text += "\n  " + Printable(line);
   return text;
 }

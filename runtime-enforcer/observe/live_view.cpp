@@ -13,6 +13,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "runtime-enforcer/supervise/process_info.h"
+#include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -94,7 +95,7 @@ std::optional<Lookup> LiveView::Walk(std::string path, bool follow, pid_t thread
       if (length <= 0) continue;
       // A standard stream's file is outside the sandbox, and its path there says nothing.
       const llvm::StringRef holder = llvm::StringRef(walked).rsplit('/').first;
-      if (holder.startswith("/proc/") && holder.endswith("/fd") && rest.empty())
+      if (StartsWith(holder, "/proc/") && EndsWith(holder, "/fd") && rest.empty())
         return std::nullopt;
       link.assign(text.data(), length);
     }
@@ -124,7 +125,7 @@ std::optional<std::string> LiveView::InterpreterOf(const std::string& path) cons
   std::array<char, 256> buffer;  // As much as the kernel reads.
   const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
   llvm::StringRef start(buffer.data(), std::max<ssize_t>(count, 0));
-  if (start.startswith(ELFMAG)) return ElfLoader(file.get(), start);
+  if (StartsWith(start, ELFMAG)) return ElfLoader(file.get(), start);
   if (!start.consume_front("#!")) return std::nullopt;
   const llvm::StringRef program = start.ltrim(" \t").take_until(
       [](char c) { return c == ' ' || c == '\t' || c == '\n' || c == '\0'; });

@@ -9,6 +9,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "support/files.h"
+#include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -180,7 +181,7 @@ bool IsOwnSetting(const FileTry& attempt) {
         llvm::StringRef rest = attempt.path;
         return rest.consume_front(start + name) &&
                (rest.empty() || rest.front() == '/' || rest.front() == '.' || rest == "rc" ||
-                rest.startswith("path"));
+                StartsWith(rest, "path"));
       });
 }
 

@@ -15,32 +15,33 @@ namespace cordon::enforcer {
 namespace {
 
 // ENOENT means that the caller was killed or interrupted, and its call will not run.
-llvm::Error Unless(int result) {
+llvm::Error UnlessAnswered(int result) {
   if (result == 0 || errno == ENOENT || errno == EINTR) return llvm::Error::success();
   return SysError("answer a call at", "the seccomp listener");
 }
 
 // With an `error` of 0 the call goes on.
-llvm::Error Answer(int listener, uint64_t id, int error) {
+llvm::Error Respond(int listener, uint64_t id, int error) {
   seccomp_notif_resp answer{.id = id, .error = -error};
   if (error == 0) answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-  return Unless(::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer));
+  return UnlessAnswered(::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer));
 }
 
 }  // namespace
 
 llvm::Error AnswerNotification(int listener, const InterceptContext& context) {
   seccomp_notif call{};
-  if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) return Unless(-1);
+  if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) return UnlessAnswered(-1);
   SyscallProbe probe{call.data.arch, static_cast<uint32_t>(call.data.nr)};
   std::ranges::copy(call.data.args, probe.args.begin());
 
-  if (context.IsOwn(probe)) return Answer(listener, call.id, 0);
+  if (context.IsOwn(probe)) return Respond(listener, call.id, 0);
   const Decision decision = Decide(context.spec, probe);
   const auto thread = static_cast<pid_t>(call.pid);
   if (decision.verdict.action == Action::kAsk) {
-    return context.Ask(thread, probe, decision,
-                       [listener, id = call.id](int error) { return Answer(listener, id, error); });
+    return context.Ask(thread, probe, decision, [listener, id = call.id](int error) {
+      return Respond(listener, id, error);
+    });
   }
   // The handle is taken before the call is checked to be waiting, so the pid was still its own.
   const UniqueFd process(
@@ -53,8 +54,8 @@ llvm::Error AnswerNotification(int listener, const InterceptContext& context) {
       ::syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0) != 0 && errno != ESRCH) {
     return SysError("kill the process of thread", std::to_string(thread));
   }
-  if (LetsRun(decision.verdict.action)) return Answer(listener, call.id, 0);
-  return Answer(listener, call.id, decision.verdict.error != 0 ? decision.verdict.error : EPERM);
+  if (LetsRun(decision.verdict.action)) return Respond(listener, call.id, 0);
+  return Respond(listener, call.id, decision.verdict.error != 0 ? decision.verdict.error : EPERM);
 }
 
 }  // namespace cordon::enforcer

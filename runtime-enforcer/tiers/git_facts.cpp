@@ -17,6 +17,7 @@
 #include "runtime-enforcer/cache/cache_entry.h"
 #include "support/files.h"
 #include "support/packing.h"
+#include "support/text.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {
@@ -44,7 +45,7 @@ std::vector<char*> GitEnvironment() {
     variables.push_back(const_cast<char*>(fixed));
   }
   for (char** variable = environ; *variable != nullptr; ++variable) {
-    if (!llvm::StringRef(*variable).startswith("GIT_")) variables.push_back(*variable);
+    if (!StartsWith(*variable, "GIT_")) variables.push_back(*variable);
   }
   variables.push_back(nullptr);
   return variables;

@@ -29,7 +29,7 @@
 namespace cordon::enforcer {
 namespace {
 
-using gvisor::GuestPlan;
+using gvisor::InitPlan;
 
 uint64_t ValueOf(const std::optional<Setting<uint64_t>>& limit) {
   return limit ? limit->value : gvisor::kNoLimit;
@@ -128,7 +128,7 @@ class GvisorTier : public Tier {
                                           {depth, policy.limits.pids.has_value(), mends_sockets});
     CORDON_ASSIGN(BpfProgram filter, CompileThroughCache(spec));
     plan_ = Lower(policy, job.level, std::move(spec), std::move(filter));
-    CORDON_ASSIGN(GuestPlan guest, PlanGuest(job, setup, host));
+    CORDON_ASSIGN(InitPlan guest, PlanGuest(job, setup, host));
     guest.capabilities = capabilities;
     guest.mends_sockets = mends_sockets;
     Describe(guest, runsc, options, setup.start);
@@ -183,21 +183,21 @@ class GvisorTier : public Tier {
     return CheckCeilings(policy, view_);
   }
 
-  llvm::Expected<GuestPlan> PlanGuest(const Job& job, const Setup& setup, const Host& host) const {
+  llvm::Expected<InitPlan> PlanGuest(const Job& job, const Setup& setup, const Host& host) const {
     const Policy& policy = job.policy;
-    GuestPlan guest{.argv = job.command,
-                    .env = BuildEnvironment(setup.env, host),
-                    .workdir = DefaultWorkdir(view_, host),
-                    .filter = {reinterpret_cast<const char*>(plan_.filter.data()),
-                               plan_.filter.size() * sizeof(BpfInstruction)},
-                    .user = UserOf(policy),
-                    .group = policy.user ? policy.user->value.uid : ::getegid(),
-                    .max_files = ValueOf(policy.limits.files),
-                    .max_file_size = ValueOf(policy.limits.file_size),
-                    .max_threads = ValueOf(policy.limits.pids),
-                    .has_shared_memory = Providing(view_, "/dev/shm").target != "/dev",
-                    .reports_exits = KillsThreads(policy.syscalls),
-                    .slots = gvisor::PathSlots()};
+    InitPlan guest{.argv = job.command,
+                   .env = BuildEnvironment(setup.env, host),
+                   .workdir = DefaultWorkdir(view_, host),
+                   .filter = {reinterpret_cast<const char*>(plan_.filter.data()),
+                              plan_.filter.size() * sizeof(BpfInstruction)},
+                   .user = UserOf(policy),
+                   .group = policy.user ? policy.user->value.uid : ::getegid(),
+                   .max_files = ValueOf(policy.limits.files),
+                   .max_file_size = ValueOf(policy.limits.file_size),
+                   .max_threads = ValueOf(policy.limits.pids),
+                   .has_shared_memory = Providing(view_, "/dev/shm").target != "/dev",
+                   .reports_exits = KillsThreads(policy.syscalls),
+                   .slots = gvisor::PathSlots()};
     guest.programs = Candidates(job.command.front(), guest.env);
     if (policy.workdir) {
       CORDON_ASSIGN(guest.workdir, host.Inside(policy.workdir->value));
@@ -207,7 +207,7 @@ class GvisorTier : public Tier {
     return guest;
   }
 
-  void Describe(const GuestPlan& guest, const gvisor::Runsc& runsc,
+  void Describe(const InitPlan& guest, const gvisor::Runsc& runsc,
                 const gvisor::FrameOptions& options, audit::RunStart& start) const {
     start.plan_digest = PlanDigest(plan_);
     start.mounts = DescribeMounts(view_);

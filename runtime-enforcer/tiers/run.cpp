@@ -89,7 +89,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   CORDON_TRY(AddPythonServices(job, request.accept_missing, services));
   // Whoever could write there would choose the kernel of later runs.
   if (const std::string guests = VmFolder(store); !IsWithin(guests, store)) {
-    if (const auto real = llvm::expectedToOptional(RealPath(guests))) setup.hidden.push_back(*real);
+    if (const auto real = ToOptional(RealPath(guests))) setup.hidden.push_back(*real);
   }
   CORDON_TRY(PrepareServices(job, setup, services));
   CORDON_TRY(tier->Prepare(job, setup, services));

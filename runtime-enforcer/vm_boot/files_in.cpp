@@ -25,7 +25,7 @@ bool IsTheKernels(const std::string& path) {
 llvm::Expected<std::string> SourceOf(const Mount& mount, const Host& host) {
   CORDON_ASSIGN(const std::string written, host.Expand(mount.source));
   // ResolveMounts has refused an absent source that is not optional.
-  std::string real = llvm::expectedToOptional(RealPath(written)).getValueOr("");
+  std::string real = ToOptional(RealPath(written)).value_or("");
   if (real != "/" && (real.empty() || !IsTheKernels(real))) return real;
   return At(mount.origin, MakeError("cannot copy " + Quoted(real) +
                                     " into a guest, which has its own root, /proc, /sys and /dev"));

@@ -114,7 +114,7 @@ llvm::Expected<std::map<std::string, std::string>> Apt::Candidates(
   std::map<std::string, std::string> versions;
   std::string name;
   for (llvm::StringRef line : Lines(text)) {
-    if (!line.startswith(" ")) name = line.split(':').first.str();
+    if (!StartsWith(line, " ")) name = line.split(':').first.str();
     // A name that is not in the lists is taken as a pattern, which may match others.
     if (line.consume_front("  Candidate: ") && line != "(none)" && std::ranges::count(names, name))
       versions[name] = line.str();
@@ -128,8 +128,8 @@ llvm::Expected<std::vector<std::string>> Apt::KernelPackages(const std::string& 
     CORDON_ASSIGN(const std::string text, Run("apt-cache", {"depends", "--", names[next]}));
     for (llvm::StringRef line : Lines(text)) {
       if (!line.consume_front("  Depends: ")) continue;
-      const bool is_part = line.startswith("linux-image-") || line.startswith("linux-binary-") ||
-                           (line.startswith("linux-modules-") && !line.contains("-extra-"));
+      const bool is_part = StartsWith(line, "linux-image-") || StartsWith(line, "linux-binary-") ||
+                           (StartsWith(line, "linux-modules-") && !line.contains("-extra-"));
       if (is_part && std::ranges::count(names, line.str()) == 0) names.push_back(line.str());
     }
   }

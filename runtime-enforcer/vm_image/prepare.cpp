@@ -212,8 +212,7 @@ llvm::Error CheckRequest(const PrepareRequest& request) {
 
 llvm::Expected<UniqueFd> Lock(const std::string& folder, Progress progress) {
   const std::string path = folder + "/prepare.lock";
-  if (auto lock =
-          llvm::expectedToOptional(audit::OpenLocked(path, O_RDWR | O_CREAT, LOCK_EX | LOCK_NB))) {
+  if (auto lock = ToOptional(audit::OpenLocked(path, O_RDWR | O_CREAT, LOCK_EX | LOCK_NB))) {
     return std::move(*lock);
   }
   if (::access(path.c_str(), W_OK) == 0) progress("Waiting for another `cordon vm prepare`");
@@ -235,7 +234,7 @@ llvm::Expected<PreparedImage> PrepareImage(const std::string& named_folder, Prep
   CORDON_ASSIGN(const UniqueFd lock, Lock(folder, progress));
 
   const std::optional<PreparedImage> existing =
-      llvm::expectedToOptional(ReadPrepared(folder)).getValueOr(std::nullopt);
+      ToOptional(ReadPrepared(folder)).value_or(std::nullopt);
   std::ranges::sort(request.extra_packages);
   if (existing) {
     if (request.kernel_package.empty()) request.kernel_package = existing->kernel_package;

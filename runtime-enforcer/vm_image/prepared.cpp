@@ -48,7 +48,7 @@ std::string VmFolder(const std::string& store) {
   if (named == nullptr || *named == '\0') return store + "/vm";
   std::error_code ignored;
   const std::filesystem::path path = std::filesystem::absolute(named, ignored);
-  return llvm::expectedToOptional(RealPath(path)).getValueOr(path.string());
+  return ToOptional(RealPath(path)).value_or(path.string());
 }
 
 llvm::Expected<std::optional<PreparedImage>> ReadPrepared(const std::string& folder) {

@@ -56,7 +56,7 @@ llvm::Error VerifyBootFiles(PreparedImage image) {
 }
 
 bool Recall(const std::string& stamp, Pinned& pinned) {
-  const auto text = llvm::expectedToOptional(ReadFile(pinned.file.path + ".json", kMaxNoteBytes));
+  const auto text = ToOptional(ReadFile(pinned.file.path + ".json", kMaxNoteBytes));
   if (!text || !audit::Exists(pinned.file.path)) return false;
   audit::JsonParser parser;
   const audit::JsonObject note = parser.Parse(*text);

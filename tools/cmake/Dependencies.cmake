@@ -30,17 +30,25 @@ cordon_prefer_archive(PkgConfig::Sodium sodium)
 
 # LLVM Support is linked from its archives, because loading libLLVM.so costs about 25 ms at each
 # start. LLVM's own CMake package would also require every optional dependency of LLVM.
-find_program(CORDON_LLVM_CONFIG NAMES llvm-config-14 llvm-config REQUIRED)
-execute_process(COMMAND "${CORDON_LLVM_CONFIG}" --includedir OUTPUT_VARIABLE llvm_include
-                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-execute_process(COMMAND "${CORDON_LLVM_CONFIG}" --link-static --libfiles support
-                OUTPUT_VARIABLE llvm_archives
-                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-separate_arguments(llvm_archives UNIX_COMMAND "${llvm_archives}")
-find_library(CORDON_TERMINFO NAMES libtinfo.a tinfo REQUIRED)
+find_program(CORDON_LLVM_CONFIG llvm-config)
+if(CORDON_LLVM_CONFIG)
+  execute_process(COMMAND "${CORDON_LLVM_CONFIG}" --includedir --libdir OUTPUT_VARIABLE llvm_folders
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  string(REPLACE "\n" ";" llvm_folders "${llvm_folders}")
+endif()
+find_path(CORDON_LLVM_INCLUDE llvm/Support/Error.h HINTS ${llvm_folders} REQUIRED)
+find_library(CORDON_LLVM_SUPPORT libLLVMSupport.a HINTS ${llvm_folders} REQUIRED)
+find_library(CORDON_LLVM_DEMANGLE libLLVMDemangle.a HINTS ${llvm_folders} REQUIRED)
+set(llvm_archives "${CORDON_LLVM_SUPPORT}" "${CORDON_LLVM_DEMANGLE}")
+find_library(CORDON_TERMINFO NAMES libtinfo.a tinfo REQUIRED)  # Until LLVM 19.
 add_library(LLVM::Support INTERFACE IMPORTED)
-target_include_directories(LLVM::Support INTERFACE "${llvm_include}")
+target_include_directories(LLVM::Support INTERFACE "${CORDON_LLVM_INCLUDE}")
 target_link_libraries(LLVM::Support INTERFACE ${llvm_archives} "${CORDON_TERMINFO}")
+
+# Binutils' own, whichever tools the compiler prefers: LLVM's lack what the build uses.
+find_program(CORDON_GNU_LD NAMES ${CMAKE_LIBRARY_ARCHITECTURE}-ld.bfd ld.bfd REQUIRED)
+find_program(CORDON_GNU_NM NAMES ${CMAKE_LIBRARY_ARCHITECTURE}-nm nm REQUIRED)
+find_program(CORDON_GNU_OBJCOPY NAMES ${CMAKE_LIBRARY_ARCHITECTURE}-objcopy objcopy REQUIRED)
 
 if(CORDON_TESTS)
   enable_testing()
@@ -52,7 +60,6 @@ if(CORDON_TESTS)
   if(Catch2_VERSION VERSION_GREATER_EQUAL 3.7.1)  # It would replace our status for a skip by its own.
     set(CORDON_CATCH_OPTIONS SKIP_IS_FAILURE)
   endif()
-  find_package(rapidcheck REQUIRED)
   pkg_check_modules(Z3 REQUIRED IMPORTED_TARGET z3)
   include(Catch)
 endif()

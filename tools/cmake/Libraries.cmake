@@ -28,6 +28,12 @@ function(cordon_precompile target kind)
   target_precompile_headers(${target} REUSE_FROM ${kind}_headers)
 endfunction()
 
+# Most of a file's time goes to the same templates as its neighbours'. Compiled together they share
+# that work, so a file-local name must be unique in its target. tools/lint checks each file alone.
+function(cordon_unite target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${CORDON_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
 # cordon_library(NAME SOURCES file... [PUBLIC library...] [PRIVATE library...])
 # Defines cordon_NAME, also known as cordon::NAME.
 function(cordon_library name)
@@ -44,6 +50,7 @@ function(cordon_library name)
     set_property(GLOBAL APPEND PROPERTY CORDON_LIBRARIES cordon::${name})
     if(NOT name STREQUAL "grammar")  # Its generated code needs flags of its own.
       cordon_precompile(cordon_${name} source)
+      cordon_unite(cordon_${name})
     endif()
   endif()
 endfunction()
@@ -63,6 +70,7 @@ function(cordon_helper name)
   endif()
   set_target_properties(${name}_helper PROPERTIES
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/cordon")
+  cordon_unite(${name}_helper)
   add_dependencies(helpers ${name}_helper)
   install(TARGETS ${name}_helper RUNTIME DESTINATION libexec/cordon COMPONENT runtime)
 endfunction()

@@ -5,6 +5,7 @@ option(CORDON_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitiz
 option(CORDON_FUZZ "Instrument for libFuzzer; needs Clang" OFF)
 option(CORDON_FAST_START "Link libraries statically: loading them doubles the cost of a run" ON)
 option(CORDON_PRECOMPILE "Precompile the headers that most files include" ON)
+option(CORDON_UNITY "Compile the files of each library together" ON)
 option(CORDON_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -15,6 +16,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2")
 set(CMAKE_CXX_FLAGS_DEBUG "-g1")
@@ -25,6 +27,13 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # It sees overflows in the standard library's own concatenation of strings.
   add_compile_options(-Wno-array-bounds -Wno-restrict -Wno-stringop-overflow
                       -Wno-stringop-overread)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CORDON_UNITY)
+  add_compile_options(
+    -Wno-subobject-linkage    # It takes each included source for a header.
+    -Wno-maybe-uninitialized  # It loses track of std::optional once it has inlined enough.
+    # Collecting its own garbage less often saves it a tenth of its time.
+    --param=ggc-min-heapsize=786432 -pipe)
 endif()
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-pie LINKER:--as-needed LINKER:--gc-sections LINKER:-z,relro LINKER:-z,now)

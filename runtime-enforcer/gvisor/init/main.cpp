@@ -39,7 +39,7 @@ UniqueFd OpenChannel() {
 
 class Init {
  public:
-  Init(Wire& monitor, GuestPlan plan, Failure& failure)
+  Init(Wire& monitor, InitPlan plan, Failure& failure)
       : monitor_(monitor), plan_(std::move(plan)), failure_(failure) {}
 
   // Returns the last message for the monitor.
@@ -135,7 +135,7 @@ class Init {
   }
 
   Wire& monitor_;
-  const GuestPlan plan_;
+  const InitPlan plan_;
   Failure& failure_;
   pid_t command_ = -1;
   std::array<OutputPipe, 2> pipes_;

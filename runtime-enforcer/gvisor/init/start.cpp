@@ -36,7 +36,7 @@ bool WriteFile(const char* path, const std::string& text) {
   return file && ::write(file.get(), text.data(), text.size()) == std::ssize(text);
 }
 
-bool TakeIdentity(const GuestPlan& plan) {
+bool TakeIdentity(const InitPlan& plan) {
   if (::unshare(CLONE_NEWUSER) != 0) return false;
   WriteFile("/proc/self/setgroups", "deny");  // Not every gVisor has it.
   if (!WriteFile("/proc/self/uid_map", std::to_string(plan.user) + " 0 1\n") ||
@@ -60,7 +60,7 @@ bool Lower(__rlimit_resource resource, uint64_t most) {
   return ::setrlimit(resource, &limit) == 0;
 }
 
-bool TakeStreams(const GuestPlan& plan, const std::vector<UniqueFd>& streams) {
+bool TakeStreams(const InitPlan& plan, const std::vector<UniqueFd>& streams) {
   // Standard input comes last, because it may be the terminal that the others are copied from.
   for (int stream = STDERR_FILENO; stream >= 0; --stream) {
     const bool is_terminal = (plan.terminal_streams >> stream & 1) != 0;
@@ -78,7 +78,7 @@ std::vector<char*> Pointers(const std::vector<std::string>& words) {
 }
 
 // Returns only on failure, with errno set.
-Step Execute(const GuestPlan& plan, const std::vector<UniqueFd>& streams, int gate) {
+Step Execute(const InitPlan& plan, const std::vector<UniqueFd>& streams, int gate) {
   if (::setpgid(0, 0) != 0 ||
       (plan.terminal_streams != 0 && ::tcsetpgrp(STDIN_FILENO, ::getpid()) != 0)) {
     return Step::kTerminal;
@@ -116,7 +116,7 @@ bool BecomeAnotherUser() {
 
 }  // namespace
 
-bool TidyDevices(const GuestPlan& plan) {
+bool TidyDevices(const InitPlan& plan) {
   const auto gone = [](int result) { return result == 0 || errno == ENOENT; };
   const auto close_folder = [](const char* path) {
     return ::chmod(path, 0755) == 0 && ::chown(path, kInitUser, kInitUser) == 0;
@@ -126,7 +126,7 @@ bool TidyDevices(const GuestPlan& plan) {
          close_folder("/dev/cordon") && close_folder("/dev");
 }
 
-pid_t StartCommand(const GuestPlan& plan, const std::vector<UniqueFd>& streams, Failure& failure) {
+pid_t StartCommand(const InitPlan& plan, const std::vector<UniqueFd>& streams, Failure& failure) {
   std::array<int, 2> ends{-1, -1};
   const pid_t child = ::pipe2(ends.data(), O_CLOEXEC) == 0 ? ::fork() : -1;
   if (child == 0) {

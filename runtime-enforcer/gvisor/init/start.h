@@ -15,11 +15,11 @@ struct Failure {
 };
 
 // Leaves in gVisor's /dev only what level `namespace` has. Sets errno on failure.
-bool TidyDevices(const GuestPlan& plan);
+bool TidyDevices(const InitPlan& plan);
 
 // Forks, traces the child, and takes another user id, so that the workload cannot signal init.
 // `failure` must be shared memory: under its filter, the child may have no call to speak with.
 // Returns -1 with `failure` set if the child was not let go.
-pid_t StartCommand(const GuestPlan& plan, const std::vector<UniqueFd>& streams, Failure& failure);
+pid_t StartCommand(const InitPlan& plan, const std::vector<UniqueFd>& streams, Failure& failure);
 
 }  // namespace cordon::enforcer::gvisor

@@ -14,7 +14,7 @@ namespace cordon::enforcer::gvisor {
 
 class Tracer {
  public:
-  Tracer(const GuestPlan& plan, Wire& monitor, pid_t command)
+  Tracer(const InitPlan& plan, Wire& monitor, pid_t command)
       : plan_(plan), monitor_(monitor), command_(command) {}
 
   void OnStatus(pid_t thread, int status);
@@ -39,7 +39,7 @@ class Tracer {
   void OnExecuted(pid_t process);
   void Forget(pid_t thread);
 
-  const GuestPlan& plan_;
+  const InitPlan& plan_;
   Wire& monitor_;
   pid_t command_;
   bool started_ = false;

@@ -22,8 +22,7 @@ std::string PreparedGuest() {
   REQUIRE(::lstat(folder.c_str(), &status) == 0);
   REQUIRE((S_ISDIR(status.st_mode) && status.st_uid == ::geteuid()));
 
-  const auto image =
-      llvm::expectedToOptional(enforcer::ReadPrepared(folder)).getValueOr(std::nullopt);
+  const auto image = ToOptional(enforcer::ReadPrepared(folder)).value_or(std::nullopt);
   if (image && !image->root.path.empty() && image->modules == enforcer::GuestModules())
     return folder;
   if (!IsOnPath("apt-get")) return "";

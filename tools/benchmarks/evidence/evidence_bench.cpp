@@ -10,7 +10,6 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/Format.h>
 #include <llvm/Support/raw_ostream.h>
 
@@ -19,6 +18,7 @@
 #include "audit/store/recorder.h"
 #include "audit/verify/verify.h"
 #include "support/files.h"
+#include "support/scope_exit.h"
 #include "tools/benchmarks/questions/generate.h"
 #include "tools/benchmarks/run/contest.h"
 
@@ -206,7 +206,7 @@ llvm::Expected<bool> Measure(llvm::StringRef argument) {
   }
   std::string folder = fs::temp_directory_path() / "cordon-evidence-XXXXXX";
   if (::mkdtemp(folder.data()) == nullptr) return SysError("create", folder);
-  const auto remove = llvm::make_scope_exit([&] { fs::remove_all(folder); });
+  const ScopeExit remove([&] { fs::remove_all(folder); });
   return Bench(folder, events).Run();
 }
 

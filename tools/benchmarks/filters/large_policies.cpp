@@ -21,7 +21,7 @@ constexpr long kMaxMebibytes = 200;
 
 using std::to_string;
 
-struct Shape {
+struct PolicyShape {
   const char* name;
   int count;
   std::function<std::string(int index, std::mt19937& random)> item;
@@ -37,7 +37,7 @@ std::string Flag(uint64_t arg, uint64_t bit) {
   return "(arg" + to_string(arg) + ":64 & " + to_string(uint64_t{1} << bit) + ") != 0";
 }
 
-std::vector<Shape> Shapes() {
+std::vector<PolicyShape> Shapes() {
   return {
       {"10,000 adjacent values", kConditions,
        [](int i, auto&) { return "allow ioctl if arg1 == " + to_string(i) + "\n"; }},
@@ -102,7 +102,7 @@ std::vector<Shape> Shapes() {
 }
 
 // Empty if the policy is not even valid.
-std::string Outcome(const Shape& shape) {
+std::string Outcome(const PolicyShape& shape) {
   std::mt19937 random(shape.count);
   std::string text = std::string("policy large { syscalls {\n") + shape.opening;
   for (int i = 0; i < shape.count; ++i) text += shape.item(i, random);
@@ -126,7 +126,7 @@ std::string Outcome(const Shape& shape) {
 bool MeasureLargePolicies() {
   std::printf("Large and hard policies, from text to proof (CPU time and peak memory)\n");
   bool all_met = true;
-  for (const Shape& shape : Shapes()) {
+  for (const PolicyShape& shape : Shapes()) {
     std::fflush(stdout);
     const pid_t child = ::fork();
     CORDON_CHECK(child >= 0, "a process can be made");

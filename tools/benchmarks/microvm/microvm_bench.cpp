@@ -52,7 +52,7 @@ class Bench {
   llvm::Error Prepare() {
     ::setenv("CORDON_HOME", (folder_ + "/store").c_str(), 1);
     const std::string guests = enforcer::VmFolder(folder_ + "/store");
-    if (!llvm::expectedToOptional(enforcer::RequirePrepared(guests)))
+    if (!ToOptional(enforcer::RequirePrepared(guests)))
       CORDON_TRY(TimeCommand({CORDON_PROGRAM, "vm", "prepare", "--kernel-only"}).takeError());
     CORDON_ASSIGN(const enforcer::PreparedImage image, enforcer::RequirePrepared(guests));
     std::printf("guest kernel %s\n", image.kernel_release.c_str());

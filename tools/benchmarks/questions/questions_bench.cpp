@@ -15,12 +15,12 @@
 #include <string>
 #include <vector>
 
-#include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FormatVariadic.h>
 
 #include "audit/index/index.h"
 #include "support/files.h"
+#include "support/scope_exit.h"
 #include "tools/benchmarks/questions/generate.h"
 
 namespace cordon::bench {
@@ -94,8 +94,7 @@ class Bench {
     argv.push_back(nullptr);
     posix_spawn_file_actions_t actions;
     ::posix_spawn_file_actions_init(&actions);
-    const auto destroy =
-        llvm::make_scope_exit([&] { ::posix_spawn_file_actions_destroy(&actions); });
+    const ScopeExit destroy([&] { ::posix_spawn_file_actions_destroy(&actions); });
     ::unlink(output_.c_str());
     ::posix_spawn_file_actions_addopen(&actions, 1, output_.c_str(), O_WRONLY | O_CREAT, 0600);
     ::posix_spawn_file_actions_addopen(&actions, 2, "/dev/null", O_WRONLY, 0);
@@ -189,7 +188,7 @@ llvm::Expected<bool> RunAll(const Words& sizes) {
     }
     std::string folder = fs::temp_directory_path() / "cordon-questions-XXXXXX";
     if (::mkdtemp(folder.data()) == nullptr) return SysError("create", folder);
-    const auto remove = llvm::make_scope_exit([&folder] {
+    const ScopeExit remove([&folder] {
       std::error_code ignored;
       fs::remove_all(folder, ignored);
     });
