@@ -15,6 +15,7 @@
 #include "compiler/bpf/compile.h"
 #include "compiler/bpf/testing/specs.h"
 #include "support/testing/catch.h"
+#include "testdata/probes/foreign_call.h"
 
 namespace cordon::testing {
 namespace {
@@ -140,22 +141,20 @@ TEST_CASE("S2: junk above a 32-bit argument neither evades a deny nor fails an a
   CHECK(Errno(program, "socket", {junk | 2}) == EPERM);
 }
 
-TEST_CASE("S3: a call with the x32 bit, or through int 0x80, kills the process") {
-#ifdef __x86_64__
+TEST_CASE("S3: a call with the x32 bit kills the process") {
+  if (kHostArch != Arch::kX86_64) CORDON_SKIP("x32 exists only on x86-64");
   const BpfProgram program = Compile("default allow; deny getpid");
   CHECK(RunUnder({program}, [] { return ::syscall(SYS_getpid) == -1 ? errno : 0; }) == EPERM);
   CHECK(RunUnder({program}, [] { return ::syscall(kFirstX32Number | SYS_getpid) > 0; }) == kKilled);
+}
 
-  const auto getpid_of_i386 = [] {
-    long result = 20;
-    asm volatile("int $0x80" : "+a"(result) : : "r8", "r9", "r10", "r11", "memory");
-    return result > 0 ? 0 : 1;
+TEST_CASE("S3: a call of the 32-bit architecture kills the process") {
+  const auto call = [] {
+    ExitAs32Bit();
+    return 1;
   };
-  if (RunUnder({}, getpid_of_i386) != 0) CORDON_SKIP("this kernel runs no i386 calls");
-  CHECK(RunUnder({program}, getpid_of_i386) == kKilled);
-#else
-  CORDON_SKIP("x32 and int 0x80 exist only on x86-64");
-#endif
+  if (RunUnder({}, call) != 0) CORDON_SKIP("this machine runs no 32-bit calls");
+  CHECK(RunUnder({Compile("default allow; deny getpid")}, call) == kKilled);
 }
 
 TEST_CASE("S4: jumps over 255 instructions reach their targets") {

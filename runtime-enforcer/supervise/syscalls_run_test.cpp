@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "compiler/policy/kernel_abi.h"
 #include "runtime-enforcer/testing/site.h"
 
 namespace cordon::testing {
@@ -19,14 +20,14 @@ void Syscalls(const Site& site, const std::string& rules) {
 
 TEST_CASE("allow, log and deny hold, and are journalled with their rule") {
   const Site site = Site::ForEachUser();
-  Syscalls(site, "log getpgrp; deny getsid with EACCES; deny sched_yield with ENOTSUP quiet");
+  Syscalls(site, "log getpgid; deny getsid with EACCES; deny sched_yield with ENOTSUP quiet");
   CHECK(site.Probe("call", {SYS_gettid}) == "ok");
   CHECK(site.Events().empty());
   CHECK(site.Probe("call", {SYS_getsid}) == "EACCES");
   CHECK(site.Events({"verdict", "target", "rule", "errno", "pid", "program", "basis"}) ==
         Words{"deny getsid p.cordon:2 EACCES 2 /probe enforced"});
-  CHECK(site.Probe("call", {SYS_getpgrp}) == "ok");
-  CHECK(site.Events() == Words{"allow getpgrp p.cordon:2"});
+  CHECK(site.Probe("call", {SYS_getpgid}) == "ok");
+  CHECK(site.Events() == Words{"allow getpgid p.cordon:2"});
   CHECK(site.Probe("call", {SYS_personality, 0xffffffff}) == "EPERM");
   CHECK(site.Events() == Words{"deny personality default"});
 
@@ -64,15 +65,27 @@ TEST_CASE("S10: a killed child is journalled though the command exits 0") {
 TEST_CASE("trap raises SIGSYS, and kill-thread spares the other threads") {
   const Site site = Site::ForEachUser();
   const bool traced = GENERATE(true, false);
-  site.Policy(std::string("syscalls { trap getsid; kill-thread getpgrp") +
+  site.Policy(std::string("syscalls { trap getsid; kill-thread getpgid") +
               (traced ? " }" : "; allow ptrace }"));
   CHECK(site.Probe("catch", {SYS_getsid}) == "SIGSYS");
   CHECK(site.Events() == (traced ? Words{"deny getsid p.cordon:2"} : Words{}));
-  CHECK(site.Probe("thread", {SYS_getpgrp}) == "thread died");
-  CHECK(site.Events() == (traced ? Words{"kill getpgrp p.cordon:2"} : Words{}));
-  CHECK(site.Probe("call", {SYS_getpgrp}) == "status 159");
-  CHECK(site.Events() == (traced ? Words{"kill getpgrp p.cordon:2"} : Words{}));
+  CHECK(site.Probe("thread", {SYS_getpgid}) == "thread died");
+  CHECK(site.Events() == (traced ? Words{"kill getpgid p.cordon:2"} : Words{}));
+  CHECK(site.Probe("call", {SYS_getpgid}) == "status 159");
+  CHECK(site.Events() == (traced ? Words{"kill getpgid p.cordon:2"} : Words{}));
   CHECK((site.Record("/observed").find("syscall-trap") != std::string::npos) == traced);
+}
+
+// On aarch64 the first argument and the result share a register.
+TEST_CASE("the arguments of a call that the kernel has refused are read as they were") {
+  const Site site = Site::ForEachUser();
+  site.Policy("syscalls { trap getsid if arg0 == 77; kill-thread getpgid if arg0 == 78 }");
+  CHECK(site.Probe("catch", {SYS_getsid, 77}) == "SIGSYS");
+  CHECK(site.Events() == Words{"deny getsid p.cordon:2"});
+  CHECK(site.Probe("thread", {SYS_getpgid, 78}) == "thread died");
+  CHECK(site.Events() == Words{"kill getpgid p.cordon:2"});
+  CHECK(site.Probe("call", {SYS_getpgid, 78}) == "status 159");
+  CHECK(site.Events() == Words{"kill getpgid p.cordon:2"});
 }
 
 TEST_CASE("S1: threads start, and clone3 and unknown numbers get ENOSYS") {
@@ -95,18 +108,23 @@ TEST_CASE("S2: junk above a 32-bit argument neither evades a deny nor fails an a
   CHECK(site.Probe("call", {SYS_socket, kJunk | AF_UNIX, SOCK_STREAM}) == "ok");
 }
 
-#if defined(__x86_64__)
-TEST_CASE("S3: a call with the x32 bit, or through int 0x80, kills the process") {
+TEST_CASE("S3: a call with the x32 bit kills the process") {
+  if (kHostArch != Arch::kX86_64) CORDON_SKIP("x32 exists only on x86-64");
   const Site site = Site::ForEachUser();
   Syscalls(site, "allow getpid");
-  CHECK(site.Probe("call", {0x40000000 | SYS_getpid}) == "status 137");
+  CHECK(site.Probe("call", {kFirstX32Number | SYS_getpid}) == "status 137");
   CHECK(site.Events({"verdict", "reason"}) == Words{"kill foreign-abi"});
-  if (Run({BuiltPath("probe"), "int80", "20"}).out != "ok\n")
-    CORDON_SKIP("this kernel has no 32-bit entry");
-  CHECK(site.Probe("int80", {20}) == "status 137");
-  CHECK(site.Events({"verdict", "reason", "audit_arch"}) == Words{"kill foreign-abi 0x40000003"});
 }
-#endif
+
+TEST_CASE("S3: a call of the 32-bit architecture kills the process") {
+  const ProcessResult bare = Run({BuiltPath("probe"), "exit-32-bit"});
+  if (bare.status != 0 || !bare.out.empty()) CORDON_SKIP("this machine runs no 32-bit calls");
+  const Site site = Site::ForEachUser();
+  Syscalls(site, "allow exit");
+  CHECK(site.Probe("exit-32-bit", {}) == "status 137");
+  const std::string arch = kHostArch == Arch::kX86_64 ? "0x40000003" : "0x40000028";
+  CHECK(site.Events({"verdict", "reason", "audit_arch"}) == Words{"kill foreign-abi " + arch});
+}
 
 TEST_CASE("S5: a 64-bit comparison is right on both sides of 2^32") {
   const Site site = Site::ForEachUser();
@@ -161,8 +179,8 @@ print(ctypes.CDLL(None).ptrace(0x4206, child, 0, 0), ctypes.CDLL(None).ptrace(0x
 
 TEST_CASE("a storm of signals changes neither a logged call nor a denied one") {
   const Site site = Site::ForEachUser();
-  site.Policy("syscalls { log getpgrp; deny getsid with EACCES }");
-  CHECK(site.Probe("storm", {SYS_getpgrp}) == "ok");
+  site.Policy("syscalls { log getpgid; deny getsid with EACCES }");
+  CHECK(site.Probe("storm", {SYS_getpgid}) == "ok");
   CHECK(site.Probe("storm", {SYS_getsid}) == "EACCES");
 }
 

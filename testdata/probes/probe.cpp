@@ -19,6 +19,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "testdata/probes/foreign_call.h"
+
 namespace {
 
 std::array<uint64_t, 7> words;
@@ -88,15 +90,6 @@ const char* Clone3() {
   return Answer(child < 0 ? child : ::waitpid(static_cast<pid_t>(child), nullptr, 0));
 }
 
-const char* CallAs32Bit() {
-  long result = static_cast<long>(words[0]);
-#if defined(__x86_64__)
-  asm volatile("int $0x80" : "+a"(result) : : "r8", "r9", "r10", "r11", "memory");
-#endif
-  errno = static_cast<int>(-result);
-  return Answer(result);
-}
-
 const char* Probe(std::string_view how) {
   if (how == "call") return Call();
   if (how == "thread") return CallInThread();
@@ -108,7 +101,10 @@ const char* Probe(std::string_view how) {
     const char* const answer = RepeatUnderSignals();
     return std::string_view(answer) == "ENOENT" ? "ok" : answer;
   }
-  if (how == "int80") return CallAs32Bit();
+  if (how == "exit-32-bit") {
+    cordon::testing::ExitAs32Bit();
+    return Answer(-1);
+  }
   if (how == "clone3") return Clone3();
   if (how == "listen")
     return Answer(LoadFilter(SECCOMP_RET_USER_NOTIF, SECCOMP_FILTER_FLAG_NEW_LISTENER));

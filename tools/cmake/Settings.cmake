@@ -35,6 +35,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CORDON_UNITY)
     # Collecting its own garbage less often saves it a tenth of its time.
     --param=ggc-min-heapsize=786432 -pipe)
 endif()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  add_compile_options(-fsigned-char)  # As on x86-64, where the parsers are fuzzed.
+endif()
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-pie LINKER:--as-needed LINKER:--gc-sections LINKER:-z,relro LINKER:-z,now)
 if(CORDON_WERROR)
