@@ -121,9 +121,11 @@ void Declare(Command& root) {
   };
   const std::string format_help = "How to describe the image; text by default";
   enforcer::PrepareRequest& request = flags->request;
-  command.Subcommand("prepare", "Make or refresh the guest's kernel and root image from packages")
+  command.Subcommand("prepare", "Make or refresh the guest's kernel and root image")
       .List("--package", "NAME", request.extra_packages, "Put this package in the root image too")
-      .Option("--kernel", "PACKAGE", request.kernel_package, "Take the kernel from this package")
+      .Option("--kernel", "PACKAGE|./FILE|host", request.kernel, "Where to take the kernel from")
+      .Option("--modules", "DIR", request.modules,
+              "The modules of a kernel's file, or none; by default the host's")
       .Flag("--kernel-only", request.kernel_only, "Make no root image; `cordon run` needs none")
       .Flag("--update", request.update, "Fetch the package lists instead of reading the host's")
       .Choice("--format", {"text", "json"}, flags->format, format_help)

@@ -5,6 +5,7 @@
 
 #include "runtime-enforcer/supervise/minimum.h"
 #include "runtime-enforcer/testing/site.h"
+#include "runtime-enforcer/vm_image/host_kernel.h"
 #include "runtime-enforcer/vm_image/image_parts.h"
 #include "runtime-enforcer/vm_image/kernel_file.h"
 #include "runtime-enforcer/vm_image/vm_image.h"
@@ -32,6 +33,15 @@ std::string BzImage(const std::string& vmlinux, const std::string& packer) {
   image[0x24c] = static_cast<char>(payload.size());
   image[0x24d] = static_cast<char>(payload.size() >> 8);
   return image + payload;
+}
+
+// A modules.builtin that has all but fuse and `without`.
+std::string BuiltIn(const std::string& without = "") {
+  std::string list;
+  for (const std::string& module : enforcer::GuestModules()) {
+    if (module != "fuse" && module != without) list += "kernel/" + module + ".ko\n";
+  }
+  return list;
 }
 
 class Distribution {
@@ -65,13 +75,9 @@ class Distribution {
   }
 
   void AddKernel(const std::string& version, const std::string& without = "") {
-    std::string builtin;
-    for (const std::string& module : enforcer::GuestModules()) {
-      if (module != "fuse" && module != without) builtin += "kernel/" + module + ".ko\n";
-    }
     Add("linux-image-" + version, version, "",
         {{"/boot/vmlinuz-test", BzImage(Vmlinux(version), "gzip")},
-         {"/lib/modules/test/modules.builtin", builtin},
+         {"/lib/modules/test/modules.builtin", BuiltIn(without)},
          {"/lib/modules/test/fuse.ko.gz", Run({"gzip"}, {.input = "\0depends=a-b\0"s}).out},
          {"/lib/modules/test/a_b.ko", "needed"},
          {"/lib/modules/test/other.ko", "unwanted"}});
@@ -129,6 +135,96 @@ TEST_CASE("a kernel is prepared once, and again when it is stale or damaged") {
   distribution.AddKernel("6.1.12");
   CHECK(prepare().status == 0);
   CHECK(Shown(site)["kernel_version"] == "6.1.12");
+}
+
+TEST_CASE("a kernel may be split over several packages, as in Debian sid") {
+  NEEDS_APT;
+  Site site = Site::ForThisUser();
+  Distribution distribution(site);
+  const std::string folder = "/usr/lib/modules/test/";
+  distribution.Add("linux-base", "1", "");
+  distribution.Add("linux-base-7", "1", "", {{folder + "modules.builtin", BuiltIn("erofs")}});
+  distribution.Add("linux-binary-7", "1", "",
+                   {{folder + "vmlinuz", BzImage(Vmlinux("7.2"), "zstd")}});
+  distribution.Add("linux-modules-7", "1", "",
+                   {{folder + "fuse.ko.xz", Run({"xz"}, {.input = "unpacked"}).out}});
+  distribution.Add("linux-image-cloud-amd64", "1",
+                   "Depends: linux-base, linux-base-7, linux-binary-7, linux-modules-7\n");
+  CHECK_THAT(site.Cordon({"vm", "prepare", "--kernel-only"}).out, Has("Linux 7.2 "));
+  CHECK_THAT(Read(Shown(site)["initrd"]["path"]), Has("unpacked"));
+  CHECK_FALSE(Shown(site)["packages"].contains("linux-base"));
+}
+
+TEST_CASE("without apt, a kernel comes from a file") {
+  Site site = Site::ForEachUser();
+  site.Write("vmlinuz", BzImage(Vmlinux("6.1.9"), "zstd"));
+  site.Write("modules/modules.builtin", BuiltIn());
+  site.Write("modules/kernel/fuse.ko.zst",
+             Run({"zstd"}, {.input = "\0vermagic=6.1.0-9-test SMP\0"s}).out);
+  site.options.env["PATH"] = site / "empty";
+  const auto prepare = [&](Words flags = {}) {
+    flags.insert(flags.begin(), {"vm", "prepare"});
+    return site.Cordon(flags).err;
+  };
+  CHECK_THAT(prepare({"--kernel", "./absent"}), Has("is not a regular file"));
+  CHECK_THAT(prepare({"--kernel", "vmlinuz"}), Has("no apt") && Has("give --kernel a file"));
+  CHECK_THAT(prepare({"--modules", "modules"}), Has("--modules goes with"));
+  CHECK_THAT(prepare({"--kernel", "./vmlinuz"}), Has("no modules for the kernel '6.1.0-9-test'"));
+  CHECK_THAT(prepare({"--kernel", "./vmlinuz", "--modules", "modules"}), Has("no root image"));
+  CHECK(Read(Shown(site)["kernel"]["path"]) == Vmlinux("6.1.9"));
+  CHECK_THAT(Read(Shown(site)["initrd"]["path"]), Has("modules/fuse.ko") && Has("vermagic"));
+  CHECK_THAT(prepare({"--package", "python3"}), Has("needed to fetch the packages of a root"));
+
+  CHECK_THAT(prepare({"--update"}), Has("up to date"));
+  site.Write("vmlinuz", Vmlinux("6.1.10"));
+  CHECK_THAT(prepare(), Has("the kernel that it was made from has changed"));
+  CHECK(Shown(site)["kernel_version"] == "6.1.10");
+  fs::rename(site / "vmlinuz", site / "moved");
+  CHECK_THAT(prepare(), Has("up to date"));
+
+  site.Write("modules/kernel/fuse.ko.zst", "\0vermagic=5.4 SMP\0"s);
+  CHECK_THAT(prepare({"--kernel", "./moved", "--modules", "modules"}), Has("for the kernel '5.4'"));
+  prepare({"--kernel", "./moved", "--modules", "none"});
+  CHECK_THAT(Read(Shown(site)["initrd"]["path"]), !Has(".ko"));
+}
+
+TEST_CASE("a host's own kernel is found where each distribution keeps it") {
+  const Scratch root;
+  const auto found = [&](const std::string& running) {
+    return Must(enforcer::FindHostKernel(root.path(), running));
+  };
+  CHECK_THAT(ErrorText(enforcer::FindHostKernel(root.path(), "6.8.0")), Has("--kernel ./FILE"));
+  const std::string fedora = root.Write("usr/lib/modules/6.9.4-200.fc40.x86_64/vmlinuz", "");
+  const std::string arch = root.Write("usr/lib/modules/6.12.1-arch1-1/vmlinuz", "");
+  const std::string ubuntu = root.Write("boot/vmlinuz-6.8.0-31-generic", "");
+  root.Write("lib/modules/6.8.0-31-generic/modules.builtin", "");
+  root.Write("lib/modules/7.0.0-removed/modules.dep", "");
+  CHECK(found("6.9.4-200.fc40.x86_64") == fedora);
+  CHECK(found("6.8.0-31-generic") == ubuntu);
+  CHECK(found("6.11.0-arch1-1") == arch);
+  CHECK(Must(enforcer::FindHostModules(root.path(), "6.8.0-31-generic")) ==
+        root / "lib/modules/6.8.0-31-generic");
+}
+
+TEST_CASE("without apt the host's kernel is taken, or a user is told how to get at it") {
+  Site site = Site::ForEachUser();
+  site.Write("lib/modules/6.1.0-9-test/modules.builtin", BuiltIn() + "kernel/fuse.ko\n");
+  const std::string kernel = site.Write("boot/vmlinuz-6.1.0-9-test", Vmlinux("6.1.9"));
+  fs::permissions(kernel, fs::perms::none);
+  // The inner namespace has no capability, with which it could read the file.
+  const auto prepare = [&] {
+    return site.Script(R"sh(exec unshare -rm sh -ec '
+      mount --bind boot /boot
+      mount -t overlay -o lowerdir=lib:/usr/lib lib /usr/lib
+      unshare --map-user 1 env PATH=/absent "$0" vm prepare' "$0")sh");
+  };
+  if (fs::exists("/usr/lib/modules/" + enforcer::RunningRelease() + "/vmlinuz"))
+    CORDON_SKIP("this host's own kernel would be taken");
+  CHECK_THAT(prepare().err, Has("sudo install -m 644 /boot/vmlinuz-6.1.0-9-test vmlinuz"));
+  fs::permissions(kernel, fs::perms::owner_read);
+  CHECK_THAT(prepare().err, Has("Taking this host's own kernel; --kernel ./FILE names another"));
+  CHECK(Shown(site)["kernel_file"] == "host");
+  CHECK(Shown(site)["kernel_version"] == "6.1.9");
 }
 
 TEST_CASE("a run refuses a prepared file that has changed and kept its size") {
@@ -227,7 +323,7 @@ TEST_CASE("the root image holds the packages that were asked for, and what they 
 
 TEST_CASE("a pinned file boots only with its digest, from a copy") {
   const Scratch scratch;
-  const std::string packer = GENERATE("gzip", "xz");
+  const std::string packer = GENERATE("gzip", "xz", "zstd");
   const std::string bytes = BzImage(Vmlinux("6.1.9"), packer);
   VmSettings vm;
   vm.kernel = {

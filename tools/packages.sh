@@ -14,7 +14,7 @@ test_packages=(
   python3 python3-venv python3-pip python3-pytest python3-jsonschema
 )
 test_packages+=(mandoc zsh fish file dpkg-dev debootstrap)  # For the installed files.
-test_packages+=(qemu-system-x86 busybox-static xz-utils e2fsprogs)  # For the guests.
+test_packages+=(qemu-system-x86 busybox-static xz-utils zstd e2fsprogs)  # For the guests.
 # Large, or a server that Debian starts. Without one, the tests that use it are skipped.
 peer_packages=(chromium clickhouse-server neovim pre-commit umoci openssh-client)
 peer_packages+=(runc)

@@ -94,6 +94,7 @@ llvm::Error LoadModule(const std::string& name) {
 
 llvm::Error MountImage() {
   CORDON_TRY(LoadModule("virtio_blk"));
+  CORDON_TRY(LoadModule("crc32c_generic"));  // ext4 needs it without saying so in `depends`.
   const UniqueFd disk = Retry([] { return UniqueFd(::open("/dev/vda", O_RDONLY | O_CLOEXEC)); });
   struct Format {
     const char* type;

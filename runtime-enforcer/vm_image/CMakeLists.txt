@@ -3,7 +3,7 @@ find_library(CORDON_LZ4 liblz4.a REQUIRED)
 find_library(CORDON_LZMA liblzma.a REQUIRED)
 
 cordon_library(vm_image
-  SOURCES apt.cpp image_parts.cpp kernel_file.cpp prepare.cpp prepared.cpp vm_image.cpp
+  SOURCES apt.cpp host_kernel.cpp image_parts.cpp kernel_file.cpp prepare.cpp prepared.cpp vm_image.cpp
   PUBLIC cordon::policy
   PRIVATE
     cordon::limits

@@ -129,6 +129,7 @@ llvm::Expected<std::vector<std::string>> Apt::KernelPackages(const std::string& 
     for (llvm::StringRef line : Lines(text)) {
       if (!line.consume_front("  Depends: ")) continue;
       const bool is_part = StartsWith(line, "linux-image-") || StartsWith(line, "linux-binary-") ||
+                           StartsWith(line, "linux-base-") ||
                            (StartsWith(line, "linux-modules-") && !line.contains("-extra-"));
       if (is_part && std::ranges::count(names, line.str()) == 0) names.push_back(line.str());
     }

@@ -51,8 +51,15 @@ llvm::Error Walk(const std::string& tree, llvm::function_ref<void(const fs::path
   return error ? SysError("read", last.string(), error.value()) : llvm::Error::success();
 }
 
+// Of a field of the module's .modinfo section. Empty if there is none.
+llvm::StringRef ModuleField(llvm::StringRef module, const std::string& name) {
+  return module.split('\0' + name + '=').second.split('\0').first;
+}
+
 class ModuleSet {
  public:
+  explicit ModuleSet(std::string release) : release_(std::move(release)) {}
+
   llvm::Error Scan(const std::string& tree) {
     std::string list;
     CORDON_TRY(Walk(tree, [&](const fs::path& path) {
@@ -75,18 +82,32 @@ class ModuleSet {
     }
     CORDON_ASSIGN(const std::string packed, ReadFile(files_[name], kMaxModuleBytes));
     CORDON_ASSIGN(const std::string module, Decompress(packed, LeafOf(files_[name])));
+    const llvm::StringRef built_for = ModuleField(module, "vermagic").split(' ').first;
+    if (!built_for.empty() && built_for != release_) {
+      return MakeError(Quoted(files_[name]) + " is for the kernel " + Quoted(built_for) + ", not " +
+                       Quoted(release_) + "; name the right folder with --modules");
+    }
     chosen_[name] = module;
-    const llvm::StringRef needs =
-        llvm::StringRef(module).split(llvm::StringRef("\0depends=", 9)).second.split('\0').first;
-    for (const llvm::StringRef needed : llvm::split(needs, ',')) {
+    for (const llvm::StringRef needed : llvm::split(ModuleField(module, "depends"), ',')) {
       if (!needed.empty()) CORDON_TRY(Add(ModuleName(needed)));
     }
     return llvm::Error::success();
   }
 
+  llvm::Error AddGuestModules() {
+    for (const std::string& name : GuestModules()) {
+      // Without one of these, only an image in that format fails to mount.
+      const bool dispensable = name == "erofs" || name == "squashfs";
+      if (!dispensable || files_.contains(name)) CORDON_TRY(Add(name));
+    }
+    // Before Linux 6.14, ext4 needs it without saying so in `depends`.
+    return files_.contains("crc32c_generic") ? Add("crc32c_generic") : llvm::Error::success();
+  }
+
   const std::map<std::string, std::string>& chosen() const { return chosen_; }
 
  private:
+  std::string release_;
   std::map<std::string, std::string> chosen_;  // Their bytes.
   std::map<std::string, std::string> files_;   // Their paths.
   std::set<std::string> done_;                 // Or built in.
@@ -136,10 +157,13 @@ llvm::Expected<std::string> FindKernelIn(const std::string& tree, const std::str
   return kernel;
 }
 
-llvm::Error WriteInitrd(const std::string& tree, const std::string& initrd) {
-  ModuleSet modules;
-  CORDON_TRY(modules.Scan(tree));
-  for (const std::string& name : GuestModules()) CORDON_TRY(modules.Add(name));
+llvm::Error WriteInitrd(const std::string& tree, const std::string& release,
+                        const std::string& initrd) {
+  ModuleSet modules(release);
+  if (!tree.empty()) {
+    CORDON_TRY(modules.Scan(tree));
+    CORDON_TRY(modules.AddGuestModules());
+  }
   const std::unique_ptr<archive, int (*)(archive*)> writer(::archive_write_new(),
                                                            ::archive_write_free);
   bool fine = ::archive_write_set_format_cpio_newc(writer.get()) == ARCHIVE_OK &&

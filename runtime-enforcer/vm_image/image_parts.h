@@ -26,7 +26,9 @@ llvm::Error BeginTree(const std::string& tree);
 llvm::Expected<std::string> FindKernelIn(const std::string& tree, const std::string& package);
 
 // An archive of /modules/NAME.ko, for each of GuestModules that is not built in and all they need.
-llvm::Error WriteInitrd(const std::string& tree, const std::string& initrd);
+// `tree` holds the modules of the kernel `release`, or is empty if all are built in.
+llvm::Error WriteInitrd(const std::string& tree, const std::string& release,
+                        const std::string& initrd);
 
 // Does the little of the packages' scripts that their programs cannot do without.
 llvm::Error FinishRootTree(const std::string& tree);

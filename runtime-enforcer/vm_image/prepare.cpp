@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Program.h>
@@ -14,6 +15,7 @@
 #include "audit/store/layout.h"
 #include "runtime-enforcer/launch/host_tree.h"
 #include "runtime-enforcer/vm_image/apt.h"
+#include "runtime-enforcer/vm_image/host_kernel.h"
 #include "runtime-enforcer/vm_image/image_parts.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -41,16 +43,32 @@ std::vector<std::string> PackageNames(const PreparedImage& image) {
   return names;
 }
 
+llvm::Expected<std::string> KernelFileOf(const KernelSource& source) {
+  if (source.file == kHostKernel) return FindHostKernel("", RunningRelease());
+  std::error_code error;
+  if (std::filesystem::is_regular_file(source.file, error)) return source.file;
+  return MakeError(Quoted(source.file) + " is not a regular file; name the kernel with --kernel");
+}
+
+// A file that has gone, such as a copy that root made, has not changed.
+bool KernelFileChanged(const PreparedImage& image) {
+  if (image.source.file.empty()) return false;
+  const auto path = ToOptional(KernelFileOf(image.source));
+  const auto digest = path ? ToOptional(DigestOfFile(*path)) : std::nullopt;
+  return digest && *digest != image.source_digest;
+}
+
 llvm::Expected<std::string> WhyStale(const PreparedImage& image, const Apt& apt) {
   for (const std::string& module : GuestModules()) {
     if (std::ranges::count(image.modules, module) == 0)
       return "it was prepared without the module " + module;
   }
   if (IsOld(image)) return "it is more than " + std::to_string(kFreshDays) + " days old";
-  if (!HasApt()) return "";
+  if (KernelFileChanged(image)) return "the kernel that it was made from has changed";
+  if (!HasApt() || image.packages.empty()) return "";
   std::vector<std::string> names = PackageNames(image);
   CORDON_ASSIGN(Versions candidates, apt.Candidates(names));
-  std::ranges::partition(names, [&](const auto& name) { return name == image.kernel_package; });
+  std::ranges::partition(names, [&](const auto& name) { return name == image.source.package; });
   for (const std::string& name : names) {
     const std::string& version = image.packages.at(name);
     if (candidates.contains(name) && IsNewerPackage(candidates[name], version))
@@ -61,28 +79,25 @@ llvm::Expected<std::string> WhyStale(const PreparedImage& image, const Apt& apt)
 
 class Preparation {
  public:
-  Preparation(std::string work, PrepareRequest request, Progress progress)
-      : work_(std::move(work)), request_(std::move(request)), progress_(progress), apt_(work_) {}
+  Preparation(std::string work, PrepareRequest request, KernelSource source, Progress progress)
+      : work_(std::move(work)),
+        request_(std::move(request)),
+        source_(std::move(source)),
+        progress_(progress),
+        apt_(work_),
+        image_{.source = source_} {}
 
   // The folder of the new image, or "" if `existing` will do.
   llvm::Expected<std::string> Run(const std::optional<PreparedImage>& existing) {
-    if (request_.update || (existing && IsOld(*existing))) CORDON_TRY(Update());
+    const bool needs_packages = source_.file.empty() || !request_.kernel_only;
+    if (needs_packages && HasApt() && (request_.update || (existing && IsOld(*existing))))
+      CORDON_TRY(Update());
     if (existing && Suits(*existing) && !llvm::errorToBool(VerifyPrepared(*existing))) {
       CORDON_ASSIGN(const std::string reason, WhyStale(*existing, apt_));
       if (reason.empty()) return "";
       progress_("The image is stale: " + reason);
     }
-    if (existing && !updated_) {
-      CORDON_ASSIGN(const bool behind, ListsAreBehind(*existing));
-      if (behind) CORDON_TRY(Update());
-    }
-    // A mirror drops superseded packages, so old lists are as useless as none.
-    if (llvm::Error error = Download()) {
-      if (updated_) return error;
-      llvm::consumeError(std::move(error));
-      CORDON_TRY(Update());
-      CORDON_TRY(Download());
-    }
+    if (needs_packages) CORDON_TRY(Fetch(existing));
     const std::string staging = work_ + "/image";
     CORDON_TRY(MakeDirectories(staging, 0755));
     CORDON_TRY(MakeKernel(staging));
@@ -95,9 +110,29 @@ class Preparation {
 
  private:
   bool Suits(const PreparedImage& image) const {
-    return image.kernel_package == request_.kernel_package &&
+    return image.source == source_ &&
            (request_.kernel_only ||
             (!image.root.path.empty() && image.extra_packages == request_.extra_packages));
+  }
+
+  llvm::Error Fetch(const std::optional<PreparedImage>& existing) {
+    if (!HasApt()) {
+      return MakeError(std::string("this host has no apt, which is needed to fetch ") +
+                       (request_.kernel_only ? "a kernel's package; give --kernel a file, or `host`"
+                                             : "the packages of a root image; prepare it on Debian "
+                                               "and copy it here, or set CORDON_VM_DIR to an "
+                                               "empty folder for a kernel alone"));
+    }
+    if (existing && !updated_) {
+      CORDON_ASSIGN(const bool behind, ListsAreBehind(*existing));
+      if (behind) CORDON_TRY(Update());
+    }
+    // A mirror drops superseded packages, so old lists are as useless as none.
+    llvm::Error error = Download();
+    if (!error || updated_) return error;
+    llvm::consumeError(std::move(error));
+    CORDON_TRY(Update());
+    return Download();
   }
 
   // After an --update the host's lists may be the older, and would undo it.
@@ -116,28 +151,32 @@ class Preparation {
 
   llvm::Error Choose() {
     std::vector<std::string> kernels(kKernelPackages.begin(), kKernelPackages.end());
-    if (!request_.kernel_package.empty()) kernels = {request_.kernel_package};
+    if (!source_.package.empty()) kernels = {source_.package};
     std::vector<std::string> names = request_.extra_packages;
     names.insert(names.end(), kernels.begin(), kernels.end());
     CORDON_ASSIGN(const Versions known, apt_.Candidates(names));
     const auto absent = [](const std::string& name) {
-      return MakeError("the distribution has no package " + Quoted(name));
+      return "the distribution has no package " + Quoted(name);
     };
+    for (const std::string& name : request_.extra_packages) {
+      if (!known.contains(name)) return MakeError(absent(name));
+    }
+    if (!source_.file.empty()) return llvm::Error::success();
     const auto kernel =
         std::ranges::find_if(kernels, [&](const auto& name) { return known.contains(name); });
-    if (kernel == kernels.end()) return absent(kernels.front());
-    for (const std::string& name : request_.extra_packages) {
-      if (!known.contains(name)) return absent(name);
-    }
-    image_.kernel_package = *kernel;
+    if (kernel == kernels.end())
+      return MakeError(absent(kernels.front()) + "; --kernel also takes ./FILE, or `host`");
+    image_.source.package = *kernel;
     return llvm::Error::success();
   }
 
   llvm::Error Download() {
     CORDON_TRY(Choose());
-    CORDON_ASSIGN(const auto parts, apt_.KernelPackages(image_.kernel_package));
-    progress_("Downloading " + llvm::join(parts, ", "));
-    CORDON_ASSIGN(kernel_packages_, apt_.Download(parts, Apt::Dependencies::kLeaveOut));
+    if (source_.file.empty()) {
+      CORDON_ASSIGN(const auto parts, apt_.KernelPackages(image_.source.package));
+      progress_("Downloading " + llvm::join(parts, ", "));
+      CORDON_ASSIGN(kernel_packages_, apt_.Download(parts, Apt::Dependencies::kLeaveOut));
+    }
     if (request_.kernel_only) return llvm::Error::success();
     std::vector<std::string> names = image_.extra_packages = request_.extra_packages;
     names.insert(names.end(), kBasePackages.begin(), kBasePackages.end());
@@ -156,14 +195,32 @@ class Preparation {
     return llvm::Error::success();
   }
 
-  llvm::Error MakeKernel(const std::string& staging) {
+  llvm::Expected<KernelName> UnpackPackages(const std::string& staging) {
     progress_("Unpacking the kernel and its modules");
     const std::string tree = work_ + "/kernel";
     CORDON_TRY(Extract(kernel_packages_, tree));
-    CORDON_ASSIGN(const std::string packed, FindKernelIn(tree, image_.kernel_package));
+    CORDON_ASSIGN(const std::string packed, FindKernelIn(tree, image_.source.package));
+    CORDON_ASSIGN(KernelName name, UnpackKernel(packed, staging + "/vmlinux", LeafOf(packed)));
+    CORDON_TRY(WriteInitrd(tree, name.release, staging + "/initrd.cpio"));
+    return name;
+  }
+
+  llvm::Expected<KernelName> UnpackFile(const std::string& staging) {
+    CORDON_ASSIGN(const std::string packed, KernelFileOf(source_));
+    progress_("Unpacking " + Printable(packed) + " and its modules");
+    CORDON_ASSIGN(image_.source_digest, DigestOfFile(packed));
+    CORDON_ASSIGN(KernelName name, UnpackKernel(packed, staging + "/vmlinux", packed));
+    std::string modules = source_.modules == kNoModules ? "" : source_.modules;
+    if (source_.modules.empty()) {
+      CORDON_ASSIGN(modules, FindHostModules("", name.release));
+    }
+    CORDON_TRY(WriteInitrd(modules, name.release, staging + "/initrd.cpio"));
+    return name;
+  }
+
+  llvm::Error MakeKernel(const std::string& staging) {
     CORDON_ASSIGN(const KernelName name,
-                  UnpackKernel(packed, staging + "/vmlinux", LeafOf(packed)));
-    CORDON_TRY(WriteInitrd(tree, staging + "/initrd.cpio"));
+                  source_.file.empty() ? UnpackPackages(staging) : UnpackFile(staging));
     image_.kernel_release = name.release;
     image_.kernel_version = name.version;
     image_.modules = GuestModules();
@@ -185,6 +242,7 @@ class Preparation {
 
   std::string work_;
   PrepareRequest request_;
+  KernelSource source_;
   Progress progress_;
   Apt apt_;
   bool updated_ = false;
@@ -197,17 +255,55 @@ llvm::Error CheckRequest(const PrepareRequest& request) {
 #ifndef __x86_64__
   return MakeError("guests are for x86-64 only");
 #endif
-  std::vector<std::string> names = request.extra_packages;
-  if (!request.kernel_package.empty()) names.push_back(request.kernel_package);
-  for (const std::string& name : names) {
+  for (const std::string& name : request.extra_packages) {
     if (!IsPackageName(name)) return MakeError(Quoted(name) + " is not a package's name");
   }
   if (request.kernel_only && !request.extra_packages.empty())
     return MakeError("--package adds to the root image, which --kernel-only leaves out");
-  if (HasApt()) return llvm::Error::success();
-  return MakeError(
-      "preparing a guest needs apt; prepare one on Debian and copy the folder that "
-      "CORDON_VM_DIR names, or name a kernel in the policy's `vm { }`");
+  return llvm::Error::success();
+}
+
+// Empty if the request names no kernel.
+llvm::Expected<KernelSource> NamedSource(const PrepareRequest& request) {
+  KernelSource source{.modules = request.modules};
+  if (request.kernel == kHostKernel) {
+    source.file = kHostKernel;
+  } else if (request.kernel.find('/') != std::string::npos) {
+    // A link, such as /boot/vmlinuz, is followed anew each time.
+    std::error_code ignored;
+    source.file = std::filesystem::absolute(request.kernel, ignored);
+    CORDON_TRY(KernelFileOf(source).takeError());
+  } else if (request.kernel.empty() || IsPackageName(request.kernel)) {
+    source.package = request.kernel;
+  } else {
+    return MakeError(Quoted(request.kernel) + " is not a package's name; write a file as ./FILE");
+  }
+  if (source.modules.empty()) return source;
+  if (source.file.empty()) return MakeError("--modules goes with a --kernel that is a file");
+  if (source.modules != kNoModules) {
+    CORDON_ASSIGN(source.modules, RealPath(source.modules));
+  }
+  return source;
+}
+
+// What is not asked for is as in the existing image, or else what this host can give.
+void Complete(PrepareRequest& request, KernelSource& source,
+              const std::optional<PreparedImage>& existing, Progress progress) {
+  std::ranges::sort(request.extra_packages);
+  if (existing) {
+    if (request.kernel.empty()) source = existing->source;
+    if (request.extra_packages.empty()) request.extra_packages = existing->extra_packages;
+  }
+  if (existing && !existing->root.path.empty()) {
+    request.kernel_only = false;
+  } else if (!HasApt() && !request.kernel_only && request.extra_packages.empty()) {
+    progress("This host has no apt, so there will be no root image; `cordon run` needs none");
+    request.kernel_only = true;
+  }
+  if (!HasApt() && source == KernelSource{}) {
+    progress("Taking this host's own kernel; --kernel ./FILE names another");
+    source.file = kHostKernel;
+  }
 }
 
 llvm::Expected<UniqueFd> Lock(const std::string& folder, Progress progress) {
@@ -228,6 +324,7 @@ llvm::Expected<std::string> WhyStale(const PreparedImage& image) {
 llvm::Expected<PreparedImage> PrepareImage(const std::string& named_folder, PrepareRequest request,
                                            Progress progress) {
   CORDON_TRY(CheckRequest(request));
+  CORDON_ASSIGN(KernelSource source, NamedSource(request));
   ::umask(022);  // The guest's users, and the host's in a shared folder, must be able to read.
   CORDON_TRY(MakeDirectories(named_folder, 0755));
   CORDON_ASSIGN(const std::string folder, RealPath(named_folder));
@@ -235,17 +332,12 @@ llvm::Expected<PreparedImage> PrepareImage(const std::string& named_folder, Prep
 
   const std::optional<PreparedImage> existing =
       ToOptional(ReadPrepared(folder)).value_or(std::nullopt);
-  std::ranges::sort(request.extra_packages);
-  if (existing) {
-    if (request.kernel_package.empty()) request.kernel_package = existing->kernel_package;
-    if (request.extra_packages.empty()) request.extra_packages = existing->extra_packages;
-    if (!existing->root.path.empty()) request.kernel_only = false;
-  }
+  Complete(request, source, existing, progress);
 
   const std::string work = folder + "/prepare.partial";
   CORDON_TRY(RemoveTree(work));
   CORDON_TRY(MakeDirectories(work, 0700));
-  Preparation preparation(work, std::move(request), progress);
+  Preparation preparation(work, std::move(request), std::move(source), progress);
   llvm::Expected<std::string> staging = preparation.Run(existing);
   llvm::Error error = staging.takeError();
   if (!error && staging->empty()) progress("The image is up to date");

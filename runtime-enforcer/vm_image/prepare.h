@@ -1,4 +1,5 @@
-// Makes the guest's kernel, initrd and root image from the distribution's packages.
+// Makes the guest's kernel, initrd and root image from the distribution's packages. The kernel
+// may come from a file instead, and on a host without apt it is by default the host's own.
 #pragma once
 
 #include <string>
@@ -13,7 +14,8 @@ namespace cordon::enforcer {
 
 // What it leaves empty is as in the image that is there already.
 struct PrepareRequest {
-  std::string kernel_package;
+  std::string kernel;   // A package, a path with a slash, or kHostKernel.
+  std::string modules;  // A folder or kNoModules, for a kernel that is no package.
   std::vector<std::string> extra_packages;
   bool kernel_only = false;
   bool update = false;  // Whether to fetch the package lists instead of reading the host's.
@@ -26,7 +28,8 @@ using Progress = llvm::function_ref<void(const std::string&)>;
 llvm::Expected<PreparedImage> PrepareImage(const std::string& folder, PrepareRequest request,
                                            Progress progress);
 
-// Why the image should be made again, going by the host's package lists. Empty if it is fresh.
+// Why the image should be made again, going by the host's package lists and the kernel's file.
+// Empty if it is fresh.
 llvm::Expected<std::string> WhyStale(const PreparedImage& image);
 
 }  // namespace cordon::enforcer

@@ -63,7 +63,9 @@ llvm::Expected<std::optional<PreparedImage>> ReadPrepared(const std::string& fol
   PreparedImage image{.kernel_release = json.Bytes("kernel_release"),
                       .kernel_version = json.Bytes("kernel_version"),
                       .time = json.Bytes("time"),
-                      .kernel_package = json.Bytes("kernel_package"),
+                      .source = {json.Bytes("kernel_package"), json.Bytes("kernel_file"),
+                                 json.Bytes("kernel_modules")},
+                      .source_digest = json.Bytes("kernel_file_sha256"),
                       .extra_packages = json.Strings("extra_packages"),
                       .modules = json.Strings("modules"),
                       .packages = json.StringMap("packages")};
@@ -87,14 +89,19 @@ llvm::Expected<PreparedImage> RequirePrepared(const std::string& folder) {
                    "; run `cordon vm prepare` once");
 }
 
+llvm::Expected<std::string> DigestOfFile(const std::string& path) {
+  const UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return SysError("read", path);
+  CORDON_ASSIGN(const Digest digest, Sha256OfFile(file.get(), path));
+  return Hex(digest);
+}
+
 llvm::Error VerifyPrepared(const PreparedImage& image) {
   for (const Part& part : kParts) {
     const VmFile& file = image.*part.file;
     if (file.path.empty()) continue;
-    const UniqueFd fd(::open(file.path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!fd) return SysError("read", file.path);
-    CORDON_ASSIGN(const Digest digest, Sha256OfFile(fd.get(), file.path));
-    if (Hex(digest) != file.digest) return Damaged(file.path);
+    CORDON_ASSIGN(const std::string digest, DigestOfFile(file.path));
+    if (digest != file.digest) return Damaged(file.path);
   }
   return llvm::Error::success();
 }
@@ -142,7 +149,10 @@ std::string PreparedJson(const PreparedImage& image, PathForm form) {
         .Number("size", static_cast<int64_t>(file.size))
         .EndObject();
   }
-  json.String("kernel_package", image.kernel_package)
+  json.String("kernel_package", image.source.package)
+      .StringUnlessEmpty("kernel_file", image.source.file)
+      .StringUnlessEmpty("kernel_modules", image.source.modules)
+      .StringUnlessEmpty("kernel_file_sha256", image.source_digest)
       .Strings("extra_packages", image.extra_packages)
       .Strings("modules", image.modules)
       .StringMap("packages", image.packages)

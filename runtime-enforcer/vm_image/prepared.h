@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "support/error.h"
@@ -20,15 +21,28 @@ struct VmFile {
   uint64_t size = 0;
 };
 
+inline constexpr std::string_view kHostKernel = "host";
+inline constexpr std::string_view kNoModules = "none";
+
+// Where a kernel is taken from, as it was asked for: a package, or else a file.
+struct KernelSource {
+  std::string package;
+  std::string file;     // An absolute path, or kHostKernel.
+  std::string modules;  // The file's: an absolute path, kNoModules, or empty for the host's.
+
+  bool operator==(const KernelSource&) const = default;
+};
+
 struct PreparedImage {
   VmFile kernel;
   VmFile initrd;
   VmFile root;  // None after --kernel-only.
   std::string kernel_release;
   std::string kernel_version;
-  std::string time;                             // When it was made.
-  std::string kernel_package;                   // As it was asked for.
-  std::vector<std::string> extra_packages;      // The same, for the root image.
+  std::string time;  // When it was made.
+  KernelSource source;
+  std::string source_digest;                    // Of the file, if the kernel came from one.
+  std::vector<std::string> extra_packages;      // As asked for, for the root image.
   std::vector<std::string> modules;             // The same, without what they depend on.
   std::map<std::string, std::string> packages;  // The version of each that went into it.
 };
@@ -41,6 +55,9 @@ llvm::Expected<std::optional<PreparedImage>> ReadPrepared(const std::string& fol
 
 // The same, and an error that names the command if there is none.
 llvm::Expected<PreparedImage> RequirePrepared(const std::string& folder);
+
+// SHA-256, in hex.
+llvm::Expected<std::string> DigestOfFile(const std::string& path);
 
 // Reads each file in full.
 llvm::Error VerifyPrepared(const PreparedImage& image);
