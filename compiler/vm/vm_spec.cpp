@@ -15,8 +15,9 @@ constexpr uint64_t kDefaultMemoryMib = 1024;
 constexpr uint64_t kGuestKernelMib = 128;
 constexpr uint64_t kPageTableShare = 32;  // A kernel spends about this fraction on bookkeeping.
 constexpr uint64_t kMonitorMib = 128;
-constexpr uint64_t kMonitorThreads = 128;  // QEMU alone may have 64 that wait for disks.
-constexpr int kGuestAddress = 3;           // The lowest that vsock leaves to guests.
+constexpr uint64_t kMonitorThreads = 128;       // QEMU alone may have 64 that wait for disks.
+constexpr uint64_t kLargestFrameBytes = 65562;  // Of Firecracker's network card.
+constexpr int kGuestAddress = 3;                // The lowest that vsock leaves to guests.
 
 uint64_t InMib(uint64_t bytes) { return bytes / kMiB + (bytes % kMiB != 0 ? 1 : 0); }
 
@@ -28,9 +29,15 @@ uint64_t MemoryMib(const VmSettings& vm, const Limits& limits) {
   return workload + workload / kPageTableShare + kGuestKernelMib;
 }
 
-// A bucket that holds one second's worth.
+// Firecracker refills a bucket only once it runs dry, and then for all the time since the last
+// refill. So after a pause it lets two buckets pass at once, and each holds half a second's worth.
+// Requests that are larger than the bucket would pass at up to twice the rate.
 Json RateLimiter(uint64_t bytes_a_second) {
-  return {{"bandwidth", {{"size", bytes_a_second}, {"refill_time", 1000}}}};
+  static_assert(kLargestFrameBytes >= kLimitedDiskRequestKib << 10);
+  const uint64_t size = std::max(bytes_a_second / 2, kLargestFrameBytes);
+  const uint64_t milliseconds =
+      size > kLargestFrameBytes ? 500 : llvm::divideCeil(size * 1000, bytes_a_second);
+  return {{"bandwidth", {{"size", size}, {"refill_time", milliseconds}}}};
 }
 
 Json FirecrackerDrive(const VmDisk& disk, uint64_t rate) {
@@ -123,6 +130,8 @@ std::vector<std::string> QemuArguments(const VmSpec& spec) {
     words.insert(words.end(), {option, std::move(value)});
   };
   add("-machine", "microvm,rtc=on");
+  // The default, SeaBIOS, keeps its ACPI tables where QEMU then puts the end of the initrd.
+  add("-bios", "qboot.rom");
   add("-smp", std::to_string(spec.cpus));
   add("-m", std::to_string(spec.memory_mib) + "M");
   add("-display", "none");

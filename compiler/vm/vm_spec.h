@@ -11,6 +11,8 @@
 namespace cordon {
 
 inline constexpr uint64_t kMaxFirecrackerCpus = 32;
+// Under `io` a guest splits larger requests, for which Firecracker's rate limiter would not hold.
+inline constexpr uint64_t kLimitedDiskRequestKib = 64;
 
 struct VmDisk {
   std::string id;

@@ -72,15 +72,21 @@ void Conforms(const std::string& target) {
                       .prepare = Equip});
 }
 
-// Five seconds' worth, of which the first may be free. Only a lower bound is checked.
+// Each writes five seconds' worth after a pause, of which the first may be free. Only a lower bound
+// is checked. The second's blocks are larger than Firecracker's bucket.
 void CheckRateLimiter(const Site& site, const std::string& target) {
   site.Write("rw/file", "");
-  const ProcessResult result =
-      Shell(site, target, R"(mounts { write "rw" at "/w" }; resources { io 4MiB })",
-            "a=$(date +%s%N); dd if=/dev/zero of=/w/x bs=256K count=80 oflag=direct status=none; "
-            "echo $((($(date +%s%N) - a) / 1000000)); rm /w/x");
-  REQUIRE(result.status == 0);
-  CHECK(std::stoi(result.out) > 3500);
+  for (const auto& [rate, blocks] :
+       {std::pair{"4MiB", "bs=256K count=80"}, {"400KiB", "bs=400K count=5"}}) {
+    CAPTURE(rate);
+    const ProcessResult result =
+        Shell(site, target,
+              R"(mounts { write "rw" at "/w" }; resources { io )" + std::string(rate) + " }",
+              "sleep 2; a=$(date +%s%N); dd if=/dev/zero of=/w/x oflag=direct status=none " +
+                  std::string(blocks) + "; echo $((($(date +%s%N) - a) / 1000000)); rm /w/x");
+    REQUIRE(result.status == 0);
+    CHECK(std::stoi(result.out) > 3800);
+  }
 }
 
 TEST_CASE("target qemu conforms") {
@@ -198,7 +204,8 @@ TEST_CASE("the machine's targets answer for every rule") {
   } else {
     const json vm = json::parse(Read(site / "b/firecracker/vm.json"));
     CHECK(vm["machine-config"] == json{{"vcpu_count", 2}, {"mem_size_mib", 300}, {"smt", false}});
-    CHECK(vm["drives"][1]["rate_limiter"]["bandwidth"]["size"] == 5'000'000);
+    CHECK(vm["drives"][1]["rate_limiter"]["bandwidth"] ==
+          json{{"size", 2'500'000}, {"refill_time", 500}});
     CHECK_THAT(start, Has("--cgroup 'cpu.max=150000 100000'"));
   }
   const std::string manifest = Read(site / "b/manifest.json");
@@ -362,7 +369,7 @@ TEST_CASE("Firecracker is chosen where there is KVM, and limits the network card
       {"busybox", "time", "-f", "%e", "busybox", "wget", "-qO-", "http://127.0.0.1:8080/file"});
   REQUIRE(result.status == 0);
   CHECK(result.out.size() == 1'100'000);
-  CHECK(std::stod(result.err) > 20);
+  CHECK(std::stod(result.err) > 19);  // Two buckets of 64 KiB may be free.
   CHECK(site.Record("/mechanisms/vmm") == "firecracker");
   CHECK_THAT(site.Record("/mechanisms/vmm_version"), Has("1."));
   CHECK_THAT(site.Cordon({"doctor"}).out, Has("\nfirecracker      ok       version 1."));

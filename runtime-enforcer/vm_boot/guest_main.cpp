@@ -9,6 +9,7 @@
 
 #include <cstdio>
 
+#include "compiler/vm/vm_spec.h"
 #include "runtime-enforcer/guest/machine.h"
 #include "runtime-enforcer/microvm/guest_order.h"
 #include "runtime-enforcer/supervise/exit_status.h"
@@ -51,6 +52,16 @@ llvm::Error EnterImage() {
   return MountAt(kFilesDisk, "/dev/vdb", "ext4", MS_NODEV | MS_NOSUID, "noinit_itable");
 }
 
+llvm::Error LimitDiskRequests() {
+  for (const std::string disk : {"vda", "vdb", "vdc"}) {
+    const std::string path = "/sys/block/" + disk + "/queue/max_sectors_kb";
+    const UniqueFd setting(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!setting) return SysError("open", path);
+    CORDON_TRY(WriteAll(setting.get(), std::to_string(kLimitedDiskRequestKib), path));
+  }
+  return llvm::Error::success();
+}
+
 llvm::Expected<int> Run(UniqueFd& result) {
   CORDON_TRY(MountAt("/dev", "devtmpfs", "devtmpfs"));
   CORDON_TRY(guest::LoadModule("virtio_mmio"));
@@ -65,6 +76,7 @@ llvm::Expected<int> Run(UniqueFd& result) {
   Unpacker{packed_job}(job);
 
   CORDON_TRY(EnterImage());
+  if (plan.policy.limits.io) CORDON_TRY(LimitDiskRequests());
   const UniqueFd nothing(::open("/dev/null", O_RDONLY | O_CLOEXEC));
   if (::dup2(nothing.get(), STDIN_FILENO) < 0) return SysError("open", "/dev/null");
   CORDON_TRY(MountTrees(job));
