@@ -121,8 +121,13 @@ class EgressService : public Service, public Reloadable, public Batcher {
   }
 
   llvm::Error OnWorkloadReady(pid_t process) override {
-    from_init_->Fill();
-    std::vector<UniqueFd> sockets = from_init_->TakeDescriptors();
+    // The last count, because a VMM whose snapshot failed is started again.
+    std::vector<UniqueFd> sockets;
+    while (from_init_->Fill()) {
+      std::vector<UniqueFd> later = from_init_->TakeDescriptors();
+      if (later.empty()) break;
+      sockets = std::move(later);
+    }
     if (sockets.size() < kDiagnosis)
       return MakeError("the sandbox sent no sockets for the gateway");
     sockets.resize(kCaptureSockets);

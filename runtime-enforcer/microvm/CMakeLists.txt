@@ -17,10 +17,12 @@ cordon_library(microvm
     helper_filters.cpp
     program_version.cpp
     qemu.cpp
+    qemu_control.cpp
+    snapshot.cpp
     virtual_machine.cpp
     vmm_process.cpp
   PUBLIC cordon::limits cordon::observe cordon::vm_channel cordon::vm_image
-  PRIVATE cordon::egress cordon::plan_cache cordon::targets cordon::vm_spec)
+  PRIVATE cordon::egress cordon::plan_cache cordon::targets cordon::vm_spec "${CORDON_LZMA}")
 
 cordon_helper(vm-porter SOURCES porter/main.cpp porter/reader.cpp
   LINK cordon::vm_channel cordon::vm_files)
@@ -28,7 +30,8 @@ cordon_precompile(vm-porter_helper source)
 
 cordon_test(microvm SOURCES microvm_test.cpp LINK cordon::vm_channel cordon::vm_files)
 cordon_test(microvm_run END_TO_END SOURCES microvm_run_test.cpp
-  LINK cordon::conformance_testing cordon::vm_image cordon::vm_testing cordon::world)
+  LINK cordon::conformance_testing cordon::vm_image cordon::vm_testing cordon::world
+    nlohmann_json::nlohmann_json)
 if(CORDON_TESTS)
   add_test(NAME "microvm_run: the slow cases" COMMAND microvm_run_test "[slow]")
   set_tests_properties("microvm_run: the slow cases" PROPERTIES

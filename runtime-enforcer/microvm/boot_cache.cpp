@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include <algorithm>
 #include <array>
@@ -24,11 +23,13 @@ constexpr size_t kKept = 4;
 constexpr time_t kInUseSeconds = 60;  // Another run may be about to open it.
 constexpr size_t kMaxInitrdBytes = size_t{1} << 30;
 
-bool MarkUsed(const std::string& path) {
+}  // namespace
+
+bool MarkBootFileUsed(const std::string& path) {
   return ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0;
 }
 
-void Trim(const std::string& folder) {
+void TrimBootFiles(const std::string& folder) {
   llvm::Expected<std::vector<FolderEntry>> entries = ListFolder(folder);
   if (llvm::errorToBool(entries.takeError())) return;
   std::vector<std::pair<time_t, std::string>> files;
@@ -43,8 +44,6 @@ void Trim(const std::string& folder) {
   }
 }
 
-}  // namespace
-
 llvm::Expected<BootInitrd> MakeInitrd(const std::string& store, const VmFile& modules) {
   CORDON_ASSIGN(const std::string helper, FindHelper("guest-init"));
   CORDON_ASSIGN(std::string init, ReadFile(helper, kMaxInitrdBytes));
@@ -58,7 +57,8 @@ llvm::Expected<BootInitrd> MakeInitrd(const std::string& store, const VmFile& mo
   const uint64_t padded = llvm::alignTo(modules.size, 4);
   const uint64_t size = padded + archive("").size() + llvm::alignTo(init.size(), 4);
   if (struct stat status; ::stat(initrd.path.c_str(), &status) == 0 &&
-                          static_cast<uint64_t>(status.st_size) == size && MarkUsed(initrd.path)) {
+                          static_cast<uint64_t>(status.st_size) == size &&
+                          MarkBootFileUsed(initrd.path)) {
     return initrd;
   }
   std::string bytes;
@@ -70,37 +70,8 @@ llvm::Expected<BootInitrd> MakeInitrd(const std::string& store, const VmFile& mo
   bytes.resize(padded);
   CORDON_TRY(MakeDirectories(folder, audit::kFolderMode));
   CORDON_TRY(ReplaceFile(initrd.path, bytes + archive(std::move(init)), 0400));
-  Trim(folder);
+  TrimBootFiles(folder);
   return initrd;
 }
-
-// The host's restart may have changed its processor, or lost a file that was not yet on the disk.
-Snapshot::Snapshot(const std::string& store, const std::string& machine)
-    : folder_(store + "/boot/snapshots") {
-  const std::string boot = ToOptional(ReadFile("/proc/sys/kernel/random/boot_id", 64)).value_or("");
-  path_ = ChildOf(folder_, Sha256Hex(boot + machine));
-}
-
-UniqueFd Snapshot::Open() const {
-  return UniqueFd(MarkUsed(path_) ? ::open(path_.c_str(), O_RDONLY | O_CLOEXEC) : -1);
-}
-
-UniqueFd Snapshot::Begin(uint64_t bytes) const {
-  struct statvfs disk;
-  if (llvm::errorToBool(MakeDirectories(folder_, audit::kFolderMode)) ||
-      ::statvfs(folder_.c_str(), &disk) != 0 || disk.f_bavail * disk.f_frsize < bytes) {
-    return {};
-  }
-  return UniqueFd(::open(folder_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0400));
-}
-
-void Snapshot::Keep(const UniqueFd& file) const {
-  const std::string link = "/proc/self/fd/" + std::to_string(file.get());
-  // Another run may have been first.
-  if (::linkat(AT_FDCWD, link.c_str(), AT_FDCWD, path_.c_str(), AT_SYMLINK_FOLLOW) != 0) return;
-  Trim(folder_);
-}
-
-void Snapshot::Discard() const { ::unlink(path_.c_str()); }
 
 }  // namespace cordon::enforcer

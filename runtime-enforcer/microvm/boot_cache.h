@@ -6,7 +6,6 @@
 
 #include "runtime-enforcer/vm_image/prepared.h"
 #include "support/error.h"
-#include "support/unique_fd.h"
 
 namespace cordon::enforcer {
 
@@ -18,22 +17,9 @@ struct BootInitrd {
 // `modules`, which may have no path, followed by an archive with the guest's init.
 llvm::Expected<BootInitrd> MakeInitrd(const std::string& store, const VmFile& modules);
 
-// A guest that has booted and has been told nothing of any run.
-class Snapshot {
- public:
-  // It serves only the same `machine`, and only until the host restarts.
-  Snapshot(const std::string& store, const std::string& machine);
-
-  // Invalid if there is none.
-  UniqueFd Open() const;
-  // A file without a name, or an invalid one if the store has no room or no such files.
-  UniqueFd Begin(uint64_t bytes) const;
-  void Keep(const UniqueFd& file) const;
-  void Discard() const;
-
- private:
-  std::string folder_;
-  std::string path_;
-};
+// False if there is no such file.
+bool MarkBootFileUsed(const std::string& path);
+// Removes all but the files that were used last.
+void TrimBootFiles(const std::string& folder);
 
 }  // namespace cordon::enforcer

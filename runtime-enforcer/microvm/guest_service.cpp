@@ -127,7 +127,7 @@ llvm::Error GuestService::Take(vm::Packet& packet) {
   }
   if (finishing_ && stage_ < Stage::kRunning) return llvm::Error::success();  // Too late to start.
   if (stage_ == Stage::kBooting && std::holds_alternative<vm::Booted>(packet)) {
-    CORDON_TRY(parts_.machine.SaveSnapshot());
+    parts_.machine.SaveSnapshot();
     return Order();
   }
   if (stage_ != Stage::kOrdered && stage_ != Stage::kRunning) return vm::Violation();

@@ -3,8 +3,10 @@
 #include <netinet/in.h>
 
 #include <filesystem>
+#include <fstream>
 
 #include <llvm/ADT/StringExtras.h>
+#include <nlohmann/json.hpp>
 
 #include "runtime-enforcer/conformance/suite.h"
 #include "runtime-enforcer/egress/testing/world.h"
@@ -159,15 +161,91 @@ TEST_CASE("guests from one snapshot have their own randomness and the host's tim
       seen.insert(line.str());
   }
   CHECK(seen.size() == 7);
-
-  // One that is damaged costs one run.
-  const fs::path saved = fs::directory_iterator(site.Outside("store/boot/snapshots"))->path();
-  fs::permissions(saved, fs::perms::owner_all);
-  fs::resize_file(saved, fs::file_size(saved) / 2);
-  CHECK_THAT(Shell(site, "true").err, Has("its snapshot was discarded"));
+  fs::remove_all(site.Outside("store/boot"));
   site.options.env["CORDON_VM_SNAPSHOTS"] = "off";
   CHECK(Shell(site, "true").status == 0);
-  CHECK(fs::is_empty(saved.parent_path()));
+  CHECK_FALSE(fs::exists(site.Outside("store/boot/snapshots")));
+}
+
+// How a run that must succeed started: "snapshot", or "boot: " and why no snapshot served.
+std::string HowItStarts(const Site& site, const std::string& first = ":") {
+  REQUIRE(Script(site, first + "; vm echo ran").out == "ran\n");
+  const auto facts = nlohmann::json::parse(site.Record("/mechanisms"));
+  const std::string failure = facts.value("guest_snapshot_failure", "");
+  return facts.at("guest_start").get<std::string>() + (failure.empty() ? "" : ": " + failure);
+}
+
+fs::path OnlySnapshot(const Site& site) {
+  const std::vector<fs::path> files(fs::directory_iterator(site.Outside("store/boot/snapshots")),
+                                    {});
+  REQUIRE(files.size() == 1);
+  fs::permissions(files.front(), fs::perms::owner_all);
+  return files.front();
+}
+
+TEST_CASE("a snapshot that is damaged costs one boot") {
+  NEED_A_GUEST();
+  Site site = Site::ForThisUser();
+  Emulate(site);
+  site.Policy("");
+  CHECK(HowItStarts(site) == "boot");
+  const fs::path saved = OnlySnapshot(site);
+  // In the guest's memory, where QEMU would not notice.
+  std::fstream(saved).seekp(static_cast<std::streamoff>(fs::file_size(saved) / 2)) << "damage";
+  CHECK(HowItStarts(site) == "boot: it was damaged");
+  CHECK(HowItStarts(site) == "snapshot");
+}
+
+TEST_CASE("a snapshot that QEMU rejects costs a boot, and is not tried again", "[.slow]") {
+  NEED_A_GUEST();
+  World world;
+  Site& site = world.site;
+  if (site.Script(": <> /dev/net/tun").status != 0) return;
+  Emulate(site);
+  site.Policy("vm { memory 256MiB }");
+  CHECK(HowItStarts(site) == "boot");
+  fs::rename(OnlySnapshot(site), site / "foreign");
+  world.Network(R"(allow "api.example.com" { GET "/**" })");
+  CHECK(HowItStarts(site) == "boot");
+  fs::rename(site / "foreign", OnlySnapshot(site));
+
+  // The gateway must serve the second VMM's network.
+  CHECK(Shell(site, "curl -s https://api.example.com/a").out == "GET api.example.com /a\n");
+  CHECK(site.Record("/mechanisms/guest_start") == "boot");
+  const std::string failure = site.Record("/mechanisms/guest_snapshot_failure");
+  CHECK_THAT(failure, Has("it could not be restored") && Has("ram"));
+  const auto noted = fs::last_write_time(OnlySnapshot(site));
+  CHECK_THAT(HowItStarts(site), Has("boot: it could not be restored"));
+  CHECK(fs::last_write_time(OnlySnapshot(site)) == noted);
+
+  fs::last_write_time(OnlySnapshot(site), noted - std::chrono::hours(2));
+  CHECK(HowItStarts(site) == "boot");
+  CHECK(HowItStarts(site) == "snapshot");
+}
+
+TEST_CASE("a snapshot that cannot be saved costs only the attempt", "[.slow]") {
+  NEED_A_GUEST();
+  Site site = Site::ForThisUser();
+  Emulate(site);
+  site.Policy("");
+  std::string first = ":";
+  std::string cause;
+  SECTION("the file cannot grow") {
+    first = "ulimit -f 60000";
+    cause = "File too large";
+  }
+  SECTION("QEMU refuses") {
+    const std::string wrapper =
+        "#!/usr/bin/sh\nexec " + site.Script("printf %s $(command -v qemu-system-x86_64)").out +
+        " \"$@\" -object cryptodev-backend-builtin,id=c -device virtio-crypto-device,cryptodev=c\n";
+    fs::permissions(site.Write("bin/qemu-system-x86_64", wrapper), fs::perms::owner_all);
+    site.options.env["PATH"] = site / "bin" + ":" + site.options.env["PATH"];
+    cause = "non-migratable";
+  }
+  CHECK(HowItStarts(site, first) == "boot");
+  const auto noted = fs::last_write_time(OnlySnapshot(site));
+  CHECK_THAT(HowItStarts(site, first), Has("boot: it could not be saved") && Has(cause));
+  CHECK(fs::last_write_time(OnlySnapshot(site)) == noted);
 }
 
 TEST_CASE("a guest's streams behave as a process's do", "[.slow]") {
@@ -234,7 +312,7 @@ TEST_CASE("a guest reaches the network through the gateway", "[.slow]") {
     UNSCOPED_INFO("this user cannot open /dev/net/tun");
     Emulate(site);
     world.Network(R"(allow "api.example.com")");
-    CHECK_THAT(Shell(site, "true").err, Has("needs /dev/net/tun"));
+    CHECK_THAT(Shell(site, "true").err, Has("needs /dev/net/tun") && Has("have root run"));
     return;
   }
   Emulate(site);

@@ -1,10 +1,6 @@
 // QEMU's `microvm` machine. The guest's ports are virtio-serial ones, which need no vhost module on
 // the host and, unlike vsock, stay open across a snapshot.
-#include <poll.h>
-#include <sys/socket.h>
-
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <thread>
 
@@ -13,20 +9,17 @@
 #endif
 
 #include "compiler/vm/vm_spec.h"
-#include "runtime-enforcer/control/wire.h"
 #include "runtime-enforcer/launch/host_tree.h"
 #include "runtime-enforcer/microvm/program_version.h"
 #include "runtime-enforcer/microvm/protocol.h"
+#include "runtime-enforcer/microvm/qemu_control.h"
 #include "runtime-enforcer/microvm/vmm.h"
-#include "support/files.h"
-#include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::chrono::seconds kLongestSave{60};
 // x86-64-v2, which some distributions need. Emulated AVX would only slow the C library down.
 constexpr const char* kEmulatedProcessor = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand";
 
@@ -54,43 +47,6 @@ uint64_t CounterKhz() {
   return 0;
 #endif
 }
-
-// QEMU's control protocol, in which each reply is a line of JSON. Only their openings matter here.
-class Qmp {
- public:
-  explicit Qmp(int socket) : socket_(socket) {}
-
-  llvm::Expected<std::string> Call(std::string_view command, std::span<const int> files = {}) {
-    if (SendWithDescriptors(socket_, command, files) != std::ssize(command))
-      return SysError("write", "QEMU's control socket");
-    while (true) {
-      CORDON_ASSIGN(std::string line, Line());
-      if (line.starts_with(R"({"return")")) return line;
-      if (line.starts_with(R"({"error")")) return MakeError("QEMU answered " + Printable(line));
-    }
-  }
-
- private:
-  llvm::Expected<std::string> Line() {
-    std::array<char, 4096> buffer;
-    while (held_.find('\n') == std::string::npos) {
-      pollfd wait{socket_, POLLIN};
-      if (Clock::now() > deadline_ || held_.size() > 16 * buffer.size())
-        return MakeError("QEMU did not save the guest in time");
-      if (::poll(&wait, 1, 1000) <= 0) continue;
-      const ssize_t count = ::read(socket_, buffer.data(), buffer.size());
-      if (count <= 0) return MakeError("QEMU ended while it saved the guest");
-      held_.append(buffer.data(), count);
-    }
-    std::string line = held_.substr(0, held_.find('\n'));
-    held_.erase(0, line.size() + 1);
-    return line;
-  }
-
-  int socket_;
-  std::string held_;
-  Clock::time_point deadline_ = Clock::now() + kLongestSave;
-};
 
 class Qemu final : public Vmm {
  public:
@@ -138,39 +94,16 @@ class Qemu final : public Vmm {
       add("-netdev", "tap,id=link,script=no,downscript=no,ifname=" + machine.tap);
       add("-device", "virtio-net-device,netdev=link,mac=" + machine.mac);
     }
-    if (machine.restore) {
-      add("-incoming", "fd:0");
-    } else {
-      add("-mon", "mode=control,chardev=" + connect(vm::kOrderPort));
-    }
+    add("-qmp", "chardev:" + connect(vm::kOrderPort));
+    if (machine.restore) add("-incoming", "defer");
     const std::string prefix = ParentOf(ParentOf(program_));
     command.readable = {ChildOf(prefix, "share/qemu"), ChildOf(prefix, "lib")};
     return command;
   }
 
-  llvm::Error Save(int orders, int file) const override {
-    Qmp qmp(orders);
-    CORDON_TRY(qmp.Call(R"({"execute":"qmp_capabilities"})").takeError());
-    CORDON_TRY(qmp.Call(R"({"execute":"migrate-set-parameters",)"
-                        R"("arguments":{"max-bandwidth":100000000000}})")
-                   .takeError());
-    CORDON_TRY(qmp.Call(R"({"execute":"getfd","arguments":{"fdname":"file"}})", std::array{file})
-                   .takeError());
-    CORDON_TRY(qmp.Call(R"({"execute":"migrate","arguments":{"uri":"fd:file"}})").takeError());
-    while (true) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(5));
-      CORDON_ASSIGN(const std::string state, qmp.Call(R"({"execute":"query-migrate"})"));
-      if (state.find(R"("status": "failed")") != std::string::npos)
-        return MakeError("QEMU could not save the guest: " + Printable(state));
-      if (state.find(R"("status": "completed")") != std::string::npos) break;
-    }
-    // It may refuse for a moment, while it finishes.
-    for (int round = 0;; ++round) {
-      llvm::Error error = qmp.Call(R"({"execute":"cont"})").takeError();
-      if (!error || round == 1000) return error;
-      llvm::consumeError(std::move(error));
-      std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    }
+  llvm::Error Save(int orders, SnapshotSink sink) const override { return SaveQemu(orders, sink); }
+  llvm::Error Restore(int orders, std::string_view snapshot) const override {
+    return RestoreQemu(orders, snapshot);
   }
 
  private:

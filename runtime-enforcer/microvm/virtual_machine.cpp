@@ -1,7 +1,6 @@
 #include "runtime-enforcer/microvm/virtual_machine.h"
 
 #include <fcntl.h>
-#include <sys/socket.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -26,8 +25,8 @@ namespace cordon::enforcer {
 namespace {
 
 constexpr const char* kKvmDevice = "/dev/kvm";
+constexpr const char* kTunDevice = "/dev/net/tun";
 constexpr uint64_t kLeastUsualMib = 128;  // With too little, a kernel stops without a word.
-constexpr uint64_t kRoomForASnapshot = uint64_t{1} << 30;
 
 std::string Variable(const char* name) {
   const char* const value = std::getenv(name);
@@ -66,6 +65,17 @@ std::string WhyNoKvm() {
   if (UniqueFd(::open(kKvmDevice, O_RDWR | O_CLOEXEC))) return "";
   return errno == EACCES ? "this user may not open /dev/kvm; join the group `kvm`"
                          : llvm::toString(SysError("open", kKvmDevice));
+}
+
+llvm::Error CheckTunDevice() {
+  if (UniqueFd(::open(kTunDevice, O_RDWR | O_CLOEXEC))) return llvm::Error::success();
+  const int error = errno;
+  const char* const fix =
+      error == EACCES
+          ? "have root run `chmod 666 /dev/net/tun`, which is its mode on most distributions"
+          : "have root run `modprobe tun`, or start the container with `--device /dev/net/tun`";
+  return MakeError("a guest with network rules needs /dev/net/tun, which cannot be opened: " +
+                   std::string(std::strerror(error)) + "; " + fix);
 }
 
 llvm::Error VirtualMachine::ChooseVmm(const Policy& policy, AcceptMissing& accept) {
@@ -107,6 +117,9 @@ llvm::Error VirtualMachine::ChooseVmm(const Policy& policy, AcceptMissing& accep
     refusals.UnlessWaived(policy.vm.bandwidth->origin,
                           "cannot enforce `bandwidth`: only Firecracker limits a network card",
                           Feature::kBandwidthLimit);
+  }
+  if (NeedsGateway(policy.network)) {
+    if (llvm::Error error = CheckTunDevice()) refusals.Add({}, llvm::toString(std::move(error)));
   }
   return refusals.Take();
 }
@@ -164,33 +177,63 @@ std::string VirtualMachine::Identity() const {
   return llvm::join(words, llvm::StringRef("\0", 1));
 }
 
-llvm::Error VirtualMachine::Start(std::vector<ChildHook> hooks, audit::RunStart& start) {
+llvm::Error VirtualMachine::Launch(const std::vector<ChildHook>& hooks) {
+  VmmLaunch launch{.command = vmm_->Command(machine_),
+                   .store = store_,
+                   .initrd = initrd_.path,
+                   .hooks = hooks,
+                   .group = group_.get()};
+  CORDON_ASSIGN(launch.kernel, RealPath(image_.kernel.path));
+  if (has_image()) {
+    CORDON_ASSIGN(launch.image, RealPath(image_.root.path));
+  }
+  if (machine_.accelerator == Accelerator::kKvm) launch.devices.emplace_back(kKvmDevice);
+  if (!machine_.tap.empty()) launch.devices.emplace_back(kTunDevice);
+  CORDON_ASSIGN(process_, VmmProcess::Start(std::move(launch)));
+  return llvm::Error::success();
+}
+
+std::string VirtualMachine::Restore() {
+  const std::optional<std::string_view> content = snapshot_->Content();  // While the VMM starts.
+  if (!content) {
+    snapshot_->Discard();
+    return "it was damaged";
+  }
+  llvm::Expected<UniqueFd> orders = process_->AcceptOrders();
+  llvm::Error error = orders ? vmm_->Restore(orders->get(), *content) : orders.takeError();
+  if (!error) return "";
+  std::string reason =
+      "it could not be restored: " + llvm::toString(std::move(error)) + process_->PostMortem();
+  snapshot_->GiveUp(reason);
+  snapshot_.reset();
+  return reason;
+}
+
+llvm::Error VirtualMachine::Start(const std::vector<ChildHook>& hooks, audit::RunStart& start) {
   CORDON_ASSIGN(initrd_, MakeInitrd(store_, image_.initrd));
   const std::string snapshots = Variable(kSnapshotsVariable);
   if (!snapshots.empty() && snapshots != "on" && snapshots != "off")
     return MakeError(std::string(kSnapshotsVariable) + " may be on or off, not " +
                      Quoted(snapshots));
-  UniqueFd saved;
   if (vmm_->TakesSnapshots() && snapshots != "off")
-    saved = snapshot_.emplace(store_, Identity()).Open();
-  machine_.restore = static_cast<bool>(saved);
-
-  const bool emulated = machine_.accelerator == Accelerator::kEmulation;
-  VmmLaunch launch{.command = vmm_->Command(machine_),
-                   .store = store_,
-                   .initrd = initrd_.path,
-                   .snapshot = saved.get(),
-                   .hooks = std::move(hooks),
-                   .group = group_.get()};
-  CORDON_ASSIGN(launch.kernel, RealPath(image_.kernel.path));
-  if (has_image()) {
-    CORDON_ASSIGN(launch.image, RealPath(image_.root.path));
-    start.root_image_digest = image_.root.digest;
+    machine_.restore = snapshot_.emplace(store_, Identity()).Open();
+  std::string failure;
+  if (machine_.restore) {
+    CORDON_TRY(Launch(hooks));
+    failure = Restore();
+    machine_.restore = failure.empty();
+  } else if (const auto earlier = snapshot_ ? snapshot_->RecentFailure() : std::nullopt) {
+    failure = *earlier;
+    snapshot_.reset();
   }
-  if (!emulated) launch.devices.emplace_back(kKvmDevice);
-  if (!machine_.tap.empty()) launch.devices.emplace_back("/dev/net/tun");
-  CORDON_ASSIGN(process_, VmmProcess::Start(std::move(launch)));
+  if (!machine_.restore) {
+    process_.reset();
+    CORDON_TRY(Launch(hooks));
+  }
 
+  if (!failure.empty()) start.mechanisms["guest_snapshot_failure"] = failure;
+  if (has_image()) start.root_image_digest = image_.root.digest;
+  const bool emulated = machine_.accelerator == Accelerator::kEmulation;
   start.mechanisms.insert({{"vmm", vmm_->Name()},
                            {"vmm_version", VersionIn(version_)},
                            {"accelerator", emulated ? "emulation" : "kvm"},
@@ -203,20 +246,13 @@ llvm::Error VirtualMachine::Start(std::vector<ChildHook> hooks, audit::RunStart&
   return llvm::Error::success();
 }
 
-llvm::Error VirtualMachine::SaveSnapshot() {
-  const UniqueFd listener = process_->TakeListener(vm::kOrderPort);
-  const UniqueFd file = snapshot_ ? snapshot_->Begin(kRoomForASnapshot) : UniqueFd();
-  if (!file) return llvm::Error::success();
-  ::fcntl(listener.get(), F_SETFL, O_NONBLOCK);
-  const UniqueFd orders(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-  llvm::Error error = orders ? vmm_->Save(orders.get(), file.get())
-                             : SysError("accept", "the VMM's control socket");
-  if (error) {
-    return MakeError(llvm::toString(std::move(error)) + "; " + kSnapshotsVariable +
-                     "=off does without snapshots");
-  }
-  snapshot_->Keep(file);
-  return llvm::Error::success();
+void VirtualMachine::SaveSnapshot() {
+  if (!snapshot_) return;
+  llvm::Error error = snapshot_->Save([this](SnapshotSink sink) -> llvm::Error {
+    CORDON_ASSIGN(const UniqueFd orders, process_->AcceptOrders());
+    return vmm_->Save(orders.get(), sink);
+  });
+  if (error) snapshot_->GiveUp("it could not be saved: " + llvm::toString(std::move(error)));
 }
 
 std::string VirtualMachine::PostMortem(bool started) {
@@ -225,7 +261,7 @@ std::string VirtualMachine::PostMortem(bool started) {
            " MiB, so raise `memory` in vm { }" + process_->PostMortem();
   }
   if (started || !restored()) return process_->PostMortem();
-  snapshot_->Discard();
+  snapshot_->GiveUp("a guest that was restored from it did not start");
   return "; its snapshot was discarded, so the next run boots anew" + process_->PostMortem();
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "runtime-enforcer/microvm/boot_cache.h"
+#include "runtime-enforcer/microvm/snapshot.h"
 #include "runtime-enforcer/microvm/vmm_process.h"
 #include "runtime-enforcer/supervise/service.h"
 #include "runtime-enforcer/vm_image/vm_image.h"
@@ -18,6 +19,8 @@ inline constexpr const char* kSnapshotsVariable = "CORDON_VM_SNAPSHOTS";
 
 // Empty if guests can run on the processor itself.
 std::string WhyNoKvm();
+// Whether this user can open the device that a guest's network card needs. The error has the fix.
+llvm::Error CheckTunDevice();
 
 class VirtualMachine {
  public:
@@ -25,8 +28,8 @@ class VirtualMachine {
   // makes the VMM's cgroup.
   static llvm::Expected<std::unique_ptr<VirtualMachine>> Choose(const Job& job, Setup& setup);
 
-  // `hooks` are those of the network namespace.
-  llvm::Error Start(std::vector<ChildHook> hooks, audit::RunStart& start);
+  // `hooks` are those of the network namespace. They run again if a snapshot fails to restore.
+  llvm::Error Start(const std::vector<ChildHook>& hooks, audit::RunStart& start);
 
   VmmProcess& process() { return *process_; }
   const VmImage& image() const { return image_; }
@@ -34,8 +37,8 @@ class VirtualMachine {
   bool restored() const { return machine_.restore; }
 
   // For a guest that has just booted. Does nothing where no snapshot is wanted or possible.
-  llvm::Error SaveSnapshot();
-  // As VmmProcess's. A snapshot from which the command did not start is thrown away.
+  void SaveSnapshot();
+  // As VmmProcess's. A snapshot from which the command did not start is given up.
   std::string PostMortem(bool started);
 
  private:
@@ -43,6 +46,9 @@ class VirtualMachine {
   llvm::Error ChooseVmm(const Policy& policy, AcceptMissing& accept);
   void Hold(const Limits& limits);
   std::string Identity() const;
+  llvm::Error Launch(const std::vector<ChildHook>& hooks);
+  // Returns why the guest has to boot after all, or "".
+  std::string Restore();
 
   std::string store_;
   std::unique_ptr<Vmm> vmm_;
@@ -50,7 +56,7 @@ class VirtualMachine {
   Machine machine_;
   VmImage image_;
   BootInitrd initrd_;
-  std::optional<Snapshot> snapshot_;
+  std::optional<Snapshot> snapshot_;  // None if there is no use in saving one.
   std::unique_ptr<RunGroup> group_;
   std::unique_ptr<VmmProcess> process_;
 };

@@ -2,11 +2,15 @@
 // namespaces of its own, where it sees the system's libraries, its program, and kVmFolder.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include <llvm/ADT/STLFunctionalExtras.h>
 
 #include "support/error.h"
 
@@ -22,6 +26,9 @@ inline constexpr const char* kVmChannel = "/vm/channel";
 
 inline constexpr uint64_t kEmulatorMib = 128;  // For the code that it has translated.
 
+inline constexpr std::chrono::seconds kLongestSnapshotWait{60};
+using SnapshotSink = llvm::function_ref<llvm::Error(std::string_view)>;
+
 enum class Accelerator { kKvm, kEmulation };
 
 struct Machine {
@@ -33,7 +40,7 @@ struct Machine {
   std::string mac;
   uint64_t bandwidth = 0;  // In bytes a second, or 0. Only for a VMM that LimitsBandwidth.
   std::string boot_line;   // For the kernel. The VMM adds `cordon.channel=` and what it needs.
-  bool restore = false;    // From a snapshot, which is the VMM's standard input.
+  bool restore = false;    // It does not boot, but waits for Restore.
 };
 
 struct VmmCommand {
@@ -56,8 +63,12 @@ class Vmm {
 
   // A VMM that takes snapshots connects to port 3 for its orders.
   virtual bool TakesSnapshots() const { return false; }
-  // Writes the waiting guest to `file`, and lets it go on.
-  virtual llvm::Error Save(int /*orders*/, int /*file*/) const {
+  // Passes the waiting guest to the sink, and lets it go on whether or not that worked.
+  virtual llvm::Error Save(int /*orders*/, SnapshotSink /*sink*/) const {
+    return MakeError(Name() + " takes no snapshots");
+  }
+  // The guest runs when this returns. After an error, the VMM is of no more use.
+  virtual llvm::Error Restore(int /*orders*/, std::string_view /*snapshot*/) const {
     return MakeError(Name() + " takes no snapshots");
   }
 };

@@ -17,6 +17,7 @@
 #include "runtime-enforcer/launch/file_view.h"
 #include "runtime-enforcer/launch/landlock.h"
 #include "runtime-enforcer/microvm/helper_filters.h"
+#include "runtime-enforcer/microvm/protocol.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -91,13 +92,8 @@ llvm::Error VmmProcess::Describe(VmmLaunch& launch, int console) {
     if (!listeners_.at(i)) return SysError("create", "the guest's channel");
     spec_.hooks.push_back(Listen(listeners_.at(i).get(), static_cast<int>(i) + 1));
   }
-  const int snapshot = launch.snapshot;
-  spec_.hooks.push_back({ChildHook::When::kInit,
-                         "give the VMM its streams",
-                         {console, snapshot < 0 ? console : snapshot},
-                         [console, snapshot] {
-                           const int input =
-                               snapshot >= 0 ? snapshot : ::open("/dev/null", O_RDONLY | O_CLOEXEC);
+  spec_.hooks.push_back({ChildHook::When::kInit, "give the VMM its streams", {console}, [console] {
+                           const int input = ::open("/dev/null", O_RDONLY | O_CLOEXEC);
                            return ::dup2(input, STDIN_FILENO) >= 0 &&
                                   ::dup2(console, STDOUT_FILENO) >= 0 &&
                                   ::dup2(console, STDERR_FILENO) >= 0;
@@ -136,6 +132,16 @@ llvm::Error VmmProcess::Release(const RunGroup* group) {
     }
   }
   return sandbox_->Release();
+}
+
+llvm::Expected<UniqueFd> VmmProcess::AcceptOrders() {
+  const UniqueFd listener = TakeListener(vm::kOrderPort);
+  std::array<pollfd, 2> waits = {{{listener.get(), POLLIN}, {channel(), POLLIN}}};
+  ::poll(waits.data(), waits.size(), std::chrono::milliseconds(kLongestSnapshotWait).count());
+  if (waits[0].revents == 0) return MakeError("the VMM did not connect for its orders");
+  UniqueFd orders(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (!orders) return SysError("accept", "the VMM's control socket");
+  return orders;
 }
 
 bool VmmProcess::ReadConsole() {

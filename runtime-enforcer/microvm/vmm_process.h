@@ -21,7 +21,6 @@ struct VmmLaunch {
   std::string initrd;
   std::string image;
   std::vector<std::string> devices;
-  int snapshot = -1;
   std::vector<ChildHook> hooks;
   const RunGroup* group = nullptr;
 };
@@ -36,6 +35,8 @@ class VmmProcess {
   ~VmmProcess() { End(); }
 
   UniqueFd TakeListener(int port) { return std::move(listeners_.at(port - 1)); }
+  // Waits until the VMM has connected to the port on which it takes orders. Only once.
+  llvm::Expected<UniqueFd> AcceptOrders();
 
   // Readable when the VMM has ended.
   int channel() const { return sandbox_->channel(); }

@@ -102,7 +102,7 @@ class MicrovmTier final : public Tier {
     std::vector<ChildHook> network_hooks;
     for (const ChildHook& hook : setup.hooks)
       (hook.when == ChildHook::When::kNetwork ? network_hooks : porter_.hooks).push_back(hook);
-    CORDON_TRY(machine_->Start(std::move(network_hooks), setup.start));
+    CORDON_TRY(machine_->Start(network_hooks, setup.start));
     SocketPair link = MakeSocketPair();
     if (!link.near) return SysError("create", "the porter's channel");
     CORDON_TRY(StartPorter(policy, order, link.far.get()));
