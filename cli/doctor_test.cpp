@@ -90,6 +90,21 @@ TEST_CASE("doctor names a store that cannot be used, and goes on") {
   CHECK(checks.at("level-namespace").at("status") == "ok");
 }
 
+TEST_CASE("doctor says why /dev/net/tun cannot be opened, and the fix") {
+  const Site site = Site::ForEachUser();
+  // The inner namespace has no capability, with which it could open anything.
+  const auto finding = [&](const std::string& setup) {
+    return Checks(site.Script("unshare -rm sh -ec 'mount -t tmpfs dev /dev; mkdir /dev/net; " +
+                              setup + "; unshare --map-user 1 \"$0\" doctor --format json' \"$0\""))
+        .at("vm-network")
+        .dump();
+  };
+  CHECK_THAT(finding(":"), Has("No such file") && Has("modprobe tun"));
+  CHECK_THAT(finding("umask 777; : >/dev/net/tun; umask 22"), Has("denied") && Has("chmod 666"));
+  CHECK((Checks(Doctor(site)).at("vm-network").at("status") == "ok") ==
+        (site.Script(": <>/dev/net/tun").status == 0));
+}
+
 // `wrapper` is a command that goes on to execute its arguments.
 void CheckDiagnosis(const Site& site, const std::string& wrapper, const std::string& fix) {
   site.Policy("capabilities { allow net_bind_service }");  // Takes a second user namespace.
@@ -149,9 +164,12 @@ TEST_CASE("doctor finds the limits that systemd gives", "[.systemd]") {
   INFO(result.out);
   CHECK(result.status == 0);
   const json checks = Checks(result);
-  CHECK(checks.at("landlock").at("detail") == "ABI 2");
-  CHECK(checks.at("level-process").at("status") == "partial");
-  CHECK_THAT(checks.at("level-process").at("fix").get<std::string>(), Has("pid-namespace"));
+  const long abi = ::syscall(SYS_landlock_create_ruleset, nullptr, 0, 1);
+  CHECK(checks.at("landlock").at("detail") == "ABI " + std::to_string(abi));
+  // Landlock confines signals from ABI 6.
+  CHECK(checks.at("level-process").at("status") == (abi >= 6 ? "ok" : "partial"));
+  if (abi < 6)
+    CHECK_THAT(checks.at("level-process").at("fix").get<std::string>(), Has("pid-namespace"));
   CHECK(checks.at("overlay").at("status") == "ok");
   CHECK(checks.at("network").at("status") == "ok");
   CHECK(checks.at("memory-limit").at("detail") == "cgroup v2, through systemd");

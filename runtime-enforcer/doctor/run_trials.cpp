@@ -212,6 +212,7 @@ void TryRuns(Findings& findings) {
   findings.push_back(
       image ? *image
             : Missing("vm-image", llvm::toString(image.takeError()), "run `cordon vm prepare`"));
+  findings.push_back(Judge("vm-network", CheckTunDevice(), "/dev/net/tun can be opened", ""));
   for (const RunTrial& trial : kTrials) {
     const auto attempt = trial.program == nullptr ? Try : TryRuntime;
     findings.push_back(scratch.empty() ? Missing(trial.name, "needs store", store_fix)

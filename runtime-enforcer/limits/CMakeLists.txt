@@ -41,5 +41,5 @@ if(CORDON_TESTS)
   guest_test("systemd" e2e "[systemd]" --systemd PROGRAMS limits_test doctor_command_test)
   guest_test("cgroup v1" e2e "[v1]" --cgroup-v1 PROGRAMS limits_test)
   # That one case walks all of /usr, which takes the guest minutes.
-  guest_test("the enforcer on Linux 6.1" slow "~[.]~globs match*" PROGRAMS enforcer_test observe_test)
+  guest_test("the enforcer on the distribution's kernel" slow "~[.]~globs match*" PROGRAMS enforcer_test observe_test)
 endif()
