@@ -14,7 +14,9 @@ set_source_files_properties(command.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
 add_dependencies(cordon helpers)
 set_target_properties(cordon PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
-if(CORDON_FAST_START)
+if(CORDON_STATIC)
+  target_link_options(cordon PRIVATE -static-pie)
+elseif(CORDON_FAST_START)
   # The archives' symbols stay out of the way of the libraries that are loaded later.
   target_link_options(cordon PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL)
   if(simdjson_VERSION_MAJOR EQUAL 3)

@@ -5,7 +5,18 @@ install(TARGETS cordon RUNTIME DESTINATION bin COMPONENT runtime)
 
 set(share "${CMAKE_INSTALL_DATADIR}")
 set(docs "${share}/doc/cordon")
-install(FILES ../README.md ../LICENSE DESTINATION "${docs}" COMPONENT runtime)
+install(FILES ../README.md ../LICENSE copyright DESTINATION "${docs}" COMPONENT runtime)
+string(REGEX MATCH "llvm-[0-9]+" llvm "${CORDON_LLVM_SUPPORT}")
+foreach(package libantlr4-runtime-dev libarchive-dev libboost-dev libc-ares-dev libc6-dev
+                libcli11-dev libcurl4-openssl-dev libevent-dev liblz4-dev liblzma-dev libncurses-dev
+                libseccomp-dev libsimdjson-dev libsodium-dev libsqlite3-dev libssl-dev libstdc++6
+                libxxhash-dev libzstd-dev ${llvm}-dev nlohmann-json3-dev zlib1g-dev)
+  # A release must have them all. Another build may be on a host that keeps them elsewhere.
+  if(CORDON_STATIC OR EXISTS "/usr/share/doc/${package}/copyright")
+    file(REAL_PATH "/usr/share/doc/${package}/copyright" file)
+    install(FILES "${file}" DESTINATION "${docs}/licenses" RENAME ${package} COMPONENT runtime)
+  endif()
+endforeach()
 install(DIRECTORY ../docs DESTINATION "${docs}" COMPONENT runtime)
 install(DIRECTORY ../policies/examples DESTINATION "${docs}/policies" COMPONENT runtime)
 install(PROGRAMS ../integrations/agent_tool.py DESTINATION "${docs}/integrations" COMPONENT runtime)
@@ -21,16 +32,24 @@ cordon_test(packaging END_TO_END SOURCES install_test.cpp LINK cordon::site)
 if(CORDON_TESTS)
   add_dependencies(packaging_test library)
   target_compile_definitions(packaging_test PRIVATE "CORDON_CMAKE=\"${CMAKE_COMMAND}\"")
-  add_test(NAME "packaging: the packages work in a clean root"
-           COMMAND "${PROJECT_SOURCE_DIR}/tools/try-packages" "${PROJECT_BINARY_DIR}")
-  set_tests_properties("packaging: the packages work in a clean root" PROPERTIES
-                       LABELS slow SKIP_RETURN_CODE 77 TIMEOUT 1800 RESOURCE_LOCK install)
+
+  function(clean_root_test name)
+    add_test(NAME "packaging: ${name}" COMMAND ${ARGN} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    set_tests_properties("packaging: ${name}" PROPERTIES
+                         LABELS slow SKIP_RETURN_CODE 77 TIMEOUT 3600 RESOURCE_LOCK install)
+  endfunction()
+  set(tools "${PROJECT_SOURCE_DIR}/tools")
+  clean_root_test("the packages work in a clean root" "${tools}/try-packages" "${PROJECT_BINARY_DIR}")
+  clean_root_test("the release works on four releases of Debian" "${tools}/try-release" --build)
+  foreach(name bookworm trixie noble sid)
+    clean_root_test("the README's commands pass on ${name}" "${tools}/try-distribution" ${name})
+  endforeach()
 endif()
 
 # dpkg-shlibdeps cannot see what is loaded on demand, so dpkg is asked who owns those here.
 set(on_demand "")
 find_program(CORDON_DPKG_QUERY dpkg-query)
-if(CORDON_DPKG_QUERY)
+if(CORDON_DPKG_QUERY AND NOT CORDON_STATIC)
   foreach(name curl simdjson ssl)
     find_library(CORDON_SHARED_${name} lib${name}.so)
     file(REAL_PATH "${CORDON_SHARED_${name}}" file)
@@ -51,14 +70,17 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 set(CPACK_PRE_BUILD_SCRIPTS "${CMAKE_CURRENT_SOURCE_DIR}/debian/stage.cmake")
-set(CPACK_COMPONENTS_ALL runtime development)
+set(CPACK_COMPONENTS_ALL runtime)
+if(NOT CORDON_STATIC)  # The library suits only the distribution whose libraries it was built with.
+  list(APPEND CPACK_COMPONENTS_ALL development)
+  set(CPACK_DEBIAN_RUNTIME_PACKAGE_SHLIBDEPS ON)
+endif()
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME cordon)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SECTION admin)
-set(CPACK_DEBIAN_RUNTIME_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS "${on_demand}")
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_RECOMMENDS "ca-certificates")
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS "e2fsprogs, git, python3, qemu-system-x86, runsc")

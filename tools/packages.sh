@@ -2,19 +2,23 @@
 # The Debian packages that each script needs, and how to install those that are missing.
 # shellcheck disable=SC2034  # The lists are read by the scripts that source this file.
 
+tool_packages=(cmake ninja-build pkg-config mold antlr4)
+header_packages=(nlohmann-json3-dev libcli11-dev libboost-dev)
+archive_packages=(
+  libantlr4-runtime-dev libncurses-dev libseccomp-dev libssl-dev libsodium-dev libsqlite3-dev
+  libevent-dev libc-ares-dev libarchive-dev liblz4-dev liblzma-dev libxxhash-dev libzstd-dev zlib1g-dev
+)
 build_packages=(
-  g++ cmake ninja-build pkg-config mold ccache antlr4 libantlr4-runtime-dev llvm-dev
-  libncurses-dev libseccomp-dev nlohmann-json3-dev libcli11-dev libssl-dev libsodium-dev
-  libsimdjson-dev libsqlite3-dev libcurl4-openssl-dev libevent-dev libc-ares-dev libboost-dev
-  libarchive-dev liblz4-dev liblzma-dev libxxhash-dev libzstd-dev zlib1g-dev diffutils
+  "${tool_packages[@]}" "${header_packages[@]}" "${archive_packages[@]}"
+  g++ ccache diffutils llvm-dev libsimdjson-dev libcurl4-openssl-dev
 )
 test_packages=(
   "${build_packages[@]}" catch2 libz3-dev
   git make curl openssl util-linux mount iproute2 socat nodejs
   python3 python3-venv python3-pip python3-pytest python3-jsonschema
 )
-test_packages+=(mandoc zsh fish file dpkg-dev debootstrap)  # For the installed files.
 test_packages+=(qemu-system-x86 busybox-static xz-utils zstd e2fsprogs)  # For the guests.
+test_packages+=(mandoc zsh fish file dpkg-dev)  # For the installed files.
 # Large, or a server that Debian starts. Without one, the tests that use it are skipped.
 peer_packages=(chromium clickhouse-server neovim pre-commit umoci openssh-client)
 peer_packages+=(runc)
@@ -28,22 +32,30 @@ install_missing() {
     echo "This is not Debian, so nothing is installed. Cordon needs the equivalents of: $*" >&2
     return
   fi
-  local package missing=() sudo=()
+  local package missing=()
   for package in "$@"; do
     if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2> /dev/null) != installed* ]]; then
       missing+=("$package")
     fi
   done
-  ((${#missing[@]})) || return 0
+  if ((${#missing[@]})); then apt_install "${missing[@]}" || return; fi
+  # Where the ANTLR generator is older than the runtime, grammar/generator.cmake needs Maven.
+  local versions
+  versions=$(dpkg-query -W -f '${Version} ' antlr4 libantlr4-runtime-dev 2> /dev/null) || true
+  if [[ $versions == 4.[7-9]*' 4.10'* ]] && ! command -v mvn > /dev/null; then apt_install maven; fi
+}
+
+apt_install() {
+  local sudo=()
   if ((EUID != 0)); then
     if ! command -v sudo > /dev/null; then
-      echo "There is no sudo here. As root, run: apt-get install ${missing[*]}" >&2
+      echo "There is no sudo here. As root, run: apt-get install $*" >&2
       return 1
     fi
     sudo=(sudo)
   fi
-  echo "Installing with ${sudo[*]:+sudo }apt-get: ${missing[*]}" >&2
+  echo "Installing with ${sudo[*]:+sudo }apt-get: $*" >&2
   "${sudo[@]}" apt-get update -qq
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" > /dev/null
+    apt-get install -y -qq --no-install-recommends "$@" > /dev/null
 }

@@ -1,6 +1,25 @@
 # shellcheck shell=bash
 # Makes minimal roots of Debian releases, and runs commands in them. Both need root. Every mount is
-# in a namespace of its own, so nothing is left mounted.
+# in a namespace of its own, so nothing is left mounted. Source it from the checkout's root, after
+# packages.sh.
+
+# Installs what the functions below need, or says why they cannot work here.
+require_roots() {
+  if ((EUID != 0)) || ! command -v apt-get > /dev/null; then
+    echo "This needs root, on Debian or Ubuntu." >&2
+    return 1
+  fi
+  install_missing mmdebstrap debian-archive-keyring git
+}
+
+# copy_checkout FOLDER: makes FOLDER hold the checkout's files, without what git ignores. Times are
+# kept, and so is FOLDER/build, so that a build there does no more than it must.
+copy_checkout() {
+  mkdir -p "$1"
+  find "$1" -mindepth 1 -maxdepth 1 ! -name build -exec rm -rf {} +
+  git -c safe.directory="$PWD" ls-files -z --cached --others --exclude-standard |
+    tar -c --null --ignore-failed-read --files-from - | tar -x -C "$1" --no-same-owner
+}
 
 # make_root SUITE FOLDER [PACKAGE...]
 make_root() {
@@ -45,4 +64,18 @@ in_root() {
     env -i HOME=/root PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
       DEBIAN_FRONTEND=noninteractive "$@"
   ' "$@"
+}
+
+# add_user FOLDER: gives the root the user `dev`, and the name api.example.test for its loopback.
+add_user() {
+  in_root "$1" useradd --create-home dev
+  echo '127.0.0.1 api.example.test' >> "$1/etc/hosts"
+}
+
+# as_user FOLDER COMMAND...: runs the command as `dev`, with no network but a loopback of its own.
+# The root needs iproute2.
+as_user() {
+  in_root "$1" HOME=/home/dev unshare --net sh -ec '
+    ip link set lo up
+    exec setpriv --reuid dev --regid dev --clear-groups env "$@"' - "${@:2}"
 }

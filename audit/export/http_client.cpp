@@ -30,6 +30,11 @@ struct Curl {
 };
 
 std::optional<Curl> Load() {
+#ifdef CORDON_STATIC
+  return Curl{::curl_easy_init,    ::curl_easy_setopt,   ::curl_easy_perform,
+              ::curl_easy_getinfo, ::curl_easy_strerror, ::curl_easy_cleanup,
+              ::curl_slist_append, ::curl_slist_free_all};
+#else
   void* library = ::dlopen("libcurl.so.4", RTLD_NOW);
   if (library == nullptr) library = ::dlopen("libcurl-gnutls.so.4", RTLD_NOW);
   if (library == nullptr) return std::nullopt;
@@ -48,6 +53,7 @@ std::optional<Curl> Load() {
   find(curl.append, "curl_slist_append");
   find(curl.free_list, "curl_slist_free_all");
   return whole ? std::optional(curl) : std::nullopt;
+#endif
 }
 
 const std::optional<Curl>& Library() {

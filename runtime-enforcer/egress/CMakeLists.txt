@@ -1,6 +1,5 @@
 # Archives, because each shared library would slow every start of `cordon`.
 find_library(CORDON_EVENT_CORE libevent_core.a REQUIRED)
-find_library(CORDON_CARES NAMES libcares.a libcares_static.a REQUIRED)
 find_package(Boost 1.74 REQUIRED)
 
 cordon_library(egress
@@ -35,6 +34,10 @@ cordon_library(egress
     upstream.cpp
   PUBLIC cordon::control
   PRIVATE cordon::journal Boost::headers "${CORDON_EVENT_CORE}" "${CORDON_CARES}" ${CMAKE_DL_LIBS})
+if(CORDON_STATIC)
+  target_compile_definitions(cordon_egress PRIVATE CORDON_STATIC)
+  target_link_libraries(cordon_egress PRIVATE OpenSSL::SSL)
+endif()
 
 if(CORDON_TESTS)
   add_subdirectory(testing)

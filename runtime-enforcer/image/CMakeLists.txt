@@ -1,7 +1,5 @@
 # Archives, because each shared library adds to the start of every run.
 find_library(CORDON_LIBARCHIVE libarchive.a REQUIRED)
-find_library(CORDON_ZLIB libz.a REQUIRED)
-find_library(CORDON_ZSTD libzstd.a REQUIRED)
 
 cordon_library(image
   SOURCES blob.cpp layer.cpp layout.cpp root_service.cpp

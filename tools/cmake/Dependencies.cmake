@@ -5,8 +5,8 @@ find_package(nlohmann_json 3.10 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(simdjson REQUIRED)
-# It has no archive. A static helper goes without, and fails to link if it would call it.
-set(CORDON_SIMDJSON "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:CORDON_STATIC>>>:simdjson::simdjson>")
+# Distributions have no archive of it. A static helper goes without, and fails to link if it would call it.
+set(CORDON_SIMDJSON "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:CORDON_STATIC_HELPER>>>:simdjson::simdjson>")
 pkg_check_modules(Seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(Sodium REQUIRED IMPORTED_TARGET libsodium)
 
@@ -24,9 +24,17 @@ function(cordon_prefer_archive target name)
     set_target_properties(${target} PROPERTIES IMPORTED_LOCATION "${CORDON_ARCHIVE_${name}}")
   endif()
 endfunction()
-cordon_prefer_archive(OpenSSL::Crypto crypto)  # Only its SHA-256 is taken.
+cordon_prefer_archive(OpenSSL::Crypto crypto)
+cordon_prefer_archive(OpenSSL::SSL ssl)
 cordon_prefer_archive(PkgConfig::Seccomp seccomp)
 cordon_prefer_archive(PkgConfig::Sodium sodium)
+
+find_library(CORDON_ZLIB libz.a REQUIRED)
+find_library(CORDON_ZSTD libzstd.a REQUIRED)
+find_library(CORDON_CARES NAMES libcares.a libcares_static.a REQUIRED)
+if(CORDON_STATIC)
+  target_link_libraries(OpenSSL::Crypto INTERFACE "${CORDON_ZLIB}" "${CORDON_ZSTD}")
+endif()
 
 # LLVM Support is linked from its archives, because loading libLLVM.so costs about 25 ms at each
 # start. LLVM's own CMake package would also require every optional dependency of LLVM.

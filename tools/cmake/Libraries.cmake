@@ -66,7 +66,7 @@ function(cordon_helper name)
   target_link_libraries(${name}_helper PRIVATE ${arg_LINK})
   if(NOT CORDON_SANITIZE)  # The sanitizers' run-time libraries need a loader.
     target_link_options(${name}_helper PRIVATE -static-pie)
-    set_target_properties(${name}_helper PROPERTIES CORDON_STATIC ON)
+    set_target_properties(${name}_helper PROPERTIES CORDON_STATIC_HELPER ON)
   endif()
   set_target_properties(${name}_helper PROPERTIES
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/cordon")
