@@ -31,7 +31,7 @@ export PKG_CONFIG_LIBDIR=/usr/lib/$triplet/pkgconfig:/usr/share/pkgconfig
 # build_source SOURCE_PACKAGE PACKAGE_THAT_IT_REPLACES CMAKE_OPTION...
 build_source() {
   apt-get source -qq -o APT::Sandbox::User=root "$1" > /dev/null
-  cmake -S "$1"-*/ -B "build-$1" "${settings[@]}" -Wno-dev -DBUILD_SHARED_LIBS=OFF \
+  cmake -S "$1"-*/ -B "build-$1" "${settings[@]}" -Wno-dev --no-warn-unused-cli -DBUILD_SHARED_LIBS=OFF \
     -DCMAKE_INSTALL_PREFIX=$prefix -DCMAKE_INSTALL_LIBDIR=lib "${@:3}" > /dev/null
   cmake --build "build-$1" --target install > /dev/null
   install -D -m 644 "$1"-*/debian/copyright "/usr/share/doc/$2/copyright"

@@ -1,6 +1,6 @@
 # Archives, because each shared library would slow every start of `cordon`.
 find_library(CORDON_EVENT_CORE libevent_core.a REQUIRED)
-find_package(Boost 1.74 REQUIRED)
+find_package(Boost 1.74 REQUIRED CONFIG)
 
 cordon_library(egress
   SOURCES

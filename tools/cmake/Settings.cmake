@@ -24,7 +24,7 @@ set(CMAKE_CXX_FLAGS_DEBUG "-g1")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -fPIE -fstack-protector-strong -ffunction-sections -fdata-sections)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # It sees overflows in the standard library's own concatenation of strings.
   add_compile_options(-Wno-array-bounds -Wno-restrict -Wno-stringop-overflow
                       -Wno-stringop-overread)

@@ -35,7 +35,7 @@ cordon_test(fuzz_subjects SOURCES subjects_test.cpp
             LINK fuzz_channel fuzz_evidence fuzz_import fuzz_policy fuzz_subjects)
 
 # The parsers alone, since their library needs most of the enforcer. egress_test mutates its seeds.
-find_package(Boost 1.74 REQUIRED)
+find_package(Boost 1.74 REQUIRED CONFIG)
 set(gateway_parsers dns_message.cpp http_message.cpp opening.cpp request_check.cpp
                     testing/fuzz_parsers.cpp)
 list(TRANSFORM gateway_parsers PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/egress/")
