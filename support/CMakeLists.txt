@@ -1,6 +1,6 @@
 cordon_library(support
   SOURCES accounts.cpp duration.cpp error.cpp files.cpp helpers.cpp sha256.cpp target_glob.cpp
-          text.cpp
+          text.cpp trust_store.cpp
   PUBLIC LLVM::Support
   PRIVATE OpenSSL::Crypto)
 target_compile_definitions(cordon_support INTERFACE CORDON_VERSION="${PROJECT_VERSION}")

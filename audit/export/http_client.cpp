@@ -4,13 +4,13 @@
 #include <dlfcn.h>
 
 #include <array>
-#include <cstdlib>
 #include <memory>
 #include <optional>
 
 #include <llvm/ADT/StringRef.h>
 
 #include "support/text.h"
+#include "support/trust_store.h"
 
 namespace cordon::audit {
 namespace {
@@ -66,6 +66,17 @@ bool IsLoopback(llvm::StringRef url) {
       url.split("://").second.take_until([](char c) { return c == '/' || c == '?' || c == '#'; });
   return host.split(':').first == "localhost" || host.split(':').first == "127.0.0.1" ||
          StartsWith(host, "[::1]");
+}
+
+// A null takes away libcurl's default, which is a path on the machine that built it.
+void TrustHostAuthorities(const Curl& curl, CURL* handle) {
+  const TrustStore store = FindTrustStore();
+  const char* const file = store.file.empty() ? nullptr : store.file.c_str();
+  const char* const folders = store.folders.empty() ? nullptr : store.folders.c_str();
+  curl.set(handle, CURLOPT_CAINFO, file);
+  curl.set(handle, CURLOPT_CAPATH, folders);
+  curl.set(handle, CURLOPT_PROXY_CAINFO, file);
+  curl.set(handle, CURLOPT_PROXY_CAPATH, folders);
 }
 
 struct Response {
@@ -131,7 +142,7 @@ llvm::Error Post(const HttpPost& request,
   curl.set(handle, CURLOPT_TIMEOUT_MS, static_cast<long>(request.timeout.count()));
   curl.set(handle, CURLOPT_USERAGENT, "cordon/" CORDON_VERSION);
   if (IsLoopback(request.url)) curl.set(handle, CURLOPT_PROXY, "");
-  if (const char* const file = std::getenv("SSL_CERT_FILE")) curl.set(handle, CURLOPT_CAINFO, file);
+  TrustHostAuthorities(curl, handle);
 
   const CURLcode code = curl.perform(handle);
   if (!response.failure.empty()) return MakeError(response.failure);

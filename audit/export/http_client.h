@@ -1,7 +1,7 @@
 // HTTP and HTTPS requests through the system's libcurl, which is loaded on first use.
 //
-// It follows no redirect. It trusts the system's certificate authorities, or those in the file that
-// SSL_CERT_FILE names, and honours the proxy variables except for a host on the loopback.
+// It follows no redirect. It trusts the authorities that FindTrustStore finds, and honours the
+// proxy variables except for a host on the loopback.
 #pragma once
 
 #include <chrono>

@@ -44,7 +44,7 @@ if(CORDON_TESTS)
 endif()
 
 cordon_test(egress_run END_TO_END
-  SOURCES control_run_test.cpp hosts_run_test.cpp http_run_test.cpp
+  SOURCES control_run_test.cpp hosts_run_test.cpp http_run_test.cpp trust_run_test.cpp
   LINK cordon::world)
 cordon_test(egress SOURCES egress_test.cpp testing/fuzz_parsers.cpp LINK cordon::egress)
 cordon_test(routed SOURCES routed_test.cpp LINK cordon::private_network)

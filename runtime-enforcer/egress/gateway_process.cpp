@@ -43,18 +43,15 @@ llvm::Error Serve(MonitorLink& monitor, int channel, const NetworkRules& rules,
   Resolver resolver;
   CORDON_TRY(resolver.Start());
   GatewayContext context{monitor, resolver, rules, std::move(secrets), std::move(proxies)};
-  std::vector<std::string> readable = {"/etc/hosts"};
   if (OpensTls(rules)) {
     CORDON_ASSIGN(std::string trusted, HostAuthorities());
-    const std::vector<std::string> folders = HostAuthorityFolders();
-    CORDON_ASSIGN(context.tls, Tls::Make(std::move(trusted), folders));
-    readable.insert(readable.end(), folders.begin(), folders.end());
+    CORDON_ASSIGN(context.tls, Tls::Make(std::move(trusted)));
   }
   // Buffers of a few hundred KiB come and go with each read, and should stay in the heap.
   ::mallopt(M_MMAP_THRESHOLD, 4 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
   StartLoop();
-  CORDON_TRY(Confine(readable));
+  CORDON_TRY(Confine({"/etc/hosts"}));
   monitor.Send({"ready", context.tls ? context.tls->AuthorityPem() : ""});
   Gateway(context, std::move(published), std::move(socket_maker), max_connections).Run();
   monitor.Send({"done"});

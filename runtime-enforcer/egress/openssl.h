@@ -13,7 +13,7 @@
 #define CORDON_OPENSSL_FUNCTIONS(F)                                                               \
   F(ASN1_INTEGER_set_uint64) F(BIO_ctrl) F(BIO_free) F(BIO_new) F(BIO_new_mem_buf) F(BIO_read)    \
   F(BIO_s_mem) F(BIO_write) F(ERR_clear_error) F(ERR_peek_error) F(ERR_reason_error_string)       \
-  F(EVP_PKEY_Q_keygen) F(EVP_PKEY_free) F(EVP_sha256) F(PEM_read_bio_X509) F(PEM_write_bio_X509)  \
+  F(EVP_PKEY_Q_keygen) F(EVP_PKEY_free) F(EVP_sha256) F(PEM_read_bio_X509_AUX)                    \
   F(SSL_CTX_ctrl) F(SSL_CTX_free) F(SSL_CTX_get_cert_store) F(SSL_CTX_new)                        \
   F(SSL_CTX_set_alpn_protos) F(SSL_CTX_set_alpn_select_cb) F(SSL_CTX_set_num_tickets)             \
   F(SSL_CTX_set_options) F(SSL_CTX_set_verify) F(SSL_ctrl) F(SSL_free) F(SSL_get0_param)          \
@@ -21,7 +21,7 @@
   F(SSL_set_accept_state) F(SSL_set_bio) F(SSL_set_connect_state) F(SSL_shutdown)                 \
   F(SSL_use_PrivateKey) F(SSL_use_certificate) F(SSL_write) F(TLS_method) F(X509V3_EXT_nconf_nid) \
   F(X509V3_set_ctx) F(X509_EXTENSION_free) F(X509_NAME_add_entry_by_txt) F(X509_STORE_add_cert)   \
-  F(X509_STORE_load_path) F(X509_VERIFY_PARAM_set1_host) F(X509_VERIFY_PARAM_set1_ip_asc)         \
+  F(PEM_write_bio_X509) F(X509_VERIFY_PARAM_set1_host) F(X509_VERIFY_PARAM_set1_ip_asc)           \
   F(X509_VERIFY_PARAM_set_hostflags) F(X509_add_ext) F(X509_free) F(X509_get_serialNumber)        \
   F(X509_get_subject_name) F(X509_getm_notAfter) F(X509_getm_notBefore) F(X509_gmtime_adj)        \
   F(X509_new) F(X509_set_issuer_name) F(X509_set_pubkey) F(X509_set_version) F(X509_sign)         \

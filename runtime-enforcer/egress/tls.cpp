@@ -4,6 +4,7 @@
 
 #include <array>
 #include <map>
+#include <vector>
 
 #include "runtime-enforcer/egress/openssl.h"
 #include "runtime-enforcer/egress/socket_address.h"
@@ -159,7 +160,7 @@ struct Tls::State {
     const Owned<BIO> source(Ssl().BIO_new_mem_buf(pem.data(), pem.size()));
     // One that cannot be read does not hide those after it.
     while (source && Ssl().BIO_ctrl(source.get(), BIO_CTRL_PENDING, 0, nullptr) > 0) {
-      const Owned<X509> root(Ssl().PEM_read_bio_X509(source.get(), nullptr, nullptr, nullptr));
+      const Owned<X509> root(Ssl().PEM_read_bio_X509_AUX(source.get(), nullptr, nullptr, nullptr));
       if (root) Ssl().X509_STORE_add_cert(Ssl().SSL_CTX_get_cert_store(client.get()), root.get());
     }
   }
@@ -168,8 +169,7 @@ struct Tls::State {
 Tls::Tls() : state_(std::make_unique<State>()) {}
 Tls::~Tls() = default;
 
-llvm::Expected<std::unique_ptr<Tls>> Tls::Make(std::string trusted,
-                                               const std::vector<std::string>& trusted_folders) {
+llvm::Expected<std::unique_ptr<Tls>> Tls::Make(std::string trusted) {
   CORDON_TRY(LoadOpenSsl());
   std::unique_ptr<Tls> tls(new Tls);
   State& state = *tls->state_;
@@ -190,9 +190,6 @@ llvm::Expected<std::unique_ptr<Tls>> Tls::Make(std::string trusted,
   Ssl().SSL_CTX_set_alpn_select_cb(state.server.get(), ChooseHttp11, nullptr);
   Ssl().SSL_CTX_set_alpn_protos(state.client.get(), Unsigned(kHttp11), kHttp11.size());
   Ssl().SSL_CTX_set_verify(state.client.get(), SSL_VERIFY_PEER, nullptr);
-  for (const std::string& folder : trusted_folders) {
-    Ssl().X509_STORE_load_path(Ssl().SSL_CTX_get_cert_store(state.client.get()), folder.c_str());
-  }
   return tls;
 }
 

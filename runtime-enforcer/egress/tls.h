@@ -5,7 +5,6 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "compiler/policy/network_evaluate.h"
 #include "support/error.h"
@@ -45,9 +44,8 @@ class TlsSession {
 
 class Tls {
  public:
-  // Makes the authority. `trusted` is PEM; `trusted_folders` are hashed as by `openssl rehash`.
-  static llvm::Expected<std::unique_ptr<Tls>> Make(std::string trusted,
-                                                   const std::vector<std::string>& trusted_folders);
+  // Makes the authority. `trusted` is PEM.
+  static llvm::Expected<std::unique_ptr<Tls>> Make(std::string trusted);
   ~Tls();
 
   std::string AuthorityPem() const;

@@ -1,96 +1,82 @@
 #include "runtime-enforcer/egress/trust.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <array>
 #include <cstdlib>
-#include <set>
+#include <filesystem>
 
-#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringSet.h>
 
 #include "support/files.h"
+#include "support/trust_store.h"
 
 namespace cordon::enforcer {
 namespace {
 
-constexpr const char* kInside = "dev/cordon/ca.pem";
+constexpr const char* kBundleInside = "dev/cordon/ca.pem";
 constexpr size_t kMaxBundleBytes = 8 << 20;
 
-constexpr std::array kSystemBundles = {"/etc/ssl/certs/ca-certificates.crt",
-                                       "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
-                                       "/etc/ssl/cert.pem"};
-
-struct Bundles {
-  std::vector<std::string> paths;  // Each file once.
-  bool only_the_systems = true;
-};
-
-Bundles FindBundles() {
-  Bundles bundles;
-  std::set<std::pair<dev_t, ino_t>> seen;
-  const auto add = [&](const char* path) {
-    struct stat status;
-    if (path == nullptr || ::stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        !seen.emplace(status.st_dev, status.st_ino).second) {
-      return false;
-    }
-    bundles.paths.emplace_back(path);
-    return true;
-  };
-  const bool has_system = std::ranges::any_of(kSystemBundles, add);
-  for (const char* const variable : kTrustVariables) {
-    if (!add(std::getenv(variable))) continue;
-    bundles.only_the_systems = false;
-    // As in OpenSSL, the first replaces the system's.
-    if (variable == kTrustVariables.front() && has_system)
-      bundles.paths.erase(bundles.paths.begin());
-  }
-  return bundles;
-}
-
-llvm::Expected<std::string> ReadCertificates(const std::vector<std::string>& paths) {
-  constexpr std::string_view kBegin = "-----BEGIN CERTIFICATE-----";
-  constexpr std::string_view kEnd = "-----END CERTIFICATE-----";
-  std::string certificates;
-  for (const std::string& path : paths) {
+// The certificates of some files, each once, and nothing else of them: a file may hold a key too.
+class AuthorityBundle {
+ public:
+  llvm::Error Add(const std::string& path) {
     CORDON_ASSIGN(const std::string text, ReadFile(path, kMaxBundleBytes));
-    certificates.reserve(certificates.size() + text.size());
-    for (size_t at = text.find(kBegin); at != std::string::npos; at = text.find(kBegin, at + 1)) {
-      const size_t end = text.find('-', at + kBegin.size());
-      if (end == std::string::npos || text.compare(end, kEnd.size(), kEnd) != 0) continue;
-      certificates.append(text, at, end + kEnd.size() - at) += '\n';
+    // A TRUSTED CERTIFICATE also says for what it is trusted or rejected, so it stays as it is.
+    // OpenSSL keeps the first form of a certificate that it reads, so these come first.
+    AddBlocks(text, "TRUSTED CERTIFICATE");
+    AddBlocks(text, "CERTIFICATE");
+    return llvm::Error::success();
+  }
+
+  std::string Take() { return std::move(pem_); }
+
+ private:
+  void AddBlocks(std::string_view text, const std::string& label) {
+    const std::string begin = "-----BEGIN " + label + "-----";
+    const std::string end = "-----END " + label + "-----";
+    for (size_t at = text.find(begin); at != text.npos; at = text.find(begin, at + 1)) {
+      const size_t last = text.find('-', at + begin.size());
+      if (last == text.npos || !text.substr(last).starts_with(end)) continue;
+      const std::string_view block = text.substr(at, last + end.size() - at);
+      if (seen_.insert(block).second) pem_.append(block) += '\n';
     }
   }
-  return certificates;
-}
+
+  llvm::StringSet<> seen_;
+  std::string pem_;
+};
 
 }  // namespace
 
-llvm::Expected<std::string> HostAuthorities() { return ReadCertificates(FindBundles().paths); }
-
-std::vector<std::string> HostAuthorityFolders() {
-  const char* const list = std::getenv("SSL_CERT_DIR");
-  llvm::SmallVector<llvm::StringRef> folders;
-  llvm::SplitString(list != nullptr ? list : "", folders, ":");
-  return {folders.begin(), folders.end()};
+llvm::Expected<std::string> HostAuthorities() {
+  const TrustStore store = FindTrustStore();
+  AuthorityBundle bundle;
+  for (const std::string& path : store.Files()) {
+    llvm::Error error = bundle.Add(path);
+    if (error && path == store.file) return error;
+    // As in OpenSSL, a folder's file that this user may not read does not spoil the rest.
+    llvm::consumeError(std::move(error));
+  }
+  for (const char* const variable : kTrustVariables) {
+    const char* const path = std::getenv(variable);
+    std::error_code absent;
+    if (path == nullptr || !std::filesystem::is_regular_file(path, absent) ||
+        std::filesystem::equivalent(path, store.file, absent)) {
+      continue;
+    }
+    CORDON_TRY(bundle.Add(path));
+  }
+  return bundle.Take();
 }
 
 llvm::Error AddTrust(const std::string& own, Setup& setup) {
-  const Bundles bundles = FindBundles();
-  if (bundles.paths.empty() && own.empty()) return llvm::Error::success();
-  Mount mount{.target = {.rest = kInside}};
-  if (own.empty() && bundles.only_the_systems) {
-    mount.source.rest = bundles.paths.front().substr(1);
-  } else {
-    mount.kind = MountKind::kFile;
-    CORDON_ASSIGN(mount.content, ReadCertificates(bundles.paths));
-    mount.content += own;
-  }
+  Mount mount{.kind = MountKind::kFile, .target = {.rest = kBundleInside}};
+  CORDON_ASSIGN(mount.content, HostAuthorities());
+  mount.content += own;
+  if (mount.content.empty()) return llvm::Error::success();
   setup.mounts.push_back(std::move(mount));
   for (const char* const variable : kTrustVariables) {
     const auto rule = std::ranges::find(setup.env, variable, &EnvRule::name);
-    const std::string path = std::string("/") + kInside;
+    const std::string path = std::string("/") + kBundleInside;
     if (rule == setup.env.end()) {
       setup.env.push_back({variable, path});
     } else if (!rule->value) {

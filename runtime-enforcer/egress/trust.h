@@ -3,7 +3,6 @@
 
 #include <array>
 #include <string>
-#include <vector>
 
 #include "runtime-enforcer/supervise/service.h"
 
@@ -14,12 +13,10 @@ inline constexpr std::array kTrustVariables = {
     "SSL_CERT_FILE",      "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS",
     "REQUESTS_CA_BUNDLE", "PIP_CERT",       "AWS_CA_BUNDLE",  "CARGO_HTTP_CAINFO"};
 
-// In PEM: those of SSL_CERT_FILE or else the system's, and those that the variables of curl, git,
-// node, pip and requests add. Only certificates are taken from these files.
+// In PEM: those of the host's trust store, and those that the variables of curl, git, node, pip and
+// requests add. The store's folders are read whole, because their links lead to places that neither
+// the gateway nor the workload can open.
 llvm::Expected<std::string> HostAuthorities();
-
-// The folders of SSL_CERT_DIR.
-std::vector<std::string> HostAuthorityFolders();
 
 // Mounts the host's authorities and `own`, which may be empty, and points those variables at them,
 // unless the policy sets them.
