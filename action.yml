@@ -17,6 +17,12 @@ inputs:
   reports:
     description: The folder for check.sarif, tests.xml and diff.md.
     default: cordon-reports
+  release-url:
+    description: Where to fetch the release's tarball, if not where the pinned revision says.
+    default: ""
+  release-sha256:
+    description: The digest that the tarball must have, if not the one in the pinned revision.
+    default: ""
 
 outputs:
   wider:
@@ -27,13 +33,54 @@ outputs:
 runs:
   using: composite
   steps:
-    - name: Build cordon, unless it is on PATH
+    - name: Decide whether a cached build is needed, and can be trusted
+      id: plan
       shell: bash
+      env:
+        CORDON_RELEASE_URL: ${{ inputs.release-url }}
+        CORDON_RELEASE_SHA256: ${{ inputs.release-sha256 }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+        TOKEN: ${{ github.token }}
       run: |
-        if ! command -v cordon > /dev/null; then
-          "$GITHUB_ACTION_PATH/integrations/install"
-          echo "$GITHUB_ACTION_PATH/build" >> "$GITHUB_PATH"
+        key=$("$GITHUB_ACTION_PATH/integrations/get-cordon" key)
+        if [[ -n $key ]] && "$GITHUB_ACTION_PATH/integrations/may-restore-cache" "$key"; then
+          echo "key=$key" >> "$GITHUB_OUTPUT"
         fi
+    - name: Restore the build
+      id: restore
+      if: steps.plan.outputs.key != ''
+      uses: actions/cache/restore@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
+      with:
+        key: ${{ steps.plan.outputs.key }}
+        path: ${{ runner.temp }}/cordon-programs/${{ steps.plan.outputs.key }}
+    - name: Check that no entry was saved meanwhile
+      if: steps.restore.outputs.cache-matched-key != ''
+      shell: bash
+      env:
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+        KEY: ${{ steps.plan.outputs.key }}
+        TOKEN: ${{ github.token }}
+      run: |
+        "$GITHUB_ACTION_PATH/integrations/may-restore-cache" "$KEY"
+    - name: Get cordon
+      shell: bash
+      env:
+        CORDON_RELEASE_URL: ${{ inputs.release-url }}
+        CORDON_RELEASE_SHA256: ${{ inputs.release-sha256 }}
+      run: |
+        export CORDON_CACHE=$RUNNER_TEMP/cordon-programs
+        program=$("$GITHUB_ACTION_PATH/integrations/get-cordon" --install-packages path)
+        [[ $program == "$(type -P cordon)" ]] || dirname "$program" >> "$GITHUB_PATH"
+    # At once, because a review that fails ends the action. Never in a run for a pull request.
+    - name: Save the build
+      if: >-
+        steps.plan.outputs.key != '' && steps.restore.outputs.cache-hit != 'true' &&
+        github.ref == format('refs/heads/{0}', github.event.repository.default_branch) &&
+        contains(fromJSON('["push", "workflow_dispatch"]'), github.event_name)
+      uses: actions/cache/save@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
+      with:
+        key: ${{ steps.plan.outputs.key }}
+        path: ${{ runner.temp }}/cordon-programs/${{ steps.plan.outputs.key }}
     - name: Review the policies
       id: review
       shell: bash

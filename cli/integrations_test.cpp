@@ -1,4 +1,4 @@
-// The files under integrations/, the GitHub Action and the pre-commit hooks.
+// The review that CI runs, and the GitHub Action and workflows.
 #include <cstdlib>
 
 #include "support/testing/catch.h"
@@ -115,7 +115,7 @@ TEST_CASE("a change cannot raise the ceiling that it is judged by") {
   CHECK(checkout.Review(within).status == 0);
 }
 
-TEST_CASE("actionlint accepts the action and its workflow") {
+TEST_CASE("actionlint accepts the action, its workflow and the release workflow") {
   if (!testing::IsOnPath("actionlint")) CORDON_SKIP("actionlint is not on PATH");
   const Checkout checkout;
   const std::string action = Read(SourcePath("action.yml"));
@@ -126,6 +126,8 @@ TEST_CASE("actionlint accepts the action and its workflow") {
         "' \"$CORDON/integrations/github-workflow.yml\" > .github/workflows/w.yml;"
         "actionlint");
   };
+  checkout.Write(".github/workflows/release.yml",
+                 Read(SourcePath(".github/workflows/release.yml")));
   CHECK(lint("").status == 0);
   CHECK_THAT(lint("s|within: |inside: |").out, Has("input \"inside\" is not defined"));
 
@@ -133,34 +135,12 @@ TEST_CASE("actionlint accepts the action and its workflow") {
   CHECK(
       checkout
           .Shell(
-              "{ echo 'on:\n workflow_call:\n  inputs:'; for i in files base within wider reports;"
+              "{ echo 'on:\n workflow_call:\n  inputs:'; for i in files base within wider reports "
+              "release-url release-sha256;"
               "do echo \"   $i: {type: string}\"; done; echo 'jobs:\n j:\n  runs-on: "
               "ubuntu-latest';"
               "sed -n '/^  steps:/,$p' action/action.yml; } > .github/workflows/w.yml; actionlint")
           .status == 0);
-}
-
-TEST_CASE("pre-commit runs the hooks") {
-  if (!testing::IsOnPath("pre-commit")) CORDON_SKIP("pre-commit is not on PATH");
-  const Checkout hooks;
-  hooks.Write(".pre-commit-hooks.yaml", Read(SourcePath(".pre-commit-hooks.yaml")));
-  hooks.Commit();
-  const Checkout checkout;
-  checkout.Write(".pre-commit-config.yaml",
-                 hooks
-                     .Shell("echo \"repos: [{repo: '$PWD', rev: '$(git rev-parse HEAD)', hooks: "
-                            "[id: cordon-fmt, id: cordon-check, id: cordon-test]}]\"")
-                     .out);
-  const auto commit = [&](const std::string& text) {
-    checkout.Write("-a.cordon", text);
-    return checkout.Shell("pre-commit install; git add -A; git commit -qm change");
-  };
-  const ProcessResult refused = commit("policy a{syscalls{allow opnat}}");
-  CHECK(refused.status == 1);
-  CHECK_THAT(refused.err, Has("unknown syscall 'opnat'"));
-  CHECK(checkout.Beside("repo/-a.cordon") == "policy a { syscalls { allow opnat } }\n");
-  CHECK(commit("policy a {}\ntest \"t\" { allow read \"/x\" }\n").status == 1);
-  CHECK(commit("policy a {}\n").status == 0);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-# Copy to .github/workflows/, and replace example/cordon with where Cordon is, pinned to a commit.
+# Copy to .github/workflows/. Replace example/cordon@main with where Cordon is, and the commit of a
+# release.
 name: Policies
 
 on:
@@ -8,16 +9,12 @@ on:
 
 permissions:
   contents: read
+  actions: read # Only for a revision that is no release: to see who saved its cached build.
 
 jobs:
   policies:
     runs-on: ubuntu-latest
-    container: debian:12 # Cordon is built from its packages.
     steps:
-      - name: Install git
-        run: |
-          apt-get update && apt-get install -y git ca-certificates
-          git config --system --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0
