@@ -35,10 +35,11 @@ constexpr uint32_t kLastWidelyKnown = 439;
 // The kernel takes 4,096 instructions, and a rule needs two or more.
 constexpr size_t kMaxRules = 2048;
 
-// What runc does between loading the filter and starting the command. crun needs fewer.
+// What runc does between loading the filter and starting the command. Since 1.2.8 it reopens its
+// start signal with openat2 and statx. crun needs fewer.
 constexpr auto kRuncCalls = std::to_array<std::string_view>(
     {"close", "epoll_ctl", "execve", "exit_group", "fcntl", "fstat", "fstatfs", "futex",
-     "getdents64", "getpid", "openat", "rt_sigreturn", "write"});
+     "getdents64", "getpid", "openat", "openat2", "rt_sigreturn", "statx", "write"});
 
 bool IsUnconditional(const PatternRule& rule) {
   return rule.pattern.mask == ArgumentPattern().mask;
