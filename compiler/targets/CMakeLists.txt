@@ -9,11 +9,14 @@ cordon_library(targets
   PUBLIC cordon::bpf cordon::policy
   PRIVATE cordon::analysis cordon::vm_spec nlohmann_json::nlohmann_json)
 
-# The Python guard is built into the program, as one raw string.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cordon_guard.py)
-file(READ cordon_guard.py guard)
-file(CONFIGURE OUTPUT cordon_guard.inc CONTENT "R\"cordon(@guard@)cordon\"\n" @ONLY)
-set_property(SOURCE python_guard.cpp PROPERTY INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
+# These programs are built into ours, each as one raw string.
+foreach(file cordon_guard.py covers.awk)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} text)
+  get_filename_component(name ${file} NAME_WE)
+  file(CONFIGURE OUTPUT ${name}.inc CONTENT "R\"cordon(@text@)cordon\"\n" @ONLY)
+endforeach()
+target_include_directories(cordon_targets PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
 cordon_test(targets
   SOURCES ${tests}

@@ -60,6 +60,11 @@ std::string Missing(const Policy& policy, const EngineContainer& container) {
     if (cover.rule.kind == Cover::Kind::kHide)
       rules.insert("hide at " + cover.rule.origin.ToString());
   }
+  for (const ViewPattern& each : container.view.patterns) {
+    if (!each.meets_mount) continue;
+    rules.insert((each.rule.kind == Cover::Kind::kHide ? "hide at " : "protect at ") +
+                 each.rule.origin.ToString());
+  }
   std::string text = llvm::join(rules, ", ");
   const auto is_unsafe = [](char c) {
     return !llvm::isAlnum(c) && std::string_view(" ,./:_-").find(c) == std::string_view::npos;

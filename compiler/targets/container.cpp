@@ -43,8 +43,7 @@ llvm::Expected<std::vector<ContainerMount>> ContainerMounts(Emission& out, const
       return out.Refuse(mount.rule.origin, "cannot mount anything at '/'; name the folders in it");
     }
     if (mount.rule.kind == MountKind::kOverlay) {
-      out.Cannot(mount.rule, Feature::kOverlay,
-                 "only 'cordon run' keeps changes aside; the folder would be read-only");
+      out.Cannot(mount.rule, Feature::kOverlay, kNoOverlay);
     }
     mounts[mount.target] = MountOf(mount);
   }
@@ -114,6 +113,11 @@ std::string MakeMask(const ContainerMount& mask, const std::string& quoted_path)
   if (mask.source.empty()) return folder + "\n";
   return "if [ -d " + ShellWord(mask.source) + " ]; then " + folder + "; else (umask 777; : > " +
          quoted_path + "); fi\n";
+}
+
+std::string MakeSharedMasks(const std::string& quoted_folder) {
+  return "[ -z \"$covers\" ] || (umask 777; mkdir " + quoted_folder + "/folder; : > " +
+         quoted_folder + "/file)\n";
 }
 
 llvm::Expected<std::string> ImageOf(const Emission& out) {

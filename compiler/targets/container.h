@@ -38,6 +38,9 @@ void AddsSocketsInMounts(Emission& out, const View& view);
 // Shell text that makes `path` an unreadable file or folder, whichever the mask must cover.
 std::string MakeMask(const ContainerMount& mask, const std::string& quoted_path);
 
+// Shell text that makes `folder`/file and `folder`/folder, which hide what is found at launch.
+std::string MakeSharedMasks(const std::string& quoted_folder);
+
 // The value of --image, or empty.
 llvm::Expected<std::string> ImageOf(const Emission& out);
 
@@ -47,6 +50,10 @@ bool AnswerForHostCapabilities(Emission& out);
 
 // For runsc, whose own network stack asks for no capability to bind a low port.
 void AnswerForOpenLowPorts(Emission& out);
+
+inline constexpr std::string_view kNoOverlay =
+    "only 'cordon run' keeps changes aside, and 'write' makes them at once; the folder would be "
+    "read-only";
 
 inline constexpr std::string_view kLowPortsSetting = "net.ipv4.ip_unprivileged_port_start";
 

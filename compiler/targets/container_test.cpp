@@ -138,7 +138,9 @@ TEST_CASE("a rule that a container target cannot hold is refused, or recorded as
       {all, R"(network { allow "example.com" })", "host-rules"},
       {all, "network { publish 80 }", "publish"},
       {all, R"(mounts { overlay "/a" })", "overlay"},
-      {all, R"(mounts { read "/a"; hide "/a/*.pem" })", "hide"},
+      {{"kubernetes"}, R"(mounts { read "/a"; hide "/a/*.pem" })", "hide"},
+      {{"docker", "kubernetes"}, R"(mounts { read "/a"; hide "/**/*.pem" })", "hide"},
+      {all, R"(mounts { read "/a" at "/b"; hide "/a/*.pem" })", "hide"},
       {all, "resources { output 1MiB }", "output-limit"},
       {all, "resources { io 1MiB }", "io-limit"},
       {all, "capabilities { allow sys_admin }", "capabilities"},
@@ -175,6 +177,11 @@ TEST_CASE("a rule that a container target cannot hold is refused, or recorded as
       CHECK(manifest["accepted_missing"] == json{feature});
     }
   }
+}
+
+TEST_CASE("Compose refuses the wildcards that only the script expands") {
+  const Bundle bundle = Must(Compile("docker", R"(mounts { write "/a"; protect "/a/*.lock" })"));
+  CHECK_THAT(bundle.files.at("docker/compose.yaml"), Has("cannot enforce protect at p.cordon:2"));
 }
 
 TEST_CASE("what the runtime needs for its own start is named") {

@@ -10,6 +10,7 @@
 #include "compiler/targets/compose.h"
 #include "compiler/targets/emitters.h"
 #include "compiler/targets/launch_checks.h"
+#include "compiler/targets/launch_covers.h"
 #include "compiler/targets/launch_script.h"
 #include "compiler/targets/oci_config.h"
 #include "compiler/targets/oci_seccomp.h"
@@ -113,8 +114,29 @@ class DockerBundle {
            (mount.writable ? "" : ",readonly");
   }
 
+  // Both engines read --mount as CSV.
+  static std::string FoundMountLine(const ContainerMount& mount, bool is_folder) {
+    if (mount.kind == Kind::kTmpfs) return Prepend("--tmpfs '" + TmpfsArgument(mount) + "'") + "\n";
+    const std::string source = mount.kind == Kind::kBind ? mount.source
+                               : is_folder               ? R"('"$work"'/folder)"
+                                                         : R"('"$work"'/file)";
+    return Prepend("--mount 'type=bind,\"src=" + source + "\",\"dst=" + mount.target +
+                   (mount.writable ? "\"'" : "\",readonly'")) +
+           "\n";
+  }
+
+  static std::string InQuotedField(char byte) {
+    if (byte == '\r') return "";  // Before a line break, the engine would drop it.
+    if (byte == '\n') return R"('"$newline"')";
+    if (byte == '\'') return R"('\'')";
+    return std::string(byte == '"' ? 2 : 1, byte);
+  }
+
+  // The arguments are a text, with a line for each mount, so that the covers can edit it.
   std::string Mounts() const {
+    LaunchCovers covers(out_, container_.view);
     std::string script;
+    std::string arguments;
     for (size_t i = 0; i < container_.mounts.size(); ++i) {
       const ContainerMount& mount = container_.mounts[i];
       const std::string name = std::to_string(i);
@@ -125,10 +147,22 @@ class DockerBundle {
       if (mount.kind == Kind::kBind && !mount.writable) {
         script += NoMountsBeneath(mount.source, mount.origin);
       }
-      if (mount.only_if_present) script += "[ ! -e " + ShellWord(mount.source) + " ] || ";
-      script += Prepend(MountArgument(mount, i)) + "\n";
+      if (mount.only_if_present) arguments += "[ ! -e " + ShellWord(mount.source) + " ] || ";
+      arguments += Prepend(MountArgument(mount, i)) + "\n";
+      covers.Add(mount, i + 1, i + 1);
     }
-    return script;
+    script += covers.Script(
+        {.lines = FoundMountLine, .spell = InQuotedField, .needs_utf8 = true, .trims_paths = true},
+        NextLine(arguments));
+    return script + MakeSharedMasks("\"$work\"") + R"sh(printf '%s\n' "$covers" > "$work/edits"
+LC_ALL=C sed -f "$work/edits" > "$work/mounts" << 'END'
+)sh" + arguments +
+           R"sh(:
+END
+newline='
+'
+. "$work/mounts"
+)sh";
   }
 
   std::string Variables() const {

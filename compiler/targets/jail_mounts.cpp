@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/targets/container.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -37,8 +36,7 @@ JailMount FromRule(const ViewMount& mount, const View& view) {
 
 void Answer(Emission& out, const Mount& rule) {
   if (rule.kind == MountKind::kOverlay) {
-    out.Cannot(rule, Feature::kOverlay,
-               "only 'cordon run' keeps changes apart; it would be read-only");
+    out.Cannot(rule, Feature::kOverlay, kNoOverlay);
     return;
   }
   out.Enforced(rule);
@@ -58,7 +56,7 @@ void AddCover(const ViewCover& cover, std::map<std::string, JailMount>& mounts) 
   if (cover.rule.kind == Cover::Kind::kProtect) return;
   if (mount.kind == JailMount::Kind::kFile)
     mount.source = "/dev/null";  // What hides it must be a file too.
-  mount.kind = JailMount::Kind::kHidden;
+  mount.kind = JailMount::Kind::kMask;
 }
 
 // As `read "/etc"` does std.base's /etc/os-release, a link on which nsjail could not mount.
@@ -71,6 +69,23 @@ bool AlreadyShows(const JailMount& above, const JailMount& mount) {
 }
 
 }  // namespace
+
+ContainerMount ToContainerMount(const JailMount& mount) {
+  return {.kind = mount.kind,
+          .target = mount.target,
+          .source = mount.source,
+          .writable = mount.writable,
+          .noexec = mount.noexec};
+}
+
+JailMount ToJailMount(const ContainerMount& mount) {
+  return {.kind = mount.kind,
+          .source = mount.source,
+          .target = mount.target,
+          .options = mount.kind == JailMount::Kind::kTmpfs ? "mode=1777" : "",
+          .writable = mount.writable,
+          .noexec = mount.noexec};
+}
 
 const JailMount* MountAbove(const std::vector<JailMount>& mounts, const std::string& path) {
   const auto found = std::find_if(mounts.rbegin(), mounts.rend(), [&](const JailMount& mount) {
@@ -103,7 +118,7 @@ std::vector<JailMount> JailMounts(Emission& out, const View& view) {
   std::vector<JailMount> mounts;
   for (auto& [target, mount] : by_target) {
     const JailMount* const above = MountAbove(mounts, target);
-    if (above != nullptr && above->kind == JailMount::Kind::kHidden) continue;
+    if (above != nullptr && above->kind == JailMount::Kind::kMask) continue;
     // In a read-only mount nothing can be renamed, and a pin would make its folder writable.
     if (pins.contains(target) && (above == nullptr || !above->writable)) continue;
     if (above != nullptr && AlreadyShows(*above, mount)) continue;

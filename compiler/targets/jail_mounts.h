@@ -5,15 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "compiler/targets/view.h"
+#include "compiler/targets/container.h"
 
 namespace cordon {
 
 struct JailMount {
-  enum class Kind { kBind, kDevice, kTmpfs, kFile, kHidden };
+  using Kind = ContainerMount::Kind;
 
   Kind kind = Kind::kBind;
-  std::string source;  // On the host. For kHidden, what is hidden, if that is the host's.
+  std::string source;  // On the host. For kMask, what is hidden, if that is the host's.
   std::string target;
   std::string content;  // For kFile.
   std::string options;  // For kTmpfs.
@@ -25,6 +25,10 @@ struct JailMount {
 
 // Sorted by target. Answers for the view's mounts and covers.
 std::vector<JailMount> JailMounts(Emission& out, const View& view);
+
+// As much of a mount as LaunchCovers reads, and as it writes.
+ContainerMount ToContainerMount(const JailMount& mount);
+JailMount ToJailMount(const ContainerMount& mount);
 
 // The mount that holds `path`, other than one at `path` itself, or null.
 const JailMount* MountAbove(const std::vector<JailMount>& mounts, const std::string& path);

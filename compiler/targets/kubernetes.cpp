@@ -221,11 +221,16 @@ class JobBundle {
     std::erase_if(view_.covers, [&](const ViewCover& cover) {
       out_.Enforced(cover.rule);
       if (is_mount(cover.target)) return false;
-      const bool hides = cover.rule.kind == Cover::Kind::kHide;
-      out_.Cannot(cover.rule, hides ? Feature::kHide : Feature::kProtect,
+      out_.Cannot(cover.rule, FeatureOf(cover.rule),
                   "a pod cannot cover a part of a mount; it would stay uncovered");
       return true;
     });
+    for (const ViewPattern& each : view_.patterns) {
+      out_.Enforced(each.rule, "no mount exposes it");
+      if (!each.meets_mount) continue;
+      out_.Cannot(each.rule, FeatureOf(each.rule),
+                  "a pod has no script to expand wildcards; matches would stay uncovered");
+    }
     std::erase_if(view_.pins, [&](const ViewPin& pin) {
       return std::ranges::none_of(
           view_.mounts, [&](const ViewMount& mount) { return IsWithin(mount.target, pin.target); });

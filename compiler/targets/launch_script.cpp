@@ -25,6 +25,19 @@ std::string ShellWords(std::span<const std::string> words) {
   return line;
 }
 
+std::string OctalQuoted(std::string_view bytes) {
+  std::string text = "\"";
+  for (const unsigned char c : bytes) {
+    if (llvm::isPrint(static_cast<char>(c)) && c != '"' && c != '\\') {
+      text += static_cast<char>(c);
+    } else {
+      text += '\\';
+      for (const int shift : {6, 3, 0}) text += static_cast<char>('0' + ((c >> shift) & 7));
+    }
+  }
+  return text + "\"";
+}
+
 std::string ScriptStart(std::string_view purpose, std::span<const EnvRule> passed) {
   std::string script = "#!/bin/sh\n# " + Printable(purpose) + "\n";
   for (const EnvRule& rule : passed) script += "KEPT_" + rule.name + "=${" + rule.name + "-}\n";

@@ -13,6 +13,9 @@ namespace cordon {
 std::string ShellWord(std::string_view text);
 std::string ShellWords(std::span<const std::string> words);
 
+// A string in double quotes, with octal escapes, for awk or protobuf's text format.
+std::string OctalQuoted(std::string_view bytes);
+
 // "#!/bin/sh", `purpose` as a comment, `set -eu`, `$here` (the script's folder) and `die MESSAGE`,
 // which exits with 125.
 std::string ScriptStart(std::string_view purpose, std::span<const EnvRule> passed = {});

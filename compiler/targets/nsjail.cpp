@@ -13,6 +13,7 @@
 #include "compiler/targets/jail_mounts.h"
 #include "compiler/targets/kafel.h"
 #include "compiler/targets/launch_checks.h"
+#include "compiler/targets/launch_covers.h"
 #include "compiler/targets/launch_script.h"
 #include "support/text.h"
 
@@ -46,7 +47,8 @@ whole() {
 )sh";
 
 constexpr std::string_view kStart = R"sh(
-config=$(sed -e "$drop" -e 's/ mandatory: false } # if [0-9]*$/ }/' "$here/nsjail.cfg")
+config=$(printf '%s\n' "$covers" "$drop" 's/ mandatory: false } # if [0-9]*$/ }/' |
+  LC_ALL=C sed -f - "$here/nsjail.cfg")
 [ $# -gt 0 ] || die 'usage: run [NSJAIL OPTION...] [--] COMMAND...'
 case $1 in -*) ;; *) set -- -- "$@" ;; esac
 # nsjail does not search PATH.
@@ -69,23 +71,14 @@ $config
 END
 )sh";
 
-std::string ProtoText(std::string_view bytes) {
-  std::string text = "\"";
-  for (const unsigned char c : bytes) {
-    if (llvm::isPrint(static_cast<char>(c)) && c != '"' && c != '\\') {
-      text += static_cast<char>(c);
-    } else {
-      text += '\\';
-      for (const int shift : {6, 3, 0}) text += static_cast<char>('0' + ((c >> shift) & 7));
-    }
-  }
-  return text + "\"";
-}
-
 class NsjailWriter {
  public:
   NsjailWriter(Emission& out, const View& view)
-      : out_(out), policy_(out.policy()), view_(view), mounts_(JailMounts(out, view)) {}
+      : out_(out),
+        policy_(out.policy()),
+        view_(view),
+        mounts_(JailMounts(out, view)),
+        covers_(out, view) {}
 
   llvm::Error Write() {
     Identity();
@@ -93,7 +86,7 @@ class NsjailWriter {
     Environment();
     CORDON_TRY(Cgroups());
     ProcessLimits();
-    Mounts();
+    const std::string expand_covers = Mounts();
     CORDON_TRY(Syscalls());
     out_.AddFile("nsjail.cfg", config_);
     std::string script =
@@ -102,7 +95,8 @@ class NsjailWriter {
         .append(HostChecks(view_))
         .append(ScriptOutOfReach(view_))
         .append("drop=\n")
-        .append(checks_);
+        .append(checks_)
+        .append(expand_covers);
     if (!out_.options().command.empty()) {
       script += "[ $# -gt 0 ] || set -- -- " + ShellWords(out_.options().command) + "\n";
     }
@@ -119,11 +113,11 @@ class NsjailWriter {
   void Set(std::string_view key, uint64_t value) { Set(key, std::to_string(value)); }
 
   void Identity() {
-    Set("name", ProtoText(policy_.name));
-    Set("hostname", ProtoText(view_.hostname));
-    Set("cwd", ProtoText(view_.workdir));
+    Set("name", OctalQuoted(policy_.name));
+    Set("hostname", OctalQuoted(view_.hostname));
+    Set("cwd", OctalQuoted(view_.workdir));
     if (policy_.user) {
-      const std::string map = "{ inside_id: " + ProtoText(std::to_string(view_.uid)) + " }";
+      const std::string map = "{ inside_id: " + OctalQuoted(std::to_string(view_.uid)) + " }";
       Set("uidmap", map);
       Set("gidmap", map);
     }
@@ -141,7 +135,7 @@ class NsjailWriter {
       } else if (rule.name == "sys_admin") {
         out_.Withheld(rule, "nsjail does not lock its mounts, so this capability could undo them");
       } else {
-        Set("cap", ProtoText("CAP_" + llvm::StringRef(rule.name).upper()));
+        Set("cap", OctalQuoted("CAP_" + llvm::StringRef(rule.name).upper()));
         out_.Enforced(rule);
       }
     }
@@ -151,7 +145,7 @@ class NsjailWriter {
     out_.Enforced(Unlisted::kEnv);
     for (const auto* const rules : {&view_.env, &view_.passed}) {
       for (const EnvRule& rule : *rules) {
-        Set("envar", ProtoText(rule.value ? rule.name + "=" + *rule.value : rule.name));
+        Set("envar", OctalQuoted(rule.value ? rule.name + "=" + *rule.value : rule.name));
         out_.Enforced(rule);
       }
     }
@@ -211,10 +205,14 @@ class NsjailWriter {
     out_.Enforced(limits.files);
   }
 
+  static std::string MountText(const std::string& target, const std::string& fields) {
+    return "mount { dst: " + OctalQuoted(target) + " " + fields + " }";
+  }
+
   // `test` is a shell's. The line is kept only where it holds.
   void MountLine(const std::string& target, const std::string& fields,
                  const std::string& test = "") {
-    config_ += "mount { dst: " + ProtoText(target) + " " + fields + " }";
+    config_ += MountText(target, fields);
     if (!test.empty()) {
       const std::string tag = "# if " + std::to_string(++tags_);
       config_ += " " + tag;
@@ -224,16 +222,32 @@ class NsjailWriter {
   }
 
   static std::string Bind(const std::string& source) {
-    return "src: " + ProtoText(source) + " is_bind: true nosuid: true";
+    return "src: " + OctalQuoted(source) + " is_bind: true nosuid: true";
+  }
+
+  static std::string Fields(const JailMount& mount, bool is_folder) {
+    if (mount.kind == JailMount::Kind::kMask) {
+      return is_folder ? R"(fstype: "tmpfs" options: "mode=0" is_dir: true)"
+                       : Bind("/dev/null") + " nodev: true";
+    }
+    const std::string flags =
+        std::string(mount.kind == JailMount::Kind::kDevice ? "" : " nodev: true") +
+        (mount.writable ? " rw: true" : "") + (mount.noexec ? " noexec: true" : "");
+    if (mount.kind == JailMount::Kind::kTmpfs) {
+      return R"(fstype: "tmpfs" nosuid: true options: )" + OctalQuoted(mount.options) + flags;
+    }
+    if (mount.kind != JailMount::Kind::kFile) return Bind(mount.source) + flags;
+    return mount.content.empty() ? Bind("/dev/null")
+                                 : "src_content: " + OctalQuoted(mount.content) + flags;
   }
 
   void Hide(const JailMount& mount) {
-    const std::string folder = R"(fstype: "tmpfs" options: "mode=0" is_dir: true)";
+    const std::string folder = Fields(mount, /*is_folder=*/true);
     if (mount.source.empty()) return MountLine(mount.target, folder);
     // Without the script both lines stay, one of them fails, and nothing runs.
     const std::string path = ShellWord(mount.source);
     MountLine(mount.target, folder, "[ -d " + path + " ]");
-    MountLine(mount.target, Bind("/dev/null") + " nodev: true",
+    MountLine(mount.target, Fields(mount, /*is_folder=*/false),
               "{ [ -e " + path + " ] && [ ! -d " + path + " ]; }");
   }
 
@@ -244,27 +258,22 @@ class NsjailWriter {
   }
 
   void Add(const JailMount& mount) {
-    const std::string flags =
-        std::string(mount.kind == JailMount::Kind::kDevice ? "" : " nodev: true") +
-        (mount.writable ? " rw: true" : "") + (mount.noexec ? " noexec: true" : "");
-    if (mount.kind == JailMount::Kind::kHidden) {
+    const size_t first_line = NextLine(config_);
+    const std::string fields = Fields(mount, /*is_folder=*/true);
+    if (mount.kind == JailMount::Kind::kMask) {
       Hide(mount);
-    } else if (mount.kind == JailMount::Kind::kTmpfs) {
-      MountLine(mount.target,
-                R"(fstype: "tmpfs" nosuid: true options: )" + ProtoText(mount.options) + flags);
-    } else if (mount.kind == JailMount::Kind::kFile) {
-      MountLine(mount.target, mount.content.empty()
-                                  ? Bind("/dev/null")
-                                  : "src_content: " + ProtoText(mount.content) + flags);
+    } else if (mount.kind == JailMount::Kind::kTmpfs || mount.kind == JailMount::Kind::kFile) {
+      MountLine(mount.target, fields);
     } else {
       // Without the script, only a mount among the jail's own folders may fail harmlessly.
       const JailMount* const above = MountAbove(mounts_, mount.target);
       const bool may_fail = mount.optional && (above == nullptr || above->source.empty());
-      MountLine(mount.target, Bind(mount.source) + flags + (may_fail ? " mandatory: false" : ""),
+      MountLine(mount.target, fields + (may_fail ? " mandatory: false" : ""),
                 mount.optional ? "[ -e " + ShellWord(mount.source) + " ]" : "");
       if (!mount.writable) RequireWhole(mount.origin, "ro", mount.source);
       if (mount.noexec) RequireWhole(mount.origin, "noexec", mount.source);
     }
+    covers_.Add(ToContainerMount(mount), first_line, NextLine(config_) - 1);
   }
 
   // nsjail would create a mount point in the user's folder.
@@ -304,14 +313,15 @@ class NsjailWriter {
                                      {"/dev/stdout", "/proc/self/fd/1"},
                                      {"/dev/stderr", "/proc/self/fd/2"},
                                      {"/dev/ptmx", "pts/ptmx"}}) {
-      MountLine(link, "src: " + ProtoText(text) + " is_symlink: true");
+      MountLine(link, "src: " + OctalQuoted(text) + " is_symlink: true");
     }
     out_.Adds(
         "a read-only /proc, and a /dev with terminals of its own, null, zero, full and random",
         "as under 'cordon run', but /proc hides nothing, not even keys, kallsyms and cmdline");
   }
 
-  void Mounts() {
+  // Gives the script's part for the covers that it finds.
+  std::string Mounts() {
     out_.Enforced(Unlisted::kFiles);
     if (policy_.root) Root(*policy_.root);
     std::span<const JailMount> rest = mounts_;
@@ -321,6 +331,15 @@ class NsjailWriter {
     }
     Kernel();
     for (const JailMount& mount : rest) Add(mount);
+    if (const auto tripwire = covers_.Tripwire()) Add(ToJailMount(*tripwire));
+    const auto lines = [](const ContainerMount& mount, bool is_folder) {
+      return MountText(mount.target, Fields(ToJailMount(mount), is_folder)) + "\n";
+    };
+    const auto spell = [](char byte) {
+      const std::string quoted = OctalQuoted({&byte, 1});
+      return quoted.substr(1, quoted.size() - 2);
+    };
+    return covers_.Script({.lines = lines, .spell = spell}, NextLine(config_));
   }
 
   llvm::Error Syscalls() {
@@ -328,7 +347,7 @@ class NsjailWriter {
     llvm::Expected<std::vector<std::string>> lines =
         KafelPolicy({.arch = out_.options().arch, .rules = rules});
     if (!lines) return out_.Refuse({}, "cannot be written: " + llvm::toString(lines.takeError()));
-    for (const std::string& line : *lines) Set("seccomp_string", ProtoText(line));
+    for (const std::string& line : *lines) Set("seccomp_string", OctalQuoted(line));
     // The numbers are one architecture's, and Kafel takes them for the host's.
     checks_ += OnlyOn(out_.options().arch);
 
@@ -347,6 +366,7 @@ class NsjailWriter {
   const Policy& policy_;
   const View& view_;
   std::vector<JailMount> mounts_;
+  LaunchCovers covers_;
   std::string config_{kHeader};
   std::string checks_;
   int tags_ = 0;

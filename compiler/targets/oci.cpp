@@ -6,11 +6,13 @@
 #include <algorithm>
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include "compiler/targets/cgroup.h"
 #include "compiler/targets/container.h"
 #include "compiler/targets/emitters.h"
 #include "compiler/targets/launch_checks.h"
+#include "compiler/targets/launch_covers.h"
 #include "compiler/targets/launch_script.h"
 #include "compiler/targets/oci_config.h"
 #include "compiler/targets/oci_seccomp.h"
@@ -23,7 +25,7 @@ using Kind = ContainerMount::Kind;
 
 constexpr std::string_view kEditing = R"sh(cd "$work"
 mkdir rootfs masks
-: > edits
+printf '%s\n' "$covers" > edits
 : > env
 edit() { printf '%s\n' "$@" >> edits; }
 json() {
@@ -52,6 +54,14 @@ constexpr std::string_view kExplainNoCgroup = R"sh(
     die 'the runtime may make no cgroup here, so the limits on memory, cpu and pids would not hold'
   fi)sh";
 
+// crun takes these only for a folder.
+bool IsRecursiveOption(const std::string& option) { return option == "rro" || option == "rnoexec"; }
+
+std::string InJsonString(char byte) {
+  if (static_cast<unsigned char>(byte) >= ' ' && byte != '"' && byte != '\\') return {byte};
+  return "\\u00" + llvm::toHex(llvm::StringRef(&byte, 1));
+}
+
 class OciBundle {
  public:
   OciBundle(Emission& out, SeccompRuntime runtime)
@@ -71,6 +81,8 @@ class OciBundle {
     CORDON_TRY(AddRoot());
     AddProcess();
     AddCapabilities();
+    LaunchCovers covers(out_, view_);
+    if (const auto tripwire = covers.Tripwire()) mounts_.push_back(*tripwire);
     AddMounts();
     AddLimits();
     if (!for_runsc_) {
@@ -79,7 +91,7 @@ class OciBundle {
     }
     text_ = OciConfigJson(config_);
     out_.AddFile("config.json", text_);
-    out_.AddFile("run", Script());
+    out_.AddFile("run", Script(ExpandCovers(covers)));
     out_.SetCommand(std::string(out_.target()) + "/run");
     return llvm::Error::success();
   }
@@ -231,15 +243,33 @@ class OciBundle {
     }
   }
 
-  std::string LineOf(std::string_view start) const {
+  size_t LineNumberOf(std::string_view start) const {
     const size_t at = text_.find("  " + std::string(start));
     CORDON_CHECK(at != std::string::npos, "config.json has the line");
-    return std::to_string(1 + std::ranges::count(std::string_view(text_).substr(0, at), '\n'));
+    return NextLine(std::string_view(text_).substr(0, at));
+  }
+
+  std::string LineOf(std::string_view start) const { return std::to_string(LineNumberOf(start)); }
+
+  std::string ExpandCovers(LaunchCovers& covers) const {
+    const size_t end = LineNumberOf(OciMountJson(config_.mounts.back()));
+    size_t line = end - mounts_.size();
+    for (const ContainerMount& mount : mounts_) {
+      covers.Add(mount, line, line);
+      ++line;
+    }
+    const auto lines = [&](const ContainerMount& mount, bool is_folder) {
+      OciMount written = OciMountOf(mount, 0);
+      if (mount.kind == Kind::kMask) written.source = is_folder ? "masks/folder" : "masks/file";
+      if (!is_folder) std::erase_if(written.options, IsRecursiveOption);
+      return OciMountJson(written) + ",\n";
+    };
+    return covers.Script({.lines = lines, .spell = InJsonString, .needs_utf8 = true}, end);
   }
 
   // A user's text cannot pass for a key, because its quotes are escaped.
   std::string Edits() const {
-    std::string script(kEditing);
+    std::string script = std::string(kEditing) + MakeSharedMasks("masks");
     for (size_t i = 0; i < mounts_.size(); ++i) {
       const ContainerMount& mount = mounts_[i];
       if (mount.kind == Kind::kMask) script += MakeMask(mount, "masks/" + std::to_string(i));
@@ -247,8 +277,7 @@ class OciBundle {
       const std::string source = ShellWord(mount.source);
       const std::string line = LineOf(OciMountJson(written));
       if (mount.only_if_present) script += "[ -e " + source + " ] || edit " + line + "d\n";
-      // crun takes the recursive options only for a folder.
-      if (written.options.back() == "rro" || written.options.back() == "rnoexec") {
+      if (IsRecursiveOption(written.options.back())) {
         script += "[ -d " + source + " ] || edit '" + line + R"(s/,"rro"//' ')" + line +
                   R"(s/,"rnoexec"//')" + "\n";
       }
@@ -295,12 +324,19 @@ printf '%s\n' )sh" +
                       : "runtime=\"$runtime --rootless\"\n");
   }
 
-  std::string Script() const {
+  std::string Script(const std::string& expand_covers) const {
     std::string script = ScriptStart("Usage: run [COMMAND...]. Starts it under the policy " +
                                          policy_.name + ", with the runtime in $CORDON_RUNTIME.",
                                      view_.passed);
     script += OnlyOn(out_.options().arch);
     script += std::string("runtime=${CORDON_RUNTIME:-") + (for_runsc_ ? "runsc" : "runc") + "}\n";
+    // Debian 12 keeps it where an ordinary user's PATH does not lead.
+    if (!for_runsc_) {
+      script +=
+          R"sh([ "$runtime" != runc ] || command -v runc > /dev/null || [ ! -x /usr/sbin/runc ] ||
+  runtime=/usr/sbin/runc
+)sh";
+    }
     script += R"sh(command -v "${runtime%% *}" > /dev/null || die "${runtime%% *} is not on PATH"
 )sh";
     if (for_runsc_) script += RunscChecks();
@@ -311,7 +347,7 @@ printf '%s\n' )sh" +
     if (for_runsc_)
       cleanup += "\n  exec >&- 2>&-\n  for pid in ${copiers-}; do wait \"$pid\"; done";
     if (!config_.hook.empty()) cleanup += kExplainNoCgroup;
-    script += RuntimeOutOfReach(R"("${runtime%% *}")") + WorkFolder(cleanup) +
+    script += RuntimeOutOfReach(R"("${runtime%% *}")") + expand_covers + WorkFolder(cleanup) +
               "id=cordon-${work##*.}\n" + Edits();
     if (for_runsc_) script += kThroughPipes;
     return script + RunWithin(policy_.limits, R"sh($runtime --root "$work/state" run "$id")sh");

@@ -13,8 +13,6 @@
 namespace cordon {
 namespace {
 
-using Kind = PythonRule::Kind;
-
 constexpr std::string_view kTemplate =
 #include "cordon_guard.inc"
     ;
@@ -39,11 +37,11 @@ bool Lists(llvm::StringRef words, llvm::StringRef word) {
 bool OnlyComputes(const PythonRule& rule) {
   llvm::StringRef name = rule.name;
   switch (rule.kind) {
-    case Kind::kImport:
+    case PythonRule::Kind::kImport:
       return Lists(kComputingModules, name.split('.').first);
-    case Kind::kBuiltin:
+    case PythonRule::Kind::kBuiltin:
       return name != "open" && !StartsWith(name, "_");
-    case Kind::kAttribute:
+    case PythonRule::Kind::kAttribute:
       return name.consume_front("__") && name.consume_back("__") && Lists(kComputingSpecials, name);
   }
   return false;

@@ -3,6 +3,7 @@
 // first.
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include <llvm/ADT/StringExtras.h>
 
@@ -10,6 +11,7 @@
 #include "compiler/targets/emitters.h"
 #include "compiler/targets/jail_mounts.h"
 #include "compiler/targets/launch_checks.h"
+#include "compiler/targets/launch_covers.h"
 #include "compiler/targets/launch_script.h"
 #include "compiler/targets/systemd_syscalls.h"
 #include "support/files.h"
@@ -84,7 +86,7 @@ folder=$(mktemp -d /run/systemd/system/cordon-XXXXXXXXXX.service.d)
 unit=$(basename "$folder" .d)
 trap 'PATH=$safe_path; systemctl stop "$unit" 2> /dev/null || :; rm -r "$folder"' EXIT
 trap 'exit 130' HUP INT TERM
-cp "$here/cordon.conf" "$folder/"
+printf '%s\n' "$covers" | LC_ALL=C sed -f - "$here/cordon.conf" > "$folder/cordon.conf"
 systemd-run --quiet --pipe --wait --collect --unit "$unit" --uid "${SUDO_UID:-nobody}" "$@"
 )sh";
 
@@ -122,7 +124,8 @@ class UnitWriter {
 
   llvm::Error Write() {
     CORDON_TRY(CheckPaths());
-    service_ = kNamespaces;
+    service_ = std::string(kUnitHeader) + "[Unit]\n" + Assertions() + "\n[Service]\n";
+    service_ += kNamespaces;
     Set("WorkingDirectory", WithoutSpecifiers(view_.workdir));
     out_.Enforced(policy_.workdir);
     if (policy_.user) {
@@ -131,14 +134,13 @@ class UnitWriter {
     Capabilities();
     CORDON_TRY(Environment());
     CORDON_TRY(Resources());
-    Mounts();
-    out_.AddFile("cordon.conf", std::string(kUnitHeader) + "[Unit]\n" + Assertions() +
-                                    "\n[Service]\n" + service_ + "\n" + SystemdSyscalls(out_));
+    const std::string expand_covers = Mounts();
+    out_.AddFile("cordon.conf", service_ + "\n" + SystemdSyscalls(out_));
 
     const std::vector<std::string>& command = out_.options().command;
     std::string script =
         ScriptStart("Runs a command as a transient service, under policy " + policy_.name + ".");
-    script += HostChecks(view_) + ScriptOutOfReach(view_) + SafePath();
+    script += HostChecks(view_) + ScriptOutOfReach(view_) + SafePath() + expand_covers;
     if (!command.empty()) script += "[ $# -gt 0 ] || set -- -- " + ShellWords(command) + "\n";
     out_.AddFile("run", script.append(kStartUnit));
     out_.SetCommand(command.empty() ? "sudo systemd/run COMMAND..." : "sudo systemd/run");
@@ -281,12 +283,12 @@ class UnitWriter {
   void Add(const JailMount& mount) {
     const std::string if_present = PathWord((mount.optional ? "-+" : "+") + mount.target);
     if (mount.kind == JailMount::Kind::kTmpfs ||
-        (mount.kind == JailMount::Kind::kHidden && !IsInHostMount(mount))) {
+        (mount.kind == JailMount::Kind::kMask && !IsInHostMount(mount))) {
       Set("TemporaryFileSystem",
           PathWord(mount.target + ":nosuid," +
                    (mount.kind == JailMount::Kind::kTmpfs ? mount.options : "mode=0") +
                    (mount.writable ? "" : ",ro") + (mount.noexec ? ",noexec" : "")));
-    } else if (mount.kind == JailMount::Kind::kHidden) {
+    } else if (mount.kind == JailMount::Kind::kMask) {
       Set("InaccessiblePaths", if_present);
     } else if (mount.kind == JailMount::Kind::kFile && mount.content.empty()) {
       Bind(mount, "/dev/null");
@@ -330,7 +332,22 @@ class UnitWriter {
     if (!shows_sys) Set("InaccessiblePaths", "-+/sys");
   }
 
-  void Mounts() {
+  static std::string InPathWord(char byte) {
+    const auto code = static_cast<unsigned char>(byte);
+    if (code < ' ' || code == 127 || llvm::StringRef(":\"'\\").contains(byte)) return "";
+    return WithoutSpecifiers({&byte, 1});
+  }
+
+  std::string FoundMountLines(const ContainerMount& mount) {
+    if (mount.kind == JailMount::Kind::kMask)
+      return "InaccessiblePaths=" + PathWord("-+" + mount.target) + "\n";
+    std::string rest = std::exchange(service_, "");
+    Add(ToJailMount(mount));
+    return std::exchange(service_, std::move(rest));
+  }
+
+  // Gives the script's part for the covers that it finds.
+  std::string Mounts() {
     service_ += kEmptyRoot;
     const auto mounts = [&](const char* target) {
       return std::ranges::count(mounts_, target, &JailMount::target) > 0;
@@ -341,13 +358,24 @@ class UnitWriter {
       if (!mounts(target)) Set("TemporaryFileSystem", std::string(target) + ":ro");
     }
     KernelFolders();
-    for (const JailMount& mount : mounts_) Add(mount);
+    LaunchCovers covers(out_, view_);
+    const auto add = [&](const JailMount& mount) {
+      const size_t first_line = NextLine(service_);
+      Add(mount);
+      covers.Add(ToContainerMount(mount), first_line, NextLine(service_) - 1);
+    };
+    for (const JailMount& mount : mounts_) add(mount);
+    if (const auto tripwire = covers.Tripwire()) add(ToJailMount(*tripwire));
     out_.Enforced(Unlisted::kFiles);
     out_.Adds("/proc, and a /dev with null, zero, full, random, tty and the host's terminals",
               "PrivateDevices= has no terminals of its own; those of other users cannot be opened");
     out_.Adds("for a unit with DynamicUser=, systemd's private /tmp and /var/tmp",
               "they replace a tmpfs there, with its size and noexec");
     out_.Adds("the host's name", "systemd 252 cannot give a service another");
+    const auto lines = [&](const ContainerMount& mount, bool) { return FoundMountLines(mount); };
+    return covers.Script(
+        {.lines = lines, .spell = InPathWord, .needs_utf8 = true, .trims_paths = true},
+        NextLine(service_));
   }
 
   Emission& out_;

@@ -8,7 +8,6 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "compiler/policy/file_evaluate.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -25,8 +24,10 @@ std::string Rebased(const std::string& path, const std::string& from, const std:
   return rest.empty() ? to : (to == "/" ? "" : to) + "/" + rest;
 }
 
+// From any text, a walk by this ends at the root.
 std::string Parent(const std::string& path) {
-  return path.substr(0, std::max<size_t>(path.rfind('/'), 1));
+  const size_t slash = path.rfind('/');
+  return slash == 0 || slash == std::string::npos ? "/" : path.substr(0, slash);
 }
 
 std::string HomeOf(const User& user) {
@@ -37,8 +38,14 @@ bool IsWritable(const Mount& mount) {
   return mount.kind == MountKind::kWrite || mount.kind == MountKind::kOverlay;
 }
 
-Feature FeatureOf(const Cover& rule) {
-  return rule.kind == Cover::Kind::kHide ? Feature::kHide : Feature::kProtect;
+// A last `**` is all that the folder holds, which covering the folder itself does best.
+PathGlob Simplified(const PathGlob& written) {
+  PathGlob glob;
+  for (const NameGlob& name : written) {
+    if (!name.IsAnyDepth() || glob.empty() || !glob.back().IsAnyDepth()) glob.push_back(name);
+  }
+  if (!glob.empty() && glob.back().IsAnyDepth()) glob.pop_back();
+  return glob;
 }
 
 // Whether the pattern could match `path`, or something above or beneath it.
@@ -177,7 +184,7 @@ class Resolver {
 
   void PinAbove(const std::string& target, const ViewMount& mount) {
     if (mount.rule.kind != MountKind::kWrite || target == mount.target) return;
-    for (std::string at = Parent(target); at != mount.target; at = Parent(at)) {
+    for (std::string at = Parent(target); at.size() > mount.target.size(); at = Parent(at)) {
       pins_[at] = {at, Rebased(at, mount.target, mount.source), mount.rule.noexec};
     }
   }
@@ -254,10 +261,10 @@ class Resolver {
   }
 
   // The image's files are read-only, so only a `hide` of the policy's own can concern them.
-  bool MayMeetImage(const Cover& rule, const Pattern& pattern) const {
+  bool MayMeetImage(const Cover& rule, const Pattern& pattern, const std::string& start) const {
     if (system_ == SystemFiles::kHost && !policy_.root) return false;
     return rule.kind == Cover::Kind::kHide && !IsBuiltIn(rule.origin) && !pattern.on_host &&
-           Providing(pattern.LiteralStart() + "/") == nullptr;
+           Providing(start) == nullptr;
   }
 
   bool MayMeetMount(const Pattern& pattern) const {
@@ -288,10 +295,30 @@ class Resolver {
     });
   }
 
-  void Place(const Cover& rule, const Pattern& pattern) {
+  // The rule leads into no mount, which is a mistake unless it says so.
+  void RefuseAdrift(const Cover& rule) {
+    if (rule.pattern.base == Path::Base::kHome || IsBuiltIn(rule.origin) || rule.optional) return;
+    out_.Cannot(rule, FeatureOf(rule),
+                "nothing is mounted there; name it as the workload sees it, or add 'optional'");
+  }
+
+  void PlaceAtLaunch(const Cover& rule, const Pattern& pattern) {
+    const ViewPattern later{rule, pattern, MayMeetMount(pattern)};
+    if (later.meets_mount || later.IsRequired() || (pattern.on_host && ShowsUsersFiles())) {
+      view_.patterns.push_back(later);
+    }
+    const auto may_meet = [&](const auto& item) { return MayMeet(pattern.glob, item.first); };
+    if (!pattern.on_host && ShowsUsersFiles() && std::ranges::none_of(mounts_, may_meet)) {
+      RefuseAdrift(rule);
+    }
+  }
+
+  void Place(const Cover& rule, Pattern pattern) {
+    pattern.glob = Simplified(pattern.glob);
     const Feature feature = FeatureOf(rule);
     const auto is_literal = [](const NameGlob& name) { return name.Literal().has_value(); };
-    const std::string start = pattern.glob.empty() ? "/" : pattern.LiteralStart();
+    const std::string start = pattern.LiteralStart().empty() ? "/" : pattern.LiteralStart();
+    const bool has_wildcards = !std::ranges::all_of(pattern.glob, is_literal);
     if (pattern.on_host && rule.pattern.base == Path::Base::kHome &&
         out_.options().host_home.empty()) {
       if (!ShowsUsersFiles()) return;
@@ -299,21 +326,17 @@ class Resolver {
                   "a mount may show the host's home; say where that is with --host-home");
     } else if (!pattern.on_host && IsKernels(start)) {
       out_.Cannot(rule, feature, "the sandbox has its own /proc and /dev, which stay uncovered");
-    } else if (MayMeetImage(rule, pattern)) {
-      out_.Cannot(rule, feature, "it names no file of a mount, and the image's would stay visible");
-    } else if (!std::ranges::all_of(pattern.glob, is_literal)) {
-      if (!MayMeetMount(pattern)) return;
+    } else if (MayMeetImage(rule, pattern, start)) {
       out_.Cannot(rule, feature,
-                  "only 'cordon run' expands wildcards; name each path, or matches stay uncovered");
+                  "the image's files would stay visible; start it at the folder of a mount");
+      if (has_wildcards) PlaceAtLaunch(rule, pattern);
+    } else if (has_wildcards) {
+      PlaceAtLaunch(rule, pattern);
     } else if (pattern.on_host) {
       Follow(rule, start);
     } else {
       PlaceInside(rule, start);
-      if (Providing(start) == nullptr && rule.pattern.base != Path::Base::kHome &&
-          !IsBuiltIn(rule.origin) && !rule.optional && !LeadsToMount(start)) {
-        out_.Cannot(rule, feature,
-                    "nothing is mounted there; name it as the workload sees it, or add 'optional'");
-      }
+      if (Providing(start) == nullptr && !LeadsToMount(start)) RefuseAdrift(rule);
     }
   }
 
@@ -325,6 +348,7 @@ class Resolver {
   void AddCover(size_t index) {
     const Cover& rule = policy_.covers[index];
     const std::vector<Pattern>& patterns = files_.patterns();
+    const size_t earlier_patterns = view_.patterns.size();
     Place(rule, patterns[index]);
     // FileView lists the host's side of these covers after all the others, in the same order.
     if (rule.pattern.base == Path::Base::kHome ||
@@ -334,7 +358,9 @@ class Resolver {
     const auto is_its = [&](const auto& item) {
       return item.second.rule.origin == rule.origin && item.second.rule.pattern == rule.pattern;
     };
-    if (std::ranges::none_of(covers_, is_its)) out_.Enforced(rule, "no mount exposes it");
+    if (std::ranges::none_of(covers_, is_its) && view_.patterns.size() == earlier_patterns) {
+      out_.Enforced(rule, "no mount exposes it");
+    }
   }
 
   Emission& out_;
@@ -349,6 +375,10 @@ class Resolver {
 };
 
 }  // namespace
+
+Feature FeatureOf(const Cover& rule) {
+  return rule.kind == Cover::Kind::kHide ? Feature::kHide : Feature::kProtect;
+}
 
 llvm::Expected<std::string> HostPath(const Emission& out, const Path& path, const Origin& origin) {
   const Places places{out.options().host_home, out.options().host_cwd};

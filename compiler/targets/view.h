@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/policy/file_evaluate.h"
 #include "compiler/targets/emission.h"
 
 namespace cordon {
@@ -35,6 +36,17 @@ struct ViewCover {
   bool MayBeAbsent() const { return rule.kind == Cover::Kind::kHide || rule.optional; }
 };
 
+// A `hide` or `protect` with wildcards, which only the host can expand.
+struct ViewPattern {
+  Cover rule;
+  FileView::Pattern pattern;  // No `**` follows another, or ends it.
+  bool meets_mount = false;   // Otherwise only a link on the host could lead a mount to a match.
+
+  bool IsRequired() const {
+    return rule.kind == Cover::Kind::kProtect && !rule.optional && !pattern.on_host;
+  }
+};
+
 // A writable folder above a cover or a nested mount. Bind it onto itself, or it can be renamed.
 struct ViewPin {
   std::string target;
@@ -46,6 +58,7 @@ struct View {
   std::vector<ViewMount> mounts;  // Sorted by target, so each comes after those above it.
   std::vector<ViewPin> pins;      // Sorted by target.
   std::vector<ViewCover> covers;  // Sorted by target. None is beneath a hidden one.
+  std::vector<ViewPattern> patterns;
   // Each path on the host that a cover applies to, whether or not a mount is known to show it.
   std::vector<std::pair<Cover, std::string>> covered_on_host;
   std::string root;  // The host path of `root`, or empty.
@@ -59,10 +72,12 @@ struct View {
 };
 
 // Answers for the mounts that it drops, the covers that can match nothing and those that it cannot
-// place (wildcards). The target answers for all that the view holds. Fails on a path that needs
+// place. The target answers for all that the view holds. Fails on a path that needs
 // --host-cwd or --host-home. `uid` is for a runtime that offers no choice of it.
 llvm::Expected<View> ResolveView(Emission& out, SystemFiles system,
                                  std::optional<uint32_t> uid = std::nullopt);
+
+Feature FeatureOf(const Cover& rule);
 
 // An absolute path on the host, for the rule at `origin`.
 llvm::Expected<std::string> HostPath(const Emission& out, const Path& path, const Origin& origin);

@@ -8,6 +8,7 @@
 
 #include "runtime-enforcer/conformance/scene.h"
 #include "runtime-enforcer/conformance/suite.h"
+#include "runtime-enforcer/conformance/wildcards.h"
 
 namespace cordon::testing::conformance {
 namespace {
@@ -57,6 +58,16 @@ Driver DriverFor(const std::string& target, const std::string& runtime, bool roo
   return driver;
 }
 
+Launcher LauncherFor(const std::string& target) {
+  return {.target = target,
+          .flags = {"--image", kImage},
+          .in_image = target == "docker",
+          .unnameable = target == "docker" ? "\xff\r" : "\xff",
+          .start = [=](const Site& site, const Words& command) {
+            return Start(site, target, command);
+          }};
+}
+
 void PlayScene(const Scene& scene, const std::string& runtime, bool rootless) {
   CAPTURE(runtime, rootless);
   Site site = Site::ForThisUser();
@@ -89,6 +100,46 @@ TEST_CASE("runc and runsc hold the rest of a policy") {
   if (!IsInstalled("runc") || !IsInstalled("runsc")) CORDON_SKIP("runc or runsc is not installed");
   PlayScene({"oci"}, "runc", true);
   PlayScene({"gvisor"}, "runsc", true);
+}
+
+TEST_CASE("runc and runsc hold wildcard covers as Cordon itself does") {
+  const std::string target = GENERATE("oci", "gvisor");
+  const std::string runtime = target == "oci" ? "runc" : "runsc";
+  CAPTURE(target);
+  if (!IsInstalled(runtime)) CORDON_SKIP(runtime + " is not installed");
+  Site site = Site::ForEachUser();
+  Use(site, runtime, false);
+  SECTION("odd names") { CheckCoversAgree(site, LauncherFor(target)); }
+  SECTION("refusals") { CheckCoversRefused(site, LauncherFor(target)); }
+  SECTION("the coding agent") { CheckCodingAgent(site, LauncherFor(target)); }
+}
+
+TEST_CASE("generated patterns cover the same under runc as under Cordon itself") {
+  if (!IsInstalled("runc")) CORDON_SKIP("runc is not installed");
+  Site site = Site::ForEachUser();
+  for (unsigned round = 0; round < 8; ++round) {
+    CheckGeneratedCoversAgree(site, LauncherFor("oci"), site.user() + round);
+  }
+}
+
+TEST_CASE("a protected match is read-only with all that is mounted beneath it") {
+  const std::string target = GENERATE("oci", "nsjail");
+  CAPTURE(target);
+  if (target == "oci" ? !IsInstalled("runc") : !IsOnPath("nsjail"))
+    CORDON_SKIP("the runtime is not installed");
+  Site site = Site::ForThisUser();
+  site.Write("w/a b/inner/keep", "");
+  site.Policy(R"(mounts { write "w" at "/w"; protect "/w/a*" })");
+  CompileFor(site, target);
+  site.options.env["PATH"] = std::getenv("PATH") + std::string(":/usr/sbin");
+  const ProcessResult result =
+      Run({"unshare", "--user", "--map-root-user", "--mount", "sh", "-ec",
+           R"(mount -t tmpfs none 'w/a b/inner'; echo kept > 'w/a b/inner/file'
+    exec "$0" sh -c 'cd "/w/a b/inner"; echo changed > file; cat file')",
+           "bundle/" + target + "/run"},
+          site.options);
+  CHECK(result.out == "kept\n");
+  CHECK_THAT(result.err, Has("Read-only file system"));
 }
 
 TEST_CASE("a bundle's script does not start where a rule would not hold") {
@@ -349,6 +400,19 @@ TEST_CASE("target docker conforms under Docker and Podman", "[.][engines]") {
     Check(DriverFor("docker", engine, false));
     PlayScene({.target = "docker", .in_image = true}, engine, false);
   }
+}
+
+TEST_CASE("Docker, Podman and crun hold wildcard covers as Cordon itself does", "[.][engines]") {
+  REQUIRE(InGuest());
+  const std::string runtime = GENERATE("docker", "podman", "crun");
+  const Launcher launcher = LauncherFor(runtime == "crun" ? "oci" : "docker");
+  CAPTURE(runtime);
+  Site site = Site::ForThisUser();
+  Use(site, runtime, false);
+  SECTION("odd names") { CheckCoversAgree(site, launcher); }
+  if (runtime != "docker") return;
+  SECTION("refusals") { CheckCoversRefused(site, launcher); }
+  SECTION("the coding agent") { CheckCodingAgent(site, launcher); }
 }
 
 TEST_CASE("rootless Podman holds a policy", "[.][engines]") {

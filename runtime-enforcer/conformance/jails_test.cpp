@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "runtime-enforcer/conformance/suite.h"
+#include "runtime-enforcer/conformance/wildcards.h"
 #include "runtime-enforcer/limits/testing/guest.h"
 
 namespace cordon::testing {
@@ -165,6 +166,43 @@ void Conform(const std::string& target, conformance::Driver driver) {
   conformance::Check(driver);
 }
 
+void CheckWildcards(const std::string& target) {
+  const bool is_systemd = target == "systemd";
+  const conformance::Launcher launcher{
+      .target = target,
+      .flags = is_systemd ? Words{"--accept-missing", kSystemdLacks} : Words{},
+      .unnameable = is_systemd ? "\xff\n:\"'\\" : "",
+      .start = [&](const Site& site, const Words& command) {
+        return Start(site, target, command);
+      }};
+  const Site site = Site::ForEachUser();
+  SECTION("odd names") { conformance::CheckCoversAgree(site, launcher); }
+  SECTION("refusals") { conformance::CheckCoversRefused(site, launcher); }
+  SECTION("the coding agent") { conformance::CheckCodingAgent(site, launcher); }
+}
+
+TEST_CASE("nsjail holds wildcard covers as Cordon itself does") {
+  CORDON_NEED_NSJAIL();
+  CheckWildcards("nsjail");
+}
+
+TEST_CASE("nsjail does not start on a config whose wildcards no script has expanded") {
+  CORDON_NEED_NSJAIL();
+  const Jail jail("nsjail");
+  jail.site.Write("w/a.pem", "made up");
+  ProcessOptions options = jail.site.options;
+  options.env["PATH"] = std::getenv("PATH");
+  const auto alone = [&](const std::string& cover) {
+    jail.Compile(R"(mounts { write "w" at "/w"; )" + cover + " }");
+    return Run({"nsjail", "--config", "bundle/nsjail/nsjail.cfg", "--", "/bin/cat", "/w/a.pem"},
+               options);
+  };
+  CHECK(alone("").out == "made up");
+  const ProcessResult refused = alone(R"(hide "/w/*.pem")");
+  CHECK(refused.out.empty());
+  CHECK(refused.status == 255);
+}
+
 TEST_CASE("nsjail holds mounts and covers") {
   CORDON_NEED_NSJAIL();
   CheckFiles("nsjail");
@@ -288,7 +326,7 @@ TEST_CASE("what a jail cannot hold is refused by its line, unless it is accepted
   std::vector<std::pair<std::string, std::string>> lacks = {
       {R"(network { allow "example.com" })", "host-rules"},
       {R"(mounts { overlay "/srv" })", "overlay"},
-      {R"(mounts { write "/srv"; hide "/srv/*.pem" })", "hide"},
+      {R"(mounts { write "/srv" at "/w"; hide "/srv/*.pem" })", "hide"},
       {R"(mounts { hide "/proc/cpuinfo" optional })", "hide"},
       {R"(mounts { hide "/proc/cpu*" })", "hide"},
       {R"(mounts { hide "/dev" })", "hide"},
@@ -388,6 +426,9 @@ ExecStart=sh -c 'exec > /out/log; echo ran; env | grep OWN; ls -d /guest /etc/ma
   CHECK(Read(site / "out/log") == "ran\n");
   fs::create_symlink("log", site / "out/link");
   CHECK_THAT(start().err, Has("Assertion failed"));
+  // Only the script expands wildcards.
+  jail.Compile(R"(workdir "/"; mounts { write "out" at "/out"; hide "/out/*.pem" })");
+  CHECK(start().status != 0);
 }
 
 TEST_CASE("the script reports an assertion that systemd-run would take for success", "[.][jails]") {
@@ -404,6 +445,11 @@ TEST_CASE("the script reports an assertion that systemd-run would take for succe
 TEST_CASE("systemd holds mounts and covers", "[.][jails]") {
   GuestMode();
   CheckFiles("systemd");
+}
+
+TEST_CASE("systemd holds wildcard covers as Cordon itself does", "[.][jails]") {
+  GuestMode();
+  CheckWildcards("systemd");
 }
 
 TEST_CASE("systemd holds syscalls, variables and a process's limits", "[.][jails]") {
