@@ -7,6 +7,12 @@ add_dependencies(cordon_conformance_testing conformance_probe)
 
 cordon_test(conformance END_TO_END SOURCES levels_test.cpp LINK cordon::conformance_testing)
 
+cordon_test(shipped_policies END_TO_END SOURCES shipped_policies_test.cpp
+  LINK cordon::site cordon::targets cordon::vm_testing)
+add_test(NAME "shipped_policies: level microvm" COMMAND shipped_policies_test "[slow]")
+set_tests_properties("shipped_policies: level microvm" PROPERTIES
+  LABELS slow SKIP_RETURN_CODE 77 TIMEOUT 2000)
+
 cordon_test(jails END_TO_END SOURCES jails_test.cpp LINK cordon::conformance_testing)
 add_test(NAME "guest: nsjail and systemd"
   COMMAND sh -c [[n=$(command -v nsjail); exec "$0" ${n:+--with "$n"} "$@" -- env PATH="$PATH" "$3" '[jails]']]

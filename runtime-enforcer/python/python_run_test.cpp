@@ -3,30 +3,13 @@
 #include <sstream>
 
 #include "runtime-enforcer/conformance/table.h"
+#include "runtime-enforcer/testing/restricted_python.h"
 #include "runtime-enforcer/testing/site.h"
 
 namespace cordon::testing {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* kPython = "env/bin/python";
-
-// Makes the virtual environment `env`. False if tools/peers.sh has not fetched the release.
-bool Install(const Site& site, const std::string& version = "9.0") {
-  const std::string release = BuiltPath("peers/restricted-python/" + version);
-  if (!fs::exists(release)) return false;
-  site.Write("env/pyvenv.cfg", "home = /usr/bin\ninclude-system-site-packages = false\n");
-  fs::create_directory(site / "env/bin");
-  fs::create_symlink("/usr/bin/python3", site / kPython);
-  const std::string name = fs::canonical("/usr/bin/python3").filename();
-  fs::create_directories(site / "env/lib/" + name);
-  fs::copy(release, site / "env/lib/" + name + "/site-packages", fs::copy_options::recursive);
-  return true;
-}
-
-#define CORDON_INSTALL(...) \
-  if (!Install(__VA_ARGS__)) CORDON_SKIP("RestrictedPython is absent; source tools/peers.sh")
 
 // `rules` is on line 2, and `more` on line 3.
 void WritePolicy(const Site& site, const std::string& rules, const std::string& more = "") {

@@ -26,12 +26,14 @@ function(cordon_fuzzers file)
   endforeach()
 endfunction()
 
-cordon_fuzzers(policy SUBJECTS Policy Bundle LINK cordon::analysis cordon::check cordon::format)
+cordon_fuzzers(policy SUBJECTS Policy Bundle SOURCES emit.cpp
+               LINK cordon::analysis cordon::check cordon::format cordon::targets
+                    nlohmann_json::nlohmann_json)
 cordon_fuzzers(import SUBJECTS Oci Firecracker Minijail LINK cordon::import)
 cordon_fuzzers(evidence SUBJECTS Evidence LINK cordon::index cordon::verify)
 cordon_fuzzers(channel SUBJECTS Channel LINK cordon::support
                SOURCES "${PROJECT_SOURCE_DIR}/runtime-enforcer/microvm/protocol.cpp")
-cordon_test(fuzz_subjects SOURCES subjects_test.cpp
+cordon_test(fuzz_subjects SOURCES generated_policies_test.cpp subjects_test.cpp
             LINK fuzz_channel fuzz_evidence fuzz_import fuzz_policy fuzz_subjects)
 
 # The parsers alone, since their library needs most of the enforcer. egress_test mutates its seeds.

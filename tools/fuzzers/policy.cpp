@@ -6,6 +6,7 @@
 #include "compiler/format/format.h"
 #include "compiler/policy/policy_json.h"
 #include "support/sha256.h"
+#include "tools/fuzzers/emit.h"
 #include "tools/fuzzers/subjects.h"
 
 namespace cordon::fuzz {
@@ -50,6 +51,7 @@ bool RunPolicy(std::string_view bytes, const std::string& /*folder*/) {
   CORDON_CHECK(again.policy.has_value(), "what is accepted stays so when formatted");
   CheckSame(*loaded.policy, *again.policy, "formatting keeps the meaning");
   ComparePolicies({}, *loaded.policy);
+  EmitEverywhere(*loaded.policy, bytes.size());
   return true;
 }
 
@@ -67,6 +69,7 @@ bool RunBundle(std::string_view bytes, const std::string& folder) {
   const LoadedPolicy again = llvm::cantFail(LoadBundle(PolicyJson(*loaded->policy), folder));
   CORDON_CHECK(again.policy.has_value(), "a bundle can be compiled again");
   CheckSame(*loaded->policy, *again.policy, "compiling a bundle again keeps its meaning");
+  EmitEverywhere(*loaded->policy, bytes.size());
   return true;
 }
 
@@ -77,6 +80,8 @@ std::vector<std::string> SmallPolicies() {
       R"(policy c { mounts { write "/a" } }
 main policy p within c { mounts { write "/a/b" at "/w"; hide "/w/**/*.pem" } })",
       R"(policy p { syscalls { allow socket if domain in (1, 2) and not type & 3 == 3 } })",
+      R"(policy p { syscalls { allow execve }; user "u"
+mounts { write "." at "/w"; tmpfs "~"; hide "/**/.e", "~/*"; protect "/w/a/[b-c]?/**" } })",
       R"(policy p { vm { cpus 2 }; python { allow import a.b }; minimum qemu "7.2" })"};
 }
 

@@ -1,0 +1,202 @@
+// Each policy that Cordon ships or writes goes through each command, each target and each level.
+#include <filesystem>
+#include <regex>
+
+#include "compiler/targets/emitters.h"
+#include "runtime-enforcer/testing/restricted_python.h"
+#include "runtime-enforcer/vm_image/testing/prepared_guest.h"
+
+namespace cordon::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+// "init", "std/NAME.cordon" and "examples/NAME.cordon".
+Words ShippedPolicies() {
+  Words names = {"init"};
+  for (const char* const folder : {"std", "examples"}) {
+    for (const fs::directory_entry& file :
+         fs::directory_iterator(SourcePath("policies/") + folder)) {
+      names.push_back(folder / file.path().filename());
+    }
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+// One of them as ../home/p.cordon, beside a project that it is to be used in.
+class Shipped {
+ public:
+  explicit Shipped(const std::string& name) {
+    for (const char* const each : {".env", "main.py", "Makefile", "package.json", "param/keep"}) {
+      site.Write(each, "");
+    }
+    REQUIRE(site.Script("git init -q").status == 0);
+    if (name == "init") {
+      text_ = site.Cordon({"init", "-o", "-"}).out;
+    } else if (name.starts_with("std/")) {
+      // std.secrets grants nothing by itself.
+      const std::string part = "std." + fs::path(name).stem().string();
+      text_ = "policy p extends " + (part == "std.secrets" ? "std.base, " + part : part) +
+              " {\n  isolation namespace\n  mounts { write \".\" }\n}\n";
+    } else {
+      text_ = Read(SourcePath("policies/" + name));
+    }
+    site.Write("../home/p.cordon", text_);
+    const std::regex required("\nparam ([a-z]+)(?=\n)");
+    for (std::sregex_iterator param(text_.begin(), text_.end(), required), end; param != end;
+         ++param) {
+      params_.insert(params_.end(), {"--set", param->str(1) + "=" + site / "param"});
+    }
+  }
+
+  bool RunsOnlyPython() const { return text_.find("std.restricted-python") != std::string::npos; }
+
+  void SetLevel(const std::string& level) const {
+    site.Write("../home/p.cordon",
+               std::regex_replace(text_, std::regex("  isolation [a-z]+"), "  isolation " + level));
+  }
+
+  // `line` with the params after its first word, ended if it does not return.
+  ProcessResult Cordon(Words line, bool takes_params = true) const {
+    if (takes_params) line.insert(line.begin() + 1, params_.begin(), params_.end());
+    line.insert(line.begin(), {"timeout", "--signal=KILL", "200", site.Outside("cordon")});
+    ProcessResult result = Run(line, site.options);
+    UNSCOPED_INFO(line.at(4) << ", status " << result.status << ": " << result.out << result.err);
+    return result;
+  }
+
+  Site site = Site::ForThisUser();
+  const std::string file = site.Outside("home/p.cordon");
+  const std::string bundle = site.Outside("home/bundle");
+
+ private:
+  std::string text_;
+  Words params_;
+};
+
+// The features that a refusal advises to accept as missing.
+std::string Advised(const std::string& refusal) {
+  std::smatch match;
+  return std::regex_search(refusal, match, std::regex("--accept-missing ([a-z,-]+)\n$"))
+             ? match.str(1)
+             : "";
+}
+
+TEST_CASE("each shipped policy goes through each command that reads one") {
+  const std::string name = GENERATE(from_range(ShippedPolicies()));
+  CAPTURE(name);
+  Shipped policy(name);
+  const std::string& file = policy.file;
+  const ProcessResult checked = policy.Cordon({"check", file});
+  CHECK(checked.status == 0);
+  CHECK(checked.err.empty());
+  CHECK(policy.Cordon({"fmt", "--check", file}, false).status == 0);
+  CHECK(policy.Cordon({"test", file}).status == 0);
+  CHECK_THAT(policy.Cordon({"explain", file, "syscall", "mount"}).out,
+             Has("deny by std/base.cordon"));
+  CHECK(policy.Cordon({"compile", file, "--target", "bpf,cgroup", "-o", policy.bundle}).status ==
+        0);
+  CHECK(policy.Cordon({"diff", file, file}).status == 0);
+  CHECK(policy.Cordon({"check", file, "--within", policy.bundle}).status == 0);
+  CHECK(policy.Cordon({"sign", policy.bundle}, false).status == 0);
+  CHECK(policy.Cordon({"verify", policy.bundle}, false).status == 0);
+  if (policy.RunsOnlyPython()) return;
+
+  CHECK(policy.Cordon({"run", "-p", policy.bundle, "--", "echo", "ran"}, false).out == "ran\n");
+  CHECK(policy.Cordon({"audit", "verify", "last"}, false).status == 0);
+  CHECK(policy.Cordon({"audit", "replay", "--policy", policy.bundle}, false).status == 0);
+
+  REQUIRE(policy.Cordon({"run", "-p", file, "--detach"}).status == 0);
+  CHECK(policy.Cordon({"exec", "last", "--", "echo", "ran"}, false).out == "ran\n");
+  CHECK_THAT(policy.Cordon({"reload", "last", "-p", file}).err, Has("has no gateway"));
+  CHECK(policy.Cordon({"stop", "last"}, false).status == 0);
+
+  policy.site.options.input =
+      R"({"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"run","arguments":{"command":"echo r''an"}}})"
+      "\n";
+  CHECK_THAT(policy.Cordon({"mcp", "-p", file}).out, Has("ran\\n"));
+}
+
+TEST_CASE("each shipped policy compiles for each target") {
+  const std::string name = GENERATE(from_range(ShippedPolicies()));
+  const Shipped policy(name);
+  for (const Emitter& emitter : Emitters()) {
+    const std::string target(emitter.name);
+    CAPTURE(name, target);
+    Words line = {"compile",     policy.file,
+                  "--target",    target,
+                  "-o",          policy.bundle,
+                  "--host-cwd",  policy.site.options.cwd,
+                  "--host-home", policy.site.Outside("home")};
+    const ProcessResult first = policy.Cordon(line);
+    if (first.status == 0) continue;
+    CHECK(first.status == 1);
+    const std::string missing = Advised(first.err);
+    if (target != "kubernetes" && target != "restricted-python") {
+      CHECK_THAT(missing, !Has("hide") && !Has("protect"));
+    }
+    line.insert(line.end(), {"--accept-missing", missing});
+    CHECK(policy.Cordon(line).status == 0);
+  }
+}
+
+// Below level namespace, a policy may need what the level lacks. The refusal then names a rule.
+void CheckLevel(const Shipped& policy, const std::string& level, const std::string& python,
+                const std::string& accepted) {
+  policy.SetLevel(level);
+  const ProcessResult run = policy.Cordon({"run", "-p", policy.file, "--accept-missing", accepted,
+                                           "--", python, "-c", "raise SystemExit(7)"});
+  CAPTURE(level, run.err);
+  if (run.status == 125 && (level == "language" || level == "process")) {
+    CHECK(std::regex_search(run.err, std::regex(R"(\.cordon:[0-9]+: level )" + level)));
+  } else {
+    CHECK(run.status == 7);
+  }
+}
+
+TEST_CASE("each shipped policy goes through level language, and Python's through the next two") {
+  const std::string name = GENERATE(from_range(ShippedPolicies()));
+  CAPTURE(name);
+  const Shipped policy(name);
+  CORDON_INSTALL(policy.site);
+  CheckLevel(policy, "language", policy.site / kPython, "pid-namespace");
+  if (!policy.RunsOnlyPython()) return;
+  for (const char* const level : {"process", "namespace"}) {
+    CheckLevel(policy, level, kPython, "pid-namespace");
+  }
+}
+
+TEST_CASE("each other shipped policy goes through levels process and namespace") {
+  const std::string name = GENERATE(from_range(ShippedPolicies()));
+  CAPTURE(name);
+  const Shipped policy(name);
+  if (policy.RunsOnlyPython()) return;
+  for (const char* const level : {"process", "namespace"}) {
+    CheckLevel(policy, level, "python3", "pid-namespace");  // Only below Landlock ABI 6.
+  }
+}
+
+TEST_CASE("each shipped policy runs at level gvisor") {
+  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  const std::string name = GENERATE(from_range(ShippedPolicies()));
+  CAPTURE(name);
+  CheckLevel(Shipped(name), "gvisor", "python3", "python");
+}
+
+TEST_CASE("each shipped policy runs at level microvm", "[.slow]") {
+  if (!IsOnPath("qemu-system-x86_64") || PreparedGuest().empty())
+    CORDON_SKIP("it needs qemu-system-x86_64, and apt to prepare a guest");
+  const std::string name = GENERATE(from_range(ShippedPolicies()));
+  CAPTURE(name);
+  Shipped policy(name);
+  policy.site.options.env.insert({{"CORDON_VM_DIR", PreparedGuest()}, {"CORDON_VMM", "qemu-tcg"}});
+  policy.SetLevel("microvm");
+  CHECK(
+      policy
+          .Cordon({"run", "-p", policy.file, "--accept-missing", "kvm,python", "--", "echo", "ran"})
+          .out == "ran\n");
+}
+
+}  // namespace
+}  // namespace cordon::testing
