@@ -51,10 +51,12 @@ class Interner {
     // StringMap's hash takes one byte at a time, which was a tenth of all indexing.
     const auto hash = static_cast<uint32_t>(LineChecksum(key_));
     if (const auto entry = cache_.find({key_, hash}); entry != cache_.end()) return entry->second;
-    if (keys_.getBytesAllocated() + cache_.size() * kBytesPerCacheEntry > kMaxCacheBytes) {
+    if (key_bytes_ + cache_.size() * kBytesPerCacheEntry > kMaxCacheBytes) {
       cache_.clear();
       keys_.Reset();
+      key_bytes_ = 0;
     }
+    key_bytes_ += key_.size();
     return cache_[{llvm::StringRef(key_).copy(keys_), hash}] = Store(values);
   }
 
@@ -83,6 +85,7 @@ class Interner {
   Database* database_;
   std::string key_;
   llvm::BumpPtrAllocator keys_;
+  size_t key_bytes_ = 0;
   llvm::DenseMap<llvm::CachedHashStringRef, int64_t> cache_;
 };
 

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/ADT/StringSwitch.h>
 #include <llvm/Support/Regex.h>
 
 #include "support/text.h"
@@ -45,13 +44,14 @@ std::tm LocalDate(Time time) {
 
 // Zero for a word that is no unit. There are no months, so `m` is never in doubt.
 chrono::seconds UnitOf(llvm::StringRef word) {
-  return llvm::StringSwitch<chrono::seconds>(word)
-      .Cases("s", "sec", "secs", "second", "seconds", 1s)
-      .Cases("m", "min", "mins", "minute", "minutes", 1min)
-      .Cases("h", "hr", "hrs", "hour", "hours", 1h)
-      .Cases("d", "day", "days", chrono::days(1))
-      .Cases("w", "week", "weeks", chrono::weeks(1))
-      .Default(0s);
+  const auto is = [word](std::initializer_list<llvm::StringRef> names) {
+    return std::ranges::count(names, word) > 0;
+  };
+  if (is({"s", "sec", "secs", "second", "seconds"})) return 1s;
+  if (is({"m", "min", "mins", "minute", "minutes"})) return 1min;
+  if (is({"h", "hr", "hrs", "hour", "hours"})) return 1h;
+  if (is({"d", "day", "days"})) return chrono::days(1);
+  return is({"w", "week", "weeks"}) ? chrono::weeks(1) : 0s;
 }
 
 std::optional<TimeSpan> ParseAbsolute(llvm::StringRef text) {

@@ -2,9 +2,11 @@
 find_library(CORDON_EVENT_CORE libevent_core.a REQUIRED)
 find_package(Boost 1.74 REQUIRED CONFIG)
 
+# What steers a sandbox's or a guest's traffic to the gateway. A guest's init links no more than this.
+cordon_library(routes SOURCES capture.cpp netlink.cpp routed.cpp PUBLIC cordon::control)
+
 cordon_library(egress
   SOURCES
-    capture.cpp
     confine.cpp
     connection.cpp
     dns_message.cpp
@@ -16,7 +18,6 @@ cordon_library(egress
     loop.cpp
     monitor_link.cpp
     name_server.cpp
-    netlink.cpp
     network_log.cpp
     opening.cpp
     openssl.cpp
@@ -25,15 +26,16 @@ cordon_library(egress
     report.cpp
     request_check.cpp
     resolver.cpp
-    routed.cpp
     secrets.cpp
     socket_owner.cpp
     stream.cpp
     tls.cpp
     trust.cpp
     upstream.cpp
-  PUBLIC cordon::control
-  PRIVATE cordon::journal Boost::headers "${CORDON_EVENT_CORE}" "${CORDON_CARES}" ${CMAKE_DL_LIBS})
+  PUBLIC cordon::routes
+  PRIVATE cordon::journal Boost::headers "${CORDON_EVENT_CORE}" "${CORDON_CARES}" ${CMAKE_DL_LIBS})# <arpa/nameser.h> and newer <linux/nsfs.h> both define ns_type.
+set_source_files_properties(dns_message.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 if(CORDON_STATIC)
   target_compile_definitions(cordon_egress PRIVATE CORDON_STATIC)
   target_link_libraries(cordon_egress PRIVATE OpenSSL::SSL)

@@ -45,6 +45,11 @@ class Parser : public http::basic_parser<kIsRequest> {
     if (fields.size() >= kMaxFields) error = http::error::header_limit;
     fields.emplace_back(name, value);
   }
+  // Newer versions of Boost give trailers to this one, and older ones to on_field_impl.
+  // NOLINTNEXTLINE(modernize-use-override): the older ones have nothing to override.
+  void on_trailer_field_impl(http::field field, Text name, Text value, Error& error) {
+    on_field_impl(field, name, value, error);
+  }
   void on_header_impl(Error& /*error*/) override { parsed_.head_done = true; }
   size_t on_body_impl(Text body, Error& /*error*/) override {
     parsed_.body = {body.data(), body.size()};
