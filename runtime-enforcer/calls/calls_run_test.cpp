@@ -183,7 +183,7 @@ TEST_CASE("a call's end names the rule or the limit behind it, and the sandbox l
   CHECK_THAT(killed.at("message"), Has("p.cordon:2"));
   CHECK(kept.Report("kill -KILL $$").at("outcome") == "signaled");
   if (!killed.at("accepted_missing").empty()) return;  // This user has no cgroups here.
-  CHECK(kept.Report("exec dd if=/dev/zero of=/dev/null bs=64M count=1").at("outcome") ==
+  CHECK(kept.Report("exec dd if=/dev/urandom of=/dev/null bs=64M count=1").at("outcome") ==
         "out-of-memory");
   const Json forks = kept.Report("for i in $(seq 20); do sleep 100 & done", {"--time", "1m"});
   CHECK(forks.at("denials").at(0).at("target") == "pids");

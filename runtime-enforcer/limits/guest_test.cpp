@@ -20,7 +20,8 @@ using testing::ProcessResult;
 using testing::Site;
 using testing::Words;
 
-constexpr const char* kEat = "dd if=/dev/zero of=/dev/null count=1 status=none bs=";
+// Not zeros, whose pages Linux 6.12 and later take back from a group that is at its limit.
+constexpr const char* kEat = "dd if=/dev/urandom of=/dev/null count=1 status=none bs=";
 
 std::string Leftovers() { return AsGuestRoot("find . -name 'cordon-*'"); }
 

@@ -43,7 +43,7 @@ TEST_CASE("a small run is held by this machine's cgroups, or refused with a fix"
   const Site site = Site::ForEachUser();
   site.Policy("resources { memory 8MiB; pids 4 }");
   const ProcessResult result =
-      site.Run({"dd", "if=/dev/zero", "of=/dev/null", "bs=12M", "count=1"});
+      site.Run({"dd", "if=/dev/urandom", "of=/dev/null", "bs=12M", "count=1"});
   if (result.status == 125) {
     CHECK_THAT(result.err, Has("p.cordon:2: cannot enforce `memory`: ") && Has("`pids`") &&
                                Has("--accept-missing memory-limit"));

@@ -371,7 +371,7 @@ TEST_CASE("the host's limits and questions hold for a guest", "[.slow]") {
   CHECK(Shell(site, "yes").out.size() == 1024);
   CHECK(site.Record("/outcome/kind") == "output-limit");
   site.Policy("vm { memory 160MiB }");
-  CHECK_THAT(Shell(site, "exec dd if=/dev/zero of=/dev/null bs=300M count=1").err,
+  CHECK_THAT(Shell(site, "exec dd if=/dev/urandom of=/dev/null bs=300M count=1").err,
              Has("raise `memory` in vm"));
   CHECK(site.Record("/outcome/kind") == "out-of-memory");
   site.Policy(R"(resources { io 500KB }; mounts { write "w" at "/w" })");
