@@ -31,7 +31,7 @@ make_root() {
     options=('--aptopt=Acquire::Check-Valid-Until "false"')
   fi
   unshare --mount mmdebstrap --quiet --mode=root --variant=minbase --skip=cleanup/apt/lists \
-    "${options[@]}" --include="ca-certificates${*:+,$*}" "$suite" "$folder" || return
+    --dpkgopt=force-unsafe-io "${options[@]}" --include="ca-certificates${*:+,$*}" "$suite" "$folder" || return
   # So that names and certificates mean there what they mean here.
   local file
   for file in /etc/hosts /etc/ssl/certs/ca-certificates.crt; do
