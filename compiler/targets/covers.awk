@@ -8,7 +8,7 @@
 
 BEGIN {
   PIN = 1; PROTECT = 2; HIDE = 3
-  MOST_MATCHES = 10000; MOST_MOUNTS = 20000; MOST_LINKS = 40; LONGEST_PATH = 3800
+  MOST_MATCHES = 10000; MOST_LINKS = 40; LONGEST_PATH = 3800
   for (byte = 1; byte < 256; byte++) code[sprintf("%c", byte)] = byte
   policy()
   add_host_view()
@@ -428,7 +428,7 @@ function cover_behind_links(which,    r, path, links, count, i, loose) {
                           : "protect the folder that holds it, or put what it leads to in its place"))
 }
 
-# ---- The configuration. `policy` sets spelling, lines_for, trims_paths and end_line. ----
+# ---- The configuration. `policy` sets a variable for each field of MountSyntax, and end_line. ----
 
 function is_utf8(text) {
   gsub(/[\302-\337][\200-\277]|(\340[\240-\277]|\355[\200-\237]|[\341-\354\356\357][\200-\277])[\200-\277]/, "-", text)
@@ -474,8 +474,9 @@ function print_edits(    i, path, row, size, longest, added, lines, count, j, ed
   for (i = 1; i <= covers; i++) {
     path = covered[i]
     if (strongest_above(path) >= (cover[path] == PIN ? PROTECT : HIDE)) continue
-    if (++added > MOST_MOUNTS) {
-      fail("`hide` and `protect` need more than " MOST_MOUNTS " mounts; name folders instead of their files")
+    if (rows + ++added > most_mounts) {
+      fail("`hide` and `protect` need more than the " most_mounts " mounts that this target can make; " \
+        "name folders instead of their files, or mount less")
     }
     for (row = 1; row <= rows && target_of[row] < path; ) row++
     size = length(path)

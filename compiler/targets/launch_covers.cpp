@@ -95,6 +95,7 @@ std::string SyntaxSettings(const MountSyntax& syntax) {
     if (spelling == std::string(1, static_cast<char>(byte))) continue;
     text += "  spelling[" + std::to_string(byte) + "] = " + OctalQuoted(spelling) + "\n";
   }
+  text += "  most_mounts = " + std::to_string(syntax.most_mounts) + "\n";
   return text + (syntax.needs_utf8 ? "  needs_utf8 = 1\n" : "") +
          (syntax.trims_paths ? "  trims_paths = 1\n" : "");
 }

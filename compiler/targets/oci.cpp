@@ -264,7 +264,10 @@ class OciBundle {
       if (!is_folder) std::erase_if(written.options, IsRecursiveOption);
       return OciMountJson(written) + ",\n";
     };
-    return covers.Script({.lines = lines, .spell = InJsonString, .needs_utf8 = true}, end);
+    MountSyntax syntax{.lines = lines, .spell = InJsonString, .needs_utf8 = true};
+    // runsc takes a descriptor for each mount, and all of its own must be below 256.
+    if (for_runsc_) syntax.most_mounts = 230;
+    return covers.Script(syntax, end);
   }
 
   // A user's text cannot pass for a key, because its quotes are escaped.

@@ -122,6 +122,19 @@ TEST_CASE("generated patterns cover the same under runc as under Cordon itself")
   }
 }
 
+TEST_CASE("target gvisor starts with as many matches as it takes, and explains one more") {
+  if (!IsInstalled("runsc")) CORDON_SKIP("runsc is not installed");
+  Site site = Site::ForThisUser();
+  site.Write("p.cordon", R"(policy p { isolation gvisor; syscalls { default allow }
+    mounts { read "/usr", "/lib", "/lib64"; read "w" at "/w"; hide "/w/*" } })");
+  for (int i = 4; i < 230; ++i) site.Write("w/" + std::to_string(i), "");
+  Use(site, "runsc", true);
+  CompileFor(site, "gvisor");
+  CHECK_THAT(Start(site, "gvisor", {"cat", "/w/229"}).err, Has("/w/229: Permission denied"));
+  site.Write("w/230", "");
+  CHECK_THAT(Start(site, "gvisor", {"true"}).err, Has("need more than the 230 mounts"));
+}
+
 TEST_CASE("a protected match is read-only with all that is mounted beneath it") {
   const std::string target = GENERATE("oci", "nsjail");
   CAPTURE(target);

@@ -100,9 +100,21 @@ std::string LentTools() {
 }  // namespace
 
 void CheckCoversAgree(const Site& site, const Launcher& launcher) {
-  Words odd = {"a b",   "line\nbreak", "end\n/x", "it's",        "say \"x\"",
-               "a,b=c", "a:b",         "-dash",   "back\\slash", "$(id) `id` $HOME",
-               "é *?[", "%n @SOURCE@", "# if 1",  "x\xff"};
+  Words odd = {"a b",
+               "line\nbreak",
+               "end\r\n/x",
+               "a/\nb",
+               "it's",
+               "say \"x\"",
+               "a,b=c",
+               "a:b",
+               "-dash",
+               "back\\slash",
+               "$(id) `id` $HOME",
+               "é *?[",
+               "%n @SOURCE@",
+               "# if 1",
+               "x\xff"};
   std::erase_if(odd, [&](const std::string& name) {
     return name.find_first_of(launcher.unnameable) != std::string::npos;
   });
@@ -245,6 +257,8 @@ void CheckCodingAgent(const Site& site, const Launcher& launcher) {
   for (const char* const name : {"w/.env", "w/api/.env"}) site.Write(name, "made up\n");
   OnHost(site, "git init -q w; cd w; mkdir -p .git/hooks; git add -A; git commit -qm first");
   CompileBundle(site, launcher, {"--set", "workspace=w", "--accept-missing", "user"});
+  // An engine makes no user namespace, so the agent's id is the host's own.
+  if (launcher.in_image) OnHost(site, "chown -R 1000 w");
   const ProcessResult run = launcher.start(site, {"sh", "-ec", R"(
     echo 'int main(void) { return 0; }' > answer.c; make -s answer; ./answer
     git add -A; git commit -qm second; echo committed
@@ -252,6 +266,7 @@ void CheckCodingAgent(const Site& site, const Launcher& launcher) {
         'mv .git old' 'mv api old' 'touch .github/workflows/new.yml'; do
       ! $try 2> /dev/null || echo "$try"
     done)"});
+  if (launcher.in_image) OnHost(site, "chown -R $(id -u) w");
   CHECK(run.out + run.err == "committed\n");
   CHECK(run.status == 0);
   CHECK(site.Script("git -C w log --format=%s; git -C w status -s").out == "second\nfirst\n");
