@@ -9,6 +9,7 @@
 
 #include "compiler/policy/kernel_abi.h"
 #include "runtime-enforcer/egress/testing/world.h"
+#include "runtime-enforcer/testing/needs_runsc.h"
 
 namespace cordon {
 namespace {
@@ -126,7 +127,7 @@ TEST_CASE("the enforcer does at level process what explain says") {
 }
 
 TEST_CASE("the enforcer does at level gvisor what explain says") {
-  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  CORDON_NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   for (const char* const file : {"app/a", "app/.env"}) site.Write(file, "#!/bin/sh\n");
   site.Write("p.cordon", R"(policy p extends std.base {

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "runtime-enforcer/testing/needs_runsc.h"
 #include "runtime-enforcer/testing/site.h"
 #include "runtime-enforcer/vm_image/testing/prepared_guest.h"
 
@@ -119,7 +120,7 @@ TEST_CASE("neither a call nor gVisor hands a workload the caller's network socke
   const Kept kept(site);
   site.options.before_exec = [] { ::dup2(::socket(AF_INET, SOCK_DGRAM, 0), STDIN_FILENO); };
   CHECK(kept.Shell("stat -L -c %F /proc/self/fd/0").out == "fifo\n");
-  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  CORDON_NEEDS_RUNSC;
   CHECK(site.Run({"python3", "-Sc", "import _socket; print(_socket.socket(fileno=0).family)"},
                  {"--isolation", "gvisor"})
             .out == std::to_string(AF_UNIX) + "\n");
@@ -223,7 +224,7 @@ void CheckLevel(const Site& site, const Words& flags) {
 }
 
 TEST_CASE("a sandbox at level gvisor takes calls") {
-  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  CORDON_NEEDS_RUNSC;
   CheckLevel(Site::ForEachUser(), {"--isolation", "gvisor"});
 }
 

@@ -1,11 +1,12 @@
 // The levels that need no virtual machine.
 #include "runtime-enforcer/conformance/suite.h"
+#include "runtime-enforcer/testing/needs_runsc.h"
 
 namespace cordon::testing::conformance {
 namespace {
 
 TEST_CASE("level gvisor conforms") {
-  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  CORDON_NEEDS_RUNSC;
   Check({.name = "level `gvisor`", .level = "gvisor", .seconds = 2});
 }
 

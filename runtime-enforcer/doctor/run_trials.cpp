@@ -12,6 +12,7 @@
 
 #include "audit/store/layout.h"
 #include "runtime-enforcer/doctor/trials.h"
+#include "runtime-enforcer/gvisor/runsc.h"
 #include "runtime-enforcer/launch/host_tree.h"
 #include "runtime-enforcer/microvm/virtual_machine.h"
 #include "runtime-enforcer/operator/host_config.h"
@@ -46,7 +47,7 @@ constexpr auto kTrials = std::to_array<RunTrial>({
     {"network", "level-namespace", "isolation namespace; network { allow \"example.com\" }", ":",
      "the gateway started; nothing was sent"},
     {"level-gvisor", "level-namespace", "isolation gvisor", "test ! -e \"$0\"", "a command ran",
-     "runsc", "install runsc"},
+     "runsc", gvisor::kHowToGetRunsc},
     {"firecracker", "vm-image", "isolation microvm", "test ! -e \"$0\"", "a guest ran a command",
      "firecracker", "put a release of Firecracker on PATH; without it, QEMU serves", "firecracker"},
     {"qemu", "vm-image", "isolation microvm", "test ! -e \"$0\"", "a guest ran a command",

@@ -12,7 +12,7 @@ cordon_library(gvisor
 
 cordon_helper(gvisor_init
   SOURCES
-    init/main.cpp init/socket_mender.cpp init/start.cpp init/tracer.cpp protocol.cpp
+    init/main.cpp init/start.cpp init/terminal_requests.cpp init/tracer.cpp protocol.cpp
     ../control/wire.cpp)
 
 cordon_test(gvisor END_TO_END SOURCES gvisor_run_test.cpp LINK cordon::gvisor cordon::world)

@@ -49,6 +49,13 @@ OciMount EntryFor(const std::string& target, const MountStep& step) {
   return mount;
 }
 
+OciMount OwnTmpfsFor(const MountStep& step) {
+  OciMount mount{step.target, "tmpfs", "tmpfs", {"mode=" + step.mode}};
+  if (!step.size.empty()) mount.options.push_back("size=" + step.size);
+  if (step.noexec) mount.options.emplace_back("noexec");
+  return mount;
+}
+
 // The type of the /tmp that comes with a mount of the host's files at '/', or 0.
 mode_t TypeOfUnmountedTmp(const MountStep& holder) {
   struct stat status;
@@ -86,7 +93,8 @@ std::vector<OciMount> ListMounts(const std::vector<MountStep>& view) {
     const bool is_covered = IsWithin(step.target, "/dev") || IsWithin(step.target, "/sys");
     if (!is_live && !is_covered && !step.noexec && step.target != "/tmp" && holder == mounts.end())
       continue;
-    mounts.push_back(EntryFor(step.target, step));
+    const bool is_replaced = step.target == kSharedMemory && HasOwnSharedMemory(view);
+    mounts.push_back(is_replaced ? OwnTmpfsFor(step) : EntryFor(step.target, step));
   }
   return mounts;
 }
@@ -125,6 +133,18 @@ void OpenProc(std::vector<MountStep>& steps) {
 
 }  // namespace
 
+// sem_open maps a new file and then links it to the name by which other processes open it. Among
+// the host's files gVisor gives each name its own futexes, so a post would wake nobody. Only the
+// host can hold a cover, though.
+bool HasOwnSharedMemory(const std::vector<MountStep>& view) {
+  const MountStep& step = Providing(view, kSharedMemory);
+  const auto covers_it = [](const MountStep& other) {
+    return other.IsCover() && IsWithin(other.target, kSharedMemory);
+  };
+  return step.target == kSharedMemory && step.kind == Kind::kTmpfs && !step.buried &&
+         std::ranges::none_of(view, covers_it);
+}
+
 llvm::Error BuildFrame(std::vector<MountStep> view, const FrameOptions& options, const Host& host,
                        const MountTable& table, LaunchSpec& launch) {
   if (const MountStep& holder = Providing(view, "/tmp"); TypeOfUnmountedTmp(holder) == S_IFLNK) {
@@ -134,13 +154,18 @@ llvm::Error BuildFrame(std::vector<MountStep> view, const FrameOptions& options,
                   "would make what it leads to writable; put a folder in its place"));
   }
   RemoveProc(view);
-  const std::vector<Mount> mounts = {
-      {.kind = MountKind::kRead, .source = At(options.runsc), .target = At("/runsc")},
+  std::vector<Mount> mounts = {
+      {.kind = MountKind::kRead, .source = At(options.runsc.path), .target = At("/runsc")},
       {.kind = MountKind::kFile,
        .target = At("/bundle/config.json"),
        .content = Config(view, options)},
       {.kind = MountKind::kTmpfs, .target = At("/run"), .size = 1 << 20},
       {.kind = MountKind::kTmpfs, .target = At("/tmp")}};
+  for (const auto& [name, path] : options.runsc.helpers) {
+    mounts.push_back({.kind = MountKind::kRead,
+                      .source = At(path),
+                      .target = {.rest = kHelperFolder + ("/" + name)}});
+  }
   CORDON_ASSIGN(std::vector<MountStep> frame, ResolveMounts(mounts, {}, host, table, {}));
   frame.push_back(
       {.kind = Kind::kSkeleton, .target = kViewFolder, .make_target = true, .unmounted = true});
@@ -153,7 +178,9 @@ llvm::Error BuildFrame(std::vector<MountStep> view, const FrameOptions& options,
   launch.mounts.insert(launch.mounts.end(), view.begin(), view.end());
   launch.argv = {"runsc",
                  "--rootless",
-                 "--root=/run/state",
+                 "--root=/run/state",  // What runsc mounts there ends with the frame.
+                 std::string("--platform=") + kPlatform,
+                 std::string("--directfs=") + kDirectfs,
                  "--ignore-cgroups",
                  std::string("--log=") + kLogPath,
                  options.uses_gateway ? "--network=host" : "--network=none",

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime-enforcer/gvisor/runsc.h"
 #include "runtime-enforcer/launch/host.h"
 #include "runtime-enforcer/launch/launch_spec.h"
 #include "runtime-enforcer/launch/mount_table.h"
@@ -16,14 +17,27 @@ namespace cordon::enforcer::gvisor {
 inline constexpr const char* kListenerPath = "/run/channel";
 inline constexpr const char* kLogPath = "/run/log";  // Of runsc's errors.
 
+// runsc is told both, so that the record does not rest on its defaults. It fails rather than fall
+// back to another.
+inline constexpr const char* kPlatform = "systrap";
+// With directfs, gVisor's kernel would change files itself, from a mount namespace of its own.
+// Linux refuses to remove or rename a mount point only in the caller's namespace, so no cover would
+// hold.
+inline constexpr const char* kDirectfs = "false";
+
+inline constexpr const char* kSharedMemory = "/dev/shm";
+
 struct FrameOptions {
-  std::string runsc;
+  Runsc runsc;
   std::string hostname;
   // Sockets are the host kernel's, in the run's own network namespace, and not gVisor's.
   bool uses_gateway = false;
   bool has_terminal = false;
   bool opens_sockets = false;  // Any Unix socket of the host that the view shows.
 };
+
+// Whether a tmpfs of gVisor's own stands in for the view's at kSharedMemory.
+bool HasOwnSharedMemory(const std::vector<MountStep>& view);
 
 // Fills in what `launch` needs to start runsc on `view`.
 llvm::Error BuildFrame(std::vector<MountStep> view, const FrameOptions& options, const Host& host,

@@ -1,14 +1,11 @@
 #include "runtime-enforcer/gvisor/guest_calls.h"
 
-#include <fcntl.h>
 #include <sched.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 
-#include "compiler/policy/runtime_evaluate.h"
+#include "runtime-enforcer/gvisor/termios2.h"
 #include "runtime-enforcer/supervise/guards.h"
-#include "runtime-enforcer/supervise/minimum.h"
 
 namespace cordon::enforcer::gvisor {
 namespace {
@@ -23,7 +20,7 @@ bool IsFork(const SyscallProbe& probe) {
 }  // namespace
 
 FilterSpec GuestFilter(const SyscallRules& rules, const GuardOptions& options) {
-  const auto [depth, counts_threads, mends_sockets] = options;
+  const auto [depth, counts_threads, replaces_termios2] = options;
   // A thread has one tracer, and a process that init does not trace must not get another.
   std::vector<SyscallRule> guards = {
       {.syscall = "ptrace"},
@@ -33,10 +30,11 @@ FilterSpec GuestFilter(const SyscallRules& rules, const GuardOptions& options) {
     for (const char* const name : {"clone", "unshare"})
       guards.push_back({.syscall = name, .condition = AnyFlag(0, CLONE_NEWUSER)});
   }
-  for (const auto& [syscall, index] : kAutomountFlags) {
-    guards.push_back({.syscall = std::string(SyscallName(kHostArch, syscall).value_or("")),
-                      .verdict = {Action::kTrace},
-                      .condition = AnyFlag(index, AT_NO_AUTOMOUNT)});
+  if (replaces_termios2) {
+    for (const Termios2Request& each : kTermios2Requests) {
+      guards.push_back(
+          {.syscall = "ioctl", .verdict = {Action::kTrace}, .condition = OneOf(1, {each.request})});
+    }
   }
   std::ranges::move(ObservingGuards(depth), std::back_inserter(guards));
   FilterSpec spec = EnforcerFilter(rules, FilterMode::kTraced, std::move(guards));
@@ -44,34 +42,7 @@ FilterSpec GuestFilter(const SyscallRules& rules, const GuardOptions& options) {
     if (counts_threads && SyscallNumber(kHostArch, name))
       spec.guards.push_back({.syscall = name, .verdict = {Action::kTrace}});
   }
-  if (!mends_sockets) return spec;
-  const auto stop_at = [&](const char* name, SharedCondition condition) {
-    spec.guards.push_back(
-        {.syscall = name, .verdict = {Action::kTrace}, .condition = std::move(condition)});
-  };
-  stop_at("socket",
-          std::make_shared<const Condition>(Condition{
-              .kind = Condition::Kind::kAnd,
-              .children = {*OneOf(0, {AF_INET, AF_INET6}), *OneOf(1, {0}, SOCK_NONBLOCK)}}));
-  stop_at("accept4", OneOf(3, {0}, SOCK_NONBLOCK));
-  stop_at("accept", nullptr);
   return spec;
-}
-
-bool MendsSockets(const SyscallRules& rules, const std::string& runsc_version) {
-  const auto is_free = [&](const char* name) {
-    bool allowed = rules.fallback.value.action == Action::kAllow;
-    for (const SyscallRule& rule : rules.rules) {
-      if (rule.syscall != name) continue;
-      if (rule.verdict.action != Action::kAllow) return false;
-      allowed |= !rule.condition;
-    }
-    return allowed;
-  };
-  const std::string version = VersionIn(runsc_version);
-  return kHostArch == Arch::kX86_64 && !version.empty() &&
-         std::is_lt(CompareVersions(version, "20230301")) &&
-         std::ranges::all_of(std::array{"read", "write", "readv", "writev"}, is_free);
 }
 
 std::vector<PathSlot> PathSlots() {

@@ -14,14 +14,11 @@ namespace cordon::enforcer::gvisor {
 struct GuardOptions {
   FileAudit depth;
   bool counts_threads;
-  bool mends_sockets;
+  bool replaces_termios2;  // See init/terminal_requests.h.
 };
 
 // The policy's filter and Cordon's guards.
 FilterSpec GuestFilter(const SyscallRules& rules, const GuardOptions& options);
-
-// Whether this runsc needs init/socket_mender.h for the host's sockets, and the rules leave room.
-bool MendsSockets(const SyscallRules& rules, const std::string& runsc_version);
 
 // What init is to read of each stopped call.
 std::vector<PathSlot> PathSlots();

@@ -10,15 +10,14 @@
 
 #include "runtime-enforcer/egress/testing/world.h"
 #include "runtime-enforcer/gvisor/protocol.h"
+#include "runtime-enforcer/testing/needs_runsc.h"
+#include "runtime-enforcer/testing/terminal.h"
 
 namespace cordon::testing {
 namespace {
 
 namespace fs = std::filesystem;
 using Catch::Matchers::VectorContains;
-
-#define NEEDS_RUNSC \
-  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH")
 
 // Raises the level of the policy that the site has.
 void Raise(const Site& site) {
@@ -35,7 +34,7 @@ void Policy(const Site& site, const std::string& body) {
 std::string Call(long number) { return " " + std::to_string(number) + " 0 0; "; }
 
 TEST_CASE("the workload runs on gVisor, as the caller, and the record says so") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   const Site site = Site::ForEachUser();
   Policy(site, R"(syscalls { allow syslog }; env { set A = "b c" }; hostname "box")");
   const ProcessResult run = site.Shell(
@@ -49,15 +48,127 @@ TEST_CASE("the workload runs on gVisor, as the caller, and the record says so") 
   CHECK(run.status == 7);
   CHECK(site.Record("/isolation") == "gvisor");
   CHECK(site.Record("/mechanisms/network_stack") == "gvisor");
-  CHECK_THAT(Run({"runsc", "--version"}).out, Has(" " + site.Record("/mechanisms/runsc") + "\n"));
+  CHECK_THAT(site.Script("runsc --version").out,
+             Has(" " + site.Record("/mechanisms/runsc") + "\n"));
   CHECK_THAT(Run({"sha256sum", "/bin/sh"}).out, Has(site.Record("/executable/digest") + " "));
   CHECK_THAT(site.Events({"basis", "target", "parent"}, "exec"),
              VectorContains(std::string("guest /usr/bin/uname 2")));
   CHECK(site.Cordon({"audit", "verify"}).status == 0);
 }
 
+TEST_CASE("the record names the platform and the directfs mode that served") {
+  CORDON_NEEDS_RUNSC;
+  const Site site = Site::ForThisUser();
+  Policy(site, "");
+  const bool is_direct = site.Shell("grep ' / .*directfs' /proc/mounts").status == 0;
+  CHECK(site.Record("/mechanisms/runsc_directfs") == (is_direct ? "true" : "false"));
+  CHECK(site.Record("/mechanisms/runsc_platform") == "systrap");
+}
+
+TEST_CASE("in gVisor a named semaphore wakes another process") {
+  CORDON_NEEDS_RUNSC;
+  const Site site = Site::ForEachUser();
+  site.Write("w/wake.py", R"(import multiprocessing, time
+from multiprocessing.shared_memory import SharedMemory
+def child(semaphore, ready, name):
+    memory = SharedMemory(name)
+    ready.send(1); time.sleep(0.3); memory.buf[0] = 7; semaphore.release()
+if __name__ == "__main__":
+    context = multiprocessing.get_context("forkserver")
+    semaphore, (here, there) = context.Semaphore(0), context.Pipe()
+    memory = SharedMemory(create=True, size=1)
+    context.Process(target=child, args=(semaphore, there, memory.name)).start()
+    here.recv()
+    began = time.time()
+    print(semaphore.acquire(timeout=20) and time.time() - began < 15, memory.buf[0])
+    memory.unlink()
+    with context.Pool(2) as pool: print(pool.map_async(abs, [-1, -2, -3]).get(20)))");
+  Policy(site, R"(mounts { read "w" at "/w" }; resources { time 60s })");
+  CHECK(site.Run({"python3", "/w/wake.py"}).out == "True 7\n[1, 2, 3]\n");
+}
+
+TEST_CASE("in gVisor a futex in a shared file wakes another process, in each kind of mount") {
+  CORDON_NEEDS_RUNSC;
+  const Site site = Site::ForThisUser();
+  for (const char* const name : {"w/file", "o/file"}) site.Write(name, "");
+  Policy(site, R"(mounts { write "w" at "/w"; overlay "o" at "/o" })");
+  // The child maps the file anew, by a name that the parent has not used. It stays alive, because
+  // its SIGCHLD would make the parent look again.
+  const std::string script = R"(import ctypes, mmap, os, sys, time
+libc = ctypes.CDLL(None)
+def semaphore_in(path):
+    with open(path, "r+b") as file: return (ctypes.c_char * 64).from_buffer(mmap.mmap(file.fileno(), 64))
+for folder in sys.argv[2:]:
+    with open(folder + "/first", "wb") as file: file.write(bytes(64))
+    semaphore = semaphore_in(folder + "/first")
+    libc.sem_init(semaphore, 1, 0)
+    getattr(os, sys.argv[1])(folder + "/first", folder + "/" + sys.argv[1])
+    if os.fork() == 0:
+        time.sleep(0.2)
+        libc.sem_post(semaphore_in(folder + "/" + sys.argv[1]))
+        time.sleep(600)
+    print(libc.sem_timedwait(semaphore, (ctypes.c_long * 2)(int(time.time()) + 10, 0)), end=" "))";
+  const auto wake = [&](Words arguments) {
+    arguments.insert(arguments.begin(), {"python3", "-Sc", script});
+    return site.Run(arguments).out;
+  };
+  CHECK(wake({"rename", "/dev/shm", "/tmp", "/w", "/o"}) == "0 0 0 0 ");
+  CHECK(wake({"link", "/dev/shm"}) == "0 ");
+}
+
+TEST_CASE("gVisor holds the rules for /dev/shm, and the record says who kept its files") {
+  CORDON_NEEDS_RUNSC;
+  const Site site = Site::ForThisUser();
+  site.Write("w/file", "text\n");
+  const auto run = [&](const std::string& rules) {
+    Policy(site, "mounts { " + rules + " }");
+    return site
+        .Shell(R"(try() { "$@" > /dev/null 2>&1 && echo "$1"; }
+          try cp /bin/true /dev/shm; try /dev/shm/true; cat /dev/shm/w/file
+          try dd if=/dev/zero of=/dev/shm/big bs=1M count=2; try touch /dev/shm/w/file)")
+        .out;
+  };
+  CHECK(run("") == "cp\n/dev/shm/true\ndd\n");
+  CHECK(site.Record("/mechanisms/shared_memory") == "gvisor");
+  CHECK(run(R"(tmpfs "/dev/shm" size 1MiB noexec; read "w" at "/dev/shm/w")") == "cp\ntext\n");
+  CHECK(run(R"(protect "/dev/shm")").empty());
+  CHECK(site.Record("/mechanisms/shared_memory") == "host");
+  CHECK(run(R"(hide "/dev/shm")").empty());
+  CHECK(run(R"(write "w" at "/dev/shm")") == "cp\n/dev/shm/true\ndd\n");
+  CHECK(fs::exists(site / "w/big"));
+}
+
+TEST_CASE("in gVisor the requests of termios2 work on any terminal, and a rule still denies them") {
+  CORDON_NEEDS_RUNSC;
+  const Site site = Site::ForThisUser();
+  // It makes the requests itself, because glibc does only since 2.42.
+  site.Write("w/ask.py", R"(import errno, fcntl, os, struct, termios
+TCGETS2, SETTERS, LAYOUT = 0x802C542A, (0x402C542B, 0x402C542C, 0x402C542D), "4I20s2I"
+def get(fd): return list(struct.unpack(LAYOUT, fcntl.ioctl(fd, TCGETS2, b"?" * 44)))
+def toggle_echo(fd, request):
+    settings = get(fd)
+    settings[3] ^= termios.ECHO
+    try: fcntl.ioctl(fd, request, struct.pack(LAYOUT, *settings))
+    except OSError as error: return errno.errorcode[error.errno]
+    return int(termios.tcgetattr(fd)[3] & termios.ECHO != 0)
+for fd in 0, os.openpty()[1]:
+    print(os.isatty(fd), *(toggle_echo(fd, request) for request in SETTERS), end=", ")
+try: get(os.pipe()[0])
+except OSError as error: print(errno.errorcode[error.errno], *get(0)[5:]))");
+  const std::string mounts = R"(mounts { read "w" at "/w" })";
+  Policy(site, mounts);
+  Terminal terminal(site);
+  terminal.Type("$RUN python3 /w/ask.py\n");
+  terminal.Expect("True 0 1 0, True 0 1 0, ENOTTY 38400 38400");
+  terminal.ExpectStatus(0);
+  Policy(site, mounts + "; syscalls { deny ioctl if arg1 == TCSETSW2 with EIO }");
+  terminal.Type("$RUN python3 /w/ask.py\n");
+  terminal.Expect("True 0 EIO 1, True 0 EIO 1, ENOTTY");
+  terminal.ExpectStatus(0);
+}
+
 TEST_CASE("gVisor holds mounts and covers, and refusals are journalled") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   const Site site = Site::ForEachUser();
   for (const char* const name : {"w/.env", "w/keys/a", "w/sub/Makefile", "ro/file", "other"})
     site.Write(name, "text\n");
@@ -66,6 +177,7 @@ TEST_CASE("gVisor holds mounts and covers, and refusals are journalled") {
     protect "/w/sub/Makefile" }; workdir "/w")");
   const ProcessResult run = site.Shell(R"(try() { "$@" > /dev/null 2>&1 && echo "could $*"; }
     try cat .env; try ls keys; try touch keys/b; try ln .env link; try rm .env
+    try mv .env moved; try mv keys moved; try rm sub/Makefile; try mv sub/Makefile moved
     try cp /ro/file sub/Makefile; try mv sub moved; try ln sub/Makefile link; try touch /ro/new
     try touch /dev/new; try touch /new; try chmod 777 /dev
     cp /bin/true /small; try /small/true; try dd if=/dev/zero of=/small/big bs=1M count=2
@@ -83,7 +195,7 @@ TEST_CASE("gVisor holds mounts and covers, and refusals are journalled") {
 }
 
 TEST_CASE("gVisor takes a root, and adds no writable /tmp to any view") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   const Site site = Site::ForEachUser();
   REQUIRE(site.Script(R"(set -e; mkdir -p tree/bin w; cp /bin/sh tree/bin; echo tree > tree/which
     cp --parents -L $(ldd /bin/sh | grep -o '/[^ ]*') tree)")
@@ -123,7 +235,7 @@ TEST_CASE("gVisor takes a root, and adds no writable /tmp to any view") {
 }
 
 TEST_CASE("in gVisor each syscall action has its effect and its event") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   Policy(site, R"(syscalls { deny getpriority with EACCES
     kill getsid
@@ -149,7 +261,7 @@ TEST_CASE("in gVisor each syscall action has its effect and its event") {
 }
 
 TEST_CASE("in gVisor the workload can register for a memory barrier, though runsc does not") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   Policy(site, "");
   const std::string script =
@@ -160,7 +272,7 @@ TEST_CASE("in gVisor the workload can register for a memory barrier, though runs
 }
 
 TEST_CASE("in gVisor the workload cannot reach init, nor lift a limit") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   Policy(site, R"(syscalls { allow unshare }; resources { pids 8; files 64; file-size 4KiB })");
   const ProcessResult run = site.Shell(R"(try() { "$@" > /dev/null 2>&1 && echo "could $*"; }
@@ -175,7 +287,7 @@ TEST_CASE("in gVisor the workload cannot reach init, nor lift a limit") {
 }
 
 TEST_CASE("gVisor leaves the caller's files, pipes and sockets as it found them") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   Site site = Site::ForEachUser();
   Policy(site, "");
   site.Write("input", "one\ntwo\nthree\n");
@@ -198,7 +310,7 @@ print(near.recv(99).decode(), far.getblocking())' "$0")");
 }
 
 TEST_CASE("in gVisor a signal is told from an exit, and a missing command from both") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   Policy(site, "");
   CHECK(site.Shell("kill -USR1 $$").status == 128 + SIGUSR1);
@@ -212,7 +324,7 @@ TEST_CASE("in gVisor a signal is told from an exit, and a missing command from b
 }
 
 TEST_CASE("signals reach a workload in gVisor, and it does not outlive the monitor") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   site.Write("w/file", "");
   Policy(site, R"(mounts { write "w" at "/w" })");
@@ -237,7 +349,7 @@ TEST_CASE("signals reach a workload in gVisor, and it does not outlive the monit
 }
 
 TEST_CASE("in gVisor a signal that comes while a call is held is not lost") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   Site site = Site::ForThisUser();
   Policy(site, "syscalls { ask getpriority }");
   // The approver signals the monitor, which passes that on before the answer.
@@ -248,7 +360,7 @@ TEST_CASE("in gVisor a signal that comes while a call is held is not lost") {
 }
 
 TEST_CASE("gVisor reaches a socket of the host only by a rule") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   site.Write("w/file", "");
   std::vector<UniqueFd> listeners;
@@ -269,7 +381,7 @@ for path in "/granted", "/w/other": print(_socket.socket(_socket.AF_UNIX).connec
 }
 
 TEST_CASE("gVisor's connections pass the gateway") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   World world;
   world.site.options.env["API_TOKEN"] = kToken;
   world.Network(R"(allow "api.example.com" { GET "/ok" }; secret API_TOKEN for "api.example.com")");
@@ -286,7 +398,7 @@ TEST_CASE("gVisor's connections pass the gateway") {
 }
 
 TEST_CASE("with the gateway, read and write wait on a blocking socket in gVisor") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   Policy(site, R"(network { allow "api.example.com" })");
   const ProcessResult run = site.Run({"python3", "-Sc", R"(
@@ -317,7 +429,7 @@ print(os.read(client.fileno(), 3)))"});
 }
 
 TEST_CASE("what level gvisor cannot hold is refused by its line, unless accepted") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   Policy(site, R"(mounts { device "/dev/null" at "/dev/other" }
     syscalls { allow ptrace }
@@ -337,7 +449,7 @@ TEST_CASE("what level gvisor cannot hold is refused by its line, unless accepted
 }
 
 TEST_CASE("level gvisor holds a denial of low ports only with the gateway, and says so") {
-  NEEDS_RUNSC;
+  CORDON_NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   const Words bind = {"python3", "-Sc", R"(import _socket
 try: _socket.socket().bind(("127.0.0.1", 81)); print("bound")
@@ -352,11 +464,89 @@ except PermissionError: print("refused"))"};
   CHECK(site.Run(bind).out == "refused\n");
 }
 
+TEST_CASE("runsc finds the helpers beside its real file, and the workload must not reach them") {
+  CORDON_NEEDS_RUNSC;
+  Site site = Site::ForThisUser();
+  // Debian's runsc has no helpers. This one looks for them as gVisor does, and one is the real one.
+  site.Write("runsc.c", R"(#include <libgen.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <unistd.h>
+    int main(int argc, char** argv) {
+      char path[4096];
+      int size = sprintf(path, "%s/gvisor-bin", dirname(realpath("/proc/self/exe", NULL)));
+      setenv("GVISOR_SIDECAR_BINARIES_DIR", path, 1);
+      sprintf(path + size, "/helper");
+      return execv(path, argv);
+    })");
+  REQUIRE(
+      site.Script(R"sh(set -e; mkdir bin release helpers links; cc -static runsc.c -o release/runsc
+    real=$(realpath "$(command -v runsc)")
+    if [ -d "${real%/*}/gvisor-bin" ]; then ln -s "${real%/*}"/gvisor-bin/* helpers; fi
+    ln -s ../release/runsc bin; ln -s ../helpers release/gvisor-bin
+    ln -s ../links/helper helpers; ln -s "$real" links/helper)sh")
+          .status == 0);
+  site.options.env["PATH"] = site / "bin";
+  Policy(site, "");
+  CHECK(site.Run({"echo", "ran"}).out == "ran\n");
+  for (const std::string folder : {"helpers", "links"}) {
+    Policy(site, "mounts { write \"" + folder + "\" }");
+    const ProcessResult refused = site.Run({"true"});
+    CHECK(refused.status == 125);
+    CHECK_THAT(refused.err, Has("p.cordon:2 lets the workload change it"));
+  }
+}
+
+TEST_CASE("neither the level nor the target leaves runsc's null-netns mounted") {
+  CORDON_NEEDS_RUNSC;
+  if (::geteuid() != 0) CORDON_SKIP("only root's runsc mounts it where it would stay");
+  const Site site = Site::ForThisUser();
+  Policy(site, "");
+  // Does as a current runsc, in case this host's is older.
+  site.Write("runtime", R"(#!/bin/sh
+    runsc "$@" || exit
+    until [ "$1" = --root ]; do shift; done
+    [ "$3" != run ] || [ -e "$2/null-netns" ] ||
+      { touch "$2/null-netns" && mount --bind /proc/self/ns/net "$2/null-netns"; })");
+  const ProcessResult run = site.Script(R"(set -e; chmod +x runtime; mkdir tmp
+    "$0" compile --target gvisor p.cordon -o bundle > /dev/null 2>&1
+    TMPDIR=$PWD/tmp CORDON_RUNTIME=$PWD/runtime unshare --mount sh -ec '
+      "$0" run -p p.cordon -- echo level; bundle/gvisor/run echo target
+      ls tmp; ! grep -F "$PWD" /proc/mounts' "$0")");
+  CHECK(run.out == "level\ntarget\n");
+  CHECK(run.status == 0);
+}
+
+TEST_CASE("a runsc before 20240729 is refused, and run and doctor say how to get a later one") {
+  Site site = Site::ForThisUser();
+  Policy(site, "");
+  site.options.env["PATH"] = site / "bin";
+  const auto run = [&](const std::string& version, const Words& flags = {}) {
+    fs::permissions(site.Write("bin/runsc", "#!/bin/sh\necho runsc version " + version + "\n"),
+                    fs::perms::owner_all);
+    const ProcessResult result = site.Run({"true"}, flags);
+    CHECK(result.status == 125);
+    return result.err;
+  };
+  const Words waive = {"--accept-missing", "minimum"};
+  const auto needs = Has("level gvisor needs runsc 20240729 or later");
+  const auto advice = Has("apt install -t bookworm-backports runsc");
+  // These pass, and fail later for being scripts.
+  for (const char* const version :
+       {"0.0~20240729.0", "release-20240729.0", "release-20260817.0-70-g3c5eee17d"}) {
+    CHECK_THAT(run(version), Has("runsc did not start"));
+  }
+  CHECK_THAT(run("VERSION_MISSING"), needs && Has("--accept-missing minimum"));
+  CHECK_THAT(run("VERSION_MISSING", waive), Has("runsc did not start"));
+  CHECK_THAT(run("release-20240722.0", waive), needs && Has("is 20240722.0") && advice);
+  CHECK_THAT(run("0.0~20221219.0"), needs && Has("is 20221219.0") && advice);
+  CHECK_THAT(site.Cordon({"doctor"}).out, needs && advice);
+}
+
 TEST_CASE("a runsc that is absent, replaceable or broken is named, and nothing runs") {
-  NEEDS_RUNSC;
   Site site = Site::ForThisUser();
   const std::string fake =
-      site.Write("bin/runsc", "#!/bin/sh\necho runsc version release-20240101.0\n");
+      site.Write("bin/runsc", "#!/bin/sh\necho runsc version release-20250101.0\n");
   Policy(site, R"(mounts { write "bin" })");
   site.options.env["PATH"] = site / "bin";
   const auto failure = [&] {

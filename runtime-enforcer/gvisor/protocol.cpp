@@ -23,7 +23,7 @@ Fields Encode(const InitPlan& plan) {
   for (const auto* list : {&plan.programs, &plan.argv, &plan.env}) AppendList(out, *list);
   Append(out, plan.user, plan.group, plan.capabilities, plan.max_files, plan.max_file_size,
          plan.max_threads, plan.terminal_streams, plan.input_offset, plan.joins_output,
-         plan.has_shared_memory, plan.reports_exits, plan.mends_sockets, plan.slots.size());
+         plan.has_shared_memory, plan.reports_exits, plan.slots.size());
   for (const PathSlot& slot : plan.slots) Append(out, slot.syscall, slot.path, slot.folder);
   return out;
 }
@@ -39,7 +39,6 @@ InitPlan ReadPlan(FieldReader& in) {
   plan.joins_output = in.Number(1) != 0;
   plan.has_shared_memory = in.Number(1) != 0;
   plan.reports_exits = in.Number(1) != 0;
-  plan.mends_sockets = in.Number(1) != 0;
   plan.slots.resize(in.Number(kMaxSlots));
   for (PathSlot& slot : plan.slots)
     slot = {in.Number(), in.Number(PathSlot::kNone - 1), in.Number(PathSlot::kNone)};

@@ -2,8 +2,6 @@
 // field is one of the names below. Both sides are built from this file, so it is no stored format.
 #pragma once
 
-#include <sys/syscall.h>
-
 #include <array>
 #include <cstdint>
 #include <string>
@@ -46,12 +44,6 @@ struct PathSlot {
   uint64_t folder = kNone;
 };
 
-// These calls, and their flags. Until November 2023 gVisor refused AT_NO_AUTOMOUNT in them, which
-// `ls` and `stat` pass. It has no automounts, so the filter stops such a call and init drops the
-// flag.
-inline constexpr std::array<std::pair<uint32_t, unsigned>, 2> kAutomountFlags = {
-    {{SYS_statx, 2}, {SYS_newfstatat, 3}}};
-
 struct InitPlan {
   std::vector<std::string> programs;  // The paths to try.
   std::vector<std::string> argv;
@@ -69,7 +61,6 @@ struct InitPlan {
   bool joins_output = false;       // Standard output and error are one.
   bool has_shared_memory = false;  // The policy mounts /dev/shm.
   bool reports_exits = false;
-  bool mends_sockets = false;  // See init/socket_mender.h.
   std::vector<PathSlot> slots;
 };
 

@@ -11,14 +11,21 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/policy/runtime_evaluate.h"
 #include "runtime-enforcer/cache/cache_entry.h"
 #include "runtime-enforcer/control/writable_trees.h"
 #include "runtime-enforcer/launch/host.h"
+#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/supervise/minimum.h"
+#include "runtime-enforcer/supervise/refusals.h"
+#include "support/files.h"
 #include "support/text.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer::gvisor {
 namespace {
+
+constexpr const char* kOldestRunsc = "20240729";
 
 llvm::Expected<std::string> AskVersion(const std::string& path) {
   const UniqueFd output(::memfd_create("version", MFD_CLOEXEC));
@@ -58,9 +65,51 @@ llvm::Expected<std::string> VersionOf(const std::string& path, const struct stat
   return version;
 }
 
+bool IsAtLeast(const Runsc& runsc, const char* release) {
+  const std::string version = VersionIn(runsc.version);
+  return !version.empty() && std::is_gteq(CompareVersions(version, release));
+}
+
+llvm::Error RefuseOld(const Runsc& runsc, AcceptMissing& accept) {
+  if (IsAtLeast(runsc, kOldestRunsc)) return llvm::Error::success();
+  const std::string needs = std::string("level gvisor needs runsc ") + kOldestRunsc +
+                            " or later, and " + Quoted(runsc.path);
+  if (const std::string version = VersionIn(runsc.version); !version.empty())
+    return MakeError(needs + " is " + version + "; " + kHowToGetRunsc);
+  Refusals refusals(accept);
+  refusals.UnlessWaived({}, needs + " names no release, but " + Quoted(runsc.version),
+                        Feature::kMinimum);
+  return refusals.Take();
+}
+
+// Refuses a path if the workload could change where it leads, or what is there.
+llvm::Expected<std::string> GuardedRealPath(const Job& job, const std::string& path) {
+  CORDON_ASSIGN(WalkedPath walked, Walk(path));
+  for (const std::string& link : walked.links) CORDON_TRY(GuardProgram(job, link));
+  CORDON_TRY(GuardProgram(job, walked.real));
+  return std::move(walked.real);
+}
+
+// runsc follows a link to the folder, and to each helper in it. Such a link would lead nowhere in
+// the frame, so each helper is found here.
+llvm::Error FindHelpers(const Job& job, Runsc& runsc) {
+  const std::string beside = ParentOf(runsc.path) + "/" + kHelperFolder;
+  if (struct stat status; ::lstat(beside.c_str(), &status) != 0) return llvm::Error::success();
+  CORDON_ASSIGN(const std::string folder, GuardedRealPath(job, beside));
+  CORDON_ASSIGN(const std::vector<FolderEntry> entries, ListFolder(folder));
+  for (const FolderEntry& entry : entries) {
+    CORDON_ASSIGN(std::string real, GuardedRealPath(job, folder + "/" + entry.name));
+    if (struct stat file; ::stat(real.c_str(), &file) == 0 && S_ISREG(file.st_mode))
+      runsc.helpers[entry.name] = std::move(real);
+  }
+  return llvm::Error::success();
+}
+
 }  // namespace
 
-llvm::Expected<Runsc> FindRunsc(const Job& job) {
+bool Runsc::HasTermios2() const { return IsAtLeast(*this, "20260316"); }
+
+llvm::Expected<Runsc> FindRunsc(const Job& job, AcceptMissing& accept) {
   const char* const variable = std::getenv("PATH");
   const std::string folders = variable != nullptr ? variable : "/usr/local/bin:/usr/bin";
   for (const llvm::StringRef folder : llvm::split(folders, ':')) {
@@ -70,14 +119,16 @@ llvm::Expected<Runsc> FindRunsc(const Job& job) {
         ::access(path.c_str(), X_OK) != 0) {
       continue;
     }
-    CORDON_ASSIGN(const WalkedPath walked, Walk(path));
     // PATH often holds a folder of the project, and the version is asked outside any sandbox.
-    for (const std::string& link : walked.links) CORDON_TRY(GuardProgram(job, link));
-    CORDON_TRY(GuardProgram(job, walked.real));
-    CORDON_ASSIGN(std::string version, VersionOf(walked.real, file));
-    return Runsc{walked.real, std::move(version)};
+    Runsc runsc;
+    CORDON_ASSIGN(runsc.path, GuardedRealPath(job, path));
+    CORDON_TRY(FindHelpers(job, runsc));
+    CORDON_ASSIGN(runsc.version, VersionOf(runsc.path, file));
+    CORDON_TRY(RefuseOld(runsc, accept));
+    return runsc;
   }
-  return MakeError("level gvisor needs runsc, which is not on PATH; install the package runsc");
+  return MakeError(std::string("level gvisor needs runsc, which is not on PATH; ") +
+                   kHowToGetRunsc);
 }
 
 }  // namespace cordon::enforcer::gvisor

@@ -38,9 +38,10 @@ Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, FileJud
       programs_([this](const audit::Event& event) { return Journal(event); }) {}
 
 Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, const std::string& home,
-                   Tracee& guest)
+                   Tracee& guest, std::vector<std::string> own_folders)
     : Observer(depth, steps, FileJudge::Root::kOwn, home) {
   tracee_ = &guest;
+  own_folders_ = std::move(own_folders);
 }
 
 llvm::Error Observer::Journal(const audit::Event& event) {
@@ -162,9 +163,8 @@ llvm::Error Observer::Examine(const PathCall& call, const PathArgument& argument
   }
 
   std::optional<Lookup> file = view_->Find(std::move(path), argument.follows, tracee_->thread());
-  // gVisor has these of its own, and the view tells nothing of them.
-  if (!file || (in_frame() && (IsWithin(file->path, "/proc") || IsWithin(file->path, "/sys"))))
-    return llvm::Error::success();
+  const auto holds_file = [&](const std::string& folder) { return IsWithin(file->path, folder); };
+  if (!file || std::ranges::any_of(own_folders_, holds_file)) return llvm::Error::success();
   if (const std::optional<FileDenial> denial = judge_->Judge(*file, intent)) {
     const FileAccess access = Describe(call, std::move(file->path), intent);
     if (suspects_) return Suspect(access, *written);

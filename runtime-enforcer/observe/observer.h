@@ -22,9 +22,10 @@ class Observer : public Service, public CallObserver {
   // In a guest. What may be refused goes to `suspects`, and not to the journal.
   using SuspectSink = std::function<llvm::Error(const SuspectAccess&)>;
   Observer(FileAudit depth, const std::vector<MountStep>& steps, SuspectSink suspects);
-  // For a workload on another kernel, whose view is in a frame. Its events are the guest's.
+  // For a workload on another kernel, whose view is in a frame. Its events are the guest's. That
+  // kernel has `own_folders` of its own, and the view tells nothing of them.
   Observer(FileAudit depth, const std::vector<MountStep>& steps, const std::string& home,
-           Tracee& guest);
+           Tracee& guest, std::vector<std::string> own_folders);
 
   // What the record's `observed` list gains.
   static std::vector<std::string> Observed(FileAudit depth);
@@ -60,6 +61,7 @@ class Observer : public Service, public CallObserver {
   const std::vector<MountStep>& steps_;
   FileJudge::Root root_;
   std::string home_;
+  std::vector<std::string> own_folders_;
   LiveRun* run_ = nullptr;
   HostTracee host_tracee_;
   Tracee* tracee_ = &host_tracee_;

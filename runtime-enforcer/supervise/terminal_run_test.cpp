@@ -1,3 +1,4 @@
+#include "runtime-enforcer/testing/needs_runsc.h"
 #include "runtime-enforcer/testing/terminal.h"
 
 namespace cordon::testing {
@@ -100,7 +101,7 @@ TEST_CASE("R3: a shell inside has job control, on a terminal of its own") {
 }
 
 TEST_CASE("R3: at level gvisor too, the terminal's keys, size and job control work") {
-  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  CORDON_NEEDS_RUNSC;
   const Site site = Site::ForEachUser();
   site.Write("p.cordon",
              R"(policy p extends std.base { isolation gvisor; env { set PS1 = "inner> " } })");
@@ -139,7 +140,7 @@ TEST_CASE("R3: at level gvisor too, the terminal's keys, size and job control wo
 TEST_CASE("R3: a shell inside ends with the terminal, though one of its jobs holds that") {
   const std::string level = GENERATE("namespace", "gvisor");
   CAPTURE(level);
-  if (level == "gvisor" && !IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  if (level == "gvisor") CORDON_NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
   site.Policy(R"(env { set PS1 = "inner> " })");
   const std::string marker = site / "marker";

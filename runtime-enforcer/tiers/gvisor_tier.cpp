@@ -113,29 +113,29 @@ class GvisorTier : public Tier {
     const std::string callers_home = host.home;
     CORDON_TRY(ResolveView(job, setup, options, host, table, services));
 
-    CORDON_ASSIGN(const gvisor::Runsc runsc, gvisor::FindRunsc(job));
+    CORDON_ASSIGN(options.runsc, gvisor::FindRunsc(job, setup.accept));
+    const gvisor::Runsc& runsc = options.runsc;
     CORDON_TRY(CheckMinimum(policy, Minimum::Component::kRunsc, runsc.version, setup.accept));
-    options.runsc = runsc.path;
     launch_.hooks = setup.hooks;
     CORDON_TRY(gvisor::BuildFrame(view_, options, host, table, launch_));
     launch_.streams = DescribeStreams();
     if (policy.limits.time) launch_.time_limit = policy.limits.time->value;
 
     const FileAudit depth = policy.audit.files.value;
-    const bool mends_sockets =
-        options.uses_gateway && gvisor::MendsSockets(policy.syscalls, runsc.version);
-    FilterSpec spec = gvisor::GuestFilter(policy.syscalls,
-                                          {depth, policy.limits.pids.has_value(), mends_sockets});
+    FilterSpec spec = gvisor::GuestFilter(
+        policy.syscalls, {depth, policy.limits.pids.has_value(), !runsc.HasTermios2()});
     CORDON_ASSIGN(BpfProgram filter, CompileThroughCache(spec));
     plan_ = Lower(policy, job.level, std::move(spec), std::move(filter));
     CORDON_ASSIGN(InitPlan guest, PlanGuest(job, setup, host));
     guest.capabilities = capabilities;
-    guest.mends_sockets = mends_sockets;
-    Describe(guest, runsc, options, setup.start);
+    Describe(guest, options, setup.start);
 
     auto link = std::make_unique<gvisor::GuestLink>(
         std::move(guest), policy.workdir ? policy.workdir->origin : Origin(), policy.limits);
-    auto observer = std::make_unique<Observer>(depth, view_, callers_home, link->tracee());
+    std::vector<std::string> own_folders = {"/proc", "/sys"};
+    if (gvisor::HasOwnSharedMemory(view_)) own_folders.emplace_back(gvisor::kSharedMemory);
+    auto observer = std::make_unique<Observer>(depth, view_, callers_home, link->tracee(),
+                                               std::move(own_folders));
     link_ = link.get();
     observer_ = observer.get();
     services.insert(services.begin(), std::move(observer));
@@ -195,7 +195,7 @@ class GvisorTier : public Tier {
                    .max_files = ValueOf(policy.limits.files),
                    .max_file_size = ValueOf(policy.limits.file_size),
                    .max_threads = ValueOf(policy.limits.pids),
-                   .has_shared_memory = Providing(view_, "/dev/shm").target != "/dev",
+                   .has_shared_memory = Providing(view_, gvisor::kSharedMemory).target != "/dev",
                    .reports_exits = KillsThreads(policy.syscalls),
                    .slots = gvisor::PathSlots()};
     guest.programs = Candidates(job.command.front(), guest.env);
@@ -207,15 +207,18 @@ class GvisorTier : public Tier {
     return guest;
   }
 
-  void Describe(const InitPlan& guest, const gvisor::Runsc& runsc,
-                const gvisor::FrameOptions& options, audit::RunStart& start) const {
+  void Describe(const InitPlan& guest, const gvisor::FrameOptions& options,
+                audit::RunStart& start) const {
     start.plan_digest = PlanDigest(plan_);
     start.mounts = DescribeMounts(view_);
     start.workdir = guest.workdir;
     start.observed.insert(start.observed.end(), {"syscall", "syscall-trap"});
     std::ranges::move(Observer::Observed(plan_.audit.files.value),
                       std::back_inserter(start.observed));
-    start.mechanisms["runsc"] = runsc.version;
+    start.mechanisms["runsc"] = options.runsc.version;
+    start.mechanisms["runsc_platform"] = gvisor::kPlatform;
+    start.mechanisms["runsc_directfs"] = gvisor::kDirectfs;
+    start.mechanisms["shared_memory"] = gvisor::HasOwnSharedMemory(view_) ? "gvisor" : "host";
     start.mechanisms["syscall_monitor"] = "ptrace inside gVisor";
     start.mechanisms["network_stack"] = options.uses_gateway ? "host" : "gvisor";
     start.mechanisms["host_sockets"] = options.opens_sockets ? "covered at launch" : "none";

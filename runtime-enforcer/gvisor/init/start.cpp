@@ -3,6 +3,7 @@
 // count only there, which keeps it from gVisor's mounts, its own limits and init.
 #include "runtime-enforcer/gvisor/init/start.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -114,6 +115,15 @@ bool BecomeAnotherUser() {
          ::prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0;
 }
 
+// With the devices and links in it. No policy can mount there.
+bool RemoveDeviceFolder(const char* path) {
+  DIR* const list = ::opendir(path);
+  if (list == nullptr) return errno == ENOENT;
+  while (const dirent* const entry = ::readdir(list)) ::unlinkat(::dirfd(list), entry->d_name, 0);
+  ::closedir(list);
+  return ::rmdir(path) == 0;
+}
+
 }  // namespace
 
 bool TidyDevices(const InitPlan& plan) {
@@ -121,7 +131,7 @@ bool TidyDevices(const InitPlan& plan) {
   const auto close_folder = [](const char* path) {
     return ::chmod(path, 0755) == 0 && ::chown(path, kInitUser, kInitUser) == 0;
   };
-  return gone(::unlink("/dev/net/tun")) && gone(::rmdir("/dev/net")) &&
+  return RemoveDeviceFolder("/dev/net") && RemoveDeviceFolder("/dev/char") &&
          gone(::unlink("/dev/fuse")) && (plan.has_shared_memory || gone(::rmdir("/dev/shm"))) &&
          close_folder("/dev/cordon") && close_folder("/dev");
 }

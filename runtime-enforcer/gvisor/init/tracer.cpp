@@ -61,6 +61,7 @@ Tracer::Thread& Tracer::Know(pid_t thread) {
 }
 
 void Tracer::Forget(pid_t thread) {
+  terminal_requests_.Forget(thread);
   const auto found = threads_.find(thread);
   if (found == threads_.end()) return;
   held_.erase(found->second.serial);
@@ -71,7 +72,6 @@ void Tracer::OnStatus(pid_t thread, int status) {
   if (!WIFSTOPPED(status)) {
     Forget(thread);
     executed_.erase(thread);
-    mender_.Forget(thread);
     return;
   }
   const int signal = WSTOPSIG(status);
@@ -105,7 +105,7 @@ void Tracer::OnStatus(pid_t thread, int status) {
 
 void Tracer::OnSignal(pid_t thread, int signal) {
   if (signal == kSyscallStop) {
-    if (mender_.OnSyscallStop(thread)) return;
+    if (terminal_requests_.OnSyscallStop(thread)) return;
     // After kProceedToFork: on the way in, with ENOSYS, and on the way out if it failed.
     const std::optional<int64_t> result = ReturnedValue(thread);
     if (result == -EAGAIN) monitor_.Queue(Say(kForkRefused));
@@ -123,20 +123,15 @@ void Tracer::OnSignal(pid_t thread, int signal) {
 void Tracer::Hold(pid_t thread, Stop::Cause cause, int signal) {
   const std::optional<CallRegisters> call = ReadCallRegisters(thread);
   if (!call) return;
-  if (plan_.mends_sockets && cause == Stop::Cause::kCall && mender_.OnCall(thread, *call)) return;
   Thread& known = Know(thread);
   known.serial = ++serials_;
   known.signal = signal;
-  known.syscall = cause == Stop::Cause::kCall ? call->number : UINT32_MAX;
+  known.call = cause == Stop::Cause::kCall ? call : std::nullopt;
   held_[known.serial] = thread;
   Stop stop{known.serial,  cause,        static_cast<uint64_t>(known.process),
             known.program, call->number, call->args};
   for (const PathSlot& slot : plan_.slots) {
     if (slot.syscall == stop.syscall) stop.snapshots.push_back(Read(thread, slot, stop));
-  }
-  for (const auto& [syscall, index] : kAutomountFlags) {
-    if (syscall == call->number && (call->args[index] & AT_NO_AUTOMOUNT) != 0)
-      SetArgument(thread, index, call->args[index] & ~uint64_t{AT_NO_AUTOMOUNT});
   }
   monitor_.Queue(Encode(stop));
 }
@@ -159,7 +154,6 @@ Snapshot Tracer::Read(pid_t thread, const PathSlot& slot, const Stop& stop) {
 void Tracer::OnExecuted(pid_t process) {
   started_ = true;
   Forget(process);
-  mender_.Forget(process);
   pid_t parent = 0;
   if (process != command_) {
     parent = IdOf(process, "\nPPid:");
@@ -181,8 +175,7 @@ bool Tracer::OnAnswer(uint64_t serial, Answer answer, int error) {
   known.serial = 0;
   if (answer >= Answer::kRefuse && !SkipCall(thread, error)) return errno == ESRCH;
   if (answer == Answer::kKill) return ::kill(known.process, SIGKILL) == 0 || errno == ESRCH;
-  if (plan_.mends_sockets && answer == Answer::kProceed &&
-      mender_.OnAllowed(thread, known.process, known.syscall))
+  if (answer == Answer::kProceed && known.call && terminal_requests_.OnAllowed(thread, *known.call))
     return true;
   Resume(thread, answer == Answer::kProceedToFork ? PTRACE_SYSCALL : PTRACE_CONT, known.signal);
   return true;

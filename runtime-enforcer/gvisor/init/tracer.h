@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "runtime-enforcer/gvisor/init/socket_mender.h"
+#include "runtime-enforcer/gvisor/init/terminal_requests.h"
 #include "runtime-enforcer/gvisor/protocol.h"
 
 namespace cordon::enforcer::gvisor {
@@ -27,9 +27,9 @@ class Tracer {
     pid_t process = 0;
     std::string program;
     UniqueFd memory;
-    uint64_t serial = 0;  // Of the Stop that it waits in.
-    int signal = 0;       // To be delivered after that.
-    uint32_t syscall = 0;
+    uint64_t serial = 0;                // Of the Stop that it waits in.
+    int signal = 0;                     // To be delivered after that.
+    std::optional<CallRegisters> call;  // If it has yet to run.
   };
 
   Thread& Know(pid_t thread);
@@ -46,7 +46,7 @@ class Tracer {
   std::map<pid_t, Thread> threads_;
   std::map<uint64_t, pid_t> held_;
   std::set<pid_t> executed_;
-  SocketMender mender_;
+  TerminalRequests terminal_requests_;
   uint64_t serials_ = 0;
 };
 

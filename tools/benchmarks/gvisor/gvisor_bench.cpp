@@ -37,7 +37,8 @@ llvm::Error Compare(const char* title, const Words& command, int turns, const Wo
   std::vector<Contestant> contestants = {
       {"runsc run",
        {"runsc", "--rootless", "--root=" + fs::absolute("state").native(), "--ignore-cgroups",
-        "--network=none", "--overlay2=none", "run", "bench"}}};
+        "--network=none", "--overlay2=none", "--platform=systrap", "--directfs=false", "run",
+        "bench"}}};
   for (const std::string& depth : depths) {
     CORDON_TRY(ReplaceFile(
         depth + ".cordon",
