@@ -5,15 +5,16 @@ set -e
 /bin/busybox --install -s /bin
 mount -t devtmpfs dev /dev
 mount -t proc proc /proc
-while read -r module; do insmod "/modules/$module.ko"; done < /modules/order
-# QEMU's machines number the two disks in different orders.
-disk=/dev/vda swap=/dev/vdb
-if [ "$(uname -m)" = aarch64 ]; then disk=/dev/vdb swap=/dev/vda; fi
-mount -t ext4 -o noinit_itable "$disk" /root
+while read -r module; do
+  if [ "$module" = brd ]; then set -- rd_nr=1 rd_size=262144; else set --; fi
+  insmod "/modules/$module.ko" "$@"
+done < /modules/order
+mount -t ext4 -o noinit_itable /dev/vda /root
 # Without the cache, 9p makes a new inode for each look-up, and Landlock's rules are tied to inodes.
 mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 usr /root/usr
-mkswap "$swap" > /dev/null
-swapon "$swap"
+# In memory, because a cgroup at its limit is killed if the disk that it swaps to is slow.
+mkswap /dev/ram0 > /dev/null
+swapon /dev/ram0
 mount --move /dev /root/dev
 mount --move /proc /root/proc
 # shellcheck disable=SC2154  # From the kernel's command line.

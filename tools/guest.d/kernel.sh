@@ -3,6 +3,7 @@
 
 guest_modules=(
   virtio_mmio virtio_blk virtio_console 9pnet_virtio 9p crc32c_generic ext4 # To boot.
+  brd                                                                       # For swap.
   overlay nft_redir nft_chain_nat nft_log nfnetlink_log                     # For Cordon.
   veth dummy                                                                # For test networks.
 )
