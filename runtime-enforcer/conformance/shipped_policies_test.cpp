@@ -3,6 +3,7 @@
 #include <regex>
 
 #include "compiler/targets/emitters.h"
+#include "runtime-enforcer/testing/needs_runsc.h"
 #include "runtime-enforcer/testing/restricted_python.h"
 #include "runtime-enforcer/vm_image/testing/prepared_guest.h"
 
@@ -178,7 +179,7 @@ TEST_CASE("each other shipped policy goes through levels process and namespace")
 }
 
 TEST_CASE("each shipped policy runs at level gvisor") {
-  if (!IsOnPath("runsc")) CORDON_SKIP("runsc is not on PATH");
+  CORDON_NEEDS_RUNSC;
   const std::string name = GENERATE(from_range(ShippedPolicies()));
   CAPTURE(name);
   CheckLevel(Shipped(name), "gvisor", "python3", "python");
