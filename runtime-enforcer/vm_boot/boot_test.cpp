@@ -339,9 +339,12 @@ TEST_CASE("Firecracker runs jailed, in its cgroup and at its rate", "[.kvm]") {
   const auto ask = [](const std::string& script) {
     return Run({"sh", "-c", "cd /sys/fs/cgroup/firecracker/cordon-* && " + script}).out;
   };
-  REQUIRE(Eventually([&] { return ask("cat /proc/$(cat cgroup.procs)/comm") == "firecracker\n"; }));
+  // KVM puts a kernel thread of its own into the group.
+  const std::string enter =
+      R"(for p in $(cat cgroup.procs); do grep -qx firecracker /proc/$p/comm && cd /proc/$p; done; )";
+  REQUIRE(Eventually([&] { return ask(enter + "cat comm") == "firecracker\n"; }));
   CHECK(ask("cat cpu.max memory.max") == "150000 100000\n" + std::to_string(328 << 20) + "\n");
-  CHECK_THAT(ask("cd /proc/$(cat cgroup.procs) && cat status && ls root/"),
+  CHECK_THAT(ask(enter + "cat status && ls root/"),
              Has("CapEff:\t0000000000000000") && !Has("Uid:\t0") && Has("vm.json") && !Has("usr"));
   ::kill(run.pid(), SIGTERM);
   CHECK(run.Wait().status == 128 + SIGTERM);
