@@ -63,8 +63,8 @@ llvm::Expected<std::string> FindHostKernel(const std::string& root, const std::s
 
 llvm::Expected<std::string> FindHostModules(const std::string& root, const std::string& release) {
   for (const char* const folder : kModuleFolders) {
-    std::string path = root + folder;
-    if (!release.empty() && audit::Exists(path += release)) return path;
+    std::string path = std::string(root).append(folder).append(release);
+    if (!release.empty() && audit::Exists(path)) return path;
   }
   return MakeError("this host has no modules for the kernel " + Quoted(release) +
                    "; name their folder with --modules, or give `--modules none` if the kernel has "
