@@ -138,6 +138,9 @@ Finding Try(const RunTrial& trial, const std::string& scratch, const Findings& e
 
 // The same, with the runtime's version.
 Finding TryRuntime(const RunTrial& trial, const std::string& scratch, const Findings& earlier) {
+  if (trial.vmm != nullptr) {
+    if (llvm::Error error = CheckHostOfGuests()) return Judge(trial.name, std::move(error), "", "");
+  }
   llvm::Expected<std::string> said = RunTool({trial.program, "--version"});
   if (!said) {
     const std::string problem = llvm::toString(said.takeError());

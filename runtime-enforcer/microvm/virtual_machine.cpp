@@ -18,6 +18,7 @@
 #include "runtime-enforcer/microvm/protocol.h"
 #include "runtime-enforcer/supervise/minimum.h"
 #include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/vm_image/prepared.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -127,7 +128,11 @@ llvm::Error VirtualMachine::ChooseVmm(const Policy& policy, AcceptMissing& accep
 llvm::Expected<std::unique_ptr<VirtualMachine>> VirtualMachine::Choose(const Job& job,
                                                                        Setup& setup) {
   const Policy& policy = job.policy;
-  if (kHostArch != Arch::kX86_64) return MakeError("level microvm runs only on x86-64");
+  if (llvm::Error error = CheckHostOfGuests()) {
+    const char* const why = policy.isolation.origin.file.empty() ? ", which is the default" : "";
+    return MakeError("cannot run at level microvm" + std::string(why) + ": " +
+                     llvm::toString(std::move(error)));
+  }
   std::unique_ptr<VirtualMachine> made(new VirtualMachine);
   made->store_ = job.store;
   llvm::Error no_vmm = made->ChooseVmm(policy, setup.accept);

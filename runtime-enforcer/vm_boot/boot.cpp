@@ -22,6 +22,7 @@
 #include "runtime-enforcer/vm_boot/host_files.h"
 #include "runtime-enforcer/vm_image/apt.h"
 #include "runtime-enforcer/vm_image/image_parts.h"
+#include "runtime-enforcer/vm_image/prepared.h"
 #include "runtime-enforcer/vm_image/vm_image.h"
 #include "support/files.h"
 #include "support/helpers.h"
@@ -74,6 +75,7 @@ class Machine {
   }
 
   llvm::Expected<int> Run() {
+    CORDON_TRY(CheckHostOfGuests());
     CORDON_TRY(CheckMonitor());
     // Root's files in another user's store would lock its owner out.
     struct stat store;

@@ -252,9 +252,7 @@ class Preparation {
 };
 
 llvm::Error CheckRequest(const PrepareRequest& request) {
-#ifndef __x86_64__
-  return MakeError("guests are for x86-64 only");
-#endif
+  CORDON_TRY(CheckHostOfGuests());
   for (const std::string& name : request.extra_packages) {
     if (!IsPackageName(name)) return MakeError(Quoted(name) + " is not a package's name");
   }

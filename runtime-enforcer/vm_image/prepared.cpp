@@ -12,6 +12,7 @@
 #include "audit/journal/json_reader.h"
 #include "audit/journal/json_writer.h"
 #include "audit/store/layout.h"
+#include "compiler/policy/kernel_abi.h"
 #include "runtime-enforcer/launch/host_tree.h"
 #include "support/files.h"
 #include "support/sha256.h"
@@ -82,7 +83,16 @@ llvm::Expected<std::optional<PreparedImage>> ReadPrepared(const std::string& fol
   return image;
 }
 
+llvm::Error CheckHostOfGuests() {
+  if (kHostArch == Arch::kX86_64) return llvm::Error::success();
+  return MakeError("a microVM needs an x86-64 host, and this one is " +
+                   std::string(ArchName(kHostArch)) +
+                   "; if level namespace is enough for the workload, write `isolation namespace` "
+                   "in the policy");
+}
+
 llvm::Expected<PreparedImage> RequirePrepared(const std::string& folder) {
+  CORDON_TRY(CheckHostOfGuests());
   CORDON_ASSIGN(std::optional<PreparedImage> image, ReadPrepared(folder));
   if (image) return std::move(*image);
   return MakeError("a microVM needs a guest kernel, and none is prepared in " + Quoted(folder) +

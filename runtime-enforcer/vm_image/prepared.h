@@ -50,6 +50,9 @@ struct PreparedImage {
 // $CORDON_VM_DIR, else a folder in the store.
 std::string VmFolder(const std::string& store);
 
+// Guests are x86-64 machines. On another host this is an error that says what to use instead.
+llvm::Error CheckHostOfGuests();
+
 // Nothing if none was prepared. Of the files, it checks only the sizes.
 llvm::Expected<std::optional<PreparedImage>> ReadPrepared(const std::string& folder);
 

@@ -13,6 +13,7 @@
 namespace cordon::testing {
 
 std::string PreparedGuest() {
+  if (llvm::errorToBool(enforcer::CheckHostOfGuests())) return "";
   // Inside tools/guest, which has no network, and where the user may be another.
   if (const char* const given = std::getenv("CORDON_TEST_GUEST")) return given;
   // Not in the build tree, which may be out of an ordinary user's reach.
