@@ -93,7 +93,10 @@ TEST_CASE("the kernel ignores the upper half of arguments that it declares as lo
   const UniqueFd file(::memfd_create("widths", MFD_CLOEXEC));
   char byte = 'x';
   const iovec part{&byte, 1};
-  CHECK(::syscall(SYS_writev, kJunk | file.get(), &part, kJunk | 1) == 1);
+  REQUIRE(::syscall(SYS_writev, kJunk | file.get(), &part, 1L) == 1);
+  // Debian's Linux 6.12 for aarch64 refuses such a count. Either way, no other count takes effect.
+  const long written = ::syscall(SYS_writev, long{file.get()}, &part, kJunk | 1);
+  CHECK((written == 1 || (written == -1 && errno == EINVAL)));
   const long mapped =
       ::syscall(SYS_mmap, 0L, 1L, long{PROT_READ}, long{MAP_SHARED}, kJunk | file.get(), 0L);
   REQUIRE(mapped != -1);

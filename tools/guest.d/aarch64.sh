@@ -6,7 +6,7 @@ aarch64_packages=(
   linux-image-arm64 busybox-static                                             # To boot.
   base-files bash dash coreutils diffutils findutils grep gzip mawk sed tar    # Any system has these.
   debianutils hostname libc-bin mount ncurses-base netbase procps util-linux
-  curl gcc git iproute2 libc6-dev libstdc++6 make openssl python3 socat        # For the tests.
+  curl gcc git iproute2 libc6-dev libstdc++6 libz3-4 make openssl python3 socat # For the tests.
 )
 
 # fetch_aarch64 FOLDER: makes FOLDER, whole or not at all, with `vmlinux`, `modules` and `root`.
@@ -25,6 +25,7 @@ fetch_aarch64() (
   rm -rf root/usr/lib/modules root/usr/share/{doc,locale,man}
   ln -s mawk root/usr/bin/awk
   ln -s gcc root/usr/bin/cc
+  cp --remove-destination root/etc/ssl/openssl.cnf root/usr/lib/ssl/ # The guest has its own /etc.
   ln -s which.debianutils root/usr/bin/which
   # The guest cannot write to /usr, and would compile these anew at each start of Python.
   qemu-aarch64 -L root root/usr/bin/python3 -I -c \
