@@ -30,6 +30,9 @@ command -v "${engine%% *}" > /dev/null || die "${engine%% *} is not on PATH"
 case $($engine --version) in podman*) podman=yes ;; *) podman= ;; esac
 )sh";
 
+// Podman would fill a tmpfs with a copy of the files that it lies over.
+constexpr const char* kLeaveEmpty = R"("${podman:+,notmpcopyup}")";
+
 // Puts `arguments`, which is shell text, before those that the script has gathered.
 std::string Prepend(const std::string& arguments) { return "set -- " + arguments + " \"$@\""; }
 
@@ -103,7 +106,8 @@ class DockerBundle {
   }
 
   static std::string MountArgument(const ContainerMount& mount, size_t index) {
-    if (mount.kind == Kind::kTmpfs) return "--tmpfs " + ShellWord(TmpfsArgument(mount));
+    if (mount.kind == Kind::kTmpfs)
+      return "--tmpfs " + ShellWord(TmpfsArgument(mount)) + kLeaveEmpty;
     if (mount.kind == Kind::kDevice) {
       return "--device " + ShellWord(mount.source + ":" + mount.target + ":rw");
     }
@@ -116,7 +120,8 @@ class DockerBundle {
 
   // Both engines read --mount as CSV.
   static std::string FoundMountLine(const ContainerMount& mount, bool is_folder) {
-    if (mount.kind == Kind::kTmpfs) return Prepend("--tmpfs '" + TmpfsArgument(mount) + "'") + "\n";
+    if (mount.kind == Kind::kTmpfs)
+      return Prepend("--tmpfs '" + TmpfsArgument(mount) + "'" + kLeaveEmpty) + "\n";
     const std::string source = mount.kind == Kind::kBind ? mount.source
                                : is_folder               ? R"('"$work"'/folder)"
                                                          : R"('"$work"'/file)";

@@ -19,7 +19,7 @@ struct MountSyntax {
   // spelling.
   std::function<std::string(char)> spell;
   bool needs_utf8 = false;
-  bool trims_paths = false;  // A path cannot end with white space.
+  bool trims_paths = false;    // A path cannot end with white space.
   size_t most_mounts = 20000;  // The kernel allows a namespace 100,000.
 };
 
