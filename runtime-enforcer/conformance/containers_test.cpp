@@ -126,7 +126,7 @@ TEST_CASE("target gvisor starts with as many matches as it takes, and explains o
   if (!IsInstalled("runsc")) CORDON_SKIP("runsc is not installed");
   Site site = Site::ForThisUser();
   site.Write("p.cordon", R"(policy p { isolation gvisor; syscalls { default allow }
-    mounts { read "/usr", "/lib", "/lib64"; read "w" at "/w"; hide "/w/*" } })");
+    mounts { read "/usr", "/lib"; read "/lib64" optional; read "w" at "/w"; hide "/w/*" } })");
   for (int i = 4; i < 230; ++i) site.Write("w/" + std::to_string(i), "");
   Use(site, "runsc", true);
   CompileFor(site, "gvisor");

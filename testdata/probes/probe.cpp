@@ -56,9 +56,10 @@ const char* CallAndCatch() {
 }
 
 // The first answer that differs from the others, or their common one.
-const char* Repeat() {
+const char* Repeat(void (*before_each)(int) = [](int) {}) {
   const char* const first = Call();
   for (int i = 1; i < 5000; ++i) {
+    before_each(i);
     if (const char* const answer = Call(); answer != first) return answer;
   }
   return first;
@@ -68,9 +69,12 @@ const char* RepeatUnderSignals() {
   struct sigaction action = {};  // Without SA_RESTART.
   action.sa_handler = [](int) {};
   ::sigaction(SIGALRM, &action, nullptr);
-  const itimerval often{{0, 500}, {0, 500}};
-  ::setitimer(ITIMER_REAL, &often, nullptr);
-  return Repeat();
+  // One signal for each call, at a varying moment. Under a periodic timer, a machine that needs
+  // longer than the period to deliver a signal would do nothing else.
+  return Repeat([](int turn) {
+    const itimerval once{.it_value = {0, 1 + turn % 100}};
+    ::setitimer(ITIMER_REAL, &once, nullptr);
+  });
 }
 
 // Loads a filter that gives `verdict` to the call and allows the rest.

@@ -22,7 +22,7 @@ setpriv --reuid user --regid user --clear-groups env -i HOME=/home/user PATH=/us
 for test; do
   echo "$test, after $SECONDS s"
   IFS=: read -r program filter <<< "$test"
-  "/build/$program" --filenames-as-tags ${filter:+"$filter"} || (($? == 77)) || failed+=("$test")
+  "/build/$program" --filenames-as-tags --min-duration 5 ${filter:+"$filter"} || (($? == 77)) || failed+=("$test")
 done
 if ((${#failed[@]})); then
   printf 'FAILED: %s\n' "${failed[@]}"
