@@ -9,6 +9,7 @@
 
 #include "cli/command_tree.h"
 #include "cli/commands.h"
+#include "cli/help.h"
 #include "support/text.h"
 
 namespace cordon::cli {
@@ -170,7 +171,6 @@ Command& Command::Positionals(const std::string& name, std::vector<std::string>&
 
 Command& Command::AfterDashes(std::vector<std::string>& words) {
   dispatch_->entries[app_].after_dashes = &words;
-  app_->footer("Put the command and its arguments last, after --.");
   return *this;
 }
 
@@ -212,6 +212,10 @@ int Main(int argc, char** argv) {
   std::string problem;
   try {
     app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    const CLI::App& asked = Chosen(app);
+    std::fputs(HelpText(Describe(asked, dispatch), FullName(asked)).c_str(), stdout);
+    return kExitOk;
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

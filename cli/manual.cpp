@@ -7,6 +7,7 @@
 
 #include "cli/command_tree.h"
 #include "cli/commands.h"
+#include "cli/help.h"
 #include "support/files.h"
 
 namespace cordon::cli::manual_command {
@@ -24,13 +25,6 @@ constexpr std::string_view kCommonSections = R"(.SH EXIT STATUS
 .B CORDON_HOME
 The store, which holds the keys, the journals and the signed records.
 Without it, \fI$XDG_STATE_HOME/cordon\fR, or else \fI\(ti/.local/state/cordon\fR.
-.SH EXAMPLES
-.EX
-cordon check agent.cordon
-cordon run \-p agent.cordon \-\- make test
-cordon audit query \-\-run last \-\-verdict deny
-cordon audit verify
-.EE
 .SH SEE ALSO
 The policy language and the rest of the manual start at \fIshare/doc/cordon/README.md\fR,
 under the prefix that Cordon is installed in.
@@ -94,6 +88,7 @@ llvm::Error WritePages(const CommandTree& command, const std::string& words,
     page += ".TP\n.BR " + Roff(PageName(longer)) + " (1)\n" + Roff(subcommand.summary) + "\n";
     CORDON_TRY(WritePages(subcommand, longer, folder));
   }
+  page += ".SH EXAMPLE\n.EX\n" + Roff(ExampleOf(words)) + "\n.EE\n";
   page += name == command.name ? kCommonSections : ".SH SEE ALSO\n.BR cordon (1)\n";
   return ReplaceFile(folder + "/" + name + ".1", page, 0644);
 }

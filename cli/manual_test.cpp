@@ -126,9 +126,34 @@ void CollectHelp(Words words, std::map<std::string, std::string>& helps) {
   words.emplace_back("--help");
   const std::string& help = helps[name] = RunCordon(words).out;
   for (const std::string& inner :
-       FindAll("^  ([a-z][a-z-]*)", StringRef(help).split("\nSubcommands:\n").second)) {
+       FindAll("^  ([a-z][a-z-]*)", StringRef(help).split("\nOptions:\n").first)) {
     words.back() = inner;
     CollectHelp(words, helps);
+  }
+}
+
+TEST_CASE("the help lists each command under a task, and gives each an example that parses") {
+  std::map<std::string, std::string> helps;
+  CollectHelp({}, helps);
+  CHECK_THAT(helps[""], Has("\nRun under a policy:\n  run "));
+  const Words commands = FindAll("^([a-z]+)\t", RunCordon({"complete", "--", ""}).out);
+  REQUIRE(commands.size() > 20);
+  for (const std::string& command : commands) {
+    CAPTURE(command);
+    CHECK(helps.contains(command));
+  }
+  const Scratch scratch;
+  for (const auto& [name, help] : helps) {
+    const std::string example = StringRef(help).split("\nExample:\n  ").second.trim().str();
+    CAPTURE(name, example);
+    REQUIRE(example.starts_with("cordon " + name));
+    // A word that no command takes is found last, so every other mistake is reported before it.
+    // It also keeps the example from being carried out.
+    const std::string flags = StringRef(example).split(" -- ").first.drop_front(6).str();
+    const ProcessResult result =
+        Run({"sh", "-c", "\"$0\"" + flags + " --not-a-flag", BuiltPath("cordon")},
+            {.cwd = scratch.path()});
+    CHECK_THAT(result.err, Has("argument was not expected: --not-a-flag"));
   }
 }
 
