@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "runtime-enforcer/report/report_file.h"
-#include "support/duration.h"
+#include "support/quantity.h"
 #include "support/text.h"
 
 namespace cordon::cli {
@@ -63,8 +63,9 @@ llvm::Expected<std::map<std::string, std::string>> ParseLabels(
 llvm::Expected<std::optional<std::chrono::milliseconds>> ParseTimeFlag(const std::string& flag,
                                                                        const std::string& text) {
   const std::optional<std::chrono::milliseconds> time = ParseDuration(text);
-  if (time || text.empty()) return time;
-  return MakeError(flag + " takes a time such as 500ms, 90s, 5m or 2h, not " + Quoted(text));
+  if (text.empty() || (time && time->count() > 0 && *time <= kMaxTimeLimit)) return time;
+  return MakeError(flag + " takes a time such as 90s or 1h30m, from 1ms to 3650d, not " +
+                   Quoted(text));
 }
 
 int WithReport(const std::string& path, const std::string& context_of_failure,

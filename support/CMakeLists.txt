@@ -1,5 +1,5 @@
 cordon_library(support
-  SOURCES accounts.cpp duration.cpp error.cpp files.cpp helpers.cpp sha256.cpp target_glob.cpp
+  SOURCES accounts.cpp error.cpp files.cpp helpers.cpp quantity.cpp sha256.cpp target_glob.cpp
           text.cpp trust_store.cpp
   PUBLIC LLVM::Support
   PRIVATE OpenSSL::Crypto)
@@ -9,5 +9,5 @@ if(CORDON_TESTS)
   add_subdirectory(testing)
 endif()
 
-cordon_test(support SOURCES files_test.cpp sha256_test.cpp target_glob_test.cpp text_test.cpp
+cordon_test(support SOURCES files_test.cpp quantity_test.cpp sha256_test.cpp target_glob_test.cpp text_test.cpp
             LINK cordon::support)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/quantity.h"
 #include "support/text.h"
 
 namespace cordon::audit {
@@ -37,11 +38,6 @@ std::string Describe(const Event& event) {
   if (!event.target.empty()) text += " " + Quoted(Shortened(event.target));
   if (!event.program.empty()) text += " by " + Quoted(Shortened(event.program));
   return text;
-}
-
-std::string Duration(std::chrono::milliseconds time) {
-  const int64_t count = time.count();
-  return count % 1000 == 0 ? std::to_string(count / 1000) + "s" : std::to_string(count) + "ms";
 }
 
 }  // namespace
@@ -157,7 +153,7 @@ std::optional<Event> Alarm::Observe(const Event& event, Moment now) {
     if (!is_anomaly && DetailOf<bool>(event, "open")) return std::nullopt;
     if (!ReachesRate(is_anomaly ? 1 : WeightOf(event, now), now)) return std::nullopt;
     cause = {"rate", std::to_string(spec_.rate_count) + " events within " +
-                         Duration(spec_.rate_window) + "; the last: " + Describe(event)};
+                         DurationText(spec_.rate_window) + "; the last: " + Describe(event)};
   }
   Event alert{.kind = EventKind::kAlert,
               .basis = event.basis,

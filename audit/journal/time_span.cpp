@@ -7,6 +7,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Regex.h>
 
+#include "support/quantity.h"
 #include "support/text.h"
 
 namespace cordon::audit {
@@ -40,18 +41,6 @@ std::tm LocalDate(Time time) {
   ::tzset();
   ::localtime_r(&seconds, &local);
   return local;
-}
-
-// Zero for a word that is no unit. There are no months, so `m` is never in doubt.
-chrono::seconds UnitOf(llvm::StringRef word) {
-  const auto is = [word](std::initializer_list<llvm::StringRef> names) {
-    return std::ranges::count(names, word) > 0;
-  };
-  if (is({"s", "sec", "secs", "second", "seconds"})) return 1s;
-  if (is({"m", "min", "mins", "minute", "minutes"})) return 1min;
-  if (is({"h", "hr", "hrs", "hour", "hours"})) return 1h;
-  if (is({"d", "day", "days"})) return chrono::days(1);
-  return is({"w", "week", "weeks"}) ? chrono::weeks(1) : 0s;
 }
 
 std::optional<TimeSpan> ParseAbsolute(llvm::StringRef text) {
@@ -120,22 +109,6 @@ std::optional<TimeSpan> ParseRecent(llvm::StringRef text, Time now) {
 }
 
 }  // namespace
-
-std::optional<chrono::seconds> ParseDuration(llvm::StringRef text) {
-  constexpr chrono::seconds kLongest = chrono::years(10000);
-  chrono::seconds length{};
-  do {
-    uint64_t count = 0;
-    if (text.consumeInteger(10, count)) return std::nullopt;
-    const llvm::StringRef word = text.ltrim(' ').take_while(llvm::isAlpha);
-    const chrono::seconds unit = UnitOf(word);
-    if (unit == 0s) return std::nullopt;
-    length += unit * static_cast<int64_t>(std::min<uint64_t>(count, kLongest / unit));
-    length = std::min(length, kLongest);
-    text = text.ltrim(' ').drop_front(word.size()).ltrim(' ');
-  } while (!text.empty());
-  return length;
-}
 
 llvm::Expected<TimeSpan> ParseTimeSpan(std::string_view text, Time now) {
   if (text == "now") return Span(now, now + 1us);

@@ -21,7 +21,4 @@ struct TimeSpan {
 // times without an offset, are in the local time zone.
 llvm::Expected<TimeSpan> ParseTimeSpan(std::string_view text, Time now);
 
-// "90s", "1h30m" or "3 days". It is cut to 10,000 years.
-std::optional<std::chrono::seconds> ParseDuration(llvm::StringRef text);
-
 }  // namespace cordon::audit

@@ -24,21 +24,6 @@ std::string StringText(std::string_view text) {
   return shown + '"';
 }
 
-std::string SizeText(uint64_t bytes) {
-  constexpr std::array<std::pair<uint64_t, const char*>, 8> kUnits = {{{1ULL << 40, "TiB"},
-                                                                       {1'000'000'000'000, "TB"},
-                                                                       {1 << 30, "GiB"},
-                                                                       {1'000'000'000, "GB"},
-                                                                       {1 << 20, "MiB"},
-                                                                       {1'000'000, "MB"},
-                                                                       {1 << 10, "KiB"},
-                                                                       {1'000, "KB"}}};
-  for (const auto& [factor, name] : kUnits) {
-    if (bytes >= factor && bytes % factor == 0) return std::to_string(bytes / factor) + name;
-  }
-  return std::to_string(bytes) + "B";
-}
-
 Difference Undecided(std::string_view section, const std::string& what, const Origin& before,
                      const Origin& after) {
   return {.section = section,

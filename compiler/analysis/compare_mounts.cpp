@@ -7,6 +7,7 @@
 
 #include "compiler/analysis/compare_sections.h"
 #include "support/files.h"
+#include "support/quantity.h"
 
 namespace cordon::compare {
 namespace {

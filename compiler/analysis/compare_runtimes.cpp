@@ -6,6 +6,7 @@
 #include "compiler/analysis/python_index.h"
 #include "compiler/policy/level_rules.h"
 #include "compiler/policy/runtime_evaluate.h"
+#include "support/quantity.h"
 
 namespace cordon::compare {
 namespace {

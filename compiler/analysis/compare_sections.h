@@ -69,9 +69,8 @@ inline constexpr size_t kStepsPerRule = 1'000;
 // A path with a required param's stand-in, as it was written.
 std::string ShowParams(const std::string& path);
 
-// As a policy would write them, but printable.
+// As a policy would write it, but printable.
 std::string StringText(std::string_view text);
-std::string SizeText(uint64_t bytes);
 
 Difference Undecided(std::string_view section, const std::string& what, const Origin& before,
                      const Origin& after);

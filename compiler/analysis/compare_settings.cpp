@@ -6,6 +6,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/analysis/compare_sections.h"
+#include "support/quantity.h"
 #include "support/text.h"
 
 namespace cordon::compare {
@@ -24,17 +25,6 @@ Ranked Rank(const std::optional<Setting<T>>& setting, const Ranked& absent, Desc
   if (!setting) return absent;
   const auto [text, width] = describe(setting->value);
   return {{text, setting->origin}, static_cast<uint64_t>(width)};
-}
-
-std::string DurationText(std::chrono::milliseconds time) {
-  std::string text;
-  int64_t left = time.count();
-  for (const auto& [factor, unit] :
-       {std::pair{86'400'000, "d"}, {3'600'000, "h"}, {60'000, "m"}, {1'000, "s"}, {1, "ms"}}) {
-    if (left >= factor) text += std::to_string(left / factor) + unit;
-    left %= factor;
-  }
-  return text;
 }
 
 std::string CoresText(uint64_t millicores) {

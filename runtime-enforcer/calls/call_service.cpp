@@ -10,8 +10,8 @@
 #include "runtime-enforcer/calls/server_needs.h"
 #include "runtime-enforcer/supervise/exit_status.h"
 #include "runtime-enforcer/supervise/late_events.h"
-#include "support/duration.h"
 #include "support/helpers.h"
+#include "support/quantity.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -9,7 +9,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "support/duration.h"
+#include "support/quantity.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -22,7 +22,7 @@ constexpr size_t kMaxAnswerBytes = 256;
 
 llvm::Expected<milliseconds> ParseTimeout(const std::string& text) {
   const std::optional<milliseconds> timeout = ParseDuration(text);
-  if (timeout && *timeout <= std::chrono::hours(24)) return *timeout;
+  if (timeout && timeout->count() > 0 && *timeout <= std::chrono::hours(24)) return *timeout;
   return MakeError("the approval timeout is a time of at most 24h, such as 90s or 5m, not " +
                    Quoted(text));
 }

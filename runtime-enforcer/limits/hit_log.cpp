@@ -4,26 +4,13 @@
 #include <array>
 
 #include "runtime-enforcer/supervise/process_info.h"
+#include "support/quantity.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
 
 constexpr uint64_t kUnfoldedLines = 100;
-
-// As a policy would write it.
-std::string SizeText(uint64_t bytes) {
-  static constexpr auto kUnits =
-      std::to_array<std::pair<uint64_t, const char*>>({{1 << 30, "GiB"},
-                                                       {1'000'000'000, "GB"},
-                                                       {1 << 20, "MiB"},
-                                                       {1'000'000, "MB"},
-                                                       {1024, "KiB"}});
-  for (const auto& [size, name] : kUnits) {
-    if (bytes >= size && bytes % size == 0) return std::to_string(bytes / size) + name;
-  }
-  return std::to_string(bytes) + "B";
-}
 
 }  // namespace
 

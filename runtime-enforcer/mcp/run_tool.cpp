@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime-enforcer/launch/mount_step.h"
-#include "support/duration.h"
+#include "support/quantity.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -10,7 +10,7 @@
 
 #include "runtime-enforcer/control/control_socket.h"
 #include "runtime-enforcer/supervise/exit_status.h"
-#include "support/duration.h"
+#include "support/quantity.h"
 
 namespace cordon::enforcer {
 namespace {

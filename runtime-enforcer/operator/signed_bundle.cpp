@@ -17,6 +17,7 @@
 #include "compiler/check/bundle.h"
 #include "compiler/targets/bundle_folder.h"
 #include "support/files.h"
+#include "support/quantity.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -69,7 +70,7 @@ std::string BundleSignature::Describe() const {
 
 llvm::Expected<std::string> ParseExpiry(std::string_view text, audit::Time now) {
   std::string expires;
-  if (const std::optional<std::chrono::seconds> length = audit::ParseDuration(text)) {
+  if (const std::optional<std::chrono::milliseconds> length = ParseDuration(text)) {
     if (*length > std::chrono::years(100)) return MakeError("--expires: the limit is 100 years");
     expires = audit::FormatTime(now + *length);
   } else if (llvm::Expected<audit::TimeSpan> span = audit::ParseTimeSpan(text, now)) {
