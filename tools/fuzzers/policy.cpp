@@ -102,7 +102,8 @@ Subject Policy() {
 Subject Bundle() {
   std::vector<std::string> seeds;
   for (const std::string& text : SmallPolicies()) {
-    cordon::Policy policy = Load(text).policy.value();
+    LoadedPolicy loaded = Load(text);
+    cordon::Policy& policy = loaded.policy.value();
     seeds.push_back(PolicyJson(policy));
     policy.ceilings.push_back({std::make_shared<cordon::Policy>(policy)});
     seeds.push_back(PolicyJson(policy));
