@@ -5,7 +5,8 @@ install(TARGETS cordon RUNTIME DESTINATION bin COMPONENT runtime)
 
 set(share "${CMAKE_INSTALL_DATADIR}")
 set(docs "${share}/doc/cordon")
-install(FILES ../README.md ../LICENSE copyright DESTINATION "${docs}" COMPONENT runtime)
+install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md ../SECURITY.md ../LICENSE copyright
+        DESTINATION "${docs}" COMPONENT runtime)
 string(REGEX MATCH "llvm-[0-9]+" llvm "${CORDON_LLVM_SUPPORT}")
 foreach(package libantlr4-runtime-dev libarchive-dev libboost-dev libc-ares-dev libc6-dev
                 libcli11-dev libcurl4-openssl-dev libevent-dev liblz4-dev liblzma-dev libncurses-dev
