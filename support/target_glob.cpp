@@ -56,6 +56,16 @@ bool StartsWithAddress(llvm::StringRef text) {
 }  // namespace
 
 llvm::Expected<Glob> Glob::Parse(std::string_view text) {
+  llvm::Expected<Glob> glob = ParseParts(text);
+  if (glob || text.size() > kMaxGlobBytes) return glob;
+  return MakeError(Quoted(text) + " is not a glob: " + llvm::toString(glob.takeError()));
+}
+
+std::string Glob::Problem(std::string_view text) {
+  return llvm::toString(ParseParts(text).takeError());
+}
+
+llvm::Expected<Glob> Glob::ParseParts(std::string_view text) {
   if (text.size() > kMaxGlobBytes) {
     return MakeError("a glob may have at most " + std::to_string(kMaxGlobBytes) + " bytes");
   }
@@ -76,11 +86,7 @@ llvm::Expected<Glob> Glob::Parse(std::string_view text) {
     return Part{.bytes = std::string(1, static_cast<char>(byte))};
   };
   while (!rest.empty()) {
-    llvm::Expected<Part> part = take_part();
-    if (!part) {
-      return MakeError(Quoted(text) + " is not a glob: " + llvm::toString(part.takeError()));
-    }
-    glob.parts_.push_back(std::move(*part));
+    CORDON_ASSIGN(glob.parts_.emplace_back(), take_part());
   }
   for (const Part& part : glob.parts_) {
     if (part.bytes.size() != 1) break;

@@ -14,6 +14,9 @@ class Glob {
   // Refuses a malformed one, which would match nothing and look like good news.
   static llvm::Expected<Glob> Parse(std::string_view text);
 
+  // Why Parse would refuse the text, without repeating it. Empty if it would not.
+  static std::string Problem(std::string_view text);
+
   bool Matches(std::string_view target) const;
 
   // What every match starts with, and whether that is the only match.
@@ -25,6 +28,8 @@ class Glob {
   std::string HexRegex() const;
 
  private:
+  static llvm::Expected<Glob> ParseParts(std::string_view text);
+
   struct Part {
     enum class Kind { kByte, kAnything, kFolders };
     Kind kind = Kind::kByte;

@@ -68,10 +68,10 @@ void CheckAlertOption(const ast::Statement& option, const Scope& scope, AlertRul
   for (const ast::String& string : option.strings) {
     const std::optional<Expansion> pattern = scope.Expand(string);
     if (!pattern) continue;
-    if (pattern->text.empty() || llvm::errorToBool(Glob::Parse(pattern->glob).takeError())) {
-      scope.diags.Report(string.span, Diag::kBadValue,
-                         {"pattern", Quoted(pattern->text),
-                          "it cannot be empty, and a '[' starts a set such as '[a-z]'"});
+    const std::string problem =
+        pattern->text.empty() ? "it cannot be empty" : Glob::Problem(pattern->glob);
+    if (!problem.empty()) {
+      scope.diags.Report(string.span, Diag::kBadValue, {"pattern", Quoted(pattern->text), problem});
       continue;
     }
     alert.matching.push_back(pattern->glob);

@@ -115,7 +115,7 @@ TEST_CASE("an alert that could never fire keeps the command from starting") {
   Audit(site, "alert a on " + alert);
   const ProcessResult run = site.Run({"true"});
   CHECK(run.status == (problem.empty() ? 0 : 125));
-  if (!problem.empty()) CHECK_THAT(run.err, Has("p.cordon:3: ") && Has(problem));
+  if (!problem.empty()) CHECK_THAT(run.err, Has("p.cordon:3:") && Has(problem));
   const ProcessResult check = site.Cordon({"check", "--strict", "p.cordon"});
   CHECK(check.status == (problem.empty() ? 0 : 1));
   CHECK_THAT(check.err, Has(problem));

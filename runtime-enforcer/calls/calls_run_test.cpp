@@ -77,7 +77,9 @@ TEST_CASE("a sandbox keeps files and processes from call to call, until it is st
   CHECK(Eventually([&] { return kept.Runs("71002"); }));
 
   CHECK(site.Cordon({"stop", kept.id}).status == 0);
-  CHECK_FALSE(IsRunning("71001"));
+  CHECK_FALSE(IsRunning("71002"));
+  // The monitor's own command line has this one too, and it exits just after it has answered.
+  CHECK(Eventually([] { return !IsRunning("71001"); }));
   CHECK(site.Record("/outcome/kind") == "stopped");
   CHECK(site.Cordon({"audit", "verify"}).status == 0);
   const ProcessResult late = kept.Shell("true");

@@ -73,22 +73,20 @@ bool RunBundle(std::string_view bytes, const std::string& folder) {
   return true;
 }
 
-std::vector<std::string> SmallPolicies() {
-  return {
-      R"(use "team.cordon"; param w under "/a"; policy p extends team { mounts { write "${w}" } })",
-      R"(param h = "a.example"; policy p { network { allow "${h}:443" { GET "/x/**" } } })",
-      R"(policy c { mounts { write "/a" } }
+constexpr const char* kSmallPolicies[] = {
+    R"(use "team.cordon"; param w under "/a"; policy p extends team { mounts { write "${w}" } })",
+    R"(param h = "a.example"; policy p { network { allow "${h}:443" { GET "/x/**" } } })",
+    R"(policy c { mounts { write "/a" } }
 main policy p within c { mounts { write "/a/b" at "/w"; hide "/w/**/*.pem" } })",
-      R"(policy p { syscalls { allow socket if domain in (1, 2) and not type & 3 == 3 } })",
-      R"(policy p { syscalls { allow execve }; user "u"
+    R"(policy p { syscalls { allow socket if domain in (1, 2) and not type & 3 == 3 } })",
+    R"(policy p { syscalls { allow execve }; user "u"
 mounts { write "." at "/w"; tmpfs "~"; hide "/**/.e", "~/*"; protect "/w/a/[b-c]?/**" } })",
-      R"(policy p { vm { cpus 2 }; python { allow import a.b }; minimum qemu "7.2" })"};
-}
+    R"(policy p { vm { cpus 2 }; python { allow import a.b }; minimum qemu "7.2" })"};
 
 }  // namespace
 
 Subject Policy() {
-  std::vector<std::string> seeds = SmallPolicies();
+  std::vector<std::string> seeds(std::begin(kSmallPolicies), std::end(kSmallPolicies));
   // Without what they expect, which is most of their bytes.
   for (const std::string& text : SourceFiles("testdata/policies", ".cordon")) {
     std::string& seed = seeds.emplace_back();
@@ -101,9 +99,8 @@ Subject Policy() {
 
 Subject Bundle() {
   std::vector<std::string> seeds;
-  for (const std::string& text : SmallPolicies()) {
-    LoadedPolicy loaded = Load(text);
-    cordon::Policy& policy = loaded.policy.value();
+  for (const char* const text : kSmallPolicies) {
+    cordon::Policy policy = Load(text).policy.value();
     seeds.push_back(PolicyJson(policy));
     policy.ceilings.push_back({std::make_shared<cordon::Policy>(policy)});
     seeds.push_back(PolicyJson(policy));
