@@ -113,7 +113,7 @@ TEST_CASE("constants are those of the system's headers") {
       ROW(O_DIRECTORY), ROW(O_TMPFILE), ROW(O_NOFOLLOW), ROW(CLONE_NEWUSER), ROW(CLONE_IO),
       ROW(PROT_EXEC), ROW(MAP_FIXED_NOREPLACE), ROW(MADV_FREE), ROW(F_DUPFD_CLOEXEC), ROW(SIGSYS),
       ROW(PR_SET_NO_NEW_PRIVS), ROW(PR_SET_PTRACER), ROW(TIOCSTI), ROW(TIOCLINUX), ROW(TIOCGPTN),
-      ROW(TCGETS), ROW(FIONREAD), ROW(FUTEX_WAIT_BITSET_PRIVATE), ROW(FUTEX_CMD_MASK),
+      ROW(TCGETS), ROW(FIONREAD), ROW(FUTEX_WAIT_BITSET_PRIVATE),
       ROW(SECCOMP_FILTER_FLAG_NEW_LISTENER), ROW(PER_LINUX32), ROW(SOL_SOCKET), ROW(SO_REUSEADDR),
       ROW(IPPROTO_TCP), ROW(NETLINK_AUDIT), ROW(AT_FDCWD), ROW(AT_EMPTY_PATH), ROW(MS_BIND),
       ROW(RLIMIT_NOFILE), ROW(S_IFIFO), ROW(S_ISUID), ROW(PTRACE_SEIZE), ROW(ENOSYS)};
@@ -123,6 +123,9 @@ TEST_CASE("constants are those of the system's headers") {
     CAPTURE(name);
     CHECK(ConstantValue(kHostArch, name) == value);
   }
+  // Newer headers clear more flags in this mask, and a policy's meaning must not follow the
+  // builder's.
+  CHECK(ConstantValue(kHostArch, "FUTEX_CMD_MASK") == ~(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME));
   CHECK(ConstantValue(Arch::kX86_64, "O_DIRECTORY") == 0200000);
   CHECK(ConstantValue(Arch::kAarch64, "O_DIRECTORY") == 040000);
   CHECK_FALSE(ConstantValue(kHostArch, "AF_"));
