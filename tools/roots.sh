@@ -33,12 +33,10 @@ make_root() {
   unshare --mount mmdebstrap --quiet --mode=root --variant=minbase --skip=cleanup/apt/lists \
     --dpkgopt=force-unsafe-io "${options[@]}" --include="ca-certificates${*:+,$*}" "$suite" "$folder" || return
   # So that names and certificates mean there what they mean here.
-  local file
-  for file in /etc/hosts /etc/ssl/certs/ca-certificates.crt; do
-    if [[ -f $file ]]; then cp "$file" "$folder$file"; fi
-  done
+  if [[ -f /etc/hosts ]]; then cp /etc/hosts "$folder/etc/"; fi
   if [[ -d /usr/local/share/ca-certificates ]]; then
     cp -r /usr/local/share/ca-certificates "$folder/usr/local/share/"
+    in_root "$folder" update-ca-certificates > /dev/null 2>&1
   fi
 }
 
