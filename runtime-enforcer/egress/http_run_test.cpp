@@ -13,7 +13,7 @@ TEST_CASE("N6: each request of a kept-alive connection is decided, by the path t
   for (const std::string scheme : {"http", "https"}) {
     const ProcessResult run = world.site.Shell("u=" + scheme + R"(://api.example.com
       curl -s --path-as-is -w '%{http_code} %{num_connects}\n' "$u/public/a?q=../x" $u/public/../secret \
-        $u/public/..%2fsecret $u/public//keys/a $u/x/../public/%7eb%2fc \
+        $u/public/..%2Fsecret $u/public//keys/a $u/x/../public/%7eb%2Fc \
         --next -s -w '%{http_code} %{num_connects}\n' -d body $u/public/d \
         --next -s -w '%{http_code} %{num_connects}\n' -I -o /dev/null $u/public/e)");
     const std::string host = scheme == "http" ? "api.example.com:80" : "api.example.com:443";
@@ -21,16 +21,16 @@ TEST_CASE("N6: each request of a kept-alive connection is decided, by the path t
         " is denied by p.cordon:2, where no line of the HTTP block matches\n403 0\n";
     CHECK(run.out == "GET api.example.com /public/a?q=../x\n200 1\ncordon: GET " + host +
                          "/secret" + no_line + "cordon: GET " + host +
-                         "/public/..%2fsecret is denied by p.cordon:2, because servers "
+                         "/public/..%2Fsecret is denied by p.cordon:2, because servers "
                          "differ on where this path leads\n403 0\ncordon: GET " +
                          host +
                          "/public/keys/a is denied by p.cordon:3\n403 0\n"
-                         "GET api.example.com /public/~b%2fc\n200 0\ncordon: POST " +
+                         "GET api.example.com /public/~b%2Fc\n200 0\ncordon: POST " +
                          host + "/public/d" + no_line + "200 0\n");
     CHECK(world.Events("http", {"verdict", "method", "path", "status", "bytes_in"}) ==
           Words{"allow GET /public/a 200 37", "deny GET /secret 403 0",
-                "deny GET /public/..%2fsecret 403 0", "deny GET /public/keys/a 403 0",
-                "allow GET /public/~b%2fc 200 35", "deny POST /public/d 403 0",
+                "deny GET /public/..%2Fsecret 403 0", "deny GET /public/keys/a 403 0",
+                "allow GET /public/~b%2Fc 200 35", "deny POST /public/d 403 0",
                 "allow HEAD /public/e 200 0"});
   }
   CHECK_THAT(world.Log(), !Has("secret") && !Has("keys") && !Has("POST"));

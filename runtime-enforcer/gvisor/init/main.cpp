@@ -2,6 +2,7 @@
 // passes signals on. When it exits, gVisor ends all that is left.
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
@@ -9,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <termios.h>
 
 #include <cerrno>
 #include <csignal>
@@ -28,7 +30,9 @@ constexpr size_t kMaxPlanBytes = 64 << 20;
 constexpr Wire::Duration kForever = std::chrono::hours(24 * 365);
 
 UniqueFd OpenChannel() {
-  if (::isatty(STDIN_FILENO) == 0) return UniqueFd(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3));
+  // Not isatty: a new C library asks with TCGETS2, which gVisor may not know.
+  if (termios settings; ::ioctl(STDIN_FILENO, TCGETS, &settings) != 0)
+    return UniqueFd(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3));
   UniqueFd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   sockaddr_un address{AF_UNIX};
   std::strncpy(address.sun_path, kChannelPath, sizeof address.sun_path - 1);
