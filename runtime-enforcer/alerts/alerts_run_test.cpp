@@ -245,8 +245,7 @@ TEST_CASE("a webhook over HTTPS reaches only a server whose certificate verifies
   CHECK(world.site.Run({"true"}, {"--sink", "out=https://api.example.com/hook"}).err.empty());
   CHECK_THAT(world.site.Run({"true"}, {"--sink", "out=https://unsigned.example.org/hook"}).err,
              Has("'out'"));
-  // A new libcurl also looks up each name's HTTPS record.
-  CHECK_THAT(world.Log(), Has("POST api.example.com /hook\n") && !Has("POST unsigned"));
+  CHECK(world.Log() == "POST api.example.com /hook\n");
 }
 
 TEST_CASE("a sink's command cannot reach the store or the monitor") {

@@ -201,7 +201,8 @@ class Names(socketserver.BaseRequestHandler):
         while query[at]:
             labels.append(query[at + 1 : at + 1 + query[at]].decode())
             at += 1 + query[at]
-        log("lookup " + ".".join(labels))
+        if query[at + 2] != 65:  # A new curl asks for an HTTPS record with each request.
+            log("lookup " + ".".join(labels))
         known = labels[0].startswith("dns")
         found = known and query[at + 2] == 1
         reply = query[:2] + struct.pack("!5H", 0x8180 if known else 0x8183, 1, found, 0, 0)
