@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "compiler/policy/kernel_abi.h"
 #include "runtime-enforcer/testing/site.h"
 #include "support/sha256.h"
 
@@ -50,7 +51,10 @@ TEST_CASE("the isolation level defaults to microvm and may only be raised") {
   Site site = Site::ForEachUser();
   site.options.env["CORDON_VMM"] = "qemu-tcg";
   site.Write("p.cordon", "policy p extends std.base { }");
-  CheckRefused(site.Run({"echo", "ran"}), "level microvm, which is the default, needs KVM");
+  CheckRefused(site.Run({"echo", "ran"}),
+               kHostArch == Arch::kX86_64
+                   ? "level microvm, which is the default, needs KVM"
+                   : "level microvm, which is the default: a microVM needs an x86-64");
   CheckRefused(site.Run({"echo", "ran"}, {"--isolation", "namespace"}), "may only be raised");
   site.Write("p.cordon", "policy p extends std.base { isolation language }");
   CheckRefused(site.Run({"echo", "ran"}), "level language holds only Python");
