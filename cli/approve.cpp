@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "cli/commands.h"
-#include "runtime-enforcer/control/control_client.h"
+#include "runtime-enforcer/services/control/control_client.h"
 #include "support/text.h"
 
 namespace cordon::cli::approve_command {

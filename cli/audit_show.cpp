@@ -3,7 +3,7 @@
 #include "audit/review/story_out.h"
 #include "cli/audit.h"
 #include "cli/commands.h"
-#include "runtime-enforcer/learn/suggest.h"
+#include "runtime-enforcer/commands/learn/suggest.h"
 
 namespace cordon::cli::audit_show_command {
 namespace {

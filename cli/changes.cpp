@@ -11,8 +11,8 @@
 #include "audit/journal/json_writer.h"
 #include "audit/verify/catalog.h"
 #include "cli/commands.h"
-#include "runtime-enforcer/overlay/apply.h"
-#include "runtime-enforcer/overlay/diff.h"
+#include "runtime-enforcer/services/overlay/apply.h"
+#include "runtime-enforcer/services/overlay/diff.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -6,7 +6,7 @@
 
 #include "cli/command_tree.h"
 #include "cli/commands.h"
-#include "runtime-enforcer/control/control_client.h"
+#include "runtime-enforcer/services/control/control_client.h"
 
 namespace cordon::cli::complete_command {
 namespace {

@@ -1,5 +1,5 @@
 // cordon doctor: what this host can enforce, and the fix for what it cannot.
-#include "runtime-enforcer/doctor/doctor.h"
+#include "runtime-enforcer/commands/doctor/doctor.h"
 
 #include <cstdio>
 #include <memory>

@@ -9,7 +9,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "runtime-enforcer/limits/testing/guest.h"
+#include "runtime-enforcer/testing/guest.h"
 #include "runtime-enforcer/testing/site.h"
 
 namespace cordon::testing {

@@ -3,7 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/run_flags.h"
-#include "runtime-enforcer/calls/call_client.h"
+#include "runtime-enforcer/commands/calls/call_client.h"
 
 namespace cordon::cli::exec_command {
 namespace {

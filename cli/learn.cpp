@@ -1,4 +1,4 @@
-#include "runtime-enforcer/learn/learn.h"
+#include "runtime-enforcer/commands/learn/learn.h"
 
 #include <cstdio>
 #include <memory>
@@ -6,7 +6,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "cli/commands.h"
-#include "runtime-enforcer/learn/draft_text.h"
+#include "runtime-enforcer/commands/learn/draft_text.h"
 #include "support/text.h"
 
 namespace cordon::cli::learn_command {

@@ -3,7 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/run_flags.h"
-#include "runtime-enforcer/mcp/server.h"
+#include "runtime-enforcer/commands/mcp/server.h"
 #include "support/text.h"
 
 namespace cordon::cli::mcp_command {

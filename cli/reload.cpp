@@ -1,4 +1,4 @@
-#include "runtime-enforcer/control/reload.h"
+#include "runtime-enforcer/services/control/reload.h"
 
 #include <cstdio>
 #include <memory>

@@ -6,11 +6,11 @@
 
 #include "cli/commands.h"
 #include "cli/run_flags.h"
-#include "runtime-enforcer/calls/call_client.h"
-#include "runtime-enforcer/calls/detach.h"
-#include "runtime-enforcer/control/control_client.h"
-#include "runtime-enforcer/report/callers_stream.h"
-#include "runtime-enforcer/report/reported_run.h"
+#include "runtime-enforcer/commands/calls/call_client.h"
+#include "runtime-enforcer/commands/calls/detach.h"
+#include "runtime-enforcer/run/callers_stream.h"
+#include "runtime-enforcer/run/reported_run.h"
+#include "runtime-enforcer/services/control/control_client.h"
 
 namespace cordon::cli::run_command {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "runtime-enforcer/report/report_file.h"
+#include "runtime-enforcer/run/report_file.h"
 #include "support/quantity.h"
 #include "support/text.h"
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "runtime-enforcer/report/run_report.h"
-#include "runtime-enforcer/tiers/run.h"
+#include "runtime-enforcer/run/run.h"
+#include "runtime-enforcer/run/run_report.h"
 
 namespace cordon::cli {
 

@@ -5,7 +5,7 @@
 #include "audit/store/key_files.h"
 #include "audit/store/recorder.h"
 #include "cli/commands.h"
-#include "runtime-enforcer/operator/signed_bundle.h"
+#include "runtime-enforcer/admission/signed_bundle.h"
 #include "support/text.h"
 
 namespace cordon::cli::sign_command {

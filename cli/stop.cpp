@@ -1,7 +1,7 @@
 #include <memory>
 
 #include "cli/commands.h"
-#include "runtime-enforcer/control/control_client.h"
+#include "runtime-enforcer/services/control/control_client.h"
 
 namespace cordon::cli::stop_command {
 namespace {

@@ -6,7 +6,7 @@
 #include "audit/store/layout.h"
 #include "cli/commands.h"
 #include "compiler/report/test_report.h"
-#include "runtime-enforcer/tiers/level_guards.h"
+#include "runtime-enforcer/levels/level_guards.h"
 #include "support/text.h"
 
 namespace cordon::cli {

@@ -8,8 +8,8 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/policy/kernel_abi.h"
-#include "runtime-enforcer/egress/testing/world.h"
 #include "runtime-enforcer/testing/needs_runsc.h"
+#include "runtime-enforcer/testing/network/world.h"
 
 namespace cordon {
 namespace {

@@ -7,8 +7,8 @@
 #include "audit/journal/json_writer.h"
 #include "audit/store/layout.h"
 #include "cli/commands.h"
-#include "runtime-enforcer/operator/host_config.h"
-#include "runtime-enforcer/operator/signed_bundle.h"
+#include "runtime-enforcer/admission/host_config.h"
+#include "runtime-enforcer/admission/signed_bundle.h"
 #include "support/text.h"
 
 namespace cordon::cli::verify_command {

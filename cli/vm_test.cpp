@@ -3,12 +3,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "runtime-enforcer/supervise/minimum.h"
+#include "runtime-enforcer/levels/microvm/vm_image/host_kernel.h"
+#include "runtime-enforcer/levels/microvm/vm_image/image_parts.h"
+#include "runtime-enforcer/levels/microvm/vm_image/kernel_file.h"
+#include "runtime-enforcer/levels/microvm/vm_image/vm_image.h"
+#include "runtime-enforcer/monitor/minimum.h"
 #include "runtime-enforcer/testing/site.h"
-#include "runtime-enforcer/vm_image/host_kernel.h"
-#include "runtime-enforcer/vm_image/image_parts.h"
-#include "runtime-enforcer/vm_image/kernel_file.h"
-#include "runtime-enforcer/vm_image/vm_image.h"
 #include "support/files.h"
 #include "support/sha256.h"
 

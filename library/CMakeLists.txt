@@ -3,7 +3,7 @@
 
 add_library(interface_objects OBJECT compiler.cpp verifier.cpp)
 target_link_libraries(interface_objects
-  PRIVATE cordon::check cordon::operator cordon::targets cordon::verify)
+  PRIVATE cordon::admission cordon::check cordon::targets cordon::verify)
 cordon_precompile(interface_objects source)
 
 get_property(libraries GLOBAL PROPERTY CORDON_LIBRARIES)

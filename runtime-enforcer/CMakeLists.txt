@@ -6,11 +6,11 @@ endif()
 
 cordon_test(enforcer END_TO_END
   SOURCES
-    launch/covers_run_test.cpp
-    launch/files_run_test.cpp
-    launch/process_run_test.cpp
-    supervise/syscalls_run_test.cpp
-    supervise/terminal_run_test.cpp
-    tiers/examples_run_test.cpp
-    tiers/run_test.cpp
+    monitor/syscalls_run_test.cpp
+    monitor/terminal_run_test.cpp
+    run/examples_run_test.cpp
+    run/run_test.cpp
+    sandbox/covers_run_test.cpp
+    sandbox/files_run_test.cpp
+    sandbox/process_run_test.cpp
   LINK cordon::site)

@@ -1,5 +1,5 @@
 // What can be checked of the container targets without a runtime. The runtimes' own answers are in
-// runtime-enforcer/conformance.
+// runtime-enforcer/testing/conformance.
 #include <linux/seccomp.h>
 
 #include <random>

@@ -1,8 +1,14 @@
-cordon_library(operator
-  SOURCES admission.cpp host_config.cpp signed_bundle.cpp
+cordon_library(admission
+  SOURCES
+    admission.cpp
+    cache_entry.cpp
+    config.cpp
+    host_config.cpp
+    plan_cache.cpp
+    signed_bundle.cpp
   PUBLIC cordon::check cordon::store
-  PRIVATE cordon::import cordon::plan_cache nlohmann_json::nlohmann_json)
+  PRIVATE cordon::bpf cordon::import nlohmann_json::nlohmann_json)
 
-cordon_test(operator END_TO_END
-  SOURCES host_config_test.cpp signed_bundle_test.cpp
-  LINK cordon::operator cordon::site)
+cordon_test(admission END_TO_END
+  SOURCES host_config_test.cpp plan_cache_run_test.cpp signed_bundle_test.cpp
+  LINK cordon::admission cordon::site)

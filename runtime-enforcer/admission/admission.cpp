@@ -1,13 +1,13 @@
 // The signature is checked before the policy is parsed. The loader then holds the manifest that it
 // reads to the signed digest, and each file to the manifest, so no byte can change in between.
-#include "runtime-enforcer/operator/admission.h"
+#include "runtime-enforcer/admission/admission.h"
 
 #include <algorithm>
 
 #include "compiler/targets/bundle_folder.h"
-#include "runtime-enforcer/cache/plan_cache.h"
-#include "runtime-enforcer/operator/host_config.h"
-#include "runtime-enforcer/operator/signed_bundle.h"
+#include "runtime-enforcer/admission/host_config.h"
+#include "runtime-enforcer/admission/plan_cache.h"
+#include "runtime-enforcer/admission/signed_bundle.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

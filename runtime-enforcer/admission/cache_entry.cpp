@@ -1,4 +1,4 @@
-#include "runtime-enforcer/cache/cache_entry.h"
+#include "runtime-enforcer/admission/cache_entry.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -13,7 +13,7 @@
 namespace cordon::enforcer {
 namespace {
 
-constexpr off_t kMaxBytes = 1 << 20;
+constexpr off_t kMaxEntryBytes = 1 << 20;
 
 }  // namespace
 
@@ -34,7 +34,7 @@ std::optional<std::string> CacheEntry::Read() const {
   const UniqueFd file(::open(path_.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   struct stat status;
   if (!file || ::fstat(file.get(), &status) != 0 || status.st_uid != ::geteuid() ||
-      (status.st_mode & 077) != 0 || status.st_size > kMaxBytes) {
+      (status.st_mode & 077) != 0 || status.st_size > kMaxEntryBytes) {
     return std::nullopt;
   }
   std::string bytes(status.st_size, '\0');
@@ -46,12 +46,13 @@ std::optional<std::string> CacheEntry::Read() const {
 
 void CacheEntry::Write(const std::string& value) const {
   // Under the caller's limit on files' sizes, a write could raise SIGXFSZ.
-  if (rlimit size{}; ::getrlimit(RLIMIT_FSIZE, &size) != 0 || size.rlim_cur < rlim_t{kMaxBytes})
+  if (rlimit size{};
+      ::getrlimit(RLIMIT_FSIZE, &size) != 0 || size.rlim_cur < rlim_t{kMaxEntryBytes})
     return;
   // Only in a store that exists, and is the caller's.
   struct stat store;
-  if (std::ssize(key_) + std::ssize(value) > kMaxBytes || ::stat(store_.c_str(), &store) != 0 ||
-      store.st_uid != ::geteuid()) {
+  if (std::ssize(key_) + std::ssize(value) > kMaxEntryBytes ||
+      ::stat(store_.c_str(), &store) != 0 || store.st_uid != ::geteuid()) {
     return;
   }
   ::mkdir((store_ + "/cache").c_str(), 0700);

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/config/config.h"
+#include "runtime-enforcer/admission/config.h"
 
 #include <unistd.h>
 
@@ -10,7 +10,7 @@
 namespace cordon::enforcer {
 namespace {
 
-constexpr size_t kMaxBytes = 1 << 20;
+constexpr size_t kMaxOperatorConfigBytes = 1 << 20;
 constexpr int kMaxDepth = 8;
 
 using Bindings = std::map<std::string, std::string>;
@@ -83,7 +83,7 @@ llvm::Expected<OperatorConfig> LoadOperatorConfig(const ConfigFlags& flags,
   const std::string path = flags.file.empty() ? store + "/config.json" : flags.file;
   if (!flags.file.empty() || ::access(path.c_str(), F_OK) == 0) {
     CORDON_ASSIGN(config.file, RealPath(path));
-    CORDON_ASSIGN(const std::string text, ReadFile(path, kMaxBytes));
+    CORDON_ASSIGN(const std::string text, ReadFile(path, kMaxOperatorConfigBytes));
     if (llvm::Error error = Parse(text, config))
       return MakeError(Printable(path) + ": " + llvm::toString(std::move(error)));
   }

@@ -1,5 +1,5 @@
 // A key that is mistyped or empty would switch a demand off unseen, so each is an error.
-#include "runtime-enforcer/operator/host_config.h"
+#include "runtime-enforcer/admission/host_config.h"
 
 #include <sys/stat.h>
 

@@ -1,11 +1,11 @@
-#include "runtime-enforcer/cache/plan_cache.h"
+#include "runtime-enforcer/admission/plan_cache.h"
 
 #include <sys/stat.h>
 
 #include <algorithm>
 
 #include "compiler/bpf/compile.h"
-#include "runtime-enforcer/cache/cache_entry.h"
+#include "runtime-enforcer/admission/cache_entry.h"
 #include "support/files.h"
 #include "support/packing.h"
 

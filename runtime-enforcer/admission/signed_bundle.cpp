@@ -1,6 +1,6 @@
 // signature.json has the form of a run's record, so cosign checks it too. Its predicate type keeps
 // the two apart when one key signs both.
-#include "runtime-enforcer/operator/signed_bundle.h"
+#include "runtime-enforcer/admission/signed_bundle.h"
 
 #include <algorithm>
 #include <filesystem>

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/operator/signed_bundle.h"
+#include "runtime-enforcer/admission/signed_bundle.h"
 
 #include <filesystem>
 

@@ -1,20 +1,23 @@
-cordon_library(tiers
+# Every level's entry point. What gvisor and microvm need besides is large, so each has a library.
+cordon_library(levels
   SOURCES
     filter_mode.cpp
-    git_facts.cpp
-    gvisor_tier.cpp
-    host_tier.cpp
-    language_tier.cpp
+    gvisor/gvisor_level.cpp
+    host_level.cpp
+    language/language_guards.cpp
+    language/language_level.cpp
     level_guards.cpp
-    microvm_tier.cpp
+    microvm/microvm_level.cpp
     mount_facts.cpp
-    namespace_tier.cpp
-    process_tier.cpp
-    run.cpp
-    unenforced.cpp
-  PUBLIC cordon::operator cordon::policy cordon::store cordon::supervise
+    namespace/namespace_level.cpp
+    process/metadata_broker.cpp
+    process/process_guards.cpp
+    process/process_level.cpp
+    process/process_view.cpp
+  PUBLIC cordon::monitor
   PRIVATE
-    cordon::alerts_service cordon::egress cordon::gvisor cordon::image cordon::limits cordon::observe
-    cordon::operator_config cordon::overlay cordon::plan_cache cordon::process_level
-    cordon::python_service
-    cordon::microvm cordon::targets)
+    cordon::admission cordon::egress cordon::gvisor cordon::microvm cordon::observe cordon::targets)
+
+cordon_test(process_level END_TO_END SOURCES process/process_level_run_test.cpp LINK cordon::site)
+
+cordon_add_folders()

@@ -1,8 +1,8 @@
-#include "runtime-enforcer/tiers/filter_mode.h"
+#include "runtime-enforcer/levels/filter_mode.h"
 
 #include <algorithm>
 
-#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/monitor/refusals.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

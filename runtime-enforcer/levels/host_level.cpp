@@ -1,20 +1,20 @@
-#include "runtime-enforcer/tiers/host_tier.h"
+#include "runtime-enforcer/levels/host_level.h"
 
 #include <sys/resource.h>
 
 #include <algorithm>
 
 #include "compiler/targets/lower.h"
-#include "runtime-enforcer/cache/plan_cache.h"
-#include "runtime-enforcer/launch/command.h"
-#include "runtime-enforcer/launch/file_view.h"
-#include "runtime-enforcer/launch/landlock.h"
-#include "runtime-enforcer/launch/streams.h"
-#include "runtime-enforcer/observe/observer.h"
-#include "runtime-enforcer/supervise/guards.h"
-#include "runtime-enforcer/supervise/monitor.h"
-#include "runtime-enforcer/supervise/terminal.h"
-#include "runtime-enforcer/tiers/mount_facts.h"
+#include "runtime-enforcer/admission/plan_cache.h"
+#include "runtime-enforcer/levels/mount_facts.h"
+#include "runtime-enforcer/monitor/guards.h"
+#include "runtime-enforcer/monitor/monitor.h"
+#include "runtime-enforcer/monitor/observe/observer.h"
+#include "runtime-enforcer/monitor/terminal.h"
+#include "runtime-enforcer/sandbox/command.h"
+#include "runtime-enforcer/sandbox/file_view.h"
+#include "runtime-enforcer/sandbox/landlock.h"
+#include "runtime-enforcer/sandbox/streams.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

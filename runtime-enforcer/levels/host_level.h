@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "compiler/policy/plan.h"
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/sandbox.h"
-#include "runtime-enforcer/supervise/interceptor.h"
-#include "runtime-enforcer/tiers/tier.h"
+#include "runtime-enforcer/levels/level.h"
+#include "runtime-enforcer/monitor/interceptor.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/sandbox.h"
 
 namespace cordon::enforcer {
 

@@ -10,8 +10,8 @@
 #include "audit/store/recorder.h"
 #include "compiler/policy/feature.h"
 #include "compiler/policy/policy.h"
-#include "runtime-enforcer/supervise/exit_status.h"
-#include "runtime-enforcer/supervise/session.h"
+#include "runtime-enforcer/monitor/exit_status.h"
+#include "runtime-enforcer/monitor/session.h"
 
 namespace cordon::enforcer {
 

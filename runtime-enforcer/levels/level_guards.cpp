@@ -1,9 +1,10 @@
-#include "runtime-enforcer/tiers/level_guards.h"
+#include "runtime-enforcer/levels/level_guards.h"
 
-#include "runtime-enforcer/gvisor/guest_calls.h"
-#include "runtime-enforcer/launch/landlock.h"
-#include "runtime-enforcer/process/process_guards.h"
-#include "runtime-enforcer/supervise/guards.h"
+#include "runtime-enforcer/levels/gvisor/guest_calls.h"
+#include "runtime-enforcer/levels/language/language_guards.h"
+#include "runtime-enforcer/levels/process/process_guards.h"
+#include "runtime-enforcer/monitor/guards.h"
+#include "runtime-enforcer/sandbox/landlock.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -26,15 +27,6 @@ FilterSpec GuardsAlone(const Policy& policy, Isolation level) {
 }
 
 }  // namespace
-
-// The network is the host's, and there is no Landlock.
-std::vector<SyscallRule> LanguageGuards() {
-  std::vector<SyscallRule> guards = ProcessGuards(/*landlock_abi=*/0);
-  std::erase_if(guards, [](const SyscallRule& guard) {
-    return !guard.syscall.starts_with("socket") && guard.syscall != "io_uring_setup";
-  });
-  return guards;
-}
 
 std::vector<SyscallRule> RefusingGuards(const Policy& policy, Isolation level) {
   std::vector<SyscallRule> guards = GuardsAlone(policy, level).guards;

@@ -7,9 +7,6 @@
 
 namespace cordon::enforcer {
 
-// What level `language` adds to the guards of every level.
-std::vector<SyscallRule> LanguageGuards();
-
 // All that a run of the policy on this host would have, without those that only stop a call for the
 // monitor. It starts nothing, and takes the host to allow ptrace.
 std::vector<SyscallRule> RefusingGuards(const Policy& policy, Isolation level);

@@ -1,8 +1,8 @@
-#include "runtime-enforcer/tiers/mount_facts.h"
+#include "runtime-enforcer/levels/mount_facts.h"
 
 #include <algorithm>
 
-#include "runtime-enforcer/cache/plan_cache.h"
+#include "runtime-enforcer/admission/plan_cache.h"
 
 namespace cordon::enforcer {
 namespace {

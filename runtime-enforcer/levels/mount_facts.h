@@ -5,7 +5,7 @@
 
 #include "audit/store/run_facts.h"
 #include "compiler/policy/policy.h"
-#include "runtime-enforcer/launch/mount_step.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {

@@ -1,7 +1,6 @@
-cordon_library(supervise
+cordon_library(monitor
   SOURCES
     cover_watch.cpp
-    event_loop.cpp
     guards.cpp
     interceptor.cpp
     listener.cpp
@@ -14,4 +13,6 @@ cordon_library(supervise
     syscall_log.cpp
     terminal.cpp
     tracer.cpp
-  PUBLIC cordon::launch cordon::store)
+  PUBLIC cordon::os cordon::sandbox cordon::store)
+
+cordon_add_folders()

@@ -1,9 +1,9 @@
-#include "runtime-enforcer/supervise/cover_watch.h"
+#include "runtime-enforcer/monitor/cover_watch.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "runtime-enforcer/launch/file_view.h"
+#include "runtime-enforcer/sandbox/file_view.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -8,8 +8,8 @@
 #include <tuple>
 #include <vector>
 
-#include "runtime-enforcer/launch/cover_set.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/sandbox/cover_set.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/supervise/guards.h"
+#include "runtime-enforcer/monitor/guards.h"
 
 #include <linux/seccomp.h>
 #include <sched.h>

@@ -1,6 +1,6 @@
-#include "runtime-enforcer/supervise/interceptor.h"
+#include "runtime-enforcer/monitor/interceptor.h"
 
-#include "runtime-enforcer/supervise/guards.h"
+#include "runtime-enforcer/monitor/guards.h"
 
 namespace cordon::enforcer {
 

@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "compiler/policy/filter_spec.h"
-#include "runtime-enforcer/supervise/session.h"
-#include "runtime-enforcer/supervise/syscall_log.h"
+#include "runtime-enforcer/monitor/session.h"
+#include "runtime-enforcer/monitor/syscall_log.h"
 
 namespace cordon::enforcer {
 

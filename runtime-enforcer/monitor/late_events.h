@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
 
 namespace cordon::enforcer {
 

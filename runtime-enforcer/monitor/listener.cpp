@@ -1,4 +1,4 @@
-#include "runtime-enforcer/supervise/listener.h"
+#include "runtime-enforcer/monitor/listener.h"
 
 #include <fcntl.h>
 #include <linux/seccomp.h>

@@ -2,7 +2,7 @@
 // before the monitor has read a call makes it fail with EINTR, unseen and without running.
 #pragma once
 
-#include "runtime-enforcer/supervise/interceptor.h"
+#include "runtime-enforcer/monitor/interceptor.h"
 
 namespace cordon::enforcer {
 

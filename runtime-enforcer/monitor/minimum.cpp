@@ -1,10 +1,10 @@
-#include "runtime-enforcer/supervise/minimum.h"
+#include "runtime-enforcer/monitor/minimum.h"
 
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/policy/runtime_evaluate.h"
-#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/monitor/refusals.h"
 
 namespace cordon::enforcer {
 

@@ -1,13 +1,13 @@
-#include "runtime-enforcer/supervise/monitor.h"
+#include "runtime-enforcer/monitor/monitor.h"
 
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "runtime-enforcer/launch/channel.h"
-#include "runtime-enforcer/supervise/listener.h"
-#include "runtime-enforcer/supervise/terminal.h"
-#include "runtime-enforcer/supervise/tracer.h"
+#include "runtime-enforcer/monitor/listener.h"
+#include "runtime-enforcer/monitor/terminal.h"
+#include "runtime-enforcer/monitor/tracer.h"
+#include "runtime-enforcer/sandbox/channel.h"
 #include "support/sha256.h"
 
 namespace cordon::enforcer {

@@ -4,10 +4,10 @@
 #include <signal.h>
 
 #include "audit/store/run_facts.h"
-#include "runtime-enforcer/launch/launch_spec.h"
-#include "runtime-enforcer/launch/sandbox.h"
-#include "runtime-enforcer/supervise/exit_status.h"
-#include "runtime-enforcer/supervise/interceptor.h"
+#include "runtime-enforcer/monitor/exit_status.h"
+#include "runtime-enforcer/monitor/interceptor.h"
+#include "runtime-enforcer/sandbox/launch_spec.h"
+#include "runtime-enforcer/sandbox/sandbox.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/supervise/process_info.h"
+#include "runtime-enforcer/monitor/process_info.h"
 
 #include <fcntl.h>
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/monitor/refusals.h"
 
 #include "support/text.h"
 

@@ -1,11 +1,11 @@
-#include "runtime-enforcer/supervise/remedy.h"
+#include "runtime-enforcer/monitor/remedy.h"
 
 #include <algorithm>
 #include <map>
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/supervise/guards.h"
+#include "runtime-enforcer/monitor/guards.h"
 
 namespace cordon::enforcer {
 namespace {

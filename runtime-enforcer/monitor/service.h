@@ -14,9 +14,9 @@
 #include "audit/store/recorder.h"
 #include "compiler/policy/feature.h"
 #include "compiler/policy/policy.h"
-#include "runtime-enforcer/config/config.h"
-#include "runtime-enforcer/launch/child_hook.h"
-#include "runtime-enforcer/launch/mount_step.h"
+#include "runtime-enforcer/admission/config.h"
+#include "runtime-enforcer/sandbox/child_hook.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
 
 namespace cordon::enforcer {
 

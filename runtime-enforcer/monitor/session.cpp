@@ -1,9 +1,9 @@
-#include "runtime-enforcer/supervise/session.h"
+#include "runtime-enforcer/monitor/session.h"
 
 #include <algorithm>
 
-#include "runtime-enforcer/supervise/exit_status.h"
-#include "runtime-enforcer/supervise/late_events.h"
+#include "runtime-enforcer/monitor/exit_status.h"
+#include "runtime-enforcer/monitor/late_events.h"
 
 namespace cordon::enforcer {
 namespace {

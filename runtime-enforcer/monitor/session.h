@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "runtime-enforcer/supervise/event_loop.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/os/event_loop.h"
 
 namespace cordon::enforcer {
 

@@ -1,10 +1,10 @@
-#include "runtime-enforcer/supervise/syscall_log.h"
+#include "runtime-enforcer/monitor/syscall_log.h"
 
 #include <algorithm>
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/supervise/remedy.h"
+#include "runtime-enforcer/monitor/remedy.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -12,8 +12,8 @@
 
 #include "audit/journal/event.h"
 #include "compiler/policy/filter_spec.h"
-#include "runtime-enforcer/supervise/fold.h"
-#include "runtime-enforcer/supervise/process_info.h"
+#include "runtime-enforcer/monitor/fold.h"
+#include "runtime-enforcer/monitor/process_info.h"
 
 namespace cordon::enforcer {
 

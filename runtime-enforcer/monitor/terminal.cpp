@@ -1,4 +1,4 @@
-#include "runtime-enforcer/supervise/terminal.h"
+#include "runtime-enforcer/monitor/terminal.h"
 
 #include <cerrno>
 

@@ -13,7 +13,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime-enforcer/launch/launch_spec.h"
+#include "runtime-enforcer/sandbox/launch_spec.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

@@ -1,6 +1,6 @@
 // ptrace fails with ESRCH once a thread has been killed. That is never an error here: such a thread
 // does not go on with its call.
-#include "runtime-enforcer/supervise/tracer.h"
+#include "runtime-enforcer/monitor/tracer.h"
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -11,8 +11,8 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "runtime-enforcer/supervise/guards.h"
-#include "runtime-enforcer/supervise/registers.h"
+#include "runtime-enforcer/monitor/guards.h"
+#include "runtime-enforcer/os/registers.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {

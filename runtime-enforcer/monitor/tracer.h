@@ -8,7 +8,7 @@
 #include <set>
 #include <vector>
 
-#include "runtime-enforcer/supervise/interceptor.h"
+#include "runtime-enforcer/monitor/interceptor.h"
 
 namespace cordon::enforcer {
 

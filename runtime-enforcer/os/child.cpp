@@ -1,4 +1,4 @@
-#include "runtime-enforcer/limits/child.h"
+#include "runtime-enforcer/os/child.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/supervise/event_loop.h"
+#include "runtime-enforcer/os/event_loop.h"
 
 #include <algorithm>
 

@@ -1,6 +1,5 @@
-#include "runtime-enforcer/egress/trust.h"
+#include "runtime-enforcer/os/host_authorities.h"
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
@@ -12,7 +11,6 @@
 namespace cordon::enforcer {
 namespace {
 
-constexpr const char* kBundleInside = "dev/cordon/ca.pem";
 constexpr size_t kMaxBundleBytes = 8 << 20;
 
 // The certificates of some files, each once, and nothing else of them: a file may hold a key too.
@@ -66,24 +64,6 @@ llvm::Expected<std::string> HostAuthorities() {
     CORDON_TRY(bundle.Add(path));
   }
   return bundle.Take();
-}
-
-llvm::Error AddTrust(const std::string& own, Setup& setup) {
-  Mount mount{.kind = MountKind::kFile, .target = {.rest = kBundleInside}};
-  CORDON_ASSIGN(mount.content, HostAuthorities());
-  mount.content += own;
-  if (mount.content.empty()) return llvm::Error::success();
-  setup.mounts.push_back(std::move(mount));
-  for (const char* const variable : kTrustVariables) {
-    const auto rule = std::ranges::find(setup.env, variable, &EnvRule::name);
-    const std::string path = std::string("/") + kBundleInside;
-    if (rule == setup.env.end()) {
-      setup.env.push_back({variable, path});
-    } else if (!rule->value) {
-      rule->value = path;  // What `pass` would name is among them.
-    }
-  }
-  return llvm::Error::success();
 }
 
 }  // namespace cordon::enforcer

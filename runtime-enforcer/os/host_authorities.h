@@ -1,10 +1,10 @@
-// Which certificate authorities the host trusts, and how the workload comes to trust them too.
+// Which certificate authorities the host trusts.
 #pragma once
 
 #include <array>
 #include <string>
 
-#include "runtime-enforcer/supervise/service.h"
+#include "support/error.h"
 
 namespace cordon::enforcer {
 
@@ -17,9 +17,5 @@ inline constexpr std::array kTrustVariables = {
 // requests add. The store's folders are read whole, because their links lead to places that neither
 // the gateway nor the workload can open.
 llvm::Expected<std::string> HostAuthorities();
-
-// Mounts the host's authorities and `own`, which may be empty, and points those variables at them,
-// unless the policy sets them.
-llvm::Error AddTrust(const std::string& own, Setup& setup);
 
 }  // namespace cordon::enforcer

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/egress/netlink.h"
+#include "runtime-enforcer/os/netlink.h"
 
 #include <arpa/inet.h>
 #include <linux/netlink.h>

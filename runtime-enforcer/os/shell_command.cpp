@@ -1,4 +1,4 @@
-#include "runtime-enforcer/control/shell_command.h"
+#include "runtime-enforcer/os/shell_command.h"
 
 #include <spawn.h>
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/control/wire.h"
+#include "runtime-enforcer/os/wire.h"
 
 #include <poll.h>
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/control/approval.h"
+#include "runtime-enforcer/protocols/approval.h"
 
 #include "audit/journal/json_writer.h"
 #include "support/text.h"

@@ -1,6 +1,6 @@
-#include "runtime-enforcer/calls/call_request.h"
+#include "runtime-enforcer/protocols/call_request.h"
 
-#include "runtime-enforcer/calls/frames.h"
+#include "runtime-enforcer/protocols/call_frames.h"
 
 namespace cordon::enforcer {
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/control/wire.h"
+#include "runtime-enforcer/os/wire.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {

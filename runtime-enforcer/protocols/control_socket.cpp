@@ -1,4 +1,4 @@
-#include "runtime-enforcer/control/control_socket.h"
+#include "runtime-enforcer/protocols/control_socket.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

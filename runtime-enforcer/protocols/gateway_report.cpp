@@ -1,4 +1,4 @@
-#include "runtime-enforcer/egress/report.h"
+#include "runtime-enforcer/protocols/gateway_report.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "compiler/policy/network_evaluate.h"
-#include "runtime-enforcer/control/wire.h"
+#include "runtime-enforcer/os/wire.h"
 
 namespace cordon::enforcer {
 

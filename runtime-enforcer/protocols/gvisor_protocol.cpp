@@ -1,4 +1,4 @@
-#include "runtime-enforcer/gvisor/protocol.h"
+#include "runtime-enforcer/protocols/gvisor_protocol.h"
 
 #include <climits>
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/control/wire.h"
+#include "runtime-enforcer/os/wire.h"
 
 namespace cordon::enforcer::gvisor {
 

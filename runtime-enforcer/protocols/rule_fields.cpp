@@ -1,4 +1,4 @@
-#include "runtime-enforcer/control/rule_fields.h"
+#include "runtime-enforcer/protocols/rule_fields.h"
 
 #include <string>
 

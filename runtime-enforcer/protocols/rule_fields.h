@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "compiler/policy/network_rules.h"
-#include "runtime-enforcer/control/wire.h"
+#include "runtime-enforcer/os/wire.h"
 
 namespace cordon::enforcer {
 

@@ -1,7 +1,17 @@
-cordon_library(run_report
-  SOURCES callers_stream.cpp denial_list.cpp report_file.cpp reported_run.cpp run_report.cpp
-  PUBLIC cordon::control cordon::tiers
-  PRIVATE cordon::journal)
+cordon_library(run
+  SOURCES
+    callers_stream.cpp
+    denial_list.cpp
+    git_facts.cpp
+    report_file.cpp
+    reported_run.cpp
+    run.cpp
+    run_report.cpp
+    unenforced.cpp
+  PUBLIC cordon::admission cordon::control cordon::levels
+  PRIVATE
+    cordon::alerts_service cordon::analysis cordon::egress cordon::image cordon::journal
+    cordon::limits cordon::overlay cordon::python_service cordon::vm_image)
 
 cordon_test(run_report END_TO_END
   SOURCES report_run_test.cpp LINK cordon::world nlohmann_json::nlohmann_json)

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/report/denial_list.h"
+#include "runtime-enforcer/run/denial_list.h"
 
 #include <algorithm>
 #include <string_view>

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "audit/journal/event.h"
-#include "runtime-enforcer/report/run_report.h"
+#include "runtime-enforcer/run/run_report.h"
 
 namespace cordon::enforcer {
 

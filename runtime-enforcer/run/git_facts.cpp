@@ -1,6 +1,6 @@
 // An earlier workload may have written the repository's configuration, so this asks git only for
 // objects: `cat-file` runs no hook, filter or monitor, and here it may use no transport.
-#include "runtime-enforcer/tiers/git_facts.h"
+#include "runtime-enforcer/run/git_facts.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -14,7 +14,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "runtime-enforcer/cache/cache_entry.h"
+#include "runtime-enforcer/admission/cache_entry.h"
 #include "support/files.h"
 #include "support/packing.h"
 #include "support/text.h"

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/report/report_file.h"
+#include "runtime-enforcer/run/report_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,7 +8,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "runtime-enforcer/report/callers_stream.h"
+#include "runtime-enforcer/run/callers_stream.h"
 #include "support/files.h"
 #include "support/text.h"
 

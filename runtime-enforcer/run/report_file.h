@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "runtime-enforcer/report/run_report.h"
+#include "runtime-enforcer/run/run_report.h"
 #include "support/error.h"
 #include "support/unique_fd.h"
 

@@ -1,6 +1,6 @@
-#include "runtime-enforcer/report/reported_run.h"
+#include "runtime-enforcer/run/reported_run.h"
 
-#include "runtime-enforcer/report/denial_list.h"
+#include "runtime-enforcer/run/denial_list.h"
 
 namespace cordon::enforcer {
 namespace {

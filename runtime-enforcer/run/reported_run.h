@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime-enforcer/report/run_report.h"
-#include "runtime-enforcer/tiers/run.h"
+#include "runtime-enforcer/run/run.h"
+#include "runtime-enforcer/run/run_report.h"
 
 namespace cordon::enforcer {
 

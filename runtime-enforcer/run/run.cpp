@@ -1,4 +1,4 @@
-#include "runtime-enforcer/tiers/run.h"
+#include "runtime-enforcer/run/run.h"
 
 #include <unistd.h>
 
@@ -6,19 +6,19 @@
 #include <csignal>
 
 #include "compiler/policy/policy_json.h"
-#include "runtime-enforcer/alerts/alerts_service.h"
-#include "runtime-enforcer/egress/egress_service.h"
-#include "runtime-enforcer/image/root_service.h"
-#include "runtime-enforcer/launch/streams.h"
-#include "runtime-enforcer/limits/limits_service.h"
-#include "runtime-enforcer/overlay/overlay_service.h"
-#include "runtime-enforcer/python/python_service.h"
-#include "runtime-enforcer/supervise/monitor.h"
-#include "runtime-enforcer/tiers/filter_mode.h"
-#include "runtime-enforcer/tiers/git_facts.h"
-#include "runtime-enforcer/tiers/tier.h"
-#include "runtime-enforcer/tiers/unenforced.h"
-#include "runtime-enforcer/vm_image/prepared.h"
+#include "runtime-enforcer/levels/filter_mode.h"
+#include "runtime-enforcer/levels/level.h"
+#include "runtime-enforcer/levels/microvm/vm_image/prepared.h"
+#include "runtime-enforcer/monitor/monitor.h"
+#include "runtime-enforcer/run/git_facts.h"
+#include "runtime-enforcer/run/unenforced.h"
+#include "runtime-enforcer/sandbox/streams.h"
+#include "runtime-enforcer/services/alerts/alerts_service.h"
+#include "runtime-enforcer/services/egress/egress_service.h"
+#include "runtime-enforcer/services/image/root_service.h"
+#include "runtime-enforcer/services/limits/limits_service.h"
+#include "runtime-enforcer/services/overlay/overlay_service.h"
+#include "runtime-enforcer/services/python/python_service.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -9,10 +9,10 @@
 #include "audit/store/run_facts.h"
 #include "compiler/policy/feature.h"
 #include "compiler/policy/policy.h"
-#include "runtime-enforcer/config/config.h"
-#include "runtime-enforcer/operator/admission.h"
-#include "runtime-enforcer/supervise/exit_status.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/admission/admission.h"
+#include "runtime-enforcer/admission/config.h"
+#include "runtime-enforcer/monitor/exit_status.h"
+#include "runtime-enforcer/monitor/service.h"
 
 namespace cordon::enforcer {
 

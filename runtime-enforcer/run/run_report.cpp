@@ -1,8 +1,8 @@
-#include "runtime-enforcer/report/run_report.h"
+#include "runtime-enforcer/run/run_report.h"
 
 #include "audit/journal/json_writer.h"
 #include "audit/store/record.h"
-#include "runtime-enforcer/supervise/exit_status.h"
+#include "runtime-enforcer/monitor/exit_status.h"
 
 namespace cordon::enforcer {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "audit/store/run_facts.h"
-#include "runtime-enforcer/control/wire.h"
+#include "runtime-enforcer/os/wire.h"
 
 namespace cordon::enforcer {
 

@@ -1,9 +1,9 @@
-#include "runtime-enforcer/tiers/unenforced.h"
+#include "runtime-enforcer/run/unenforced.h"
 
 #include <algorithm>
 
 #include "compiler/analysis/blind_alerts.h"
-#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/monitor/refusals.h"
 
 namespace cordon::enforcer {
 

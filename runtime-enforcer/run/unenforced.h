@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/policy/feature.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
 
 namespace cordon::enforcer {
 

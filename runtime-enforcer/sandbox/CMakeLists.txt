@@ -1,4 +1,4 @@
-cordon_library(launch
+cordon_library(sandbox
   SOURCES
     channel.cpp
     command.cpp
@@ -22,5 +22,7 @@ cordon_library(launch
     workload.cpp
   PUBLIC cordon::policy)
 
-cordon_test(launch SOURCES mount_table_test.cpp host_test.cpp LINK cordon::launch)
+cordon_test(sandbox SOURCES mount_table_test.cpp host_test.cpp LINK cordon::sandbox)
 cordon_test(library END_TO_END SOURCES library_run_test.cpp LINK cordon::site)
+
+cordon_add_folders()

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/launch/channel.h"
+#include "runtime-enforcer/sandbox/channel.h"
 
 #include <sys/socket.h>
 

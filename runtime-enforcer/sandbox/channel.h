@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "runtime-enforcer/launch/launch_failure.h"
+#include "runtime-enforcer/sandbox/launch_failure.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/launch/launch_failure.h"
+#include "runtime-enforcer/sandbox/launch_failure.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/launch/command.h"
+#include "runtime-enforcer/sandbox/command.h"
 
 #include <unistd.h>
 

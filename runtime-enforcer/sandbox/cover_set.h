@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/launch/mount_step.h"
-#include "runtime-enforcer/launch/mount_table.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
+#include "runtime-enforcer/sandbox/mount_table.h"
 
 namespace cordon::enforcer {
 

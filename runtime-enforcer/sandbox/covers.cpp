@@ -1,4 +1,4 @@
-#include "runtime-enforcer/launch/covers.h"
+#include "runtime-enforcer/sandbox/covers.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -11,10 +11,10 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/policy/glob.h"
-#include "runtime-enforcer/launch/file_view.h"
-#include "runtime-enforcer/launch/host_sockets.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/launch/view_glob.h"
+#include "runtime-enforcer/sandbox/file_view.h"
+#include "runtime-enforcer/sandbox/host_sockets.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/sandbox/view_glob.h"
 #include "support/files.h"
 #include "support/text.h"
 

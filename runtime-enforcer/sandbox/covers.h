@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/launch/cover_set.h"
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/mount_step.h"
-#include "runtime-enforcer/launch/mount_table.h"
+#include "runtime-enforcer/sandbox/cover_set.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
+#include "runtime-enforcer/sandbox/mount_table.h"
 
 namespace cordon::enforcer {
 

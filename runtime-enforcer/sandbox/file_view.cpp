@@ -1,11 +1,11 @@
-#include "runtime-enforcer/launch/file_view.h"
+#include "runtime-enforcer/sandbox/file_view.h"
 
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <map>
 
-#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "compiler/policy/policy.h"
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/mount_step.h"
-#include "runtime-enforcer/launch/mount_table.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
+#include "runtime-enforcer/sandbox/mount_table.h"
 
 namespace cordon::enforcer {
 

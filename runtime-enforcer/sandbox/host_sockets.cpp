@@ -1,4 +1,4 @@
-#include "runtime-enforcer/launch/host_sockets.h"
+#include "runtime-enforcer/sandbox/host_sockets.h"
 
 #include <dirent.h>
 #include <sys/stat.h>
@@ -9,7 +9,7 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/launch/host.h"
+#include "runtime-enforcer/sandbox/host.h"
 
 #include <filesystem>
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 
 #include <dirent.h>
 #include <sys/stat.h>

@@ -1,10 +1,10 @@
-#include "runtime-enforcer/launch/identity.h"
+#include "runtime-enforcer/sandbox/identity.h"
 
 #include <algorithm>
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/launch/mount_step.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "compiler/policy/policy.h"
-#include "runtime-enforcer/launch/host.h"
+#include "runtime-enforcer/sandbox/host.h"
 
 namespace cordon::enforcer {
 

@@ -3,7 +3,7 @@
 // capability inside can undo them. The network, IPC and UTS namespaces belong to the second, so
 // that a capability such as net_bind_service works on them. A workload without capabilities cannot
 // touch a mount unless it makes such a border itself, so it is spared the cost.
-#include "runtime-enforcer/launch/init.h"
+#include "runtime-enforcer/sandbox/init.h"
 
 #include <fcntl.h>
 #include <net/if.h>
@@ -21,11 +21,11 @@
 #include <new>
 #include <string_view>
 
-#include "runtime-enforcer/launch/channel.h"
-#include "runtime-enforcer/launch/root_fs.h"
-#include "runtime-enforcer/launch/streams.h"
-#include "runtime-enforcer/launch/timer.h"
-#include "runtime-enforcer/launch/workload.h"
+#include "runtime-enforcer/sandbox/channel.h"
+#include "runtime-enforcer/sandbox/root_fs.h"
+#include "runtime-enforcer/sandbox/streams.h"
+#include "runtime-enforcer/sandbox/timer.h"
+#include "runtime-enforcer/sandbox/workload.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {

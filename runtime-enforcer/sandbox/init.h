@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime-enforcer/launch/child_context.h"
+#include "runtime-enforcer/sandbox/child_context.h"
 
 namespace cordon::enforcer {
 

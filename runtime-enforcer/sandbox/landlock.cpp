@@ -1,5 +1,5 @@
 // The constants are spelled out because distributions' headers lag behind their kernels.
-#include "runtime-enforcer/launch/landlock.h"
+#include "runtime-enforcer/sandbox/landlock.h"
 
 #include <fcntl.h>
 #include <sys/syscall.h>

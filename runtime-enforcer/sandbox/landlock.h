@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "runtime-enforcer/launch/mount_step.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
 
 namespace cordon::enforcer {
 

@@ -1,10 +1,10 @@
-#include "runtime-enforcer/launch/launch_failure.h"
+#include "runtime-enforcer/sandbox/launch_failure.h"
 
 #include <unistd.h>
 
 #include <cstring>
 
-#include "runtime-enforcer/launch/user_namespaces.h"
+#include "runtime-enforcer/sandbox/user_namespaces.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime-enforcer/launch/launch_spec.h"
+#include "runtime-enforcer/sandbox/launch_spec.h"
 
 namespace cordon::enforcer {
 

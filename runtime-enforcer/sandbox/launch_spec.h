@@ -15,8 +15,8 @@
 
 #include "compiler/policy/filter_spec.h"
 #include "compiler/policy/origin.h"
-#include "runtime-enforcer/launch/child_hook.h"
-#include "runtime-enforcer/launch/mount_step.h"
+#include "runtime-enforcer/sandbox/child_hook.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
 
 namespace cordon::enforcer {
 

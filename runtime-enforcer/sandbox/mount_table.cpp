@@ -1,4 +1,4 @@
-#include "runtime-enforcer/launch/mount_table.h"
+#include "runtime-enforcer/sandbox/mount_table.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "runtime-enforcer/launch/host.h"
+#include "runtime-enforcer/sandbox/host.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/launch/mount_table.h"
+#include "runtime-enforcer/sandbox/mount_table.h"
 
 #include "support/testing/catch.h"
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/launch/policy_string.h"
+#include "runtime-enforcer/sandbox/policy_string.h"
 
 #include <llvm/ADT/StringRef.h>
 

@@ -1,6 +1,6 @@
 // Takes each source as a detached tree, sets its flags, and only then attaches it. No path here may
 // pass through a symbolic link: the monitor resolved them, so one that appears now is a race.
-#include "runtime-enforcer/launch/root_fs.h"
+#include "runtime-enforcer/sandbox/root_fs.h"
 
 #include <fcntl.h>
 #include <sys/mount.h>
@@ -10,7 +10,7 @@
 #include <array>
 #include <charconv>
 
-#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

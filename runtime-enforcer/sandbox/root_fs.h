@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime-enforcer/launch/launch_failure.h"
+#include "runtime-enforcer/sandbox/launch_failure.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

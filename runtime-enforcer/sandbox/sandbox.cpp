@@ -1,4 +1,4 @@
-#include "runtime-enforcer/launch/sandbox.h"
+#include "runtime-enforcer/sandbox/sandbox.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -13,8 +13,8 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "runtime-enforcer/launch/channel.h"
-#include "runtime-enforcer/launch/init.h"
+#include "runtime-enforcer/sandbox/channel.h"
+#include "runtime-enforcer/sandbox/init.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {

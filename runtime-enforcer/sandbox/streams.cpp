@@ -1,4 +1,4 @@
-#include "runtime-enforcer/launch/streams.h"
+#include "runtime-enforcer/sandbox/streams.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -6,8 +6,8 @@
 
 #include <charconv>
 
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/root_fs.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/root_fs.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "runtime-enforcer/launch/launch_spec.h"
+#include "runtime-enforcer/sandbox/launch_spec.h"
 #include "support/error.h"
 #include "support/unique_fd.h"
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/launch/user_namespaces.h"
+#include "runtime-enforcer/sandbox/user_namespaces.h"
 
 #include <unistd.h>
 

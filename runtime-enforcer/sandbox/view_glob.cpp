@@ -1,4 +1,4 @@
-#include "runtime-enforcer/launch/view_glob.h"
+#include "runtime-enforcer/sandbox/view_glob.h"
 
 #include <dirent.h>
 
@@ -7,8 +7,8 @@
 #include <set>
 
 #include "compiler/policy/glob.h"
-#include "runtime-enforcer/launch/file_view.h"
-#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/sandbox/file_view.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/launch/workload.h"
+#include "runtime-enforcer/sandbox/workload.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "runtime-enforcer/launch/channel.h"
-#include "runtime-enforcer/launch/landlock.h"
+#include "runtime-enforcer/sandbox/channel.h"
+#include "runtime-enforcer/sandbox/landlock.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "runtime-enforcer/launch/child_context.h"
+#include "runtime-enforcer/sandbox/child_context.h"
 
 namespace cordon::enforcer {
 

@@ -1,12 +1,12 @@
-#include "runtime-enforcer/vm_image/testing/prepared_guest.h"
+#include "runtime-enforcer/testing/prepared_guest.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
-#include "runtime-enforcer/vm_image/image_parts.h"
-#include "runtime-enforcer/vm_image/prepared.h"
+#include "runtime-enforcer/levels/microvm/vm_image/image_parts.h"
+#include "runtime-enforcer/levels/microvm/vm_image/prepared.h"
 #include "support/testing/catch.h"
 #include "support/testing/process.h"
 

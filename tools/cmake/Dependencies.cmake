@@ -29,6 +29,10 @@ cordon_prefer_archive(OpenSSL::SSL ssl)
 cordon_prefer_archive(PkgConfig::Seccomp seccomp)
 cordon_prefer_archive(PkgConfig::Sodium sodium)
 
+# Archives, because each shared library adds to the start of every run.
+find_library(CORDON_LIBARCHIVE libarchive.a REQUIRED)
+find_library(CORDON_LZ4 liblz4.a REQUIRED)
+find_library(CORDON_LZMA liblzma.a REQUIRED)
 find_library(CORDON_ZLIB libz.a REQUIRED)
 find_library(CORDON_ZSTD libzstd.a REQUIRED)
 find_library(CORDON_CARES NAMES libcares.a libcares_static.a REQUIRED)

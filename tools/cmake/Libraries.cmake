@@ -42,12 +42,15 @@ function(cordon_library name)
   add_library(cordon::${name} ALIAS cordon_${name})
   target_include_directories(cordon_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
   target_link_libraries(cordon_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  file(RELATIVE_PATH folder "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}")
   if(name STREQUAL "testing")  # Catch2's own main must come before its header.
     target_compile_options(cordon_${name} PRIVATE -O0 -U_FORTIFY_SOURCE)
-  elseif(name MATCHES "testing$" OR CMAKE_CURRENT_SOURCE_DIR MATCHES "/testing$")
+  elseif(name MATCHES "testing$" OR folder MATCHES "/testing(/|$)")
     cordon_precompile(cordon_${name} test)
   else()
-    set_property(GLOBAL APPEND PROPERTY CORDON_LIBRARIES cordon::${name})
+    if(NOT folder MATCHES "/confined/")  # Only the code that starts a confined program links it.
+      set_property(GLOBAL APPEND PROPERTY CORDON_LIBRARIES cordon::${name})
+    endif()
     if(NOT name STREQUAL "grammar")  # Its generated code needs flags of its own.
       cordon_precompile(cordon_${name} source)
       cordon_unite(cordon_${name})

@@ -32,7 +32,7 @@ cordon_fuzzers(policy SUBJECTS Policy Bundle SOURCES emit.cpp
 cordon_fuzzers(import SUBJECTS Oci Firecracker Minijail LINK cordon::import)
 cordon_fuzzers(evidence SUBJECTS Evidence LINK cordon::index cordon::verify)
 cordon_fuzzers(channel SUBJECTS Channel LINK cordon::support
-               SOURCES "${PROJECT_SOURCE_DIR}/runtime-enforcer/microvm/protocol.cpp")
+               SOURCES "${PROJECT_SOURCE_DIR}/runtime-enforcer/protocols/microvm/protocol.cpp")
 cordon_test(fuzz_subjects SOURCES generated_policies_test.cpp subjects_test.cpp
             LINK fuzz_channel fuzz_evidence fuzz_import fuzz_policy fuzz_subjects)
 
@@ -40,13 +40,13 @@ cordon_test(fuzz_subjects SOURCES generated_policies_test.cpp subjects_test.cpp
 find_package(Boost 1.74 REQUIRED CONFIG)
 set(gateway_parsers dns_message.cpp http_message.cpp opening.cpp request_check.cpp
                     testing/fuzz_parsers.cpp)
-list(TRANSFORM gateway_parsers PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/egress/")
+list(TRANSFORM gateway_parsers PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/confined/gateway/")
 cordon_fuzzers(gateway SUBJECTS Gateway SOURCES ${gateway_parsers}
                LINK cordon::policy Boost::headers)
 
-set(file_server microvm/file_server.cpp microvm/node_table.cpp microvm/open_files.cpp
-                microvm/served_tree.cpp launch/host_tree.cpp)
-list(TRANSFORM file_server PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/")
+set(file_server file_server.cpp node_table.cpp open_files.cpp served_tree.cpp
+                ../../sandbox/host_tree.cpp)
+list(TRANSFORM file_server PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/confined/porter/")
 cordon_fuzzers(files SUBJECTS Files SOURCES ${file_server} LINK cordon::support)
 
 if(NOT CORDON_FUZZ)  # Only so that the linter knows how it is compiled.

@@ -1,7 +1,7 @@
 // What a guest sends to the host. Each input is read as it is, and again as the body of a message.
 #include <llvm/ADT/StringRef.h>
 
-#include "runtime-enforcer/microvm/protocol.h"
+#include "runtime-enforcer/protocols/microvm/protocol.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "tools/fuzzers/subjects.h"

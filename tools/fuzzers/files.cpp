@@ -9,9 +9,9 @@
 
 #include <cstdlib>
 
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/microvm/file_server.h"
-#include "runtime-enforcer/microvm/fuse_message.h"
+#include "runtime-enforcer/confined/porter/file_server.h"
+#include "runtime-enforcer/confined/porter/fuse_message.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "tools/fuzzers/subjects.h"
 
 namespace cordon::fuzz {

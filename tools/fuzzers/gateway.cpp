@@ -1,5 +1,5 @@
 // HTTP, request paths, TLS hellos and DNS, as the workload sends them.
-#include "runtime-enforcer/egress/testing/fuzz_parsers.h"
+#include "runtime-enforcer/confined/gateway/testing/fuzz_parsers.h"
 #include "tools/fuzzers/subjects.h"
 
 namespace cordon::fuzz {

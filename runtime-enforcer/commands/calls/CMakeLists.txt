@@ -2,15 +2,12 @@ cordon_library(calls
   SOURCES
     call_client.cpp
     call_folds.cpp
-    call_request.cpp
     call_service.cpp
     callers.cpp
     detach.cpp
     server_link.cpp
     server_needs.cpp
-  PUBLIC cordon::run_report)
-
-cordon_helper(calls SOURCES server/main.cpp server/sweep.cpp)
+  PUBLIC cordon::run)
 
 cordon_test(calls END_TO_END
   SOURCES calls_run_test.cpp LINK cordon::site cordon::vm_testing nlohmann_json::nlohmann_json)

@@ -1,14 +1,14 @@
-#include "runtime-enforcer/calls/call_client.h"
+#include "runtime-enforcer/commands/calls/call_client.h"
 
 #include <poll.h>
 
 #include <algorithm>
 #include <array>
 
-#include "runtime-enforcer/calls/frames.h"
-#include "runtime-enforcer/control/control_client.h"
-#include "runtime-enforcer/launch/streams.h"
-#include "runtime-enforcer/report/callers_stream.h"
+#include "runtime-enforcer/protocols/call_frames.h"
+#include "runtime-enforcer/run/callers_stream.h"
+#include "runtime-enforcer/sandbox/streams.h"
+#include "runtime-enforcer/services/control/control_client.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "runtime-enforcer/calls/call_request.h"
-#include "runtime-enforcer/report/run_report.h"
+#include "runtime-enforcer/protocols/call_request.h"
+#include "runtime-enforcer/run/run_report.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/calls/call_folds.h"
+#include "runtime-enforcer/commands/calls/call_folds.h"
 
 #include <algorithm>
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "audit/store/recorder.h"
-#include "runtime-enforcer/supervise/fold.h"
+#include "runtime-enforcer/monitor/fold.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/calls/call_service.h"
+#include "runtime-enforcer/commands/calls/call_service.h"
 
 #include <poll.h>
 #include <sys/timerfd.h>
@@ -6,10 +6,10 @@
 #include <csignal>
 #include <cstring>
 
-#include "runtime-enforcer/calls/call_folds.h"
-#include "runtime-enforcer/calls/server_needs.h"
-#include "runtime-enforcer/supervise/exit_status.h"
-#include "runtime-enforcer/supervise/late_events.h"
+#include "runtime-enforcer/commands/calls/call_folds.h"
+#include "runtime-enforcer/commands/calls/server_needs.h"
+#include "runtime-enforcer/monitor/exit_status.h"
+#include "runtime-enforcer/monitor/late_events.h"
 #include "support/helpers.h"
 #include "support/quantity.h"
 #include "support/text.h"

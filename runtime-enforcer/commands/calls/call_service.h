@@ -6,9 +6,9 @@
 #include <functional>
 #include <memory>
 
-#include "runtime-enforcer/calls/callers.h"
-#include "runtime-enforcer/calls/server_link.h"
-#include "runtime-enforcer/report/denial_list.h"
+#include "runtime-enforcer/commands/calls/callers.h"
+#include "runtime-enforcer/commands/calls/server_link.h"
+#include "runtime-enforcer/run/denial_list.h"
 
 namespace cordon::enforcer {
 

@@ -1,10 +1,10 @@
-#include "runtime-enforcer/calls/callers.h"
+#include "runtime-enforcer/commands/calls/callers.h"
 
 #include <poll.h>
 
 #include <algorithm>
 
-#include "runtime-enforcer/calls/frames.h"
+#include "runtime-enforcer/protocols/call_frames.h"
 
 namespace cordon::enforcer {
 namespace {

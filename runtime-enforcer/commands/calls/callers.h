@@ -6,10 +6,10 @@
 #include <optional>
 #include <string>
 
-#include "runtime-enforcer/calls/call_request.h"
-#include "runtime-enforcer/control/control_socket.h"
-#include "runtime-enforcer/report/run_report.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/protocols/call_request.h"
+#include "runtime-enforcer/protocols/control_socket.h"
+#include "runtime-enforcer/run/run_report.h"
 
 namespace cordon::enforcer {
 

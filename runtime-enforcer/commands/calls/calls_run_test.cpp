@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime-enforcer/testing/needs_runsc.h"
+#include "runtime-enforcer/testing/prepared_guest.h"
 #include "runtime-enforcer/testing/site.h"
-#include "runtime-enforcer/vm_image/testing/prepared_guest.h"
 
 namespace cordon::testing {
 namespace {

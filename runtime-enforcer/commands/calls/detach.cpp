@@ -1,4 +1,4 @@
-#include "runtime-enforcer/calls/detach.h"
+#include "runtime-enforcer/commands/calls/detach.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>
@@ -7,10 +7,10 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "runtime-enforcer/calls/call_service.h"
-#include "runtime-enforcer/launch/streams.h"
-#include "runtime-enforcer/report/reported_run.h"
-#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/commands/calls/call_service.h"
+#include "runtime-enforcer/monitor/refusals.h"
+#include "runtime-enforcer/run/reported_run.h"
+#include "runtime-enforcer/sandbox/streams.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <string>
 
-#include "runtime-enforcer/tiers/run.h"
+#include "runtime-enforcer/run/run.h"
 
 namespace cordon::enforcer {
 

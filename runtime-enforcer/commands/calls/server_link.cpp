@@ -1,4 +1,4 @@
-#include "runtime-enforcer/calls/server_link.h"
+#include "runtime-enforcer/commands/calls/server_link.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "runtime-enforcer/control/wire.h"
+#include "runtime-enforcer/os/wire.h"
 
 namespace cordon::enforcer {
 

@@ -5,8 +5,8 @@
 #include <functional>
 #include <string>
 
-#include "runtime-enforcer/calls/frames.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/protocols/call_frames.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

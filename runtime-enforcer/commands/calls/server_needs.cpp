@@ -1,4 +1,4 @@
-#include "runtime-enforcer/calls/server_needs.h"
+#include "runtime-enforcer/commands/calls/server_needs.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -10,7 +10,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/policy/evaluate.h"
-#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/monitor/refusals.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -1,7 +1,7 @@
 // The call server runs under the policy, like the rest of the workload.
 #pragma once
 
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
 
 namespace cordon::enforcer {
 

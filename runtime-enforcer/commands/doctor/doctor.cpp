@@ -1,4 +1,4 @@
-#include "runtime-enforcer/doctor/doctor.h"
+#include "runtime-enforcer/commands/doctor/doctor.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -8,8 +8,8 @@
 #include <csignal>
 
 #include "audit/journal/json_writer.h"
-#include "runtime-enforcer/doctor/trials.h"
-#include "runtime-enforcer/launch/streams.h"
+#include "runtime-enforcer/commands/doctor/trials.h"
+#include "runtime-enforcer/sandbox/streams.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "runtime-enforcer/doctor/finding.h"
+#include "runtime-enforcer/commands/doctor/finding.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/doctor/finding.h"
+#include "runtime-enforcer/commands/doctor/finding.h"
 
 namespace cordon::enforcer {
 

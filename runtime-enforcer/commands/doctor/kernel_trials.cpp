@@ -12,12 +12,12 @@
 #include <csignal>
 #include <cstring>
 
-#include "runtime-enforcer/doctor/trials.h"
-#include "runtime-enforcer/launch/landlock.h"
-#include "runtime-enforcer/launch/user_namespaces.h"
-#include "runtime-enforcer/limits/cgroup.h"
-#include "runtime-enforcer/limits/child.h"
-#include "runtime-enforcer/supervise/tracer.h"
+#include "runtime-enforcer/commands/doctor/trials.h"
+#include "runtime-enforcer/monitor/tracer.h"
+#include "runtime-enforcer/os/child.h"
+#include "runtime-enforcer/sandbox/landlock.h"
+#include "runtime-enforcer/sandbox/user_namespaces.h"
+#include "runtime-enforcer/services/limits/cgroup.h"
 
 namespace cordon::enforcer {
 namespace {

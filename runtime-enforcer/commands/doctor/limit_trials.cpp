@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "runtime-enforcer/doctor/trials.h"
-#include "runtime-enforcer/limits/run_group.h"
+#include "runtime-enforcer/commands/doctor/trials.h"
+#include "runtime-enforcer/services/limits/run_group.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -11,14 +11,14 @@
 #include <llvm/Support/Program.h>
 
 #include "audit/store/layout.h"
-#include "runtime-enforcer/doctor/trials.h"
-#include "runtime-enforcer/gvisor/runsc.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/microvm/virtual_machine.h"
-#include "runtime-enforcer/operator/host_config.h"
-#include "runtime-enforcer/supervise/minimum.h"
-#include "runtime-enforcer/vm_image/apt.h"
-#include "runtime-enforcer/vm_image/prepare.h"
+#include "runtime-enforcer/admission/host_config.h"
+#include "runtime-enforcer/commands/doctor/trials.h"
+#include "runtime-enforcer/levels/gvisor/runsc.h"
+#include "runtime-enforcer/levels/microvm/virtual_machine.h"
+#include "runtime-enforcer/levels/microvm/vm_image/apt.h"
+#include "runtime-enforcer/levels/microvm/vm_image/prepare.h"
+#include "runtime-enforcer/monitor/minimum.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -3,7 +3,7 @@
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
-#include "runtime-enforcer/doctor/finding.h"
+#include "runtime-enforcer/commands/doctor/finding.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/learn/draft.h"
+#include "runtime-enforcer/commands/learn/draft.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,10 +10,10 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/policy/kernel_abi.h"
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/launch/policy_string.h"
-#include "runtime-enforcer/learn/draft_text.h"
+#include "runtime-enforcer/commands/learn/draft_text.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/sandbox/policy_string.h"
 #include "support/files.h"
 #include "support/text.h"
 

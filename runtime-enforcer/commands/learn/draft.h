@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/learn/exposure.h"
-#include "runtime-enforcer/learn/tries.h"
+#include "runtime-enforcer/commands/learn/exposure.h"
+#include "runtime-enforcer/commands/learn/tries.h"
 
 namespace cordon::learn {
 

@@ -1,10 +1,10 @@
-#include "runtime-enforcer/learn/draft_text.h"
+#include "runtime-enforcer/commands/learn/draft_text.h"
 
 #include <algorithm>
 #include <vector>
 
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/policy_string.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/policy_string.h"
 #include "support/files.h"
 
 namespace cordon::learn {

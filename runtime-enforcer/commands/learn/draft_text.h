@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "runtime-enforcer/learn/draft.h"
+#include "runtime-enforcer/commands/learn/draft.h"
 
 namespace cordon::learn {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/learn/exposure.h"
+#include "runtime-enforcer/commands/learn/exposure.h"
 
 #include <sys/stat.h>
 
@@ -9,7 +9,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/check/load.h"
-#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 
 namespace cordon::learn {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/learn/learn.h"
+#include "runtime-enforcer/commands/learn/learn.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -9,12 +9,12 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/launch/mount_table.h"
-#include "runtime-enforcer/launch/policy_string.h"
-#include "runtime-enforcer/learn/draft_text.h"
-#include "runtime-enforcer/learn/round.h"
+#include "runtime-enforcer/commands/learn/draft_text.h"
+#include "runtime-enforcer/commands/learn/round.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/sandbox/mount_table.h"
+#include "runtime-enforcer/sandbox/policy_string.h"
 #include "support/files.h"
 #include "support/text.h"
 

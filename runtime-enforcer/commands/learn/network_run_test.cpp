@@ -1,5 +1,5 @@
 // Drafting network rules, against test hosts in a private network.
-#include "runtime-enforcer/egress/testing/world.h"
+#include "runtime-enforcer/testing/network/world.h"
 
 namespace cordon::testing {
 namespace {

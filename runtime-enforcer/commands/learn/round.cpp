@@ -1,4 +1,4 @@
-#include "runtime-enforcer/learn/round.h"
+#include "runtime-enforcer/commands/learn/round.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -13,9 +13,9 @@
 #include "audit/journal/line_reader.h"
 #include "audit/store/recorder.h"
 #include "audit/verify/catalog.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/overlay/change_set.h"
-#include "runtime-enforcer/supervise/exit_status.h"
+#include "runtime-enforcer/monitor/exit_status.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/services/overlay/change_set.h"
 #include "support/files.h"
 #include "support/scope_exit.h"
 

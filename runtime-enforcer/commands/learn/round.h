@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/learn/tries.h"
+#include "runtime-enforcer/commands/learn/tries.h"
 
 namespace cordon::learn {
 

@@ -1,13 +1,13 @@
-#include "runtime-enforcer/learn/suggest.h"
+#include "runtime-enforcer/commands/learn/suggest.h"
 
 #include <algorithm>
 
 #include "audit/journal/json_reader.h"
 #include "audit/journal/line_reader.h"
 #include "audit/store/layout.h"
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/policy_string.h"
-#include "runtime-enforcer/learn/draft_text.h"
+#include "runtime-enforcer/commands/learn/draft_text.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/policy_string.h"
 #include "support/text.h"
 
 namespace cordon::learn {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/learn/tries.h"
+#include "runtime-enforcer/commands/learn/tries.h"
 
 #include <tuple>
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/mcp/id_finder.h"
+#include "runtime-enforcer/commands/mcp/id_finder.h"
 
 #include <llvm/ADT/StringRef.h>
 

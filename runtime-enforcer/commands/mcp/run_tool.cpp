@@ -1,4 +1,4 @@
-#include "runtime-enforcer/mcp/run_tool.h"
+#include "runtime-enforcer/commands/mcp/run_tool.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
-#include "runtime-enforcer/launch/mount_step.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
 #include "support/quantity.h"
 #include "support/text.h"
 

@@ -6,8 +6,8 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "runtime-enforcer/mcp/server.h"
-#include "runtime-enforcer/mcp/tool_call.h"
+#include "runtime-enforcer/commands/mcp/server.h"
+#include "runtime-enforcer/commands/mcp/tool_call.h"
 
 namespace cordon::enforcer {
 

@@ -1,6 +1,6 @@
 // JSON-RPC, one message to a line. It speaks the revisions that open with `initialize`, and the one
 // in which each request names its revision instead.
-#include "runtime-enforcer/mcp/server.h"
+#include "runtime-enforcer/commands/mcp/server.h"
 
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -13,14 +13,14 @@
 
 #include <nlohmann/json.hpp>
 
-#include "runtime-enforcer/calls/call_client.h"
-#include "runtime-enforcer/control/control_client.h"
-#include "runtime-enforcer/launch/streams.h"
-#include "runtime-enforcer/mcp/id_finder.h"
-#include "runtime-enforcer/mcp/run_tool.h"
-#include "runtime-enforcer/report/callers_stream.h"
-#include "runtime-enforcer/report/reported_run.h"
-#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/commands/calls/call_client.h"
+#include "runtime-enforcer/commands/mcp/id_finder.h"
+#include "runtime-enforcer/commands/mcp/run_tool.h"
+#include "runtime-enforcer/monitor/refusals.h"
+#include "runtime-enforcer/run/callers_stream.h"
+#include "runtime-enforcer/run/reported_run.h"
+#include "runtime-enforcer/sandbox/streams.h"
+#include "runtime-enforcer/services/control/control_client.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstddef>
 
-#include "runtime-enforcer/calls/detach.h"
+#include "runtime-enforcer/commands/calls/detach.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/mcp/tool_call.h"
+#include "runtime-enforcer/commands/mcp/tool_call.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -8,8 +8,8 @@
 #include <array>
 #include <csignal>
 
-#include "runtime-enforcer/control/control_socket.h"
-#include "runtime-enforcer/supervise/exit_status.h"
+#include "runtime-enforcer/monitor/exit_status.h"
+#include "runtime-enforcer/protocols/control_socket.h"
 #include "support/quantity.h"
 
 namespace cordon::enforcer {

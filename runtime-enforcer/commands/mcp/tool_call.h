@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/report/run_report.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/run/run_report.h"
 
 namespace cordon::enforcer {
 

@@ -1,13 +1,7 @@
 cordon_library(vm_boot
   SOURCES boot.cpp files_in.cpp files_out.cpp
   PUBLIC cordon::overlay cordon::targets
-  PRIVATE cordon::operator_config cordon::tiers cordon::vm_image)
-
-cordon_helper(standalone-init
-  SOURCES ../guest/machine.cpp guest_files.cpp guest_main.cpp guest_workload.cpp
-  LINK cordon::launch cordon::targets)
-cordon_precompile(standalone-init_helper source)
-target_link_options(standalone-init_helper PRIVATE -s -Wl,--gc-sections)
+  PRIVATE cordon::admission cordon::levels cordon::vm_image)
 
 cordon_test(vm_boot END_TO_END SOURCES boot_test.cpp
   LINK cordon::conformance_testing cordon::vm_boot cordon::vm_testing nlohmann_json::nlohmann_json)

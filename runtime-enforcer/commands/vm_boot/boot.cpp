@@ -1,4 +1,4 @@
-#include "runtime-enforcer/vm_boot/boot.h"
+#include "runtime-enforcer/commands/vm_boot/boot.h"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -13,17 +13,17 @@
 #include <climits>
 #include <llvm/Support/MathExtras.h>
 
-#include "runtime-enforcer/config/config.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/overlay/overlay_service.h"
-#include "runtime-enforcer/supervise/exit_status.h"
-#include "runtime-enforcer/supervise/minimum.h"
-#include "runtime-enforcer/tiers/mount_facts.h"
-#include "runtime-enforcer/vm_boot/host_files.h"
-#include "runtime-enforcer/vm_image/apt.h"
-#include "runtime-enforcer/vm_image/image_parts.h"
-#include "runtime-enforcer/vm_image/prepared.h"
-#include "runtime-enforcer/vm_image/vm_image.h"
+#include "runtime-enforcer/admission/config.h"
+#include "runtime-enforcer/commands/vm_boot/host_files.h"
+#include "runtime-enforcer/levels/microvm/vm_image/apt.h"
+#include "runtime-enforcer/levels/microvm/vm_image/image_parts.h"
+#include "runtime-enforcer/levels/microvm/vm_image/prepared.h"
+#include "runtime-enforcer/levels/microvm/vm_image/vm_image.h"
+#include "runtime-enforcer/levels/mount_facts.h"
+#include "runtime-enforcer/monitor/exit_status.h"
+#include "runtime-enforcer/monitor/minimum.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/services/overlay/overlay_service.h"
 #include "support/files.h"
 #include "support/helpers.h"
 #include "support/packing.h"

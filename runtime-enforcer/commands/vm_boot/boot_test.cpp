@@ -8,9 +8,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "runtime-enforcer/conformance/suite.h"
-#include "runtime-enforcer/vm_boot/host_files.h"
-#include "runtime-enforcer/vm_image/testing/prepared_guest.h"
+#include "runtime-enforcer/commands/vm_boot/host_files.h"
+#include "runtime-enforcer/testing/conformance/suite.h"
+#include "runtime-enforcer/testing/prepared_guest.h"
 #include "support/files.h"
 #include "support/sha256.h"
 

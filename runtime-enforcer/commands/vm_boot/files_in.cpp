@@ -6,10 +6,10 @@
 #include <set>
 
 #include "compiler/policy/glob.h"
-#include "runtime-enforcer/launch/file_view.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/launch/identity.h"
-#include "runtime-enforcer/vm_boot/host_files.h"
+#include "runtime-enforcer/commands/vm_boot/host_files.h"
+#include "runtime-enforcer/sandbox/file_view.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/sandbox/identity.h"
 #include "support/files.h"
 #include "support/text.h"
 

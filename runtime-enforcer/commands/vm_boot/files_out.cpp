@@ -8,11 +8,11 @@
 
 #include <climits>
 
-#include "runtime-enforcer/launch/file_view.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/overlay/apply.h"
-#include "runtime-enforcer/overlay/scan.h"
-#include "runtime-enforcer/vm_boot/host_files.h"
+#include "runtime-enforcer/commands/vm_boot/host_files.h"
+#include "runtime-enforcer/sandbox/file_view.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/services/overlay/apply.h"
+#include "runtime-enforcer/services/overlay/scan.h"
 #include "support/files.h"
 #include "support/sha256.h"
 #include "support/text.h"

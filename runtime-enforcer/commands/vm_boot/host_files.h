@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "compiler/targets/guest_plan.h"
-#include "runtime-enforcer/launch/covers.h"
-#include "runtime-enforcer/overlay/change_set.h"
-#include "runtime-enforcer/vm_boot/job.h"
+#include "runtime-enforcer/protocols/boot_job.h"
+#include "runtime-enforcer/sandbox/covers.h"
+#include "runtime-enforcer/services/overlay/change_set.h"
 
 namespace cordon::enforcer::vm_boot {
 

@@ -1,6 +1,6 @@
 // The filter is a plain list, written out here: compiling one would cost each start more than the
 // rest of the gateway's set-up.
-#include "runtime-enforcer/egress/confine.h"
+#include "runtime-enforcer/confined/gateway/confine.h"
 
 #include <fcntl.h>
 #include <linux/audit.h>
@@ -17,7 +17,7 @@
 #include <array>
 #include <cstddef>
 
-#include "runtime-enforcer/launch/landlock.h"
+#include "runtime-enforcer/sandbox/landlock.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

@@ -1,10 +1,10 @@
 // Unless an HTTP block applies, the far side is connected at once, because in ssh and SMTP the
 // server speaks first. The client's first bytes then decide: a ClientHello or a request must name
 // the host that was allowed, and anything else is relayed as it is.
-#include "runtime-enforcer/egress/connection.h"
+#include "runtime-enforcer/confined/gateway/connection.h"
 
-#include "runtime-enforcer/egress/opening.h"
-#include "runtime-enforcer/egress/request_check.h"
+#include "runtime-enforcer/confined/gateway/opening.h"
+#include "runtime-enforcer/confined/gateway/request_check.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "runtime-enforcer/egress/http_session.h"
-#include "runtime-enforcer/egress/upstream.h"
+#include "runtime-enforcer/confined/gateway/http_session.h"
+#include "runtime-enforcer/confined/gateway/upstream.h"
 
 namespace cordon::enforcer {
 

@@ -1,10 +1,10 @@
-#include "runtime-enforcer/egress/gateway.h"
+#include "runtime-enforcer/confined/gateway/gateway.h"
 
 #include <algorithm>
 #include <array>
 
-#include "runtime-enforcer/control/rule_fields.h"
-#include "runtime-enforcer/egress/capture.h"
+#include "runtime-enforcer/protocols/rule_fields.h"
+#include "runtime-enforcer/sandbox/network/capture.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -6,9 +6,9 @@
 #include <memory>
 #include <vector>
 
-#include "runtime-enforcer/egress/connection.h"
-#include "runtime-enforcer/egress/name_server.h"
-#include "runtime-enforcer/egress/publish.h"
+#include "runtime-enforcer/confined/gateway/connection.h"
+#include "runtime-enforcer/confined/gateway/name_server.h"
+#include "runtime-enforcer/confined/gateway/publish.h"
 
 namespace cordon::enforcer {
 

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <memory>
 
-#include "runtime-enforcer/egress/monitor_link.h"
-#include "runtime-enforcer/egress/proxy.h"
-#include "runtime-enforcer/egress/resolver.h"
-#include "runtime-enforcer/egress/secrets.h"
-#include "runtime-enforcer/egress/tls.h"
+#include "runtime-enforcer/confined/gateway/monitor_link.h"
+#include "runtime-enforcer/confined/gateway/proxy.h"
+#include "runtime-enforcer/confined/gateway/resolver.h"
+#include "runtime-enforcer/confined/gateway/secrets.h"
+#include "runtime-enforcer/confined/gateway/tls.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/egress/gateway_process.h"
+#include "runtime-enforcer/confined/gateway/gateway_process.h"
 
 #include <malloc.h>
 #include <sys/prctl.h>
@@ -8,9 +8,10 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "runtime-enforcer/egress/confine.h"
-#include "runtime-enforcer/egress/gateway.h"
-#include "runtime-enforcer/egress/trust.h"
+#include "runtime-enforcer/confined/gateway/confine.h"
+#include "runtime-enforcer/confined/gateway/gateway.h"
+#include "runtime-enforcer/confined/gateway/secrets.h"
+#include "runtime-enforcer/os/host_authorities.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -3,7 +3,8 @@
 
 #include <vector>
 
-#include "runtime-enforcer/egress/secrets.h"
+#include "compiler/policy/network_rules.h"
+#include "runtime-enforcer/protocols/secret_binding.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/egress/http_message.h"
+#include "runtime-enforcer/confined/gateway/http_message.h"
 
 #include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>

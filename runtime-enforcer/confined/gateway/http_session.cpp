@@ -1,7 +1,7 @@
-#include "runtime-enforcer/egress/http_session.h"
+#include "runtime-enforcer/confined/gateway/http_session.h"
 
 #include "compiler/policy/network_path.h"
-#include "runtime-enforcer/egress/request_check.h"
+#include "runtime-enforcer/confined/gateway/request_check.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "runtime-enforcer/egress/http_message.h"
-#include "runtime-enforcer/egress/upstream.h"
+#include "runtime-enforcer/confined/gateway/http_message.h"
+#include "runtime-enforcer/confined/gateway/upstream.h"
 
 namespace cordon::enforcer {
 

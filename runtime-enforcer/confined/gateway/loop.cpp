@@ -1,4 +1,4 @@
-#include "runtime-enforcer/egress/loop.h"
+#include "runtime-enforcer/confined/gateway/loop.h"
 
 #include <event2/event.h>
 #include <sched.h>

@@ -1,8 +1,8 @@
-#include "runtime-enforcer/egress/monitor_link.h"
+#include "runtime-enforcer/confined/gateway/monitor_link.h"
 
 #include <algorithm>
 
-#include "runtime-enforcer/control/control_socket.h"
+#include "runtime-enforcer/protocols/control_socket.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -6,10 +6,10 @@
 #include <map>
 #include <memory>
 
-#include "runtime-enforcer/control/wire.h"
-#include "runtime-enforcer/egress/loop.h"
-#include "runtime-enforcer/egress/report.h"
-#include "runtime-enforcer/egress/socket_address.h"
+#include "runtime-enforcer/confined/gateway/loop.h"
+#include "runtime-enforcer/os/socket_address.h"
+#include "runtime-enforcer/os/wire.h"
+#include "runtime-enforcer/protocols/gateway_report.h"
 
 namespace cordon::enforcer {
 

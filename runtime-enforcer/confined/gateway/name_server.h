@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "runtime-enforcer/egress/dns_message.h"
-#include "runtime-enforcer/egress/gateway_context.h"
+#include "runtime-enforcer/confined/gateway/dns_message.h"
+#include "runtime-enforcer/confined/gateway/gateway_context.h"
 
 namespace cordon::enforcer {
 

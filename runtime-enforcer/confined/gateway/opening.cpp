@@ -1,5 +1,5 @@
 // The ClientHello is that of RFC 8446, section 4.1.2. It may be spread over several records.
-#include "runtime-enforcer/egress/opening.h"
+#include "runtime-enforcer/confined/gateway/opening.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/egress/openssl.h"
+#include "runtime-enforcer/confined/gateway/openssl.h"
 
 #include <dlfcn.h>
 

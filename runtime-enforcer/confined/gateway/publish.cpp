@@ -1,4 +1,4 @@
-#include "runtime-enforcer/egress/publish.h"
+#include "runtime-enforcer/confined/gateway/publish.h"
 
 #include <linux/nsfs.h>
 #include <linux/sockios.h>
@@ -10,8 +10,8 @@
 #include <array>
 #include <set>
 
-#include "runtime-enforcer/egress/confine.h"
-#include "runtime-enforcer/egress/socket_address.h"
+#include "runtime-enforcer/confined/gateway/confine.h"
+#include "runtime-enforcer/os/socket_address.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

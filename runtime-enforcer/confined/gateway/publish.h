@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compiler/policy/network_rules.h"
-#include "runtime-enforcer/control/wire.h"
+#include "runtime-enforcer/os/wire.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {

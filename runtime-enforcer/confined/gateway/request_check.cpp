@@ -1,11 +1,11 @@
-#include "runtime-enforcer/egress/request_check.h"
+#include "runtime-enforcer/confined/gateway/request_check.h"
 
 #include <algorithm>
 #include <array>
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/egress/socket_address.h"
+#include "runtime-enforcer/os/socket_address.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "runtime-enforcer/egress/http_message.h"
-#include "runtime-enforcer/egress/report.h"
+#include "runtime-enforcer/confined/gateway/http_message.h"
+#include "runtime-enforcer/protocols/gateway_report.h"
 
 namespace cordon::enforcer {
 

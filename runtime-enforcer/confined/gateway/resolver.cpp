@@ -1,11 +1,11 @@
-#include "runtime-enforcer/egress/resolver.h"
+#include "runtime-enforcer/confined/gateway/resolver.h"
 
 #include <ares.h>
 #include <poll.h>
 
 #include <algorithm>
 
-#include "runtime-enforcer/egress/socket_address.h"
+#include "runtime-enforcer/os/socket_address.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "compiler/policy/network_address.h"
-#include "runtime-enforcer/egress/loop.h"
+#include "runtime-enforcer/confined/gateway/loop.h"
 #include "support/error.h"
 
 // NOLINTBEGIN(readability-identifier-naming): the names are c-ares's.

@@ -1,19 +1,16 @@
-#include "runtime-enforcer/egress/secrets.h"
+#include "runtime-enforcer/confined/gateway/secrets.h"
 
-#include <sys/random.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <cstring>
 
 #include <llvm/ADT/StringExtras.h>
 
 #include "audit/journal/base64.h"
-#include "runtime-enforcer/control/shell_command.h"
+#include "runtime-enforcer/os/shell_command.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -29,38 +26,6 @@ constexpr size_t kMinMaskedBytes = 8;
 // The alphabet of bearer tokens and of base64.
 bool IsTokenByte(char c) { return llvm::isAlnum(c) || StringRef("-._~+/=").contains(c); }
 bool IsControl(uint8_t c) { return c < ' ' || c == 0x7f; }
-
-llvm::Error About(const SecretBinding& secret, const llvm::Twine& problem) {
-  return MakeError(Printable(secret.origin.ToString()) + ": secret " + secret.name + ": " +
-                   problem);
-}
-
-llvm::Error CheckSource(const SecretBinding& secret, const Job& job, Setup& setup) {
-  const auto [kind, where] = StringRef(secret.source).split(':');
-  // The source is not repeated in the message: it may be the value, by mistake.
-  if (where.empty() || (kind != "env" && kind != "file" && kind != "command")) {
-    return About(secret, "its source must be env:VARIABLE, file:PATH or command:SHELL");
-  }
-  for (const EnvRule& rule : job.policy.env) {
-    if (kind == "env" && !rule.value && rule.name == where) {
-      return About(secret, Printable(rule.origin.ToString()) + " passes " + Printable(rule.name) +
-                               ", which holds its value, to the workload");
-    }
-  }
-  struct stat status;
-  if (kind != "file" || ::stat(where.str().c_str(), &status) != 0 || !S_ISREG(status.st_mode))
-    return llvm::Error::success();
-  if (struct stat input; ::fstat(STDIN_FILENO, &input) == 0 && input.st_dev == status.st_dev &&
-                         input.st_ino == status.st_ino) {
-    return About(secret,
-                 "its file is the workload's standard input too; name the file by its path, and do "
-                 "not redirect it");
-  }
-  if (status.st_nlink > 0) {
-    CORDON_ASSIGN(setup.hidden.emplace_back(), RealPath(where.str()));
-  }
-  return llvm::Error::success();
-}
 
 llvm::Expected<std::string> ReadSource(const SecretBinding& secret) {
   const auto [kind, where] = StringRef(secret.source).split(':');
@@ -106,23 +71,6 @@ bool Swap(std::string& header, const Secrets::Value& secret, Mask& mask) {
 
 }  // namespace
 
-llvm::Expected<std::vector<SecretBinding>> BindSecrets(const Job& job, Setup& setup) {
-  std::vector<SecretBinding> bindings;
-  for (const SecretRule& rule : job.policy.network.secrets) {
-    if (std::ranges::count(bindings, rule.name, &SecretBinding::name) > 0) continue;
-    std::array<uint8_t, 12> random{};
-    if (::getentropy(random.data(), random.size()) != 0) return SysError("read", "random bytes");
-    const auto bound = job.config.secrets.find(rule.name);
-    bindings.push_back({rule.name,
-                        bound == job.config.secrets.end() ? "env:" + rule.name : bound->second,
-                        "cordon_stand_in_" + llvm::toHex(random, /*LowerCase=*/true), rule.origin});
-    CORDON_TRY(CheckSource(bindings.back(), job, setup));
-    std::erase_if(setup.env, [&](const EnvRule& variable) { return variable.name == rule.name; });
-    setup.env.push_back({rule.name, bindings.back().stand_in, rule.origin});
-  }
-  return bindings;
-}
-
 bool Mask::Add(const std::string& value) {
   if (value.size() < kMinMaskedBytes) return false;
   if (std::ranges::count(values_, value) == 0) values_.push_back(value);
@@ -162,14 +110,15 @@ llvm::Expected<Secrets> Secrets::Read(const std::vector<SecretRule>& rules,
   std::vector<Value> values;
   for (const SecretBinding& secret : bindings) {
     llvm::Expected<std::string> text = ReadSource(secret);
-    if (!text) return About(secret, llvm::toString(text.takeError()));
+    if (!text) return SecretError(secret, llvm::toString(text.takeError()));
     StringRef value = StringRef(*text).rtrim("\r\n");
     value.consume_front("\xef\xbb\xbf");  // A byte order mark, as some editors save it.
-    if (value.empty()) return About(secret, "its value is empty");
-    if (text->size() > kMaxSecretBytes) return About(secret, "its value is longer than 16 KiB");
+    if (value.empty()) return SecretError(secret, "its value is empty");
+    if (text->size() > kMaxSecretBytes)
+      return SecretError(secret, "its value is longer than 16 KiB");
     if (llvm::any_of(value, IsControl)) {
-      return About(secret,
-                   "its value has a line break or control character, which no header can hold");
+      return SecretError(
+          secret, "its value has a line break or control character, which no header can hold");
     }
     values.push_back({secret.name, secret.stand_in, value.str()});
   }

@@ -1,25 +1,16 @@
-// Secrets: the stand-in that the workload holds, and the swap for the real value in the gateway.
+// Swaps a secret's stand-in for its real value in requests, and masks that value in replies.
 #pragma once
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "compiler/policy/network_evaluate.h"
-#include "runtime-enforcer/egress/http_message.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/confined/gateway/http_message.h"
+#include "runtime-enforcer/protocols/secret_binding.h"
 
 namespace cordon::enforcer {
-
-struct SecretBinding {
-  std::string name;
-  std::string source;  // "env:VARIABLE", "file:PATH" or "command:SHELL".
-  std::string stand_in;
-  Origin origin;
-};
-
-// In the monitor, which reads no value: gives the workload its stand-ins, and hides secrets' files.
-llvm::Expected<std::vector<SecretBinding>> BindSecrets(const Job& job, Setup& setup);
 
 // Replaces values in a stream with as many asterisks, also where one straddles two pieces.
 class Mask {

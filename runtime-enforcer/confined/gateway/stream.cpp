@@ -1,6 +1,6 @@
 // Every stream reads into one large buffer and passes it straight on, so a connection holds memory
 // only while its reader is behind. A long relay goes through one shared pipe, and is not copied.
-#include "runtime-enforcer/egress/stream.h"
+#include "runtime-enforcer/confined/gateway/stream.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>

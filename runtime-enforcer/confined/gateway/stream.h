@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "runtime-enforcer/egress/loop.h"
-#include "runtime-enforcer/egress/tls.h"
+#include "runtime-enforcer/confined/gateway/loop.h"
+#include "runtime-enforcer/confined/gateway/tls.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/egress/tls.h"
+#include "runtime-enforcer/confined/gateway/tls.h"
 
 #include <sys/random.h>
 
@@ -6,8 +6,8 @@
 #include <map>
 #include <vector>
 
-#include "runtime-enforcer/egress/openssl.h"
-#include "runtime-enforcer/egress/socket_address.h"
+#include "runtime-enforcer/confined/gateway/openssl.h"
+#include "runtime-enforcer/os/socket_address.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/egress/upstream.h"
+#include "runtime-enforcer/confined/gateway/upstream.h"
 
 #include <netinet/tcp.h>
 

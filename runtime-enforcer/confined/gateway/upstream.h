@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/egress/gateway_context.h"
-#include "runtime-enforcer/egress/http_message.h"
-#include "runtime-enforcer/egress/stream.h"
+#include "runtime-enforcer/confined/gateway/gateway_context.h"
+#include "runtime-enforcer/confined/gateway/http_message.h"
+#include "runtime-enforcer/confined/gateway/stream.h"
 
 namespace cordon::enforcer {
 

@@ -1,5 +1,5 @@
 // Takes each request apart, and answers those about names and attributes.
-#include "runtime-enforcer/microvm/file_server.h"
+#include "runtime-enforcer/confined/porter/file_server.h"
 
 #include <fcntl.h>
 #include <sys/statfs.h>
@@ -7,9 +7,9 @@
 #include <array>
 #include <cstdio>
 
-#include "runtime-enforcer/microvm/fuse_message.h"
-#include "runtime-enforcer/microvm/open_files.h"
-#include "runtime-enforcer/microvm/protocol.h"
+#include "runtime-enforcer/confined/porter/fuse_message.h"
+#include "runtime-enforcer/confined/porter/open_files.h"
+#include "runtime-enforcer/protocols/microvm/protocol.h"
 
 namespace cordon::enforcer::vm {
 namespace {

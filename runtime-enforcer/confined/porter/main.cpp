@@ -14,9 +14,9 @@
 #include <array>
 #include <span>
 
-#include "runtime-enforcer/microvm/file_server.h"
-#include "runtime-enforcer/microvm/fuse_relay.h"
-#include "runtime-enforcer/microvm/porter/reader.h"
+#include "runtime-enforcer/confined/porter/file_server.h"
+#include "runtime-enforcer/confined/porter/reader.h"
+#include "runtime-enforcer/protocols/microvm/fuse_relay.h"
 #include "support/files.h"
 
 namespace cordon::enforcer::vm {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/node_table.h"
+#include "runtime-enforcer/confined/porter/node_table.h"
 
 #include <algorithm>
 

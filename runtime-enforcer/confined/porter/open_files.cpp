@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/open_files.h"
+#include "runtime-enforcer/confined/porter/open_files.h"
 
 #include <dirent.h>
 #include <sys/uio.h>
@@ -7,7 +7,7 @@
 #include <array>
 #include <ctime>
 
-#include "runtime-enforcer/microvm/protocol.h"
+#include "runtime-enforcer/protocols/microvm/protocol.h"
 
 namespace cordon::enforcer::vm {
 namespace {

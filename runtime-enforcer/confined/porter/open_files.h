@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "runtime-enforcer/microvm/file_budget.h"
-#include "runtime-enforcer/microvm/fuse_message.h"
-#include "runtime-enforcer/microvm/served_tree.h"
+#include "runtime-enforcer/confined/porter/file_budget.h"
+#include "runtime-enforcer/confined/porter/fuse_message.h"
+#include "runtime-enforcer/confined/porter/served_tree.h"
 
 namespace cordon::enforcer::vm {
 

@@ -4,10 +4,10 @@
 
 #include <filesystem>
 
-#include "runtime-enforcer/microvm/file_server.h"
-#include "runtime-enforcer/microvm/fuse_message.h"
-#include "runtime-enforcer/microvm/fuse_relay.h"
-#include "runtime-enforcer/microvm/stream_set.h"
+#include "runtime-enforcer/confined/porter/file_server.h"
+#include "runtime-enforcer/confined/porter/fuse_message.h"
+#include "runtime-enforcer/protocols/microvm/fuse_relay.h"
+#include "runtime-enforcer/protocols/microvm/stream_set.h"
 #include "support/files.h"
 #include "support/testing/catch.h"
 #include "support/testing/scratch.h"

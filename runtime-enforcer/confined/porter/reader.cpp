@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/porter/reader.h"
+#include "runtime-enforcer/confined/porter/reader.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -7,9 +7,9 @@
 
 #include <csignal>
 
-#include "runtime-enforcer/launch/landlock.h"
-#include "runtime-enforcer/launch/streams.h"
-#include "runtime-enforcer/microvm/stream_set.h"
+#include "runtime-enforcer/protocols/microvm/stream_set.h"
+#include "runtime-enforcer/sandbox/landlock.h"
+#include "runtime-enforcer/sandbox/streams.h"
 
 namespace cordon::enforcer::vm {
 namespace {

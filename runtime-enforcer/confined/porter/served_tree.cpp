@@ -1,10 +1,10 @@
-#include "runtime-enforcer/microvm/served_tree.h"
+#include "runtime-enforcer/confined/porter/served_tree.h"
 
 #include <algorithm>
 #include <cerrno>
 
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/microvm/protocol.h"
+#include "runtime-enforcer/protocols/microvm/protocol.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 
 namespace cordon::enforcer::vm {
 

@@ -9,7 +9,7 @@
 #include <map>
 #include <string>
 
-#include "runtime-enforcer/microvm/node_table.h"
+#include "runtime-enforcer/confined/porter/node_table.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer::vm {

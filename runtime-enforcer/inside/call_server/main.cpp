@@ -16,8 +16,8 @@
 #include <deque>
 #include <vector>
 
-#include "runtime-enforcer/calls/frames.h"
-#include "runtime-enforcer/calls/server/sweep.h"
+#include "runtime-enforcer/inside/call_server/sweep.h"
+#include "runtime-enforcer/protocols/call_frames.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/calls/server/sweep.h"
+#include "runtime-enforcer/inside/call_server/sweep.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -18,9 +18,9 @@
 #include <cstring>
 #include <new>
 
-#include "runtime-enforcer/gvisor/init/output_pipe.h"
-#include "runtime-enforcer/gvisor/init/start.h"
-#include "runtime-enforcer/gvisor/init/tracer.h"
+#include "runtime-enforcer/inside/gvisor_init/output_pipe.h"
+#include "runtime-enforcer/inside/gvisor_init/start.h"
+#include "runtime-enforcer/inside/gvisor_init/tracer.h"
 
 namespace cordon::enforcer::gvisor {
 namespace {

@@ -1,7 +1,7 @@
 // To gVisor, the caller's files belong to user 0. So the workload is user 0 too, in a user
 // namespace that shows it under the id that it would have at level `namespace`. Its capabilities
 // count only there, which keeps it from gVisor's mounts, its own limits and init.
-#include "runtime-enforcer/gvisor/init/start.h"
+#include "runtime-enforcer/inside/gvisor_init/start.h"
 
 #include <dirent.h>
 #include <fcntl.h>

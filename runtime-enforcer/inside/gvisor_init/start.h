@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "runtime-enforcer/gvisor/protocol.h"
+#include "runtime-enforcer/protocols/gvisor_protocol.h"
 
 namespace cordon::enforcer::gvisor {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/gvisor/init/terminal_requests.h"
+#include "runtime-enforcer/inside/gvisor_init/terminal_requests.h"
 
 #include <sys/syscall.h>
 #include <termios.h>
@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime-enforcer/gvisor/init/resume.h"
-#include "runtime-enforcer/gvisor/termios2.h"
+#include "runtime-enforcer/inside/gvisor_init/resume.h"
+#include "runtime-enforcer/os/termios2.h"
 
 namespace cordon::enforcer::gvisor {
 namespace {

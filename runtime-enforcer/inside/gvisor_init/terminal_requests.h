@@ -6,7 +6,7 @@
 
 #include <map>
 
-#include "runtime-enforcer/supervise/registers.h"
+#include "runtime-enforcer/os/registers.h"
 
 namespace cordon::enforcer::gvisor {
 

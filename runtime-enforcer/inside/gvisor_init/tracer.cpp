@@ -1,6 +1,6 @@
 // ptrace fails with ESRCH once a thread has been killed. Such a thread does not go on with its
 // call.
-#include "runtime-enforcer/gvisor/init/tracer.h"
+#include "runtime-enforcer/inside/gvisor_init/tracer.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>
@@ -11,8 +11,8 @@
 
 #include <climits>
 
-#include "runtime-enforcer/gvisor/init/resume.h"
-#include "runtime-enforcer/supervise/registers.h"
+#include "runtime-enforcer/inside/gvisor_init/resume.h"
+#include "runtime-enforcer/os/registers.h"
 
 namespace cordon::enforcer::gvisor {
 namespace {

@@ -7,8 +7,8 @@
 #include <map>
 #include <set>
 
-#include "runtime-enforcer/gvisor/init/terminal_requests.h"
-#include "runtime-enforcer/gvisor/protocol.h"
+#include "runtime-enforcer/inside/gvisor_init/terminal_requests.h"
+#include "runtime-enforcer/protocols/gvisor_protocol.h"
 
 namespace cordon::enforcer::gvisor {
 

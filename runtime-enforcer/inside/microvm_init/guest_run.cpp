@@ -1,4 +1,4 @@
-#include "runtime-enforcer/guest/guest_run.h"
+#include "runtime-enforcer/inside/microvm_init/guest_run.h"
 
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -6,16 +6,16 @@
 
 #include <algorithm>
 
-#include "runtime-enforcer/guest/host_service.h"
-#include "runtime-enforcer/guest/network.h"
-#include "runtime-enforcer/launch/command.h"
-#include "runtime-enforcer/launch/covers.h"
-#include "runtime-enforcer/launch/file_view.h"
-#include "runtime-enforcer/launch/landlock.h"
-#include "runtime-enforcer/limits/cgroup_service.h"
-#include "runtime-enforcer/limits/file_size_service.h"
-#include "runtime-enforcer/observe/observer.h"
-#include "runtime-enforcer/operator/admission.h"
+#include "runtime-enforcer/admission/admission.h"
+#include "runtime-enforcer/inside/microvm_init/host_service.h"
+#include "runtime-enforcer/inside/microvm_init/network.h"
+#include "runtime-enforcer/monitor/observe/observer.h"
+#include "runtime-enforcer/sandbox/command.h"
+#include "runtime-enforcer/sandbox/covers.h"
+#include "runtime-enforcer/sandbox/file_view.h"
+#include "runtime-enforcer/sandbox/landlock.h"
+#include "runtime-enforcer/services/limits/cgroup_service.h"
+#include "runtime-enforcer/services/limits/file_size_service.h"
 #include "support/files.h"
 
 namespace cordon::guest {

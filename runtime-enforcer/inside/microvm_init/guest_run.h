@@ -1,8 +1,8 @@
 // Level `namespace` again, inside the guest, with the same sandbox, monitor and limits.
 #pragma once
 
-#include "runtime-enforcer/microvm/guest_order.h"
-#include "runtime-enforcer/microvm/link.h"
+#include "runtime-enforcer/protocols/microvm/guest_order.h"
+#include "runtime-enforcer/protocols/microvm/link.h"
 
 namespace cordon::guest {
 

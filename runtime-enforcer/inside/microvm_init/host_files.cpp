@@ -1,4 +1,4 @@
-#include "runtime-enforcer/guest/host_files.h"
+#include "runtime-enforcer/inside/microvm_init/host_files.h"
 
 #include <fcntl.h>
 #include <sys/mount.h>
@@ -7,9 +7,9 @@
 #include <array>
 #include <memory>
 
-#include "runtime-enforcer/microvm/fuse_relay.h"
-#include "runtime-enforcer/microvm/guest_order.h"
-#include "runtime-enforcer/microvm/protocol.h"
+#include "runtime-enforcer/protocols/microvm/fuse_relay.h"
+#include "runtime-enforcer/protocols/microvm/guest_order.h"
+#include "runtime-enforcer/protocols/microvm/protocol.h"
 #include "support/files.h"
 
 namespace cordon::guest {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/guest/host_service.h"
+#include "runtime-enforcer/inside/microvm_init/host_service.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -6,9 +6,9 @@
 
 #include <cstring>
 
-#include "runtime-enforcer/guest/machine.h"
-#include "runtime-enforcer/guest/network.h"
-#include "runtime-enforcer/launch/channel.h"
+#include "runtime-enforcer/inside/microvm_init/machine.h"
+#include "runtime-enforcer/inside/microvm_init/network.h"
+#include "runtime-enforcer/sandbox/channel.h"
 #include "support/sha256.h"
 
 namespace cordon::guest {

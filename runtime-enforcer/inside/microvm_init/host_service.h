@@ -6,9 +6,9 @@
 #include <map>
 #include <optional>
 
-#include "runtime-enforcer/microvm/guest_order.h"
-#include "runtime-enforcer/microvm/stream_set.h"
-#include "runtime-enforcer/supervise/monitor.h"
+#include "runtime-enforcer/monitor/monitor.h"
+#include "runtime-enforcer/protocols/microvm/guest_order.h"
+#include "runtime-enforcer/protocols/microvm/stream_set.h"
 
 namespace cordon::guest {
 

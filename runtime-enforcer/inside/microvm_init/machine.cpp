@@ -1,4 +1,4 @@
-#include "runtime-enforcer/guest/machine.h"
+#include "runtime-enforcer/inside/microvm_init/machine.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -16,8 +16,8 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/microvm/guest_order.h"
+#include "runtime-enforcer/protocols/microvm/guest_order.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 
 namespace cordon::guest {

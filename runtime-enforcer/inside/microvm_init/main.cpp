@@ -4,10 +4,10 @@
 
 #include <cstdio>
 
-#include "runtime-enforcer/guest/guest_run.h"
-#include "runtime-enforcer/guest/host_files.h"
-#include "runtime-enforcer/guest/machine.h"
-#include "runtime-enforcer/supervise/monitor.h"
+#include "runtime-enforcer/inside/microvm_init/guest_run.h"
+#include "runtime-enforcer/inside/microvm_init/host_files.h"
+#include "runtime-enforcer/inside/microvm_init/machine.h"
+#include "runtime-enforcer/monitor/monitor.h"
 
 namespace cordon::guest {
 namespace {

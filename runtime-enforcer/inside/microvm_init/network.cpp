@@ -1,4 +1,4 @@
-#include "runtime-enforcer/guest/network.h"
+#include "runtime-enforcer/inside/microvm_init/network.h"
 
 #include <fcntl.h>
 #include <linux/rtnetlink.h>
@@ -9,7 +9,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/egress/netlink.h"
+#include "runtime-enforcer/os/netlink.h"
 #include "support/files.h"
 #include "support/text.h"
 #include "support/unique_fd.h"

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "runtime-enforcer/egress/routed.h"
+#include "runtime-enforcer/sandbox/network/routed.h"
 #include "support/error.h"
 
 namespace cordon::guest {

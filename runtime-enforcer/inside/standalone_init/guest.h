@@ -8,7 +8,7 @@
 #include <string>
 
 #include "compiler/targets/guest_plan.h"
-#include "runtime-enforcer/vm_boot/job.h"
+#include "runtime-enforcer/protocols/boot_job.h"
 
 namespace cordon::enforcer::vm_boot {
 

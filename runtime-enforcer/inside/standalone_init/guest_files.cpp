@@ -5,8 +5,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/vm_boot/guest.h"
+#include "runtime-enforcer/inside/standalone_init/guest.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 
 namespace cordon::enforcer::vm_boot {

@@ -10,10 +10,10 @@
 #include <cstdio>
 
 #include "compiler/vm/vm_spec.h"
-#include "runtime-enforcer/guest/machine.h"
-#include "runtime-enforcer/microvm/guest_order.h"
-#include "runtime-enforcer/supervise/exit_status.h"
-#include "runtime-enforcer/vm_boot/guest.h"
+#include "runtime-enforcer/inside/microvm_init/machine.h"
+#include "runtime-enforcer/inside/standalone_init/guest.h"
+#include "runtime-enforcer/monitor/exit_status.h"
+#include "runtime-enforcer/protocols/microvm/guest_order.h"
 #include "support/files.h"
 #include "support/packing.h"
 #include "support/unique_fd.h"

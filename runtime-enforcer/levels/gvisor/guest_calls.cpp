@@ -1,11 +1,11 @@
-#include "runtime-enforcer/gvisor/guest_calls.h"
+#include "runtime-enforcer/levels/gvisor/guest_calls.h"
 
 #include <sched.h>
 
 #include <algorithm>
 
-#include "runtime-enforcer/gvisor/termios2.h"
-#include "runtime-enforcer/supervise/guards.h"
+#include "runtime-enforcer/monitor/guards.h"
+#include "runtime-enforcer/os/termios2.h"
 
 namespace cordon::enforcer::gvisor {
 namespace {

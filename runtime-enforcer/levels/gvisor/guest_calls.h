@@ -5,9 +5,9 @@
 #include <functional>
 #include <map>
 
-#include "runtime-enforcer/gvisor/protocol.h"
-#include "runtime-enforcer/observe/observer.h"
-#include "runtime-enforcer/supervise/interceptor.h"
+#include "runtime-enforcer/monitor/interceptor.h"
+#include "runtime-enforcer/monitor/observe/observer.h"
+#include "runtime-enforcer/protocols/gvisor_protocol.h"
 
 namespace cordon::enforcer::gvisor {
 

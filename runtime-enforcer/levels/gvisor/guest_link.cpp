@@ -1,4 +1,4 @@
-#include "runtime-enforcer/gvisor/guest_link.h"
+#include "runtime-enforcer/levels/gvisor/guest_link.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -10,9 +10,9 @@
 
 #include <cstring>
 
-#include "runtime-enforcer/gvisor/frame.h"
-#include "runtime-enforcer/launch/channel.h"
-#include "runtime-enforcer/launch/command.h"
+#include "runtime-enforcer/levels/gvisor/outer_sandbox.h"
+#include "runtime-enforcer/sandbox/channel.h"
+#include "runtime-enforcer/sandbox/command.h"
 #include "support/sha256.h"
 #include "support/text.h"
 

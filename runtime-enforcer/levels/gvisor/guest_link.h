@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "runtime-enforcer/gvisor/guest_calls.h"
-#include "runtime-enforcer/gvisor/stream_relay.h"
-#include "runtime-enforcer/limits/hit_log.h"
-#include "runtime-enforcer/supervise/monitor.h"
+#include "runtime-enforcer/levels/gvisor/guest_calls.h"
+#include "runtime-enforcer/levels/gvisor/stream_relay.h"
+#include "runtime-enforcer/monitor/monitor.h"
+#include "runtime-enforcer/services/limits/hit_log.h"
 
 namespace cordon::enforcer::gvisor {
 

@@ -8,9 +8,9 @@
 #include <csignal>
 #include <filesystem>
 
-#include "runtime-enforcer/egress/testing/world.h"
-#include "runtime-enforcer/gvisor/protocol.h"
+#include "runtime-enforcer/protocols/gvisor_protocol.h"
 #include "runtime-enforcer/testing/needs_runsc.h"
+#include "runtime-enforcer/testing/network/world.h"
 #include "runtime-enforcer/testing/terminal.h"
 
 namespace cordon::testing {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/gvisor/frame.h"
+#include "runtime-enforcer/levels/gvisor/outer_sandbox.h"
 
 #include <linux/capability.h>
 #include <sys/stat.h>
@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "compiler/targets/oci_config.h"
-#include "runtime-enforcer/gvisor/protocol.h"
-#include "runtime-enforcer/gvisor/quick_start.h"
-#include "runtime-enforcer/launch/file_view.h"
+#include "runtime-enforcer/levels/gvisor/quick_start.h"
+#include "runtime-enforcer/protocols/gvisor_protocol.h"
+#include "runtime-enforcer/sandbox/file_view.h"
 #include "support/files.h"
 
 namespace cordon::enforcer::gvisor {

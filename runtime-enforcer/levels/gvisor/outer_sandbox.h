@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/gvisor/runsc.h"
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/launch_spec.h"
-#include "runtime-enforcer/launch/mount_table.h"
+#include "runtime-enforcer/levels/gvisor/runsc.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/launch_spec.h"
+#include "runtime-enforcer/sandbox/mount_table.h"
 
 namespace cordon::enforcer::gvisor {
 

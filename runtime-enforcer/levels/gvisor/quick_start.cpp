@@ -1,4 +1,4 @@
-#include "runtime-enforcer/gvisor/quick_start.h"
+#include "runtime-enforcer/levels/gvisor/quick_start.h"
 
 #include <fcntl.h>
 #include <linux/filter.h>

@@ -2,7 +2,7 @@
 // of this confines anything: without it, runsc is only slower.
 #pragma once
 
-#include "runtime-enforcer/launch/launch_spec.h"
+#include "runtime-enforcer/sandbox/launch_spec.h"
 
 namespace cordon::enforcer::gvisor {
 

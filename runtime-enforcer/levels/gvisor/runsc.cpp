@@ -1,4 +1,4 @@
-#include "runtime-enforcer/gvisor/runsc.h"
+#include "runtime-enforcer/levels/gvisor/runsc.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -12,12 +12,12 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/policy/runtime_evaluate.h"
-#include "runtime-enforcer/cache/cache_entry.h"
-#include "runtime-enforcer/control/writable_trees.h"
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/supervise/minimum.h"
-#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/admission/cache_entry.h"
+#include "runtime-enforcer/monitor/minimum.h"
+#include "runtime-enforcer/monitor/refusals.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/services/control/writable_trees.h"
 #include "support/files.h"
 #include "support/text.h"
 #include "support/unique_fd.h"

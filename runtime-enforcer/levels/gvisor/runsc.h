@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
 #include "support/error.h"
 
 namespace cordon::enforcer::gvisor {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/gvisor/stream_relay.h"
+#include "runtime-enforcer/levels/gvisor/stream_relay.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>

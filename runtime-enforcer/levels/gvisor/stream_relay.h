@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer::gvisor {

@@ -4,16 +4,16 @@
 
 #include "compiler/policy/level_rules.h"
 #include "compiler/targets/python_guard.h"
-#include "runtime-enforcer/supervise/refusals.h"
-#include "runtime-enforcer/supervise/tracer.h"
-#include "runtime-enforcer/tiers/host_tier.h"
-#include "runtime-enforcer/tiers/level_guards.h"
+#include "runtime-enforcer/levels/host_level.h"
+#include "runtime-enforcer/levels/language/language_guards.h"
+#include "runtime-enforcer/monitor/refusals.h"
+#include "runtime-enforcer/monitor/tracer.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
 
-std::string Needs(const std::string& what) { return NeedsNamespaces("language", what); }
+std::string LanguageLacks(const std::string& what) { return NeedsNamespaces("language", what); }
 
 // A mount that only grants a path is harmless while the code has no way to open any.
 void RefuseFiles(const Policy& policy, Refusals& refusals) {
@@ -28,16 +28,16 @@ void RefuseFiles(const Policy& policy, Refusals& refusals) {
     if (IsBuiltIn(mount.origin)) continue;
     if (mount.kind == MountKind::kTmpfs || mount.kind == MountKind::kFile ||
         mount.kind == MountKind::kOverlay) {
-      refusals.Add(mount.origin, Needs("`" + std::string(MountKindName(mount.kind)) + "`"));
+      refusals.Add(mount.origin, LanguageLacks("`" + std::string(MountKindName(mount.kind)) + "`"));
     } else if (mount.source != mount.target) {
-      refusals.Add(mount.origin, Needs("`at`"));
+      refusals.Add(mount.origin, LanguageLacks("`at`"));
     } else if (mount.noexec) {
-      refusals.UnlessWaived(mount.origin, Needs("`noexec`"), Feature::kNoexec);
+      refusals.UnlessWaived(mount.origin, LanguageLacks("`noexec`"), Feature::kNoexec);
     }
   }
   for (const Cover& cover : policy.covers) {
     const bool hides = cover.kind == Cover::Kind::kHide;
-    refusals.UnlessWaived(cover.origin, Needs(hides ? "`hide`" : "`protect`"),
+    refusals.UnlessWaived(cover.origin, LanguageLacks(hides ? "`hide`" : "`protect`"),
                           hides ? Feature::kHide : Feature::kProtect);
   }
 }

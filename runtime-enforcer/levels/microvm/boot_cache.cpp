@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/boot_cache.h"
+#include "runtime-enforcer/levels/microvm/boot_cache.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -11,7 +11,7 @@
 
 #include "audit/store/layout.h"
 #include "compiler/targets/guest_plan.h"
-#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "support/helpers.h"
 #include "support/sha256.h"

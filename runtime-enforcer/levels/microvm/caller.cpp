@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/caller.h"
+#include "runtime-enforcer/levels/microvm/caller.h"
 
 #include <sys/random.h>
 #include <sys/resource.h>
@@ -6,8 +6,8 @@
 
 #include <csignal>
 
-#include "runtime-enforcer/launch/streams.h"
-#include "runtime-enforcer/supervise/terminal.h"
+#include "runtime-enforcer/monitor/terminal.h"
+#include "runtime-enforcer/sandbox/streams.h"
 
 namespace cordon::enforcer {
 namespace {

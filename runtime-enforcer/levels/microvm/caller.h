@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "runtime-enforcer/microvm/guest_order.h"
+#include "runtime-enforcer/protocols/microvm/guest_order.h"
 
 namespace cordon::enforcer {
 

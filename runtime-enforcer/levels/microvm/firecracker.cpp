@@ -2,8 +2,8 @@
 // and needs no root for that. The guest's ports are vsock ones, which a snapshot would close, so
 // each run boots.
 #include "compiler/vm/vm_spec.h"
-#include "runtime-enforcer/microvm/program_version.h"
-#include "runtime-enforcer/microvm/vmm.h"
+#include "runtime-enforcer/levels/microvm/program_version.h"
+#include "runtime-enforcer/levels/microvm/vmm.h"
 
 namespace cordon::enforcer {
 namespace {

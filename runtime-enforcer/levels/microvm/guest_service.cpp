@@ -1,9 +1,9 @@
-#include "runtime-enforcer/microvm/guest_service.h"
+#include "runtime-enforcer/levels/microvm/guest_service.h"
 
 #include <sys/stat.h>
 
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/supervise/exit_status.h"
+#include "runtime-enforcer/monitor/exit_status.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/sha256.h"
 
 namespace cordon::enforcer {

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/limits/hit_log.h"
-#include "runtime-enforcer/microvm/link.h"
-#include "runtime-enforcer/microvm/virtual_machine.h"
-#include "runtime-enforcer/observe/suspect_log.h"
-#include "runtime-enforcer/supervise/session.h"
+#include "runtime-enforcer/levels/microvm/virtual_machine.h"
+#include "runtime-enforcer/monitor/observe/suspect_log.h"
+#include "runtime-enforcer/monitor/session.h"
+#include "runtime-enforcer/protocols/microvm/link.h"
+#include "runtime-enforcer/services/limits/hit_log.h"
 
 namespace cordon::enforcer {
 

@@ -1,8 +1,8 @@
-#include "runtime-enforcer/microvm/guest_view.h"
+#include "runtime-enforcer/levels/microvm/guest_view.h"
 
 #include <algorithm>
 
-#include "runtime-enforcer/microvm/guest_order.h"
+#include "runtime-enforcer/protocols/microvm/guest_order.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/launch/mount_step.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/helper_filters.h"
+#include "runtime-enforcer/levels/microvm/helper_filters.h"
 
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -7,7 +7,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/supervise/guards.h"
+#include "runtime-enforcer/monitor/guards.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

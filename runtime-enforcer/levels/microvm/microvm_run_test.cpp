@@ -8,11 +8,11 @@
 #include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
-#include "runtime-enforcer/conformance/suite.h"
-#include "runtime-enforcer/egress/testing/world.h"
+#include "runtime-enforcer/levels/microvm/vm_image/prepared.h"
+#include "runtime-enforcer/testing/conformance/suite.h"
+#include "runtime-enforcer/testing/network/world.h"
+#include "runtime-enforcer/testing/prepared_guest.h"
 #include "runtime-enforcer/testing/terminal.h"
-#include "runtime-enforcer/vm_image/prepared.h"
-#include "runtime-enforcer/vm_image/testing/prepared_guest.h"
 
 namespace cordon::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/program_version.h"
+#include "runtime-enforcer/levels/microvm/program_version.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,8 +7,8 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/cache/cache_entry.h"
-#include "runtime-enforcer/limits/child.h"
+#include "runtime-enforcer/admission/cache_entry.h"
+#include "runtime-enforcer/os/child.h"
 #include "support/files.h"
 #include "support/packing.h"
 #include "support/text.h"

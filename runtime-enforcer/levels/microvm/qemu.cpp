@@ -9,11 +9,11 @@
 #endif
 
 #include "compiler/vm/vm_spec.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/microvm/program_version.h"
-#include "runtime-enforcer/microvm/protocol.h"
-#include "runtime-enforcer/microvm/qemu_control.h"
-#include "runtime-enforcer/microvm/vmm.h"
+#include "runtime-enforcer/levels/microvm/program_version.h"
+#include "runtime-enforcer/levels/microvm/qemu_control.h"
+#include "runtime-enforcer/levels/microvm/vmm.h"
+#include "runtime-enforcer/protocols/microvm/protocol.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 
 namespace cordon::enforcer {
 namespace {

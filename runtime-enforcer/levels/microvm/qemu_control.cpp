@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/qemu_control.h"
+#include "runtime-enforcer/levels/microvm/qemu_control.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime-enforcer/control/wire.h"
+#include "runtime-enforcer/os/wire.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

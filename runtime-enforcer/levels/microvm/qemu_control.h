@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "runtime-enforcer/microvm/vmm.h"
+#include "runtime-enforcer/levels/microvm/vmm.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {

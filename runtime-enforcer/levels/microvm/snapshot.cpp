@@ -1,6 +1,6 @@
 // The file is the VMM's stream and then a CRC-64 of it. QEMU has no checksum of its own, and would
 // run a guest whose memory is damaged.
-#include "runtime-enforcer/microvm/snapshot.h"
+#include "runtime-enforcer/levels/microvm/snapshot.h"
 
 #include <fcntl.h>
 #include <lzma.h>
@@ -10,8 +10,8 @@
 #include <ctime>
 
 #include "audit/store/layout.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/microvm/boot_cache.h"
+#include "runtime-enforcer/levels/microvm/boot_cache.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "support/sha256.h"
 #include "support/unique_fd.h"

@@ -9,7 +9,7 @@
 
 #include <llvm/Support/MemoryBuffer.h>
 
-#include "runtime-enforcer/microvm/vmm.h"
+#include "runtime-enforcer/levels/microvm/vmm.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {

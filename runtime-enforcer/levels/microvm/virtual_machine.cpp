@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/virtual_machine.h"
+#include "runtime-enforcer/levels/microvm/virtual_machine.h"
 
 #include <fcntl.h>
 
@@ -12,13 +12,13 @@
 #endif
 
 #include "compiler/vm/vm_spec.h"
-#include "runtime-enforcer/control/writable_trees.h"
-#include "runtime-enforcer/egress/egress_service.h"
-#include "runtime-enforcer/egress/routed.h"
-#include "runtime-enforcer/microvm/protocol.h"
-#include "runtime-enforcer/supervise/minimum.h"
-#include "runtime-enforcer/supervise/refusals.h"
-#include "runtime-enforcer/vm_image/prepared.h"
+#include "runtime-enforcer/levels/microvm/vm_image/prepared.h"
+#include "runtime-enforcer/monitor/minimum.h"
+#include "runtime-enforcer/monitor/refusals.h"
+#include "runtime-enforcer/protocols/microvm/protocol.h"
+#include "runtime-enforcer/sandbox/network/routed.h"
+#include "runtime-enforcer/services/control/writable_trees.h"
+#include "runtime-enforcer/services/egress/egress_service.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -4,11 +4,11 @@
 #include <memory>
 #include <optional>
 
-#include "runtime-enforcer/microvm/boot_cache.h"
-#include "runtime-enforcer/microvm/snapshot.h"
-#include "runtime-enforcer/microvm/vmm_process.h"
-#include "runtime-enforcer/supervise/service.h"
-#include "runtime-enforcer/vm_image/vm_image.h"
+#include "runtime-enforcer/levels/microvm/boot_cache.h"
+#include "runtime-enforcer/levels/microvm/snapshot.h"
+#include "runtime-enforcer/levels/microvm/vm_image/vm_image.h"
+#include "runtime-enforcer/levels/microvm/vmm_process.h"
+#include "runtime-enforcer/monitor/service.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/vmm_process.h"
+#include "runtime-enforcer/levels/microvm/vmm_process.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -11,13 +11,13 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/cache/plan_cache.h"
-#include "runtime-enforcer/launch/channel.h"
-#include "runtime-enforcer/launch/covers.h"
-#include "runtime-enforcer/launch/file_view.h"
-#include "runtime-enforcer/launch/landlock.h"
-#include "runtime-enforcer/microvm/helper_filters.h"
-#include "runtime-enforcer/microvm/protocol.h"
+#include "runtime-enforcer/admission/plan_cache.h"
+#include "runtime-enforcer/levels/microvm/helper_filters.h"
+#include "runtime-enforcer/protocols/microvm/protocol.h"
+#include "runtime-enforcer/sandbox/channel.h"
+#include "runtime-enforcer/sandbox/covers.h"
+#include "runtime-enforcer/sandbox/file_view.h"
+#include "runtime-enforcer/sandbox/landlock.h"
 #include "support/files.h"
 #include "support/text.h"
 

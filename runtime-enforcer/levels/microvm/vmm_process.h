@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "compiler/policy/policy.h"
-#include "runtime-enforcer/launch/sandbox.h"
-#include "runtime-enforcer/limits/run_group.h"
-#include "runtime-enforcer/microvm/vmm.h"
+#include "runtime-enforcer/levels/microvm/vmm.h"
+#include "runtime-enforcer/sandbox/sandbox.h"
+#include "runtime-enforcer/services/limits/run_group.h"
 
 namespace cordon::enforcer {
 

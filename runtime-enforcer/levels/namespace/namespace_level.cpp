@@ -2,15 +2,15 @@
 #include <algorithm>
 
 #include "compiler/policy/evaluate.h"
-#include "runtime-enforcer/launch/covers.h"
-#include "runtime-enforcer/launch/file_view.h"
-#include "runtime-enforcer/launch/identity.h"
-#include "runtime-enforcer/launch/streams.h"
-#include "runtime-enforcer/supervise/cover_watch.h"
-#include "runtime-enforcer/supervise/guards.h"
-#include "runtime-enforcer/supervise/tracer.h"
-#include "runtime-enforcer/tiers/filter_mode.h"
-#include "runtime-enforcer/tiers/host_tier.h"
+#include "runtime-enforcer/levels/filter_mode.h"
+#include "runtime-enforcer/levels/host_level.h"
+#include "runtime-enforcer/monitor/cover_watch.h"
+#include "runtime-enforcer/monitor/guards.h"
+#include "runtime-enforcer/monitor/tracer.h"
+#include "runtime-enforcer/sandbox/covers.h"
+#include "runtime-enforcer/sandbox/file_view.h"
+#include "runtime-enforcer/sandbox/identity.h"
+#include "runtime-enforcer/sandbox/streams.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/process/metadata_broker.h"
+#include "runtime-enforcer/levels/process/metadata_broker.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -10,9 +10,9 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/observe/path_calls.h"
-#include "runtime-enforcer/observe/tracee.h"
+#include "runtime-enforcer/monitor/observe/path_calls.h"
+#include "runtime-enforcer/monitor/observe/tracee.h"
+#include "runtime-enforcer/sandbox/host.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "compiler/policy/evaluate.h"
-#include "runtime-enforcer/launch/mount_step.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/process/process_guards.h"
+#include "runtime-enforcer/levels/process/process_guards.h"
 
 #include <fcntl.h>
 #include <linux/btrfs.h>
@@ -7,8 +7,8 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "runtime-enforcer/process/metadata_broker.h"
-#include "runtime-enforcer/supervise/guards.h"
+#include "runtime-enforcer/levels/process/metadata_broker.h"
+#include "runtime-enforcer/monitor/guards.h"
 
 namespace cordon::enforcer {
 namespace {

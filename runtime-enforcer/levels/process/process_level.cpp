@@ -1,9 +1,9 @@
 // Level `process`: Landlock and seccomp alone, for hosts that forbid user namespaces.
-#include "runtime-enforcer/process/metadata_broker.h"
-#include "runtime-enforcer/process/process_guards.h"
-#include "runtime-enforcer/process/process_view.h"
-#include "runtime-enforcer/supervise/tracer.h"
-#include "runtime-enforcer/tiers/host_tier.h"
+#include "runtime-enforcer/levels/host_level.h"
+#include "runtime-enforcer/levels/process/metadata_broker.h"
+#include "runtime-enforcer/levels/process/process_guards.h"
+#include "runtime-enforcer/levels/process/process_view.h"
+#include "runtime-enforcer/monitor/tracer.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/process/process_view.h"
+#include "runtime-enforcer/levels/process/process_view.h"
 
 #include <sys/stat.h>
 
@@ -6,10 +6,10 @@
 #include <cstdlib>
 
 #include "compiler/policy/level_rules.h"
-#include "runtime-enforcer/launch/covers.h"
-#include "runtime-enforcer/launch/file_view.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/monitor/refusals.h"
+#include "runtime-enforcer/sandbox/covers.h"
+#include "runtime-enforcer/sandbox/file_view.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -47,7 +47,7 @@ class PrivateFolders : public Service {
   std::string path_;
 };
 
-std::string Needs(const std::string& what) { return NeedsNamespaces("process", what); }
+std::string ProcessLacks(const std::string& what) { return NeedsNamespaces("process", what); }
 
 void RefuseSettings(const Policy& policy, int abi, Refusals& refusals) {
   RefuseWithoutNamespaces(policy, "process", refusals);
@@ -67,15 +67,15 @@ std::vector<Mount> PlainMounts(const std::vector<Mount>& mounts, int abi, Refusa
     const std::string verb = "`" + std::string(MountKindName(mount.kind)) + "`";
     if (mount.kind == MountKind::kTmpfs || mount.kind == MountKind::kFile ||
         mount.kind == MountKind::kOverlay) {
-      if (!IsBuiltIn(mount.origin)) refusals.Add(mount.origin, Needs(verb));
+      if (!IsBuiltIn(mount.origin)) refusals.Add(mount.origin, ProcessLacks(verb));
     } else if (mount.source != mount.target) {
-      refusals.Add(mount.origin, Needs("`at`"));
+      refusals.Add(mount.origin, ProcessLacks("`at`"));
     } else if (mount.kind == MountKind::kSocket && abi < kAbiWithSockets) {
-      refusals.Add(mount.origin, Needs(verb + " on this kernel"));
+      refusals.Add(mount.origin, ProcessLacks(verb + " on this kernel"));
     } else {
       // Landlock would stop execve, but not the loader's mapping the file.
       if (mount.noexec)
-        refusals.UnlessWaived(mount.origin, Needs("`noexec`"), Feature::kMountNamespace);
+        refusals.UnlessWaived(mount.origin, ProcessLacks("`noexec`"), Feature::kMountNamespace);
       plain.push_back(mount);
     }
   }
@@ -106,13 +106,14 @@ void RefuseExceptions(const std::vector<MountStep>& steps, const std::vector<Mou
       what += Quoted(path) + " inside the mount of " + Quoted(holder.source);
       // Without this the workload could sign records, or run commands as the operator.
       if (is_own && step.kind == Kind::kHide) {
-        refusals.Add({}, Needs(what) + "; keep Cordon's own files outside the mounts");
+        refusals.Add({}, ProcessLacks(what) + "; keep Cordon's own files outside the mounts");
         continue;
       }
     }
     if (is_own && step.kind == Kind::kProtect)
       what += " (a policy's own files are protected, so keep them outside `write` mounts)";
-    if (!what.empty()) refusals.UnlessWaived(step.origin, Needs(what), Feature::kMountNamespace);
+    if (!what.empty())
+      refusals.UnlessWaived(step.origin, ProcessLacks(what), Feature::kMountNamespace);
   }
 }
 
@@ -169,7 +170,7 @@ llvm::Expected<std::vector<MountStep>> ResolveGrants(const Job& job, Setup& setu
   for (MountStep step : steps) {
     if (!step.ShowsHostFiles()) continue;
     if (step.kind == Kind::kBind && IsWithin("/proc", step.source)) {
-      refusals.Add(step.origin, Needs("a mount that shows the host's /proc and /dev"));
+      refusals.Add(step.origin, ProcessLacks("a mount that shows the host's /proc and /dev"));
     }
     step.target = step.source;
     step.buried = false;

@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/mount_step.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
 
 namespace cordon::enforcer {
 

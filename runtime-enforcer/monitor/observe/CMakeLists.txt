@@ -9,7 +9,7 @@ cordon_library(observe
     routine.cpp
     suspect_log.cpp
     tracee.cpp
-  PUBLIC cordon::supervise)
+  PUBLIC cordon::monitor)
 
 cordon_test(observe END_TO_END SOURCES observe_run_test.cpp LINK cordon::site)
 cordon_test(routine SOURCES routine_test.cpp LINK cordon::check cordon::observe)

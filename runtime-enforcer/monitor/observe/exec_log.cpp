@@ -1,4 +1,4 @@
-#include "runtime-enforcer/observe/exec_log.h"
+#include "runtime-enforcer/monitor/observe/exec_log.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "runtime-enforcer/supervise/fold.h"
-#include "runtime-enforcer/supervise/process_info.h"
+#include "runtime-enforcer/monitor/fold.h"
+#include "runtime-enforcer/monitor/process_info.h"
 
 namespace cordon::enforcer {
 

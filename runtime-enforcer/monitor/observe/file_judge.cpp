@@ -1,4 +1,4 @@
-#include "runtime-enforcer/observe/file_judge.h"
+#include "runtime-enforcer/monitor/observe/file_judge.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -7,9 +7,9 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/launch/policy_string.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/sandbox/policy_string.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {

@@ -9,9 +9,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "runtime-enforcer/launch/mount_step.h"
-#include "runtime-enforcer/observe/live_view.h"
-#include "runtime-enforcer/observe/path_calls.h"
+#include "runtime-enforcer/monitor/observe/live_view.h"
+#include "runtime-enforcer/monitor/observe/path_calls.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
 
 namespace cordon::enforcer {
 

@@ -1,9 +1,9 @@
-#include "runtime-enforcer/observe/file_log.h"
+#include "runtime-enforcer/monitor/observe/file_log.h"
 
 #include <algorithm>
 #include <span>
 
-#include "runtime-enforcer/observe/routine.h"
+#include "runtime-enforcer/monitor/observe/routine.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

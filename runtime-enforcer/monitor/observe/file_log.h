@@ -9,8 +9,8 @@
 #include <optional>
 #include <string>
 
-#include "runtime-enforcer/observe/file_judge.h"
-#include "runtime-enforcer/supervise/fold.h"
+#include "runtime-enforcer/monitor/fold.h"
+#include "runtime-enforcer/monitor/observe/file_judge.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/observe/live_view.h"
+#include "runtime-enforcer/monitor/observe/live_view.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 #include <climits>
 #include <llvm/ADT/StringRef.h>
 
-#include "runtime-enforcer/supervise/process_info.h"
+#include "runtime-enforcer/monitor/process_info.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/observe/observer.h"
+#include "runtime-enforcer/monitor/observe/observer.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/launch/launch_spec.h"
-#include "runtime-enforcer/observe/routine.h"
+#include "runtime-enforcer/monitor/observe/routine.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/sandbox/launch_spec.h"
 #include "support/files.h"
 #include "support/text.h"
 

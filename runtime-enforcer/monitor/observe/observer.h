@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/observe/exec_log.h"
-#include "runtime-enforcer/observe/file_log.h"
-#include "runtime-enforcer/observe/suspect.h"
-#include "runtime-enforcer/observe/tracee.h"
-#include "runtime-enforcer/supervise/interceptor.h"
+#include "runtime-enforcer/monitor/interceptor.h"
+#include "runtime-enforcer/monitor/observe/exec_log.h"
+#include "runtime-enforcer/monitor/observe/file_log.h"
+#include "runtime-enforcer/monitor/observe/suspect.h"
+#include "runtime-enforcer/monitor/observe/tracee.h"
 
 namespace cordon::enforcer {
 

@@ -1,11 +1,11 @@
-#include "runtime-enforcer/observe/path_calls.h"
+#include "runtime-enforcer/monitor/observe/path_calls.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
 
 #include <array>
 
-#include "runtime-enforcer/supervise/guards.h"
+#include "runtime-enforcer/monitor/guards.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
-#include "runtime-enforcer/observe/file_judge.h"
+#include "runtime-enforcer/monitor/observe/file_judge.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/observe/routine.h"
+#include "runtime-enforcer/monitor/observe/routine.h"
 
 #include <algorithm>
 

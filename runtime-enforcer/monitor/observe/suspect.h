@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/observe/path_calls.h"
+#include "runtime-enforcer/monitor/observe/path_calls.h"
 
 namespace cordon::enforcer {
 

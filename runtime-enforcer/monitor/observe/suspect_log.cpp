@@ -1,6 +1,6 @@
-#include "runtime-enforcer/observe/suspect_log.h"
+#include "runtime-enforcer/monitor/observe/suspect_log.h"
 
-#include "runtime-enforcer/observe/routine.h"
+#include "runtime-enforcer/monitor/observe/routine.h"
 
 namespace cordon::enforcer {
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/observe/file_log.h"
-#include "runtime-enforcer/observe/suspect.h"
+#include "runtime-enforcer/monitor/observe/file_log.h"
+#include "runtime-enforcer/monitor/observe/suspect.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/observe/tracee.h"
+#include "runtime-enforcer/monitor/observe/tracee.h"
 
 #include <fcntl.h>
 #include <sys/uio.h>

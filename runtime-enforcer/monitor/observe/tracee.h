@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/supervise/process_info.h"
+#include "runtime-enforcer/monitor/process_info.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

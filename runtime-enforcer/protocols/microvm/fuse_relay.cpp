@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/fuse_relay.h"
+#include "runtime-enforcer/protocols/microvm/fuse_relay.h"
 
 #include <linux/fuse.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include <cstring>
 #include <memory>
 
-#include "runtime-enforcer/microvm/protocol.h"
+#include "runtime-enforcer/protocols/microvm/protocol.h"
 
 namespace cordon::enforcer::vm {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/guest_order.h"
+#include "runtime-enforcer/protocols/microvm/guest_order.h"
 
 #include "support/packing.h"
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "compiler/targets/guest_plan.h"
-#include "runtime-enforcer/egress/routed.h"
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/mount_step.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
+#include "runtime-enforcer/sandbox/network/routed.h"
 
 namespace cordon::enforcer::vm {
 

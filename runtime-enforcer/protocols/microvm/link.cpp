@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/link.h"
+#include "runtime-enforcer/protocols/microvm/link.h"
 
 #include <fcntl.h>
 

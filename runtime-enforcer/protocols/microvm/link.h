@@ -4,8 +4,8 @@
 #include <functional>
 #include <string>
 
-#include "runtime-enforcer/microvm/protocol.h"
-#include "runtime-enforcer/supervise/event_loop.h"
+#include "runtime-enforcer/os/event_loop.h"
+#include "runtime-enforcer/protocols/microvm/protocol.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer::vm {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/protocol.h"
+#include "runtime-enforcer/protocols/microvm/protocol.h"
 
 #include <algorithm>
 #include <array>

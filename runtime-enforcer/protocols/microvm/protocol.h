@@ -10,7 +10,7 @@
 
 #include "audit/journal/event.h"
 #include "audit/store/run_facts.h"
-#include "runtime-enforcer/observe/suspect.h"
+#include "runtime-enforcer/monitor/observe/suspect.h"
 
 namespace cordon::enforcer::vm {
 

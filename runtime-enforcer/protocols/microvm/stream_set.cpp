@@ -1,4 +1,4 @@
-#include "runtime-enforcer/microvm/stream_set.h"
+#include "runtime-enforcer/protocols/microvm/stream_set.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

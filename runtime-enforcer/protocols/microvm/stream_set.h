@@ -6,7 +6,7 @@
 #include <functional>
 #include <string>
 
-#include "runtime-enforcer/microvm/link.h"
+#include "runtime-enforcer/protocols/microvm/link.h"
 
 namespace cordon::enforcer::vm {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/egress/capture.h"
+#include "runtime-enforcer/sandbox/network/capture.h"
 
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nfnetlink_log.h>
@@ -10,9 +10,9 @@
 #include <tuple>
 
 #include "compiler/policy/network_evaluate.h"
-#include "runtime-enforcer/control/wire.h"
-#include "runtime-enforcer/egress/netlink.h"
-#include "runtime-enforcer/egress/ruleset.h"
+#include "runtime-enforcer/os/netlink.h"
+#include "runtime-enforcer/os/wire.h"
+#include "runtime-enforcer/sandbox/network/ruleset.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "compiler/policy/network_rules.h"
-#include "runtime-enforcer/egress/routed.h"
-#include "runtime-enforcer/egress/socket_address.h"
+#include "runtime-enforcer/os/socket_address.h"
+#include "runtime-enforcer/sandbox/network/routed.h"
 #include "support/error.h"
 #include "support/unique_fd.h"
 

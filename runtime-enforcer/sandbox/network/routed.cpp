@@ -1,4 +1,4 @@
-#include "runtime-enforcer/egress/routed.h"
+#include "runtime-enforcer/sandbox/network/routed.h"
 
 #include <fcntl.h>
 #include <net/if.h>
@@ -14,7 +14,7 @@
 #include <linux/ip.h>
 #include <linux/rtnetlink.h>
 
-#include "runtime-enforcer/egress/netlink.h"
+#include "runtime-enforcer/os/netlink.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

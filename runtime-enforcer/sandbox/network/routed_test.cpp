@@ -1,6 +1,6 @@
 // Two network namespaces stand for the run's and the guest's, and a thread for the VMM between
 // them.
-#include "runtime-enforcer/egress/routed.h"
+#include "runtime-enforcer/sandbox/network/routed.h"
 
 #include <fcntl.h>
 #include <linux/if_tun.h>
@@ -12,9 +12,9 @@
 
 #include <thread>
 
-#include "runtime-enforcer/control/wire.h"
-#include "runtime-enforcer/egress/capture.h"
-#include "runtime-enforcer/egress/testing/private_network.h"
+#include "runtime-enforcer/os/wire.h"
+#include "runtime-enforcer/sandbox/network/capture.h"
+#include "runtime-enforcer/testing/network/private_network.h"
 #include "support/testing/catch.h"
 
 namespace cordon::enforcer {

@@ -13,7 +13,7 @@
 
 #include "compiler/policy/network_address.h"
 #include "compiler/policy/network_rules.h"
-#include "runtime-enforcer/egress/netlink.h"
+#include "runtime-enforcer/os/netlink.h"
 
 namespace cordon::enforcer {
 

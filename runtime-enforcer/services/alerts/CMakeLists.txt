@@ -1,6 +1,6 @@
 cordon_library(alerts_service
   SOURCES alerts_service.cpp hide_store.cpp outbox.cpp sender.cpp sink.cpp
-  PUBLIC cordon::supervise
+  PUBLIC cordon::monitor
   PRIVATE cordon::alerts cordon::analysis cordon::control cordon::http_client)
 
 cordon_test(alerts_run END_TO_END

@@ -11,9 +11,9 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "runtime-enforcer/alerts/hide_store.h"
-#include "runtime-enforcer/egress/testing/world.h"
-#include "runtime-enforcer/launch/landlock.h"
+#include "runtime-enforcer/sandbox/landlock.h"
+#include "runtime-enforcer/services/alerts/hide_store.h"
+#include "runtime-enforcer/testing/network/world.h"
 
 namespace cordon::enforcer {
 namespace {

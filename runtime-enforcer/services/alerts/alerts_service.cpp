@@ -1,6 +1,6 @@
 // Signs the journal once a second, watches its events for the policy's alerts, and passes alerts
 // and checkpoints to their sinks. An alert follows its event: `stop` cannot undo what was allowed.
-#include "runtime-enforcer/alerts/alerts_service.h"
+#include "runtime-enforcer/services/alerts/alerts_service.h"
 
 #include <algorithm>
 #include <csignal>
@@ -8,8 +8,8 @@
 #include "audit/alerts/alarm.h"
 #include "audit/alerts/message.h"
 #include "compiler/analysis/blind_alerts.h"
-#include "runtime-enforcer/alerts/outbox.h"
-#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/monitor/refusals.h"
+#include "runtime-enforcer/services/alerts/outbox.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -1,6 +1,6 @@
 // An operator's command may need any of the operator's files, so only the store is taken away. An
 // empty mount covers it, and a second user namespace locks that mount.
-#include "runtime-enforcer/alerts/hide_store.h"
+#include "runtime-enforcer/services/alerts/hide_store.h"
 
 #include <fcntl.h>
 #include <linux/landlock.h>
@@ -12,7 +12,7 @@
 
 #include <filesystem>
 
-#include "runtime-enforcer/launch/landlock.h"
+#include "runtime-enforcer/sandbox/landlock.h"
 #include "support/files.h"
 #include "support/unique_fd.h"
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/alerts/outbox.h"
+#include "runtime-enforcer/services/alerts/outbox.h"
 
 #include <poll.h>
 
@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <vector>
 
-#include "runtime-enforcer/control/writable_trees.h"
+#include "runtime-enforcer/services/control/writable_trees.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "runtime-enforcer/alerts/sender.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/services/alerts/sender.h"
 
 namespace cordon::enforcer {
 

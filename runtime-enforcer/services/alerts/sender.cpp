@@ -1,4 +1,4 @@
-#include "runtime-enforcer/alerts/sender.h"
+#include "runtime-enforcer/services/alerts/sender.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -9,7 +9,7 @@
 #include <array>
 #include <csignal>
 
-#include "runtime-enforcer/alerts/hide_store.h"
+#include "runtime-enforcer/services/alerts/hide_store.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

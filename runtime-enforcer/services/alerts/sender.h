@@ -11,7 +11,7 @@
 #include <memory>
 #include <string>
 
-#include "runtime-enforcer/alerts/sink.h"
+#include "runtime-enforcer/services/alerts/sink.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

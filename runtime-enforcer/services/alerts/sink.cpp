@@ -1,4 +1,4 @@
-#include "runtime-enforcer/alerts/sink.h"
+#include "runtime-enforcer/services/alerts/sink.h"
 
 #include <sys/mman.h>
 #include <sys/socket.h>

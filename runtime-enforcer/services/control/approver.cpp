@@ -1,4 +1,4 @@
-#include "runtime-enforcer/control/approver.h"
+#include "runtime-enforcer/services/control/approver.h"
 
 namespace cordon::enforcer {
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "runtime-enforcer/control/writable_trees.h"
+#include "runtime-enforcer/services/control/writable_trees.h"
 
 namespace cordon::enforcer {
 

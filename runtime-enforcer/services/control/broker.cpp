@@ -1,4 +1,4 @@
-#include "runtime-enforcer/control/broker.h"
+#include "runtime-enforcer/services/control/broker.h"
 
 #include <sys/random.h>
 

@@ -11,9 +11,9 @@
 #include <tuple>
 #include <vector>
 
-#include "runtime-enforcer/control/approval.h"
-#include "runtime-enforcer/control/shell_command.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/os/shell_command.h"
+#include "runtime-enforcer/protocols/approval.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/control/control_client.h"
+#include "runtime-enforcer/services/control/control_client.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,7 +10,7 @@
 #include <tuple>
 
 #include "audit/store/layout.h"
-#include "runtime-enforcer/control/control_socket.h"
+#include "runtime-enforcer/protocols/control_socket.h"
 #include "support/accounts.h"
 #include "support/text.h"
 

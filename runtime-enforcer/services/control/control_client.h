@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/control/approval.h"
-#include "runtime-enforcer/control/wire.h"
+#include "runtime-enforcer/os/wire.h"
+#include "runtime-enforcer/protocols/approval.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {

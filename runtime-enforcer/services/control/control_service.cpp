@@ -1,4 +1,4 @@
-#include "runtime-enforcer/control/control_service.h"
+#include "runtime-enforcer/services/control/control_service.h"
 
 #include <poll.h>
 
@@ -11,10 +11,10 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/policy/policy_json.h"
-#include "runtime-enforcer/control/approver.h"
-#include "runtime-enforcer/control/control_socket.h"
-#include "runtime-enforcer/control/rule_fields.h"
-#include "runtime-enforcer/operator/admission.h"
+#include "runtime-enforcer/admission/admission.h"
+#include "runtime-enforcer/protocols/control_socket.h"
+#include "runtime-enforcer/protocols/rule_fields.h"
+#include "runtime-enforcer/services/control/approver.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

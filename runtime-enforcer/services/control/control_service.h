@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/control/broker.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/services/control/broker.h"
 
 namespace cordon::enforcer {
 

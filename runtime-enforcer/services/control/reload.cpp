@@ -1,4 +1,4 @@
-#include "runtime-enforcer/control/reload.h"
+#include "runtime-enforcer/services/control/reload.h"
 
 #include <algorithm>
 #include <array>
@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/policy/policy_json.h"
-#include "runtime-enforcer/control/rule_fields.h"
-#include "runtime-enforcer/operator/admission.h"
+#include "runtime-enforcer/admission/admission.h"
+#include "runtime-enforcer/protocols/rule_fields.h"
 
 namespace cordon::enforcer {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/control/control_client.h"
+#include "runtime-enforcer/services/control/control_client.h"
 
 namespace cordon::enforcer {
 

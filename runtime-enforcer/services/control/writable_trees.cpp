@@ -1,6 +1,6 @@
 // The command is not parsed: each word that looks like a path is checked. What a program goes on to
 // load by itself is the operator's to keep safe.
-#include "runtime-enforcer/control/writable_trees.h"
+#include "runtime-enforcer/services/control/writable_trees.h"
 
 #include <algorithm>
 #include <cstdlib>

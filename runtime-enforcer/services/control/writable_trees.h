@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/sandbox/host.h"
 
 namespace cordon::enforcer {
 

@@ -1,7 +1,7 @@
 // `cordon approve`, `stop` and `reload`, against runs that are going on.
 #include <filesystem>
 
-#include "runtime-enforcer/egress/testing/world.h"
+#include "runtime-enforcer/testing/network/world.h"
 
 namespace cordon::testing {
 namespace {

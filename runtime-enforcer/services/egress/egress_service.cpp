@@ -1,6 +1,6 @@
 // The monitor's side of the gateway. It takes a short, fixed list of messages from it, and anything
 // else ends the run.
-#include "runtime-enforcer/egress/egress_service.h"
+#include "runtime-enforcer/services/egress/egress_service.h"
 
 #include <poll.h>
 #include <sys/syscall.h>
@@ -10,16 +10,16 @@
 #include <csignal>
 #include <deque>
 
-#include "runtime-enforcer/control/control_service.h"
-#include "runtime-enforcer/control/rule_fields.h"
-#include "runtime-enforcer/egress/capture.h"
-#include "runtime-enforcer/egress/gateway_process.h"
-#include "runtime-enforcer/egress/network_log.h"
-#include "runtime-enforcer/egress/secrets.h"
-#include "runtime-enforcer/egress/socket_owner.h"
-#include "runtime-enforcer/egress/trust.h"
-#include "runtime-enforcer/supervise/late_events.h"
-#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/confined/gateway/gateway_process.h"
+#include "runtime-enforcer/monitor/late_events.h"
+#include "runtime-enforcer/monitor/refusals.h"
+#include "runtime-enforcer/protocols/rule_fields.h"
+#include "runtime-enforcer/sandbox/network/capture.h"
+#include "runtime-enforcer/services/control/control_service.h"
+#include "runtime-enforcer/services/egress/network_log.h"
+#include "runtime-enforcer/services/egress/socket_owner.h"
+#include "runtime-enforcer/services/egress/stand_ins.h"
+#include "runtime-enforcer/services/egress/trust.h"
 #include "support/files.h"
 #include "support/text.h"
 

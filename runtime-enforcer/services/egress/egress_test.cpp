@@ -2,14 +2,14 @@
 #include <map>
 #include <random>
 
-#include "runtime-enforcer/control/rule_fields.h"
-#include "runtime-enforcer/egress/capture.h"
-#include "runtime-enforcer/egress/network_log.h"
-#include "runtime-enforcer/egress/opening.h"
-#include "runtime-enforcer/egress/proxy.h"
-#include "runtime-enforcer/egress/request_check.h"
-#include "runtime-enforcer/egress/secrets.h"
-#include "runtime-enforcer/egress/testing/fuzz_parsers.h"
+#include "runtime-enforcer/confined/gateway/opening.h"
+#include "runtime-enforcer/confined/gateway/proxy.h"
+#include "runtime-enforcer/confined/gateway/request_check.h"
+#include "runtime-enforcer/confined/gateway/secrets.h"
+#include "runtime-enforcer/confined/gateway/testing/fuzz_parsers.h"
+#include "runtime-enforcer/protocols/rule_fields.h"
+#include "runtime-enforcer/sandbox/network/capture.h"
+#include "runtime-enforcer/services/egress/network_log.h"
 #include "support/files.h"
 #include "support/testing/catch.h"
 

@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "runtime-enforcer/egress/testing/world.h"
+#include "runtime-enforcer/testing/network/world.h"
 
 namespace cordon::testing {
 namespace {

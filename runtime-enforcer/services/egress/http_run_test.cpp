@@ -1,5 +1,5 @@
 // HTTP rules and secrets, with real clients against servers in the test's own network namespace.
-#include "runtime-enforcer/egress/testing/world.h"
+#include "runtime-enforcer/testing/network/world.h"
 
 namespace cordon::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/egress/network_log.h"
+#include "runtime-enforcer/services/egress/network_log.h"
 
 #include <algorithm>
 #include <span>

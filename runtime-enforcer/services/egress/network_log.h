@@ -10,7 +10,7 @@
 #include <unordered_map>
 
 #include "audit/journal/event.h"
-#include "runtime-enforcer/egress/report.h"
+#include "runtime-enforcer/protocols/gateway_report.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {

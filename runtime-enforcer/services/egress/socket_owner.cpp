@@ -1,4 +1,4 @@
-#include "runtime-enforcer/egress/socket_owner.h"
+#include "runtime-enforcer/services/egress/socket_owner.h"
 
 #include <dirent.h>
 #include <linux/inet_diag.h>
@@ -11,8 +11,8 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/egress/netlink.h"
-#include "runtime-enforcer/supervise/process_info.h"
+#include "runtime-enforcer/monitor/process_info.h"
+#include "runtime-enforcer/os/netlink.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {

@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "runtime-enforcer/egress/report.h"
-#include "runtime-enforcer/egress/socket_address.h"
+#include "runtime-enforcer/os/socket_address.h"
+#include "runtime-enforcer/protocols/gateway_report.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

@@ -1,5 +1,5 @@
 // Each distribution's trust store, laid out in a mount namespace, against real TLS servers.
-#include "runtime-enforcer/egress/testing/world.h"
+#include "runtime-enforcer/testing/network/world.h"
 
 namespace cordon::testing {
 namespace {

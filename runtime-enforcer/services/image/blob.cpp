@@ -1,4 +1,4 @@
-#include "runtime-enforcer/image/blob.h"
+#include "runtime-enforcer/services/image/blob.h"
 
 #include <fcntl.h>
 #include <sys/sendfile.h>

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/image/layer.h"
+#include "runtime-enforcer/services/image/layer.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -11,7 +11,7 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/text.h"
 
 namespace cordon::image {

@@ -1,11 +1,11 @@
-#include "runtime-enforcer/image/layout.h"
+#include "runtime-enforcer/services/image/layout.h"
 
 #include <algorithm>
 
 #include "audit/journal/json_reader.h"
 #include "audit/journal/line_reader.h"
 #include "audit/store/layout.h"
-#include "runtime-enforcer/image/blob.h"
+#include "runtime-enforcer/services/image/blob.h"
 #include "support/text.h"
 
 namespace cordon::image {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/image/root_service.h"
+#include "runtime-enforcer/services/image/root_service.h"
 
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -10,12 +10,12 @@
 #include <cstdio>
 
 #include "audit/store/layout.h"
-#include "runtime-enforcer/image/blob.h"
-#include "runtime-enforcer/image/layer.h"
-#include "runtime-enforcer/image/layout.h"
-#include "runtime-enforcer/launch/file_view.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/launch/landlock.h"
+#include "runtime-enforcer/sandbox/file_view.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/sandbox/landlock.h"
+#include "runtime-enforcer/services/image/blob.h"
+#include "runtime-enforcer/services/image/layer.h"
+#include "runtime-enforcer/services/image/layout.h"
 #include "support/files.h"
 #include "support/text.h"
 

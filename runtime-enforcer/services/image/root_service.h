@@ -1,7 +1,7 @@
 // Finds the folder that a policy's `root` names. An image is unpacked once, into the store.
 #pragma once
 
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
 
 namespace cordon::enforcer {
 

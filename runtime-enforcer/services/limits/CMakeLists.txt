@@ -2,7 +2,6 @@ cordon_library(limits
   SOURCES
     cgroup.cpp
     cgroup_service.cpp
-    child.cpp
     file_size_service.cpp
     hit_log.cpp
     limits_service.cpp
@@ -12,7 +11,7 @@ cordon_library(limits
     sampler.cpp
     systemd_scope.cpp
     v2_parent.cpp
-  PUBLIC cordon::supervise
+  PUBLIC cordon::monitor
   PRIVATE cordon::targets)
 
 cordon_test(limits END_TO_END SOURCES guest_test.cpp limits_test.cpp

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/limits/cgroup.h"
+#include "runtime-enforcer/services/limits/cgroup.h"
 
 #include <dirent.h>
 #include <fcntl.h>

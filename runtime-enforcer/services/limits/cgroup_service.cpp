@@ -1,4 +1,4 @@
-#include "runtime-enforcer/limits/cgroup_service.h"
+#include "runtime-enforcer/services/limits/cgroup_service.h"
 
 #include <sched.h>
 #include <sys/resource.h>
@@ -6,14 +6,14 @@
 #include <algorithm>
 #include <csignal>
 
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/mount_table.h"
-#include "runtime-enforcer/limits/hit_log.h"
-#include "runtime-enforcer/limits/run_group.h"
-#include "runtime-enforcer/limits/sampler.h"
-#include "runtime-enforcer/supervise/guards.h"
-#include "runtime-enforcer/supervise/late_events.h"
-#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/monitor/guards.h"
+#include "runtime-enforcer/monitor/late_events.h"
+#include "runtime-enforcer/monitor/refusals.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/mount_table.h"
+#include "runtime-enforcer/services/limits/hit_log.h"
+#include "runtime-enforcer/services/limits/run_group.h"
+#include "runtime-enforcer/services/limits/sampler.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
 
 namespace cordon::enforcer {
 

@@ -1,11 +1,11 @@
-#include "runtime-enforcer/limits/file_size_service.h"
+#include "runtime-enforcer/services/limits/file_size_service.h"
 
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <csignal>
 
-#include "runtime-enforcer/limits/hit_log.h"
+#include "runtime-enforcer/services/limits/hit_log.h"
 
 namespace cordon::enforcer {
 namespace {

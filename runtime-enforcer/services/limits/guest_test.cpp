@@ -1,6 +1,6 @@
 // What needs a machine of its own: these cases change its cgroups and sysctls and exhaust its
 // memory. They are hidden, and tools/guest runs them by their tags: [v2], [v1] and [systemd].
-#include "runtime-enforcer/limits/testing/guest.h"
+#include "runtime-enforcer/testing/guest.h"
 
 #include <algorithm>
 #include <csignal>

@@ -1,9 +1,9 @@
-#include "runtime-enforcer/limits/hit_log.h"
+#include "runtime-enforcer/services/limits/hit_log.h"
 
 #include <algorithm>
 #include <array>
 
-#include "runtime-enforcer/supervise/process_info.h"
+#include "runtime-enforcer/monitor/process_info.h"
 #include "support/quantity.h"
 #include "support/text.h"
 

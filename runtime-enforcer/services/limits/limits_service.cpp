@@ -1,9 +1,9 @@
-#include "runtime-enforcer/limits/limits_service.h"
+#include "runtime-enforcer/services/limits/limits_service.h"
 
-#include "runtime-enforcer/limits/cgroup_service.h"
-#include "runtime-enforcer/limits/file_size_service.h"
-#include "runtime-enforcer/limits/output_service.h"
-#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/monitor/refusals.h"
+#include "runtime-enforcer/services/limits/cgroup_service.h"
+#include "runtime-enforcer/services/limits/file_size_service.h"
+#include "runtime-enforcer/services/limits/output_service.h"
 
 namespace cordon::enforcer {
 namespace {

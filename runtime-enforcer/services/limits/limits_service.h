@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
 
 namespace cordon::enforcer {
 

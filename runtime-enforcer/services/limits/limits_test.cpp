@@ -2,7 +2,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "runtime-enforcer/limits/own_cgroups.h"
+#include "runtime-enforcer/services/limits/own_cgroups.h"
 #include "runtime-enforcer/testing/site.h"
 
 namespace cordon::enforcer {

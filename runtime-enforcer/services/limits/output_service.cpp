@@ -1,6 +1,6 @@
 // The caller's descriptors are shared with other processes, so they cannot be made non-blocking.
 // The monitor writes to a pipe or a socket only as much as poll has promised will fit.
-#include "runtime-enforcer/limits/output_service.h"
+#include "runtime-enforcer/services/limits/output_service.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -13,7 +13,7 @@
 
 #include <climits>
 
-#include "runtime-enforcer/limits/hit_log.h"
+#include "runtime-enforcer/services/limits/hit_log.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

@@ -1,9 +1,9 @@
-#include "runtime-enforcer/limits/own_cgroups.h"
+#include "runtime-enforcer/services/limits/own_cgroups.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/launch/host.h"
+#include "runtime-enforcer/sandbox/host.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {

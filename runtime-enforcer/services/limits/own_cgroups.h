@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime-enforcer/launch/mount_table.h"
+#include "runtime-enforcer/sandbox/mount_table.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/limits/run_group.h"
+#include "runtime-enforcer/services/limits/run_group.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/targets/cgroup.h"
-#include "runtime-enforcer/limits/own_cgroups.h"
+#include "runtime-enforcer/services/limits/own_cgroups.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

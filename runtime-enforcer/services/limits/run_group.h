@@ -12,8 +12,8 @@
 
 #include "compiler/policy/feature.h"
 #include "compiler/policy/policy.h"
-#include "runtime-enforcer/limits/cgroup.h"
-#include "runtime-enforcer/limits/v2_parent.h"
+#include "runtime-enforcer/services/limits/cgroup.h"
+#include "runtime-enforcer/services/limits/v2_parent.h"
 
 namespace cordon::enforcer {
 

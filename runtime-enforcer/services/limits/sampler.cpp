@@ -1,4 +1,4 @@
-#include "runtime-enforcer/limits/sampler.h"
+#include "runtime-enforcer/services/limits/sampler.h"
 
 #include <dirent.h>
 

@@ -6,8 +6,8 @@
 
 #include <chrono>
 
-#include "runtime-enforcer/limits/run_group.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/services/limits/run_group.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/limits/systemd_scope.h"
+#include "runtime-enforcer/services/limits/systemd_scope.h"
 
 #include <sys/xattr.h>
 
@@ -8,9 +8,9 @@
 
 #include <llvm/Support/Path.h>
 
-#include "runtime-enforcer/limits/cgroup.h"
-#include "runtime-enforcer/limits/child.h"
-#include "runtime-enforcer/limits/own_cgroups.h"
+#include "runtime-enforcer/os/child.h"
+#include "runtime-enforcer/services/limits/cgroup.h"
+#include "runtime-enforcer/services/limits/own_cgroups.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/limits/v2_parent.h"
+#include "runtime-enforcer/services/limits/v2_parent.h"
 
 #include <linux/magic.h>
 #include <sys/vfs.h>
@@ -7,7 +7,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "runtime-enforcer/limits/systemd_scope.h"
+#include "runtime-enforcer/services/limits/systemd_scope.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/limits/cgroup.h"
+#include "runtime-enforcer/services/limits/cgroup.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/overlay/apply.h"
+#include "runtime-enforcer/services/overlay/apply.h"
 
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -12,8 +12,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/overlay/scan.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/services/overlay/scan.h"
 #include "support/sha256.h"
 #include "support/text.h"
 

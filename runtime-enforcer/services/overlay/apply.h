@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "runtime-enforcer/overlay/review.h"
+#include "runtime-enforcer/services/overlay/review.h"
 
 namespace cordon::overlay {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/overlay/change_set.h"
+#include "runtime-enforcer/services/overlay/change_set.h"
 
 #include <sys/file.h>
 
@@ -10,9 +10,9 @@
 #include "audit/journal/json_writer.h"
 #include "audit/journal/line_reader.h"
 #include "audit/store/layout.h"
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/overlay/scan.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/services/overlay/scan.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/overlay/diff.h"
+#include "runtime-enforcer/services/overlay/diff.h"
 
 #include <spawn.h>
 #include <sys/mman.h>
@@ -9,7 +9,7 @@
 #include <array>
 #include <cstdio>
 
-#include "runtime-enforcer/overlay/scan.h"
+#include "runtime-enforcer/services/overlay/scan.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "runtime-enforcer/overlay/review.h"
+#include "runtime-enforcer/services/overlay/review.h"
 
 namespace cordon::overlay {
 

@@ -1,5 +1,5 @@
 // Gives a run's overlays a folder in the store, and lists what the workload left there.
-#include "runtime-enforcer/overlay/overlay_service.h"
+#include "runtime-enforcer/services/overlay/overlay_service.h"
 
 #include <sys/stat.h>
 
@@ -9,9 +9,9 @@
 #include <ctime>
 
 #include "audit/store/layout.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/launch/identity.h"
-#include "runtime-enforcer/overlay/scan.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/sandbox/identity.h"
+#include "runtime-enforcer/services/overlay/scan.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {

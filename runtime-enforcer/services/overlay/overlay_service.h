@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime-enforcer/overlay/change_set.h"
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/services/overlay/change_set.h"
 
 namespace cordon::enforcer {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/overlay/review.h"
+#include "runtime-enforcer/services/overlay/review.h"
 
 #include <sys/stat.h>
 
@@ -10,9 +10,9 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "compiler/policy/glob.h"
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/overlay/scan.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/services/overlay/scan.h"
 #include "support/files.h"
 #include "support/text.h"
 

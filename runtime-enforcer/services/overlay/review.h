@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/overlay/change_set.h"
+#include "runtime-enforcer/services/overlay/change_set.h"
 
 namespace cordon::overlay {
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/overlay/scan.h"
+#include "runtime-enforcer/services/overlay/scan.h"
 
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -7,8 +7,8 @@
 #include <map>
 #include <optional>
 
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/sha256.h"
 #include "support/text.h"
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/python/python_command.h"
+#include "runtime-enforcer/services/python/python_command.h"
 
 #include <llvm/ADT/StringRef.h>
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/python/python_log.h"
+#include "runtime-enforcer/services/python/python_log.h"
 
 #include <algorithm>
 #include <array>

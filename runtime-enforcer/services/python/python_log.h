@@ -11,7 +11,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "compiler/policy/runtime_rules.h"
-#include "runtime-enforcer/supervise/fold.h"
+#include "runtime-enforcer/monitor/fold.h"
 
 namespace cordon::enforcer {
 

@@ -2,7 +2,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include "runtime-enforcer/conformance/table.h"
+#include "runtime-enforcer/testing/conformance/table.h"
 #include "runtime-enforcer/testing/restricted_python.h"
 #include "runtime-enforcer/testing/site.h"
 

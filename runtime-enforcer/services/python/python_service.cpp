@@ -1,6 +1,6 @@
 // The guard arrives by one descriptor and reports by another. No descriptor crosses into gVisor or
 // a VM, so there the section is refused.
-#include "runtime-enforcer/python/python_service.h"
+#include "runtime-enforcer/services/python/python_service.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -14,11 +14,11 @@
 #include <llvm/ADT/SmallVector.h>
 
 #include "compiler/targets/python_guard.h"
-#include "runtime-enforcer/python/python_command.h"
-#include "runtime-enforcer/python/python_log.h"
-#include "runtime-enforcer/supervise/exit_status.h"
-#include "runtime-enforcer/supervise/process_info.h"
-#include "runtime-enforcer/supervise/refusals.h"
+#include "runtime-enforcer/monitor/exit_status.h"
+#include "runtime-enforcer/monitor/process_info.h"
+#include "runtime-enforcer/monitor/refusals.h"
+#include "runtime-enforcer/services/python/python_command.h"
+#include "runtime-enforcer/services/python/python_log.h"
 #include "support/files.h"
 #include "support/text.h"
 #include "support/unique_fd.h"

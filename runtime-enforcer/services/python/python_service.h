@@ -2,7 +2,7 @@
 // the guard module in the interpreter that the command names.
 #pragma once
 
-#include "runtime-enforcer/supervise/service.h"
+#include "runtime-enforcer/monitor/service.h"
 
 namespace cordon::enforcer {
 

@@ -1,7 +1,3 @@
-if(NOT CORDON_TESTS)
-  return()
-endif()
-
 cordon_library(conformance_testing SOURCES suite.cpp table.cpp wildcards.cpp PUBLIC cordon::site)
 add_dependencies(cordon_conformance_testing conformance_probe)
 

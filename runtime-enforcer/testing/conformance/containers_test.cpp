@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "runtime-enforcer/conformance/scene.h"
-#include "runtime-enforcer/conformance/suite.h"
-#include "runtime-enforcer/conformance/wildcards.h"
+#include "runtime-enforcer/testing/conformance/scene.h"
+#include "runtime-enforcer/testing/conformance/suite.h"
+#include "runtime-enforcer/testing/conformance/wildcards.h"
 
 namespace cordon::testing::conformance {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <filesystem>
 
-#include "runtime-enforcer/conformance/suite.h"
-#include "runtime-enforcer/conformance/wildcards.h"
-#include "runtime-enforcer/limits/testing/guest.h"
+#include "runtime-enforcer/testing/conformance/suite.h"
+#include "runtime-enforcer/testing/conformance/wildcards.h"
+#include "runtime-enforcer/testing/guest.h"
 
 namespace cordon::testing {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "runtime-enforcer/conformance/scene.h"
+#include "runtime-enforcer/testing/conformance/scene.h"
 
 namespace cordon::testing::conformance {
 namespace {

@@ -1,6 +1,6 @@
 // The levels that need no virtual machine.
 #include "compiler/policy/kernel_abi.h"
-#include "runtime-enforcer/conformance/suite.h"
+#include "runtime-enforcer/testing/conformance/suite.h"
 #include "runtime-enforcer/testing/needs_runsc.h"
 
 namespace cordon::testing::conformance {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/conformance/scene.h"
+#include "runtime-enforcer/testing/conformance/scene.h"
 
 #include <sys/syscall.h>
 

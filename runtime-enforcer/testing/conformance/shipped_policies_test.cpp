@@ -4,8 +4,8 @@
 
 #include "compiler/targets/emitters.h"
 #include "runtime-enforcer/testing/needs_runsc.h"
+#include "runtime-enforcer/testing/prepared_guest.h"
 #include "runtime-enforcer/testing/restricted_python.h"
-#include "runtime-enforcer/vm_image/testing/prepared_guest.h"
 
 namespace cordon::testing {
 namespace {

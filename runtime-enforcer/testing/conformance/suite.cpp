@@ -1,4 +1,4 @@
-#include "runtime-enforcer/conformance/suite.h"
+#include "runtime-enforcer/testing/conformance/suite.h"
 
 #include <arpa/inet.h>
 #include <poll.h>
@@ -9,7 +9,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/conformance/table.h"
+#include "runtime-enforcer/testing/conformance/table.h"
 
 namespace cordon::testing::conformance {
 namespace {

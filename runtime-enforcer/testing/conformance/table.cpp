@@ -1,4 +1,4 @@
-#include "runtime-enforcer/conformance/table.h"
+#include "runtime-enforcer/testing/conformance/table.h"
 
 #include <cstdlib>
 

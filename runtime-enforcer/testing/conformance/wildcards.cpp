@@ -1,4 +1,4 @@
-#include "runtime-enforcer/conformance/wildcards.h"
+#include "runtime-enforcer/testing/conformance/wildcards.h"
 
 #include <filesystem>
 #include <map>

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/egress/testing/private_network.h"
+#include "runtime-enforcer/testing/network/private_network.h"
 
 #include <fcntl.h>
 #include <linux/rtnetlink.h>
@@ -10,9 +10,9 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "runtime-enforcer/egress/capture.h"
-#include "runtime-enforcer/egress/netlink.h"
-#include "runtime-enforcer/egress/trust.h"
+#include "runtime-enforcer/os/host_authorities.h"
+#include "runtime-enforcer/os/netlink.h"
+#include "runtime-enforcer/sandbox/network/capture.h"
 #include "support/files.h"
 
 namespace cordon::testing {

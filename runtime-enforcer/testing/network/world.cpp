@@ -1,6 +1,6 @@
-#include "runtime-enforcer/egress/testing/world.h"
+#include "runtime-enforcer/testing/network/world.h"
 
-#include "runtime-enforcer/egress/testing/private_network.h"
+#include "runtime-enforcer/testing/network/private_network.h"
 
 namespace cordon::testing {
 namespace {
@@ -54,9 +54,9 @@ def outcome(call, *arguments):
 World::World() : site((Must(EnterPrivateNetwork(kHosts)), Site::ForEachUser())) {
   Prepare(kCertificates);
   site.options.env["SSL_CERT_FILE"] = site.Write("ca.pem", Read(folder_ / "ca.pem"));
-  servers_ = std::make_unique<Process>(Words{"/usr/bin/python3", "-I",
-                                             SourcePath("runtime-enforcer/egress/testing/hosts.py"),
-                                             folder_ / ""});
+  servers_ = std::make_unique<Process>(
+      Words{"/usr/bin/python3", "-I", SourcePath("runtime-enforcer/testing/network/hosts.py"),
+            folder_ / ""});
   REQUIRE(Eventually([&] { return servers_->OutputSoFar() == "ready\n"; }));
 }
 

@@ -19,8 +19,8 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/egress/socket_address.h"
-#include "runtime-enforcer/egress/testing/private_network.h"
+#include "runtime-enforcer/os/socket_address.h"
+#include "runtime-enforcer/testing/network/private_network.h"
 #include "support/files.h"
 #include "support/unique_fd.h"
 

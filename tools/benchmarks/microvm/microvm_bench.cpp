@@ -9,8 +9,8 @@
 
 #include "compiler/targets/guest_plan.h"
 #include "compiler/vm/vm_spec.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/microvm/virtual_machine.h"
+#include "runtime-enforcer/levels/microvm/virtual_machine.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "tools/benchmarks/run/contest.h"
 

@@ -16,10 +16,10 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/limits/cgroup.h"
-#include "runtime-enforcer/limits/child.h"
-#include "runtime-enforcer/limits/own_cgroups.h"
+#include "runtime-enforcer/os/child.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/services/limits/cgroup.h"
+#include "runtime-enforcer/services/limits/own_cgroups.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {

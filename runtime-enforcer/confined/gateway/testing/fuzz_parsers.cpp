@@ -1,12 +1,12 @@
-#include "runtime-enforcer/egress/testing/fuzz_parsers.h"
+#include "runtime-enforcer/confined/gateway/testing/fuzz_parsers.h"
 
 #include <cstdint>
 #include <cstdlib>
 
 #include "compiler/policy/network_path.h"
-#include "runtime-enforcer/egress/dns_message.h"
-#include "runtime-enforcer/egress/opening.h"
-#include "runtime-enforcer/egress/request_check.h"
+#include "runtime-enforcer/confined/gateway/dns_message.h"
+#include "runtime-enforcer/confined/gateway/opening.h"
+#include "runtime-enforcer/confined/gateway/request_check.h"
 #include "support/error.h"
 
 namespace cordon::testing {

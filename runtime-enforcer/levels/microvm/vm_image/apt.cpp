@@ -1,4 +1,4 @@
-#include "runtime-enforcer/vm_image/apt.h"
+#include "runtime-enforcer/levels/microvm/vm_image/apt.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -11,8 +11,8 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Program.h>
 
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/limits/child.h"
+#include "runtime-enforcer/os/child.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "support/text.h"
 

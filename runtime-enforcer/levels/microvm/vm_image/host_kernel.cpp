@@ -1,4 +1,4 @@
-#include "runtime-enforcer/vm_image/host_kernel.h"
+#include "runtime-enforcer/levels/microvm/vm_image/host_kernel.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "audit/store/layout.h"
-#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/vm_image/image_parts.h"
+#include "runtime-enforcer/levels/microvm/vm_image/image_parts.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -15,8 +15,8 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/MathExtras.h>
 
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/vm_image/apt.h"
+#include "runtime-enforcer/levels/microvm/vm_image/apt.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/vm_image/kernel_file.h"
+#include "runtime-enforcer/levels/microvm/vm_image/kernel_file.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/vm_image/kernel_file.h"
+#include "runtime-enforcer/levels/microvm/vm_image/kernel_file.h"
 
 #include <archive.h>
 
@@ -7,7 +7,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Endian.h>
 
-#include "runtime-enforcer/supervise/minimum.h"
+#include "runtime-enforcer/monitor/minimum.h"
 #include "support/files.h"
 #include "support/text.h"
 

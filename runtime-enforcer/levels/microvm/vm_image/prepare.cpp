@@ -1,4 +1,4 @@
-#include "runtime-enforcer/vm_image/prepare.h"
+#include "runtime-enforcer/levels/microvm/vm_image/prepare.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -13,10 +13,10 @@
 
 #include "audit/journal/timestamp.h"
 #include "audit/store/layout.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/vm_image/apt.h"
-#include "runtime-enforcer/vm_image/host_kernel.h"
-#include "runtime-enforcer/vm_image/image_parts.h"
+#include "runtime-enforcer/levels/microvm/vm_image/apt.h"
+#include "runtime-enforcer/levels/microvm/vm_image/host_kernel.h"
+#include "runtime-enforcer/levels/microvm/vm_image/image_parts.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -7,7 +7,7 @@
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
-#include "runtime-enforcer/vm_image/prepared.h"
+#include "runtime-enforcer/levels/microvm/vm_image/prepared.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {

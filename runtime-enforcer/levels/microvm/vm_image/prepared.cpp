@@ -1,4 +1,4 @@
-#include "runtime-enforcer/vm_image/prepared.h"
+#include "runtime-enforcer/levels/microvm/vm_image/prepared.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -13,7 +13,7 @@
 #include "audit/journal/json_writer.h"
 #include "audit/store/layout.h"
 #include "compiler/policy/kernel_abi.h"
-#include "runtime-enforcer/launch/host_tree.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "support/sha256.h"
 #include "support/text.h"

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/vm_image/vm_image.h"
+#include "runtime-enforcer/levels/microvm/vm_image/vm_image.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -10,11 +10,11 @@
 #include "audit/journal/json_reader.h"
 #include "audit/journal/json_writer.h"
 #include "audit/store/layout.h"
-#include "runtime-enforcer/cache/cache_entry.h"
-#include "runtime-enforcer/launch/file_view.h"
-#include "runtime-enforcer/launch/host.h"
-#include "runtime-enforcer/launch/host_tree.h"
-#include "runtime-enforcer/vm_image/kernel_file.h"
+#include "runtime-enforcer/admission/cache_entry.h"
+#include "runtime-enforcer/levels/microvm/vm_image/kernel_file.h"
+#include "runtime-enforcer/sandbox/file_view.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "compiler/policy/policy.h"
-#include "runtime-enforcer/vm_image/prepared.h"
+#include "runtime-enforcer/levels/microvm/vm_image/prepared.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {

@@ -1,0 +1,1 @@
+cordon_helper(calls SOURCES main.cpp sweep.cpp)

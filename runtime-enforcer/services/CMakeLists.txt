@@ -1,0 +1,1 @@
+cordon_add_folders()

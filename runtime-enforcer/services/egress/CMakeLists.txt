@@ -1,0 +1,11 @@
+cordon_library(egress
+  SOURCES egress_service.cpp network_log.cpp socket_owner.cpp stand_ins.cpp trust.cpp
+  PUBLIC cordon::control cordon::sandbox_network
+  PRIVATE cordon::gateway cordon::journal)
+
+cordon_test(egress_run END_TO_END
+  SOURCES control_run_test.cpp hosts_run_test.cpp http_run_test.cpp trust_run_test.cpp
+  LINK cordon::world)
+cordon_test(egress
+  SOURCES egress_test.cpp ../../confined/gateway/testing/fuzz_parsers.cpp
+  LINK cordon::egress cordon::gateway)
