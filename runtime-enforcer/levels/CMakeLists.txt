@@ -6,6 +6,7 @@ cordon_library(levels
     host_level.cpp
     language/language_guards.cpp
     language/language_level.cpp
+    level.cpp
     level_guards.cpp
     microvm/microvm_level.cpp
     mount_facts.cpp

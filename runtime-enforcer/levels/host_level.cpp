@@ -19,7 +19,7 @@
 
 namespace cordon::enforcer {
 
-llvm::Error HostTier::Prepare(const Job& job, Setup& setup, Services& services) {
+llvm::Error HostLevel::Prepare(const Job& job, Setup& setup, Services& services) {
   CORDON_TRY(RefuseNetworkStreams());
   launch_.landlock_abi = LandlockAbi();
   CORDON_ASSIGN(Host host, Host::Current());
@@ -47,7 +47,7 @@ llvm::Error HostTier::Prepare(const Job& job, Setup& setup, Services& services) 
   return llvm::Error::success();
 }
 
-llvm::Error HostTier::ResolveProcess(const Job& job, const Setup& setup, const Host& host) {
+llvm::Error HostLevel::ResolveProcess(const Job& job, const Setup& setup, const Host& host) {
   const Policy& policy = job.policy;
   if (policy.workdir) {
     launch_.workdir.origin = policy.workdir->origin;
@@ -72,7 +72,7 @@ llvm::Error HostTier::ResolveProcess(const Job& job, const Setup& setup, const H
   return llvm::Error::success();
 }
 
-void HostTier::Describe(const Job& job, audit::RunStart& start) const {
+void HostLevel::Describe(const Job& job, audit::RunStart& start) const {
   const bool traced = launch_.mode == FilterMode::kTraced;
   start.plan_digest = PlanDigest(plan_);
   start.mounts = DescribeMounts(launch_.mounts);
@@ -87,7 +87,7 @@ void HostTier::Describe(const Job& job, audit::RunStart& start) const {
   start.mechanisms["syscall_monitor"] = traced ? "ptrace" : "notification";
 }
 
-TierResult HostTier::Run(Session& session) {
+LevelResult HostLevel::Run(Session& session) {
   SyscallLog log(plan_.filter_spec,
                  [&](const audit::Event& event) { return session.Journal(event); });
   auto [end, interrupt] =

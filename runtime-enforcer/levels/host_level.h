@@ -15,12 +15,12 @@
 
 namespace cordon::enforcer {
 
-class HostTier : public Tier {
+class HostLevel : public Level {
  public:
-  explicit HostTier(const sigset_t& signal_mask) { launch_.signal_mask = signal_mask; }
+  explicit HostLevel(const sigset_t& signal_mask) { launch_.signal_mask = signal_mask; }
 
   llvm::Error Prepare(const Job& job, Setup& setup, Services& services) final;
-  TierResult Run(Session& session) final;
+  LevelResult Run(Session& session) final;
 
  protected:
   // Fills in `launch`'s mode and mounts, and whatever else is the level's own.

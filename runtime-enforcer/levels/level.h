@@ -15,30 +15,32 @@
 
 namespace cordon::enforcer {
 
-struct TierResult {
+struct LevelResult {
   audit::RunEnd end;
   std::string summary;  // Of what was refused, for standard error.
   Interrupt interrupt = Interrupt::kNone;
 };
 
-class Tier {
+class Level {
  public:
-  virtual ~Tier() = default;
+  virtual ~Level() = default;
 
   // Refuses what the level cannot enforce here, and starts to build the sandbox. Nothing of the
   // workload runs yet. Fills in what the level knows of the start, and may add services.
   virtual llvm::Error Prepare(const Job& job, Setup& setup, Services& services) = 0;
 
   // Runs the command to its end, and leaves nothing running.
-  virtual TierResult Run(Session& session) = 0;
+  virtual LevelResult Run(Session& session) = 0;
 };
 
-std::unique_ptr<Tier> MakeMicrovmTier();
-
 // `signal_mask` is the caller's, which the command inherits.
-std::unique_ptr<Tier> MakeLanguageTier(const sigset_t& signal_mask);
-std::unique_ptr<Tier> MakeGvisorTier(const sigset_t& signal_mask);
-std::unique_ptr<Tier> MakeNamespaceTier(const sigset_t& signal_mask);
-std::unique_ptr<Tier> MakeProcessTier(const sigset_t& signal_mask);
+std::unique_ptr<Level> MakeLevel(Isolation level, const sigset_t& signal_mask);
+
+// Each is defined in its level's folder.
+std::unique_ptr<Level> MakeMicrovmLevel();
+std::unique_ptr<Level> MakeLanguageLevel(const sigset_t& signal_mask);
+std::unique_ptr<Level> MakeGvisorLevel(const sigset_t& signal_mask);
+std::unique_ptr<Level> MakeNamespaceLevel(const sigset_t& signal_mask);
+std::unique_ptr<Level> MakeProcessLevel(const sigset_t& signal_mask);
 
 }  // namespace cordon::enforcer

@@ -25,8 +25,7 @@
 namespace cordon::enforcer {
 namespace {
 
-llvm::Expected<std::unique_ptr<Tier>> ChooseTier(const Setting<Isolation>& weakest,
-                                                 Isolation level) {
+llvm::Error RefuseWeakerLevel(const Setting<Isolation>& weakest, Isolation level) {
   const std::string name(IsolationName(level));
   const bool written = !weakest.origin.file.empty();
   const std::string where = written ? Printable(weakest.origin.ToString()) : "the default";
@@ -35,14 +34,7 @@ llvm::Expected<std::unique_ptr<Tier>> ChooseTier(const Setting<Isolation>& weake
                      std::string(IsolationName(weakest.value)) + " (" + where +
                      "); it may only be raised");
   }
-  if (level == Isolation::kMicrovm) {
-    BlockMonitorSignals();
-    return MakeMicrovmTier();
-  }
-  if (level == Isolation::kGvisor) return MakeGvisorTier(BlockMonitorSignals());
-  if (level == Isolation::kNamespace) return MakeNamespaceTier(BlockMonitorSignals());
-  if (level == Isolation::kProcess) return MakeProcessTier(BlockMonitorSignals());
-  return MakeLanguageTier(BlockMonitorSignals());
+  return llvm::Error::success();
 }
 
 // Every service is asked, so that one failed start names each rule that cannot be enforced.
@@ -66,17 +58,18 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   CORDON_TRY(CheckStandardStreams());
   const Admission& admitted = request.admitted;
   const Policy& policy = *admitted.loaded.policy;
-  const Isolation level = request.isolation.value_or(policy.isolation.value);
+  const Isolation isolation = request.isolation.value_or(policy.isolation.value);
   CORDON_ASSIGN(const std::string store, audit::PrepareStore());
   CORDON_ASSIGN(const OperatorConfig config, LoadOperatorConfig(request.config, store));
 
   audit::RunStart start{.policy_name = policy.name,
                         .command = request.command,
-                        .isolation = std::string(IsolationName(level)),
+                        .isolation = std::string(IsolationName(isolation)),
                         .labels = std::move(request.labels),
                         .bundle = admitted.bundle,
                         .host_config_digest = admitted.host_config_digest};
-  Job job{policy, level, admitted.loaded.host_files, request.command, store, config, request.asked};
+  Job job{policy, isolation,    admitted.loaded.host_files, request.command, store,
+          config, request.asked};
   std::ranges::copy(admitted.trust_files, std::back_inserter(job.policy_files));
   Setup setup{.accept = request.accept_missing,
               .start = start,
@@ -84,7 +77,8 @@ llvm::Expected<RunResult> Run(RunRequest request) {
               .covers = policy.covers,
               .env = policy.env};
   Services services = std::move(request.services);  // They outlive the sandbox.
-  CORDON_ASSIGN(const std::unique_ptr<Tier> tier, ChooseTier(policy.isolation, level));
+  CORDON_TRY(RefuseWeakerLevel(policy.isolation, isolation));
+  const std::unique_ptr<Level> level = MakeLevel(isolation, BlockMonitorSignals());
   if (!config.file.empty() && !IsWithin(config.file, store)) setup.hidden.push_back(config.file);
   CORDON_TRY(AddPythonServices(job, request.accept_missing, services));
   // Whoever could write there would choose the kernel of later runs.
@@ -92,7 +86,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
     if (const auto real = ToOptional(RealPath(guests))) setup.hidden.push_back(*real);
   }
   CORDON_TRY(PrepareServices(job, setup, services));
-  CORDON_TRY(tier->Prepare(job, setup, services));
+  CORDON_TRY(level->Prepare(job, setup, services));
 
   CORDON_TRY(RefuseBlindAlerts(policy.audit.alerts, start.observed, request.accept_missing));
   const std::string note = NoteUnobserved(policy, start.observed, request.accept_missing);
@@ -107,7 +101,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
                 audit::Recorder::Begin(store, start));
 
   Session session(*recorder, services);
-  TierResult result = tier->Run(session);
+  LevelResult result = level->Run(session);
   result.end.git = git;
   audit::Outcome& outcome = result.end.outcome;
   if (llvm::Error error = recorder->Finish(result.end)) {

@@ -94,9 +94,9 @@ llvm::Expected<uint64_t> RefuseWhatIsNotHeld(const Policy& policy, Setup& setup)
   return capabilities;
 }
 
-class GvisorTier : public Tier {
+class GvisorLevel : public Level {
  public:
-  explicit GvisorTier(const sigset_t& signal_mask) { launch_.signal_mask = signal_mask; }
+  explicit GvisorLevel(const sigset_t& signal_mask) { launch_.signal_mask = signal_mask; }
 
   llvm::Error Prepare(const Job& job, Setup& setup, Services& services) override {
     const Policy& policy = job.policy;
@@ -145,7 +145,7 @@ class GvisorTier : public Tier {
     return llvm::Error::success();
   }
 
-  TierResult Run(Session& session) override {
+  LevelResult Run(Session& session) override {
     SyscallLog log(plan_.filter_spec, [&](audit::Event event) {
       event.basis = audit::Basis::kGuest;
       return session.Journal(event);
@@ -234,8 +234,8 @@ class GvisorTier : public Tier {
 
 }  // namespace
 
-std::unique_ptr<Tier> MakeGvisorTier(const sigset_t& signal_mask) {
-  return std::make_unique<GvisorTier>(signal_mask);
+std::unique_ptr<Level> MakeGvisorLevel(const sigset_t& signal_mask) {
+  return std::make_unique<GvisorLevel>(signal_mask);
 }
 
 }  // namespace cordon::enforcer

@@ -42,9 +42,9 @@ void RefuseFiles(const Policy& policy, Refusals& refusals) {
   }
 }
 
-class Interpreter : public HostTier {
+class Interpreter : public HostLevel {
  public:
-  using HostTier::HostTier;
+  using HostLevel::HostLevel;
 
  private:
   llvm::Error Confine(const Job& job, Setup& setup, Host& /*host*/, Services& /*services*/,
@@ -69,9 +69,9 @@ class Interpreter : public HostTier {
   }
 };
 
-class LanguageTier : public Tier {
+class LanguageLevel : public Level {
  public:
-  explicit LanguageTier(const sigset_t& signal_mask) : interpreter_(signal_mask) {}
+  explicit LanguageLevel(const sigset_t& signal_mask) : interpreter_(signal_mask) {}
 
   llvm::Error Prepare(const Job& job, Setup& setup, Services& services) override {
     if (!IsUnfiltered(job.policy.syscalls, job.level)) {
@@ -85,7 +85,7 @@ class LanguageTier : public Tier {
         services);
   }
 
-  TierResult Run(Session& session) override { return interpreter_.Run(session); }
+  LevelResult Run(Session& session) override { return interpreter_.Run(session); }
 
  private:
   Interpreter interpreter_;
@@ -93,8 +93,8 @@ class LanguageTier : public Tier {
 
 }  // namespace
 
-std::unique_ptr<Tier> MakeLanguageTier(const sigset_t& signal_mask) {
-  return std::make_unique<LanguageTier>(signal_mask);
+std::unique_ptr<Level> MakeLanguageLevel(const sigset_t& signal_mask) {
+  return std::make_unique<LanguageLevel>(signal_mask);
 }
 
 }  // namespace cordon::enforcer

@@ -1,4 +1,4 @@
-// Firecracker, started from a file and without its API. The tier confines it as its jailer would,
+// Firecracker, started from a file and without its API. The level confines it as its jailer would,
 // and needs no root for that. The guest's ports are vsock ones, which a snapshot would close, so
 // each run boots.
 #include "compiler/vm/vm_spec.h"

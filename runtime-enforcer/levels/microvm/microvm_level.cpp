@@ -77,7 +77,7 @@ std::string NumberOrNone(const std::optional<Setting<uint64_t>>& limit) {
   return limit ? std::to_string(limit->value) : "-";
 }
 
-class MicrovmTier final : public Tier {
+class MicrovmLevel final : public Level {
  public:
   llvm::Error Prepare(const Job& job, Setup& setup, Services& services) override {
     const Policy& policy = job.policy;
@@ -116,7 +116,7 @@ class MicrovmTier final : public Tier {
     return llvm::Error::success();
   }
 
-  TierResult Run(Session& session) override {
+  LevelResult Run(Session& session) override {
     guest_->Join(session, [this] { return sandbox_->StartClock(); });
     const FilterSpec unseen;  // The porter's filter stops no call.
     SyscallLog log(unseen, nullptr);
@@ -234,6 +234,6 @@ class MicrovmTier final : public Tier {
 
 }  // namespace
 
-std::unique_ptr<Tier> MakeMicrovmTier() { return std::make_unique<MicrovmTier>(); }
+std::unique_ptr<Level> MakeMicrovmLevel() { return std::make_unique<MicrovmLevel>(); }
 
 }  // namespace cordon::enforcer

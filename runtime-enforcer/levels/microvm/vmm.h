@@ -1,5 +1,5 @@
-// A virtual machine monitor, as a command line. The tier runs it confined: without capabilities, in
-// namespaces of its own, where it sees the system's libraries, its program, and kVmFolder.
+// A virtual machine monitor, as a command line. The level runs it confined: without capabilities,
+// in namespaces of its own, where it sees the system's libraries, its program, and kVmFolder.
 #pragma once
 
 #include <chrono>

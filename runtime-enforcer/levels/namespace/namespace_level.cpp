@@ -15,9 +15,9 @@
 namespace cordon::enforcer {
 namespace {
 
-class NamespaceTier : public HostTier {
+class NamespaceLevel : public HostLevel {
  public:
-  using HostTier::HostTier;
+  using HostLevel::HostLevel;
 
  private:
   llvm::Error Confine(const Job& job, Setup& setup, Host& host, Services& services,
@@ -52,8 +52,8 @@ class NamespaceTier : public HostTier {
 
 }  // namespace
 
-std::unique_ptr<Tier> MakeNamespaceTier(const sigset_t& signal_mask) {
-  return std::make_unique<NamespaceTier>(signal_mask);
+std::unique_ptr<Level> MakeNamespaceLevel(const sigset_t& signal_mask) {
+  return std::make_unique<NamespaceLevel>(signal_mask);
 }
 
 }  // namespace cordon::enforcer

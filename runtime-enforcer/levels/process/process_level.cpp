@@ -8,9 +8,9 @@
 namespace cordon::enforcer {
 namespace {
 
-class ProcessTier : public HostTier {
+class ProcessLevel : public HostLevel {
  public:
-  using HostTier::HostTier;
+  using HostLevel::HostLevel;
 
  private:
   llvm::Error Confine(const Job& job, Setup& setup, Host& host, Services& services,
@@ -43,8 +43,8 @@ class ProcessTier : public HostTier {
 
 }  // namespace
 
-std::unique_ptr<Tier> MakeProcessTier(const sigset_t& signal_mask) {
-  return std::make_unique<ProcessTier>(signal_mask);
+std::unique_ptr<Level> MakeProcessLevel(const sigset_t& signal_mask) {
+  return std::make_unique<ProcessLevel>(signal_mask);
 }
 
 }  // namespace cordon::enforcer
