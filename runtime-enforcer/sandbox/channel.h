@@ -20,7 +20,7 @@ struct Message {
                      // readable.
     kListener,       // With the filter's listener.
     kStopped,
-    kTerminalSignal,  // Only from a frame. `value` is the signal.
+    kTerminalSignal,  // Only from an outer sandbox. `value` is the signal.
     kEnded,           // `value` is the command's wait status.
     kTimedOut,
     kFailed,

@@ -65,14 +65,15 @@ LaunchStatus EnterNamespaces(ChildContext& context, ReopenedStreams& streams) {
   if (const LaunchStatus failure = RunHooks(context.spec, ChildHook::When::kBeforeMounts))
     return failure;
   const bool nests = context.spec.capabilities != 0 || context.spec.user;
-  // The mount namespace that the workload gets is the last. A frame's runtime makes its own.
-  const bool is_frame = context.spec.frame_steps > 0;
-  const UniqueFd proc = nests && !is_frame ? WritableProc() : UniqueFd();
-  if (nests && !is_frame && !proc) return LaunchFailure{LaunchStep::kLockMounts};
+  // The mount namespace that the workload gets is the last. An outer sandbox's runtime makes its
+  // own.
+  const bool is_outer = context.spec.outer_steps > 0;
+  const UniqueFd proc = nests && !is_outer ? WritableProc() : UniqueFd();
+  if (nests && !is_outer && !proc) return LaunchFailure{LaunchStep::kLockMounts};
   const mode_t mask = ::umask(0);
   if (const LaunchStatus failure = EnterRoot(
-          context.spec.mounts, context.trees, context.spec.frame_steps,
-          nests || is_frame ? MoreMountNamespaces::kAllow : MoreMountNamespaces::kForbid)) {
+          context.spec.mounts, context.trees, context.spec.outer_steps,
+          nests || is_outer ? MoreMountNamespaces::kAllow : MoreMountNamespaces::kForbid)) {
     return failure;
   }
   ::umask(mask);
@@ -213,8 +214,8 @@ class Init {
     sigset_t signals;
     ::sigemptyset(&signals);
     ::sigaddset(&signals, SIGCHLD);
-    // In a frame, init holds the terminal for a workload that the kernel cannot see.
-    if (spec_.frame_steps > 0) {
+    // In an outer sandbox, init holds the terminal for a workload that the kernel cannot see.
+    if (spec_.outer_steps > 0) {
       for (const int signal : {SIGINT, SIGQUIT, SIGTSTP, SIGWINCH}) ::sigaddset(&signals, signal);
     }
     const UniqueFd children(::signalfd(-1, &signals, SFD_CLOEXEC));

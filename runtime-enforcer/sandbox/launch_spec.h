@@ -34,7 +34,7 @@ struct StreamSpec {
   int access = 0;
 };
 
-// Where a frame holds the workload's view.
+// Where an outer sandbox holds the workload's view.
 inline constexpr const char* kViewFolder = "/view";
 
 struct LaunchSpec {
@@ -42,8 +42,8 @@ struct LaunchSpec {
   bool has_namespaces = true;
   std::vector<MountStep> mounts;  // The root first, and each after all that hold it.
   // If not 0, the command is a runtime that will start the workload. This many mounts make its
-  // root, the frame, and the rest make the workload's in kViewFolder.
-  size_t frame_steps = 0;
+  // root, the outer sandbox, and the rest make the workload's in kViewFolder.
+  size_t outer_steps = 0;
   Setting<std::string> workdir;
   std::array<StreamSpec, 3> streams;
   std::vector<std::string> argv;

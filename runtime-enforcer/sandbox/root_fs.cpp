@@ -175,7 +175,7 @@ UniqueFd MakeTree(const MountStep& step) {
     case Kind::kDevpts:
       return NewFileSystem("devpts", {{"ptmxmode", "0666"}, {"mode", "0600"}}, flags);
     case Kind::kProc: {
-      // Now, because a frame covers /proc/sys.
+      // Now, because an outer sandbox covers /proc/sys.
       UniqueFd proc = NewFileSystem("proc", {}, flags | MOUNT_ATTR_NODEV);
       return proc && ForbidCgroupNamespaces(proc.get()) ? std::move(proc) : UniqueFd();
     }
@@ -237,7 +237,7 @@ UniqueFd ReadOnlyTree(const char* path) {
 }
 
 LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees,
-                       size_t frame_steps, MoreMountNamespaces more) {
+                       size_t outer_steps, MoreMountNamespaces more) {
   const auto failed = [](size_t index) {
     return LaunchFailure{LaunchStep::kMount, errno, static_cast<int32_t>(index)};
   };
@@ -254,13 +254,13 @@ LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees
   }
   const int root = trees[0];
   if (!Attach(root, OpenPath(AT_FDCWD, "/"))) return failed(0);
-  const int view = trees[frame_steps];
+  const int view = trees[outer_steps];
   for (size_t i = 1; i < steps.size(); ++i) {
-    const bool done = i == frame_steps ? Attach(view, OpenPath(root, kViewFolder + 1))
-                                       : Apply(steps[i], trees[i], i < frame_steps ? root : view);
+    const bool done = i == outer_steps ? Attach(view, OpenPath(root, kViewFolder + 1))
+                                       : Apply(steps[i], trees[i], i < outer_steps ? root : view);
     if (!done) return failed(i);
   }
-  if (::unlinkat(view, kBlank, 0) != 0 && errno != ENOENT) return failed(frame_steps);
+  if (::unlinkat(view, kBlank, 0) != 0 && errno != ENOENT) return failed(outer_steps);
   for (size_t i = 0; i < steps.size(); ++i) {
     if (!Seal(steps[i], trees[i], more)) return failed(i);
   }

@@ -77,7 +77,7 @@ llvm::Error GuestLink::Open(LaunchSpec& launch) {
   const auto hand_over = [inlet = streams_inlet_.get(), input = runsc_input_.get(),
                           output = runsc_output_.get()] {
     const int terminal = input < 0 ? ::open("/dev/tty", O_RDWR | O_CLOEXEC) : -1;
-    // The terminal's signals would end runsc. The frame's init passes them to the monitor.
+    // The terminal's signals would end runsc. The outer sandbox's init passes them to the monitor.
     if (input < 0 && (terminal < 0 || ::tcsetpgrp(terminal, 1) != 0)) return false;
     // runsc takes any one of its three streams for the terminal.
     const int rest = input < 0 ? terminal : output;
@@ -125,7 +125,8 @@ llvm::Error GuestLink::OnStreams() {
   run_->Unwatch(streams_outlet_->fd());
   streams_outlet_->Fill();
   streams_ = streams_outlet_->TakeDescriptors();
-  if (streams_.size() != 3) return llvm::Error::success();  // The frame's init will say why.
+  if (streams_.size() != 3)
+    return llvm::Error::success();  // The outer sandbox's init will say why.
   CORDON_TRY(relay_->Adapt(streams_));
   plan_.input_offset = relay_->input_offset();
   plan_.joins_output = relay_->joins_output();
@@ -238,7 +239,7 @@ llvm::Error GuestLink::OnMessage(const Fields& message) {
   return in.done() ? llvm::Error::success() : Violation();
 }
 
-// Nothing of the workload is left, and runsc has nothing to tidy that outlasts the frame.
+// Nothing of the workload is left, and runsc has nothing to tidy that outlasts the outer sandbox.
 void GuestLink::OnLastWord(Outcome outcome) {
   last_word_ = std::move(outcome);
   Send(sandbox_->channel(), {Message::Kind::kSignalCommand, SIGKILL});

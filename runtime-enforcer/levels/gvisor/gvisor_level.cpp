@@ -104,7 +104,7 @@ class GvisorLevel : public Level {
     CORDON_ASSIGN(Host host, Host::Current());
     CORDON_ASSIGN(const MountTable table, MountTable::Read());
     launch_.terminal = DescribeTerminal();
-    gvisor::FrameOptions options{
+    gvisor::OuterSandboxOptions options{
         .hostname = policy.hostname ? policy.hostname->value : launch_.hostname,
         .uses_gateway = NeedsGateway(policy.network),
         .has_terminal = launch_.terminal.has_value(),
@@ -117,7 +117,7 @@ class GvisorLevel : public Level {
     const gvisor::Runsc& runsc = options.runsc;
     CORDON_TRY(CheckMinimum(policy, Minimum::Component::kRunsc, runsc.version, setup.accept));
     launch_.hooks = setup.hooks;
-    CORDON_TRY(gvisor::BuildFrame(view_, options, host, table, launch_));
+    CORDON_TRY(gvisor::BuildOuterSandbox(view_, options, host, table, launch_));
     launch_.streams = DescribeStreams();
     if (policy.limits.time) launch_.time_limit = policy.limits.time->value;
 
@@ -160,7 +160,7 @@ class GvisorLevel : public Level {
   }
 
  private:
-  llvm::Error ResolveView(const Job& job, Setup& setup, const gvisor::FrameOptions& options,
+  llvm::Error ResolveView(const Job& job, Setup& setup, const gvisor::OuterSandboxOptions& options,
                           Host& host, const MountTable& table, Services& services) {
     const Policy& policy = job.policy;
     CORDON_ASSIGN(const std::string init, FindHelper("gvisor_init"));
@@ -207,7 +207,7 @@ class GvisorLevel : public Level {
     return guest;
   }
 
-  void Describe(const InitPlan& guest, const gvisor::FrameOptions& options,
+  void Describe(const InitPlan& guest, const gvisor::OuterSandboxOptions& options,
                 audit::RunStart& start) const {
     start.plan_digest = PlanDigest(plan_);
     start.mounts = DescribeMounts(view_);

@@ -22,7 +22,7 @@ constexpr uint64_t Bits(std::initializer_list<int> numbers) {
   return bits;
 }
 
-// In the frame's user namespace, where the view's mounts are locked.
+// In the outer sandbox's user namespace, where the view's mounts are locked.
 constexpr uint64_t kRunscCapabilities = Bits(
     {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, CAP_FOWNER, CAP_FSETID, CAP_KILL, CAP_SETGID,
      CAP_SETUID, CAP_SETPCAP, CAP_SYS_CHROOT, CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SETFCAP});
@@ -99,7 +99,7 @@ std::vector<OciMount> ListMounts(const std::vector<MountStep>& view) {
   return mounts;
 }
 
-std::string Config(const std::vector<MountStep>& view, const FrameOptions& options) {
+std::string Config(const std::vector<MountStep>& view, const OuterSandboxOptions& options) {
   OciConfig config{.args = {kInitPath},
                    .hostname = options.hostname,
                    .capabilities = kInitCapabilities,
@@ -145,8 +145,8 @@ bool HasOwnSharedMemory(const std::vector<MountStep>& view) {
          std::ranges::none_of(view, covers_it);
 }
 
-llvm::Error BuildFrame(std::vector<MountStep> view, const FrameOptions& options, const Host& host,
-                       const MountTable& table, LaunchSpec& launch) {
+llvm::Error BuildOuterSandbox(std::vector<MountStep> view, const OuterSandboxOptions& options,
+                              const Host& host, const MountTable& table, LaunchSpec& launch) {
   if (const MountStep& holder = Providing(view, "/tmp"); TypeOfUnmountedTmp(holder) == S_IFLNK) {
     return enforcer::At(
         holder.origin,
@@ -166,19 +166,19 @@ llvm::Error BuildFrame(std::vector<MountStep> view, const FrameOptions& options,
                       .source = At(path),
                       .target = {.rest = kHelperFolder + ("/" + name)}});
   }
-  CORDON_ASSIGN(std::vector<MountStep> frame, ResolveMounts(mounts, {}, host, table, {}));
-  frame.push_back(
+  CORDON_ASSIGN(std::vector<MountStep> outer, ResolveMounts(mounts, {}, host, table, {}));
+  outer.push_back(
       {.kind = Kind::kSkeleton, .target = kViewFolder, .make_target = true, .unmounted = true});
-  OpenProc(frame);
+  OpenProc(outer);
 
   const MountStep& root = view.front();
   const bool root_is_live = root.kind == Kind::kBind && !root.is_root;
-  launch.frame_steps = frame.size();
-  launch.mounts = std::move(frame);
+  launch.outer_steps = outer.size();
+  launch.mounts = std::move(outer);
   launch.mounts.insert(launch.mounts.end(), view.begin(), view.end());
   launch.argv = {"runsc",
                  "--rootless",
-                 "--root=/run/state",  // What runsc mounts there ends with the frame.
+                 "--root=/run/state",  // What runsc mounts there ends with the outer sandbox.
                  std::string("--platform=") + kPlatform,
                  std::string("--directfs=") + kDirectfs,
                  "--ignore-cgroups",

@@ -1,4 +1,4 @@
-// The sandbox in which runsc itself runs. It holds runsc, its bundle, and in one folder the view
+// The outer sandbox, in which runsc runs. It holds runsc, its bundle, and in one folder the view
 // that the workload would have at level `namespace`, with all its covers. So the host's kernel
 // enforces the mounts beneath gVisor, and a broken gVisor finds no more than the workload would.
 #pragma once
@@ -13,7 +13,7 @@
 
 namespace cordon::enforcer::gvisor {
 
-// In the frame: where the monitor listens for init, if it has to.
+// In the outer sandbox: where the monitor listens for init, if it has to.
 inline constexpr const char* kListenerPath = "/run/channel";
 inline constexpr const char* kLogPath = "/run/log";  // Of runsc's errors.
 
@@ -27,7 +27,7 @@ inline constexpr const char* kDirectfs = "false";
 
 inline constexpr const char* kSharedMemory = "/dev/shm";
 
-struct FrameOptions {
+struct OuterSandboxOptions {
   Runsc runsc;
   std::string hostname;
   // Sockets are the host kernel's, in the run's own network namespace, and not gVisor's.
@@ -40,7 +40,7 @@ struct FrameOptions {
 bool HasOwnSharedMemory(const std::vector<MountStep>& view);
 
 // Fills in what `launch` needs to start runsc on `view`.
-llvm::Error BuildFrame(std::vector<MountStep> view, const FrameOptions& options, const Host& host,
-                       const MountTable& table, LaunchSpec& launch);
+llvm::Error BuildOuterSandbox(std::vector<MountStep> view, const OuterSandboxOptions& options,
+                              const Host& host, const MountTable& table, LaunchSpec& launch);
 
 }  // namespace cordon::enforcer::gvisor

@@ -91,7 +91,7 @@ llvm::Expected<std::string> GuardedRealPath(const Job& job, const std::string& p
 }
 
 // runsc follows a link to the folder, and to each helper in it. Such a link would lead nowhere in
-// the frame, so each helper is found here.
+// the outer sandbox, so each helper is found here.
 llvm::Error FindHelpers(const Job& job, Runsc& runsc) {
   const std::string beside = ParentOf(runsc.path) + "/" + kHelperFolder;
   if (struct stat status; ::lstat(beside.c_str(), &status) != 0) return llvm::Error::success();

@@ -51,7 +51,7 @@ mode_t ModeOf(archive_entry* entry, mode_t least) {
 
 }  // namespace
 
-llvm::Error Unpacker::AddLayer(int tar) {
+llvm::Error LayerExtractor::AddLayer(int tar) {
   const std::unique_ptr<archive, int (*)(archive*)> reader(::archive_read_new(),
                                                            ::archive_read_free);
   if (::archive_read_support_filter_gzip(reader.get()) != ARCHIVE_OK ||
@@ -76,12 +76,12 @@ llvm::Error Unpacker::AddLayer(int tar) {
   }
 }
 
-UniqueFd Unpacker::OpenFolder(const std::string& path) const {
+UniqueFd LayerExtractor::OpenFolder(const std::string& path) const {
   return enforcer::OpenStrictly(root_.get(), path.c_str(), O_PATH | O_DIRECTORY,
                                 RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
 }
 
-llvm::Expected<UniqueFd> Unpacker::MakeFolders(const std::string& path) {
+llvm::Expected<UniqueFd> LayerExtractor::MakeFolders(const std::string& path) {
   if (UniqueFd folder = OpenFolder(path)) return folder;
   if (errno != ENOENT || path == "/") return SysError("unpack into", path);
   CORDON_ASSIGN(const UniqueFd parent, MakeFolders(ParentOf(path)));
@@ -91,7 +91,7 @@ llvm::Expected<UniqueFd> Unpacker::MakeFolders(const std::string& path) {
   return SysError("unpack into", path);
 }
 
-llvm::Error Unpacker::RemoveLower(const std::string& path) {
+llvm::Error LayerExtractor::RemoveLower(const std::string& path) {
   const UniqueFd parent = OpenFolder(ParentOf(path));
   if (!parent) return llvm::Error::success();
   if (!added_.contains(path)) return enforcer::RemoveTree(LeafOf(path), parent.get());
@@ -100,14 +100,14 @@ llvm::Error Unpacker::RemoveLower(const std::string& path) {
   return is_folder ? RemoveLowerWithin(path) : llvm::Error::success();
 }
 
-llvm::Error Unpacker::RemoveLowerWithin(const std::string& folder) {
+llvm::Error LayerExtractor::RemoveLowerWithin(const std::string& folder) {
   CORDON_ASSIGN(const auto entries, enforcer::ListFolder(".", OpenFolder(folder).get()));
   for (const enforcer::FolderEntry& entry : entries)
     CORDON_TRY(RemoveLower(ChildOf(folder, entry.name)));
   return llvm::Error::success();
 }
 
-llvm::Error Unpacker::AddEntry(archive* reader, archive_entry* entry) {
+llvm::Error LayerExtractor::AddEntry(archive* reader, archive_entry* entry) {
   CORDON_ASSIGN(const std::string path, CleanPath(::archive_entry_pathname(entry)));
   if (path == "/") return llvm::Error::success();
   const std::string name = LeafOf(path);
@@ -146,15 +146,15 @@ llvm::Error Unpacker::AddEntry(archive* reader, archive_entry* entry) {
   return llvm::Error::success();
 }
 
-llvm::Error Unpacker::Link(const std::string& existing, int parent, const std::string& path) {
+llvm::Error LayerExtractor::Link(const std::string& existing, int parent, const std::string& path) {
   const UniqueFd from = OpenFolder(ParentOf(existing));
   if (from && ::linkat(from.get(), LeafOf(existing).c_str(), parent, LeafOf(path).c_str(), 0) == 0)
     return llvm::Error::success();
   return SysError("link " + Quoted(path) + " to", existing);
 }
 
-llvm::Error Unpacker::WriteFile(archive* reader, archive_entry* entry, int parent,
-                                const std::string& path) {
+llvm::Error LayerExtractor::WriteFile(archive* reader, archive_entry* entry, int parent,
+                                      const std::string& path) {
   const UniqueFd file(::openat(parent, LeafOf(path).c_str(),
                                O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, ModeOf(entry, S_IRUSR)));
   if (!file) return SysError("unpack", path);

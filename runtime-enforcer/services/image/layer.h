@@ -15,9 +15,9 @@ struct archive_entry;
 namespace cordon::image {
 
 // All files become the caller's. Devices, pipes, set-id bits and extended attributes are left out.
-class Unpacker {
+class LayerExtractor {
  public:
-  explicit Unpacker(UniqueFd root) : root_(std::move(root)) {}
+  explicit LayerExtractor(UniqueFd root) : root_(std::move(root)) {}
 
   llvm::Error AddLayer(int tar);
 

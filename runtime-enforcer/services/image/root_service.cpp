@@ -36,10 +36,10 @@ llvm::Error Unpack(const std::string& layout, const std::string& digest, const s
   ::umask(0);
   const std::string root = work + "/root";
   CORDON_TRY(MakeDirectories(root, 0755));
-  image::Unpacker unpacker(OpenStrictly(AT_FDCWD, root.c_str(), O_PATH));
+  image::LayerExtractor extractor(OpenStrictly(AT_FDCWD, root.c_str(), O_PATH));
   for (const std::string& layer : layers) {
     CORDON_ASSIGN(const UniqueFd tar, image::CopyBlob(layout, layer, work));
-    if (llvm::Error error = unpacker.AddLayer(tar.get()))
+    if (llvm::Error error = extractor.AddLayer(tar.get()))
       return MakeError("layer " + layer + ": " + llvm::toString(std::move(error)));
   }
   // The cache is never checked again, so a crash must not leave a name without its content.
