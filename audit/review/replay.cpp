@@ -12,6 +12,7 @@
 #include "audit/journal/plural.h"
 #include "compiler/policy/evaluate.h"
 #include "compiler/policy/level_rules.h"
+#include "compiler/policy/level_traits.h"
 #include "compiler/policy/network_evaluate.h"
 #include "support/files.h"
 
@@ -58,8 +59,9 @@ std::string RequestText(const JsonObject& event) {
 
 bool IsUpToMounts(const FileView& files, Isolation level, const std::string& path,
                   const FileDecision& decision) {
-  if (level == Isolation::kLanguage) return false;
-  if (level == Isolation::kProcess) {
+  const FileWall wall = TraitsOf(level).files;
+  if (wall == FileWall::kNone) return false;
+  if (wall == FileWall::kLandlock) {
     // It has no tmpfs and no `file`, and stands in for some with private folders of the host.
     const FileView::Entry* const entry = files.Providing(path);
     if (entry != nullptr && entry->source.empty()) return false;

@@ -5,13 +5,14 @@
 #include <span>
 #include <string_view>
 
+#include "compiler/policy/level_traits.h"
 #include "compiler/policy/policy.h"
 
 namespace cordon {
 
 // Whether a run at the policy's own level holds Python to the `python` section.
 inline bool GuardsPython(const Policy& policy) {
-  return !policy.python.empty() || policy.isolation.value == Isolation::kLanguage;
+  return !policy.python.empty() || TraitsOf(policy.isolation.value).only_python;
 }
 
 class PythonIndex {

@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <array>
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include "compiler/check/lints.h"
 #include "compiler/check/numbers.h"
+#include "compiler/policy/level_traits.h"
 #include "support/text.h"
 
 namespace cordon::check {
@@ -25,8 +27,8 @@ void CheckIsolation(const ast::Statement& setting, const Scope& scope, Layer& la
     return;
   }
   std::vector<std::string_view> names;
-  for (int level = static_cast<int>(Isolation::kMicrovm); level >= 0; --level) {
-    names.push_back(IsolationName(static_cast<Isolation>(level)));
+  for (const LevelTraits& traits : llvm::reverse(kLevelTraits)) {
+    names.push_back(IsolationName(traits.level));
   }
   scope.diags.Report(name.span, Diag::kUnknownIsolation, {Quoted(name.text)})
       .Suggest(name.text, names, "expected " + QuotedChoices(names));

@@ -3,13 +3,14 @@
 
 #include <array>
 
+#include "compiler/policy/level_traits.h"
 #include "compiler/policy/policy.h"
 
 namespace cordon {
 
 // At level `language`, a policy that says nothing of syscalls is about the code alone.
 inline bool IsUnfiltered(const SyscallRules& rules, Isolation level) {
-  return level == Isolation::kLanguage && rules.rules.empty() && rules.fallback.origin.file.empty();
+  return TraitsOf(level).only_python && rules.rules.empty() && rules.fallback.origin.file.empty();
 }
 
 // Stands for the files in a `vm` section's image, where a host's path is expected.
@@ -20,13 +21,11 @@ inline Setting<Root> RootOf(const Setting<PinnedFile>& image) {
   return {{.path = {.rest = std::string(kInImage.substr(1))}}, image.origin};
 }
 
-inline bool HasOwnKernel(Isolation level) { return level >= Isolation::kGvisor; }
-
 // The policy that the reference evaluators need in order to answer for `level`.
 inline Policy HeldAt(Isolation level, Policy policy) {
   if (IsUnfiltered(policy.syscalls, level)) policy.syscalls.fallback.value = {Action::kAllow};
-  if (level == Isolation::kMicrovm && policy.vm.image) policy.root = RootOf(*policy.vm.image);
-  if (HasOwnKernel(level)) {
+  if (TraitsOf(level).is_machine && policy.vm.image) policy.root = RootOf(*policy.vm.image);
+  if (TraitsOf(level).has_own_kernel) {
     std::erase_if(policy.mounts,
                   [](const Mount& mount) { return mount.kind == MountKind::kDevice; });
   }

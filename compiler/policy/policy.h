@@ -18,7 +18,7 @@
 
 namespace cordon {
 
-// From the weakest to the strongest.
+// From the weakest to the strongest. level_traits.h says what each can do.
 enum class Isolation { kLanguage, kProcess, kNamespace, kGvisor, kMicrovm };
 
 std::string_view IsolationName(Isolation isolation);

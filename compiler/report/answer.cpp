@@ -10,6 +10,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/policy/level_rules.h"
+#include "compiler/policy/level_traits.h"
 #include "compiler/policy/network_evaluate.h"
 #include "compiler/policy/runtime_evaluate.h"
 #include "compiler/targets/python_guard.h"
@@ -137,10 +138,10 @@ Answer Oracle::Ask(const Attempt& attempt) const {
 }
 
 Answer Oracle::AskPython(PythonRule::Kind kind, std::string_view name) const {
-  if (policy_.python.empty() && level_ != Isolation::kLanguage) {
+  if (policy_.python.empty() && !TraitsOf(level_).only_python) {
     return {{Action::kAllow}, {}, "the policy has no `python` rule, so Python is not guarded"};
   }
-  if (HasOwnKernel(level_)) {
+  if (TraitsOf(level_).has_own_kernel) {
     return {{Action::kAllow},
             policy_.python.front().origin,
             Named(level_) + " does not guard Python" + NeedsWaiver("python")};
@@ -157,8 +158,9 @@ Answer Oracle::AskPython(PythonRule::Kind kind, std::string_view name) const {
 }
 
 Answer Oracle::AskFiles(Access access, const Path& path) const {
-  if (level_ == Isolation::kLanguage) return AskInterpreter();
-  const auto ask = level_ == Isolation::kProcess ? &Oracle::AskLandlock : &Oracle::AskMounts;
+  const FileWall wall = TraitsOf(level_).files;
+  if (wall == FileWall::kNone) return AskInterpreter();
+  const auto ask = wall == FileWall::kLandlock ? &Oracle::AskLandlock : &Oracle::AskMounts;
   Answer written = (this->*ask)(files_, access, path);
   Answer here = (this->*ask)(present_, access, path);
   if (here.verdict.action == written.verdict.action) return written;
@@ -221,7 +223,7 @@ Answer Oracle::AskMounts(const FileView& files, Access access, const Path& path)
   using Reason = FileDecision::Reason;
   const std::string inside = files.Inside(path);
   const auto [allowed, reason, origin] = files.Decide(access, inside);
-  if (HasOwnKernel(level_)) {
+  if (TraitsOf(level_).has_own_kernel) {
     for (const Mount& mount : policy_.mounts) {
       if (allowed || mount.kind != MountKind::kDevice ||
           !IsWithin(inside, files.Inside(mount.target))) {
@@ -231,7 +233,7 @@ Answer Oracle::AskMounts(const FileView& files, Access access, const Path& path)
               mount.origin,
               Named(level_) + " cannot open a device of the host" + NeedsWaiver("devices")};
     }
-    if (level_ == Isolation::kGvisor && IsInOwnSys(files, inside)) {
+    if (TraitsOf(level_).has_own_sys && IsInOwnSys(files, inside)) {
       return {{access == Access::kRead ? Action::kAllow : Action::kDeny},
               {},
               "gVisor's own, and read-only, if it has such a file"};
@@ -277,7 +279,7 @@ Answer Oracle::AskNetwork(const Attempt& attempt) const {
   constexpr std::array kReasons = {"", "no rule grants it", "the address is not public",
                                    "no line of an HTTP block matches",
                                    "servers could read the path in different ways"};
-  if (level_ < Isolation::kNamespace) {
+  if (!TraitsOf(level_).has_namespaces) {
     return {{Action::kDeny}, {}, Named(level_) + " has no network"};
   }
   const Endpoint endpoint = *Endpoint::Parse(attempt.endpoint);
@@ -286,7 +288,7 @@ Answer Oracle::AskNetwork(const Attempt& attempt) const {
   const NetworkDecision decision =
       is_request ? DecideRequest(rules, endpoint, attempt.method, attempt.request_path)
                  : DecideConnect(rules, endpoint);
-  if (level_ == Isolation::kMicrovm && decision.action != Action::kDeny && endpoint.name.empty() &&
+  if (TraitsOf(level_).is_machine && decision.action != Action::kDeny && endpoint.name.empty() &&
       endpoint.address.is_ipv6) {
     return {{Action::kDeny}, decision.origin(), "level microvm reaches an IPv6 host only by name"};
   }

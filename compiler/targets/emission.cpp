@@ -5,6 +5,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "compiler/policy/level_traits.h"
 #include "support/text.h"
 
 namespace cordon {
@@ -41,7 +42,7 @@ void Emission::Provides(Isolation level, std::initializer_list<Minimum::Componen
     if (llvm::is_contained(components, minimum.component)) continue;
     Say(minimum, {Holding::kNotApplicable, {}, "the target does not use this component"});
   }
-  if (level == Isolation::kMicrovm) return;
+  if (TraitsOf(level).is_machine) return;
   for (const auto* file : {&policy_.vm.kernel, &policy_.vm.initrd, &policy_.vm.image}) {
     Say(*file, {Holding::kNotApplicable, {}, "there is no VM"});
   }

@@ -7,6 +7,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
+#include "compiler/policy/level_traits.h"
 #include "compiler/targets/container.h"
 #include "compiler/targets/emitters.h"
 #include "compiler/targets/network_policy.h"
@@ -100,7 +101,7 @@ class JobBundle {
     const std::string& name = out_.options().runtime_class;
     const Isolation wanted = policy_.isolation.value;
     if (name.empty()) {
-      if (wanted > Isolation::kNamespace) {
+      if (TraitsOf(wanted).has_own_kernel) {
         out_.Cannot(policy_.isolation, Feature::kIsolation,
                     "name the cluster's RuntimeClass for that level with --runtime-class, or the "
                     "pod would share the node's kernel");
@@ -145,10 +146,10 @@ class JobBundle {
     const std::string runsc = "runsc ignores the profile unless the node gives it --oci-seccomp";
     const std::string kata =
         "Kata ignores the profile unless the node sets disable_guest_seccomp to false";
-    const bool may_be_runsc = out_.level() <= Isolation::kGvisor;
+    const LevelTraits& traits = TraitsOf(*out_.level());
+    const bool may_be_runsc = !traits.is_machine;
     std::string why = may_be_runsc ? runsc : kata;
-    if (out_.level() == Isolation::kNamespace)
-      why = "the class's runtime is unknown; " + runsc + ", and " + kata;
+    if (!traits.has_own_kernel) why = "the class's runtime is unknown; " + runsc + ", and " + kata;
     if (policy_.syscalls.fallback.value.action != Action::kAllow) {
       out_.Cannot(policy_.syscalls.fallback, Feature::kSyscalls, why);
     }
@@ -156,7 +157,7 @@ class JobBundle {
       if (rule.verdict.action != Action::kAllow) out_.Cannot(rule, Feature::kSyscalls, why);
     }
     if (may_be_runsc) AnswerForOpenLowPorts(out_);
-    if (out_.level() == Isolation::kNamespace) return;
+    if (!traits.has_own_kernel) return;
     for (const ViewMount& mount : view_.mounts) {
       if (mount.rule.kind != MountKind::kSocket) continue;
       out_.Stricter(mount.rule, "runsc connects to it only with --host-uds, and a VM never");

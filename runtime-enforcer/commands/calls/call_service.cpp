@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "compiler/policy/level_traits.h"
 #include "runtime-enforcer/commands/calls/call_folds.h"
 #include "runtime-enforcer/commands/calls/server_needs.h"
 #include "runtime-enforcer/monitor/exit_status.h"
@@ -23,18 +24,6 @@ using std::chrono::milliseconds;
 
 // The window, and what two of the largest pipes hold at a call's end.
 constexpr size_t kMaxUnsentBytes = 4 << 20;
-
-// How long the server has to obey before the whole sandbox is ended, and how long the events of a
-// call may come after its end. Both take longer where they cross a runtime.
-struct Patience {
-  milliseconds obey;
-  milliseconds settle;
-};
-
-Patience PatienceAt(Isolation level) {
-  if (level == Isolation::kNamespace) return {milliseconds(3000), milliseconds(0)};
-  return {milliseconds(level == Isolation::kMicrovm ? 15'000 : 5000), milliseconds(20)};
-}
 
 Outcome NotStarted(const std::string& program, int error) {
   if (error != ENOENT) {
@@ -72,7 +61,7 @@ class CallService final : public Service, public Refolder {
 
   llvm::Error Prepare(const Job& job, Setup& setup) override {
     store_ = job.store;
-    patience_ = PatienceAt(job.level);
+    patience_ = TraitsOf(job.level).calls;
     CORDON_TRY(CheckServerNeeds(job, setup.accept));
     CORDON_ASSIGN(const std::string server, FindHelper("calls"));
     setup.mounts.push_back({.kind = MountKind::kRead,
@@ -259,7 +248,7 @@ class CallService final : public Service, public Refolder {
   ServerLink& link_;
   Callers& callers_;
   std::string store_;
-  Patience patience_{};
+  CallPatience patience_{};
   LiveRun* run_ = nullptr;
   UniqueFd timer_;  // Each state has one limit at most.
   State state_ = State::kStarting;

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "compiler/policy/level_traits.h"
 #include "runtime-enforcer/commands/calls/call_service.h"
 #include "runtime-enforcer/monitor/refusals.h"
 #include "runtime-enforcer/run/reported_run.h"
@@ -72,7 +73,7 @@ void Monitor(RunRequest request, std::chrono::milliseconds idle_limit, UniqueFd 
 llvm::Error CheckDetachable(RunRequest& request) {
   const Policy& policy = *request.admitted.loaded.policy;
   const Isolation level = request.isolation.value_or(policy.isolation.value);
-  if (level < Isolation::kNamespace) {
+  if (!TraitsOf(level).has_namespaces) {
     return MakeError("a sandbox at level " + std::string(IsolationName(level)) +
                      " cannot be kept for many calls, because it has no processes of its own to "
                      "end; add --isolation namespace");

@@ -13,6 +13,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "compiler/policy/level_traits.h"
 #include "runtime-enforcer/commands/calls/call_client.h"
 #include "runtime-enforcer/commands/mcp/id_finder.h"
 #include "runtime-enforcer/commands/mcp/run_tool.h"
@@ -309,7 +310,7 @@ class Server {
 // Now, and not at each call, where only the model would hear of it.
 llvm::Error RefusePythonOnly(RunRequest& request) {
   const Policy& policy = *request.admitted.loaded.policy;
-  if (request.isolation.value_or(policy.isolation.value) == Isolation::kLanguage)
+  if (TraitsOf(request.isolation.value_or(policy.isolation.value)).only_python)
     return MakeError("the tool runs a shell, which level language cannot hold; raise --isolation");
   Refusals refusals(request.accept_missing);
   if (!policy.python.empty()) {

@@ -8,6 +8,7 @@
 #include <array>
 #include <csignal>
 
+#include "compiler/policy/level_traits.h"
 #include "runtime-enforcer/monitor/exit_status.h"
 #include "runtime-enforcer/protocols/control_socket.h"
 #include "support/quantity.h"
@@ -42,7 +43,7 @@ class Leash : public Service {
 
   llvm::Error OnWorkloadReady(pid_t /*process*/) override {
     // A runtime has yet to boot, and only the command's own event tells when it has.
-    if (level_ <= Isolation::kNamespace || std::ranges::count(start_->observed, "exec") == 0)
+    if (!TraitsOf(level_).has_own_kernel || std::ranges::count(start_->observed, "exec") == 0)
       StartClock();
     return llvm::Error::success();
   }

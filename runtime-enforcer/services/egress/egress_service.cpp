@@ -10,6 +10,7 @@
 #include <csignal>
 #include <deque>
 
+#include "compiler/policy/level_traits.h"
 #include "runtime-enforcer/confined/gateway/gateway_process.h"
 #include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/refusals.h"
@@ -83,8 +84,8 @@ class EgressService : public Service, public Reloadable, public Batcher {
 
   llvm::Error Prepare(const Job& job, Setup& setup) override {
     rules_ = job.policy.network;
-    level_ = job.level;
-    if (level_ == Isolation::kMicrovm) first_rules_ = rules_;
+    level_ = TraitsOf(job.level);
+    if (level_.is_machine) first_rules_ = rules_;
     CORDON_ASSIGN(const std::vector<SecretBinding> secrets, BindSecrets(job, setup));
     has_authority_ = OpensTls(rules_);
     CORDON_TRY(Fork(secrets));
@@ -104,7 +105,7 @@ class EgressService : public Service, public Reloadable, public Batcher {
                            "open the gateway's sockets, which need the kernel's nfnetlink",
                            {fd},
                            [fd] { return SendCaptureSockets(fd); }});
-    if (level_ == Isolation::kMicrovm) {
+    if (level_.is_machine) {
       setup.hooks.push_back({ChildHook::When::kNetwork,
                              "make the guest's network interface, which needs /dev/net/tun",
                              {},
@@ -132,9 +133,9 @@ class EgressService : public Service, public Reloadable, public Batcher {
       return MakeError("the sandbox sent no sockets for the gateway");
     sockets.resize(kCaptureSockets);
     CORDON_TRY(StartCapture(sockets, rules_));
-    if (level_ == Isolation::kMicrovm) CORDON_TRY(CaptureGuest(sockets, rules_));
+    if (level_.is_machine) CORDON_TRY(CaptureGuest(sockets, rules_));
     // Under another kernel, the host can see only the runtime, and not which program asked.
-    if (level_ > Isolation::kNamespace) sockets[kDiagnosis].Reset();
+    if (level_.has_own_kernel) sockets[kDiagnosis].Reset();
     if (!has_authority_) CORDON_TRY(AwaitReady().takeError());
     if (!wire_->SendWith({"sockets"}, std::array{sockets[kStreams].get(), sockets[kLookups].get(),
                                                  sockets[kDropped].get()})) {
@@ -148,7 +149,7 @@ class EgressService : public Service, public Reloadable, public Batcher {
 
   std::string Review(const std::vector<HostRule>& rules) const override {
     std::string text;
-    if (level_ == Isolation::kMicrovm && !GuestCanReach(first_rules_, rules)) {
+    if (level_.is_machine && !GuestCanReach(first_rules_, rules)) {
       text =
           "cordon: warning: a running virtual machine can reach no IPv6 address, and no further "
           "port of the host's loopback\n";
@@ -277,7 +278,7 @@ class EgressService : public Service, public Reloadable, public Batcher {
   std::shared_ptr<Broker> broker_;
   NetworkRules rules_;
   NetworkRules first_rules_;  // A guest's routes follow these.
-  Isolation level_ = Isolation::kNamespace;
+  LevelTraits level_;
   bool has_authority_ = false;
   UniqueFd gateway_;  // A pidfd.
   std::optional<Wire> wire_;
@@ -302,7 +303,7 @@ void AddEgressServices(const Job& job, Services& services) {
   const auto broker = std::make_shared<Broker>();
   const bool has_rules = NeedsGateway(rules);
   std::unique_ptr<EgressService> egress;
-  if (has_rules && job.level > Isolation::kProcess)
+  if (has_rules && TraitsOf(job.level).has_namespaces)
     egress = std::make_unique<EgressService>(broker);
   // First, so that at the end its questions are withdrawn while the gateway still listens.
   services.push_back(MakeControlService(broker, egress.get()));

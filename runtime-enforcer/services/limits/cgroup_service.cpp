@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "compiler/policy/level_traits.h"
 #include "runtime-enforcer/monitor/guards.h"
 #include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/refusals.h"
@@ -33,7 +34,7 @@ std::string Cannot(const std::string& statement, const std::string& problem) {
 
 // Whether the workload could open a folder of cgroup v2, if only with O_PATH.
 llvm::Expected<bool> ReachesCgroups(const Job& job) {
-  if (job.level < Isolation::kNamespace) return true;
+  if (!TraitsOf(job.level).has_namespaces) return true;
   CORDON_ASSIGN(const Host host, Host::Current());
   CORDON_ASSIGN(const MountTable table, MountTable::Read());
   for (const Mount& mount : job.policy.mounts) {
@@ -67,7 +68,7 @@ class CgroupService : public Service, public Batcher {
     setup.start.observed.emplace_back("resource");
     limits_ = job.policy.limits;
     // A cgroup would count runsc's threads. gVisor counts the workload's.
-    if (job.level == Isolation::kGvisor) limits_->pids.reset();
+    if (TraitsOf(job.level).limits_pids_and_file_size) limits_->pids.reset();
     if (!limits_->memory && !limits_->cpu && !limits_->pids && !limits_->io)
       return llvm::Error::success();
     CORDON_ASSIGN(group_, RunGroup::Make(*limits_));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "compiler/policy/level_traits.h"
 #include "runtime-enforcer/services/limits/hit_log.h"
 
 namespace cordon::enforcer {
@@ -17,7 +18,7 @@ class FileSizeService : public Service {
 
   llvm::Error Prepare(const Job& job, Setup& setup) override {
     // Its init sets the limit inside. On the host it would bound gVisor's memory, which is a file.
-    if (job.level == Isolation::kGvisor) return llvm::Error::success();
+    if (TraitsOf(job.level).limits_pids_and_file_size) return llvm::Error::success();
     rlimit limit{};
     if (::getrlimit(RLIMIT_FSIZE, &limit) != 0) return SysError("read", "RLIMIT_FSIZE");
     // The kernel compares with a signed offset.

@@ -1,5 +1,6 @@
 #include "runtime-enforcer/services/limits/limits_service.h"
 
+#include "compiler/policy/level_traits.h"
 #include "runtime-enforcer/monitor/refusals.h"
 #include "runtime-enforcer/services/limits/cgroup_service.h"
 #include "runtime-enforcer/services/limits/file_size_service.h"
@@ -35,14 +36,14 @@ class NoMachine final : public Service {
 void AddLimitsServices(const Job& job, Services& services) {
   const Limits& limits = job.policy.limits;
   // A guest has the cgroups itself.
-  if (job.level != Isolation::kMicrovm) {
+  if (!TraitsOf(job.level).is_machine) {
     services.push_back(MakeCgroupService());
     services.push_back(std::make_unique<NoMachine>());
   }
-  const bool in_gvisor = job.level == Isolation::kGvisor;
+  const bool in_guest = TraitsOf(job.level).limits_pids_and_file_size;
   if (limits.file_size) {
     services.push_back(MakeFileSizeService(
-        *limits.file_size, in_gvisor ? audit::Basis::kGuest : audit::Basis::kEnforced));
+        *limits.file_size, in_guest ? audit::Basis::kGuest : audit::Basis::kEnforced));
   }
   if (limits.output) services.push_back(MakeOutputService(*limits.output));
 }

@@ -13,6 +13,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SmallVector.h>
 
+#include "compiler/policy/level_traits.h"
 #include "compiler/targets/python_guard.h"
 #include "runtime-enforcer/monitor/exit_status.h"
 #include "runtime-enforcer/monitor/process_info.h"
@@ -153,9 +154,9 @@ llvm::Error RefusePrompt(const Policy& policy, AcceptMissing& accept) {
 }  // namespace
 
 llvm::Error AddPythonServices(Job& job, AcceptMissing& accept, Services& services) {
-  const bool is_level = job.level == Isolation::kLanguage;
+  const bool is_level = TraitsOf(job.level).only_python;
   if (job.policy.python.empty() && !is_level) return llvm::Error::success();
-  if (job.level > Isolation::kNamespace) {
+  if (TraitsOf(job.level).has_own_kernel) {
     return RefuseSection(job, accept,
                          "the guard does not reach into level " +
                              std::string(IsolationName(job.level)) +
