@@ -37,7 +37,7 @@ TEST_CASE_METHOD(AuditedStore, "export gives each kind of event its OCSF class")
         Microseconds(request.Object("metadata").Text("original_time")) / 1000);
 }
 
-TEST_CASE_METHOD(AuditedStore, "E2, E4: the journal and the record can be taken back from OCSF") {
+TEST_CASE_METHOD(AuditedStore, "the journal and the record can be taken back from OCSF") {
   const RunPaths run = FindRunFolder(store, RecordRun(store, {SampleEvent(kHostile)}));
   const std::string out = Audit({"export"}).out;
   CHECK_THAT(out, !Has("\x1b") && !Has("\xff") && Has(R"("name":"=1+1\\n\\x1b[2J\\xff<)"));

@@ -43,7 +43,7 @@ window.onload = () => {
 };
 </script>)";
 
-TEST_CASE_METHOD(AuditedStore, "E4: the report works in a browser, and hostile bytes stay text") {
+TEST_CASE_METHOD(AuditedStore, "the report works in a browser, and hostile bytes stay text") {
   if (!IsOnPath("chromium")) CORDON_SKIP("chromium is not installed");
   Time now = Now();
   const auto record = [&](const RunStart& start, const std::vector<Event>& events) {

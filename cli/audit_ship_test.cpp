@@ -78,7 +78,7 @@ class Server {
 // Without FINAL, so that a copy would count.
 constexpr const char* kCountEvents = "SELECT count() FROM fleet.events_v1";
 
-TEST_CASE_METHOD(AuditedStore, "E4: ClickHouse gives the store's own answers, for many stores") {
+TEST_CASE_METHOD(AuditedStore, "ClickHouse gives the store's own answers, for many stores") {
   if (!fs::exists(kServerProgram)) CORDON_SKIP("clickhouse-server is not installed");
   const Server server;
   const std::string first = RecordIncident();

@@ -373,7 +373,7 @@ TEST_CASE_METHOD(AuditedStore, "queries at the same moment share one index") {
   }
 }
 
-TEST_CASE_METHOD(AuditedStore, "E4: hostile bytes stay text, and none is lost, in every answer") {
+TEST_CASE_METHOD(AuditedStore, "hostile bytes stay text, and none is lost, in every answer") {
   RunStart start = IncidentStart(kHostile);
   start.command = {kHostile};
   start.labels = {{"key", kHostile}};

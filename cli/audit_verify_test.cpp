@@ -48,7 +48,7 @@ TEST_CASE_METHOD(Store, "verify names the run that the index lies about") {
   CHECK_THAT(result.out, Has("index: failed: run " + id) && Has("FAILED: 1 run verified"));
 }
 
-TEST_CASE("E5: a run stops when the disk fills, and what it wrote is not taken for tampering") {
+TEST_CASE("a run stops when the disk fills, and what it wrote is not taken for tampering") {
   const Site site = Site::ForEachUser();
   site.Policy("audit { files all }");
   site.Write("full.sh", R"sh(
@@ -66,7 +66,7 @@ TEST_CASE("E5: a run stops when the disk fills, and what it wrote is not taken f
   CHECK_THAT(result.err, Has("events.jsonl': No space left on device"));
 }
 
-TEST_CASE_METHOD(Store, "E1: an unfinished run passes only when that is asked for") {
+TEST_CASE_METHOD(Store, "an unfinished run passes only when that is asked for") {
   BeginBursts(1);
   CHECK(Audit({"verify"}).status == 1);
   CHECK(Audit({"verify", "--allow-unfinished"}).status == 0);
@@ -139,7 +139,7 @@ TEST_CASE_METHOD(Store, "wrong usage is named, and an empty value is not taken f
   }
 }
 
-TEST_CASE_METHOD(Store, "E2: a bundle verifies where there is no store") {
+TEST_CASE_METHOD(Store, "a bundle verifies where there is no store") {
   const std::string changed = RecordRun(paths.root);
   Replace(Folder(changed).Journal(), "mount\"", "mounT\"");
   RecordRun(paths.root);

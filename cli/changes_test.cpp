@@ -109,7 +109,7 @@ os.close(os.open("/w/d/closed", os.O_CREAT, 0))
   CHECK(KeepsNothing(site));
 }
 
-TEST_CASE("F7: applying refuses what would harm the host, and then changes nothing") {
+TEST_CASE("applying refuses what would harm the host, and then changes nothing") {
   const Site site = Site::ForEachUser();
   UseOverlay(site, R"(protect "/w/ci/jobs", "/again/Makefile" optional; hide "/w/**/*.pem"
                       read "w" at "/again")");

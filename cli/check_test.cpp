@@ -7,7 +7,7 @@ namespace {
 
 using namespace testing;
 
-TEST_CASE("F1: check tells a good policy, a mistake and an unreadable file apart") {
+TEST_CASE("check tells a good policy, a mistake and an unreadable file apart") {
   const Scratch scratch;
   scratch.Write("good.cordon", R"(param a; policy p extends std.base { mounts { read "${a}" } })");
   scratch.Write("dir/bad.cordon", "policy p {\n  mount { }\n}\n");

@@ -117,7 +117,7 @@ void CheckDiagnosis(const Site& site, const std::string& wrapper, const std::str
   CHECK_THAT(Checks(doctor).at("level-namespace").at("fix").get<std::string>(), Has(fix));
 }
 
-TEST_CASE("R1: a sysctl that allows too few namespaces is named, and nothing runs") {
+TEST_CASE("a sysctl that allows too few namespaces is named, and nothing runs") {
   const Site site = Site::ForEachUser();
   const auto with = [](const std::string& name, const std::string& value) {
     return "unshare -r sh -c 'echo " + value + " >/proc/sys/user/" + name + " && exec \"$@\"' sh";
@@ -127,7 +127,7 @@ TEST_CASE("R1: a sysctl that allows too few namespaces is named, and nothing run
   CheckDiagnosis(site, with("max_net_namespaces", "0"), "sysctl user.max_net_namespaces=");
 }
 
-TEST_CASE("R1: Debian's and Ubuntu's switches are named", "[.v2]") {
+TEST_CASE("Debian's and Ubuntu's switches are named", "[.v2]") {
   const Site site = Site::ForEachUser();
   if (site.is_root()) return;
   AsGuestRoot("echo 0 >/proc/sys/kernel/unprivileged_userns_clone");

@@ -38,7 +38,7 @@ std::string WritePublic(const Site& site, const std::string& name, const std::st
   return site.Outside(name);
 }
 
-TEST_CASE("R7: a command that needs nothing more gets a few lines, in one round") {
+TEST_CASE("a command that needs nothing more gets a few lines, in one round") {
   const Site site = Site::ForEachUser();
   site.Write("a", "text\n");
   const ProcessResult learned = Learn(site, {"cat", "a"});
@@ -57,7 +57,7 @@ policy learned extends std.base, std.secrets {
   CheckPasses(site, {"cat", "a"}, "text\n");
 }
 
-TEST_CASE("R7: needs are found one behind another, and learning changes nothing") {
+TEST_CASE("needs are found one behind another, and learning changes nothing") {
   const Site site = Site::ForEachUser();
   const std::string second = WritePublic(site, "odd \\$ [dir]*/second", "found\n");
   const std::string first = WritePublic(site, "public/first", second);
@@ -102,7 +102,7 @@ TEST_CASE("a command cannot get the caller's files by asking for them while it i
   CHECK_THAT(site.Run({"sh", "grab.sh"}).out, !Has("made-up"));
 }
 
-TEST_CASE("R7: what only a person may grant is drafted for review, or given by a flag") {
+TEST_CASE("what only a person may grant is drafted for review, or given by a flag") {
   const Site site = Site::ForEachUser();
   const std::string data = site.Write("../home/data/n", "7\n");
   site.Write("job.sh", "cat ~/data/n");
@@ -119,7 +119,7 @@ TEST_CASE("R7: what only a person may grant is drafted for review, or given by a
   CheckPasses(site, {"unshare", "-U", "true"}, "");
 }
 
-TEST_CASE("R7: a program on the caller's own PATH is found") {
+TEST_CASE("a program on the caller's own PATH is found") {
   Site site = Site::ForEachUser();
   fs::permissions(site.Write("../home/tools/greet", "#!/bin/sh\necho hello\n"),
                   fs::perms::owner_all);
@@ -160,7 +160,7 @@ TEST_CASE("a name that the workload chose cannot add a rule to the draft") {
   CHECK_THAT(site.Record("/mounts"), !Has(R"("kind":"write")"));
 }
 
-TEST_CASE("R7: a past run's denials become a policy that extends its own") {
+TEST_CASE("a past run's denials become a policy that extends its own") {
   const Site site = Site::ForEachUser();
   site.Write("w/out/keep", "");
   site.Write("w/.token", "made up\n");

@@ -85,7 +85,7 @@ TEST_CASE("a flood raises few alerts, and what is held back is counted") {
   CHECK(!alarm.Flush());
 }
 
-TEST_CASE("E4: hostile bytes stay text in an alert") {
+TEST_CASE("hostile bytes stay text in an alert") {
   Alarm alarm({.name = "all", .kinds = {EventKind::kFile}}, {});
   const std::string target = "/a\n\x1b[2J\"$(x)\xff";
   const Event alert = alarm.Observe(Of(EventKind::kFile, target), {}).value_or(Event{});

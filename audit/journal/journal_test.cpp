@@ -64,7 +64,7 @@ TEST_CASE("base64 has one spelling") {
   }
 }
 
-TEST_CASE("E4: any bytes make one line of JSON that is safe to print and loses nothing") {
+TEST_CASE("any bytes make one line of JSON that is safe to print and loses nothing") {
   std::vector<std::string> samples = {"",         "a\nb\r\"\\",       "\x1b[2J\x7f",
                                       "\xc2\x9b", "caf\xc3\xa9",      "\xf0\x9f\x99\x82",
                                       "\xc0\x80", "\xed\xa0\x80{[:",  std::string("a\0b", 3),

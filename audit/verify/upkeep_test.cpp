@@ -168,7 +168,7 @@ TEST_CASE_METHOD(Store, "pruning removes only old journals that verify, and is o
   }
 }
 
-TEST_CASE_METHOD(Store, "E2: a bundle verifies with only a public key, and no byte can change") {
+TEST_CASE_METHOD(Store, "a bundle verifies with only a public key, and no byte can change") {
   const std::string other = RecordRun(paths.root);
   const PublicKey retired = Key();
   const auto recorder = BeginBursts(1);

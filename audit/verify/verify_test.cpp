@@ -38,7 +38,7 @@ TEST_CASE_METHOD(Store, "any changed byte of the ledger or checkpoint fails, and
   CHECK(Check().Worst() == Trust::kVerified);
 }
 
-TEST_CASE_METHOD(Store, "E1: removing, adding or moving events or runs fails") {
+TEST_CASE_METHOD(Store, "removing, adding or moving events or runs fails") {
   const std::string other = RecordRun(paths.root, {}, SampleStart("other"));
   const std::string id = RecordRun(paths.root, {SampleEvent("mount"), SampleEvent("bpf")});
   const RunPaths run = Folder(id);
@@ -75,7 +75,7 @@ TEST_CASE_METHOD(Store, "E1: removing, adding or moving events or runs fails") {
   CHECK(Check(other).Worst() == Trust::kVerified);
 }
 
-TEST_CASE_METHOD(Store, "E1: a rolled-back ledger is at best a crash") {
+TEST_CASE_METHOD(Store, "a rolled-back ledger is at best a crash") {
   RecordRun(paths.root);
   const std::string before = Read(paths.Checkpoint());
   const auto recorder = Must(Recorder::Begin(paths.root, SampleStart()));
@@ -195,7 +195,7 @@ TEST_CASE_METHOD(Store, "a record covers its checkpoints, its reloaded policies 
   CHECK(Check().Worst() == Trust::kVerified);
 }
 
-TEST_CASE_METHOD(Store, "E1: checkpoints that were held elsewhere show a rollback") {
+TEST_CASE_METHOD(Store, "checkpoints that were held elsewhere show a rollback") {
   RecordRun(paths.root);
   fs::copy(paths.root, scratch / "backup", fs::copy_options::recursive);
   const auto recorder = BeginBursts(0);

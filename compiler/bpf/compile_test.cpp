@@ -88,7 +88,7 @@ TEST_CASE("a hot call with conditions is nearer the root than it would be") {
   CHECK(steps(HotCalls::kFavoured) < steps(HotCalls::kIgnored));
 }
 
-TEST_CASE("S4: a filter over 4096 instructions is an error that names the call") {
+TEST_CASE("a filter over 4096 instructions is an error that names the call") {
   const std::string error =
       ErrorText(CompileFilter(SpecOf("allow read; allow ioctl if arg1 in " + Scattered(4200))));
   CHECK_THAT(error, Has("too large for the kernel") && Has("4096") && Has("'ioctl'"));
@@ -136,7 +136,7 @@ TEST_CASE("guards apply only to calls that the policy lets run") {
   CHECK(verdict(3, kTiocsti) == SECCOMP_RET_USER_NOTIF);
 }
 
-TEST_CASE("S6: libseccomp gets two tests of one argument, and rules that overlap, exactly") {
+TEST_CASE("libseccomp gets two tests of one argument, and rules that overlap, exactly") {
   const FilterSpec spec = SpecOf(
       "allow socket if domain > 2 and domain < 10; allow ioctl; deny ioctl if arg1 == TIOCSTI\n"
       "allow mseal, listmount",

@@ -114,7 +114,7 @@ TEST_CASE("the kernel gives the evaluator's verdicts at the boundaries of genera
   }
 }
 
-TEST_CASE("S1: clone3 and newer calls get ENOSYS by default, so threads still start") {
+TEST_CASE("clone3 and newer calls get ENOSYS by default, so threads still start") {
   const BpfProgram strict = Compile("");
   CHECK(Errno(strict, "clone3", {}) == ENOSYS);
   CHECK(Errno(strict, "clone", {}) == EPERM);
@@ -131,7 +131,7 @@ TEST_CASE("S1: clone3 and newer calls get ENOSYS by default, so threads still st
         }) == 0);
 }
 
-TEST_CASE("S2: junk above a 32-bit argument neither evades a deny nor fails an allow") {
+TEST_CASE("junk above a 32-bit argument neither evades a deny nor fails an allow") {
   const BpfProgram program =
       Compile("allow ioctl; deny ioctl if arg1 == TIOCSTI; allow socket if domain == AF_UNIX");
   const uint64_t junk = GENERATE(uint64_t{0}, kHigh, 0xffffffff * kHigh);
@@ -141,14 +141,14 @@ TEST_CASE("S2: junk above a 32-bit argument neither evades a deny nor fails an a
   CHECK(Errno(program, "socket", {junk | 2}) == EPERM);
 }
 
-TEST_CASE("S3: a call with the x32 bit kills the process") {
+TEST_CASE("a call with the x32 bit kills the process") {
   if (kHostArch != Arch::kX86_64) CORDON_SKIP("x32 exists only on x86-64");
   const BpfProgram program = Compile("default allow; deny getpid");
   CHECK(RunUnder({program}, [] { return ::syscall(SYS_getpid) == -1 ? errno : 0; }) == EPERM);
   CHECK(RunUnder({program}, [] { return ::syscall(kFirstX32Number | SYS_getpid) > 0; }) == kKilled);
 }
 
-TEST_CASE("S3: a call of the 32-bit architecture kills the process") {
+TEST_CASE("a call of the 32-bit architecture kills the process") {
   const auto call = [] {
     ExitAs32Bit();
     return 1;
@@ -157,7 +157,7 @@ TEST_CASE("S3: a call of the 32-bit architecture kills the process") {
   CHECK(RunUnder({Compile("default allow; deny getpid")}, call) == kKilled);
 }
 
-TEST_CASE("S4: jumps over 255 instructions reach their targets") {
+TEST_CASE("jumps over 255 instructions reach their targets") {
   const FilterSpec spec =
       SpecOf("allow exit_group; allow ioctl if arg1 in " + Scattered(700) + " and arg0 != 3\n" +
                  "deny fcntl if arg1 in " + Scattered(400) + " with EACCES",
@@ -167,7 +167,7 @@ TEST_CASE("S4: jumps over 255 instructions reach their targets") {
   CheckInKernel(spec, program, 1000);
 }
 
-TEST_CASE("S5: 64-bit comparisons are right on both sides of 2^32") {
+TEST_CASE("64-bit comparisons are right on both sides of 2^32") {
   const uint64_t bound = GENERATE(kHigh - 1, kHigh, kHigh + 5);
   const std::string text = std::to_string(bound);
   const BpfProgram program =

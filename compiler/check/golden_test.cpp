@@ -78,7 +78,7 @@ void Compare(const std::string& path, const std::string& actual) {
   CHECK(actual == Read(path));
 }
 
-TEST_CASE("F1: each golden policy gives the output that it carries", "[golden]") {
+TEST_CASE("each golden policy gives the output that it carries", "[golden]") {
   const std::set<std::string> files = GoldenFiles();
   REQUIRE_FALSE(files.empty());
   for (const std::string& path : files) {

@@ -90,7 +90,7 @@ TEST_CASE("a file that is used under two names counts once, and a circle is refu
              Has("'main.cordon' uses 'lib.cordon' uses 'main.cordon'"));
 }
 
-TEST_CASE("F1: a path that is not a policy is an error") {
+TEST_CASE("a path that is not a policy is an error") {
   const Scratch scratch;
   CHECK_THAT(ErrorText(LoadPolicy(scratch / "absent.cordon", {})), Has("No such file"));
   CHECK_THAT(ErrorText(LoadPolicy(scratch.path(), {})), Has("no manifest.json"));

@@ -22,7 +22,7 @@ Verdict VerdictOf(const Policy& policy, std::string_view syscall, std::array<uin
       .verdict;
 }
 
-TEST_CASE("S2: conditions group, compare and wrap as the manual says") {
+TEST_CASE("conditions group, compare and wrap as the manual says") {
   struct Case {
     std::string syscall;
     std::string condition;

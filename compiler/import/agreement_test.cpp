@@ -161,7 +161,7 @@ TEST_CASE("every OCI profile of the corpus agrees with libseccomp") {
   }
 }
 
-TEST_CASE("S6: random profiles import as libseccomp runs them, or the importer says otherwise") {
+TEST_CASE("random profiles import as libseccomp runs them, or the importer says otherwise") {
   std::mt19937 random(1);
   const auto pick = [&](const json& choices) { return choices[random() % choices.size()]; };
   const json actions = {"SCMP_ACT_ALLOW", "SCMP_ACT_ERRNO", "SCMP_ACT_LOG", "SCMP_ACT_KILL"};

@@ -64,7 +64,7 @@ void CheckRows(const std::vector<Row>& rows, Arch arch = Arch::kX86_64) {
   }
 }
 
-TEST_CASE("S6: rules are imported as runc and libseccomp run them, with a warning") {
+TEST_CASE("rules are imported as runc and libseccomp run them, with a warning") {
   const std::string one = If(Arg(0, "EQ", "1"));
   CheckRows({
       {Oci("ALLOW",
@@ -96,7 +96,7 @@ TEST_CASE("rules on which libseccomp may never finish do not hang the import") {
   CHECK_THAT(ErrorText(ImportText("p", Expand(profile), {})), Has("cannot be stated exactly"));
 }
 
-TEST_CASE("S2: conditions are imported at the widths that the kernel reads") {
+TEST_CASE("conditions are imported at the widths that the kernel reads") {
   const auto deny = [](const std::string& name, const std::string& arg) {
     return Oci("ALLOW", Rule(name, "ERRNO", If(arg)));
   };
@@ -136,7 +136,7 @@ TEST_CASE("errno fields, actions and names of OCI profiles") {
   });
 }
 
-TEST_CASE("S1: clone3 and newer calls get what the source's tool gives them") {
+TEST_CASE("clone3 and newer calls get what the source's tool gives them") {
   const std::string recent = Oci("ERRNO", Rule("file_setattr", "ALLOW"));
   CheckRows({
       {Oci("ERRNO", Rule("write", "ALLOW")), "default deny; allow write", "--runc-enosys"},

@@ -35,7 +35,7 @@ uint32_t Call(const FilterSpec& spec, uint32_t number, std::array<uint64_t, 6> a
   return ExpectedReturn(spec, {spec.arch == Arch::kX86_64 ? kAmd64 : kArm64, number, args});
 }
 
-TEST_CASE("S1: under default deny, clone3 and newer numbers get ENOSYS") {
+TEST_CASE("under default deny, clone3 and newer numbers get ENOSYS") {
   const FilterSpec deny = Spec(Action::kDeny, {});
   CHECK(Call(deny, 435) == kEnosys);
   CHECK(Call(deny, 471) == kEperm);
@@ -46,7 +46,7 @@ TEST_CASE("S1: under default deny, clone3 and newer numbers get ENOSYS") {
   CHECK(Call(Spec(Action::kAllow, {}), 472) == kAllowed);
 }
 
-TEST_CASE("S2: junk above an argument's width neither evades a deny nor fails an allow") {
+TEST_CASE("junk above an argument's width neither evades a deny nor fails an allow") {
   const FilterSpec spec =
       Spec(Action::kDeny,
            {Rule("ioctl", {Action::kAllow}),
@@ -66,7 +66,7 @@ TEST_CASE("S2: junk above an argument's width neither evades a deny nor fails an
   CHECK(Call(spec, 32, {0x100000001}) == kEperm);
 }
 
-TEST_CASE("S3: an x32 number or a foreign architecture kills, whatever the policy allows") {
+TEST_CASE("an x32 number or a foreign architecture kills, whatever the policy allows") {
   const FilterSpec spec = Spec(Action::kAllow, {});
   CHECK(Call(spec, 0x40000000) == kKilled);
   CHECK(Call(spec, 0xffffffff) == kKilled);
@@ -74,7 +74,7 @@ TEST_CASE("S3: an x32 number or a foreign architecture kills, whatever the polic
   CHECK(ExpectedReturn(spec, {kArm64, 20}) == kKilled);
 }
 
-TEST_CASE("S5: 64-bit comparisons are unsigned and right on both sides of 2^32") {
+TEST_CASE("64-bit comparisons are unsigned and right on both sides of 2^32") {
   const uint64_t sizes[] = {5,           0xffffffff,  0x100000003, 0x100000004,
                             0x100000005, 0x200000000, ~uint64_t{0}};
   const std::pair<Comparison, std::string> rows[] = {

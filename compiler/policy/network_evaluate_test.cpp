@@ -23,7 +23,7 @@ Action Connect(const NetworkRules& rules, std::string_view text) {
   return DecideConnect(rules, At(text)).action;
 }
 
-TEST_CASE("N2: a name has one spelling, and matches by whole labels") {
+TEST_CASE("a name has one spelling, and matches by whole labels") {
   const NetworkRules rules{
       {Rule(Action::kAllow, Kind::kBelow, "a.com"), Rule(Action::kDeny, Kind::kName, "bad.a.com")}};
   CHECK(Connect(rules, "X.y.A.com.:443") == Action::kAllow);
@@ -53,7 +53,7 @@ TEST_CASE("a lookup is answered if any port could be reached") {
   CHECK(DecideLookup(rules, "b.com").reason == Reason::kDefault);
 }
 
-TEST_CASE("N3: only `private` lets a name lead to an address that is not public") {
+TEST_CASE("only `private` lets a name lead to an address that is not public") {
   NetworkRules rules{{Rule(Action::kAllow, Kind::kAnyName, "")}};
   const auto behind = [&](const char* address) {
     return DecideResolved(rules, At("a.com:443"), Ip(address));
@@ -109,7 +109,7 @@ TEST_CASE("the host's loopback is granted only by a rule that names it") {
   CHECK(DecideResolved(rules, At("localhost:5432"), Ip("127.0.0.1")).action == Action::kAllow);
 }
 
-TEST_CASE("N6: a path is matched in one spelling, or refused") {
+TEST_CASE("a path is matched in one spelling, or refused") {
   NetworkRules rules{
       {Rule(Action::kAllow, Kind::kName, "a.com"), Rule(Action::kAllow, Kind::kAnyName, "")}};
   rules.hosts[0].http = {{Action::kAllow, "GET", "/public/**"},

@@ -52,7 +52,7 @@ TEST_CASE("kill ends the whole process, and the record says why") {
   CHECK(site.Record("/outcome/kind") == "policy-kill");
 }
 
-TEST_CASE("S10: a killed child is journalled though the command exits 0") {
+TEST_CASE("a killed child is journalled though the command exits 0") {
   const Site site = Site::ForEachUser();
   Syscalls(site, "kill getsid");
   const ProcessResult run = site.Shell("/probe call " + std::to_string(SYS_getsid) + "; exit 0");
@@ -88,7 +88,7 @@ TEST_CASE("the arguments of a call that the kernel has refused are read as they 
   CHECK(site.Events() == Words{"kill getpgid p.cordon:2"});
 }
 
-TEST_CASE("S1: threads start, and clone3 and unknown numbers get ENOSYS") {
+TEST_CASE("threads start, and clone3 and unknown numbers get ENOSYS") {
   const Site site = Site::ForEachUser();
   Syscalls(site, "allow getpid");
   CHECK(site.Probe("thread", {SYS_getpid}) == "ok");
@@ -98,7 +98,7 @@ TEST_CASE("S1: threads start, and clone3 and unknown numbers get ENOSYS") {
   CHECK(site.Events() == Words{"deny syscall-999 default"});
 }
 
-TEST_CASE("S2: junk above a 32-bit argument neither evades a deny nor fails an allow") {
+TEST_CASE("junk above a 32-bit argument neither evades a deny nor fails an allow") {
   const Site site = Site::ForEachUser();
   Syscalls(
       site,
@@ -108,7 +108,7 @@ TEST_CASE("S2: junk above a 32-bit argument neither evades a deny nor fails an a
   CHECK(site.Probe("call", {SYS_socket, kJunk | AF_UNIX, SOCK_STREAM}) == "ok");
 }
 
-TEST_CASE("S3: a call with the x32 bit kills the process") {
+TEST_CASE("a call with the x32 bit kills the process") {
   if (kHostArch != Arch::kX86_64) CORDON_SKIP("x32 exists only on x86-64");
   const Site site = Site::ForEachUser();
   Syscalls(site, "allow getpid");
@@ -116,7 +116,7 @@ TEST_CASE("S3: a call with the x32 bit kills the process") {
   CHECK(site.Events({"verdict", "reason"}) == Words{"kill foreign-abi"});
 }
 
-TEST_CASE("S3: a call of the 32-bit architecture kills the process") {
+TEST_CASE("a call of the 32-bit architecture kills the process") {
   const ProcessResult bare = Run({BuiltPath("probe"), "exit-32-bit"});
   if (bare.status != 0 || !bare.out.empty()) CORDON_SKIP("this machine runs no 32-bit calls");
   const Site site = Site::ForEachUser();
@@ -126,7 +126,7 @@ TEST_CASE("S3: a call of the 32-bit architecture kills the process") {
   CHECK(site.Events({"verdict", "reason", "audit_arch"}) == Words{"kill foreign-abi " + arch});
 }
 
-TEST_CASE("S5: a 64-bit comparison is right on both sides of 2^32") {
+TEST_CASE("a 64-bit comparison is right on both sides of 2^32") {
   const Site site = Site::ForEachUser();
   Syscalls(site, "deny gettid if arg0:64 > 0xffffffff and arg0:64 < 0x100000002 with EDOM");
   CHECK(site.Probe("call", {SYS_gettid, 0xffffffff}) == "ok");
@@ -136,7 +136,7 @@ TEST_CASE("S5: a 64-bit comparison is right on both sides of 2^32") {
   CHECK(site.Probe("call", {SYS_gettid, 0x200000001}) == "ok");
 }
 
-TEST_CASE("S9: the workload cannot answer for itself") {
+TEST_CASE("the workload cannot answer for itself") {
   const Site site = Site::ForEachUser();
   Syscalls(site, "allow seccomp; deny getsid with EACCES");
   CHECK(site.Probe("listen", {SYS_getsid}) == "EPERM");

@@ -4,7 +4,7 @@
 namespace cordon::testing {
 namespace {
 
-TEST_CASE("R3: Ctrl-C, Ctrl-Z and fg work, alone and in a pipeline") {
+TEST_CASE("Ctrl-C, Ctrl-Z and fg work, alone and in a pipeline") {
   const Site site = Site::ForEachUser();
   site.Policy("");
   const std::string pipe = GENERATE("", " | cat");
@@ -26,7 +26,7 @@ TEST_CASE("R3: Ctrl-C, Ctrl-Z and fg work, alone and in a pipeline") {
   CHECK(site.Record("/outcome/signal") == "2");
 }
 
-TEST_CASE("R3: Ctrl-C stops the script that started the run") {
+TEST_CASE("Ctrl-C stops the script that started the run") {
   const Site site = Site::ForEachUser();
   site.Policy("");
   site.Write("script", std::string("$RUN sh -c 'echo up; exec sleep 600'") +
@@ -39,7 +39,7 @@ TEST_CASE("R3: Ctrl-C stops the script that started the run") {
   CHECK(site.Record("/outcome/signal") == "2");
 }
 
-TEST_CASE("R3: overlapping runs leave the terminal as they found it") {
+TEST_CASE("overlapping runs leave the terminal as they found it") {
   const Site site = Site::ForEachUser();
   site.Policy(R"(mounts { write "." })");
   site.Write("script", R"(
@@ -54,7 +54,7 @@ TEST_CASE("R3: overlapping runs leave the terminal as they found it") {
   CHECK(terminal.EditsLines());
 }
 
-TEST_CASE("R3: Ctrl-D ends the input") {
+TEST_CASE("Ctrl-D ends the input") {
   const Site site = Site::ForEachUser();
   site.Policy("");
   const std::string pipe = GENERATE("", " | cat");
@@ -66,7 +66,7 @@ TEST_CASE("R3: Ctrl-D ends the input") {
   terminal.ExpectStatus(0);
 }
 
-TEST_CASE("R3: the workload sees the terminal's size change") {
+TEST_CASE("the workload sees the terminal's size change") {
   const Site site = Site::ForEachUser();
   site.Policy("");
   Terminal terminal(site);
@@ -77,7 +77,7 @@ TEST_CASE("R3: the workload sees the terminal's size change") {
   terminal.ExpectStatus(3);
 }
 
-TEST_CASE("R3: a shell inside has job control, on a terminal of its own") {
+TEST_CASE("a shell inside has job control, on a terminal of its own") {
   const Site site = Site::ForEachUser();
   site.Policy(R"(env { set PS1 = "inner> " })");
   Terminal terminal(site);
@@ -100,7 +100,7 @@ TEST_CASE("R3: a shell inside has job control, on a terminal of its own") {
   CHECK(site.Events().empty());
 }
 
-TEST_CASE("R3: at level gvisor too, the terminal's keys, size and job control work") {
+TEST_CASE("at level gvisor too, the terminal's keys, size and job control work") {
   CORDON_NEEDS_RUNSC;
   const Site site = Site::ForEachUser();
   site.Write("p.cordon",
@@ -137,7 +137,7 @@ TEST_CASE("R3: at level gvisor too, the terminal's keys, size and job control wo
   CHECK(terminal.EditsLines());
 }
 
-TEST_CASE("R3: a shell inside ends with the terminal, though one of its jobs holds that") {
+TEST_CASE("a shell inside ends with the terminal, though one of its jobs holds that") {
   const std::string level = GENERATE("namespace", "gvisor");
   CAPTURE(level);
   if (level == "gvisor") CORDON_NEEDS_RUNSC;
@@ -155,7 +155,7 @@ TEST_CASE("R3: a shell inside ends with the terminal, though one of its jobs hol
   CHECK(Eventually([&] { return !IsRunning(marker); }));
 }
 
-TEST_CASE("R3: a run in the background leaves the keyboard to the shell") {
+TEST_CASE("a run in the background leaves the keyboard to the shell") {
   const Site site = Site::ForEachUser();
   site.Policy("");
   Terminal terminal(site);

@@ -17,7 +17,7 @@ void CheckRefused(const ProcessResult& run, const std::string& message) {
   CHECK_THAT(run.err, Has(message));
 }
 
-TEST_CASE("F1: a mistyped path, section, key or flag runs nothing") {
+TEST_CASE("a mistyped path, section, key or flag runs nothing") {
   const Site site = Site::ForEachUser();
   const Words echo = {"echo", "ran"};
   CheckRefused(site.Run(echo), "'p.cordon': No such file");

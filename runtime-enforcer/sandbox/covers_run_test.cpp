@@ -45,7 +45,7 @@ TEST_CASE("a policy's own files cannot be changed, replaced or moved aside") {
   CHECK(site.Shell("touch team/other && echo made").out == "made\n");
 }
 
-TEST_CASE("F3: a cover under an inherited write holds, however it is approached") {
+TEST_CASE("a cover under an inherited write holds, however it is approached") {
   const Site site = Site::ForEachUser();
   site.Write("w/conf/.env", "made up\n");
   site.Write("w/conf/Makefile", "all:\n");
@@ -68,7 +68,7 @@ TEST_CASE("F3: a cover under an inherited write holds, however it is approached"
              Has(R"({"kind":"hide","rule":"p.cordon:5","target":"/again/.env"})"));
 }
 
-TEST_CASE("F9: nothing under a hidden folder can be read or seem to be written") {
+TEST_CASE("nothing under a hidden folder can be read or seem to be written") {
   const Site site = Site::ForEachUser();
   site.Write("w/keys/sub/a", "made up\n");
   site.Write("other/b", "made up\n");
@@ -105,7 +105,7 @@ TEST_CASE("globs match dot files and any depth, and a param is never glob syntax
         "f.pem.txt\nv1\nx/y/e.key\n");
 }
 
-TEST_CASE("F5: a protected link and what it leads to are both protected") {
+TEST_CASE("a protected link and what it leads to are both protected") {
   const Site site = Site::ForEachUser();
   site.Write("w/dotfiles/rc", "kept\n");
   site.Write("w/dotfiles/profile", "kept\n");
@@ -118,7 +118,7 @@ TEST_CASE("F5: a protected link and what it leads to are both protected") {
   CHECK(site.Run({"cat", "/w/.rc"}).out == "kept\n");
 }
 
-TEST_CASE("F4: an absent path leaves no placeholder, and creating a protected one is recorded") {
+TEST_CASE("an absent path leaves no placeholder, and creating a protected one is recorded") {
   const Site site = Site::ForEachUser();
   site.Write("w/a", "");
   site.Policy(R"(mounts { write "w" at "/w"; protect "/w/Makefile" })");
@@ -138,7 +138,7 @@ TEST_CASE("F4: an absent path leaves no placeholder, and creating a protected on
         Words{"created /w/Makefile p.cordon:2"});
 }
 
-TEST_CASE("F4: when the host replaces a covered file, that is recorded and the run ends") {
+TEST_CASE("when the host replaces a covered file, that is recorded and the run ends") {
   const Site site = Site::ForEachUser();
   site.Write("w/.env", "old\n");
   site.Policy(std::string(R"(mounts { write "w" at "/w"; )") + GENERATE("hide", "protect") +
@@ -236,7 +236,7 @@ TEST_CASE("a cover that could not hold is refused") {
   CHECK_THAT(run.err, Has("p.cordon:2: cannot") || Has("p.cordon:2: a relative path"));
 }
 
-TEST_CASE("F3: a cover cannot be left behind for another mount namespace") {
+TEST_CASE("a cover cannot be left behind for another mount namespace") {
   const Site site = Site::ForEachUser();
   const std::string file = site.Write("w/rules", "kept\n");
   const std::string setting = GENERATE("", "user \"agent\"", "capabilities { allow sys_admin }");

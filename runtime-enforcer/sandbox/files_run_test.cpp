@@ -119,7 +119,7 @@ TEST_CASE("the host's whole root can be mounted") {
   CHECK_THAT(run.err, Has("Read-only file system"));
 }
 
-TEST_CASE("F2: a missing source is an error unless optional, and drops no other rule") {
+TEST_CASE("a missing source is an error unless optional, and drops no other rule") {
   const Site site = Site::ForEachUser();
   site.Write("in/a", "");
   site.Policy(R"(mounts { read "absent" at "/absent"; read "in" at "/in" })");
@@ -157,7 +157,7 @@ TEST_CASE("a mount that cannot be what it says is refused") {
   CHECK_FALSE(fs::exists(site / "w/absent"));
 }
 
-TEST_CASE("F6: mounts nested under a read-only one are read-only, and keep their locked flags") {
+TEST_CASE("mounts nested under a read-only one are read-only, and keep their locked flags") {
   const Site site = Site::ForEachUser();
   site.Write("tree/inner/keep", "");
   site.Policy(R"(mounts { read "tree" at "/r"; write "tree" at "/w" })");
@@ -181,7 +181,7 @@ TEST_CASE("`file` has its content and `device` works, and neither can be changed
           .out == "held\n");
 }
 
-TEST_CASE("F8: a host's socket inside a mount is connectable only by a `socket` rule") {
+TEST_CASE("a host's socket inside a mount is connectable only by a `socket` rule") {
   const Site site = Site::ForEachUser();
   const UniqueFd server = Listen(site / "s");
   const Words connect = {"python3", "-c",
@@ -192,7 +192,7 @@ TEST_CASE("F8: a host's socket inside a mount is connectable only by a `socket` 
   CHECK_THAT(site.Run(connect).err, Has("PermissionError") || Has("ConnectionRefusedError"));
 }
 
-TEST_CASE("F8: without Landlock's help, the sockets that are there at launch are covered") {
+TEST_CASE("without Landlock's help, the sockets that are there at launch are covered") {
   Site site = Site::ForEachUser();
   // One lies deeper than the search goes, and one has a name that the kernel does not know.
   for (int i = 0; i < 4001; ++i) site.Write("r/" + std::to_string(i), "");
@@ -253,7 +253,7 @@ TEST_CASE("`user` and `hostname` are what programs see") {
   CHECK(site.Shell("echo $(id -un) $(id -gn) $USER $HOME").out == "root g other /root\n");
 }
 
-TEST_CASE("R8: neither root nor a granted capability reaches the host or undoes a mount") {
+TEST_CASE("neither root nor a granted capability reaches the host or undoes a mount") {
   const Site site = Site::ForEachUser();
   site.Write("in/a", "");
   site.Policy(

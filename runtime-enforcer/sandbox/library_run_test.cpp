@@ -56,7 +56,7 @@ TEST_CASE("a pipeline under bash") {
              "97\nstdio.h\n");
 }
 
-TEST_CASE("F7: std.git commits and makes worktrees, wherever the repository is mounted") {
+TEST_CASE("std.git commits and makes worktrees, wherever the repository is mounted") {
   const Site site = Site::ForEachUser();
   site.Write("w/a", "one\n");
   REQUIRE(site.Script("git init -qb main w").status == 0);
@@ -70,7 +70,7 @@ TEST_CASE("F7: std.git commits and makes worktrees, wherever the repository is m
         "second Cordon sandbox\nfirst Cordon sandbox\n");
 }
 
-TEST_CASE("F7: std.git keeps hooks and config as they are, in submodules and worktrees too") {
+TEST_CASE("std.git keeps hooks and config as they are, in submodules and worktrees too") {
   const Site site = Site::ForEachUser();
   REQUIRE(
       site.Script(std::string(kHostGit) + R"(git init -q lib; git -C lib commit -qm x --allow-empty

@@ -41,7 +41,7 @@ TEST_CASE("the workload has the policy's capabilities and no others") {
   CHECK(site.Run(bind).status == 0);
 }
 
-TEST_CASE("R6: inherited descriptors and variables do not leak in") {
+TEST_CASE("inherited descriptors and variables do not leak in") {
   Site site = Site::ForEachUser();
   site.Write("p.cordon", R"(policy p { isolation namespace; syscalls { default allow }
     mounts { read "/usr"; read "/bin"; read "/lib"; read "/lib64" optional }
@@ -57,7 +57,7 @@ TEST_CASE("R6: inherited descriptors and variables do not leak in") {
              !Has("made-up-secret") && !Has("p.cordon"));
 }
 
-TEST_CASE("R6: the caller's session keyring does not leak in") {
+TEST_CASE("the caller's session keyring does not leak in") {
   Site site = Site::ForEachUser();
   site.options.before_exec = [] {
     ::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
@@ -96,7 +96,7 @@ TEST_CASE("a standard stream may be a Unix socket, but none of the host's networ
   if (family != AF_UNIX) CHECK_THAT(run.err, Has("descriptor 0 is a network socket"));
 }
 
-TEST_CASE("R3: a reader sees the end as soon as the workload closes its output") {
+TEST_CASE("a reader sees the end as soon as the workload closes its output") {
   const Site site = Site::ForEachUser();
   site.Policy(std::string(R"(mounts { write "." }; resources { time 20s })") +
               GENERATE("", "; syscalls { allow ptrace }"));
@@ -105,7 +105,7 @@ TEST_CASE("R3: a reader sees the end as soon as the workload closes its output")
   CHECK(site.Record("/outcome/kind") == "exited");
 }
 
-TEST_CASE("S8: with no network, socketpair, asyncio and loopback servers work") {
+TEST_CASE("with no network, socketpair, asyncio and loopback servers work") {
   const Site site = Site::ForEachUser();
   site.Policy("");
   const ProcessResult run = site.Run({"python3", "-c", R"(
@@ -162,7 +162,7 @@ TEST_CASE("the limits on time and open files hold") {
   CHECK_FALSE(IsRunning(Marker()));
 }
 
-TEST_CASE("R3: pipes work, orphans are reaped, and no process outlives the run") {
+TEST_CASE("pipes work, orphans are reaped, and no process outlives the run") {
   Site site = Site::ForEachUser();
   site.Policy("");
   site.options.input = "through\n";
@@ -173,7 +173,7 @@ TEST_CASE("R3: pipes work, orphans are reaped, and no process outlives the run")
   CHECK_FALSE(IsRunning(Marker()));
 }
 
-TEST_CASE("R3: signals reach the command, and the workload's reach nobody outside") {
+TEST_CASE("signals reach the command, and the workload's reach nobody outside") {
   const Site site = Site::ForEachUser();
   site.Policy("");
   const int signal = GENERATE(SIGTERM, SIGINT, SIGHUP, SIGUSR1);
@@ -194,7 +194,7 @@ TEST_CASE("R3: signals reach the command, and the workload's reach nobody outsid
   CHECK(site.Record("/outcome/kind") == "signaled");
 }
 
-TEST_CASE("R3: if the monitor dies, the workload dies") {
+TEST_CASE("if the monitor dies, the workload dies") {
   const Site site = Site::ForEachUser();
   site.Policy(GENERATE("", "syscalls { allow ptrace }"));
   Process cordon(site.RunLine({"sh", "-c", "setsid sleep " + Marker() + " & wait"}), site.options);

@@ -14,7 +14,7 @@ ProcessResult Learn(const World& world, Words flags, const std::string& program)
   return learned;
 }
 
-TEST_CASE("R7: a host is drafted without being reached") {
+TEST_CASE("a host is drafted without being reached") {
   const World world;
   const std::string program =
       R"(print(ask("api.example.com", 80, b"GET / HTTP/1.0\r\n\r\n")[9:12]))";
@@ -25,7 +25,7 @@ TEST_CASE("R7: a host is drafted without being reached") {
   CHECK(world.Python(program).out == "200\n");
 }
 
-TEST_CASE("R7: of the hosts that --host opens, the draft has only those that were used") {
+TEST_CASE("of the hosts that --host opens, the draft has only those that were used") {
   const World world;
   const std::string program = R"(print(ask("api.example.com", 7000, b"hi")))";
   const ProcessResult learned = Learn(world, {"--host", "*.example.com:1-65535"}, program);

@@ -273,7 +273,7 @@ TEST_CASE("a guest's streams behave as a process's do", "[.slow]") {
   CHECK(result.status == 3);
 }
 
-TEST_CASE("R3: a terminal works through a guest", "[.slow]") {
+TEST_CASE("a terminal works through a guest", "[.slow]") {
   NEED_A_GUEST();
   Site site = Site::ForThisUser();
   Emulate(site);

@@ -183,7 +183,7 @@ TEST_CASE("each program is journalled with its arguments and its parent") {
   CHECK(events[3] == R"(6 5 /usr/bin/false /tmp ["/bin/false"])");
 }
 
-TEST_CASE("F10: a missing loader or interpreter is named") {
+TEST_CASE("a missing loader or interpreter is named") {
   const Site site = Site::ForEachUser();
   site.Write("host/sh", "");
   ::chmod(site.Write("w/absent", "#!/opt/none/python -u\n").c_str(), 0755);
@@ -216,7 +216,7 @@ TEST_CASE("a command that cannot start is explained like any other refusal") {
   CHECK(Denials(site) == Words{"execute /b/tool noexec p.cordon:2"});
 }
 
-TEST_CASE("F11: a storm of signals gives an observed open or execve no EINTR") {
+TEST_CASE("a storm of signals gives an observed open or execve no EINTR") {
   const Site site = Site::ForEachUser();
   site.Policy("");
   const ProcessResult run = site.Shell(
@@ -244,7 +244,7 @@ TEST_CASE("a policy that lets the workload use ptrace cannot also ask for files 
   CHECK_THAT(run.err, Has("p.cordon:3") && Has("p.cordon:2") && Has("ptrace"));
 }
 
-TEST_CASE("E3: a flood of file denials is counted, and hides no later one") {
+TEST_CASE("a flood of file denials is counted, and hides no later one") {
   const Site site = Site::ForEachUser();
   const std::string key = WriteKey(site);
   site.Policy("");

@@ -50,7 +50,7 @@ for i in range(2):
              Has("(uid " + std::to_string(site.user()) + ")"));
 }
 
-TEST_CASE("N8: the operator's command answers, and its failure or silence is a denial") {
+TEST_CASE("the operator's command answers, and its failure or silence is a denial") {
   const World world;
   world.Network(R"(ask "api.example.com:7000")");
   const auto run = [&](const Words& flags) {
@@ -144,7 +144,7 @@ for folders in [[], [os.open(".", os.O_PATH)], [os.open("/", 0)], [os.open(".", 
   CHECK(std::filesystem::is_empty(in_folder.cwd));
 }
 
-TEST_CASE("N8: a reload closes what it refuses, and a bad one changes nothing") {
+TEST_CASE("a reload closes what it refuses, and a bad one changes nothing") {
   const World world;
   const Site& site = world.site;
   site.Write("shared/0", "");

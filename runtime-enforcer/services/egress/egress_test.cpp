@@ -39,7 +39,7 @@ TEST_CASE("mutations of the seeds break no parser") {
   CHECK(requests > 500);
 }
 
-TEST_CASE("N5: a server name is found however the hello is cut up") {
+TEST_CASE("a server name is found however the hello is cut up") {
   for (const size_t record_bytes : {1, 7, 16384}) {
     const std::string hello = ClientHello({"a.com"}, record_bytes);
     CHECK(ReadOpening(hello).server_name == "a.com");
@@ -55,7 +55,7 @@ TEST_CASE("N5: a server name is found however the hello is cut up") {
   CHECK_FALSE(NamesEndpoint("a.com:444", At("a.com:443")));
 }
 
-TEST_CASE("N5: a server name is found whatever version its record claims") {
+TEST_CASE("a server name is found whatever version its record claims") {
   for (const std::string version : {"\3\5", "\3\xff", "\1\1", "\x0f\1"}) {
     const std::string hello = ClientHello({"a.com"}).replace(1, 2, version);
     CHECK(ReadOpening(hello).server_name == "a.com");
@@ -82,7 +82,7 @@ TEST_CASE("what a lenient server would take for HTTP is treated as HTTP") {
   CHECK(ReadOpening("say " + std::string(kMaxOpeningBytes, 'a')).kind == Kind::kOther);
 }
 
-TEST_CASE("N6: a request that servers could frame or route differently is refused") {
+TEST_CASE("a request that servers could frame or route differently is refused") {
   const auto refused = [](const std::string& target, HttpFields fields) {
     fields.emplace_back("Host", "a.com");
     HttpHead head{.method = "POST", .target = target, .fields = std::move(fields)};
@@ -107,7 +107,7 @@ TEST_CASE("N6: a request that servers could frame or route differently is refuse
   }
 }
 
-TEST_CASE("N7: a secret in a reply is masked wherever the reply is cut") {
+TEST_CASE("a secret in a reply is masked wherever the reply is cut") {
   const std::string reply = "made made-up-token, made-up-token made-up";
   for (size_t piece = 1; piece <= reply.size(); ++piece) {
     Mask mask;
@@ -119,7 +119,7 @@ TEST_CASE("N7: a secret in a reply is masked wherever the reply is cut") {
   }
 }
 
-TEST_CASE("N7: where a masked reply is cut tells nothing about a guess") {
+TEST_CASE("where a masked reply is cut tells nothing about a guess") {
   const auto passed = [](const std::string& value, const std::string& piece) {
     Mask mask;
     mask.Add(value);
@@ -151,7 +151,7 @@ TEST_CASE("NO_PROXY takes names, blocks and ports") {
     CHECK(proxies.For(At(proxied)) != nullptr);
 }
 
-TEST_CASE("E3: floods at each level are folded with their counts and bytes") {
+TEST_CASE("floods at each level are folded with their counts and bytes") {
   for (const std::string pattern : {"a.com", "#.a.com", "a#.com"}) {
     uint64_t lines = 0;
     uint64_t total = 0;

@@ -11,7 +11,7 @@ namespace {
 using Catch::Matchers::UnorderedEquals;
 using Catch::Matchers::VectorContains;
 
-TEST_CASE("N1, N2, N4: a raw socket reaches allowed names, and nothing else is even looked up") {
+TEST_CASE("a raw socket reaches allowed names, and nothing else is even looked up") {
   const World world;
   world.Network(R"(allow "api.example.com:7000", "dns.example.com:7000", "*.cdn.example.com:7000"
     deny "dns-bad.cdn.example.com")");
@@ -51,7 +51,7 @@ TEST_CASE("a search list in a mounted resolv.conf changes no name") {
   CHECK(world.site.Shell("curl -s https://api.example.com/a").out == "GET api.example.com /a\n");
 }
 
-TEST_CASE("N3: addresses, IPv6, private names, the host's loopback and UDP") {
+TEST_CASE("addresses, IPv6, private names, the host's loopback and UDP") {
   const World world;
   world.Network(R"(allow "*.example.com:7000", "11.0.1.0/24:6999-7000", "[2600::/16]:7000"
     allow "loop.example.com:7000" private
@@ -80,7 +80,7 @@ print(outcome(socket.socket(type=socket.SOCK_DGRAM).sendto, b"x", ("11.0.1.7", 7
                         "deny udp 11.0.1.7:7000 udp default"});
 }
 
-TEST_CASE("N5: a server name or Host header for another host is refused") {
+TEST_CASE("a server name or Host header for another host is refused") {
   const World world;
   world.Network(R"(allow "api.example.com")");
   const ProcessResult run = world.site.Shell(R"(
@@ -106,7 +106,7 @@ print("200" in outcome(rest, s)))")
   CHECK_THAT(world.Log(), !Has("other"));
 }
 
-TEST_CASE("N9: half-closed connections, short exchanges and what is sent just before the exit") {
+TEST_CASE("half-closed connections, short exchanges and what is sent just before the exit") {
   const World world;
   world.Network(R"(allow "api.example.com:7000-7003")");
   const ProcessResult run = world.Python(R"(
@@ -135,7 +135,7 @@ os._exit(0))");
              VectorContains<std::string>("allow api.example.com:7003 Connection refused"));
 }
 
-TEST_CASE("N9: the host's proxy carries what NO_PROXY does not except") {
+TEST_CASE("the host's proxy carries what NO_PROXY does not except") {
   World world;
   world.Network(R"(allow "*.example.com", "far.example.com:7001"
     allow "ruled.example.com" { GET "/**" })");
@@ -186,7 +186,7 @@ os._exit(0))")),
              Has("\"inbound\":true") && Has("\"bytes_out\":2000019"));
 }
 
-TEST_CASE("E3: a flood of lookups is folded, and hides no later denial") {
+TEST_CASE("a flood of lookups is folded, and hides no later denial") {
   const World world;
   world.Network(R"(deny "*")");
   world.Python(R"(

@@ -6,7 +6,7 @@ namespace {
 
 using Catch::Matchers::VectorContains;
 
-TEST_CASE("N6: each request of a kept-alive connection is decided, by the path that is forwarded") {
+TEST_CASE("each request of a kept-alive connection is decided, by the path that is forwarded") {
   const World world;
   world.Network(R"(allow "api.example.com" { GET, HEAD "/public/**"
     deny GET "/public/keys/**" })");
@@ -36,7 +36,7 @@ TEST_CASE("N6: each request of a kept-alive connection is decided, by the path t
   CHECK_THAT(world.Log(), !Has("secret") && !Has("keys") && !Has("POST"));
 }
 
-TEST_CASE("N6: no request gets past a block inside another, or in another protocol") {
+TEST_CASE("no request gets past a block inside another, or in another protocol") {
   const World world;
   world.Network(R"(allow "api.example.com:80", "dns.example.com:80" { GET "/ok" })");
   const ProcessResult run = world.Python(R"(
@@ -56,7 +56,7 @@ ask("dns.example.com", 80, b"GET /no HTTP/1.0\r\n\r\n"))");
   CHECK_THAT(world.Log(), !Has("hidden") && !Has("lookup"));
 }
 
-TEST_CASE("N9: large bodies, events and WebSockets stream through opened TLS") {
+TEST_CASE("large bodies, events and WebSockets stream through opened TLS") {
   const World world;
   world.Network(R"(allow "api.example.com" { GET, PUT "/**" })");
   world.Prepare("head -c 8000000 /dev/urandom > files/big");
@@ -91,7 +91,7 @@ print(s.recv(99)))")
             .out == "b'HTTP/1.1 101'\nb'FRAME'\n");
 }
 
-TEST_CASE("N7: a secret goes into one header, to its host, over verified TLS, and nowhere else") {
+TEST_CASE("a secret goes into one header, to its host, over verified TLS, and nowhere else") {
   World world;
   world.Network(R"(allow "*.example.com", "unsigned.example.org"
     secret TOKEN for "api.example.com", "unsigned.example.org")");

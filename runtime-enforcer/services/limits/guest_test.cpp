@@ -79,7 +79,7 @@ bool Journalled(const Site& site, const std::string& hit) {
   return std::ranges::count(site.Events({"verdict", "target", "rule"}, "resource"), hit) > 0;
 }
 
-TEST_CASE("R4: out of memory, out of time and a kill rule are told apart", "[.v1][.v2]") {
+TEST_CASE("out of memory, out of time and a kill rule are told apart", "[.v1][.v2]") {
   const Site site = Site::ForEachUser();
   const Delegation group(site);
   site.Policy("resources { memory 32MiB }\nsyscalls { kill sync }");
@@ -220,7 +220,7 @@ TEST_CASE("the kernel takes the cgroup target's values as they are", "[.v1][.v2]
                                "254:0 rbps=2097152 wbps=2097152 riops=max wiops=max\n"));
 }
 
-TEST_CASE("R2: a delegated group is left as it was found, and a shared one alone", "[.v2]") {
+TEST_CASE("a delegated group is left as it was found, and a shared one alone", "[.v2]") {
   const Site site = Site::ForEachUser();
   const Delegation group(site);
   site.Policy("resources { memory 64MiB; cpu 1 }");

@@ -200,7 +200,7 @@ TEST_CASE("a run that lasts is sampled, even without a cgroup") {
   CHECK(std::stoll(site.Events({"resident_bytes"}, "resource").at(0)) > 100'000);
 }
 
-TEST_CASE("R5: modest limits do not break ordinary tools") {
+TEST_CASE("modest limits do not break ordinary tools") {
   const Site site = Site::ForEachUser();
   site.Policy(
       "resources { memory 512MiB; cpu 2; pids 64; files 256; file-size 64MiB; output 1MiB }");

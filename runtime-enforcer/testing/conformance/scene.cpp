@@ -41,9 +41,9 @@ try leak 'env | grep -E "^(UNSET|LEAK)=|^HTTPS_PROXY=."'
 try capabilities 'grep -E "^Cap(Eff|Bnd):.*[1-9a-f]" /proc/self/status'
 cat /etc/note
 printf '%s\n' "$(uname -n) $PWD $(ulimit -n)" "$ODD" "$PASSED"
-echo S2 $(/probe call $1 0x100000001; /probe call $1 0x100000000)
-echo S6 $(/probe call $2 1500; /probe call $2 2500; /probe call $2 0)
-echo S1 $(/probe clone3 0; /probe thread $2)
+echo high-bits $(/probe call $1 0x100000001; /probe call $1 0x100000000)
+echo ranges $(/probe call $2 1500; /probe call $2 2500; /probe call $2 0)
+echo clone3 $(/probe clone3 0; /probe thread $2)
 exit 7
 )sh";
 
@@ -61,9 +61,9 @@ box /w 77
 $HOME $(HOME) $$ "é" '\: #
 two
 "lines" \ é
-S2 EPERM ok
-S6 EPERM ESRCH ok
-S1 ENOSYS ok
+high-bits EPERM ok
+ranges EPERM ESRCH ok
+clone3 ENOSYS ok
 )text";
 
 }  // namespace
