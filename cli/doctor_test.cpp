@@ -128,8 +128,7 @@ TEST_CASE("a sysctl that allows too few namespaces is named, and nothing runs") 
 }
 
 TEST_CASE("Debian's and Ubuntu's switches are named", "[.v2]") {
-  const Site site = Site::ForEachUser();
-  if (site.is_root()) return;
+  const Site site = Site::ForOrdinaryUser();
   AsGuestRoot("echo 0 >/proc/sys/kernel/unprivileged_userns_clone");
   CheckDiagnosis(site, "", "sysctl kernel.unprivileged_userns_clone=1");
   // Debian's kernel lacks Ubuntu's switch, so a file stands in for it while the other refuses.
@@ -141,8 +140,8 @@ TEST_CASE("Debian's and Ubuntu's switches are named", "[.v2]") {
 }
 
 TEST_CASE("doctor reads the host's config, and does not run what that forbids", "[.v2]") {
-  const Site site = Site::ForEachUser();
-  if (!site.is_root()) return;
+  CORDON_NEED_ROOT();
+  const Site site = Site::ForThisUser();
   AsGuestRoot("mkdir /etc/cordon; cd /etc/cordon; echo '{' >host.json");
   const ProcessResult broken = Doctor(site);
   CHECK(broken.status == 1);

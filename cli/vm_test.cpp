@@ -302,8 +302,7 @@ TEST_CASE("doctor flags an image that is absent, superseded, old or damaged") {
 
 TEST_CASE("the root image holds the packages that were asked for, and what they need") {
   NEEDS_APT;
-  Site site = Site::ForEachUser();
-  if (site.is_root()) return;
+  Site site = Site::ForOrdinaryUser();
   Distribution distribution(site);
   distribution.AddKernel("6.1.9");
   for (const char* const name : enforcer::kBasePackages) distribution.Add(name, "1", "");

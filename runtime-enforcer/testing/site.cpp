@@ -39,6 +39,8 @@ Site Site::ForEachUser() {
   return Site(GENERATE_COPY(from_range(users)));
 }
 
+Site Site::ForOrdinaryUser() { return Site(::geteuid() == 0 ? kOrdinaryUser : ::geteuid()); }
+
 Site::Site(uid_t user) : user_(user) {
   UNSCOPED_INFO("as user " << user);
   for (const char* const folder : {"", "work", "home"}) {

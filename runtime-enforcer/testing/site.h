@@ -17,6 +17,8 @@ class Site {
   // When the tests run as root, the test case runs twice: as root, and as an ordinary user.
   static Site ForEachUser();
   static Site ForThisUser() { return Site(::geteuid()); }
+  // This user, or an ordinary one when the tests run as root.
+  static Site ForOrdinaryUser();
 
   bool is_root() const { return user_ == 0; }
   uid_t user() const { return user_; }

@@ -1,6 +1,8 @@
 // What every test includes: Catch2, named skips, and the unwrapping of llvm::Expected.
 #pragma once
 
+#include <unistd.h>
+
 #include <stdexcept>
 #include <string>
 
@@ -50,3 +52,6 @@ std::string ErrorText(llvm::Expected<T> value) {
 
 // Ends a test that cannot run here. CTest lists it as skipped, never as passed.
 #define CORDON_SKIP(reason) return ::cordon::testing::RecordSkip(reason)
+
+#define CORDON_NEED_ROOT() \
+  if (::geteuid() != 0) CORDON_SKIP("it needs root")

@@ -177,15 +177,21 @@ TEST_CASE("each call has its own labels, denials and events") {
   CHECK_THAT(query("--call first"), Has("--call takes a call's number"));
 }
 
-TEST_CASE("a call's end names the rule or the limit behind it, and the sandbox lives on") {
+TEST_CASE("a call's end names the rule behind it, and the sandbox lives on") {
   const Site site = Site::ForEachUser();
-  site.Policy("syscalls { kill unshare }\nresources { memory 32MiB; pids 16 }");
-  const Kept kept(site, {"--accept-missing", "memory-limit,pids-limit"});
+  site.Policy("syscalls { kill unshare }");
+  const Kept kept(site, {});
   const Json killed = kept.Report("exec unshare --user true");
   CHECK(killed.at("outcome") == "policy-kill");
   CHECK_THAT(killed.at("message"), Has("p.cordon:2"));
   CHECK(kept.Report("kill -KILL $$").at("outcome") == "signaled");
-  if (!killed.at("accepted_missing").empty()) return;  // This user has no cgroups here.
+}
+
+TEST_CASE("a call's end names the limit behind it, and the sandbox lives on") {
+  const Site site = Site::ForThisUser();
+  site.Policy("resources { memory 32MiB; pids 16 }");
+  const Kept kept(site, {"--accept-missing", "memory-limit,pids-limit"});
+  if (!kept.Report("true").at("accepted_missing").empty()) CORDON_SKIP("this user has no cgroups");
   CHECK(kept.Report("exec dd if=/dev/urandom of=/dev/null bs=64M count=1").at("outcome") ==
         "out-of-memory");
   const Json forks = kept.Report("for i in $(seq 20); do sleep 100 & done", {"--time", "1m"});
@@ -233,8 +239,7 @@ TEST_CASE("a sandbox at level gvisor takes calls") {
 TEST_CASE("a sandbox at level microvm takes calls") {
   if (!IsOnPath("qemu-system-x86_64") || PreparedGuest().empty())
     CORDON_SKIP("it needs qemu-system-x86_64, and apt to prepare a guest");
-  Site site = Site::ForEachUser();
-  if (site.is_root()) return;
+  Site site = Site::ForOrdinaryUser();
   site.options.env["CORDON_VM_DIR"] = PreparedGuest();
   site.options.env["CORDON_VMM"] = "qemu-tcg";
   CheckLevel(site, {"--isolation", "microvm", "--accept-missing", "kvm"});

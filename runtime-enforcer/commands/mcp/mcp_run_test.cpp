@@ -69,8 +69,7 @@ def cordon(*words):
 
 TEST_CASE("the official SDK's client calls the tool") {
   if (!SdkFolder()) CORDON_SKIP("CORDON_MCP_SDK names no Python with the package mcp");
-  const Site site = Site::ForEachUser();
-  if (site.user() != ::geteuid()) return;
+  const Site site = Site::ForThisUser();
   site.Policy(R"(mounts { write "." at "/w" })");
   RunWithSdk(site, R"(
 async def main():
@@ -102,8 +101,7 @@ async def main():
 
 TEST_CASE("a server that was built with the SDK works inside cordon run") {
   if (!SdkFolder()) CORDON_SKIP("CORDON_MCP_SDK names no Python with the package mcp");
-  const Site site = Site::ForEachUser();
-  if (site.user() != ::geteuid()) return;
+  const Site site = Site::ForThisUser();
   site.Write("files/server.py", R"(
 from mcp.server import MCPServer
 server = MCPServer("files")

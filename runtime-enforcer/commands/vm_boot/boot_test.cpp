@@ -96,8 +96,7 @@ TEST_CASE("target qemu conforms") {
 
 TEST_CASE("a guest gets copies of the files, and its changes come back") {
   NEEDS_QEMU;
-  Site site = Site::ForEachUser();
-  if (site.is_root()) return;
+  Site site = Site::ForOrdinaryUser();
   Equip(site);
   site.options.env["GREETING"] = "a 'b'\n";
   for (const char* const name : {"rw/old", "rw/kept", "rw/Makefile", "rw/folder/x", "one", "two"})
@@ -276,7 +275,7 @@ TEST_CASE("a reader that stalls holds up neither a limit nor a signal") {
 
 TEST_CASE("under sudo the user's store is hidden, and nothing is added to it") {
   NEEDS_QEMU;
-  if (::geteuid() != 0) CORDON_SKIP("it needs root");
+  CORDON_NEED_ROOT();
   Site site = Site::ForThisUser();
   Equip(site);
   StandInForQemu(site, "grep -aoE 'made-up-(key|note)' files");
@@ -360,8 +359,7 @@ TEST_CASE("level microvm conforms on Firecracker", "[.kvm]") {
 }
 
 TEST_CASE("Firecracker is chosen where there is KVM, and limits the network card", "[.kvm]") {
-  Site site = Site::ForEachUser();
-  if (site.is_root()) return;
+  Site site = Site::ForOrdinaryUser();
   Equip(site);
   site.Write("www/file", std::string(1'100'000, 'x'));
   const Process server({"busybox", "httpd", "-f", "-p", "127.0.0.1:8080", "-h", site / "www"});

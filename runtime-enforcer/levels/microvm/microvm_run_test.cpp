@@ -200,7 +200,10 @@ TEST_CASE("a snapshot that QEMU rejects costs a boot, and is not tried again", "
   NEED_A_GUEST();
   World world;
   Site& site = world.site;
-  if (site.Script(": <> /dev/net/tun").status != 0) return;
+  if (site.Script(": <> /dev/net/tun").status != 0) {
+    if (site.user() != ::geteuid()) return;  // Root has had its turn.
+    CORDON_SKIP("this user cannot open /dev/net/tun");
+  }
   Emulate(site);
   site.Policy("vm { memory 256MiB }");
   CHECK(HowItStarts(site) == "boot");

@@ -107,8 +107,8 @@ TEST_CASE("out of memory, out of time and a kill rule are told apart", "[.v1][.v
 }
 
 TEST_CASE("swap adds to memory, and a tmpfs counts", "[.v1][.v2]") {
-  const Site site = Site::ForEachUser();
-  if (!site.is_root()) return;
+  CORDON_NEED_ROOT();
+  const Site site = Site::ForThisUser();
   site.Policy("resources { memory 24MiB; swap 64MiB }");
   CHECK(site.Shell(std::string(kEat) + "40M").status == 0);
   CHECK(site.Shell(std::string(kEat) + "100M").status == 137);
@@ -151,8 +151,8 @@ TEST_CASE("cgroups hold at level process, where the workload cannot change them"
 }
 
 TEST_CASE("cpu and io slow a workload down", "[.v1][.v2]") {
-  const Site site = Site::ForEachUser();
-  if (!site.is_root()) return;
+  CORDON_NEED_ROOT();
+  const Site site = Site::ForThisUser();
   site.Policy("resources { cpu 0.2 }");
   site.Shell("timeout 2 sh -c 'while :; do :; done'");
   CHECK(Journalled(site, "- cpu p.cordon:2"));
@@ -176,8 +176,8 @@ TEST_CASE("cpu and io slow a workload down", "[.v1][.v2]") {
 }
 
 TEST_CASE("a later run sweeps up after a killed monitor, and spares a live one", "[.v1][.v2]") {
-  const Site site = Site::ForEachUser();
-  if (!site.is_root()) return;
+  CORDON_NEED_ROOT();
+  const Site site = Site::ForThisUser();
   site.Policy("resources { memory 64MiB; pids 16 }");
   const auto start = [&] {
     auto run = std::make_unique<testing::Process>(
@@ -199,8 +199,8 @@ TEST_CASE("a later run sweeps up after a killed monitor, and spares a live one",
 }
 
 TEST_CASE("the kernel takes the cgroup target's values as they are", "[.v1][.v2]") {
-  const Site site = Site::ForEachUser();
-  if (!site.is_root()) return;
+  CORDON_NEED_ROOT();
+  const Site site = Site::ForThisUser();
   const Delegation group(site);
   site.Policy("resources { memory 64MiB; swap 16MiB; cpu 0.01; pids 9; io 2MiB }");
   REQUIRE(site.Cordon({"compile", "p.cordon", "--target", "cgroup", "-o", "out"}).status == 0);
@@ -245,8 +245,8 @@ TEST_CASE("a delegated group is left as it was found, and a shared one alone", "
 }
 
 TEST_CASE("a limit that could be left, or is taken away, ends in an error", "[.v2]") {
-  const Site site = Site::ForEachUser();
-  if (!site.is_root()) return;
+  CORDON_NEED_ROOT();
+  const Site site = Site::ForThisUser();
   site.Write("open.cordon",
              "policy p { isolation namespace; resources { pids 9 }\n"
              "syscalls { default allow }; mounts { read \"/sys\" } }\n");
@@ -323,8 +323,8 @@ TEST_CASE("systemd gives a scope to root and to an ordinary user", "[.systemd]")
 }
 
 TEST_CASE("a run stays inside a unit that is delegated, or has limits of its own", "[.systemd]") {
-  const Site site = Site::ForEachUser();
-  if (!site.is_root()) return;
+  CORDON_NEED_ROOT();
+  const Site site = Site::ForThisUser();
   site.Policy("resources { pids 16 }");
   const auto under = [&](const std::string& property) {
     return site.Script("exec systemd-run -q --scope -p " + property +

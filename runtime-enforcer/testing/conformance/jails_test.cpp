@@ -36,7 +36,8 @@ ProcessResult Start(const Site& site, const std::string& target, const Words& co
 
 class Jail {
  public:
-  explicit Jail(std::string target) : target_(std::move(target)) {}
+  explicit Jail(std::string target, Site (*make_site)() = Site::ForEachUser)
+      : site(make_site()), target_(std::move(target)) {}
 
   ProcessResult TryCompile(const std::string& body, const Words& flags = {}) const {
     site.Policy(body);
@@ -54,7 +55,7 @@ class Jail {
   ProcessResult Run(const Words& command) const { return Start(site, target_, command); }
   ProcessResult Shell(const std::string& script) const { return Run({"sh", "-c", script}); }
 
-  Site site = Site::ForEachUser();
+  Site site;
 
  private:
   std::string target_;
@@ -404,9 +405,9 @@ TEST_CASE("a jail has the policy's share of the processor, or does not start", "
 
 TEST_CASE("an installed drop-in holds, whatever the unit asks for", "[.][jails]") {
   GuestMode();
-  const Jail jail("systemd");
+  CORDON_NEED_ROOT();  // Only root installs units.
+  const Jail jail("systemd", Site::ForThisUser);
   const Site& site = jail.site;
-  if (!site.is_root()) return;  // Only root installs units.
   const std::string user = GENERATE("DynamicUser=yes", "User=nobody\nProtectSystem=strict");
   fs::permissions(site.Write("out/log", ""), fs::perms::all);
   site.Write("job.service", "[Unit]\nDefaultDependencies=no\n[Service]\nType=oneshot\n" + user + R"(
