@@ -6,7 +6,15 @@ target_link_libraries(interface_objects
   PRIVATE cordon::admission cordon::check cordon::targets cordon::verify)
 cordon_precompile(interface_objects source)
 
-get_property(libraries GLOBAL PROPERTY CORDON_LIBRARIES)
+# Of the enforcer, only admission: ld would take any archive that has a template that it lacks.
+get_property(every_library GLOBAL PROPERTY CORDON_LIBRARIES)
+set(libraries cordon::admission)
+foreach(library IN LISTS every_library)
+  cordon_target_path(path ${library})
+  if(NOT path MATCHES "^runtime-enforcer/")
+    list(APPEND libraries ${library})
+  endif()
+endforeach()
 list(TRANSFORM libraries REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE archives)
 list(APPEND archives "${PROJECT_BINARY_DIR}/grammar/libantlr4-deferred.a" ${llvm_archives})
 
