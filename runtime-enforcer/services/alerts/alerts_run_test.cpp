@@ -61,7 +61,7 @@ TEST_CASE("a rate of denials ends the run") {
   CHECK(!fs::exists(site / "got"));
   const ProcessResult run = Shell(site, Probes(3) + "sleep 200", sink);
   CHECK(run.status == 128 + SIGKILL);
-  CHECK_THAT(run.err, Has("stopped by the alert probing (p.cordon:3): 3 events within 600s"));
+  CHECK_THAT(run.err, Has("stopped by the alert probing (p.cordon:3): 3 events within 10m"));
   CHECK_THAT(site.Record("/outcome/kind"), Has("alert"));
   CHECK_THAT(Read(site / "got"), Has(R"({"version":1,"type":"alert",)") &&
                                      Has(R"("trigger":"rate")") && Has(R"("action":"stop")"));
