@@ -61,7 +61,7 @@ TEST_CASE("each command has a man page with each of its flags") {
         [[ $page == *"$flag"* ]] || echo "$words lacks $flag"
       done
     done
-    mandoc -T ascii cordon-exec.1 | sed 's/.\x08//g' | grep -o 'cordon exec .*')sh");
+    mandoc -T ascii cordon-exec.1 | sed 's/.\x08//g' | grep -m1 -o 'cordon exec .*')sh");
   CHECK(result.out == "cordon exec [OPTION...] RUN -- COMMAND...\n");
   CHECK(result.err.empty());
 }
