@@ -73,6 +73,14 @@ TEST_CASE("the sandbox, the gateway, webhooks and ClickHouse all find the host's
   CHECK(ClientsThatVerify(layout) == Words{"/sandbox", "/gateway", "/sink", "wait_end_of_query"});
 }
 
+TEST_CASE("the next run sees an authority that was replaced in place") {
+  const std::string layout =
+      R"(debian other.pem; cp other.pem later.pem; hashed later.pem /etc/ssl/certs
+    "$0" run -p p.cordon --sink out=stderr -- true
+    cat ca.pem > later.pem)";
+  CHECK(ClientsThatVerify(layout) == Words{"/sandbox", "/gateway", "/sink", "wait_end_of_query"});
+}
+
 TEST_CASE("no client trusts an authority that the host does not") {
   const auto [host, layout] = GENERATE(table<std::string, std::string>({
       {"no store", "true"},
