@@ -167,7 +167,7 @@ TEST_CASE_METHOD(Store, "a pruned store verifies") {
 
 void CheckByTheManual(const std::string& tool) {
   const Store store;
-  const std::string manual = Read(SourcePath("docs/evidence.md"));
+  const std::string manual = Read(SourcePath("docs/guides/evidence.md"));
   const llvm::StringRef section = llvm::StringRef(manual).split("### With " + tool).second;
   const std::string script = section.split("```sh\n").second.split("```").first.str();
   REQUIRE_THAT(script, Has(tool));

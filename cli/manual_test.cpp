@@ -18,7 +18,7 @@ using llvm::StringRef;
 
 Words Pages() {
   Words pages = {SourcePath("README.md")};
-  for (const auto& entry : fs::directory_iterator(SourcePath("docs"))) {
+  for (const auto& entry : fs::recursive_directory_iterator(SourcePath("docs"))) {
     if (entry.path().extension() == ".md") pages.push_back(entry.path());
   }
   return pages;
@@ -75,7 +75,7 @@ TEST_CASE("each tutorial prints what it shows") {
     site.options.env["GIT_" + role + "_NAME"] = "test";
     site.options.env["GIT_" + role + "_EMAIL"] = "test@example.com";
   }
-  const std::string page = Read(SourcePath("docs/tutorial-" + name + ".md"));
+  const std::string page = Read(SourcePath("docs/tutorials/" + name + ".md"));
   size_t transcripts = 0;
   StringRef before;
   for (StringRef part : llvm::split(page, "```")) {
@@ -104,13 +104,25 @@ std::set<std::string> AnchorsOf(const std::string& page) {
   return anchors;
 }
 
-TEST_CASE("each link of the manual leads somewhere, and the README lists each page") {
-  const std::string readme = Read(SourcePath("README.md"));
+TEST_CASE("the manual's index lists each page") {
+  const fs::path docs = SourcePath("docs");
+  const std::string index = Read(docs / "README.md");
   for (const std::string& name : Pages()) {
     const fs::path page = name;
+    if (page.filename() == "README.md") continue;
     CAPTURE(page);
-    if (page.filename() != "README.md")
-      CHECK(readme.find("(docs/" + page.filename().string() + ")") != std::string::npos);
+    CHECK(index.find("(" + page.lexically_relative(docs).string() + ")") != std::string::npos);
+  }
+}
+
+TEST_CASE("each link of the manual and of the project's other pages leads somewhere") {
+  Words pages = Pages();
+  for (const char* name : {"CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md"}) {
+    pages.push_back(SourcePath(name));
+  }
+  for (const std::string& name : pages) {
+    const fs::path page = name;
+    CAPTURE(page);
     for (const std::string& link : FindAll("]\\(([^:) ]+)\\)", Read(page))) {
       CAPTURE(link);
       const auto [file, anchor] = StringRef(link).split('#');
@@ -162,7 +174,7 @@ TEST_CASE("the manual lists each command, and shows no flag that a command lacks
   CollectHelp({}, helps);
   REQUIRE(helps.contains("audit query"));
   CHECK_THAT(helps["explain"], Has("--format text|json "));
-  const std::string list = Read(SourcePath("docs/commands.md"));
+  const std::string list = Read(SourcePath("docs/reference/commands.md"));
   for (const auto& [name, help] : helps) {
     CAPTURE(name);
     CHECK(list.find("`cordon " + name) != std::string::npos);

@@ -1,4 +1,4 @@
-// The Cordon policy language, edition 1. docs/language.md gives its meaning.
+// The Cordon policy language, edition 1. docs/reference/language.md gives its meaning.
 //
 // Every decision needs one token of lookahead, so the generated parser is plain switch statements
 // and an error is found at the first token that cannot be right. Keep it so: a policy is parsed at

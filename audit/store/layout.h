@@ -1,4 +1,5 @@
-// Where a store is, and where each file is within it. docs/store.md describes their formats.
+// Where a store is, and where each file is within it. docs/reference/store.md describes their
+// formats.
 #pragma once
 
 #include <sys/types.h>

@@ -1,5 +1,5 @@
 // Finds rules outside `syscalls` that do nothing, and grants that are known ways out of a sandbox.
-// docs/lints.md explains each.
+// docs/reference/lints.md explains each.
 #pragma once
 
 #include <string>

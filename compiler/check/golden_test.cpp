@@ -104,7 +104,7 @@ TEST_CASE("each diagnostic has a golden policy", "[golden]") {
 }
 
 TEST_CASE("each lint has a section in the manual") {
-  const std::string manual = Read(SourcePath("docs/lints.md"));
+  const std::string manual = Read(SourcePath("docs/reference/lints.md"));
   for (const std::string_view name : LintNames()) {
     CHECK_THAT(manual, Has("\n### " + std::string(name) + "\n"));
   }
@@ -112,7 +112,7 @@ TEST_CASE("each lint has a section in the manual") {
 
 TEST_CASE("each policy in the manual is accepted") {
   std::string manual;
-  for (const auto& page : std::filesystem::directory_iterator(SourcePath("docs"))) {
+  for (const auto& page : std::filesystem::recursive_directory_iterator(SourcePath("docs"))) {
     if (page.path().extension() == ".md") manual += Read(page.path());
   }
   size_t examples = 0;

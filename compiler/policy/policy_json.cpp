@@ -1,5 +1,5 @@
-// Streams the JSON, because each run writes it to find the policy's digest. docs/language.md lists
-// the fields.
+// Streams the JSON, because each run writes it to find the policy's digest.
+// docs/reference/language.md lists the fields.
 #include "compiler/policy/policy_json.h"
 
 #include <algorithm>

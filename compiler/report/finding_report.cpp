@@ -84,7 +84,7 @@ std::string AsSarif(const Findings& findings) {
                    {"defaultConfiguration", {{"level", SeverityName(finding.severity)}}}};
       if (llvm::is_contained(LintNames(), finding.code)) {
         const std::string name(finding.code);
-        rule["help"] = {{"text", "Cordon's docs/lints.md explains " + name +
+        rule["help"] = {{"text", "Cordon's docs/reference/lints.md explains " + name +
                                      ". To accept it, write in the policy: waive " + name +
                                      " \"REASON\""}};
       }

@@ -282,7 +282,7 @@ TEST_CASE("a NetworkPolicy admits the addresses that the policy does") {
 }
 
 TEST_CASE("the page on targets lists every feature") {
-  const std::string page = testing::Read(testing::SourcePath("docs/targets.md"));
+  const std::string page = testing::Read(testing::SourcePath("docs/reference/targets.md"));
   for (int i = 0; i <= static_cast<int>(Feature::kUser); ++i) {
     const std::string name(FeatureName(static_cast<Feature>(i)));
     CAPTURE(name);

@@ -1,4 +1,5 @@
-// The result of a run or of one call, for a program or a model. docs/agents.md describes its JSON.
+// The result of a run or of one call, for a program or a model. docs/guides/agents.md describes its
+// JSON.
 #pragma once
 
 #include <cstdint>

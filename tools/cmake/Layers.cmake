@@ -1,5 +1,5 @@
 # Which folder may use which. cordon_check_links holds every link to this table, and
-# CheckIncludes.cmake holds every #include to it. docs/architecture.md explains the layers.
+# CheckIncludes.cmake holds every #include to it. docs/internals/architecture.md explains the layers.
 
 # cordon_layer(FOLDER [USES path...])
 # FOLDER may use itself and each path. A path is a folder, or one header together with its library.

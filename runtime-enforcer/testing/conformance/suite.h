@@ -1,7 +1,7 @@
 // The one suite of probes that every isolation level and every emitted target must pass. A probe is
 // tried once where the policy allows it and once where it does not. What came of the second is a
-// cell of the table in docs/levels.md, and a row that differs from the table fails its test.
-// CORDON_UPDATE_GOLDEN=1 writes the row instead.
+// cell of the table in docs/reference/levels.md, and a row that differs from the table fails its
+// test. CORDON_UPDATE_GOLDEN=1 writes the row instead.
 //
 // A sandbox is started twice: for the time limit, and for all the rest.
 #pragma once

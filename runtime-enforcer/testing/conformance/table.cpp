@@ -11,7 +11,7 @@
 namespace cordon::testing::conformance {
 
 bool CheckRow(const std::string& name, const std::vector<std::optional<std::string>>& cells) {
-  const std::string path = SourcePath("docs/levels.md");
+  const std::string path = SourcePath("docs/reference/levels.md");
   std::string page = Read(path);
   const size_t table = page.find("\n| runs under | syscall |");
   REQUIRE(table != std::string::npos);
@@ -33,7 +33,7 @@ bool CheckRow(const std::string& name, const std::vector<std::optional<std::stri
   if (std::getenv("CORDON_UPDATE_GOLDEN") != nullptr) {
     Must(ReplaceFile(path, page.replace(start, written.size(), row), 0644));
   } else {
-    INFO("docs/levels.md differs from the results; CORDON_UPDATE_GOLDEN=1 rewrites the row");
+    INFO(path << " differs from the results; CORDON_UPDATE_GOLDEN=1 rewrites the row");
     CHECK(row == written);
   }
   return unchecked;

@@ -1,4 +1,4 @@
-// The table of results in docs/levels.md.
+// The table of results in docs/reference/levels.md.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,5 @@
-// The filter figures of docs/figures.md, each beside libseccomp's from the same run, for x86-64.
+// The filter figures of docs/reference/figures.md, each beside libseccomp's from the same run, for
+// x86-64.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 
