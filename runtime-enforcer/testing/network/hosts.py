@@ -201,8 +201,11 @@ class Names(socketserver.BaseRequestHandler):
         while query[at]:
             labels.append(query[at + 1 : at + 1 + query[at]].decode())
             at += 1 + query[at]
-        if query[at + 2] != 65:  # A new curl asks for an HTTPS record with each request.
-            log("lookup " + ".".join(labels))
+        name = ".".join(labels)
+        # A new curl asks for the IPv6 address of a name that /etc/hosts has only an IPv4 one for.
+        with open("/etc/hosts") as hosts:
+            if query[at + 2] != 28 or name not in hosts.read().split():
+                log("lookup " + name)
         known = labels[0].startswith("dns")
         found = known and query[at + 2] == 1
         reply = query[:2] + struct.pack("!5H", 0x8180 if known else 0x8183, 1, found, 0, 0)
