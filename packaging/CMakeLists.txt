@@ -85,7 +85,10 @@ set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME cordon)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS "${on_demand}")
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_RECOMMENDS "ca-certificates")
-set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS "e2fsprogs, git, python3, qemu-system-x86, runsc")
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS "git, python3, runsc")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")  # For level microvm.
+  string(APPEND CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS ", e2fsprogs, qemu-system-x86")
+endif()
 set(CPACK_DEBIAN_RUNTIME_DESCRIPTION
     "Cordon compiles a policy, runs commands under it, journals what it refused\n\
 and signs a record of each run.")
