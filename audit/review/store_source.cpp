@@ -250,7 +250,9 @@ llvm::Expected<StoreSource::Selection> StoreSource::Select(const Query& query, i
       selection.tables = "event_rows e";
       conditions.back() = "e.id IN (SELECT id FROM targets WHERE target IN (" +
                           llvm::join(ids, ",") + ") AND chunk IN (" +
-                          llvm::join(llvm::map_range(llvm::seq<int64_t>(0, chunks), Text), ",") +
+                          llvm::join(llvm::map_range(llvm::seq<int64_t>(0, chunks),
+                                                     [](int64_t id) { return std::to_string(id); }),
+                                     ",") +
                           "))";
       if (runs != kEverything) {
         conditions.push_back("EXISTS(SELECT 1 FROM run_rows r WHERE number = e.id >> 32 AND " +

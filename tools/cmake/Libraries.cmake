@@ -32,7 +32,8 @@ endfunction()
 # that work, so a file-local name must be unique in its target. tools/lint checks each file alone.
 function(cordon_unite target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${CORDON_UNITY} UNITY_BUILD_BATCH_SIZE 0)
-  if(target MATCHES "${CORDON_COLD_TARGETS}")
+  # Clang, and so the linter, refuses a header that was precompiled at another level.
+  if(CORDON_UNITY AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND target MATCHES "${CORDON_COLD_TARGETS}")
     target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()
 endfunction()
