@@ -32,15 +32,7 @@ endfunction()
 # that work, so a file-local name must be unique in its target. tools/lint checks each file alone.
 function(cordon_unite target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${CORDON_UNITY} UNITY_BUILD_BATCH_SIZE 0)
-  # Clang, and so the linter, refuses a header that was precompiled at another level.
-  if(CORDON_UNITY AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND target MATCHES "${CORDON_COLD_TARGETS}")
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
-  endif()
 endfunction()
-
-# These targets' code runs once or twice in a command, and their hot loops are in other libraries.
-# Optimising them less takes a fifth off their time to compile.
-set(CORDON_COLD_TARGETS "^cordon(_(doctor|import|learn|lsp|mcp|report|starter|targets|vm_(boot|image|spec)))?$")
 
 # cordon_library(NAME SOURCES file... [PUBLIC library...] [PRIVATE library...])
 # Defines cordon_NAME, also known as cordon::NAME.
