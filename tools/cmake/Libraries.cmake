@@ -120,8 +120,12 @@ function(cordon_test name)
     add_dependencies(${name}_test cordon)
   endif()
   add_dependencies(${label}_tests ${name}_test)
+  set(seconds 300)
+  if(CORDON_SANITIZE)
+    set(seconds 900)
+  endif()
   catch_discover_tests(${name}_test ${CORDON_CATCH_OPTIONS} TEST_PREFIX "${name}: "
-                       PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 300)
+                       PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT ${seconds})
 endfunction()
 
 if(CORDON_TESTS)
