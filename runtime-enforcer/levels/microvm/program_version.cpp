@@ -24,7 +24,7 @@ std::optional<std::string> FindProgram(const std::string& name) {
         !S_ISREG(status.st_mode) || ::access(candidate.c_str(), X_OK) != 0) {
       continue;
     }
-    if (const auto real = ToOptional(RealPath(candidate))) return *real;
+    if (auto real = ToOptional(RealPath(candidate))) return real;
   }
   return std::nullopt;
 }
