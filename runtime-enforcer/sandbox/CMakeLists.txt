@@ -7,7 +7,6 @@ cordon_library(sandbox
     file_view.cpp
     host.cpp
     host_sockets.cpp
-    host_tree.cpp
     identity.cpp
     init.cpp
     landlock.cpp

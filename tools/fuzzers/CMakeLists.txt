@@ -45,7 +45,7 @@ cordon_fuzzers(gateway SUBJECTS Gateway SOURCES ${gateway_parsers}
                LINK cordon::policy Boost::headers)
 
 set(file_server file_server.cpp node_table.cpp open_files.cpp served_tree.cpp
-                ../../sandbox/host_tree.cpp)
+                ../../../support/folders.cpp)
 list(TRANSFORM file_server PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/confined/porter/")
 cordon_fuzzers(files SUBJECTS Files SOURCES ${file_server} LINK cordon::support)
 

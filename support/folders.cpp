@@ -1,4 +1,4 @@
-#include "runtime-enforcer/sandbox/host_tree.h"
+#include "support/folders.h"
 
 #include <dirent.h>
 #include <sys/stat.h>
@@ -6,18 +6,50 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <memory>
 
-namespace cordon::enforcer {
+#include "support/files.h"
+
+namespace cordon {
 namespace {
+
+llvm::Expected<std::vector<FolderEntry>> ReadEntries(UniqueFd fd, const std::string& path) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(fd ? ::fdopendir(fd.get()) : nullptr,
+                                                   ::closedir);
+  if (!folder) return SysError("list", path);
+  const int owned = fd.Release();
+  std::vector<FolderEntry> entries;
+  while (true) {
+    errno = 0;
+    const dirent* const entry = ::readdir(folder.get());
+    if (entry == nullptr) break;
+    const std::string_view name = entry->d_name;
+    if (name == "." || name == "..") continue;
+    unsigned char type = entry->d_type;
+    if (type == DT_UNKNOWN) {
+      struct stat status;
+      if (::fstatat(owned, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+        if (errno == ENOENT) continue;
+        break;
+      }
+      type = IFTODT(status.st_mode);
+    }
+    entries.push_back({std::string(name), type});
+  }
+  if (errno != 0) return SysError("list", path);
+  std::ranges::sort(entries, {}, &FolderEntry::name);
+  return entries;
+}
 
 // Empties the folder `name` in `top` by one level. Its subfolders move into `top` under new names,
 // which join `pending`: so no depth exhausts the stack, the descriptors or PATH_MAX.
 llvm::Error Flatten(int top, const std::string& name, std::vector<std::string>& pending,
                     uint64_t& moved) {
-  const UniqueFd folder = OpenStrictly(top, name.c_str(), O_PATH | O_DIRECTORY);
+  const UniqueFd folder(::openat(top, name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (!folder) return SysError("open", name);
-  CORDON_ASSIGN(const std::vector<FolderEntry> entries, ListFolder(name, top));
+  CORDON_ASSIGN(const std::vector<FolderEntry> entries,
+                ReadEntries(UniqueFd(::openat(folder.get(), ".", O_RDONLY | O_CLOEXEC)), name));
   for (const FolderEntry& entry : entries) {
     const char* const leaf = entry.name.c_str();
     if (::unlinkat(folder.get(), leaf, entry.type == DT_DIR ? AT_REMOVEDIR : 0) == 0) continue;
@@ -49,32 +81,7 @@ UniqueFd OpenStrictly(int base, const char* path, uint64_t flags, uint64_t resol
 }
 
 llvm::Expected<std::vector<FolderEntry>> ListFolder(const std::string& path, int base) {
-  UniqueFd fd = OpenStrictly(base, path.c_str(), O_RDONLY | O_DIRECTORY);
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(fd ? ::fdopendir(fd.get()) : nullptr,
-                                                   ::closedir);
-  if (!folder) return SysError("list", path);
-  const int owned = fd.Release();
-  std::vector<FolderEntry> entries;
-  while (true) {
-    errno = 0;
-    const dirent* const entry = ::readdir(folder.get());
-    if (entry == nullptr) break;
-    const std::string_view name = entry->d_name;
-    if (name == "." || name == "..") continue;
-    unsigned char type = entry->d_type;
-    if (type == DT_UNKNOWN) {
-      struct stat status;
-      if (::fstatat(owned, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
-        if (errno == ENOENT) continue;
-        break;
-      }
-      type = IFTODT(status.st_mode);
-    }
-    entries.push_back({std::string(name), type});
-  }
-  if (errno != 0) return SysError("list", path);
-  std::ranges::sort(entries, {}, &FolderEntry::name);
-  return entries;
+  return ReadEntries(OpenStrictly(base, path.c_str(), O_RDONLY | O_DIRECTORY), path);
 }
 
 llvm::Error RemoveTree(const std::string& path, int base) {
@@ -96,6 +103,23 @@ llvm::Error RemoveTree(const std::string& path, int base) {
   return llvm::Error::success();
 }
 
+llvm::Expected<TemporaryFolder> TemporaryFolder::Make(const std::string& parent,
+                                                      const std::string& prefix) {
+  std::string path = ChildOf(parent, prefix + "XXXXXX");
+  if (::mkdtemp(path.data()) == nullptr) return SysError("write in", parent);
+  return TemporaryFolder(std::move(path));
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  if (!path_.empty()) llvm::consumeError(RemoveTree(path_));
+}
+
+std::string TemporaryRoot(const char* otherwise) {
+  const char* const named = std::getenv("TMPDIR");
+  const std::string folder = named != nullptr && *named == '/' ? named : otherwise;
+  return ToOptional(RealPath(folder)).value_or(folder);
+}
+
 std::string ParentOf(const std::string& path) {
   return path.substr(0, std::max<size_t>(path.rfind('/'), 1));
 }
@@ -114,4 +138,4 @@ int ErrnoOf(llvm::Error error) {
   return code;
 }
 
-}  // namespace cordon::enforcer
+}  // namespace cordon
