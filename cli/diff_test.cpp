@@ -334,6 +334,11 @@ TEST_CASE("a side may be a revision with the files it uses, or a bundle") {
     CHECK_THAT(failed.err, Has(absent));
   }
 
+  // A workload can often write to a folder on PATH.
+  REQUIRE(Run({"chmod", "+x", scratch.Write("bin/git", "#!/bin/sh\nexit 1\n")}).status == 0);
+  const ProcessOptions planted{.cwd = scratch.path(), .env = {{"PATH", scratch / "bin:/usr/bin"}}};
+  CHECK(RunCordon({"diff", "HEAD:ci/p.cordon", "ci/p.cordon"}, planted).out == result.out);
+
   // A change that adds a file named like its base is not compared with that file.
   scratch.Write("HEAD:ci/p.cordon", R"(policy p { network { allow "*" } })");
   const ProcessResult ambiguous = RunCordon({"diff", "HEAD:ci/p.cordon", "ci/p.cordon"}, here);

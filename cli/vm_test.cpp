@@ -1,6 +1,7 @@
 // The real apt, dpkg and mke2fs work on a small distribution of the test's own, in a folder.
 #include <filesystem>
 
+#include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
 #include "runtime-enforcer/levels/microvm/vm_image/host_kernel.h"
@@ -155,16 +156,20 @@ TEST_CASE("a kernel may be split over several packages, as in Debian sid") {
   CHECK_FALSE(Shown(site)["packages"].contains("linux-base"));
 }
 
+constexpr const char* kHideApt =
+    "[ ! -e /usr/bin/apt-get ] || mount --bind /dev/null /usr/bin/apt-get\n";
+
 TEST_CASE("without apt, a kernel comes from a file") {
   Site site = Site::ForEachUser();
   site.Write("vmlinuz", BzImage(Vmlinux("6.1.9"), "zstd"));
   site.Write("modules/modules.builtin", BuiltIn());
   site.Write("modules/kernel/fuse.ko.zst",
              Run({"zstd"}, {.input = "\0vermagic=6.1.0-9-test SMP\0"s}).out);
-  site.options.env["PATH"] = site / "empty";
-  const auto prepare = [&](Words flags = {}) {
-    flags.insert(flags.begin(), {"vm", "prepare"});
-    return site.Cordon(flags).err;
+  const auto prepare = [&](const Words& flags = {}) {
+    return site
+        .Script(std::string("exec unshare -rm sh -ec '") + kHideApt + R"("$0" vm prepare )" +
+                llvm::join(flags, " ") + R"(' "$0")")
+        .err;
   };
   CHECK_THAT(prepare({"--kernel", "./absent"}), Has("is not a regular file"));
   CHECK_THAT(prepare({"--kernel", "vmlinuz"}), Has("no apt") && Has("give --kernel a file"));
@@ -213,10 +218,10 @@ TEST_CASE("without apt the host's kernel is taken, or a user is told how to get 
   fs::permissions(kernel, fs::perms::none);
   // The inner namespace has no capability, with which it could read the file.
   const auto prepare = [&] {
-    return site.Script(R"sh(exec unshare -rm sh -ec '
+    return site.Script(std::string("exec unshare -rm sh -ec '") + kHideApt + R"sh(
       mount --bind boot /boot
       mount -t overlay -o lowerdir=lib:/usr/lib lib /usr/lib
-      unshare --map-user 1 env PATH=/absent "$0" vm prepare' "$0")sh");
+      unshare --map-user 1 "$0" vm prepare' "$0")sh");
   };
   if (fs::exists("/usr/lib/modules/" + enforcer::RunningRelease() + "/vmlinuz"))
     CORDON_SKIP("this host's own kernel would be taken");
@@ -273,9 +278,6 @@ TEST_CASE("doctor flags an image that is absent, superseded, old or damaged") {
   NEEDS_APT;
   Site site = Site::ForThisUser();
   site.options.env["PATH"] = site / "bin";  // Without the runtimes, which would take a while.
-  fs::create_directory(site / "bin");
-  for (const std::string tool : {"apt-cache", "apt-get", "dpkg", "dpkg-deb", "sh", "tar"})
-    fs::create_symlink("/usr/bin/" + tool, site / ("bin/" + tool));
   const auto verdict = [&] {
     const std::string text = site.Cordon({"doctor"}).out;
     CHECK_THAT(text, Has("\nqemu             missing  'qemu-system-x86_64' is not on PATH"));

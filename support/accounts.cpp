@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "support/child_process.h"
+
 namespace cordon {
 namespace {
 
@@ -32,9 +34,9 @@ std::optional<Account> LocalAccount(uid_t uid) {
 std::optional<Account> OwnAccount() {
   const uid_t uid = ::geteuid();
   if (std::optional<Account> local = LocalAccount(uid)) return local;
-  const std::string command = "/usr/bin/getent passwd " + std::to_string(uid) + " 2> /dev/null";
-  // NOLINTNEXTLINE(bugprone-command-processor): only a number goes into the command.
-  return FindAccount({::popen(command.c_str(), "re"), ::pclose}, uid);
+  std::optional<Captured> getent = ToOptional(Capture({"getent", "passwd", std::to_string(uid)}));
+  if (!getent || !getent->ok()) return std::nullopt;
+  return FindAccount({::fmemopen(getent->out.data(), getent->out.size(), "r"), std::fclose}, uid);
 }
 
 std::string HomeFolder() {

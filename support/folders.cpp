@@ -120,16 +120,6 @@ std::string TemporaryRoot(const char* otherwise) {
   return ToOptional(RealPath(folder)).value_or(folder);
 }
 
-std::string ParentOf(const std::string& path) {
-  return path.substr(0, std::max<size_t>(path.rfind('/'), 1));
-}
-
-std::string LeafOf(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
-std::string ChildOf(const std::string& folder, const std::string& name) {
-  return folder == "/" ? folder + name : folder + "/" + name;
-}
-
 int ErrnoOf(llvm::Error error) {
   int code = 0;
   llvm::handleAllErrors(std::move(error), [&](const llvm::ErrorInfoBase& info) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "support/error.h"
+#include "support/paths.h"
 #include "support/unique_fd.h"
 
 namespace cordon {
@@ -57,11 +58,6 @@ class TemporaryFolder {
 
 // The real path of $TMPDIR, or of `otherwise` if that variable is not an absolute path.
 std::string TemporaryRoot(const char* otherwise = "/tmp");
-
-// Of an absolute, normalised path. The root is its own parent.
-std::string ParentOf(const std::string& path);
-std::string LeafOf(const std::string& path);
-std::string ChildOf(const std::string& folder, const std::string& name);
 
 // The errno of a SysError, which it consumes. 0 for a success.
 int ErrnoOf(llvm::Error error);

@@ -5,24 +5,20 @@
 #include "audit/store/run_facts.h"
 #include "compiler/policy/file_evaluate.h"
 #include "support/files.h"
+#include "support/paths.h"
 
 namespace cordon::audit {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string Normal(const fs::path& path) {
-  std::string text = path.lexically_normal();
-  if (text.size() > 1 && text.ends_with('/')) text.pop_back();
-  return text;
-}
-
 bool IsCover(const MountFacts& mount) { return mount.kind == "hide" || mount.kind == "protect"; }
 
 // Adds the exposure of `host_path` through `mount`, unless another mount lies over that place.
 void Expose(const std::vector<MountFacts>& mounts, const MountFacts& mount,
             const std::string& host_path, std::vector<Exposure>& exposures) {
-  Exposure exposure{host_path, Normal(mount.target + "/" + host_path.substr(mount.source.size())),
+  Exposure exposure{host_path,
+                    Normalised(mount.target + "/" + host_path.substr(mount.source.size())),
                     mount.kind == "root" ? "read" : mount.kind, mount.rule};
   for (const MountFacts& other : mounts) {
     if (other.target.empty() || !IsWithin(exposure.seen_as, other.target)) continue;
@@ -41,8 +37,8 @@ std::vector<std::string> HostNames(const std::string& path) {
   const bool in_home = path == "~" || path.starts_with("~/");
   const fs::path absolute =
       fs::absolute(in_home ? Places::Current().home + path.substr(1) : path, error);
-  std::vector<std::string> names = {Normal(absolute)};
-  const std::string real = Normal(fs::weakly_canonical(absolute, error));
+  std::vector<std::string> names = {Normalised(absolute.native())};
+  const std::string real = Normalised(fs::weakly_canonical(absolute, error).native());
   if (!error && real != names.front()) names.push_back(real);
   return names;
 }

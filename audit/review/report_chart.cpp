@@ -15,10 +15,9 @@ constexpr int kSeriesHeight = kLabelHeight + kBarHeight + 8;
 constexpr int kTicks = 4;
 constexpr int64_t kMinute = 60'000'000;
 
-std::string Text(int64_t number) { return std::to_string(number); }
-
 Html Label(int x, int y, const std::string& text, const char* anchor = "start") {
-  return Html::Element("text", {{"x", Text(x)}, {"y", Text(y)}, {"text-anchor", anchor}}, text);
+  return Html::Element(
+      "text", {{"x", std::to_string(x)}, {"y", std::to_string(y)}, {"text-anchor", anchor}}, text);
 }
 
 }  // namespace
@@ -35,9 +34,10 @@ void Chart::Add(int64_t time, bool refused, int64_t count) {
 Html Chart::Bars(const Series& series, const char* style, const char* label, int top) const {
   const int64_t most = std::ranges::max(series);
   const int base = top + kLabelHeight + kBarHeight;
-  Html html =
-      Label(0, top + 14, label + (most == 0 ? ": none" : " (tallest bar: " + Text(most) + ")"));
-  html += Html::Element("path", {{"d", "M0 " + Text(base) + ".5h" + Text(kBars * kBarWidth)}});
+  Html html = Label(
+      0, top + 14, label + (most == 0 ? ": none" : " (tallest bar: " + std::to_string(most) + ")"));
+  html += Html::Element(
+      "path", {{"d", "M0 " + std::to_string(base) + ".5h" + std::to_string(kBars * kBarWidth)}});
   for (int i = 0; i < kBars; ++i) {
     if (series[i] <= 0) continue;
     const int height =
@@ -45,13 +45,13 @@ Html Chart::Bars(const Series& series, const char* style, const char* label, int
     const std::string from = FormatMicroseconds(first_ + i * step_);
     html += Html::Element("rect",
                           {{"class", style},
-                           {"x", Text(i * kBarWidth + 1)},
-                           {"y", Text(base - height)},
-                           {"width", Text(kBarWidth - 2)},
-                           {"height", Text(height)},
+                           {"x", std::to_string(i * kBarWidth + 1)},
+                           {"y", std::to_string(base - height)},
+                           {"width", std::to_string(kBarWidth - 2)},
+                           {"height", std::to_string(height)},
                            {"data-from", from},
                            {"data-to", FormatMicroseconds(first_ + (i + 1) * step_)}},
-                          Tag("title", Text(series[i]) + " from " + from));
+                          Tag("title", std::to_string(series[i]) + " from " + from));
   }
   return html;
 }
@@ -75,7 +75,8 @@ Html Chart::Svg() const {
   return Html::Element(
       "svg",
       {{"id", "chart"},
-       {"viewBox", "0 0 " + Text(kBars * kBarWidth) + " " + Text(2 * kSeriesHeight + 16)},
+       {"viewBox",
+        "0 0 " + std::to_string(kBars * kBarWidth) + " " + std::to_string(2 * kSeriesHeight + 16)},
        {"role", "img"},
        {"aria-label", "Events over time"}},
       Bars(refused_, "refused", "Denied or killed", 0) +

@@ -12,6 +12,7 @@
 #include "audit/verify/journal_scan.h"
 #include "audit/verify/run_check.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace cordon::audit {
@@ -167,15 +168,13 @@ llvm::Error OpenProof(const JsonObject& proof, const PublicKey& key, CatalogRun&
 llvm::Error WriteRunBundle(const Catalog& catalog, const CatalogRun& run,
                            std::span<const HeldCheckpoint> held, const std::string& folder) {
   const std::string target = llvm::StringRef(folder).rtrim('/').str();
-  std::string temporary = target + ".tmp-XXXXXX";
   if (target.empty() || Exists(target)) return SysError("create", folder, EEXIST);
-  if (::mkdtemp(temporary.data()) == nullptr) return SysError("create", folder);
-  llvm::Error error = Fill(catalog, run, held, temporary);
-  if (!error && ::rename(temporary.c_str(), target.c_str()) != 0)
-    error = SysError("create", folder);
-  std::error_code ignored;
-  if (error) fs::remove_all(temporary, ignored);
-  return error;
+  const std::string parent = target.find('/') == std::string::npos ? "." : ParentOf(target);
+  CORDON_ASSIGN(TemporaryFolder temporary, TemporaryFolder::Make(parent, LeafOf(target) + ".tmp-"));
+  CORDON_TRY(Fill(catalog, run, held, temporary.path()));
+  if (::rename(temporary.path().c_str(), target.c_str()) != 0) return SysError("create", folder);
+  temporary.Keep();
+  return llvm::Error::success();
 }
 
 llvm::Expected<Verification> VerifyRunBundle(const std::string& folder, const PublicKey& key,

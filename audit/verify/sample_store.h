@@ -15,6 +15,7 @@
 #include "audit/store/ledger.h"
 #include "audit/store/sample_run.h"
 #include "audit/verify/verify.h"
+#include "support/child_process.h"
 #include "support/testing/scratch.h"
 
 namespace cordon::testing {
@@ -63,16 +64,16 @@ inline std::string Describe(const audit::Findings& findings) {
 
 // Runs `work` in a child, which exits 0 if it returns and 1 if it throws.
 inline pid_t Fork(const std::function<void()>& work) {
-  const pid_t pid = ::fork();
-  if (pid < 0) throw std::runtime_error("cannot fork");
-  if (pid != 0) return pid;
-  try {
-    work();
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    ::_exit(1);
-  }
-  ::_exit(0);
+  const auto run = [&] {
+    try {
+      work();
+      return 0;
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "%s\n", error.what());
+      return 1;
+    }
+  };
+  return Must(ChildProcess::Fork(run)).Release();
 }
 
 inline int WaitFor(pid_t pid) {

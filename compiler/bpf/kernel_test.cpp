@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -14,6 +13,7 @@
 #include "compiler/analysis/rule_diagram.h"
 #include "compiler/bpf/compile.h"
 #include "compiler/bpf/testing/specs.h"
+#include "support/child_process.h"
 #include "support/testing/catch.h"
 #include "testdata/probes/foreign_call.h"
 
@@ -27,8 +27,7 @@ constexpr int kPassed = 4000;  // The errno of a call that the filter under test
 
 // How a child ends, as a shell gives it, that runs `work` under `filters`.
 int RunUnder(std::vector<BpfProgram> filters, const std::function<int()>& work) {
-  const pid_t child = ::fork();
-  if (child == 0) {
+  const auto run = [&]() -> int {
     for (const int number : {SIGSYS, SIGSEGV}) std::signal(number, SIG_DFL);
     ::prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
     bool loaded = ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
@@ -39,10 +38,8 @@ int RunUnder(std::vector<BpfProgram> filters, const std::function<int()>& work) 
     }
     ::syscall(SYS_exit_group, loaded ? work() : kCannotLoad);
     __builtin_trap();
-  }
-  int status = 0;
-  REQUIRE(::waitpid(child, &status, 0) == child);
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  };
+  return testing::Must(testing::Must(ChildProcess::Fork(run)).Wait()).ShellCode();
 }
 
 // The errno that each probe gets. No call runs: an older filter stops, with kPassed, whatever

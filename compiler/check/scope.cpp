@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include <llvm/ADT/SmallString.h>
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/Path.h>
 
 #include "compiler/syntax/string_literal.h"
+#include "support/paths.h"
 #include "support/text.h"
 
 namespace cordon::check {
@@ -66,9 +65,8 @@ Path SplitPath(std::string_view text) {
 }
 
 std::string LexicalForm(const Path& path) {
-  llvm::SmallString<128> rest((path.base == Path::Base::kRoot ? "/" : "") + path.rest);
-  llvm::sys::path::remove_dots(rest, /*remove_dot_dot=*/true);
-  return Path{path.base, rest.str().ltrim('/').str()}.ToString();
+  const std::string rest = Normalised((path.base == Path::Base::kRoot ? "/" : "") + path.rest);
+  return Path{path.base, llvm::StringRef(rest).ltrim('/').str()}.ToString();
 }
 
 bool Scope::Spend(size_t bytes, const ast::Span& span) const {

@@ -9,13 +9,11 @@
 #include <functional>
 #include <set>
 
-#include <llvm/ADT/SmallString.h>
-#include <llvm/Support/Path.h>
-
 #include "compiler/syntax/diag.h"
 #include "compiler/syntax/parse.h"
 #include "compiler/syntax/source_text.h"
 #include "support/files.h"
+#include "support/paths.h"
 #include "support/text.h"
 
 namespace cordon::check {
@@ -35,10 +33,9 @@ std::string Beside(const std::string& file, const std::string& path) {
 }
 
 std::string SourceName(const std::string& path) {
-  llvm::SmallString<128> name(IsUtf8(path) ? path : Printable(path));
-  llvm::sys::path::remove_dots(name, /*remove_dot_dot=*/true);
+  const std::string name = Normalised(IsUtf8(path) ? path : Printable(path));
   // "std/" is the standard library's.
-  return (StartsWith(name.str(), "std/") ? "./" : "") + std::string(name);
+  return (name.starts_with("std/") ? "./" : "") + name;
 }
 
 llvm::Expected<std::string> ReadUsedFile(const std::string& path) {

@@ -11,6 +11,8 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "support/files.h"
+#include "support/paths.h"
+#include "support/search_path.h"
 #include "support/text.h"
 
 namespace cordon {
@@ -70,15 +72,6 @@ fs::path Real(const fs::path& path) {
   return fs::canonical(path, ignored);
 }
 
-fs::path FindOnPath(llvm::StringRef program) {
-  const std::string folders = Variable("PATH");
-  for (const llvm::StringRef folder : llvm::split(folders, ':')) {
-    const fs::path path = fs::path(folder.str()) / program.str();
-    if (path.is_absolute() && ::access(path.c_str(), X_OK) == 0) return path.lexically_normal();
-  }
-  return {};
-}
-
 // The rest of the first line after `prefix`, taken as a path from the file's folder.
 fs::path PathIn(const fs::path& file, llvm::StringRef prefix) {
   if (std::error_code ignored; !fs::is_regular_file(file, ignored)) return {};
@@ -95,7 +88,7 @@ class Survey {
   void AddLanguage(const Language& language, const std::string& mark) {
     project_.parents.emplace(language.parent, mark);
     for (const llvm::StringRef program : Items(language.programs)) {
-      const fs::path path = FindOnPath(program);
+      const fs::path path = Normalised(FindOnPath(program).value_or(""));
       if (path.empty()) continue;
       if (!Matches("/usr/local/bin /usr/bin /bin", path.parent_path())) {
         project_.variables.insert("PATH");

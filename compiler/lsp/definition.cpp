@@ -9,6 +9,7 @@
 #include "compiler/lsp/cursor.h"
 #include "compiler/syntax/string_literal.h"
 #include "support/files.h"
+#include "support/paths.h"
 #include "support/sha256.h"
 
 namespace cordon::lsp {
@@ -83,7 +84,7 @@ std::string UsedPath(const Document& user, const Token& string) {
     written += part.text;
   }
   if (!written.ends_with(".cordon")) return "";
-  return (fs::path(user.path()).parent_path() / written).lexically_normal();
+  return Normalised((fs::path(user.path()).parent_path() / written).native());
 }
 
 std::optional<Declaration> Named(std::vector<Declaration> all, std::string_view name) {

@@ -14,6 +14,7 @@
 #include "compiler/lsp/hover.h"
 #include "compiler/lsp/transport.h"
 #include "support/files.h"
+#include "support/paths.h"
 #include "support/text.h"
 
 namespace cordon::lsp {
@@ -120,9 +121,9 @@ class Server {
   }
 
   llvm::Expected<std::string> Read(const std::string& path) const {
-    const fs::path normal = fs::path(path).lexically_normal();
+    const std::string normal = Normalised(path);
     for (const auto& [uri, document] : open_) {
-      if (fs::path(document.path()).lexically_normal() == normal) return document.text();
+      if (Normalised(document.path()) == normal) return document.text();
     }
     if (std::error_code error; fs::exists(path, error) && !fs::is_regular_file(path, error)) {
       return MakeError("cannot read " + Quoted(path) + ": it is not a regular file");

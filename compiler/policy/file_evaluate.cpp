@@ -7,12 +7,11 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include <llvm/ADT/SmallString.h>
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/Path.h>
 
 #include "support/accounts.h"
 #include "support/files.h"
+#include "support/paths.h"
 
 namespace cordon {
 namespace {
@@ -27,12 +26,6 @@ constexpr Rights kExecute = RightOf(Access::kExecute);
 constexpr std::array<std::string_view, 12> kOwnDevices = {
     "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
     "/dev/ptmx", "/dev/pts",  "/dev/fd",   "/dev/stdin",  "/dev/stdout",  "/dev/stderr"};
-
-std::string Normalised(const std::string& path) {
-  llvm::SmallString<128> text(path);
-  llvm::sys::path::remove_dots(text, /*remove_dot_dot=*/true);
-  return "/" + text.str().ltrim('/').str();
-}
 
 std::string Moved(std::string_view path, std::string_view from, const std::string& to) {
   return Normalised((to == "/" ? "" : to) + "/" +
@@ -111,7 +104,8 @@ Places Places::Current() {
   const std::string home = HomeFolder();
   std::error_code error;
   const std::string cwd = std::filesystem::current_path(error);
-  return {home.empty() ? "/(no home)" : Normalised(home), error ? "/(no current folder)" : cwd};
+  return {home.empty() ? "/(no home)" : Normalised("/" + home),
+          error ? "/(no current folder)" : cwd};
 }
 
 std::string Places::Absolute(const Path& path) const {

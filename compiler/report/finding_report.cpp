@@ -7,6 +7,7 @@
 
 #include "compiler/check/load.h"
 #include "compiler/report/json.h"
+#include "support/paths.h"
 
 namespace cordon::report {
 namespace {
@@ -25,9 +26,7 @@ size_t EndColumn(const Diagnostic& finding) {
 }
 
 // Annotations are matched to files by their text.
-std::string PlainPath(const Diagnostic& finding) {
-  return std::filesystem::path(finding.path).lexically_normal();
-}
+std::string PlainPath(const Diagnostic& finding) { return Normalised(finding.path); }
 
 std::string PercentEncoded(std::string_view text, llvm::function_ref<bool(char)> keep) {
   std::string encoded;

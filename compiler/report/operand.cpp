@@ -1,16 +1,12 @@
 // Only `git cat-file` is run, which starts no hook or filter of the repository.
 #include "compiler/report/operand.h"
 
-#include <sys/mman.h>
-
-#include <array>
 #include <filesystem>
 
-#include <llvm/Support/Program.h>
-
+#include "support/child_process.h"
 #include "support/files.h"
+#include "support/paths.h"
 #include "support/text.h"
-#include "support/unique_fd.h"
 
 namespace cordon::report {
 namespace {
@@ -20,32 +16,14 @@ namespace fs = std::filesystem;
 constexpr size_t kMaxAnswerBytes = 2 << 20;
 
 llvm::Expected<std::string> CatFile(const std::string& object) {
-  const llvm::ErrorOr<std::string> git = llvm::sys::findProgramByName("git");
-  if (!git) return MakeError("git is not installed");
-  std::array<UniqueFd, 3> streams;
-  std::array<std::string, 3> paths;
-  std::array<llvm::StringRef, 3> redirects;
-  for (size_t i = 0; i < streams.size(); ++i) {
-    streams[i] = UniqueFd(::memfd_create("git", MFD_CLOEXEC));
-    if (!streams[i]) return SysError("start", "git");
-    paths[i] = "/proc/self/fd/" + std::to_string(streams[i].get());
-    redirects[i] = paths[i];
-  }
-  CORDON_TRY(WriteAll(streams[0].get(), object + "\n", "git's input"));
-  const std::array<llvm::StringRef, 6> arguments = {"git",      "-c",      "core.fsmonitor=false",
-                                                    "cat-file", "--batch", "--follow-symlinks"};
-  if (llvm::sys::ExecuteAndWait(*git, arguments, {}, {redirects[0], redirects[1], redirects[2]}) !=
-      0) {
-    CORDON_ASSIGN(const std::string complaint, ReadFile(paths[2], kMaxAnswerBytes));
-    return MakeError("git says " + Quoted(llvm::StringRef(complaint).split('\n').first));
-  }
-  llvm::Expected<std::string> answer = ReadFile(paths[1], kMaxAnswerBytes);
-  if (!answer) {
-    llvm::consumeError(answer.takeError());
-    return MakeError("it is too large for a policy");
-  }
+  CORDON_ASSIGN(
+      const Captured git,
+      Capture({"git", "-c", "core.fsmonitor=false", "cat-file", "--batch", "--follow-symlinks"}, {},
+              {.input = object + "\n", .max_bytes = kMaxAnswerBytes}));
+  if (git.exceeded == Captured::Limit::kSize) return MakeError("it is too large for a policy");
+  if (!git.ok()) return MakeError("git says " + Quoted(llvm::StringRef(git.err).split('\n').first));
   // "ID blob SIZE\nCONTENT\n"
-  const auto [header, content] = llvm::StringRef(*answer).split('\n');
+  const auto [header, content] = llvm::StringRef(git.out).split('\n');
   if (EndsWith(header, " missing"))
     return MakeError("git has no such revision, or no such file in it");
   if (!StartsWith(header.split(' ').second, "blob ")) {
@@ -61,8 +39,8 @@ llvm::Expected<std::string> ReadAtRevision(const std::string& revision, const st
     if (fs::is_regular_file(path, error)) return ReadFile(path, kMaxAnswerBytes);
     return MakeError("cannot read " + Quoted(path) + ": it is not a regular file");
   }
-  const std::string object = revision + ":" + (path.starts_with("./") ? "./" : "") +
-                             fs::path(path).lexically_normal().string();
+  const std::string object =
+      revision + ":" + (path.starts_with("./") ? "./" : "") + Normalised(path);
   llvm::Expected<std::string> text = object.find('\n') == std::string::npos
                                          ? CatFile(object)
                                          : MakeError("its name has a line break");
@@ -89,7 +67,7 @@ std::string Operand::Where(const Origin& origin) const {
   const std::string& file = origin.file;
   const bool is_beside = !file.empty() && !file.starts_with("std/") && !file.starts_with('/');
   if (!is_beside) return Printable(origin.ToString());
-  const std::string path = fs::path(folder + file).lexically_normal();
+  const std::string path = Normalised(folder + file);
   const bool from_here = !revision.empty() && folder.starts_with("./");
   return Printable(revision + (from_here ? "./" : "") + path + ":" + std::to_string(origin.line));
 }

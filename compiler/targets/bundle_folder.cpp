@@ -17,6 +17,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/scope_exit.h"
 #include "support/text.h"
 #include "support/unique_fd.h"
@@ -83,21 +84,16 @@ llvm::Error WithStaged(const fs::path& parent, const BundleFiles& files,
   ::sigprocmask(SIG_BLOCK, &all, &before);
   const ScopeExit unblock([&] { ::sigprocmask(SIG_SETMASK, &before, nullptr); });
 
-  std::string stage = parent / ".cordon-XXXXXX";
-  if (::mkdtemp(stage.data()) == nullptr) return SysError("write in", parent.string());
-  const ScopeExit clean([&] {
-    std::error_code ignored;
-    fs::remove_all(stage, ignored);
-  });
+  CORDON_ASSIGN(const TemporaryFolder stage, TemporaryFolder::Make(parent, ".cordon-"));
   for (const auto& [name, content] : files) {
-    const fs::path path = fs::path(stage) / "new" / name;
+    const fs::path path = fs::path(stage.path()) / "new" / name;
     CORDON_TRY(MakeDirectories(path.parent_path(), 0777));
     const mode_t mode = content.starts_with("#!") ? 0777 : 0666;
     const UniqueFd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
     if (!file) return SysError("create", path.string());
     CORDON_TRY(WriteAll(file.get(), content, name));
   }
-  return finish(stage);
+  return finish(stage.path());
 }
 
 llvm::Error Move(const fs::path& from, const fs::path& to) {

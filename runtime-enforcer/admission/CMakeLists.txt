@@ -5,6 +5,7 @@ cordon_library(admission
     config.cpp
     host_config.cpp
     plan_cache.cpp
+    program_version.cpp
     signed_bundle.cpp
   PUBLIC cordon::check cordon::store
   PRIVATE cordon::bpf cordon::import nlohmann_json::nlohmann_json)

@@ -12,6 +12,7 @@
 #include "compiler/syntax/diagnostics.h"
 #include "compiler/syntax/source_text.h"
 #include "support/files.h"
+#include "support/paths.h"
 #include "support/sha256.h"
 #include "support/text.h"
 
@@ -27,7 +28,7 @@ constexpr int kMaxLinks = 40;
 // Follows `path` from `folder` as the kernel would, and judges each step. Gives the real path.
 llvm::Expected<fs::path> Walk(fs::path folder, const fs::path& path, int& links) {
   for (const fs::path& part : path) {
-    const fs::path next = (folder / part).lexically_normal();
+    const fs::path next = Normalised((folder / part).native());
     struct stat status;
     if (::lstat(next.c_str(), &status) != 0) return SysError("read", next.string());
     if (S_ISLNK(status.st_mode)) {

@@ -12,13 +12,6 @@
 namespace cordon::enforcer {
 namespace {
 
-template <typename T>
-std::optional<T> OrNothing(llvm::Expected<T> value) {
-  if (value) return std::move(*value);
-  llvm::consumeError(value.takeError());
-  return std::nullopt;
-}
-
 // Whether the files hold exactly the text that the policy was made from.
 bool IsCurrent(const Policy& policy, const std::vector<std::string>& files) {
   size_t next = 0;
@@ -28,7 +21,7 @@ bool IsCurrent(const Policy& policy, const std::vector<std::string>& files) {
     if (next == files.size()) return false;
     const std::string& file = files[next++];
     if (::stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
-        OrNothing(ReadFile(file, source.text.size())) != source.text) {
+        ToOptional(ReadFile(file, source.text.size())) != source.text) {
       return false;
     }
   }
@@ -41,7 +34,7 @@ llvm::Expected<LoadedPolicy> LoadThroughCache(const std::string& path, const Loa
   if (!options.within.empty() || options.permitted_waivers || !options.manifest_sha256.empty())
     return LoadPolicy(path, options);
   Packer inputs;
-  inputs(path, OrNothing(RealPath(path)), options.name, options.set);
+  inputs(path, ToOptional(RealPath(path)), options.name, options.set);
   const CacheEntry entry("policy", inputs.bytes());
   if (const std::optional<std::string> bytes = entry.Read()) {
     LoadedPolicy kept;

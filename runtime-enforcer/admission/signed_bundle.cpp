@@ -17,6 +17,7 @@
 #include "compiler/check/bundle.h"
 #include "compiler/targets/bundle_folder.h"
 #include "support/files.h"
+#include "support/paths.h"
 #include "support/quantity.h"
 #include "support/text.h"
 
@@ -146,14 +147,14 @@ llvm::Expected<BundleSignature> OpenSignature(const std::string& folder,
 }
 
 llvm::Error RefuseUnlisted(const std::string& folder, std::span<const std::string> listed) {
-  std::set<fs::path> known = {(fs::path(folder) / kSignatureName).lexically_normal()};
-  for (const std::string& path : listed) known.insert(fs::path(path).lexically_normal());
+  std::set<std::string> known = {Normalised((fs::path(folder) / kSignatureName).native())};
+  for (const std::string& path : listed) known.insert(Normalised(path));
   std::error_code error;
   for (fs::recursive_directory_iterator entry(folder, error);
        !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
     const fs::file_status status = entry->symlink_status(error);
     if (fs::is_directory(status)) continue;
-    if (!known.contains(entry->path().lexically_normal())) {
+    if (!known.contains(Normalised(entry->path().native()))) {
       return MakeError(Quoted(entry->path().string()) +
                        " is not in the manifest, so no signature covers it; a signed bundle needs "
                        "a folder of its own");

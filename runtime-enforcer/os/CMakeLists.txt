@@ -1,3 +1,3 @@
 cordon_library(os
-  SOURCES child.cpp event_loop.cpp host_authorities.cpp netlink.cpp shell_command.cpp wire.cpp
+  SOURCES event_loop.cpp host_authorities.cpp netlink.cpp wire.cpp
   PUBLIC cordon::policy)

@@ -2,30 +2,21 @@
 // objects: `cat-file` runs no hook, filter or monitor, and here it may use no transport.
 #include "runtime-enforcer/run/git_facts.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-
-#include <array>
-#include <csignal>
 #include <filesystem>
 
 #include <llvm/ADT/StringRef.h>
 
 #include "runtime-enforcer/admission/cache_entry.h"
+#include "support/child_process.h"
 #include "support/files.h"
 #include "support/packing.h"
-#include "support/text.h"
-#include "support/unique_fd.h"
 
 namespace cordon::enforcer {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kPatienceMilliseconds = 2000;
+constexpr std::chrono::seconds kGitPatience{2};
 constexpr size_t kMaxBytes = 64 << 20;
 constexpr size_t kMaxRefBytes = 1 << 20;
 
@@ -37,60 +28,19 @@ std::optional<fs::path> FindCheckout(fs::path folder) {
   return folder;
 }
 
-// The caller's, without what would point git at another repository.
-std::vector<char*> GitEnvironment() {
-  std::vector<char*> variables;
-  for (const char* const fixed :
-       {"GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1"}) {
-    variables.push_back(const_cast<char*>(fixed));
-  }
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    if (!StartsWith(*variable, "GIT_")) variables.push_back(*variable);
-  }
-  variables.push_back(nullptr);
-  return variables;
-}
-
-// What `git cat-file --batch` answers to the lines of `request`.
+// What `git cat-file --batch` answers to the lines of `request`, or as much as came in time.
 llvm::Expected<std::string> CatFile(const fs::path& checkout, const std::string& request) {
-  const UniqueFd input(::memfd_create("request", MFD_CLOEXEC));
-  CORDON_TRY(WriteAll(input.get(), request, "git's input"));
-  ::lseek(input.get(), 0, SEEK_SET);
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return SysError("start", "git");
-  const UniqueFd output(ends[0]);
-  UniqueFd git_output(ends[1]);
-
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, git_output.get(), STDOUT_FILENO);
-  ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  const std::array<const char*, 8> argv = {
-      "git", "-C", checkout.c_str(), "-c", "core.fsmonitor=false", "cat-file", "--batch", nullptr};
-  pid_t git = -1;
-  int error = ENOENT;
-  // Not from PATH, which often holds a folder of the project that a workload has written to.
-  for (const char* const program : {"/usr/bin/git", "/usr/local/bin/git"}) {
-    if (error == 0) break;
-    error = ::posix_spawn(&git, program, &actions, nullptr, const_cast<char**>(argv.data()),
-                          GitEnvironment().data());
-  }
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) return SysError("start", "git", error);
-  git_output.Reset();
-
-  std::string answer;
-  std::array<char, 16384> buffer;
-  pollfd readable{output.get(), POLLIN};
-  while (answer.size() < kMaxBytes && ::poll(&readable, 1, kPatienceMilliseconds) > 0) {
-    const ssize_t count = ::read(output.get(), buffer.data(), buffer.size());
-    if (count <= 0) break;
-    answer.append(buffer.data(), count);
-  }
-  ::kill(git, SIGKILL);
-  ::waitpid(git, nullptr, 0);
-  return answer;
+  // The caller's GIT_ variables could point git at another repository.
+  Variables environment = OwnVariables();
+  std::erase_if(environment, [](const auto& entry) { return entry.first.starts_with("GIT_"); });
+  environment.insert(
+      {{"GIT_ALLOW_PROTOCOL", ""}, {"GIT_NO_LAZY_FETCH", "1"}, {"GIT_NO_REPLACE_OBJECTS", "1"}});
+  CORDON_ASSIGN(
+      Captured git,
+      Capture({"git", "-C", checkout, "-c", "core.fsmonitor=false", "cat-file", "--batch"},
+              {.environment = std::move(environment)},
+              {.input = request, .max_bytes = kMaxBytes, .time_limit = kGitPatience}));
+  return std::move(git.out);
 }
 
 struct Object {
@@ -116,10 +66,7 @@ std::string PeekAtHead(const fs::path& checkout) {
     std::error_code error;
     const fs::path file = checkout / ".git" / name;
     if (!fs::is_regular_file(file, error)) return std::string();
-    llvm::Expected<std::string> text = ReadFile(file, kMaxRefBytes);
-    if (text) return std::move(*text);
-    llvm::consumeError(text.takeError());
-    return std::string();
+    return ToOptional(ReadFile(file, kMaxRefBytes)).value_or("");
   };
   const std::string head = read("HEAD");
   llvm::StringRef name = llvm::StringRef(head).trim();
@@ -180,10 +127,7 @@ llvm::Expected<audit::GitFacts> Ask(const std::vector<std::string>& policy_files
 }  // namespace
 
 std::optional<audit::GitFacts> FindGitFacts(const std::vector<std::string>& policy_files) {
-  llvm::Expected<audit::GitFacts> facts = Ask(policy_files);
-  if (facts) return std::move(*facts);
-  llvm::consumeError(facts.takeError());
-  return std::nullopt;
+  return ToOptional(Ask(policy_files));
 }
 
 }  // namespace cordon::enforcer

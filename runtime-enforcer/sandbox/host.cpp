@@ -6,11 +6,10 @@
 #include <cstdlib>
 
 #include <climits>
-#include <llvm/ADT/SmallString.h>
-#include <llvm/Support/Path.h>
 
 #include "support/accounts.h"
 #include "support/files.h"
+#include "support/paths.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -43,10 +42,7 @@ llvm::Expected<std::string> Host::Expand(const Path& path) const {
 llvm::Expected<std::string> Host::Inside(const Path& path) const {
   const bool moved = path.base == Path::Base::kHome && !inner_home.empty();
   CORDON_ASSIGN(const std::string expanded, moved ? Join(inner_home, path.rest) : Expand(path));
-  llvm::SmallString<256> clean(
-      expanded.substr(std::min(expanded.find_first_not_of('/'), expanded.size()) - 1));
-  llvm::sys::path::remove_dots(clean, /*remove_dot_dot=*/true);
-  return std::string(clean);
+  return Normalised(expanded);
 }
 
 llvm::Expected<std::optional<std::string>> ReadLink(const std::string& path) {

@@ -2,16 +2,13 @@
 
 #include <fcntl.h>
 #include <grp.h>
-#include <sys/wait.h>
 
 #include <chrono>
-#include <csignal>
-#include <filesystem>
 #include <thread>
 
-#include <llvm/Support/Program.h>
-
 #include "support/files.h"
+#include "support/folders.h"
+#include "support/search_path.h"
 #include "support/testing/catch.h"
 #include "support/testing/scratch.h"
 
@@ -20,7 +17,7 @@ namespace {
 
 // Files rather than pipes, so that no amount of output can block the child.
 UniqueFd UnnamedFile(std::string_view content, const ProcessOptions& options) {
-  std::string path = std::filesystem::temp_directory_path() / "cordon-stream-XXXXXX";
+  std::string path = TemporaryRoot() + "/cordon-stream-XXXXXX";
   UniqueFd file(::mkostemp(path.data(), O_CLOEXEC | O_APPEND));
   if (!file) Must(SysError("create", path));
   ::unlink(path.c_str());
@@ -36,49 +33,36 @@ std::string Content(const UniqueFd& file) {
   return Read("/proc/self/fd/" + std::to_string(file.get()));
 }
 
-[[noreturn]] void Exec(const std::vector<std::string>& argv, const ProcessOptions& options) {
-  for (const auto& [name, value] : options.env) ::setenv(name.c_str(), value.c_str(), 1);
-  bool ready = options.cwd.empty() || ::chdir(options.cwd.c_str()) == 0;
-  if (const std::optional<uid_t> id = options.user) {
-    ready = ready && ::setgroups(0, nullptr) == 0 && ::setgid(*id) == 0 && ::setuid(*id) == 0;
-  }
+int Exec(std::vector<std::string> argv, const ProcessOptions& options) {
+  const std::optional<uid_t> id = options.user;
+  const bool ready =
+      !id || (::setgroups(0, nullptr) == 0 && ::setgid(*id) == 0 && ::setuid(*id) == 0);
   if (options.before_exec) options.before_exec();
-  std::vector<char*> pointers;
-  pointers.reserve(argv.size() + 1);
-  for (const std::string& word : argv) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
+  std::vector<char*> pointers(argv.size() + 1);
+  for (size_t i = 0; i < argv.size(); ++i) pointers[i] = argv[i].data();
   if (ready) ::execvp(pointers[0], pointers.data());
   std::perror(pointers[0]);
-  ::_exit(127);
+  return 127;
 }
 
 }  // namespace
 
 Process::Process(const std::vector<std::string>& argv, const ProcessOptions& options)
-    : out_(UnnamedFile("", options)), err_(UnnamedFile("", options)) {
-  const UniqueFd input = UnnamedFile(options.input, options);
-  pid_ = ::fork();
-  if (pid_ < 0) Must(SysError("start", argv.front()));
-  if (pid_ > 0) return;
-  ::dup2(input.get(), STDIN_FILENO);
-  ::dup2(out_.get(), STDOUT_FILENO);
-  ::dup2(err_.get(), STDERR_FILENO);
-  Exec(argv, options);
-}
-
-Process::~Process() {
-  if (pid_ <= 0) return;
-  ::kill(pid_, SIGKILL);
-  ::waitpid(pid_, nullptr, 0);
-}
+    : out_(UnnamedFile("", options)),
+      err_(UnnamedFile("", options)),
+      child_(Must(ChildProcess::Fork(
+          [&] { return Exec(argv, options); },
+          {.variables = options.env,
+           .folder = options.cwd,
+           .descriptors = {{STDIN_FILENO, UnnamedFile(options.input, options).get()},
+                           {STDOUT_FILENO, out_.get()},
+                           {STDERR_FILENO, err_.get()}},
+           .keep_signals = true}))) {}
 
 std::string Process::OutputSoFar() const { return Content(out_); }
 
 ProcessResult Process::Wait() {
-  int status = 0;
-  if (::waitpid(std::exchange(pid_, -1), &status, 0) < 0) Must(SysError("wait for", "a child"));
-  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), Content(out_),
-          Content(err_)};
+  return {Must(child_.Wait()).ShellCode(), Content(out_), Content(err_)};
 }
 
 ProcessResult Run(const std::vector<std::string>& argv, const ProcessOptions& options) {
@@ -92,9 +76,7 @@ ProcessResult RunCordon(std::vector<std::string> arguments, const ProcessOptions
 
 std::string BuiltPath(const std::string& relative) { return CORDON_BINARY_DIR "/" + relative; }
 
-bool IsOnPath(const std::string& program) {
-  return static_cast<bool>(llvm::sys::findProgramByName(program));
-}
+bool IsOnPath(const std::string& program) { return FindOnPath(program).has_value(); }
 
 bool Eventually(const std::function<bool()>& condition) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);

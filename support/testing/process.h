@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "support/child_process.h"
 #include "support/unique_fd.h"
 
 namespace cordon::testing {
@@ -31,18 +32,15 @@ struct ProcessResult {
 class Process {
  public:
   explicit Process(const std::vector<std::string>& argv, const ProcessOptions& options = {});
-  Process(const Process&) = delete;
-  Process& operator=(const Process&) = delete;
-  ~Process();
 
-  pid_t pid() const { return pid_; }
+  pid_t pid() const { return child_.pid(); }
   std::string OutputSoFar() const;
   ProcessResult Wait();
 
  private:
   UniqueFd out_;
   UniqueFd err_;
-  pid_t pid_ = -1;
+  ChildProcess child_;
 };
 
 ProcessResult Run(const std::vector<std::string>& argv, const ProcessOptions& options = {});

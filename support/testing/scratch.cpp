@@ -11,14 +11,7 @@ namespace cordon::testing {
 
 namespace fs = std::filesystem;
 
-Scratch::Scratch() : path_(fs::canonical(fs::temp_directory_path()) / "cordon-test-XXXXXX") {
-  if (::mkdtemp(path_.data()) == nullptr) Must(SysError("create", path_));
-}
-
-Scratch::~Scratch() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
+Scratch::Scratch() : folder_(Must(TemporaryFolder::Make(TemporaryRoot(), "cordon-test-"))) {}
 
 std::string Scratch::Write(const std::string& name, std::string_view content) const {
   std::string path = *this / name;

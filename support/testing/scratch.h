@@ -5,24 +5,23 @@
 #include <string>
 #include <string_view>
 
+#include "support/folders.h"
+
 namespace cordon::testing {
 
 // A new folder that is removed with all that it holds.
 class Scratch {
  public:
   Scratch();
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch();
 
-  const std::string& path() const { return path_; }
-  std::string operator/(const std::string& name) const { return path_ + "/" + name; }
+  const std::string& path() const { return folder_.path(); }
+  std::string operator/(const std::string& name) const { return path() + "/" + name; }
 
   // Makes the file and its parents, and returns its path.
   std::string Write(const std::string& name, std::string_view content) const;
 
  private:
-  std::string path_;
+  TemporaryFolder folder_;
 };
 
 std::string Read(const std::string& path);

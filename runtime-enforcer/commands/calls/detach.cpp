@@ -1,7 +1,6 @@
 #include "runtime-enforcer/commands/calls/detach.h"
 
 #include <fcntl.h>
-#include <sys/wait.h>
 
 #include <csignal>
 #include <cstdio>
@@ -12,6 +11,7 @@
 #include "runtime-enforcer/monitor/refusals.h"
 #include "runtime-enforcer/run/reported_run.h"
 #include "runtime-enforcer/sandbox/streams.h"
+#include "support/child_process.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -94,18 +94,19 @@ llvm::Expected<std::string> Detach(RunRequest& request, std::chrono::millisecond
   SocketPair pair = MakeSocketPair();
   if (!pair.near) return SysError("create", "a socket");
   std::fflush(nullptr);
-  const pid_t child = ::fork();
-  if (child < 0) return SysError("start", "the sandbox's monitor");
-  if (child == 0) {
+  // The monitor is a grandchild in a new session, so that it outlives this process and its
+  // terminal.
+  const auto detach = [&] {
     pair.near.Reset();
     // An ignored signal would be ignored in every call too.
-    for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGPIPE}) ::signal(signal, SIG_DFL);
-    if (::setsid() >= 0 && ::fork() == 0)
-      Monitor(std::move(request), idle_limit, std::move(pair.far));
-    ::_exit(0);
-  }
+    for (const int signal : {SIGHUP, SIGINT, SIGQUIT}) ::signal(signal, SIG_DFL);
+    if (::fork() == 0) Monitor(std::move(request), idle_limit, std::move(pair.far));
+    return 0;
+  };
+  CORDON_ASSIGN(ChildProcess child,
+                ChildProcess::Fork(detach, {.group = ChildOptions::Group::kOwnSession}));
   pair.far.Reset();
-  ::waitpid(child, nullptr, 0);
+  CORDON_TRY(child.Wait().takeError());
 
   const std::optional<Fields> reply =
       Wire(std::move(pair.near), kMaxControlMessageBytes).Await(kStartLimit);

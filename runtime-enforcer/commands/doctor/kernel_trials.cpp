@@ -6,7 +6,6 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include <array>
 #include <csignal>
@@ -14,10 +13,11 @@
 
 #include "runtime-enforcer/commands/doctor/trials.h"
 #include "runtime-enforcer/monitor/tracer.h"
-#include "runtime-enforcer/os/child.h"
 #include "runtime-enforcer/sandbox/landlock.h"
 #include "runtime-enforcer/sandbox/user_namespaces.h"
 #include "runtime-enforcer/services/limits/cgroup.h"
+#include "support/child_process.h"
+#include "support/folders.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -44,11 +44,11 @@ llvm::Error EnterNamespaces() {
 
 // The diagnosis is made out here, where the host's own sysctls and user ids can be seen.
 llvm::Error TryUserNamespaces() {
-  CORDON_ASSIGN(const ChildResult child, RunInChild([]() -> llvm::Error {
-                  ::_exit(llvm::errorToErrorCode(EnterNamespaces()).value());
-                }));
-  if (child.status == 0) return llvm::Error::success();
-  const int error = child.status == 128 + SIGSYS ? EPERM : child.status;
+  const auto enter = [] { return ErrnoOf(EnterNamespaces()); };
+  CORDON_ASSIGN(ChildProcess child, ChildProcess::Fork(enter));
+  CORDON_ASSIGN(const ChildExit exit, child.Wait());
+  if (exit.ok()) return llvm::Error::success();
+  const int error = exit.ShellCode() == 128 + SIGSYS ? EPERM : exit.ShellCode();
   return MakeError(std::string("cannot make namespaces: ") + std::strerror(error) +
                    WhyNoUserNamespaces(error));
 }
@@ -85,36 +85,24 @@ llvm::Error TryPtrace() {
         "kernel.yama.ptrace_scope is 3; set it to 1 in /etc/sysctl.d and reboot, or pass "
         "--accept-missing ptrace");
   }
-  const pid_t child = ::fork();
-  if (child < 0) return Cannot("start a process");
-  if (child == 0) ::_exit(::pause());
-  llvm::Error result = ::ptrace(PTRACE_SEIZE, child, 0, PTRACE_O_TRACESECCOMP) == 0
-                           ? llvm::Error::success()
-                           : Cannot("trace a child");
-  ::kill(child, SIGKILL);
-  ::waitpid(child, nullptr, 0);
-  return result;
+  CORDON_ASSIGN(const ChildProcess child, ChildProcess::Fork([] { return ::pause(); }));
+  if (::ptrace(PTRACE_SEIZE, child.pid(), 0, PTRACE_O_TRACESECCOMP) != 0)
+    return Cannot("trace a child");
+  return llvm::Error::success();
 }
 
 }  // namespace
 
-llvm::Error TryInChild(llvm::function_ref<llvm::Error()> body) {
-  CORDON_ASSIGN(const ChildResult child, RunInChild(body));
-  if (child.status == 0) return llvm::Error::success();
-  if (!child.output.empty()) return MakeError(child.output);
-  return MakeError("the trial ended with status " + std::to_string(child.status));
-}
-
 void TryKernel(Findings& findings) {
   findings.push_back(Judge("user-namespaces", TryUserNamespaces(), "nested, with mounts",
                            "boot a kernel with CONFIG_USER_NS"));
-  findings.push_back(Judge("seccomp", TryInChild(TrySeccomp), "a filter refused a call",
+  findings.push_back(Judge("seccomp", RunInChild(TrySeccomp), "a filter refused a call",
                            "boot a kernel with CONFIG_SECCOMP_FILTER"));
-  findings.push_back(Judge("landlock", TryInChild(TryLandlock),
+  findings.push_back(Judge("landlock", RunInChild(TryLandlock),
                            "ABI " + std::to_string(LandlockAbi()),
                            "boot Linux 5.13 or later with landlock in its `lsm=` list, and let any "
                            "container around Cordon make Landlock's calls"));
-  findings.push_back(Judge("ptrace", TryInChild(TryPtrace), "a child was traced",
+  findings.push_back(Judge("ptrace", RunInChild(TryPtrace), "a child was traced",
                            "set kernel.yama.ptrace_scope to 1 or 0, and run Cordon outside any "
                            "debugger or sandbox that forbids ptrace"));
 }

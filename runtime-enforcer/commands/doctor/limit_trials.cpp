@@ -7,6 +7,7 @@
 
 #include "runtime-enforcer/commands/doctor/trials.h"
 #include "runtime-enforcer/services/limits/run_group.h"
+#include "support/child_process.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -23,9 +24,8 @@ llvm::Error Exercise(const RunGroup& group) {
   if (group.Use().memory_bytes.value_or(kTouchedBytes) < kTouchedBytes)
     return MakeError("a cgroup did not count its memory");
   if (group.VersionOf("pids") == 0) return llvm::Error::success();
-  const pid_t child = ::fork();
-  if (child == 0) ::_exit(0);
-  return child < 0 ? llvm::Error::success() : MakeError("a cgroup did not refuse a process");
+  const bool refused = llvm::errorToBool(ChildProcess::Fork([] { return 0; }).takeError());
+  return refused ? llvm::Error::success() : MakeError("a cgroup did not refuse a process");
 }
 
 }  // namespace
@@ -37,7 +37,7 @@ void TryLimits(Findings& findings) {
                       .swap = {{1 << 20}},
                       .io = {{64 << 20}}};
   const std::unique_ptr<RunGroup> group = llvm::cantFail(RunGroup::Make(limits));
-  const std::string failure = llvm::toString(TryInChild([&] { return Exercise(*group); }));
+  const std::string failure = llvm::toString(RunInChild([&] { return Exercise(*group); }));
   const std::string fix = "start cordon in a cgroup that is delegated to this user";
 
   for (const Feature feature : {Feature::kMemoryLimit, Feature::kSwapLimit, Feature::kCpuLimit,

@@ -4,22 +4,22 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <filesystem>
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/Program.h>
 
 #include "audit/store/layout.h"
 #include "runtime-enforcer/admission/host_config.h"
+#include "runtime-enforcer/admission/program_version.h"
 #include "runtime-enforcer/commands/doctor/trials.h"
 #include "runtime-enforcer/levels/gvisor/runsc.h"
 #include "runtime-enforcer/levels/microvm/virtual_machine.h"
-#include "runtime-enforcer/levels/microvm/vm_image/apt.h"
 #include "runtime-enforcer/levels/microvm/vm_image/prepare.h"
 #include "runtime-enforcer/monitor/minimum.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
+#include "support/child_process.h"
 #include "support/files.h"
+#include "support/folders.h"
+#include "support/search_path.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -66,14 +66,12 @@ llvm::Expected<std::string> StoreOrAncestor(const std::string& store) {
   return folder.string();
 }
 
-llvm::Expected<std::string> MakeScratch(const std::string& parent) {
-  std::string path = parent + "/.cordon-doctor-XXXXXX";
-  if (::mkdtemp(path.data()) == nullptr) return SysError("write in", parent);
-  return path;
+llvm::Expected<TemporaryFolder> MakeScratch(const std::string& parent) {
+  return TemporaryFolder::Make(parent, ".cordon-doctor-");
 }
 
 // On the store's own file system, which decides whether an overlay can work.
-llvm::Expected<std::string> TryStore(std::string& scratch) {
+llvm::Expected<std::string> TryStore(TemporaryFolder& scratch) {
   CORDON_ASSIGN(std::string store, audit::StoreLocation());
   CORDON_ASSIGN(const std::string parent, StoreOrAncestor(store));
   CORDON_ASSIGN(scratch, MakeScratch(parent));
@@ -88,20 +86,23 @@ llvm::Error Execute(const RunTrial& trial, const std::string& scratch,
   CORDON_TRY(ReplaceFile(scratch + "/doctor.cordon",
                          std::string("policy doctor extends std.base { ") + trial.rules + " }\n",
                          0600));
+  Variables variables = {{"CORDON_HOME", scratch + "/store"}};
   if (trial.vmm != nullptr) {
     CORDON_ASSIGN(const std::string store, audit::StoreLocation());
-    ::setenv(kVmFolderVariable, VmFolder(store).c_str(), 1);
-    ::setenv(kVmmVariable, trial.vmm, 1);
-    ::setenv(kSnapshotsVariable, "off", 1);
+    variables.insert({{kVmFolderVariable, VmFolder(store)},
+                      {kVmmVariable, trial.vmm},
+                      {kSnapshotsVariable, "off"}});
   }
-  if (::chdir(scratch.c_str()) != 0) return SysError("enter", scratch);
-  ::setenv("CORDON_HOME", (scratch + "/store").c_str(), 1);
-  std::vector<const char*> argv = {"cordon", "run", "-p", "doctor.cordon"};
+  std::vector<std::string> words = {"/proc/self/exe", "run", "-p", "doctor.cordon"};
   for (const std::string& feature : missing)
-    argv.insert(argv.end(), {"--accept-missing", feature.c_str()});
-  argv.insert(argv.end(), {"--", trial.shell, "-c", trial.script, file.c_str(), nullptr});
-  ::execv("/proc/self/exe", const_cast<char**>(argv.data()));
-  return SysError("execute", "/proc/self/exe");
+    words.insert(words.end(), {"--accept-missing", feature});
+  words.insert(words.end(), {"--", trial.shell, "-c", trial.script, file});
+  CORDON_ASSIGN(const Captured run,
+                Capture(words, {.name = "cordon", .variables = variables, .folder = scratch},
+                        {.merge_errors = true}));
+  if (run.ok()) return llvm::Error::success();
+  const llvm::StringRef said = llvm::StringRef(run.out).trim();
+  return MakeError(said.empty() ? "the trial " + run.exit.Describe() : said.str());
 }
 
 // A run that is refused for want of a feature is tried again without it.
@@ -111,7 +112,7 @@ Finding Try(const RunTrial& trial, const std::string& scratch, const Findings& e
     return {trial.name, needed->status, "needs " + needed->name, needed->fix};
   Finding finding{trial.name, Finding::Status::kOk, trial.detail};
   std::vector<std::string> missing;
-  while (llvm::Error error = TryInChild([&] { return Execute(trial, scratch, missing); })) {
+  while (llvm::Error error = Execute(trial, scratch, missing)) {
     const std::string said = llvm::toString(std::move(error));
     llvm::StringRef first = llvm::StringRef(said).split('\n').first;
     first.consume_front("cordon: error: ");
@@ -141,7 +142,7 @@ Finding TryRuntime(const RunTrial& trial, const std::string& scratch, const Find
   if (trial.vmm != nullptr) {
     if (llvm::Error error = CheckHostOfGuests()) return Judge(trial.name, std::move(error), "", "");
   }
-  llvm::Expected<std::string> said = RunTool({trial.program, "--version"});
+  llvm::Expected<std::string> said = AskVersion(trial.program);
   if (!said) {
     const std::string problem = llvm::toString(said.takeError());
     return {trial.name, Finding::Status::kMissing, problem.substr(0, problem.find('\n')),
@@ -163,20 +164,18 @@ Finding TryRuntime(const RunTrial& trial, const std::string& scratch, const Find
 
 // With the caller's python3, which is a virtual environment's while that is active.
 Finding TryLanguage(const std::string& scratch, const Findings& earlier) {
-  const llvm::ErrorOr<std::string> found = llvm::sys::findProgramByName("python3");
-  if (!found) {
+  const std::optional<std::string> python = FindOnPath("python3");
+  if (!python) {
     return Missing("level-language", "'python3' is not on PATH",
                    "install CPython 3.9 or later, and 'RestrictedPython>=8' for it");
   }
-  std::error_code ignored;
-  const std::string python = std::filesystem::absolute(*found, ignored);
-  const std::string detail = Printable(python) + " was refused an import; no security boundary";
+  const std::string detail = Printable(*python) + " was refused an import; no security boundary";
   return Try({.name = "level-language",
               .needs = "ptrace",
               .rules = "isolation language",
               .script = "try: import os\nexcept ImportError: pass\nelse: raise SystemExit(1)",
               .detail = detail.c_str(),
-              .shell = python.c_str()},
+              .shell = python->c_str()},
              scratch, earlier);
 }
 
@@ -202,14 +201,15 @@ Finding ReadHostConfig() {
 }  // namespace
 
 void TryRuns(Findings& findings) {
-  std::string scratch;
-  if (llvm::Expected<std::string> store = TryStore(scratch)) {
+  TemporaryFolder folder;
+  if (llvm::Expected<std::string> store = TryStore(folder)) {
     findings.push_back({"store", Finding::Status::kOk, Printable(*store)});
   } else {
     findings.push_back(Missing("store", llvm::toString(store.takeError()),
                                "set CORDON_HOME to a folder of your own"));
-    scratch = ToOptional(MakeScratch("/tmp")).value_or("");
+    folder = ToOptional(MakeScratch("/tmp")).value_or(TemporaryFolder());
   }
+  const std::string& scratch = folder.path();
   const std::string store_fix = findings.back().fix;
   findings.push_back(ReadHostConfig());
   llvm::Expected<Finding> image = ExamineImage();
@@ -224,7 +224,6 @@ void TryRuns(Findings& findings) {
   }
   findings.push_back(scratch.empty() ? Missing("level-language", "needs store", store_fix)
                                      : TryLanguage(scratch, findings));
-  if (!scratch.empty()) llvm::consumeError(RemoveTree(scratch));
 }
 
 }  // namespace cordon::enforcer

@@ -1,8 +1,6 @@
 // Each trial uses a mechanism and looks for its effect. None changes the host or the store.
 #pragma once
 
-#include <llvm/ADT/STLFunctionalExtras.h>
-
 #include "runtime-enforcer/commands/doctor/finding.h"
 
 namespace cordon::enforcer {
@@ -15,8 +13,5 @@ void TryRuns(Findings& findings);
 
 // The limits that need a cgroup.
 void TryLimits(Findings& findings);
-
-// The error that `body` returns in a child process, or how that died.
-llvm::Error TryInChild(llvm::function_ref<llvm::Error()> body);
 
 }  // namespace cordon::enforcer

@@ -16,6 +16,7 @@
 #include "runtime-enforcer/sandbox/mount_table.h"
 #include "runtime-enforcer/sandbox/policy_string.h"
 #include "support/files.h"
+#include "support/paths.h"
 #include "support/text.h"
 
 namespace cordon::learn {
@@ -69,10 +70,10 @@ bool Names(const std::vector<std::string>& command, const enforcer::Host& host,
     for (const llvm::StringRef piece : pieces) {
       const fs::path full = StartsWith(piece, "~/") ? fs::path(host.home) / piece.substr(2).str()
                                                     : fs::path(host.cwd) / piece.str();
-      const std::string named = llvm::StringRef(full.lexically_normal().string()).rtrim('/').str();
+      const std::string named = Normalised(full.native());
       // A lone "/" or ".." in a script is no consent to all that is beneath it.
       const bool is_above = IsWithin(host.cwd, named) || IsWithin(host.home, named);
-      if (!named.empty() && !is_above && IsWithin(path, named)) return true;
+      if (!is_above && IsWithin(path, named)) return true;
     }
   }
   return false;

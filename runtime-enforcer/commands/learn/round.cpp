@@ -1,11 +1,8 @@
 #include "runtime-enforcer/commands/learn/round.h"
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <csignal>
-#include <cstdlib>
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -13,10 +10,10 @@
 #include "audit/journal/line_reader.h"
 #include "audit/store/recorder.h"
 #include "audit/verify/catalog.h"
-#include "runtime-enforcer/monitor/exit_status.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "runtime-enforcer/services/overlay/change_set.h"
+#include "support/child_process.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/scope_exit.h"
 
 namespace cordon::learn {
@@ -27,26 +24,21 @@ constexpr size_t kSearchedRuns = 10000;
 
 volatile std::sig_atomic_t interrupted = 0;
 
-// Returns a wait status. Ctrl-C is for the command, and here only noted.
-llvm::Expected<int> RunCordon(std::vector<std::string> words) {
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
+// Ctrl-C is meant for the command, so this process only notes it.
+llvm::Expected<ChildExit> RunCordon(const std::vector<std::string>& words) {
   const off_t input_offset = ::lseek(STDIN_FILENO, 0, SEEK_CUR);
   const auto on_interrupt = std::signal(SIGINT, [](int) { interrupted = 1; });
-  const pid_t child = ::fork();
-  if (child == 0) {
+  if (on_interrupt == SIG_IGN) std::signal(SIGINT, SIG_IGN);  // The command inherits that.
+  const ScopeExit restore([&] {
     std::signal(SIGINT, on_interrupt);
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (::dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) ::execv("/proc/self/exe", argv.data());
-    ::_exit(enforcer::kExitCannotGoOn);
-  }
-  int status = 0;
-  const bool waited = child > 0 && ::waitpid(child, &status, 0) == child;
-  const int error = errno;
-  std::signal(SIGINT, on_interrupt);
-  if (!waited) return SysError("run", "cordon", error);
-  if (input_offset >= 0) ::lseek(STDIN_FILENO, input_offset, SEEK_SET);
-  return status;
+    if (input_offset >= 0) ::lseek(STDIN_FILENO, input_offset, SEEK_SET);
+  });
+  CORDON_ASSIGN(ChildProcess cordon,
+                ChildProcess::Spawn(words, {.name = "cordon",
+                                            .descriptors = {{STDOUT_FILENO, STDERR_FILENO}},
+                                            .keep_signals = true,
+                                            .death_signal = SIGKILL}));
+  return cordon.Wait();
 }
 
 llvm::Expected<audit::CatalogRun> FindLabelled(const std::string& store, const std::string& value) {
@@ -72,19 +64,16 @@ llvm::Expected<Round> RunRound(const std::string& policy, const std::vector<std:
                                const std::string& watched) {
   CORDON_ASSIGN(const std::string store, audit::PrepareStore());
   // In the store, where no other run can change the policy before it is read.
-  std::string folder = store + "/learn-XXXXXX";
-  if (::mkdtemp(folder.data()) == nullptr) return SysError("create", folder);
-  const ScopeExit cleanup([&] { llvm::consumeError(enforcer::RemoveTree(folder)); });
-  const std::string file = folder + "/learn.cordon";
+  CORDON_ASSIGN(const TemporaryFolder folder, TemporaryFolder::Make(store, "learn-"));
+  const std::string file = folder.path() + "/learn.cordon";
   CORDON_TRY(ReplaceFile(file, policy, audit::kFileMode));
 
-  const std::string mark = folder.substr(folder.rfind('-') + 1);
-  std::vector<std::string> words = {"cordon", "run", "-p", file, "--label", kLabel + ("=" + mark),
-                                    "--"};
+  const std::string mark = folder.path().substr(folder.path().rfind('-') + 1);
+  std::vector<std::string> words = {"/proc/self/exe",      "run", "-p", file, "--label",
+                                    kLabel + ("=" + mark), "--"};
   words.insert(words.end(), command.begin(), command.end());
-  CORDON_ASSIGN(const int status, RunCordon(std::move(words)));
-  Round round{WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-              WIFSIGNALED(status) || interrupted != 0};
+  CORDON_ASSIGN(const ChildExit exit, RunCordon(words));
+  Round round{exit.ShellCode(), WIFSIGNALED(exit.status) || interrupted != 0};
 
   CORDON_ASSIGN(const audit::CatalogRun run, FindLabelled(store, mark));
   if (const std::string changes = overlay::ChangesFolder(store) + "/" + run.id;

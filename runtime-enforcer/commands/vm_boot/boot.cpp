@@ -1,30 +1,28 @@
 #include "runtime-enforcer/commands/vm_boot/boot.h"
 
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include <csignal>
 #include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 
 #include <climits>
 #include <llvm/Support/MathExtras.h>
 
 #include "runtime-enforcer/admission/config.h"
+#include "runtime-enforcer/admission/program_version.h"
 #include "runtime-enforcer/commands/vm_boot/host_files.h"
-#include "runtime-enforcer/levels/microvm/vm_image/apt.h"
 #include "runtime-enforcer/levels/microvm/vm_image/image_parts.h"
 #include "runtime-enforcer/levels/microvm/vm_image/prepared.h"
 #include "runtime-enforcer/levels/microvm/vm_image/vm_image.h"
 #include "runtime-enforcer/levels/mount_facts.h"
 #include "runtime-enforcer/monitor/exit_status.h"
 #include "runtime-enforcer/monitor/minimum.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "runtime-enforcer/services/overlay/overlay_service.h"
+#include "support/child_process.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/helpers.h"
 #include "support/packing.h"
 #include "support/text.h"
@@ -48,13 +46,6 @@ struct Stop {
   std::string message;
 };
 
-std::string MonitorsEnd(int status) {
-  return "the machine's monitor " +
-         (WIFSIGNALED(status) ? "was killed by signal " + std::to_string(WTERMSIG(status))
-                              : "exited with " + std::to_string(WEXITSTATUS(status))) +
-         ", so no file was changed";
-}
-
 void Say(const std::string& text) { std::fprintf(stderr, "cordon: %s\n", text.c_str()); }
 
 sigset_t AwaitedSignals() {
@@ -68,11 +59,6 @@ sigset_t AwaitedSignals() {
 class Machine {
  public:
   explicit Machine(BootRequest request) : request_(std::move(request)), policy_(request_.policy) {}
-  Machine(const Machine&) = delete;
-  Machine& operator=(const Machine&) = delete;
-  ~Machine() {
-    if (!work_.empty()) llvm::consumeError(RemoveTree(keeps_changes_ ? Folder() : work_));
-  }
 
   llvm::Expected<int> Run() {
     CORDON_TRY(CheckHostOfGuests());
@@ -82,18 +68,18 @@ class Machine {
     const bool is_ours = ::stat(request_.store.c_str(), &store) == 0 && store.st_uid == ::geteuid();
     if (is_ours) CORDON_TRY(FindImage(""));
     const sigset_t awaited = AwaitedSignals();
-    ::signal(SIGCHLD, SIG_DFL);
     ::sigprocmask(SIG_BLOCK, &awaited, nullptr);
     CORDON_TRY(MakeWorkFolder());
     if (!is_ours) CORDON_TRY(FindImage(Folder() + "/pinned"));
     CORDON_TRY(Pack());
-    CORDON_ASSIGN(const pid_t monitor, Start());
-    if (const std::optional<int> stopped = Watch(monitor)) return *stopped;
+    CORDON_ASSIGN(ChildProcess monitor, Start());
+    CORDON_ASSIGN(const std::optional<int> stopped, Watch(monitor));
+    if (stopped) return *stopped;
     return Unpack();
   }
 
  private:
-  std::string Folder() const { return work_ + "/machine"; }
+  std::string Folder() const { return work_.path() + "/machine"; }
 
   llvm::Error CheckMonitor() {
     const bool is_qemu = LeafOf(request_.target) == "qemu";
@@ -106,7 +92,7 @@ class Machine {
                        "--accept-missing kvm");
     }
     CORDON_ASSIGN(const std::string version,
-                  RunTool({is_qemu ? "qemu-system-x86_64" : "firecracker", "--version"}));
+                  AskVersion(is_qemu ? "qemu-system-x86_64" : "firecracker"));
     return CheckMinimum(policy_,
                         is_qemu ? Minimum::Component::kQemu : Minimum::Component::kFirecracker,
                         version, request_.accept);
@@ -127,16 +113,12 @@ class Machine {
 
   // Not in /tmp, which may be memory, or may refuse the devices that the jailer makes.
   llvm::Error MakeWorkFolder() {
-    const char* const named = std::getenv("TMPDIR");
-    CORDON_ASSIGN(std::string path, RealPath(named != nullptr && *named != 0 ? named : "/var/tmp"));
-    path += "/cordon-vm-XXXXXX";
-    if (::mkdtemp(path.data()) == nullptr) return SysError("create", path);
-    work_ = path;
+    CORDON_ASSIGN(work_, TemporaryFolder::Make(TemporaryRoot("/var/tmp"), "cordon-vm-"));
     return MakeDirectories(Folder(), 0700);
   }
 
   llvm::Expected<OwnFiles> Own() const {
-    OwnFiles own{request_.store, {ParentOf(request_.target)}, {work_}, INT32_MAX};
+    OwnFiles own{request_.store, {ParentOf(request_.target)}, {work_.path()}, INT32_MAX};
     CORDON_ASSIGN(const OperatorConfig config, LoadOperatorConfig({}, request_.store));
     if (!config.file.empty()) own.hidden.push_back(config.file);
     if (const std::string images = VmFolder(request_.store); ::access(images.c_str(), F_OK) == 0)
@@ -149,7 +131,7 @@ class Machine {
     CORDON_ASSIGN(const GuestPlan plan, UnpackGuestPlan(packed));
     GuestJob job{.argv = request_.command,
                  .disk = policy_.vm.disk ? policy_.vm.disk->value : kDefaultDiskBytes};
-    changes_.folder = work_ + "/changes";
+    changes_.folder = work_.path() + "/changes";
     changes_.started =
         std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
     CORDON_ASSIGN(changes_.guards, GuardsOf(policy_));
@@ -196,24 +178,17 @@ class Machine {
   }
 
   // The console is a file, because Firecracker drops what a full pipe does not take.
-  llvm::Expected<pid_t> Start() {
+  llvm::Expected<ChildProcess> Start() {
     const std::string path = Folder() + "/console";
     const UniqueFd output(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
-    const UniqueFd input(::open("/dev/null", O_RDONLY | O_CLOEXEC));
     console_.Reset(::open(path.c_str(), O_RDWR | O_CLOEXEC));
-    if (!output || !input || !console_) return SysError("create", path);
-    const pid_t child = ::fork();
-    if (child < 0) return SysError("start", "the monitor");
-    if (child > 0) return child;
-    const sigset_t awaited = AwaitedSignals();
-    ::sigprocmask(SIG_UNBLOCK, &awaited, nullptr);
-    ::prctl(PR_SET_PDEATHSIG, SIGTERM);
-    ::dup2(input.get(), STDIN_FILENO);
-    ::dup2(output.get(), STDOUT_FILENO);
-    ::close_range(STDERR_FILENO + 1, ~0U, 0);
-    ::execl("/bin/sh", "sh", (request_.target + "/start").c_str(), Folder().c_str(),
-            emulates_ ? "emulate" : nullptr, nullptr);
-    ::_exit(kExitCannotGoOn);
+    if (!output || !console_) return SysError("create", path);
+    std::vector<std::string> words = {"/bin/sh", request_.target + "/start", Folder()};
+    if (emulates_) words.emplace_back("emulate");
+    return ChildProcess::Spawn(words, {.descriptors = {{STDIN_FILENO, ChildOptions::kDevNull},
+                                                       {STDOUT_FILENO, output.get()}},
+                                       .close_others = true,
+                                       .death_signal = SIGTERM});
   }
 
   uint64_t Written() const {
@@ -267,24 +242,24 @@ class Machine {
   }
 
   // An exit status if the machine had to be stopped, or its monitor failed.
-  std::optional<int> Watch(pid_t monitor) {
+  llvm::Expected<std::optional<int>> Watch(ChildProcess& monitor) {
     const Clock::time_point begun = Clock::now();
     std::optional<int> interrupt;
     std::optional<Stop> stop;
-    int status = 0;
     bool ended = false;
     while (!interrupt && !stop && !ended) {
       interrupt = Relay();
-      ended = ::waitpid(monitor, &status, WNOHANG) == monitor;
+      ended = monitor.EndsWithin({});
       stop = PassedBound(Clock::now() - begun);
     }
-    if (!ended) {
-      ::kill(monitor, SIGTERM);
-      ::waitpid(monitor, nullptr, 0);
-    }
+    if (!ended) monitor.Signal(SIGTERM);
+    CORDON_ASSIGN(const ChildExit exit, monitor.Wait());
     while (!interrupt && Backlog() > 0) interrupt = Relay();
     if (interrupt) return interrupt;
-    if (!stop && status != 0) stop = Stop{kExitCannotGoOn, MonitorsEnd(status)};
+    if (!stop && !exit.ok()) {
+      stop = Stop{kExitCannotGoOn,
+                  "the machine's monitor " + exit.Describe() + ", so no file was changed"};
+    }
     if (!stop) return std::nullopt;
     Say(stop->message);
     return stop->status;
@@ -302,23 +277,22 @@ class Machine {
     CORDON_ASSIGN(const std::vector<std::string> refusals,
                   CopyOut(result_.get(), steps_, changes_));
     if (refusals.empty()) return header.status & 0xff;
-    keeps_changes_ = true;
+    llvm::consumeError(RemoveTree(Folder()));
     for (size_t i = 0; i < std::min(refusals.size(), kMaxRefusalsShown); ++i)
       Say("left out " + refusals[i]);
     return MakeError("the command exited with " + std::to_string(header.status) + ", and " +
                      std::to_string(refusals.size()) +
                      " of its changes were left out; the files that it wrote are in " +
-                     Quoted(work_));
+                     Quoted(work_.Keep()));
   }
 
   BootRequest request_;
   const Policy& policy_;
   bool emulates_ = false;
   VmImage image_;
-  std::string work_;
+  TemporaryFolder work_;
   std::vector<MountStep> steps_;
   overlay::ChangeSet changes_;
-  bool keeps_changes_ = false;
   UniqueFd result_;
   UniqueFd console_;
   uint64_t relayed_ = 0;

@@ -14,6 +14,7 @@
 #include "runtime-enforcer/services/overlay/apply.h"
 #include "runtime-enforcer/services/overlay/scan.h"
 #include "support/files.h"
+#include "support/paths.h"
 #include "support/sha256.h"
 #include "support/text.h"
 
@@ -36,8 +37,7 @@ llvm::Expected<std::string> ReadText(int disk, uint64_t size) {
 }
 
 bool IsNormal(const std::string& path) {
-  return path.starts_with('/') && !path.ends_with('/') && !path.starts_with("//") &&
-         std::filesystem::path(path).lexically_normal().string() == path;
+  return path.starts_with('/') && !path.ends_with('/') && Normalised(path) == path;
 }
 
 // Whether the sandbox's own mounts would have let the workload make this change.

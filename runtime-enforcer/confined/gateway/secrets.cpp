@@ -1,6 +1,5 @@
 #include "runtime-enforcer/confined/gateway/secrets.h"
 
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,7 +9,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "audit/journal/base64.h"
-#include "runtime-enforcer/os/shell_command.h"
+#include "support/child_process.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -36,12 +35,12 @@ llvm::Expected<std::string> ReadSource(const SecretBinding& secret) {
                      " is not set; set it, or name a source by --secret " + secret.name +
                      "=file:PATH");
   }
-  CORDON_ASSIGN(const ShellCommand command,
-                ShellCommand::Start(where.str(), "", {}, ShellCommand::Group::kCallers));
-  int status = 0;
-  if (::waitpid(command.pid, &status, 0) < 0) return SysError("wait for", "its command");
-  if (status != 0) return MakeError("its command " + DescribeWaitStatus(status));
-  return command.Output(kMaxSecretBytes + 1);
+  CORDON_ASSIGN(Captured command,
+                Capture({"/bin/sh", "-c", where.str()},
+                        {.name = "sh", .descriptors = {{STDERR_FILENO, STDERR_FILENO}}},
+                        {.max_bytes = kMaxSecretBytes + 1}));
+  if (command.ok() || command.exceeded == Captured::Limit::kSize) return std::move(command.out);
+  return MakeError("its command " + command.exit.Describe());
 }
 
 bool ReplaceAll(std::string& text, const std::string& from, const std::string& to) {

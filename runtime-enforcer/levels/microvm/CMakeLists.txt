@@ -6,7 +6,6 @@ cordon_library(microvm
     guest_service.cpp
     guest_view.cpp
     helper_filters.cpp
-    program_version.cpp
     qemu.cpp
     qemu_control.cpp
     snapshot.cpp

@@ -2,8 +2,10 @@
 // and needs no root for that. The guest's ports are vsock ones, which a snapshot would close, so
 // each run boots.
 #include "compiler/vm/vm_spec.h"
-#include "runtime-enforcer/levels/microvm/program_version.h"
+#include "runtime-enforcer/admission/program_version.h"
 #include "runtime-enforcer/levels/microvm/vmm.h"
+#include "support/files.h"
+#include "support/search_path.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -39,7 +41,8 @@ class Firecracker final : public Vmm {
 }  // namespace
 
 std::unique_ptr<Vmm> FindFirecracker() {
-  const std::optional<std::string> program = FindProgram("firecracker");
+  const std::optional<std::string> program =
+      ToOptional(RealPath(FindOnPath("firecracker").value_or("")));
   return program ? std::make_unique<Firecracker>(*program) : nullptr;
 }
 

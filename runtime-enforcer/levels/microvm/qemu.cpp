@@ -9,11 +9,13 @@
 #endif
 
 #include "compiler/vm/vm_spec.h"
-#include "runtime-enforcer/levels/microvm/program_version.h"
+#include "runtime-enforcer/admission/program_version.h"
 #include "runtime-enforcer/levels/microvm/qemu_control.h"
 #include "runtime-enforcer/levels/microvm/vmm.h"
 #include "runtime-enforcer/protocols/microvm/protocol.h"
 #include "runtime-enforcer/sandbox/host_tree.h"
+#include "support/files.h"
+#include "support/search_path.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -113,7 +115,8 @@ class Qemu final : public Vmm {
 }  // namespace
 
 std::unique_ptr<Vmm> FindQemu() {
-  const std::optional<std::string> program = FindProgram("qemu-system-x86_64");
+  const std::optional<std::string> program =
+      ToOptional(RealPath(FindOnPath("qemu-system-x86_64").value_or("")));
   return program ? std::make_unique<Qemu>(*program) : nullptr;
 }
 

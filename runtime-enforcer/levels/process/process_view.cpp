@@ -23,28 +23,17 @@ constexpr int kAbiWithSignals = 6;
 
 class PrivateFolders : public Service {
  public:
-  PrivateFolders() = default;
-  PrivateFolders(const PrivateFolders&) = delete;
-  PrivateFolders& operator=(const PrivateFolders&) = delete;
-  ~PrivateFolders() override {
-    if (!path_.empty()) llvm::consumeError(RemoveTree(path_));
-  }
-
   llvm::Expected<std::string> Make(const std::string& name) {
-    if (path_.empty()) {
-      const char* const parent = std::getenv("TMPDIR");
-      std::string pattern =
-          std::string(parent != nullptr && *parent == '/' ? parent : "/tmp") + "/cordon-XXXXXX";
-      if (::mkdtemp(pattern.data()) == nullptr) return SysError("create", pattern);
-      CORDON_ASSIGN(path_, RealPath(pattern));
+    if (parent_.path().empty()) {
+      CORDON_ASSIGN(parent_, TemporaryFolder::Make(TemporaryRoot(), "cordon-"));
     }
-    std::string folder = path_ + "/" + name;
+    std::string folder = parent_.path() + "/" + name;
     CORDON_TRY(MakeDirectories(folder, 0700));
     return folder;
   }
 
  private:
-  std::string path_;
+  TemporaryFolder parent_;
 };
 
 std::string ProcessLacks(const std::string& what) { return NeedsNamespaces("process", what); }

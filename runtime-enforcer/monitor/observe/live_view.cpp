@@ -55,13 +55,6 @@ std::optional<std::string> ElfLoader(int file, std::string_view start) {
 
 }  // namespace
 
-std::string Normalised(std::string_view path) {
-  std::string result;
-  result.reserve(path.size());
-  while (!path.empty()) Descend(result, TakeName(path));
-  return result.empty() ? "/" : result;
-}
-
 UniqueFd LiveView::Open(const std::string& path, bool follow) const {
   const open_how how{.flags = static_cast<uint64_t>(O_PATH | O_CLOEXEC | (follow ? 0 : O_NOFOLLOW)),
                      .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
@@ -71,9 +64,9 @@ UniqueFd LiveView::Open(const std::string& path, bool follow) const {
 
 std::optional<Lookup> LiveView::Find(std::string path, bool follow, pid_t thread) const {
   // Most paths pass no link, and one call shows that.
-  if (Open(path, follow)) return Lookup{Normalised(path), true};
+  if (Open(path, follow)) return Lookup{Normalised("/" + path), true};
   if (errno == ELOOP || errno == EAGAIN) return Walk(std::move(path), follow, thread);
-  return Lookup{Normalised(path), false};
+  return Lookup{Normalised("/" + path), false};
 }
 
 std::optional<Lookup> LiveView::Walk(std::string path, bool follow, pid_t thread) const {

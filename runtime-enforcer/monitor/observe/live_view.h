@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "support/paths.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {
@@ -38,8 +39,5 @@ class LiveView {
 
   UniqueFd root_;
 };
-
-// An absolute path without `.`, `..` and repeated slashes, by its text alone.
-std::string Normalised(std::string_view path);
 
 }  // namespace cordon::enforcer

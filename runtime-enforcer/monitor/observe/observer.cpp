@@ -33,7 +33,7 @@ Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, FileJud
     : depth_(depth),
       steps_(steps),
       root_(root),
-      home_(Normalised(home)),
+      home_(Normalised("/" + home)),
       files_([this](const audit::Event& event) { return Journal(event); }),
       programs_([this](const audit::Event& event) { return Journal(event); }) {}
 

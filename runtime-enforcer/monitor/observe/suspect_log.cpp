@@ -12,7 +12,7 @@ SuspectLog::SuspectLog(const std::vector<MountStep>& steps, const std::string& h
           },
           FileJudge::Root::kOwn),
       files_(std::move(sink)),
-      home_(Normalised(home)) {}
+      home_(Normalised("/" + home)) {}
 
 llvm::Error SuspectLog::Record(const SuspectAccess& suspect) {
   current_ = &suspect;

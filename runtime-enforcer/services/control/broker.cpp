@@ -105,14 +105,15 @@ void Broker::ForgetNetworkAnswers() {
 }
 
 llvm::Error Broker::OnChildEnded(pid_t child, int status) {
-  if (!command_ || child != command_->pid) return llvm::Error::success();
-  const std::string output = command_->Output(kMaxAnswerBytes);
+  if (!command_ || child != command_->pid()) return llvm::Error::success();
+  std::string output(kMaxAnswerBytes, '\0');
+  output.resize(std::max<ssize_t>(::pread(answer_.get(), output.data(), output.size(), 0), 0));
   command_.reset();
   const auto [word, name] = llvm::StringRef(output).split('\n').first.trim().split(' ');
   const std::optional<Answer> answer = ParseAnswer(word);
   Ruling ruling{Answer::kNo, "command"};
   if (status != 0) {
-    ruling.error = "the approver " + DescribeWaitStatus(status);
+    ruling.error = "the approver " + ChildExit{status}.Describe();
   } else if (!answer) {
     ruling.error = "the approver printed none of once, run and no";
   } else {
@@ -169,10 +170,7 @@ llvm::Error Broker::Settle(const std::function<bool(const Held&)>& chosen, const
   for (auto at = waiting_.begin(); at != waiting_.end();) {
     const auto held = at++;
     if (!chosen(*held)) continue;
-    if (command_ && held == waiting_.begin()) {
-      ::kill(-command_->pid, SIGKILL);
-      command_.reset();
-    }
+    if (held == waiting_.begin()) command_.reset();
     settled.splice(settled.end(), waiting_, held);
   }
   for (const Held& held : settled) {
@@ -185,9 +183,15 @@ llvm::Error Broker::Settle(const std::function<bool(const Held&)>& chosen, const
 llvm::Error Broker::AskTheCommand() {
   if (approver_.empty() || command_ || waiting_.empty()) return llvm::Error::success();
   const ApprovalRequest request = Shown(waiting_.front());
-  CORDON_ASSIGN(command_, ShellCommand::Start(approver_, request.Json() + "\n",
-                                              {"CORDON_QUESTION=" + request.Describe()},
-                                              ShellCommand::Group::kOwn));
+  CORDON_ASSIGN(const UniqueFd input, MemoryFile(request.Json() + "\n"));
+  CORDON_ASSIGN(answer_, MemoryFile());
+  CORDON_ASSIGN(command_,
+                ChildProcess::Spawn(
+                    {"/bin/sh", "-c", approver_},
+                    {.name = "sh",
+                     .variables = {{"CORDON_QUESTION", request.Describe()}},
+                     .descriptors = {{STDIN_FILENO, input.get()}, {STDOUT_FILENO, answer_.get()}},
+                     .group = ChildOptions::Group::kOwn}));
   return llvm::Error::success();
 }
 

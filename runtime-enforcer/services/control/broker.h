@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "runtime-enforcer/monitor/service.h"
-#include "runtime-enforcer/os/shell_command.h"
 #include "runtime-enforcer/protocols/approval.h"
+#include "support/child_process.h"
 
 namespace cordon::enforcer {
 
@@ -69,7 +69,8 @@ class Broker {
   LiveRun* run_ = nullptr;
   std::list<Held> waiting_;
   std::set<Key> granted_;  // For the run.
-  std::optional<ShellCommand> command_;
+  std::optional<ChildProcess> command_;
+  UniqueFd answer_;  // The command's standard output.
   uint64_t too_many_ = 0;
   bool ticking_ = false;
   bool finished_ = false;

@@ -1,10 +1,7 @@
 #include "runtime-enforcer/services/image/root_service.h"
 
 #include <sys/file.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include <csignal>
 #include <cstdio>
@@ -16,13 +13,12 @@
 #include "runtime-enforcer/services/image/blob.h"
 #include "runtime-enforcer/services/image/layer.h"
 #include "runtime-enforcer/services/image/layout.h"
+#include "support/child_process.h"
 #include "support/files.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
-
-constexpr size_t kMaxMessageBytes = 1 << 16;
 
 llvm::Error Unpack(const std::string& layout, const std::string& digest, const std::string& work) {
   // First, because the JSON parser may be a library that is loaded at its first use.
@@ -47,29 +43,6 @@ llvm::Error Unpack(const std::string& layout, const std::string& digest, const s
   return folder && ::syncfs(folder.get()) == 0 ? llvm::Error::success() : SysError("write", root);
 }
 
-// In a process of its own, which can reach only the layout and `work`, and which Ctrl-C ends.
-llvm::Error UnpackApart(const std::string& layout, const std::string& digest,
-                        const std::string& work) {
-  const UniqueFd message(::memfd_create("message", MFD_CLOEXEC));
-  const pid_t child = message ? ::fork() : -1;
-  if (child < 0) return SysError("unpack", layout);
-  if (child == 0) {
-    sigset_t none;
-    ::sigemptyset(&none);
-    ::sigprocmask(SIG_SETMASK, &none, nullptr);
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    const std::string text = llvm::toString(Unpack(layout, digest, work));
-    llvm::consumeError(WriteAll(message.get(), text, "message"));
-    ::_exit(text.empty() ? 0 : 1);
-  }
-  int status = 0;
-  if (::waitpid(child, &status, 0) != child) return SysError("unpack", layout);
-  if (status == 0) return llvm::Error::success();
-  CORDON_ASSIGN(const std::string text,
-                ReadFile("/proc/self/fd/" + std::to_string(message.get()), kMaxMessageBytes));
-  return MakeError(text.empty() ? "the unpacking of " + Quoted(layout) + " was cut off" : text);
-}
-
 llvm::Expected<std::string> CachedImage(const std::string& layout, const std::string& digest,
                                         const std::string& store) {
   // Even with a cache, a digest alone must not grant an image that some other policy named.
@@ -89,7 +62,9 @@ llvm::Expected<std::string> CachedImage(const std::string& layout, const std::st
   const std::string work = cached + ".partial";
   CORDON_TRY(RemoveTree(work));
   CORDON_TRY(MakeDirectories(work, audit::kFolderMode));
-  llvm::Error error = UnpackApart(layout, digest, work);
+  // In a process of its own, which can reach only the layout and `work`, and which Ctrl-C ends.
+  llvm::Error error =
+      RunInChild([&] { return Unpack(layout, digest, work); }, {.death_signal = SIGKILL});
   if (!error && ::rename((work + "/root").c_str(), cached.c_str()) != 0)
     error = SysError("create", cached);
   CORDON_TRY(llvm::joinErrors(std::move(error), RemoveTree(work)));

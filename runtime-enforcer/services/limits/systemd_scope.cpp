@@ -2,45 +2,28 @@
 
 #include <sys/xattr.h>
 
-#include <array>
 #include <cstdlib>
 #include <vector>
 
 #include <llvm/Support/Path.h>
 
-#include "runtime-enforcer/os/child.h"
 #include "runtime-enforcer/services/limits/cgroup.h"
 #include "runtime-enforcer/services/limits/own_cgroups.h"
+#include "support/child_process.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
 
-constexpr const char* kBusctl = "/usr/bin/busctl";
 constexpr int kPatienceMilliseconds = 20'000;
 
-// All that busctl needs of the environment. Under su or cron, neither is set.
-std::string BusVariable() {
+// All that busctl needs of the environment. Under su or cron, neither variable is set.
+Variables BusVariables() {
   if (const char* const address = std::getenv("DBUS_SESSION_BUS_ADDRESS"))
-    return std::string("DBUS_SESSION_BUS_ADDRESS=") + address;
+    return {{"DBUS_SESSION_BUS_ADDRESS", address}};
   const char* const folder = std::getenv("XDG_RUNTIME_DIR");
-  return "XDG_RUNTIME_DIR=" +
-         (folder != nullptr ? folder : "/run/user/" + std::to_string(::geteuid()));
-}
-
-llvm::Error Busctl(std::vector<std::string> words) {
-  std::vector<char*> argv = {const_cast<char*>(kBusctl)};
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  std::string variable = BusVariable();
-  const std::array<char*, 2> envp = {variable.data(), nullptr};
-
-  CORDON_ASSIGN(const ChildResult result, RunInChild([&] {
-                  ::execve(kBusctl, argv.data(), envp.data());
-                  return SysError("run", kBusctl);
-                }));
-  if (result.status == 0) return llvm::Error::success();
-  return MakeError(Printable(result.output));
+  return {
+      {"XDG_RUNTIME_DIR", folder != nullptr ? folder : "/run/user/" + std::to_string(::geteuid())}};
 }
 
 // The slice that holds `own`, or "". Fails if leaving for it would shed a limit of the caller's.
@@ -80,7 +63,8 @@ llvm::Expected<std::string> EnterScope(const std::string& own) {
   if (is_root && !slice.empty() && own.find("/user@") == std::string::npos)
     properties.push_back({"Slice", "s", slice});
 
-  std::vector<std::string> words = {is_root ? "--system" : "--user",
+  std::vector<std::string> words = {"busctl",
+                                    is_root ? "--system" : "--user",
                                     "--quiet",
                                     "--timeout=" + std::to_string(kPatienceMilliseconds) + "ms",
                                     "--",
@@ -96,7 +80,8 @@ llvm::Expected<std::string> EnterScope(const std::string& own) {
   for (const auto& property : properties)
     words.insert(words.end(), property.begin(), property.end());
   words.emplace_back("0");
-  CORDON_TRY(Busctl(std::move(words)));
+  CORDON_ASSIGN(const Captured busctl, Capture(words, {.environment = BusVariables()}));
+  if (!busctl.ok()) return MakeError(Printable(llvm::StringRef(busctl.err).trim()));
 
   // The call only queues a job.
   constexpr int kPauseMilliseconds = 2;

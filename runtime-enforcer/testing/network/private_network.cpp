@@ -14,6 +14,7 @@
 #include "runtime-enforcer/os/netlink.h"
 #include "runtime-enforcer/sandbox/network/capture.h"
 #include "support/files.h"
+#include "support/folders.h"
 
 namespace cordon::testing {
 namespace {
@@ -25,8 +26,8 @@ llvm::Error Put(const std::string& path, const std::string& text) {
 
 // A root that debootstrap made has no /etc/hosts. A layer over the folder gives a file its place.
 llvm::Error AddEmptyFile(const std::filesystem::path& path) {
-  std::string layer = "/tmp/cordon-network-XXXXXX";
-  if (::mkdtemp(layer.data()) == nullptr) return SysError("create", layer);
+  CORDON_ASSIGN(const TemporaryFolder made, TemporaryFolder::Make("/tmp", "cordon-network-"));
+  const std::string& layer = made.path();
   const std::string folder = path.parent_path();
   const std::string layers = "lowerdir=" + layer + ":" + folder;
   const bool added = ::mount("layer", layer.c_str(), "tmpfs", 0, "mode=0755") == 0 &&
@@ -34,7 +35,6 @@ llvm::Error AddEmptyFile(const std::filesystem::path& path) {
                      ::mount("layers", folder.c_str(), "overlay", MS_RDONLY, layers.c_str()) == 0;
   const int error = errno;
   ::umount2(layer.c_str(), MNT_DETACH);
-  ::rmdir(layer.c_str());
   return added ? llvm::Error::success() : SysError("make a place for", path.string(), error);
 }
 

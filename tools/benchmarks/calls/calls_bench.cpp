@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "support/child_process.h"
+#include "support/folders.h"
 #include "tools/benchmarks/run/contest.h"
 
 namespace cordon::bench {
@@ -28,19 +30,19 @@ llvm::Error Measure() {
 }  // namespace cordon::bench
 
 int main() {
-  std::string store = "/var/tmp/cordon-bench-XXXXXX";  // /tmp is often in memory.
-  if (::mkdtemp(store.data()) == nullptr) return 2;
-  ::setenv("CORDON_HOME", store.c_str(), 1);
-  ::setenv("PROGRAM", CORDON_PROGRAM, 1);
-  ::setenv("POLICY", cordon::bench::kPolicy, 1);
+  const llvm::ExitOnError must("error: ", 2);
+  // /tmp is often in memory.
+  const cordon::TemporaryFolder folder =
+      must(cordon::TemporaryFolder::Make("/var/tmp", "cordon-bench-"));
+  ::setenv("CORDON_HOME", folder.path().c_str(), 1);
   // Not TimeCommand, which would wait for the sandbox to end.
-  // NOLINTNEXTLINE(bugprone-command-processor): a fixed command.
-  if (std::system(R"("$PROGRAM" run -p "$POLICY" --detach > /dev/null)") != 0) return 2;
+  if (!must(cordon::Capture({CORDON_PROGRAM, "run", "-p", cordon::bench::kPolicy, "--detach"},
+                            {.descriptors = {{2, 2}}}))
+           .ok())
+    return 2;
   llvm::Error error = cordon::bench::Measure();
   error = llvm::joinErrors(
       std::move(error), cordon::bench::TimeCommand({CORDON_PROGRAM, "stop", "last"}).takeError());
-  std::error_code ignored;
-  std::filesystem::remove_all(store, ignored);
   if (!error) return 0;
   std::fprintf(stderr, "error: %s\n", llvm::toString(std::move(error)).c_str());
   return 2;

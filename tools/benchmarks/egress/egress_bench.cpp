@@ -3,9 +3,7 @@
 //   egress_bench [ROUNDS]
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
@@ -21,7 +19,10 @@
 
 #include "runtime-enforcer/os/socket_address.h"
 #include "runtime-enforcer/testing/network/private_network.h"
+#include "support/child_process.h"
 #include "support/files.h"
+#include "support/folders.h"
+#include "support/search_path.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {
@@ -104,19 +105,11 @@ int Client(const std::string& job, uint16_t port) {
 }
 
 // A child that ends with this process.
-pid_t Fork(const std::function<void()>& body) {
-  std::fflush(stdout);
-  const pid_t child = ::fork();
-  if (child != 0) return child;
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  body();
-  ::_exit(127);
-}
-
-void Exec(Words words) {
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-  ::execvp(argv[0], argv.data());
+ChildProcess Start(Words words, int output = STDOUT_FILENO) {
+  if (!words.front().starts_with('/'))
+    words.front() = FindOnPath(words.front()).value_or(words.front());
+  return kMust(ChildProcess::Spawn(
+      words, {.descriptors = {{STDOUT_FILENO, output}}, .death_signal = SIGKILL}));
 }
 
 void Serve(uint16_t port, const std::function<void(UniqueFd)>& handle) {
@@ -125,10 +118,11 @@ void Serve(uint16_t port, const std::function<void(UniqueFd)>& handle) {
   Expect(
       ::bind(listener.get(), any.get(), any.size) == 0 && ::listen(listener.get(), SOMAXCONN) == 0,
       "listen as");
-  Fork([&] {
+  const auto serve = [&]() -> int {
     std::signal(SIGPIPE, SIG_IGN);
     while (true) handle(UniqueFd(::accept(listener.get(), nullptr, nullptr)));
-  });
+  };
+  kMust(ChildProcess::Fork(serve, {.death_signal = SIGKILL})).Release();
 }
 
 void StartServers() {
@@ -149,10 +143,9 @@ void StartServers() {
     socket.Release();
   });
   for (const uint16_t port : {kBulkPort, kSmallPort}) {
-    Fork([&] {
-      Exec({"socat", "-b262144", "TCP4-LISTEN:" + std::to_string(port + kSocatOffset) + ",fork",
-            "TCP4:11.0.0.1:" + std::to_string(port)});
-    });
+    Start({"socat", "-b262144", "TCP4-LISTEN:" + std::to_string(port + kSocatOffset) + ",fork",
+           "TCP4:11.0.0.1:" + std::to_string(port)})
+        .Release();
   }
 }
 
@@ -161,17 +154,12 @@ std::string Run(const Words& words, const std::function<void(pid_t)>& then = [](
   std::array<int, 2> ends{};
   Expect(::pipe(ends.data()) == 0, "make a pipe for");
   const UniqueFd output(ends[0]);
-  const pid_t child = Fork([&] {
-    ::dup2(ends[1], STDOUT_FILENO);
-    Exec(words);
-  });
+  ChildProcess child = Start(words, ends[1]);
   ::close(ends[1]);
   const std::string line(buffer.data(),
                          std::max<ssize_t>(::read(output.get(), buffer.data(), 64), 0));
-  then(child);
-  int status = 0;
-  if (::waitpid(child, &status, 0) < 0 || status != 0)
-    kMust(MakeError("failed: " + llvm::join(words, " ")));
+  then(child.pid());
+  if (!kMust(child.Wait()).ok()) kMust(MakeError("failed: " + llvm::join(words, " ")));
   return line;
 }
 
@@ -283,12 +271,11 @@ int Main(const Words& words) {
   ::setrlimit(RLIMIT_NOFILE, &files);
   const std::string self = kMust(RealPath("/proc/self/exe"));
   kMust(testing::EnterPrivateNetwork("11.0.0.1 " + std::string(kHost) + "\n"));
-  std::string folder = std::filesystem::temp_directory_path() / "cordon-egress-XXXXXX";
-  Expect(::mkdtemp(folder.data()) != nullptr && ::chdir(folder.c_str()) == 0, "make a folder for");
-  ::setenv("CORDON_HOME", (folder + "/store").c_str(), 1);
+  const TemporaryFolder folder = kMust(TemporaryFolder::Make(TemporaryRoot(), "cordon-egress-"));
+  std::filesystem::current_path(folder.path());
+  ::setenv("CORDON_HOME", (folder.path() + "/store").c_str(), 1);
   StartServers();
   const bool met = Measure(self, rounds);
-  std::filesystem::remove_all(folder);
   return met ? 0 : 1;
 }
 

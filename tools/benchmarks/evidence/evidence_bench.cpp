@@ -18,7 +18,7 @@
 #include "audit/store/recorder.h"
 #include "audit/verify/verify.h"
 #include "support/files.h"
-#include "support/scope_exit.h"
+#include "support/folders.h"
 #include "tools/benchmarks/questions/generate.h"
 #include "tools/benchmarks/run/contest.h"
 
@@ -204,10 +204,9 @@ llvm::Expected<bool> Measure(llvm::StringRef argument) {
   if (argument.getAsInteger(10, events) || events < 2 * kRuns) {
     return MakeError("usage: tools/bench evidence [EVENTS...], each at least 20000");
   }
-  std::string folder = fs::temp_directory_path() / "cordon-evidence-XXXXXX";
-  if (::mkdtemp(folder.data()) == nullptr) return SysError("create", folder);
-  const ScopeExit remove([&] { fs::remove_all(folder); });
-  return Bench(folder, events).Run();
+  CORDON_ASSIGN(const TemporaryFolder folder,
+                TemporaryFolder::Make(TemporaryRoot(), "cordon-evidence-"));
+  return Bench(folder.path(), events).Run();
 }
 
 }  // namespace

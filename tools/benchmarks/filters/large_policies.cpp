@@ -1,7 +1,6 @@
 #include "tools/benchmarks/filters/large_policies.h"
 
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -11,6 +10,7 @@
 
 #include "compiler/bpf/compile.h"
 #include "compiler/check/load.h"
+#include "support/child_process.h"
 
 namespace cordon {
 namespace {
@@ -128,17 +128,14 @@ bool MeasureLargePolicies() {
   bool all_met = true;
   for (const PolicyShape& shape : Shapes()) {
     std::fflush(stdout);
-    const pid_t child = ::fork();
-    CORDON_CHECK(child >= 0, "a process can be made");
-    if (child == 0) {
+    const auto measure = [&] {
       const std::string outcome = Outcome(shape);
       std::printf("  %-34s %-22s", shape.name, outcome.c_str());
       std::fflush(stdout);
-      ::_exit(outcome.empty() ? 1 : 0);
-    }
-    int status = -1;
-    rusage usage{};
-    ::wait4(child, &status, 0, &usage);
+      return outcome.empty() ? 1 : 0;
+    };
+    const llvm::ExitOnError must("error: ", 2);
+    const auto [status, usage] = must(must(ChildProcess::Fork(measure)).Wait());
     const double seconds =
         static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
         static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;

@@ -10,6 +10,7 @@
 
 #include "compiler/targets/oci_config.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "tools/benchmarks/run/contest.h"
 
 namespace cordon::bench {
@@ -77,11 +78,11 @@ llvm::Error Measure(const std::string& folder) {
 }  // namespace cordon::bench
 
 int main() {
-  std::string folder = "/var/tmp/cordon-bench-XXXXXX";  // /tmp is often in memory.
-  if (::mkdtemp(folder.data()) == nullptr) return 2;
-  llvm::Error error = cordon::bench::Measure(folder);
-  std::error_code ignored;
-  std::filesystem::remove_all(folder, ignored);
+  const llvm::ExitOnError must("error: ", 2);
+  // /tmp is often in memory.
+  const cordon::TemporaryFolder folder =
+      must(cordon::TemporaryFolder::Make("/var/tmp", "cordon-bench-"));
+  llvm::Error error = cordon::bench::Measure(folder.path());
   if (!error) return cordon::bench::missed ? 1 : 0;
   std::fprintf(stderr, "error: %s\n", llvm::toString(std::move(error)).c_str());
   return 2;

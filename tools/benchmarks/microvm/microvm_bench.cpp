@@ -12,6 +12,7 @@
 #include "runtime-enforcer/levels/microvm/virtual_machine.h"
 #include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "tools/benchmarks/run/contest.h"
 
 namespace cordon::bench {
@@ -186,10 +187,11 @@ int main(int argc, char** argv) {
     std::fputs("usage: microvm_bench [TURNS]\n", stderr);
     return 2;
   }
-  std::string folder = "/var/tmp/cordon-bench-XXXXXX";
-  if (::mkdtemp(folder.data()) == nullptr) return 2;
-  llvm::Expected<bool> met = cordon::bench::Bench(folder, turns).Run();
-  llvm::consumeError(cordon::enforcer::RemoveTree(folder));
+  const llvm::ExitOnError must("error: ", 2);
+  // /tmp is often in memory.
+  const cordon::TemporaryFolder folder =
+      must(cordon::TemporaryFolder::Make("/var/tmp", "cordon-bench-"));
+  llvm::Expected<bool> met = cordon::bench::Bench(folder.path(), turns).Run();
   if (met) return *met ? 0 : 1;
   std::fprintf(stderr, "microvm_bench: %s\n", llvm::toString(met.takeError()).c_str());
   return 2;

@@ -2,9 +2,7 @@
 // journals, with everything in the page cache. Each time is of a whole process.
 //   tools/bench questions [EVENTS...]    1000000 if absent. 10000000 needs 4 GB under $TMPDIR.
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,8 +18,9 @@
 
 #include "audit/index/index.h"
 #include "support/files.h"
-#include "support/scope_exit.h"
+#include "support/folders.h"
 #include "tools/benchmarks/questions/generate.h"
+#include "tools/benchmarks/run/contest.h"
 
 namespace cordon::bench {
 namespace {
@@ -88,28 +87,11 @@ class Bench {
   }
 
  private:
-  llvm::Expected<Cost> Measure(Words command) const {
-    std::vector<char*> argv;
-    for (std::string& word : command) argv.push_back(word.data());
-    argv.push_back(nullptr);
-    posix_spawn_file_actions_t actions;
-    ::posix_spawn_file_actions_init(&actions);
-    const ScopeExit destroy([&] { ::posix_spawn_file_actions_destroy(&actions); });
-    ::unlink(output_.c_str());
-    ::posix_spawn_file_actions_addopen(&actions, 1, output_.c_str(), O_WRONLY | O_CREAT, 0600);
-    ::posix_spawn_file_actions_addopen(&actions, 2, "/dev/null", O_WRONLY, 0);
-    const auto start = std::chrono::steady_clock::now();
-    pid_t child = 0;
-    if (const int error =
-            ::posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ)) {
-      return SysError("start", command[0], error);
-    }
-    int status = 0;
-    rusage usage{};
-    if (::wait4(child, &status, 0, &usage) < 0) return SysError("wait for", command[0]);
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    if (status != 0) return MakeError(llvm::join(command, " ") + " failed");
-    return Cost{elapsed.count(), static_cast<double>(usage.ru_maxrss) / 1024};
+  llvm::Expected<Cost> Measure(const Words& command) const {
+    CORDON_ASSIGN(const bench::Timed run,
+                  bench::TimeProgram(command, output_, ChildOptions::kDevNull));
+    if (!run.exit.ok()) return MakeError(llvm::join(command, " ") + " failed");
+    return Cost{run.milliseconds / 1000, static_cast<double>(run.exit.usage.ru_maxrss) / 1024};
   }
 
   llvm::Expected<Cost> Audit(Words arguments) const {
@@ -186,13 +168,9 @@ llvm::Expected<bool> RunAll(const Words& sizes) {
     if (!llvm::to_integer(size, events, 10) || events < 10 * kRuns || events % kRuns != 0) {
       return MakeError("EVENTS must be a multiple of 10000, and at least 100000");
     }
-    std::string folder = fs::temp_directory_path() / "cordon-questions-XXXXXX";
-    if (::mkdtemp(folder.data()) == nullptr) return SysError("create", folder);
-    const ScopeExit remove([&folder] {
-      std::error_code ignored;
-      fs::remove_all(folder, ignored);
-    });
-    CORDON_ASSIGN(const bool all_met, Bench(folder, events).Run());
+    CORDON_ASSIGN(const TemporaryFolder folder,
+                  TemporaryFolder::Make(TemporaryRoot(), "cordon-questions-"));
+    CORDON_ASSIGN(const bool all_met, Bench(folder.path(), events).Run());
     met = met && all_met;
   }
   return met;

@@ -1,1 +1,1 @@
-cordon_bench(review SOURCES review_bench.cpp)
+cordon_bench(review SOURCES ../run/contest.cpp review_bench.cpp)

@@ -2,9 +2,7 @@
 // 10,000. It fails if a ratio misses its target, or if a diff leaves anything undecided.
 //   review_bench [PART_OF_A_SHAPE'S_NAME]
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
@@ -16,6 +14,8 @@
 #include <vector>
 
 #include "support/error.h"
+#include "support/folders.h"
+#include "tools/benchmarks/run/contest.h"
 
 namespace cordon {
 namespace {
@@ -32,24 +32,10 @@ struct Cost {
 };
 
 // Standard output goes to the file "out".
-Cost Measure(Words words, int expected_status) {
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "out", O_WRONLY | O_CREAT, 0600);
-  ::unlink("out");
-  const auto start = std::chrono::steady_clock::now();
-  pid_t child = -1;
-  int status = -1;
-  rusage usage{};
-  if (::posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ) == 0) {
-    ::wait4(child, &status, 0, &usage);
-  }
-  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-  ::posix_spawn_file_actions_destroy(&actions);
-  CORDON_CHECK(WIFEXITED(status) && WEXITSTATUS(status) == expected_status, "the command works");
-  return {time.count(), static_cast<double>(usage.ru_maxrss) / 1024};
+Cost Measure(const Words& words, int expected_status) {
+  const bench::Timed run = llvm::ExitOnError("error: ", 2)(bench::TimeProgram(words, "out"));
+  CORDON_CHECK(run.exit.ShellCode() == expected_status, "the command works");
+  return {run.milliseconds, static_cast<double>(run.exit.usage.ru_maxrss) / 1024};
 }
 
 // The median cost of each command. They take turns, so that noise falls on both.
@@ -182,16 +168,14 @@ bool MeasureStart() {
 }  // namespace cordon
 
 int main(int argc, char** argv) {
-  namespace fs = std::filesystem;
-  std::string folder = fs::temp_directory_path() / "cordon-review-XXXXXX";
-  CORDON_CHECK(::mkdtemp(folder.data()) != nullptr, "there is a folder for temporary files");
-  fs::current_path(folder);
+  const cordon::TemporaryFolder folder = llvm::ExitOnError(
+      "error: ", 2)(cordon::TemporaryFolder::Make(cordon::TemporaryRoot(), "cordon-review-"));
+  std::filesystem::current_path(folder.path());
   bool met = cordon::MeasureStart();
   std::puts("shape                 1,000     10,000 rules       1,000     10,000");
   for (const cordon::Shape& shape : cordon::kShapes) {
     if (argc > 1 && std::string_view(shape.name).find(argv[1]) == std::string_view::npos) continue;
     met = cordon::MeasureGrowth(shape) && met;
   }
-  fs::remove_all(folder);
   return met ? 0 : 1;
 }

@@ -1,7 +1,6 @@
 #include "tools/benchmarks/run/contest.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,31 +8,35 @@
 #include <algorithm>
 #include <chrono>
 
+#include "support/search_path.h"
+
 namespace cordon::bench {
 
-llvm::Expected<double> TimeCommand(const std::vector<std::string>& command,
-                                   const std::string& output) {
+llvm::Expected<Timed> TimeProgram(std::vector<std::string> command, const std::string& output,
+                                  int errors) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
-  std::vector<char*> argv(command.size() + 1);
-  std::ranges::transform(command, argv.begin(),
-                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output.c_str(),
-                                     O_WRONLY | O_CREAT | O_TRUNC, 0644);
+  // A peer may be anywhere on PATH.
+  if (!command.front().starts_with('/'))
+    command.front() = FindOnPath(command.front()).value_or(command.front());
+  const UniqueFd file(::open(output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644));
+  if (!file) return SysError("create", output);
+  const ChildOptions options{.descriptors = {{STDIN_FILENO, ChildOptions::kDevNull},
+                                             {STDOUT_FILENO, file.get()},
+                                             {STDERR_FILENO, errors}}};
   const auto start = std::chrono::steady_clock::now();
-  pid_t child = -1;
-  const int error = ::posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) return SysError("start", command.front(), error);
-  int status = 0;
-  ::waitpid(child, &status, 0);
+  CORDON_ASSIGN(ChildProcess child, ChildProcess::Spawn(command, options));
+  CORDON_ASSIGN(const ChildExit exit, child.Wait());
   while (::wait(nullptr) > 0) {
   }
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-  if (status != 0) return MakeError(command.front() + " failed");
-  return time.count();
+  return Timed{time.count(), exit};
+}
+
+llvm::Expected<double> TimeCommand(const std::vector<std::string>& command,
+                                   const std::string& output) {
+  CORDON_ASSIGN(const Timed run, TimeProgram(command, output));
+  if (!run.exit.ok()) return MakeError(command.front() + " failed");
+  return run.milliseconds;
 }
 
 llvm::Expected<std::vector<double>> Compete(const std::vector<Contestant>& contestants, int turns) {

@@ -5,9 +5,19 @@
 #include <string>
 #include <vector>
 
+#include "support/child_process.h"
 #include "support/error.h"
 
 namespace cordon::bench {
+
+struct Timed {
+  double milliseconds = 0;
+  ChildExit exit;
+};
+
+// Runs a program until it and all that it started have ended. `output` is a path.
+llvm::Expected<Timed> TimeProgram(std::vector<std::string> command, const std::string& output,
+                                  int errors = STDERR_FILENO);
 
 struct Contestant {
   std::string name;

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/unique_fd.h"
 #include "tools/benchmarks/run/contest.h"
 
@@ -163,11 +164,11 @@ llvm::Error Measure(const std::string& folder, const std::set<std::string>& part
 }  // namespace cordon::bench
 
 int main(int argc, char** argv) {
-  std::string folder = "/var/tmp/cordon-bench-XXXXXX";  // /tmp is often in memory.
-  if (::mkdtemp(folder.data()) == nullptr) return 2;
-  llvm::Error error = cordon::bench::Measure(folder, {argv + 1, argv + argc});
-  std::error_code ignored;
-  std::filesystem::remove_all(folder, ignored);
+  const llvm::ExitOnError must("error: ", 2);
+  // /tmp is often in memory.
+  const cordon::TemporaryFolder folder =
+      must(cordon::TemporaryFolder::Make("/var/tmp", "cordon-bench-"));
+  llvm::Error error = cordon::bench::Measure(folder.path(), {argv + 1, argv + argc});
   if (!error) return cordon::bench::missed ? 1 : 0;
   std::fprintf(stderr, "error: %s\n", llvm::toString(std::move(error)).c_str());
   return 2;

@@ -16,11 +16,11 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/os/child.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "runtime-enforcer/services/limits/cgroup.h"
 #include "runtime-enforcer/services/limits/own_cgroups.h"
+#include "support/child_process.h"
 #include "support/files.h"
+#include "support/folders.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -38,21 +38,11 @@ constexpr const char* kBusy =
 
 const llvm::ExitOnError kMust("soak: ", 2);
 
-[[noreturn]] void ExecCordon(Words words) {
-  words.insert(words.begin(), CORDON_PROGRAM);
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-  ::execv(argv[0], argv.data());
-  ::_exit(127);
-}
-
-ChildResult Cordon(const Words& words) {
-  return kMust(RunInChild([&]() -> llvm::Error { ExecCordon(words); }));
-}
+Captured Run(const Words& words) { return kMust(Capture(words, {}, {.merge_errors = true})); }
 
 Words RunLine(const std::string& script) {
-  return {"run", "-p", "soak.cordon", "--accept-missing", "memory-limit,pids-limit", "--",
-          "sh",  "-c", script};
+  return {CORDON_PROGRAM, "run", "-p", "soak.cordon", "--accept-missing", "memory-limit,pids-limit",
+          "--",           "sh",  "-c", script};
 }
 
 // Each name beneath the current folder, with the runs' own folders merged into one.
@@ -78,16 +68,12 @@ class Soak {
     std::array<int, 2> ready{};
     if (::pipe2(gate.data(), O_CLOEXEC) != 0 || ::pipe2(ready.data(), O_CLOEXEC) != 0)
       kMust(SysError("create", "a pipe"));
+    const Words words = RunLine(script + "printf .; exec >&-; read -r line; exit 0");
+    const ChildOptions options{.descriptors = {{STDIN_FILENO, gate[0]},
+                                               {STDOUT_FILENO, ready[1]},
+                                               {STDERR_FILENO, ChildOptions::kDevNull}}};
     std::vector<pid_t> monitors(count);
-    for (pid_t& monitor : monitors) {
-      monitor = ::fork();
-      if (monitor < 0) kMust(SysError("start", "a run"));
-      if (monitor > 0) continue;
-      ::dup2(gate[0], STDIN_FILENO);
-      ::dup2(ready[1], STDOUT_FILENO);
-      ::dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-      ExecCordon(RunLine(script + "printf .; exec >&-; read -r line; exit 0"));
-    }
+    for (pid_t& monitor : monitors) monitor = kMust(ChildProcess::Spawn(words, options)).Release();
     ::close(gate[0]);
     ::close(ready[1]);
     int waiting = 0;
@@ -110,7 +96,7 @@ class Soak {
   void InARow(int count) {
     // Every tenth leaves a process for the sandbox to end.
     for (int run = 0; run < count; ++run)
-      Ended(Cordon(RunLine(run % 10 == 0 ? "sleep 1000 &" : ":")).status);
+      Ended(Run(RunLine(run % 10 == 0 ? "sleep 1000 &" : ":")).exit.status);
   }
 
   // This process is a subreaper, so whatever outlives its monitor becomes its child.
@@ -159,9 +145,9 @@ bool Report(const char* what, uint64_t value, uint64_t most) {
 }
 
 int Main(int at_once, int in_a_row) {
-  std::string scratch = "/var/tmp/cordon-soak-XXXXXX";
-  if (::mkdtemp(scratch.data()) == nullptr || ::chdir(scratch.c_str()) != 0)
-    kMust(SysError("create", scratch));
+  const TemporaryFolder folder = kMust(TemporaryFolder::Make("/var/tmp", "cordon-soak-"));
+  const std::string& scratch = folder.path();
+  fs::current_path(scratch);
   ::setenv("CORDON_HOME", (scratch + "/store").c_str(), 1);
   for (const char* const variable : {"HOME", "TMPDIR"}) {
     kMust(MakeDirectories(variable, 0700));
@@ -178,8 +164,8 @@ int Main(int at_once, int in_a_row) {
   Soak soak;
   // The first run makes the store and its key. The second says whether cgroups are in play.
   soak.InARow(1);
-  const ChildResult limited = Cordon({"run", "-p", "soak.cordon", "--", "true"});
-  if (limited.status != 0) std::printf("Without cgroups: %s\n", limited.output.c_str());
+  const Captured limited = Run({CORDON_PROGRAM, "run", "-p", "soak.cordon", "--", "true"});
+  if (!limited.ok()) std::printf("Without cgroups: %s", limited.out.c_str());
   Names files_before = Files();
   files_before.insert("RUN/checkpoints");  // The evidence of a run that lasts.
 
@@ -193,8 +179,8 @@ int Main(int at_once, int in_a_row) {
   size_t records = 0;
   for (const fs::path& path : fs::recursive_directory_iterator("store/runs"))
     records += path.filename() == "record.json" ? 1 : 0;
-  const size_t expected = soak.runs() + (limited.status == 0 ? 1 : 0);
-  const ChildResult verified = Cordon({"audit", "verify"});
+  const size_t expected = soak.runs() + (limited.ok() ? 1 : 0);
+  const Captured verified = Run({CORDON_PROGRAM, "audit", "verify"});
 
   std::printf("%d runs at once, and %d in a row\n", at_once, in_a_row);
   const std::array met = {
@@ -206,9 +192,8 @@ int Main(int at_once, int in_a_row) {
       Report("cgroups left", soak.cgroups(), 0),
       Report("files left", files.size(), 0),
       Report("records lost", expected - std::min(expected, records), 0),
-      Report("status of `cordon audit verify`", verified.status, 0)};
-  if (verified.status != 0) std::puts(verified.output.c_str());
-  kMust(RemoveTree(scratch));
+      Report("status of `cordon audit verify`", verified.exit.ShellCode(), 0)};
+  if (!verified.ok()) std::puts(verified.out.c_str());
   return std::ranges::count(met, false) == 0 ? 0 : 1;
 }
 

@@ -1,7 +1,6 @@
 #include "runtime-enforcer/levels/microvm/vm_image/apt.h"
 
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,10 +8,9 @@
 #include <cstdlib>
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/Program.h>
 
-#include "runtime-enforcer/os/child.h"
 #include "runtime-enforcer/sandbox/host_tree.h"
+#include "support/child_process.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -67,24 +65,12 @@ llvm::Expected<std::vector<Package>> PackagesIn(const std::string& folder) {
 
 llvm::Expected<std::string> RunTool(const std::vector<std::string>& argv,
                                     const std::string& folder) {
-  llvm::ErrorOr<std::string> program = llvm::sys::findProgramByName(argv.front());
-  if (!program) program = llvm::sys::findProgramByName(argv.front(), {"/usr/sbin", "/sbin"});
-  if (!program) return MakeError(Quoted(argv.front()) + " is not on PATH");
-  std::vector<char*> pointers;
-  pointers.reserve(argv.size() + 1);
-  for (const std::string& word : argv) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  CORDON_ASSIGN(ChildResult result, RunInChild([&]() -> llvm::Error {
-                  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
-                  ::setenv("LC_ALL", "C", 1);
-                  if (!folder.empty() && ::chdir(folder.c_str()) != 0)
-                    return SysError("enter", folder);
-                  ::execv(program->c_str(), pointers.data());
-                  return SysError("execute", *program);
-                }));
-  if (result.status == 0) return std::move(result.output);
-  return MakeError(argv.front() + " exited with " + std::to_string(result.status) + ":" +
-                   LastLines(result.output));
+  CORDON_ASSIGN(
+      const Captured tool,
+      Capture(argv, {.variables = {{"LC_ALL", "C"}}, .folder = folder, .death_signal = SIGTERM},
+              {.merge_errors = true}));
+  if (tool.ok()) return llvm::StringRef(tool.out).trim().str();
+  return MakeError(argv.front() + " " + tool.exit.Describe() + ":" + LastLines(tool.out));
 }
 
 llvm::Expected<std::string> Apt::Run(const char* program, const std::vector<std::string>& words,

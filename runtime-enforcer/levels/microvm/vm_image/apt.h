@@ -52,7 +52,7 @@ bool IsNewerPackage(const std::string& version, const std::string& than);
 // Adds a package's files to `tree`. None of its scripts runs.
 llvm::Error ExtractPackage(const Package& package, const std::string& tree);
 
-// What the program printed. It is also looked for in /usr/sbin, which a user's PATH may lack.
+// What a system tool printed. Fails if the tool does.
 llvm::Expected<std::string> RunTool(const std::vector<std::string>& argv,
                                     const std::string& folder = "");
 

@@ -9,7 +9,6 @@
 #include <filesystem>
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/Program.h>
 
 #include "audit/journal/timestamp.h"
 #include "audit/store/layout.h"
@@ -18,6 +17,7 @@
 #include "runtime-enforcer/levels/microvm/vm_image/image_parts.h"
 #include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/search_path.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -30,7 +30,7 @@ constexpr std::array kKernelPackages = {"linux-image-cloud-amd64", "linux-image-
 
 using Versions = std::map<std::string, std::string>;
 
-bool HasApt() { return static_cast<bool>(llvm::sys::findProgramByName("apt-get")); }
+bool HasApt() { return FindTool("apt-get").has_value(); }
 
 bool IsOld(const PreparedImage& image) {
   return image.time < audit::FormatTime(audit::Now() - std::chrono::days(kFreshDays));
