@@ -241,9 +241,10 @@ ChildProcess::~ChildProcess() {
 bool ChildProcess::Signal(int signal) const {
   if (pid_ < 0 || (pidfd_ && ::syscall(SYS_pidfd_send_signal, pidfd_.get(), 0, nullptr, 0) != 0))
     return false;
-  // Nobody has waited for the child, so its id is still its own. A forked one may not have made its
-  // group yet.
-  return (leads_group_ && ::kill(-pid_, signal) == 0) || ::kill(pid_, signal) == 0;
+  // Nobody has waited for the child, so its id is still its own. It may not have made its group
+  // yet, or may have left it.
+  if (leads_group_ && ::kill(-pid_, signal) == 0 && ::getpgid(pid_) == pid_) return true;
+  return ::kill(pid_, signal) == 0;
 }
 
 llvm::Expected<ChildExit> ChildProcess::Wait() {

@@ -6,7 +6,7 @@ tool_packages=(cmake ninja-build pkg-config mold antlr4)
 header_packages=(nlohmann-json3-dev libcli11-dev)
 archive_packages=(
   libantlr4-runtime-dev libncurses-dev libseccomp-dev libssl-dev libsodium-dev libsqlite3-dev
-  libevent-dev libc-ares-dev libarchive-dev liblz4-dev liblzma-dev libxxhash-dev libzstd-dev zlib1g-dev
+  libc-ares-dev libarchive-dev liblz4-dev liblzma-dev libxxhash-dev libzstd-dev zlib1g-dev
   libboost-dev # Only headers, but its files for CMake are those of one architecture.
 )
 build_packages=(

@@ -6,10 +6,13 @@ cordon_library(monitor
     listener.cpp
     minimum.cpp
     monitor.cpp
+    outcome.cpp
     process_info.cpp
+    reaper.cpp
     refusals.cpp
     remedy.cpp
     session.cpp
+    signal_relay.cpp
     syscall_log.cpp
     terminal.cpp
     tracer.cpp

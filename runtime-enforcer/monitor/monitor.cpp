@@ -1,33 +1,22 @@
+// Runs the event loop and follows the messages of the sandbox's init. Reaper handles the children,
+// SignalRelay the signals, and TerminalRelay the terminal.
 #include "runtime-enforcer/monitor/monitor.h"
 
 #include <poll.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 
 #include "runtime-enforcer/monitor/listener.h"
+#include "runtime-enforcer/monitor/outcome.h"
+#include "runtime-enforcer/monitor/reaper.h"
+#include "runtime-enforcer/monitor/signal_relay.h"
 #include "runtime-enforcer/monitor/terminal.h"
 #include "runtime-enforcer/monitor/tracer.h"
 #include "runtime-enforcer/sandbox/channel.h"
+#include "support/scope_exit.h"
 #include "support/sha256.h"
 
 namespace cordon::enforcer {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-using audit::Outcome;
-using audit::OutcomeKind;
-
-sigset_t SignalSet(std::initializer_list<int> signals) {
-  sigset_t set;
-  ::sigemptyset(&set);
-  for (const int signal : signals) ::sigaddset(&set, signal);
-  return set;
-}
-
-sigset_t MonitorSignals() {
-  return SignalSet({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP,
-                    SIGCONT, SIGWINCH, SIGPIPE, SIGXFSZ});
-}
 
 uint64_t Microseconds(const timeval& time) { return time.tv_sec * 1000000 + time.tv_usec; }
 
@@ -40,95 +29,87 @@ class Monitor {
         sandbox_(sandbox),
         launch_(launch),
         context_(context),
-        runtime_(runtime),
-        tracer_(context_) {
-    if (runtime != nullptr) runtime->on_suspended = [this] { OnCommandStopped(); };
+        runtime_(runtime) {
+    if (runtime != nullptr) runtime->on_suspended = [this] { signals_.OnCommandStopped(); };
   }
 
   Supervision Run() {
     llvm::Error error = session_.Begin();
     if (!error) error = Loop();
-    if (!launch_.has_namespaces) error = llvm::joinErrors(std::move(error), EndTraced());
+    if (!launch_.has_namespaces) error = llvm::joinErrors(std::move(error), reaper_.EndTraced());
     sandbox_.End();
-    if (terminal_ && terminal_->TakeKey(VINTR)) interrupt_ = Interrupt::kWholeJob;
+    const Interrupt interrupt = signals_.TakeInterrupt();
     terminal_.reset();
 
     error = llvm::joinErrors(std::move(error), context_.log.Flush());
     const rusage& usage = sandbox_.usage();
-    audit::RunEnd end{.outcome = error ? Broken(llvm::toString(std::move(error))) : Conclude(),
+    audit::RunEnd end{.outcome = error ? BrokenRun(llvm::toString(std::move(error))) : Conclude(),
                       .resources = {Microseconds(usage.ru_utime), Microseconds(usage.ru_stime),
                                     static_cast<uint64_t>(usage.ru_maxrss) * 1024},
                       .executable = executable_};
     session_.Finish(end);
-    const Interrupt interrupt = end.outcome.signal == SIGINT ? interrupt_ : Interrupt::kNone;
-    return {std::move(end), interrupt};
+    const bool interrupted = end.outcome.signal == SIGINT;
+    return {std::move(end), interrupted ? interrupt : Interrupt::kNone};
   }
 
  private:
-  static Outcome Broken(std::string message) {
-    return {OutcomeKind::kError, kExitCannotGoOn, {}, std::move(message)};
+  // The events of the monitor's own descriptors in this round. It handles them after the services'
+  // events, so that a run which a service has ended gets no further syscall answered.
+  struct Pending {
+    short channel = 0;
+    short signals = 0;
+    short listener = 0;
+  };
+
+  audit::Outcome Conclude() const {
+    if (session_.ending()) return *session_.ending();
+    return OutcomeOf(last_, launch_, context_.log.command_killed_by());
   }
 
   llvm::Error Loop() {
     const sigset_t set = MonitorSignals();
     const UniqueFd signals(::signalfd(-1, &set, SFD_CLOEXEC));
     if (!signals) return SysError("create", "a signalfd");
-    std::vector<pollfd> watched;
+    Note(sandbox_.channel(), &Pending::channel);
+    Note(signals.get(), &Pending::signals);
+    const ScopeExit unwatch([&] {
+      for (const int fd : {sandbox_.channel(), signals.get(), listener_.get()}) loop_.Unwatch(fd);
+    });
     while ((!sandbox_.ended() || channel_open_) && !session_.ending()) {
-      watched = {{channel_open_ ? sandbox_.channel() : -1, POLLIN},
-                 {signals.get(), POLLIN},
-                 {listener_open_ ? listener_.get() : -1, POLLIN},
-                 {-1},
-                 {-1}};
-      const size_t own = watched.size();
-      int timeout = terminal_ ? terminal_->Watch(watched[3], watched[4]) : -1;
-      session_.loop().AddWaits(watched, timeout);
-      if (::poll(watched.data(), watched.size(), timeout) < 0) {
-        if (errno == EINTR) continue;
-        return SysError("wait for", "the sandbox");
-      }
-      const pollfd &channel = watched[0], &signal = watched[1], &listener = watched[2];
-      if (terminal_) terminal_->Transfer(watched[3], watched[4]);
-      CORDON_TRY(session_.loop().Dispatch(std::span(watched).subspan(own)));
+      pending_ = {};
+      CORDON_TRY(loop_.RunOnce(terminal_ ? terminal_->Watch() : std::nullopt));
       if (session_.ending()) break;
-      if (channel.revents != 0) CORDON_TRY(OnMessage());
-      if (signal.revents != 0) CORDON_TRY(OnSignal(signals.get()));
-      if ((listener.revents & POLLIN) != 0) {
+      if (pending_.channel != 0) CORDON_TRY(OnMessage());
+      if (pending_.signals != 0) CORDON_TRY(OnSignal(signals.get()));
+      if ((pending_.listener & POLLIN) != 0) {
         CORDON_TRY(AnswerNotification(listener_.get(), context_));
-      } else if (listener.revents != 0) {
-        listener_open_ = false;  // It stays open, because a question may yet be answered.
+      } else if (pending_.listener != 0) {
+        loop_.Unwatch(listener_.get());  // It stays open, because a question may yet be answered.
       }
     }
     return llvm::Error::success();
   }
 
-  // Without a pid namespace, the workload does not end with init.
-  llvm::Error EndTraced() {
-    tracer_.KillAll();
-    while (tracer_.has_threads()) {
-      int status = 0;
-      rusage usage{};
-      const pid_t child = ::wait4(-1, &status, __WALL, &usage);
-      if (child < 0 && errno != EINTR) break;
-      if (child > 0) CORDON_TRY(OnChild(child, status, usage));
-    }
-    return llvm::Error::success();
+  void Note(int fd, short Pending::* events) {
+    loop_.Watch(fd, POLLIN, [this, events] {
+      pending_.*events = loop_.reported();
+      return llvm::Error::success();
+    });
   }
 
-  llvm::Error OnChild(pid_t child, int status, const rusage& usage) {
-    if (child == sandbox_.init()) {
-      sandbox_.Reaped(usage);
-      return llvm::Error::success();
-    }
-    CORDON_TRY(tracer_.OnStatus(child, status));
-    if (WIFSTOPPED(status)) return llvm::Error::success();
-    return session_.Each(&Service::OnChildEnded, child, status);
+  llvm::Error OnSignal(int signals) {
+    signalfd_siginfo info{};
+    if (::read(signals, &info, sizeof info) != sizeof info) return SysError("read", "a signalfd");
+    if (info.ssi_signo == SIGCHLD) return reaper_.OnChildren();
+    signals_.OnSignal(info);
+    return llvm::Error::success();
   }
 
   llvm::Error OnMessage() {
     std::optional<Received> received = Receive(sandbox_.channel());
     if (!received) {
       channel_open_ = false;
+      loop_.Unwatch(sandbox_.channel());
       return llvm::Error::success();
     }
     switch (received->message.kind) {
@@ -136,7 +117,7 @@ class Monitor {
         if (launch_.terminal && remote_ != nullptr) {
           remote_->OnTerminal(std::move(received->fd));
         } else if (launch_.terminal) {
-          terminal_.emplace(*launch_.terminal, std::move(received->fd),
+          terminal_.emplace(loop_, *launch_.terminal, std::move(received->fd),
                             [this](size_t bytes) { return session_.AdmitOutput(bytes); });
         }
         return ReleaseWhenReady();
@@ -145,13 +126,14 @@ class Monitor {
         return ReleaseWhenReady();
       case Message::Kind::kListener:
         listener_ = std::move(received->fd);
+        Note(listener_.get(), &Pending::listener);
         break;
       case Message::Kind::kStopped:
         if (remote_ != nullptr) return remote_->OnStopped();
-        OnCommandStopped();
+        signals_.OnCommandStopped();
         break;
       case Message::Kind::kTerminalSignal:
-        Forward(received->message.value, /*for_job=*/true);
+        signals_.Forward(received->message.value, /*for_job=*/true);
         break;
       default:
         last_ = received->message;
@@ -174,7 +156,7 @@ class Monitor {
                                                : llvm::Error::success();
   }
 
-  // Init has shut the workload out of itself, and the workload's process is being watched.
+  // The command starts once init has protected itself and the workload's process is being traced.
   llvm::Error ReleaseWhenReady() {
     if (++ready_ != 2 || session_.ending()) return llvm::Error::success();
     if (remote_ != nullptr)
@@ -182,120 +164,24 @@ class Monitor {
     return sandbox_.Release();
   }
 
-  llvm::Error OnSignal(int signals) {
-    signalfd_siginfo info{};
-    if (::read(signals, &info, sizeof info) != sizeof info) return SysError("read", "a signalfd");
-    const int signal = static_cast<int>(info.ssi_signo);
-    if (signal == SIGCHLD) return OnChildren();
-    if (signal == SIGPIPE || signal == SIGXFSZ) return llvm::Error::success();  // The write fails.
-    if (signal == SIGWINCH && terminal_) {
-      terminal_->Resize();
-      return llvm::Error::success();
-    }
-    if (signal == SIGTSTP) asked_to_stop_ = true;
-    if (signal == SIGINT && info.ssi_code == SI_KERNEL) interrupt_ = Interrupt::kSelf;
-    const bool for_job = info.ssi_code == SI_KERNEL || signal == SIGINT || signal == SIGQUIT ||
-                         signal == SIGTSTP || signal == SIGCONT;
-    Forward(signal, for_job);
-    return llvm::Error::success();
-  }
-
-  void Forward(int signal, bool for_job) {
-    if (runtime_ != nullptr) return runtime_->Signal(signal, for_job);
-    Send(sandbox_.channel(),
-         {for_job ? Message::Kind::kSignalGroup : Message::Kind::kSignalCommand, signal});
-  }
-
-  // Waking a sleeping monitor costs more than looking at a call, and calls come in bursts. So while
-  // they follow each other closely, the monitor looks for the next for a moment before it sleeps.
-  pid_t NextChild(int& status, rusage& usage) {
-    constexpr std::chrono::microseconds kMoment(100);
-    if (!idle_since_) idle_since_ = Clock::now();
-    while (true) {
-      const pid_t child = ::wait4(-1, &status, WNOHANG | __WALL, &usage);
-      const bool soon = Clock::now() - *idle_since_ < kMoment;
-      if (child > 0) {
-        in_burst_ = soon;
-        idle_since_.reset();
-      }
-      if (child != 0 || !in_burst_ || !soon) return child;
-      ::sched_yield();
-    }
-  }
-
-  llvm::Error OnChildren() {
-    // Bounded, so that a busy workload cannot keep the monitor from its signals and its terminal.
-    for (int round = 0; round < 64 && !session_.ending(); ++round) {
-      int status = 0;
-      rusage usage{};
-      const pid_t child = NextChild(status, usage);
-      if (child <= 0) return llvm::Error::success();
-      CORDON_TRY(OnChild(child, status, usage));
-    }
-    ::raise(SIGCHLD);
-    return llvm::Error::success();
-  }
-
-  // The user's shell sees a stopped job only if we stop too. With no user there, we go on.
-  void OnCommandStopped() {
-    const bool raw = terminal_ && terminal_->is_raw();
-    if (!std::exchange(asked_to_stop_, false) && !raw) return;
-    if (terminal_) terminal_->Leave();
-    // A raw terminal sent nothing to the rest of our job, as it otherwise would have.
-    ::kill(raw && terminal_->TakeKey(VSUSP) ? 0 : ::getpid(), SIGTSTP);
-    const sigset_t stop = SignalSet({SIGTSTP});
-    ::sigprocmask(SIG_UNBLOCK, &stop, nullptr);
-    ::sigprocmask(SIG_BLOCK, &stop, nullptr);
-    // Merges with the SIGCONT that woke us, and stands in for it if we could not be stopped.
-    ::kill(::getpid(), SIGCONT);
-  }
-
-  Outcome Conclude() const {
-    if (session_.ending()) return *session_.ending();
-    if (!last_) return Broken("the sandbox's init was killed");
-    if (last_->kind == Message::Kind::kTimedOut) {
-      return {OutcomeKind::kTimeLimit,
-              kExitTimeLimit,
-              {},
-              "the run reached its time limit and was ended"};
-    }
-    if (last_->kind != Message::Kind::kEnded) {
-      const LaunchFailure& failure = last_->failure;
-      if (failure.step != LaunchStep::kFindCommand && failure.step != LaunchStep::kExecute) {
-        return Broken(Explain(failure, launch_));
-      }
-      return {OutcomeKind::kNotStarted,
-              failure.error == ENOENT ? kExitNotFound : kExitCannotExecute,
-              {},
-              Explain(failure, launch_)};
-    }
-    const int status = last_->value;
-    if (WIFEXITED(status)) return {OutcomeKind::kExited, WEXITSTATUS(status)};
-    const int signal = WTERMSIG(status);
-    const std::string& killer = context_.log.command_killed_by();
-    if (killer.empty()) return {OutcomeKind::kSignaled, 128 + signal, signal};
-    return {OutcomeKind::kPolicyKill, 128 + signal, signal, "the command was killed at " + killer};
-  }
-
   Remote* remote_;
-  UniqueFd program_;  // For it.
+  UniqueFd program_;  // The command's file, until it is given to `remote_`.
   Session& session_;
+  EventLoop& loop_ = session_.loop();
   Sandbox& sandbox_;
   const LaunchSpec& launch_;
   const InterceptContext& context_;
   Runtime* runtime_;
-  Tracer tracer_;
-  UniqueFd listener_;
+  Tracer tracer_{context_};
+  Reaper reaper_{sandbox_, tracer_, session_};
   std::optional<TerminalRelay> terminal_;
+  SignalRelay signals_{sandbox_, runtime_, terminal_};
+  UniqueFd listener_;
+  Pending pending_;
   std::optional<audit::ExecutableFacts> executable_;
   std::optional<Message> last_;
-  Interrupt interrupt_ = Interrupt::kNone;
   int ready_ = 0;
   bool channel_open_ = true;
-  bool listener_open_ = true;
-  bool in_burst_ = false;
-  std::optional<Clock::time_point> idle_since_;
-  bool asked_to_stop_ = false;
 };
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime-enforcer/monitor/exit_status.h"
 #include "runtime-enforcer/monitor/late_events.h"
+#include "runtime-enforcer/monitor/outcome.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -74,7 +74,7 @@ void Break(audit::Outcome& outcome, llvm::Error error) {
   std::string message = llvm::toString(std::move(error));
   if (outcome.kind == audit::OutcomeKind::kError && outcome.message != message)
     message = outcome.message + "; and " + message;
-  outcome = {audit::OutcomeKind::kError, kExitCannotGoOn, {}, std::move(message)};
+  outcome = BrokenRun(std::move(message));
 }
 
 }  // namespace cordon::enforcer

@@ -6,7 +6,7 @@ namespace cordon::enforcer {
 namespace {
 
 // No signal tells a running job that it has come to the foreground, or that a pager has left.
-constexpr int kRecheckMilliseconds = 100;
+constexpr std::chrono::milliseconds kRecheck{100};
 
 bool IsInteractive(const TerminalSpec& spec) {
   return spec.replaces[STDIN_FILENO] && spec.replaces[STDOUT_FILENO];
@@ -42,15 +42,19 @@ std::optional<TerminalSpec> DescribeTerminal() {
   return spec;
 }
 
-TerminalRelay::TerminalRelay(const TerminalSpec& spec, UniqueFd master,
+TerminalRelay::TerminalRelay(EventLoop& loop, const TerminalSpec& spec, UniqueFd master,
                              std::function<size_t(size_t)> admit)
-    : spec_(spec),
+    : loop_(loop),
+      spec_(spec),
       master_(std::move(master)),
       admit_(std::move(admit)),
       output_(OutputOf(spec)),
       input_open_(spec.replaces[STDIN_FILENO]) {}
 
-TerminalRelay::~TerminalRelay() { Leave(); }
+TerminalRelay::~TerminalRelay() {
+  for (const int fd : {master_.get(), STDIN_FILENO}) loop_.Unwatch(fd);
+  Leave();
+}
 
 bool TerminalRelay::MayReadInput() {
   if (!InForeground()) return false;
@@ -69,22 +73,36 @@ bool TerminalRelay::MayReadInput() {
   return true;
 }
 
-int TerminalRelay::Watch(pollfd& master, pollfd& input) {
+std::optional<std::chrono::milliseconds> TerminalRelay::Watch() {
   const bool reading = input_open_ && MayReadInput();
-  master = {master_.get(), static_cast<short>(POLLIN | (pending_.empty() ? 0 : POLLOUT))};
-  input = {reading && pending_.empty() && master_ ? STDIN_FILENO : -1, POLLIN};
-  return input_open_ && !reading ? kRecheckMilliseconds : -1;
+  loop_.Watch(master_.get(), pending_.empty() ? POLLIN : POLLIN | POLLOUT, [this] {
+    Transfer(loop_.reported(), 0);
+    return llvm::Error::success();
+  });
+  if (reading && pending_.empty() && master_) {
+    loop_.Watch(STDIN_FILENO, POLLIN, [this] {
+      Transfer(0, loop_.reported());
+      return llvm::Error::success();
+    });
+  } else {
+    loop_.Unwatch(STDIN_FILENO);
+  }
+  return input_open_ && !reading ? std::optional(kRecheck) : std::nullopt;
 }
 
-void TerminalRelay::Transfer(const pollfd& master, const pollfd& input) {
-  if (master.revents != 0 && !ShowOutput() && (master.revents & POLLHUP) != 0) master_.Reset();
-  if (input.revents != 0 && ((input.revents & POLLIN) == 0 || MayReadInput())) {
+// Each argument is the events of that descriptor.
+void TerminalRelay::Transfer(short master, short input) {
+  if (master != 0 && !ShowOutput() && (master & POLLHUP) != 0) {
+    loop_.Unwatch(master_.get());
+    master_.Reset();
+  }
+  if (input != 0 && ((input & POLLIN) == 0 || MayReadInput())) {
     std::array<char, 4096> buffer;
     const ssize_t count = ::read(STDIN_FILENO, buffer.data(), buffer.size());
     if (count > 0) {
       pending_.assign(buffer.data(), count);
       last_typed_ = pending_;
-    } else if (count == 0 && (input.revents & POLLHUP) == 0) {
+    } else if (count == 0 && (input & POLLHUP) == 0) {
       pending_ = static_cast<char>(spec_.settings.c_cc[VEOF]);
     } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
       input_open_ = false;

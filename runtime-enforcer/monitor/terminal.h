@@ -6,13 +6,12 @@
 // programs that share it: whole lines go in, and the monitor forwards its signals.
 #pragma once
 
-#include <poll.h>
-
 #include <array>
 #include <functional>
 #include <optional>
 #include <string>
 
+#include "runtime-enforcer/os/event_loop.h"
 #include "runtime-enforcer/sandbox/launch_spec.h"
 #include "support/unique_fd.h"
 
@@ -24,14 +23,14 @@ std::optional<TerminalSpec> DescribeTerminal();
 class TerminalRelay {
  public:
   // `admit` says how many of so many bytes may be shown.
-  TerminalRelay(const TerminalSpec& spec, UniqueFd master, std::function<size_t(size_t)> admit);
+  TerminalRelay(EventLoop& loop, const TerminalSpec& spec, UniqueFd master,
+                std::function<size_t(size_t)> admit);
   TerminalRelay(const TerminalRelay&) = delete;
   TerminalRelay& operator=(const TerminalRelay&) = delete;
   ~TerminalRelay();
 
-  // Fills in what to poll for, and returns how many milliseconds poll may take, or -1.
-  int Watch(pollfd& master, pollfd& input);
-  void Transfer(const pollfd& master, const pollfd& input);
+  // Call it before each round of the loop. Returns how long that round may wait.
+  std::optional<std::chrono::milliseconds> Watch();
 
   void Resize() const;
 
@@ -46,7 +45,9 @@ class TerminalRelay {
  private:
   bool MayReadInput();
   bool ShowOutput();
+  void Transfer(short master, short input);
 
+  EventLoop& loop_;
   TerminalSpec spec_;
   UniqueFd master_;
   std::function<size_t(size_t)> admit_;

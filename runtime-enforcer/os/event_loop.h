@@ -1,49 +1,75 @@
-// The descriptors and timers that services add to the monitor's poll.
+// Calls functions when descriptors are ready and when timers are due. The monitor, the gateway and
+// the porter each run one. It uses epoll, so the cost of a round does not grow with the number of
+// idle descriptors.
 #pragma once
 
 #include <poll.h>
 
 #include <chrono>
 #include <functional>
-#include <list>
 #include <map>
 #include <memory>
-#include <span>
+#include <optional>
+#include <set>
+#include <unordered_map>
 #include <vector>
 
 #include "support/error.h"
+#include "support/unique_fd.h"
 
 namespace cordon::enforcer {
 
+// A callback may add and remove any watch or timer, including its own.
 class EventLoop {
  public:
   using Callback = std::function<llvm::Error()>;
+  using Clock = std::chrono::steady_clock;
+  using Timer = std::pair<Clock::time_point, uint64_t>;  // When it is due, and a serial number.
 
+  EventLoop();
+
+  // Calls `ready` in each round in which `fd` has one of poll's `events`, a hang-up or an error. It
+  // replaces an earlier watch of `fd`, and starts with the next round. As with poll, a regular file
+  // is always ready, and a negative `fd` never is. Call Unwatch before you close the descriptor.
   void Watch(int fd, short events, Callback ready);
-  void Unwatch(int fd) { watches_.erase(fd); }
+  void Unwatch(int fd);
+
+  Timer After(std::chrono::milliseconds delay, Callback due);
+  void Cancel(Timer timer) { timers_.erase(timer); }
   void Every(std::chrono::milliseconds period, Callback tick);
 
-  // Appends what to poll for, and shortens poll's `timeout` to the next tick.
-  void AddWaits(std::vector<pollfd>& waits, int& timeout);
+  // One round: waits until something happens or `limit` has passed, calls the watches in the order
+  // of their descriptors, and then the timers. It stops at the first error.
+  llvm::Error RunOnce(std::optional<std::chrono::milliseconds> limit = {});
 
-  // `waits` is what AddWaits appended, after poll.
-  llvm::Error Dispatch(std::span<const pollfd> waits);
+  // Inside a watch's callback, the events that its descriptor had.
+  short reported() const { return reported_; }
 
  private:
-  using Clock = std::chrono::steady_clock;
   struct Watched {
     short events = 0;
-    std::shared_ptr<Callback> ready;  // Shared, so that it may unwatch itself.
-    bool polled = false;  // A descriptor that was opened since may have a closed one's number.
+    std::shared_ptr<Callback> ready;  // Shared, so that it survives if it unwatches itself.
+    // The round in which it was set. An event of that round may be for a descriptor that has since
+    // been closed, and whose number was reused.
+    uint64_t round = 0;
   };
-  struct Timer {
-    std::chrono::milliseconds period;
-    Clock::time_point due;
-    Callback tick;
+  struct Scheduled {
+    Callback callback;
+    std::optional<std::chrono::milliseconds> period;
   };
 
-  std::map<int, Watched> watches_;
-  std::list<Timer> timers_;
+  llvm::Error Collect(std::optional<std::chrono::milliseconds> limit);
+  llvm::Error RunTimers();
+
+  UniqueFd epoll_;
+  int failure_ = 0;  // The errno of a failed setup, which the next round reports.
+  std::unordered_map<int, Watched> watches_;
+  std::set<int> always_ready_;  // The files that epoll refuses.
+  std::map<Timer, Scheduled> timers_;
+  std::vector<std::pair<int, short>> ready_;
+  uint64_t round_ = 0;
+  uint64_t timers_made_ = 0;
+  short reported_ = 0;
 };
 
 }  // namespace cordon::enforcer

@@ -1,5 +1,3 @@
-# Archives, because each shared library would slow every start of `cordon`.
-find_library(CORDON_EVENT_CORE libevent_core.a REQUIRED)
 find_package(Boost 1.74 REQUIRED CONFIG)
 
 cordon_library(gateway
@@ -25,7 +23,7 @@ cordon_library(gateway
     tls.cpp
     upstream.cpp
   PUBLIC cordon::protocols cordon::sandbox cordon::sandbox_network
-  PRIVATE cordon::journal Boost::headers "${CORDON_EVENT_CORE}" "${CORDON_CARES}" ${CMAKE_DL_LIBS})
+  PRIVATE cordon::journal Boost::headers "${CORDON_CARES}" ${CMAKE_DL_LIBS})
 # <arpa/nameser.h> and newer <linux/nsfs.h> both define ns_type.
 set_source_files_properties(dns_message.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

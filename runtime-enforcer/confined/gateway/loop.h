@@ -1,16 +1,16 @@
-// The gateway's one event loop, which is libevent's.
+// The gateway's EventLoop, and Trigger, which ties a watch or a timer to an object's lifetime.
 #pragma once
 
 #include <chrono>
 #include <functional>
 
-struct event;
+#include "runtime-enforcer/os/event_loop.h"
 
 namespace cordon::enforcer {
 
 using SteadyClock = std::chrono::steady_clock;
 
-// Opens its descriptors, so it comes before confinement.
+// Opens the loop's descriptor, so call it before the gateway confines itself.
 void StartLoop();
 
 // Waits for something to happen, and runs its callbacks.
@@ -23,21 +23,20 @@ class Trigger {
   explicit Trigger(std::function<void()> callback) : callback_(std::move(callback)) {}
   Trigger(const Trigger&) = delete;
   Trigger& operator=(const Trigger&) = delete;
-  ~Trigger();
+  ~Trigger() { Stop(); }
 
   void Watch(int fd, bool readable, bool writable);
   void After(std::chrono::milliseconds delay);
-  void Stop() { Watch(-1, false, false); }
+  void Stop();
 
-  bool armed() const { return armed_; }
+  bool armed() const { return watched_.fd >= 0 || timer_; }
 
  private:
-  void Assign(int fd, short what);
+  llvm::Error Fire();
 
   std::function<void()> callback_;
-  event* event_ = nullptr;
-  short what_ = 0;
-  bool armed_ = false;
+  pollfd watched_{-1};
+  std::optional<EventLoop::Timer> timer_;
 };
 
 }  // namespace cordon::enforcer

@@ -52,13 +52,9 @@ class Reader {
  private:
   llvm::Error Loop() {
     CORDON_TRY(Prepare());
-    std::vector<pollfd> waits;
     while (!ended_ || HasOutput()) {
       if (monitor_.closed() || (guest_ && guest_->closed() && !ended_)) return Lost();
-      int timeout = -1;
-      waits.clear();
-      loop_.AddWaits(waits, timeout);
-      if (::poll(waits.data(), waits.size(), timeout) > 0) CORDON_TRY(loop_.Dispatch(waits));
+      CORDON_TRY(loop_.RunOnce());
     }
     return llvm::Error::success();
   }

@@ -41,6 +41,7 @@ FilterSpec PorterFilter() {
   Allow(rules, "execve arch_prctl set_tid_address set_robust_list rseq getrandom prlimit64 futex");
   Allow(rules, "brk mmap mprotect mremap munmap madvise exit_group restart_syscall");
   Allow(rules, "@file-io accept4 poll ppoll clock_gettime clock_nanosleep time");
+  Allow(rules, "epoll_create1 epoll_ctl epoll_pwait");
   Allow(rules, "getpid gettid kill tgkill rt_sigprocmask signalfd4");
   Allow(rules, "landlock_create_ruleset landlock_add_rule landlock_restrict_self");
   Allow(rules, "mknodat");  // Without a capability it cannot make a device.

@@ -1,6 +1,7 @@
 #include "runtime-enforcer/services/image/root_service.h"
 
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include <csignal>
