@@ -11,5 +11,5 @@ if(CORDON_TESTS)
 endif()
 
 cordon_test(support SOURCES files_test.cpp quantity_test.cpp sha256_test.cpp target_glob_test.cpp text_test.cpp
-                    child_process_test.cpp folders_test.cpp paths_test.cpp
+                    child_process_test.cpp folders_test.cpp packing_test.cpp paths_test.cpp
             LINK cordon::support)

@@ -1,9 +1,11 @@
-// Visits the fields of a plain struct, as the compiler finds them. A field that is added later is
-// visited too, or the build fails; none can be forgotten.
+// Finds the fields of a plain struct and the enumerators of an enum, by asking the compiler. One
+// that is added later is found too, or the build fails, so there is no list to keep up to date.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <type_traits>
+#include <utility>
 
 namespace cordon {
 
@@ -56,6 +58,24 @@ void VisitFields(T& value, Visit visit) {
   CORDON_FIELDS(23, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w)
   CORDON_FIELDS(24, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x)
 #undef CORDON_FIELDS
+}
+
+// GCC and Clang end the function's name with "kName]" for an enumerator, and "(Enum)7]" otherwise.
+template <auto kValue>
+constexpr bool HasName() {
+  const char* end = __PRETTY_FUNCTION__ + sizeof __PRETTY_FUNCTION__ - 3;
+  while (*end >= '0' && *end <= '9') --end;
+  return *end != ')';
+}
+
+// Whether `number` is an enumerator of the `enum class`. Only values from 0 to 64 are found.
+template <typename Enum>
+bool IsEnumerator(size_t number) {
+  static constexpr auto kNamed = []<size_t... kValues>(std::index_sequence<kValues...>) {
+    return std::array{HasName<static_cast<Enum>(kValues)>()...};
+  }(std::make_index_sequence<65>());
+  static_assert(!HasName<static_cast<Enum>(kNamed.size())>(), "the enum has too many values");
+  return number < kNamed.size() && kNamed[number];
 }
 
 }  // namespace cordon

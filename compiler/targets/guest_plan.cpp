@@ -61,9 +61,8 @@ GuestPlan StandalonePlan(const Policy& policy, const Plan& plan) {
 }
 
 std::string PackGuestPlan(const GuestPlan& plan) {
-  Packer packer;
-  packer(plan);
-  return std::string(kHeading).append(AsBytes(Sha256({packer.bytes()}))) + packer.bytes();
+  const std::string packed = Pack(plan);
+  return std::string(kHeading).append(AsBytes(Sha256({packed}))) + packed;
 }
 
 llvm::Expected<GuestPlan> UnpackGuestPlan(std::string_view bytes) {
@@ -71,10 +70,9 @@ llvm::Expected<GuestPlan> UnpackGuestPlan(std::string_view bytes) {
     return MakeError("the plan was not compiled by Cordon " CORDON_VERSION "; compile it again");
   bytes.remove_prefix(kHeading.size());
   const std::string_view packed = bytes.substr(std::min(bytes.size(), sizeof(Digest)));
-  if (!bytes.starts_with(AsBytes(Sha256({packed})))) return MakeError("the plan is damaged");
   GuestPlan plan;
-  Unpacker unpacker(packed);
-  unpacker(plan);
+  if (!bytes.starts_with(AsBytes(Sha256({packed}))) || !Unpack(packed, plan))
+    return MakeError("the plan is damaged");
   return plan;
 }
 

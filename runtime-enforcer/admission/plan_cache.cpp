@@ -33,39 +33,30 @@ bool IsCurrent(const Policy& policy, const std::vector<std::string>& files) {
 llvm::Expected<LoadedPolicy> LoadThroughCache(const std::string& path, const LoadOptions& options) {
   if (!options.within.empty() || options.permitted_waivers || !options.manifest_sha256.empty())
     return LoadPolicy(path, options);
-  Packer inputs;
-  inputs(path, ToOptional(RealPath(path)), options.name, options.set);
-  const CacheEntry entry("policy", inputs.bytes());
+  const CacheEntry entry("policy",
+                         Pack(path, ToOptional(RealPath(path)), options.name, options.set));
   if (const std::optional<std::string> bytes = entry.Read()) {
     LoadedPolicy kept;
-    Unpacker{*bytes}(kept.policy, kept.host_files);
-    if (IsCurrent(*kept.policy, kept.host_files)) return kept;
+    if (Unpack(*bytes, kept.policy, kept.host_files) && IsCurrent(*kept.policy, kept.host_files))
+      return kept;
   }
   CORDON_ASSIGN(LoadedPolicy loaded, LoadPolicy(path, options));
   if (loaded.policy && loaded.manifest_sha256.empty() && loaded.policy->ceilings.empty() &&
       std::ranges::none_of(loaded.policy->params,
                            [](const Param& p) { return p.under.has_value(); }) &&
       IsCurrent(*loaded.policy, loaded.host_files)) {
-    Packer value;
-    value(loaded.policy, loaded.host_files);
-    entry.Write(value.bytes());
+    entry.Write(Pack(loaded.policy, loaded.host_files));
   }
   return loaded;
 }
 
 llvm::Expected<BpfProgram> CompileThroughCache(const FilterSpec& spec) {
-  Packer inputs;
-  inputs(spec);
-  const CacheEntry entry("filter", inputs.bytes());
+  const CacheEntry entry("filter", Pack(spec));
   BpfProgram filter;
-  if (const std::optional<std::string> bytes = entry.Read()) {
-    Unpacker{*bytes}(filter);
+  if (const std::optional<std::string> bytes = entry.Read(); bytes && Unpack(*bytes, filter))
     return filter;
-  }
   CORDON_ASSIGN(filter, CompileFilter(spec, FilterBackend::kCordon));
-  Packer value;
-  value(filter);
-  entry.Write(value.bytes());
+  entry.Write(Pack(filter));
   return filter;
 }
 

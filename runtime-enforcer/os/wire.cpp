@@ -76,21 +76,6 @@ void AppendList(Fields& fields, const std::vector<std::string>& list) {
   fields.insert(fields.end(), list.begin(), list.end());
 }
 
-ssize_t SendWithDescriptors(int socket, std::string_view bytes, std::span<const int> descriptors) {
-  iovec part{const_cast<char*>(bytes.data()), bytes.size()};
-  msghdr header{.msg_iov = &part, .msg_iovlen = 1};
-  Ancillary ancillary;
-  descriptors = descriptors.first(std::min(descriptors.size(), kMaxDescriptors));
-  if (!descriptors.empty()) {
-    header.msg_control = ancillary.bytes.data();
-    header.msg_controllen = CMSG_SPACE(descriptors.size_bytes());
-    cmsghdr* const rights = CMSG_FIRSTHDR(&header);
-    *rights = {CMSG_LEN(descriptors.size_bytes()), SOL_SOCKET, SCM_RIGHTS};
-    std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
-  }
-  return ::sendmsg(socket, &header, MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
 void Wire::Queue(const Fields& message) {
   size_t length = 0;
   for (const std::string& field : message) length += sizeof(uint32_t) + field.size();
@@ -172,12 +157,6 @@ std::optional<Fields> Wire::Await(Duration limit) {
     if (std::optional<Fields> message = Next()) return message;
     if (broken_ || !WaitFor(fd(), POLLIN, deadline) || !Fill()) return std::nullopt;
   }
-}
-
-SocketPair MakeSocketPair() {
-  std::array<int, 2> ends{-1, -1};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return {};
-  return {UniqueFd(ends[0]), UniqueFd(ends[1])};
 }
 
 }  // namespace cordon::enforcer

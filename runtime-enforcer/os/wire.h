@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "support/unique_fd.h"
+#include "runtime-enforcer/os/channel.h"
 
 namespace cordon::enforcer {
 
@@ -34,9 +34,6 @@ class FieldReader {
 };
 
 void AppendList(Fields& fields, const std::vector<std::string>& list);
-
-// Does not allocate. At most eight descriptors travel with the first byte.
-ssize_t SendWithDescriptors(int socket, std::string_view bytes, std::span<const int> descriptors);
 
 // Only the calls that take a time limit wait.
 class Wire {
@@ -73,13 +70,5 @@ class Wire {
   std::vector<UniqueFd> descriptors_;
   bool broken_ = false;
 };
-
-struct SocketPair {
-  UniqueFd near;
-  UniqueFd far;
-};
-
-// Both ends are invalid on failure.
-SocketPair MakeSocketPair();
 
 }  // namespace cordon::enforcer

@@ -3,6 +3,7 @@ cordon_library(protocols
     approval.cpp
     call_request.cpp
     control_socket.cpp
+    gateway_protocol.cpp
     gateway_report.cpp
     gvisor_protocol.cpp
     rule_fields.cpp

@@ -1,22 +1,8 @@
 #include "runtime-enforcer/protocols/gateway_report.h"
 
+#include <algorithm>
+
 namespace cordon::enforcer {
-namespace {
-
-auto Texts(auto& report) {
-  return std::array{&report.target, &report.rule,    &report.owner.program,
-                    &report.type,   &report.address, &report.proxy,
-                    &report.method, &report.path,    &report.error};
-}
-
-auto Numbers(auto& report) {
-  return std::array{&report.owner.pid, &report.connection, &report.status,
-                    &report.bytes_out, &report.bytes_in,   &report.duration_ms};
-}
-
-auto Flags(auto& report) { return std::array{&report.open, &report.inbound, &report.tls}; }
-
-}  // namespace
 
 void Report::Take(const NetworkDecision& decision) {
   static_assert(static_cast<int>(NetworkDecision::Reason::kAmbiguousPath) ==
@@ -56,27 +42,11 @@ std::string Report::Why() const {
   return "under " + rule + ", because " + error;
 }
 
-void Report::AppendTo(Fields& fields) const {
-  fields.reserve(fields.size() + 24);
-  fields.push_back(std::to_string(static_cast<int>(kind)));
-  fields.push_back(std::to_string(refusal ? static_cast<int>(*refusal) + 1 : 0));
-  for (const std::string* const text : Texts(*this))
-    fields.push_back(text->substr(0, kMaxReportedBytes));
-  for (const uint64_t* const number : Numbers(*this)) fields.push_back(std::to_string(*number));
-  for (const bool* const flag : Flags(*this)) fields.emplace_back(*flag ? "1" : "0");
-  AppendList(fields, secrets);
-}
-
-Report Report::Read(FieldReader& reader) {
-  Report report{static_cast<Kind>(reader.Number(static_cast<int>(Kind::kHttp)))};
-  if (const uint64_t refusal = reader.Number(kRefusalNames.size()); refusal > 0) {
-    report.refusal = static_cast<Refusal>(refusal - 1);
+void Report::Shorten() {
+  for (std::string* const text :
+       {&target, &rule, &owner.program, &type, &address, &proxy, &method, &path, &error}) {
+    text->resize(std::min(text->size(), kMaxReportedBytes));
   }
-  for (std::string* const text : Texts(report)) *text = reader.Text().substr(0, kMaxReportedBytes);
-  for (uint64_t* const number : Numbers(report)) *number = reader.Number();
-  for (bool* const flag : Flags(report)) *flag = reader.Number(1) == 1;
-  report.secrets = reader.List();
-  return report;
 }
 
 }  // namespace cordon::enforcer

@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "compiler/policy/network_evaluate.h"
-#include "runtime-enforcer/os/wire.h"
 
 namespace cordon::enforcer {
 
@@ -36,7 +35,6 @@ inline constexpr std::array<std::string_view, 13> kRefusalNames = {
     "name-mismatch", "malformed", "not-http",   "no-authority", "udp",
     "approval",      "limit",     "reload"};
 
-// Longer texts are cut.
 inline constexpr size_t kMaxReportedBytes = 4096;
 
 // The process that holds a socket.
@@ -75,8 +73,8 @@ struct Report {
   // Completes "refused …", as in "by p.cordon:4". It may hold the workload's bytes.
   std::string Why() const;
 
-  void AppendTo(Fields& fields) const;
-  static Report Read(FieldReader& reader);
+  // Cuts each text to kMaxReportedBytes.
+  void Shorten();
 };
 
 }  // namespace cordon::enforcer

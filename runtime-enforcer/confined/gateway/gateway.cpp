@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime-enforcer/protocols/rule_fields.h"
 #include "runtime-enforcer/sandbox/network/capture.h"
 
 namespace cordon::enforcer {
@@ -24,7 +23,7 @@ Gateway::Gateway(GatewayContext& context, std::vector<PublishedPort> published,
       tick_([this] { Tick(); }) {}
 
 void Gateway::Run() {
-  context_.monitor.Listen([this](const Fields& message) { Handle(message); });
+  context_.monitor.Listen([this](gateway::ToGateway& message) { Handle(message); });
   while (!drain_) Turn();
 
   // The workload has gone, so what waits in these sockets is all that there will be.
@@ -57,18 +56,18 @@ void Gateway::Sweep() {
   closed_.clear();
 }
 
-void Gateway::Handle(const Fields& message) {
-  FieldReader reader(message);
-  const std::string verb = reader.Text();
-  if (verb == "sockets") return Listen(context_.monitor.TakeDescriptors());
-  if (verb == "finish") {
-    drain_ = reader.Number(1) == 1;
+void Gateway::Handle(gateway::ToGateway& message) {
+  if (std::holds_alternative<gateway::Listen>(message))
+    return Listen(context_.monitor.TakeDescriptors());
+  if (const auto* const finish = std::get_if<gateway::Finish>(&message)) {
+    drain_ = finish->drain;
     return;
   }
-  context_.rules.hosts = ReadHostRules(reader);
-  CORDON_CHECK(verb == "reload" && reader.done(), "the monitor sends what the gateway knows");
+  auto* const reload = std::get_if<gateway::Reload>(&message);
+  CORDON_CHECK(reload != nullptr, "the monitor sends Start only once");
+  context_.rules.hosts = std::move(reload->hosts);
   for (auto& [number, connection] : connections_) connection.Recheck();
-  context_.monitor.Send({"reloaded"});
+  context_.monitor.Send(gateway::Reloaded{});
 }
 
 void Gateway::Listen(std::vector<UniqueFd> sockets) {

@@ -21,7 +21,7 @@ class Gateway {
   void Run();
 
  private:
-  void Handle(const Fields& message);
+  void Handle(gateway::ToGateway& message);
   void Listen(std::vector<UniqueFd> sockets);
   bool AcceptOutbound();
   void AcceptInbound(const PublishedPort& published);

@@ -27,14 +27,15 @@ size_t MakeRoomForConnections() {
   return std::min<size_t>(kMaxConnections, files.rlim_cur / 3);
 }
 
-llvm::Error Serve(MonitorLink& monitor, int channel, const NetworkRules& rules,
-                  const std::vector<SecretBinding>& bindings) {
+llvm::Error Serve(MonitorLink& monitor, int channel) {
+  CORDON_ASSIGN(const gateway::Start start, monitor.AwaitStart());
+  const NetworkRules& rules = start.rules;
   std::unique_ptr<SocketMaker> socket_maker;
   if (!rules.published.empty()) {
     CORDON_ASSIGN(socket_maker, SocketMaker::Fork());
   }
   // While it still has the caller's terminal and descriptors, which a secret's source may use.
-  CORDON_ASSIGN(Secrets secrets, Secrets::Read(rules.secrets, bindings));
+  CORDON_ASSIGN(Secrets secrets, Secrets::Read(rules.secrets, start.secrets));
   KeepOnlyDescriptors({channel, socket_maker ? socket_maker->channel() : channel});
   ::setsid();
   std::signal(SIGPIPE, SIG_IGN);
@@ -44,7 +45,7 @@ llvm::Error Serve(MonitorLink& monitor, int channel, const NetworkRules& rules,
   Resolver resolver;
   CORDON_TRY(resolver.Start());
   GatewayContext context{monitor, resolver, rules, std::move(secrets), std::move(proxies)};
-  if (OpensTls(rules)) {
+  if (gateway::OpensTls(rules)) {
     CORDON_ASSIGN(std::string trusted, HostAuthorities());
     CORDON_ASSIGN(context.tls, Tls::Make(std::move(trusted)));
   }
@@ -53,22 +54,15 @@ llvm::Error Serve(MonitorLink& monitor, int channel, const NetworkRules& rules,
   ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
   StartLoop();
   CORDON_TRY(Confine({"/etc/hosts"}));
-  monitor.Send({"ready", context.tls ? context.tls->AuthorityPem() : ""});
+  monitor.Send(gateway::Ready{context.tls ? context.tls->AuthorityPem() : ""});
   Gateway(context, std::move(published), std::move(socket_maker), max_connections).Run();
-  monitor.Send({"done"});
+  monitor.Send(gateway::Done{});
   ::_exit(0);
 }
 
 }  // namespace
 
-bool OpensTls(const NetworkRules& rules) {
-  return !rules.secrets.empty() || std::ranges::any_of(rules.hosts, [](const HostRule& rule) {
-    return rule.http.has_value();
-  });
-}
-
-void BecomeGateway(UniqueFd channel, const NetworkRules& rules,
-                   const std::vector<SecretBinding>& secrets) {
+void BecomeGateway(UniqueFd channel) {
   // If the monitor died before this, the first use of the channel ends the process.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   ::prctl(PR_SET_DUMPABLE, 0);
@@ -76,10 +70,10 @@ void BecomeGateway(UniqueFd channel, const NetworkRules& rules,
   const int fd = channel.get();
   MonitorLink monitor(std::move(channel));
   try {
-    monitor.Send({"failed", llvm::toString(Serve(monitor, fd, rules, secrets))});
+    monitor.Send(gateway::Failed{llvm::toString(Serve(monitor, fd))});
   } catch (const std::exception& error) {
     // It must not unwind into the monitor's code, of which this process has a copy.
-    monitor.Send({"failed", error.what()});
+    monitor.Send(gateway::Failed{error.what()});
   }
   ::_exit(1);
 }

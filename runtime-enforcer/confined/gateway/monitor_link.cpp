@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime-enforcer/protocols/control_socket.h"
-
 namespace cordon::enforcer {
 namespace {
 
@@ -19,38 +17,42 @@ constexpr size_t kMaxUnanswered = 1024;
 }  // namespace
 
 MonitorLink::MonitorLink(UniqueFd socket)
-    : wire_(std::move(socket), kMaxControlMessageBytes),
+    : channel_(std::move(socket), gateway::kMaxBytesToGateway),
       readable_([this] { Read(); }),
       batch_([this] { Flush(); }) {}
 
-void MonitorLink::Listen(std::function<void(const Fields&)> handle) {
-  handle_ = std::move(handle);
-  readable_.Watch(wire_.fd(), true, false);
+llvm::Expected<gateway::Start> MonitorLink::AwaitStart() {
+  std::optional<gateway::ToGateway> message = channel_.Await(RawChannel::kForever);
+  if (message && std::holds_alternative<gateway::Start>(*message))
+    return std::get<gateway::Start>(std::move(*message));
+  return MakeError("the gateway cannot read its rules; it may be of another version of Cordon");
 }
 
-void MonitorLink::Send(const Fields& message) {
-  wire_.Queue(message);
+void MonitorLink::Listen(std::function<void(gateway::ToGateway&)> handle) {
+  handle_ = std::move(handle);
+  readable_.Watch(channel_.fd(), true, false);
+}
+
+void MonitorLink::Send(const gateway::ToMonitor& message) {
+  channel_.Queue(message);
   Flush();
 }
 
-void MonitorLink::Tell(const Report& report) {
-  Fields message = {"report"};
-  report.AppendTo(message);
-  wire_.Queue(message);
-  if (report.refusal || wire_.queued() >= kBatchBytes) return Flush();
+void MonitorLink::Tell(Report report) {
+  const bool is_refusal = report.refusal.has_value();
+  report.Shorten();
+  channel_.Queue(std::move(report));
+  if (is_refusal || channel_.queued() >= kBatchBytes) return Flush();
   if (!batch_.armed()) batch_.After(kBatchTime);
 }
 
-MonitorLink::Ticket MonitorLink::Ask(const Report& report, std::function<void(bool)> reply) {
+MonitorLink::Ticket MonitorLink::Ask(Report report, std::function<void(bool)> reply) {
   const uint64_t number = ++tickets_;
-  replies_[number] = [reply = std::move(reply)](FieldReader& reader) {
-    reply(reader.Number(1) == 1);
-  };
-  Fields message = {"ask", std::to_string(number)};
-  report.AppendTo(message);
-  Send(message);
+  replies_[number] = [reply = std::move(reply)](gateway::Reply& given) { reply(given.allow); };
+  report.Shorten();
+  Send(gateway::Ask{number, std::move(report)});
   return {this, [number](MonitorLink* link) {
-            if (link->replies_.erase(number) > 0) link->Send({"withdraw", std::to_string(number)});
+            if (link->replies_.erase(number) > 0) link->Send(gateway::Withdraw{number});
           }};
 }
 
@@ -59,31 +61,29 @@ bool MonitorLink::Identify(const Flow& flow, std::function<void(Owner)> reply) {
   if (searches_paid_ > now + kSearchCredit || replies_.size() >= kMaxUnanswered) return false;
   searches_paid_ = std::max(searches_paid_, now) + kSearchPrice;
   const uint64_t number = ++tickets_;
-  replies_[number] = [reply = std::move(reply)](FieldReader& reader) {
-    reply({reader.Number(), reader.Text()});
+  replies_[number] = [reply = std::move(reply)](gateway::Reply& given) {
+    reply(std::move(given.owner));
   };
-  Send({"who", std::to_string(number), std::to_string(flow.protocol),
-        flow.source.address().ToString(), std::to_string(flow.source.port()),
-        flow.destination.address().ToString(), std::to_string(flow.destination.port())});
+  Send(gateway::Identify{number, static_cast<uint8_t>(flow.protocol), flow.source.address(),
+                         flow.source.port(), flow.destination.address(), flow.destination.port()});
   return true;
 }
 
 void MonitorLink::Read() {
-  if (!wire_.Fill()) ::_exit(1);
-  while (const std::optional<Fields> message = wire_.Next()) {
-    FieldReader reader(*message);
-    if (reader.Text() != "reply") {
+  channel_.Fill();
+  while (std::optional<gateway::ToGateway> message = channel_.Next()) {
+    auto* const reply = std::get_if<gateway::Reply>(&*message);
+    if (reply == nullptr) {
       handle_(*message);
-    } else if (const auto reply = replies_.extract(reader.Number())) {
-      reply.mapped()(reader);
+    } else if (const auto waiting = replies_.extract(reply->ticket)) {
+      waiting.mapped()(*reply);
     }
   }
+  if (channel_.broken()) ::_exit(1);
 }
 
 void MonitorLink::Flush() {
-  while (wire_.queued() > 0) {
-    if (!wire_.Flush(std::chrono::hours(1))) ::_exit(1);
-  }
+  if (!channel_.Flush(RawChannel::kForever)) ::_exit(1);
 }
 
 }  // namespace cordon::enforcer

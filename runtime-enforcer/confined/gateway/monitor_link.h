@@ -8,45 +8,46 @@
 
 #include "runtime-enforcer/confined/gateway/loop.h"
 #include "runtime-enforcer/os/socket_address.h"
-#include "runtime-enforcer/os/wire.h"
-#include "runtime-enforcer/protocols/gateway_report.h"
+#include "runtime-enforcer/protocols/gateway_protocol.h"
 
 namespace cordon::enforcer {
 
 class MonitorLink {
  public:
-  // A question to the monitor. Letting go of it withdraws it.
+  // A question to the monitor. Destroying it withdraws the question.
   using Ticket = std::shared_ptr<void>;
 
   explicit MonitorLink(UniqueFd socket);
 
+  llvm::Expected<gateway::Start> AwaitStart();
+
   // `handle` gets each message that is not a reply. The process exits when the monitor goes.
-  void Listen(std::function<void(const Fields&)> handle);
+  void Listen(std::function<void(gateway::ToGateway&)> handle);
 
-  // Waits until the monitor has room, so that no traffic outruns its record by much.
-  void Send(const Fields& message);
+  // Waits until the monitor has room, so that traffic cannot get far ahead of the journal.
+  void Send(const gateway::ToMonitor& message);
 
-  // A refusal goes at once, and the rest in batches.
-  void Tell(const Report& report);
+  // Sends a refusal at once, and other reports in batches.
+  void Tell(Report report);
 
-  Ticket Ask(const Report& report, std::function<void(bool allow)> reply);
+  Ticket Ask(Report report, std::function<void(bool allow)> reply);
 
   // Calls `reply` later, or returns false because too many have been asked for lately.
   bool Identify(const Flow& flow, std::function<void(Owner)> reply);
 
   bool awaits_replies() const { return !replies_.empty(); }
-  std::vector<UniqueFd> TakeDescriptors() { return wire_.TakeDescriptors(); }
+  std::vector<UniqueFd> TakeDescriptors() { return channel_.TakeDescriptors(); }
 
  private:
-  using Reply = std::function<void(FieldReader&)>;
+  using Reply = std::function<void(gateway::Reply&)>;
 
   void Read();
   void Flush();
 
-  Wire wire_;
+  gateway::GatewayEnd channel_;
   Trigger readable_;
   Trigger batch_;
-  std::function<void(const Fields&)> handle_;
+  std::function<void(gateway::ToGateway&)> handle_;
   uint64_t tickets_ = 0;
   std::map<uint64_t, Reply> replies_;
   SteadyClock::time_point searches_paid_;  // Each search for an owner moves it on.

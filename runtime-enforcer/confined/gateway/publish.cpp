@@ -19,7 +19,6 @@ namespace {
 
 constexpr size_t kMaxPublishBytes = 64;
 constexpr std::chrono::seconds kReplyLimit{10};
-constexpr std::chrono::hours kForever{24 * 365 * 100};
 
 bool EnterNamespaceOf(int socket) {
   const UniqueFd network(::ioctl(socket, SIOCGSKNS));
@@ -32,17 +31,17 @@ bool EnterNamespaceOf(int socket) {
 [[noreturn]] void MakeSockets(UniqueFd channel) {
   KeepOnlyDescriptors({channel.get()});
   ::setsid();
-  Wire wire(std::move(channel), kMaxPublishBytes);
-  wire.Await(kForever);
-  if (const std::vector<UniqueFd> sockets = wire.TakeDescriptors();
+  Channel<int, bool> requests(std::move(channel), kMaxPublishBytes);
+  requests.Await(RawChannel::kForever);
+  if (const std::vector<UniqueFd> sockets = requests.TakeDescriptors();
       sockets.empty() || !EnterNamespaceOf(sockets[0].get()) || llvm::errorToBool(Confine({}))) {
     ::_exit(1);
   }
-  wire.SendWith({"entered"}, {});
-  while (const std::optional<Fields> request = wire.Await(kForever)) {
-    const int family = static_cast<int>(FieldReader(*request).Number(AF_INET6));
-    const UniqueFd socket(::socket(family, SOCK_STREAM | SOCK_NONBLOCK, 0));
-    wire.SendWith({"socket"}, socket ? std::vector{socket.get()} : std::vector<int>());
+  requests.Send(true);
+  while (const std::optional<int> family = requests.Await(RawChannel::kForever)) {
+    const UniqueFd socket(::socket(*family, SOCK_STREAM | SOCK_NONBLOCK, 0));
+    requests.SendWith(static_cast<bool>(socket),
+                      socket ? std::vector{socket.get()} : std::vector<int>());
   }
   ::_exit(0);
 }
@@ -83,21 +82,22 @@ llvm::Expected<std::unique_ptr<SocketMaker>> SocketMaker::Fork() {
 }
 
 SocketMaker::SocketMaker(pid_t process, UniqueFd channel)
-    : process_(process), wire_(std::move(channel), kMaxPublishBytes) {}
+    : process_(process), channel_(std::move(channel), kMaxPublishBytes) {}
 
 SocketMaker::~SocketMaker() {
-  ::shutdown(wire_.fd(), SHUT_RDWR);
+  ::shutdown(channel_.fd(), SHUT_RDWR);
   ::waitpid(process_, nullptr, 0);
 }
 
 bool SocketMaker::Enter(int socket) {
-  return wire_.SendWith({"enter"}, std::array{socket}) && wire_.Await(kReplyLimit);
+  return channel_.SendWith(AF_UNSPEC, std::array{socket}) &&
+         channel_.Await(kReplyLimit).value_or(false);
 }
 
 UniqueFd SocketMaker::Make(int family) {
-  wire_.SendWith({std::to_string(family)}, {});
-  wire_.Await(kReplyLimit);
-  std::vector<UniqueFd> sockets = wire_.TakeDescriptors();
+  channel_.Send(family);
+  channel_.Await(kReplyLimit);
+  std::vector<UniqueFd> sockets = channel_.TakeDescriptors();
   if (!sockets.empty()) return std::move(sockets.front());
   errno = EAFNOSUPPORT;
   return {};

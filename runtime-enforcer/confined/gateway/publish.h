@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compiler/policy/network_rules.h"
-#include "runtime-enforcer/os/wire.h"
+#include "runtime-enforcer/os/channel.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {
@@ -30,7 +30,7 @@ class SocketMaker {
   SocketMaker(pid_t process, UniqueFd channel);
   ~SocketMaker();
 
-  int channel() const { return wire_.fd(); }
+  int channel() const { return channel_.fd(); }
 
   // `socket` is any socket of the sandbox.
   bool Enter(int socket);
@@ -38,7 +38,9 @@ class SocketMaker {
 
  private:
   pid_t process_;
-  Wire wire_;
+  // The first request carries a socket of the sandbox, and each later one is an address family.
+  // A reply says whether the request succeeded, and carries any new socket.
+  Channel<bool, int> channel_;
 };
 
 }  // namespace cordon::enforcer

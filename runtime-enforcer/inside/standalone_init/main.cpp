@@ -73,7 +73,7 @@ llvm::Expected<int> Run(UniqueFd& result) {
   CORDON_ASSIGN(const GuestPlan plan, UnpackGuestPlan(packed_plan));
   CORDON_ASSIGN(const std::string packed_job, ReadFile("/job", kMaxFileBytes));
   GuestJob job;
-  Unpacker{packed_job}(job);
+  if (!Unpack(packed_job, job)) return MakeError("the job is damaged");
 
   CORDON_TRY(EnterImage());
   if (plan.policy.limits.io) CORDON_TRY(LimitDiskRequests());

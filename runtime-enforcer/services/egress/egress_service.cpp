@@ -1,8 +1,7 @@
-// The monitor's side of the gateway. It takes a short, fixed list of messages from it, and anything
+// The monitor's side of the gateway. It accepts the messages in gateway::kFromGateway, and anything
 // else ends the run.
 #include "runtime-enforcer/services/egress/egress_service.h"
 
-#include <poll.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -14,7 +13,8 @@
 #include "runtime-enforcer/confined/gateway/gateway_process.h"
 #include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/refusals.h"
-#include "runtime-enforcer/protocols/rule_fields.h"
+#include "runtime-enforcer/protocols/gateway_protocol.h"
+#include "runtime-enforcer/protocols/link.h"
 #include "runtime-enforcer/sandbox/network/capture.h"
 #include "runtime-enforcer/services/control/control_service.h"
 #include "runtime-enforcer/services/egress/network_log.h"
@@ -27,9 +27,9 @@
 namespace cordon::enforcer {
 namespace {
 
+using gateway::kFromGateway;
 using std::chrono::seconds;
 
-constexpr size_t kMaxMessageBytes = 256 << 10;
 constexpr size_t kMaxUnreadBytes = 80 << 20;  // More than the largest reload.
 constexpr seconds kStartLimit{120};           // A secret's command may ask for a passphrase.
 constexpr seconds kFinishLimit{10};
@@ -86,14 +86,12 @@ class EgressService : public Service, public Reloadable, public Batcher {
     rules_ = job.policy.network;
     level_ = TraitsOf(job.level);
     if (level_.is_machine) first_rules_ = rules_;
-    CORDON_ASSIGN(const std::vector<SecretBinding> secrets, BindSecrets(job, setup));
-    has_authority_ = OpensTls(rules_);
-    CORDON_TRY(Fork(secrets));
-    std::string authority;
-    if (has_authority_) {
-      CORDON_ASSIGN(authority, AwaitReady());
-    }
-    CORDON_TRY(AddTrust(authority, setup));
+    CORDON_ASSIGN(std::vector<SecretBinding> secrets, BindSecrets(job, setup));
+    has_authority_ = gateway::OpensTls(rules_);
+    CORDON_TRY(Fork());
+    link_->Send(gateway::Start{rules_, std::move(secrets)}, kStartLimit);
+    if (has_authority_) CORDON_TRY(AwaitReady());
+    CORDON_TRY(AddTrust(authority_, setup));
     AddResolverFile(job, setup);
 
     SocketPair pair = MakeSocketPair();
@@ -122,13 +120,9 @@ class EgressService : public Service, public Reloadable, public Batcher {
   }
 
   llvm::Error OnWorkloadReady(pid_t process) override {
-    // The last count, because a VMM whose snapshot failed is started again.
+    // Only the last sockets count, because a VMM whose snapshot failed is started again.
     std::vector<UniqueFd> sockets;
-    while (from_init_->Fill()) {
-      std::vector<UniqueFd> later = from_init_->TakeDescriptors();
-      if (later.empty()) break;
-      sockets = std::move(later);
-    }
+    while (from_init_->Fill()) sockets = from_init_->TakeDescriptors();
     if (sockets.size() < kDiagnosis)
       return MakeError("the sandbox sent no sockets for the gateway");
     sockets.resize(kCaptureSockets);
@@ -136,15 +130,18 @@ class EgressService : public Service, public Reloadable, public Batcher {
     if (level_.is_machine) CORDON_TRY(CaptureGuest(sockets, rules_));
     // Under another kernel, the host can see only the runtime, and not which program asked.
     if (level_.has_own_kernel) sockets[kDiagnosis].Reset();
-    if (!has_authority_) CORDON_TRY(AwaitReady().takeError());
-    if (!wire_->SendWith({"sockets"}, std::array{sockets[kStreams].get(), sockets[kLookups].get(),
-                                                 sockets[kDropped].get()})) {
+    if (!has_authority_) CORDON_TRY(AwaitReady());
+    if (!link_->SendWith(gateway::Listen{},
+                         std::array{sockets[kStreams].get(), sockets[kLookups].get(),
+                                    sockets[kDropped].get()})) {
       return Gone();
     }
     filter_ = std::move(sockets[kFilter]);
     owners_.emplace(std::move(sockets[kDiagnosis]), process);
     run_->Every(seconds(1), [this] { return log_.Flush(); });
-    return Flush();
+    stage_ = Stage::kServing;
+    link_->Attach(*run_, [this](gateway::ToMonitor& message) { return Take(message); }, Gone);
+    return llvm::Error::success();
   }
 
   std::string Review(const std::vector<HostRule>& rules) const override {
@@ -154,7 +151,7 @@ class EgressService : public Service, public Reloadable, public Batcher {
           "cordon: warning: a running virtual machine can reach no IPv6 address, and no further "
           "port of the host's loopback\n";
     }
-    if (has_authority_ || !OpensTls({rules})) return text;
+    if (has_authority_ || !gateway::OpensTls({rules})) return text;
     return text +
            "cordon: warning: the run began with no HTTP block or secret, so it has no certificate "
            "authority; TLS to a host with an HTTP block is refused\n";
@@ -163,27 +160,25 @@ class EgressService : public Service, public Reloadable, public Batcher {
   llvm::Error Reload(std::vector<HostRule> rules, LiveRun::Callback done) override {
     rules_.hosts = std::move(rules);
     CORDON_TRY(UpdateCapture(filter_.get(), rules_));
-    Fields message = {"reload"};
-    AppendHostRules(message, rules_.hosts);
     reloads_.push_back(std::move(done));
-    return Send(message);
+    return link_->Post(gateway::Reload{rules_.hosts});
   }
 
   llvm::Error Finish(audit::RunEnd& end) override {
     if (!owners_) return llvm::Error::success();
     // What a command sent just before it exited is still delivered; after a kill, nothing is.
     const bool drain = end.outcome.kind == audit::OutcomeKind::kExited;
-    wire_->Queue({"finish", drain ? "1" : "0"});
+    link_->Detach();
+    link_->Queue(gateway::Finish{drain});
+    stage_ = Stage::kFinishing;
     const auto deadline = std::chrono::steady_clock::now() + kFinishLimit;
-    while (!done_ && std::chrono::steady_clock::now() < deadline) {
-      wire_->Flush(seconds(1));
-      const std::optional<Fields> message = wire_->Await(kFinishLimit);
+    while (stage_ != Stage::kDone && std::chrono::steady_clock::now() < deadline) {
+      std::optional<gateway::ToMonitor> message = link_->Await(kFinishLimit);
       if (!message) break;
-      CORDON_TRY(Handle(*message));
+      CORDON_TRY(Take(*message));
     }
-    run_->Unwatch(wire_->fd());
     CORDON_TRY(log_.Flush());
-    return done_ ? llvm::Error::success() : Gone();
+    return stage_ == Stage::kDone ? llvm::Error::success() : Gone();
   }
 
   llvm::Error CatchUp() override { return log_.Flush(); }
@@ -191,69 +186,52 @@ class EgressService : public Service, public Reloadable, public Batcher {
   std::string Summary() const override { return log_.Summary(); }
 
  private:
+  using Stage = gateway::Stage;
+
   static llvm::Error Gone() { return MakeError("the gateway ended before the run did"); }
 
-  llvm::Error Fork(const std::vector<SecretBinding>& secrets) {
+  llvm::Error Fork() {
     SocketPair pair = MakeSocketPair();
     const pid_t child = pair.near ? ::fork() : -1;
-    if (child == 0) BecomeGateway(std::move(pair.far), rules_, secrets);
+    if (child == 0) {
+      pair.near.Reset();
+      BecomeGateway(std::move(pair.far));
+    }
     if (child > 0) gateway_.Reset(static_cast<int>(::syscall(SYS_pidfd_open, child, 0)));
     if (!gateway_) return SysError("start", "the gateway");
-    wire_.emplace(std::move(pair.near), kMaxMessageBytes);
+    link_.emplace(gateway::MonitorEnd(std::move(pair.near), gateway::kMaxBytesToMonitor),
+                  kMaxUnreadBytes, kFromGateway.violation());
     return llvm::Error::success();
   }
 
-  // The certificate of the run's authority, or "".
-  llvm::Expected<std::string> AwaitReady() {
-    const std::optional<Fields> message = wire_->Await(kStartLimit);
-    if (!message || message->size() != 2) return MakeError("the gateway did not start");
-    if (message->front() != "ready") return MakeError(message->back());
-    return message->back();
+  llvm::Error AwaitReady() {
+    std::optional<gateway::ToMonitor> message = link_->Await(kStartLimit);
+    return message ? Take(*message) : MakeError("the gateway did not start");
   }
 
-  llvm::Error Send(const Fields& message) {
-    wire_->Queue(message);
-    return Flush();
+  llvm::Error Take(gateway::ToMonitor& message) {
+    return kFromGateway.Dispatch(stage_, message, [this](auto& each) { return On(each); });
   }
 
-  llvm::Error Flush() {
-    // A gateway that has finished needs no reply, and one that has died is noticed by reading.
-    wire_->Flush();
-    if (wire_->queued() > kMaxUnreadBytes) return Gone();
-    run_->Watch(wire_->fd(), POLLIN | (wire_->queued() > 0 ? POLLOUT : 0),
-                [this] { return Read(); });
+  llvm::Error On(const gateway::Ready& ready) {
+    authority_ = ready.authority;
     return llvm::Error::success();
   }
 
-  llvm::Error Read() {
-    wire_->Fill();
-    while (const std::optional<Fields> message = wire_->Next()) CORDON_TRY(Handle(*message));
-    return wire_->broken() ? Gone() : Flush();
+  static llvm::Error On(const gateway::Failed& failed) { return MakeError(failed.reason); }
+  static llvm::Error On(gateway::Done /*done*/) { return llvm::Error::success(); }
+  llvm::Error On(const Report& report) { return log_.Record(report); }
+  llvm::Error On(gateway::Withdraw withdraw) { return broker_->Withdraw(withdraw.ticket); }
+
+  llvm::Error On(gateway::Reloaded /*reloaded*/) {
+    if (reloads_.empty()) return kFromGateway.Violation();
+    const LiveRun::Callback done = std::move(reloads_.front());
+    reloads_.pop_front();
+    return done();
   }
 
-  llvm::Error Handle(const Fields& message) {
-    FieldReader reader(message);
-    const std::string verb = reader.Text();
-    if (verb == "report") {
-      Report report = Report::Read(reader);
-      if (reader.done()) return log_.Record(report);
-    } else if (verb == "done") {
-      done_ = true;
-      return llvm::Error::success();
-    } else if (verb == "reloaded" && !reloads_.empty()) {
-      const LiveRun::Callback done = std::move(reloads_.front());
-      reloads_.pop_front();
-      return done();
-    } else if (const uint64_t ticket = reader.Number(); ticket != 0) {
-      if (verb == "withdraw") return broker_->Withdraw(ticket);
-      if (verb == "ask") return Ask(ticket, Report::Read(reader));
-      if (verb == "who") return Identify(ticket, reader);
-    }
-    return MakeError("the gateway sent a message that is not on the monitor's list");
-  }
-
-  using Service::Ask;
-  llvm::Error Ask(uint64_t ticket, const Report& report) {
+  llvm::Error On(const gateway::Ask& ask) {
+    const Report& report = ask.report;
     return broker_->Ask({.subject = report.kind == Report::Kind::kHttp ? "http" : "connect",
                          .target = report.target,
                          .method = report.method,
@@ -261,18 +239,16 @@ class EgressService : public Service, public Reloadable, public Batcher {
                          .rule = report.rule,
                          .program = report.owner.program,
                          .pid = report.owner.pid},
-                        ticket, [this, ticket](bool allow) {
-                          return Send({"reply", std::to_string(ticket), allow ? "1" : "0"});
+                        ask.ticket, [this, ticket = ask.ticket](bool allow) {
+                          return link_->Post(gateway::Reply{ticket, allow});
                         });
   }
 
-  llvm::Error Identify(uint64_t ticket, FieldReader& reader) {
-    const auto end = [&] {
-      const IpAddress address = IpAddress::Parse(reader.Text()).value_or(IpAddress{});
-      return SocketAddress(address, reader.Number(UINT16_MAX));
-    };
-    const Owner owner = owners_->Find({static_cast<int>(reader.Number(UINT8_MAX)), end(), end()});
-    return Send({"reply", std::to_string(ticket), std::to_string(owner.pid), owner.program});
+  llvm::Error On(const gateway::Identify& socket) {
+    const Flow flow{socket.protocol,
+                    {socket.source, socket.source_port},
+                    {socket.destination, socket.destination_port}};
+    return link_->Post(gateway::Reply{.ticket = socket.ticket, .owner = owners_->Find(flow)});
   }
 
   std::shared_ptr<Broker> broker_;
@@ -281,15 +257,16 @@ class EgressService : public Service, public Reloadable, public Batcher {
   LevelTraits level_;
   bool has_authority_ = false;
   UniqueFd gateway_;  // A pidfd.
-  std::optional<Wire> wire_;
-  std::optional<Wire> from_init_;
+  std::optional<Link<gateway::MonitorEnd>> link_;
+  Stage stage_ = Stage::kStarting;
+  std::string authority_;
+  std::optional<RawChannel> from_init_;
   UniqueFd to_monitor_;
   UniqueFd filter_;
   LiveRun* run_ = nullptr;
   std::optional<SocketOwners> owners_;  // Set once the gateway has its sockets.
   NetworkLog log_{[this](const audit::Event& event) { return run_->Journal(event); }};
   std::deque<LiveRun::Callback> reloads_;
-  bool done_ = false;
 };
 
 }  // namespace

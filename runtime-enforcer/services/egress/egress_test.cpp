@@ -7,7 +7,6 @@
 #include "runtime-enforcer/confined/gateway/request_check.h"
 #include "runtime-enforcer/confined/gateway/secrets.h"
 #include "runtime-enforcer/confined/gateway/testing/fuzz_parsers.h"
-#include "runtime-enforcer/protocols/rule_fields.h"
 #include "runtime-enforcer/sandbox/network/capture.h"
 #include "runtime-enforcer/services/egress/network_log.h"
 #include "support/files.h"
@@ -179,31 +178,6 @@ TEST_CASE("floods at each level are folded with their counts and bytes") {
     testing::Must(log.Record({.refusal = Refusal::kDefault, .target = "later.net:22"}));
     CHECK(last == "later.net:22");
   }
-}
-
-TEST_CASE("the wire carries rules, and refuses what is too long or cut wrongly") {
-  const HostRule rule{Action::kAsk,
-                      {HostPattern::Kind::kIpv6, "fd00::", 8, {{1, 9}}},
-                      true,
-                      {{{Action::kDeny, "GET", "/a", {"p", 3}}}},
-                      {"p", 2}};
-  Fields sent;
-  AppendHostRules(sent, {rule});
-  SocketPair pair = MakeSocketPair();
-  Wire near(std::move(pair.near), 1024);
-  Wire far(std::move(pair.far), 1024);
-  near.SendWith(sent, {});
-  const Fields received = far.Await(std::chrono::seconds(30)).value();
-  FieldReader reader(received);
-  const HostRule copy = ReadHostRules(reader).at(0);
-  CHECK(reader.done());
-  CHECK((copy.pattern == rule.pattern && copy.allow_private && copy.origin == rule.origin));
-  CHECK(copy.http->at(0).origin.ToString() == "p:3");
-
-  near.SendWith({std::string(2000, 'x')}, {});
-  CHECK((!far.Await(std::chrono::seconds(30)) && far.broken()));
-  testing::Must(WriteAll(far.fd(), std::string("\5\0\0\0\2\0\0\0x", 9), "the wire"));
-  CHECK((!near.Await(std::chrono::seconds(30)) && near.broken()));
 }
 
 }  // namespace
