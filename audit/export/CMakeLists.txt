@@ -12,3 +12,5 @@ cordon_library(export
   SOURCES clickhouse.cpp clickhouse_source.cpp ocsf.cpp ship.cpp
   PUBLIC cordon::review
   PRIVATE cordon::http_client)
+
+cordon_test(export SOURCES clickhouse_test.cpp ocsf_test.cpp LINK cordon::export)

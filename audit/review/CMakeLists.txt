@@ -15,3 +15,5 @@ cordon_library(review
   PUBLIC cordon::index cordon::policy cordon::verify
   PRIVATE SQLite::Static)
 target_include_directories(cordon_review PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+
+cordon_test(review SOURCES answers_test.cpp output_test.cpp story_test.cpp LINK cordon::review)

@@ -8,3 +8,7 @@ cordon_library(control
     writable_trees.cpp
   PUBLIC cordon::monitor cordon::protocols
   PRIVATE cordon::admission cordon::journal nlohmann_json::nlohmann_json)
+
+cordon_test(control SOURCES broker_test.cpp writable_trees_test.cpp
+  LINK cordon::admission cordon::control)
+cordon_test(control_run END_TO_END SOURCES control_run_test.cpp LINK cordon::world)

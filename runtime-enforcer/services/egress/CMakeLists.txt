@@ -4,7 +4,7 @@ cordon_library(egress
   PRIVATE cordon::gateway cordon::journal)
 
 cordon_test(egress_run END_TO_END
-  SOURCES control_run_test.cpp hosts_run_test.cpp http_run_test.cpp trust_run_test.cpp
+  SOURCES hosts_run_test.cpp http_run_test.cpp trust_run_test.cpp
   LINK cordon::world)
 cordon_test(egress
   SOURCES egress_test.cpp ../../confined/gateway/testing/fuzz_parsers.cpp

@@ -4,7 +4,7 @@ add_dependencies(cordon_conformance_testing conformance_probe)
 cordon_test(conformance END_TO_END SOURCES levels_test.cpp LINK cordon::conformance_testing)
 
 cordon_test(shipped_policies END_TO_END SOURCES shipped_policies_test.cpp
-  LINK cordon::site cordon::targets cordon::vm_testing)
+  LINK cordon::site cordon::targets cordon::vm_testing nlohmann_json::nlohmann_json)
 add_test(NAME "shipped_policies: level microvm" COMMAND shipped_policies_test "[slow]")
 set_tests_properties("shipped_policies: level microvm" PROPERTIES
   LABELS slow SKIP_RETURN_CODE 77 TIMEOUT 2000)

@@ -1,11 +1,18 @@
 // Each policy that Cordon ships or writes goes through each command, each target and each level.
 #include <filesystem>
 #include <regex>
+#include <set>
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+#include <nlohmann/json.hpp>
 
 #include "compiler/targets/emitters.h"
+#include "runtime-enforcer/os/socket_address.h"
 #include "runtime-enforcer/testing/needs_runsc.h"
 #include "runtime-enforcer/testing/prepared_guest.h"
 #include "runtime-enforcer/testing/restricted_python.h"
+#include "support/files.h"
 
 namespace cordon::testing {
 namespace {
@@ -58,8 +65,21 @@ class Shipped {
                std::regex_replace(text_, std::regex("  isolation [a-z]+"), "  isolation " + level));
   }
 
+  // Adds a network rule for `target` on a line of its own, and returns that rule's position.
+  std::string SetHostRule(const std::string& action, const std::string& target) const {
+    const size_t at = text_.find("\n  isolation ") + 1;
+    site.Write("../home/p.cordon",
+               std::string(text_).insert(
+                   at, "  network { " + action + " \"" + target + "\"; allow \"a.test:1\" }\n"));
+    return "p.cordon:" + std::to_string(1 + llvm::StringRef(text_).take_front(at).count('\n'));
+  }
+
+  // Each command that Cordon was called with, alone and with the word after it.
+  const std::set<std::string>& commands() const { return commands_; }
+
   // `line` with the params after its first word, ended if it does not return.
   ProcessResult Cordon(Words line, bool takes_params = true) const {
+    commands_.insert({line[0], line[0] + " " + (line.size() > 1 ? line[1] : "")});
     if (takes_params) line.insert(line.begin() + 1, params_.begin(), params_.end());
     line.insert(line.begin(), {"timeout", "--signal=KILL", "200", site.Outside("cordon")});
     ProcessResult result = Run(line, site.options);
@@ -74,6 +94,7 @@ class Shipped {
  private:
   std::string text_;
   Words params_;
+  mutable std::set<std::string> commands_;
 };
 
 // The features that a refusal advises to accept as missing.
@@ -82,6 +103,74 @@ std::string Advised(const std::string& refusal) {
   return std::regex_search(refusal, match, std::regex("--accept-missing ([a-z,-]+)\n$"))
              ? match.str(1)
              : "";
+}
+
+// The commands beneath `parent`, such as "audit replay", whose help has a policy or a bundle as an
+// argument.
+Words CommandsThatTakeAPolicy(const Words& parent = {}) {
+  Words line = parent;
+  line.emplace_back("--help");
+  const std::string help = RunCordon(line).out;
+  if (help.find("] COMMAND ...") == std::string::npos) {
+    const std::regex argument("--policy FILE|\n  [A-Z.]+ .*([Pp]olicy file|bundle)");
+    return std::regex_search(help, argument) ? Words{llvm::join(parent, " ")} : Words{};
+  }
+  Words found;
+  const std::regex listed("\n  ([a-z-]*[a-z])  +[A-Z]");
+  for (std::sregex_iterator each(help.begin(), help.end(), listed), end; each != end; ++each) {
+    line.back() = each->str(1);
+    llvm::append_range(found, CommandsThatTakeAPolicy(line));
+  }
+  return found;
+}
+
+// An editor opens the file, and is told of no problem and no change of layout.
+void CheckInEditor(Shipped& policy) {
+  const nlohmann::json document = {{"uri", "file://" + policy.file}, {"text", Read(policy.file)}};
+  std::string& input = policy.site.options.input;
+  for (const nlohmann::json& message : std::vector<nlohmann::json>{
+           {{"id", 1}, {"method", "initialize"}, {"params", nlohmann::json::object()}},
+           {{"method", "textDocument/didOpen"}, {"params", {{"textDocument", document}}}},
+           {{"id", 2},
+            {"method", "textDocument/formatting"},
+            {"params", {{"textDocument", document}}}},
+           {{"id", 3}, {"method", "shutdown"}},
+           {{"method", "exit"}}}) {
+    input +=
+        "Content-Length: " + std::to_string(message.dump().size()) + "\r\n\r\n" + message.dump();
+  }
+  const ProcessResult served = policy.Cordon({"lsp"}, false);
+  input.clear();
+  CHECK(served.status == 0);
+  CHECK_THAT(served.out,
+             Has(R"("diagnostics":[])") && Has(R"("id":2,"jsonrpc":"2.0","result":[])"));
+}
+
+// A live run reaches a port on loopback, and no longer does once a rule that denies it is loaded.
+void CheckReload(const Shipped& policy) {
+  const UniqueFd listener(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  enforcer::SocketAddress address(IpAddress{false, {127, 0, 0, 1}}, 0);
+  REQUIRE((::bind(listener.get(), address.get(), address.size) == 0 &&
+           ::listen(listener.get(), 2) == 0 &&
+           ::getsockname(listener.get(), address.get(), &address.size) == 0));
+  const std::string port = std::to_string(address.port());
+  const Words connect = {"exec", "last",
+                         "--",   "bash",
+                         "-c",   "exec 3<>/dev/tcp/127.0.0.1/" + port + "; echo >&3; read -u 3"};
+
+  const std::string rule = policy.SetHostRule("allow", "localhost:" + port);
+  REQUIRE(policy.Cordon({"run", "-p", policy.file, "--detach"}).status == 0);
+  const ChildProcess server = Must(ChildProcess::Fork([&]() -> int {
+    while (true)
+      llvm::consumeError(WriteAll(::accept(listener.get(), nullptr, nullptr), "\n", "a client"));
+  }));
+  CHECK(policy.Cordon(connect, false).status == 0);
+  policy.SetHostRule("deny", "localhost:" + port);
+  CHECK(policy.Cordon({"reload", "last"}).status == 0);
+  CHECK(policy.Cordon(connect, false).status != 0);
+  CHECK(policy.Cordon({"stop", "last"}, false).status == 0);
+  CHECK_THAT(policy.site.Events({"verdict", "rule"}, "connect"),
+             Catch::Matchers::VectorContains("deny " + rule));
 }
 
 TEST_CASE("each shipped policy goes through each command that reads one") {
@@ -102,6 +191,7 @@ TEST_CASE("each shipped policy goes through each command that reads one") {
   CHECK(policy.Cordon({"check", file, "--within", policy.bundle}).status == 0);
   CHECK(policy.Cordon({"sign", policy.bundle}, false).status == 0);
   CHECK(policy.Cordon({"verify", policy.bundle}, false).status == 0);
+  CheckInEditor(policy);
   if (policy.RunsOnlyPython()) return;
 
   CHECK(policy.Cordon({"run", "-p", policy.bundle, "--", "echo", "ran"}, false).out == "ran\n");
@@ -117,6 +207,17 @@ TEST_CASE("each shipped policy goes through each command that reads one") {
       R"({"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"run","arguments":{"command":"echo r''an"}}})"
       "\n";
   CHECK_THAT(policy.Cordon({"mcp", "-p", file}).out, Has("ran\\n"));
+  CheckReload(policy);
+
+  if (name != "init") return;
+  const Words commands = CommandsThatTakeAPolicy();
+  for (const std::string known : {"check", "audit replay"})
+    CHECK_THAT(commands, Catch::Matchers::VectorContains(known));
+  for (const std::string& command : commands) {
+    CAPTURE(command);
+    // `vm boot` needs a guest, and commands/vm_boot/boot_test.cpp has its tests.
+    CHECK((policy.commands().contains(command) || command == "vm boot"));
+  }
 }
 
 TEST_CASE("each shipped policy compiles for each target") {
