@@ -16,6 +16,7 @@
 #include <climits>
 #include <llvm/Support/Errno.h>
 
+#include "support/c_strings.h"
 #include "support/files.h"
 #include "support/search_path.h"
 #include "support/text.h"
@@ -25,12 +26,6 @@ namespace {
 
 constexpr int kCannotStart = 127;
 
-std::vector<char*> NullTerminated(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  return pointers;
-}
-
 // The constructor runs in the parent and does all the allocation. Apply runs in the child.
 class ChildSetup {
  public:
@@ -39,7 +34,7 @@ class ChildSetup {
     if (options.environment || !variables.empty()) {
       variables.merge(options.environment ? Variables(*options.environment) : OwnVariables());
       for (const auto& [name, value] : variables) entries_.push_back(name + "=" + value);
-      pointers_ = NullTerminated(entries_);
+      pointers_ = CStrings(entries_);
     }
     // With SIGCHLD ignored, which a program inherits, the kernel would discard the child's status.
     if (struct sigaction now; ::sigaction(SIGCHLD, nullptr, &now) == 0 && now.sa_handler == SIG_IGN)
@@ -202,7 +197,7 @@ llvm::Expected<ChildProcess> ChildProcess::Spawn(const std::vector<std::string>&
   }
   std::vector<std::string> arguments = words;
   if (!options.name.empty()) arguments.front() = options.name;
-  std::vector<char*> argv = NullTerminated(arguments);
+  std::vector<char*> argv = CStrings(arguments);
   ChildSetup setup(options, std::move(variables));
   volatile int error = 0;
   const pid_t pid = StartProgram(setup, path->c_str(), argv.data(), error);

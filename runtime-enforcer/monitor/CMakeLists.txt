@@ -9,6 +9,7 @@ cordon_library(monitor
     outcome.cpp
     process_info.cpp
     reaper.cpp
+    refusal_summary.cpp
     refusals.cpp
     remedy.cpp
     session.cpp

@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "runtime-enforcer/monitor/refusal_summary.h"
 #include "runtime-enforcer/monitor/remedy.h"
 #include "support/text.h"
 
@@ -13,7 +14,6 @@ namespace {
 // The workload chooses its programs' names, its arguments and numbers that name no call. Past this
 // many kinds those no longer tell kinds apart; the call and its rule still do.
 constexpr size_t kMaxDetailedKinds = 1000;
-constexpr size_t kSummaryLines = 8;
 
 std::string HexText(uint64_t value) { return "0x" + llvm::utohexstr(value, /*LowerCase=*/true); }
 
@@ -111,32 +111,21 @@ llvm::Error SyscallLog::Flush() {
 
 std::string SyscallLog::Summary() const {
   std::vector<const Tally*> refused;
-  uint64_t total = 0;
   for (const auto& [key, tally] : tallies_) {
-    if (LetsRun(tally.decision.verdict.action)) continue;
-    refused.push_back(&tally);
-    total += tally.fold.total();
+    if (!LetsRun(tally.decision.verdict.action)) refused.push_back(&tally);
   }
-  if (refused.empty()) return "";
   std::ranges::sort(refused, std::greater(), [](const Tally* tally) {
     return std::pair(tally->decision.verdict.action, tally->fold.total());
   });
-
-  std::string text =
-      "cordon: refused " + std::to_string(total) + (total == 1 ? " call\n" : " calls\n");
-  for (const Tally* const tally :
-       std::span(refused).first(std::min(refused.size(), kSummaryLines))) {
+  std::vector<RefusedKind> kinds;
+  for (const Tally* const tally : refused) {
     const audit::Event& event = tally->fold.latest();
-    text += "  " + event.target;
-    if (!event.program.empty()) text += " from " + Printable(event.program);
-    text += ": " + Happened(tally->decision.verdict) + " " + Decider(tally->decision);
-    if (tally->fold.total() > 1) text += ", " + std::to_string(tally->fold.total()) + " times";
-    text += "\n    " + Printable(tally->remedy) + "\n";
+    std::string what = event.target;
+    if (!event.program.empty()) what += " from " + Printable(event.program);
+    what += ": " + Happened(tally->decision.verdict) + " " + Decider(tally->decision);
+    kinds.push_back({std::move(what), tally->fold.total(), tally->remedy});
   }
-  if (refused.size() > kSummaryLines) {
-    text += "  and " + std::to_string(refused.size() - kSummaryLines) + " more kinds\n";
-  }
-  return text;
+  return SummariseRefusals("call", "calls", kinds);
 }
 
 }  // namespace cordon::enforcer

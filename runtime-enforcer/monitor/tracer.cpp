@@ -55,12 +55,7 @@ bool KillsThreads(const SyscallRules& rules) {
          });
 }
 
-bool CanTrace() {
-  llvm::Expected<std::string> scope = ReadFile("/proc/sys/kernel/yama/ptrace_scope", 16);
-  if (scope) return *scope != "3\n";
-  llvm::consumeError(scope.takeError());
-  return true;
-}
+bool CanTrace() { return ToOptional(ReadFile("/proc/sys/kernel/yama/ptrace_scope", 16)) != "3\n"; }
 
 Tracer::Tracer(const InterceptContext& context)
     : context_(context), only_observed_(LastSyscallNumber(kHostArch) + 1) {

@@ -15,18 +15,11 @@
 
 #include "runtime-enforcer/sandbox/channel.h"
 #include "runtime-enforcer/sandbox/init.h"
+#include "support/c_strings.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {
 namespace {
-
-std::vector<char*> Pointers(const std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 IdMaps MapCallerTo(std::optional<uint32_t> id) {
   const auto line = [&](uint32_t caller) {
@@ -78,8 +71,8 @@ llvm::Expected<std::unique_ptr<Sandbox>> Sandbox::Start(const LaunchSpec& spec) 
                        .outer_ids = MapCallerTo(std::nullopt),
                        .inner_ids = MapCallerTo(spec.user),
                        .kept = {inner_channel.get(), inner_gate.get()},
-                       .argv = Pointers(spec.argv),
-                       .envp = Pointers(spec.env),
+                       .argv = CStrings(spec.argv),
+                       .envp = CStrings(spec.env),
                        .trees = std::vector<int>(spec.mounts.size())};
   for (const ChildHook& hook : spec.hooks) {
     context.kept.insert(context.kept.end(), hook.descriptors.begin(), hook.descriptors.end());

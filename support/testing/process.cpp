@@ -6,6 +6,7 @@
 #include <chrono>
 #include <thread>
 
+#include "support/c_strings.h"
 #include "support/files.h"
 #include "support/folders.h"
 #include "support/search_path.h"
@@ -33,13 +34,12 @@ std::string Content(const UniqueFd& file) {
   return Read("/proc/self/fd/" + std::to_string(file.get()));
 }
 
-int Exec(std::vector<std::string> argv, const ProcessOptions& options) {
+int Exec(const std::vector<std::string>& argv, const ProcessOptions& options) {
   const std::optional<uid_t> id = options.user;
   const bool ready =
       !id || (::setgroups(0, nullptr) == 0 && ::setgid(*id) == 0 && ::setuid(*id) == 0);
   if (options.before_exec) options.before_exec();
-  std::vector<char*> pointers(argv.size() + 1);
-  for (size_t i = 0; i < argv.size(); ++i) pointers[i] = argv[i].data();
+  const std::vector<char*> pointers = CStrings(argv);
   if (ready) ::execvp(pointers[0], pointers.data());
   std::perror(pointers[0]);
   return 127;

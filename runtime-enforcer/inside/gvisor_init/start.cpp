@@ -19,6 +19,8 @@
 #include <cerrno>
 #include <csignal>
 
+#include "support/c_strings.h"
+
 namespace cordon::enforcer::gvisor {
 namespace {
 
@@ -70,14 +72,6 @@ bool TakeStreams(const InitPlan& plan, const std::vector<UniqueFd>& streams) {
   return true;
 }
 
-std::vector<char*> Pointers(const std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 // Returns only on failure, with errno set.
 Step Execute(const InitPlan& plan, const std::vector<UniqueFd>& streams, int gate) {
   if (::setpgid(0, 0) != 0 ||
@@ -94,8 +88,8 @@ Step Execute(const InitPlan& plan, const std::vector<UniqueFd>& streams, int gat
     return Step::kLimits;
   }
   // They are never freed: that could take a call that the filter refuses.
-  static const std::vector<char*> argv = Pointers(plan.argv);
-  static const std::vector<char*> envp = Pointers(plan.env);
+  static const std::vector<char*> argv = CStrings(plan.argv);
+  static const std::vector<char*> envp = CStrings(plan.env);
   sigset_t none;
   ::sigemptyset(&none);
   if (char go = 0; ::read(gate, &go, 1) != 1 || ::sigprocmask(SIG_SETMASK, &none, nullptr) != 0)

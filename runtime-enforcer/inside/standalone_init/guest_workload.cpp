@@ -1,7 +1,5 @@
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -10,6 +8,7 @@
 #include "compiler/targets/cgroup.h"
 #include "runtime-enforcer/inside/standalone_init/guest.h"
 #include "runtime-enforcer/monitor/exit_status.h"
+#include "runtime-enforcer/os/event_loop.h"
 #include "runtime-enforcer/sandbox/channel.h"
 #include "runtime-enforcer/sandbox/command.h"
 #include "runtime-enforcer/sandbox/covers.h"
@@ -17,6 +16,7 @@
 #include "runtime-enforcer/sandbox/identity.h"
 #include "runtime-enforcer/sandbox/landlock.h"
 #include "runtime-enforcer/sandbox/sandbox.h"
+#include "support/child_process.h"
 #include "support/files.h"
 
 namespace cordon::enforcer::vm_boot {
@@ -81,20 +81,22 @@ bool Relay(int output) {
 }
 
 llvm::Expected<Message> AwaitEnd(Sandbox& sandbox, int output) {
-  std::array<pollfd, 2> watched = {{{output, POLLIN}, {sandbox.channel(), POLLIN}}};
-  while (::poll(watched.data(), watched.size(), -1) > 0) {
-    if (watched[0].revents != 0 && !Relay(output)) watched[0].fd = -1;
-    if (watched[1].revents == 0) continue;
+  EventLoop loop;
+  std::optional<Message> end;
+  loop.Watch(output, POLLIN, [&] {
+    if (!Relay(output)) loop.Unwatch(output);
+    return llvm::Error::success();
+  });
+  loop.Watch(sandbox.channel(), POLLIN, [&]() -> llvm::Error {
+    using enum Message::Kind;
     const std::optional<Received> received = Receive(sandbox.channel());
-    if (!received) break;
+    if (!received) return MakeError("the sandbox's init has gone");
     const Message::Kind kind = received->message.kind;
-    if (kind == Message::Kind::kWorkloadReady) CORDON_TRY(sandbox.Release());
-    if (kind == Message::Kind::kEnded || kind == Message::Kind::kTimedOut ||
-        kind == Message::Kind::kFailed) {
-      return received->message;
-    }
-  }
-  return MakeError("the sandbox's init has gone");
+    if (kind == kEnded || kind == kTimedOut || kind == kFailed) end = received->message;
+    return kind == kWorkloadReady ? sandbox.Release() : llvm::Error::success();
+  });
+  while (!end) CORDON_TRY(loop.RunOnce());
+  return *end;
 }
 
 // The workload writes to a pipe, so it has no terminal.
@@ -111,8 +113,7 @@ llvm::Expected<std::unique_ptr<Sandbox>> Start(const LaunchSpec& launch, UniqueF
 }
 
 int StatusOf(const Message& end, const LaunchSpec& launch, const Limits& limits) {
-  if (end.kind == Message::Kind::kEnded)
-    return WIFSIGNALED(end.value) ? 128 + WTERMSIG(end.value) : WEXITSTATUS(end.value);
+  if (end.kind == Message::Kind::kEnded) return ChildExit{end.value}.ShellCode();
   if (end.kind == Message::Kind::kTimedOut) {
     std::fprintf(stderr, "cordon: stopped at the time limit of %s\n",
                  limits.time->origin.ToString().c_str());

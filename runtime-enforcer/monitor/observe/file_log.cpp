@@ -1,9 +1,9 @@
 #include "runtime-enforcer/monitor/observe/file_log.h"
 
 #include <algorithm>
-#include <span>
 
 #include "runtime-enforcer/monitor/observe/routine.h"
+#include "runtime-enforcer/monitor/refusal_summary.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -16,7 +16,6 @@ constexpr size_t kMaxGroups = 200;
 constexpr size_t kMaxPathsInGroup = 100;
 constexpr size_t kMaxProbedPaths = 200;
 constexpr uint64_t kRepeatsWritten = 10;
-constexpr size_t kSummaryLines = 8;
 
 std::string AccessName(Intent intent) {
   if (intent == Intent::kExecute) return "execute";
@@ -144,26 +143,17 @@ llvm::Error FileLog::Flush() {
 
 std::string FileLog::Summary() const {
   std::vector<const Tally*> tallies;
-  uint64_t total = 0;
-  for (const auto& [key, tally] : denials_) {
-    tallies.push_back(&tally);
-    total += tally.fold.total();
-  }
-  if (tallies.empty()) return absent_;
+  tallies.reserve(denials_.size());
+  for (const auto& [key, tally] : denials_) tallies.push_back(&tally);
   std::ranges::sort(tallies, [](const Tally* a, const Tally* b) {
     return std::tuple(a->is_credential, a->fold.total(), std::string_view(b->line)) >
            std::tuple(b->is_credential, b->fold.total(), std::string_view(a->line));
   });
-  std::string text = absent_ + "cordon: refused " + std::to_string(total) +
-                     (total == 1 ? " file access\n" : " file accesses\n");
-  for (const Tally* tally : std::span(tallies).first(std::min(tallies.size(), kSummaryLines))) {
-    text += "  " + tally->line;
-    if (tally->fold.total() > 1) text += ", " + std::to_string(tally->fold.total()) + " times";
-    text += "\n    " + Printable(tally->remedy) + "\n";
-  }
-  if (tallies.size() > kSummaryLines)
-    text += "  and " + std::to_string(tallies.size() - kSummaryLines) + " more kinds\n";
-  return text;
+  std::vector<RefusedKind> kinds;
+  kinds.reserve(tallies.size());
+  for (const Tally* tally : tallies)
+    kinds.push_back({tally->line, tally->fold.total(), tally->remedy});
+  return absent_ + SummariseRefusals("file access", "file accesses", kinds);
 }
 
 }  // namespace cordon::enforcer

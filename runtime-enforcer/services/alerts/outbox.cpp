@@ -1,18 +1,16 @@
 #include "runtime-enforcer/services/alerts/outbox.h"
 
-#include <poll.h>
-
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <vector>
 
+#include "runtime-enforcer/os/event_loop.h"
 #include "runtime-enforcer/services/control/writable_trees.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::seconds kPatience{5};
 
@@ -104,27 +102,25 @@ llvm::Error Outbox::Finish(LiveRun& run) {
 }
 
 void Outbox::Drain() {
-  const Clock::time_point deadline = Clock::now() + kPatience;
-  while (true) {
-    std::vector<Sender*> busy;
-    std::vector<pollfd> waits;
-    for (const auto& [name, entry] : sinks_) {
-      if (entry.sender->idle()) continue;
-      busy.push_back(entry.sender.get());
-      waits.push_back({entry.sender->fd(), POLLIN});
-    }
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-    if (busy.empty() || left.count() <= 0) {
-      for (Sender* const sender : busy) {
-        sender->GiveUp("it was still busy " + std::to_string(kPatience.count()) +
-                       " s after the run's end");
-      }
-      return;
-    }
-    ::poll(waits.data(), waits.size(), static_cast<int>(left.count()));
-    for (size_t i = 0; i < busy.size(); ++i) {
-      if (waits[i].revents != 0) busy[i]->Receive();
-    }
+  if (sinks_.empty()) return;
+  EventLoop loop;
+  for (const auto& [name, entry] : sinks_) {
+    if (entry.sender->idle()) continue;
+    loop.Watch(entry.sender->fd(), POLLIN, [&loop, &sender = *entry.sender] {
+      if (!sender.Receive() || sender.idle()) loop.Unwatch(sender.fd());
+      return llvm::Error::success();
+    });
+  }
+  loop.After(kPatience, [] {
+    return MakeError("it was still busy " + std::to_string(kPatience.count()) +
+                     " s after the run's end");
+  });
+  const auto is_busy = [](const auto& sink) { return !sink.second.sender->idle(); };
+  std::string problem;
+  while (problem.empty() && std::ranges::any_of(sinks_, is_busy))
+    problem = llvm::toString(loop.RunOnce());
+  for (const auto& sink : sinks_) {
+    if (is_busy(sink)) sink.second.sender->GiveUp(problem);
   }
 }
 

@@ -22,10 +22,7 @@ namespace {
 constexpr int kMaxSteps = 4096;
 
 std::string ReadOrEmpty(const std::string& path) {
-  llvm::Expected<std::string> text = ReadFile(path, 1 << 16);
-  if (text) return std::move(*text);
-  llvm::consumeError(text.takeError());
-  return "";
+  return ToOptional(ReadFile(path, 1 << 16)).value_or("");
 }
 
 uint32_t InodeOf(int diagnosis, const Flow& flow) {

@@ -5,6 +5,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "runtime-enforcer/monitor/refusal_summary.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -13,7 +14,6 @@ namespace {
 // The code chooses the names. Past this many, only the kind and the rule tell refusals apart.
 constexpr size_t kMaxNames = 1000;
 constexpr uint64_t kRepeatsWritten = 10;
-constexpr size_t kSummaryLines = 8;
 constexpr std::array<llvm::StringRef, 4> kKinds = {"import", "builtin", "attribute", "syntax"};
 
 }  // namespace
@@ -61,24 +61,10 @@ llvm::Error PythonLog::Flush() {
 }
 
 std::string PythonLog::Summary() const {
-  std::vector<const Tally*> tallies;
-  uint64_t total = 0;
-  for (const auto& [key, tally] : tallies_) {
-    tallies.push_back(&tally);
-    total += tally.fold.total();
-  }
-  if (tallies.empty()) return "";
-  std::ranges::sort(tallies, {}, &Tally::order);
-  std::string text =
-      "cordon: refused " + std::to_string(total) + (total == 1 ? " use" : " uses") + " of Python\n";
-  for (const Tally* tally : std::span(tallies).first(std::min(tallies.size(), kSummaryLines))) {
-    text += "  " + tally->what;
-    if (tally->fold.total() > 1) text += ", " + std::to_string(tally->fold.total()) + " times";
-    text += "\n    " + Printable(tally->fix) + "\n";
-  }
-  if (tallies.size() > kSummaryLines)
-    text += "  and " + std::to_string(tallies.size() - kSummaryLines) + " more kinds\n";
-  return text;
+  std::vector<RefusedKind> kinds(tallies_.size());
+  for (const auto& [key, tally] : tallies_)
+    kinds.at(tally.order - 1) = {tally.what, tally.fold.total(), tally.fix};
+  return SummariseRefusals("use of Python", "uses of Python", kinds);
 }
 
 }  // namespace cordon::enforcer

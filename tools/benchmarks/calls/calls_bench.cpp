@@ -5,7 +5,6 @@
 #include <filesystem>
 
 #include "support/child_process.h"
-#include "support/folders.h"
 #include "tools/benchmarks/run/contest.h"
 
 namespace cordon::bench {
@@ -30,20 +29,17 @@ llvm::Error Measure() {
 }  // namespace cordon::bench
 
 int main() {
-  const llvm::ExitOnError must("error: ", 2);
-  // /tmp is often in memory.
-  const cordon::TemporaryFolder folder =
-      must(cordon::TemporaryFolder::Make("/var/tmp", "cordon-bench-"));
-  ::setenv("CORDON_HOME", folder.path().c_str(), 1);
-  // Not TimeCommand, which would wait for the sandbox to end.
-  if (!must(cordon::Capture({CORDON_PROGRAM, "run", "-p", cordon::bench::kPolicy, "--detach"},
-                            {.descriptors = {{2, 2}}}))
-           .ok())
-    return 2;
-  llvm::Error error = cordon::bench::Measure();
-  error = llvm::joinErrors(
-      std::move(error), cordon::bench::TimeCommand({CORDON_PROGRAM, "stop", "last"}).takeError());
-  if (!error) return 0;
-  std::fprintf(stderr, "error: %s\n", llvm::toString(std::move(error)).c_str());
-  return 2;
+  return cordon::bench::RunBenchmark([&](const std::string& folder) -> llvm::Expected<bool> {
+    ::setenv("CORDON_HOME", folder.c_str(), 1);
+    // Not TimeCommand, which would wait for the sandbox to end.
+    CORDON_ASSIGN(
+        const cordon::Captured started,
+        cordon::Capture({CORDON_PROGRAM, "run", "-p", cordon::bench::kPolicy, "--detach"}));
+    if (!started.ok()) return cordon::MakeError(started.err);
+    llvm::Error error = cordon::bench::Measure();
+    CORDON_TRY(
+        llvm::joinErrors(std::move(error),
+                         cordon::bench::TimeCommand({CORDON_PROGRAM, "stop", "last"}).takeError()));
+    return true;
+  });
 }

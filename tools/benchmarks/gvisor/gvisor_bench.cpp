@@ -10,7 +10,6 @@
 
 #include "compiler/targets/oci_config.h"
 #include "support/files.h"
-#include "support/folders.h"
 #include "tools/benchmarks/run/contest.h"
 
 namespace cordon::bench {
@@ -78,12 +77,8 @@ llvm::Error Measure(const std::string& folder) {
 }  // namespace cordon::bench
 
 int main() {
-  const llvm::ExitOnError must("error: ", 2);
-  // /tmp is often in memory.
-  const cordon::TemporaryFolder folder =
-      must(cordon::TemporaryFolder::Make("/var/tmp", "cordon-bench-"));
-  llvm::Error error = cordon::bench::Measure(folder.path());
-  if (!error) return cordon::bench::missed ? 1 : 0;
-  std::fprintf(stderr, "error: %s\n", llvm::toString(std::move(error)).c_str());
-  return 2;
+  return cordon::bench::RunBenchmark([&](const std::string& folder) -> llvm::Expected<bool> {
+    CORDON_TRY(cordon::bench::Measure(folder));
+    return !cordon::bench::missed;
+  });
 }

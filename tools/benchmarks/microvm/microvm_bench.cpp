@@ -187,12 +187,7 @@ int main(int argc, char** argv) {
     std::fputs("usage: microvm_bench [TURNS]\n", stderr);
     return 2;
   }
-  const llvm::ExitOnError must("error: ", 2);
-  // /tmp is often in memory.
-  const cordon::TemporaryFolder folder =
-      must(cordon::TemporaryFolder::Make("/var/tmp", "cordon-bench-"));
-  llvm::Expected<bool> met = cordon::bench::Bench(folder.path(), turns).Run();
-  if (met) return *met ? 0 : 1;
-  std::fprintf(stderr, "microvm_bench: %s\n", llvm::toString(met.takeError()).c_str());
-  return 2;
+  return cordon::bench::RunBenchmark([&](const std::string& folder) -> llvm::Expected<bool> {
+    return cordon::bench::Bench(folder, turns).Run();
+  });
 }

@@ -7,7 +7,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdio>
 
+#include "support/folders.h"
 #include "support/search_path.h"
 
 namespace cordon::bench {
@@ -56,6 +58,15 @@ llvm::Expected<std::vector<double>> Compete(const std::vector<Contestant>& conte
     medians.push_back(each[each.size() / 2]);
   }
   return medians;
+}
+
+int RunBenchmark(llvm::function_ref<llvm::Expected<bool>(const std::string& folder)> measure) {
+  // /tmp is often in memory.
+  llvm::Expected<TemporaryFolder> folder = TemporaryFolder::Make("/var/tmp", "cordon-bench-");
+  llvm::Expected<bool> met = folder ? measure(folder->path()) : folder.takeError();
+  if (met) return *met ? 0 : 1;
+  std::fprintf(stderr, "error: %s\n", llvm::toString(met.takeError()).c_str());
+  return 2;
 }
 
 }  // namespace cordon::bench

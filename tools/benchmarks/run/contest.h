@@ -33,4 +33,7 @@ llvm::Expected<double> TimeCommand(const std::vector<std::string>& command,
 // The median time of each, after one turn that is not counted.
 llvm::Expected<std::vector<double>> Compete(const std::vector<Contestant>& contestants, int turns);
 
+// A benchmark's `main`. `measure` gets a new folder on disk, and says whether all targets were met.
+int RunBenchmark(llvm::function_ref<llvm::Expected<bool>(const std::string& folder)> measure);
+
 }  // namespace cordon::bench

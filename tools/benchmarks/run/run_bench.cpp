@@ -11,7 +11,6 @@
 #include <set>
 
 #include "support/files.h"
-#include "support/folders.h"
 #include "support/unique_fd.h"
 #include "tools/benchmarks/run/contest.h"
 
@@ -164,12 +163,8 @@ llvm::Error Measure(const std::string& folder, const std::set<std::string>& part
 }  // namespace cordon::bench
 
 int main(int argc, char** argv) {
-  const llvm::ExitOnError must("error: ", 2);
-  // /tmp is often in memory.
-  const cordon::TemporaryFolder folder =
-      must(cordon::TemporaryFolder::Make("/var/tmp", "cordon-bench-"));
-  llvm::Error error = cordon::bench::Measure(folder.path(), {argv + 1, argv + argc});
-  if (!error) return cordon::bench::missed ? 1 : 0;
-  std::fprintf(stderr, "error: %s\n", llvm::toString(std::move(error)).c_str());
-  return 2;
+  return cordon::bench::RunBenchmark([&](const std::string& folder) -> llvm::Expected<bool> {
+    CORDON_TRY(cordon::bench::Measure(folder, {argv + 1, argv + argc}));
+    return !cordon::bench::missed;
+  });
 }
