@@ -49,7 +49,8 @@ void List(const std::vector<ApprovalRequest>& waiting, const ApproveFlags& flags
 }
 
 llvm::Error Approve(const ApproveFlags& flags) {
-  if (!enforcer::ParseAnswer(flags.answer)) {
+  const std::optional<enforcer::Answer> answer = enforcer::ParseAnswer(flags.answer);
+  if (!answer) {
     return MakeError("the answer is once, run or no, not " + Quoted(flags.answer));
   }
   CORDON_ASSIGN(const LiveRuns runs, LiveRuns::Find());
@@ -68,7 +69,7 @@ llvm::Error Approve(const ApproveFlags& flags) {
     return MakeError("no question " + Quoted(flags.id) +
                      " is waiting; `cordon approve` lists those that are");
   }
-  CORDON_TRY(runs.Call(found->run, "answer", {flags.id, flags.answer}).takeError());
+  CORDON_TRY(runs.Call(found->run, enforcer::control::Resolve{flags.id, *answer}).takeError());
   std::puts(flags.format == "json" ? found->Json().c_str()
                                    : (flags.answer + ": " + found->Describe()).c_str());
   return llvm::Error::success();

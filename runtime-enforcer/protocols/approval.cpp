@@ -31,15 +31,4 @@ std::string ApprovalRequest::Json() const {
   return line;
 }
 
-void ApprovalRequest::AppendTo(Fields& fields) const {
-  fields.insert(fields.end(), {id, run, subject, target, method, path, arguments, rule, program,
-                               std::to_string(pid), std::to_string(seconds_left)});
-}
-
-ApprovalRequest ApprovalRequest::Read(FieldReader& reader) {
-  return {reader.Text(), reader.Text(),   reader.Text(),  reader.Text(),
-          reader.Text(), reader.Text(),   reader.Text(),  reader.Text(),
-          reader.Text(), reader.Number(), reader.Number()};
-}
-
 }  // namespace cordon::enforcer

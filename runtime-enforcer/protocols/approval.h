@@ -7,8 +7,6 @@
 #include <string>
 #include <string_view>
 
-#include "runtime-enforcer/os/wire.h"
-
 namespace cordon::enforcer {
 
 enum class Answer { kOnce, kRun, kNo, kTimeout, kWithdrawn, kTooMany };
@@ -35,9 +33,6 @@ struct ApprovalRequest {
 
   std::string Describe() const;  // One line, safe to print.
   std::string Json() const;      // One line.
-
-  void AppendTo(Fields& fields) const;
-  static ApprovalRequest Read(FieldReader& reader);
 };
 
 }  // namespace cordon::enforcer

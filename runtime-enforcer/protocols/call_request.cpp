@@ -1,6 +1,6 @@
 #include "runtime-enforcer/protocols/call_request.h"
 
-#include "runtime-enforcer/protocols/call_frames.h"
+#include "runtime-enforcer/protocols/call_protocol.h"
 
 namespace cordon::enforcer {
 
@@ -12,27 +12,8 @@ llvm::Error CallRequest::Check() const {
     bytes += word.size() + 1;
   }
   for (const auto& [key, value] : labels) bytes += key.size() + value.size();
-  if (bytes <= kMaxCommandBytes) return llvm::Error::success();
+  if (bytes <= calls::kMaxCommandBytes) return llvm::Error::success();
   return MakeError("a call's command and labels may have 1 MiB; pass the rest on standard input");
-}
-
-Fields CallRequest::ToFields() const {
-  Fields fields = {std::to_string(time_limit ? time_limit->count() : 0), in_background ? "1" : "0"};
-  AppendList(fields, command);
-  for (const auto& [key, value] : labels) fields.insert(fields.end(), {key, value});
-  return fields;
-}
-
-CallRequest CallRequest::Read(FieldReader& reader) {
-  CallRequest request;
-  if (const uint64_t limit = reader.Number(); limit > 0) request.time_limit.emplace(limit);
-  request.in_background = reader.Number(1) == 1;
-  request.command = reader.List();
-  while (reader.ok() && !reader.done()) {
-    std::string key = reader.Text();
-    request.labels[std::move(key)] = reader.Text();
-  }
-  return request;
 }
 
 }  // namespace cordon::enforcer

@@ -1,6 +1,4 @@
-// What `cordon exec` asks of a detached sandbox's monitor. After the request it sends
-// {"input", BYTES}, of which an empty one is the end. It gets {"output", BYTES}, {"errors", BYTES},
-// and last {"report", …} or {"error", MESSAGE}. Hanging up cancels the call.
+// One command that `cordon exec` asks a detached sandbox to run.
 #pragma once
 
 #include <chrono>
@@ -9,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/os/wire.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {
@@ -18,12 +15,9 @@ struct CallRequest {
   // Refuses what is too large for the server or the journal.
   llvm::Error Check() const;
 
-  Fields ToFields() const;
-  static CallRequest Read(FieldReader& reader);
-
   std::vector<std::string> command;
   std::map<std::string, std::string> labels;
-  // With one, nothing that the call started outlives it.
+  // If there is one, everything that the call started is killed when the call ends.
   std::optional<std::chrono::milliseconds> time_limit;
   bool in_background = false;  // The call is over once the command has started.
 };

@@ -9,17 +9,12 @@
 #include <sys/un.h>
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "support/error.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {
-
-// The first field of each request. A command may be newer than the run that it talks to.
-inline constexpr std::string_view kControlVersion = "1";
-inline constexpr size_t kMaxControlMessageBytes = 64 << 20;
 
 inline std::string ControlFolder(const std::string& store) { return store + "/control"; }
 inline std::string CallsFolder(const std::string& store) { return store + "/control/calls"; }

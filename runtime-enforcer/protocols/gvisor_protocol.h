@@ -1,33 +1,20 @@
-// What the monitor and the init inside gVisor say to each other, over a Wire. Each message's first
-// field is one of the names below. Both sides are built from this file, so it is no stored format.
+// What the monitor and the init inside gVisor say to each other. Init links no library, so what the
+// monitor accepts is in gvisor_checks.h.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <string>
+#include <variant>
 #include <vector>
 
-#include "runtime-enforcer/os/wire.h"
+#include "runtime-enforcer/os/channel.h"
 
 namespace cordon::enforcer::gvisor {
 
 inline constexpr const char* kInitPath = "/dev/cordon/init";
 // Where init finds the monitor if runsc's standard input has to be a terminal.
 inline constexpr const char* kChannelPath = "/dev/cordon/channel";
-
-// To init.
-inline constexpr const char* kPlan = "plan";      // A InitPlan, with the standard streams.
-inline constexpr const char* kAnswer = "answer";  // A Stop's serial, an Answer, an errno.
-inline constexpr const char* kSignal = "signal";  // Its number, and whether it is for the job.
-// To the monitor.
-inline constexpr const char* kStarted = "started";    // The command's pid.
-inline constexpr const char* kStop = "stop";          // A Stop.
-inline constexpr const char* kExecuted = "executed";  // An Executed.
-inline constexpr const char* kFileTooLarge = "file-too-large";
-inline constexpr const char* kForkRefused = "fork-refused";
-inline constexpr const char* kSuspended = "suspended";
-inline constexpr const char* kFailed = "failed";  // A Step and an errno.
-inline constexpr const char* kEnded = "ended";    // A wait status, and standard input's offset.
 
 inline constexpr size_t kMaxArgumentBytes = 128 << 10;
 inline constexpr uint64_t kNoLimit = UINT64_MAX;
@@ -44,6 +31,7 @@ struct PathSlot {
   uint64_t folder = kNone;
 };
 
+// The first message to init. It comes with the three standard streams.
 struct InitPlan {
   std::vector<std::string> programs;  // The paths to try.
   std::vector<std::string> argv;
@@ -64,15 +52,32 @@ struct InitPlan {
   std::vector<PathSlot> slots;
 };
 
-// What one PathSlot of a stopped call leads to.
+struct Reply {
+  uint64_t serial = 0;  // Of the Stop that it answers.
+  Answer answer = Answer::kRefuse;
+  int error = 0;
+};
+
+struct SendSignal {
+  int number = 0;
+  bool for_job = false;  // For the foreground process group, and not only the command.
+};
+
+using ToInit = std::variant<InitPlan, Reply, SendSignal>;
+
+struct Started {
+  int32_t pid = 0;  // The command's.
+};
+
+// The memory and the folder that one PathSlot of a stopped call refers to.
 struct Snapshot {
   uint64_t address = 0;
   std::string bytes;
-  uint64_t descriptor = 0;
+  int descriptor = 0;
   std::string folder;
 };
 
-// A thread that waits for an Answer.
+// A thread that waits for a Reply.
 struct Stop {
   enum class Cause {
     kCall,
@@ -83,33 +88,38 @@ struct Stop {
 
   uint64_t serial = 0;
   Cause cause = Cause::kCall;
-  uint64_t pid = 0;
+  int32_t pid = 0;
   std::string program;
-  uint64_t syscall = 0;
+  uint32_t syscall = 0;
   std::array<uint64_t, 6> args{};
   std::vector<Snapshot> snapshots;
 };
 
 struct Executed {
-  uint64_t pid = 0;
-  uint64_t parent = 0;  // The nearest ancestor that executed something. 0 for the command.
+  int32_t pid = 0;
+  int32_t parent = 0;  // The nearest ancestor that executed something. 0 for the command.
   std::string program;
   std::string folder;
   std::string arguments;  // As in /proc/PID/cmdline, cut one byte past kMaxArgumentBytes.
 };
 
-Fields Encode(const InitPlan& plan);
-Fields Encode(const Stop& stop);
-Fields Encode(const Executed& executed);
+struct FileTooLarge {};
+struct ForkRefused {};
+struct Suspended {};
 
-// These read what follows the message's name. Check the reader afterwards.
-InitPlan ReadPlan(FieldReader& in);
-Stop ReadStop(FieldReader& in);
-Executed ReadExecuted(FieldReader& in);
+struct Failure {
+  Step step = Step::kSetUp;
+  int error = 0;  // 0 for none.
+};
 
-template <typename... Numbers>
-Fields Say(const char* name, Numbers... numbers) {
-  return {name, std::to_string(static_cast<uint64_t>(numbers))...};
-}
+struct Ended {
+  uint16_t status = 0;  // As `wait` gives it.
+  int64_t input_offset = 0;
+};
+
+using ToMonitor =
+    std::variant<Started, Stop, Executed, FileTooLarge, ForkRefused, Suspended, Failure, Ended>;
+
+using InitEnd = Channel<ToInit, ToMonitor>;
 
 }  // namespace cordon::enforcer::gvisor

@@ -28,6 +28,7 @@ class Link : public ChannelType {
   Link& operator=(const Link&) = delete;
 
   // `loop` is an EventLoop or a LiveRun. `on_closed` is called after the peer's last message.
+  // Without a receiver, the link only sends.
   template <typename Loop>
   void Attach(Loop& loop, Receiver receiver, Callback on_closed = nullptr) {
     receiver_ = std::move(receiver);
@@ -61,14 +62,19 @@ class Link : public ChannelType {
   }
 
  private:
+  bool reads() const { return receiver_ && !this->closed(); }
+
   llvm::Error OnReady() {
     this->Flush();
+    Watch();
+    if (!reads()) return llvm::Error::success();
     CORDON_TRY(Receive().takeError());
     return this->closed() && on_closed_ ? on_closed_() : llvm::Error::success();
   }
 
   void Watch() {
-    const short events = this->closed() ? 0 : this->queued() > 0 ? POLLIN | POLLOUT : POLLIN;
+    const auto events =
+        static_cast<short>((reads() ? POLLIN : 0) | (this->queued() > 0 ? POLLOUT : 0));
     if (watch_ && std::exchange(events_, events) != events) watch_(events);
   }
 

@@ -42,38 +42,4 @@ std::string RunReport::DenialLines() const {
   return text;
 }
 
-void RunReport::AppendTo(Fields& fields) const {
-  using std::to_string;
-  fields.insert(fields.end(), {run, to_string(call), sandbox_ended ? "1" : "0",
-                               to_string(static_cast<int>(outcome.kind)), to_string(outcome.status),
-                               to_string(outcome.signal.value_or(0)), outcome.message, isolation});
-  AppendList(fields, observed);
-  AppendList(fields, accepted_missing);
-  fields.insert(fields.end(), {to_string(denials_omitted), to_string(denials.size())});
-  for (const Denial& denial : denials) {
-    fields.insert(fields.end(), {denial.kind, denial.verdict, denial.target, denial.program,
-                                 denial.rule, denial.text, denial.fix, to_string(denial.count)});
-  }
-}
-
-RunReport RunReport::Read(FieldReader& reader) {
-  const auto byte = [&] { return static_cast<int>(reader.Number(UINT8_MAX)); };
-  // The elements of a braced list are evaluated in order.
-  RunReport report{reader.Text(),
-                   reader.Number(),
-                   reader.Number(1) == 1,
-                   {static_cast<audit::OutcomeKind>(byte()), byte(), byte(), reader.Text()},
-                   reader.Text(),
-                   reader.List(),
-                   reader.List(),
-                   {},
-                   reader.Number()};
-  if (report.outcome.signal == 0) report.outcome.signal.reset();
-  for (uint64_t left = reader.Number(); left > 0 && reader.ok(); --left) {
-    report.denials.push_back({reader.Text(), reader.Text(), reader.Text(), reader.Text(),
-                              reader.Text(), reader.Text(), reader.Text(), reader.Number()});
-  }
-  return report;
-}
-
 }  // namespace cordon::enforcer

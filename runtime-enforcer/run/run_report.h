@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "audit/store/run_facts.h"
-#include "runtime-enforcer/os/wire.h"
 
 namespace cordon::enforcer {
 
@@ -31,9 +30,6 @@ struct RunReport {
 
   std::string Json() const;         // One line, without its newline.
   std::string DenialLines() const;  // For a person or a model. Empty if nothing was refused.
-
-  void AppendTo(Fields& fields) const;
-  static RunReport Read(FieldReader& reader);
 
   std::string run;  // Empty if nothing was started.
   uint64_t call = 0;

@@ -31,10 +31,12 @@ cordon_fuzzers(policy SUBJECTS Policy Bundle SOURCES emit.cpp
                     nlohmann_json::nlohmann_json)
 cordon_fuzzers(import SUBJECTS Oci Firecracker Minijail LINK cordon::import)
 cordon_fuzzers(evidence SUBJECTS Evidence LINK cordon::index cordon::verify)
-cordon_fuzzers(channel SUBJECTS Channel LINK cordon::support
-               SOURCES "${PROJECT_SOURCE_DIR}/runtime-enforcer/protocols/microvm/protocol.cpp")
+cordon_fuzzers(channel SUBJECTS Channel LINK cordon::vm_channel)
+cordon_fuzzers(gvisor SUBJECTS Gvisor LINK cordon::gvisor)
+cordon_fuzzers(requests SUBJECTS Reports Calls Control LINK cordon::egress)
 cordon_test(fuzz_subjects SOURCES generated_policies_test.cpp subjects_test.cpp
-            LINK fuzz_channel fuzz_evidence fuzz_import fuzz_policy fuzz_subjects)
+            LINK fuzz_channel fuzz_evidence fuzz_gvisor fuzz_import fuzz_policy fuzz_requests
+                 fuzz_subjects)
 
 # The parsers alone, since their library needs most of the enforcer. egress_test mutates its seeds.
 find_package(Boost 1.74 REQUIRED CONFIG)

@@ -1,22 +1,14 @@
-// What a guest sends to the host. Each input is read as it is, and again as the body of a message.
-#include <llvm/ADT/StringRef.h>
+// What a virtual machine's guest sends to the porter, and the porter relays to the monitor.
+#include <fcntl.h>
 
-#include "runtime-enforcer/protocols/microvm/protocol.h"
-#include "support/error.h"
-#include "support/text.h"
+#include "runtime-enforcer/protocols/microvm/stream_set.h"
+#include "tools/fuzzers/messages.h"
 #include "tools/fuzzers/subjects.h"
 
 namespace cordon::fuzz {
 namespace {
 
 using namespace enforcer::vm;
-
-constexpr size_t kLengthBytes = sizeof(uint32_t);
-
-void CheckShown(const std::string& text) {
-  const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7f; };
-  CORDON_CHECK(IsUtf8(text) && std::ranges::none_of(text, is_control), "it is safe to show");
-}
 
 void CheckEvent(const audit::Event& event) {
   CORDON_CHECK(event.basis == audit::Basis::kGuest, "a guest's word is marked as such");
@@ -40,26 +32,31 @@ void CheckPromises(const Packet& packet) {
   }
 }
 
-bool Read(std::string_view bytes) {
-  const Decoded decoded = Decode(bytes);
-  if (!decoded.packet) return false;
-  CORDON_CHECK(!decoded.broken && decoded.size <= bytes.size(), "a message lies within its bytes");
-  const Decoded early = Decode(bytes.substr(0, decoded.size - 1));
-  CORDON_CHECK(!early.packet && !early.broken, "part of a message asks for more");
-  CheckPromises(*decoded.packet);
-  const std::string written = Encode(*decoded.packet);
-  const Decoded again = Decode(written);
-  CORDON_CHECK(again.packet && again.size == written.size() && Encode(*again.packet) == written,
-               "the monitor reads what the porter passes on");
-  return true;
-}
-
 bool Run(std::string_view bytes, const std::string& /*folder*/) {
-  const auto size = static_cast<uint32_t>(bytes.size());
-  const std::string framed =
-      std::string(reinterpret_cast<const char*>(&size), kLengthBytes).append(bytes);
-  const bool as_it_is = Read(bytes);
-  return Read(framed) || as_it_is;
+  enforcer::EventLoop loop;
+  StreamSet streams(loop, [](const Packet& /*packet*/) { return llvm::Error::success(); });
+  streams.AddSource(Stream::kInput, UniqueFd(::open("/dev/null", O_RDONLY | O_CLOEXEC)));
+  streams.AddSink(Stream::kOutput, UniqueFd(::open("/dev/null", O_WRONLY | O_CLOEXEC)));
+  Relay relay = Relay::kOpen;
+  Stage stage = Stage::kBooting;
+  int starts = 0;
+  const auto monitor = [&]<typename T>(const T& /*message*/) {
+    starts += std::is_same_v<T, Ready> ? 1 : 0;
+    CORDON_CHECK(starts <= 1, "the command starts once");
+    return llvm::Error::success();
+  };
+  const std::vector<Packet> packets = ReadMessages<PacketChannel>(bytes);
+  for (const Packet& packet : packets) {
+    CheckPromises(packet);
+    const auto porter = [&](const auto& /*message*/) -> llvm::Error {
+      CORDON_ASSIGN(const bool taken, streams.Take(packet));
+      if (taken || IsOneOf<Stopped>(packet)) return llvm::Error::success();
+      CORDON_CHECK((!IsOneOf<Failed, DiskFull>(packet)), "a guest cannot speak for the porter");
+      return kFromPorter.Dispatch(stage, packet, monitor);
+    };
+    if (llvm::errorToBool(kFromGuest.Dispatch(relay, packet, porter))) return false;
+  }
+  return !packets.empty();
 }
 
 }  // namespace
@@ -73,10 +70,10 @@ Subject Channel() {
   const audit::Event use{.kind = audit::EventKind::kResource, .details = {{"pids", int64_t{2}}}};
   std::vector<std::string> seeds;
   for (const Packet& packet : std::vector<Packet>{
-           Booted{}, Ready{{{"/bin/sh", std::string(64, 'a')}}}, Reported{call}, Reported{use},
+           Ready{{{"/bin/sh", std::string(64, 'a')}}}, Reported{call}, Reported{use},
            Asked{7, call}, enforcer::SuspectAccess{.path = "/a/b"}, Ended{.summary = "a\\n\n\x1b"},
            Data{Stream::kOutput, "text"}, Room{Stream::kInput, 9}, Failed{"why"}}) {
-    seeds.push_back(Encode(packet).substr(kLengthBytes));
+    seeds.push_back(Conversation<Packet>({Booted{}, packet}));
   }
   return {Run, seeds};
 }

@@ -22,6 +22,10 @@ Subject Firecracker();
 Subject Minijail();
 Subject Gateway();
 Subject Channel();
+Subject Gvisor();
+Subject Reports();
+Subject Calls();
+Subject Control();
 Subject Files();
 Subject Evidence();
 

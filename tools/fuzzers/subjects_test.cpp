@@ -33,8 +33,11 @@ void CheckMutations(const Subject& subject, int rounds) {
 
 TEST_CASE("mutated policies are read, formatted and compared") { CheckMutations(Policy(), 300); }
 TEST_CASE("mutated bundles are read or refused") { CheckMutations(Bundle(), 200); }
-TEST_CASE("a guest's mutated messages are read or refused") { CheckMutations(Channel(), 2000); }
 TEST_CASE("mutated evidence is read or refused") { CheckMutations(Evidence(), 200); }
+
+TEST_CASE("mutated messages to the monitor are handled or refused") {
+  for (const auto make : {Channel, Gvisor, Reports, Calls, Control}) CheckMutations(make(), 2000);
+}
 
 TEST_CASE("mutated profiles are imported or refused") {
   for (const auto make : {Oci, Firecracker, Minijail}) CheckMutations(make(), 150);

@@ -10,4 +10,5 @@ cordon_library(calls
   PUBLIC cordon::run)
 
 cordon_test(calls END_TO_END
-  SOURCES calls_run_test.cpp LINK cordon::site cordon::vm_testing nlohmann_json::nlohmann_json)
+  SOURCES calls_run_test.cpp
+  LINK cordon::protocols cordon::site cordon::vm_testing nlohmann_json::nlohmann_json)

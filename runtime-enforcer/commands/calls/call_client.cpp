@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime-enforcer/protocols/call_frames.h"
+#include "runtime-enforcer/commands/calls/caller_protocol.h"
 #include "runtime-enforcer/run/callers_stream.h"
 #include "runtime-enforcer/sandbox/streams.h"
 #include "runtime-enforcer/services/control/control_client.h"
@@ -27,26 +27,19 @@ llvm::Expected<std::string> Choose(const LiveRuns& runs, const std::string& word
 }
 
 // Whether more may follow.
-bool QueueInput(Wire& wire) {
-  std::string chunk(kChunkBytes, '\0');
+bool QueueInput(caller::CallerEnd& channel) {
+  std::string chunk(calls::kChunkBytes, '\0');
   const ssize_t size = ::read(STDIN_FILENO, chunk.data(), chunk.size());
   if (size < 0 && (errno == EAGAIN || errno == EINTR)) return true;
   chunk.resize(std::max<ssize_t>(size, 0));
-  wire.Queue({"input", chunk});
+  channel.Queue(calls::Input{std::move(chunk)});
   return size > 0;
 }
 
-// The report, once it has come.
-llvm::Expected<std::optional<RunReport>> Take(const Fields& message) {
-  FieldReader reader(message);
-  const std::string kind = reader.Text();
-  if (kind == "error") return MakeError(reader.Text());
-  if (kind == "output") CORDON_TRY(WriteToCaller(STDOUT_FILENO, reader.Text(), "standard output"));
-  if (kind == "errors") CORDON_TRY(WriteToCaller(STDERR_FILENO, reader.Text(), "standard error"));
-  if (kind != "report") return std::nullopt;
-  RunReport report = RunReport::Read(reader);
-  if (!reader.ok()) return MakeError("another version of Cordon started this run");
-  return report;
+llvm::Error Show(const calls::Output& output) {
+  return output.stream == calls::Output::Stream::kOutput
+             ? WriteToCaller(STDOUT_FILENO, output.bytes, "standard output")
+             : WriteToCaller(STDERR_FILENO, output.bytes, "standard error");
 }
 
 }  // namespace
@@ -56,25 +49,27 @@ llvm::Expected<RunReport> Call(const std::string& word, const CallRequest& reque
   CORDON_TRY(CheckStandardStreams());
   CORDON_ASSIGN(const LiveRuns runs, LiveRuns::Find(LiveRuns::Which::kDetached));
   CORDON_ASSIGN(const std::string run, Choose(runs, word));
-  CORDON_ASSIGN(Wire wire, runs.Open(run, "exec", request.ToFields()));
+  CORDON_ASSIGN(auto channel, runs.Open<caller::CallerEnd>(run, request));
   bool has_input = !request.in_background;
-  bool heard = true;  // The monitor may answer, and hang up, with input still unread.
-  while (!wire.broken()) {
-    const bool sending = heard && wire.queued() > 0;
+  while (!channel.broken()) {
+    const bool sending = channel.queued() > 0;
     std::array<pollfd, 2> waits = {
-        {{wire.fd(), static_cast<short>(POLLIN | (sending ? POLLOUT : 0))},
-         {has_input && wire.queued() == 0 ? STDIN_FILENO : -1, POLLIN}}};
+        {{channel.fd(), static_cast<short>(POLLIN | (sending ? POLLOUT : 0))},
+         {has_input && channel.queued() == 0 ? STDIN_FILENO : -1, POLLIN}}};
     if (::poll(waits.data(), waits.size(), -1) < 0 && errno != EINTR)
       return SysError("wait for", "the call");
-    if (waits[1].revents != 0) has_input = QueueInput(wire);
-    heard = heard && wire.Flush();
-    if (waits[0].revents != 0) wire.Fill();
-    while (const std::optional<Fields> message = wire.Next()) {
-      CORDON_ASSIGN(std::optional<RunReport> report, Take(*message));
-      if (report) return std::move(*report);
+    if (waits[1].revents != 0) has_input = QueueInput(channel);
+    // The monitor may answer, and hang up, before it has read all the input.
+    if (!channel.Flush()) has_input = false;
+    if (waits[0].revents != 0) channel.Fill();
+    while (std::optional<caller::Reply> reply = channel.Next()) {
+      if (auto* const report = std::get_if<RunReport>(&*reply)) return std::move(*report);
+      if (const auto* const refused = std::get_if<control::Refused>(&*reply))
+        return MakeError(refused->reason);
+      CORDON_TRY(Show(std::get<calls::Output>(*reply)));
     }
   }
-  return MakeError("run " + run + " ended without an answer to this call");
+  return runs.HungUp(run, channel, "ended without an answer to this call");
 }
 
 }  // namespace cordon::enforcer

@@ -4,7 +4,6 @@
 #include <sys/timerfd.h>
 
 #include <csignal>
-#include <cstring>
 
 #include "compiler/policy/level_traits.h"
 #include "runtime-enforcer/commands/calls/call_folds.h"
@@ -24,19 +23,6 @@ using std::chrono::milliseconds;
 
 // The window, and what two of the largest pipes hold at a call's end.
 constexpr size_t kMaxUnsentBytes = 4 << 20;
-
-Outcome NotStarted(const std::string& program, int error) {
-  if (error != ENOENT) {
-    return {OutcomeKind::kNotStarted,
-            kExitCannotExecute,
-            {},
-            "cannot execute " + Quoted(program) + ": " + std::strerror(error)};
-  }
-  return {OutcomeKind::kNotStarted,
-          kExitNotFound,
-          {},
-          Quoted(program) + ", or its loader or interpreter, is not in the sandbox"};
-}
 
 // The server sees only a signal.
 Outcome WithCause(Outcome outcome, const std::vector<Denial>& denials) {
@@ -75,8 +61,9 @@ class CallService final : public Service, public Refolder {
   llvm::Error Begin(LiveRun& run) override {
     run_ = &run;
     run.Watch(timer_.get(), POLLIN, [this] { return OnTimer(); });
-    link_.Begin(run, [this](const Frame& frame) { return OnFrame(frame); });
-    return llvm::Error::success();
+    return link_.Begin(run, [this](calls::ToMonitor& message) {
+      return calls::kFromServer.Dispatch(state_, message, [this](auto& each) { return On(each); });
+    });
   }
 
   llvm::Error OnEvent(const audit::Event& event) override {
@@ -106,7 +93,7 @@ class CallService final : public Service, public Refolder {
   }
 
  private:
-  enum class State { kStarting, kIdle, kRunning, kKilling, kSettling, kQuitting };
+  using State = calls::Stage;
 
   void Enter(State state, std::optional<milliseconds> limit) {
     state_ = state;
@@ -122,17 +109,16 @@ class CallService final : public Service, public Refolder {
     if (::read(timer_.get(), &times, sizeof times) < 0) return llvm::Error::success();
     switch (state_) {
       case State::kIdle:
-        link_.Send({FrameKind::kQuit});
         // Long, since a guest's files are copied out.
         Enter(State::kQuitting, 20 * patience_.obey);
-        break;
+        return link_.Send(calls::Quit{});
       case State::kRunning:
-        Kill({OutcomeKind::kTimeLimit,
-              kExitTimeLimit,
-              {},
-              "the call reached its time limit of " +
-                  DurationText(request_.time_limit.value_or(milliseconds())) + " and was ended"});
-        break;
+        return Kill({OutcomeKind::kTimeLimit,
+                     kExitTimeLimit,
+                     {},
+                     "the call reached its time limit of " +
+                         DurationText(request_.time_limit.value_or(milliseconds())) +
+                         " and was ended"});
       case State::kKilling:
         outcome_.message += ", with the whole sandbox, which did not answer";
         run_->End(outcome_);
@@ -147,10 +133,11 @@ class CallService final : public Service, public Refolder {
     return llvm::Error::success();
   }
 
-  void Kill(Outcome outcome) {
+  llvm::Error Kill(Outcome outcome) {
     outcome_ = std::move(outcome);
-    link_.Send({FrameKind::kKill});
+    killed_ = true;
     Enter(State::kKilling, patience_.obey);
+    return link_.Send(calls::Kill{});
   }
 
   // Does whatever the callers now allow.
@@ -163,14 +150,14 @@ class CallService final : public Service, public Refolder {
       callers_.Input(false);
       return llvm::Error::success();
     }
-    while (std::optional<std::string> chunk = callers_.Input(input_untaken_ < kWindow)) {
+    while (std::optional<std::string> chunk = callers_.Input(input_untaken_ < calls::kWindow)) {
       ++input_untaken_;
-      link_.Send({FrameKind::kInput, std::move(*chunk)});
+      CORDON_TRY(link_.Send(calls::Input{std::move(*chunk)}));
     }
     for (; output_untaken_ > 0 && callers_.Unsent() == 0; --output_untaken_)
-      link_.Send({FrameKind::kTaken});
+      CORDON_TRY(link_.Send(calls::Taken{}));
     if (callers_.HasGone())
-      Kill({OutcomeKind::kStopped, 128 + SIGKILL, SIGKILL, "its caller went away"});
+      return Kill({OutcomeKind::kStopped, 128 + SIGKILL, SIGKILL, "its caller went away"});
     return llvm::Error::success();
   }
 
@@ -180,15 +167,14 @@ class CallService final : public Service, public Refolder {
     if (request_.time_limit) start.time_limit_ms = request_.time_limit->count();
     CORDON_TRY(Settle());
     CORDON_ASSIGN(desk_.call, run_->recorder().BeginCall(start));
-    const CallMode mode = request_.in_background ? CallMode::kBackground
-                          : request_.time_limit  ? CallMode::kContained
-                                                 : CallMode::kPlain;
-    Frame frame{FrameKind::kStart, std::string(1, static_cast<char>(mode))};
-    for (const std::string& word : request_.command) (frame.bytes += word) += '\0';
-    link_.Send(frame);
+    using Mode = calls::Start::Mode;
+    const Mode mode = request_.in_background ? Mode::kBackground
+                      : request_.time_limit  ? Mode::kContained
+                                             : Mode::kPlain;
     input_untaken_ = output_untaken_ = 0;
+    killed_ = false;
     Enter(State::kRunning, request_.time_limit);
-    return llvm::Error::success();
+    return link_.Send(calls::Start{mode, request_.command});
   }
 
   // So that no event slips over the edge of a call.
@@ -204,44 +190,34 @@ class CallService final : public Service, public Refolder {
     desk_.denials.MoveTo(report);
     report.outcome = WithCause(outcome_, report.denials);
     CORDON_TRY(run_->recorder().EndCall(report.outcome));
-    callers_.Send("errors", link_.TakeNotes());
+    callers_.Send({calls::Output::Stream::kErrors, link_.TakeNotes()});
     callers_.Answer(report);
     return llvm::Error::success();
   }
 
-  llvm::Error OnFrame(const Frame& frame) {
-    if (state_ == State::kStarting) {
-      if (frame.kind != FrameKind::kGreeting || frame.bytes != kCallsGreeting)
-        return ServerLink::Violation();
-      CORDON_TRY(callers_.Listen(*run_, store_, [this] { return Advance(); }));
-      Enter(State::kIdle, desk_.idle_limit);
-      return desk_.on_ready();
-    }
-    if (state_ != State::kRunning && state_ != State::kKilling) return ServerLink::Violation();
-    if (frame.kind == FrameKind::kTaken && input_untaken_ > 0) {
-      --input_untaken_;
-      return Advance();
-    }
-    if (frame.kind == FrameKind::kOutput || frame.kind == FrameKind::kErrors) {
-      if (callers_.Unsent() > kMaxUnsentBytes) return ServerLink::Violation();
-      callers_.Send(frame.kind == FrameKind::kOutput ? "output" : "errors", frame.bytes);
-      ++output_untaken_;
-      return Advance();
-    }
-    std::optional<Outcome> outcome = OutcomeOf(frame);
-    if (!outcome) return ServerLink::Violation();
-    if (state_ == State::kRunning) outcome_ = std::move(*outcome);
-    Enter(State::kSettling, patience_.settle);
-    return llvm::Error::success();
+  llvm::Error On(const calls::Greeting& /*greeting*/) {
+    CORDON_TRY(callers_.Listen(*run_, store_, [this] { return Advance(); }));
+    Enter(State::kIdle, desk_.idle_limit);
+    return desk_.on_ready();
   }
 
-  std::optional<Outcome> OutcomeOf(const Frame& frame) const {
-    if (frame.bytes.size() != 1) return std::nullopt;
-    const int value = static_cast<uint8_t>(frame.bytes[0]);
-    if (frame.kind == FrameKind::kExited) return Outcome{OutcomeKind::kExited, value};
-    if (frame.kind == FrameKind::kNotStarted) return NotStarted(request_.command.front(), value);
-    if (frame.kind != FrameKind::kSignaled || value == 0 || value >= NSIG) return std::nullopt;
-    return Outcome{OutcomeKind::kSignaled, 128 + value, value};
+  llvm::Error On(calls::Taken /*taken*/) {
+    if (input_untaken_ == 0) return calls::kFromServer.Violation();
+    --input_untaken_;
+    return Advance();
+  }
+
+  llvm::Error On(calls::Output& output) {
+    if (callers_.Unsent() > kMaxUnsentBytes) return calls::kFromServer.Violation();
+    callers_.Send(std::move(output));
+    ++output_untaken_;
+    return Advance();
+  }
+
+  llvm::Error On(calls::Ended ended) {
+    if (!killed_) outcome_ = calls::OutcomeOf(ended, request_.command.front());
+    Enter(State::kSettling, patience_.settle);
+    return llvm::Error::success();
   }
 
   CallDesk& desk_;
@@ -254,6 +230,7 @@ class CallService final : public Service, public Refolder {
   State state_ = State::kStarting;
   CallRequest request_;
   Outcome outcome_;
+  bool killed_ = false;  // The monitor ended this call, so `outcome_` is already set.
   CallFolds folds_;
   bool finished_ = false;
   size_t input_untaken_ = 0;

@@ -6,10 +6,9 @@
 #include <optional>
 #include <string>
 
+#include "runtime-enforcer/commands/calls/caller_protocol.h"
 #include "runtime-enforcer/monitor/service.h"
-#include "runtime-enforcer/protocols/call_request.h"
 #include "runtime-enforcer/protocols/control_socket.h"
-#include "runtime-enforcer/run/run_report.h"
 
 namespace cordon::enforcer {
 
@@ -23,8 +22,8 @@ class Callers {
 
   // Of the current caller. What is sent to one who has gone is dropped.
   bool HasGone() const { return current_ == nullptr; }
-  size_t Unsent() const { return HasGone() ? 0 : current_->wire.queued(); }
-  void Send(const std::string& stream, const std::string& bytes);
+  size_t Unsent() const { return HasGone() ? 0 : current_->channel.queued(); }
+  void Send(calls::Output output);
   void Answer(const RunReport& report);
   // Its next chunk of input. Nothing is read from it while `wanted` is false.
   std::optional<std::string> Input(bool wanted);
@@ -35,9 +34,9 @@ class Callers {
 
  private:
   struct Caller {
-    enum class State { kNew, kWaiting, kCurrent, kAnswered };
+    using State = caller::Stage;
 
-    Wire wire;
+    caller::MonitorEnd channel;
     State state = State::kNew;
     bool proven = false;
     bool reading = true;
@@ -48,7 +47,8 @@ class Callers {
   void Await(Caller& caller);
   llvm::Error OnReady(Caller& caller);
   bool ReadRequest(Caller& caller);
-  void Finish(Caller& caller, const Fields& reply);
+  llvm::Error TakeRequest(Caller& caller, CallRequest& request);
+  void Finish(Caller& caller, const caller::Reply& reply);
   void Drop(Caller& caller);
 
   LiveRun* run_ = nullptr;

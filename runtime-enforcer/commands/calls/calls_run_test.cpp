@@ -1,9 +1,15 @@
+#include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <filesystem>
+#include <thread>
 
 #include <nlohmann/json.hpp>
 
+#include "runtime-enforcer/commands/calls/caller_protocol.h"
+#include "runtime-enforcer/protocols/control_socket.h"
+#include "runtime-enforcer/testing/messages.h"
 #include "runtime-enforcer/testing/needs_runsc.h"
 #include "runtime-enforcer/testing/prepared_guest.h"
 #include "runtime-enforcer/testing/site.h"
@@ -11,6 +17,7 @@
 namespace cordon::testing {
 namespace {
 
+namespace control = enforcer::control;
 using Json = nlohmann::json;
 
 // A detached sandbox under the site's p.cordon.
@@ -293,6 +300,56 @@ TEST_CASE("a call cannot read the call server, and harming it only ends the sand
   CHECK(report.at("sandbox_ended") == true);
   CHECK(report.at("status") != 0);
   CHECK(site.Cordon({"audit", "verify"}).status == 0);
+}
+
+TEST_CASE(
+    "a client that breaks the protocol, or is of another version, loses only its connection") {
+  const Site site = Site::ForThisUser();
+  site.Policy("");
+  const Kept sandbox(site);
+  const auto refusal = [&](const std::string& folder, const std::string& bytes) {
+    const UniqueFd proof(::open(folder.c_str(), O_RDONLY | O_CLOEXEC));
+    control::ClientEnd client(UniqueFd(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)), 1024);
+    const sockaddr_un address = enforcer::ControlAddress(proof.get(), sandbox.id);
+    REQUIRE(::connect(client.fd(), reinterpret_cast<const sockaddr*>(&address), sizeof address) ==
+            0);
+    REQUIRE(enforcer::SendWithDescriptors(client.fd(), bytes, std::array{proof.get()}) > 0);
+    const auto reply = client.Await(std::chrono::minutes(1));
+    CHECK((!client.Await(std::chrono::minutes(1)) && client.closed()));
+    return std::get<control::Refused>(reply.value()).reason;
+  };
+  const std::string hello = Framed(control::Request(control::Hello{}));
+  const std::string later = Framed(control::Request(control::Hello{control::kVersion + 1}));
+  const std::string unknown = Framed(uint8_t{99});
+  const std::string stop = Framed(control::Request(control::Stop{}));
+  const std::string call = Framed(enforcer::caller::Request(enforcer::CallRequest{{"true"}}));
+  const std::string store = site.Outside("store");
+  for (const std::string& start : {std::string(), later, hello + hello, hello + unknown}) {
+    CHECK(refusal(enforcer::ControlFolder(store), start + stop) == control::kOtherVersion);
+    CHECK(refusal(enforcer::CallsFolder(store), start + call) == control::kOtherVersion);
+  }
+  CHECK(sandbox.Shell("echo alive").out == "alive\n");
+}
+
+TEST_CASE("a client says so if a run of another version hangs up, or answers in its own way") {
+  const Site site = Site::ForThisUser();
+  const std::string store = site.Outside("store");
+  const bool is_call = GENERATE(false, true);
+  const bool answers = GENERATE(false, true);
+  enforcer::ControlListener listener;
+  Must(listener.Open(is_call ? enforcer::CallsFolder(store) : enforcer::ControlFolder(store), "1"));
+  const std::jthread other_version([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      if (pollfd wait{listener.fd(), POLLIN}; ::poll(&wait, 1, 20) <= 0) continue;
+      enforcer::Channel<std::string, std::string> client(listener.Accept().socket, 1024);
+      client.Await(std::chrono::minutes(1));
+      if (answers) client.Send("error");
+    }
+  });
+  const ProcessResult result =
+      site.Cordon(is_call ? Words{"exec", "1", "--", "true"} : Words{"stop", "1"});
+  CHECK(result.status == (is_call ? 125 : 2));
+  CHECK_THAT(result.err, Has("another version of Cordon started"));
 }
 
 TEST_CASE("what cannot be detached is refused by name, and leaves nothing running") {

@@ -30,21 +30,27 @@ std::vector<UniqueFd> InheritedDescriptors() {
   return inherited;
 }
 
-// Tells the starter {"ready", ID, NOTES} or {"error", MESSAGE, NOTES}.
+// The monitor's only message to the process that started it.
+struct StartResult {
+  bool ready = false;
+  std::string text;   // The run's id, or why it failed.
+  std::string notes;  // For standard error.
+};
+using StartChannel = Channel<StartResult, StartResult>;
+
 void Monitor(RunRequest request, std::chrono::milliseconds idle_limit, UniqueFd socket) {
-  std::optional<Wire> starter(std::in_place, std::move(socket), 0);
+  std::optional<StartChannel> starter(std::in_place, std::move(socket), 0);
   // They stay open for the start, because a secret may be read from one.
   std::vector<UniqueFd> inherited = InheritedDescriptors();
   CallDesk desk{.idle_limit = idle_limit};
-  const auto tell = [&](const char* verdict, const std::string& text) {
+  const auto tell = [&](bool ready, const std::string& text) {
     inherited.clear();
-    starter->Queue({verdict, text, desk.link.TakeNotes()});
-    const bool heard = starter->Flush(kReplyLimit);
+    const bool heard = starter->Send({ready, text, desk.link.TakeNotes()}, kReplyLimit);
     starter.reset();
     return heard;
   };
   desk.on_ready = [&]() -> llvm::Error {
-    if (tell("ready", desk.run.run)) return llvm::Error::success();
+    if (tell(true, desk.run.run)) return llvm::Error::success();
     return MakeError("the sandbox's starter went away before it had the run's id");
   };
 
@@ -57,14 +63,14 @@ void Monitor(RunRequest request, std::chrono::milliseconds idle_limit, UniqueFd 
   RunReport& last = desk.run;
   if (starter) {
     const std::string denials = last.DenialLines();
-    tell("error", last.outcome.message +
-                      (denials.empty() ? "" : "\n" + denials.substr(0, denials.size() - 1)));
+    tell(false, last.outcome.message +
+                    (denials.empty() ? "" : "\n" + denials.substr(0, denials.size() - 1)));
     return;
   }
   last.call = desk.call;
   last.sandbox_ended = true;
   desk.denials.MoveTo(last);
-  desk.callers.Send("errors", desk.link.TakeNotes());
+  desk.callers.Send({calls::Output::Stream::kErrors, desk.link.TakeNotes()});
   desk.callers.Dismiss(last);
 }
 
@@ -108,12 +114,12 @@ llvm::Expected<std::string> Detach(RunRequest& request, std::chrono::millisecond
   pair.far.Reset();
   CORDON_TRY(child.Wait().takeError());
 
-  const std::optional<Fields> reply =
-      Wire(std::move(pair.near), kMaxControlMessageBytes).Await(kStartLimit);
-  if (!reply || reply->size() != 3) return MakeError("the sandbox's monitor died as it started");
-  std::fputs(reply->back().c_str(), stderr);
-  if (reply->front() != "ready") return MakeError(reply->at(1));
-  return reply->at(1);
+  const std::optional<StartResult> reply =
+      StartChannel(std::move(pair.near), control::kMaxMessageBytes).Await(kStartLimit);
+  if (!reply) return MakeError("the sandbox's monitor died as it started");
+  std::fputs(reply->notes.c_str(), stderr);
+  if (!reply->ready) return MakeError(reply->text);
+  return reply->text;
 }
 
 }  // namespace cordon::enforcer

@@ -1,12 +1,9 @@
 #include "runtime-enforcer/commands/calls/server_link.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <array>
-
-#include "runtime-enforcer/os/wire.h"
 
 namespace cordon::enforcer {
 
@@ -24,45 +21,19 @@ llvm::Error ServerLink::TakeOverStreams() {
       ::dup2(notes_inlet.get(), STDERR_FILENO) < 0) {
     return SysError("create", "the sandbox's streams");
   }
-  input_ = std::move(input.near);
-  output_ = std::move(output.near);
-  return llvm::Error::success();
-}
-
-void ServerLink::Begin(LiveRun& run, Receiver receiver) {
-  run_ = &run;
-  receiver_ = std::move(receiver);
-  run.Watch(output_.get(), POLLIN, [this] { return Read(); });
-  Send({FrameKind::kGreeting, std::string(kCallsGreeting)});
-}
-
-void ServerLink::Send(const Frame& frame) {
-  unsent_ += frame.Encode();
-  Flush();
-}
-
-void ServerLink::Flush() {
-  const ssize_t sent = SendWithDescriptors(input_.get(), unsent_, {});
-  if (sent >= 0 || errno != EAGAIN) unsent_.erase(0, sent >= 0 ? sent : unsent_.size());
-  if (unsent_.empty()) return run_->Unwatch(input_.get());
-  run_->Watch(input_.get(), POLLOUT, [this] {
-    Flush();
-    return llvm::Error::success();
-  });
-}
-
-llvm::Error ServerLink::Read() {
-  std::array<char, 2 * kChunkBytes> buffer;
-  const ssize_t size = ::recv(output_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
-  if (size <= 0) {
-    if (size == 0 || errno != EAGAIN) run_->Unwatch(output_.get());  // The run is ending.
-    return llvm::Error::success();
-  }
-  reader_.Append({buffer.data(), static_cast<size_t>(size)});
-  while (const std::optional<Frame> frame = reader_.Next()) CORDON_TRY(receiver_(*frame));
   // A server that does not read must not make the monitor grow.
-  if (reader_.broken() || unsent_.size() > 4 * kMaxCommandBytes) return Violation();
+  constexpr size_t kMaxUnreadBytes = 2 * calls::kMaxRequestBytes;
+  const char* const violation = calls::kFromServer.violation();
+  input_.emplace(calls::MonitorEnd(std::move(input.near), 0), kMaxUnreadBytes, violation);
+  output_.emplace(calls::MonitorEnd(std::move(output.near), calls::kMaxBytesToMonitor), 0,
+                  violation);
   return llvm::Error::success();
+}
+
+llvm::Error ServerLink::Begin(LiveRun& run, Receiver receiver) {
+  input_->Attach(run, nullptr);
+  output_->Attach(run, std::move(receiver));
+  return Send(calls::Greeting{});
 }
 
 std::string ServerLink::TakeNotes() {
@@ -72,16 +43,11 @@ std::string ServerLink::TakeNotes() {
 }
 
 void ServerLink::Close() {
-  // Shut down as well, since a process that was forked meanwhile may hold a copy.
-  for (UniqueFd* const end : {&input_, &output_}) {
-    run_->Unwatch(end->get());
-    ::shutdown(end->get(), SHUT_RDWR);
-    end->Reset();
+  // Closing would not do, because a process that was forked meanwhile may hold a copy.
+  for (auto* const end : {&*input_, &*output_}) {
+    end->Detach();
+    ::shutdown(end->fd(), SHUT_RDWR);
   }
-}
-
-llvm::Error ServerLink::Violation() {
-  return MakeError("the sandbox sent what its call server never would, so it was ended");
 }
 
 }  // namespace cordon::enforcer

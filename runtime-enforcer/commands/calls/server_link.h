@@ -1,44 +1,35 @@
-// The monitor's end of a detached sandbox's standard streams. It never waits, and it trusts nothing
-// that it reads: a guest's kernel may have been taken over.
+// The monitor's end of a detached sandbox's standard streams. It never waits.
 #pragma once
 
-#include <functional>
+#include <optional>
 #include <string>
 
 #include "runtime-enforcer/monitor/service.h"
-#include "runtime-enforcer/protocols/call_frames.h"
+#include "runtime-enforcer/protocols/call_checks.h"
+#include "runtime-enforcer/protocols/link.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {
 
 class ServerLink {
  public:
-  using Receiver = std::function<llvm::Error(const Frame&)>;
+  using Receiver = Link<calls::MonitorEnd>::Receiver;
 
   // Makes this process's standard streams the far ends, for the sandbox to inherit.
   llvm::Error TakeOverStreams();
 
-  void Begin(LiveRun& run, Receiver receiver);
-  void Send(const Frame& frame);
+  llvm::Error Begin(LiveRun& run, Receiver receiver);
+  llvm::Error Send(const calls::ToServer& message) { return input_->Post(message); }
 
   // What the monitor and its runtime have written to standard error since the last time.
   std::string TakeNotes();
 
   void Close();
 
-  static llvm::Error Violation();
-
  private:
-  llvm::Error Read();
-  void Flush();
-
-  LiveRun* run_ = nullptr;
-  Receiver receiver_;
-  UniqueFd input_;  // The sandbox's.
-  UniqueFd output_;
+  std::optional<Link<calls::MonitorEnd>> input_;   // The sandbox's, so the monitor only sends.
+  std::optional<Link<calls::MonitorEnd>> output_;  // The monitor only reads.
   UniqueFd notes_;
-  std::string unsent_;
-  FrameReader reader_{kChunkBytes};
 };
 
 }  // namespace cordon::enforcer

@@ -10,7 +10,7 @@
 
 #include "compiler/policy/level_traits.h"
 #include "runtime-enforcer/monitor/exit_status.h"
-#include "runtime-enforcer/protocols/control_socket.h"
+#include "runtime-enforcer/protocols/control_protocol.h"
 #include "support/quantity.h"
 
 namespace cordon::enforcer {
@@ -82,11 +82,8 @@ class Leash : public Service {
     ::_exit(kExitCannotGoOn);
   ::signal(SIGPIPE, SIG_DFL);
   llvm::Expected<RunReport> report = work(kServerFd);
-  Fields reply;
-  (report ? *report : RunReport::Failed(llvm::toString(report.takeError()))).AppendTo(reply);
-  Wire server(UniqueFd(kServerFd), 0);
-  server.Queue(reply);
-  server.Flush(kReplyLimit);
+  ReportChannel(UniqueFd(kServerFd), 0)
+      .Send(report ? *report : RunReport::Failed(llvm::toString(report.takeError())), kReplyLimit);
   ::_exit(0);
 }
 
@@ -110,7 +107,8 @@ llvm::Expected<ToolCall> ToolCall::Start(const Work& work, OnCancel on_cancel, s
                                          size_t max_output_bytes) {
   SocketPair sockets = MakeSocketPair();
   if (!sockets.near) return SysError("create", "a socket");
-  ToolCall call(Wire(std::move(sockets.near), kMaxControlMessageBytes), max_output_bytes);
+  ToolCall call(ReportChannel(std::move(sockets.near), control::kMaxMessageBytes),
+                max_output_bytes);
   std::array<UniqueFd, 4> far;
   far.back() = std::move(sockets.far);
   const std::array near = {&call.input_, &call.output_.source, &call.errors_.source};
@@ -154,7 +152,7 @@ std::optional<RunReport> ToolCall::Advance() {
   output_.Read();
   errors_.Read();
   child_.Fill();
-  const std::optional<Fields> reply = child_.Next();
+  std::optional<RunReport> reply = child_.Next();
   if (!reply && !child_.broken()) return std::nullopt;
 
   // The workload has gone, so what is left is in the pipes.
@@ -164,8 +162,7 @@ std::optional<RunReport> ToolCall::Advance() {
   }
   ::waitpid(pid_, nullptr, 0);
   if (!reply) return RunReport::Failed("the process that made the call was killed");
-  FieldReader reader(*reply);
-  return RunReport::Read(reader);
+  return reply;
 }
 
 void ToolCall::Cancel() const {

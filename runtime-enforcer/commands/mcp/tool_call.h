@@ -11,9 +11,12 @@
 #include <vector>
 
 #include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/os/channel.h"
 #include "runtime-enforcer/run/run_report.h"
 
 namespace cordon::enforcer {
+
+using ReportChannel = Channel<RunReport, RunReport>;
 
 // The start and the end of a stream, which is where errors are.
 class Excerpt {
@@ -57,12 +60,12 @@ class ToolCall {
     Excerpt excerpt;
   };
 
-  ToolCall(Wire child, size_t max_output_bytes)
+  ToolCall(ReportChannel child, size_t max_output_bytes)
       : child_(std::move(child)),
         output_{{}, Excerpt(max_output_bytes)},
         errors_{{}, Excerpt(max_output_bytes)} {}
 
-  Wire child_;
+  ReportChannel child_;
   pid_t pid_ = -1;
   OnCancel on_cancel_ = OnCancel::kTell;
   UniqueFd input_;

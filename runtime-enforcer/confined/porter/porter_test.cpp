@@ -8,6 +8,7 @@
 #include "runtime-enforcer/confined/porter/fuse_message.h"
 #include "runtime-enforcer/protocols/microvm/fuse_relay.h"
 #include "runtime-enforcer/protocols/microvm/stream_set.h"
+#include "runtime-enforcer/testing/messages.h"
 #include "support/files.h"
 #include "support/testing/catch.h"
 #include "support/testing/scratch.h"
@@ -21,33 +22,11 @@ using audit::OutcomeKind;
 using testing::ErrorText;
 using testing::Must;
 
-bool IsRefused(const Packet& packet) { return Decode(Encode(packet)).broken; }
+bool IsRefused(const Packet& packet) { return testing::IsGarbled<PacketChannel>(packet); }
 
 template <typename T>
 T Passed(const T& message) {
-  return std::get<T>(Decode(Encode(message)).packet.value());
-}
-
-TEST_CASE("a message is whole, awaited or broken") {
-  const std::string bytes = Encode(
-      Reported{{.kind = EventKind::kExec,
-                .basis = audit::Basis::kGuest,
-                .target = "/bin/\xff",
-                .pid = 2,
-                .details = {{"argv", std::vector<std::string>{"a", ""}}, {"argv_cut", true}}}});
-  const Decoded decoded = Decode(bytes + "next");
-  CHECK(decoded.size == bytes.size());
-  CHECK(Encode(decoded.packet.value()) == bytes);
-  for (size_t size = 0; size < bytes.size(); ++size) {
-    const Decoded part = Decode(bytes.substr(0, size));
-    CHECK((!part.packet && !part.broken));
-    // The same, if its length says that this is all.
-    std::string cut = bytes.substr(0, std::max<size_t>(size, 4));
-    cut[0] = static_cast<char>(cut.size() - 4);
-    CHECK(Decode(cut).broken);
-  }
-  CHECK(Decode("\xff\xff\xff\x7f").broken);
-  CHECK(Decode(std::string("\x01\0\0\0\x7f", 5)).broken);
+  return testing::Vetted<PacketChannel>(message);
 }
 
 TEST_CASE("a guest cannot speak for the host") {

@@ -7,17 +7,13 @@
 
 #include <csignal>
 
+#include "runtime-enforcer/protocols/microvm/packet_link.h"
 #include "runtime-enforcer/protocols/microvm/stream_set.h"
 #include "runtime-enforcer/sandbox/landlock.h"
 #include "runtime-enforcer/sandbox/streams.h"
 
 namespace cordon::enforcer::vm {
 namespace {
-
-template <typename... T>
-bool IsOneOf(const Packet& packet) {
-  return (std::holds_alternative<T>(packet) || ...);
-}
 
 llvm::Error Lost() {
   return MakeError("the virtual machine stopped, or broke off, before the command ended");
@@ -52,8 +48,8 @@ class Reader {
  private:
   llvm::Error Loop() {
     CORDON_TRY(Prepare());
-    while (!ended_ || HasOutput()) {
-      if (monitor_.closed() || (guest_ && guest_->closed() && !ended_)) return Lost();
+    while (!ended() || HasOutput()) {
+      if (monitor_.closed() || (guest_ && guest_->closed() && !ended())) return Lost();
       CORDON_TRY(loop_.RunOnce());
     }
     return llvm::Error::success();
@@ -86,16 +82,25 @@ class Reader {
 
   llvm::Error Accept() {
     UniqueFd socket(::accept4(parts_.listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (!socket) return SysError("accept", "the guest's channel");
+    // If a snapshot was involved, the monitor has accepted already, and this is the connection.
+    if (!socket && errno != EINVAL) return SysError("accept", "the guest's channel");
     loop_.Unwatch(parts_.listener.get());
+    if (!socket) socket = std::move(parts_.listener);
     parts_.listener.Reset();
     guest_.emplace(std::move(socket), kMaxGuestMessageBytes);
-    guest_->Attach(loop_, [this](Packet& packet) { return FromGuest(packet); });
+    guest_->Attach(loop_, [this](Packet& packet) {
+      return kFromGuest.Dispatch(relay_, packet,
+                                 [&](auto& /*message*/) { return FromGuest(packet); });
+    });
     monitor_.Attach(loop_, [this](Packet& packet) { return FromMonitor(packet); });
     return llvm::Error::success();
   }
 
-  llvm::Error Tell(const Packet& packet) { return guest_ ? guest_->Send(packet) : Violation(); }
+  llvm::Error Tell(const Packet& packet) {
+    return guest_ ? guest_->Post(packet) : kFromGuest.Violation();
+  }
+
+  bool ended() const { return relay_ == Relay::kEnded; }
 
   bool HasOutput() const {
     return streams_.Undelivered(Stream::kOutput) + streams_.Undelivered(Stream::kError) +
@@ -114,7 +119,6 @@ class Reader {
   }
 
   llvm::Error FromGuest(const Packet& packet) {
-    if (ended_) return Violation();
     CORDON_ASSIGN(const bool taken, streams_.Take(packet));
     if (taken) return llvm::Error::success();
     if (IsOneOf<Stopped>(packet)) {
@@ -123,12 +127,10 @@ class Reader {
         ::kill(::getpid(), SIGSTOP);
       return llvm::Error::success();
     }
-    if (!IsOneOf<Booted, Ready, Reported, Asked, SuspectAccess, Ended>(packet)) return Violation();
-    if (const auto* const ended = std::get_if<Ended>(&packet)) {
-      ended_ = true;
+    if (const auto* const last = std::get_if<Ended>(&packet)) {
       streams_.CloseSource(Stream::kInput);
       streams_.CloseSource(Stream::kKeys);
-      if (offset_ && started_) ReturnOffset(ended->input_read);
+      if (offset_ && started_) ReturnOffset(last->input_read);
     }
     return monitor_.SendAndWait(packet);
   }
@@ -151,7 +153,7 @@ class Reader {
     if (::read(signals_.get(), &info, sizeof info) < 0) return SysError("read", "a signalfd");
     const auto signal = static_cast<int>(info.ssi_signo);
     if (signal == SIGCHLD || signal == SIGPIPE || signal == SIGXFSZ) return llvm::Error::success();
-    if (!started_ || ended_) {
+    if (!started_ || ended()) {
       Suffer(signal);
       return llvm::Error::success();
     }
@@ -164,14 +166,14 @@ class Reader {
     char byte = 0;
     if (::read(parts_.notices.get(), &byte, 1) == 1) return monitor_.SendAndWait(DiskFull{});
     loop_.Unwatch(parts_.notices.get());
-    if (ended_) return llvm::Error::success();
+    if (ended()) return llvm::Error::success();
     return Lost();
   }
 
   ReaderParts parts_;
   EventLoop loop_;
-  Link monitor_;
-  std::optional<Link> guest_;
+  PacketLink monitor_;
+  std::optional<PacketLink> guest_;
   StreamSet streams_;
   UniqueFd signals_;
   UniqueFd input_;   // Not read until the command starts.
@@ -179,7 +181,7 @@ class Reader {
   off_t first_offset_ = 0;
   UniqueFd terminal_;
   bool started_ = false;
-  bool ended_ = false;
+  Relay relay_ = Relay::kOpen;
   bool asked_to_stop_ = false;
 };
 

@@ -8,7 +8,7 @@ namespace cordon::enforcer::vm {
 
 struct ReaderParts {
   UniqueFd monitor;
-  UniqueFd listener;  // Where the guest's first port arrives.
+  UniqueFd listener;  // For the guest's first port. It may be the connection itself.
   UniqueFd notices;   // From the file server: a byte when the disk is full, and the end if it died.
   std::string_view streams;  // For each: `r` to relay it, `t` for a terminal, `-` to leave it.
 };

@@ -1,1 +1,1 @@
-cordon_helper(calls SOURCES main.cpp sweep.cpp)
+cordon_helper(calls SOURCES main.cpp sweep.cpp ../../os/channel.cpp)

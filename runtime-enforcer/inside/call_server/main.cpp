@@ -17,27 +17,20 @@
 #include <vector>
 
 #include "runtime-enforcer/inside/call_server/sweep.h"
-#include "runtime-enforcer/protocols/call_frames.h"
+#include "runtime-enforcer/protocols/call_protocol.h"
 #include "support/unique_fd.h"
 
-namespace cordon::enforcer {
+namespace cordon::enforcer::calls {
 namespace {
+
+using How = Ended::How;
+using Mode = Start::Mode;
+using Stream = Output::Stream;
 
 constexpr int kExitBroken = 125;
 constexpr pid_t kMaxOwnId = 64;  // It is among the first in a pid namespace, or it must not sweep.
 constexpr size_t kMaxLeftovers = 64;
 constexpr size_t kMaxPipeBytes = 1 << 20;
-
-void Send(FrameKind kind, std::string_view bytes = {}) {
-  const std::string frame = Frame{kind, std::string(bytes)}.Encode();
-  for (std::string_view rest = frame; !rest.empty();) {
-    const ssize_t written = ::write(STDOUT_FILENO, rest.data(), rest.size());
-    if (written < 0 && errno != EINTR) ::_exit(kExitBroken);
-    if (written > 0) rest.remove_prefix(written);
-  }
-}
-
-void SendByte(FrameKind kind, int value) { Send(kind, std::string(1, static_cast<char>(value))); }
 
 // Empty if nothing is there yet. At the end it closes `source`.
 std::string_view ReadChunk(UniqueFd& source) {
@@ -61,10 +54,10 @@ struct Pipe {
   UniqueFd writer;
 };
 
-[[noreturn]] void Execute(std::string& words, const std::array<Pipe, 4>& pipes) {
+[[noreturn]] void Execute(std::vector<std::string>& words, const std::array<Pipe, 4>& pipes) {
   std::vector<char*> argv;
-  for (size_t at = 0; at < words.size(); at += std::strlen(argv.back()) + 1)
-    argv.push_back(&words[at]);
+  argv.reserve(words.size() + 1);
+  for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
   sigset_t none;
   ::sigemptyset(&none);
@@ -72,7 +65,7 @@ struct Pipe {
       ::dup3(pipes[1].writer.get(), STDOUT_FILENO, 0) >= 0 &&
       ::dup3(pipes[2].writer.get(), STDERR_FILENO, 0) >= 0 &&
       ::sigprocmask(SIG_SETMASK, &none, nullptr) == 0) {
-    ::execvp(words.c_str(), argv.data());
+    ::execvp(argv.front(), argv.data());
   }
   const auto error = static_cast<char>(errno);
   ::_exit(::write(pipes[3].writer.get(), &error, 1) == 1 ? 127 : kExitBroken);
@@ -85,7 +78,7 @@ class Server {
   [[noreturn]] void Serve() {
     while (true) {
       const bool has_room = call_.untaken < kWindow;
-      std::vector<pollfd> waits = {{channel_.get(), POLLIN},
+      std::vector<pollfd> waits = {{from_monitor_.fd(), POLLIN},
                                    {signals_.get(), POLLIN},
                                    {call_.pending.empty() ? -1 : call_.input.get(), POLLOUT},
                                    {has_room ? call_.output.get() : -1, POLLIN},
@@ -99,8 +92,8 @@ class Server {
       }
       std::erase_if(leftovers_, [](const UniqueFd& leftover) { return !leftover; });
       if (waits[2].revents != 0) Feed();
-      if (waits[3].revents != 0) Relay(call_.output, FrameKind::kOutput);
-      if (waits[4].revents != 0) Relay(call_.errors, FrameKind::kErrors);
+      if (waits[3].revents != 0) Relay(call_.output, Stream::kOutput);
+      if (waits[4].revents != 0) Relay(call_.errors, Stream::kErrors);
       if (waits[1].revents != 0) OnSignal();
       if (waits[0].revents != 0) OnChannel();
     }
@@ -109,7 +102,7 @@ class Server {
  private:
   struct Call {
     pid_t command = 0;  // 0 between calls.
-    CallMode mode = CallMode::kPlain;
+    Mode mode = Mode::kPlain;
     std::set<ProcessName> older;
     UniqueFd input;
     UniqueFd output;
@@ -118,51 +111,57 @@ class Server {
     size_t untaken = 0;
   };
 
-  void OnChannel() {
-    reader_.Append(ReadChunk(channel_));
-    while (std::optional<Frame> frame = reader_.Next()) {
-      if (!std::exchange(greeted_, true)) {
-        if (frame->kind != FrameKind::kGreeting || frame->bytes != kCallsGreeting)
-          ::_exit(kExitBroken);
-        Send(FrameKind::kGreeting, kCallsGreeting);
-      } else if (frame->kind == FrameKind::kQuit) {
-        ::_exit(0);
-      } else if (call_.command == 0) {
-        if (frame->kind == FrameKind::kStart && !frame->bytes.empty())
-          Start(static_cast<CallMode>(frame->bytes[0]), frame->bytes.substr(1));
-      } else if (frame->kind == FrameKind::kInput) {
-        call_.pending.push_back(std::move(frame->bytes));
-        Feed();
-      } else if (frame->kind == FrameKind::kTaken && call_.untaken > 0) {
-        --call_.untaken;
-      } else if (frame->kind == FrameKind::kKill) {
-        call_.mode = CallMode::kContained;
-        ::kill(call_.command, SIGKILL);
-      }
-    }
-    if (!channel_ || reader_.broken()) ::_exit(kExitBroken);
+  void Send(const ToMonitor& message) {
+    if (!to_monitor_.Send(message, RawChannel::kForever)) ::_exit(kExitBroken);
   }
 
-  void Start(CallMode mode, std::string words) {
+  void OnChannel() {
+    from_monitor_.Fill();
+    while (std::optional<ToServer> message = from_monitor_.Next()) Obey(*message);
+    if (from_monitor_.broken()) ::_exit(kExitBroken);
+  }
+
+  void Obey(ToServer& message) {
+    if (!std::exchange(greeted_, true)) {
+      const auto* const greeting = std::get_if<Greeting>(&message);
+      if (greeting == nullptr || *greeting != Greeting{}) ::_exit(kExitBroken);
+      Send(Greeting{});
+    } else if (std::holds_alternative<Quit>(message)) {
+      ::_exit(0);
+    } else if (call_.command == 0) {
+      auto* const start = std::get_if<Start>(&message);
+      if (start != nullptr && !start->command.empty()) Begin(*start);
+    } else if (auto* const input = std::get_if<Input>(&message)) {
+      call_.pending.push_back(std::move(input->bytes));
+      Feed();
+    } else if (std::holds_alternative<Taken>(message) && call_.untaken > 0) {
+      --call_.untaken;
+    } else if (std::holds_alternative<Kill>(message)) {
+      call_.mode = Mode::kContained;
+      ::kill(call_.command, SIGKILL);
+    }
+  }
+
+  void Begin(Start& start) {
     call_.older = ListProcesses();
     std::array<Pipe, 4> pipes;  // The three streams, and the errno of a failed start.
     bool opened = true;
     for (Pipe& pipe : pipes) opened = opened && pipe.Open();
     const pid_t child = opened ? ::fork() : -1;
-    if (child < 0) return SendByte(FrameKind::kNotStarted, errno);
-    if (child == 0) Execute(words, pipes);
+    if (child < 0) return End(How::kNotStarted, errno);
+    if (child == 0) Execute(start.command, pipes);
     pipes[3].writer.Reset();
     if (const std::string_view error = ReadChunk(pipes[3].reader); !error.empty())
-      return SendByte(FrameKind::kNotStarted, error[0]);
+      return End(How::kNotStarted, error[0]);
 
     call_.command = child;
-    call_.mode = mode;
+    call_.mode = start.mode;
     call_.input = std::move(pipes[0].writer);
     call_.output = std::move(pipes[1].reader);
     call_.errors = std::move(pipes[2].reader);
     for (const UniqueFd* const end : {&call_.input, &call_.output, &call_.errors})
       ::fcntl(end->get(), F_SETFL, O_NONBLOCK);
-    if (mode == CallMode::kBackground) End(FrameKind::kExited, 0);
+    if (start.mode == Mode::kBackground) End(How::kExited, 0);
   }
 
   void Feed() {
@@ -173,18 +172,18 @@ class Server {
         const ssize_t written = ::write(call_.input.get(), chunk.data(), chunk.size());
         if (written < 0 && errno == EAGAIN) return;
         if (written >= 0 && !chunk.erase(0, written).empty()) return;
-        // With no kTaken, the rest stays with the caller.
+        // With no Taken, the rest stays with the caller.
         if (written < 0) call_.input.Reset();
-        if (written >= 0) Send(FrameKind::kTaken);
+        if (written >= 0) Send(Taken{});
       }
       call_.pending.pop_front();
     }
   }
 
-  size_t Relay(UniqueFd& source, FrameKind kind) {
+  size_t Relay(UniqueFd& source, Stream stream) {
     const std::string_view chunk = ReadChunk(source);
     if (chunk.empty()) return 0;
-    Send(kind, chunk);
+    Send(Output{stream, std::string(chunk)});
     ++call_.untaken;
     return chunk.size();
   }
@@ -201,38 +200,39 @@ class Server {
       const pid_t child = ::waitpid(-1, &status, WNOHANG | __WALL);
       if (child <= 0) return;
       if (child != call_.command) continue;
-      if (call_.mode == CallMode::kContained) Sweep(call_.older);
-      Drain(call_.output, FrameKind::kOutput);
-      Drain(call_.errors, FrameKind::kErrors);
+      if (call_.mode == Mode::kContained) Sweep(call_.older);
+      Drain(call_.output, Stream::kOutput);
+      Drain(call_.errors, Stream::kErrors);
       if (WIFEXITED(status)) {
-        End(FrameKind::kExited, WEXITSTATUS(status));
+        End(How::kExited, WEXITSTATUS(status));
       } else {
-        End(FrameKind::kSignaled, WTERMSIG(status));
+        End(How::kSignaled, WTERMSIG(status));
       }
     }
     ::kill(::getpid(), SIGCHLD);
   }
 
   // What the pipe holds now. A process in the background may go on writing for ever.
-  void Drain(UniqueFd& source, FrameKind kind) {
+  void Drain(UniqueFd& source, Stream stream) {
     for (size_t total = 0; total < kMaxPipeBytes; total += kChunkBytes) {
-      if (Relay(source, kind) < kChunkBytes) return;
+      if (Relay(source, stream) < kChunkBytes) return;
     }
   }
 
-  void End(FrameKind kind, int value) {
+  void End(How how, int number) {
     // They are read and thrown away, so that a process in the background gets no SIGPIPE.
     for (UniqueFd* const end : {&call_.output, &call_.errors}) {
       if (*end) leftovers_.push_back(std::move(*end));
     }
     while (leftovers_.size() > kMaxLeftovers) leftovers_.pop_front();
     call_ = {};
-    SendByte(kind, value);
+    Send(Ended{how, static_cast<uint8_t>(number)});
   }
 
   UniqueFd signals_;
-  UniqueFd channel_{STDIN_FILENO};
-  FrameReader reader_{kMaxCommandBytes + 1};
+  // Both block. A policy need not allow any socket call.
+  ServerEnd from_monitor_{UniqueFd(STDIN_FILENO), kMaxRequestBytes, Carrier::kStream};
+  ServerEnd to_monitor_{UniqueFd(STDOUT_FILENO), 0, Carrier::kStream};
   bool greeted_ = false;
   Call call_;
   std::deque<UniqueFd> leftovers_;
@@ -254,6 +254,6 @@ int Main() {
 }
 
 }  // namespace
-}  // namespace cordon::enforcer
+}  // namespace cordon::enforcer::calls
 
-int main() { return cordon::enforcer::Main(); }
+int main() { return cordon::enforcer::calls::Main(); }

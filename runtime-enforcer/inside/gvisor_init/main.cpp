@@ -27,7 +27,7 @@ namespace {
 
 constexpr size_t kMaxPlanBytes = 64 << 20;
 // The monitor can be stopped for any time, and its end closes the channel.
-constexpr Wire::Duration kForever = std::chrono::hours(24 * 365);
+constexpr auto kForever = RawChannel::kForever;
 
 UniqueFd OpenChannel() {
   // Not isatty: a new C library asks with TCGETS2, which gVisor may not know.
@@ -43,11 +43,11 @@ UniqueFd OpenChannel() {
 
 class Init {
  public:
-  Init(Wire& monitor, InitPlan plan, Failure& failure)
+  Init(InitEnd& monitor, InitPlan plan, Failure& failure)
       : monitor_(monitor), plan_(std::move(plan)), failure_(failure) {}
 
   // Returns the last message for the monitor.
-  Fields Run(std::vector<UniqueFd> streams) {
+  ToMonitor Run(std::vector<UniqueFd> streams) {
     sigset_t signals;
     ::sigfillset(&signals);
     ::sigprocmask(SIG_SETMASK, &signals, nullptr);
@@ -55,25 +55,25 @@ class Init {
     ::sigaddset(&signals, SIGCHLD);
     const UniqueFd children(::signalfd(-1, &signals, SFD_CLOEXEC));
     if (!children || !TidyDevices(plan_) || !InsertPipes(streams))
-      return Say(kFailed, Step::kSetUp, errno);
+      return Failure{Step::kSetUp, errno};
     // gVisor keeps an offset of its own for each file.
     const bool seeks =
         ::lseek(streams[0].get(), static_cast<off_t>(plan_.input_offset), SEEK_SET) >= 0;
     command_ = StartCommand(plan_, streams, failure_);
     streams.resize(seeks ? 1 : 0);
-    if (command_ < 0) return Say(kFailed, failure_.step, failure_.error);
-    monitor_.Queue(Say(kStarted, command_));
+    if (command_ < 0) return failure_;
+    monitor_.Queue(Started{command_});
 
     const std::optional<int> status = Supervise(children.get());
-    if (!status) return Say(kFailed, Step::kTrace, errno);
+    if (!status) return Failure{Step::kTrace, errno};
     ::kill(-1, SIGKILL);
     // Until they are gone, they may still write. Some stop on their way out.
     for (pid_t child = 0; (child = ::waitpid(-1, nullptr, __WALL)) > 0;)
       ::ptrace(PTRACE_CONT, child, 0, 0);
     for (OutputPipe& pipe : pipes_) pipe.Drain();
-    if (failure_.error != 0) return Say(kFailed, failure_.step, failure_.error);
-    return Say(kEnded, *status,
-               seeks ? std::max<off_t>(::lseek(streams[0].get(), 0, SEEK_CUR), 0) : 0);
+    if (failure_.error != 0) return failure_;
+    return Ended{static_cast<uint16_t>(*status),
+                 seeks ? std::max<off_t>(::lseek(streams[0].get(), 0, SEEK_CUR), 0) : 0};
   }
 
  private:
@@ -93,14 +93,15 @@ class Init {
   std::optional<int> Supervise(int children) {
     Tracer tracer(plan_, monitor_, command_);
     while (true) {
-      while (const std::optional<Fields> message = monitor_.Next()) {
+      while (const std::optional<ToInit> message = monitor_.Next()) {
         if (!Obey(*message, tracer)) return std::nullopt;
       }
       std::array<pollfd, 4> watched = {
           {{children, POLLIN}, {monitor_.fd(), POLLIN}, pipes_[0].Wait(), pipes_[1].Wait()}};
       if (!monitor_.Flush(kForever)) return std::nullopt;
       if (::poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) return std::nullopt;
-      if (watched[1].revents != 0 && !monitor_.Fill()) return std::nullopt;
+      if (watched[1].revents != 0) monitor_.Fill();
+      if (monitor_.broken()) return std::nullopt;
       for (size_t i = 0; i < pipes_.size(); ++i) {
         if (watched[2 + i].revents != 0) pipes_[i].Advance();
       }
@@ -118,16 +119,13 @@ class Init {
     }
   }
 
-  bool Obey(const Fields& message, Tracer& tracer) const {
-    FieldReader in(message);
-    if (in.Text() == kAnswer) {
-      const uint64_t serial = in.Number();
-      const auto answer = static_cast<Answer>(in.Number());
-      return tracer.OnAnswer(serial, answer, static_cast<int>(in.Number()));
-    }
-    const auto signal = static_cast<int>(in.Number());
+  bool Obey(const ToInit& message, Tracer& tracer) const {
+    if (const auto* const reply = std::get_if<Reply>(&message)) return tracer.OnReply(*reply);
+    const auto* const order = std::get_if<SendSignal>(&message);
+    if (order == nullptr) return false;
+    const int signal = order->number;
     pid_t group = -1;
-    if (in.Number() != 0) {
+    if (order->for_job) {
       // What the terminal sent goes to whoever holds it. A stop was the command's.
       if (plan_.terminal_streams != 0 && signal != SIGCONT) group = ::tcgetpgrp(STDIN_FILENO);
       if (group <= 1) group = ::getpgid(command_);
@@ -138,7 +136,7 @@ class Init {
     return true;
   }
 
-  Wire& monitor_;
+  InitEnd& monitor_;
   const InitPlan plan_;
   Failure& failure_;
   pid_t command_ = -1;
@@ -151,22 +149,20 @@ int Main() {
     std::fputs("this is the init of Cordon's level gvisor, and no command\n", stderr);
     return 2;
   }
-  Wire monitor(OpenChannel(), kMaxPlanBytes);
-  const std::optional<Fields> first = monitor.fd() >= 0 ? monitor.Await(kForever) : std::nullopt;
+  InitEnd monitor(OpenChannel(), kMaxPlanBytes);
+  std::optional<ToInit> first = monitor.fd() >= 0 ? monitor.Await(kForever) : std::nullopt;
   void* const page =
       ::mmap(nullptr, sizeof(Failure), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (!first || page == MAP_FAILED) {
+  if ((!first && !monitor.garbled()) || page == MAP_FAILED) {
     std::perror("Cordon's init cannot reach the monitor");
     return 1;
   }
-  FieldReader in(*first);
-  const bool is_plan = in.Text() == kPlan;
-  Init init(monitor, ReadPlan(in), *new (page) Failure);
+  InitPlan* const plan = first ? std::get_if<InitPlan>(&*first) : nullptr;
   std::vector<UniqueFd> streams = monitor.TakeDescriptors();
-  const bool is_whole = is_plan && in.done() && streams.size() == 3;
-  const Fields last = is_whole ? init.Run(std::move(streams)) : Say(kFailed, Step::kSetUp, EPROTO);
-  monitor.Queue(last);
-  return monitor.Flush(kForever) ? 0 : 1;
+  if (plan == nullptr || streams.size() != 3)
+    return monitor.Send(Failure{Step::kSetUp, EPROTO}, kForever) ? 0 : 1;
+  Init init(monitor, std::move(*plan), *new (page) Failure);
+  return monitor.Send(init.Run(std::move(streams)), kForever) ? 0 : 1;
 }
 
 }  // namespace

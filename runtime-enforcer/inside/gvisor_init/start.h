@@ -9,11 +9,6 @@
 
 namespace cordon::enforcer::gvisor {
 
-struct Failure {
-  Step step = Step::kSetUp;
-  int error = 0;  // 0 for none.
-};
-
 // Leaves in gVisor's /dev only what level `namespace` has. Sets errno on failure.
 bool TidyDevices(const InitPlan& plan);
 

@@ -89,7 +89,7 @@ void Tracer::OnStatus(pid_t thread, int status) {
       break;
     case PTRACE_EVENT_STOP:
       if (signal == SIGTRAP) break;  // ptrace's own. Job control's stop lasts until SIGCONT.
-      if (thread == command_) monitor_.Queue(Say(kSuspended));
+      if (thread == command_) monitor_.Queue(Suspended{});
       ::ptrace(PTRACE_LISTEN, thread, 0, 0);
       return;
     case PTRACE_EVENT_EXIT:
@@ -108,7 +108,7 @@ void Tracer::OnSignal(pid_t thread, int signal) {
     if (terminal_requests_.OnSyscallStop(thread)) return;
     // After kProceedToFork: on the way in, with ENOSYS, and on the way out if it failed.
     const std::optional<int64_t> result = ReturnedValue(thread);
-    if (result == -EAGAIN) monitor_.Queue(Say(kForkRefused));
+    if (result == -EAGAIN) monitor_.Queue(ForkRefused{});
     return Resume(thread, result == -ENOSYS ? PTRACE_SYSCALL : PTRACE_CONT);
   }
   siginfo_t info{};
@@ -116,7 +116,7 @@ void Tracer::OnSignal(pid_t thread, int signal) {
       info.si_code == kRaisedBySeccomp) {
     return Hold(thread, Stop::Cause::kTrapped, signal);
   }
-  if (signal == SIGXFSZ) monitor_.Queue(Say(kFileTooLarge));
+  if (signal == SIGXFSZ) monitor_.Queue(FileTooLarge{});
   Resume(thread, PTRACE_CONT, signal);
 }
 
@@ -128,12 +128,11 @@ void Tracer::Hold(pid_t thread, Stop::Cause cause, int signal) {
   known.signal = signal;
   known.call = cause == Stop::Cause::kCall ? call : std::nullopt;
   held_[known.serial] = thread;
-  Stop stop{known.serial,  cause,        static_cast<uint64_t>(known.process),
-            known.program, call->number, call->args};
+  Stop stop{known.serial, cause, known.process, known.program, call->number, call->args};
   for (const PathSlot& slot : plan_.slots) {
     if (slot.syscall == stop.syscall) stop.snapshots.push_back(Read(thread, slot, stop));
   }
-  monitor_.Queue(Encode(stop));
+  monitor_.Queue(std::move(stop));
 }
 
 Snapshot Tracer::Read(pid_t thread, const PathSlot& slot, const Stop& stop) {
@@ -145,7 +144,7 @@ Snapshot Tracer::Read(pid_t thread, const PathSlot& slot, const Stop& stop) {
     snapshot.bytes = ReadAt(memory.get(), snapshot.address, PATH_MAX);
   const int folder =
       slot.folder == PathSlot::kNone ? AT_FDCWD : static_cast<int>(stop.args[slot.folder]);
-  snapshot.descriptor = static_cast<uint32_t>(folder);
+  snapshot.descriptor = folder;
   if (!snapshot.bytes.empty() && snapshot.bytes[0] != '/' && snapshot.bytes[0] != '\0')
     snapshot.folder = LinkOf(thread, folder == AT_FDCWD ? "cwd" : "fd/" + std::to_string(folder));
   return snapshot;
@@ -162,12 +161,12 @@ void Tracer::OnExecuted(pid_t process) {
   }
   executed_.insert(process);
   const Thread& known = threads_[process] = {process, LinkOf(process, "exe")};
-  monitor_.Queue(
-      Encode(Executed{static_cast<uint64_t>(process), static_cast<uint64_t>(parent), known.program,
-                      LinkOf(process, "cwd"), FileOf(process, "cmdline", kMaxArgumentBytes + 1)}));
+  monitor_.Queue(Executed{process, parent, known.program, LinkOf(process, "cwd"),
+                          FileOf(process, "cmdline", kMaxArgumentBytes + 1)});
 }
 
-bool Tracer::OnAnswer(uint64_t serial, Answer answer, int error) {
+bool Tracer::OnReply(Reply reply) {
+  const auto [serial, answer, error] = reply;
   const auto held = held_.extract(serial);
   if (held.empty()) return true;
   const pid_t thread = held.mapped();

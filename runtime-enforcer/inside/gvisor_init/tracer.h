@@ -14,12 +14,12 @@ namespace cordon::enforcer::gvisor {
 
 class Tracer {
  public:
-  Tracer(const InitPlan& plan, Wire& monitor, pid_t command)
+  Tracer(const InitPlan& plan, InitEnd& monitor, pid_t command)
       : plan_(plan), monitor_(monitor), command_(command) {}
 
   void OnStatus(pid_t thread, int status);
   // False if the call could not be refused, and so the run must end.
-  bool OnAnswer(uint64_t serial, Answer answer, int error);
+  bool OnReply(Reply reply);
 
  private:
   // Remembered, because each call that init makes costs as much as one of the workload's.
@@ -40,7 +40,7 @@ class Tracer {
   void Forget(pid_t thread);
 
   const InitPlan& plan_;
-  Wire& monitor_;
+  InitEnd& monitor_;
   pid_t command_;
   bool started_ = false;
   std::map<pid_t, Thread> threads_;

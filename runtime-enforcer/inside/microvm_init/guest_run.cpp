@@ -133,7 +133,7 @@ void NameLackOfMemory(audit::Outcome& outcome) {
 
 }  // namespace
 
-llvm::Expected<vm::Ended> RunOrder(const vm::GuestOrder& order, vm::Link& host) {
+llvm::Expected<vm::Ended> RunOrder(const vm::GuestOrder& order, vm::PacketLink& host) {
   const GuestPlan& plan = order.plan;
   CORDON_ASSIGN(LaunchSpec launch, LaunchOf(order));
   Services services;

@@ -16,7 +16,7 @@ namespace cordon::guest {
 using namespace enforcer;  // NOLINT(google-build-using-namespace): all of it is the enforcer's.
 using Form = vm::StreamForm::Kind;
 
-HostService::HostService(vm::Link& host, const vm::GuestOrder& order, Session& session)
+HostService::HostService(vm::PacketLink& host, const vm::GuestOrder& order, Session& session)
     : host_(host),
       order_(order),
       session_(session),
@@ -109,7 +109,7 @@ llvm::Error HostService::OnReady(std::optional<audit::ExecutableFacts> executabl
   }
   CORDON_TRY(host_.SendAndWait(vm::Ready{std::move(executable)}));
   while (true) {
-    CORDON_ASSIGN(const vm::Packet packet, host_.Await());
+    CORDON_ASSIGN(const vm::Packet packet, host_.AwaitPacket());
     if (const auto* const go = std::get_if<vm::Go>(&packet)) {
       CORDON_TRY(SetClock(go->time_ns));
       return host_.Receive().takeError();  // More may have come with it.
@@ -140,7 +140,7 @@ llvm::Expected<uint64_t> HostService::FinishStreams() {
   while (true) {
     CORDON_ASSIGN(const bool all, streams_.DrainSources());
     if (all) break;
-    CORDON_ASSIGN(const vm::Packet packet, host_.Await());
+    CORDON_ASSIGN(const vm::Packet packet, host_.AwaitPacket());
     CORDON_TRY(Take(packet));
   }
   int unread = 0;

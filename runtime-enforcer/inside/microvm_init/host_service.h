@@ -8,13 +8,14 @@
 
 #include "runtime-enforcer/monitor/monitor.h"
 #include "runtime-enforcer/protocols/microvm/guest_order.h"
+#include "runtime-enforcer/protocols/microvm/packet_link.h"
 #include "runtime-enforcer/protocols/microvm/stream_set.h"
 
 namespace cordon::guest {
 
 class HostService final : public enforcer::Service, public enforcer::Remote {
  public:
-  HostService(enforcer::vm::Link& host, const enforcer::vm::GuestOrder& order,
+  HostService(enforcer::vm::PacketLink& host, const enforcer::vm::GuestOrder& order,
               enforcer::Session& session);
 
   // Makes the workload's standard streams.
@@ -36,7 +37,7 @@ class HostService final : public enforcer::Service, public enforcer::Remote {
   llvm::Error AddRelayed(int stream, enforcer::vm::StreamForm::Kind kind);
   llvm::Error Take(const enforcer::vm::Packet& packet);
 
-  enforcer::vm::Link& host_;
+  enforcer::vm::PacketLink& host_;
   const enforcer::vm::GuestOrder& order_;
   enforcer::Session& session_;
   enforcer::vm::StreamSet streams_;

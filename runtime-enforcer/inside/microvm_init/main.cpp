@@ -14,9 +14,12 @@ namespace {
 
 namespace vm = enforcer::vm;
 
-llvm::Expected<vm::Ended> Serve(vm::Link& host, HostFiles& files) {
-  CORDON_TRY(host.SendAndWait(vm::Booted{}));
-  CORDON_ASSIGN(const vm::Packet packet, host.Await());
+llvm::Expected<vm::Ended> Serve(vm::PacketLink& host, HostFiles& files) {
+  vm::Packet packet;
+  do {
+    CORDON_TRY(host.SendAndWait(vm::Booted{}));
+    CORDON_ASSIGN(packet, host.AwaitPacket());
+  } while (vm::IsOneOf<vm::Wake>(packet));
   const auto* const orders = std::get_if<vm::Orders>(&packet);
   CORDON_CHECK(orders != nullptr, "the host's first message is its orders");
   CORDON_ASSIGN(const vm::GuestOrder order, vm::UnpackOrder(orders->packed));
@@ -40,7 +43,7 @@ llvm::Error Main() {
   CORDON_ASSIGN(UniqueFd file_port, OpenPort(transport, vm::kFilePort));
   CORDON_ASSIGN(HostFiles files, HostFiles::Prepare(std::move(file_port)));
   CORDON_ASSIGN(UniqueFd message_port, OpenPort(transport, vm::kMessagePort));
-  vm::Link host(std::move(message_port), vm::kMaxHostMessageBytes);
+  vm::PacketLink host(std::move(message_port), vm::kMaxHostMessageBytes);
 
   llvm::Expected<vm::Ended> ended = Serve(host, files);
   CORDON_TRY(host.SendAndWait(ended ? std::move(*ended)

@@ -61,7 +61,7 @@ std::vector<PathSlot> PathSlots() {
   return slots;
 }
 
-void GuestTracee::Remember(uint64_t process, std::vector<std::string> arguments) {
+void GuestTracee::Remember(pid_t process, std::vector<std::string> arguments) {
   if (arguments_.size() >= kRememberedProcesses) arguments_.erase(arguments_.begin());
   arguments_[process] = std::move(arguments);
 }
@@ -90,8 +90,7 @@ std::optional<std::string> GuestTracee::ReadPath(uint64_t address) const {
 
 std::optional<std::string> GuestTracee::PathOf(int descriptor) {
   for (const Snapshot& snapshot : stop_.snapshots) {
-    if (snapshot.descriptor == static_cast<uint32_t>(descriptor) &&
-        snapshot.folder.starts_with('/'))
+    if (snapshot.descriptor == descriptor && snapshot.folder.starts_with('/'))
       return snapshot.folder;
   }
   errno = ENOTDIR;
@@ -99,7 +98,7 @@ std::optional<std::string> GuestTracee::PathOf(int descriptor) {
 }
 
 GuestCalls::GuestCalls(const InterceptContext& context, GuestTracee& tracee, Observer& observer,
-                       Reply reply)
+                       Sender reply)
     : context_(context), tracee_(tracee), observer_(observer), reply_(std::move(reply)) {
   context.log.set_identify(
       [&tracee](pid_t process) { return Caller{tracee.stop().program, process}; });
@@ -109,7 +108,7 @@ llvm::Error GuestCalls::OnStop(Stop received) {
   tracee_.Show(std::move(received));
   const Stop& stop = tracee_.stop();
   const pid_t process = tracee_.thread();
-  const SyscallProbe probe{AuditArch(kHostArch), static_cast<uint32_t>(stop.syscall), stop.args};
+  const SyscallProbe probe{AuditArch(kHostArch), stop.syscall, stop.args};
   if (stop.cause == Stop::Cause::kOwnCall) return Proceed(probe);
   const Decision decision = Decide(context_.spec, probe);
   const Action action = decision.verdict.action;
@@ -117,7 +116,7 @@ llvm::Error GuestCalls::OnStop(Stop received) {
     // SIGSYS has other senders, so it counts only if the policy does answer this call with it.
     if (action == (stop.cause == Stop::Cause::kTrapped ? Action::kTrap : Action::kKillThread))
       CORDON_TRY(context_.log.Record(process, probe, decision));
-    return reply_(stop.serial, Answer::kProceed, 0);
+    return reply_({stop.serial, Answer::kProceed, 0});
   }
   switch (action) {
     case Action::kTrace:
@@ -130,27 +129,27 @@ llvm::Error GuestCalls::OnStop(Stop received) {
     case Action::kAsk:
       return context_.Ask(process, probe, decision, [this, stop, probe](int error) {
         tracee_.Show(stop);
-        return error == 0 ? Proceed(probe) : reply_(stop.serial, Answer::kRefuse, error);
+        return error == 0 ? Proceed(probe) : reply_({stop.serial, Answer::kRefuse, error});
       });
     case Action::kAllow:  // The workload's own filter asked for a tracer, and it has none.
-      return reply_(stop.serial, Answer::kRefuse, ENOSYS);
+      return reply_({stop.serial, Answer::kRefuse, ENOSYS});
     default:
       CORDON_TRY(context_.log.Record(process, probe, decision));
-      return reply_(stop.serial, action == Action::kKill ? Answer::kKill : Answer::kRefuse,
-                    decision.verdict.error);
+      return reply_({stop.serial, action == Action::kKill ? Answer::kKill : Answer::kRefuse,
+                     decision.verdict.error});
   }
 }
 
 llvm::Error GuestCalls::Proceed(const SyscallProbe& probe) {
   CORDON_TRY(observer_.OnCall(tracee_.thread(), probe));
-  return reply_(tracee_.stop().serial, IsFork(probe) ? Answer::kProceedToFork : Answer::kProceed,
-                0);
+  return reply_(
+      {tracee_.stop().serial, IsFork(probe) ? Answer::kProceedToFork : Answer::kProceed, 0});
 }
 
 llvm::Error GuestCalls::OnExecuted(const Executed& executed) {
-  Execution execution{executed.program, static_cast<pid_t>(executed.pid), std::nullopt,
-                      executed.folder, SplitArguments(executed.arguments)};
-  if (executed.parent != 0) execution.parent = static_cast<pid_t>(executed.parent);
+  Execution execution{executed.program, executed.pid, std::nullopt, executed.folder,
+                      SplitArguments(executed.arguments)};
+  if (executed.parent != 0) execution.parent = executed.parent;
   tracee_.Remember(executed.pid, execution.arguments.words);
   return observer_.OnExecuted(std::move(execution));
 }

@@ -27,11 +27,11 @@ std::vector<PathSlot> PathSlots();
 class GuestTracee final : public Tracee {
  public:
   void Show(Stop stop) { stop_ = std::move(stop); }
-  void Remember(uint64_t process, std::vector<std::string> arguments);
+  void Remember(pid_t process, std::vector<std::string> arguments);
   const Stop& stop() const { return stop_; }
 
   void Choose(pid_t /*thread*/) override {}
-  pid_t thread() const override { return static_cast<pid_t>(stop_.pid); }
+  pid_t thread() const override { return stop_.pid; }
   bool Read(uint64_t address, std::span<char> bytes) const override;
   std::optional<std::string> ReadPath(uint64_t address) const override;
   std::optional<std::string> PathOf(int descriptor) override;
@@ -42,14 +42,15 @@ class GuestTracee final : public Tracee {
   const std::string* BytesAt(uint64_t address) const;
 
   Stop stop_;
-  std::map<uint64_t, std::vector<std::string>> arguments_;  // Of the latest few processes.
+  std::map<pid_t, std::vector<std::string>> arguments_;  // Of the latest few processes.
 };
 
 class GuestCalls {
  public:
-  using Reply = std::function<llvm::Error(uint64_t serial, Answer answer, int error)>;
+  using Sender = std::function<llvm::Error(Reply)>;
 
-  GuestCalls(const InterceptContext& context, GuestTracee& tracee, Observer& observer, Reply reply);
+  GuestCalls(const InterceptContext& context, GuestTracee& tracee, Observer& observer,
+             Sender reply);
 
   llvm::Error OnStop(Stop stop);
   llvm::Error OnExecuted(const Executed& executed);
@@ -60,7 +61,7 @@ class GuestCalls {
   const InterceptContext& context_;
   GuestTracee& tracee_;
   Observer& observer_;
-  Reply reply_;
+  Sender reply_;
 };
 
 }  // namespace cordon::enforcer::gvisor

@@ -8,7 +8,6 @@
 #include <csignal>
 #include <filesystem>
 
-#include "runtime-enforcer/protocols/gvisor_protocol.h"
 #include "runtime-enforcer/testing/needs_runsc.h"
 #include "runtime-enforcer/testing/network/world.h"
 #include "runtime-enforcer/testing/terminal.h"
@@ -563,30 +562,6 @@ TEST_CASE("a runsc that is absent, replaceable or broken is named, and nothing r
   site.Write("bin/runsc", "#!/bin/sh\necho something else\n");
   fs::permissions(fake, fs::perms::owner_all);
   CHECK_THAT(failure(), Has("is not runsc: to --version it says 'something else'"));
-}
-
-TEST_CASE("a message of the guest's that is cut short or out of range spoils its reader") {
-  namespace gvisor = enforcer::gvisor;
-  const enforcer::Fields whole = Encode(gvisor::Stop{
-      .pid = 2, .args = {UINT64_MAX}, .snapshots = {{1, std::string(9000, 'x'), 3, "/"}}});
-  const auto read = [](std::span<const std::string> fields) {
-    enforcer::FieldReader in(fields.subspan(1));
-    const gvisor::Stop stop = gvisor::ReadStop(in);
-    return in.done() ? std::optional(stop) : std::nullopt;
-  };
-  const gvisor::Stop stop = read(whole).value();
-  CHECK(stop.args[0] == UINT64_MAX);
-  CHECK(stop.snapshots.at(0).bytes.size() == PATH_MAX);
-  for (size_t i = 2; i < whole.size(); ++i) {
-    CAPTURE(i);
-    CHECK_FALSE(read(std::span(whole).first(i)));
-    for (const char* const junk : {"", "-1", "1x", "18446744073709551616"}) {
-      enforcer::Fields changed = whole;
-      changed[i] = junk;
-      const bool is_text = whole[i] == "/" || whole[i].starts_with('x');
-      CHECK(read(changed).has_value() == is_text);
-    }
-  }
 }
 
 }  // namespace

@@ -23,7 +23,8 @@ GuestService::GuestService(Parts parts)
     : parts_(std::move(parts)),
       porter_(std::move(parts_.porter), 2 * vm::kMaxGuestMessageBytes),
       suspects_(parts_.steps, parts_.home,
-                [this](const audit::Event& event) { return Journal(event); }) {
+                [this](const audit::Event& event) { return Journal(event); }),
+      seconds_waited_(parts_.machine.seconds_booting()) {
   if (parts_.disk) disk_hits_.emplace("disk", audit::EventVerdict::kDeny, *parts_.disk);
 }
 
@@ -49,7 +50,7 @@ llvm::Error GuestService::Begin(LiveRun& run) {
     return llvm::Error::success();
   });
   run.Every(std::chrono::seconds(1), [this] { return CheckPatience(); });
-  return parts_.machine.restored() ? Order() : llvm::Error::success();
+  return llvm::Error::success();
 }
 
 // It counts ticks, so that time for which the monitor was stopped is not held against the guest.
@@ -67,9 +68,8 @@ llvm::Error GuestService::OnWorkloadReady(pid_t process) {
   return view_ ? llvm::Error::success() : SysError("open", "the sandbox's root");
 }
 
-llvm::Error GuestService::Order() {
-  stage_ = Stage::kOrdered;
-  return porter_.Send(vm::Orders{std::move(parts_.order)});
+llvm::Error GuestService::On(vm::Booted /*booted*/) {
+  return porter_.Post(vm::Orders{std::move(parts_.order)});
 }
 
 // Of the file that the porter will serve. Empty if it cannot be read.
@@ -86,58 +86,51 @@ std::string GuestService::DigestOf(const std::string& path) const {
   return digest ? Hex(*digest) : "";
 }
 
-llvm::Error GuestService::Start(const vm::Ready& ready) {
-  stage_ = Stage::kRunning;
+llvm::Error GuestService::On(const vm::Ready& ready) {
   executable_ = ready.executable;
   if (executable_ && !parts_.machine.has_image()) executable_->digest = DigestOf(executable_->path);
   view_.Reset();
   CORDON_TRY(start_clock_());
   const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return porter_.Send(vm::Go{now / std::chrono::nanoseconds(1)});
+  return porter_.Post(vm::Go{now / std::chrono::nanoseconds(1)});
 }
 
 llvm::Error GuestService::Journal(audit::Event event) {
   event.basis = audit::Basis::kGuest;
-  if (event.count > 0) journalled_bytes_ += kBytesOfALine + vm::Encode(vm::Reported{event}).size();
+  if (event.count > 0) journalled_bytes_ += kBytesOfALine + Pack(event).size();
   if (journalled_bytes_ > kMaxJournalledBytes)
     return MakeError("the guest reported more than 1 GiB of events, so it was ended");
   return session_->Journal(event);
 }
 
-llvm::Error GuestService::OnAsked(const vm::Asked& asked) {
-  if (questions_ >= kMaxQuestions) return porter_.Send(vm::Answer{asked.id, false});
+llvm::Error GuestService::On(const vm::Asked& asked) {
+  if (questions_ >= kMaxQuestions) return porter_.Post(vm::Answer{asked.id, false});
   ++questions_;
   return session_->Ask({asked.call, [this, id = asked.id](bool allow) {
                           --questions_;
-                          return porter_.Send(vm::Answer{id, allow});
+                          return porter_.Post(vm::Answer{id, allow});
                         }});
 }
 
+llvm::Error GuestService::On(vm::Ended& ended) {
+  ended_ = std::move(ended);
+  return llvm::Error::success();
+}
+
+llvm::Error GuestService::On(vm::DiskFull /*full*/) {
+  return disk_hits_ ? disk_hits_->Add(*session_, 1) : vm::kFromPorter.Violation();
+}
+
+llvm::Error GuestService::On(vm::Failed& failed) {
+  failure_ = std::move(failed.message);
+  return llvm::Error::success();
+}
+
 llvm::Error GuestService::Take(vm::Packet& packet) {
-  if (auto* const failed = std::get_if<vm::Failed>(&packet)) {
-    failure_ = std::move(failed->message);
+  const bool too_late_to_start = finishing_ && stage_ < Stage::kRunning;
+  if (too_late_to_start && !vm::IsOneOf<vm::Ended, vm::DiskFull, vm::Failed>(packet))
     return llvm::Error::success();
-  }
-  if (std::holds_alternative<vm::DiskFull>(packet) && disk_hits_)
-    return disk_hits_->Add(*session_, 1);
-  if (auto* const ended = std::get_if<vm::Ended>(&packet); ended && stage_ != Stage::kEnded) {
-    stage_ = Stage::kEnded;
-    ended_ = std::move(*ended);
-    return llvm::Error::success();
-  }
-  if (finishing_ && stage_ < Stage::kRunning) return llvm::Error::success();  // Too late to start.
-  if (stage_ == Stage::kBooting && std::holds_alternative<vm::Booted>(packet)) {
-    parts_.machine.SaveSnapshot();
-    return Order();
-  }
-  if (stage_ != Stage::kOrdered && stage_ != Stage::kRunning) return vm::Violation();
-  if (auto* const reported = std::get_if<vm::Reported>(&packet))
-    return Journal(std::move(reported->event));
-  if (const auto* const suspect = std::get_if<SuspectAccess>(&packet))
-    return suspects_.Record(*suspect);
-  if (const auto* const asked = std::get_if<vm::Asked>(&packet)) return OnAsked(*asked);
-  const auto* const ready = std::get_if<vm::Ready>(&packet);
-  return ready != nullptr && stage_ == Stage::kOrdered ? Start(*ready) : vm::Violation();
+  return vm::kFromPorter.Dispatch(stage_, packet, [this](auto& message) { return On(message); });
 }
 
 llvm::Error GuestService::Finish(audit::RunEnd& end) {

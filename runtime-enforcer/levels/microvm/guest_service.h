@@ -10,7 +10,7 @@
 #include "runtime-enforcer/levels/microvm/virtual_machine.h"
 #include "runtime-enforcer/monitor/observe/suspect_log.h"
 #include "runtime-enforcer/monitor/session.h"
-#include "runtime-enforcer/protocols/microvm/link.h"
+#include "runtime-enforcer/protocols/microvm/packet_link.h"
 #include "runtime-enforcer/services/limits/hit_log.h"
 
 namespace cordon::enforcer {
@@ -38,25 +38,30 @@ class GuestService final : public Service {
   std::string Summary() const override;
 
  private:
-  enum class Stage { kBooting, kOrdered, kRunning, kEnded };
+  using Stage = vm::Stage;
 
   llvm::Error Take(vm::Packet& packet);
-  llvm::Error Order();
-  llvm::Error Start(const vm::Ready& ready);
-  llvm::Error OnAsked(const vm::Asked& asked);
+  llvm::Error On(vm::Booted booted);
+  llvm::Error On(const vm::Ready& ready);
+  llvm::Error On(vm::Reported& reported) { return Journal(std::move(reported.event)); }
+  llvm::Error On(const SuspectAccess& suspect) { return suspects_.Record(suspect); }
+  llvm::Error On(const vm::Asked& asked);
+  llvm::Error On(vm::Ended& ended);
+  llvm::Error On(vm::DiskFull full);
+  llvm::Error On(vm::Failed& failed);
   llvm::Error Journal(audit::Event event);
   llvm::Error CheckPatience();
   std::string DigestOf(const std::string& path) const;
 
   Parts parts_;
-  vm::Link porter_;
+  vm::PacketLink porter_;
   SuspectLog suspects_;
   std::optional<HitLog> disk_hits_;
   Session* session_ = nullptr;
   std::function<llvm::Error()> start_clock_;
   Stage stage_ = Stage::kBooting;
   bool finishing_ = false;
-  int seconds_waited_ = 0;
+  int seconds_waited_;
   UniqueFd view_;  // The porter's root.
   std::optional<audit::ExecutableFacts> executable_;
   vm::Ended ended_;

@@ -21,7 +21,7 @@
 #include "runtime-enforcer/monitor/observe/observer.h"
 #include "runtime-enforcer/monitor/refusals.h"
 #include "runtime-enforcer/monitor/terminal.h"
-#include "runtime-enforcer/os/wire.h"
+#include "runtime-enforcer/os/channel.h"
 #include "runtime-enforcer/sandbox/command.h"
 #include "runtime-enforcer/sandbox/covers.h"
 #include "runtime-enforcer/sandbox/file_view.h"

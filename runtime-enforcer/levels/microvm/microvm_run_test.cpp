@@ -183,6 +183,14 @@ fs::path OnlySnapshot(const Site& site) {
   return files.front();
 }
 
+// Puts a script in QEMU's place. In `body`, QEMU is the real program.
+void WrapQemu(Site& site, const std::string& shell, std::string body) {
+  body.replace(body.find("QEMU"), 4, site.Script("printf %s $(command -v qemu-system-x86_64)").out);
+  fs::permissions(site.Write("bin/qemu-system-x86_64", "#!" + shell + "\n" + body + "\n"),
+                  fs::perms::owner_all);
+  site.options.env["PATH"] = site / "bin" + ":" + site.options.env["PATH"];
+}
+
 TEST_CASE("a snapshot that is damaged costs one boot") {
   NEED_A_GUEST();
   Site site = Site::ForThisUser();
@@ -238,17 +246,62 @@ TEST_CASE("a snapshot that cannot be saved costs only the attempt", "[.slow]") {
     cause = "File too large";
   }
   SECTION("QEMU refuses") {
-    const std::string wrapper =
-        "#!/usr/bin/sh\nexec " + site.Script("printf %s $(command -v qemu-system-x86_64)").out +
-        " \"$@\" -object cryptodev-backend-builtin,id=c -device virtio-crypto-device,cryptodev=c\n";
-    fs::permissions(site.Write("bin/qemu-system-x86_64", wrapper), fs::perms::owner_all);
-    site.options.env["PATH"] = site / "bin" + ":" + site.options.env["PATH"];
+    WrapQemu(site, "/usr/bin/sh",
+             "exec QEMU \"$@\" -object cryptodev-backend-builtin,id=c"
+             " -device virtio-crypto-device,cryptodev=c");
     cause = "non-migratable";
   }
-  CHECK(HowItStarts(site, first) == "boot");
+  SECTION("QEMU dies") {
+    // It takes the orders in QEMU's place, and kills QEMU at the first one.
+    WrapQemu(site, "/usr/bin/python3", R"(import os, socket, sys
+words = ["QEMU"] + sys.argv[1:]
+if "-qmp" in words:
+    del words[words.index("-qmp") - 2:words.index("-qmp") + 2]
+    orders = socket.socket(socket.AF_UNIX)
+    orders.connect("/vm/channel_3")
+    qemu = os.getpid()
+    if os.fork() == 0:
+        orders.recv(999) and os.kill(qemu, 9)
+        os._exit(0)
+os.execv(words[0], words))");
+    cause = "QEMU ended";
+  }
+  CHECK_THAT(HowItStarts(site, first), Has("boot: it could not be saved") && Has(cause));
   const auto noted = fs::last_write_time(OnlySnapshot(site));
   CHECK_THAT(HowItStarts(site, first), Has("boot: it could not be saved") && Has(cause));
   CHECK(fs::last_write_time(OnlySnapshot(site)) == noted);
+}
+
+TEST_CASE("a restored guest that never answers costs a boot", "[.slow]") {
+  NEED_A_GUEST();
+  Site site = Site::ForThisUser();
+  Emulate(site);
+  site.Policy("");
+  // A restored guest's message port leads nowhere.
+  WrapQemu(site, "/usr/bin/python3", R"(import os, sys
+words = ["QEMU"] + sys.argv[1:]
+if "-incoming" in words:
+    words = [word.replace("chardev=port1", "chardev=mute") for word in words]
+    words += ["-chardev", "null,id=mute"]
+os.execv(words[0], words))");
+  CHECK(HowItStarts(site) == "boot");
+  CHECK_THAT(HowItStarts(site), Has("boot: the guest that was restored from it did not answer"));
+  CHECK(OnlySnapshot(site).extension() == ".failed");
+}
+
+TEST_CASE("a signal ends a run that is waiting to save a guest") {
+  NEED_A_GUEST();
+  Site site = Site::ForThisUser();
+  Emulate(site);
+  site.Policy("");
+  // With -S the guest never boots.
+  WrapQemu(site, "/usr/bin/sh", "exec QEMU \"$@\" -S");
+  Process run(site.RunLine({"true"}, Flags()), site.options);
+  // The monitor's signals are blocked by the time that it makes the initrd.
+  REQUIRE(Eventually([&] { return fs::exists(site.Outside("store/boot")); }));
+  ::kill(run.pid(), SIGTERM);
+  CHECK(run.Wait().status == 128 + SIGTERM);
+  CHECK_FALSE(fs::exists(site.Outside("store/boot/snapshots")));
 }
 
 TEST_CASE("a guest's streams behave as a process's do", "[.slow]") {

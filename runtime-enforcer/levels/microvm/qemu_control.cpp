@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime-enforcer/os/wire.h"
+#include "runtime-enforcer/os/channel.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -111,9 +111,8 @@ llvm::Error Resume(Qmp qmp) {
 }  // namespace
 
 llvm::Error SaveQemu(int orders, SnapshotSink sink) {
-  // If we stop reading, the stream closes. That ends the migration, and QEMU goes on by itself.
-  llvm::Error error = MigrateOut(Qmp(orders), sink);
-  return llvm::joinErrors(std::move(error), Resume(Qmp(orders)));
+  CORDON_TRY(MigrateOut(Qmp(orders), sink));
+  return Resume(Qmp(orders));
 }
 
 llvm::Error RestoreQemu(int orders, std::string_view snapshot) {

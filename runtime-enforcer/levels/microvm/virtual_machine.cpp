@@ -27,6 +27,7 @@ namespace {
 
 constexpr const char* kKvmDevice = "/dev/kvm";
 constexpr const char* kTunDevice = "/dev/net/tun";
+constexpr std::chrono::seconds kLongestWake{10};
 constexpr uint64_t kLeastUsualMib = 128;  // With too little, a kernel stops without a word.
 
 std::string Variable(const char* name) {
@@ -183,6 +184,7 @@ std::string VirtualMachine::Identity() const {
 }
 
 llvm::Error VirtualMachine::Launch(const std::vector<ChildHook>& hooks) {
+  process_.reset();
   VmmLaunch launch{.command = vmm_->Command(machine_),
                    .store = store_,
                    .initrd = initrd_.path,
@@ -198,22 +200,48 @@ llvm::Error VirtualMachine::Launch(const std::vector<ChildHook>& hooks) {
   return llvm::Error::success();
 }
 
-std::string VirtualMachine::Restore() {
+void VirtualMachine::GiveUp(std::string reason) {
+  snapshot_->GiveUp(reason);
+  snapshot_.reset();
+  snapshot_failure_ = std::move(reason);
+}
+
+bool VirtualMachine::Restore() {
   const std::optional<std::string_view> content = snapshot_->Content();  // While the VMM starts.
   if (!content) {
     snapshot_->Discard();
-    return "it was damaged";
+    snapshot_failure_ = "it was damaged";
+    return false;
   }
   llvm::Expected<UniqueFd> orders = process_->AcceptOrders();
-  llvm::Error error = orders ? vmm_->Restore(orders->get(), *content) : orders.takeError();
-  if (!error) return "";
-  std::string reason =
-      "it could not be restored: " + llvm::toString(std::move(error)) + process_->PostMortem();
-  snapshot_->GiveUp(reason);
-  snapshot_.reset();
-  return reason;
+  if (llvm::Error error = orders ? vmm_->Restore(orders->get(), *content) : orders.takeError()) {
+    GiveUp("it could not be restored: " + llvm::toString(std::move(error)) +
+           process_->PostMortem());
+    return false;
+  }
+  if (process_->AwaitGuest(/*wake=*/true, kLongestWake) != VmmProcess::Answer::kSilent) return true;
+  GiveUp("the guest that was restored from it did not answer" + process_->PostMortem());
+  return false;
 }
 
+bool VirtualMachine::Save() {
+  // A boot that fails is not the snapshot's fault. GuestService notices it, and explains it.
+  if (process_->AwaitGuest(/*wake=*/false, kLongestSnapshotWait) != VmmProcess::Answer::kSpoke)
+    return true;
+  bool usable = true;
+  llvm::Error error = snapshot_->Save([&](SnapshotSink sink) -> llvm::Error {
+    usable = false;
+    CORDON_ASSIGN(const UniqueFd orders, process_->AcceptOrders());
+    CORDON_TRY(vmm_->Save(orders.get(), sink));
+    usable = true;
+    return llvm::Error::success();
+  });
+  if (error) GiveUp("it could not be saved: " + llvm::toString(std::move(error)));
+  return usable;
+}
+
+// All work on snapshots happens here, because only now can the VMM be started again. Later the
+// monitor holds the signing key and must not fork, and the porter and the gateway hold its sockets.
 llvm::Error VirtualMachine::Start(const std::vector<ChildHook>& hooks, audit::RunStart& start) {
   CORDON_ASSIGN(initrd_, MakeInitrd(store_, image_.initrd));
   const std::string snapshots = Variable(kSnapshotsVariable);
@@ -222,21 +250,19 @@ llvm::Error VirtualMachine::Start(const std::vector<ChildHook>& hooks, audit::Ru
                      Quoted(snapshots));
   if (vmm_->TakesSnapshots() && snapshots != "off")
     machine_.restore = snapshot_.emplace(store_, Identity()).Open();
-  std::string failure;
   if (machine_.restore) {
     CORDON_TRY(Launch(hooks));
-    failure = Restore();
-    machine_.restore = failure.empty();
+    machine_.restore = Restore();
   } else if (const auto earlier = snapshot_ ? snapshot_->RecentFailure() : std::nullopt) {
-    failure = *earlier;
+    snapshot_failure_ = *earlier;
     snapshot_.reset();
   }
   if (!machine_.restore) {
-    process_.reset();
     CORDON_TRY(Launch(hooks));
+    if (snapshot_ && !Save()) CORDON_TRY(Launch(hooks));
   }
 
-  if (!failure.empty()) start.mechanisms["guest_snapshot_failure"] = failure;
+  if (!snapshot_failure_.empty()) start.mechanisms["guest_snapshot_failure"] = snapshot_failure_;
   if (has_image()) start.root_image_digest = image_.root.digest;
   const bool emulated = machine_.accelerator == Accelerator::kEmulation;
   start.mechanisms.insert({{"vmm", vmm_->Name()},
@@ -249,15 +275,6 @@ llvm::Error VirtualMachine::Start(const std::vector<ChildHook>& hooks, audit::Ru
                            {"guest_start", restored() ? "snapshot" : "boot"},
                            {"vmm_cgroup", group_ ? group_->Mechanism() : "none"}});
   return llvm::Error::success();
-}
-
-void VirtualMachine::SaveSnapshot() {
-  if (!snapshot_) return;
-  llvm::Error error = snapshot_->Save([this](SnapshotSink sink) -> llvm::Error {
-    CORDON_ASSIGN(const UniqueFd orders, process_->AcceptOrders());
-    return vmm_->Save(orders.get(), sink);
-  });
-  if (error) snapshot_->GiveUp("it could not be saved: " + llvm::toString(std::move(error)));
 }
 
 std::string VirtualMachine::PostMortem(bool started) {

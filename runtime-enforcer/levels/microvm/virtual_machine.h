@@ -28,7 +28,8 @@ class VirtualMachine {
   // makes the VMM's cgroup.
   static llvm::Expected<std::unique_ptr<VirtualMachine>> Choose(const Job& job, Setup& setup);
 
-  // `hooks` are those of the network namespace. They run again if a snapshot fails to restore.
+  // `hooks` are those of the network namespace. They run again each time that a failed
+  // snapshot makes the VMM start again.
   llvm::Error Start(const std::vector<ChildHook>& hooks, audit::RunStart& start);
 
   VmmProcess& process() { return *process_; }
@@ -36,9 +37,9 @@ class VirtualMachine {
   bool has_image() const { return machine_.has_image; }
   bool restored() const { return machine_.restore; }
 
-  // For a guest that has just booted. Does nothing where no snapshot is wanted or possible.
-  void SaveSnapshot();
-  // As VmmProcess's. A snapshot from which the command did not start is given up.
+  // How long Start waited for the guest that is now running.
+  int seconds_booting() const { return process_->seconds_waited(); }
+  // Same as VmmProcess::PostMortem. It also gives up a snapshot whose guest started no command.
   std::string PostMortem(bool started);
 
  private:
@@ -47,8 +48,10 @@ class VirtualMachine {
   void Hold(const Limits& limits);
   std::string Identity() const;
   llvm::Error Launch(const std::vector<ChildHook>& hooks);
-  // Returns why the guest has to boot after all, or "".
-  std::string Restore();
+  // Each of these says whether the VMM is still usable.
+  bool Restore();
+  bool Save();
+  void GiveUp(std::string reason);
 
   std::string store_;
   std::unique_ptr<Vmm> vmm_;
@@ -57,6 +60,7 @@ class VirtualMachine {
   VmImage image_;
   BootInitrd initrd_;
   std::optional<Snapshot> snapshot_;  // None if there is no use in saving one.
+  std::string snapshot_failure_;
   std::unique_ptr<RunGroup> group_;
   std::unique_ptr<VmmProcess> process_;
 };

@@ -63,7 +63,8 @@ class Vmm {
 
   // A VMM that takes snapshots connects to port 3 for its orders.
   virtual bool TakesSnapshots() const { return false; }
-  // Passes the waiting guest to the sink, and lets it go on whether or not that worked.
+  // Passes the waiting guest to the sink, and lets it go on. After an error, the VMM is of no
+  // more use.
   virtual llvm::Error Save(int /*orders*/, SnapshotSink /*sink*/) const {
     return MakeError(Name() + " takes no snapshots");
   }

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include <llvm/ADT/StringExtras.h>
 
@@ -26,6 +27,15 @@ namespace {
 
 constexpr size_t kKeptBytes = 8192;
 constexpr size_t kShownLines = 12;
+constexpr int kTicksPerSecond = 10;
+
+// The monitor's signals are blocked, and it reads them only once the run has begun.
+bool IsInterrupted() {
+  sigset_t pending;
+  ::sigpending(&pending);
+  return std::ranges::any_of(std::array{SIGHUP, SIGINT, SIGQUIT, SIGTERM},
+                             [&](int signal) { return ::sigismember(&pending, signal) == 1; });
+}
 
 Path Absolute(const std::string& path) { return {.rest = path.substr(1)}; }
 
@@ -143,6 +153,30 @@ llvm::Expected<UniqueFd> VmmProcess::AcceptOrders() {
   if (!orders) return SysError("accept", "the VMM's control socket");
   return orders;
 }
+
+// It counts ticks, so that time for which the monitor was stopped is not held against the guest.
+VmmProcess::Answer VmmProcess::AwaitGuest(bool wake, std::chrono::seconds limit) {
+  UniqueFd& port = listeners_.at(vm::kMessagePort - 1);
+  for (bool connected = false; seconds_waited() < limit.count();) {
+    if (IsInterrupted()) return Answer::kInterrupted;
+    std::array<pollfd, 2> waits = {{{port.get(), POLLIN}, {channel(), POLLIN}}};
+    if (::poll(waits.data(), waits.size(), 1000 / kTicksPerSecond) <= 0) ++ticks_waited_;
+    ReadConsole();
+    if (waits[1].revents != 0) break;
+    if (waits[0].revents == 0) continue;
+    if (char byte = 0; connected)
+      return ::recv(port.get(), &byte, 1, MSG_PEEK) == 1 ? Answer::kSpoke : Answer::kSilent;
+    UniqueFd socket(::accept4(port.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!socket) break;
+    port = std::move(socket);
+    connected = true;
+    if (wake)
+      vm::PacketChannel(UniqueFd(::fcntl(port.get(), F_DUPFD_CLOEXEC, 0)), 0).Send(vm::Wake{});
+  }
+  return Answer::kSilent;
+}
+
+int VmmProcess::seconds_waited() const { return ticks_waited_ / kTicksPerSecond; }
 
 bool VmmProcess::ReadConsole() {
   std::array<char, 64 << 10> buffer;

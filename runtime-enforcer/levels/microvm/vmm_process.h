@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <memory>
 #include <string>
 #include <vector>
@@ -34,9 +35,17 @@ class VmmProcess {
   VmmProcess& operator=(const VmmProcess&) = delete;
   ~VmmProcess() { End(); }
 
+  // After AwaitGuest, the message port may be the connection itself.
   UniqueFd TakeListener(int port) { return std::move(listeners_.at(port - 1)); }
   // Waits until the VMM has connected to the port on which it takes orders. Only once.
   llvm::Expected<UniqueFd> AcceptOrders();
+
+  enum class Answer { kSpoke, kSilent, kInterrupted };
+  // Waits until the guest has sent something on its message port, and leaves that for the porter to
+  // read. With `wake`, it first asks a restored guest to speak. kInterrupted means that a signal to
+  // end the run is pending. Only once.
+  Answer AwaitGuest(bool wake, std::chrono::seconds limit);
+  int seconds_waited() const;
 
   // Readable when the VMM has ended.
   int channel() const { return sandbox_->channel(); }
@@ -59,6 +68,7 @@ class VmmProcess {
   std::array<UniqueFd, 3> listeners_;
   UniqueFd console_;
   std::string last_words_;
+  int ticks_waited_ = 0;
 };
 
 }  // namespace cordon::enforcer

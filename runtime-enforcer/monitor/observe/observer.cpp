@@ -72,9 +72,13 @@ llvm::Error Observer::OnWorkloadReady(pid_t process) {
       "/proc/" + std::to_string(process) + "/root" + (in_frame() ? kViewFolder : "");
   UniqueFd root(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!root) return SysError("open", "the sandbox's root");
+  LookAt(std::move(root));
+  return llvm::Error::success();
+}
+
+void Observer::LookAt(UniqueFd root) {
   view_.emplace(std::move(root));
   judge_.emplace(steps_, [this](const std::string& file) { return view_->TypeOf(file); }, root_);
-  return llvm::Error::success();
 }
 
 llvm::Error Observer::OnChildEnded(pid_t child, int /*status*/) {

@@ -30,6 +30,9 @@ class Observer : public Service, public CallObserver {
   // What the record's `observed` list gains.
   static std::vector<std::string> Observed(FileAudit depth);
 
+  // `root` is the workload's root. OnWorkloadReady calls this.
+  void LookAt(UniqueFd root);
+
   llvm::Error Begin(LiveRun& run) override;
   llvm::Error OnWorkloadReady(pid_t process) override;
   llvm::Error OnChildEnded(pid_t child, int status) override;

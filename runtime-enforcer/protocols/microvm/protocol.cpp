@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include <climits>
 #include <llvm/ADT/StringExtras.h>
 
-#include "support/fields.h"
 #include "support/text.h"
 
 namespace cordon::enforcer::vm {
@@ -18,104 +16,6 @@ using audit::OutcomeKind;
 
 constexpr size_t kMaxNameBytes = 4 * PATH_MAX;
 constexpr size_t kMaxShownBytes = 256 << 10;
-
-class Writer {
- public:
-  template <typename... T>
-  void operator()(const T&... values) {
-    (Put(values), ...);
-  }
-  std::string bytes;
-
- private:
-  template <typename T>
-  void Put(const T& value) {
-    if constexpr (std::is_scalar_v<T>) {
-      bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
-    } else if constexpr (!std::is_empty_v<T>) {
-      VisitFields(value, std::ref(*this));
-    }
-  }
-  void Put(const std::string& text) {
-    Put(static_cast<uint32_t>(text.size()));
-    bytes += text;
-  }
-  template <typename T>
-  void Put(const std::vector<T>& items) {
-    Put(static_cast<uint32_t>(items.size()));
-    for (const T& item : items) Put(item);
-  }
-  template <typename T>
-  void Put(const std::optional<T>& value) {
-    Put(value.has_value());
-    if (value) Put(*value);
-  }
-  template <typename... T>
-  void Put(const std::variant<T...>& value) {
-    Put(static_cast<uint8_t>(value.index()));
-    std::visit(std::ref(*this), value);
-  }
-};
-
-// Running out of bytes spoils it. Nothing is allocated for bytes that are only promised.
-class Reader {
- public:
-  explicit Reader(std::string_view bytes) : rest_(bytes) {}
-
-  template <typename... T>
-  void operator()(T&... values) {
-    (Get(values), ...);
-  }
-  bool done() const { return ok_ && rest_.empty(); }
-
- private:
-  std::string_view Take(size_t count) {
-    ok_ = ok_ && count <= rest_.size();
-    const std::string_view taken = rest_.substr(0, ok_ ? count : 0);
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-  template <typename T>
-  T Next() {
-    T value{};
-    Get(value);
-    return value;
-  }
-
-  template <typename T>
-  void Get(T& value) {
-    if constexpr (std::is_scalar_v<T>) {
-      const std::string_view bytes = Take(sizeof value);
-      if (ok_) std::memcpy(&value, bytes.data(), bytes.size());
-    } else if constexpr (!std::is_empty_v<T>) {
-      VisitFields(value, std::ref(*this));
-    }
-  }
-  void Get(bool& value) {
-    const auto byte = Next<uint8_t>();
-    ok_ = ok_ && byte <= 1;
-    value = byte == 1;
-  }
-  void Get(std::string& text) { text = Take(Next<uint32_t>()); }
-  template <typename T>
-  void Get(std::vector<T>& items) {
-    for (auto count = Next<uint32_t>(); ok_ && count > 0; --count) Get(items.emplace_back());
-  }
-  template <typename T>
-  void Get(std::optional<T>& value) {
-    if (Next<bool>()) Get(value.emplace());
-  }
-  template <typename... T>
-  void Get(std::variant<T...>& value) {
-    const size_t wanted = Next<uint8_t>();
-    size_t index = 0;
-    const bool known = ((index++ == wanted && (Get(value.template emplace<T>()), true)) || ...);
-    ok_ = ok_ && known;
-  }
-
-  std::string_view rest_;
-  bool ok_ = true;
-};
 
 // In the order of Detail::value's alternatives.
 enum class Type : size_t { kFlag, kNumber, kText, kList };
@@ -155,11 +55,6 @@ constexpr auto kDetails = std::to_array<KnownDetail>({
     {EventKind::kResource, "written_bytes", Type::kNumber},
 });
 
-template <typename Enum>
-bool IsUpTo(Enum value, Enum last) {
-  return static_cast<unsigned>(value) <= static_cast<unsigned>(last);
-}
-
 bool IsKnown(EventKind kind, const audit::Detail& detail) {
   // Fold's mark, which is never journalled.
   if (const auto* const text = std::get_if<std::string>(&detail.value); detail.name == "foretold")
@@ -179,7 +74,6 @@ bool Admit(audit::Event& event) {
   event.basis = audit::Basis::kGuest;
   const auto& details = event.details;
   return std::ranges::count(kDetails, event.kind, &KnownDetail::kind) > 0 &&
-         IsUpTo(event.verdict.value_or(audit::EventVerdict::kAllow), audit::EventVerdict::kKill) &&
          event.count <= kMaxCount && AreNames({event.target, event.program, event.rule}) &&
          details.size() <= kDetails.size() &&
          std::ranges::all_of(details, [&](const audit::Detail& detail) {
@@ -222,12 +116,11 @@ bool Admit(Reported& reported) { return Admit(reported.event); }
 bool Admit(Asked& asked) { return asked.call.kind == EventKind::kSyscall && Admit(asked.call); }
 
 bool Admit(SuspectAccess& suspect) {
-  return IsUpTo(suspect.intent, Intent::kAlter) && IsNormalPath(suspect.path) &&
-         AreNames(
-             {suspect.path, suspect.written, suspect.syscall, suspect.program, suspect.needed_by});
+  return IsNormalPath(suspect.path) && AreNames({suspect.path, suspect.written, suspect.syscall,
+                                                 suspect.program, suspect.needed_by});
 }
 
-// What ends a run from outside, such as an operator or an alert, is the host's to say.
+// Only the host can say that an operator, an alert or the output limit ended the run.
 bool Admit(Ended& ended) {
   audit::Outcome& outcome = ended.outcome;
   const int signal = outcome.signal.value_or(1);
@@ -235,42 +128,22 @@ bool Admit(Ended& ended) {
   const uint64_t figures = use.user_cpu_us | use.system_cpu_us | use.max_rss_bytes |
                            use.peak_memory_bytes.value_or(0) | use.peak_pids.value_or(0) |
                            use.read_bytes.value_or(0) | use.written_bytes.value_or(0);
-  return IsUpTo(outcome.kind, OutcomeKind::kFileSizeLimit) &&
-         outcome.kind != OutcomeKind::kOutputLimit && outcome.status >= 0 &&
-         outcome.status <= UINT8_MAX && signal >= 1 && signal <= 64 &&
+  return outcome.kind <= OutcomeKind::kFileSizeLimit && outcome.kind != OutcomeKind::kOutputLimit &&
+         outcome.status >= 0 && outcome.status <= UINT8_MAX && signal >= 1 && signal <= 64 &&
          figures < (uint64_t{1} << 53) && AdmitShown(outcome.message) && AdmitShown(ended.summary);
 }
 
 bool Admit(Failed& failed) { return AdmitShown(failed.message); }
 
 template <typename T>
-bool Admit(T& message) {
-  if constexpr (requires { message.stream; }) return IsUpTo(message.stream, Stream::kScreen);
+bool Admit(T& /*message*/) {
   return true;
 }
 
 }  // namespace
 
-std::string Encode(const Packet& packet) {
-  Writer writer;
-  writer(uint32_t{0}, packet);
-  const auto size = static_cast<uint32_t>(writer.bytes.size() - sizeof(uint32_t));
-  std::memcpy(writer.bytes.data(), &size, sizeof size);
-  return std::move(writer.bytes);
-}
-
-Decoded Decode(std::string_view bytes, size_t max_bytes) {
-  uint32_t size = 0;
-  if (bytes.size() < sizeof size) return {};
-  std::memcpy(&size, bytes.data(), sizeof size);
-  if (size > max_bytes) return {.broken = true};
-  if (bytes.size() - sizeof size < size) return {};
-  Packet packet;
-  Reader reader(bytes.substr(sizeof size, size));
-  reader(packet);
-  if (!reader.done() || !std::visit([](auto& message) { return Admit(message); }, packet))
-    return {.broken = true};
-  return {std::move(packet), sizeof size + size};
+bool Vet(Packet& packet) {
+  return std::visit([](auto& message) { return Admit(message); }, packet);
 }
 
 }  // namespace cordon::enforcer::vm

@@ -1,16 +1,17 @@
-// All that a guest, the porter and the monitor say to each other. On the wire a message is its
-// 32-bit length, a byte for its place in the list below, and its fields in order.
+// What a guest, the porter and the monitor say to each other. The porter relays between the other
+// two, so all three use one list of messages. The monitor trusts neither the guest nor the porter.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <variant>
 
 #include "audit/journal/event.h"
 #include "audit/store/run_facts.h"
 #include "runtime-enforcer/monitor/observe/suspect.h"
+#include "runtime-enforcer/os/channel.h"
+#include "runtime-enforcer/protocols/request_table.h"
 
 namespace cordon::enforcer::vm {
 
@@ -28,7 +29,7 @@ enum class Stream : uint8_t { kInput, kOutput, kError, kKeys, kScreen };
 inline constexpr size_t kStreamCount = 5;
 
 // From the guest.
-struct Booted {};  // It holds nothing of any run yet, so it may be saved.
+struct Booted {};  // It knows nothing about any run yet, so it may be saved.
 struct Ready {     // The command starts at Go.
   std::optional<audit::ExecutableFacts> executable;
 };
@@ -55,7 +56,7 @@ struct Data {
 struct NoMoreData {
   Stream stream = Stream::kInput;
 };
-struct Room {  // So many bytes were delivered, and as many more may be sent.
+struct Room {  // This many bytes were delivered, so this many more may be sent.
   Stream stream = Stream::kInput;
   uint32_t bytes = 0;
 };
@@ -64,6 +65,7 @@ struct NoMoreRoom {
 };
 
 // To the guest.
+struct Wake {};  // A guest that was restored from a snapshot answers with Booted.
 struct Orders {
   std::string packed;  // A GuestOrder.
 };
@@ -90,20 +92,52 @@ struct Failed {
 
 using Packet =
     std::variant<Booted, Ready, Reported, Asked, SuspectAccess, Stopped, Ended, Data, NoMoreData,
-                 Room, NoMoreRoom, Orders, Go, Answer, Signal, Resize, DiskFull, Failed>;
+                 Room, NoMoreRoom, Wake, Orders, Go, Answer, Signal, Resize, DiskFull, Failed>;
 
-std::string Encode(const Packet& packet);
+template <typename... T>
+bool IsOneOf(const Packet& packet) {
+  return (std::holds_alternative<T>(packet) || ...);
+}
 
-struct Decoded {
-  std::optional<Packet> packet;  // Empty if more bytes are needed, or if `broken`.
-  size_t size = 0;               // How many bytes it took.
-  bool broken = false;           // The bytes are no message.
-};
+inline constexpr const char* kViolation =
+    "the guest sent what its init never would, so it was ended";
 
-// The first message of `bytes`, which may be anything. It is a pure function. In what it returns,
-// - each enumerator and exit status is in range, and a suspect's path is absolute and normalised;
+// What the porter accepts from the guest. It handles Stopped and the streams, and relays the rest.
+enum class Relay { kOpen, kEnded };
+
+inline constexpr RequestTable kFromGuest{kViolation,
+                                         Accept<Booted>({Relay::kOpen}),
+                                         Accept<Ready>({Relay::kOpen}),
+                                         Accept<Reported>({Relay::kOpen}),
+                                         Accept<Asked>({Relay::kOpen}),
+                                         Accept<SuspectAccess>({Relay::kOpen}),
+                                         Accept<Stopped>({Relay::kOpen}),
+                                         Accept<Data>({Relay::kOpen}),
+                                         Accept<NoMoreData>({Relay::kOpen}),
+                                         Accept<Room>({Relay::kOpen}),
+                                         Accept<NoMoreRoom>({Relay::kOpen}),
+                                         Accept<Ended>({Relay::kOpen}, Relay::kEnded)};
+
+// What the monitor accepts from the porter.
+enum class Stage { kBooting, kOrdered, kRunning, kEnded };
+
+inline constexpr RequestTable kFromPorter{
+    kViolation,
+    Accept<Booted>({Stage::kBooting}, Stage::kOrdered),
+    Accept<Ready>({Stage::kOrdered}, Stage::kRunning),
+    Accept<Reported>({Stage::kOrdered, Stage::kRunning}),
+    Accept<Asked>({Stage::kOrdered, Stage::kRunning}),
+    Accept<SuspectAccess>({Stage::kOrdered, Stage::kRunning}),
+    Accept<Ended>({Stage::kBooting, Stage::kOrdered, Stage::kRunning}, Stage::kEnded),
+    Accept<DiskFull>({Stage::kBooting, Stage::kOrdered, Stage::kRunning, Stage::kEnded}),
+    Accept<Failed>({Stage::kBooting, Stage::kOrdered, Stage::kRunning, Stage::kEnded})};
+
+// In a packet that passes this,
+// - an exit status is in range, and a suspect's path is absolute and normalised;
 // - an event has the basis `guest`, a kind that a guest can know of, and only that kind's details;
 // - text that is meant for the user's terminal has no control character but the newline.
-Decoded Decode(std::string_view bytes, size_t max_bytes = kMaxGuestMessageBytes);
+bool Vet(Packet& packet);
+
+using PacketChannel = Channel<Packet, Packet, Vet>;
 
 }  // namespace cordon::enforcer::vm

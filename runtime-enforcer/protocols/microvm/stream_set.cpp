@@ -112,23 +112,23 @@ llvm::Expected<bool> StreamSet::Take(const Packet& packet) {
     End& end = At(data->stream);
     if (end.role != End::Role::kSink || end.finished ||
         end.pending.size() + data->bytes.size() > kWindowBytes) {
-      return Violation();
+      return kFromGuest.Violation();
     }
     if (!end.fd) return true;
     end.pending += data->bytes;
     CORDON_TRY(Deliver(data->stream));
   } else if (const auto* const last = std::get_if<NoMoreData>(&packet)) {
     End& end = At(last->stream);
-    if (end.role != End::Role::kSink) return Violation();
+    if (end.role != End::Role::kSink) return kFromGuest.Violation();
     end.finished = true;
     if (end.fd) CORDON_TRY(Deliver(last->stream));
   } else if (const auto* const room = std::get_if<Room>(&packet)) {
     End& end = At(room->stream);
     end.room += room->bytes;
-    if (end.role != End::Role::kSource || end.room > kWindowBytes) return Violation();
+    if (end.role != End::Role::kSource || end.room > kWindowBytes) return kFromGuest.Violation();
     WatchSource(room->stream);
   } else if (const auto* const gone = std::get_if<NoMoreRoom>(&packet)) {
-    if (At(gone->stream).role != End::Role::kSource) return Violation();
+    if (At(gone->stream).role != End::Role::kSource) return kFromGuest.Violation();
     CloseSource(gone->stream);
   } else {
     return false;

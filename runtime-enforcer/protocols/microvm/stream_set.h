@@ -6,7 +6,8 @@
 #include <functional>
 #include <string>
 
-#include "runtime-enforcer/protocols/microvm/link.h"
+#include "runtime-enforcer/os/event_loop.h"
+#include "runtime-enforcer/protocols/microvm/protocol.h"
 
 namespace cordon::enforcer::vm {
 

@@ -10,8 +10,8 @@
 #include <tuple>
 
 #include "compiler/policy/network_evaluate.h"
+#include "runtime-enforcer/os/channel.h"
 #include "runtime-enforcer/os/netlink.h"
-#include "runtime-enforcer/os/wire.h"
 #include "runtime-enforcer/sandbox/network/ruleset.h"
 
 namespace cordon::enforcer {

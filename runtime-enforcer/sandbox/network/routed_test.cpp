@@ -12,7 +12,7 @@
 
 #include <thread>
 
-#include "runtime-enforcer/os/wire.h"
+#include "runtime-enforcer/os/channel.h"
 #include "runtime-enforcer/sandbox/network/capture.h"
 #include "runtime-enforcer/testing/network/private_network.h"
 #include "support/testing/catch.h"
@@ -78,9 +78,9 @@ TEST_CASE("a guest's traffic reaches the gateway's sockets over a TAP device") {
   const UniqueFd routers_tap = EnterNamespaceWithTap();
   SocketPair pair = MakeSocketPair();
   REQUIRE(SendCaptureSockets(pair.far.get()));
-  Wire wire(std::move(pair.near), 0);
-  wire.Fill();
-  const std::vector<UniqueFd> sockets = wire.TakeDescriptors();
+  RawChannel channel(std::move(pair.near), 0);
+  channel.Fill();
+  const std::vector<UniqueFd> sockets = channel.TakeDescriptors();
   Must(StartCapture(sockets, rules));
   Must(CaptureGuest(sockets, rules));
   UniqueFd inbound(::socket(AF_INET, SOCK_STREAM, 0));

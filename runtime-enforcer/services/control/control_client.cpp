@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 #include <ctime>
 #include <filesystem>
 #include <tuple>
@@ -17,7 +16,6 @@
 namespace cordon::enforcer {
 namespace {
 
-constexpr std::chrono::seconds kReplyLimit{10};
 constexpr std::chrono::minutes kRecordLimit{5};  // An overlay's changes are hashed first.
 constexpr time_t kStaleSeconds = 60;             // Far longer than from bind to listen.
 
@@ -74,11 +72,8 @@ UniqueFd LiveRuns::Connect(const std::string& run) const {
   return socket;
 }
 
-bool LiveRuns::Send(Wire& wire, const std::string& verb, const Fields& arguments) const {
-  Fields request = {std::string(kControlVersion), verb,
-                    OwnAccount().value_or(Account{"user"}).name};
-  request.insert(request.end(), arguments.begin(), arguments.end());
-  return wire.SendWith(request, std::array{folder_.get()}) && wire.Flush(kReplyLimit);
+control::Hello LiveRuns::OwnHello() {
+  return {.user = OwnAccount().value_or(Account{"user"}).name};
 }
 
 llvm::Error LiveRuns::Unanswered(const std::string& run) const {
@@ -88,43 +83,33 @@ llvm::Error LiveRuns::Unanswered(const std::string& run) const {
                         : " has ended"));
 }
 
-llvm::Expected<Wire> LiveRuns::Open(const std::string& run, const std::string& verb,
-                                    const Fields& arguments) const {
-  Wire wire(Connect(run), kMaxControlMessageBytes);
-  if (!Send(wire, verb, arguments)) return Unanswered(run);
-  return wire;
+// A monitor that cannot even read Hello hangs up, and goes on listening.
+llvm::Error LiveRuns::HungUp(const std::string& run, const RawChannel& channel,
+                             const std::string& what) const {
+  if (channel.garbled()) return MakeError(control::kOtherVersion);
+  return MakeError("run " + Printable(run) + " " + what +
+                   (IsRunning(run) ? ", or another version of Cordon started it" : ""));
 }
 
-llvm::Expected<Fields> LiveRuns::Exchange(Wire& wire, const std::string& run,
-                                          const std::string& verb, const Fields& arguments) const {
-  std::optional<Fields> reply =
-      Send(wire, verb, arguments) ? wire.Await(kReplyLimit) : std::nullopt;
-  if (!reply || reply->empty()) return Unanswered(run);
-  if (reply->front() != "ok") return MakeError(reply->back());
-  reply->erase(reply->begin());
+llvm::Expected<control::Reply> LiveRuns::AwaitReply(control::ClientEnd& channel,
+                                                    const std::string& run) const {
+  std::optional<control::Reply> reply = channel.Await(kReplyLimit);
+  if (!reply) return channel.broken() ? HungUp(run, channel, "has ended") : Unanswered(run);
+  if (const auto* const refused = std::get_if<control::Refused>(&*reply))
+    return MakeError(refused->reason);
   return std::move(*reply);
 }
 
-llvm::Expected<Fields> LiveRuns::Call(const std::string& run, const std::string& verb,
-                                      const Fields& arguments) const {
-  Wire wire(Connect(run), kMaxControlMessageBytes);
-  return Exchange(wire, run, verb, arguments);
-}
-
 llvm::Expected<std::vector<ApprovalRequest>> LiveRuns::Waiting(const std::string& run) const {
-  CORDON_ASSIGN(const Fields reply, Call(run, "list"));
-  std::vector<ApprovalRequest> requests;
-  FieldReader reader(reply);
-  while (reader.ok() && !reader.done()) requests.push_back(ApprovalRequest::Read(reader));
-  if (!reader.ok()) return MakeError("cannot read the reply of run " + Printable(run));
-  return requests;
+  CORDON_ASSIGN(control::Waiting reply, Call<control::Waiting>(run, control::List{}));
+  return std::move(reply.requests);
 }
 
 llvm::Error LiveRuns::Stop(const std::string& run) const {
-  Wire wire(Connect(run), kMaxControlMessageBytes);
-  CORDON_TRY(Exchange(wire, run, "stop", {}).takeError());
-  wire.Await(kRecordLimit);
-  if (wire.broken()) return llvm::Error::success();
+  CORDON_ASSIGN(auto channel, Open<control::ClientEnd>(run, control::Stop{}));
+  CORDON_TRY(AwaitReply(channel, run).takeError());
+  channel.Await(kRecordLimit);
+  if (channel.broken()) return llvm::Error::success();
   return MakeError("run " + Printable(run) + " was told to stop, but has not written its record");
 }
 

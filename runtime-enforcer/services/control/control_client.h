@@ -1,11 +1,12 @@
 // The operator's side of a live run's control socket.
 #pragma once
 
+#include <array>
+#include <chrono>
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/os/wire.h"
-#include "runtime-enforcer/protocols/approval.h"
+#include "runtime-enforcer/protocols/control_protocol.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {
@@ -22,13 +23,27 @@ class LiveRuns {
   // `word` is an id, the start of one, or "last" for the newest that is still running.
   llvm::Expected<std::string> Choose(const std::string& word) const;
 
-  // The reply without its "ok". A refusal is an Error.
-  llvm::Expected<Fields> Call(const std::string& run, const std::string& verb,
-                              const Fields& arguments = {}) const;
+  // Sends one request, and waits for its reply. A refusal is an Error.
+  template <typename Reply = control::Done>
+  llvm::Expected<Reply> Call(const std::string& run, const control::Request& request) const {
+    CORDON_ASSIGN(auto channel, Open<control::ClientEnd>(run, request));
+    CORDON_ASSIGN(control::Reply reply, AwaitReply(channel, run));
+    if (auto* const expected = std::get_if<Reply>(&reply)) return std::move(*expected);
+    return MakeError(control::kOtherVersion);
+  }
 
-  // Sends the request, and leaves the rest of the talk to the caller.
-  llvm::Expected<Wire> Open(const std::string& run, const std::string& verb,
-                            const Fields& arguments) const;
+  // Sends Hello and the request, and leaves the rest of the exchange to the caller.
+  template <typename End>
+  llvm::Expected<End> Open(const std::string& run, const typename End::Outgoing& request) const {
+    End channel(Connect(run), control::kMaxMessageBytes);
+    if (!channel.SendWith(OwnHello(), std::array{folder_.get()})) return Unanswered(run);
+    channel.Send(request, kReplyLimit);  // If the run has hung up, its reply says why.
+    return channel;
+  }
+
+  // The error for a run that broke the connection without a reply. `what` follows the run's id.
+  llvm::Error HungUp(const std::string& run, const RawChannel& channel,
+                     const std::string& what) const;
 
   llvm::Expected<std::vector<ApprovalRequest>> Waiting(const std::string& run) const;
 
@@ -38,11 +53,13 @@ class LiveRuns {
   bool IsRunning(const std::string& run) const { return static_cast<bool>(Connect(run)); }
 
  private:
+  static constexpr std::chrono::seconds kReplyLimit{10};
+
+  static control::Hello OwnHello();
   UniqueFd Connect(const std::string& run) const;
-  bool Send(Wire& wire, const std::string& verb, const Fields& arguments) const;
   llvm::Error Unanswered(const std::string& run) const;
-  llvm::Expected<Fields> Exchange(Wire& wire, const std::string& run, const std::string& verb,
-                                  const Fields& arguments) const;
+  llvm::Expected<control::Reply> AwaitReply(control::ClientEnd& channel,
+                                            const std::string& run) const;
 
   UniqueFd folder_;
   std::vector<std::string> ids_;

@@ -130,8 +130,8 @@ pack = lambda data: struct.pack("I", len(data)) + data
 for folders in [[], [os.open(".", os.O_PATH)], [os.open("/", 0)], [os.open(".", 0)]]:
     s = socket.socket(socket.AF_UNIX)
     s.connect(os.listdir()[0])
-    socket.send_fds(s, [pack(pack(b"1") + pack(b"list") + pack(b"test"))], folders)
-    print("ok" in outcome(rest, s), end=" "))"),
+    socket.send_fds(s, [pack(b"\0\2\0\0\0" + pack(b"test")) + pack(b"\1")], folders)  # Hello, List
+    print(outcome(lambda: s.recv(99).hex()) == pack(b"\2\0\0\0\0").hex(), end=" "))"),
             in_folder)
             .out == "False False False True ");
   CHECK_THAT(site.Cordon({"reload", "last"}).err, Has("no gateway"));

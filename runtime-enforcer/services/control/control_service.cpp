@@ -6,22 +6,24 @@
 #include <csignal>
 #include <filesystem>
 #include <map>
-#include <set>
 
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/policy/policy_json.h"
 #include "runtime-enforcer/admission/admission.h"
+#include "runtime-enforcer/protocols/control_protocol.h"
 #include "runtime-enforcer/protocols/control_socket.h"
-#include "runtime-enforcer/protocols/rule_fields.h"
 #include "runtime-enforcer/services/control/approver.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
 
-constexpr size_t kMaxCallers = 32;
+constexpr size_t kMaxClients = 32;
 constexpr std::chrono::seconds kFlushLimit{5};
+constexpr const char* kNoGateway =
+    "this run has no gateway to take network rules; it needs a network rule from its start, if "
+    "only `deny \"*\"`, at level namespace";
 
 std::string ArgumentsOf(const audit::Event& call) {
   for (const audit::Detail& detail : call.details) {
@@ -49,7 +51,7 @@ class ControlService : public Service {
     return listener_.Open(ControlFolder(job_->store), run.recorder().run_id());
   }
 
-  // Callers wait in the socket's queue until the other services are ready for them too.
+  // Clients wait in the socket's queue until the other services are ready for them too.
   llvm::Error OnWorkloadReady(pid_t /*process*/) override {
     run_->Watch(listener_.fd(), POLLIN, [this] {
       Accept();
@@ -80,81 +82,80 @@ class ControlService : public Service {
   }
 
  private:
-  using Caller = std::shared_ptr<Wire>;
+  struct Connection {
+    control::MonitorEnd channel;
+    uid_t uid = 0;
+    bool proven = false;
+    control::Stage stage = control::Stage::kNew;
+    std::string user;
+  };
+  using Client = std::shared_ptr<Connection>;  // Shared, because a reply may be sent later.
 
   void Accept() {
     ControlListener::Peer peer = listener_.Accept();
     if (!peer.socket) return;
     // The oldest makes room, so that idle connections cannot keep an operator out.
-    if (callers_.size() >= kMaxCallers) Drop(callers_.begin()->first);
+    if (clients_.size() >= kMaxClients) Drop(clients_.begin()->first);
     const uint64_t number = ++accepted_;
-    const Caller caller = std::make_shared<Wire>(std::move(peer.socket), kMaxControlMessageBytes);
-    callers_[number] = caller;
-    run_->Watch(caller->fd(), POLLIN, [this, number, uid = peer.uid] { return Read(number, uid); });
+    const Client& client = clients_[number] = std::make_shared<Connection>(
+        Connection{{std::move(peer.socket), control::kMaxMessageBytes}, peer.uid});
+    run_->Watch(client->channel.fd(), POLLIN, [this, number] { return Read(number); });
   }
 
   void Drop(uint64_t number) {
-    run_->Unwatch(callers_.at(number)->fd());
-    callers_.erase(number);
-    proven_.erase(number);
+    run_->Unwatch(clients_.at(number)->channel.fd());
+    clients_.erase(number);
   }
 
-  llvm::Error Read(uint64_t number, uid_t uid) {
-    const Caller caller = callers_.at(number);
-    const bool open = caller->Fill();
-    if (listener_.IsProof(caller->TakeDescriptors())) proven_.insert(number);
-    const bool trusted = open && proven_.contains(number);
-    const std::optional<Fields> request = trusted ? caller->Next() : std::nullopt;
-    if (!trusted || request || caller->broken()) Drop(number);
-    if (!request) return llvm::Error::success();
-    FieldReader reader(*request);
-    if (reader.Text() != kControlVersion) {
-      return Reply(caller, {"error", "another version of Cordon started this run"});
+  llvm::Error Read(uint64_t number) {
+    const Client client = clients_.at(number);
+    control::MonitorEnd& channel = client->channel;
+    channel.Fill();
+    client->proven = listener_.IsProof(channel.TakeDescriptors()) || client->proven;
+    while (client->proven && client->stage != control::Stage::kServed) {
+      std::optional<control::Request> request = channel.Next();
+      if (!request && !channel.broken()) return llvm::Error::success();
+      if (!request || !control::kFromClient.Accepts(client->stage, *request)) {
+        channel.Send(control::Refused{control::kFromClient.violation()});
+        break;
+      }
+      CORDON_TRY(control::kFromClient.Dispatch(client->stage, *request,
+                                               [&](auto& each) { return On(client, each); }));
     }
-    const std::string verb = reader.Text();
-    const std::string user = reader.Text() + " (uid " + std::to_string(uid) + ")";
-    if (verb == "list") return List(caller);
-    if (verb == "answer") return Resolve(caller, reader, user);
-    if (verb == "stop") return Stop(caller, user);
-    if (verb == "describe") return Describe(caller);
-    if (verb == "reload" && network_ != nullptr) return Reload(caller, reader);
-    return Reply(caller, {"error", "the run does not know this request"});
-  }
-
-  static llvm::Error Reply(const Caller& caller, const Fields& reply) {
-    caller->Queue(reply);
-    caller->Flush(kFlushLimit);
+    Drop(number);
     return llvm::Error::success();
   }
 
-  llvm::Error List(const Caller& caller) const {
-    Fields reply = {"ok"};
-    for (const ApprovalRequest& request : broker_->Waiting()) request.AppendTo(reply);
-    return Reply(caller, reply);
+  static llvm::Error Reply(const Client& client, const control::Reply& reply) {
+    client->channel.Send(reply, kFlushLimit);
+    return llvm::Error::success();
   }
 
-  llvm::Error Resolve(const Caller& caller, FieldReader& reader, const std::string& user) {
-    const std::string id = reader.Text();
-    const std::optional<Answer> answer = ParseAnswer(reader.Text());
-    if (!answer) return Reply(caller, {"error", "the answers are once, run and no"});
-    CORDON_ASSIGN(const bool found, broker_->Resolve(id, *answer, user));
-    return Reply(caller, found ? Fields{"ok"} : Fields{"error", "the question no longer waits"});
+  static llvm::Error On(const Client& client, const control::Hello& hello) {
+    client->user = hello.user + " (uid " + std::to_string(client->uid) + ")";
+    return llvm::Error::success();
   }
 
-  llvm::Error Stop(const Caller& caller, const std::string& user) {
-    run_->End(
-        {audit::OutcomeKind::kStopped, 128 + SIGKILL, SIGKILL, "stopped by " + Printable(user)});
-    stoppers_.push_back(caller);
-    return Reply(caller, {"ok"});
+  llvm::Error On(const Client& client, control::List /*list*/) const {
+    return Reply(client, control::Waiting{broker_->Waiting()});
   }
 
-  llvm::Error Describe(const Caller& caller) const {
-    if (network_ == nullptr) {
-      return Reply(caller, {"error",
-                            "this run has no gateway to take network rules; it needs a network "
-                            "rule from its start, if only `deny \"*\"`, at level namespace"});
-    }
-    // The caller may be in another folder.
+  llvm::Error On(const Client& client, const control::Resolve& resolve) {
+    CORDON_ASSIGN(const bool found, broker_->Resolve(resolve.id, resolve.answer, client->user));
+    if (found) return Reply(client, control::Done{});
+    return Reply(client, control::Refused{"the question no longer waits"});
+  }
+
+  llvm::Error On(const Client& client, control::Stop /*stop*/) {
+    run_->End({audit::OutcomeKind::kStopped, 128 + SIGKILL, SIGKILL,
+               "stopped by " + Printable(client->user)});
+    stoppers_.push_back(client);
+    return Reply(client, control::Done{});
+  }
+
+  llvm::Error On(const Client& client, control::Describe /*describe*/) const {
+    if (network_ == nullptr) return Reply(client, control::Refused{kNoGateway});
+    // The client may be in another folder.
     const auto absolute = [](const std::string& path) {
       std::error_code error;
       return std::filesystem::absolute(path, error).string();
@@ -162,26 +163,19 @@ class ControlService : public Service {
     const AdmissionRequest& asked = job_->asked;
     std::vector<std::string> trust = asked.trust;
     std::ranges::transform(trust, trust.begin(), absolute);
-    Fields reply = {"ok", PolicyJson(job_->policy), absolute(asked.path), asked.load.name};
-    AppendList(reply, asked.load.set);
-    AppendList(reply, trust);
-    AppendList(reply, asked.accept_missing);
-    return Reply(caller, reply);
+    return Reply(
+        client, control::Description{PolicyJson(job_->policy), absolute(asked.path),
+                                     asked.load.name, asked.load.set, trust, asked.accept_missing});
   }
 
-  llvm::Error Reload(const Caller& caller, FieldReader& reader) {
-    audit::PolicyReload policy{reader.Text(), reader.Text()};
-    if (reader.Number(1) == 1)
-      policy.bundle = {reader.Text(), reader.Text(), reader.Text(), reader.Text()};
-    std::vector<HostRule> rules = ReadHostRules(reader);
-    if (!reader.done()) return Reply(caller, {"error", "the run cannot read these rules"});
-    if (llvm::Error error = run_->recorder().Reload(policy)) {
-      return Reply(caller, {"error", llvm::toString(std::move(error))});
-    }
+  llvm::Error On(const Client& client, control::Reload& reload) {
+    if (network_ == nullptr) return Reply(client, control::Refused{kNoGateway});
+    if (llvm::Error error = run_->recorder().Reload(reload.policy))
+      return Reply(client, control::Refused{llvm::toString(std::move(error))});
     broker_->ForgetNetworkAnswers();
-    const std::string warning = network_->Review(rules);
-    return network_->Reload(std::move(rules),
-                            [caller, warning] { return Reply(caller, {"ok", warning}); });
+    const control::Done done{network_->Review(reload.hosts)};
+    return network_->Reload(std::move(reload.hosts),
+                            [client, done] { return Reply(client, done); });
   }
 
   std::shared_ptr<Broker> broker_;
@@ -190,9 +184,8 @@ class ControlService : public Service {
   LiveRun* run_ = nullptr;
   ControlListener listener_;
   uint64_t accepted_ = 0;
-  std::map<uint64_t, Caller> callers_;
-  std::set<uint64_t> proven_;
-  std::vector<Caller> stoppers_;  // They see the socket close once the record is written.
+  std::map<uint64_t, Client> clients_;
+  std::vector<Client> stoppers_;  // They see the socket close once the record is written.
 };
 
 }  // namespace

@@ -8,7 +8,6 @@
 
 #include "compiler/policy/policy_json.h"
 #include "runtime-enforcer/admission/admission.h"
-#include "runtime-enforcer/protocols/rule_fields.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -54,15 +53,12 @@ std::vector<std::string> ChangedParts(const std::string& before, const std::stri
 
 llvm::Expected<ReloadResult> Reload(const LiveRuns& runs, const std::string& run,
                                     const ReloadRequest& request) {
-  CORDON_ASSIGN(const Fields described, runs.Call(run, "describe"));
-  FieldReader reader(described);
-  const std::string running = reader.Text();
-  AdmissionRequest admission{reader.Text()};
-  admission.load.name = reader.Text();
-  admission.load.set = reader.List();
-  admission.trust = reader.List();
-  admission.accept_missing = reader.List();
-  if (!reader.done()) return MakeError("cannot read the run's reply");
+  CORDON_ASSIGN(const auto running, runs.Call<control::Description>(run, control::Describe{}));
+  AdmissionRequest admission{running.path};
+  admission.load.name = running.name;
+  admission.load.set = running.set;
+  admission.trust = running.trust;
+  admission.accept_missing = running.accept_missing;
   if (!request.policy.empty()) admission.path = request.policy;
   if (!request.name.empty()) admission.load.name = request.name;
   for (const std::string& setting : request.set) {
@@ -75,21 +71,17 @@ llvm::Expected<ReloadResult> Reload(const LiveRuns& runs, const std::string& run
   if (!admitted.loaded.policy) return ReloadResult{false, admitted.loaded.diagnostics};
   const Policy& policy = *admitted.loaded.policy;
   const std::string json = PolicyJson(policy);
-  if (const std::vector<std::string> changed = ChangedParts(running, json); !changed.empty()) {
+  if (const std::vector<std::string> changed = ChangedParts(running.policy_json, json);
+      !changed.empty()) {
     return ReloadResult{false,
                         "cordon: only `allow`, `ask` and `deny` in `network` can change "
                         "during a run, and this policy also changes " +
                             llvm::join(changed, ", ") + "\n"};
   }
 
-  Fields message = {policy.name, json, admitted.bundle ? "1" : "0"};
-  if (const auto& bundle = admitted.bundle) {
-    message.insert(message.end(),
-                   {bundle->digest, bundle->signer, bundle->commit, bundle->expires});
-  }
-  AppendHostRules(message, policy.network.hosts);
-  CORDON_ASSIGN(const Fields reply, runs.Call(run, "reload", message));
-  return ReloadResult{true, llvm::join(reply, "")};
+  const control::Reload message{{policy.name, json, admitted.bundle}, policy.network.hosts};
+  CORDON_ASSIGN(const control::Done done, runs.Call(run, message));
+  return ReloadResult{true, done.warning};
 }
 
 }  // namespace cordon::enforcer

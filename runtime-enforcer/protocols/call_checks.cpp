@@ -1,0 +1,38 @@
+#include "runtime-enforcer/protocols/call_checks.h"
+
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "runtime-enforcer/monitor/exit_status.h"
+#include "support/text.h"
+
+namespace cordon::enforcer::calls {
+
+bool Vet(ToMonitor& message) {
+  if (const auto* const greeting = std::get_if<Greeting>(&message)) return *greeting == Greeting{};
+  if (const auto* const output = std::get_if<Output>(&message))
+    return output->bytes.size() <= kChunkBytes;
+  const auto* const ended = std::get_if<Ended>(&message);
+  return ended == nullptr || ended->how != Ended::How::kSignaled ||
+         (ended->number > 0 && ended->number < NSIG);
+}
+
+audit::Outcome OutcomeOf(Ended ended, const std::string& program) {
+  using audit::OutcomeKind;
+  const int number = ended.number;
+  if (ended.how == Ended::How::kExited) return {OutcomeKind::kExited, number};
+  if (ended.how == Ended::How::kSignaled) return {OutcomeKind::kSignaled, 128 + number, number};
+  if (number != ENOENT) {
+    return {OutcomeKind::kNotStarted,
+            kExitCannotExecute,
+            {},
+            "cannot execute " + Quoted(program) + ": " + std::strerror(number)};
+  }
+  return {OutcomeKind::kNotStarted,
+          kExitNotFound,
+          {},
+          Quoted(program) + ", or its loader or interpreter, is not in the sandbox"};
+}
+
+}  // namespace cordon::enforcer::calls

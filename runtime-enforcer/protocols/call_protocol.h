@@ -1,0 +1,68 @@
+// What the monitor and the call server in a detached sandbox say to each other, over the sandbox's
+// standard input and output. The server links no library, so what the monitor accepts is in
+// call_checks.h.
+//
+// Each side has at most kWindow chunks of a call's streams in flight, so a slow reader blocks only
+// its own writer, and never the channel. The window is exceeded only when a call ends, by what its
+// pipes still hold.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "runtime-enforcer/os/channel.h"
+
+namespace cordon::enforcer::calls {
+
+inline constexpr size_t kChunkBytes = 32 << 10;
+inline constexpr size_t kWindow = 4;
+inline constexpr size_t kMaxCommandBytes = 1 << 20;
+inline constexpr size_t kMaxRequestBytes = 8 * kMaxCommandBytes;  // Each word also has a length.
+
+// The first message in each direction.
+struct Greeting {
+  std::string text = "cordon calls 2";
+
+  bool operator==(const Greeting&) const = default;
+};
+struct Taken {};  // One chunk has been passed on.
+
+struct Start {
+  enum class Mode : uint8_t {
+    kPlain,       // Processes that the command leaves behind keep running.
+    kContained,   // They are killed when the command ends.
+    kBackground,  // The call is over once the command has started.
+  };
+
+  Mode mode = Mode::kPlain;
+  std::vector<std::string> command;
+};
+struct Input {
+  std::string bytes;  // Empty at the end of the input.
+};
+struct Kill {};
+struct Quit {};
+
+// The server drops a Taken, Input or Kill that arrives after its call has ended.
+using ToServer = std::variant<Greeting, Taken, Start, Input, Kill, Quit>;
+
+struct Output {
+  enum class Stream : uint8_t { kOutput, kErrors };
+
+  Stream stream = Stream::kOutput;
+  std::string bytes;
+};
+struct Ended {
+  enum class How : uint8_t { kExited, kSignaled, kNotStarted };
+
+  How how = How::kExited;
+  uint8_t number = 0;  // The exit status, the signal or the errno.
+};
+
+using ToMonitor = std::variant<Greeting, Taken, Output, Ended>;
+
+using ServerEnd = Channel<ToServer, ToMonitor>;
+
+}  // namespace cordon::enforcer::calls
