@@ -10,6 +10,7 @@
 #include "cli/command_tree.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "cli/programs.h"
 #include "support/text.h"
 
 namespace cordon::cli {
@@ -32,22 +33,20 @@ constexpr const char* kSummary =
 
 constinit const Registration* registrations = nullptr;
 
-// Only the command that `word` names, if it names one: declaring them all would slow each start.
-void DeclareCommands(std::string_view word, CLI::App& app, Dispatch& dispatch) {
+// Only the command that `word` names, since each would slow the start. Without a word, all of them.
+void DeclareCommands(std::optional<std::string_view> word, CLI::App& app, Dispatch& dispatch) {
+  app.set_version_flag("--version", "cordon " CORDON_VERSION);
   std::map<std::string_view, const Registration*> by_path;
   for (const Registration* each = registrations; each != nullptr; each = each->next) {
     by_path[each->path] = each;
   }
-  const bool is_named = word.find(' ') == std::string_view::npos && by_path.contains(word);
   for (const auto& [path, registration] : by_path) {
     const std::string_view first = path.substr(0, path.find(' '));
-    if (is_named && first != word) continue;
+    if (word && first != word) continue;
     Command parent(first == path ? app : *app.get_subcommand(std::string(first)), dispatch);
     registration->declarer(parent);
   }
 }
-
-void DeclareVersion(CLI::App& app) { app.set_version_flag("--version", "cordon " CORDON_VERSION); }
 
 CLI::App& Chosen(CLI::App& app) {
   const std::vector<CLI::App*> parsed = app.get_subcommands();
@@ -60,14 +59,14 @@ std::string FullName(const CLI::App& app) {
 }
 
 // Why a command that only groups others was given none of them.
-std::string ExplainMissingSubcommand(const CLI::App& app) {
+std::string ExplainMissingSubcommand(const CommandTree& command,
+                                     const std::vector<std::string>& words) {
   std::vector<std::string_view> names;
   std::string list;
-  for (const CLI::App* const subcommand : app.get_subcommands({})) {
-    names.emplace_back(subcommand->get_name());
-    list += (list.empty() ? "" : ", ") + subcommand->get_name();
+  for (const CommandTree& subcommand : command.subcommands) {
+    names.emplace_back(subcommand.name);
+    list += (list.empty() ? "" : ", ") + subcommand.name;
   }
-  const std::vector<std::string> words = app.remaining();
   if (words.empty()) return "expected a command: " + list;
   const std::optional<std::string_view> nearest = Nearest(words.front(), names);
   return "unknown command " + Quoted(words.front()) +
@@ -98,14 +97,47 @@ CommandTree Describe(const CLI::App& app, Dispatch& dispatch) {
   return tree;
 }
 
+CommandTree DescribeOwnCommands() {
+  CLI::App app(kSummary, "cordon");
+  Dispatch dispatch;
+  DeclareCommands(std::nullopt, app, dispatch);
+  return Describe(app, dispatch);
+}
+
+// Returns only if no other program has the command, or if that program cannot be executed.
+llvm::Error HandOver(std::string_view word, char** argv) {
+  CORDON_ASSIGN(const std::vector<Program> programs, ReadPrograms());
+  for (const Program& program : programs) {
+    if (std::ranges::count(program.commands, word, &CommandTree::name) > 0)
+      return Execute(program, argv);
+  }
+  return llvm::Error::success();
+}
+
+// Prints the help of a command, or else what is wrong with how it was used.
+int Explain(const CLI::App& command, Dispatch& dispatch, std::optional<std::string> problem) {
+  llvm::Expected<CommandTree> tree =
+      command.get_parent() == nullptr ? DescribeCommands() : Describe(command, dispatch);
+  if (!tree) return Fail(tree.takeError(), kExitUsage);
+  if (!problem) {
+    std::fputs(HelpText(*tree, FullName(command)).c_str(), stdout);
+    return kExitOk;
+  }
+  const Dispatch::Entry& entry = dispatch.entries[&command];
+  if (!entry.action) problem = ExplainMissingSubcommand(*tree, command.remaining());
+  return Fail(MakeError(*problem + "\nSee '" + FullName(command) + " --help'."),
+              entry.usage_status);
+}
+
 }  // namespace
 
-CommandTree DescribeCommands() {
-  CLI::App app(kSummary, "cordon");
-  DeclareVersion(app);
-  Dispatch dispatch;
-  DeclareCommands("", app, dispatch);
-  return Describe(app, dispatch);
+llvm::Expected<CommandTree> DescribeCommands() {
+  CommandTree root = DescribeOwnCommands();
+  CORDON_ASSIGN(const std::vector<Program> programs, ReadPrograms());
+  for (const Program& program : programs)
+    std::ranges::copy(program.commands, std::back_inserter(root.subcommands));
+  std::ranges::sort(root.subcommands, {}, &CommandTree::name);
+  return root;
 }
 
 int Fail(llvm::Error error, int status) {
@@ -192,10 +224,18 @@ Registration::Registration(std::string_view words, void (*declare)(Command& pare
     : path(words), declarer(declare), next(std::exchange(registrations, this)) {}
 
 int Main(int argc, char** argv) {
+  if (argc == 3 && std::string_view(argv[1]) == "--write-commands") {
+    llvm::Error error = WriteCommands(DescribeOwnCommands().subcommands, argv[2]);
+    return error ? Fail(std::move(error), kExitUsage) : kExitOk;
+  }
   CLI::App app(kSummary, "cordon");
-  DeclareVersion(app);
   Dispatch dispatch;
-  DeclareCommands(argc > 1 ? argv[1] : "", app, dispatch);
+  char** const word = std::find_if(argv + 1, argv + argc, [](char* each) { return *each != '-'; });
+  const std::string_view name = word < argv + argc ? *word : "";
+  DeclareCommands(name, app, dispatch);
+  if (!name.empty() && app.get_subcommands({}).empty()) {
+    if (llvm::Error error = HandOver(name, argv)) return Fail(std::move(error), kExitUsage);
+  }
 
   // CLI11 would read "[a,b]" as a list, so it never sees the words of a workload's command.
   for (const auto& [command, entry] : dispatch.entries) {
@@ -209,25 +249,17 @@ int Main(int argc, char** argv) {
     argc = static_cast<int>(dashes - argv);
   }
 
-  std::string problem;
   try {
     app.parse(argc, argv);
   } catch (const CLI::CallForHelp&) {
-    const CLI::App& asked = Chosen(app);
-    std::fputs(HelpText(Describe(asked, dispatch), FullName(asked)).c_str(), stdout);
-    return kExitOk;
+    return Explain(Chosen(app), dispatch, std::nullopt);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    problem = Printable(error.what());
+    return Explain(Chosen(app), dispatch, Printable(error.what()));
   }
-  const CLI::App& chosen = Chosen(app);
-  const Dispatch::Entry& entry = dispatch.entries[&chosen];
-  if (!entry.action) problem = ExplainMissingSubcommand(chosen);
-  if (!problem.empty()) {
-    return Fail(MakeError(problem + "\nSee '" + FullName(chosen) + " --help'."),
-                entry.usage_status);
-  }
+  const Dispatch::Entry& entry = dispatch.entries[&Chosen(app)];
+  if (!entry.action) return Explain(Chosen(app), dispatch, "");
   const int status = entry.action();
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     return Fail(SysError("write", "standard output"), kExitUsage);

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "support/error.h"
+
 namespace cordon::cli {
 
 struct Argument {
@@ -23,6 +25,7 @@ struct CommandTree {
   std::vector<CommandTree> subcommands;
 };
 
-CommandTree DescribeCommands();
+// All of `cordon`: the commands of this program, and of the others.
+llvm::Expected<CommandTree> DescribeCommands();
 
 }  // namespace cordon::cli

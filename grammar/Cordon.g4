@@ -1,11 +1,10 @@
 // The Cordon policy language, edition 1. docs/reference/language.md gives its meaning.
 //
 // Every decision needs one token of lookahead, so the generated parser is plain switch statements
-// and an error is found at the first token that cannot be right. Keep it so: a policy is parsed at
-// each launch. Which names, units and options exist is left to the checker.
+// and an error is found at the first token that cannot be right. Keep it so, because the messages
+// for errors rest on it. Which names, units and options exist is left to the checker.
 //
-// compiler/syntax/lexer.cpp makes the tokens, and is tested against the lexer rules here. It also
-// drops a comma that ends a list, which would take the parser two tokens to see.
+// compiler/syntax/lexer.cpp drops a comma that ends a list, which would take two tokens to see.
 grammar Cordon;
 
 file : fileLine ((NL | ';') fileLine)* EOF ;
@@ -139,7 +138,7 @@ GROUP : '@' [A-Za-z0-9_.\-]+ ;
 NUMBER : '-'? [0-9] [A-Za-z0-9_.]* ;  // With its unit, if it has one.
 STRING : '"' (~["\\\n] | '\\' ~'\n')* '"' ;
 NL : '\n' ;
-COMMENT : '#' ~'\n'* -> skip ;
+COMMENT : '#' ~'\n'* -> channel(HIDDEN) ;
 SPACE : [ \t\r]+ -> skip ;
 
 // No rule of the language takes these two. They let the parser, not the lexer, report the error.

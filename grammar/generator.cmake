@@ -3,7 +3,7 @@
 
 find_program(CORDON_ANTLR NAMES antlr4 antlr REQUIRED)
 find_path(CORDON_ANTLR_INCLUDE antlr4-runtime.h PATH_SUFFIXES antlr4-runtime REQUIRED)
-# The archive, because loading the shared library would slow each launch.
+# The archive, because libcordon.a holds what it needs of it.
 find_library(CORDON_ANTLR_RUNTIME libantlr4-runtime.a REQUIRED)
 
 execute_process(COMMAND "${CORDON_ANTLR}" OUTPUT_VARIABLE banner ERROR_VARIABLE banner)

@@ -3,20 +3,15 @@
 
 add_library(interface_objects OBJECT compiler.cpp verifier.cpp)
 target_link_libraries(interface_objects
-  PRIVATE cordon::admission cordon::check cordon::targets cordon::verify)
+  PRIVATE cordon::admission_checks cordon::check cordon::targets cordon::verify)
 cordon_precompile(interface_objects source)
 
-# Of the enforcer, only admission: ld would take any archive that has a template that it lacks.
-get_property(every_library GLOBAL PROPERTY CORDON_LIBRARIES)
-set(libraries cordon::admission)
-foreach(library IN LISTS every_library)
-  cordon_target_path(path ${library})
-  if(NOT path MATCHES "^runtime-enforcer/")
-    list(APPEND libraries ${library})
-  endif()
-endforeach()
+# Only those that it needs: ld would take any archive that has a template that it lacks.
+set(libraries admission_checks analysis bpf check grammar import journal policy signing store support
+              syntax targets verify vm_spec)
+list(TRANSFORM libraries PREPEND cordon::)
 list(TRANSFORM libraries REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE archives)
-list(APPEND archives "${PROJECT_BINARY_DIR}/grammar/libantlr4-deferred.a" ${llvm_archives})
+list(APPEND archives "${CORDON_ANTLR_RUNTIME}" ${llvm_archives})
 
 set(archive "${CMAKE_CURRENT_BINARY_DIR}/libcordon.a")
 add_custom_command(

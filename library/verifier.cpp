@@ -4,7 +4,7 @@
 
 #include "audit/store/key_files.h"
 #include "audit/verify/run_bundle.h"
-#include "runtime-enforcer/admission/signed_bundle.h"
+#include "runtime-enforcer/admission/admit/signed_bundle.h"
 #include "support/text.h"
 
 namespace cordon {

@@ -48,21 +48,6 @@ if(CORDON_TESTS)
   endforeach()
 endif()
 
-# dpkg-shlibdeps cannot see what is loaded on demand, so dpkg is asked who owns those here.
-set(on_demand "")
-find_program(CORDON_DPKG_QUERY dpkg-query)
-if(CORDON_DPKG_QUERY AND NOT CORDON_STATIC)
-  foreach(name curl simdjson ssl)
-    find_library(CORDON_SHARED_${name} lib${name}.so)
-    file(REAL_PATH "${CORDON_SHARED_${name}}" file)
-    execute_process(COMMAND "${CORDON_DPKG_QUERY}" --search "${file}"
-                    OUTPUT_VARIABLE owner ERROR_QUIET)
-    string(REGEX MATCH "^[^:]+" owner "${owner}")
-    list(APPEND on_demand ${owner})
-  endforeach()
-endif()
-list(JOIN on_demand ", " on_demand)
-
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_DIRECTORY "${PROJECT_BINARY_DIR}/packages")
 set(CPACK_PACKAGE_CONTACT "The Cordon project <cordon@example.com>" CACHE STRING
@@ -83,7 +68,6 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME cordon)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SECTION admin)
-set(CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS "${on_demand}")
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_RECOMMENDS "ca-certificates")
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS "git, python3, runsc")
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")  # For level microvm.

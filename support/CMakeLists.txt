@@ -3,7 +3,7 @@ cordon_library(support
           text.cpp trust_store.cpp
           child_process.cpp folders.cpp paths.cpp search_path.cpp
   PUBLIC LLVM::Support
-  PRIVATE OpenSSL::Crypto)
+  PRIVATE CordonCrypto)
 target_compile_definitions(cordon_support INTERFACE CORDON_VERSION="${PROJECT_VERSION}")
 
 if(CORDON_TESTS)

@@ -16,11 +16,14 @@ namespace cordon {
 
 llvm::Expected<std::string> ReadFile(const std::string& path, size_t max_bytes) {
   const UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
-  if (!file) return SysError("read", path);
+  return file ? ReadAll(file.get(), max_bytes, path) : SysError("read", path);
+}
+
+llvm::Expected<std::string> ReadAll(int fd, size_t max_bytes, const std::string& path) {
   std::string content;
   std::array<char, 16384> buffer;
   while (true) {
-    const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
+    const ssize_t count = ::read(fd, buffer.data(), buffer.size());
     if (count == 0) return content;
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return SysError("read", path);

@@ -14,6 +14,9 @@ namespace cordon {
 // Refuses more than `max_bytes` without reading further, so an endless input ends quickly.
 llvm::Expected<std::string> ReadFile(const std::string& path, size_t max_bytes);
 
+// The same, from where `fd` stands to its end. `path` is for the error.
+llvm::Expected<std::string> ReadAll(int fd, size_t max_bytes, const std::string& path);
+
 // Retries short and interrupted writes. `name` is for the error.
 llvm::Error WriteAll(int fd, std::string_view bytes, const std::string& name);
 

@@ -1,4 +1,4 @@
-// The static programs that Cordon puts into sandboxes and guests. CMake's cordon_helper builds one.
+// Finds Cordon's other programs. CMake's cordon_helper builds one.
 #pragma once
 
 #include <string>
@@ -8,8 +8,11 @@
 
 namespace cordon {
 
-// The real path of libexec/cordon/NAME: beside the running program in a build tree, beside its
-// folder once installed. No variable overrides it, because a helper is part of the enforcer.
+// The real path of libexec/cordon/NAME: beside `cordon` in a build tree, beside its folder once
+// installed. No variable overrides it, because a helper is part of the enforcer.
 llvm::Expected<std::string> FindHelper(std::string_view name);
+
+// The path of `cordon` itself, also for a helper.
+llvm::Expected<std::string> FindCordon();
 
 }  // namespace cordon

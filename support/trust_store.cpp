@@ -45,9 +45,7 @@ std::vector<std::string> HashedFiles(const std::string& folder) {
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
-    if (IsHashedName(entry->path().filename().native()) && IsCertificateFile(entry->path())) {
-      files.push_back(entry->path());
-    }
+    if (IsHashedName(entry->path().filename().native())) files.push_back(entry->path());
   }
   std::ranges::sort(files);
   return files;
@@ -61,7 +59,7 @@ TrustStore SystemTrustStore() {
       const std::string file = directory + "/" + name;
       if (IsCertificateFile(file)) return {file, folder};
     }
-    if (!HashedFiles(folder).empty()) return {"", folder};
+    if (std::ranges::any_of(HashedFiles(folder), IsCertificateFile)) return {"", folder};
   }
   return {};
 }

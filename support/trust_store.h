@@ -10,7 +10,7 @@
 namespace cordon {
 
 struct TrustStore {
-  // The file, and then those in the folders that OpenSSL would look up. Each is a regular file.
+  // The file, and then those in the folders that OpenSSL would look up. A link may lead nowhere.
   std::vector<std::string> Files() const;
 
   std::string file;     // Empty if there is none.

@@ -13,7 +13,7 @@ build_packages=(
   "${tool_packages[@]}" "${header_packages[@]}" "${archive_packages[@]}"
   g++ ccache diffutils llvm-dev libsimdjson-dev libcurl4-openssl-dev
 )
-# What a build loads when it first needs it. Unlike the libraries' own, these names have no version.
+# The shared libraries that a build needs. Unlike the libraries' own, these names have no version.
 run_packages=(libcurl4-openssl-dev libsimdjson-dev libssl-dev)
 test_packages=(
   "${build_packages[@]}" catch2 libz3-dev

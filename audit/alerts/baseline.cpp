@@ -27,7 +27,7 @@ struct Cache {
   uint64_t ledger_bytes = 0;  // How much of the ledger it has learned from.
 };
 
-std::optional<Habit> ReadHabit(const JsonObject& json) {
+std::optional<Habit> ReadHabit(const LightJsonObject& json) {
   if (!json) return std::nullopt;
   Habit habit;
   for (const std::string& name : json.Strings("allowed")) habit.Add(name, true);
@@ -48,8 +48,8 @@ void WriteHabit(JsonWriter& json, std::string_view field, const std::optional<Ha
 // A cache that cannot be used is as none.
 Cache ReadCache(const std::string& path) {
   const auto text = ToOptional(ReadRegularFile(path, kMaxCacheBytes));
-  JsonParser parser;
-  const JsonObject json = text ? parser.Parse(*text) : JsonObject();
+  LightJsonParser parser;
+  const LightJsonObject json = text ? parser.Parse(*text) : LightJsonObject();
   if (json.Number("version") != kCacheVersion) return {};
   return {{ReadHabit(json.Object("hosts")), ReadHabit(json.Object("programs")),
            json.Number("most_bytes_out")},
@@ -81,7 +81,7 @@ llvm::Expected<std::vector<LedgerEntry>> ReadFinished(const StorePaths& store, C
     return SysError("read", store.Ledger());
   }
   file.Reset();
-  JsonParser parser;
+  LightJsonParser parser;
   for (llvm::StringRef rest = tail; !rest.empty();) {
     const auto [line, after] = rest.split('\n');
     std::optional<LedgerEntry> entry = ParseLedgerEntry(line, parser);
@@ -119,12 +119,12 @@ class Learner {
 
   const std::string& policy_;
   Baseline& baseline_;
-  JsonParser parser_;
+  LightJsonParser parser_;
   uint64_t bytes_out_ = 0;
 };
 
 bool Learner::ReadStart(std::string_view line, const std::string& journal) {
-  const JsonObject start = parser_.Parse(line);
+  const LightJsonObject start = parser_.Parse(line);
   if (start.Object("policy").Bytes("name") != policy_) return false;
   const std::vector<std::string> observed = start.Strings("observed");
   const auto last = ToOptional(ReadLastLine(journal));
@@ -138,7 +138,7 @@ bool Learner::ReadStart(std::string_view line, const std::string& journal) {
 }
 
 void Learner::ReadEvent(std::string_view line) {
-  const JsonObject event = parser_.Parse(line);
+  const LightJsonObject event = parser_.Parse(line);
   const auto* const name = std::ranges::find(kKindNames, event.Text("kind"));
   if (name == kKindNames.end()) return;
   const auto kind = static_cast<EventKind>(name - kKindNames.begin());

@@ -1,12 +1,5 @@
-# Only its header: libcurl is loaded when a request is made, so it does not slow `cordon run`.
-find_path(CORDON_CURL_INCLUDE curl/curl.h REQUIRED)
-cordon_library(http_client SOURCES http_client.cpp PUBLIC cordon::support PRIVATE ${CMAKE_DL_LIBS})
-target_include_directories(cordon_http_client SYSTEM PRIVATE "${CORDON_CURL_INCLUDE}")
-if(CORDON_STATIC)
-  find_library(CORDON_CURL libcurl.a REQUIRED)
-  target_compile_definitions(cordon_http_client PRIVATE CORDON_STATIC)
-  target_link_libraries(cordon_http_client PRIVATE "${CORDON_CURL}" OpenSSL::SSL "${CORDON_CARES}")
-endif()
+add_subdirectory(http)
+cordon_library(http_client SOURCES http_client.cpp PUBLIC cordon::support)
 
 cordon_library(export
   SOURCES clickhouse.cpp clickhouse_source.cpp ocsf.cpp ship.cpp
@@ -14,3 +7,7 @@ cordon_library(export
   PRIVATE cordon::http_client)
 
 cordon_test(export SOURCES clickhouse_test.cpp ocsf_test.cpp LINK cordon::export)
+if(CORDON_TESTS)  # Beside `cordon`, where it finds libexec/cordon/http.
+  add_dependencies(export_test http_helper)
+  set_target_properties(export_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+endif()

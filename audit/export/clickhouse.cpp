@@ -88,9 +88,9 @@ llvm::Expected<ClickHouse> ClickHouse::FromUrl(const std::string& url) {
 llvm::Error ClickHouse::Send(const std::string& parameters, std::string_view body,
                              llvm::function_ref<llvm::Error(std::string_view)> receive) const {
   // Otherwise a failure part of the way through would come as more rows of a success.
-  llvm::Error error =
-      Post({server_ + "/?wait_end_of_query=1" + parameters, headers_, body, std::chrono::hours(1)},
-           receive);
+  llvm::Error error = Post({server_ + "/?wait_end_of_query=1" + parameters, headers_,
+                            std::string(body), std::chrono::hours(1)},
+                           receive);
   if (!error) return error;
   return MakeError("ClickHouse at " + server_ + ": " + llvm::toString(std::move(error)));
 }

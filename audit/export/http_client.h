@@ -1,4 +1,4 @@
-// HTTP and HTTPS requests through the system's libcurl, which is loaded on first use.
+// HTTP and HTTPS requests. The program in http/ makes each one, so that no other loads libcurl.
 //
 // It follows no redirect. It trusts the authorities that FindTrustStore finds, and honours the
 // proxy variables except for a host on the loopback.
@@ -18,12 +18,9 @@ namespace cordon::audit {
 struct HttpPost {
   std::string url;
   std::vector<std::string> headers;  // "Name: value"
-  std::string_view body;
+  std::string body;
   std::chrono::milliseconds timeout = std::chrono::seconds(30);  // For the whole exchange.
 };
-
-// A process that will lose sight of the system's files calls this first.
-llvm::Error LoadHttpClient();
 
 // Gives `receive` the body of a 2xx response, piece by piece. Any other status is an error that
 // quotes the start of the body. No error quotes the URL, which may hold a secret.

@@ -75,6 +75,7 @@ TEST_CASE("any bytes make one line of JSON that is safe to print and loses nothi
     for (char& byte : bytes) byte = static_cast<char>(random());
   }
   JsonParser parser;
+  LightJsonParser light_parser;
   for (const std::string& bytes : samples) {
     const std::vector<std::string> list = {"plain", bytes};
     const std::map<std::string, std::string> map = {{bytes, "v"}, {"key", bytes}};
@@ -89,11 +90,36 @@ TEST_CASE("any bytes make one line of JSON that is safe to print and loses nothi
     REQUIRE(nlohmann::json::accept(line));
     CHECK(std::ranges::none_of(line, [](unsigned char c) { return c < ' ' || c == 0x7f; }));
     CHECK(line.find("\xc2\x9b") == std::string::npos);
-    const JsonObject json = parser.Parse(line);
-    CHECK(json.Bytes("s") == bytes);
-    CHECK(json.Strings("l") == list);
-    CHECK(json.StringMap("m") == map);
+    const auto check = [&](const auto& json) {
+      CHECK(json.Bytes("s") == bytes);
+      CHECK(json.Strings("l") == list);
+      CHECK(json.StringMap("m") == map);
+    };
+    check(parser.Parse(line));
+    check(light_parser.Parse(line));
   }
+}
+
+TEMPLATE_TEST_CASE("a field that is absent or of another type reads as empty", "", JsonParser,
+                   LightJsonParser) {
+  TestType parser;
+  for (const char* const text : {"", "[]", "7", "{", "{} x", "{\"a\":\"\xff\"}"})
+    CHECK_FALSE(parser.Parse(text));
+  const auto json = parser.Parse(
+      R"({"n":-7,"big":9223372036854775808,"half":1.5,"t":true,"one":1,"s":"x","l":[{"n":1},2]})");
+  CHECK(json.Number("n") == -7);
+  for (const char* const name : {"big", "half", "t", "s", "none"}) CHECK_FALSE(json.Number(name));
+  CHECK(json.IsTrue("t"));
+  CHECK_FALSE(json.IsTrue("one"));
+  CHECK(json.Text("n").empty());
+  CHECK_FALSE(json.Object("l"));
+  CHECK(json.Object("none").Object("deeper").Bytes("s").empty());
+  CHECK(json.Strings("s").empty());
+  CHECK(json.StringMap("l").empty());
+  const auto objects = json.Objects("l");
+  REQUIRE(objects.size() == 2);
+  CHECK(objects[0].Json() == R"({"n":1})");
+  CHECK_FALSE(objects[1]);
 }
 
 TEST_CASE("a journal's lines are spelled as documented") {

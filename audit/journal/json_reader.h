@@ -1,6 +1,8 @@
-// Reads what JsonWriter wrote, through simdjson, whose header only json_reader.cpp sees.
-// A field that is absent or of another type reads as empty, so readers tolerate what they do not
-// know and check for what they need.
+// Reads what JsonWriter wrote. A field that is absent or of another type reads as empty, so readers
+// tolerate what they do not know and check for what they need.
+//
+// JsonParser is simdjson's, for programs that read whole journals. Distributions have only a shared
+// simdjson, which `cordon` does not link, so code on the path of a run uses LightJsonParser.
 #pragma once
 
 #include <array>
@@ -15,12 +17,13 @@
 namespace cordon::audit {
 
 // A view of one object. It is valid until its parser parses again.
-class JsonObject {
+template <typename Library>
+class BasicJsonObject {
  public:
   explicit operator bool() const { return present_; }
 
-  JsonObject Object(std::string_view name) const;
-  std::vector<JsonObject> Objects(std::string_view name) const;
+  BasicJsonObject Object(std::string_view name) const;
+  std::vector<BasicJsonObject> Objects(std::string_view name) const;
   std::optional<int64_t> Number(std::string_view name) const;
   bool IsTrue(std::string_view name) const;
   std::string_view Text(std::string_view name) const;
@@ -34,23 +37,32 @@ class JsonObject {
   std::string Json() const;
 
  private:
+  template <typename>
   friend struct JsonAccess;
 
   bool present_ = false;
-  std::array<uint64_t, 2> element_{};
+  std::array<uint64_t, 2> value_{};  // A Library::Value, whose header only one file sees.
 };
 
-class JsonParser {
+template <typename Library>
+class BasicJsonParser {
  public:
-  JsonParser();
-  ~JsonParser();
+  BasicJsonParser();
+  ~BasicJsonParser();
 
   // The result is false unless `text` is one JSON object.
-  JsonObject Parse(std::string_view text);
+  BasicJsonObject<Library> Parse(std::string_view text);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<Library> library_;
 };
+
+class Simdjson;
+using JsonObject = BasicJsonObject<Simdjson>;
+using JsonParser = BasicJsonParser<Simdjson>;
+
+class Nlohmann;
+using LightJsonObject = BasicJsonObject<Nlohmann>;
+using LightJsonParser = BasicJsonParser<Nlohmann>;
 
 }  // namespace cordon::audit

@@ -36,8 +36,10 @@ std::string FormatLedgerEntry(const LedgerEntry& entry) {
   return line;
 }
 
-std::optional<LedgerEntry> ParseLedgerEntry(std::string_view line, JsonParser& parser) {
-  const JsonObject json = parser.Parse(line);
+template <typename Library>
+std::optional<LedgerEntry> ParseLedgerEntry(std::string_view line,
+                                            BasicJsonParser<Library>& parser) {
+  const auto json = parser.Parse(line);
   const auto* const name = std::ranges::find(kTypeNames, json.Text("entry"));
   if (json.Number("version") != kLedgerVersion || name == kTypeNames.end()) return std::nullopt;
   LedgerEntry entry{.type = static_cast<LedgerEntry::Type>(name - kTypeNames.begin()),
@@ -57,5 +59,8 @@ std::optional<LedgerEntry> ParseLedgerEntry(std::string_view line, JsonParser& p
   if (!IsHex(entry.run) || !IsHex(entry.digest) || !dated) return std::nullopt;
   return entry;
 }
+
+template std::optional<LedgerEntry> ParseLedgerEntry(std::string_view, JsonParser&);
+template std::optional<LedgerEntry> ParseLedgerEntry(std::string_view, LightJsonParser&);
 
 }  // namespace cordon::audit

@@ -37,6 +37,8 @@ struct LedgerEntry {
 std::string FormatLedgerEntry(const LedgerEntry& entry);
 
 // Absent if the line is damaged, or is of a later version or an unknown type.
-std::optional<LedgerEntry> ParseLedgerEntry(std::string_view line, JsonParser& parser);
+template <typename Library>
+std::optional<LedgerEntry> ParseLedgerEntry(std::string_view line,
+                                            BasicJsonParser<Library>& parser);
 
 }  // namespace cordon::audit

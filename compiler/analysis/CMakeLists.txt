@@ -1,6 +1,7 @@
 cordon_library(analysis
   SOURCES
     blind_alerts.cpp
+    ceilings.cpp
     compare.cpp
     compare_host_files.cpp
     compare_lapses.cpp

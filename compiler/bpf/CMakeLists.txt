@@ -16,7 +16,7 @@ cordon_library(bpf
     range_tree.cpp
     value_tree.cpp
   PUBLIC cordon::policy
-  PRIVATE cordon::analysis PkgConfig::Seccomp)
+  PRIVATE cordon::analysis CordonSeccomp)
 
 if(CORDON_TESTS)
   cordon_library(bpf_testing

@@ -2,39 +2,17 @@
 
 #include <algorithm>
 
-#include "compiler/analysis/compare.h"
+#include "compiler/analysis/ceilings.h"
 #include "compiler/check/inherit.h"
 #include "compiler/syntax/diag.h"
 #include "support/text.h"
 
-namespace cordon {
+namespace cordon::check {
 namespace {
 
 constexpr size_t kMaxShown = 20;  // For each ceiling.
 
-// What the ceiling says in its place.
-std::string Counterexample(const Difference& excess) {
-  const auto& [verdict, origin] = excess.before;
-  return excess.example + (excess.note.empty() ? "" : " (" + excess.note + ")") + " is " +
-         excess.after.verdict + " here, and " + verdict + " there" +
-         (origin.file.empty() ? "" : " by " + Printable(origin.ToString()));
-}
-
 }  // namespace
-
-llvm::Error CheckCeilingsAtLaunch(const Policy& policy, const Places& places,
-                                  const FileView::Resolver& mounted) {
-  for (const Ceiling& ceiling : policy.ceilings) {
-    const Differences excess = FindExcessOnHost(*ceiling.policy, policy, places, mounted);
-    if (excess.empty()) continue;
-    return MakeError(Printable(excess.front().after.origin.ToString()) +
-                     ": this is not within the ceiling " + Quoted(ceiling.policy->name) + ": " +
-                     Counterexample(excess.front()));
-  }
-  return llvm::Error::success();
-}
-
-namespace check {
 
 std::vector<NamedCeiling> CeilingsOf(const SourceSet& sources, size_t policy) {
   std::vector<NamedCeiling> found = {{policy}};
@@ -62,7 +40,7 @@ void ProveWithin(const SourceSet& sources, const Policy& policy, bool on_host, D
       const ast::Span span = sources.OwnSpanOf(origin, policy);
       Diagnostic& diagnostic =
           diags.Report(span, each.proved ? Diag::kBeyondCeiling : Diag::kCeilingUnproved,
-                       {Quoted(policy.name), Quoted(ceiling.policy->name), Counterexample(each)});
+                       {Quoted(policy.name), Quoted(ceiling.policy->name), DescribeExcess(each)});
       if (!origin.file.empty() && span.file != sources.SpanOf(origin).file) {
         diagnostic.Hint("the rule is at " + sources.Where(origin));
       }
@@ -73,5 +51,4 @@ void ProveWithin(const SourceSet& sources, const Policy& policy, bool on_host, D
   }
 }
 
-}  // namespace check
-}  // namespace cordon
+}  // namespace cordon::check

@@ -76,9 +76,4 @@ LoadedPolicy LoadPolicyText(const std::string& name, std::string_view text,
 llvm::Expected<Attempt> ParseAttempt(const std::string& verb,
                                      const std::vector<std::string>& words);
 
-// Loading a policy to run it has compared its paths with its ceilings' once, links resolved. This
-// does so again for the sources that are really being mounted.
-llvm::Error CheckCeilingsAtLaunch(const Policy& policy, const Places& places,
-                                  const FileView::Resolver& mounted);
-
 }  // namespace cordon

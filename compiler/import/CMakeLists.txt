@@ -13,10 +13,10 @@ cordon_library(import
     policy_text.cpp
     profile.cpp
   PUBLIC cordon::policy
-  PRIVATE cordon::analysis cordon::bpf cordon::check nlohmann_json::nlohmann_json PkgConfig::Seccomp)
+  PRIVATE cordon::analysis cordon::bpf cordon::check nlohmann_json::nlohmann_json CordonSeccomp)
 
 cordon_test(import
   SOURCES
     agreement_test.cpp
     import_test.cpp
-  LINK cordon::bpf cordon::check cordon::import nlohmann_json::nlohmann_json PkgConfig::Seccomp)
+  LINK cordon::bpf cordon::check cordon::import nlohmann_json::nlohmann_json CordonSeccomp)

@@ -24,4 +24,4 @@ cordon_test(policy
     file_evaluate_test.cpp
     kernel_abi_test.cpp
     network_evaluate_test.cpp
-  LINK cordon::policy PkgConfig::Seccomp)
+  LINK cordon::policy CordonSeccomp)

@@ -13,4 +13,4 @@ cordon_library(syntax
 
 cordon_test(syntax
   SOURCES lexer_test.cpp saved_files_test.cpp
-  LINK cordon::check cordon::grammar cordon::syntax)
+  LINK cordon::check cordon::syntax)

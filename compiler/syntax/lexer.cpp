@@ -1,51 +1,50 @@
-// ANTLR's own lexer builds its automaton as it reads, which takes longer than all the rest of
-// checking a policy. This one is tested against it, and takes its keywords from the grammar.
 #include "compiler/syntax/lexer.h"
 
 #include <algorithm>
-#include <array>
 
 #include <llvm/ADT/StringExtras.h>
+
+#include "CordonLexer.h"
 
 namespace cordon {
 namespace {
 
 using Kind = Token::Kind;
+using Lexer = cordon_grammar::CordonLexer;
 
-constexpr std::array kLiterals = {
-#include "literals.inc"
-};
-static_assert(std::ranges::is_sorted(kLiterals, {}, &Literal::text));
-
-bool InNumber(char c) { return llvm::isAlnum(c) || c == '_' || c == '.'; }
-bool InWord(char c) { return InNumber(c) || c == '-'; }
-
-// The kind and length of the token that `rest` starts with.
-std::pair<Kind, size_t> Scan(std::string_view rest) {
-  const auto run = [&](auto belongs) -> size_t {
-    return std::find_if_not(rest.begin() + 1, rest.end(), belongs) - rest.begin();
-  };
-  const char first = rest.front();
-  const char second = rest.size() > 1 ? rest[1] : '\n';
-  if (llvm::isAlpha(first) || first == '_') return {Kind::kWord, run(InWord)};
-  if (llvm::isDigit(first) || (first == '-' && llvm::isDigit(second))) {
-    return {Kind::kNumber, run(InNumber)};
+Kind KindOf(size_t type, std::string_view text) {
+  switch (type) {
+    case Lexer::WORD:
+      return Kind::kWord;
+    case Lexer::GROUP:
+      return Kind::kGroup;
+    case Lexer::NUMBER:
+      return Kind::kNumber;
+    case Lexer::STRING:
+      return Kind::kString;
+    case Lexer::NL:
+      return Kind::kNewline;
+    case Lexer::COMMENT:
+      return Kind::kComment;
+    case Lexer::OPEN_STRING:
+      return Kind::kOpenString;
+    case Lexer::STRAY:
+      return Kind::kStray;
+    default:
+      return llvm::isAlpha(text.front()) ? Kind::kWord : Kind::kSign;
   }
-  if (first == '@' && InWord(second)) return {Kind::kGroup, run(InWord)};
-  if (first == '\n') return {Kind::kNewline, 1};
-  if (first == '#') return {Kind::kComment, std::min(rest.find('\n'), rest.size())};
-  if (first == '"') {
-    size_t at = 1;
-    for (; at < rest.size() && rest[at] != '\n'; ++at) {
-      if (rest[at] == '"') return {Kind::kString, at + 1};
-      if (rest[at] != '\\') continue;
-      if (at + 1 == rest.size() || rest[at + 1] == '\n') break;
-      ++at;
-    }
-    return {Kind::kOpenString, at};
+}
+
+std::vector<Literal> ReadLiterals() {
+  antlr4::ANTLRInputStream nothing;
+  const Lexer lexer(&nothing);
+  std::vector<Literal> literals;
+  for (size_t type = 1; type < Lexer::WORD; ++type) {
+    const std::string quoted(lexer.getVocabulary().getLiteralName(type));
+    literals.push_back({quoted.substr(1, quoted.size() - 2), type});
   }
-  if (second == '=' && FindLiteral(rest.substr(0, 2)) != nullptr) return {Kind::kSign, 2};
-  return {FindLiteral(rest.substr(0, 1)) != nullptr ? Kind::kSign : Kind::kStray, 1};
+  std::ranges::sort(literals, {}, &Literal::text);
+  return literals;
 }
 
 // After a name, a word on the next line may be one more name, so only a sign ends such a list.
@@ -78,33 +77,31 @@ void MarkTrailingCommas(std::vector<Token>& tokens) {
 }  // namespace
 
 std::vector<Token> Lex(std::string_view text) {
+  // ANTLR counts characters and we count bytes. To the grammar, every byte past ASCII is alike.
+  std::string ascii(text);
+  std::ranges::replace_if(ascii, [](char byte) { return !llvm::isASCII(byte); }, '?');
+  antlr4::ANTLRInputStream input(ascii);
+  Lexer lexer(&input);
   std::vector<Token> tokens;
-  tokens.reserve(text.size() / 6);
-  uint32_t line = 1;
-  size_t line_start = 0;
-  for (size_t at = 0; at < text.size();) {
-    if (text[at] == ' ' || text[at] == '\t' || text[at] == '\r') {
-      ++at;
-      continue;
-    }
-    const auto [kind, length] = Scan(text.substr(at));
-    tokens.push_back(
-        {kind, text.substr(at, length), line, static_cast<uint32_t>(at - line_start + 1)});
-    at += length;
-    if (kind == Kind::kNewline) {
-      ++line;
-      line_start = at;
-    }
+  for (auto token = lexer.nextToken(); token->getType() != Lexer::EOF; token = lexer.nextToken()) {
+    const size_t start = token->getStartIndex();
+    const std::string_view spelled = text.substr(start, token->getStopIndex() + 1 - start);
+    tokens.push_back({KindOf(token->getType(), spelled), spelled,
+                      static_cast<uint32_t>(token->getLine()),
+                      static_cast<uint32_t>(token->getCharPositionInLine() + 1), token->getType()});
   }
   MarkTrailingCommas(tokens);
   return tokens;
 }
 
-std::span<const Literal> Literals() { return kLiterals; }
+std::span<const Literal> Literals() {
+  static const std::vector<Literal> kLiterals = ReadLiterals();
+  return kLiterals;
+}
 
 const Literal* FindLiteral(std::string_view text) {
-  const auto* const found = std::ranges::lower_bound(kLiterals, text, {}, &Literal::text);
-  return found != kLiterals.end() && found->text == text ? found : nullptr;
+  const auto found = std::ranges::lower_bound(Literals(), text, {}, &Literal::text);
+  return found != Literals().end() && found->text == text ? &*found : nullptr;
 }
 
 bool IsUnit(std::string_view word) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -26,6 +27,7 @@ struct Token {
   std::string_view text;  // Points into what was lexed.
   uint32_t line;          // From 1.
   uint32_t column;        // From 1, in bytes.
+  size_t type;            // The parser's number for it.
 };
 
 // Takes any bytes: what is no token is kOpenString or kStray.
@@ -33,8 +35,8 @@ std::vector<Token> Lex(std::string_view text);
 
 // A keyword or sign of the grammar, and the parser's number for it.
 struct Literal {
-  std::string_view text;
-  uint16_t type;
+  std::string text;
+  size_t type;
 };
 
 std::span<const Literal> Literals();

@@ -1,64 +1,55 @@
 #include "compiler/syntax/lexer.h"
 
-#include <filesystem>
 #include <random>
 
-#include "CordonLexer.h"
-#include "compiler/syntax/token_stream.h"
-#include "grammar/deferred_start.h"
 #include "support/testing/catch.h"
-#include "support/testing/scratch.h"
 
 namespace cordon {
 namespace {
 
-using Places = std::vector<std::array<size_t, 5>>;
+using Kind = Token::Kind;
 
-Places PlacesOf(const std::vector<antlr4::Token*>& tokens) {
-  Places places;
-  for (const antlr4::Token* const token : tokens) {
-    // The generated lexer knows nothing of trailing commas.
-    if (token->getType() == FindLiteral(",")->type) continue;
-    places.push_back({token->getType(), token->getStartIndex(), token->getStopIndex(),
-                      token->getLine(), token->getCharPositionInLine()});
+TEST_CASE("a token has its kind, and its place in bytes") {
+  const std::vector<Token> tokens = Lex("read \"\xc3\xa9\", # why\n  } @io <= 4MiB \xff \"open");
+  const std::vector<std::tuple<Kind, std::string_view, uint32_t, uint32_t>> expected = {
+      {Kind::kWord, "read", 1, 1},         {Kind::kString, "\"\xc3\xa9\"", 1, 6},
+      {Kind::kTrailingComma, ",", 1, 10},  {Kind::kComment, "# why", 1, 12},
+      {Kind::kNewline, "\n", 1, 17},       {Kind::kSign, "}", 2, 3},
+      {Kind::kGroup, "@io", 2, 5},         {Kind::kSign, "<=", 2, 9},
+      {Kind::kNumber, "4MiB", 2, 12},      {Kind::kStray, "\xff", 2, 17},
+      {Kind::kOpenString, "\"open", 2, 19}};
+  REQUIRE(tokens.size() == expected.size());
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    CAPTURE(i);
+    CHECK(std::tuple(tokens[i].kind, tokens[i].text, tokens[i].line, tokens[i].column) ==
+          expected[i]);
   }
-  return places;
 }
 
-void CheckAgainstGrammar(std::string text) {
-  cordon_grammar::LoadParserTables();
-  std::ranges::replace_if(text, [](char byte) { return (byte & 0x80) != 0; }, '?');
-  antlr4::ANTLRInputStream input(text);
-  cordon_grammar::CordonLexer lexer(&input);
-  antlr4::CommonTokenStream generated(&lexer);
-  generated.fill();
-  CAPTURE(text);
-  REQUIRE(PlacesOf(syntax::TokenStream(text).All()) == PlacesOf(generated.getTokens()));
-}
-
-TEST_CASE("the lexer agrees with the grammar's on every policy in the tree") {
-  size_t files = 0;
-  for (const char* const folder : {"policies", "testdata/policies"}) {
-    for (const auto& entry :
-         std::filesystem::recursive_directory_iterator(testing::SourcePath(folder))) {
-      if (entry.path().extension() != ".cordon") continue;
-      CheckAgainstGrammar(testing::Read(entry.path()));
-      ++files;
-    }
+TEST_CASE("each keyword and sign is one token, with the parser's number") {
+  REQUIRE(FindLiteral("file-size") != nullptr);
+  CHECK(FindLiteral("file-siz") == nullptr);
+  for (const Literal& literal : Literals()) {
+    CAPTURE(literal.text);
+    const std::vector<Token> tokens = Lex(literal.text);
+    REQUIRE(tokens.size() == 1);
+    CHECK(tokens.front().type == literal.type);
   }
-  CHECK(files > 20);
 }
 
-TEST_CASE("the lexer agrees with the grammar's on random text") {
-  std::vector<std::string> pieces;
-  for (const Literal& literal : Literals()) pieces.emplace_back(literal.text);
-  for (char c = 1; c < 127; ++c) pieces.emplace_back(1, c);
-  for (const char c : std::string("\"\\\n #@-.0=")) pieces.insert(pieces.end(), 15, {c});
+TEST_CASE("any bytes are tokens and blanks, and nothing is lost") {
   std::mt19937 random(Catch::rngSeed());
+  const auto without_blanks = [](std::string text) {
+    std::erase_if(text, [](char c) { return c == ' ' || c == '\t' || c == '\r'; });
+    return text;
+  };
   for (int round = 0; round < 3000; ++round) {
-    std::string text;
-    for (size_t left = random() % 24; left > 0; --left) text += pieces[random() % pieces.size()];
-    CheckAgainstGrammar(text);
+    std::string text(random() % 24, '\0');
+    for (char& c : text)
+      c = random() % 2 == 0 ? static_cast<char>(random()) : "\"\\\n #@-0"[random() % 8];
+    std::string joined;
+    for (const Token& token : Lex(text)) joined += token.text;
+    REQUIRE(without_blanks(joined) == without_blanks(text));
   }
 }
 

@@ -11,7 +11,6 @@
 #include "compiler/syntax/source_text.h"
 #include "compiler/syntax/syntax_error.h"
 #include "compiler/syntax/token_stream.h"
-#include "grammar/deferred_start.h"
 #include "support/text.h"
 
 namespace cordon {
@@ -97,7 +96,6 @@ std::optional<ast::File> Parse(std::string_view text, uint32_t file, Diagnostics
   if (!ValidateText(text, file, diags)) return std::nullopt;
   const TokenReader reader{text, file};
   std::string remaining(text);
-  cordon_grammar::StartRuntime();
 
   bool whole = true;
   for (size_t pass = 0; pass < kMaxSyntaxErrors && pass * text.size() <= kMaxReparsedBytes;
@@ -111,7 +109,6 @@ std::optional<ast::File> Parse(std::string_view text, uint32_t file, Diagnostics
         TryParse(parser, PredictionMode::SLL, std::make_shared<StopAtError>(std::nullopt));
     std::shared_ptr<StopAtError> watcher;
     if (tree == nullptr) {
-      cordon_grammar::LoadParserTables();
       watcher = std::make_shared<StopAtError>(parser.getCurrentToken()->getTokenIndex());
       parser.reset();
       tree = TryParse(parser, PredictionMode::LL, watcher);
@@ -133,7 +130,6 @@ std::optional<ast::File> Parse(std::string_view text, uint32_t file, Diagnostics
 }
 
 Continuations WhatMayFollow(std::string_view start) {
-  cordon_grammar::LoadParserTables();
   const std::string text = std::string(start) + " ?";  // No rule takes a '?'.
   syntax::TokenStream stream(text);
   Diagnostics ignored;

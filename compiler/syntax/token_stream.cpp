@@ -5,40 +5,9 @@
 #include "compiler/syntax/lexer.h"
 
 namespace cordon::syntax {
-namespace {
-
-using Kind = cordon::Token::Kind;
-
-// 0 for what the parser does not see.
-size_t TypeOf(const cordon::Token& token) {
-  switch (token.kind) {
-    case Kind::kWord:
-    case Kind::kSign: {
-      const Literal* const literal = FindLiteral(token.text);
-      return literal != nullptr ? literal->type : size_t{Parser::WORD};
-    }
-    case Kind::kGroup:
-      return Parser::GROUP;
-    case Kind::kNumber:
-      return Parser::NUMBER;
-    case Kind::kString:
-      return Parser::STRING;
-    case Kind::kNewline:
-      return Parser::NL;
-    case Kind::kOpenString:
-      return Parser::OPEN_STRING;
-    case Kind::kStray:
-      return Parser::STRAY;
-    case Kind::kComment:
-    case Kind::kTrailingComma:
-      break;
-  }
-  return 0;
-}
-
-}  // namespace
 
 TokenStream::TokenStream(std::string_view text) {
+  using Kind = cordon::Token::Kind;
   const std::vector<cordon::Token> lexed = Lex(text);
   tokens_.reserve(lexed.size() + 1);
   const auto add = [&](size_t type, size_t start, size_t length, size_t line, size_t column) {
@@ -50,8 +19,9 @@ TokenStream::TokenStream(std::string_view text) {
     token.setCharPositionInLine(column);
   };
   for (const cordon::Token& token : lexed) {
-    if (const size_t type = TypeOf(token)) {
-      add(type, token.text.data() - text.data(), token.text.size(), token.line, token.column - 1);
+    if (token.kind != Kind::kComment && token.kind != Kind::kTrailingComma) {
+      add(token.type, token.text.data() - text.data(), token.text.size(), token.line,
+          token.column - 1);
     }
   }
   const size_t last_line =

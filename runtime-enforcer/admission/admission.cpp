@@ -1,97 +1,111 @@
-// The signature is checked before the policy is parsed. The loader then holds the manifest that it
-// reads to the signed digest, and each file to the manifest, so no byte can change in between.
+// `cordon` holds no parser. The program in admit/ loads and checks a policy, and the store keeps
+// its answer for as long as the files that it read are unchanged. An answer that depends on
+// anything else is not kept: that of a host with a config, and of a policy with `within` or
+// `under`.
 #include "runtime-enforcer/admission/admission.h"
 
-#include <algorithm>
+#include <sys/stat.h>
 
-#include "compiler/targets/bundle_folder.h"
-#include "runtime-enforcer/admission/host_config.h"
-#include "runtime-enforcer/admission/plan_cache.h"
-#include "runtime-enforcer/admission/signed_bundle.h"
-#include "support/text.h"
+#include <algorithm>
+#include <ctime>
+#include <filesystem>
+#include <set>
+
+#include "audit/journal/timestamp.h"
+#include "runtime-enforcer/admission/admit_protocol.h"
+#include "runtime-enforcer/admission/cache_entry.h"
+#include "runtime-enforcer/os/helper_program.h"
+#include "support/files.h"
+#include "support/helpers.h"
+#include "support/sha256.h"
 
 namespace cordon::enforcer {
 namespace {
 
-std::string OfHost(const std::string& what) {
-  return "this host (" + std::string(kHostConfigPath) + ") " + what;
+constexpr time_t kCoarsestFileTimeSeconds = 2;
+
+llvm::Expected<Admission> AskAdmit(const AdmissionRequest& request) {
+  CORDON_ASSIGN(HelperProgram admit, StartHelper("admit"));
+  Channel<AdmissionReply, AdmissionRequest> channel(std::move(admit.socket), kMaxAdmissionBytes);
+  channel.Queue(request);
+  std::optional<AdmissionReply> reply = channel.Await(RawChannel::kForever);
+  if (!reply) {
+    if (channel.garbled()) return MakeError("Cordon's helper 'admit' is of another version");
+    CORDON_ASSIGN(const ChildExit ended, admit.process.Wait());
+    return MakeError("the program that checks the policy " + ended.Describe());
+  }
+  if (const auto* const refusal = std::get_if<std::string>(&*reply)) return MakeError(*refusal);
+  return std::get<Admission>(std::move(*reply));
 }
 
-llvm::Error Forbidden(const std::string& what) { return MakeError(OfHost(what)); }
-
-// --trust can narrow the host's keys, and never adds to them.
-llvm::Expected<std::vector<audit::PublicKey>> TrustedKeys(const AdmissionRequest& request,
-                                                          const HostConfig& host) {
-  CORDON_ASSIGN(std::vector<audit::PublicKey> asked, LoadPublicKeys(request.trust));
-  CORDON_ASSIGN(std::vector<audit::PublicKey> hosts, LoadPublicKeys(host.trusted_keys));
-  if (asked.empty()) return hosts;
-  for (size_t i = 0; i < asked.size() && !hosts.empty(); ++i) {
-    if (std::ranges::count(hosts, asked[i].raw(), &audit::PublicKey::raw) == 0) {
-      return Forbidden("does not trust the key " + Quoted(request.trust[i]));
+// Whether the files hold exactly the text that the policy was made from.
+bool HoldSameText(const Policy& policy, const std::vector<std::string>& files) {
+  size_t next = 0;
+  for (const SourceFile& source : policy.sources) {
+    if (source.builtin) continue;
+    struct stat status;  // A pipe can be read only once.
+    if (next == files.size()) return false;
+    const std::string& file = files[next++];
+    if (::stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
+        ToOptional(ReadFile(file, source.text.size())) != source.text) {
+      return false;
     }
   }
-  return asked;
+  return next == files.size();
 }
 
-llvm::Error CheckAccepted(const AdmissionRequest& request, const PermittedWaivers& permitted) {
-  for (const std::string& feature : request.accept_missing) {
-    if (std::ranges::count(permitted.accept_missing, feature) == 0) {
-      return Forbidden("does not permit --accept-missing " + Printable(feature));
+// What tells that a bundle, its signature and the keys are unchanged. A file that is added changes
+// its folder. Nothing, if one changed at `settled` or later: its time could hide a further change.
+std::optional<std::string> StampOfBundle(const Admission& admission, time_t settled) {
+  std::set<std::string> paths(admission.trust_files.begin(), admission.trust_files.end());
+  for (const std::string& file : admission.loaded.host_files)
+    paths.insert({file, std::filesystem::path(file).parent_path() / "."});
+  std::string stamp;
+  for (const std::string& path : paths) {
+    stamp += FileIdentity(path);
+    struct stat status;
+    if (::stat(path.c_str(), &status) != 0 || status.st_ctime >= settled ||
+        !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) {
+      return std::nullopt;
     }
   }
-  return llvm::Error::success();
+  return stamp;
+}
+
+// An answer can be used again while this gives the same bytes. Nothing, if it cannot be used again.
+std::optional<std::string> StampOf(const Admission& admission, time_t settled) {
+  const std::optional<Policy>& policy = admission.loaded.policy;
+  if (!policy || !admission.host_config_digest.empty() || !policy->ceilings.empty() ||
+      std::ranges::any_of(policy->params, [](const Param& p) { return p.under.has_value(); })) {
+    return std::nullopt;
+  }
+  if (!admission.bundle)
+    return HoldSameText(*policy, admission.loaded.host_files) ? std::optional("") : std::nullopt;
+  const std::string& expires = admission.bundle->expires;
+  if (!expires.empty() && expires <= audit::FormatTime(audit::Now())) return std::nullopt;
+  const std::optional<std::string> stamp = StampOfBundle(admission, settled);
+  if (!stamp) return std::nullopt;
+  // A link to the bundle may have been turned to another, whose files are as old.
+  const auto manifest = ToOptional(ReadFile(admission.loaded.host_files.at(1), kMaxAdmissionBytes));
+  return manifest && Sha256Hex(*manifest) == admission.bundle->digest ? stamp : std::nullopt;
 }
 
 }  // namespace
 
 llvm::Expected<Admission> Admit(const AdmissionRequest& request) {
-  CORDON_ASSIGN(const std::optional<HostConfig> config, LoadHostConfig());
-  const HostConfig host = config.value_or(HostConfig());
-  CORDON_ASSIGN(const std::vector<audit::PublicKey> keys, TrustedKeys(request, host));
-
-  LoadOptions options = request.load;
-  if (!host.ceiling.empty()) options.within.push_back(host.ceiling);
-  if (host.permitted_waivers) {
-    CORDON_TRY(CheckAccepted(request, *host.permitted_waivers));
-    options.permitted_waivers = host.permitted_waivers->lints;
+  if (HostHasConfig()) return AskAdmit(request);
+  // That program holds the language and its standard library, so it is one of the inputs.
+  CORDON_ASSIGN(const std::string program, FindHelper("admit"));
+  const CacheEntry entry("policy",
+                         Pack(FileIdentity(program), request, ToOptional(RealPath(request.path))));
+  const time_t settled = ::time(nullptr) - kCoarsestFileTimeSeconds;
+  if (const std::optional<std::string> bytes = entry.Read()) {
+    std::string stamp;
+    if (Admission kept; Unpack(*bytes, kept, stamp) && StampOf(kept, settled) == stamp) return kept;
   }
-  BundleSignature signature;
-  if (!keys.empty()) {
-    llvm::Expected<BundleSignature> opened = OpenSignature(request.path, keys, audit::Now());
-    if (!opened && request.trust.empty()) {
-      return Forbidden("runs only signed bundles, and " + llvm::toString(opened.takeError()));
-    }
-    CORDON_ASSIGN(signature, std::move(opened));
-    options.manifest_sha256 = signature.manifest_digest;
-  }
-
-  Admission admission{.host_config_digest = host.digest};
-  CORDON_ASSIGN(admission.loaded, config || !keys.empty()
-                                      ? LoadPolicy(request.path, options)
-                                      : LoadThroughCache(request.path, options));
-  LoadedPolicy& loaded = admission.loaded;
-  if (!loaded.policy) {
-    if (!host.ceiling.empty()) {
-      loaded.diagnostics += "note: " + OfHost("imposes the ceiling " + Quoted(host.ceiling)) + "\n";
-    }
-    if (host.permitted_waivers) loaded.diagnostics += "note: " + OfHost("limits waivers") + "\n";
-    return admission;
-  }
-  if (!host.ceiling.empty()) {
-    for (const std::string& file : loaded.ceiling_files) CORDON_TRY(RequireRootOwned(file));
-  }
-  if (!keys.empty()) {
-    CORDON_TRY(RefuseUnlisted(request.path, loaded.host_files));
-    admission.trust_files.push_back(request.path + "/" + std::string(kSignatureName));
-  }
-  std::ranges::copy(request.trust, std::back_inserter(admission.trust_files));
-  std::ranges::copy(host.trusted_keys, std::back_inserter(admission.trust_files));
-  if (config) admission.trust_files.emplace_back(kHostConfigPath);
-
-  if (!loaded.manifest_sha256.empty()) {
-    admission.bundle = {loaded.manifest_sha256, signature.signer, signature.claims.commit,
-                        signature.claims.expires};
-  }
+  CORDON_ASSIGN(Admission admission, AskAdmit(request));
+  if (const std::optional<std::string> stamp = StampOf(admission, settled))
+    entry.Write(Pack(admission, *stamp));
   return admission;
 }
 

@@ -1,26 +1,49 @@
 // The one way in for a policy that is about to be enforced, at a run's start and at each reload.
 #pragma once
 
+#include <sys/stat.h>
+
+#include <cerrno>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "audit/store/run_facts.h"
-#include "compiler/check/load.h"
+#include "compiler/policy/policy.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {
 
+// What the host's administrator demands of every run. No flag or variable moves it.
+inline constexpr const char* kHostConfigPath = "/etc/cordon/host.json";
+
+// Whether anything has that name. A link that leads nowhere is a broken config, not an absent one.
+inline bool HostHasConfig() {
+  struct stat status;
+  return ::lstat(kHostConfigPath, &status) == 0 || errno != ENOENT;
+}
+
 struct AdmissionRequest {
+  struct Choice {
+    std::string name;              // Which policy of the file. Empty for its only or main one.
+    std::vector<std::string> set;  // "K=V"
+  };
+
   std::string path;  // A policy file or a bundle's folder.
-  LoadOptions load;
+  Choice load;
   std::vector<std::string> trust;           // --trust: files of public keys.
   std::vector<std::string> accept_missing;  // As typed.
 };
 
 struct Admission {
-  // Has no policy if that has errors or passes the host's ceiling; its diagnostics then say why.
-  LoadedPolicy loaded;
+  struct Loaded {
+    std::optional<Policy> policy;  // Absent if it has errors, or passes the host's ceiling.
+    // The files that were read, the main one first. A bundle's manifest is the second.
+    std::vector<std::string> host_files;
+    std::string diagnostics;  // Why there is no policy.
+  };
+
+  Loaded loaded;
   std::optional<audit::BundleFacts> bundle;
   std::string host_config_digest;  // Empty if the host has no config.
   // Keys, the signature and the host's config. A workload that could rewrite them would choose what

@@ -17,15 +17,18 @@ constexpr off_t kMaxEntryBytes = 1 << 20;
 
 }  // namespace
 
-CacheEntry::CacheEntry(const std::string& kind, std::string_view inputs) {
-  llvm::Expected<std::string> store = audit::StoreLocation();
-  if (!store) llvm::consumeError(store.takeError());
-  struct stat binary;
-  if (!store || ::stat("/proc/self/exe", &binary) != 0) return;
+std::string FileIdentity(const std::string& path) {
+  struct stat file;
+  if (::stat(path.c_str(), &file) != 0) return "";
   // No change to a file leaves its change time alone.
-  Packer identity;
-  identity(kind, binary.st_dev, binary.st_ino, binary.st_size, binary.st_ctim, binary.st_mtim);
-  key_ = Hex(Sha256({identity.bytes(), inputs}));
+  return Pack(file.st_dev, file.st_ino, file.st_size, file.st_ctim, file.st_mtim);
+}
+
+CacheEntry::CacheEntry(const std::string& kind, std::string_view inputs) {
+  std::optional<std::string> store = ToOptional(audit::StoreLocation());
+  const std::string binary = FileIdentity("/proc/self/exe");
+  if (!store || binary.empty()) return;
+  key_ = Hex(Sha256({Pack(kind, binary), inputs}));
   store_ = std::move(*store);
   path_ = store_ + "/cache/" + kind + "-" + key_.substr(0, 2);
 }

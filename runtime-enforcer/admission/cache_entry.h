@@ -8,6 +8,9 @@
 
 namespace cordon::enforcer {
 
+// Bytes that change whenever the file does, for a key. Empty if there is no such file.
+std::string FileIdentity(const std::string& path);
+
 // One of 256 files of its kind, chosen by the inputs, which bounds the cache without any sweeping.
 // It holds the digest of the inputs and the value together, and then the value.
 class CacheEntry {

@@ -62,12 +62,15 @@ TEST_CASE("a changed file, param or binary, or a damaged entry, never hits the c
 
   // Other tests link to the built binary, which moves its change time.
   const std::string run = "./own run -p p.cordon -- true";
-  REQUIRE(site.Script("cp \"$0\" own && " + run).status == 0);
+  REQUIRE(site.Script("cp -r ../libexec . && cp \"$0\" own && " + run).status == 0);
   const auto warm = Entries(site);
   CHECK(site.Script(run).status == 0);
   CHECK(Entries(site) == warm);
   CHECK(site.Script("echo >> own && " + run).status == 0);
-  CHECK(Entries(site) != warm);
+  const auto rebuilt = Entries(site);
+  CHECK(rebuilt != warm);
+  CHECK(site.Script("echo >> libexec/cordon/admit && " + run).status == 0);
+  CHECK(Entries(site) != rebuilt);
 }
 
 }  // namespace

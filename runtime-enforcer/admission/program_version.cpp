@@ -1,7 +1,5 @@
 #include "runtime-enforcer/admission/program_version.h"
 
-#include <sys/stat.h>
-
 #include "runtime-enforcer/admission/cache_entry.h"
 #include "support/child_process.h"
 #include "support/packing.h"
@@ -20,11 +18,9 @@ llvm::Expected<std::string> AskVersion(const std::string& program) {
 }
 
 llvm::Expected<std::string> ProgramVersion(const std::string& program) {
-  struct stat status;
-  if (::stat(program.c_str(), &status) != 0) return SysError("examine", program);
-  Packer file;
-  file(program, status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-  const CacheEntry entry("version", file.bytes());
+  const std::string file = FileIdentity(program);
+  if (file.empty()) return SysError("examine", program);
+  const CacheEntry entry("version", Pack(program, file));
   if (std::optional<std::string> known = entry.Read()) return std::move(*known);
   CORDON_ASSIGN(std::string version, AskVersion(program));
   entry.Write(version);

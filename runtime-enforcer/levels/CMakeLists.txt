@@ -17,7 +17,8 @@ cordon_library(levels
     process/process_view.cpp
   PUBLIC cordon::monitor
   PRIVATE
-    cordon::admission cordon::egress cordon::gvisor cordon::microvm cordon::observe cordon::targets)
+    cordon::admission cordon::analysis cordon::egress cordon::gvisor cordon::microvm cordon::observe
+    cordon::targets)
 
 cordon_test(process_level END_TO_END SOURCES process/process_level_run_test.cpp LINK cordon::site)
 

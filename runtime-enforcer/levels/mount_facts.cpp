@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime-enforcer/admission/plan_cache.h"
+#include "compiler/analysis/ceilings.h"
 
 namespace cordon::enforcer {
 namespace {

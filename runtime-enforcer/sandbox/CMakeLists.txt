@@ -19,7 +19,7 @@ cordon_library(sandbox
     user_namespaces.cpp
     view_glob.cpp
     workload.cpp
-  PUBLIC cordon::policy)
+  PUBLIC cordon::os)
 
 cordon_test(sandbox SOURCES mount_table_test.cpp host_test.cpp LINK cordon::sandbox)
 cordon_test(library END_TO_END SOURCES library_run_test.cpp LINK cordon::site)

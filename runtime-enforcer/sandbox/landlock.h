@@ -4,12 +4,10 @@
 
 #include <span>
 
+#include "runtime-enforcer/os/landlock.h"
 #include "runtime-enforcer/sandbox/mount_step.h"
 
 namespace cordon::enforcer {
-
-// 0 where the kernel has no Landlock.
-int LandlockAbi();
 
 // Restricts the calling process, inside the new root. Does not allocate; sets errno on failure.
 bool ApplyLandlock(std::span<const MountStep> steps, int abi);

@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "support/files.h"
+#include "support/helpers.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -26,7 +27,7 @@ std::string Diagnosis(int error) {
   }
   // Neither switch applies to root.
   if (::geteuid() != 0 && SettingIs("kernel/apparmor_restrict_unprivileged_userns", "1")) {
-    const auto program = ToOptional(RealPath("/proc/self/exe"));
+    const auto program = ToOptional(FindCordon());
     return "AppArmor restricts user namespaces here; give " + Quoted(program.value_or("cordon")) +
            " a profile with `userns,`, or run `sysctl "
            "kernel.apparmor_restrict_unprivileged_userns=0`";

@@ -5,29 +5,27 @@ find_package(nlohmann_json 3.10 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(simdjson REQUIRED)
-# Distributions have no archive of it. A static helper goes without, and fails to link if it would call it.
-set(CORDON_SIMDJSON "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:CORDON_STATIC_HELPER>>>:simdjson::simdjson>")
+# Distributions have no archive of it. A static program goes without, and fails to link if it would
+# call it.
+set(CORDON_SIMDJSON "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:CORDON_IS_STATIC>>>:simdjson::simdjson>")
 pkg_check_modules(Seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(Sodium REQUIRED IMPORTED_TARGET libsodium)
 
-# Has `target` link the library's archive, where there is one.
-function(cordon_prefer_archive target name)
-  find_library(CORDON_ARCHIVE_${name} lib${name}.a)
-  # The static helpers need it in any build but a sanitized one.
-  if((CORDON_SANITIZE AND NOT CORDON_FAST_START) OR NOT CORDON_ARCHIVE_${name})
-    return()
-  endif()
-  get_target_property(type ${target} TYPE)
-  if(type STREQUAL "INTERFACE_LIBRARY")
-    set_target_properties(${target} PROPERTIES INTERFACE_LINK_LIBRARIES "${CORDON_ARCHIVE_${name}}")
-  else()
-    set_target_properties(${target} PROPERTIES IMPORTED_LOCATION "${CORDON_ARCHIVE_${name}}")
-  endif()
+# Defines `target`, which links the library's archive. A sanitized build links the shared library,
+# and so does a program for which the generator expression `is_shared` holds.
+function(cordon_archive target name shared is_shared)
+  find_library(CORDON_ARCHIVE_${name} lib${name}.a REQUIRED)
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} INTERFACE
+    "$<TARGET_PROPERTY:${shared},INTERFACE_INCLUDE_DIRECTORIES>")
+  target_link_libraries(${target} INTERFACE
+    "$<IF:$<OR:$<BOOL:${CORDON_SANITIZE}>,${is_shared}>,${shared},${CORDON_ARCHIVE_${name}}>" ${ARGN})
 endfunction()
-cordon_prefer_archive(OpenSSL::Crypto crypto)
-cordon_prefer_archive(OpenSSL::SSL ssl)
-cordon_prefer_archive(PkgConfig::Seccomp seccomp)
-cordon_prefer_archive(PkgConfig::Sodium sodium)
+set(speaks_tls "$<BOOL:$<TARGET_PROPERTY:CORDON_SHARED_OPENSSL>>")
+cordon_archive(CordonCrypto crypto OpenSSL::Crypto "${speaks_tls}")
+cordon_archive(CordonSsl ssl OpenSSL::SSL "${speaks_tls}" CordonCrypto)
+cordon_archive(CordonSeccomp seccomp PkgConfig::Seccomp 0)
+cordon_archive(CordonSodium sodium PkgConfig::Sodium 0)
 
 # Archives, because each shared library adds to the start of every run.
 find_library(CORDON_LIBARCHIVE libarchive.a REQUIRED)
@@ -36,9 +34,8 @@ find_library(CORDON_LZMA liblzma.a REQUIRED)
 find_library(CORDON_ZLIB libz.a REQUIRED)
 find_library(CORDON_ZSTD libzstd.a REQUIRED)
 find_library(CORDON_CARES NAMES libcares.a libcares_static.a REQUIRED)
-if(CORDON_STATIC)
-  target_link_libraries(OpenSSL::Crypto INTERFACE "${CORDON_ZLIB}" "${CORDON_ZSTD}")
-endif()
+# Some distributions build OpenSSL with compression.
+target_link_libraries(CordonCrypto INTERFACE "${CORDON_ZLIB}" "${CORDON_ZSTD}")
 
 # LLVM Support is linked from its archives, because loading libLLVM.so costs about 25 ms at each
 # start. LLVM's own CMake package would also require every optional dependency of LLVM.

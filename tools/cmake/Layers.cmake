@@ -2,8 +2,7 @@
 # CheckIncludes.cmake holds every #include to it. docs/internals/architecture.md explains the layers.
 
 # cordon_layer(FOLDER [USES path...])
-# FOLDER may use itself and each path. A path is a folder, or one header together with its library.
-# A folder has the rights of the folders above it too.
+# FOLDER may use itself and each path. A folder has the rights of the folders above it too.
 macro(cordon_layer folder)
   cmake_parse_arguments(layer "" "" "USES" ${ARGN})
   list(APPEND CORDON_LAYERS ${folder})
@@ -34,10 +33,9 @@ cordon_enforcer_layer(levels USES ${trusted} services)
 cordon_enforcer_layer(run USES ${trusted} services levels)
 cordon_enforcer_layer(commands USES ${trusted} services levels run)
 
-# Trusted code calls nothing in these two, except the function that a fork runs to be the gateway.
+# Trusted code calls nothing in these two.
 cordon_enforcer_layer(confined USES os sandbox protocols)
 cordon_enforcer_layer(inside USES ${trusted} services)
-cordon_enforcer_layer(services/egress USES confined/gateway/gateway_process.h)
 
 cordon_layer(cli USES grammar ${CORDON_LAYER_runtime-enforcer/commands})
 cordon_layer(library USES support compiler audit runtime-enforcer/admission)
@@ -64,9 +62,6 @@ function(cordon_check_use user verb used)
   endif()
   if(NOT used MATCHES "${CORDON_TEST_CODE}")
     foreach(path IN LISTS allowed)
-      if(verb STREQUAL "link")
-        string(REGEX REPLACE "/[^/]+\\.h$" "" path "${path}")
-      endif()
       if(used MATCHES "^${path}(/|$)")
         return()
       endif()

@@ -48,7 +48,7 @@ function(cordon_library name)
   elseif(name MATCHES "testing$" OR folder MATCHES "/testing(/|$)")
     cordon_precompile(cordon_${name} test)
   else()
-    if(NOT folder MATCHES "/confined/")  # Only the code that starts a confined program links it.
+    if(NOT folder MATCHES "/confined/")  # Only a confined program and its tests link these.
       set_property(GLOBAL APPEND PROPERTY CORDON_LIBRARIES cordon::${name})
     endif()
     if(NOT name STREQUAL "grammar")  # Its generated code needs flags of its own.
@@ -58,24 +58,52 @@ function(cordon_library name)
   endif()
 endfunction()
 
-# cordon_helper(NAME SOURCES file... [LINK library...])
-# Defines NAME_helper, a static program that runs where the host's libraries are absent. It is built
-# with `cordon` and installed as libexec/cordon/NAME, where FindHelper("NAME") finds it.
+# cordon_program(TARGET [DYNAMIC [SHARED_OPENSSL]] SOURCES file... [LINK library...])
+# A program is static, so that it starts at once, and runs where the host's libraries are absent. A
+# DYNAMIC one may use shared libraries. SHARED_OPENSSL is for one that speaks TLS, so that it gets
+# the host's security updates. In a release, every program is static.
+function(cordon_program target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "DYNAMIC;SHARED_OPENSSL" "" "SOURCES;LINK")
+  add_executable(${target} ${arg_SOURCES})
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${target} PRIVATE ${arg_LINK})
+  # The sanitizers' run-time libraries need a loader.
+  if((CORDON_STATIC OR NOT arg_DYNAMIC) AND NOT CORDON_SANITIZE)
+    target_link_options(${target} PRIVATE -static-pie)
+    if(NOT arg_DYNAMIC)
+      set_target_properties(${target} PROPERTIES CORDON_IS_STATIC ON)
+    endif()
+  else()
+    set_target_properties(${target} PROPERTIES CORDON_SHARED_OPENSSL ${arg_SHARED_OPENSSL})
+  endif()
+  if(arg_LINK)
+    cordon_precompile(${target} source)
+  endif()
+  cordon_unite(${target})
+endfunction()
+
+# cordon_helper(NAME ...), with the arguments of cordon_program.
+# Defines NAME_helper, which is built with `cordon` and installed as libexec/cordon/NAME, where
+# FindHelper("NAME") finds it.
 add_custom_target(helpers)
 function(cordon_helper name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
-  add_executable(${name}_helper ${arg_SOURCES})
-  target_include_directories(${name}_helper PRIVATE "${PROJECT_SOURCE_DIR}")
-  target_link_libraries(${name}_helper PRIVATE ${arg_LINK})
-  if(NOT CORDON_SANITIZE)  # The sanitizers' run-time libraries need a loader.
-    target_link_options(${name}_helper PRIVATE -static-pie)
-    set_target_properties(${name}_helper PROPERTIES CORDON_STATIC_HELPER ON)
-  endif()
+  cordon_program(${name}_helper ${ARGN})
   set_target_properties(${name}_helper PROPERTIES
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/cordon")
-  cordon_unite(${name}_helper)
   add_dependencies(helpers ${name}_helper)
   install(TARGETS ${name}_helper RUNTIME DESTINATION libexec/cordon COMPONENT runtime)
+endfunction()
+
+# cordon_filter(TARGET POLICY FUNCTION)
+# Compiles and proves the seccomp filter of POLICY, and gives TARGET a function that returns it.
+function(cordon_filter target policy function)
+  set(source "${CMAKE_CURRENT_BINARY_DIR}/${policy}.cpp")
+  add_custom_command(OUTPUT "${source}"
+    COMMAND embed_filter "${CMAKE_CURRENT_SOURCE_DIR}/${policy}" ${function} "${source}"
+    DEPENDS embed_filter ${policy}
+    COMMENT "Proving the filter of ${policy}")
+  target_sources(${target} PRIVATE "${source}")
+  set_source_files_properties("${source}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 # Adds each folder below this one that has a CMakeLists.txt; `testing` only with the tests.

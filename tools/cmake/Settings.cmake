@@ -3,7 +3,6 @@
 option(CORDON_TESTS "Build the tests" OFF)
 option(CORDON_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(CORDON_FUZZ "Instrument for libFuzzer; needs Clang" OFF)
-option(CORDON_FAST_START "Link libraries statically: loading them doubles the cost of a run" ON)
 option(CORDON_STATIC "Need no shared library at all, as a release does" OFF)
 option(CORDON_PRECOMPILE "Precompile the headers that most files include" ON)
 option(CORDON_UNITY "Compile the files of each library together" ON)

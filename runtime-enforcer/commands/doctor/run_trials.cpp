@@ -9,7 +9,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "audit/store/layout.h"
-#include "runtime-enforcer/admission/host_config.h"
+#include "runtime-enforcer/admission/admit/host_config.h"
 #include "runtime-enforcer/admission/program_version.h"
 #include "runtime-enforcer/commands/doctor/trials.h"
 #include "runtime-enforcer/levels/gvisor/runsc.h"
@@ -19,6 +19,7 @@
 #include "support/child_process.h"
 #include "support/files.h"
 #include "support/folders.h"
+#include "support/helpers.h"
 #include "support/search_path.h"
 #include "support/text.h"
 
@@ -93,7 +94,8 @@ llvm::Error Execute(const RunTrial& trial, const std::string& scratch,
                       {kVmmVariable, trial.vmm},
                       {kSnapshotsVariable, "off"}});
   }
-  std::vector<std::string> words = {"/proc/self/exe", "run", "-p", "doctor.cordon"};
+  CORDON_ASSIGN(const std::string cordon, FindCordon());
+  std::vector<std::string> words = {cordon, "run", "-p", "doctor.cordon"};
   for (const std::string& feature : missing)
     words.insert(words.end(), {"--accept-missing", feature});
   words.insert(words.end(), {"--", trial.shell, "-c", trial.script, file});

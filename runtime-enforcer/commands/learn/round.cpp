@@ -14,6 +14,7 @@
 #include "support/child_process.h"
 #include "support/files.h"
 #include "support/folders.h"
+#include "support/helpers.h"
 #include "support/scope_exit.h"
 
 namespace cordon::learn {
@@ -69,8 +70,9 @@ llvm::Expected<Round> RunRound(const std::string& policy, const std::vector<std:
   CORDON_TRY(ReplaceFile(file, policy, audit::kFileMode));
 
   const std::string mark = folder.path().substr(folder.path().rfind('-') + 1);
-  std::vector<std::string> words = {"/proc/self/exe",      "run", "-p", file, "--label",
-                                    kLabel + ("=" + mark), "--"};
+  CORDON_ASSIGN(const std::string cordon, FindCordon());
+  std::vector<std::string> words = {cordon, "run", "-p", file, "--label", kLabel + ("=" + mark),
+                                    "--"};
   words.insert(words.end(), command.begin(), command.end());
   CORDON_ASSIGN(const ChildExit exit, RunCordon(words));
   Round round{exit.ShellCode(), WIFSIGNALED(exit.status) || interrupted != 0};

@@ -2,18 +2,15 @@ find_package(Boost 1.74 REQUIRED CONFIG)
 
 cordon_library(gateway
   SOURCES
-    confine.cpp
     connection.cpp
     dns_message.cpp
     gateway.cpp
-    gateway_process.cpp
     http_message.cpp
     http_session.cpp
     loop.cpp
     monitor_link.cpp
     name_server.cpp
     opening.cpp
-    openssl.cpp
     proxy.cpp
     publish.cpp
     request_check.cpp
@@ -23,11 +20,10 @@ cordon_library(gateway
     tls.cpp
     upstream.cpp
   PUBLIC cordon::protocols cordon::sandbox cordon::sandbox_network
-  PRIVATE cordon::journal Boost::headers "${CORDON_CARES}" ${CMAKE_DL_LIBS})
+  PRIVATE cordon::journal Boost::headers "${CORDON_CARES}" CordonSsl)
 # <arpa/nameser.h> and newer <linux/nsfs.h> both define ns_type.
 set_source_files_properties(dns_message.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-if(CORDON_STATIC)
-  target_compile_definitions(cordon_gateway PRIVATE CORDON_STATIC)
-  target_link_libraries(cordon_gateway PRIVATE OpenSSL::SSL)
-endif()
+cordon_filter(cordon_gateway gateway.cordon GatewayFilter)
+
+cordon_helper(gateway DYNAMIC SHARED_OPENSSL SOURCES main.cpp LINK cordon::gateway)

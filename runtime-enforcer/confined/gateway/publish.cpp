@@ -10,7 +10,8 @@
 #include <array>
 #include <set>
 
-#include "runtime-enforcer/confined/gateway/confine.h"
+#include "runtime-enforcer/confined/gateway/filter.h"
+#include "runtime-enforcer/os/confine.h"
 #include "runtime-enforcer/os/socket_address.h"
 #include "support/text.h"
 
@@ -34,7 +35,8 @@ bool EnterNamespaceOf(int socket) {
   Channel<int, bool> requests(std::move(channel), kMaxPublishBytes);
   requests.Await(RawChannel::kForever);
   if (const std::vector<UniqueFd> sockets = requests.TakeDescriptors();
-      sockets.empty() || !EnterNamespaceOf(sockets[0].get()) || llvm::errorToBool(Confine({}))) {
+      sockets.empty() || !EnterNamespaceOf(sockets[0].get()) ||
+      llvm::errorToBool(ConfineSelf({"the socket maker", {}, GatewayFilter()}))) {
     ::_exit(1);
   }
   requests.Send(true);

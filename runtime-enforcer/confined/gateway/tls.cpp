@@ -6,7 +6,11 @@
 #include <map>
 #include <vector>
 
-#include "runtime-enforcer/confined/gateway/openssl.h"
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
 #include "runtime-enforcer/os/socket_address.h"
 
 namespace cordon::enforcer {
@@ -18,11 +22,11 @@ constexpr long kDaySeconds = 86400;
 constexpr std::string_view kHttp11 = "\x08http/1.1";
 
 struct Free {
-  void operator()(X509* object) const { Ssl().X509_free(object); }
-  void operator()(X509_EXTENSION* object) const { Ssl().X509_EXTENSION_free(object); }
-  void operator()(EVP_PKEY* object) const { Ssl().EVP_PKEY_free(object); }
-  void operator()(SSL_CTX* object) const { Ssl().SSL_CTX_free(object); }
-  void operator()(BIO* object) const { Ssl().BIO_free(object); }
+  void operator()(X509* object) const { ::X509_free(object); }
+  void operator()(X509_EXTENSION* object) const { ::X509_EXTENSION_free(object); }
+  void operator()(EVP_PKEY* object) const { ::EVP_PKEY_free(object); }
+  void operator()(SSL_CTX* object) const { ::SSL_CTX_free(object); }
+  void operator()(BIO* object) const { ::BIO_free(object); }
 };
 template <typename T>
 using Owned = std::unique_ptr<T, Free>;
@@ -32,14 +36,14 @@ const unsigned char* Unsigned(std::string_view text) {
 }
 
 std::string LastError() {
-  const char* const reason = Ssl().ERR_reason_error_string(Ssl().ERR_peek_error());
+  const char* const reason = ::ERR_reason_error_string(::ERR_peek_error());
   return reason != nullptr ? reason : "unknown error";
 }
 
 void MoveOut(BIO* bio, std::string& out) {
-  const auto size = static_cast<int>(Ssl().BIO_ctrl(bio, BIO_CTRL_PENDING, 0, nullptr));
+  const auto size = static_cast<int>(::BIO_ctrl(bio, BIO_CTRL_PENDING, 0, nullptr));
   out.resize(out.size() + size);
-  if (size > 0) Ssl().BIO_read(bio, &out[out.size() - size], size);
+  if (size > 0) ::BIO_read(bio, &out[out.size() - size], size);
 }
 
 using Extensions = std::vector<std::pair<int, std::string>>;
@@ -47,42 +51,39 @@ using Extensions = std::vector<std::pair<int, std::string>>;
 // Without an `issuer` it signs itself. Null on failure.
 Owned<X509> Issue(const std::string& subject, EVP_PKEY* key, X509* issuer, EVP_PKEY* signer,
                   Extensions extensions) {
-  const OpenSsl& ssl = Ssl();
-  Owned<X509> owned(ssl.X509_new());
+  Owned<X509> owned(::X509_new());
   X509* const certificate = owned.get();
   uint64_t serial = 0;
   if (certificate == nullptr || ::getentropy(&serial, sizeof serial) != 0) return nullptr;
   if (issuer == nullptr) issuer = certificate;
-  bool ok =
-      ssl.X509_set_version(certificate, X509_VERSION_3) &&
-      ssl.ASN1_INTEGER_set_uint64(ssl.X509_get_serialNumber(certificate), serial | 1) &&
-      ssl.X509_gmtime_adj(ssl.X509_getm_notBefore(certificate), -kDaySeconds) &&
-      ssl.X509_gmtime_adj(ssl.X509_getm_notAfter(certificate), 365 * kDaySeconds) &&
-      ssl.X509_NAME_add_entry_by_txt(ssl.X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
-                                     Unsigned(subject), subject.size(), -1, 0) &&
-      ssl.X509_set_issuer_name(certificate, ssl.X509_get_subject_name(issuer)) &&
-      ssl.X509_set_pubkey(certificate, key);
+  bool ok = ::X509_set_version(certificate, X509_VERSION_3) &&
+            ::ASN1_INTEGER_set_uint64(::X509_get_serialNumber(certificate), serial | 1) &&
+            ::X509_gmtime_adj(::X509_getm_notBefore(certificate), -kDaySeconds) &&
+            ::X509_gmtime_adj(::X509_getm_notAfter(certificate), 365 * kDaySeconds) &&
+            ::X509_NAME_add_entry_by_txt(::X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
+                                         Unsigned(subject), subject.size(), -1, 0) &&
+            ::X509_set_issuer_name(certificate, ::X509_get_subject_name(issuer)) &&
+            ::X509_set_pubkey(certificate, key);
   X509V3_CTX context{};
-  ssl.X509V3_set_ctx(&context, issuer, certificate, nullptr, nullptr, 0);
+  ::X509V3_set_ctx(&context, issuer, certificate, nullptr, nullptr, 0);
   extensions.emplace_back(NID_subject_key_identifier, "hash");
   if (issuer != certificate) extensions.emplace_back(NID_authority_key_identifier, "keyid");
   for (const auto& [id, value] : extensions) {
     const Owned<X509_EXTENSION> extension(
-        ssl.X509V3_EXT_nconf_nid(nullptr, &context, id, value.c_str()));
-    ok = ok && extension && ssl.X509_add_ext(certificate, extension.get(), -1);
+        ::X509V3_EXT_nconf_nid(nullptr, &context, id, value.c_str()));
+    ok = ok && extension && ::X509_add_ext(certificate, extension.get(), -1);
   }
-  return ok && ssl.X509_sign(certificate, signer, ssl.EVP_sha256()) > 0 ? std::move(owned)
-                                                                        : nullptr;
+  return ok && ::X509_sign(certificate, signer, ::EVP_sha256()) > 0 ? std::move(owned) : nullptr;
 }
 
 Owned<SSL_CTX> NewContext() {
-  Owned<SSL_CTX> context(Ssl().SSL_CTX_new(Ssl().TLS_method()));
+  Owned<SSL_CTX> context(::SSL_CTX_new(::TLS_method()));
   if (!context) return nullptr;
-  Ssl().SSL_CTX_ctrl(context.get(), SSL_CTRL_SET_MIN_PROTO_VERSION, TLS1_2_VERSION, nullptr);
-  Ssl().SSL_CTX_ctrl(context.get(), SSL_CTRL_MODE, SSL_MODE_RELEASE_BUFFERS, nullptr);
-  Ssl().SSL_CTX_ctrl(context.get(), SSL_CTRL_SET_SESS_CACHE_MODE, SSL_SESS_CACHE_OFF, nullptr);
-  Ssl().SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
-  Ssl().SSL_CTX_set_num_tickets(context.get(), 0);
+  ::SSL_CTX_ctrl(context.get(), SSL_CTRL_SET_MIN_PROTO_VERSION, TLS1_2_VERSION, nullptr);
+  ::SSL_CTX_ctrl(context.get(), SSL_CTRL_MODE, SSL_MODE_RELEASE_BUFFERS, nullptr);
+  ::SSL_CTX_ctrl(context.get(), SSL_CTRL_SET_SESS_CACHE_MODE, SSL_SESS_CACHE_OFF, nullptr);
+  ::SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+  ::SSL_CTX_set_num_tickets(context.get(), 0);
   return context;
 }
 
@@ -98,12 +99,12 @@ int ChooseHttp11(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* size
 }  // namespace
 
 TlsSession::TlsSession(ssl_st* ssl)
-    : ssl_(ssl), in_(Ssl().BIO_new(Ssl().BIO_s_mem())), out_(Ssl().BIO_new(Ssl().BIO_s_mem())) {
+    : ssl_(ssl), in_(::BIO_new(::BIO_s_mem())), out_(::BIO_new(::BIO_s_mem())) {
   CORDON_CHECK(ssl_ != nullptr && in_ != nullptr && out_ != nullptr, "there is memory");
-  Ssl().SSL_set_bio(ssl_, in_, out_);
+  ::SSL_set_bio(ssl_, in_, out_);
 }
 
-TlsSession::~TlsSession() { Ssl().SSL_free(ssl_); }
+TlsSession::~TlsSession() { ::SSL_free(ssl_); }
 
 // A record at a time, because a memory BIO keeps the largest size that it has had.
 void TlsSession::Receive(std::string_view bytes, std::string& plain, std::string& wire) {
@@ -111,22 +112,22 @@ void TlsSession::Receive(std::string_view bytes, std::string& plain, std::string
   do {
     const std::string_view slice = bytes.substr(0, kRecordBytes);
     bytes.remove_prefix(slice.size());
-    Ssl().ERR_clear_error();
-    Ssl().BIO_write(in_, slice.data(), slice.size());
+    ::ERR_clear_error();
+    ::BIO_write(in_, slice.data(), slice.size());
     int size = 0;
-    while ((size = Ssl().SSL_read(ssl_, record.data(), record.size())) > 0)
+    while ((size = ::SSL_read(ssl_, record.data(), record.size())) > 0)
       plain.append(record.data(), size);
-    const int why = Ssl().SSL_get_error(ssl_, size);
+    const int why = ::SSL_get_error(ssl_, size);
     ended_ = why == SSL_ERROR_ZERO_RETURN;
     if (!ended_ && why != SSL_ERROR_WANT_READ) Fail();
   } while (!bytes.empty() && !ended_ && error_.empty());
-  established_ = established_ || Ssl().SSL_is_init_finished(ssl_) == 1;
+  established_ = established_ || ::SSL_is_init_finished(ssl_) == 1;
   MoveOut(out_, wire);
 }
 
 void TlsSession::Send(std::string_view plain, std::string& wire) {
   while (!plain.empty() && error_.empty()) {
-    const int size = Ssl().SSL_write(ssl_, plain.data(), std::min(plain.size(), kRecordBytes));
+    const int size = ::SSL_write(ssl_, plain.data(), std::min(plain.size(), kRecordBytes));
     if (size <= 0) return Fail();
     plain.remove_prefix(size);
     MoveOut(out_, wire);
@@ -134,15 +135,15 @@ void TlsSession::Send(std::string_view plain, std::string& wire) {
 }
 
 void TlsSession::End(std::string& wire) {
-  if (established_ && error_.empty()) Ssl().SSL_shutdown(ssl_);
+  if (established_ && error_.empty()) ::SSL_shutdown(ssl_);
   MoveOut(out_, wire);
 }
 
 void TlsSession::Fail() {
-  const long verdict = Ssl().SSL_get_verify_result(ssl_);
+  const long verdict = ::SSL_get_verify_result(ssl_);
   error_ = verdict == X509_V_OK ? "TLS failed: " + LastError()
                                 : std::string("the server's certificate cannot be verified: ") +
-                                      Ssl().X509_verify_cert_error_string(verdict);
+                                      ::X509_verify_cert_error_string(verdict);
 }
 
 struct Tls::State {
@@ -157,11 +158,11 @@ struct Tls::State {
   // At the first connection, so that a run which makes none does not pay for it.
   void ReadTrust() {
     const std::string pem = std::exchange(unread_trust, {});
-    const Owned<BIO> source(Ssl().BIO_new_mem_buf(pem.data(), pem.size()));
+    const Owned<BIO> source(::BIO_new_mem_buf(pem.data(), pem.size()));
     // One that cannot be read does not hide those after it.
-    while (source && Ssl().BIO_ctrl(source.get(), BIO_CTRL_PENDING, 0, nullptr) > 0) {
-      const Owned<X509> root(Ssl().PEM_read_bio_X509_AUX(source.get(), nullptr, nullptr, nullptr));
-      if (root) Ssl().X509_STORE_add_cert(Ssl().SSL_CTX_get_cert_store(client.get()), root.get());
+    while (source && ::BIO_ctrl(source.get(), BIO_CTRL_PENDING, 0, nullptr) > 0) {
+      const Owned<X509> root(::PEM_read_bio_X509_AUX(source.get(), nullptr, nullptr, nullptr));
+      if (root) ::X509_STORE_add_cert(::SSL_CTX_get_cert_store(client.get()), root.get());
     }
   }
 };
@@ -170,12 +171,14 @@ Tls::Tls() : state_(std::make_unique<State>()) {}
 Tls::~Tls() = default;
 
 llvm::Expected<std::unique_ptr<Tls>> Tls::Make(std::string trusted) {
-  CORDON_TRY(LoadOpenSsl());
+  // The host's configuration may be for another OpenSSL, and may name modules to load.
+  if (::OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr) != 1)
+    return MakeError("cannot start OpenSSL");
   std::unique_ptr<Tls> tls(new Tls);
   State& state = *tls->state_;
   state.unread_trust = std::move(trusted);
   for (Owned<EVP_PKEY>* const key : {&state.authority_key, &state.host_key}) {
-    key->reset(Ssl().EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
+    key->reset(::EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
   }
   state.server = NewContext();
   state.client = NewContext();
@@ -187,15 +190,15 @@ llvm::Expected<std::unique_ptr<Tls>> Tls::Make(std::string trusted) {
   if (!state.authority || !state.host_key || !state.server || !state.client) {
     return MakeError("cannot make the run's certificate authority: " + LastError());
   }
-  Ssl().SSL_CTX_set_alpn_select_cb(state.server.get(), ChooseHttp11, nullptr);
-  Ssl().SSL_CTX_set_alpn_protos(state.client.get(), Unsigned(kHttp11), kHttp11.size());
-  Ssl().SSL_CTX_set_verify(state.client.get(), SSL_VERIFY_PEER, nullptr);
+  ::SSL_CTX_set_alpn_select_cb(state.server.get(), ChooseHttp11, nullptr);
+  ::SSL_CTX_set_alpn_protos(state.client.get(), Unsigned(kHttp11), kHttp11.size());
+  ::SSL_CTX_set_verify(state.client.get(), SSL_VERIFY_PEER, nullptr);
   return tls;
 }
 
 std::string Tls::AuthorityPem() const {
-  const Owned<BIO> sink(Ssl().BIO_new(Ssl().BIO_s_mem()));
-  CORDON_CHECK(sink && Ssl().PEM_write_bio_X509(sink.get(), state_->authority.get()),
+  const Owned<BIO> sink(::BIO_new(::BIO_s_mem()));
+  CORDON_CHECK(sink && ::PEM_write_bio_X509(sink.get(), state_->authority.get()),
                "there is memory");
   std::string pem;
   MoveOut(sink.get(), pem);
@@ -216,30 +219,29 @@ std::unique_ptr<TlsSession> Tls::Accept(const Endpoint& endpoint) {
                          {NID_key_usage, "critical,digitalSignature"},
                          {NID_ext_key_usage, "serverAuth"}});
   }
-  SSL* const ssl = Ssl().SSL_new(state_->server.get());
+  SSL* const ssl = ::SSL_new(state_->server.get());
   auto session = std::make_unique<TlsSession>(ssl);
   // Without a certificate the handshake fails, and says so.
-  Ssl().SSL_use_certificate(ssl, certificate.get());
-  Ssl().SSL_use_PrivateKey(ssl, state_->host_key.get());
-  Ssl().SSL_set_accept_state(ssl);
+  ::SSL_use_certificate(ssl, certificate.get());
+  ::SSL_use_PrivateKey(ssl, state_->host_key.get());
+  ::SSL_set_accept_state(ssl);
   return session;
 }
 
 std::unique_ptr<TlsSession> Tls::Connect(const Endpoint& endpoint) {
   state_->ReadTrust();
-  SSL* const ssl = Ssl().SSL_new(state_->client.get());
+  SSL* const ssl = ::SSL_new(state_->client.get());
   auto session = std::make_unique<TlsSession>(ssl);
-  X509_VERIFY_PARAM* const demands = Ssl().SSL_get0_param(ssl);
+  X509_VERIFY_PARAM* const demands = ::SSL_get0_param(ssl);
   std::string name = endpoint.name;
-  Ssl().X509_VERIFY_PARAM_set_hostflags(demands, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  ::X509_VERIFY_PARAM_set_hostflags(demands, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
   const bool named =
-      name.empty()
-          ? Ssl().X509_VERIFY_PARAM_set1_ip_asc(demands, endpoint.address.ToString().c_str())
-          : Ssl().X509_VERIFY_PARAM_set1_host(demands, name.data(), name.size()) &&
-                Ssl().SSL_ctrl(ssl, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
-                               name.data());
+      name.empty() ? ::X509_VERIFY_PARAM_set1_ip_asc(demands, endpoint.address.ToString().c_str())
+                   : ::X509_VERIFY_PARAM_set1_host(demands, name.data(), name.size()) &&
+                         ::SSL_ctrl(ssl, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
+                                    name.data());
   CORDON_CHECK(named, "no server is trusted without a name to check");
-  Ssl().SSL_set_connect_state(ssl);
+  ::SSL_set_connect_state(ssl);
   return session;
 }
 

@@ -4,6 +4,5 @@ cordon_library(vm_files
 
 cordon_helper(vm-porter SOURCES main.cpp reader.cpp
   LINK cordon::vm_channel cordon::vm_files)
-cordon_precompile(vm-porter_helper source)
 
 cordon_test(porter SOURCES porter_test.cpp LINK cordon::vm_channel cordon::vm_files)

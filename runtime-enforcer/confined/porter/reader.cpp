@@ -7,9 +7,9 @@
 
 #include <csignal>
 
+#include "runtime-enforcer/os/confine.h"
 #include "runtime-enforcer/protocols/microvm/packet_link.h"
 #include "runtime-enforcer/protocols/microvm/stream_set.h"
-#include "runtime-enforcer/sandbox/landlock.h"
 #include "runtime-enforcer/sandbox/streams.h"
 
 namespace cordon::enforcer::vm {
@@ -67,8 +67,7 @@ class Reader {
       streams_.AddSink(Stream::kScreen, Copy(terminal_.get()));
     }
     ReleaseStreams();
-    if (const int abi = LandlockAbi(); abi > 0 && !ApplyLandlock({}, abi))
-      return SysError("confine", "the reader of the guest's channel");
+    CORDON_TRY(ConfineSelf({"the reader of the guest's channel"}));
 
     sigset_t all;
     ::sigfillset(&all);

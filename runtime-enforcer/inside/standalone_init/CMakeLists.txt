@@ -1,5 +1,4 @@
 cordon_helper(standalone-init
   SOURCES ../microvm_init/machine.cpp guest_files.cpp guest_workload.cpp main.cpp
   LINK cordon::os cordon::sandbox cordon::targets)
-cordon_precompile(standalone-init_helper source)
 target_link_options(standalone-init_helper PRIVATE -s -Wl,--gc-sections)

@@ -5,7 +5,6 @@ cordon_library(microvm
     firecracker.cpp
     guest_service.cpp
     guest_view.cpp
-    helper_filters.cpp
     qemu.cpp
     qemu_control.cpp
     snapshot.cpp
@@ -13,6 +12,8 @@ cordon_library(microvm
     vmm_process.cpp
   PUBLIC cordon::limits cordon::observe cordon::vm_channel cordon::vm_image
   PRIVATE cordon::admission cordon::egress cordon::targets cordon::vm_spec "${CORDON_LZMA}")
+cordon_filter(cordon_microvm porter.cordon PorterFilter)
+cordon_filter(cordon_microvm vmm.cordon VmmFilter)
 
 cordon_test(microvm_run END_TO_END SOURCES microvm_run_test.cpp
   LINK cordon::conformance_testing cordon::vm_image cordon::vm_testing cordon::world

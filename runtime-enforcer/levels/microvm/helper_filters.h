@@ -1,12 +1,12 @@
-// The seccomp filters of the two programs that face a guest.
+// The seccomp filters of the two programs that face a guest. The build compiles them from
+// porter.cordon and vmm.cordon.
 #pragma once
 
 #include "compiler/policy/filter_spec.h"
 
 namespace cordon::enforcer {
 
-FilterSpec PorterFilter();
-// QEMU and Firecracker each add a narrower one of their own.
-FilterSpec VmmFilter();
+BpfProgram PorterFilter();
+BpfProgram VmmFilter();
 
 }  // namespace cordon::enforcer

@@ -197,7 +197,7 @@ class MicrovmLevel final : public Level {
     porter_.capabilities = GrantedCapabilities(policy) & kFileCapabilities;
     porter_.landlock_abi = LandlockAbi();
     porter_.mode = FilterMode::kStandalone;
-    CORDON_ASSIGN(porter_.filter, CompileThroughCache(PorterFilter()));
+    porter_.filter = PorterFilter();
     if (policy.limits.time) porter_.time_limit = policy.limits.time->value + kGuestsGrace;
     ::sigfillset(&porter_.signal_mask);
     CORDON_ASSIGN(sandbox_, Sandbox::Start(porter_));

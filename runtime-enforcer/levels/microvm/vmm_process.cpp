@@ -12,7 +12,6 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/admission/plan_cache.h"
 #include "runtime-enforcer/levels/microvm/helper_filters.h"
 #include "runtime-enforcer/protocols/microvm/protocol.h"
 #include "runtime-enforcer/sandbox/channel.h"
@@ -93,7 +92,7 @@ llvm::Error VmmProcess::Describe(VmmLaunch& launch, int console) {
   spec_.candidates = {spec_.argv.front()};
   spec_.landlock_abi = LandlockAbi();
   spec_.mode = FilterMode::kStandalone;
-  CORDON_ASSIGN(spec_.filter, CompileThroughCache(VmmFilter()));
+  spec_.filter = VmmFilter();
   ::sigemptyset(&spec_.signal_mask);
 
   spec_.hooks = std::move(launch.hooks);

@@ -1,7 +1,7 @@
 cordon_library(alerts_service
-  SOURCES alerts_service.cpp hide_store.cpp outbox.cpp sender.cpp sink.cpp
+  SOURCES alerts_service.cpp outbox.cpp sender.cpp
   PUBLIC cordon::monitor
-  PRIVATE cordon::alerts cordon::analysis cordon::control cordon::http_client)
+  PRIVATE cordon::alerts cordon::analysis cordon::control)
 
 cordon_test(alerts_run END_TO_END
-  SOURCES alerts_run_test.cpp LINK cordon::alerts_service cordon::world)
+  SOURCES alerts_run_test.cpp LINK cordon::alerts_service cordon::sinks cordon::world)

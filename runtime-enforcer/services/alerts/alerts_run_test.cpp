@@ -11,8 +11,8 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include "runtime-enforcer/confined/sender/hide_store.h"
 #include "runtime-enforcer/sandbox/landlock.h"
-#include "runtime-enforcer/services/alerts/hide_store.h"
 #include "runtime-enforcer/testing/network/world.h"
 
 namespace cordon::enforcer {

@@ -57,7 +57,6 @@ class AlertsService : public Service {
   llvm::Error Prepare(const Job& job, Setup& setup) override;
   llvm::Error Begin(LiveRun& run) override;
   llvm::Error OnEvent(const audit::Event& event) override;
-  llvm::Error OnChildEnded(pid_t child, int status) override;
   llvm::Error Finish(audit::RunEnd& end) override;
 
  private:
@@ -162,11 +161,6 @@ llvm::Error AlertsService::Flush() {
   for (Watch& watch : watches_) {
     if (const auto alert = watch.alarm.Flush()) CORDON_TRY(Raise(watch, *alert));
   }
-  return llvm::Error::success();
-}
-
-llvm::Error AlertsService::OnChildEnded(pid_t child, int /*status*/) {
-  outbox_.OnChildEnded(child);
   return llvm::Error::success();
 }
 

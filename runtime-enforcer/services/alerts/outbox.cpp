@@ -53,7 +53,7 @@ llvm::Error Outbox::Open(const std::string& name, const Job& job) {
     return MakeError("the sink " + Quoted(name) + " is not bound; pass --sink " + Printable(name) +
                      "=stderr, or bind it under \"sinks\" in the config file");
   }
-  llvm::Expected<Sink> sink = Sink::Parse(binding->second);
+  llvm::Expected<Sink> sink = ParseSink(binding->second);
   if (sink && sink->kind == Sink::Kind::kCommand) {
     if (llvm::Error error = GuardSinkCommand(job, sink->where).moveInto(sink->where))
       sink = std::move(error);
@@ -74,10 +74,6 @@ llvm::Error Outbox::Begin(LiveRun& run) {
     });
   }
   return llvm::Error::success();
-}
-
-void Outbox::OnChildEnded(pid_t child) {
-  for (const auto& [name, entry] : sinks_) entry.sender->OnChildEnded(child);
 }
 
 // Not through LiveRun::Journal: an alert on the loss would be one more message to lose.

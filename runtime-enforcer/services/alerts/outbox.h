@@ -24,7 +24,6 @@ class Outbox {
 
   llvm::Error Begin(LiveRun& run);
   Sender& operator[](const std::string& name) { return *sinks_.at(name).sender; }
-  void OnChildEnded(pid_t child);
 
   // Journals what has been lost since the last call.
   llvm::Error JournalLosses(LiveRun& run);

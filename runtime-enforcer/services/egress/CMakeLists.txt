@@ -1,7 +1,8 @@
 cordon_library(egress
-  SOURCES egress_service.cpp network_log.cpp socket_owner.cpp stand_ins.cpp trust.cpp
+  SOURCES egress_service.cpp host_authorities.cpp network_log.cpp socket_owner.cpp stand_ins.cpp
+          trust.cpp
   PUBLIC cordon::control cordon::sandbox_network
-  PRIVATE cordon::gateway cordon::journal)
+  PRIVATE cordon::admission cordon::journal)
 
 cordon_test(egress_run END_TO_END
   SOURCES hosts_run_test.cpp http_run_test.cpp trust_run_test.cpp

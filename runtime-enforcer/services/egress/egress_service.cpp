@@ -2,21 +2,18 @@
 // else ends the run.
 #include "runtime-enforcer/services/egress/egress_service.h"
 
-#include <sys/syscall.h>
-#include <sys/wait.h>
-
 #include <algorithm>
-#include <csignal>
 #include <deque>
 
 #include "compiler/policy/level_traits.h"
-#include "runtime-enforcer/confined/gateway/gateway_process.h"
 #include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/refusals.h"
+#include "runtime-enforcer/os/helper_program.h"
 #include "runtime-enforcer/protocols/gateway_protocol.h"
 #include "runtime-enforcer/protocols/link.h"
 #include "runtime-enforcer/sandbox/network/capture.h"
 #include "runtime-enforcer/services/control/control_service.h"
+#include "runtime-enforcer/services/egress/host_authorities.h"
 #include "runtime-enforcer/services/egress/network_log.h"
 #include "runtime-enforcer/services/egress/socket_owner.h"
 #include "runtime-enforcer/services/egress/stand_ins.h"
@@ -74,24 +71,18 @@ class EgressService : public Service, public Reloadable, public Batcher {
  public:
   explicit EgressService(std::shared_ptr<Broker> broker) : broker_(std::move(broker)) {}
 
-  ~EgressService() override {
-    if (!gateway_) return;
-    // By its descriptor, because the monitor may have waited for it already.
-    ::syscall(SYS_pidfd_send_signal, gateway_.get(), SIGKILL, nullptr, 0);
-    siginfo_t ended{};
-    ::waitid(P_PIDFD, gateway_.get(), &ended, WEXITED);
-  }
-
   llvm::Error Prepare(const Job& job, Setup& setup) override {
     rules_ = job.policy.network;
     level_ = TraitsOf(job.level);
     if (level_.is_machine) first_rules_ = rules_;
     CORDON_ASSIGN(std::vector<SecretBinding> secrets, BindSecrets(job, setup));
     has_authority_ = gateway::OpensTls(rules_);
-    CORDON_TRY(Fork());
-    link_->Send(gateway::Start{rules_, std::move(secrets)}, kStartLimit);
+    CORDON_TRY(StartGateway());
+    CORDON_ASSIGN(std::string authorities, HostAuthorities());
+    link_->Send(gateway::Start{rules_, std::move(secrets), has_authority_ ? authorities : ""},
+                kStartLimit);
     if (has_authority_) CORDON_TRY(AwaitReady());
-    CORDON_TRY(AddTrust(authority_, setup));
+    AddTrust(std::move(authorities) + authority_, setup);
     AddResolverFile(job, setup);
 
     SocketPair pair = MakeSocketPair();
@@ -190,16 +181,11 @@ class EgressService : public Service, public Reloadable, public Batcher {
 
   static llvm::Error Gone() { return MakeError("the gateway ended before the run did"); }
 
-  llvm::Error Fork() {
-    SocketPair pair = MakeSocketPair();
-    const pid_t child = pair.near ? ::fork() : -1;
-    if (child == 0) {
-      pair.near.Reset();
-      BecomeGateway(std::move(pair.far));
-    }
-    if (child > 0) gateway_.Reset(static_cast<int>(::syscall(SYS_pidfd_open, child, 0)));
-    if (!gateway_) return SysError("start", "the gateway");
-    link_.emplace(gateway::MonitorEnd(std::move(pair.near), gateway::kMaxBytesToMonitor),
+  llvm::Error StartGateway() {
+    // A secret's source may use the caller's terminal and descriptors.
+    CORDON_ASSIGN(HelperProgram program, StartHelper("gateway", {.keep_signals = true}));
+    gateway_ = std::move(program.process);
+    link_.emplace(gateway::MonitorEnd(std::move(program.socket), gateway::kMaxBytesToMonitor),
                   kMaxUnreadBytes, kFromGateway.violation());
     return llvm::Error::success();
   }
@@ -256,7 +242,7 @@ class EgressService : public Service, public Reloadable, public Batcher {
   NetworkRules first_rules_;  // A guest's routes follow these.
   LevelTraits level_;
   bool has_authority_ = false;
-  UniqueFd gateway_;  // A pidfd.
+  std::optional<ChildProcess> gateway_;
   std::optional<Link<gateway::MonitorEnd>> link_;
   Stage stage_ = Stage::kStarting;
   std::string authority_;

@@ -7,8 +7,8 @@
 
 namespace cordon::enforcer {
 
-// Mounts the host's authorities and `own`, which may be empty, and points kTrustVariables at them,
-// unless the policy sets them.
-llvm::Error AddTrust(const std::string& own, Setup& setup);
+// Mounts `authorities`, which are in PEM, and points kTrustVariables at them, unless the policy
+// sets them.
+void AddTrust(std::string authorities, Setup& setup);
 
 }  // namespace cordon::enforcer

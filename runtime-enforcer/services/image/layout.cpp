@@ -11,7 +11,7 @@
 namespace cordon::image {
 namespace {
 
-using audit::JsonObject;
+using audit::LightJsonObject;
 
 constexpr size_t kMaxIndexBytes = size_t{4} << 20;
 constexpr size_t kMaxIndexDepth = 4;
@@ -19,7 +19,7 @@ constexpr size_t kMaxLayers = 256;
 constexpr size_t kShownImages = 5;
 
 // An index's `platform` and an image's configuration have the same fields.
-bool FitsThisMachine(const JsonObject& platform) {
+bool FitsThisMachine(const LightJsonObject& platform) {
   return platform.Text("os") == "linux" && platform.Text("architecture") == kArchitecture;
 }
 
@@ -31,7 +31,7 @@ bool IsTar(std::string_view media_type) {
 enum class Document { kIndex, kManifest, kConfig };
 
 // Of a descriptor, or of a document that names its own type. Older tools leave the type out.
-bool MayBe(const JsonObject& json, Document document) {
+bool MayBe(const LightJsonObject& json, Document document) {
   constexpr std::array kOci = {"application/vnd.oci.image.index.v1+json",
                                "application/vnd.oci.image.manifest.v1+json",
                                "application/vnd.oci.image.config.v1+json"};
@@ -43,22 +43,23 @@ bool MayBe(const JsonObject& json, Document document) {
   return type.empty() || type == kOci[index] || type == kDocker[index];
 }
 
-bool IsImageForThisMachine(const JsonObject& descriptor) {
+bool IsImageForThisMachine(const LightJsonObject& descriptor) {
   return (MayBe(descriptor, Document::kManifest) || MayBe(descriptor, Document::kIndex)) &&
          (!descriptor.Object("platform") || FitsThisMachine(descriptor.Object("platform")));
 }
 
 llvm::Expected<std::vector<std::string>> LayersOf(const std::string& layout,
-                                                  const JsonObject& manifest) {
-  const JsonObject descriptor = manifest.Object("config");
+                                                  const LightJsonObject& manifest) {
+  const LightJsonObject descriptor = manifest.Object("config");
   if (!MayBe(descriptor, Document::kConfig)) {
     return MakeError("the manifest is not an image's: its configuration is of type " +
                      Quoted(descriptor.Text("mediaType")));
   }
   CORDON_ASSIGN(const std::string text, ReadSmallBlob(layout, descriptor.Bytes("digest")));
-  audit::JsonParser parser;
-  const JsonObject config = parser.Parse(text);
-  if (const JsonObject rootfs = config.Object("rootfs"); rootfs && rootfs.Text("type") != "layers")
+  audit::LightJsonParser parser;
+  const LightJsonObject config = parser.Parse(text);
+  if (const LightJsonObject rootfs = config.Object("rootfs");
+      rootfs && rootfs.Text("type") != "layers")
     return MakeError("the image's rootfs is of the unknown type " + Quoted(rootfs.Text("type")));
   if (!FitsThisMachine(config)) {
     return MakeError("the image is for " +
@@ -66,7 +67,7 @@ llvm::Expected<std::vector<std::string>> LayersOf(const std::string& layout,
                      ", and this machine is linux/" + std::string(kArchitecture));
   }
   std::vector<std::string> layers;
-  for (const JsonObject& layer : manifest.Objects("layers")) {
+  for (const LightJsonObject& layer : manifest.Objects("layers")) {
     if (!IsTar(layer.Text("mediaType"))) {
       return MakeError("the image has a layer of type " + Quoted(layer.Text("mediaType")) +
                        "; Cordon reads tar, plain or compressed by gzip or zstd");
@@ -85,12 +86,12 @@ std::string DescribeImages(const std::string& layout) {
   llvm::Expected<std::string> index =
       audit::ReadRegularFile(layout + "/index.json", kMaxIndexBytes);
   if (!index) return "; " + llvm::toString(index.takeError());
-  audit::JsonParser parser;
-  std::vector<JsonObject> images = parser.Parse(*index).Objects("manifests");
+  audit::LightJsonParser parser;
+  std::vector<LightJsonObject> images = parser.Parse(*index).Objects("manifests");
   if (images.empty()) return "; its index.json is damaged, or lists no image";
   images.resize(std::min(images.size(), kShownImages));
   std::string text;
-  for (const JsonObject& image : images) {
+  for (const LightJsonObject& image : images) {
     text += (text.empty() ? "; it has " : ", ") + Printable(image.Text("digest"));
     const std::string_view tag =
         image.Object("annotations").Text("org.opencontainers.image.ref.name");
@@ -104,11 +105,11 @@ llvm::Expected<std::vector<std::string>> FindLayers(const std::string& layout,
   std::string next = digest;
   for (size_t depth = 0; depth <= kMaxIndexDepth; ++depth) {
     CORDON_ASSIGN(const std::string text, ReadSmallBlob(layout, next));
-    audit::JsonParser parser;
-    const JsonObject json = parser.Parse(text);
+    audit::LightJsonParser parser;
+    const LightJsonObject json = parser.Parse(text);
     if (json.Number("schemaVersion") != 2)
       return MakeError(next + " is not an image's manifest or index" + DescribeImages(layout));
-    const std::vector<JsonObject> manifests = json.Objects("manifests");
+    const std::vector<LightJsonObject> manifests = json.Objects("manifests");
     // Otherwise one digest would be one image here, and another to the tool that vetted it.
     const bool is_manifest(json.Object("config"));
     if (!MayBe(json, is_manifest ? Document::kManifest : Document::kIndex) ||

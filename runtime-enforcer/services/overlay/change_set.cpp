@@ -19,8 +19,8 @@
 namespace cordon::overlay {
 namespace {
 
-using audit::JsonObject;
 using audit::JsonWriter;
+using audit::LightJsonObject;
 
 constexpr int64_t kVersion = 1;
 constexpr size_t kMaxStartBytes = size_t{64} << 20;
@@ -37,9 +37,9 @@ void WriteViews(JsonWriter& json, std::string_view name, const std::vector<View>
   json.EndArray();
 }
 
-std::vector<View> ReadViews(const JsonObject& json, std::string_view name) {
+std::vector<View> ReadViews(const LightJsonObject& json, std::string_view name) {
   std::vector<View> views;
-  for (const JsonObject& view : json.Objects(name))
+  for (const LightJsonObject& view : json.Objects(name))
     views.push_back({view.Bytes("source"), view.Bytes("target")});
   return views;
 }
@@ -54,7 +54,7 @@ void WriteState(JsonWriter& json, std::string_view name, const FileState& state)
       .EndObject();
 }
 
-FileState ReadState(const JsonObject& json) {
+FileState ReadState(const LightJsonObject& json) {
   const auto* const name = std::find(kTypeNames.begin(), kTypeNames.end() - 1, json.Text("type"));
   return {static_cast<FileState::Type>(name - kTypeNames.begin()),
           static_cast<mode_t>(json.Number("mode").value_or(0)),
@@ -64,14 +64,14 @@ FileState ReadState(const JsonObject& json) {
 
 llvm::Error ReadStart(ChangeSet& set) {
   CORDON_ASSIGN(const std::string text, audit::ReadRegularFile(StartFile(set), kMaxStartBytes));
-  audit::JsonParser parser;
-  const JsonObject json = parser.Parse(text);
+  audit::LightJsonParser parser;
+  const LightJsonObject json = parser.Parse(text);
   if (!json || json.Number("version") != kVersion)
     return MakeError(Quoted(StartFile(set)) + " is damaged, or from a later version of Cordon");
   set.started = json.Number("started_ns").value_or(0);
   set.overlays = ReadViews(json, "overlays");
   set.views = ReadViews(json, "views");
-  for (const JsonObject& guard : json.Objects("guards")) {
+  for (const LightJsonObject& guard : json.Objects("guards")) {
     set.guards.push_back(
         {guard.Bytes("verb"), guard.Bytes("folder"), guard.Bytes("glob"), guard.Bytes("rule")});
   }
@@ -79,10 +79,10 @@ llvm::Error ReadStart(ChangeSet& set) {
 }
 
 llvm::Error ReadChanges(ChangeSet& set) {
-  audit::JsonParser parser;
+  audit::LightJsonParser parser;
   bool sound = true;
   const auto read = [&](std::string_view line) {
-    const JsonObject json = parser.Parse(line);
+    const LightJsonObject json = parser.Parse(line);
     const Change& change = set.changes.emplace_back(
         Change{static_cast<size_t>(json.Number("overlay").value_or(-1)), json.Bytes("path"),
                ReadState(json.Object("before")), ReadState(json.Object("after")),

@@ -10,9 +10,9 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "runtime-enforcer/os/host_authorities.h"
 #include "runtime-enforcer/os/netlink.h"
 #include "runtime-enforcer/sandbox/network/capture.h"
+#include "runtime-enforcer/services/egress/host_authorities.h"
 #include "support/files.h"
 #include "support/folders.h"
 

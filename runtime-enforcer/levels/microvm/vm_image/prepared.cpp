@@ -58,8 +58,8 @@ llvm::Expected<std::optional<PreparedImage>> ReadPrepared(const std::string& fol
   CORDON_ASSIGN(const std::string place, RealPath(link));
   if (!audit::Exists(place + kManifest)) return Damaged(place + kManifest);
   CORDON_ASSIGN(const std::string text, ReadFile(place + kManifest, kMaxManifestBytes));
-  audit::JsonParser parser;
-  const audit::JsonObject json = parser.Parse(text);
+  audit::LightJsonParser parser;
+  const audit::LightJsonObject json = parser.Parse(text);
   if (json.Number("version") != kFormatVersion) return Damaged(place + kManifest);
   PreparedImage image{.kernel_release = json.Bytes("kernel_release"),
                       .kernel_version = json.Bytes("kernel_version"),
@@ -71,7 +71,7 @@ llvm::Expected<std::optional<PreparedImage>> ReadPrepared(const std::string& fol
                       .modules = json.Strings("modules"),
                       .packages = json.StringMap("packages")};
   for (const auto& [name, member] : kParts) {
-    const audit::JsonObject part = json.Object(name);
+    const audit::LightJsonObject part = json.Object(name);
     if (!part && member == &PreparedImage::root) continue;
     VmFile& file = image.*member;
     file = {place + "/" + part.Bytes("path"), part.Bytes("sha256"),

@@ -58,8 +58,8 @@ llvm::Error VerifyBootFiles(PreparedImage image) {
 bool Recall(const std::string& stamp, Pinned& pinned) {
   const auto text = ToOptional(ReadFile(pinned.file.path + ".json", kMaxNoteBytes));
   if (!text || !audit::Exists(pinned.file.path)) return false;
-  audit::JsonParser parser;
-  const audit::JsonObject note = parser.Parse(*text);
+  audit::LightJsonParser parser;
+  const audit::LightJsonObject note = parser.Parse(*text);
   pinned.kernel = {note.Bytes("release"), note.Bytes("version")};
   return note.Text("original") == stamp;
 }

@@ -1,0 +1,15 @@
+// How one message gets to a sink. No error repeats the binding, which may hold a secret.
+#pragma once
+
+#include "runtime-enforcer/protocols/sender_protocol.h"
+#include "support/error.h"
+
+namespace cordon::enforcer {
+
+// What can be known to be wrong before anything is sent.
+llvm::Error CheckSink(const Sink& sink);
+
+// Waits for the receiver.
+llvm::Error Deliver(const Sink& sink, const SinkMessage& message);
+
+}  // namespace cordon::enforcer
