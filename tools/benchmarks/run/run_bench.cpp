@@ -129,8 +129,11 @@ llvm::Error Build() {
 // As an ordinary user, with the variables that the workload gets too.
 llvm::Error Enter(const std::string& folder) {
   std::error_code error;
-  if (!fs::copy_file(CORDON_PROGRAM, folder + "/cordon", error))
-    return SysError("copy", CORDON_PROGRAM, error.value());
+  for (const char* const name : {"cordon", "libexec"}) {
+    const fs::path built = fs::path(CORDON_PROGRAM).replace_filename(name);
+    fs::copy(built, fs::path(folder) / name, fs::copy_options::recursive, error);
+    if (error) return SysError("copy", built.string(), error.value());
+  }
   if (const char* const corpus = std::getenv("CORDON_CORPUS"))
     fs::copy_file(std::string(corpus) + "/oci/moby-default.json", folder + "/docker.json", error);
   if (::chdir(folder.c_str()) != 0) return SysError("enter", folder);
