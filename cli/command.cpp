@@ -33,7 +33,8 @@ constexpr const char* kSummary =
 
 constinit const Registration* registrations = nullptr;
 
-// Only the command that `word` names, since each would slow the start. Without a word, all of them.
+// Declares only the command that `word` names, since each declaration slows start-up. Without a
+// word, declares all of them.
 void DeclareCommands(std::optional<std::string_view> word, CLI::App& app, Dispatch& dispatch) {
   app.set_version_flag("--version", "cordon " CORDON_VERSION);
   std::map<std::string_view, const Registration*> by_path;
@@ -104,7 +105,8 @@ CommandTree DescribeOwnCommands() {
   return Describe(app, dispatch);
 }
 
-// Returns only if no other program has the command, or if that program cannot be executed.
+// Executes the program that has the command. Returns only if there is none, or if it cannot be
+// executed.
 llvm::Error HandOver(std::string_view word, char** argv) {
   CORDON_ASSIGN(const std::vector<Program> programs, ReadPrograms());
   for (const Program& program : programs) {
@@ -160,7 +162,7 @@ Command& Command::Flag(const std::string& names, bool& value, const std::string&
 
 Command& Command::Option(const std::string& names, const std::string& placeholder,
                          std::string& value, const std::string& help) {
-  // An unset shell variable must not pass for an option that was left out.
+  // An unset shell variable must not be mistaken for an omitted option.
   const auto refuse_empty = [](const std::string& text) {
     return std::string(text.empty() ? "the value is empty" : "");
   };

@@ -38,7 +38,7 @@ class Command {
   // May be given many times, with one value each.
   Command& Repeated(const std::string& names, const std::string& placeholder,
                     std::vector<std::string>& values, const std::string& help);
-  // The same, and each value is split at commas.
+  // Like Repeated, but also splits each value at commas.
   Command& List(const std::string& names, const std::string& placeholder,
                 std::vector<std::string>& values, const std::string& help);
   Command& Positional(const std::string& name, std::string& value, const std::string& help);

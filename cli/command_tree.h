@@ -1,4 +1,4 @@
-// The commands as they declared themselves, so that the manual and completion cannot go stale.
+// The tree of declared commands, so that the manual and completion cannot go stale.
 #pragma once
 
 #include <string>
@@ -20,7 +20,7 @@ struct Argument {
 struct CommandTree {
   std::string name;
   std::string summary;
-  bool takes_command = false;  // After "--".
+  bool takes_command = false;  // Whether it takes a command after "--".
   std::vector<Argument> arguments;
   std::vector<CommandTree> subcommands;
 };

@@ -1,5 +1,5 @@
-// How the action, the GitLab example and the hooks come by a `cordon`: real releases on a test
-// server, of a source whose tools/build only pretends to compile.
+// How the action, the GitLab example and the hooks get a `cordon`. It uses real releases on a test
+// server, from a source tree whose tools/build only pretends to compile.
 #include <algorithm>
 #include <set>
 
@@ -8,7 +8,7 @@
 namespace cordon::testing {
 namespace {
 
-// `program FILE WORD` writes a `cordon` that says WORD, and then is the real one.
+// `program FILE WORD` writes a `cordon` that prints WORD, and then runs the real one.
 constexpr const char* kProgramMaker = R"(
 program() {
   mkdir -p "${1%/*}"

@@ -1,4 +1,5 @@
-// Holds the manual to the product: runs the tutorials, and looks up each link, command and flag.
+// Checks the manual against the product: runs the tutorials, and looks up each link, command and
+// flag.
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -159,8 +160,8 @@ TEST_CASE("the help lists each command under a task, and gives each an example t
     const std::string example = StringRef(help).split("\nExample:\n  ").second.trim().str();
     CAPTURE(name, example);
     REQUIRE(example.starts_with("cordon " + name));
-    // A word that no command takes is found last, so every other mistake is reported before it.
-    // It also keeps the example from being carried out.
+    // An unknown extra word is detected last, so every other mistake is reported before it. It also
+    // keeps the example from being carried out.
     const std::string flags = StringRef(example).split(" -- ").first.drop_front(6).str();
     const ProcessResult result =
         Run({"sh", "-c", "\"$0\"" + flags + " --not-a-flag", BuiltPath("cordon")},

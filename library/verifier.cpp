@@ -10,7 +10,7 @@
 namespace cordon {
 namespace {
 
-// `check` adds to the problems; so does its error.
+// `check` adds to the problems. If it returns an error, that is added too.
 VerifyResult Verdict(
     const std::string& public_key,
     llvm::function_ref<llvm::Error(const audit::PublicKey&, std::vector<std::string>&)> check) {

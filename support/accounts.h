@@ -17,7 +17,8 @@ struct Account {
 // Reads only /etc/passwd, so it never waits for a directory server.
 std::optional<Account> LocalAccount(uid_t uid);
 
-// The effective user's. If /etc/passwd does not list the user, getent asks the name service.
+// The effective user's account. If /etc/passwd does not list the user, getent asks the name
+// service.
 std::optional<Account> OwnAccount();
 
 // HOME, or else the home of OwnAccount. Empty if neither is an absolute path.

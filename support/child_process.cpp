@@ -1,4 +1,4 @@
-// Spawn and Fork set a child up with the same code. Spawn uses vfork, as posix_spawn does, because
+// Spawn and Fork set up a child with the same code. Spawn uses vfork, as posix_spawn does, because
 // posix_spawn cannot set a death signal.
 #include "support/child_process.h"
 
@@ -141,7 +141,7 @@ llvm::Expected<Captured> CaptureStarted(
   const auto deadline = capture.time_limit ? std::chrono::steady_clock::now() + *capture.time_limit
                                            : std::chrono::steady_clock::time_point::max();
   Captured result;
-  // A kernel such as gVisor's has no pidfds. There the ends of the pipes stand for the child's.
+  // A kernel such as gVisor's has no pidfds. There, the child counts as ended when its pipes close.
   for (bool running = true; running && (readers[0] || readers[1] || child.pidfd() >= 0);) {
     std::array<pollfd, 3> waits = {
         {{child.pidfd(), POLLIN}, {readers[0].get(), POLLIN}, {readers[1].get(), POLLIN}}};

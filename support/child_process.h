@@ -39,7 +39,7 @@ struct ChildOptions {
 
   std::string name;                      // The program's argv[0], if that is not its path.
   std::optional<Variables> environment;  // The caller's, if absent.
-  Variables variables;                   // Added to `environment`, and they win.
+  Variables variables;                   // Added to `environment`, and they override it.
   std::string folder;                    // The working directory. The caller's, if empty.
   // From a number in the child to the caller's descriptor, or to kDevNull. The two sets of numbers
   // may overlap. A standard stream that is not listed stays the caller's.

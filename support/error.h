@@ -1,5 +1,5 @@
-// The machine's refusals travel as llvm::Error; our own bugs abort, in release builds too.
-// A policy author's mistakes are neither: they are diagnostics.
+// Failures of the system are returned as llvm::Error. Our own bugs abort, in release builds too. A
+// policy author's mistakes are neither: they are diagnostics.
 #pragma once
 
 #include <cerrno>

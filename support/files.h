@@ -14,7 +14,7 @@ namespace cordon {
 // Refuses more than `max_bytes` without reading further, so an endless input ends quickly.
 llvm::Expected<std::string> ReadFile(const std::string& path, size_t max_bytes);
 
-// The same, from where `fd` stands to its end. `path` is for the error.
+// Like ReadFile, from the current offset of `fd` to its end. `path` is for the error.
 llvm::Expected<std::string> ReadAll(int fd, size_t max_bytes, const std::string& path);
 
 // Retries short and interrupted writes. `name` is for the error.

@@ -47,7 +47,7 @@ class TemporaryFolder {
 
   const std::string& path() const { return path_; }
 
-  // Gives the folder up, for example after it was renamed. Returns its path.
+  // Releases the folder without removing it, for example after it was renamed. Returns its path.
   std::string Keep() { return std::exchange(path_, {}); }
 
  private:

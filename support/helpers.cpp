@@ -20,7 +20,7 @@ llvm::Expected<std::filesystem::path> OwnPath() {
   return path;
 }
 
-// Of a build tree's path and an installation's, the one that exists.
+// Returns whichever exists: the path in a build tree, or the path in an installation.
 llvm::Expected<std::string> EitherProgram(const std::string& built, const std::string& installed) {
   for (const std::string& path : {built, installed}) {
     if (::access(path.c_str(), F_OK) == 0) return RealPath(path);

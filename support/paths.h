@@ -10,7 +10,7 @@ namespace cordon {
 // and is empty if it names the current folder.
 std::string Normalised(std::string_view path);
 
-// Of an absolute, normalised path. The root is its own parent.
+// `path` must be absolute and normalised. The root is its own parent.
 std::string ParentOf(const std::string& path);
 std::string LeafOf(const std::string& path);
 std::string ChildOf(const std::string& folder, const std::string& name);

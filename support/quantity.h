@@ -14,7 +14,7 @@ namespace cordon {
 
 inline constexpr uint64_t kMaxQuantity = uint64_t{1} << 50;
 
-// The longest that a policy or a flag may set a limit to.
+// The longest time limit that a policy or a flag may set.
 inline constexpr std::chrono::milliseconds kMaxTimeLimit = std::chrono::days(3650);
 
 // In bytes. The unit is required.
@@ -26,7 +26,7 @@ std::optional<std::chrono::milliseconds> ParseDuration(std::string_view text);
 // "0.5" is 500.
 std::optional<uint64_t> ParseThousandths(std::string_view text);
 
-// Each loses nothing, and its parser reads it back.
+// These formatters are exact, and the parsers above read their output back.
 std::string SizeText(uint64_t bytes);
 std::string DurationText(std::chrono::milliseconds time);
 

@@ -19,9 +19,9 @@ inline constexpr const char* kSystemPath =
 // The first executable file called `name` in the folders of kSystemPath.
 std::optional<std::string> FindTool(std::string_view name);
 
-// The same on the caller's PATH, without its relative folders. This is only for a program that the
-// user chooses, such as runsc or python3. A run must check that its workload cannot change the
-// file.
+// Like FindTool, but on the caller's PATH, without its relative folders. This is only for a program
+// that the user chooses, such as runsc or python3. A run must check that its workload cannot change
+// the file.
 std::optional<std::string> FindOnPath(std::string_view name);
 
 }  // namespace cordon

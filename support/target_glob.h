@@ -33,7 +33,7 @@ class Glob {
   struct Part {
     enum class Kind { kByte, kAnything, kFolders };
     Kind kind = Kind::kByte;
-    std::string bytes;  // For kByte: those that it may be.
+    std::string bytes;  // For kByte: the bytes that match.
   };
 
   std::string text_;

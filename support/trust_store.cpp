@@ -19,7 +19,7 @@ constexpr std::array kOpenSslDirectories = {
     "/etc/ssl",      // Alpine, Arch, NixOS and SUSE; Debian without its openssl package.
 };
 
-// Within that directory. OpenSSL's own name is the first; the others serve where it is absent.
+// Names within that directory. The first is OpenSSL's own, and the others are fallbacks.
 constexpr std::array kBundleNames = {
     "cert.pem",
     "certs/ca-certificates.crt",                    // Debian and NixOS.

@@ -1,7 +1,8 @@
 // Where this host keeps the certificate authorities that it trusts.
 //
-// The answer is OpenSSL's: a file of certificates, and folders whose files are named by hash. It is
-// not asked of OpenSSL, because a copy that is linked in knows only the paths of its builder.
+// The result has OpenSSL's form: a file of certificates, and folders whose files are named by hash.
+// We do not ask OpenSSL, because a statically linked copy knows only the paths of the machine that
+// built it.
 #pragma once
 
 #include <string>

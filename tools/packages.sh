@@ -13,7 +13,8 @@ build_packages=(
   "${tool_packages[@]}" "${header_packages[@]}" "${archive_packages[@]}"
   g++ ccache diffutils llvm-dev libsimdjson-dev libcurl4-openssl-dev
 )
-# The shared libraries that a build needs. Unlike the libraries' own, these names have no version.
+# The shared libraries that a build needs. These -dev names have no version number, unlike those of
+# the libraries' own packages.
 run_packages=(libcurl4-openssl-dev libsimdjson-dev libssl-dev)
 test_packages=(
   "${build_packages[@]}" catch2 libz3-dev
@@ -22,7 +23,7 @@ test_packages=(
 )
 test_packages+=(qemu-system-x86 busybox-static xz-utils zstd e2fsprogs)  # For the guests.
 test_packages+=(mandoc zsh fish file dpkg-dev)  # For the installed files.
-# Large, or a server that Debian starts. Without one, the tests that use it are skipped.
+# These are large, or are servers that Debian starts. A test whose peer is missing is skipped.
 peer_packages=(chromium clickhouse-server neovim pre-commit umoci openssh-client)
 peer_packages+=(runc)
 lint_packages=(

@@ -25,14 +25,14 @@ copy_checkout() {
 make_root() {
   local suite=$1 folder=$2 options=() IFS=,
   shift 2
-  # These suites' lists lapse after a week, and a mirror may be older. They serve only tests, and
-  # their signatures are still checked.
+  # These suites' package lists expire after a week, and a mirror may be older. They serve only
+  # tests, and their signatures are still checked.
   if [[ $suite == sid || $suite == forky ]]; then
     options=('--aptopt=Acquire::Check-Valid-Until "false"')
   fi
   unshare --mount mmdebstrap --quiet --mode=root --variant=minbase --skip=cleanup/apt/lists \
     --dpkgopt=force-unsafe-io "${options[@]}" --include="ca-certificates${*:+,$*}" "$suite" "$folder" || return
-  # So that names and certificates mean there what they mean here.
+  # So that host names and certificates work in the root as they do on the host.
   if [[ -f /etc/hosts ]]; then cp /etc/hosts "$folder/etc/"; fi
   if [[ -d /usr/local/share/ca-certificates ]]; then
     cp -r /usr/local/share/ca-certificates "$folder/usr/local/share/"

@@ -10,7 +10,7 @@ namespace cordon::audit {
 namespace {
 
 constexpr size_t kMaxTargets = 10000;
-// Of a target or program in an alert. The event that caused it has the whole.
+// The longest target or program in an alert. The event that caused the alert has the full text.
 constexpr size_t kMaxTextBytes = 1024;
 
 template <typename T>
@@ -52,7 +52,7 @@ Alarm::Alarm(AlarmSpec spec, Baseline baseline)
     auto glob = ToOptional(Glob::Parse(text));
     CORDON_CHECK(glob.has_value(), "an alert's globs were checked");
     globs_.push_back(std::move(*glob));
-    // Lower case can turn a range backwards.
+    // Lower-casing can reverse a range in the glob.
     glob = ToOptional(Glob::Parse(llvm::StringRef(text).lower()));
     host_globs_.push_back(glob ? std::move(*glob) : globs_.back());
   }
@@ -75,14 +75,14 @@ bool Alarm::Passes(const Event& event) const {
          (!host.empty() && (matches(host_globs_, host) || matches(host_globs_, event.target)));
 }
 
-// A program that is refused never runs, so the journal has it as a file.
+// A refused program never runs, so the journal has it as a file event.
 bool Alarm::IsOfKind(const Event& event) const {
   return spec_.kinds.contains(event.kind) ||
          (spec_.kinds.contains(EventKind::kExec) && event.kind == EventKind::kFile &&
           event.verdict == EventVerdict::kDeny && DetailText(event, "access") == "execute");
 }
 
-// A connection that lasts has early lines with its bytes so far, and then one with its total.
+// A long-lived connection has interim lines with its bytes so far, then a line with its total.
 void Alarm::CountBytes(const Event& event) {
   const auto connection = DetailOf<int64_t>(event, "connection");
   const bool open = DetailOf<bool>(event, "open");
@@ -113,8 +113,8 @@ std::optional<Alarm::Cause> Alarm::FindAnomaly(const Event& event) {
   return std::nullopt;
 }
 
-// A line that stands for many does not say when each happened. They are taken as spread evenly
-// since the target's last line, so that a slow drip that was folded does not look like a burst.
+// A line with a count does not say when each event happened. Assume that they were spread evenly
+// since the target's last line, so that slow, merged events do not look like a burst.
 uint64_t Alarm::WeightOf(const Event& event, Moment now) {
   if (last_seen_.size() >= kMaxTargets) last_seen_.clear();
   const auto [seen, is_new] = last_seen_.try_emplace(Shortened(event.target), now);
@@ -149,7 +149,7 @@ std::optional<Event> Alarm::Observe(const Event& event, Moment now) {
     cause = {"match", Describe(event)};
   }
   if (spec_.rate_count > 0) {
-    // Such a connection or request is counted by its last line.
+    // An open connection or request is counted only at its last line.
     if (!is_anomaly && DetailOf<bool>(event, "open")) return std::nullopt;
     if (!ReachesRate(is_anomaly ? 1 : WeightOf(event, now), now)) return std::nullopt;
     cause = {"rate", std::to_string(spec_.rate_count) + " events within " +

@@ -1,5 +1,4 @@
-// One alert of a policy, watching one run's events. It decides when to raise, and does nothing
-// else.
+// Matches one run's events against one alert of a policy. It only decides when to raise the alert.
 #pragma once
 
 #include <chrono>
@@ -28,7 +27,7 @@ struct AlarmSpec {
   bool on_more_bytes_out = false;
   std::set<EventVerdict> verdicts;
   std::vector<std::string> globs;  // Each must be one that Glob accepts.
-  uint64_t rate_count = 0;         // 0 if each event that counts raises it.
+  uint64_t rate_count = 0;         // 0 if every matching event raises the alert.
   std::chrono::milliseconds rate_window{};
   bool stop = false;
 };
@@ -37,19 +36,21 @@ class Alarm {
  public:
   using Moment = std::chrono::steady_clock::time_point;
 
-  // Far more bytes out is this many times the most of any earlier run, and at least this much.
+  // The "more bytes out" anomaly needs kBytesFactor times the most that any earlier run sent, and
+  // at least the minimum below.
   static constexpr uint64_t kBytesFactor = 10;
   static constexpr uint64_t kLeastBytes = uint64_t{1} << 20;
-  // Between two calls of Flush it is raised once for a target, and for this many targets.
+  // Between two calls of Flush, the alert is raised once per target, for at most this many targets.
   static constexpr size_t kMaxBurst = 10;
 
   Alarm(AlarmSpec spec, Baseline baseline);
 
-  // Returns the event of kind `alert` to journal, if it is raised. A count of 0 is one occurrence
-  // that has no line yet. Its line has the detail `foretold`, and is not counted again.
+  // Returns the `alert` event to journal, if `event` raises the alert. An event with a count of 0
+  // is one occurrence that has not been journalled yet. Its later line has the detail `foretold`,
+  // and is not counted again.
   std::optional<Event> Observe(const Event& event, Moment now);
 
-  // One alert that counts those that were held back, if any were.
+  // Returns one alert with the count of those that were suppressed, if there were any.
   std::optional<Event> Flush();
 
   const AlarmSpec& spec() const { return spec_; }
@@ -73,8 +74,8 @@ class Alarm {
 
   AlarmSpec spec_;
   std::vector<Glob> globs_;
-  std::vector<Glob> host_globs_;  // The same in lower case.
-  Baseline baseline_;             // It goes on learning, so a name is new once in a run.
+  std::vector<Glob> host_globs_;  // The globs in lower case, for host names.
+  Baseline baseline_;             // Updated during the run, so each name is new only once.
   uint64_t bytes_out_ = 0;
   std::map<int64_t, int64_t> open_bytes_;  // Already counted, by connection.
   std::deque<Occurrences> window_;

@@ -23,7 +23,7 @@ Event Sent(const std::string& target, int64_t bytes) {
   return event;
 }
 
-// What raised it, or "".
+// Returns what raised the alert, or "".
 std::string Trigger(Alarm& alarm, const Event& event, std::chrono::milliseconds when = 0ms) {
   const std::optional<Event> alert = alarm.Observe(event, Alarm::Moment(when));
   alarm.Flush();
@@ -56,7 +56,7 @@ TEST_CASE("an alert needs its kind, its verdict and its target") {
 TEST_CASE("a rate is reached only within its window, and then counts anew") {
   Alarm alarm({.kinds = {EventKind::kSyscall}, .rate_count = 20, .rate_window = 10s}, {});
   for (int i = 0; i < 100; ++i) REQUIRE(Trigger(alarm, SampleEvent("drip"), i * 600ms).empty());
-  // What a folded line stands for was spread over the time since the last.
+  // The events of a folded line count as spread over the time since the previous line.
   CHECK(Trigger(alarm, SampleEvent("drip", kDeny, 28), 128 * 600ms).empty());
   for (int i = 1; i <= 40; ++i) {
     REQUIRE(Trigger(alarm, SampleEvent("burst"), 100s + i * 1ms) == (i % 20 == 0 ? "rate" : ""));

@@ -24,7 +24,7 @@ constexpr size_t kFirstRuns = 100;
 
 struct Cache {
   Baseline baseline;
-  uint64_t ledger_bytes = 0;  // How much of the ledger it has learned from.
+  uint64_t ledger_bytes = 0;  // How much of the ledger the cache covers.
 };
 
 std::optional<Habit> ReadHabit(const LightJsonObject& json) {
@@ -45,7 +45,7 @@ void WriteHabit(JsonWriter& json, std::string_view field, const std::optional<Ha
   json.BeginObject(field).Strings("allowed", allowed).Strings("refused", refused).EndObject();
 }
 
-// A cache that cannot be used is as none.
+// An unusable cache is treated as empty.
 Cache ReadCache(const std::string& path) {
   const auto text = ToOptional(ReadRegularFile(path, kMaxCacheBytes));
   LightJsonParser parser;
@@ -110,7 +110,7 @@ class Learner {
  public:
   Learner(const std::string& policy, Baseline& baseline) : policy_(policy), baseline_(baseline) {}
 
-  // Returns whether the run was of the policy. A journal that was pruned teaches nothing.
+  // Returns whether the run used this policy. A pruned journal adds nothing to the baseline.
   bool Learn(const std::string& journal);
 
  private:

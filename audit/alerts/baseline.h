@@ -1,7 +1,7 @@
 // What a policy's earlier runs did, so that a run that does otherwise stands out. It is derived
 // from the journals and cached, so a start reads only the runs that have finished since the last.
-// Policies go by their names. A run that an alert ended teaches nothing: a second try must not
-// pass.
+// Policies are identified by name. A run that an alert ended is left out, so that a second attempt
+// raises the alert too.
 #pragma once
 
 #include <cstdint>
@@ -15,8 +15,8 @@
 
 namespace cordon::audit {
 
-// Hosts or programs that were tried. One that was only ever refused is new again when it is
-// allowed.
+// Hosts or programs that were tried. A name that was only ever refused counts as new when it is
+// first allowed.
 class Habit {
  public:
   static constexpr size_t kMaxNames = 20000;
@@ -38,7 +38,7 @@ struct Baseline {
   std::optional<uint64_t> most_bytes_out;
 };
 
-// Empty unless the event is of the network.
+// Empty unless the event is a network event.
 std::string HostOf(EventKind kind, std::string_view target);
 
 // Without a cache, only the policy's latest 100 runs are read.

@@ -38,7 +38,7 @@ std::string RunsDefinition() {
          "ENGINE = ReplacingMergeTree(revision) ORDER BY run";
 }
 
-// Of a line in the TabSeparated format.
+// Splits a line of the TabSeparated format.
 ClickHouse::Row SplitRow(std::string_view line) {
   constexpr std::string_view kLetters = "bfrnt0";
   constexpr std::string_view kMeanings("\b\f\r\n\t\0", kLetters.size());
@@ -87,7 +87,8 @@ llvm::Expected<ClickHouse> ClickHouse::FromUrl(const std::string& url) {
 
 llvm::Error ClickHouse::Send(const std::string& parameters, std::string_view body,
                              llvm::function_ref<llvm::Error(std::string_view)> receive) const {
-  // Otherwise a failure part of the way through would come as more rows of a success.
+  // Without wait_end_of_query, a failure halfway through would arrive as more rows of a successful
+  // response.
   llvm::Error error = Post({server_ + "/?wait_end_of_query=1" + parameters, headers_,
                             std::string(body), std::chrono::hours(1)},
                            receive);

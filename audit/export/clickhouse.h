@@ -20,11 +20,11 @@ class ClickHouse {
   // http[s]://[USER@]HOST[:PORT][/DATABASE]. The password is in CORDON_CLICKHOUSE_PASSWORD.
   static llvm::Expected<ClickHouse> FromUrl(const std::string& url);
 
-  // With their database. The format's version is part of their names.
+  // The tables' names, qualified by the database. They include the format's version.
   std::string EventsTable() const { return database_ + ".events_v1"; }
   std::string RunsTable() const { return database_ + ".runs_v1"; }
 
-  // Makes only what is missing, so that a user who may just insert can ship.
+  // Makes only what is missing, so that a user with only insert rights can ship.
   llvm::Error CreateTables() const;
 
   // Each row has `columns` values.

@@ -22,7 +22,7 @@ class ClickHouseSource : public Source {
                            llvm::function_ref<void(const Group&)> visit) override;
 
  private:
-  // Holds for the rows of either table.
+  // A condition that is valid for both tables.
   llvm::Expected<std::string> SharedCondition(const RunFilter& filter) const;
 
   // These two give " FROM … WHERE …".

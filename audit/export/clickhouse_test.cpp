@@ -18,7 +18,7 @@ using namespace std::string_literals;
 using namespace cordon::testing;
 using Rows = std::vector<ClickHouse::Row>;
 
-// What a query for two columns makes of this answer.
+// The result of a query for two columns, if the server gives this answer.
 llvm::Expected<Rows> SelectFrom(const std::string& body, const std::string& status = "200 OK") {
   const UniqueFd listener(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}};

@@ -179,7 +179,7 @@ class EventWriter {
     json_.String("path", AsText(path)).Number("type_id", kUnknown).EndObject();
   }
 
-  // A pid is the sandbox's own, so only with the run's id does it name a process.
+  // A pid is local to its sandbox, so it identifies a process only together with the run's id.
   void WriteProcess(std::string_view name, std::optional<int64_t> pid, const std::string& program,
                     const std::vector<std::string>& argv = {}) {
     json_.BeginObject(name);

@@ -1,5 +1,6 @@
 // Events in the Open Cybersecurity Schema Framework, version 1.3.0. Each keeps its journal line as
-// `raw_data`, and a run's last its signed record, so an export of whole runs can still be verified.
+// `raw_data`, and a run's last event also keeps the signed record, so an export of whole runs can
+// still be verified.
 #pragma once
 
 #include <string>

@@ -1,6 +1,6 @@
 // A run's row is sent after its events, and its revision counts them, so a run whose revision the
-// server has needs no further look. Should an insert land twice, as when it outlives a killed
-// sender, the tables' keys make the copies one row.
+// server has needs no further look. If an insert happens twice, for example because it outlived a
+// killed sender, the tables' keys merge the copies.
 #include "audit/export/ship.h"
 
 #include <fcntl.h>
@@ -70,7 +70,7 @@ std::string RunColumns(const RunEntry& run, const JsonObject& start) {
   return row.bytes;
 }
 
-// Grows as a run goes on. Pruning or losing a journal here never takes anything from the server.
+// Grows as a run goes on. Pruning or losing a local journal never removes data from the server.
 int64_t Revision(const RunEntry& run, int64_t events) {
   const bool crashed = run.state == RunState::kUnfinished;
   return 4 * events + (run.state == RunState::kFinished ? 3 : crashed ? 2 : 1);
@@ -178,7 +178,7 @@ class Shipper {
       }
     }
     if (!problem.empty()) source_.AddProblem(run.id, problem);
-    // One less, so that the run is looked at again.
+    // After a problem, store a lower revision, so that the run is examined again.
     const int64_t revision = Revision(run, events) - (problem.empty() ? 0 : 1);
     if (revisions_[run.id] > revision) return llvm::Error::success();
     runs_.Raw(columns).Text(run.finished).Text(Name(run.state)).Text(problem);

@@ -10,7 +10,7 @@
 namespace cordon::audit {
 
 struct Shipment {
-  uint64_t runs = 0;  // Those that were new to the server or had changed.
+  uint64_t runs = 0;  // Runs that were new to the server or had changed.
   uint64_t events = 0;
 };
 

@@ -26,7 +26,7 @@ constexpr size_t kMaxCachedShapes = 20'000;
 
 using Shape = decltype(EventRow::shape);
 
-// A column of another type would read as the same number or text here, and yet match no query.
+// A column of another type would read as the same number or text here, but would match no query.
 constexpr const char* kMistypedRows =
     "SELECT EXISTS(SELECT 1 FROM strings WHERE typeof(text) != 'text') OR "
     "EXISTS(SELECT 1 FROM run_labels WHERE typeof(key) || typeof(value) != 'texttext') OR "
@@ -101,7 +101,8 @@ class RunChecker {
   int64_t spans_seen() const { return spans_seen_; }
 
  private:
-  // Sums of these compare two sets in any order. The salt keeps a forger from matching the sum.
+  // Two sets are compared by summing these hashes, so order does not matter. The salt stops a
+  // forger from matching the sum.
   uint64_t Mark(int64_t target, int64_t id) const { return llvm::hash_combine(salt_, target, id); }
 
   // No query will read this journal again, so the index must have all of it.
@@ -161,7 +162,7 @@ class RunChecker {
   int64_t spans_seen_ = 0;
 };
 
-// Searches go through SQLite's own indexes, which the rows above say nothing of.
+// Searches use SQLite's own indexes, which the row checks above do not cover.
 std::string CheckStructure(Database& database, const RunChecker& checker) {
   Statement integrity(database, "PRAGMA integrity_check(1)");
   if (integrity.Step() && integrity.Text(0) != "ok") {
@@ -190,7 +191,8 @@ llvm::Expected<std::vector<IndexProblem>> CheckIndex(const StorePaths& store,
   const LedgerPosition position = IndexedPosition(database);
   lock.reset();
 
-  // A crash can take back the ledger's last line, so a ledger that went another way is no finding.
+  // A crash can drop the ledger's last line, so it is not a finding if the ledger diverges from the
+  // indexed position.
   const bool follows_ledger = LedgerContinues(store, position);
   CORDON_ASSIGN(const LedgerNews ledger, ReadLedger(store, {}, position.bytes));
   CORDON_ASSIGN(const LedgerNews later, ReadLedger(store, position));

@@ -1,5 +1,5 @@
-// Compares the index with what it is derived from, so that a changed index cannot hide an event
-// from a query, and a journal that changed after it was indexed shows.
+// Compares the index with the ledger and the journals. This detects an index that was changed to
+// hide an event from queries, and a journal that changed after it was indexed.
 #pragma once
 
 #include <string>

@@ -1,5 +1,5 @@
-// SQLite behind two small types. A database keeps its first failure and does nothing after it, so
-// a caller runs its statements and asks once, before it believes or commits anything.
+// A thin wrapper for SQLite. A database remembers its first failure and does nothing after it. So a
+// caller runs its statements, then calls Check once before it uses a result or commits.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ namespace cordon::audit {
 
 class Database {
  public:
-  // An empty path makes a private database that goes when it is closed. No file is created.
+  // An empty path makes a private database that is deleted on close. No file is created.
   explicit Database(const std::string& path);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
@@ -30,7 +30,7 @@ class Database {
   // The first failure, if there was one.
   llvm::Error Check() const;
   bool failed() const { return !failure_.empty(); }
-  // Whether that failure was the file's content.
+  // Whether that failure was caused by a corrupt file.
   bool damaged() const { return damaged_; }
 
   // How many rows the last statement wrote.

@@ -27,14 +27,14 @@ class JournalFeed {
     EventRow row;
   };
 
-  // A run's row, as it stands after the batch's first `lines` lines and the batches before.
+  // A run's row as it is after the earlier batches and this batch's first `lines` lines.
   struct Mark {
     size_t lines = 0;
     RunRow run;
   };
 
   struct Batch {
-    std::vector<Line> lines;  // Past `size` they only keep their memory.
+    std::vector<Line> lines;  // Entries past `size` are unused, and are kept to reuse their memory.
     size_t size = 0;
     std::vector<Mark> marks;
     uint64_t bytes = 0;
@@ -56,12 +56,13 @@ class JournalFeed {
   std::vector<Job> jobs_;
   int64_t stretch_;
   size_t next_job_ = 0;
-  std::optional<RunRow> before_;  // The job in hand, as it was.
+  std::optional<RunRow> before_;  // The current job's row before this read.
   LineCursor journal_;
   JsonParser parser_;
   Batch current_;
   Batch ahead_;
-  std::future<void> reading_;  // Last, so that it is waited for before what it uses goes.
+  // Declared last, so that the thread is joined before the members that it uses are destroyed.
+  std::future<void> reading_;
 };
 
 }  // namespace cordon::audit

@@ -53,7 +53,7 @@ void DefineFunctions(Database& database, const StorePaths& store) {
     Return(context, HostOf(TextOf(values[0]), TextOf(values[1])));
   });
   const auto journal = std::make_shared<LineCursor>();
-  // Of a date, a run and an offset. Empty if it cannot be read.
+  // Reads the line at a date, run and offset. Empty if it cannot be read.
   const auto read = [store, journal](Arguments values) -> std::string_view {
     const std::string date(TextOf(values[0]));
     const std::string run(TextOf(values[1]));

@@ -18,7 +18,7 @@ void DefineFunctions(Database& database, const StorePaths& store);
 void DefinePredicate(Database& database, const char* name,
                      std::function<bool(std::string_view)> test);
 
-// Shows on a terminal that a statement is still at work, where its share done cannot be known.
+// Shows on a terminal that a statement is still running, when its progress cannot be measured.
 class Waiting {
  public:
   Waiting(Database& database, std::string label);

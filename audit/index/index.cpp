@@ -26,7 +26,7 @@ llvm::Error RemoveFiles(const StorePaths& store) {
   return llvm::Error::success();
 }
 
-// Null if there is none that can be built on.
+// Null if there is no usable index to update.
 llvm::Expected<std::unique_ptr<Database>> UpdateExisting(const StorePaths& store) {
   struct stat status;
   if (::lstat(IndexPath(store).c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
@@ -43,7 +43,7 @@ llvm::Expected<std::unique_ptr<Database>> UpdateExisting(const StorePaths& store
 llvm::Expected<std::unique_ptr<Database>> Build(const StorePaths& store, const std::string& path) {
   auto database = std::make_unique<Database>(path);
   database->Execute(kSettings);
-  // With a write-ahead log, an answer that waits in a pager does not hold up the next update.
+  // With a write-ahead log, output that waits in a pager does not block the next update.
   database->Execute("PRAGMA journal_mode = WAL");
   CreateTables(*database);
   CORDON_ASSIGN(const Freshness freshness, UpdateIndex(*database, store));
@@ -66,7 +66,7 @@ llvm::Expected<std::unique_ptr<Database>> OpenInStore(const StorePaths& store) {
   if (!OwnsStore(store)) return MakeError("the store belongs to another user");
   CORDON_ASSIGN(const UniqueFd lock, LockIndex(store));
   llvm::Expected<std::unique_ptr<Database>> database = UpdateOrBuild(store);
-  // If it filled the disk, runs need that room more.
+  // Remove the failed index: it may have filled the disk, and runs need the space more.
   if (!database) llvm::consumeError(RemoveFiles(store));
   return database;
 }

@@ -26,7 +26,7 @@ bool LedgerContinues(const StorePaths& store, const LedgerPosition& position);
 
 struct LedgerNews {
   LedgerPosition position;
-  // In the order of their first mention. A run that began earlier has only what is new.
+  // Ordered by first mention. For a run that began earlier, only the new entries are filled in.
   std::vector<LedgerRun> runs;
 };
 

@@ -10,7 +10,8 @@ namespace cordon::audit {
 
 class Progress {
  public:
-  // kBesideOutput: the work prints as it goes, so the line is not drawn if that is to a terminal.
+  // With kBesideOutput, the work prints as it goes, so the line is not drawn if that output goes to
+  // a terminal.
   enum Place { kAlone, kBesideOutput };
 
   // `total` is in any unit.

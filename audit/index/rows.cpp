@@ -36,7 +36,7 @@ std::string UserName(const JsonObject& user) {
 }
 
 void EventRow::Read(const JsonObject& event, std::string_view line) {
-  // Few lines have such a sibling, and looking for one for each field doubles the cost.
+  // Few lines have a `_base64` field, and looking for one per field doubles the cost.
   const bool encoded = line.find("_base64\"") != std::string_view::npos;
   const auto read = [&](std::string_view name, std::string& value) {
     if (encoded) {

@@ -37,17 +37,17 @@ struct EventRow {
 // as none, since the line at its end counts.
 int64_t Occurrences(const JsonObject& event);
 
-// Tells a line that has changed from the one that was indexed. It is no defence against forgery.
+// Detects a line that has changed since it was indexed. It is no defence against forgery.
 int64_t LineChecksum(std::string_view line);
 
-// Of a time as FormatTime writes it, in microseconds since 1970; 0 for any other text.
+// Converts a FormatTime string to microseconds since 1970. Returns 0 for any other text.
 int64_t Microseconds(std::string_view time);
 std::string FormatMicroseconds(int64_t time);
 
 // The host of a `dns`, `connect` or `http` event's target, without its port. Empty for other kinds.
 std::string_view HostOf(std::string_view kind, std::string_view target);
 
-// Of a run's `user`: the name, or else the number.
+// Returns the name in a run's `user` object, or else its number.
 std::string UserName(const JsonObject& user);
 
 enum class RunState { kFinished, kRunning, kUnfinished, kUnreadable, kPruned };
@@ -57,18 +57,18 @@ inline constexpr std::array<std::string_view, 5> kRunStateNames = {
 
 inline std::string_view Name(RunState state) { return kRunStateNames[static_cast<size_t>(state)]; }
 
-// What the ledger, or else the folder's name, says of a run.
+// What the ledger says about a run, or else what the folder's name says.
 struct LedgerRun {
   bool operator==(const LedgerRun&) const = default;
 
   std::string id;
   std::string date;
   std::string began;     // Empty if the ledger lacks it.
-  std::string finished;  // Likewise.
+  std::string finished;  // Empty if the ledger lacks it.
   bool pruned = false;
 };
 
-// What the lines of a journal say of its run, as far as they were read.
+// What a journal's lines say about its run, as far as they were read.
 struct JournalFacts {
   void Absorb(const JsonObject& event, std::string_view line);
   bool operator==(const JournalFacts&) const = default;
@@ -77,7 +77,7 @@ struct JournalFacts {
   int64_t bytes = 0;
   int64_t damaged = 0;     // Lines that are not JSON objects.
   int64_t version = 0;     // 0 if the first line is not a start.
-  int64_t end_offset = 0;  // Of the last line, if that is an end; else 0.
+  int64_t end_offset = 0;  // The last line's offset if that line is an end event, or else 0.
   int64_t last_time = 0;
   std::string started;
   std::string policy;
@@ -92,7 +92,7 @@ struct RunRow {
   void Conclude(bool running, const std::string& read_error);
   bool operator==(const RunRow&) const = default;
 
-  int64_t number = 0;  // From 1, in the order of the ledger. Runs that it lacks come first.
+  int64_t number = 0;  // From 1, in the order of the ledger. Runs that the ledger lacks come first.
   LedgerRun ledger;
   JournalFacts journal;
   RunState state = RunState::kRunning;

@@ -96,7 +96,7 @@ class RowBatch {
  public:
   static constexpr size_t kRowsPerStatement = 64;
 
-  // OR FAIL, or each statement would keep a journal of its own to undo itself.
+  // Uses OR FAIL, because otherwise each statement would keep its own rollback journal.
   RowBatch(Database& database, const std::string& table)
       : one_(database, "INSERT OR FAIL INTO " + table + " VALUES" + Placeholders(kColumns)),
         many_(database,
@@ -182,7 +182,7 @@ class JournalIndexer {
     spans_[shape].Add(id, row);
   }
 
-  // Only here may a commit fall, since the run's row must agree with its events'.
+  // Commits happen only here, because the run's row must agree with the rows of its events.
   void Save(const RunRow& run) {
     for (const auto& [shape, span] : spans_) {
       span_rows_.rows.push_back(
@@ -239,7 +239,8 @@ void SaveNews(Database& database, const LedgerNews& news) {
 // All of the ledger, after the runs that only have a folder.
 llvm::Expected<LedgerNews> ReadEveryRun(const StorePaths& store) {
   std::vector<LedgerRun> strays = ListRunFolders(store);
-  // A run makes its folder and its entry under one lock, so after this each of those has both.
+  // A run creates its folder and its ledger entry under one lock. So once we have held that lock,
+  // every folder listed above has its entry, or never will.
   CORDON_TRY(HoldLedger(store).takeError());
   CORDON_ASSIGN(LedgerNews news, ReadLedger(store, {}));
   llvm::StringSet<> ids;
@@ -249,9 +250,9 @@ llvm::Expected<LedgerNews> ReadEveryRun(const StorePaths& store) {
   return news;
 }
 
-// Returns the ids of the runs that are going on. That is asked under the ledger's lock, or a run
-// that finished just then would pass for one that crashed. Returns nothing if the ledger took back
-// a line that was read, as it does after a crash.
+// Returns the ids of the runs in progress. They are checked under the ledger's lock, or a run that
+// had just finished would look crashed. Returns nothing if the ledger dropped a line that was
+// already read, as it does after a crash.
 llvm::Expected<std::optional<std::set<std::string>>> FollowLedger(Database& database,
                                                                   const StorePaths& store) {
   const LedgerPosition known = IndexedPosition(database);

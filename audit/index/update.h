@@ -10,11 +10,11 @@ namespace cordon::audit {
 
 LedgerPosition IndexedPosition(Database& database);
 
-// kStale: the ledger does not continue from IndexedPosition, or the index holds events that have
-// since been pruned, of whose text only a new file is rid.
+// kStale means that the index must be rebuilt. Either the ledger does not continue from
+// IndexedPosition, or the index holds pruned events, whose text only a new file gets rid of.
 enum class Freshness { kCurrent, kStale };
 
-// Nobody else may be updating.
+// The caller must be the only one updating the index.
 llvm::Expected<Freshness> UpdateIndex(Database& database, const StorePaths& store);
 
 }  // namespace cordon::audit

@@ -25,7 +25,8 @@ enum class EventKind {
   kPython,
 };
 
-// How we know: Cordon saw the outcome, read it from the workload's memory, or was told by a guest.
+// How an event is known: Cordon saw the outcome, read it from the workload's memory, or was told by
+// a guest.
 enum class Basis { kEnforced, kClaimed, kGuest };
 
 enum class EventVerdict { kAllow, kDeny, kKill };
@@ -52,7 +53,8 @@ struct Event {
   std::optional<int64_t> pid;
   std::string program;
   std::string rule;
-  uint64_t count = 1;  // How many like occurrences this line stands for. Written when above 1.
+  // The number of similar events that this line represents. Written when above 1.
+  uint64_t count = 1;
   std::vector<Detail> details;
 };
 

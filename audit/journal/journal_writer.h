@@ -1,5 +1,5 @@
-// Appends events to one run's journal, one write for each call. What the record will sign is
-// computed from the lines as they are written, never from the file, which others could change.
+// Appends events to one run's journal, one write for each call. The root that the record will sign
+// is computed from the lines as they are written, never from the file, which others could change.
 #pragma once
 
 #include <array>
@@ -20,7 +20,7 @@ namespace cordon::audit {
 // The `version` of a journal's first line.
 inline constexpr int64_t kJournalVersion = 1;
 
-// Occurrences, so a line weighs as much as its `count`. Indexed by the enumerators.
+// Counts occurrences, so a line adds its `count`. The arrays are indexed by the enumerators.
 struct EventCounts {
   std::array<uint64_t, kKindNames.size()> kinds{};
   std::array<uint64_t, kVerdictNames.size()> verdicts{};
@@ -30,8 +30,8 @@ struct EventCounts {
 // journal was edited; this shows where.
 std::string LinkTo(const Digest& leaf_hash);
 
-// Appends to a file of `size` bytes, and updates `size`. What cannot be written whole is taken
-// back. If even that fails, the file is closed, since nothing may follow a torn line.
+// Appends to a file of `size` bytes, and updates `size`. A partial write is undone. If even that
+// fails, the file is closed, since nothing may follow a torn line.
 llvm::Error AppendWhole(UniqueFd& file, uint64_t& size, std::string_view bytes,
                         const std::string& path);
 
@@ -43,10 +43,10 @@ class JournalWriter {
   JournalWriter(JournalWriter&&) noexcept;
   ~JournalWriter();
 
-  // `members` is further JSON for the line, as JsonWriter::Members takes it. A line that cannot be
-  // written whole is taken back.
+  // `members` is further JSON for the line, as JsonWriter::Members takes it. A partial write is
+  // undone.
   llvm::Error Append(const Event& event, Time time, std::string_view members = {});
-  // In one write, all or none. Each line gets the `members`.
+  // Appends all of the events or none, in one write. Each line gets the `members`.
   llvm::Error Append(std::span<const Event> events, Time time, std::string_view members = {});
 
   const MerkleTree& tree() const { return tree_; }

@@ -41,7 +41,8 @@ class BasicJsonObject {
   friend struct JsonAccess;
 
   bool present_ = false;
-  std::array<uint64_t, 2> value_{};  // A Library::Value, whose header only one file sees.
+  // Storage for a Library::Value, so that only one file includes the library's header.
+  std::array<uint64_t, 2> value_{};
 };
 
 template <typename Library>

@@ -38,7 +38,7 @@ class JsonWriter {
 
  private:
   void Separate();
-  // These two return whether the bytes were UTF-8.
+  // These two return whether the bytes were valid UTF-8.
   bool Key(std::string_view name);
   bool Quote(std::string_view bytes);
 

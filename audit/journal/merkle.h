@@ -16,7 +16,7 @@ Digest NodeHash(const Digest& left, const Digest& right);
 
 class MerkleTree {
  public:
-  // Absent if a tree of `size` leaves has a frontier of another length.
+  // Returns nothing if `frontier` has the wrong length for a tree of `size` leaves.
   static std::optional<MerkleTree> Resume(uint64_t size, std::vector<Digest> frontier);
 
   void Append(std::string_view leaf) { AppendHash(LeafHash(leaf)); }

@@ -50,7 +50,7 @@ struct Roots {
   Digest later;
 };
 
-// `known` is the earlier root while the subtree starts at the first leaf, and else null.
+// `known` is the earlier root while the subtree starts at the first leaf, and null otherwise.
 std::optional<Roots> RootsFromPath(Hashes proof, uint64_t earlier, uint64_t later,
                                    const Digest* known) {
   if (earlier == later) {

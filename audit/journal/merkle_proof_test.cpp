@@ -14,8 +14,8 @@ namespace {
 
 using namespace cordon::testing;
 
-// The vectors hold strings of other lengths, which no Digest can. Hashing those keeps what the
-// cases turn on: which of them are equal.
+// The vectors have strings whose length no Digest can have. Hashing them keeps what the cases
+// depend on, which is whether they are equal.
 Digest HashOf(const nlohmann::json& encoded) {
   const std::string bytes = DecodeBase64(encoded.get<std::string>()).value_or("");
   Digest digest = Sha256({bytes});

@@ -10,8 +10,8 @@
 
 namespace cordon::audit {
 
-// All the time that a text stands for: a date is its whole day, and 12:00:05 its whole second.
-// Both ends are as FormatTime writes them, and `end` is not included.
+// The interval that a time expression covers: a date covers its whole day, and 12:00:05 its whole
+// second. Both ends are in FormatTime's format, and `end` is exclusive.
 struct TimeSpan {
   std::string begin;
   std::string end;

@@ -1,4 +1,4 @@
-// What a question about past runs finds, and what it says that it cannot know.
+// Tests what a query about past runs finds, and the caveats that it reports.
 #include <llvm/ADT/StringExtras.h>
 
 #include "audit/review/calls.h"

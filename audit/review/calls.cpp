@@ -31,7 +31,7 @@ llvm::Expected<std::vector<Stretch>> FindCalls(Source& source, const RunFilter& 
     if (word.find('=') == std::string::npos && (!llvm::to_integer(word, number, 10) || number < 1))
       return MakeError("--call takes a call's number or a label as K=V, not " + Quoted(word));
   }
-  // A call may have begun before the period.
+  // A call may have begun before the query's period.
   Query query{.runs = runs, .kinds = {"lifecycle"}};
   query.runs.since.clear();
   CORDON_ASSIGN(query.target, Glob::Parse("call"));

@@ -1,4 +1,5 @@
-// The calls of detached sandboxes. They do not overlap, so each is one stretch of a journal.
+// Finds the calls of detached sandboxes. Calls do not overlap, so each is one contiguous range of a
+// journal.
 #pragma once
 
 #include <string>

@@ -73,7 +73,7 @@ std::vector<std::string> Subjects(const Query& query) {
   const auto add = [&subjects](bool needed, const char* subject) {
     if (needed) subjects.emplace_back(subject);
   };
-  // No program, file or host is answered with a kill.
+  // Events for programs, files and hosts never have the verdict `kill`.
   const bool others = denials || Admits(query.verdicts, "allow");
   add(asks("syscall"), "syscall");
   add(asks("syscall") && denials, "syscall-trap");

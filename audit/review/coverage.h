@@ -1,4 +1,5 @@
-// Says how far an answer reaches: an empty one is only as good as what the runs observed.
+// Explains how complete an answer is. An empty answer means little if the runs did not observe the
+// subject.
 #pragma once
 
 #include <cstdint>
@@ -9,17 +10,17 @@
 
 namespace cordon::audit {
 
-// The entries of a run's `observed` that it needs for its answer to be whole.
+// The entries that a run's `observed` list must have for the query's answer to be complete.
 std::vector<std::string> Subjects(const Query& query);
 
-// With a subject, only those that observed it and still have their events.
+// Counts the runs. With a subject, counts only those that observed it and still have their events.
 uint64_t CountRuns(const std::vector<RunClass>& classes, const std::string& subject = "");
 
-// One line each: how many of the runs did not observe each subject, and how many are not whole.
+// One line each: how many of the runs did not observe each subject, and how many are incomplete.
 std::vector<std::string> ExplainCoverage(const std::vector<std::string>& subjects,
                                          const std::vector<RunClass>& classes);
 
-// All that a person must know to read the answer to a query rightly, one line each.
+// The caveats that a person needs to interpret a query's answer, one per line.
 llvm::Expected<std::vector<std::string>> ExplainAnswer(Source& source, const Query& query,
                                                        bool any_match);
 

@@ -90,7 +90,7 @@ std::string EventDetail(const JsonObject& event, Counting counting) {
   add("at ", event.Bytes("address"));
   add("answer ", event.Bytes("answer"));
   for (const char* const name : {"errno", "error", "message"}) add("", event.Bytes(name));
-  // The usual reasons only repeat the rule's column.
+  // The usual reasons would only repeat the rule column.
   const std::string reason = event.Bytes("reason");
   if (reason != "rule" && reason != "default") add("", reason);
   add(event.Text("fix").starts_with("to allow") ? "" : "fix: ", event.Bytes("fix"));
@@ -140,7 +140,7 @@ std::string TerminalSafe(std::string_view json) {
     if (Printable(character) == character) {
       safe += character;
     } else if (character == "\t" || character == "\r") {
-      safe += ' ';  // In valid JSON these stand only between tokens.
+      safe += ' ';  // In valid JSON these occur only between tokens.
     } else if (llvm::convertUTF8ToUTF16String(character, units)) {
       for (const llvm::UTF16 unit : units) {
         safe += "\\u" + llvm::utohexstr(0x10000 + unit, /*LowerCase=*/true).substr(1);

@@ -1,4 +1,4 @@
-// Events and runs in a person's words, and as rows.
+// Formats events and runs as readable text, and as rows.
 #pragma once
 
 #include <cstdint>
@@ -27,14 +27,14 @@ std::string CommandText(std::vector<std::string> words);
 
 enum class Counting { kSaid, kLeftOut };
 
-// What an event says beyond its time, kind, verdict, target, process and rule.
+// An event's details, other than its time, kind, verdict, target, process and rule.
 std::string EventDetail(const JsonObject& event, Counting counting = Counting::kSaid);
 
 // How a finished run ended, or else its state.
 std::string OutcomeText(const RunEntry& run, const JsonObject& end);
 
-// The same JSON with each character that a terminal would act on escaped. Cordon's own lines have
-// none, but a journal may have been changed, or come from another machine.
+// Escapes each character in `json` that a terminal would act on. Cordon's own lines have none, but
+// a journal may have been changed, or come from another machine.
 std::string TerminalSafe(std::string_view json);
 
 // One line of JSON.

@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 
 bool IsCover(const MountFacts& mount) { return mount.kind == "hide" || mount.kind == "protect"; }
 
-// Adds the exposure of `host_path` through `mount`, unless another mount lies over that place.
+// Adds the exposure of `host_path` through `mount`, unless another mount covers that place.
 void Expose(const std::vector<MountFacts>& mounts, const MountFacts& mount,
             const std::string& host_path, std::vector<Exposure>& exposures) {
   Exposure exposure{host_path,

@@ -1,5 +1,5 @@
 // Whether a run had a path of the host mounted, by the mounts that its first line lists. It
-// compares names, so it cannot see a hard link or a mount of the host's that gives another name.
+// compares names, so it cannot see a hard link or a host mount that gives the file another name.
 #pragma once
 
 #include <string>

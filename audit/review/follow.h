@@ -11,7 +11,7 @@ namespace cordon::audit {
 
 class Follower {
  public:
-  // Counts all that the store holds now as seen.
+  // Marks everything now in the store as seen.
   llvm::Error SkipToEnd(StoreSource& source);
 
   // `query` names its run, if any, by its whole id. Events of different runs come in the order of

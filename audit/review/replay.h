@@ -1,5 +1,5 @@
-// Puts past actions to another policy's reference evaluator. It knows only what was journalled, and
-// nothing of what a workload would have done next had an answer been different.
+// Replays past actions against another policy, using the reference evaluator. It knows only what
+// was journalled, and cannot tell what a workload would have done after a different verdict.
 #pragma once
 
 #include <compare>
@@ -24,7 +24,7 @@ struct Difference {
   std::string kind;
   std::string target;
   std::string detail;  // The access, or the method and the path.
-  std::string rule;    // The new policy's.
+  std::string rule;    // The rule in the new policy.
 };
 
 struct DifferenceTally {
@@ -41,7 +41,7 @@ class Replay {
   // `start` is the run's facts. Its events follow.
   void BeginRun(const std::string& id, const JsonObject& start);
   void Add(const JsonObject& event);
-  // For a run that has not finished: compares the connections and requests that had not either.
+  // For an unfinished run, compares the connections and requests that were still open.
   void AddUnended();
 
   // What it compared, and what it cannot know, one line each.
@@ -69,11 +69,11 @@ class Replay {
   int64_t unlisted_ = 0;
   int64_t runs_without_places_ = 0;
 
-  // Of the run that is being read.
+  // These describe the run that is being read.
   std::string run_;
   std::optional<Arch> arch_;
   Isolation level_ = Isolation::kLanguage;  // The run's, or the new policy's if that is higher.
-  Policy held_;                             // The new policy, as that level holds it.
+  Policy held_;                             // The new policy, as that level enforces it.
   Places places_;
   std::optional<FileView> files_;
   std::set<std::string> asked_;         // What a person was asked about.

@@ -143,7 +143,7 @@ llvm::Expected<Checked> CheckEvidence(const StorePaths& store, const std::vector
       note("Run " + id, {Trust::kFailed, {"only the index has it"}});
     }
   }
-  // The index chose what the page shows.
+  // The page's content was selected through the index, so check the index too.
   CORDON_ASSIGN(const std::vector<IndexProblem> problems,
                 CheckIndex(store, ids.size() == 1 ? *ids.begin() : ""));
   for (const IndexProblem& problem : problems) {

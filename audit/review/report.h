@@ -11,12 +11,12 @@ namespace cordon::audit {
 
 struct ReportKey {
   PublicKey key;
-  bool pinned = false;  // Whether it came from elsewhere than the store.
+  bool pinned = false;  // Whether the key came from outside the store.
 };
 
 struct Report {
   std::string page;
-  Trust status = Trust::kFailed;  // The worst of the ledger's, the index's and the runs'.
+  Trust status = Trust::kFailed;  // The worst status of the ledger, the index and the runs.
 };
 
 llvm::Expected<Report> MakeReport(StoreSource& source, const RunFilter& filter,

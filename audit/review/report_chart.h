@@ -1,4 +1,4 @@
-// The report's timeline: for each stretch of time, a bar of refusals and one of all else. Each
+// The report's timeline: for each interval, one bar for refusals and one for other events. Each
 // series has its own scale, or a few denials would vanish beside a build's thousands of reads.
 #pragma once
 
@@ -11,7 +11,7 @@ namespace cordon::audit {
 
 class Chart {
  public:
-  // Times are in microseconds. One outside the period counts at its nearer end.
+  // Times are in microseconds. A time outside the period is clamped to it.
   Chart(int64_t first, int64_t last);
 
   void Add(int64_t time, bool refused, int64_t count);

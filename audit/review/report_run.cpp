@@ -21,7 +21,7 @@ Html LeftOut(int64_t count) {
 Html Processes(const Story& story) {
   Html html;
   size_t lines = 0;
-  size_t open = 0;  // Lists.
+  size_t open = 0;  // The number of open lists.
   story.WalkTree([&](const Execution& execution, size_t depth) {
     if (++lines > kMaxLines) return;
     const size_t wanted = std::min(depth, kMaxDepth) + 1;

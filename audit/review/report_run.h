@@ -1,4 +1,4 @@
-// The part of the report that tells one run.
+// The part of the report that describes one run.
 #pragma once
 
 #include "audit/review/html.h"

@@ -27,7 +27,7 @@ class RowsOut {
 
   void Add(const std::vector<Cell>& cells);
 
-  // Prints what is held back. CSV has its heading even without rows.
+  // Prints the buffered rows. CSV gets its heading even without rows.
   void Flush();
 
  private:

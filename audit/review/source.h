@@ -1,4 +1,4 @@
-// Where answers come from: this machine's store, or a database that many machines ship to.
+// A source of answers to queries: this machine's store, or a database that many machines ship to.
 // Nothing that a source gives has been verified.
 #pragma once
 
@@ -16,7 +16,7 @@
 namespace cordon::audit {
 
 // Empty fields choose every run. Times are as FormatTime writes them. A run is in a period if any
-// part of it is. One whose policy and labels are unknown is not ruled out by them.
+// part of it is. A run whose policy and labels are unknown passes those filters.
 struct RunFilter {
   std::string run;  // "last", an id, or the start of just one id.
   std::string since;
@@ -39,7 +39,7 @@ struct Query {
   std::vector<std::string> kinds;
   std::optional<Glob> target;
   std::string secret;
-  std::optional<std::vector<Stretch>> within;  // They do not overlap.
+  std::optional<std::vector<Stretch>> within;  // The ranges do not overlap.
 };
 
 struct RunEntry {
@@ -55,7 +55,7 @@ struct RunEntry {
   std::string folder;  // Empty unless the run is on this machine.
 };
 
-// Runs that are alike in what they could have recorded.
+// A group of runs that could have recorded the same things.
 struct RunClass {
   RunState state;
   std::string observed;  // Joined by spaces.
@@ -65,7 +65,8 @@ struct RunClass {
 struct Group {
   std::vector<std::string> keys;
   int64_t count = 0;  // Occurrences.
-  // A connection's bytes include its requests', so those count only in a group without connections.
+  // A connection's bytes include those of its requests, so requests' bytes count only in a group
+  // without connections.
   int64_t bytes_out = 0;
   int64_t bytes_in = 0;
 };
@@ -87,7 +88,7 @@ class Source {
   virtual llvm::Error ForEachRun(const RunFilter& filter,
                                  llvm::function_ref<llvm::Error(const RunEntry&)> visit) = 0;
 
-  // Also adds to `problems` those of the chosen runs.
+  // Also adds the chosen runs' problems to `problems`.
   virtual llvm::Expected<std::vector<RunClass>> Classify(const RunFilter& filter) = 0;
 
   // Run by run, each in the order of its journal.
@@ -107,7 +108,7 @@ class Source {
   std::vector<std::string> problems_;
 };
 
-// Of the ids that start with `name`, of which two are enough, the only one.
+// Returns the only id that starts with `name`. The caller need pass at most two matches.
 llvm::Expected<std::string> OnlyRun(const std::string& name, const std::vector<std::string>& ids);
 
 // The ORDER BY clause for ForEachGroup, where the keys are k0, k1, … and the count is n.

@@ -64,7 +64,7 @@ llvm::Error OnlySelect() {
   return MakeError("only one SELECT statement is allowed; the views are events, runs and labels");
 }
 
-// A mistake in the statement is the user's, and says nothing of the index.
+// A mistake in the statement is the user's, and does not mean that the index is damaged.
 llvm::Error Failure(Database& database, int code) {
   if (code == SQLITE_AUTH) return OnlySelect();
   const std::string message = ::sqlite3_errmsg(database.handle());

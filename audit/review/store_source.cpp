@@ -1,5 +1,5 @@
-// SQLite's planner is left no choice. A few targets are looked up in their index; anything else
-// scans only the stretches of the chosen runs in which a wanted shape occurs.
+// The queries force SQLite's plan. A few targets are looked up in their index; anything else scans
+// only the stretches of the chosen runs in which a wanted shape occurs.
 #include "audit/review/store_source.h"
 
 #include <algorithm>
@@ -89,7 +89,7 @@ llvm::Error ReadFacts(const RunRow& run, const RunPaths& paths, RunEntry& entry)
   return llvm::Error::success();
 }
 
-// A field, as the column of `e` that decides it and as text once that is joined as `g`.
+// A field in SQL: the column of `e` that determines it, and its text once that is joined as `g`.
 struct FieldSql {
   std::string column;
   std::string text;
@@ -317,7 +317,7 @@ llvm::Error StoreSource::ForEachEventFrom(const Query& query, int64_t first_line
 }
 
 llvm::Error StoreSource::ForEachLatestEvent(const Query& query, int64_t count, EventVisitor visit) {
-  // Looks back over more and more of the runs that were active last, until it has enough.
+  // Searches a growing number of the most recently active runs, until it has enough events.
   for (int64_t runs = 1;; runs *= 16) {
     const int64_t horizon =
         database_.Number("SELECT last_time FROM run_rows ORDER BY last_time DESC LIMIT 1 OFFSET " +

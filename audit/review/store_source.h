@@ -15,7 +15,7 @@ namespace cordon::audit {
 struct RunPlace {
   std::string id;
   int64_t lines = 0;
-  bool over = false;  // Whether no more can come.
+  bool over = false;  // Whether the run can write no more events.
 };
 
 class StoreSource : public Source {

@@ -58,12 +58,13 @@ bool IsNotable(const JsonObject& event) {
 
 void Story::Add(const JsonObject& event) {
   const std::string_view kind = event.Text("kind");
-  // The connection, request or syscall that was asked about has its own refusal.
+  // A refused approval is not counted: the connection, request or syscall has its own refusal.
   const bool refused = IsRefusal(event) && kind != "approval";
   if (refused) AddRefusal(event);
   if (kind == "exec") AddExecution(event);
   if (kind == "connect" || kind == "http" || (kind == "dns" && refused)) AddTraffic(event, refused);
-  // Each connection has ended by then, but a last line that was folded does not name its own.
+  // Every connection has ended by the end of the run, but a merged last line does not name its
+  // connection.
   if (kind == "lifecycle" && event.Text("phase") == "end") {
     while (!lasting_.empty()) Withdraw(lasting_.begin()->first);
   }
@@ -78,8 +79,8 @@ void Story::AddExecution(const JsonObject& event) {
     return;
   }
   const int64_t parent = event.Number("parent").value_or(0);
-  // A process that executes again hangs under its earlier self. With another parent, it is a new
-  // process that got an old pid.
+  // A process that executes again becomes a child of its earlier execution. If its parent differs,
+  // it is a new process that reuses a pid.
   auto above = processes_.find(pid);
   if (above == processes_.end() || (above->second.parent != parent && parent != pid)) {
     above = processes_.find(parent);
@@ -139,13 +140,13 @@ void Story::AddTraffic(const JsonObject& event, bool refused) {
     AddTo(kind == "http" ? traffic.requests : traffic.connections, Occurrences(event));
     if (!event.Text("secret").empty()) traffic.secrets.insert(event.Bytes("secret"));
   }
-  // A connection's bytes include its requests'.
+  // A connection's bytes include those of its requests.
   if (kind != "connect") return;
   const int64_t connection = event.Number("connection").value_or(0);
   Withdraw(connection);
   AddTo(traffic.bytes_out, event.Number("bytes_out").value_or(0));
   AddTo(traffic.bytes_in, event.Number("bytes_in").value_or(0));
-  // In a run that was interrupted, or is going on, this is all that tells of an upload.
+  // In an interrupted or running run, this line is the only evidence of an upload.
   if (connection != 0 && event.IsTrue("open") && lasting_.size() < kMaxEntries) {
     const int64_t bytes = std::max<int64_t>(event.Number("bytes_out_so_far").value_or(0), 0);
     lasting_[connection] = {host, bytes};

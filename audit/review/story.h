@@ -1,5 +1,5 @@
-// One run told for a person: its processes, what happened when, what was refused by which rule, and
-// what went to which host. Its memory is bounded, and it counts what it had to leave out.
+// Summarises one run for a person: its processes, what happened when, what was refused by which
+// rule, and what went to which host. Memory use is bounded, and omitted entries are counted.
 #pragma once
 
 #include <cstdint>
@@ -21,11 +21,11 @@ struct Execution {
   std::string program;
   std::vector<std::string> argv;
   std::string verdict;
-  int64_t refusals = 0;          // Of what it did.
+  int64_t refusals = 0;          // How many of its actions were refused.
   std::vector<size_t> children;  // Indexes in Story::executions.
 };
 
-// Like events that followed one another, as the first of them.
+// A sequence of similar events, represented by the first.
 struct Moment {
   std::string time;
   std::string kind;
@@ -88,9 +88,9 @@ class Story {
   std::vector<Execution> executions;
   int64_t executions_left_out = 0;
   std::deque<Moment> timeline;
-  int64_t moments_left_out = 0;  // They belong in the middle of the timeline.
+  int64_t moments_left_out = 0;  // The omitted moments belong in the middle of the timeline.
   std::map<std::string, RuleRefusals> rules;
-  std::map<std::string, HostTraffic> hosts;  // Those past the limit are added up under "".
+  std::map<std::string, HostTraffic> hosts;  // Hosts past the limit are added up under "".
 
  private:
   struct Process {

@@ -12,10 +12,11 @@
 
 namespace cordon::audit {
 
-// Names and values, for the head of its story.
+// Names and values for the header of a run's story.
 std::vector<std::pair<std::string, std::string>> RunFacts(const RunEntry& run);
 
-// Why a list is empty, for which the run had to observe `subject`, if that is not "".
+// Explains why a list is empty. `subject`, unless it is "", is what the run had to observe to fill
+// the list.
 std::string NoneText(const RunEntry& run, const std::string& subject);
 
 std::string ExecutionText(const Execution& execution);

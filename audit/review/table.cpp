@@ -11,7 +11,7 @@ namespace cordon::audit {
 namespace {
 
 constexpr size_t kRowsPerFlush = 1000;
-constexpr size_t kMaxWidth = 48;  // A longer cell pushes its own row along, and no other.
+constexpr size_t kMaxWidth = 48;  // A longer cell shifts only its own row.
 
 size_t Width(const std::string& cell) {
   const int width = llvm::sys::unicode::columnWidthUTF8(cell);

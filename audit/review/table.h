@@ -15,7 +15,7 @@ class Table {
   // Cells may hold any bytes. An empty one shows as "-".
   void Add(std::vector<std::string> cells);
 
-  // Prints what is held back. A table without rows prints nothing.
+  // Prints the buffered rows. A table without rows prints nothing.
   void Flush();
 
  private:

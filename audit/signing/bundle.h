@@ -20,7 +20,7 @@ std::string SignBundle(std::string_view statement, const SigningKey& key);
 class VerifiedStatement {
  public:
   static llvm::Expected<VerifiedStatement> Open(std::string_view bundle, const PublicKey& key);
-  // With whichever of `keys` the bundle names.
+  // Verifies the bundle with whichever of `keys` it names.
   static llvm::Expected<VerifiedStatement> Open(std::string_view bundle,
                                                 std::span<const PublicKey> keys);
 

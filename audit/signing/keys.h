@@ -57,7 +57,7 @@ class SigningKey {
   std::array<uint8_t, 64> secret_;  // The seed, then the public key.
 };
 
-// From the kernel's generator.
+// Uses the kernel's generator.
 std::string RandomBytes(size_t count);
 
 }  // namespace cordon::audit

@@ -20,7 +20,7 @@ std::string SignNote(std::string_view text, std::string_view key_name, const Sig
 llvm::Expected<std::string> OpenNote(std::string_view note, std::string_view key_name,
                                      const PublicKey& key);
 
-// The head of a Merkle log. The key that signs it goes by the name of its origin.
+// The head of a Merkle log. The signing key's name is the origin.
 struct Checkpoint {
   std::string origin;
   uint64_t size = 0;
@@ -32,7 +32,7 @@ std::string SignCheckpoint(const Checkpoint& checkpoint, const SigningKey& key);
 
 llvm::Expected<Checkpoint> OpenCheckpoint(std::string_view note, const PublicKey& key);
 
-// What a note claims, to choose the key that must then open it.
+// Reads a note without verifying it, to choose the key that must then verify it.
 std::optional<Checkpoint> PeekCheckpoint(std::string_view note);
 
 // Takes text that holds one note after another, a line at a time.

@@ -2,7 +2,8 @@
 // by a crash: the private one was removed, and a new pair would orphan every earlier record.
 //
 // A rotation replaces the public key, then moves the staged private key into place. A reader that
-// finds the two at odds takes the lock, and does the second step if it is still to be done.
+// finds that the two do not match takes the lock, and does the second step if it is still to be
+// done.
 #include "audit/store/key_files.h"
 
 #include <fcntl.h>

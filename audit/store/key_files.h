@@ -14,7 +14,7 @@ llvm::Expected<SigningKey> LoadOrCreateKey(const StorePaths& store);
 llvm::Expected<SigningKey> LoadSigningKey(const std::string& path);
 llvm::Expected<PublicKey> LoadPublicKey(const std::string& path);
 
-// The two halves of a rotation, before and after the ledger commits to it. The caller holds the
+// The two halves of a key rotation, before and after the ledger commits to it. The caller holds the
 // ledger's lock. Promoting deletes the previous private key.
 llvm::Error StageNextKey(const StorePaths& store, const SigningKey& key);
 llvm::Error PromoteNextKey(const StorePaths& store);

@@ -55,7 +55,7 @@ inline std::string DateOf(std::string_view time) { return std::string(time.subst
 // Whether `text` is made of lower-case hex digits, as run ids and digests are.
 bool IsHex(std::string_view text);
 
-// False only if nothing is there; a path that cannot be looked at is for its reader to report.
+// False only if nothing is there. If the path cannot be examined, its reader reports the error.
 bool Exists(const std::string& path);
 
 // Opens `path` with `flags` and waits for flock's `operation` on it.

@@ -41,7 +41,7 @@ LedgerWriter::LedgerWriter(StorePaths store, SigningKey& key, UniqueFd file)
       file_(std::move(file)),
       origin_("cordon/" + key.Public().Id().substr(0, 32)) {}
 
-// A child that was forked meanwhile shares the descriptor, so closing it might not unlock.
+// A child forked in the meantime shares the descriptor, so closing it might not unlock.
 LedgerWriter::~LedgerWriter() {
   if (file_) ::flock(file_.get(), LOCK_UN);
 }
@@ -59,7 +59,7 @@ llvm::Expected<bool> LedgerWriter::ReadCheckpoint() {
   checkpoint_file_.Reset(::open(path.c_str(), kInPlace));
   const bool missing = !checkpoint_file_ && errno == ENOENT;
   if (missing) {
-    // Signing an empty ledger's head in the place of a lost one would hide the loss.
+    // Sign a new head only for an empty ledger. Doing so for a lost checkpoint would hide the loss.
     CORDON_TRY(ReplaceFile(path, bytes_ == 0 ? SignedHead() : "", kFileMode));
     checkpoint_file_.Reset(::open(path.c_str(), kInPlace));
   }
@@ -96,7 +96,7 @@ llvm::Error LedgerWriter::FindHead(std::string_view own_note) {
 }
 
 // Ed25519 is deterministic, and signing takes a third of the time that verifying does. The new
-// signature is over what anyone may have written, so not a bit of it may leak.
+// signature covers text that anyone may have written, so no part of it may leak.
 bool LedgerWriter::IsOwnNote(const Checkpoint& head) const {
   const std::string own = SignCheckpoint(head, *key_);
   return own.size() == checkpoint_.size() &&
@@ -187,7 +187,7 @@ llvm::Error LedgerWriter::Append(const LedgerEntry& entry) {
 
   FrontierFile cache{.ledger_bytes = bytes_, .hash_count = tree_.frontier().size()};
   std::ranges::copy(tree_.frontier(), cache.hashes.begin());
-  // The entry is committed, and without the cache the next writer only takes longer.
+  // The entry is already committed. Without the cache, the next writer is only slower.
   std::ignore = ::pwrite(frontier_file_.get(), &cache, sizeof cache, 0);
   return llvm::Error::success();
 }
@@ -201,7 +201,7 @@ llvm::Error LedgerWriter::Sync() {
 llvm::Error LedgerWriter::RotateKey(SigningKey next) {
   CORDON_TRY(StageNextKey(store_, next));
   // Both keys sign. The ledger's own signature would not show that the next key accepts the
-  // previous one: behind a `break`, it also covers lines that a stranger wrote.
+  // previous one: after a `break`, it also covers lines that someone else wrote.
   std::string note = SignedHead(NextKeyLine(next.Public()));
   const std::string text = note.substr(0, note.rfind("\n\n") + 1);
   note += SignNote(text, origin_, next).substr(text.size() + 1);

@@ -1,12 +1,12 @@
 // Appends to the ledger, the store's Merkle log of runs, at a cost logarithmic in its size.
 //
 // An append writes the line, then the checkpoint, then the frontier. The checkpoint commits: a
-// writer that is killed leaves at most one line beyond it, which the next writer drops, so that the
-// key never vouches for a line as its own unless it wrote it. The frontier is only a cache, and is
-// believed only if it hashes to the signed root.
+// writer that is killed leaves at most one line beyond it, which the next writer drops, so that a
+// writer never signs as its own a line that it did not write. The frontier is only a cache, and is
+// trusted only if it hashes to the signed root.
 //
 // Any other disagreement is a power cut or tampering. Refusing would stop all runs after a power
-// cut, and signing on would hide tampering, so the writer signs a `break` entry first.
+// cut, and continuing silently would hide tampering, so the writer signs a `break` entry first.
 #pragma once
 
 #include <cstdint>
@@ -23,14 +23,14 @@ namespace cordon::audit {
 
 inline constexpr size_t kMaxCheckpointBytes = 65536;
 
-// What the checkpoint in a `key` entry says beyond the ledger's head.
+// The extra line in a `key` entry's checkpoint, which names the next key.
 std::string NextKeyLine(const PublicKey& next);
 
-// Holds the ledger's exclusive lock for as long as it lives. After an error, drop it.
+// Holds the ledger's exclusive lock for its lifetime. Discard it after an error.
 class LedgerWriter {
  public:
-  // `key` must outlive the writer. It is replaced if the store's key has been rotated.
-  // `own_note` is a checkpoint that the caller signed with `key`, and that so needs no checking.
+  // `key` must outlive the writer. It is replaced if the store's key has been rotated. `own_note`
+  // is a checkpoint that the caller signed with `key`, and so needs no checking.
   static llvm::Expected<LedgerWriter> Open(const StorePaths& store, SigningKey& key,
                                            std::string_view own_note = {});
 
@@ -45,7 +45,7 @@ class LedgerWriter {
   // Makes `next` the store's key, by an entry that both keys sign.
   llvm::Error RotateKey(SigningKey next);
 
-  // Names the store. It outlasts a rotation.
+  // Identifies the store. It stays the same after a key rotation.
   const std::string& origin() const { return origin_; }
   const std::string& checkpoint() const { return checkpoint_; }
 
@@ -67,7 +67,7 @@ class LedgerWriter {
   UniqueFd checkpoint_file_;
   UniqueFd frontier_file_;
   std::string origin_;
-  std::string checkpoint_;  // As its file has it.
+  std::string checkpoint_;  // The contents of the checkpoint file.
   MerkleTree tree_;
   uint64_t bytes_ = 0;  // The size of the file.
 };

@@ -25,7 +25,7 @@ struct LedgerEntry {
   // kPrune: the Merkle root of the journal as it was.
   std::string digest;
   std::string reason;  // kBreak: what was wrong. kPrune: the status that the run had.
-  // kBreak: the one that was found. kKey: the lines before this one, and the next key's
+  // kBreak: the checkpoint that was found. kKey: the lines before this one, and the next key's
   // fingerprint, signed by both keys.
   std::string checkpoint;
   // kKey: the public keys, in PEM form.

@@ -18,7 +18,8 @@ inline constexpr size_t kMaxRecordBytes = size_t{128} << 20;
 
 std::string_view Name(OutcomeKind kind);
 
-// These return members, as JsonWriter::Members takes them. The first adds the user and the host.
+// These return JSON members, in the form that JsonWriter::Members takes. The first adds the user
+// and the host.
 std::string StartFacts(const RunStart& start, const std::string& policy_digest);
 std::string EndFacts(const RunEnd& end, const EventCounts& counts);
 std::string ReloadFacts(const PolicyReload& reload, const std::string& policy_digest);
@@ -31,7 +32,7 @@ std::string FormatChanges(const std::vector<ChangeFacts>& changes);
 struct PolicyInForce {
   std::string name;
   std::string digest;
-  uint64_t seq = 0;  // Of the event from which it held.
+  uint64_t seq = 0;  // The `seq` of the event from which the policy applied.
   std::string since;
 };
 
@@ -55,7 +56,7 @@ struct ExecutionRecord {
   std::string journal_root;
   uint64_t journal_events = 0;
   uint64_t checkpoints = 0;
-  std::vector<std::string> policies;  // Each one that was in force.
+  std::vector<std::string> policies;  // Every policy that was in force.
   std::string changes_digest;         // Empty if the run had no overlay.
 };
 

@@ -30,7 +30,7 @@ constexpr size_t kMaxReloads = 10000;
 llvm::Expected<std::string> KeepPolicy(const StorePaths& store, const std::string& json) {
   std::string digest = Sha256Hex(json);
   const std::string path = store.Policy(digest);
-  // A power cut can leave the name without its content.
+  // A power cut can leave the file empty or short, so check its size.
   struct stat status;
   if (::stat(path.c_str(), &status) == 0 && status.st_size == std::ssize(json)) return digest;
   CORDON_TRY(MakeDirectories(store.Policies(), kFolderMode));
@@ -51,7 +51,8 @@ llvm::Expected<std::string> PrepareStore() {
   CORDON_ASSIGN(std::string store, RealPath(location));
   struct stat status;
   if (::stat(store.c_str(), &status) != 0) return SysError("examine", store);
-  // Under sudo, for one: root's files would lock the owner out of the ledger.
+  // This happens under sudo, for example. Files created by root would lock the owner out of the
+  // ledger.
   if (status.st_uid != ::geteuid()) {
     return MakeError("the store " + Quoted(store) +
                      " belongs to another user; set CORDON_HOME to a folder of your own");
@@ -79,11 +80,11 @@ struct Recorder::State {
   std::function<Time()> clock;
   RunPaths run;
   std::string started;
-  std::string origin;                    // Of the run's checkpoints.
-  std::string begin_checkpoint;          // The ledger's.
+  std::string origin;                    // The origin of the run's checkpoints.
+  std::string begin_checkpoint;          // The ledger's checkpoint.
   std::optional<JournalWriter> journal;  // Absent once the run is finished.
   std::optional<RunCheckpointWriter> checkpoints;
-  uint64_t signed_events = 1;  // The ledger signs the first.
+  uint64_t signed_events = 1;  // The ledger signs the first event.
   std::vector<PolicyInForce> policies;
   std::function<void(const std::string&)> listener;
   int64_t calls = 0;
@@ -128,7 +129,7 @@ llvm::Expected<std::unique_ptr<Recorder>> Recorder::Begin(const std::string& sto
   state->run = paths.Run(DateOf(state->started), state->id);
   state->policies = {{start.policy_name, policy_digest, 0, state->started}};
   if (llvm::Error error = state->Enter(ledger, now)) {
-    // Nothing ran, so a full disk should not leave what looks like a crash.
+    // Nothing ran, so clean up. Otherwise a full disk would leave what looks like a crash.
     ::unlink(state->run.Journal().c_str());
     ::rmdir(state->run.folder.c_str());
     return error;
@@ -214,7 +215,7 @@ llvm::Error Recorder::Finish(const RunEnd& end) {
                        state.checkpoints->count()},
                       journal);
 
-  // Only under the lock is the key known to be the store's present one.
+  // The key is known to be the store's current one only under the lock.
   CORDON_ASSIGN(LedgerWriter ledger,
                 LedgerWriter::Open(state.store, state.key, state.begin_checkpoint));
   const std::string record = SignBundle(statement, state.key);

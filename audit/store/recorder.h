@@ -18,7 +18,7 @@ llvm::Expected<std::string> PrepareStore();
 
 class Recorder {
  public:
-  // Makes the key if there is none, keeps the policy, enters the run in the ledger and journals
+  // Makes the key if there is none, stores the policy, enters the run in the ledger and journals
   // its start. `clock` gives every time that is written.
   static llvm::Expected<std::unique_ptr<Recorder>> Begin(const std::string& store,
                                                          const RunStart& start,
@@ -30,11 +30,11 @@ class Recorder {
 
   // The line has reached the kernel when this returns. After an error the run must stop.
   llvm::Error Append(const Event& event);
-  // The same for a burst, in one write. They are written all or none.
+  // Same contract as above, for several events in one write. All are written, or none.
   llvm::Error Append(std::span<const Event> events);
 
-  // Keeps the policy, and journals that it holds from now on. Call it before the policy takes
-  // effect. After an error the earlier one must stay.
+  // Stores the policy, and journals that it applies from now on. Call it before the policy takes
+  // effect. After an error, the earlier policy must stay in force.
   llvm::Error Reload(const PolicyReload& reload);
 
   size_t reloads() const;
@@ -47,8 +47,8 @@ class Recorder {
   // Signs the journal as it is, unless no line is new. To be called about once a second.
   llvm::Error Checkpoint();
 
-  // Shows `listener` the ledger's checkpoint that covers the run's start, then each one that the
-  // recorder signs. The last covers the run's end.
+  // Passes to `listener` the ledger's checkpoint that covers the run's start, then each one that
+  // the recorder signs. The last covers the run's end.
   void OnCheckpoint(std::function<void(const std::string& note)> listener);
 
   // Journals the end, signs the record and closes the run in the ledger.

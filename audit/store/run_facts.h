@@ -76,8 +76,8 @@ enum class OutcomeKind {
   kOutOfMemory,
   kOutputLimit,
   kFileSizeLimit,
-  kStopped,  // By an operator.
-  kAlert,    // By an alert that ends the run.
+  kStopped,  // Stopped by an operator.
+  kAlert,    // Ended by an alert.
 };
 
 struct Outcome {
@@ -90,8 +90,8 @@ struct Outcome {
 struct ResourceUse {
   uint64_t user_cpu_us = 0;
   uint64_t system_cpu_us = 0;
-  uint64_t max_rss_bytes = 0;  // Of the largest process.
-  // Of the whole run, where a cgroup counted them.
+  uint64_t max_rss_bytes = 0;  // The peak of the largest process.
+  // Totals for the whole run, if a cgroup counted them.
   std::optional<uint64_t> peak_memory_bytes;
   std::optional<uint64_t> peak_pids;
   std::optional<uint64_t> read_bytes;

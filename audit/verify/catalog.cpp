@@ -1,6 +1,6 @@
 // Each run waits for the ledger's lock to start and to end, so the slow parts are done without it.
-// The folders are listed first: a run makes its folder under the lock, so by the time that the lock
-// is had, each of them has its entry or never will.
+// The folders are listed first: a run makes its folder under the lock, so once we hold the lock,
+// each of them has its entry or never will.
 #include "audit/verify/catalog.h"
 
 #include <fcntl.h>
@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMaxLedgerBytes = size_t{4} << 30;
 
-// By id, then date: a folder that was moved to another day is not the run that the ledger means.
+// By id, then date: a folder that was moved to another day does not count as the ledger's run.
 using RunMap = std::map<std::pair<std::string, std::string>, CatalogRun>;
 
 llvm::Expected<std::vector<std::string>> ListFolders(const std::string& path) {
@@ -90,7 +90,7 @@ void AddEntries(std::string_view rest, uint64_t& index, Catalog& catalog, RunMap
   }
 }
 
-// Adds what `text` does not yet have of the file.
+// Appends to `text` the part of the file that it does not have yet.
 llvm::Error ReadOn(int file, const std::string& path, std::string& text) {
   struct stat status;
   if (::fstat(file, &status) != 0) return SysError("read", path);
@@ -127,7 +127,8 @@ llvm::Expected<UniqueFd> AddLedger(Catalog& catalog, RunMap& runs) {
   return file;
 }
 
-// The ledger's order holds even if the clock was set back. Runs that it lacks come first.
+// Sorts by the ledger's order, which is right even if the clock was set back. Runs that it lacks
+// come first.
 bool BeganEarlier(const CatalogRun& a, const CatalogRun& b) {
   if (a.begin && b.begin) return a.begin->index < b.begin->index;
   if (a.begin || b.begin) return !a.begin;

@@ -1,6 +1,6 @@
-// Which runs a store has, by its ledger and by its folders, so that a run that is in only one of
-// them shows. It is of one moment, however many runs
-// are going on. Nothing in it has been verified, and reading it changes nothing.
+// Lists a store's runs from both its ledger and its folders, to reveal a run that is in only one of
+// them. The list is a consistent snapshot, even while runs are in progress. Nothing in it has been
+// verified, and reading it changes nothing.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@
 namespace cordon::audit {
 
 struct NumberedEntry : LedgerEntry {
-  uint64_t index = 0;  // Of its line, from 0.
+  uint64_t index = 0;  // Its line's index, from 0.
 };
 
 struct CatalogRun {
@@ -35,7 +35,7 @@ struct Catalog {
   std::vector<NumberedEntry> rotations;
   std::vector<uint64_t> unreadable_lines;  // Their indexes.
   std::optional<std::string> checkpoint;   // Absent if it cannot be read.
-  UniqueFd pruning_lock;                   // Keeps the journals from being pruned by another.
+  UniqueFd pruning_lock;                   // Stops another process from pruning the journals.
 };
 
 enum class CatalogUse { kReading, kPruning };

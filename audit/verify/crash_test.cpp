@@ -17,7 +17,7 @@ namespace {
 using namespace cordon::testing;
 namespace fs = std::filesystem;
 
-// What a writer had been told was written, in memory that outlives it.
+// The writes that were acknowledged to a writer, in memory that outlives it.
 struct Acknowledged {
   std::array<char, 17> run;
   std::atomic<uint64_t> events;
@@ -66,7 +66,7 @@ TEST_CASE_METHOD(SampleStore, "400 kills of concurrent writers lose nothing that
     for (Writer& writer : writers.subspan(first, 4)) {
       pids.push_back(Fork([&] { WriteRuns(paths.root, writer); }));
     }
-    // On a loaded machine, the kills could else all come before anything is written.
+    // Otherwise, on a loaded machine, every kill could come before anything is written.
     const bool wait_for_work = first % 8 != 0;
     while (wait_for_work && writers[first][0].events == 0 &&
            ::waitpid(pids[0], nullptr, WNOHANG) == 0) {
@@ -157,7 +157,7 @@ void Expect(bool holds, const std::string& what) {
   if (!holds) throw std::runtime_error(what);
 }
 
-// With each amount of room, so that the disk fills at each step of a run in turn.
+// Tries each amount of free space, so that the disk fills at each step of a run in turn.
 void FillTheDisk(const SampleStore& store) {
   const std::string intact = RecordRun(store.paths.root);
   const std::string ballast = store.paths.root + "/ballast";
@@ -184,7 +184,7 @@ void FillTheDisk(const SampleStore& store) {
     fs::remove(ballast);
   }
   Expect(steps_reached.size() == 5, "the disk did not fill at each step");
-  // The ledger's own next page is what does not fit.
+  // Here it is the ledger's next page that does not fit.
   const auto lingering = Must(Recorder::Begin(store.paths.root, SampleStart()));
   Put(ballast, std::string(size_t{2} << 20, 'x'));
   SigningKey key = Must(LoadOrCreateKey(store.paths));

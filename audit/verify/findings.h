@@ -1,4 +1,4 @@
-// What verification says of the ledger, of a run or of the index.
+// The results of verifying the ledger, a run or the index.
 #pragma once
 
 #include <chrono>
@@ -16,8 +16,8 @@ enum class Trust {
   kVerified,
   kPruned,  // Its journal is gone, and a signed entry says so.
   kRunning,
-  kUnfinished,   // What a crash leaves, and so also what a cover-up can imitate.
-  kUnconfirmed,  // A run with nothing wrong of its own, in a ledger that failed.
+  kUnfinished,   // A crash leaves this state, so tampering can imitate it.
+  kUnconfirmed,  // The run has no problem of its own, but the ledger failed verification.
   kFailed,
 };
 
@@ -35,8 +35,8 @@ struct Findings {
 struct RunFindings : Findings {
   std::string run;
   uint64_t events = 0;
-  uint64_t signed_events = 0;  // How many, from the first on, a valid signature covers.
-  std::string root;            // Of the journal as it was found, in hex.
+  uint64_t signed_events = 0;  // How many events, from the first on, a valid signature covers.
+  std::string root;            // The Merkle root of the journal as it was found, in hex.
   std::chrono::steady_clock::duration hashing{};  // Spent on reading and hashing the journal.
 };
 

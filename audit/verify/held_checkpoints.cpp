@@ -22,7 +22,7 @@ llvm::Expected<std::vector<HeldCheckpoint>> FromMessages(llvm::StringRef text,
   JsonParser parser;
   for (size_t number = 1; !text.empty(); ++number, text = text.split('\n').second) {
     const llvm::StringRef line = text.split('\n').first;
-    // Skipping it like any other line would let a rollback pass.
+    // Skipping a damaged checkpoint like any other line would let a rollback go unnoticed.
     if (StartsWith(line, "\u2014 cordon/")) {
       return MakeError(Source(path, number) +
                        " signs a copied checkpoint among a sink's messages; put each form in a "

@@ -8,7 +8,7 @@
 namespace cordon::audit {
 namespace {
 
-// What is wrong at the place of event `seq`, if anything. `link` is to the line before.
+// Returns what is wrong with the line at position `seq`, if anything. `link` is to the line before.
 std::string Misfit(const JsonObject& event, int64_t seq, const std::string& run,
                    const std::string& link) {
   const std::optional<int64_t> found = event.Number("seq");

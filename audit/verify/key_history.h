@@ -1,5 +1,5 @@
 // The keys that a store has had, traced from the one that the verifier trusts. Both keys sign each
-// handover, so it is believed in either direction.
+// handover, so trust can be traced in either direction.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +28,8 @@ class KeyHistory {
   // Those that were in force at some line of the ledger from `first` to `last`.
   std::span<const PublicKey> Between(uint64_t first, uint64_t last) const;
 
-  // The ledger as each key but the last signed it at its handover. Its size is the entry's index.
+  // The ledger's head as each retired key signed it at its handover. A head's size is the index of
+  // the handover's entry.
   const std::vector<Checkpoint>& handovers() const { return handovers_; }
 
  private:

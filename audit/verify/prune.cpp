@@ -13,7 +13,7 @@
 namespace cordon::audit {
 namespace {
 
-// The journal is last, so a pruning that was interrupted can be told by it.
+// The journal is removed last, so a leftover journal shows that pruning was interrupted.
 std::array<std::string, 3> PrunedFiles(const RunPaths& run) {
   return {run.Checkpoints(), run.Changes(), run.Journal()};
 }

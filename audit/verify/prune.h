@@ -1,6 +1,6 @@
-// Removes old journals without looking like a cover-up. Each removal is first a signed entry of the
-// ledger, and only a run that verifies is removed, so pruning cannot hide earlier tampering.
-// A run's record stays, and so do the policies.
+// Removes old journals in a way that can be told from tampering. Each removal is first recorded as
+// a signed ledger entry. Only a run that verifies is removed, so pruning cannot hide earlier
+// tampering. The run's record and the policies stay.
 #pragma once
 
 #include <cstdint>
@@ -15,14 +15,15 @@ struct PruneRequest {
   // As FormatTime writes it. Chooses runs that ended earlier, and unfinished ones that began
   // earlier.
   std::string before;
-  Trust worst = Trust::kVerified;  // Or kUnfinished. A run that is going is never pruned.
+  Trust worst = Trust::kVerified;  // May also be kUnfinished. A run in progress is never pruned.
   bool dry_run = false;
 };
 
 struct Pruning {
   std::vector<RunFindings> pruned;
-  std::vector<RunFindings> kept;  // Old enough, but worse than was allowed.
-  uint64_t bytes = 0;             // Of the files that were removed.
+  // Runs that are old enough, but whose status is worse than allowed.
+  std::vector<RunFindings> kept;
+  uint64_t bytes = 0;  // The total size of the removed files.
 };
 
 llvm::Expected<Pruning> Prune(const std::string& store, const PruneRequest& request);

@@ -91,7 +91,7 @@ llvm::Error Copy(const std::string& from, const std::string& to) {
 
 llvm::Error Fill(const Catalog& catalog, const CatalogRun& run,
                  std::span<const HeldCheckpoint> held, const std::string& folder) {
-  // The journal is last: in a live run it is then at least as long as its checkpoints say.
+  // Copy the journal last, so that in a live run it is at least as long as its checkpoints say.
   const RunPaths copy{folder};
   for (const auto file : {&RunPaths::Checkpoints, &RunPaths::Changes, &RunPaths::Record}) {
     if (Exists((run.paths.*file)())) CORDON_TRY(Copy((run.paths.*file)(), (copy.*file)()));

@@ -1,5 +1,6 @@
-// One run's evidence as a folder that verifies anywhere with only a public key. In the place of the
-// ledger, which tells of other runs, it holds the run's own entries with proofs of their inclusion.
+// One run's evidence as a folder that verifies anywhere with only a public key. The ledger would
+// reveal other runs, so the folder instead holds the run's own entries with proofs of their
+// inclusion.
 #pragma once
 
 #include <span>

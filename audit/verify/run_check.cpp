@@ -1,7 +1,7 @@
 // A run's journal is compared with each head that was signed for it: by its checkpoints, by those
 // held elsewhere, and by its record. The first head that differs and the last that matches bound
-// the change, whatever was rewritten. The lines' own links name the very line, unless they were
-// rewritten too.
+// the change, whatever was rewritten. The lines' own links identify the exact line, unless they
+// were rewritten too.
 #include "audit/verify/run_check.h"
 
 #include <algorithm>
@@ -216,7 +216,7 @@ void RunCheck::NoteUnfinished() {
 }
 
 void RunCheck::CheckJournal(bool recorded) {
-  // Before the journal is read, which in a live run is then at least as long.
+  // Read the checkpoints first, so that a live run's journal is at least as long as they say.
   findings_.FailOn(OpenCheckpoints());
   llvm::Expected<JournalScan> journal = Scan();
   if (!journal) {

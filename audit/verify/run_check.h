@@ -1,5 +1,5 @@
-// Checks one run's files against its entries in the ledger. Whether those entries are genuine is
-// for the caller to establish: by the whole ledger, or by proofs of inclusion.
+// Checks one run's files against its entries in the ledger. The caller must establish that those
+// entries are genuine, from the whole ledger or from inclusion proofs.
 #pragma once
 
 #include <map>
@@ -24,15 +24,17 @@ struct SignedHead : TreeHead {
 struct RunContext {
   StorePaths store;  // For its policies.
   KeyHistory keys;
-  std::string origin;                                   // The ledger's.
+  std::string origin;                                   // The ledger's origin.
   uint64_t committed = UINT64_MAX;                      // How many lines of the ledger count.
   std::map<std::string, std::vector<SignedHead>> held;  // By run.
-  std::map<std::string, std::string> policy_problems;   // By digest. Empty for a sound one.
+  // By digest. Empty for a policy with no problem.
+  std::map<std::string, std::string> policy_problems;
 };
 
 RunFindings CheckRun(const CatalogRun& run, RunContext& context);
 
-// Checks the signatures of `held`. Adds the heads of runs to the context, and returns the ledger's.
+// Checks the signatures of `held`. Adds the runs' heads to the context, and returns the ledger's
+// heads.
 std::vector<SignedHead> OpenHeld(std::span<const HeldCheckpoint> held, RunContext& context,
                                  Findings& findings);
 

@@ -29,7 +29,7 @@ inline void Replace(const std::string& path, const std::string& from, const std:
   Put(path, text.replace(text.find(from), from.size(), to));
 }
 
-// With their newlines.
+// Returns the lines with their newlines.
 inline Lines ReadLines(const std::string& path) {
   Lines lines;
   std::ifstream file(path);
@@ -101,7 +101,7 @@ struct SampleStore {
 
   audit::RunPaths Folder(const std::string& id) const { return FindRunFolder(paths.root, id); }
 
-  // With a checkpoint after each burst of three events.
+  // Begins a run with a checkpoint after each burst of three events.
   std::unique_ptr<audit::Recorder> BeginBursts(int bursts) const {
     auto recorder = Must(audit::Recorder::Begin(paths.root, SampleStart()));
     for (int i = 0; i < bursts * 3; ++i) {

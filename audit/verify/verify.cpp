@@ -80,7 +80,7 @@ llvm::Error Verifier::CheckLines(const Checkpoint& head, std::vector<SignedHead>
                      " that its checkpoint signs");
   }
   has_unsigned_line_ = !rest.empty();
-  // Until now every entry counted, so that in a ledger that failed each is compared with its run.
+  // Until now every entry counted, so that even in a failed ledger each is compared with its run.
   context_.committed = tree.size();
   sound_ = true;
   return llvm::Error::success();

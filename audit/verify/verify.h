@@ -2,8 +2,8 @@
 // fixes each journal's first line and each record's bytes; a record signs its journal's root and
 // its policies' digests.
 //
-// Only a checkpoint that was held elsewhere shows what the key's holder rewrote, or a whole store
-// that was put back to an earlier state.
+// A rewrite by the key's holder, or a rollback of the whole store, can be detected only with a
+// checkpoint that was held elsewhere.
 #pragma once
 
 #include <functional>
@@ -18,8 +18,8 @@ namespace cordon::audit {
 
 struct VerifyOptions {
   std::span<const HeldCheckpoint> held;
-  // Is asked before each run is checked, so it can also show progress. All are wanted if it is
-  // empty.
+  // Called before each run is checked, so it can also show progress. If unset, every run is
+  // checked.
   std::function<bool(const CatalogRun&)> wanted;
 };
 

@@ -149,7 +149,7 @@ TEST_CASE_METHOD(Store, "an edited event is named by its line") {
   Replace(Folder(id).Journal(), R"("call5")", R"("getpid")");
   CHECK_THAT(Report(id), Has("failed: ") && Has("line 6 of its journal (event 5) was changed"));
 
-  // An editor who also mends the links is still placed between two checkpoints.
+  // If an attacker also repairs the links, the change is still located between two checkpoints.
   Lines lines = ReadLines(Folder(id).Journal());
   for (size_t i = 1; i < lines.size(); ++i) {
     const std::string link = LinkTo(LeafHash(lines[i - 1].substr(0, lines[i - 1].size() - 1)));

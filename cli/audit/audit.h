@@ -43,14 +43,13 @@ void DeclareAuditFormat(Command& command, std::string& format);
 void DeclareRowFormat(Command& command, std::string& format);
 audit::Format ParseFormat(const std::string& format);
 
-// Puts a question to the store that the environment names. It is an error if the answer is
-// incomplete.
+// Runs `question` on the store that the environment names. An incomplete answer is an error.
 llvm::Error AskStore(llvm::function_ref<llvm::Error(audit::StoreSource&)> question);
 
 // --from URL.
 void DeclareSource(Command& command, std::string& url);
 
-// The same for the ClickHouse database at `url`, unless that is empty.
+// Like AskStore, but uses the ClickHouse database at `url` if that is not empty.
 llvm::Error Ask(const std::string& url, llvm::function_ref<llvm::Error(audit::Source&)> question);
 
 // Makes `answer` the command's action. An error exits with kExitUsage.

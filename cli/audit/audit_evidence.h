@@ -11,7 +11,7 @@ namespace cordon::cli {
 
 llvm::Expected<std::vector<audit::HeldCheckpoint>> ReadHeld(const std::vector<std::string>& paths);
 
-// Of the store that the environment names.
+// Reads the catalog of the store that the environment names.
 llvm::Expected<audit::Catalog> ReadOwnCatalog();
 
 // "SUBJECT: STATUS: PROBLEMS".
@@ -21,7 +21,7 @@ void WriteFindings(audit::JsonWriter& json, const audit::Findings& findings);
 void WriteRuns(audit::JsonWriter& json, std::string_view name,
                const std::vector<audit::RunFindings>& runs);
 
-// An error is wrong usage or unreadable input.
+// Returns the exit status. An error counts as wrong usage or unreadable input.
 int StatusOf(llvm::Expected<int> status);
 
 }  // namespace cordon::cli

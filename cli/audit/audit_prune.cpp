@@ -57,7 +57,7 @@ llvm::Expected<int> Prune(const Options& options) {
       .dry_run = options.dry_run};
   CORDON_ASSIGN(const audit::Pruning result, audit::Prune(store, request));
   (options.format == "json" ? PrintJson : PrintText)(result, options.dry_run);
-  // It would keep the text of the pruned events on the disk.
+  // The index would otherwise keep the text of the pruned events on disk.
   if (!options.dry_run && !result.pruned.empty()) CORDON_TRY(audit::RemoveIndex({store}));
   return result.kept.empty() ? kExitOk : kExitFinding;
 }

@@ -80,7 +80,7 @@ llvm::Expected<bool> PrintGroups(audit::Source& source, const audit::Query& quer
   }));
   rows.Flush();
   if (any || !fields.empty()) return any;
-  // A connection or request that has not ended matches, and counts for nothing.
+  // An open connection or request matches, but has a count of 0.
   CORDON_TRY(source.ForEachEvent(query, [&any](std::string_view /*line*/) {
     any = true;
     return llvm::Error::success();
@@ -127,7 +127,7 @@ llvm::Error PrintAnswer(const Options& options, audit::Query query, audit::Sourc
   const audit::Format format = ParseFormat(options.format);
   if (!options.could_read.empty()) {
     std::vector<std::string> names = audit::HostNames(options.could_read);
-    // This machine's links say nothing of other machines.
+    // This machine's symbolic links do not apply to other machines.
     if (!options.from.empty()) names.resize(1);
     return PrintExposures(source, query.runs, names, format);
   }

@@ -56,7 +56,7 @@ llvm::Expected<int> Replay(const Options& options) {
   audit::Replay replay(*loaded.policy);
   const auto answer = [&](audit::Source& source) -> llvm::Error {
     CORDON_ASSIGN(const std::vector<audit::RunClass> classes, source.Classify(filter));
-    // No difference among no runs would pass for good news.
+    // With no runs, "no differences" would look like good news.
     if (classes.empty()) return MakeError("no run matches");
     CORDON_TRY(ReplayRuns(source, filter, audit::CountRuns(classes), replay));
     PrintDifferences(replay, ParseFormat(options.format));

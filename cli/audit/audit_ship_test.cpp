@@ -24,7 +24,7 @@ std::string ReservePort(UniqueFd& socket) {
   sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   socklen_t size = sizeof address;
   auto* const generic = reinterpret_cast<sockaddr*>(&address);
-  // It never listens, so a server that asks for the same may bind the port beside it.
+  // It never listens, so a server that also sets SO_REUSEADDR can bind the port.
   REQUIRE(::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0);
   REQUIRE(::bind(socket.get(), generic, size) == 0);
   REQUIRE(::getsockname(socket.get(), generic, &size) == 0);
@@ -75,7 +75,7 @@ class Server {
   std::unique_ptr<Process> process_;
 };
 
-// Without FINAL, so that a copy would count.
+// Without FINAL, so that a duplicate row would be counted.
 constexpr const char* kCountEvents = "SELECT count() FROM fleet.events_v1";
 
 TEST_CASE_METHOD(AuditedStore, "ClickHouse gives the store's own answers, for many stores") {

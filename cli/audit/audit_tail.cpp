@@ -35,7 +35,7 @@ class Tail {
       : query_(std::move(query)), events_(stdout, format) {}
 
   llvm::Error PrintLatest(audit::StoreSource& source, int64_t lines) {
-    // `last` stays the run that it means now.
+    // Resolve `last` now, so that it keeps meaning the same run.
     if (!query_.runs.run.empty()) {
       CORDON_ASSIGN(query_.runs.run, source.FindRun(query_.runs.run));
     }

@@ -54,7 +54,7 @@ void PrintJson(const Result& result, bool ok) {
   PrintLine(line);
 }
 
-// The worst comes last, where a long list leaves it in sight.
+// The worst comes last, so that it stays on screen after a long list.
 void PrintText(const Result& result, bool ok) {
   std::map<Trust, std::vector<const audit::RunFindings*>> groups;
   uint64_t events = 0;
@@ -130,7 +130,7 @@ llvm::Expected<int> VerifyBundle(const Options& options) {
 }
 
 llvm::Expected<int> VerifyStore(const Options& options) {
-  // Before the store, which then cannot be older than they are.
+  // Read the held checkpoints first, so that the store cannot be older than they are.
   CORDON_ASSIGN(const auto held, ReadHeld(options.checkpoints));
   CORDON_ASSIGN(const audit::Catalog catalog, ReadOwnCatalog());
   const audit::CatalogRun* only = nullptr;
@@ -140,7 +140,7 @@ llvm::Expected<int> VerifyStore(const Options& options) {
   const bool pinned = !options.key.empty();
   llvm::Expected<audit::PublicKey> key =
       audit::LoadPublicKey(pinned ? options.key : catalog.store.PublicKey());
-  // The store's own key is part of the evidence.
+  // The store's own key is part of the evidence, so a bad one is a finding and not a usage error.
   if (!key) return Fail(key.takeError(), pinned ? kExitUsage : kExitFinding);
 
   const Result result{VerifyShowingProgress(catalog, *key, only, held), key->Id(), held.size(),

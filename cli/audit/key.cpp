@@ -20,7 +20,7 @@ using audit::SigningKey;
 
 struct StoreKey {
   PublicKey key;
-  std::string retired;  // When. Empty for the present key.
+  std::string retired;  // When the key was retired. Empty for the current key.
 };
 
 // Oldest first. Makes the store's key if it has none, so that it can be pinned before any run.
@@ -101,7 +101,7 @@ llvm::Error Generate(const std::string& name) {
 
 void Declare(Command& root) {
   Command command = root.Subcommand("key", "Show, rotate and make signing keys");
-  // Each has one value, and only one of them runs.
+  // The subcommands share this variable: each takes one value, and only one of them runs.
   const auto value = std::make_shared<std::string>();
   const auto action = [value](llvm::Error (*act)(const std::string&)) {
     return [value, act] {

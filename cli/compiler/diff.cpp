@@ -22,8 +22,8 @@ struct Arguments {
 
 using Names = std::set<std::string>;
 
-// A file's policies that are no part of its main one, and so can be run or extended without it.
-// A ceiling counts only if the other side has it too: adding one grants nothing.
+// Returns a file's policies that are not part of its main policy, and so can be run or extended
+// without it. A ceiling counts only if the other file has it too, since adding one grants nothing.
 Names OtherPolicies(const LoadedPolicy& file, const LoadedPolicy& other) {
   Names names(file.names.begin(), file.names.end());
   for (const LineageEntry& member : file.policy->lineage) names.erase(member.name);
@@ -35,7 +35,7 @@ Names OtherPolicies(const LoadedPolicy& file, const LoadedPolicy& other) {
   return names;
 }
 
-// Those that comparing the main policies leaves out.
+// The policies that a comparison of the main policies does not cover.
 Names NamesToCompare(const LoadedPolicy& before, const LoadedPolicy& after) {
   if (!before.policy || !after.policy) {
     Names names(before.names.begin(), before.names.end());

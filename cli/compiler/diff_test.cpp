@@ -339,7 +339,7 @@ TEST_CASE("a side may be a revision with the files it uses, or a bundle") {
   const ProcessOptions planted{.cwd = scratch.path(), .env = {{"PATH", scratch / "bin:/usr/bin"}}};
   CHECK(RunCordon({"diff", "HEAD:ci/p.cordon", "ci/p.cordon"}, planted).out == result.out);
 
-  // A change that adds a file named like its base is not compared with that file.
+  // A change that adds a file with its base revision's name is not compared with that file.
   scratch.Write("HEAD:ci/p.cordon", R"(policy p { network { allow "*" } })");
   const ProcessResult ambiguous = RunCordon({"diff", "HEAD:ci/p.cordon", "ci/p.cordon"}, here);
   CHECK(ambiguous.status == 2);

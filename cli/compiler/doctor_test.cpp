@@ -92,7 +92,7 @@ TEST_CASE("doctor names a store that cannot be used, and goes on") {
 
 TEST_CASE("doctor says why /dev/net/tun cannot be opened, and the fix") {
   const Site site = Site::ForEachUser();
-  // The inner namespace has no capability, with which it could open anything.
+  // The inner namespace drops the capabilities that would let it open any file.
   const auto finding = [&](const std::string& setup) {
     return Checks(site.Script("unshare -rm sh -ec 'mount -t tmpfs dev /dev; mkdir /dev/net; " +
                               setup + "; unshare --map-user 1 \"$0\" doctor --format json' \"$0\""))
@@ -107,7 +107,7 @@ TEST_CASE("doctor says why /dev/net/tun cannot be opened, and the fix") {
 
 // `wrapper` is a command that goes on to execute its arguments.
 void CheckDiagnosis(const Site& site, const std::string& wrapper, const std::string& fix) {
-  site.Policy("capabilities { allow net_bind_service }");  // Takes a second user namespace.
+  site.Policy("capabilities { allow net_bind_service }");  // This needs a second user namespace.
   const ProcessResult run = site.Script(wrapper + " \"$0\" run -p p.cordon -- echo ran");
   CHECK(run.status == 125);
   CHECK(run.out.empty());
@@ -131,7 +131,8 @@ TEST_CASE("Debian's and Ubuntu's switches are named", "[.v2]") {
   const Site site = Site::ForOrdinaryUser();
   AsGuestRoot("echo 0 >/proc/sys/kernel/unprivileged_userns_clone");
   CheckDiagnosis(site, "", "sysctl kernel.unprivileged_userns_clone=1");
-  // Debian's kernel lacks Ubuntu's switch, so a file stands in for it while the other refuses.
+  // Debian's kernel lacks Ubuntu's sysctl, so a file imitates it while another sysctl does the
+  // refusing.
   AsGuestRoot(
       "mount -t tmpfs none /proc/sys/kernel; "
       "echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns");

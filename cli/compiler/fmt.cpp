@@ -1,4 +1,4 @@
-// cordon fmt: policies in the one layout.
+// cordon fmt: rewrites policies in the standard layout.
 #include <sys/stat.h>
 #include <unistd.h>
 

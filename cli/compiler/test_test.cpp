@@ -20,7 +20,7 @@ std::string FirstWord(const std::string& text) { return text.substr(0, text.find
 
 using Attempts = std::vector<std::pair<std::string, std::string>>;
 
-// What explain says of each attempt, once a run has been seen to do the same.
+// Returns what `explain` says about each attempt, after checking that a real run agrees.
 std::string AgreedOnFiles(const Site& site, const Attempts& attempts) {
   std::string script = R"(read() { true <"$1"; }; write() { true >>"$1"; }
     execute() { chmod +x "$1"; case $1 in /*) "$1";; *) "./$1";; esac; }

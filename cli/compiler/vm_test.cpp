@@ -36,7 +36,7 @@ std::string BzImage(const std::string& vmlinux, const std::string& packer) {
   return image + payload;
 }
 
-// A modules.builtin that has all but fuse and `without`.
+// A modules.builtin that lists every module except fuse and `without`.
 std::string BuiltIn(const std::string& without = "") {
   std::string list;
   for (const std::string& module : enforcer::GuestModules()) {
@@ -216,7 +216,7 @@ TEST_CASE("without apt the host's kernel is taken, or a user is told how to get 
   site.Write("lib/modules/6.1.0-9-test/modules.builtin", BuiltIn() + "kernel/fuse.ko\n");
   const std::string kernel = site.Write("boot/vmlinuz-6.1.0-9-test", Vmlinux("6.1.9"));
   fs::permissions(kernel, fs::perms::none);
-  // The inner namespace has no capability, with which it could read the file.
+  // The inner namespace drops the capabilities that would let it read the file.
   const auto prepare = [&] {
     return site.Script(std::string("exec unshare -rm sh -ec '") + kHideApt + R"sh(
       mount --bind boot /boot
@@ -261,7 +261,7 @@ TEST_CASE("lists that are old or out of reach do not pass for new ones") {
   REQUIRE(Run({"apt-get", "update"}, site.options).status == 0);
   distribution.AddKernel("6.1.10");
   REQUIRE(site.Cordon({"vm", "prepare", "--kernel-only", "--update"}).status == 0);
-  // Of the same size, so that only the digest tells, and the image is made again.
+  // The size is unchanged, so only the digest shows the damage. The image is then made again.
   const std::string kernel = Shown(site)["kernel"]["path"];
   Must(ReplaceFile(kernel, Vmlinux("6.1.99"), 0644));
   REQUIRE(site.Cordon({"vm", "prepare", "--kernel-only"}).status == 0);

@@ -19,7 +19,7 @@ struct ApproveFlags {
   std::string format = "text";
 };
 
-// One run that cannot be asked must not hide the others' questions.
+// One unreachable run must not hide the other runs' questions.
 std::vector<ApprovalRequest> Gather(const LiveRuns& runs, const std::vector<std::string>& ids) {
   std::vector<ApprovalRequest> all;
   for (const std::string& run : ids) {

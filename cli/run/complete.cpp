@@ -1,5 +1,6 @@
-// cordon complete: what the shells' scripts in packaging/ ask. It prints a word to a line, each
-// with a tab and its meaning, or else one of ":files" and ":command" for the shell's own lists.
+// cordon complete: the back end of the shell completion scripts in packaging/. It prints one word
+// per line, with a tab and a description. Or it prints ":files" or ":command" to request the
+// shell's own list.
 #include <algorithm>
 #include <cstdio>
 #include <memory>

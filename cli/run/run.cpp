@@ -50,7 +50,7 @@ llvm::Expected<enforcer::RunReport> Detach(RunFlags& flags) {
   if (first && !flags.command.empty())
     first = enforcer::Call(run, {.command = flags.command, .in_background = true});
   if (first && first->outcome.status == 0) {
-    // A sandbox whose id nobody has is of no use.
+    // If the id cannot be written, nobody can use the sandbox.
     ::signal(SIGPIPE, SIG_IGN);
     llvm::Error error = enforcer::WriteToCaller(STDOUT_FILENO, run + "\n", "standard output");
     if (!error) return first;

@@ -34,7 +34,7 @@ llvm::Expected<enforcer::RunRequest> EnforcementFlags::Admit() {
   CORDON_ASSIGN(AcceptMissing accept, AcceptMissing::Parse(asked_.accept_missing));
   CORDON_ASSIGN(auto labels, ParseLabels(labels_));
   CORDON_ASSIGN(admitted_, enforcer::Admit(asked_));
-  // Warnings are for `cordon check`: a run that refused nothing says nothing.
+  // Warnings are left to `cordon check`. A run that refused nothing prints nothing.
   if (!admitted_.loaded.policy) {
     policy_errors_ = admitted_.loaded.diagnostics;
     std::fputs(policy_errors_.c_str(), stderr);

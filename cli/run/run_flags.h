@@ -35,11 +35,11 @@ class EnforcementFlags {
 llvm::Expected<std::map<std::string, std::string>> ParseLabels(
     const std::vector<std::string>& flags);
 
-// Empty if `text` is.
+// Returns nothing if `text` is empty.
 llvm::Expected<std::optional<std::chrono::milliseconds>> ParseTimeFlag(const std::string& flag,
                                                                        const std::string& text);
 
-// Calls `work`, says on standard error how that ended, and writes the report to `path` unless that
+// Calls `work`, reports its outcome on standard error, and writes the report to `path` unless that
 // is empty. If `work` fails, the message starts with what `context_of_failure` holds by then.
 // Returns the exit status.
 int WithReport(const std::string& path, const std::string& context_of_failure,

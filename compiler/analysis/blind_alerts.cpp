@@ -19,7 +19,7 @@ namespace {
 
 bool IsSilent(const Verdict& verdict) { return verdict.action == Action::kAllow || verdict.quiet; }
 
-// Whether the policy lets every such call go unjournalled.
+// Whether the policy allows every such call without journalling it.
 bool IsSilent(std::string_view syscall, const SyscallRules& rules) {
   bool decided = false;
   for (const SyscallRule& rule : rules.rules) {
@@ -35,7 +35,8 @@ using Why = std::optional<Blindness>;
 Why Never(std::string why) { return Blindness{std::move(why), true}; }
 Why NotHere(std::string why) { return Blindness{std::move(why)}; }
 
-// One alert and one of its patterns. Each answer is empty if that kind of event can raise it.
+// One alert and one of its patterns. Each method returns an empty reason if its kind of event can
+// raise the alert.
 struct Sight {
   bool Admits(std::string_view verdict) const {
     return alert.verdicts.empty() || llvm::is_contained(alert.verdicts, verdict);
@@ -70,7 +71,7 @@ struct Sight {
   }
 
   Why OfSyscalls() const {
-    // Numbers that have no name are journalled so.
+    // The journal uses this prefix for syscall numbers that have no name.
     if (glob.prefix().starts_with("syscall-")) return {};
     if (!MatchesAny(SyscallNames())) return Never("no syscall has such a name");
     // A guard may still deny a call that the policy allows.
@@ -80,7 +81,7 @@ struct Sight {
     return {};
   }
 
-  // The reason is that of the kind which the pattern seems to be meant for.
+  // Gives the reason for the event kind that the pattern seems to be meant for.
   Why OfAny() const {
     constexpr auto kOwnTargets = std::to_array<std::string_view>(
         {"start", "reload", "end", "memory", "pids", "file-size", "output", "cpu", "usage"});

@@ -1,5 +1,5 @@
-// Finds an alert, or a pattern of one, that would stay silent whatever the workload did. What the
-// host cannot observe is the level's to refuse.
+// Finds an alert, or one of its patterns, that can never fire. If the host cannot observe
+// something, the isolation level refuses the alert instead.
 #pragma once
 
 #include <optional>
@@ -12,15 +12,16 @@ namespace cordon {
 enum class NetworkAudit { kOff, kOn };
 
 struct Blindness {
-  std::string message;    // The reason and the fix.
-  bool in_alert = false;  // No other rule, of this policy or a child, could mend it.
+  std::string message;  // The reason and the fix.
+  // The fault is in the alert itself: no other rule, here or in a child, could fix it.
+  bool in_alert = false;
 };
 
 // Empty if the alert can fire.
 std::optional<Blindness> WhyBlind(const AlertRule& alert, const Policy& policy,
                                   NetworkAudit network);
 
-// The same for a run on a host that observes all that the policy lets it.
+// Like WhyBlind, for a host that observes everything that the policy lets it observe.
 std::optional<Blindness> WhyBlindAnywhere(const AlertRule& alert, const Policy& policy);
 
 // Whether it needs the events that only a tracer sees.

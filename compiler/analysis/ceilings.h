@@ -1,4 +1,4 @@
-// Where a policy goes beyond one of its ceilings.
+// Finds where a policy exceeds one of its ceilings.
 #pragma once
 
 #include <string>
@@ -11,8 +11,8 @@ namespace cordon {
 // One sentence with an example that the policy grants, and what the ceiling says of it.
 std::string DescribeExcess(const Difference& excess);
 
-// Loading a policy to run it has compared its paths with its ceilings' once, links resolved. This
-// does so again for the sources that are really being mounted.
+// Checks the sources that are really being mounted against the ceilings. Loading the policy has
+// already checked its paths once, with symbolic links resolved.
 llvm::Error CheckCeilingsAtLaunch(const Policy& policy, const Places& places,
                                   const FileView::Resolver& mounted);
 

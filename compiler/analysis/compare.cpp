@@ -45,8 +45,8 @@ Differences OnlyWider(Differences differences) {
   return differences;
 }
 
-// A policy with no network rule has no gateway to journal its attempts. Denies with no grant beside
-// them are there to have one.
+// A policy with no network rule has no gateway to journal its attempts. A policy with only denies
+// has them in order to get a gateway.
 void CompareJournalling(const NetworkRules& before, const NetworkRules& after, Differences& into) {
   const auto grants_nothing = [](const NetworkRules& rules) {
     return rules.secrets.empty() && rules.published.empty() &&
@@ -65,7 +65,7 @@ void CompareJournalling(const NetworkRules& before, const NetworkRules& after, D
                   "attempts to use the network", side(before), side(after)});
 }
 
-// As far as the path exists.
+// Resolves symbolic links in as much of the path as exists.
 std::string Resolved(const std::string& path) {
   std::error_code error;
   std::string real = std::filesystem::weakly_canonical(path, error);
@@ -78,7 +78,8 @@ std::string ResolvedSource(const Mount& mount, const Places& places) {
   return Resolved(Resolved(places.Absolute({mount.source.base}) + "/" + mount.source.rest));
 }
 
-// A cover holds what a link leads to. Only links before a pattern's first wildcard are followed.
+// A cover also applies to a link's target. Only links before a pattern's first wildcard are
+// followed.
 void FollowLinksInCovers(FileView& view) {
   for (FileView::Pattern pattern : std::vector(view.patterns())) {
     const std::string start = pattern.LiteralStart();

@@ -1,5 +1,5 @@
-// What one policy grants and another does not, by meaning. Each section is decided exactly or
-// within a budget, and what cannot be decided counts as wider.
+// Compares what two policies grant, by meaning. Each section is decided exactly or within a budget,
+// and whatever cannot be decided counts as wider.
 #pragma once
 
 #include <string>
@@ -19,13 +19,14 @@ struct Difference {
 
   Effect effect = Effect::kWider;
   std::string_view section;
-  // Where a test could say it, as a test would: `syscall socket(2, 1, 0)`. Paths are the host's.
+  // Written in the syntax of a test where possible: `syscall socket(2, 1, 0)`. Paths are host
+  // paths.
   std::string example;
   Side before;
   Side after;
-  std::vector<std::string> also;  // More that the same two rules decide alike.
+  std::vector<std::string> also;  // More examples that the same two rules decide in the same way.
   std::string note;               // When the example holds, if not always.
-  bool proved = true;             // Otherwise it could not be ruled out.
+  bool proved = true;             // False if the difference is possible but not proved.
 };
 
 using Differences = std::vector<Difference>;
@@ -36,8 +37,8 @@ Differences ComparePolicies(const Policy& before, const Policy& after);
 // What `policy` grants beyond `ceiling`.
 Differences FindExcess(const Policy& ceiling, const Policy& policy, const Places& places);
 
-// The same for files alone, with the host's symbolic links resolved. `mounted` gives the real
-// sources of `policy`; by default they are looked up here.
+// Like FindExcess, for files only and with the host's symbolic links resolved. `mounted` gives the
+// real sources of `policy`; by default they are looked up here.
 Differences FindExcessOnHost(const Policy& ceiling, const Policy& policy, const Places& places,
                              const FileView::Resolver& mounted = {});
 

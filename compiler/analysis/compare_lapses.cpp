@@ -1,5 +1,6 @@
-// What the plain comparison of files cannot see: rules that hold only for paths that exist, for an
-// overlay's copy, or where `~`, `.` or a param leads. Each is found by comparing altered policies.
+// Finds differences that the plain comparison of files misses. They come from rules that apply only
+// to paths that exist, from an overlay's copy, or from where `~`, `.` or a param leads. Each is
+// found by comparing altered policies.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -30,7 +31,7 @@ std::set<const Mount*> MountsInsideWritable(const FileView& view) {
   return mounts;
 }
 
-// Without the rules that a run goes on without when their paths are absent.
+// Returns the policy without the rules that a run skips when their paths are absent.
 Policy Lapsed(const Policy& policy, const std::set<const Mount*>& inside) {
   Policy lapsed = FileRulesOf(policy);
   std::erase_if(lapsed.covers, [](const Cover& cover) { return !IsRequired(cover); });
@@ -100,7 +101,7 @@ void BoundCopies(const Policy& ceiling, const Policy& policy, const Places& plac
       std::ranges::count(ceiling.covers, Cover::Kind::kProtect, &Cover::kind) == 0) {
     return;
   }
-  // Whatever the ceiling lets be read may have a copy.
+  // Anything that the ceiling allows reading may have an overlay copy.
   Policy most = WithCopiesApplied(ceiling);
   for (Mount& mount : most.mounts) {
     if (mount.kind == MountKind::kRead && !mount.origin.file.starts_with("std/")) {

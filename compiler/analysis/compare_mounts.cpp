@@ -1,5 +1,6 @@
-// A review does not know where `~` and `.` will be. It compares the host's files with the two apart
-// from everything else, and then looks for more that is granted where they usually are.
+// A review does not know where `~` and `.` will be. So it first compares the host's files with both
+// placed apart from every other path. It then looks for further grants with both in their usual
+// places.
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -30,7 +31,7 @@ std::string ShowApart(const std::string& path) {
   return rest == "." ? start : start + "/" + rest;
 }
 
-// The rules that already have a part in a difference.
+// The rules that are already involved in a difference.
 class Blamed {
  public:
   void Add(std::span<const Difference> differences) {
@@ -79,8 +80,8 @@ void AddWiderAt(const Places& places, const Policy& before, const Policy& after,
   }
 }
 
-// A cover that lies over none of the host's files here is meant for some other arrangement of
-// `~`, `.` and params. So it must not be lost.
+// A cover that matches none of the host's files here is meant for other values of `~`, `.` and
+// params. So removing it is a difference.
 Differences FindLostCovers(const Policy& before, const Policy& after, const Places& apart) {
   const FileView old_view(before, apart);
   std::set<std::string_view> holders;  // Each folder with a host's file at or beneath it.
@@ -121,7 +122,7 @@ Differences FindLostCovers(const Policy& before, const Policy& after, const Plac
   return found;
 }
 
-// Adds, as not ruled out, each loss of a cover that is not yet blamed.
+// Adds each lost cover that is not yet reported, as possible but unproved.
 void AddPossible(Differences found, Differences& into) {
   Blamed blamed;
   blamed.Add(into);
@@ -148,7 +149,7 @@ void CompareCopies(const Policy& before, const Policy& after, const Places& apar
   Differences found;
   CompareHostFiles({was, apart}, {now, apart}, ShowApart, found);
   AddCreatable(was, now, apart, ShowApart, found);
-  // An overlay that comes or goes is a difference of its own.
+  // An overlay that is added or removed is a separate difference.
   Blamed blamed;
   blamed.Add(into);
   for (Difference& each : found) {
@@ -161,7 +162,8 @@ void CompareCopies(const Policy& before, const Policy& after, const Places& apar
   }
 }
 
-// A param with a default is compared at that value, but `under` bounds what --set can make of it.
+// A param with a default is compared at that value, but `under` bounds the values that --set can
+// give it.
 void CompareParamBounds(const Policy& before, const Policy& after, const Places& apart,
                         Differences& into) {
   const auto folder = [&](const Param& param) {
@@ -191,7 +193,7 @@ void CompareParamBounds(const Policy& before, const Policy& after, const Places&
   }
 }
 
-// What the workload finds at a path, leaving covers aside.
+// What the workload finds at a path, ignoring covers.
 std::string Describe(const FileView& view, const std::string& path) {
   const Entry* const entry = view.Providing(path);
   if (entry == nullptr) return "nothing";

@@ -12,12 +12,13 @@
 namespace cordon::compare {
 namespace {
 
-// What one policy says of a host at a range of ports.
+// One policy's decision for a host and a range of ports.
 struct Stance {
-  const HostRule* rule = nullptr;  // That decides.
+  const HostRule* rule = nullptr;  // The rule that decides.
   const HostRule* private_rule = nullptr;
   std::vector<const HostRule*> blocks;
-  std::map<std::pair<std::string_view, std::string>, const SecretRule*> secrets;  // With headers.
+  // The secrets, with their headers.
+  std::map<std::pair<std::string_view, std::string>, const SecretRule*> secrets;
 
   Action action() const { return rule == nullptr ? Action::kDeny : rule->action; }
   bool IsGranted() const { return action() != Action::kDeny; }
@@ -129,14 +130,14 @@ class NetworkComparison {
     return stances;
   }
 
-  // `what` tells apart the kinds of difference that the same two rules can make.
+  // `what` distinguishes the kinds of difference that the same two rules can cause.
   void Report(const std::string& what, const Endpoint& endpoint, Difference difference) {
     difference.section = "network";
     const auto [group, added] = groups_.try_emplace(
         {what, difference.effect, KeyOf(difference.before.origin), KeyOf(difference.after.origin)},
         into_.size());
     if (added) return into_.push_back(std::move(difference));
-    // An address block has many edges, which say nothing new.
+    // An address block has many boundaries, and reporting each would add nothing.
     Difference& first = into_[group->second];
     if (!endpoint.name.empty() && first.example != difference.example) {
       first.also.push_back(endpoint.ToString());
@@ -281,7 +282,7 @@ std::map<std::string, Pending> PendingRules(const NetworkRules& rules) {
   return pending;
 }
 
-// With a rule for every host and port in place of a pending one.
+// Returns `rules` with a rule for every host and port in place of a pending one.
 NetworkRules WithAnyHost(NetworkRules rules, HostRule rule) {
   constexpr PortRange kAll{1, UINT16_MAX};
   for (const HostPattern& pattern : {HostPattern{HostPattern::Kind::kAnyName, "", 0, kAll},

@@ -1,6 +1,6 @@
 // Compares HTTP blocks, method by method. The paths as written are compared exactly. A `deny` or
-// `ask` line also holds what a lenient server would read as its path, and a second search shows
-// that none of those is lost; where it cannot, the difference is not proved.
+// `ask` line also matches any path that a lenient server would read as the line's path, and a
+// second search shows that none of those is lost; where it cannot, the difference is not proved.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -119,7 +119,8 @@ class MethodComparison {
   void CompareLenient(const RequestMatch& match) {
     const HttpRule* const lost = Strictest(match.matched, kBefore);
     if (lost == nullptr || blamed_.contains(KeyOf(lost->origin))) return;
-    if (match.path.size() > 1 && match.path.ends_with('/')) return;  // No lenient path is so.
+    // Lenient paths never end in "/".
+    if (match.path.size() > 1 && match.path.ends_with('/')) return;
     for (const uint32_t index : match.matched) {
       if (*patterns_[index].group / kActions != kReach) continue;
       const Outcome after =

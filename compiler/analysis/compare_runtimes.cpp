@@ -15,7 +15,7 @@ using Side = Difference::Side;
 
 Effect EffectOf(bool wider) { return wider ? Effect::kWider : Effect::kNarrower; }
 
-// Other bytes may hold the workload less well, or show it other files.
+// A different file may confine the workload less well, or show it other files.
 void ComparePinned(const char* what, const std::optional<Setting<PinnedFile>>& was,
                    const std::optional<Setting<PinnedFile>>& now, Differences& into) {
   const auto describe = [](const std::optional<Setting<PinnedFile>>& file) {
@@ -95,7 +95,7 @@ void CompareMinimums(const Policy& before, const Policy& after, Differences& int
   }
 }
 
-// The verdict on a name, and how much it permits.
+// The verdict on a name, and a rank for how much it permits.
 std::pair<Side, int> Judge(const PythonIndex& index, PythonRule::Kind kind, std::string_view name) {
   if (const PythonRule* const rule = index.Decide(kind, name)) {
     return {{rule->allow ? "allow" : "deny", rule->origin}, rule->allow ? 2 : 0};

@@ -10,22 +10,24 @@ namespace cordon::compare {
 
 using Effect = Difference::Effect;
 
-// For a ceiling, a section may leave out all that is not wider.
+// For kCeiling, a section may leave out the differences that are not wider.
 enum class Purpose { kReview, kCeiling };
 
 void CompareSyscalls(const SyscallRules& before, const SyscallRules& after, Purpose purpose,
                      Differences& into);
 
-// What reaches the host's files. Examples hold absolute paths, which `show` rewrites.
+// Compares access to the host's files. Examples hold absolute paths, which `show` rewrites.
 using ShowPath = std::function<std::string(const std::string&)>;
 void CompareHostFiles(const FileView& before, const FileView& after, const ShowPath& show,
                       Differences& into);
-// What more reaches them when optional mounts are absent, and so lie over nothing.
+// Finds the extra access to the host's files when optional mounts are absent, and so hide nothing.
 void CompareWhereAbsent(const FileView& before, const FileView& after, const ShowPath& show,
                         Differences& into);
-// Adds, with the note, what is wider by a pair of rules that `into` does not yet blame.
+// Adds each wider difference, with `note`, unless `into` already has one for the same pair of
+// rules.
 void AddNewlyWider(Differences found, const std::string& note, Differences& into);
-// What reaches the host's files wherever `~` and `.` are, and where the workload sees what.
+// Compares access to the host's files wherever `~` and `.` may be, and where the workload sees each
+// file.
 void ReviewFiles(const Policy& before, const Policy& after, Differences& into);
 // A run needs the path of a `protect`, or of a mount, unless it is optional. Adds what the workload
 // could create because `after` lacks that need.
@@ -38,7 +40,7 @@ Differences FindUncoveredElsewhere(const Policy& before, const Policy& after, co
 Policy FileRulesOf(const Policy& policy);
 // An overlay only reads the host's files, but what it may write to its copies can be applied.
 Policy WithCopiesApplied(const Policy& policy);
-// What a ceiling protects stays so in a copy.
+// A path that the ceiling protects must also be protected in an overlay's copy.
 void BoundCopies(const Policy& ceiling, const Policy& policy, const Places& places,
                  Differences& into);
 void BoundTmpfs(const FileView& ceiling, const FileView& view, Differences& into);
@@ -62,14 +64,14 @@ void CompareSettings(const Policy& before, const Policy& after, Differences& int
 // `minimum`, `vm` and `python`.
 void CompareRuntimes(const Policy& before, const Policy& after, Purpose purpose, Differences& into);
 
-// Enough for ordinary rules many times over, and little enough that a hard case ends quickly.
+// A budget that is ample for ordinary rules, and small enough that a hard case ends quickly.
 inline constexpr size_t kBaseSteps = 400'000;
 inline constexpr size_t kStepsPerRule = 1'000;
 
-// A path with a required param's stand-in, as it was written.
+// Replaces a required param's placeholder in `path` with the param as it was written.
 std::string ShowParams(const std::string& path);
 
-// As a policy would write it, but printable.
+// Quotes a string as a policy would, and makes it printable.
 std::string StringText(std::string_view text);
 
 Difference Undecided(std::string_view section, const std::string& what, const Origin& before,

@@ -1,6 +1,5 @@
 // For each syscall, each policy splits the arguments into regions of one verdict. Two regions with
-// different verdicts that meet are a difference, and each rule that has a part in it gets an
-// example.
+// different verdicts that overlap are a difference, and each rule involved gets an example.
 #include <algorithm>
 #include <map>
 #include <set>
@@ -14,7 +13,7 @@ using Id = Diagrams::Id;
 
 constexpr size_t kSteps = 40'000'000;
 
-// How much gets through, or goes unseen. All refusals that are reported are alike.
+// Ranks a verdict by how much it allows or leaves unreported. All reported refusals rank the same.
 int Width(const Verdict& verdict) {
   if (verdict.action < Action::kDeny) return 5 - static_cast<int>(verdict.action);
   return verdict.action == Action::kDeny && verdict.quiet ? 1 : 0;
@@ -47,7 +46,7 @@ bool SameRule(const SyscallRule* a, const SyscallRule* b) {
 
 // One policy's rules for one syscall on one architecture.
 struct Call {
-  const RuleList& rules;  // Each before those that it beats.
+  const RuleList& rules;  // In order of precedence, winners first.
   Setting<Verdict> fallback;
 
   bool IsPlain() const { return rules.empty() || !rules.front()->condition; }
@@ -86,8 +85,8 @@ struct Example {
   Setting<Verdict> after;
 };
 
-// Finds the rule of a region that matches an input. It goes on from its last answer, because the
-// two policies' rules are usually in the same order.
+// Finds the rule of a region that matches an input. It resumes from its last match, because the two
+// policies' rules are usually in the same order.
 class RuleFinder {
  public:
   RuleFinder(Diagrams& diagrams, Arch arch, const Region& region, const Origin& fallback)
@@ -213,7 +212,7 @@ class SyscallComparison {
     const auto& [args, before, after] = example;
     if (!Matters(before.value, after.value)) return;
     const std::string name(SyscallName(arch, number).value_or("calls newer than this version"));
-    // C libraries try clone3 as a matter of course, so a ceiling need not ask to hear of it.
+    // C libraries try clone3 routinely, so a ceiling need not require that it is reported.
     if (purpose_ == Purpose::kCeiling && name == "clone3" && Width(after.value) == 1) return;
     const Difference::Side was{VerdictText(before.value), before.origin};
     const Difference::Side now{VerdictText(after.value), after.origin};

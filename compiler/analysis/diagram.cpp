@@ -121,7 +121,7 @@ Diagrams::Id Diagrams::Compare(DataBits bits, Comparison comparison, uint64_t va
   return entry->second;
 }
 
-// Both join halves, because adding one at a time to a growing diagram is quadratic.
+// AnyOf and AllOf combine halves, because adding one at a time to a growing diagram is quadratic.
 Diagrams::Id Diagrams::AnyOf(std::span<const Id> conditions) {
   if (conditions.size() < 2) return conditions.empty() ? kFalse : conditions.front();
   const Id left = AnyOf(conditions.first(conditions.size() / 2));

@@ -28,7 +28,7 @@ struct DataBits {
   uint64_t mask;
 };
 
-// Every bit, as 32 * word + bit, from the root's down.
+// Every bit, as 32 * word + bit, starting with the one that the root tests.
 using BitOrder = std::array<uint16_t, kDataBits>;
 
 class Diagrams {

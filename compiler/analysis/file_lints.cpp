@@ -94,8 +94,9 @@ void FindIdleMounts(const Policy& policy, const FileView& view, std::vector<Poli
   }
 }
 
-// Only the policy's own covers, and only if it has mounts of its own: a parent's cover may be meant
-// for its children's mounts. And only where the paths can be related without knowing the host.
+// Checks only the policy's own covers, and only if it has mounts of its own, since a parent's cover
+// may be meant for its children's mounts. It checks them only where the paths can be related
+// without knowing the host.
 void FindIdleCovers(const Policy& policy, const FileView& view, std::vector<PolicyLint>& into) {
   std::set<std::string_view> holders;
   std::set<Path::Base> bases;
@@ -128,7 +129,7 @@ void FindIdleCovers(const Policy& policy, const FileView& view, std::vector<Poli
 }  // namespace
 
 void FindFileLints(const Policy& policy, std::vector<PolicyLint>& into) {
-  // The same on every machine.
+  // Fixed places, so that the lints are the same on every machine.
   const Places places{"/home/~", "/(.)/(.)/(.)/(.)"};
   const FileView view(policy, places);
   const size_t first = into.size();

@@ -1,4 +1,4 @@
-// Reads a BPF program back as a decision diagram, by running it on symbols.
+// Reads a BPF program back as a decision diagram, by symbolic execution.
 //
 // It knows loads from `seccomp_data`, `and` with a constant, jumps on constants and constant
 // returns: all that Cordon and libseccomp emit. Any other instruction is refused.
@@ -46,8 +46,8 @@ class FilterReader {
   // be in too many states.
   std::optional<Diagrams::Id> Read(Diagrams& diagrams) const;
 
-  // If nothing after it depends on the class, the first state that the class does not decide. Two
-  // classes with the same such state get the same function of the arguments.
+  // Returns the first state that the class does not decide, provided that nothing after it depends
+  // on the class. Two classes with the same such state compute the same function of the arguments.
   std::optional<State> ArgumentEntry() const;
 
  private:

@@ -37,7 +37,7 @@ const std::string& Alphabet() {
 
 class ByteTrie {
  public:
-  // `settled` is as GlobTrie::SettledKinds.
+  // `settled` has the format that GlobTrie::SettledKinds returns.
   void AddWildcard(const NameGlob& glob, NodeId reached, uint64_t settled) {
     NodeId at = 0;
     for (const char16_t symbol : glob.symbols) {
@@ -129,7 +129,7 @@ class ByteTrie {
     return Closed(std::move(next));
   }
 
-  // One byte for each way to go on.
+  // One byte for each distinct transition.
   std::string Bytes(const State& state) const {
     std::bitset<256> named;
     std::vector<const std::bitset<256>*> sets;
@@ -268,8 +268,9 @@ State GlobTrie::Key(const State& state) const {
   return key;
 }
 
-// All that reaching `node` adds to the future, if that is only some kinds; else 0. The kinds that
-// match just here are in the low half, and those that match all beneath in the high half.
+// If reaching this node only means that certain kinds match, returns those kinds, and otherwise 0.
+// The low half has the kinds that match exactly here, and the high half those that match everything
+// beneath.
 uint32_t GlobTrie::SettledKinds(NodeId id) const {
   const Node& node = nodes_[id];
   if (!node.literals.empty() || !node.wildcards.empty()) return 0;

@@ -1,5 +1,5 @@
 // Many path patterns as one automaton, which can name an example of each way in which they match.
-// Patterns share their common starts, so ten thousand of them seldom make a large state.
+// Patterns share common prefixes, so ten thousand of them seldom make a large state.
 #pragma once
 
 #include <cstdint>
@@ -19,13 +19,13 @@ class GlobTrie {
   using NodeId = uint32_t;
   using State = std::vector<NodeId>;  // Sorted.
 
-  // A name, which stands for all that the same wildcards and literals match.
+  // A name that represents all names which the same wildcards and literals match.
   struct Name {
     std::string text;
-    std::vector<NodeId> reached;  // By the wildcards that match it.
+    std::vector<NodeId> reached;  // The nodes reached by the wildcards that match it.
   };
 
-  // Patterns under different roots are matched apart.
+  // Patterns under different roots are matched separately.
   NodeId AddRoot();
 
   // A search treats patterns of the same `kind` (one bit) as alike once nothing more can change
@@ -42,8 +42,8 @@ class GlobTrie {
   // Equal for states that match the same kinds from here on.
   State Key(const State& state) const;
 
-  // One name for each way to go on from `nodes`, and each of `literals`. A name is never empty, `.`
-  // or `..`. There is no result if the budget runs out.
+  // Returns one name for each distinct transition from `nodes`, and each of `literals`. A name is
+  // never empty, `.` or `..`. There is no result if the budget runs out.
   std::optional<std::vector<Name>> Names(const State& nodes, std::vector<std::string_view> literals,
                                          StepBudget& budget) const;
 
@@ -52,7 +52,7 @@ class GlobTrie {
 
   struct Node {
     NodeId parent = kNone;
-    NameGlob wildcard;   // That leads here, if one does.
+    NameGlob wildcard;   // The wildcard that leads here, if any.
     bool loops = false;  // It follows a `**`.
     NodeId any_depth = kNone;
     std::map<std::string, NodeId, std::less<>> literals;

@@ -1,4 +1,4 @@
-// The index only narrows the search. The reference evaluator has the last word on each match.
+// The index only narrows the search. The reference evaluator decides each match.
 #include "compiler/analysis/host_index.h"
 
 #include <algorithm>

@@ -10,7 +10,7 @@
 
 namespace cordon {
 
-// With no ports written, those that `action` implies.
+// If the pattern has no ports, returns those that `action` implies.
 std::vector<PortRange> PortsOf(const HostPattern& pattern, Action action);
 
 class HostIndex {
@@ -22,12 +22,13 @@ class HostIndex {
   // The numbers of the patterns that match at some port, in order. The port of `host` is unused.
   std::vector<uint32_t> Matching(Endpoint host) const;
 
-  // A host that `pattern` matches. A name is one that as few other patterns match as can be.
+  // Returns a host that `pattern` matches. A name is chosen to match as few other patterns as
+  // possible.
   Endpoint Typical(const HostPattern& pattern) const;
 
-  // Every name is matched by the same patterns as one of these.
+  // Representative names: any name matches the same patterns as one of these.
   std::vector<Endpoint> TypicalNames() const;
-  // Likewise for addresses, which also have the same class.
+  // Representative addresses: any address has the same matches and class as one of these.
   std::vector<Endpoint> TypicalAddresses() const;
 
  private:

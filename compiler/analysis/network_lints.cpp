@@ -1,4 +1,4 @@
-// Only a warning is lost when the budget runs out.
+// Lints for the `network` section. If the budget runs out, only a warning is lost.
 #include <algorithm>
 #include <map>
 
@@ -22,7 +22,7 @@ bool IsAmong(llvm::StringRef word, llvm::StringRef words) {
   return llvm::is_contained(llvm::split(words, ' '), word);
 }
 
-// Whether anyone can get a name or an address that it matches. The lists are of common cases.
+// Whether anyone can register a name or an address that it matches. The lists cover common cases.
 bool IsOpenToAll(const HostPattern& pattern) {
   constexpr std::string_view kUnregistered =
       "corp example home internal intranet invalid lan local localhost private svc test";
@@ -60,7 +60,7 @@ class NetworkLinter {
       if (FindIdleHost(rule)) continue;
       if (rule.http) FindIdleRequests(*rule.http);
       if (rule.action == Action::kAllow && !secrets.empty() && IsOpenToAll(rule.pattern)) {
-        // Whichever came last made the pair, and may waive it.
+        // The later of the two rules created the combination, so its policy may waive the lint.
         const SecretRule& secret = *std::ranges::min_element(
             secrets, {}, [](const SecretRule& each) { return each.origin.policy; });
         const bool secret_is_later = secret.origin.policy < rule.origin.policy;
@@ -150,7 +150,7 @@ class NetworkLinter {
     }
   }
 
-  // A rule for the very address means it.
+  // A rule that names this exact address is taken as deliberate.
   void FindMetadataService() {
     const Endpoint service = *Endpoint::Parse("169.254.169.254:80");
     if (std::ranges::none_of(hosts_, [](const HostRule& rule) {
@@ -193,7 +193,7 @@ class NetworkLinter {
   }
 
   bool CanBeSent(const HostPattern& host) {
-    // It goes only over TLS, so port 80 counts only where it is written.
+    // A secret is sent only over TLS, so port 80 counts only if it is written.
     const PortRange ports = host.ports.value_or(PortRange{443, 443});
     if (budget_.left == 0 || IsReachable(all_.Typical(host), ports)) return true;
     if (host.kind == Host::kName) return false;

@@ -27,14 +27,14 @@ struct PolicyLint {
   Kind kind;
   Origin origin;
   std::string subject;  // Printable.
-  Origin other;         // The rule that makes it so, if there is one.
+  Origin other;         // The other rule that causes the finding, if there is one.
   std::string advice;   // Appended to the message.
 };
 
 // As with syscalls, a parent's grant that only a child defeats is not a finding.
 std::vector<PolicyLint> FindPolicyLints(const Policy& policy);
 
-// In two parts.
+// The two halves of FindPolicyLints.
 void FindFileLints(const Policy& policy, std::vector<PolicyLint>& into);
 void FindNetworkLints(const Policy& policy, std::vector<PolicyLint>& into);
 

@@ -40,7 +40,7 @@ std::vector<Claim> Claims(const FilterSpec& spec) {
   file(spec.rules.rules, &Claim::rules);
   file(spec.guards, &Claim::guards);
   for (Claim& claim : claims) {
-    // Of two equals, the evaluator keeps the earlier.
+    // Of two equal rules, the evaluator keeps the earlier.
     std::ranges::sort(claim.rules,
                       [](auto* a, auto* b) { return a < b ? !Beats(*b, *a) : Beats(*a, *b); });
   }
@@ -54,7 +54,7 @@ std::vector<Claim> Claims(const FilterSpec& spec) {
   return claims;
 }
 
-// Where some rule of a list matches, and what the first to match yields there.
+// Where some rule of a list matches, and the result of the first matching rule there.
 struct Match {
   Id any;
   Id result;

@@ -25,7 +25,7 @@ llvm::Expected<std::optional<Counterexample>> FindCounterexample(const BpfProgra
                                                                  const FilterSpec& spec,
                                                                  StepBudget budget = {});
 
-// The same, with a counterexample as an error that spells out the call.
+// Like FindCounterexample, but a counterexample is an error that spells out the call.
 llvm::Error ProveFilter(const BpfProgram& program, const FilterSpec& spec);
 
 // "allow", "errno EPERM": a SECCOMP_RET_* value, for a person.

@@ -1,4 +1,4 @@
-// DecidePython without going through all the rules.
+// Gives the same results as DecidePython, without scanning every rule.
 #pragma once
 
 #include <map>
@@ -10,7 +10,7 @@
 
 namespace cordon {
 
-// Whether a run at the policy's own level holds Python to the `python` section.
+// Whether a run at the policy's own level enforces the `python` section.
 inline bool GuardsPython(const Policy& policy) {
   return !policy.python.empty() || TraitsOf(policy.isolation.value).only_python;
 }
@@ -25,7 +25,7 @@ class PythonIndex {
     }
   }
 
-  // Of several denies of one name, the most distant ancestor's.
+  // If several rules deny one name, returns that of the most distant ancestor.
   const PythonRule* Decide(PythonRule::Kind kind, std::string_view name) const {
     const PythonRule* allow = nullptr;
     for (size_t end = name.size(); end != std::string_view::npos; end = name.rfind('.')) {

@@ -1,4 +1,4 @@
-// The paths of HTTP requests, as sets: which lines of HTTP blocks can match together.
+// Treats HTTP request paths as sets, to find which lines of HTTP blocks can match the same request.
 #pragma once
 
 #include <span>
@@ -14,7 +14,7 @@ struct RequestPattern {
   enum class Reading {
     kAsWritten,
     kAnyParam,  // A param that is still required may be anything.
-    kLenient,   // At least all that a lenient server may take a matching path for.
+    kLenient,   // Matches at least every path that a lenient server may read as a matching one.
   };
   const HttpRule* line;
   // From 0 to 15. Patterns of one group are interchangeable: a search tries each set of groups that
@@ -26,7 +26,7 @@ struct RequestPattern {
 struct RequestMatch {
   std::string path;
   std::vector<uint32_t> matched;        // Indices of patterns.
-  std::vector<uint32_t> without_slash;  // Those that match the path less its final slash.
+  std::vector<uint32_t> without_slash;  // The patterns that match the path without its final slash.
 };
 
 // Calls `visit` for each way in which some of the patterns can match. False if the budget ran out.

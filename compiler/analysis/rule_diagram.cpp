@@ -10,8 +10,8 @@ namespace {
 
 using Id = Diagrams::Id;
 
-// Each order first gets a short try, since a good one seldom needs more. A long one takes under
-// 128 MiB.
+// Each order first gets a short try, since a good one seldom needs more. A long try takes under 128
+// MiB.
 constexpr size_t kShortTry = 100'000;
 constexpr size_t kLongTry = 3'200'000;
 constexpr size_t kShortTryPerRule = 200;  // Under any order, a plain rule takes dozens of steps.

@@ -80,7 +80,7 @@ class ErrnoCheck {
   }
 
  private:
-  // Whether the errno of `deny` is of no account where `other` matches.
+  // Whether the errno of `deny` is irrelevant where `other` matches.
   bool Settles(const SyscallRule& other, const SyscallRule& deny) const {
     return other.verdict.action > Action::kDeny ||
            (other.verdict.action == Action::kDeny && other.origin.policy != deny.origin.policy &&
@@ -186,7 +186,7 @@ class ConflictFinder {
   bool MayWin(const SyscallRule& allow, Arch arch, const SyscallRule*& winner) {
     RuleList rivals;
     if (const auto found = stricter_.find(allow.syscall); found != stricter_.end()) {
-      // This scan is work too, or many allows against many denies would be quadratic.
+      // This scan counts against the budget, or many allows against many denies would be quadratic.
       if (allow_budget_.left < found->second.size()) return true;
       allow_budget_.left -= found->second.size();
       rivals = Select(found->second, [&](const SyscallRule& rule) {

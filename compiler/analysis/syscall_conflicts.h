@@ -11,7 +11,8 @@ namespace cordon {
 
 struct SyscallFinding {
   enum class Kind {
-    kErrnoConflict,   // Two denies match one call, and nothing says whose errno it gets.
+    // Two denies with different errnos match one call, and neither takes precedence.
+    kErrnoConflict,
     kTooComplex,      // Whether denies with different errnos overlap could not be decided.
     kAllowNeverWins,  // No call gets its verdict from this statement.
   };

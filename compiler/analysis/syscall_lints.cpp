@@ -12,7 +12,7 @@
 namespace cordon {
 namespace {
 
-// True too once the budget has run out: only a warning is lost.
+// Also true once the budget has run out, which only loses a warning.
 bool MayMatch(const SyscallRule& rule, StepBudget& budget) {
   bool exists = false;
   for (const Arch arch : kArchs) {
@@ -27,7 +27,7 @@ bool MayMatch(const SyscallRule& rule, StepBudget& budget) {
   return !exists;
 }
 
-// A call, and then those that can each do all that it does, or all that matters.
+// A call, followed by its twins: the calls that can do everything it does, or all that matters.
 constexpr std::array<std::string_view, 45> kTwins = {
     "open openat openat2",
     "openat open openat2",
@@ -78,12 +78,12 @@ constexpr std::array<std::string_view, 45> kTwins = {
 using ByName = std::map<std::string_view, RuleList>;
 
 bool Refuses(const SyscallRule& rule) {
-  // ENOSYS asks for the twin.
+  // ENOSYS is meant to make the caller fall back to the twin.
   return rule.verdict.action >= Action::kDeny &&
          (rule.verdict.action != Action::kDeny || rule.verdict.error != ENOSYS);
 }
 
-// A twin that has a rule that holds it back has been thought of.
+// If a rule already restricts the twin, assume that the author considered it.
 void FindTwins(const SyscallRules& syscalls, const ByName& by_name,
                std::vector<SyscallLint>& lints) {
   for (const std::string_view line : kTwins) {

@@ -16,7 +16,7 @@ struct SyscallLint {
     kPtrace,        // One process can take over another.
     kClone3Errno,   // C libraries will not fall back to clone.
     kTwin,          // The call is denied, but another that does the same is allowed.
-    kShadowed,      // A stricter rule matches all that a rule other than an allow does.
+    kShadowed,      // A stricter rule matches every call that this non-allow rule matches.
   };
   Kind kind;
   Origin origin;

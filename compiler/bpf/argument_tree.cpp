@@ -16,7 +16,8 @@ namespace {
 using Id = DecisionGraph::Id;
 using Kind = Formulas::Kind;
 
-// A diagram that takes far more steps than its conditions have spans is too large to be of use.
+// If building a diagram takes far more steps than its conditions have spans, it is too large to
+// use.
 constexpr size_t kStepsPerSpan = 64;
 // Building a diagram recurses once for each field.
 constexpr size_t kMaxFields = 512;

@@ -30,7 +30,7 @@ class ArgumentTrees {
   const Formulas& formulas_;
   TreeCosts costs_;
   std::map<std::vector<Case>, DecisionGraph::Id> built_;
-  size_t steps_left_ = 750'000;  // For all the diagrams of one filter.
+  size_t steps_left_ = 750'000;  // The budget for all the diagrams of one filter.
 };
 
 }  // namespace cordon

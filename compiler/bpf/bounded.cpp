@@ -18,7 +18,7 @@ namespace cordon {
 namespace {
 
 struct Reply {
-  bool finished;  // Set last.
+  bool finished;  // Set last, once the other fields are written.
   size_t size;
   std::array<char, 1024> error;                    // Empty on success.
   std::array<BpfInstruction, UINT16_MAX> program;  // libseccomp counts them in 16 bits.

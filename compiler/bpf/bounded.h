@@ -1,4 +1,5 @@
-// libseccomp 2.5 loops for ever on some sets of three ordinary rules.
+// Builds a filter under a time limit, because libseccomp 2.5 loops forever on some sets of three
+// ordinary rules.
 #pragma once
 
 #include <chrono>
@@ -10,7 +11,7 @@
 
 namespace cordon {
 
-// What `build` returns, from a child process that may use so much processor time.
+// Runs `build` in a child process with `limit` of CPU time, and returns its result.
 llvm::Expected<BpfProgram> BuildBounded(std::chrono::milliseconds limit,
                                         llvm::function_ref<llvm::Expected<BpfProgram>()> build);
 

@@ -1,5 +1,5 @@
 // A FilterSpec rearranged for a back end: for each syscall number, a list in which the first
-// formula that holds gives the return value. Precedence and guards are worked into the order.
+// formula that holds gives the return value. The order encodes precedence and guards.
 #pragma once
 
 #include <vector>
@@ -22,7 +22,7 @@ struct CallTable {
 
   Formulas formulas;
   std::vector<Clauses> calls;  // By number, up to the last that we know.
-  uint32_t newer;              // What native numbers past those return.
+  uint32_t newer;              // The return value for native numbers beyond `calls`.
   uint32_t foreign;            // What x32 numbers and other architectures return.
 };
 

@@ -1,5 +1,5 @@
-// A filter before it has addresses or loads: tests and returns, in which equal parts are one node.
-// That is all it takes for returns and tails to be shared.
+// A filter before it has addresses or loads: a graph of tests and returns, in which equal subgraphs
+// are one node. This is how returns and tails come to be shared.
 #pragma once
 
 #include <compare>
@@ -24,7 +24,7 @@ inline constexpr uint64_t kFieldEnd = uint64_t{1} << 32;
 // The least value from `value` up that `field` can hold, or kFieldEnd.
 uint64_t NextValue(Field field, uint64_t value);
 
-// What it takes to turn an accumulator that holds one field into another.
+// The instructions needed to change the accumulator from one field to another.
 enum class Setup { kNone, kMask, kLoad };
 Setup SetupBetween(Field held, Field wanted);
 
@@ -63,7 +63,7 @@ class DecisionGraph {
   uint32_t DepthFrom(Field held, Id id) const;
 
   std::vector<Node> nodes_;
-  std::vector<uint32_t> depths_;  // With the node's field already in the accumulator.
+  std::vector<uint32_t> depths_;  // Each node's depth, if its field is already in the accumulator.
   std::map<Node, Id> ids_;
 };
 

@@ -1,5 +1,5 @@
-// The comments are read out of the program, by following each syscall through it, so they serve
-// for either back end. A call's rules are listed under the last jump that depends on its number.
+// The comments are read out of the program, by following each syscall through it, so they work for
+// either back end. A call's rules are listed under the last jump that depends on its number.
 #include "compiler/bpf/disassemble.h"
 
 #include <linux/filter.h>

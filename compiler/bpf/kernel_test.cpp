@@ -25,7 +25,7 @@ constexpr int kCannotLoad = 99;
 constexpr int kKilled = 128 + SIGSYS;
 constexpr int kPassed = 4000;  // The errno of a call that the filter under test let through.
 
-// How a child ends, as a shell gives it, that runs `work` under `filters`.
+// Runs `work` in a child under `filters`, and returns its status as a shell would.
 int RunUnder(std::vector<BpfProgram> filters, const std::function<int()>& work) {
   const auto run = [&]() -> int {
     for (const int number : {SIGSYS, SIGSEGV}) std::signal(number, SIG_DFL);

@@ -1,5 +1,6 @@
-// A test is up to three instructions: a load, an `and`, and the jump. Each predecessor enters as
-// late as its accumulator allows, and what none of them needs is left out.
+// A test is up to three instructions: a load, an `and`, and the jump. Each predecessor jumps past
+// the instructions that its accumulator makes unnecessary, and any that none of them needs is left
+// out.
 #include "compiler/bpf/layout.h"
 
 #include <linux/filter.h>
@@ -51,7 +52,7 @@ class Layout {
   // An address counts back from the end of the program, from 1.
   struct Label {
     uint32_t address = 0;
-    uint32_t nearest = 0;  // The latest instruction that is as good: a copy, or a jump to it.
+    uint32_t nearest = 0;  // The latest equivalent instruction: a copy, or a jump to it.
   };
   struct Place {
     Setup setup = Setup::kNone;  // The most that any predecessor needs.

@@ -1,4 +1,4 @@
-// Two of libseccomp's habits are worked around. It takes a rule's syscall as the host numbers it,
+// This works around two behaviours of libseccomp. It takes a rule's syscall as the host numbers it,
 // and translates that by name, which fails for calls that it does not know. So the filter is always
 // built as if for the host, from the target's numbers, and its check of the architecture is
 // rewritten afterwards. It also asks the running kernel which actions exist, unless told.

@@ -26,7 +26,7 @@ struct Tuning {
   TreeCosts numbers;
   TreeCosts arguments;
 };
-// The second gives up speed for size, and is for filters that would not fit otherwise.
+// The second tuning trades speed for size, for filters that would not fit otherwise.
 constexpr std::array<Tuning, 2> kTunings = {{
     {{.instruction = 6, .max_chain = 6}, {.instruction = 8, .max_chain = 6}},
     {{.instruction = 1000, .max_chain = 16}, {.instruction = 1000, .max_chain = 16}},
@@ -39,8 +39,8 @@ constexpr std::pair<std::string_view, uint32_t> kHotCalls[] = {
     {"recvmsg", 8}, {"sendmsg", 8}, {"sendto", 8},   {"close", 8},
 };
 
-// In an optimal tree, twice the weight is about one level less. Weighing a call by the tests that
-// follow keeps the longest path short.
+// In an optimal tree, doubling a weight moves it up about one level. Weighing a call by the tests
+// that follow keeps the longest path short.
 uint32_t ColdWeight(uint32_t argument_depth) { return 1U << std::min(argument_depth / 2, 4U); }
 
 uint32_t HotWeight(Arch arch, uint32_t number) {
@@ -49,7 +49,7 @@ uint32_t HotWeight(Arch arch, uint32_t number) {
   return hot == std::end(kHotCalls) ? 0 : hot->second;
 }
 
-// A search over few ranges is short whatever its shape, so there size counts for more.
+// A search over few ranges is short whatever its shape, so size gets more weight there.
 TreeCosts ScaledFor(size_t ranges, TreeCosts costs) {
   constexpr size_t kCostOfOneRange = 30'000;
   costs.instruction = std::max<size_t>(costs.instruction, kCostOfOneRange / (ranges * ranges));

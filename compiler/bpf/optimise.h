@@ -7,7 +7,7 @@
 
 namespace cordon {
 
-// Whether to bring hot calls that have conditions near the root. Only benchmarks say no.
+// Whether to bring hot calls that have conditions near the root. Only benchmarks turn this off.
 enum class HotCalls { kFavoured, kIgnored };
 
 llvm::Expected<BpfProgram> EmitOptimised(const FilterSpec& spec,

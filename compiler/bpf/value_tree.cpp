@@ -59,8 +59,8 @@ Id BuildValueTree(DecisionGraph& graph, Field field, std::span<const ValueBranch
     }
   }
 
-  // The jset must replace two tests, or spare the `and`. Among many values it would lengthen the
-  // way to all of them for the sake of a few.
+  // The jset must replace two tests, or save the `and`. Among many values it would lengthen the way
+  // to all of them for the sake of a few.
   const bool spares_mask = field.mask != ~0U && beyond_flags.size() == 1;
   const bool replaces_tests = covered >= 2 && 8 * covered >= all.size();
   if (beyond_flags.empty() || (!spares_mask && !replaces_tests)) {

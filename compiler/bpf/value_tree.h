@@ -1,5 +1,5 @@
-// The tests on one field of an argument: a search tree, behind a `jset` where one stands for
-// several values.
+// Builds the tests on one field of an argument: a search tree, preceded by a `jset` where that can
+// replace several values.
 #pragma once
 
 #include <span>

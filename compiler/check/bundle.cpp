@@ -1,4 +1,4 @@
-// Only the sources and params of policy.json are read. Its rules are derived again from them, so
+// Only the sources and params of policy.json are read. The rules are derived again from those, so
 // nothing reaches the enforcer that the checker has not seen.
 #include "compiler/check/bundle.h"
 
@@ -28,7 +28,8 @@ llvm::Error CheckDigest(const std::string& path, const std::string& content,
   return Damaged(path, "its digest is not the one in manifest.json");
 }
 
-// Like all that reads an `element`, it throws simdjson_error if the field is absent or mistyped.
+// Like every function that reads an `element`, it throws simdjson_error if the field is absent or
+// mistyped.
 std::string Text(const element& object, std::string_view key) {
   return std::string(object[key].get_string().value());
 }

@@ -10,7 +10,7 @@
 namespace cordon::check {
 namespace {
 
-constexpr size_t kMaxShown = 20;  // For each ceiling.
+constexpr size_t kMaxShown = 20;  // The limit for each ceiling.
 
 }  // namespace
 

@@ -9,10 +9,10 @@ namespace cordon::check {
 
 struct NamedCeiling {
   size_t policy;
-  ast::Span span;  // Of its name after `within`.
+  ast::Span span;  // The position of its name after `within`.
 };
 
-// Those of the policy, of its ancestors and of those ceilings in turn, each once.
+// The ceilings of the policy, of its ancestors and of those ceilings in turn, each once.
 std::vector<NamedCeiling> CeilingsOf(const SourceSet& sources, size_t policy);
 
 // With `on_host`, paths are also compared with this host's symbolic links resolved.

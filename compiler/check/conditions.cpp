@@ -154,7 +154,8 @@ class ConditionChecker {
   bool HasArgument(Arch arch, std::string_view syscall, const Operand& operand,
                    const ast::Word& word) {
     const std::vector<SyscallArg> args = SyscallArgs(arch, syscall);
-    // A register past the call's arguments holds junk. Naming a width says that this is known.
+    // A register past the call's arguments holds junk. Naming a width shows that the author knows
+    // this.
     if (operand.name.empty() ? operand.index < args.size() || operand.width
                              : std::ranges::count(args, operand.name, &SyscallArg::name) > 0) {
       return true;
@@ -193,7 +194,7 @@ class ConditionChecker {
     });
   }
 
-  // Two slips that would make a rule do nothing.
+  // Warns of two mistakes that would make a rule do nothing.
   void WarnIfConstant(Arch arch, std::string_view syscall, const Condition& test,
                       const Expression& written) {
     const bool equality = test.comparison == Comparison::kEq ||

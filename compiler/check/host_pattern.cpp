@@ -91,7 +91,7 @@ bool LooksLikeIpv4(StringRef text) {
           (last.consume_front_insensitive("0x") && std::ranges::all_of(last, llvm::isHexDigit)));
 }
 
-// Taking a URL for its host would grant more than its path says.
+// Treating a URL as just its host would grant more than its path says.
 std::string AdviceForUrl(StringRef url) {
   const auto [scheme, rest] = url.split("://");
   const auto [host, path] = rest.split('/');

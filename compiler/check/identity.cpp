@@ -1,4 +1,4 @@
-// `user`, `hostname` and `root`: what the workload's machine seems to be.
+// `user`, `hostname` and `root`: how the machine appears to the workload.
 #include <algorithm>
 
 #include <llvm/ADT/StringExtras.h>

@@ -1,5 +1,5 @@
-// Rules add up. Of the choices on one subject, those stand that no descendant replaces, and they
-// must agree. So the order of parents never matters, and a diamond's shared ancestor counts once.
+// Rules add up. For each subject, the choices that no descendant replaces remain, and they must
+// agree. So the order of parents never matters, and a diamond's shared ancestor counts once.
 #include "compiler/check/inherit.h"
 
 #include <algorithm>

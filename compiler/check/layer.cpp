@@ -126,7 +126,8 @@ Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& sysca
     } else if (verb == "minimum") {
       CheckMinimum(statement, scope, layer);
     } else if (verb == "python" && statement.body.empty()) {
-      // It allows nothing, but asks for the guard. So does this rule, which always holds.
+      // The section allows nothing, but turns the guard on. This rule, which always holds, has the
+      // same effect.
       layer.python.push_back(
           {PythonRule::Kind::kBuiltin, "eval", false, scope.OriginOf(statement.verb.span)});
     }

@@ -9,7 +9,7 @@
 
 namespace cordon::check {
 
-// Of all policies together, with groups expanded and each test of a condition counted.
+// The limit for all policies together, with groups expanded and each test of a condition counted.
 inline constexpr size_t kMaxSyscallRules = 50'000;
 
 // What a child may replace: a single value, the mount at one target, or one variable.
@@ -43,7 +43,7 @@ struct Layer {
 // `syscall_budget` is what is left of kMaxSyscallRules.
 Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& syscall_budget);
 
-// One statement of a section. What is wrong is reported and left out.
+// Checks one statement of a section. An invalid one is reported and left out.
 void CheckSyscallRule(const ast::Statement& rule, const Scope& scope, Layer& layer, size_t& budget);
 void CheckMountRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
 void CheckNetworkRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
@@ -56,7 +56,7 @@ void CheckUser(const ast::Statement& setting, const Scope& scope, Layer& layer);
 void CheckHostname(const ast::Statement& setting, const Scope& scope, Layer& layer);
 void CheckRoot(const ast::Statement& setting, const Scope& scope, Layer& layer);
 
-// The parts of those that tests have too.
+// Parts of a rule that `test` blocks use too.
 Action ActionOf(const ast::Word& verb);
 Verdict CheckVerdict(const ast::Word& verb, const ast::Statement& rule, const Scope& scope);
 std::span<const std::string_view> CheckSyscallName(const ast::Word& name, Diagnostics& diags);

@@ -54,7 +54,7 @@ class Linter {
   }
 
  private:
-  // Otherwise only rules that do not work as written are looked for, which costs a launch little.
+  // If false, the lints look only for rules that do not work as written, which keeps a launch fast.
   bool IsThorough() const { return options_.whole_file || options_.permitted_waivers; }
 
   void Report(const Origin& origin, Diag kind, std::initializer_list<std::string_view> arguments) {
@@ -82,13 +82,14 @@ class Linter {
   }
 
   void LintCapabilities() {
-    std::map<std::string_view, const Origin*> denied;  // By the most distant ancestor.
+    // Each name's deny in the most distant ancestor.
+    std::map<std::string_view, const Origin*> denied;
     for (const CapabilityRule& rule : policy_.capabilities) {
       if (!rule.allow) denied[rule.name] = &rule.origin;
     }
     for (const CapabilityRule& rule : policy_.capabilities) {
       const auto deny = denied.find(rule.name);
-      // A child that takes back what a parent allows does so on purpose.
+      // A child that denies what a parent allows does so on purpose.
       if (!rule.allow || deny == denied.end() ||
           Overrides(policy_.lineage, *deny->second, rule.origin)) {
         continue;
@@ -122,7 +123,8 @@ class Linter {
     }
   }
 
-  // A run refuses them all. One that a child might mend is only a warning here.
+  // A run refuses every alert that cannot fire. Here, one that a child policy might fix is only a
+  // warning.
   void LintAlerts() {
     for (const AlertRule& alert : policy_.audit.alerts) {
       const std::optional<Blindness> blind = WhyBlindAnywhere(alert, policy_);

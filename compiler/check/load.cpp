@@ -101,7 +101,8 @@ class Checker {
     return layers;
   }
 
-  // What a policy extends or is within. These need not be whole, so no ceiling is imposed on them.
+  // The policies that `policy` extends or is within. They may be incomplete, so no ceiling is
+  // imposed on them.
   std::set<size_t> PartsOf(size_t policy) const {
     std::set<size_t> parts;
     const auto add = [&](size_t whole) {
@@ -112,7 +113,8 @@ class Checker {
     return parts;
   }
 
-  // Counts the rules of a policy other than the chosen one, each time that they are gone through.
+  // Charges the rules of a policy other than the chosen one to the budget, each time they are
+  // processed.
   bool Afford(size_t policy) {
     if (merged_rules_ > kMaxMergedRules) return false;
     for (const size_t member : Lineage(sources_, policy)) {
@@ -145,7 +147,7 @@ class Checker {
       policy.ceilings.push_back({CeilingPolicy(ceiling), scopes_[span.file].OriginOf(span)});
     }
     if (impose) policy.ceilings.insert(policy.ceilings.end(), imposed_.begin(), imposed_.end());
-    // A rule that was left out for a mistake would make a false counterexample.
+    // If a rule was dropped because of an error, the proof could give a false counterexample.
     if (diags_.error_count() == ceiling_errors_) {
       ProveWithin(sources_, policy, !options_.keep_required_params, diags_);
       ceiling_errors_ = diags_.error_count();
@@ -171,7 +173,7 @@ class Checker {
     return ceiling = std::make_shared<Policy>(Merge(index, CheckLayers(scopes, is_member), scopes));
   }
 
-  // Such a --set would do nothing.
+  // Refuses a --set that would have no effect.
   llvm::Error RefuseSettingCeilings(size_t chosen) const {
     const auto declares = [&](size_t policy, const std::string& name) {
       return std::ranges::any_of(Lineage(sources_, policy), [&](size_t member) {
@@ -222,7 +224,7 @@ class Checker {
 
 llvm::Expected<LoadedPolicy> LoadBundle(const Bundle& bundle, LoadOptions options);
 
-// The ceilings of `within` and of a bundle. If one has errors, they are `loaded`'s.
+// Loads the ceilings of `within` and of a bundle. Their errors are added to `loaded`.
 llvm::Expected<std::vector<Ceiling>> LoadImposed(const LoadOptions& options, const Bundle* bundle,
                                                  LoadedPolicy& loaded) {
   std::vector<Ceiling> imposed;

@@ -1,4 +1,4 @@
-// From a policy file or a bundle to a checked Policy.
+// Loads a policy file or a bundle, and checks it to give a Policy.
 #pragma once
 
 #include <functional>
@@ -46,7 +46,8 @@ struct LoadOptions {
   // Policy files or bundles, each a ceiling that the policy is proved to be within. `set` and
   // `read_file` do not apply to them.
   std::vector<std::string> within;
-  // If present, a waiver of any other lint is an error, and so is a way out that is not waived.
+  // If present, a waiver of any other lint is an error, and so is a known sandbox escape that is
+  // not waived.
   std::optional<std::vector<std::string>> permitted_waivers;
   // If not empty, the policy must be a bundle whose manifest.json has this digest, in hex.
   std::string manifest_sha256;
@@ -56,13 +57,13 @@ struct LoadedPolicy {
   std::optional<Policy> policy;  // Absent if there are errors, or `whole_file` found no main.
   std::vector<std::string> host_files;  // The files that were read, the main one first.
   std::string diagnostics;              // Errors and warnings, rendered.
-  std::vector<Diagnostic> findings;     // The same, as data.
+  std::vector<Diagnostic> findings;     // The same diagnostics, as data.
   bool has_errors = false;
-  std::vector<std::string> names;          // Of the main file's policies.
+  std::vector<std::string> names;          // The names of the main file's policies.
   std::vector<std::string> params;         // The names of all files' params.
   std::vector<std::string> ceiling_files;  // Those of `host_files` that were read for `within`.
   std::string manifest_sha256;             // Empty unless the policy is a bundle.
-  std::vector<PolicyTest> tests;           // The main file's, with `with_tests`.
+  std::vector<PolicyTest> tests;           // The main file's tests, if `with_tests` is set.
 };
 
 // `path` is a policy file or a bundle's folder. An Error is unreadable input or wrong usage.

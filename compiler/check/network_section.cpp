@@ -19,7 +19,7 @@ constexpr uint64_t kMaxPort = 65535;
 constexpr std::array<std::string_view, 5> kFramingHeaders = {
     "host", "content-length", "transfer-encoding", "connection", "upgrade"};
 
-// Or why it would not match what it seems to.
+// Why no request can match `glob`, or why it would not match what it seems to.
 std::string_view WhyNoRequestMatches(llvm::StringRef glob) {
   if (glob.contains("//")) return "requests are matched with repeated slashes merged";
   for (const llvm::StringRef segment : llvm::split(glob, '/')) {

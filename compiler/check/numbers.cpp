@@ -90,7 +90,7 @@ std::optional<uint64_t> ParseMilliseconds(const ast::Word& word, Diagnostics& di
 }
 
 std::optional<uint64_t> ParseMillicores(const ast::Word& word, Diagnostics& diags) {
-  // The kernel's least quota is a hundredth of its usual period.
+  // The kernel's smallest quota is a hundredth of its default period.
   return ParseWithUnit(word,
                        {ParseThousandths, 10, 65'536'000, "a number of cores, such as 2 or 0.5",
                         "from 0.01 to 65536"},

@@ -89,7 +89,7 @@ std::string OnThisHost(const Path& path) {
   }
   std::error_code error;
   std::filesystem::path real = std::filesystem::absolute(text, error);
-  // Twice, because dropping "absent/.." can bring a link to light.
+  // Two passes, because dropping "absent/.." can expose another link.
   for (int pass = 0; pass < 2 && !error; ++pass)
     real = std::filesystem::weakly_canonical(real, error);
   return error ? "" : SplitPath(real.string()).ToString();

@@ -17,7 +17,7 @@ using llvm::StringRef;
 
 constexpr uint64_t kMaxCpus = 255;  // More would need x2APIC, which a small VM lacks.
 
-// CPython's, but for the exception classes and the names that no rule grants.
+// CPython's builtins, except the exception classes and the names that no rule can grant.
 constexpr StringRef kPlainBuiltins =
     "abs aiter all anext any ascii bin bool bytearray bytes callable chr classmethod complex "
     "copyright credits delattr dict dir divmod enumerate exit filter float format frozenset "
@@ -25,7 +25,7 @@ constexpr StringRef kPlainBuiltins =
     "memoryview min next object oct open ord pow print property quit range repr reversed round set "
     "setattr slice sorted staticmethod str sum super tuple type zip";
 
-// A misspelled denial would leave the builtin that was meant granted.
+// A misspelled denial would leave the intended builtin allowed.
 bool CheckDeniedBuiltin(const ast::Word& word, const Scope& scope) {
   std::vector<std::string_view> names;
   for (const StringRef name : llvm::split(kPlainBuiltins, ' ')) names.push_back(name);

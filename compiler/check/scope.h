@@ -1,4 +1,4 @@
-// What a statement is checked in: its file, that file's params, and where mistakes go.
+// The context in which a statement is checked: its file, that file's params, and the diagnostics.
 #pragma once
 
 #include <map>
@@ -17,7 +17,7 @@ namespace cordon::check {
 // A string with its params substituted.
 struct Expansion {
   std::string text;
-  std::string glob;      // The same, with a backslash before each character that must stay literal.
+  std::string glob;      // The text with a backslash before each character that must stay literal.
   bool pending = false;  // It holds "${name}" for a param that is still required.
 };
 
@@ -39,10 +39,10 @@ struct Scope {
 
   Diagnostics& diags;
   std::string file;
-  // Bytes that params and lists have multiplied the text into so far. All files share it.
+  // The total bytes produced so far by expanding params and lists. All files share it.
   std::shared_ptr<size_t> expanded;
   std::map<std::string, Declared> params;
-  bool of_ceiling = false;  // Nothing can give a required param its value.
+  bool of_ceiling = false;  // In a ceiling, nothing can give a required param a value.
 
   Origin OriginOf(const ast::Span& span) const { return {file, span.line, span.column}; }
 

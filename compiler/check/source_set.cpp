@@ -34,7 +34,7 @@ std::string Beside(const std::string& file, const std::string& path) {
 
 std::string SourceName(const std::string& path) {
   const std::string name = Normalised(IsUtf8(path) ? path : Printable(path));
-  // "std/" is the standard library's.
+  // The prefix "std/" is reserved for the standard library.
   return (name.starts_with("std/") ? "./" : "") + name;
 }
 
@@ -82,7 +82,7 @@ void SourceSet::Declare(size_t file) {
   const size_t original = std::ranges::find_if(files_, same_text) - files_.begin();
   if (original != file)
     files_[file].uses.try_emplace(original, ast::Span{static_cast<uint32_t>(file)});
-  // The standard library's own files can be checked where they lie.
+  // The standard library's own source files can be checked in place.
   const bool may_be_std =
       source.content.builtin || std::ranges::count(kStd, source.content.text, &StdPolicy::text) > 0;
   const ast::Statement* main = nullptr;

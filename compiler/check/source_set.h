@@ -15,7 +15,7 @@
 
 namespace cordon::check {
 
-inline constexpr size_t kMaxSourceBytes = 1 << 20;  // Of all files together.
+inline constexpr size_t kMaxSourceBytes = 1 << 20;  // The limit for all files together.
 
 // Its index is also its number in Diagnostics.
 struct Source {
@@ -28,7 +28,7 @@ struct Source {
 struct DeclaredPolicy {
   const ast::Statement* statement;
   size_t file;
-  std::vector<size_t> parents;  // Without unknown ones, and without those that close a cycle.
+  std::vector<size_t> parents;  // Leaves out unknown parents, and those that would form a cycle.
   std::vector<std::pair<size_t, ast::Span>> ceilings;
 
   const ast::Word& name() const { return statement->words.front(); }
@@ -36,11 +36,11 @@ struct DeclaredPolicy {
 
 class SourceSet {
  public:
-  // If there is `embedded`, every file comes from it, the standard library too.
+  // If `embedded` is not null, every file comes from it, including the standard library.
   SourceSet(Diagnostics& diags, const std::vector<SourceFile>* embedded, const LoadOptions& options)
       : diags_(diags), embedded_(embedded), options_(options) {}
 
-  // Loads the main file and all that it needs. False if that failed too badly to check on.
+  // Loads the main file and everything it needs. Returns false if checking cannot continue.
   bool Load(const std::string& path, std::string_view bytes);
 
   const std::deque<Source>& files() const { return files_; }
@@ -50,7 +50,8 @@ class SourceSet {
   std::optional<size_t> Find(const ast::Word& name, size_t file) const;
 
   ast::Span SpanOf(const Origin& origin) const;
-  // The same, but `policy`'s name for a default, or for a rule of the standard library.
+  // Like the above, but for a default or a standard library rule it returns the span of `policy`'s
+  // name.
   ast::Span OwnSpanOf(const Origin& origin, const Policy& policy) const;
   std::string Where(const Origin& origin) const;
 

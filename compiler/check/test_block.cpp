@@ -35,7 +35,7 @@ Attempt PythonAttempt(const std::string& verb, const std::string& name) {
           .python_name = name};
 }
 
-// Why `text` is no endpoint, or nothing.
+// Returns why `text` is not an endpoint, or nothing if it is one.
 std::string_view SetEndpoint(llvm::StringRef text, uint16_t port, Attempt& attempt) {
   if (text.contains("://")) return "write it without a scheme, as in 'example.com:443'";
   if (!llvm::isASCII(text)) return "write an international name in its 'xn--' form";
@@ -111,7 +111,7 @@ std::optional<Attempt> CheckAttemptTarget(const ast::Statement& probe, const ast
   return std::nullopt;
 }
 
-// An expectation that no policy could meet is a slip.
+// An expectation that no policy could meet is a mistake.
 void CheckOutcome(const ast::Statement& line, const Verdict& verdict, Diagnostics& diags) {
   const std::string& verb = line.body.front().verb.text;
   if (AttemptKindOf(verb) == Attempt::Kind::kSyscall) return;

@@ -5,7 +5,8 @@
 
 namespace cordon::check {
 
-// The result lacks its subject. With `to_run`, a param that is still required is an error.
+// The caller fills in the result's subject. With `to_run`, a param that is still required is an
+// error.
 PolicyTest CheckTest(const ast::Statement& test, const Scope& scope, bool to_run);
 
 }  // namespace cordon::check

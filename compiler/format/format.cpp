@@ -17,7 +17,8 @@ using Kind = Token::Kind;
 
 constexpr size_t kIndent = 2;
 constexpr size_t kContinuation = 4;
-constexpr size_t kWidestAligned = 80;  // A longer line does not push its neighbours' comments out.
+// A longer line does not move its neighbours' comments to the right.
+constexpr size_t kWidestAligned = 80;
 
 struct Line {
   std::vector<Token> code;
@@ -48,7 +49,7 @@ std::vector<bool> TallBraces(const std::vector<Token>& tokens) {
 std::vector<Line> SplitLines(const std::vector<Token>& tokens) {
   const std::vector<bool> tall = TallBraces(tokens);
   std::vector<Line> lines;
-  size_t breaks = 1;  // Since the last token that was kept.
+  size_t breaks = 1;  // Line breaks since the last token that was kept.
   bool after_tall_brace = false;
   const Token* semicolon = nullptr;  // Kept only between two statements of one line.
   for (size_t i = 0; i < tokens.size(); ++i) {

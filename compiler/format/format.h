@@ -1,4 +1,4 @@
-// The one layout of a policy's text.
+// Formats a policy's text in the standard layout.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,7 @@
 
 namespace cordon {
 
-inline constexpr size_t kMaxFormattedBytes = 1 << 20;  // What the checker reads.
+inline constexpr size_t kMaxFormattedBytes = 1 << 20;  // The same limit as the checker's.
 
 struct Formatted {
   std::optional<std::string> text;  // UTF-8. Absent if the file has a syntax error.

@@ -29,7 +29,7 @@ std::vector<std::string> Comments(std::string_view text) {
   return comments;
 }
 
-// The rules, without the lines that they stand on.
+// The rules, without their line numbers.
 std::string Meaning(std::string_view text) {
   LoadedPolicy loaded = LoadPolicyText("p.cordon", text, {.keep_required_params = true});
   INFO(loaded.diagnostics);

@@ -32,7 +32,7 @@ struct Source {
   std::map<uint32_t, std::vector<Args>> telling;  // By number: arguments that its rules name.
 };
 
-// Each telling call as it is, and with its arguments mixed, nudged and given junk.
+// Each call of `telling` unchanged, and with its arguments mixed, nudged and given junk.
 std::vector<Args> Probes(const std::vector<Args>& telling) {
   std::vector<Args> probes = telling;
   probes.emplace_back();
@@ -132,7 +132,7 @@ Source RunByLibseccomp(const json& profile, Arch arch) {
         source.telling[*number].emplace_back()[test.arg] = test.datum_a;
       size_t first = 0;
       do {
-        // It turns down the second of two rules that contradict each other.
+        // libseccomp rejects the second of two rules that contradict each other.
         llvm::consumeError(filter.Add(*number, OciAction(rule["action"], rule.value("errnoRet", 1)),
                                       std::span(tests).subspan(first, together)));
       } while ((first += together) < tests.size());
@@ -304,6 +304,6 @@ TEST_CASE("every minijail policy of the corpus agrees with its source") {
 }  // namespace
 }  // namespace cordon
 
-// libseccomp 2.5.4 loses nodes of its own tree when rules conflict, though its context is released.
+// libseccomp 2.5.4 leaks nodes of its own tree when rules conflict, though its context is released.
 // NOLINTNEXTLINE(readability-identifier-naming): LeakSanitizer looks for this name.
 extern "C" const char* __lsan_default_suppressions() { return "leak:libseccomp.so\n"; }

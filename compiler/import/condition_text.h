@@ -1,4 +1,4 @@
-// Spells conditions as a person would: arguments and constants by name.
+// Writes conditions readably, with arguments and constants by name.
 #pragma once
 
 #include <span>

@@ -1,5 +1,6 @@
-// seccompiler's JSON: for each thread, one action for the calls that match a rule and one for the
-// rest. rust-vmm's seccompiler has the same format with other names for the two.
+// Reads seccompiler's JSON. For each thread, it has one action for the calls that match a rule and
+// one for the rest. rust-vmm's seccompiler has the same format, with other names for the two
+// actions.
 #include <algorithm>
 
 #include "compiler/import/readers.h"

@@ -1,5 +1,5 @@
-// A reader turns the source into clauses on whole registers; those are cut to the widths that the
-// kernel reads, and printed.
+// A reader turns the source into clauses on whole registers. The clauses are then narrowed to the
+// widths that the kernel reads, and printed.
 #include "compiler/import/import.h"
 
 #include <algorithm>
@@ -79,7 +79,7 @@ std::string PolicyName(std::string name) {
   return llvm::StringRef(name).take_front(kMaxNameSize).rtrim('-').str();
 }
 
-// A policy's `default deny` answers clone3 with ENOSYS, which the source may not.
+// A policy's `default deny` answers clone3 with ENOSYS, which the source profile might not do.
 void SettleClone3(Profile& profile, const std::string& place, Warnings& warnings) {
   if (profile.fallback.action != Action::kDeny || profile.fallback.error == ENOSYS) return;
   std::vector<Clause>& clauses = profile.syscalls["clone3"];

@@ -24,9 +24,9 @@ inline constexpr std::array<std::string_view, 4> kProfileFormatNames = {
 std::optional<ProfileFormat> ParseProfileFormat(std::string_view name);
 
 struct ImportOptions {
-  std::optional<ProfileFormat> format;  // Recognised if absent.
+  std::optional<ProfileFormat> format;  // Detected if absent.
   Arch arch = kHostArch;
-  std::string name;  // Of the policy, or the one Firecracker thread to import. May be empty.
+  std::string name;  // The policy's name, or the one Firecracker thread to import. May be empty.
 
   // OCI only.
   std::vector<std::string> cap_add;   // Changes to Docker's default capabilities: "SYS_ADMIN",

@@ -20,7 +20,7 @@ std::string Shortened(std::string_view text) {
   return Printable(text.substr(0, kMaxShown)) + (text.size() > kMaxShown ? "..." : "");
 }
 
-// The common slip behind a syntax error at the byte `at`, if there is one.
+// Names the common mistake behind a syntax error at the byte `at`, if there is one.
 std::string Advice(llvm::StringRef text, size_t at) {
   const llvm::StringRef rest = text.substr(at);
   if ((StartsWith(rest, "]") || StartsWith(rest, "}")) &&

@@ -1,4 +1,4 @@
-// A value in a JSON profile that knows where it is, so that each error can say so.
+// A value in a JSON profile, with its location for error messages.
 #pragma once
 
 #include <initializer_list>

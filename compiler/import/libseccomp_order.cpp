@@ -12,11 +12,11 @@
 namespace cordon::import {
 namespace {
 
-// For a whole profile. An attempt that ran out of time or steps counts as many.
+// The limit for a whole profile. An attempt that ran out of time or steps counts as many.
 constexpr int kMaxProofs = 500;
 constexpr int kCostOfFailure = 100;
 
-// Again and again, takes a clause that is right about every remaining call that it matches.
+// Repeatedly picks a clause that gives the right answer for every remaining call that it matches.
 bool Explain(std::vector<Answer> answers, const Verdict& fallback, std::vector<Clause>& clauses) {
   auto rest = clauses.begin();
   for (; rest != clauses.end(); ++rest) {
@@ -60,8 +60,8 @@ bool Reorder(const LibseccompResult& filter, const Verdict& fallback, std::vecto
   return false;
 }
 
-// libseccomp can lose a rule where several compare one argument in different ways. That is a fault
-// of a version and no meaning to preserve, but whoever moves from it should know.
+// libseccomp can lose a rule where several compare one argument in different ways. That is a bug in
+// some versions, so the import does not reproduce it, but the user should know.
 void WarnIfMiscompiled(const std::string& syscall, const Verdict& fallback,
                        const std::vector<Clause>& clauses, int& proofs_left, Warnings& warnings) {
   if (clauses.size() < 2 || clauses.size() > kMaxLibseccompClauses || proofs_left-- <= 0) return;
@@ -89,7 +89,7 @@ llvm::Error Order(const std::string& syscall, const Verdict& fallback, std::vect
                   int& proofs_left, Warnings& warnings) {
   CORDON_TRY(CheckMixedCount(syscall, clauses));
 
-  // runc never passes these on.
+  // runc never passes these to libseccomp.
   const auto idle = [&](const Clause& clause) { return SameVerdict(clause.verdict, fallback); };
   std::vector<Clause> skipped;
   std::ranges::copy_if(clauses, std::back_inserter(skipped), idle);

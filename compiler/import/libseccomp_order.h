@@ -5,9 +5,9 @@
 
 namespace cordon::import {
 
-// Takes each syscall's clauses in the order in which runc would add them, and leaves those that
-// count, in an order in which the first match decides. Fails if clauses disagree and no such order
-// does what libseccomp does.
+// Takes each syscall's clauses in the order in which runc would add them, and keeps those that have
+// an effect, in an order in which the first match decides. Fails if clauses disagree and no such
+// order does what libseccomp does.
 llvm::Error OrderAsLibseccomp(Profile& profile, Warnings& warnings);
 
 }  // namespace cordon::import

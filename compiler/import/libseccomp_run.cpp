@@ -48,7 +48,7 @@ llvm::Expected<BpfProgram> Build(const Verdict& fallback, std::span<const Clause
   return program;
 }
 
-// The prover speaks of whole filters, so this gives all other calls what an empty policy would.
+// The prover checks whole filters, so this gives all other calls the verdict of an empty policy.
 BpfProgram ForStandInOnly(const BpfProgram& program) {
   constexpr uint16_t kLoad = BPF_LD | BPF_W | BPF_ABS;
   constexpr uint16_t kIfEqual = BPF_JMP | BPF_JEQ | BPF_K;

@@ -19,7 +19,7 @@ struct Answer {
 
 struct LibseccompResult {
   BpfProgram program;
-  std::bitset<kMaxLibseccompClauses> refused;  // The clauses that it turned down.
+  std::bitset<kMaxLibseccompClauses> refused;  // The clauses that libseccomp rejected.
 
   // A call that the filter answers differently from the first of `clauses` that matches it. Empty
   // if it is proved that there is none, and an error if that cannot be decided.

@@ -1,7 +1,7 @@
 // minijail has two readers of one syntax, libminijail and compile_seccomp_policy.py, and they give
 // "CONDITION; return ERRNO" opposite meanings. The library allows the call if the condition holds
 // and returns the errno if not; the compiler returns the errno if it holds. So all files are parsed
-// first, and syntax that only the compiler takes decides for its meaning.
+// first, and the compiler's meaning applies if they use syntax that only the compiler accepts.
 #include <algorithm>
 #include <filesystem>
 

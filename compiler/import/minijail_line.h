@@ -1,5 +1,5 @@
-// The syntax of one statement of a minijail policy. It takes what either of minijail's two parsers
-// takes, and notes what only the compiler's does.
+// The syntax of one statement of a minijail policy. It accepts what either of minijail's two
+// parsers accepts, and notes syntax that only the compiler accepts.
 #pragma once
 
 #include <functional>
@@ -25,7 +25,7 @@ struct MinijailFilter {
 };
 
 struct MinijailStatement {
-  std::vector<std::string> syscalls;  // Without those for other architectures.
+  std::vector<std::string> syscalls;  // Leaves out the syscalls for other architectures.
   std::vector<MinijailFilter> filters;
   bool compiler_only = false;
 };

@@ -20,7 +20,7 @@ bool IsSignExtended(uint64_t value, ArgWidth width) {
   return (value | (WidthMask(width) >> 1)) == kAllBits;
 }
 
-// Of a test whose mask is already cut.
+// The test's mask must already be narrowed.
 Outcome OutcomeOf(const ArgTest& test) {
   const bool equality = test.comparison == Comparison::kEq || test.comparison == Comparison::kNe;
   const bool fixed = equality ? test.mask == 0 || (test.value & ~test.mask) != 0
@@ -29,7 +29,7 @@ Outcome OutcomeOf(const ArgTest& test) {
   return test.Holds(0) ? Outcome::kAlways : Outcome::kNever;
 }
 
-// Whether setting upper bits turns `test` the way of the milder verdict.
+// Whether setting the upper bits changes the result of `test` in favour of the milder verdict.
 bool CanBeEvaded(const ArgTest& test, ArgWidth width, const Verdict& matched,
                  const Verdict& otherwise) {
   const uint64_t upper = test.mask & ~WidthMask(width);
@@ -112,7 +112,8 @@ void NarrowToKernelWidths(Profile& profile, Arch arch, Warnings& warnings) {
       if (!NarrowClause(clause, syscall, otherwise, arch, warnings)) continue;
       if (!seen.insert(clause.tests).second) continue;
       const bool last = clause.tests.empty();
-      // Conditions just before a clause without any, and with its verdict, decide nothing.
+      // A conditional clause is redundant if it comes just before an unconditional one with the
+      // same verdict.
       while (last && !kept.empty() && SameVerdict(kept.back().verdict, clause.verdict)) {
         kept.pop_back();
       }

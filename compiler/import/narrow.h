@@ -1,11 +1,11 @@
-// From what the source's tool does to what a policy says.
+// Narrows a profile from the semantics of its source tool to what a policy can express.
 #pragma once
 
 #include "compiler/import/profile.h"
 
 namespace cordon::import {
 
-// The width of argument `index`. One past the call's arguments is 64 bits.
+// The width of argument `index`. An index beyond the call's arguments has 64 bits.
 ArgWidth WidthOf(Arch arch, std::string_view syscall, unsigned index);
 
 // Turns the two verdicts that a policy cannot give, a listener's and errno 0, into ENOSYS.

@@ -1,4 +1,4 @@
-// Docker, Podman and OCI profiles. Three programs have a say in what one means: the engine picks
+// Docker, Podman and OCI profiles. Three programs determine what a profile means: the engine picks
 // rules by `includes` and `excludes`, runc turns them into calls to libseccomp, and libseccomp
 // settles those that disagree.
 #include <algorithm>
@@ -278,8 +278,8 @@ class OciReader {
     return llvm::Error::success();
   }
 
-  // runc, unlike other runtimes, takes a number above all that the profile names for a call that
-  // its author could not have known, and answers ENOSYS.
+  // runc, unlike other runtimes, returns ENOSYS for any number above the highest that the profile
+  // names. It assumes that the author could not have known that call.
   void HandleNewerSyscalls(const std::string& place) {
     const Verdict absent{Action::kDeny, ENOSYS};
     if (last_named_ == 0 || profile_.fallback.action < Action::kDeny ||

@@ -1,5 +1,5 @@
-// What every format is read into: for each syscall, a list of clauses of which the first that
-// matches decides.
+// The common form of every imported format: for each syscall, a list of clauses, where the first
+// match decides.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// One reader for each format. Tests are as the source's tool runs them: on all 64 bits.
+// One reader for each format. Argument tests apply to all 64 bits, as in the source's tool.
 #pragma once
 
 #include <string>

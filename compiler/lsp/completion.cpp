@@ -76,7 +76,7 @@ void AddNames(const Document& document, const Cursor& cursor, const FileReader& 
   switch (role) {
     case Role::kPolicy:
       for (const Declaration& policy : VisiblePolicies(document, read)) {
-        // A policy cannot name itself in its own head.
+        // A policy cannot name itself in its own header.
         const auto own = std::ranges::find(cursor.statement, "policy");
         if (own != cursor.statement.end() && own[1] == policy.name) continue;
         list.Add(policy.name, Completion::Kind::kModule, policy.head);

@@ -50,7 +50,7 @@ Cursor::Cursor(std::string_view text, size_t offset) {
       if (!statement.empty()) finished = std::exchange(statement, {});
       parentheses = 0;
     } else if (next.kind != Kind::kNewline) {
-      // After a string, a trailing comma is none of the next statement's business.
+      // A trailing comma after a string does not continue the list into the next statement.
       const bool after_value = !statement.empty() && statement.back().starts_with('"');
       if (next.kind != Kind::kTrailingComma || !after_value) statement.push_back(next.text);
     }

@@ -1,4 +1,4 @@
-// What surrounds a place in a text. It comes from tokens alone, so it works in a file that is half
+// The context of a cursor position. It comes from tokens alone, so it works in a file that is half
 // written.
 #pragma once
 
@@ -21,7 +21,7 @@ enum class Role {
   kLint,
   kComponent,
   kCapability,
-  kSyscall,  // Or a group.
+  kSyscall,  // A syscall or a group.
   kErrno,
   kOperand,  // An argument or a constant.
   kMethod,
@@ -36,7 +36,7 @@ struct Cursor {
   // The innermost block's first word, or "policy". Empty at the top of the file.
   std::string_view Block() const;
 
-  // The heads of the blocks and the statement so far, as text that parses up to the cursor.
+  // The headers of the open blocks and the statement so far, as text that parses up to the cursor.
   std::string Start() const;
 
   // Given that a name stands here.

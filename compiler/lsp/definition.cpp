@@ -24,7 +24,7 @@ std::string CommentText(const Token& token) {
   return llvm::StringRef(token.text).drop_front().trim().str() + "\n";
 }
 
-// Fills in what a person would read of the declaration whose keyword is `tokens[at]`.
+// Fills in the readable parts of the declaration whose keyword is `tokens[at]`.
 void Describe(const std::vector<Token>& tokens, size_t at, Declaration& declaration) {
   size_t first = at;
   while (first > 0 && tokens[first - 1].text == "main") --first;
@@ -108,7 +108,7 @@ std::vector<Declaration> VisiblePolicies(const Document& document, const FileRea
       if (llvm::Expected<std::string> bytes = read(path)) {
         todo.emplace_back(path, *bytes);
       } else {
-        llvm::consumeError(bytes.takeError());  // The diagnostics say so.
+        llvm::consumeError(bytes.takeError());  // The diagnostics report it.
       }
     }
   }

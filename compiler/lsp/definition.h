@@ -13,9 +13,9 @@ struct Declaration {
   std::string name;
   std::string path;  // For the standard library, the file's name alone.
   Range range;
-  std::string head;               // Its line, up to a brace or comment.
-  std::string comment;            // The lines above it, or the end of its own.
-  std::string_view builtin_text;  // Empty unless it is of the standard library.
+  std::string head;               // The declaration's line, up to a brace or comment.
+  std::string comment;            // The comment above it, or at the end of its line.
+  std::string_view builtin_text;  // Empty unless it is in the standard library.
 };
 
 // The policies that `document` can name: its own, those of the files that it uses, and std.*.

@@ -10,7 +10,7 @@
 namespace cordon::lsp {
 namespace {
 
-// Of the character that starts with `byte`; none for a byte inside one.
+// The UTF-16 length of the character that starts with `byte`. 0 for a continuation byte.
 size_t Utf16Units(unsigned char byte) {
   if ((byte & 0xc0) == 0x80) return 0;
   return byte >= 0xf0 ? 2 : 1;

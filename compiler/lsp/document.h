@@ -1,4 +1,4 @@
-// A file as the editor has it, and the two ways to name a place in it.
+// A file as the editor has it, with conversion between positions and byte offsets.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +29,7 @@ class Document {
   const std::string& path() const { return path_; }
   const std::string& text() const { return text_; }  // Normalised.
 
-  // A place past the end of its line, or of the text, is that end.
+  // A position past the end of its line, or of the text, is clamped to that end.
   size_t OffsetOf(Position position) const;
   size_t OffsetOf(uint32_t line, uint32_t column) const;  // As diagnostics count.
   Range RangeOf(size_t offset, size_t length) const;
@@ -44,7 +44,7 @@ class Document {
   std::vector<size_t> line_starts_;
 };
 
-// Gives the editor's text of a file that is open, and else the disk's.
+// Returns the editor's text of an open file, and otherwise reads the disk.
 using FileReader = std::function<llvm::Expected<std::string>(const std::string& path)>;
 
 // Empty unless `uri` names a local file.

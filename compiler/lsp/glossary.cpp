@@ -10,7 +10,7 @@ namespace {
 
 using Entries = std::vector<std::pair<std::string_view, std::string_view>>;
 
-// One text, because a table of pointers would be relocated at every start of `cordon`.
+// One string, because a table of pointers would be relocated each time the program starts.
 constexpr std::string_view kGlossary =
 #include "compiler/lsp/glossary.inc"
     ;

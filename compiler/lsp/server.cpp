@@ -55,7 +55,7 @@ Json Capabilities() {
           {"codeActionProvider", true}};
 }
 
-// What is wrong in another file is shown at the top of this one, with its place.
+// An error in another file is shown at the top of this one, with its location.
 Json ToJson(const Diagnostic& finding, const Document& document) {
   Json json = {{"severity", finding.severity == Severity::kError ? 1 : 2},
                {"code", finding.code},

@@ -7,7 +7,7 @@
 
 namespace cordon::lsp {
 
-// Serves until `exit` or the end of `input`. Gives whether `shutdown` came first.
+// Serves until `exit` or the end of `input`. Returns whether `shutdown` came first.
 llvm::Expected<bool> Serve(std::FILE* input, int output);
 
 }  // namespace cordon::lsp

@@ -32,7 +32,7 @@ struct AlertRate {
 // It has at least one kind or anomaly. Each other empty list restricts nothing.
 struct AlertRule {
   std::string name;
-  std::vector<std::string> kinds;  // Of events, as the journal spells them, or "any".
+  std::vector<std::string> kinds;  // Event kinds as the journal spells them, or "any".
   std::vector<Anomaly> anomalies;
   std::vector<std::string> verdicts;  // "allow", "deny" or "kill".
   // Globs for the event's target, in which a backslash makes the next character literal.

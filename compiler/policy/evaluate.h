@@ -31,8 +31,8 @@ bool Compare(uint64_t left, Comparison comparison, uint64_t right);
 
 bool Matches(const SyscallRule& rule, Arch arch, const std::array<uint64_t, 6>& args);
 
-// Whether `a` wins where both match. The strictest does; among equals a child's, then one that is
-// reported rather than quiet.
+// Whether `a` wins where both match. The stricter rule wins. If they are equally strict, a child's
+// rule wins, and then a reported one beats a quiet one.
 bool Beats(const SyscallRule& a, const SyscallRule& b);
 
 // What a native call gets when no rule matches it.

@@ -1,5 +1,5 @@
-// What a target or a host may be unable to enforce. Going on without a feature is never a fallback:
-// the user names it, and the name lands in the manifest or the signed record.
+// What a target or a host may be unable to enforce. Cordon never drops a feature by itself: the
+// user must name it, and the name is recorded in the manifest or the signed record.
 #pragma once
 
 #include <optional>
@@ -69,7 +69,7 @@ class AcceptMissing {
 
   static llvm::Expected<AcceptMissing> Parse(std::span<const std::string> names);
 
-  // Whether the user agreed to go on without `feature`. If so, it is remembered as missing.
+  // Whether the user agreed to go on without `feature`. If so, it is recorded as missing.
   bool Waive(Feature feature);
 
   // The features that were both accepted and found missing, sorted.

@@ -1,5 +1,5 @@
-// The reference evaluator for paths. It reads no file: it takes each path to exist and to be no
-// symbolic link, and the host's own permissions to allow everything.
+// The reference evaluator for paths. It reads no file: it assumes that each path exists and is not
+// a symbolic link, and that the host's permissions allow everything.
 #pragma once
 
 #include <cstdint>
@@ -29,10 +29,10 @@ struct Places {
   std::string home;
   std::string cwd;
 
-  // This process's. A place that it lacks becomes a folder that no policy names.
+  // The places of this process. A missing one becomes a folder that no policy names.
   static Places Current();
 
-  // With each `..` taken to undo the name before it.
+  // Resolves each `..` as text, without following links.
   std::string Absolute(const Path& path) const;
 };
 
@@ -61,8 +61,8 @@ class FileView {
     const Mount* mount = nullptr;
     std::string source;  // Empty for what the sandbox makes itself.
     std::string target;
-    Rights rights = 0;       // Over the host's files, or else over the sandbox's own.
-    bool is_system = false;  // The `root`, or what it would stand in for.
+    Rights rights = 0;       // The rights over the host's files, or else over the sandbox's own.
+    bool is_system = false;  // Part of the `root`, or a system mount that a `root` would replace.
   };
   struct Pattern {
     Cover::Kind kind;

@@ -42,7 +42,7 @@ uint32_t ReturnValue(const Verdict& verdict, FilterMode mode);
 inline bool LetsRun(Action action) { return action == Action::kAllow || action == Action::kLog; }
 bool LetsRun(uint32_t return_value);
 
-// What may let the call run, with some arguments. Empty only if no arguments at all do.
+// The rule that may let the call run, for some arguments. Empty only if no arguments are allowed.
 std::optional<Origin> GrantOf(const SyscallRules& rules, std::string_view syscall);
 
 // The policy's decision, or a guard's.

@@ -24,7 +24,7 @@ constexpr Syscall kSyscalls[] = {
 #include "compiler/policy/syscall_table.inc"
 };
 
-// The one call whose arguments come in another order there.
+// The only call whose arguments have a different order on aarch64.
 constexpr std::string_view kAarch64CloneArgs = "flags:32 stack parent_tid tls child_tid";
 
 constexpr auto kSyscallNames = [] {

@@ -7,8 +7,8 @@
 namespace cordon {
 namespace {
 
-// The kind of argument that a constant is meant for. Second names and masks have kNone, so that no
-// value is printed by them.
+// The kind of argument that a constant is meant for. Aliases and masks have kNone, so that they are
+// never used to print a value.
 // clang-format off
 enum Family {
   kNone, kArchPrctl, kAt, kClock, kClone, kDirfd, kDomain, kEpollOp, kErrno, kFallocate, kFcntl,

@@ -1,4 +1,4 @@
-// Where an isolation level gives a policy's rules another meaning than they have at `namespace`.
+// Where a policy's rules mean something different at another isolation level than at `namespace`.
 #pragma once
 
 #include <array>
@@ -8,7 +8,7 @@
 
 namespace cordon {
 
-// At level `language`, a policy that says nothing of syscalls is about the code alone.
+// At level `language`, a policy without syscall rules restricts only the Python code.
 inline bool IsUnfiltered(const SyscallRules& rules, Isolation level) {
   return TraitsOf(level).only_python && rules.rules.empty() && rules.fallback.origin.file.empty();
 }
@@ -21,7 +21,7 @@ inline Setting<Root> RootOf(const Setting<PinnedFile>& image) {
   return {{.path = {.rest = std::string(kInImage.substr(1))}}, image.origin};
 }
 
-// The policy that the reference evaluators need in order to answer for `level`.
+// Returns the policy as `level` enforces it, for the reference evaluators.
 inline Policy HeldAt(Isolation level, Policy policy) {
   if (IsUnfiltered(policy.syscalls, level)) policy.syscalls.fallback.value = {Action::kAllow};
   if (TraitsOf(level).is_machine && policy.vm.image) policy.root = RootOf(*policy.vm.image);

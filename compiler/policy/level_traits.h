@@ -14,8 +14,9 @@ enum class FileWall { kNone, kLandlock, kMounts };
 
 // The time limits of a detached sandbox. Both are longer where messages cross a runtime.
 struct CallPatience {
-  std::chrono::milliseconds obey{};    // For the call server to obey, or the sandbox is ended.
-  std::chrono::milliseconds settle{};  // For a call's last events to arrive after its end.
+  // Time for the call server to obey before the sandbox is ended.
+  std::chrono::milliseconds obey{};
+  std::chrono::milliseconds settle{};  // Time for a call's last events to arrive after its end.
 };
 
 struct LevelTraits {

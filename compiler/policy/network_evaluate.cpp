@@ -37,7 +37,7 @@ bool AddressMatches(const HostPattern& pattern, Action action, const IpAddress& 
     const std::optional<IpAddress> embedded = EmbeddedIpv4(address);
     if (embedded && embedded->IsInBlock(block, pattern.prefix_length)) return true;
   } else if (Classify(address) == AddressClass::kLoopback) {
-    // "0.0.0.0/0" means the world, not the services of this host.
+    // "0.0.0.0/0" means the outside world, not this host's own services.
     const bool inside_loopback =
         block == kLoopback6 || (block.IsInBlock(kLoopback4, 8) && pattern.prefix_length >= 8);
     if (!inside_loopback) return false;
@@ -193,7 +193,7 @@ NetworkDecision DecideRequest(const NetworkRules& rules, const Endpoint& endpoin
       }
     }
   }
-  // The lenient reading only tightens: it grants no `ask` of its own.
+  // The lenient reading can only restrict: it never turns a denial into an `ask`.
   if (decision.action == Action::kAsk && !named)
     return {Action::kDeny, NetworkDecision::Reason::kNoLine, first_block};
   return decision.action >= connection.action ? decision : connection;

@@ -13,8 +13,9 @@ namespace cordon {
 
 inline constexpr std::string_view kLocalhost = "localhost";
 
-// A name in lower case without its final dot. Empty if no rule could name it: it has another byte
-// than letters, digits, '-' and '_' in a label, is too long, or ends in a number like an address.
+// A name in lower case without its final dot. Empty if no rule could name it: a label has a byte
+// other than letters, digits, '-' and '_', or the name is too long, or it ends in a number like an
+// address.
 std::optional<std::string> CanonicalName(std::string_view name);
 
 // What the workload connects to: a name or an address, and a port.
@@ -48,8 +49,9 @@ struct NetworkDecision {
   Origin origin() const;  // Of `line`, else of `rule`, else the default.
 };
 
-// `action` settles what an absent port means, and how the host's loopback is matched: "localhost"
-// stands for 127.0.0.1 and ::1, and only a grant that names it, or a block inside it, grants it.
+// `action` decides what an absent port means, and how the host's loopback is matched. "localhost"
+// stands for 127.0.0.1 and ::1. Loopback is granted only by a rule that names it, or that names a
+// block inside it.
 bool Matches(const HostPattern& pattern, Action action, const Endpoint& endpoint);
 
 // The mildest decision over all ports: a name is answered if some connection to it could be made.
@@ -57,15 +59,15 @@ NetworkDecision DecideLookup(const NetworkRules& rules, std::string_view name);
 
 NetworkDecision DecideConnect(const NetworkRules& rules, const Endpoint& endpoint);
 
-// The same, once the endpoint's name has resolved to `address`.
+// The decision for a connection, once the endpoint's name has resolved to `address`.
 NetworkDecision DecideResolved(const NetworkRules& rules, const Endpoint& endpoint,
                                const IpAddress& address);
 
 // The first matching rule with an HTTP block. If there is one, the connection carries only HTTP.
 const HostRule* FindHttpBlock(const NetworkRules& rules, const Endpoint& endpoint);
 
-// The stricter of the connection's decision and the blocks'; among equals, a line's. `target` is a
-// path as the client sent it, with or without a query.
+// Returns the stricter of the connection's decision and that of the HTTP blocks. On a tie, the HTTP
+// line wins. `target` is a path as the client sent it, with or without a query.
 NetworkDecision DecideRequest(const NetworkRules& rules, const Endpoint& endpoint,
                               std::string_view method, std::string_view target);
 

@@ -1,4 +1,4 @@
-// The path of an HTTP request: its one spelling, and how a rule's glob matches it.
+// Normalises the path of an HTTP request, and matches it against a rule's glob.
 #pragma once
 
 #include <optional>
@@ -18,7 +18,7 @@ std::optional<std::string> NormalizeRequestPath(std::string_view path);
 bool RequestPathMatches(std::string_view glob, std::string_view normal_path);
 
 // A normal path as the most lenient server reads it: "%2f" and "%5c" are slashes, and a segment's
-// ";parameters" and a final slash count for nothing. `deny` and `ask` lines match this too.
+// ";parameters" and a final slash are ignored. `deny` and `ask` lines match this too.
 std::string LenientRequestPath(std::string_view normal_path);
 
 }  // namespace cordon

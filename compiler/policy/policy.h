@@ -83,7 +83,7 @@ struct User {
   uint32_t uid = 1000;
 };
 
-// What stands in place of the host's system files.
+// What replaces the host's system files.
 struct Root {
   Path path;           // A host folder, or an OCI image layout in one.
   std::string digest;  // "sha256:…", or empty.
@@ -95,7 +95,7 @@ struct PinnedFile {
   std::string digest;  // "sha256:…"
 };
 
-// The `vm` section. What it leaves out comes from the prepared image and the policy's limits.
+// The `vm` section. Omitted values come from the prepared image and the policy's limits.
 struct VmSettings {
   std::optional<Setting<PinnedFile>> kernel;
   std::optional<Setting<PinnedFile>> initrd;  // For a kernel whose drivers are modules.
@@ -143,7 +143,8 @@ struct Policy;
 // A policy that bounds another. Its origins refer to its own lineage and sources.
 struct Ceiling {
   std::shared_ptr<const Policy> policy;
-  Origin origin;  // Of the name after `within`. Nobody wrote one that was imposed from outside.
+  // The position of the name after `within`. Empty for a ceiling imposed from outside.
+  Origin origin;
 };
 
 struct Policy {
@@ -157,7 +158,7 @@ struct Policy {
   std::optional<Setting<Path>> workdir;
   std::vector<CapabilityRule> capabilities;
   SyscallRules syscalls;
-  std::vector<Mount> mounts;  // Without those that a child replaced.
+  std::vector<Mount> mounts;  // Leaves out the mounts that a child replaced.
   std::vector<Cover> covers;
   NetworkRules network;
   Limits limits;
@@ -171,7 +172,8 @@ struct Policy {
   std::vector<Minimum> minimums;
 
   std::vector<Waiver> waivers;
-  std::vector<Ceiling> ceilings;  // Its own, its ancestors' and theirs. Each has been proved.
+  // Includes its ancestors' ceilings, and the ceilings' own. Each has been proved.
+  std::vector<Ceiling> ceilings;
 };
 
 // Whether a rule at `child` may replace one at `parent`.

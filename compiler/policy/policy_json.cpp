@@ -29,7 +29,7 @@ std::string Grouped(const Value& value) {
   return text.find('|') == std::string::npos ? text : '(' + text + ')';
 }
 
-// In the policy language.
+// Writes the condition in the policy language.
 std::string ConditionText(const Condition& condition) {
   std::vector<std::string> parts;
   if (condition.kind != Condition::Kind::kTest) {

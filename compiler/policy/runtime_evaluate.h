@@ -37,8 +37,8 @@ const PythonRule* DecidePython(std::span<const PythonRule> rules, PythonRule::Ki
 enum class PythonDefault {
   kNever,  // No rule can grant it either, since it would undo the other rules.
   kClosed,
-  kPartly,  // `__init__` may be defined but not used; `attrgetter` is closed only on a module.
-  kOpen,    // An exception class, or an attribute that is neither private nor a way to frames.
+  kPartly,  // `__init__` may be defined but not used; `attrgetter` is refused only on a module.
+  kOpen,    // An exception class, or an attribute that is not private and does not lead to frames.
 };
 PythonDefault DefaultInPython(PythonRule::Kind kind, std::string_view name);
 

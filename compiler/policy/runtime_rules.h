@@ -8,7 +8,7 @@
 
 namespace cordon {
 
-// `minimum runsc "20240101"`. It binds each run that uses the component.
+// `minimum runsc "20240101"`. It applies to each run that uses the component.
 struct Minimum {
   enum class Component { kFirecracker, kKernel, kQemu, kRunsc };
   Component component = Component::kKernel;

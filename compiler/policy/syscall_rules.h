@@ -35,7 +35,7 @@ struct Value {
 struct Operand {
   std::string name;  // Empty when it goes by `index`.
   unsigned index = 0;
-  std::optional<ArgWidth> width;  // Overrides the kernel's.
+  std::optional<ArgWidth> width;  // Overrides the kernel's width.
   std::optional<Value> mask;
 };
 

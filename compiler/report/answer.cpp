@@ -50,7 +50,7 @@ std::optional<std::string> CoveredButAbsent(const FileView& files, std::string i
     if (files.Decide(Access::kWrite, parent).allowed) {
       const std::optional<std::string> on_host = files.HostPathOf(inside);
       const FileView::Entry& entry = *files.Providing(inside);
-      // Without the mount's source, this is not a host that runs the policy.
+      // If the mount's source is absent, this host cannot be one that runs the policy.
       if (!on_host || !IsAbsent(*on_host) || IsAbsent(entry.source)) break;
       return on_host;
     }
@@ -59,7 +59,7 @@ std::optional<std::string> CoveredButAbsent(const FileView& files, std::string i
   return std::nullopt;
 }
 
-// Whoever asks about "~/.ssh/id_ed25519" means the host's, not one that the workload might make.
+// A question about "~/.ssh/id_ed25519" means the host's file, not one that the workload might make.
 bool IsLeftOutside(const FileView& files, const std::string& inside) {
   const FileView::Entry& entry = *files.Providing(inside);
   const auto is_beneath = [&](const auto& other) { return IsWithin(other.first, inside); };
@@ -260,7 +260,7 @@ Answer Oracle::AskMounts(const FileView& files, Access access, const Path& path)
   if (origin.file.empty() && reason == Reason::kProtected) answer.reason += ", as a policy's file";
   if (access == Access::kWrite && (reason == Reason::kHidden || reason == Reason::kProtected)) {
     if (const std::optional<std::string> absent = CoveredButAbsent(files, inside)) {
-      // Without any match of a required `protect`, no run starts.
+      // A run does not start if a required `protect` matches nothing.
       const bool stops_run = std::ranges::any_of(policy_.covers, [&](const Cover& cover) {
         return cover.origin == answer.origin && cover.kind == Cover::Kind::kProtect &&
                !cover.optional && cover.pattern.rest.find_first_of("*?[") == std::string::npos;

@@ -1,5 +1,5 @@
-// What a policy says to an attempt at one isolation level, by the reference evaluators. Where the
-// level refuses a rule, the answer is that of a run which goes on without it, and says so.
+// How a policy decides an attempt at one isolation level, according to the reference evaluators. If
+// the level refuses a rule, the answer assumes a run without that rule, and says so.
 #pragma once
 
 #include <optional>
@@ -16,15 +16,15 @@ namespace cordon::report {
 struct Surroundings {
   Arch arch = kHostArch;
   std::vector<SyscallRule> (*guards)(const Policy&, Isolation) = nullptr;  // Required.
-  Isolation level = Isolation::kLanguage;  // If it is above the policy's own.
-  std::vector<std::string> policy_files;   // Which it protects.
-  std::string store;                       // Which it hides.
+  Isolation level = Isolation::kLanguage;  // Applies if it is above the policy's own level.
+  std::vector<std::string> policy_files;   // The enforcer protects these.
+  std::string store;                       // The enforcer hides it.
 };
 
 struct Answer {
   Verdict verdict;
   Origin origin;
-  std::string reason;                // What the rule alone does not make plain.
+  std::string reason;                // Any explanation that the rule alone does not give.
   bool exists = true;                // False for a syscall that the architecture lacks.
   std::optional<Action> if_present;  // Where a path's absence from this host changed the verdict.
 };
@@ -49,9 +49,9 @@ class Oracle {
 
   const Policy& policy_;
   Isolation level_;
-  Policy held_;  // As the level holds it.
+  Policy held_;  // The policy as the level enforces it.
   FileView files_;
-  FileView present_;  // Without the optional mounts whose sources this host lacks.
+  FileView present_;  // The view without optional mounts whose sources this host lacks.
   FilterSpec filter_;
 };
 

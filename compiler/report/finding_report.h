@@ -1,4 +1,4 @@
-// Diagnostics for other programs.
+// Formats diagnostics for other programs.
 #pragma once
 
 #include <span>
@@ -10,7 +10,7 @@ namespace cordon::report {
 
 struct Findings {
   std::vector<Diagnostic> diagnostics;
-  std::vector<std::string> unreadable;  // Why each file that could not be checked was not.
+  std::vector<std::string> unreadable;  // For each file that could not be checked, the reason.
   bool ok = true;
 };
 

@@ -15,7 +15,7 @@ inline std::string Line(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-// JSON cannot hold other bytes than UTF-8.
+// JSON can hold only UTF-8.
 inline std::string Lossless(const std::string& bytes) {
   return IsUtf8(bytes) ? bytes : Printable(bytes);
 }

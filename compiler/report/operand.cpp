@@ -33,7 +33,7 @@ llvm::Expected<std::string> CatFile(const std::string& object) {
 }
 
 llvm::Expected<std::string> ReadAtRevision(const std::string& revision, const std::string& path) {
-  // No revision has what lies outside the repository.
+  // A path outside the repository is in no revision.
   if (path.starts_with('/')) {
     std::error_code error;
     if (fs::is_regular_file(path, error)) return ReadFile(path, kMaxAnswerBytes);
@@ -76,7 +76,7 @@ llvm::Expected<Operand> LoadOperand(const std::string& name, LoadOptions options
   std::error_code error;
   size_t colon = FindColon(name);
   if (colon != std::string::npos && fs::exists(name, error)) {
-    // Or a change could add a file of that name, and be compared with itself.
+    // Otherwise a change could add a file with that name, and so be compared with itself.
     if (!name.starts_with("./") && !name.starts_with('/') &&
         !llvm::errorToBool(
             ReadAtRevision(name.substr(0, colon), name.substr(colon + 1)).takeError())) {

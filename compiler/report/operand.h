@@ -1,4 +1,4 @@
-// A policy as a command line names it.
+// Loads a policy that a command line names.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@ namespace cordon::report {
 
 struct Operand {
   std::string name;
-  std::string revision;  // With its colon, or empty.
+  std::string revision;  // Includes its colon. Empty if there is no revision.
   std::string folder;    // What goes before a rule's file, so that it can be opened from here.
   LoadedPolicy loaded;
 

@@ -148,7 +148,7 @@ FileResult RunTests(const Operand& file, Surroundings surroundings) {
     for (const Expectation& expected : test.expectations) {
       const Answer answer = oracle.Ask(expected.attempt);
       const std::string start = file.Where(expected.origin) + ": ";
-      // What only this host lacks neither passes nor fails a policy's test.
+      // A syscall or path that only this host lacks neither passes nor fails a policy's test.
       if (!answer.exists || answer.if_present == expected.verdict.action) {
         outcome.skipped.push_back(start + "skipped " + expected.attempt.text + ": " +
                                   answer.reason);

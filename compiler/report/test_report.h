@@ -1,4 +1,4 @@
-// Runs `test` blocks and `cordon explain`, and words the results.
+// Runs `test` blocks and `cordon explain`, and formats the results.
 #pragma once
 
 #include <span>

@@ -127,7 +127,7 @@ class Builder {
   Expression Build(Parser::NegationContext& rule) {
     Parser::ComparisonContext& comparison = *rule.comparison();
     Expression result = Chain(Expression::Kind::kCompare, comparison, comparison.bits());
-    // Two stand for any even number, which keeps the tree shallow.
+    // Any even number of `not`s becomes two, which keeps the tree shallow.
     for (size_t left = rule.nots.empty() ? 0 : 2 - rule.nots.size() % 2; left > 0; --left) {
       Expression negated{Expression::Kind::kNot, reader_.WordOf(rule.nots.front())};
       negated.operands.push_back(std::move(result));

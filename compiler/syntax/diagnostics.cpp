@@ -141,7 +141,7 @@ Diagnostic& Diagnostics::Report(const ast::Span& span, Diag kind,
   if (info.severity == Severity::kError) ++errors_;
   discarded_ = {};
   std::string message = Format(info.text, arguments);
-  // A parent's mistake is met once for each child, and a condition's once for each architecture.
+  // A parent's mistake is found once per child, and a condition's once per architecture.
   if (!seen_.emplace(span.file, span.line, span.column, message).second) return discarded_;
   if (static_cast<size_t>(std::ranges::count(shown_, info.severity, &Diagnostic::severity)) >=
       kMaxShown) {

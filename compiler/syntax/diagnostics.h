@@ -1,4 +1,5 @@
-// The author's mistakes: collected while checking goes on, and shown with their source line.
+// Collects a policy's errors and warnings while checking continues, and shows each with its source
+// line.
 #pragma once
 
 #include <initializer_list>
@@ -44,7 +45,7 @@ std::string QuotedChoices(std::span<const std::string_view> names);
 
 class Diagnostics {
  public:
-  static constexpr size_t kMaxShown = 100;  // Of each severity.
+  static constexpr size_t kMaxShown = 100;  // The limit for each severity.
 
   // `text` must outlive this.
   uint32_t AddFile(std::string path, std::string_view text);

@@ -47,7 +47,7 @@ std::vector<Literal> ReadLiterals() {
   return literals;
 }
 
-// After a name, a word on the next line may be one more name, so only a sign ends such a list.
+// After a name, a word on the next line may be one more name, so only punctuation ends such a list.
 void MarkTrailingCommas(std::vector<Token>& tokens) {
   int parentheses = 0;
   for (size_t i = 1; i < tokens.size(); ++i) {

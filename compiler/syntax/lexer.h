@@ -30,10 +30,10 @@ struct Token {
   size_t type;            // The parser's number for it.
 };
 
-// Takes any bytes: what is no token is kOpenString or kStray.
+// Takes any bytes: text that is not a token becomes kOpenString or kStray.
 std::vector<Token> Lex(std::string_view text);
 
-// A keyword or sign of the grammar, and the parser's number for it.
+// A keyword or punctuation mark of the grammar, and the parser's number for it.
 struct Literal {
   std::string text;
   size_t type;

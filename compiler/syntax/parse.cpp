@@ -64,7 +64,7 @@ Parser::FileContext* TryParse(Parser& parser, antlr4::atn::PredictionMode mode,
   }
 }
 
-// What must be known before parsing: that the grammar is the right one, and that the stack will do.
+// Checks, before parsing, that the file is for this grammar and will not overflow the stack.
 bool CheckTokens(const std::vector<antlr4::Token*>& tokens, const TokenReader& reader,
                  Diagnostics& diags) {
   const auto first =

@@ -13,7 +13,7 @@ namespace cordon {
 // that the rest can be checked. There is no result if a whole declaration had to be left out.
 std::optional<ast::File> Parse(std::string_view text, uint32_t file, Diagnostics& diags);
 
-// What the grammar takes after some text.
+// What the grammar accepts after some text.
 struct Continuations {
   std::vector<std::string_view> keywords;  // Empty where they would only be names.
   bool name = false;

@@ -1,4 +1,5 @@
-// A file as people save it means what the clean form means, or gets a message that names the cause.
+// Files as people really save them must mean the same as their clean form, or get an error that
+// names the cause.
 #include <llvm/Support/ConvertUTF.h>
 
 #include "compiler/check/load.h"

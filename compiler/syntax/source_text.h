@@ -1,4 +1,4 @@
-// From a file's bytes to the text that is parsed.
+// Turns a file's bytes into the text that is parsed.
 #pragma once
 
 #include <string>
@@ -20,7 +20,8 @@ bool ValidateText(std::string_view text, uint32_t file, Diagnostics& diags);
 // it would make one path of two.
 bool ReportCurlyQuote(std::string_view string, ast::Span span, Diagnostics& diags);
 
-// The character that `text` starts with, as "'x'" or "U+00A0", with advice if it is a common slip.
+// The character that `text` starts with, as "'x'" or "U+00A0", with advice if it is a common
+// mistake.
 std::string DescribeCharacter(std::string_view text);
 
 }  // namespace cordon

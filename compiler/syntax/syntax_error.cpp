@@ -1,5 +1,6 @@
 // Turns "the parser wanted one of these tokens" into a sentence, by looking at the tokens around
-// the failure. It knows the common slips; which words exist where, it learns from the grammar.
+// the failure. It knows the common mistakes, and learns from the grammar which words are valid
+// where.
 #include "compiler/syntax/syntax_error.h"
 
 #include <llvm/ADT/StringExtras.h>
@@ -85,7 +86,7 @@ class Explainer {
     return i;
   }
 
-  // The comma, if the failure comes of a list that ends in one.
+  // The trailing comma, if one caused the failure.
   std::optional<size_t> TrailingComma() const {
     const size_t before = Text(at_ - 1) == "\n" ? at_ - 2 : at_ - 1;
     const auto starts_rule = [&](size_t i) {
@@ -124,7 +125,7 @@ class Explainer {
           .Suggest(found, keywords, "expected " + QuotedChoices(keywords));
     } else {
       Diagnostic& diagnostic = diags_.Report(Span(at_), Diag::kUnexpected, {Wanted(), Found()});
-      // A keyword is spelt rightly, even where it does not belong.
+      // A keyword is not a typo, even where it does not belong.
       const bool mistyped = type == Parser::WORD && !Expects(Parser::WORD);
       diagnostic.Suggest(found, mistyped ? keywords : std::vector<std::string_view>(), Advice());
     }
@@ -208,7 +209,7 @@ class Explainer {
   std::vector<const antlr4::Token*> tokens_;  // Without blank lines.
   size_t at_ = 0;                             // The token that failed.
   std::vector<size_t> open_;                  // The braces that are open there.
-  std::vector<std::string> keywords_;         // Expected there.
+  std::vector<std::string> keywords_;         // The keywords that were expected there.
   std::vector<std::string> signs_;
 };
 

@@ -7,7 +7,7 @@
 
 namespace cordon::syntax {
 
-// Where the parser gave up, and what it would have taken there.
+// Where the parser gave up, and what it expected there.
 struct Failure {
   const antlr4::Token* token;
   antlr4::misc::IntervalSet expected;

@@ -9,7 +9,7 @@
 
 namespace cordon::syntax {
 
-// Its tokens hold places, and no text: TokenReader has that.
+// Its tokens hold only positions. TokenReader has the text.
 class TokenStream final : public antlr4::TokenStream {
  public:
   explicit TokenStream(std::string_view text);

@@ -1,4 +1,4 @@
-// Private to this library: it shows ANTLR's types.
+// Private to this library, because it exposes ANTLR's types.
 #pragma once
 
 #include <string_view>

@@ -84,7 +84,7 @@ bool InCgroup(Feature feature) {
          feature == Feature::kIoLimit;
 }
 
-// The statements that neither `bpf` nor `cgroup` holds, if it is among `targets`. Each comes once.
+// The statements that the `bpf` and `cgroup` targets among `targets` do not enforce, each once.
 std::vector<Statement> OutOfScope(const Policy& policy, std::span<const std::string_view> targets) {
   const bool bpf = llvm::is_contained(targets, "bpf");
   const bool cgroup = llvm::is_contained(targets, "cgroup");
@@ -153,7 +153,7 @@ Json RowJson(const RuleRow& row) {
   return json;
 }
 
-// Adds the target's files to `bundle`, and gives its entry in the manifest.
+// Adds the target's files to `bundle`, and returns its entry in the manifest.
 llvm::Expected<Json> Emit(const Emitter& emitter, const Policy& policy, BundleOptions& options,
                           Bundle& bundle, Shortfall& shortfall) {
   Emission out(emitter.name, policy, options.target);
@@ -254,7 +254,7 @@ llvm::Expected<Bundle> BuildBundle(const Policy& policy, BundleOptions options) 
     if (!emitted.is_null()) break;  // Those targets answer for every statement.
     out_of_scope.push_back(
         {{"section", section}, {"statement", keyword}, {"rule", origin.ToString()}});
-    // Whoever asks for the cgroup target may well expect it to hold the whole section.
+    // A user who asks for the cgroup target may expect it to enforce the whole section.
     if (section == "resources" && wants("cgroup")) {
       bundle.warnings.push_back(Printable(origin.ToString()) + ": warning: " + Quoted(keyword) +
                                 " is not a cgroup setting, so cgroup/cgroup.json does not hold "

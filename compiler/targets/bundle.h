@@ -11,7 +11,8 @@
 
 namespace cordon {
 
-// Each once, in a fixed order. Refuses by name a target that this version cannot emit.
+// Returns each target once, in a fixed order. The error names any target that this version cannot
+// emit.
 llvm::Expected<std::vector<std::string_view>> ParseTargets(std::span<const std::string> names);
 
 struct BundleOptions {
@@ -23,11 +24,12 @@ struct BundleOptions {
 struct Bundle {
   BundleFiles files;
   std::vector<std::string> warnings;  // Whole lines, safe to print.
-  std::vector<std::string> commands;  // That use the targets, from the bundle's folder.
+  // The commands that use the targets, to be run from the bundle's folder.
+  std::vector<std::string> commands;
 };
 
-// The same policy and options give the same bytes. Fails on a rule that a target answers for and
-// cannot enforce.
+// The same policy and options give the same bytes. Fails if a target is responsible for a rule and
+// cannot enforce it.
 llvm::Expected<Bundle> BuildBundle(const Policy& policy, BundleOptions options);
 
 }  // namespace cordon

@@ -1,7 +1,7 @@
 // Every file is first written to a staging folder. A new bundle then appears with one rename. An
 // existing folder may be a mount point or hold other files, so there the files are renamed one by
-// one, the manifest last, and renamed back on an error. Only SIGKILL or a power cut can end that
-// halfway, and then the digests in the manifest do not match.
+// one, the manifest last, and renamed back on an error. Only SIGKILL or a power cut can interrupt
+// that, and then the digests in the manifest do not match.
 #include "compiler/targets/bundle_folder.h"
 
 #include <fcntl.h>
@@ -125,7 +125,7 @@ void RemoveEmptyParents(const fs::path& folder, const fs::path& name) {
 llvm::Error ReplaceIn(const fs::path& folder, const BundleFiles& files) {
   const UniqueFd lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!lock) return SysError("open the folder", folder.string());
-  ::flock(lock.get(), LOCK_EX);  // Compiles take turns, where the file system has locks.
+  ::flock(lock.get(), LOCK_EX);  // Serialises concurrent compiles, if the file system has locks.
 
   CORDON_ASSIGN(const std::set<std::string> earlier, EarlierFiles(folder));
   for (const auto& [name, content] : files) {
@@ -163,7 +163,7 @@ llvm::Error WriteBundle(const std::string& folder, const BundleFiles& files) {
   return WithStaged(path.parent_path(), files, [&](const fs::path& stage) -> llvm::Error {
     if (::rename((stage / "new").c_str(), path.c_str()) == 0) return llvm::Error::success();
     if (errno != ENOTEMPTY && errno != EEXIST) return SysError("create", folder);
-    return ReplaceIn(path, files);  // Another compile was quicker.
+    return ReplaceIn(path, files);  // Another compile created the folder first.
   });
 }
 

@@ -1,4 +1,4 @@
-// Putting a bundle on disk.
+// Writes a bundle to disk.
 #pragma once
 
 #include <map>
@@ -17,7 +17,7 @@ inline constexpr std::string_view kBundleFormat = "cordon-bundle";
 using BundleFiles = std::map<std::string, std::string>;
 
 // Makes `folder`, or replaces the bundle in it. Only files that the earlier manifest lists are
-// replaced or removed, and its signature is removed. After an error the folder is as it was.
+// replaced or removed, and its signature is removed. After an error the folder is unchanged.
 llvm::Error WriteBundle(const std::string& folder, const BundleFiles& files);
 
 }  // namespace cordon

@@ -23,7 +23,7 @@ struct CgroupSettings {
   std::vector<CgroupSetting> v1_each_disk;
 };
 
-// The `cpu` limit as the kernel takes it, in microseconds.
+// The `cpu` limit in the kernel's form, in microseconds.
 struct CpuQuota {
   uint64_t quota;
   uint64_t period;

@@ -16,7 +16,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 using Kind = ContainerMount::Kind;
 
-// Compose has no mount that depends on the host, so an optional one must exist.
+// Compose has no conditional mounts, so the source of an optional mount must exist.
 void AddMounts(const std::vector<ContainerMount>& mounts, Json& service) {
   for (size_t i = 0; i < mounts.size(); ++i) {
     const ContainerMount& mount = mounts[i];

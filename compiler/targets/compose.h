@@ -1,4 +1,4 @@
-// The container of the target docker, and the Compose file that describes it.
+// The container of the `docker` target, and the Compose file that describes it.
 #pragma once
 
 #include <string>
@@ -19,15 +19,15 @@ struct EngineContainer {
 // "TARGET:OPTIONS"
 std::string TmpfsArgument(const ContainerMount& mount);
 
-// The variables that Docker's client would fill with the proxies of its own configuration, and
-// their passwords, and that the policy does not name.
+// The proxy variables that the policy does not name. Docker's client would fill them from its own
+// configuration, passwords included.
 std::vector<std::string> UnwantedProxies(const View& view);
 
-// By the engines' names.
+// The limits, under the names that the engines use.
 std::vector<std::pair<std::string, uint64_t>> Ulimits(const Limits& limits);
 
 // One service, named after the policy. If the policy has a rule that only the target's script can
-// hold, Compose refuses the file, naming that rule, until CORDON_ACCEPT_MISSING is set.
+// enforce, Compose refuses the file, naming that rule, until CORDON_ACCEPT_MISSING is set.
 std::string ComposeFile(const Emission& out, const EngineContainer& container);
 
 }  // namespace cordon

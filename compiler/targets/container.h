@@ -23,16 +23,17 @@ struct ContainerMount {
   Origin origin;
 };
 
-// Sorted by target, one for each. An `overlay` is read-only, and is answered for as such.
+// Returns one mount per target, sorted by target. An `overlay` becomes read-only, and the manifest
+// says so.
 llvm::Expected<std::vector<ContainerMount>> ContainerMounts(Emission& out, const View& view);
 
-// Answers that the view's mounts and their sizes are held, and the rest of the identity but `user`.
+// Records as enforced the view's mounts and their sizes, and all identity rules except `user`.
 void AnswerForView(Emission& out, const View& view);
 
-// For a target that takes its programs from an image, and has no user namespace.
+// Records the answers for a target that takes its programs from an image and has no user namespace.
 void AnswerForImage(Emission& out, const View& view);
 
-// Says that only `cordon run` keeps a workload from the sockets in the policy's own mounts.
+// Records in the manifest that only `cordon run` blocks the sockets inside the policy's own mounts.
 void AddsSocketsInMounts(Emission& out, const View& view);
 
 // Shell text that makes `path` an unreadable file or folder, whichever the mask must cover.
@@ -44,11 +45,11 @@ std::string MakeSharedMasks(const std::string& quoted_folder);
 // The value of --image, or empty.
 llvm::Expected<std::string> ImageOf(const Emission& out);
 
-// For a runtime with no user namespace, in which a capability would count on the host. Grants only
-// low ports, and says whether the policy does.
+// For a runtime with no user namespace, where a capability would apply on the host. It grants only
+// binding to low ports, and returns whether the policy grants that.
 bool AnswerForHostCapabilities(Emission& out);
 
-// For runsc, whose own network stack asks for no capability to bind a low port.
+// For runsc, whose network stack needs no capability to bind a low port.
 void AnswerForOpenLowPorts(Emission& out);
 
 inline constexpr std::string_view kNoOverlay =
@@ -57,9 +58,9 @@ inline constexpr std::string_view kNoOverlay =
 
 inline constexpr std::string_view kLowPortsSetting = "net.ipv4.ip_unprivileged_port_start";
 
-// As RFC 1123 has it, in lower case.
+// Whether `text` is a lower-case DNS label, as RFC 1123 defines it.
 bool IsDnsLabel(std::string_view text);
-// The nearest one, short enough to take a suffix.
+// The closest valid label to `text`, short enough to take a suffix.
 std::string DnsLabel(std::string_view text);
 
 }  // namespace cordon

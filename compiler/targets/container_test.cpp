@@ -78,7 +78,7 @@ std::set<uint32_t> Readings(const json& profile, const std::string& name,
   return values;
 }
 
-// Gives how many calls with arguments were compared. Each call that the manifest does not name as
+// Returns how many calls with arguments were compared. Each call that the manifest does not name as
 // added or inexact must get the policy's verdict from every rule that matches it.
 size_t CompareProfile(const FilterSpec& spec) {
   Policy policy;
@@ -270,7 +270,7 @@ TEST_CASE("a NetworkPolicy admits the addresses that the policy does") {
       for (const int port : {1, 69, 70, 80, 81, 84, 85, 90, 91, 443, 444, 65535}) {
         const Endpoint to = *Endpoint::Parse(host, port);
         const bool allowed = DecideConnect(policy.network, to).action == Action::kAllow;
-        // One that leads to IPv4 may be left out.
+        // An IPv6 address that embeds an IPv4 one may be left out.
         if (Admits(rules, to) != allowed && !(allowed && EmbeddedIpv4(to.address))) {
           FAIL(to.ToString());
         }

@@ -30,7 +30,7 @@ command -v "${engine%% *}" > /dev/null || die "${engine%% *} is not on PATH"
 case $($engine --version) in podman*) podman=yes ;; *) podman= ;; esac
 )sh";
 
-// Podman would fill a tmpfs with a copy of the files that it lies over.
+// Podman would fill a tmpfs with a copy of the files that it is mounted over.
 constexpr const char* kLeaveEmpty = R"("${podman:+,notmpcopyup}")";
 
 // Puts `arguments`, which is shell text, before those that the script has gathered.
@@ -131,13 +131,13 @@ class DockerBundle {
   }
 
   static std::string InQuotedField(char byte) {
-    if (byte == '\r') return "";  // Before a line break, the engine would drop it.
+    if (byte == '\r') return "";  // The engine would drop it before a line break.
     if (byte == '\n') return R"('"$newline"')";
     if (byte == '\'') return R"('\'')";
     return std::string(byte == '"' ? 2 : 1, byte);
   }
 
-  // The arguments are a text, with a line for each mount, so that the covers can edit it.
+  // The arguments are one string with a line per mount, so that the covers can edit it.
   std::string Mounts() const {
     LaunchCovers covers(out_, container_.view);
     std::string script;
@@ -185,7 +185,7 @@ newline='
 
   struct Limit {
     std::string flag;
-    std::string field;  // Of HostConfig.
+    std::string field;  // A field of HostConfig.
     uint64_t value;
     Origin origin;
   };

@@ -1,6 +1,7 @@
-// What one target makes of a policy: its files, the command that uses them, and an answer for each
-// rule. The answers hold for that command. A rule with no answer counts as one that the target
-// cannot enforce, and of several answers the worst counts, so a slip is never silent.
+// One target's output for a policy: its files, the command that uses them, and an answer for each
+// rule, such as "enforced". The answers apply to that command. A rule with no answer counts as one
+// that the target cannot enforce. If a rule has several answers, the worst counts. So a mistake in
+// an emitter is never silent.
 #pragma once
 
 #include <initializer_list>
@@ -20,9 +21,9 @@ namespace cordon {
 struct TargetOptions {
   Arch arch = kHostArch;
   FilterBackend backend = FilterBackend::kCordon;
-  std::vector<std::string> command;  // The workload's. Empty if none was given.
+  std::vector<std::string> command;  // The workload's command. Empty if none was given.
   std::string image;                 // A container image's reference, or empty.
-  std::string runtime_class;         // Kubernetes', or empty.
+  std::string runtime_class;         // A Kubernetes RuntimeClass, or empty.
   // What `.` and `~` mean on the host that will use the bundle. Absolute, or empty if unknown.
   std::string host_cwd;
   std::string host_home;
@@ -51,7 +52,7 @@ struct Addition {
 
 class Emission {
  public:
-  // `policy` has no open param. It and `options` must outlive this.
+  // `policy` has no unset param. It and `options` must outlive this object.
   Emission(std::string_view target, const Policy& policy, const TargetOptions& options);
 
   std::string_view target() const { return target_; }
@@ -60,13 +61,13 @@ class Emission {
 
   // `name` is relative to the target's folder. A file that starts with "#!" is made executable.
   void AddFile(std::string_view name, std::string content);
-  // One line for a shell that is in the bundle's folder, such as "oci/run".
+  // One shell command, to be run in the bundle's folder, such as "oci/run".
   void SetCommand(std::string command) { command_ = std::move(command); }
-  // Something that the workload gets beyond the policy, because the runtime needs it.
+  // Records something that the workload gets beyond the policy, because the runtime needs it.
   void Adds(std::string what, std::string why);
 
-  // Answers `isolation`. `minimum` of any other component does not apply, nor do the files of the
-  // `vm` section below level microvm.
+  // Answers for `isolation`. It marks as not applicable each `minimum` of a component outside
+  // `components`, and the files of the `vm` section below level microvm.
   void Provides(Isolation level, std::initializer_list<Minimum::Component> components = {});
   // Answers the network section for a workload that has only its own loopback.
   void ProvidesNoNetwork();
@@ -74,10 +75,11 @@ class Emission {
   // Each of these answers for the rule without its options: see RuleRef.
   void Enforced(const RuleRef& rule, std::string_view note = "");
   void Stricter(const RuleRef& rule, std::string_view how);
-  // These answer for its options too. Withheld is a grant that is left out, which is stricter.
+  // These answer for the rule's options too. Withheld means that a grant is left out, which is
+  // stricter.
   void Withheld(const RuleRef& rule, std::string_view why);
-  // Emit the nearest thing all the same: it is written only if the user accepts `feature` as
-  // missing. `why` gives the cause, and what happens instead.
+  // The caller should still emit the closest equivalent, which is written only if the user accepts
+  // `feature` as missing. `why` gives the cause, and what happens instead.
   void Cannot(const RuleRef& rule, Feature feature, std::string_view why);
 
   // For a rule that no --accept-missing can help: "file:line: target 'T' WHAT".
@@ -108,7 +110,8 @@ class Emission {
   std::string command_;
   std::vector<Addition> additions_;
   std::optional<Isolation> level_;
-  std::map<Key, std::vector<Answer>> answers_;  // Several only for several missing features.
+  // A rule has several answers only if several features are missing.
+  std::map<Key, std::vector<Answer>> answers_;
 };
 
 }  // namespace cordon

@@ -1,4 +1,4 @@
-// The targets that answer for a whole policy. Each is in files of its own.
+// The targets that answer for a whole policy. Each has its own source files.
 #pragma once
 
 #include <span>

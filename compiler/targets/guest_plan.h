@@ -1,4 +1,5 @@
-// What a virtual machine's init applies, and the archive in which the kernel gets that init.
+// The plan that a virtual machine's init applies, and the archive that carries that init to the
+// kernel.
 #pragma once
 
 #include <cstdint>
@@ -16,17 +17,18 @@ struct GuestPlan {
   Policy policy;  // Only what a guest enforces: no sources, ceilings, hosts, secrets or alerts.
   FilterSpec filter_spec;
   BpfProgram filter;
-  // Without a host, the mounts whose files are on the disks after the root image, as indices.
+  // For a standalone guest: the indices of the mounts whose files are on the disks after the root
+  // image.
   std::vector<uint32_t> disks;
 };
 
 // For a guest whose files `cordon run` serves.
 GuestPlan HostedPlan(const Policy& policy, const Plan& plan);
-// For a guest that boots by itself. Its image stands in for the library's system files, as a `root`
-// does, and each other `read`, `write` and `overlay` is a disk.
+// For a guest that boots by itself. Its image replaces the standard library's system files, as a
+// `root` does, and each other `read`, `write` and `overlay` is a disk.
 GuestPlan StandalonePlan(const Policy& policy, const Plan& plan);
 
-// It names the version of Cordon, and only the init of that version reads it.
+// The result names the version of Cordon, and only that version's init can read it.
 std::string PackGuestPlan(const GuestPlan& plan);
 llvm::Expected<GuestPlan> UnpackGuestPlan(std::string_view bytes);
 

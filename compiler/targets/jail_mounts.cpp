@@ -55,11 +55,12 @@ void AddCover(const ViewCover& cover, std::map<std::string, JailMount>& mounts) 
   mount.origin = cover.rule.origin;
   if (cover.rule.kind == Cover::Kind::kProtect) return;
   if (mount.kind == JailMount::Kind::kFile)
-    mount.source = "/dev/null";  // What hides it must be a file too.
+    mount.source = "/dev/null";  // A file can be hidden only by mounting another file.
   mount.kind = JailMount::Kind::kMask;
 }
 
-// As `read "/etc"` does std.base's /etc/os-release, a link on which nsjail could not mount.
+// Whether `above` already provides `mount`. For example, `read "/etc"` provides std.base's
+// /etc/os-release, which is a link that nsjail could not mount on.
 bool AlreadyShows(const JailMount& above, const JailMount& mount) {
   const auto is_plain = [](const JailMount& each) {
     return each.kind == JailMount::Kind::kBind && !each.writable && !each.noexec &&

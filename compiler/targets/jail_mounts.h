@@ -1,4 +1,5 @@
-// A view as one list with one mount for each path, which is all that nsjail and systemd can build.
+// Flattens a view into a list with one mount per path, which is all that nsjail and systemd can
+// build.
 #pragma once
 
 #include <optional>
@@ -13,7 +14,7 @@ struct JailMount {
   using Kind = ContainerMount::Kind;
 
   Kind kind = Kind::kBind;
-  std::string source;  // On the host. For kMask, what is hidden, if that is the host's.
+  std::string source;  // A host path. For kMask, the hidden path, if it is on the host.
   std::string target;
   std::string content;  // For kFile.
   std::string options;  // For kTmpfs.
@@ -26,14 +27,15 @@ struct JailMount {
 // Sorted by target. Answers for the view's mounts and covers.
 std::vector<JailMount> JailMounts(Emission& out, const View& view);
 
-// As much of a mount as LaunchCovers reads, and as it writes.
+// Converts the fields of a mount that LaunchCovers reads and writes.
 ContainerMount ToContainerMount(const JailMount& mount);
 JailMount ToJailMount(const ContainerMount& mount);
 
 // The mount that holds `path`, other than one at `path` itself, or null.
 const JailMount* MountAbove(const std::vector<JailMount>& mounts, const std::string& path);
 
-// Refuses a policy under which the jail could not start the command, since it filters first.
+// Refuses a policy that denies execve, because the jail loads its filter before it starts the
+// command.
 llvm::Error RequireExecve(const Emission& out);
 
 }  // namespace cordon

@@ -1,6 +1,6 @@
 // Kafel's tables spell some calls differently, lack the newest, and have their own idea of each
-// argument's width. So calls go by number, and each test masks one half of a 64-bit register. As in
-// a CallTable, the first entry that matches a call decides.
+// argument's width. So calls are written by number, and each test masks one half of a 64-bit
+// register. As in a CallTable, the first entry that matches a call decides.
 #include "compiler/targets/kafel.h"
 
 #include <linux/filter.h>
@@ -19,7 +19,7 @@ namespace cordon {
 namespace {
 
 constexpr size_t kKafelLineWidth = 76;
-constexpr size_t kMaxDepth = 190;  // Of an expression. Kafel takes 200, with its operands.
+constexpr size_t kMaxDepth = 190;  // An expression's depth. Kafel allows 200, including operands.
 
 std::string Hex(uint64_t value) { return "0x" + llvm::utohexstr(value, /*LowerCase=*/true); }
 
@@ -77,7 +77,7 @@ class KafelWriter {
       if (!value || value != previous) instructions_ += 2;  // A jump, and perhaps a long one.
       previous = value;
     }
-    // A return is repeated wherever the last of its kind is out of a short jump's reach.
+    // A return is repeated wherever its previous copy is out of a short jump's reach.
     instructions_ += (instructions_ / 255 + 1) * (values_.size() + rest.size() + 2) + 8;
     if (instructions_ > BPF_MAXINSNS) {
       return MakeError(
@@ -127,7 +127,7 @@ class KafelWriter {
   Expression Test(Field field, std::string_view op, uint64_t value) {
     const uint32_t word = (field.offset - offsetof(seccomp_data, args)) / 4;
     const unsigned shift = word % 2 * 32;
-    // A load, a mask and a jump. An order in the upper half takes two jumps.
+    // A load, a mask and a jump. An inequality on the upper half takes two jumps.
     instructions_ += 2 + (field.mask != ~0U ? 1 : 0) + (shift != 0 && op != "==" ? 1 : 0);
     return {"(a" + std::to_string(word / 2) + " & " + Hex(uint64_t{field.mask} << shift) + ") " +
             std::string(op) + " " + Hex(value << shift)};

@@ -9,12 +9,13 @@
 
 namespace cordon {
 
-// Kafel has no ranges of numbers, so x32's can be reached only by its DEFAULT. On x86-64 that
-// kills, and each native number below this one is listed.
+// Kafel has no number ranges, so only its DEFAULT can match x32 calls. On x86-64 the DEFAULT
+// therefore kills, and each native number below this one is listed.
 inline constexpr uint32_t kFirstUnlistedInKafel = 1024;
 
-// Lines of a policy that gives what `spec` gives, but for numbers that are not listed, and for a
-// foreign architecture, where Kafel kills only the thread. Fails if the filter could be too long.
+// Returns the lines of a Kafel policy with the same verdicts as `spec`. They differ only for
+// unlisted numbers, and for a foreign architecture, where Kafel kills only the thread. Fails if the
+// filter could be too long.
 llvm::Expected<std::vector<std::string>> KafelPolicy(const FilterSpec& spec);
 
 }  // namespace cordon

@@ -1,7 +1,7 @@
 // The target kubernetes: a Job, with its NetworkPolicy, files and seccomp profile.
 //
-// What the Job refers to is named by its content, so a changed policy never alters a Job that is
-// running, and a node with an old profile does not start a new one.
+// The objects that the Job refers to are named after their content, so a changed policy never
+// alters a Job that is running, and a node with an old profile does not start a new one.
 #include <algorithm>
 
 #include <llvm/ADT/StringExtras.h>
@@ -25,7 +25,7 @@ using Kind = ContainerMount::Kind;
 
 constexpr std::string_view kNetworkLabel = "cordon-network";
 
-// In the largest unit that is exact.
+// Formats `bytes` in the largest unit that is exact.
 std::string Quantity(uint64_t bytes) {
   std::string unit;
   for (const char* next : {"Ki", "Mi", "Gi"}) {
@@ -60,7 +60,8 @@ class JobBundle {
             {"automountServiceAccountToken", false},
             {"enableServiceLinks", false},
             {"terminationGracePeriodSeconds", 1}};
-    // The profile goes by names, so it would load elsewhere too, with calls missing.
+    // The profile names its syscalls, so it would also load on another architecture, with calls
+    // missing.
     pod_["nodeSelector"] = {
         {"kubernetes.io/os", "linux"},
         {"kubernetes.io/arch", out_.options().arch == Arch::kX86_64 ? "amd64" : "arm64"}};
@@ -86,7 +87,7 @@ class JobBundle {
                            {"metadata", {{"generateName", name_ + "-"}, {"labels", labels}}},
                            {"spec", {{"backoffLimit", 0}, {"template", pod}}}}));
     out_.AddFile("setup.yaml", llvm::join(setup_, "---\n"));
-    // Two commands, because kubectl goes on after an object that it could not make.
+    // Two commands, because kubectl continues after it fails to create an object.
     out_.SetCommand(
         "kubectl apply -f kubernetes/setup.yaml && kubectl create -f kubernetes/job.yaml");
     return llvm::Error::success();
@@ -141,7 +142,7 @@ class JobBundle {
     }
   }
 
-  // A class may give more than the policy's level, so any class may be runsc's or Kata's.
+  // A runtime class may be stronger than the policy's level, so any class might be runsc or Kata.
   void AnswerForRuntimeClass() {
     const std::string runsc = "runsc ignores the profile unless the node gives it --oci-seccomp";
     const std::string kata =
@@ -288,7 +289,7 @@ class JobBundle {
     return llvm::Error::success();
   }
 
-  // Gives the value of the label that it selects.
+  // Adds the NetworkPolicy, and returns the value of the label that it selects.
   std::string AddNetworkPolicy() {
     Json egress = Json::array();
     for (const EgressRule& rule : EgressRules(out_)) egress.push_back(EgressJson(rule));

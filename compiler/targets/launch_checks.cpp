@@ -49,7 +49,7 @@ std::string SecondNameChecks(const View& view) {
     script += real + "=$(realpath -m -- " + ShellWord(mount.source) + ")\n";
     tests += mount.rule.kind == MountKind::kWrite ? "  " : "  [ \"$2\" = protect ] || ";
     tests += "! shows \"$" + real + "\" " + ShellWord(mount.target) + " || ";
-    for (const ViewMount& inner : view.mounts) {  // What lies beneath another mount is not seen.
+    for (const ViewMount& inner : view.mounts) {  // Paths beneath another mount are not visible.
       if (&inner == &mount || !IsWithin(inner.target, mount.target)) continue;
       tests += "case $seen/ in " + beneath(inner.target) + ") ;; *) false ;; esac || ";
     }
@@ -134,7 +134,7 @@ std::string HostChecks(const View& view) {
       script += Exists(cover.source) +
                 OrDie(origin, Quoted(cover.source) + " does not exist, so it cannot be protected");
     }
-    // A mount covers what a link leads to, and leaves the link free to be replaced.
+    // A mount covers a link's target, so the link itself could still be replaced.
     for (size_t end = cover.source.size(); end > cover.mount_source.size();
          end = cover.source.rfind('/', end - 1)) {
       const std::string path = cover.source.substr(0, end);
@@ -152,7 +152,7 @@ std::string HostChecks(const View& view) {
 }
 
 std::string NoMountsBeneath(const std::string& folder, const Origin& origin) {
-  // The table spells a space, a tab and a backslash in octal.
+  // The mount table writes a space, a tab and a backslash in octal.
   return "! grep -qF \" $(realpath -m -- " + ShellWord(folder) +
          R"sh( | sed 's/\\/\\134/g; s/ /\\040/g; s/\t/\\011/g; s,/$,,')/" /proc/self/mountinfo)sh" +
          OrDie(origin, "what is mounted beneath " + Quoted(folder) + " would stay writable");

@@ -9,7 +9,7 @@
 
 namespace cordon {
 
-// One word for a shell, whatever it holds.
+// Quotes any text as one shell word.
 std::string ShellWord(std::string_view text);
 std::string ShellWords(std::span<const std::string> words);
 
@@ -20,16 +20,18 @@ std::string OctalQuoted(std::string_view bytes);
 // which exits with 125.
 std::string ScriptStart(std::string_view purpose, std::span<const EnvRule> passed = {});
 
-// The script's own variables are in lower case, and one may be among those `passed` to ScriptStart.
-// These give the caller's value: as one word, or back to each such variable.
+// The script's own variables are in lower case, and may clash with one that is `passed` to
+// ScriptStart. These functions recover the caller's value: as one shell word, or by restoring each
+// such variable.
 std::string PassedValue(const EnvRule& rule);
 std::string RestorePassed(std::span<const EnvRule> passed);
 
-// Makes the private folder `$work`. When the script exits or is told to, it runs `cleanup` and
-// removes the folder. That is after the workload, so this needs RuntimeOutOfReach before it.
+// Makes the private folder `$work`. When the script exits or is signalled, it runs `cleanup` and
+// removes the folder. That happens after the workload has run, so RuntimeOutOfReach must come
+// first.
 std::string WorkFolder(std::string_view cleanup);
 
-// Runs `command`, which is shell text, and exits as it does, or with 124 at the policy's time
+// Runs `command`, which is shell text, and exits with its status, or with 124 at the policy's time
 // limit. It then kills the command's own process; WorkFolder's `cleanup` must end what outlives
 // that.
 std::string RunWithin(const Limits& limits, std::string_view command);

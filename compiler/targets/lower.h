@@ -1,4 +1,4 @@
-// From a checked policy to the plan that emitters and the enforcer read.
+// Lowers a checked policy to the plan that emitters and the enforcer read.
 #pragma once
 
 #include <string>
@@ -14,7 +14,7 @@ namespace cordon {
 llvm::Expected<Plan> Lower(const Policy& policy, Isolation isolation, FilterSpec spec,
                            FilterBackend backend = FilterBackend::kCordon);
 
-// The same, with the filter that CompileFilter gave for `spec`.
+// Same as above, with a filter that CompileFilter already built for `spec`.
 Plan Lower(const Policy& policy, Isolation isolation, FilterSpec spec, BpfProgram filter);
 
 // The hex SHA-256 of everything in the plan.

@@ -35,7 +35,7 @@ bool IsOnTheHost(const AddressBlock& block) {
   return Block("127.0.0.0", 8).Holds(block) || Block("::", 80).Holds(block);
 }
 
-// What is denied, and what only the gateway could let through.
+// The regions that are denied, or that only the gateway could allow.
 std::vector<Region> Holes(const NetworkRules& network) {
   std::vector<Region> holes;
   for (const HostRule& rule : network.hosts) {
@@ -44,7 +44,7 @@ std::vector<Region> Holes(const NetworkRules& network) {
       if (!region.block.first.is_ipv6 && rule.action == Action::kDeny) {
         for (const AddressBlock& block : LeadingToIpv4()) holes.push_back({block, region.ports});
       }
-      // The API server takes no mapped address, and no packet has one.
+      // The API server rejects IPv4-mapped addresses, and no packet has one.
       if (!Block("::ffff:0:0", 96).Holds(region.block)) holes.push_back(region);
     }
   }

@@ -26,7 +26,8 @@ struct EgressRule {
   PortRange ports;
 };
 
-// Answers for the network section. A NetworkPolicy has no deny, so each is cut out of the grants.
+// Answers for the network section. A NetworkPolicy has no deny, so each denied range is subtracted
+// from the grants.
 std::vector<EgressRule> EgressRules(Emission& out);
 
 }  // namespace cordon

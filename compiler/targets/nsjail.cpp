@@ -2,7 +2,7 @@
 //
 // nsjail creates each mount point that is absent, cannot mount a folder over a file, and makes only
 // the top of a tree read-only. So a line whose mount depends on the host ends with a tag, the
-// script drops those that do not apply, and it refuses a tree that would stay writable in part.
+// script drops those that do not apply, and it refuses a tree that would stay partly writable.
 #include <algorithm>
 #include <array>
 
@@ -169,7 +169,7 @@ class NsjailWriter {
     return llvm::Error::success();
   }
 
-  // For a limit that nsjail takes only in whole units, of which 0 means none.
+  // Converts a limit that nsjail takes only in whole units, where 0 means no limit.
   template <typename T>
   uint64_t InUnits(const Setting<T>& limit, uint64_t value, uint64_t unit, Feature feature,
                    const std::string& unit_name) {
@@ -209,7 +209,7 @@ class NsjailWriter {
     return "mount { dst: " + OctalQuoted(target) + " " + fields + " }";
   }
 
-  // `test` is a shell's. The line is kept only where it holds.
+  // `test` is a shell condition. The line is kept only if it holds.
   void MountLine(const std::string& target, const std::string& fields,
                  const std::string& test = "") {
     config_ += MountText(target, fields);
@@ -320,7 +320,7 @@ class NsjailWriter {
         "as under 'cordon run', but /proc hides nothing, not even keys, kallsyms and cmdline");
   }
 
-  // Gives the script's part for the covers that it finds.
+  // Returns the part of the script that finds covers at launch.
   std::string Mounts() {
     out_.Enforced(Unlisted::kFiles);
     if (policy_.root) Root(*policy_.root);
@@ -348,7 +348,7 @@ class NsjailWriter {
         KafelPolicy({.arch = out_.options().arch, .rules = rules});
     if (!lines) return out_.Refuse({}, "cannot be written: " + llvm::toString(lines.takeError()));
     for (const std::string& line : *lines) Set("seccomp_string", OctalQuoted(line));
-    // The numbers are one architecture's, and Kafel takes them for the host's.
+    // The syscall numbers are for one architecture, and Kafel assumes that it is the host's.
     checks_ += OnlyOn(out_.options().arch);
 
     const auto answer = [&](const RuleRef& rule, const Verdict& verdict, std::string_view note) {

@@ -37,14 +37,14 @@ json() {
 pass() { printf '%s,\n' "$(json "$1")" >> env; }
 )sh";
 
-// runsc writes to a regular file from its start, whatever is there.
+// runsc writes to a regular file from offset 0, over whatever is there.
 constexpr std::string_view kThroughPipes = R"sh(copiers=
 if [ -f /dev/stdout ]; then mkfifo out; cat out & copiers=$!; exec > out; fi
 if [ -f /dev/stderr ]; then mkfifo err; cat err >&2 & copiers="$copiers $!"; exec 2> err; fi
 )sh";
 
-// Without root, crun goes on without the limits where it may make no cgroup. It shows no hook's
-// output.
+// Without root, crun silently drops the limits if it cannot make a cgroup. It does not show a
+// hook's output.
 constexpr std::string_view kHasOwnCgroup =
     R"sh(its=$(cat /proc/$(grep -Eo '"pid": *[0-9]+' | tr -dc 0-9)/cgroup) && )sh"
     R"sh([ "$its" != "$(cat /proc/self/cgroup)" ] || { : > no-cgroup; exit 1; })sh";
@@ -54,7 +54,7 @@ constexpr std::string_view kExplainNoCgroup = R"sh(
     die 'the runtime may make no cgroup here, so the limits on memory, cpu and pids would not hold'
   fi)sh";
 
-// crun takes these only for a folder.
+// crun accepts these options only for a folder.
 bool IsRecursiveOption(const std::string& option) { return option == "rro" || option == "rnoexec"; }
 
 std::string InJsonString(char byte) {
@@ -193,7 +193,7 @@ class OciBundle {
     if (for_runsc_) {
       std::erase_if(mounts_,
                     [](const ContainerMount& mount) { return mount.kind == Kind::kDevice; });
-      // In gVisor, `ro` would also keep writes from /dev/null.
+      // In gVisor, `ro` would also block writes to /dev/null.
       config_.mounts = {{"/dev", "tmpfs", "tmpfs", {"nosuid", "noexec"}}};
       out_.Adds(
           "/sys, a writable /dev with gVisor's devices, and a writable /tmp where the policy has "
@@ -206,7 +206,8 @@ class OciBundle {
            "devpts",
            "devpts",
            {"nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620"}}};
-      // What the kernel shows to anyone, or to the user id of a caller who is root.
+      // Masks what the kernel shows to anyone, and what it shows to root's user id if the caller is
+      // root.
       config_.masked_paths = {"/proc/acpi",         "/proc/asound",      "/proc/bus",
                               "/proc/cmdline",      "/proc/kallsyms",    "/proc/kcore",
                               "/proc/keys",         "/proc/kmsg",        "/proc/kpagecgroup",
@@ -220,7 +221,7 @@ class OciBundle {
       if (mounts_[i].kind == Kind::kFile)
         out_.AddFile(config_.mounts.back().source, mounts_[i].source);
     }
-    // The last, so that each line that the script may drop ends with a comma.
+    // This mount comes last, so that each line that the script may drop ends with a comma.
     config_.mounts.push_back({"/proc", "proc", "proc", {"nosuid", "nodev", "noexec", "ro"}});
   }
 
@@ -270,7 +271,7 @@ class OciBundle {
     return covers.Script(syntax, end);
   }
 
-  // A user's text cannot pass for a key, because its quotes are escaped.
+  // A user's text cannot be mistaken for a key, because its quotes are escaped.
   std::string Edits() const {
     std::string script = std::string(kEditing) + MakeSharedMasks("masks");
     for (size_t i = 0; i < mounts_.size(); ++i) {
@@ -333,7 +334,7 @@ printf '%s\n' )sh" +
                                      view_.passed);
     script += OnlyOn(out_.options().arch);
     script += std::string("runtime=${CORDON_RUNTIME:-") + (for_runsc_ ? "runsc" : "runc") + "}\n";
-    // Debian 12 keeps it where an ordinary user's PATH does not lead.
+    // Debian 12 installs runc outside an ordinary user's PATH.
     if (!for_runsc_) {
       script +=
           R"sh([ "$runtime" != runc ] || command -v runc > /dev/null || [ ! -x /usr/sbin/runc ] ||

@@ -41,10 +41,10 @@ struct OciConfig {
 // config.json. Each mount is on a line of its own, and so are `args` and each id mapping.
 std::string OciConfigJson(const OciConfig& config);
 
-// That line, without its indent and comma.
+// One mount's line in config.json, without its indent and comma.
 std::string OciMountJson(const OciMount& mount);
 
-// Runtimes count them together. `limits` has `memory`.
+// Runtimes take memory and swap as one sum. `limits` must have `memory`.
 uint64_t MemoryAndSwap(const Limits& limits);
 
 }  // namespace cordon

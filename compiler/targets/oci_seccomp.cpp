@@ -4,7 +4,7 @@
 // to libseccomp here, as the runtime will give them, and its filter is proved equal to the policy.
 //
 // A runtime drops a rule whose syscall it cannot name. A profile that would then let the call run
-// is turned inside out: it lists what is allowed, and answers all else with ENOSYS.
+// is inverted: it lists what is allowed, and answers all else with ENOSYS.
 #include "compiler/targets/oci_seccomp.h"
 
 #include <linux/seccomp.h>
@@ -30,7 +30,8 @@ constexpr uint32_t kEnosys = SECCOMP_RET_ERRNO | ENOSYS;
 
 // Numbers from here on are the same on every architecture.
 constexpr uint32_t kFirstCommonNumber = 424;
-// faccessat2: the last call that libseccomp 2.5.0, the oldest that runtimes still use, can name.
+// faccessat2: the last call that libseccomp 2.5.0, the oldest that runtimes still use, knows by
+// name.
 constexpr uint32_t kLastWidelyKnown = 439;
 // The kernel takes 4,096 instructions, and a rule needs two or more.
 constexpr size_t kMaxRules = 2048;
@@ -106,7 +107,8 @@ class Profile {
     spec_.rules.rules.push_back({std::string(syscall), verdict});
   }
 
-  // A call that the policy grants with a condition keeps it: at worst the runtime cannot start.
+  // If the policy grants a call with a condition, the condition stays. At worst the runtime cannot
+  // start.
   void AddRuntimeCalls() {
     std::vector<std::string> added;
     for (const std::string_view syscall : kRuncCalls) {
@@ -124,7 +126,7 @@ class Profile {
               "the runtime makes them between loading the filter and starting the command");
   }
 
-  // Gives the call whose conditions libseccomp cannot hold, if there is one.
+  // Returns the call whose conditions libseccomp cannot express, if there is one.
   llvm::Expected<std::optional<std::string_view>> CutAndProve() {
     const CallTable table(spec_);
     calls_.clear();
@@ -168,8 +170,8 @@ class Profile {
     return llvm::Error::success();
   }
 
-  // runsc returns no errno but EPERM. A call that is to be traced fails with ENOSYS, though, as
-  // long as the workload cannot become its tracer.
+  // runsc returns no errno but EPERM. But a call with the trace action fails with ENOSYS, as long
+  // as the workload cannot become its tracer.
   uint32_t UnderRuntime(uint32_t value) const {
     if (!for_runsc_) return value;
     if (value == kEnosys && !GrantOf(written_, "ptrace")) return SECCOMP_RET_TRACE;
@@ -214,7 +216,7 @@ class Profile {
 
   Json ToJson() const {
     const bool denies = written_.fallback.value.action == Action::kDeny;
-    // What runsc cannot name, it does not implement.
+    // runsc does not implement the calls whose names it does not know.
     const uint32_t unnamed = for_runsc_ && denies ? kEnosys : fallback_;
     Json conditional = Json::array();
     std::map<uint32_t, std::set<std::string_view>> plain;  // By value.
@@ -259,7 +261,7 @@ class Profile {
     return json;
   }
 
-  static constexpr size_t kMaxInstructions = 4000;  // runc puts a few of its own in front.
+  static constexpr size_t kMaxInstructions = 4000;  // runc adds a few instructions in front.
 
   Emission& out_;
   const SyscallRules& written_;

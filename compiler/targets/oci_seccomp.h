@@ -9,8 +9,8 @@
 namespace cordon {
 
 enum class SeccompRuntime {
-  kRunc,   // And crun: they hand the rules to libseccomp.
-  kRunsc,  // With --oci-seccomp. The profile is for it alone.
+  kRunc,   // Also crun. Both pass the rules to libseccomp.
+  kRunsc,  // runsc with --oci-seccomp. The profile suits only runsc.
 };
 
 // The profile as JSON. Answers for the `syscalls` section, and adds what the runtime needs.

@@ -24,7 +24,8 @@ constexpr std::string_view kComputingModules =
     "json math numbers operator pprint random re statistics string struct textwrap typing "
     "unicodedata zlib";
 
-// Names and operators. Other special attributes, such as __globals__, lead out of the subset.
+// Names and operators. Other special attributes, such as __globals__, allow an escape from the
+// subset.
 constexpr std::string_view kComputingSpecials =
     "abs add and bool call contains delitem doc enter eq exit float floordiv format ge getitem gt "
     "hash index init int invert iter le len lt matmul mod mul name ne neg next or pos pow qualname "

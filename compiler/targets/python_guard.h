@@ -1,5 +1,6 @@
-// The Python module that holds a policy's `python` section: cordon_guard.py with the rules in it.
-// The target `restricted-python` writes it, and `cordon run` runs the command's source through it.
+// The Python module that enforces a policy's `python` section: cordon_guard.py with the rules in
+// it. The target `restricted-python` writes it, and `cordon run` runs the command's source through
+// it.
 #pragma once
 
 #include <span>
@@ -14,7 +15,7 @@ namespace cordon {
 llvm::Expected<std::string> PythonGuardModule(std::span<const PythonRule> rules);
 
 // The first grant that may give the code a way to files, the network, variables or other programs,
-// or null. Only what is known to do nothing but compute is taken not to.
+// or null. Every grant counts unless it is known to be pure computation.
 const PythonRule* FirstGrantReachingHost(std::span<const PythonRule> rules);
 
 // "`allow import os` at FILE:LINE".

@@ -1,5 +1,5 @@
-// Target `restricted-python`: one module, which holds the `python` section and nothing else. What
-// the other sections withhold stays out of the code's reach only while no grant leads to the host.
+// Target `restricted-python`: one module, which enforces only the `python` section. What the other
+// sections deny stays out of the code's reach only if no grant gives access to the host.
 #include "compiler/targets/emitters.h"
 #include "compiler/targets/python_guard.h"
 
@@ -21,7 +21,7 @@ class Answers {
     }
   }
 
-  // Whoever writes a denial wants a boundary.
+  // An explicit denial implies that the author wants a security boundary.
   void Denial(const RuleRef& rule, Feature feature) {
     out_.Cannot(rule, feature,
                 "a subset of Python is no security boundary; the rule would have no effect");

@@ -36,7 +36,7 @@ class Lister {
   std::vector<Rule> Take() { return std::move(rules_); }
 
  private:
-  std::string_view section_;  // Empty outside of one.
+  std::string_view section_;  // Empty outside a section.
   std::vector<Rule> rules_;
 };
 
@@ -129,7 +129,8 @@ std::vector<Rule> RulesOf(const Policy& policy) {
   list.Add(Unlisted::kEnv, "deny", Feature::kEnv);
   for (const EnvRule& rule : policy.env) list.Add(rule, rule.value ? "set" : "pass", Feature::kEnv);
 
-  // The journal is `cordon run`'s own. Only what a policy spells out about it is a rule.
+  // Only `cordon run` has a journal. So an audit setting counts as a rule only if the policy writes
+  // it out.
   list.Enter("audit");
   if (!policy.audit.files.origin.file.empty()) {
     list.Add(policy.audit.files, "files", Feature::kAudit);

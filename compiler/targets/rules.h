@@ -1,4 +1,4 @@
-// Every rule of a policy, as a target must answer for it.
+// Lists every rule of a policy that a target must answer for.
 #pragma once
 
 #include <optional>
@@ -11,10 +11,11 @@
 
 namespace cordon {
 
-// What is refused because no rule grants it. The syscalls' is `policy.syscalls.fallback`.
+// What is refused by default, because no rule grants it. For syscalls, use
+// `policy.syscalls.fallback`.
 enum class Unlisted { kCapabilities, kEnv, kFiles, kNetwork };
 
-// Names one rule by value, so a copy of the rule names it too.
+// Identifies a rule by value, so a copy of the rule has the same RuleRef.
 struct RuleRef {
   // NOLINTBEGIN(google-explicit-constructor): each rule stands for its own name.
   RuleRef(const AlertRule& rule) : origin(rule.origin), subject(rule.name) {}
@@ -37,13 +38,13 @@ struct RuleRef {
   RuleRef(Unlisted what);
   template <typename T>
   RuleRef(const Setting<T>& rule) : origin(rule.origin) {}
-  // An absent setting is no rule, and what is said of it is dropped.
+  // An absent setting is not a rule, and any answer for it is ignored.
   template <typename T>
   RuleRef(const std::optional<Setting<T>>& rule) : RuleRef(rule ? RuleRef(*rule) : RuleRef()) {}
   // NOLINTEND(google-explicit-constructor)
 
   // An option that needs an answer of its own: kNoexec, kTmpfsSize and kOptionalMounts of a Mount,
-  // and kHttpRules of a HostRule. If the rule lacks the option, what is said of it is dropped.
+  // and kHttpRules of a HostRule. If the rule lacks the option, the answer is ignored.
   RuleRef(const RuleRef& whole, Feature option)
       : origin(whole.origin), subject(whole.subject), part(option) {}
 
@@ -59,7 +60,7 @@ struct Rule {
   RuleRef ref;
   std::string_view section;
   std::string_view statement;
-  Feature feature;  // What a target lacks if it says nothing of the rule.
+  Feature feature;  // The feature that counts as missing if a target gives no answer.
 };
 
 // In the order of the language's sections.

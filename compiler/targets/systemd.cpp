@@ -35,8 +35,9 @@ ProtectHostname=yes
 KeyringMode=private
 )";
 
-// Of two settings for one path systemd keeps one, and a tmpfs always loses: at "/" to
-// ProtectSystem=strict, which DynamicUser= implies. So an empty folder lies beneath that tmpfs.
+// If one path has two settings, systemd keeps only one, and never the tmpfs. At "/" it would keep
+// ProtectSystem=strict, which DynamicUser= implies. So an empty folder is placed beneath that
+// tmpfs.
 constexpr std::string_view kEmptyRoot = R"(
 RuntimeDirectory=cordon-root/%n
 RootDirectory=%t/cordon-root/%n
@@ -152,7 +153,8 @@ class UnitWriter {
     service_.append(key).append("=").append(value).append("\n");
   }
 
-  // Settings differ in how they unquote, and some split twice. These characters survive none.
+  // Settings differ in how they unquote, and some split twice. None of them can carry these
+  // characters.
   llvm::Error CheckPath(const std::string& path, const Origin& origin) const {
     if (Printable(path) == path && path.find_first_of(":\"'") == std::string::npos &&
         !path.ends_with(' ')) {
@@ -175,7 +177,8 @@ class UnitWriter {
     return llvm::Error::success();
   }
 
-  // Without one of these, systemd would go on without the limit. cgroup v1 has none on swap.
+  // Without one of these controllers, systemd would silently drop the limit. cgroup v1 has none for
+  // swap.
   std::vector<std::string> Controllers() const {
     const Limits& limits = policy_.limits;
     std::vector<std::string> names;
@@ -185,7 +188,7 @@ class UnitWriter {
     return names;
   }
 
-  // What HostChecks checks in the script, for a service that is started without it.
+  // The checks of HostChecks as unit assertions, for a service that is started without the script.
   std::string Assertions() const {
     std::string text = out_.options().arch == Arch::kX86_64 ? "AssertArchitecture=x86-64\n"
                                                             : "AssertArchitecture=arm64\n";
@@ -267,7 +270,8 @@ class UnitWriter {
     if (limits.time) {
       const std::string span = std::to_string(limits.time->value.count()) + "ms";
       Set("RuntimeMaxSec", span);
-      Set("TimeoutStartSec", span);  // All of a Type=oneshot service's life is its start.
+      // A Type=oneshot service counts as starting for its whole life.
+      Set("TimeoutStartSec", span);
       Set("KillMode", "control-group");
       Set("KillSignal", "SIGKILL");
       out_.Enforced(limits.time, "for the start, and again for the run; stopping kills at once");
@@ -346,14 +350,14 @@ class UnitWriter {
     return std::exchange(service_, std::move(rest));
   }
 
-  // Gives the script's part for the covers that it finds.
+  // Returns the part of the script that finds covers at launch.
   std::string Mounts() {
     service_ += kEmptyRoot;
     const auto mounts = [&](const char* target) {
       return std::ranges::count(mounts_, target, &JailMount::target) > 0;
     };
     if (!mounts("/")) Set("TemporaryFileSystem", "/:ro");
-    // MountAPIVFS and PrivateDevices would show the host's.
+    // MountAPIVFS and PrivateDevices would show the host's versions of these.
     for (const char* const target : {"/dev/shm", "/run"}) {
       if (!mounts(target)) Set("TemporaryFileSystem", std::string(target) + ":ro");
     }

@@ -1,5 +1,5 @@
-// systemd gives each call one answer, whatever its arguments. It passes over a name that the host's
-// libseccomp lacks, so the filter is always a list of what is allowed, and such a call is refused.
+// systemd gives each call one verdict, whatever its arguments. It skips a name that the host's
+// libseccomp does not know. So the filter is always an allow list, and such a call is refused.
 #include "compiler/targets/systemd_syscalls.h"
 
 #include <linux/seccomp.h>
@@ -20,7 +20,8 @@ namespace {
 constexpr size_t kLineWidth = 100;
 constexpr uint32_t kCloneNewTime = 0x80;
 
-// What libseccomp 2.5.4 can name. Linux has numbered calls alike on all architectures since 424.
+// Whether libseccomp 2.5.4 knows the call. From 424 on, Linux uses the same numbers on all
+// architectures.
 bool IsNameable(uint32_t number) { return number < 335 || (number >= 424 && number <= 450); }
 
 // What follows the colon in `~name:…`.
@@ -68,8 +69,8 @@ class Filter {
       if (LetsRun(value)) {
         allowed.push_back(name);
       } else {
-        // Named even so, because systemd allows some calls of its own accord. libseccomp fails on
-        // a rule that repeats the default.
+        // List the call anyway, because systemd allows some calls by itself. libseccomp fails on a
+        // rule that repeats the default.
         const std::string refusal = RefusalText(value);
         refused.push_back(refusal == unlisted_ ? name : llvm::join_items(':', name, refusal));
       }
@@ -133,7 +134,7 @@ class Filter {
                 "User=; give it a user of its own");
   }
 
-  // A call that may run with some arguments runs with all.
+  // A call that is allowed with some arguments becomes allowed with all.
   uint32_t ValueOf(uint32_t number) const {
     const Clauses& clauses = table_.calls[number];
     const auto runs =

@@ -24,7 +24,7 @@ std::string Rebased(const std::string& path, const std::string& from, const std:
   return rest.empty() ? to : (to == "/" ? "" : to) + "/" + rest;
 }
 
-// From any text, a walk by this ends at the root.
+// Calling this repeatedly on any text ends at the root.
 std::string Parent(const std::string& path) {
   const size_t slash = path.rfind('/');
   return slash == 0 || slash == std::string::npos ? "/" : path.substr(0, slash);
@@ -38,7 +38,7 @@ bool IsWritable(const Mount& mount) {
   return mount.kind == MountKind::kWrite || mount.kind == MountKind::kOverlay;
 }
 
-// A last `**` is all that the folder holds, which covering the folder itself does best.
+// A final `**` means everything in the folder, so it is best to cover the folder itself.
 PathGlob Simplified(const PathGlob& written) {
   PathGlob glob;
   for (const NameGlob& name : written) {
@@ -209,7 +209,7 @@ class Resolver {
     }
   }
 
-  // A cover follows the host's object through every mount that shows it or a part of it.
+  // A cover applies to the host's file through every mount that shows it or a part of it.
   void Follow(const Cover& rule, const std::string& on_host) {
     view_.covered_on_host.emplace_back(rule, on_host);
     for (const auto& [target, mount] : mounts_) {
@@ -223,7 +223,8 @@ class Resolver {
     }
   }
 
-  // On most hosts /bin and its like are links into /usr, and the standard library mounts both.
+  // On most hosts /bin and similar folders are links into /usr, and the standard library mounts
+  // both.
   void FollowIntoUsr(const Cover& rule, const std::string& on_host) {
     for (const std::string link : {"/bin", "/sbin", "/lib", "/lib32", "/lib64"}) {
       if (IsWithin(on_host, link)) Follow(rule, "/usr" + on_host);
@@ -295,7 +296,7 @@ class Resolver {
     });
   }
 
-  // The rule leads into no mount, which is a mistake unless it says so.
+  // The rule matches no mount, which is an error unless the rule is optional.
   void RefuseAdrift(const Cover& rule) {
     if (rule.pattern.base == Path::Base::kHome || IsBuiltIn(rule.origin) || rule.optional) return;
     out_.Cannot(rule, FeatureOf(rule),

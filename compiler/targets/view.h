@@ -1,5 +1,5 @@
-// The files and identity that a workload gets, as far as they can be known without a host. It is
-// what the enforcer works out at launch, for targets whose files are written beforehand.
+// The files and identity that a workload gets, as far as they can be known without a host. The
+// enforcer works this out at launch, but a target's files are written in advance.
 #pragma once
 
 #include <optional>
@@ -15,13 +15,13 @@ namespace cordon {
 enum class SystemFiles { kHost, kImage };
 
 struct ViewMount {
-  // Answer for this. For a file that `user` or `hostname` makes it is no rule of the policy.
+  // The rule to answer for. A file that `user` or `hostname` creates has no rule in the policy.
   Mount rule;
   std::string source;   // Absolute. Empty for kTmpfs and kFile.
   std::string target;   // Absolute and normalised.
   bool system = false;  // One of the standard library's `read` mounts.
-  // The target lies in another mount of the host's files, at this path there. It must exist: a
-  // runtime would create it among the user's files.
+  // If the target lies inside another mount of host files, its host path. That path must exist, or
+  // a runtime would create it among the user's files.
   std::string mount_point;
 };
 
@@ -30,8 +30,8 @@ struct ViewCover {
   Cover rule;
   std::string target;        // As the workload sees it.
   std::string source;        // On the host. Empty for a tmpfs or `file` mount.
-  std::string mount_source;  // Of the mount that shows it.
-  bool noexec = false;       // Of that mount.
+  std::string mount_source;  // The source of the mount that shows it.
+  bool noexec = false;       // Whether that mount is `noexec`.
 
   bool MayBeAbsent() const { return rule.kind == Cover::Kind::kHide || rule.optional; }
 };
@@ -39,8 +39,9 @@ struct ViewCover {
 // A `hide` or `protect` with wildcards, which only the host can expand.
 struct ViewPattern {
   Cover rule;
-  FileView::Pattern pattern;  // No `**` follows another, or ends it.
-  bool meets_mount = false;   // Otherwise only a link on the host could lead a mount to a match.
+  FileView::Pattern pattern;  // No `**` follows another `**`, or ends the pattern.
+  // If false, a mount could show a match only through a link on the host.
+  bool meets_mount = false;
 
   bool IsRequired() const {
     return rule.kind == Cover::Kind::kProtect && !rule.optional && !pattern.on_host;
@@ -65,15 +66,16 @@ struct View {
   std::string workdir;
   std::string home;
   std::string hostname;
-  uint32_t uid = 1000;  // And the group's id.
-  // Those with a value: each `set`, HOME, USER and LOGNAME. Answer for these, and each `pass`.
+  uint32_t uid = 1000;  // Also the group id.
+  // The variables with a value: each `set`, HOME, USER and LOGNAME. The target answers for these,
+  // and for each `pass`.
   std::vector<EnvRule> env;
   std::vector<EnvRule> passed;
 };
 
 // Answers for the mounts that it drops, the covers that can match nothing and those that it cannot
-// place. The target answers for all that the view holds. Fails on a path that needs
-// --host-cwd or --host-home. `uid` is for a runtime that offers no choice of it.
+// place. The target answers for all that the view holds. Fails on a path that needs --host-cwd or
+// --host-home. Pass `uid` if the runtime fixes the user id.
 llvm::Expected<View> ResolveView(Emission& out, SystemFiles system,
                                  std::optional<uint32_t> uid = std::nullopt);
 

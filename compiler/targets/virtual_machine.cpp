@@ -1,6 +1,6 @@
-// The targets firecracker and qemu: one machine, as each monitor is told of it, and the plan that
-// its init applies. The script `run` has `cordon vm boot` make the machine's files for a command,
-// and that calls the script `start`, which holds the monitor's exact command.
+// The `firecracker` and `qemu` targets: one machine in each VMM's format, and the plan that its
+// init applies. The script `run` calls `cordon vm boot`, which makes the machine's files for a
+// command. That calls the script `start`, which has the VMM's exact command line.
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/targets/cgroup.h"
@@ -203,7 +203,7 @@ llvm::Expected<VmSpec> EmitMachine(Emission& out, Component monitor) {
                  (out.options().command.empty() ? "/run COMMAND..." : "/run"));
 
   VmSpec spec = DescribeVm(policy.vm, policy.limits);
-  spec.boot_line += " loglevel=1";  // The console is the workload's, but for a panic.
+  spec.boot_line += " loglevel=1";  // Only a panic may interrupt the workload's console output.
   spec.kernel = "kernel";
   spec.initrd = "initrd";
   spec.disks = {{"image", "image", true}, {"files", "files", false}, {"result", "result", false}};

@@ -15,8 +15,8 @@ constexpr uint64_t kDefaultMemoryMib = 1024;
 constexpr uint64_t kGuestKernelMib = 128;
 constexpr uint64_t kPageTableShare = 32;  // A kernel spends about this fraction on bookkeeping.
 constexpr uint64_t kMonitorMib = 128;
-constexpr uint64_t kMonitorThreads = 128;       // QEMU alone may have 64 that wait for disks.
-constexpr uint64_t kLargestFrameBytes = 65562;  // Of Firecracker's network card.
+constexpr uint64_t kMonitorThreads = 128;  // QEMU alone may have 64 threads that wait for disks.
+constexpr uint64_t kLargestFrameBytes = 65562;  // For Firecracker's network card.
 constexpr int kGuestAddress = 3;                // The lowest that vsock leaves to guests.
 
 uint64_t InMib(uint64_t bytes) { return bytes / kMiB + (bytes % kMiB != 0 ? 1 : 0); }
@@ -105,7 +105,8 @@ Limits MonitorLimits(const VmSpec& spec, const Limits& limits) {
 }
 
 std::string FirecrackerConfig(const VmSpec& spec) {
-  // It has no keyboard to wait for, but stops at that controller's reset.
+  // QEMU has no keyboard for the guest to wait for, but it exits when the keyboard controller is
+  // reset.
   const std::string boot_line = spec.boot_line +
                                 " reboot=k pci=off i8042.noaux i8042.nomux i8042.nopnp "
                                 "i8042.dumbkbd i8042.nokbd";

@@ -1,4 +1,4 @@
-// One virtual machine as plain data, and how each monitor is told of it. The targets `firecracker`
+// One virtual machine as plain data, and its configuration for each VMM. The targets `firecracker`
 // and `qemu` and the level `microvm` all start from DescribeVm, so they run the same machine.
 #pragma once
 
@@ -11,7 +11,8 @@
 namespace cordon {
 
 inline constexpr uint64_t kMaxFirecrackerCpus = 32;
-// Under `io` a guest splits larger requests, for which Firecracker's rate limiter would not hold.
+// With an `io` limit, the guest splits larger requests, which Firecracker's rate limiter would not
+// limit correctly.
 inline constexpr uint64_t kLimitedDiskRequestKib = 64;
 
 struct VmDisk {
@@ -23,12 +24,12 @@ struct VmDisk {
 struct VmSpec {
   uint64_t cpus = 1;
   uint64_t memory_mib = 0;
-  std::string boot_line;  // Each monitor adds how the guest is to stop it.
-  std::string kernel;     // Paths are as the monitor sees them.
+  std::string boot_line;  // Each VMM adds the options by which the guest stops it.
+  std::string kernel;     // Paths are as the VMM sees them.
   std::string initrd;
   std::vector<VmDisk> disks;  // vda, vdb and so on.
   uint64_t disk_rate = 0;     // In bytes a second, for each disk. 0 is unbounded.
-  std::string channel;        // Firecracker's: the guest's port N leads to the socket CHANNEL_N.
+  std::string channel;        // For Firecracker: the guest's port N leads to the socket CHANNEL_N.
   std::string tap;            // Empty for a machine without a network card.
   std::string mac;
   uint64_t bandwidth = 0;  // In bytes a second, for each direction. 0 is unbounded.
@@ -37,7 +38,7 @@ struct VmSpec {
 // The machine's size and rates. The caller adds its files and devices.
 VmSpec DescribeVm(const VmSettings& vm, const Limits& limits);
 
-// What the host's cgroup holds the monitor's process to, whatever the guest's kernel does.
+// The limits that the host's cgroup puts on the VMM's process, whatever the guest's kernel does.
 Limits MonitorLimits(const VmSpec& spec, const Limits& limits);
 
 // The text of the file that `firecracker --config-file` reads.

@@ -1,7 +1,6 @@
-// `cordon` holds no parser. The program in admit/ loads and checks a policy, and the store keeps
-// its answer for as long as the files that it read are unchanged. An answer that depends on
-// anything else is not kept: that of a host with a config, and of a policy with `within` or
-// `under`.
+// `cordon` has no parser, so the program in admit/ loads and checks a policy. The store caches the
+// result for as long as the files that were read are unchanged. A result that depends on anything
+// else is not cached: on a host with a config, or for a policy with `within` or `under`.
 #include "runtime-enforcer/admission/admission.h"
 
 #include <sys/stat.h>
@@ -54,8 +53,9 @@ bool HoldSameText(const Policy& policy, const std::vector<std::string>& files) {
   return next == files.size();
 }
 
-// What tells that a bundle, its signature and the keys are unchanged. A file that is added changes
-// its folder. Nothing, if one changed at `settled` or later: its time could hide a further change.
+// A stamp that changes if a bundle, its signature or the keys change. Adding a file changes its
+// folder's time. Returns nothing if a file changed at `settled` or later, since a second change
+// could then get the same time.
 std::optional<std::string> StampOfBundle(const Admission& admission, time_t settled) {
   std::set<std::string> paths(admission.trust_files.begin(), admission.trust_files.end());
   for (const std::string& file : admission.loaded.host_files)
@@ -72,7 +72,8 @@ std::optional<std::string> StampOfBundle(const Admission& admission, time_t sett
   return stamp;
 }
 
-// An answer can be used again while this gives the same bytes. Nothing, if it cannot be used again.
+// A cached result is valid while this returns the same bytes. Returns nothing if the result cannot
+// be cached.
 std::optional<std::string> StampOf(const Admission& admission, time_t settled) {
   const std::optional<Policy>& policy = admission.loaded.policy;
   if (!policy || !admission.host_config_digest.empty() || !policy->ceilings.empty() ||
@@ -85,7 +86,7 @@ std::optional<std::string> StampOf(const Admission& admission, time_t settled) {
   if (!expires.empty() && expires <= audit::FormatTime(audit::Now())) return std::nullopt;
   const std::optional<std::string> stamp = StampOfBundle(admission, settled);
   if (!stamp) return std::nullopt;
-  // A link to the bundle may have been turned to another, whose files are as old.
+  // A link to the bundle may now point to another bundle, whose files are just as old.
   const auto manifest = ToOptional(ReadFile(admission.loaded.host_files.at(1), kMaxAdmissionBytes));
   return manifest && Sha256Hex(*manifest) == admission.bundle->digest ? stamp : std::nullopt;
 }

@@ -1,4 +1,5 @@
-// The one way in for a policy that is about to be enforced, at a run's start and at each reload.
+// The only entry point for loading a policy that is about to be enforced, at a run's start and at
+// each reload.
 #pragma once
 
 #include <sys/stat.h>
@@ -14,10 +15,10 @@
 
 namespace cordon::enforcer {
 
-// What the host's administrator demands of every run. No flag or variable moves it.
+// The host administrator's requirements for every run. No flag or variable can change this path.
 inline constexpr const char* kHostConfigPath = "/etc/cordon/host.json";
 
-// Whether anything has that name. A link that leads nowhere is a broken config, not an absent one.
+// Whether the path exists. A dangling link counts as a broken config, not as an absent one.
 inline bool HostHasConfig() {
   struct stat status;
   return ::lstat(kHostConfigPath, &status) == 0 || errno != ENOENT;
@@ -37,7 +38,7 @@ struct AdmissionRequest {
 
 struct Admission {
   struct Loaded {
-    std::optional<Policy> policy;  // Absent if it has errors, or passes the host's ceiling.
+    std::optional<Policy> policy;  // Absent if it has errors, or exceeds the host's ceiling.
     // The files that were read, the main one first. A bundle's manifest is the second.
     std::vector<std::string> host_files;
     std::string diagnostics;  // Why there is no policy.

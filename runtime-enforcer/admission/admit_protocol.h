@@ -1,4 +1,4 @@
-// What `cordon` and libexec/cordon/admit say to each other: one request, and one reply.
+// The messages between `cordon` and libexec/cordon/admit: one request, and one reply.
 #pragma once
 
 #include <string>
@@ -11,6 +11,7 @@ namespace cordon::enforcer {
 
 inline constexpr size_t kMaxAdmissionBytes = 1 << 30;
 
-using AdmissionReply = std::variant<Admission, std::string>;  // Or why it was refused.
+// The string says why the request was refused.
+using AdmissionReply = std::variant<Admission, std::string>;
 
 }  // namespace cordon::enforcer

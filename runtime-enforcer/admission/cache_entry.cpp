@@ -20,7 +20,7 @@ constexpr off_t kMaxEntryBytes = 1 << 20;
 std::string FileIdentity(const std::string& path) {
   struct stat file;
   if (::stat(path.c_str(), &file) != 0) return "";
-  // No change to a file leaves its change time alone.
+  // Every change to a file updates its change time.
   return Pack(file.st_dev, file.st_ino, file.st_size, file.st_ctim, file.st_mtim);
 }
 
@@ -52,7 +52,7 @@ void CacheEntry::Write(const std::string& value) const {
   if (rlimit size{};
       ::getrlimit(RLIMIT_FSIZE, &size) != 0 || size.rlim_cur < rlim_t{kMaxEntryBytes})
     return;
-  // Only in a store that exists, and is the caller's.
+  // Write only to a store that exists and belongs to the caller.
   struct stat store;
   if (std::ssize(key_) + std::ssize(value) > kMaxEntryBytes ||
       ::stat(store_.c_str(), &store) != 0 || store.st_uid != ::geteuid()) {

@@ -1,5 +1,5 @@
-// A value that is kept in the store's `cache` folder. It answers only the very binary and the very
-// inputs that made it. Whatever goes wrong, reading finds nothing and writing does nothing.
+// A value in the store's `cache` folder. It is valid only for the exact binary and inputs that made
+// it. On any error, a read finds nothing and a write does nothing.
 #pragma once
 
 #include <optional>
@@ -11,8 +11,8 @@ namespace cordon::enforcer {
 // Bytes that change whenever the file does, for a key. Empty if there is no such file.
 std::string FileIdentity(const std::string& path);
 
-// One of 256 files of its kind, chosen by the inputs, which bounds the cache without any sweeping.
-// It holds the digest of the inputs and the value together, and then the value.
+// Each entry is one of 256 files of its kind, chosen by the inputs, so the cache is bounded without
+// any cleanup. The file holds a digest of the inputs and the value, and then the value.
 class CacheEntry {
  public:
   CacheEntry(const std::string& kind, std::string_view inputs);

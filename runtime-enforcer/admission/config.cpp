@@ -38,7 +38,7 @@ llvm::Error Parse(const std::string& text, OperatorConfig& config) {
       return true;
     });
   } catch (const nlohmann::json::parse_error& error) {
-    // Its own message would quote the file.
+    // The parser's own message would quote the file.
     return MakeError("it is not JSON in UTF-8, from byte " + std::to_string(error.byte));
   } catch (const std::exception& error) {
     return MakeError(Printable(error.what()));

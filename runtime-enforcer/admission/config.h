@@ -18,7 +18,7 @@ struct OperatorConfig {
   std::string file;                            // The real path that was read, if any.
 };
 
-// As given on the command line. Each beats the file.
+// As given on the command line. Each overrides the file.
 struct ConfigFlags {
   std::string file;                  // Instead of config.json in the store, which may be absent.
   std::vector<std::string> secrets;  // "NAME=SOURCE"

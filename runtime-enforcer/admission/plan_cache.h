@@ -6,7 +6,7 @@
 
 namespace cordon::enforcer {
 
-// CompileFilter.
+// CompileFilter, with the result cached in the store.
 llvm::Expected<BpfProgram> CompileThroughCache(const FilterSpec& spec);
 
 }  // namespace cordon::enforcer

@@ -11,8 +11,8 @@ namespace cordon::enforcer {
 llvm::Expected<FilterMode> ChooseMode(const Policy& policy, AcceptMissing& accept,
                                       bool (*can_trace)());
 
-// A line for the summary if the policy's grant of ptrace cost the run its file and program events,
-// and the user has not waived that. Otherwise empty.
+// Returns a line for the summary if the policy's grant of ptrace cost the run its file and program
+// events, and the user has not waived that. Otherwise empty.
 std::string NoteUnobserved(const Policy& policy, const std::vector<std::string>& observed,
                            AcceptMissing& accept);
 

@@ -17,7 +17,7 @@ namespace cordon::enforcer {
 
 struct LevelResult {
   audit::RunEnd end;
-  std::string summary;  // Of what was refused, for standard error.
+  std::string summary;  // A summary of the refusals, for standard error.
   Interrupt interrupt = Interrupt::kNone;
 };
 

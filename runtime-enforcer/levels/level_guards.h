@@ -7,8 +7,8 @@
 
 namespace cordon::enforcer {
 
-// All that a run of the policy on this host would have, without those that only stop a call for the
-// monitor. It starts nothing, and takes the host to allow ptrace.
+// The guards that a run of the policy would have on this host, except those that only stop a call
+// for the monitor. It starts nothing, and assumes that the host allows ptrace.
 std::vector<SyscallRule> RefusingGuards(const Policy& policy, Isolation level);
 
 }  // namespace cordon::enforcer

@@ -1,4 +1,4 @@
-// What each level says and checks of the mounts that it has resolved.
+// Describes and checks the mounts that a level has resolved.
 #pragma once
 
 #include <vector>
@@ -12,7 +12,7 @@ namespace cordon::enforcer {
 
 std::vector<audit::MountFacts> DescribeMounts(const std::vector<MountStep>& steps);
 
-// A link may have changed since the policy was loaded. The steps' sources no longer can.
+// A link may have changed since the policy was loaded, but the steps' sources are now fixed.
 llvm::Error CheckCeilings(const Policy& policy, const std::vector<MountStep>& steps);
 
 }  // namespace cordon::enforcer

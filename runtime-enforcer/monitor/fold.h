@@ -15,8 +15,9 @@ namespace cordon::enforcer {
 
 using EventSink = std::function<llvm::Error(const audit::Event&)>;
 
-// Events of one kind. After the first few, one line stands for ever more and says how many. Alerts
-// cannot wait for that line, so the sink also gets each of those at once, with a count of 0.
+// Folds events of one kind. After the first few, one line with a count stands for a growing number
+// of events. Alerts cannot wait for that line, so the sink also gets each folded event at once,
+// with a count of 0.
 class Fold {
  public:
   static constexpr uint64_t kUsual = 100;
@@ -28,11 +29,11 @@ class Fold {
     latest_.count = 0;
     latest_.details.push_back({"foretold", std::string()});  // Empty text is not journalled.
     CORDON_TRY(sink(latest_));
-    // At each power of two, so that a crash loses the count of at most half.
+    // Flush at each power of two, so that a crash loses at most half of the count.
     return total_ >= kUsual && std::has_single_bit(total_) ? Flush(sink) : llvm::Error::success();
   }
 
-  // Journals what is still only counted.
+  // Journals the events that have only been counted so far.
   llvm::Error Flush(const EventSink& sink) {
     if (unwritten_ == 0) return llvm::Error::success();
     latest_.count = std::exchange(unwritten_, 0);

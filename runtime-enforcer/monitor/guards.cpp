@@ -31,12 +31,12 @@ FilterSpec EnforcerFilter(const SyscallRules& rules, FilterMode mode,
   FilterSpec spec{.mode = mode, .rules = rules};
   spec.guards = {{.syscall = "seccomp", .condition = AnyFlag(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)},
                  {.syscall = "ioctl", .condition = OneOf(1, {TIOCSTI, TIOCLINUX})},
-                 // It reaches the hypervisor and its guests from any network namespace.
+                 // vsock reaches the hypervisor and its guests from any network namespace.
                  {.syscall = "socket", .condition = OneOf(0, {AF_VSOCK})}};
   std::ranges::move(more, std::back_inserter(spec.guards));
   if (mode == FilterMode::kTraced) {
     spec.guards.push_back({.syscall = "clone", .condition = AnyFlag(0, CLONE_UNTRACED)});
-    // Its flags are in memory, so the tracer checks what came of it instead.
+    // clone3's flags are in memory, so the tracer checks the call's result instead.
     spec.guards.push_back({.syscall = "clone3", .verdict = {Action::kTrace}});
   }
   return spec;

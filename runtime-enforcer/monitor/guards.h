@@ -11,14 +11,14 @@
 namespace cordon::enforcer {
 
 // A guard whose verdict is kTrace stops a call for the monitor to look at, and does not refuse it.
-// `more` are a level's own guards, those that refuse first.
+// `more` are a level's own guards, with the refusing ones first.
 FilterSpec EnforcerFilter(const SyscallRules& rules, FilterMode mode,
                           std::vector<SyscallRule> more = {});
 
 // The first guard that matches a native call, whatever the policy says of it.
 const SyscallRule* MatchingGuard(const FilterSpec& spec, const SyscallProbe& probe);
 
-// As GrantOf, but an `ask` counts too: what somebody may approve needs the same precautions.
+// Like GrantOf, but `ask` counts too: a call that someone may approve needs the same precautions.
 std::optional<Origin> GrantOrAskOf(const SyscallRules& rules, std::string_view syscall);
 
 // Conditions on the argument at `index`.

@@ -6,7 +6,7 @@ namespace cordon::enforcer {
 
 llvm::Error InterceptContext::Ask(pid_t thread, const SyscallProbe& probe, const Decision& decision,
                                   std::function<llvm::Error(int error)> act) const {
-  // Nobody's answer lifts a guard.
+  // An approval cannot override a guard.
   if (const SyscallRule* const guard = MatchingGuard(spec, probe);
       guard != nullptr && guard->verdict.action != Action::kTrace) {
     CORDON_TRY(log.Record(thread, probe, {guard->verdict, Decision::Reason::kGuard, guard}));

@@ -1,5 +1,5 @@
-// Some events are journalled a while after they happen. A detached sandbox needs them in the call
-// that caused them, and a service joins in that by having one of these as a second base.
+// Some events are journalled a while after they happen. A detached sandbox must attribute them to
+// the call that caused them. A service takes part by also deriving from one of these classes.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace cordon::enforcer {
 
-// It polls, or holds events back until a timer.
+// A service that polls, or that holds events back until a timer fires.
 class Batcher {
  public:
   virtual llvm::Error CatchUp() = 0;
@@ -17,17 +17,18 @@ class Batcher {
   ~Batcher() = default;
 };
 
-// It journals folded events itself. It gets each occurrence in OnEvent, with a count of 0.
+// A service that journals folded events itself. It gets each occurrence in OnEvent, with a count of
+// 0.
 class Refolder {
  public:
-  // How many of the occurrences that a Fold's line stands for are this service's to journal.
+  // Returns how many of the occurrences in a Fold's line this service will journal itself.
   virtual uint64_t Claim(const audit::Event& line) = 0;
 
  protected:
   ~Refolder() = default;
 };
 
-// Has each Batcher of the run journal what it knows by now.
+// Makes each Batcher of the run journal its pending events.
 llvm::Error CatchUp(LiveRun& run);
 
 }  // namespace cordon::enforcer

@@ -20,7 +20,7 @@ llvm::Error UnlessAnswered(int result) {
   return SysError("answer a call at", "the seccomp listener");
 }
 
-// With an `error` of 0 the call goes on.
+// An `error` of 0 lets the call run.
 llvm::Error Respond(int listener, uint64_t id, int error) {
   seccomp_notif_resp answer{.id = id, .error = -error};
   if (error == 0) answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;

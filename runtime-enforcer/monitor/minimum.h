@@ -1,4 +1,4 @@
-// Holds a run to its policy's `minimum` versions.
+// Enforces a policy's `minimum` versions.
 #pragma once
 
 #include <string>
@@ -14,7 +14,7 @@ namespace cordon::enforcer {
 std::string VersionIn(std::string_view text);
 
 // Refuses a component that is older than the policy asks, or whose version is unknown while the
-// policy asks for one. `found` is as for VersionIn.
+// policy asks for one. `found` is text that VersionIn accepts.
 llvm::Error CheckMinimum(const Policy& policy, Minimum::Component component, std::string_view found,
                          AcceptMissing& accept);
 

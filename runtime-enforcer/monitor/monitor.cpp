@@ -187,7 +187,7 @@ class Monitor {
 }  // namespace
 
 sigset_t BlockMonitorSignals() {
-  ::signal(SIGCHLD, SIG_DFL);  // Were it ignored, no child could be waited for.
+  ::signal(SIGCHLD, SIG_DFL);  // If SIGCHLD were ignored, no child could be waited for.
   const sigset_t set = MonitorSignals();
   sigset_t before;
   ::sigprocmask(SIG_BLOCK, &set, &before);

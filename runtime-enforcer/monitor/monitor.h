@@ -12,7 +12,7 @@
 namespace cordon::enforcer {
 
 // Blocks the signals that the monitor reads, for the rest of the process, so that none can end it
-// between the start of a run and its record. Returns the mask that there was.
+// between the start of a run and its record. Returns the previous mask.
 sigset_t BlockMonitorSignals();
 
 struct Supervision {
@@ -33,12 +33,13 @@ class Remote {
   ~Remote() = default;
 };
 
-// Stands between the monitor and the workload, where the sandbox's command is only its runtime.
+// The monitor's link to the workload when the sandbox's command is only a runtime, such as runsc.
 class Runtime {
  public:
   virtual void Signal(int signal, bool for_job) = 0;
 
-  std::function<void()> on_suspended;  // The monitor sets it, to hear that the command has stopped.
+  // The monitor sets this, to learn when the command has stopped.
+  std::function<void()> on_suspended;
 
  protected:
   ~Runtime() = default;

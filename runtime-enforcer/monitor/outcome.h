@@ -10,7 +10,7 @@
 
 namespace cordon::enforcer {
 
-// The outcome of a run that Cordon itself could not go on with.
+// The outcome of a run that ended because Cordon itself failed.
 audit::Outcome BrokenRun(std::string message);
 
 // `killer` is the rule that killed the command, or is empty.

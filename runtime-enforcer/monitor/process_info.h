@@ -14,7 +14,7 @@ std::string ProgramOf(pid_t thread);
 std::string FolderOf(pid_t thread);
 
 struct ProcessIds {
-  std::optional<pid_t> inside;  // Of the thread's process, as the sandbox numbers it.
+  std::optional<pid_t> inside;  // The pid of the thread's process, inside the sandbox.
   pid_t host_parent = 0;
 };
 ProcessIds IdsOf(pid_t thread);
@@ -24,7 +24,7 @@ inline std::optional<pid_t> SandboxPidOf(pid_t thread) { return IdsOf(thread).in
 // Who made a call.
 struct Caller {
   std::string program;
-  std::optional<pid_t> pid;  // As the sandbox numbers it.
+  std::optional<pid_t> pid;  // The pid inside the sandbox.
 };
 inline Caller CallerOf(pid_t thread) { return {ProgramOf(thread), SandboxPidOf(thread)}; }
 

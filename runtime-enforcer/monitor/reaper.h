@@ -22,8 +22,7 @@ class Reaper {
   // the monitor from its other work, and raises SIGCHLD again if there may be more.
   llvm::Error OnChildren();
 
-  // Kills each traced thread and waits for it. Without a pid namespace, init's end does not do
-  // that.
+  // Kills each traced thread and waits for it. Without a pid namespace, they do not die with init.
   llvm::Error EndTraced();
 
  private:

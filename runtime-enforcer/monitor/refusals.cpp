@@ -7,7 +7,7 @@ namespace cordon::enforcer {
 void Refusals::Add(const Origin& origin, const std::string& problem) {
   const std::string message =
       origin.file.empty() ? problem : Printable(origin.ToString()) + ": " + problem;
-  // A list or a group makes many rules of one line.
+  // A list or a group turns one line into many rules.
   if (seen_.insert(message).second)
     errors_ = llvm::joinErrors(std::move(errors_), MakeError(message));
 }

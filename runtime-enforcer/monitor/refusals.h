@@ -15,7 +15,7 @@ class Refusals {
 
   void Add(const Origin& origin, const std::string& problem);
 
-  // The message goes on to name the flag that waives `feature`.
+  // The error also names the flag that waives `feature`.
   void UnlessWaived(const Origin& origin, const std::string& problem, Feature feature);
 
   llvm::Error Take() { return std::move(errors_); }
@@ -29,7 +29,7 @@ class Refusals {
 // The refusal of `what` by a level that makes no namespace.
 std::string NeedsNamespaces(std::string_view level, const std::string& what);
 
-// Refuses the settings and grants that no such level can hold, whatever the kernel.
+// Refuses the settings and grants that no level without namespaces can enforce, on any kernel.
 void RefuseWithoutNamespaces(const Policy& policy, std::string_view level, Refusals& refusals);
 
 }  // namespace cordon::enforcer

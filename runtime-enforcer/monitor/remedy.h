@@ -11,7 +11,7 @@ namespace cordon::enforcer {
 struct Remedy {
   std::vector<std::string> remove;  // The FILE:LINE of each rule that no allow can beat.
   std::string add;                  // A line for the `syscalls` section.
-  std::string impossible;           // Instead, why no policy can allow the call.
+  std::string impossible;           // If no policy can allow the call, the reason.
 
   std::string ToString() const;
 };

@@ -1,6 +1,6 @@
-// Something that works beside a run: limits, the gateway, alerts. Each level calls the same
-// services in the same order, in the monitor's process and on its only thread. An error from any
-// call ends the run with status 125.
+// A service is a component that works alongside a run, such as the limits, the gateway or the
+// alerts. Each level calls the same services in the same order, in the monitor's process and on its
+// only thread. An error from any call ends the run with status 125.
 #pragma once
 
 #include <sys/types.h>
@@ -26,7 +26,7 @@ struct AdmissionRequest;
 struct Job {
   const Policy& policy;
   Isolation level;
-  std::vector<std::string> policy_files;  // On the host, the main file first; then trusted keys.
+  std::vector<std::string> policy_files;  // Host paths: the main file first, and trusted keys last.
   std::vector<std::string> command;
   std::string store;
   const OperatorConfig& config;
@@ -37,10 +37,10 @@ struct Job {
 struct Setup {
   AcceptMissing& accept;
   audit::RunStart& start;           // Add to `observed` and `mechanisms`.
-  std::vector<Mount> mounts;        // The policy's, still unresolved.
-  std::vector<Cover> covers;        // The same.
-  std::vector<std::string> hidden;  // Real host paths that no mount may show, as the store.
-  std::vector<EnvRule> env;         // The policy's. At most one for each name.
+  std::vector<Mount> mounts;        // The policy's mounts, still unresolved.
+  std::vector<Cover> covers;        // The policy's covers, still unresolved.
+  std::vector<std::string> hidden;  // Real host paths that no mount may show, such as the store.
+  std::vector<EnvRule> env;         // The policy's variables, at most one per name.
   std::vector<ChildHook> hooks;
   FileSources sources;
 };
@@ -61,7 +61,7 @@ class LiveRun {
   virtual void Unwatch(int fd) = 0;
   virtual void Every(std::chrono::milliseconds period, Callback tick) = 0;
 
-  // Kills the workload and records `outcome`. The first call counts.
+  // Kills the workload and records `outcome`. Only the first call has an effect.
   virtual void End(audit::Outcome outcome) = 0;
 
  protected:
@@ -78,25 +78,26 @@ class Service {
  public:
   virtual ~Service() = default;
 
-  // Before the sandbox is forked and before the key is read, so a process forked here holds no key.
-  // Refuses what cannot be enforced. The monitor's signals are already blocked.
+  // Called before the sandbox is forked and before the key is read, so a process forked here holds
+  // no key. Refuses what cannot be enforced. The monitor's signals are already blocked.
   virtual llvm::Error Prepare(const Job& /*job*/, Setup& /*setup*/) {
     return llvm::Error::success();
   }
 
-  // The run is in the ledger, and the command has not started. `run` lasts until Finish returns.
+  // Called once the run is in the ledger, before the command starts. `run` lasts until Finish
+  // returns.
   virtual llvm::Error Begin(LiveRun& /*run*/) { return llvm::Error::success(); }
 
-  // The host's pid of the process that will execute the command once all services have returned.
-  // Init's hooks have run.
+  // `process` is the host pid of the process that will execute the command once all services have
+  // returned. Init's hooks have run.
   virtual llvm::Error OnWorkloadReady(pid_t /*process*/) { return llvm::Error::success(); }
 
   virtual llvm::Error OnEvent(const audit::Event& /*event*/) { return llvm::Error::success(); }
 
-  // A signal is being delivered to a thread of the workload. Only where the monitor traces it.
+  // A signal is being delivered to a thread of the workload. Called only if the monitor traces it.
   virtual llvm::Error OnSignal(pid_t /*thread*/, int /*signal*/) { return llvm::Error::success(); }
 
-  // The monitor waits for every child of its own, and so for those of a service too.
+  // The monitor reaps all of its children, including those that a service started.
   virtual llvm::Error OnChildEnded(pid_t /*child*/, int /*status*/) {
     return llvm::Error::success();
   }
@@ -107,8 +108,8 @@ class Service {
   // Whether this service takes the question. If none does, the call is denied.
   virtual llvm::Expected<bool> Ask(const Question& /*question*/) { return false; }
 
-  // After the workload's last process has gone, also after an error, if Begin was called. It may
-  // still journal. Services finish in their order, and OnEvent is called until all have.
+  // Called after the workload's last process has gone, even after an error, if Begin was called. It
+  // may still journal. Services finish in their order, and OnEvent is called until all have.
   virtual llvm::Error Finish(audit::RunEnd& /*end*/) { return llvm::Error::success(); }
 
   // Lines for standard error, each starting "cordon: " or indented. Empty if nothing was refused.

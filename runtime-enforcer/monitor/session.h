@@ -13,7 +13,7 @@ class Session final : public LiveRun {
  public:
   Session(audit::Recorder& recorder, const Services& services)
       : recorder_(&recorder), services_(services) {}
-  // Inside a virtual machine, where the events reach only the services.
+  // For use inside a virtual machine, where events go only to the services.
   explicit Session(const Services& services) : services_(services) {}
 
   audit::Recorder& recorder() override {
@@ -45,7 +45,7 @@ class Session final : public LiveRun {
 
   llvm::Error Begin();
   size_t AdmitOutput(size_t bytes);
-  // Answers no, if no service takes the question.
+  // Denies the question if no service takes it.
   llvm::Error Ask(const Question& question);
   // A service's error becomes the outcome.
   void Finish(audit::RunEnd& end);

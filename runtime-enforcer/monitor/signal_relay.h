@@ -21,12 +21,12 @@ class SignalRelay {
   SignalRelay(Sandbox& sandbox, Runtime* runtime, std::optional<TerminalRelay>& terminal)
       : sandbox_(sandbox), runtime_(runtime), terminal_(terminal) {}
 
-  // For any of MonitorSignals but SIGCHLD.
+  // Handles any of MonitorSignals except SIGCHLD.
   void OnSignal(const signalfd_siginfo& info);
   void Forward(int signal, bool for_job);
   void OnCommandStopped();
 
-  // Whether the user pressed Ctrl-C. Call it once, while the terminal is still there.
+  // Whether the user pressed Ctrl-C. Call it once, before the terminal is closed.
   Interrupt TakeInterrupt();
 
  private:

@@ -11,8 +11,8 @@
 namespace cordon::enforcer {
 namespace {
 
-// The workload chooses its programs' names, its arguments and numbers that name no call. Past this
-// many kinds those no longer tell kinds apart; the call and its rule still do.
+// The workload controls its programs' names, its arguments and unknown syscall numbers. Past this
+// many kinds, only the call and its rule distinguish kinds.
 constexpr size_t kMaxDetailedKinds = 1000;
 
 std::string HexText(uint64_t value) { return "0x" + llvm::utohexstr(value, /*LowerCase=*/true); }

@@ -1,5 +1,5 @@
 // Journals the calls that reach the monitor, and sums up the refused ones. A flood is folded: after
-// the first hundred of a kind, one line stands for ever more calls and says how many.
+// the first hundred of a kind, one line with a count stands for a growing number of calls.
 #pragma once
 
 #include <sys/types.h>
@@ -36,10 +36,10 @@ class SyscallLog {
   llvm::Error Record(StoppedCall call);
 
   void set_command(pid_t process) { command_ = process; }
-  // For threads that are not the host's.
+  // For threads that run in a guest, and not on the host.
   void set_identify(std::function<Caller(pid_t)> identify) { identify_ = std::move(identify); }
 
-  // Journals what is still only counted.
+  // Journals the calls that have only been counted so far.
   llvm::Error Flush();
 
   // Lines for standard error. Empty if nothing was refused.

@@ -16,7 +16,7 @@ class Tracer {
  public:
   explicit Tracer(const InterceptContext& context);
 
-  // Traces the process and all that it goes on to make. They die with the monitor.
+  // Traces the process and all its future threads and children. They die with the monitor.
   llvm::Error Attach(pid_t process);
 
   // Takes each wait status of a traced thread. After an error the thread stays stopped.
@@ -36,13 +36,13 @@ class Tracer {
   llvm::Error RecordIfDecided(pid_t thread, Action action);
 
   const InterceptContext& context_;
-  // By number, the calls that the policy allows and only an observer stops. They need no deciding.
+  // By number, the calls that the policy allows and only an observer stops. They need no decision.
   std::vector<bool> only_observed_;
   std::map<pid_t, uint64_t> held_;  // Threads that wait for an answer, each with its question.
   uint64_t questions_ = 0;
   std::set<pid_t> threads_;
   bool killing_ = false;
-  std::set<pid_t> cloning_;  // Threads inside a clone3 that has shown no child yet.
+  std::set<pid_t> cloning_;  // Threads inside a clone3 that has not reported a child yet.
 };
 
 // Whether this host lets a process trace a child that is in its own user namespace.

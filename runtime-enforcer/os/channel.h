@@ -55,7 +55,7 @@ class RawChannel {
 
   // Reads once, and says whether any bytes came.
   bool Fill();
-  // The descriptors that came last.
+  // The most recently received descriptors.
   std::vector<UniqueFd> TakeDescriptors() { return std::exchange(descriptors_, {}); }
 
   bool closed() const { return closed_; }    // Fill has reached the end of the stream.
@@ -75,7 +75,7 @@ class RawChannel {
   // The bytes of the next whole message. They last until the next Fill.
   std::optional<std::string_view> NextFrame();
   void MarkGarbled() { garbled_ = true; }
-  // Writes once, and says whether any bytes went.
+  // Writes once, and returns whether any bytes were sent.
   bool Write(std::span<const int> descriptors);
   // Waits for more bytes, and sends the queue meanwhile. False if none came.
   bool AwaitBytes(Clock::time_point deadline);

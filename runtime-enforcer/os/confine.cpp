@@ -18,7 +18,7 @@ namespace {
 
 bool LimitFiles(const std::vector<std::string>& readable) {
   const int abi = LandlockAbi();
-  // A kernel without Landlock runs nothing unless the operator has accepted that.
+  // On a kernel without Landlock, a run gets this far only if the operator has accepted that.
   if (abi == 0) return true;
   const landlock::Ruleset ruleset(abi, landlock::Scope::kEverything);
   for (const std::string& path : readable) {

@@ -1,4 +1,4 @@
-// How a helper that parses hostile bytes holds itself to its own job, once it has what it needs.
+// Lets a helper that parses hostile bytes confine itself, once it has opened what it needs.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace cordon::enforcer {
 
-// Closes the rest. The standard streams become /dev/null.
+// Closes all other descriptors. The standard streams become /dev/null.
 void KeepOnlyDescriptors(std::vector<int> kept);
 
 struct Confinement {

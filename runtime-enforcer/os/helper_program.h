@@ -19,7 +19,8 @@ struct HelperProgram {
 // so it displaces no descriptor that the user gave Cordon, such as the 3 of `file:/dev/fd/3`.
 llvm::Expected<HelperProgram> StartHelper(std::string_view name, ChildOptions options = {});
 
-// In that program's `main`. If a person started the program, it says what it is for, and exits.
+// Call it in the helper's `main`. If a person started the program, it says what it is for, and
+// exits.
 UniqueFd SocketToStarter(std::span<char*> words);
 
 }  // namespace cordon::enforcer

@@ -22,25 +22,27 @@ inline constexpr uint64_t kMakeBlockDevice = 1 << 11;
 inline constexpr uint64_t kRefer = 1 << 13;
 inline constexpr uint64_t kTruncate = 1 << 14;
 inline constexpr uint64_t kDeviceIoctl = 1 << 15;
-inline constexpr uint64_t kConnectUnix = 1 << 16;  // Only to sockets made outside the restriction.
+// Applies only to sockets made outside the restriction.
+inline constexpr uint64_t kConnectUnix = 1 << 16;
 
 // Reading, writing, executing, making, moving and removing.
 inline constexpr uint64_t kTreeRights = (1 << 15) - 1;
-// Those that apply to a file that is not a folder.
+// The rights that apply to a file that is not a folder.
 inline constexpr uint64_t kFileRights =
     kExecute | kWriteFile | kReadFile | kTruncate | kDeviceIoctl;
 
 enum class Scope {
-  kTrees,       // Only kTreeRights are withheld.
-  kEverything,  // So are devices' ioctls, other processes' sockets, and signals to other processes.
+  kTrees,  // Denies only kTreeRights.
+  // Also denies device ioctls, other processes' sockets, and signals to other processes.
+  kEverything,
 };
 
-// Withholds all of its scope that this kernel knows, except what is allowed.
+// Denies every right in its scope that this kernel knows, except what is allowed.
 class Ruleset {
  public:
   Ruleset(int abi, Scope scope);
 
-  // At `fd` and beneath it.
+  // Allows `rights` at `fd` and beneath it.
   bool Allow(int fd, uint64_t rights) const;
 
   // Restricts the calling process, which needs no_new_privs or CAP_SYS_ADMIN.

@@ -26,7 +26,8 @@ class NetlinkBatch {
   void PutBigEndian(uint16_t type, uint32_t value);
   void Nest(uint16_t type, const std::function<void()>& fill);
 
-  // The kernel acts before send returns, and answers only failures. The first errno, or 0.
+  // The kernel acts before send returns, and replies only to failures. Returns the first errno, or
+  // 0.
   int Send(int socket);
 
   const std::string& bytes() const { return bytes_; }
@@ -35,7 +36,7 @@ class NetlinkBatch {
   void Append(std::string_view bytes);
 
   std::string bytes_;
-  size_t message_ = 0;  // Where the last one starts.
+  size_t message_ = 0;  // Where the last message starts.
 };
 
 }  // namespace cordon::enforcer

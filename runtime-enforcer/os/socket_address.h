@@ -21,7 +21,7 @@ inline IpAddress FromBytes(const void* bytes, bool is_ipv6) {
   return address;
 }
 
-// As a socket of both families shows it, where IPv4 is mapped.
+// Converts an address from a dual-stack socket, where IPv4 addresses are mapped.
 inline IpAddress FromIpv6(const in6_addr& address) {
   return IN6_IS_ADDR_V4MAPPED(&address) ? FromBytes(&address.s6_addr[12], false)
                                         : FromBytes(&address, true);

@@ -11,7 +11,7 @@
 namespace cordon::enforcer::gvisor {
 
 struct Termios2 {
-  // These are all of the older requests' struct.
+  // The older requests' struct has only these fields.
   uint32_t input_flags, output_flags, control_flags, local_flags;
   uint8_t discipline;
   std::array<uint8_t, 19> control_characters;
@@ -21,7 +21,7 @@ struct Termios2 {
 
 struct Termios2Request {
   uint32_t request;
-  uint32_t older;  // Does the same, but for the speeds.
+  uint32_t older;  // The older request, which does the same except for the speeds.
 };
 
 inline constexpr std::array<Termios2Request, 4> kTermios2Requests = {

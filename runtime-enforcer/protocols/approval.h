@@ -17,7 +17,8 @@ inline constexpr std::array<std::string_view, 6> kAnswerNames = {
 
 std::optional<Answer> ParseAnswer(std::string_view word);
 
-// All but `id`, `run`, `subject` and `rule` is the workload's choice, and may hold any bytes.
+// The workload controls every field except `id`, `run`, `subject` and `rule`, so they may hold any
+// bytes.
 struct ApprovalRequest {
   std::string id;
   std::string run;
@@ -25,7 +26,7 @@ struct ApprovalRequest {
   std::string target;
   std::string method;
   std::string path;
-  std::string arguments;  // Of a syscall.
+  std::string arguments;  // A syscall's arguments.
   std::string rule;
   std::string program;
   uint64_t pid = 0;  // 0 if it is not known.

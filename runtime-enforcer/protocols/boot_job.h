@@ -12,7 +12,7 @@
 
 namespace cordon::enforcer::vm_boot {
 
-// What the plan leaves to the host that starts it.
+// The part of a run that the host decides at boot, and that is not in the plan.
 struct GuestJob {
   std::vector<std::string> argv;
   std::vector<std::string> env;

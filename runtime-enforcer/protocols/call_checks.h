@@ -1,5 +1,5 @@
 // What the monitor accepts from a call server. The server runs beside the workload, or on a guest's
-// kernel that the workload may have taken over, so it is not trusted.
+// kernel that the workload may have compromised, so it is not trusted.
 #pragma once
 
 #include <string>

@@ -19,7 +19,8 @@ namespace cordon::enforcer::calls {
 inline constexpr size_t kChunkBytes = 32 << 10;
 inline constexpr size_t kWindow = 4;
 inline constexpr size_t kMaxCommandBytes = 1 << 20;
-inline constexpr size_t kMaxRequestBytes = 8 * kMaxCommandBytes;  // Each word also has a length.
+// Allows for each word's length prefix.
+inline constexpr size_t kMaxRequestBytes = 8 * kMaxCommandBytes;
 
 // The first message in each direction.
 struct Greeting {
@@ -32,7 +33,7 @@ struct Taken {};  // One chunk has been passed on.
 struct Start {
   enum class Mode : uint8_t {
     kPlain,       // Processes that the command leaves behind keep running.
-    kContained,   // They are killed when the command ends.
+    kContained,   // Processes left behind are killed when the command ends.
     kBackground,  // The call is over once the command has started.
   };
 

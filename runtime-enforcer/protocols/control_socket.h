@@ -2,7 +2,8 @@
 // STORE/control/calls/RUN.
 //
 // No sandbox's mounts show the store. At level `process` a path can still be connected to, so each
-// request also carries a descriptor of that folder, opened for reading, which Landlock withholds.
+// request also carries a descriptor of that folder, opened for reading, which Landlock does not let
+// the workload open.
 #pragma once
 
 #include <sys/socket.h>
@@ -37,7 +38,7 @@ class ControlListener {
   llvm::Error Open(const std::string& folder, const std::string& run);
   int fd() const { return socket_.get(); }
   Peer Accept() const;
-  // Whether these, which came with a request, are the folder's descriptor.
+  // Whether the descriptors that came with a request are the folder's descriptor.
   bool IsProof(const std::vector<UniqueFd>& descriptors) const;
   void Unlink() const;
 

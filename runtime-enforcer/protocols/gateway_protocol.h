@@ -22,7 +22,7 @@ inline constexpr size_t kMaxBytesToMonitor = 256 << 10;
 struct Start {
   NetworkRules rules;
   std::vector<SecretBinding> secrets;
-  std::string authorities;  // The host's, in PEM, if the gateway is to open TLS.
+  std::string authorities;  // The host's authorities, in PEM, if the gateway is to intercept TLS.
 };
 struct Listen {};  // It comes with the sandbox's sockets: kStreams, kLookups and kDropped.
 struct Reload {

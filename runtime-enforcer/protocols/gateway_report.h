@@ -1,5 +1,5 @@
-// What the gateway tells the monitor of a lookup, a connection or a request. The monitor makes the
-// event, so that the gateway can journal nothing else.
+// What the gateway reports to the monitor about a lookup, a connection or a request. The monitor
+// makes the event, so that the gateway can journal nothing else.
 #pragma once
 
 #include <array>
@@ -51,7 +51,7 @@ struct Report {
   std::string target;
   std::string rule;
   Owner owner;
-  std::string type;  // Of a lookup.
+  std::string type;  // A lookup's record type.
   std::string address;
   std::string proxy;
   std::string method;

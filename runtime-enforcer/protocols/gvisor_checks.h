@@ -1,4 +1,4 @@
-// What the monitor accepts from the init inside gVisor. The workload may have taken over gVisor's
+// What the monitor accepts from the init inside gVisor. The workload may have compromised gVisor's
 // kernel, so init is not trusted.
 #pragma once
 

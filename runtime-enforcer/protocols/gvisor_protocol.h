@@ -44,16 +44,16 @@ struct InitPlan {
   uint64_t max_files = kNoLimit;
   uint64_t max_file_size = kNoLimit;
   uint64_t max_threads = kNoLimit;
-  uint64_t terminal_streams = 0;  // A bit for each that is init's own standard input.
+  uint64_t terminal_streams = 0;  // A bit for each stream that is init's own standard input.
   uint64_t input_offset = 0;
-  bool joins_output = false;       // Standard output and error are one.
+  bool joins_output = false;       // Standard output and error are the same stream.
   bool has_shared_memory = false;  // The policy mounts /dev/shm.
   bool reports_exits = false;
   std::vector<PathSlot> slots;
 };
 
 struct Reply {
-  uint64_t serial = 0;  // Of the Stop that it answers.
+  uint64_t serial = 0;  // The serial of the Stop that it answers.
   Answer answer = Answer::kRefuse;
   int error = 0;
 };
@@ -66,7 +66,7 @@ struct SendSignal {
 using ToInit = std::variant<InitPlan, Reply, SendSignal>;
 
 struct Started {
-  int32_t pid = 0;  // The command's.
+  int32_t pid = 0;  // The command's pid.
 };
 
 // The memory and the folder that one PathSlot of a stopped call refers to.
@@ -81,7 +81,7 @@ struct Snapshot {
 struct Stop {
   enum class Cause {
     kCall,
-    kOwnCall,  // Init's, before the command has started.
+    kOwnCall,  // Init's own call, before the command has started.
     kTrapped,  // gVisor has already refused the call in these two cases.
     kThreadKilled,
   };
@@ -113,7 +113,7 @@ struct Failure {
 };
 
 struct Ended {
-  uint16_t status = 0;  // As `wait` gives it.
+  uint16_t status = 0;  // A wait status.
   int64_t input_offset = 0;
 };
 

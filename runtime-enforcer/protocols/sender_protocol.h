@@ -9,7 +9,7 @@
 
 namespace cordon::enforcer {
 
-// Where the operator has bound a sink's name.
+// The destination to which the operator has bound a sink's name.
 struct Sink {
   enum class Kind { kStderr, kSyslog, kCommand, kWebhook };
 

@@ -15,7 +15,7 @@ using audit::Event;
 using audit::EventKind;
 using audit::EventVerdict;
 
-// For each kind and verdict, so that a flood of one does not hide another.
+// The limit for each kind and verdict, so that a flood of one does not hide another.
 constexpr size_t kMaxInGroup = 10;
 constexpr size_t kMaxWordBytes = 300;
 

@@ -14,7 +14,8 @@ namespace cordon::enforcer {
 
 class DenialList {
  public:
-  // As Service::OnEvent gets it, so each occurrence counts once, however it is folded.
+  // Takes events as Service::OnEvent gets them, so each occurrence counts once, however it is
+  // folded.
   void Add(const audit::Event& event);
 
   // Kills come first, and the rest in the order of their first occurrence. Empties the list.

@@ -1,5 +1,6 @@
-// Where `--report` writes. The file may lie in a folder that the workload can write, so its name is
-// replaced and never opened: a link or a file that the workload left there is not followed or kept.
+// Where `--report` writes. The file may lie in a folder that the workload can write, so it is
+// replaced by name and never opened: a link or a file that the workload left there is not followed
+// or kept.
 #pragma once
 
 #include <string>
@@ -12,8 +13,8 @@ namespace cordon::enforcer {
 
 class ReportFile {
  public:
-  // Before anything runs. Removes an earlier report, so that a crash leaves none. /dev/stdout,
-  // /dev/stderr, /dev/null and /dev/fd/N are written to as they are.
+  // Call it before anything runs. Removes an earlier report, so that a crash leaves none.
+  // /dev/stdout, /dev/stderr, /dev/null and /dev/fd/N are written to as they are.
   static llvm::Expected<ReportFile> Open(const std::string& path);
 
   llvm::Error Write(const RunReport& report) const;

@@ -5,8 +5,8 @@
 
 namespace cordon::enforcer {
 
-// Run, which also fills in `report`: what is known of the start before the request's own services
-// begin, and the rest at the end. After an error `report` says nothing.
+// Like Run, and also fills in `report`. The facts about the start are set before the request's own
+// services begin, and the rest at the end. After an error, `report` is meaningless.
 llvm::Expected<RunResult> RunAndReport(RunRequest request, RunReport& report);
 
 }  // namespace cordon::enforcer

@@ -76,7 +76,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
               .mounts = policy.mounts,
               .covers = policy.covers,
               .env = policy.env};
-  Services services = std::move(request.services);  // They outlive the sandbox.
+  Services services = std::move(request.services);  // The services outlive the sandbox.
   CORDON_TRY(RefuseWeakerLevel(policy.isolation, isolation));
   const std::unique_ptr<Level> level = MakeLevel(isolation, BlockMonitorSignals());
   if (!config.file.empty() && !IsWithin(config.file, store)) setup.hidden.push_back(config.file);

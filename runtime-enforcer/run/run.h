@@ -18,9 +18,9 @@ namespace cordon::enforcer {
 
 struct RunRequest {
   const AdmissionRequest& asked;
-  const Admission& admitted;  // It has a policy.
+  const Admission& admitted;  // Must hold a policy.
   std::vector<std::string> command;
-  std::optional<Isolation> isolation;  // May only raise the policy's.
+  std::optional<Isolation> isolation;  // May only raise the policy's level.
   AcceptMissing accept_missing;
   std::map<std::string, std::string> labels;
   ConfigFlags config;
@@ -29,14 +29,14 @@ struct RunRequest {
 
 struct RunResult {
   audit::Outcome outcome;
-  std::string summary;  // Of what was refused, for standard error.
+  std::string summary;  // A summary of the refusals, for standard error.
   Interrupt interrupt = Interrupt::kNone;
 };
 
 // An error means that nothing ran. The caller must have no other thread or child.
 llvm::Expected<RunResult> Run(RunRequest request);
 
-// Dies of the Ctrl-C that ended the command, which is how a calling script learns to stop too.
+// Re-raises the Ctrl-C that ended the command, so that a calling script stops too.
 void PassOn(Interrupt interrupt);
 
 }  // namespace cordon::enforcer

@@ -12,7 +12,8 @@ namespace cordon::enforcer {
 
 inline constexpr int64_t kRunReportVersion = 1;
 
-// Like refusals, counted together. `target` and `program` are the workload's, and hold any bytes.
+// Similar refusals, counted together. The workload controls `target` and `program`, so they may
+// hold any bytes.
 struct Denial {
   std::string kind;
   std::string verdict;
@@ -25,7 +26,7 @@ struct Denial {
 };
 
 struct RunReport {
-  // Of something that Cordon could not start or finish.
+  // A report for something that Cordon could not start or finish.
   static RunReport Failed(std::string message);
 
   std::string Json() const;         // One line, without its newline.
@@ -33,7 +34,7 @@ struct RunReport {
 
   std::string run;  // Empty if nothing was started.
   uint64_t call = 0;
-  bool sandbox_ended = false;  // For a call: no other can follow.
+  bool sandbox_ended = false;  // For a call: the sandbox takes no further calls.
   audit::Outcome outcome;
   std::string isolation;
   std::vector<std::string> observed;

@@ -18,7 +18,7 @@ bool Send(int socket, const Message& message, int fd) {
     *rights = {.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     std::memcpy(CMSG_DATA(rights), &fd, sizeof fd);
   }
-  // Never blocks: a stopped monitor must not keep init from its deadline.
+  // Never blocks: a stopped monitor must not make init miss its deadline.
   return ::sendmsg(socket, &header, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof message;
 }
 

@@ -12,7 +12,7 @@
 namespace cordon::enforcer {
 
 // Memory that the workload's process shares with init until it executes the command. Once its
-// filter is loaded, it can count on no syscall to speak with.
+// filter is loaded, the process may have no syscall with which to report.
 struct Handoff {
   std::atomic<int> listener = -1;
   std::atomic<bool> failed = false;
@@ -31,7 +31,7 @@ struct ChildContext {
   // Marks Cordon's own calls under the filter, in their sixth argument. execve clears the registers
   // and replaces the memory, so the workload never learns it.
   uint64_t cookie = 0;
-  IdMaps outer_ids;  // Of the namespace in which init builds the mounts.
+  IdMaps outer_ids;  // The maps of the namespace in which init builds the mounts.
   IdMaps inner_ids;
   std::vector<int> kept;  // The descriptors above 2 that init keeps, in rising order.
   std::vector<char*> argv;

@@ -10,7 +10,8 @@ namespace cordon::enforcer {
 std::vector<std::string> Candidates(const std::string& program,
                                     const std::vector<std::string>& env);
 
-// For a command that is not on the workload's PATH, where the caller's own finds it.
+// For a command that is not on the workload's PATH, a hint that says where the caller's PATH has
+// it.
 std::string HintAtCallersPath(const std::string& program, const std::vector<std::string>& tried);
 
 }  // namespace cordon::enforcer

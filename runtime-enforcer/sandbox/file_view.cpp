@@ -16,7 +16,7 @@ using Kind = MountStep::Kind;
 
 struct Resolved {
   MountStep step;
-  std::vector<std::string> links;  // On the way to the source.
+  std::vector<std::string> links;  // The links on the way to the source.
 };
 using ByTarget = std::map<std::string, Resolved>;
 
@@ -74,7 +74,8 @@ llvm::Expected<Kind> CheckSource(MountKind kind, const std::string& path, mode_t
                    "`device` and `socket` take those");
 }
 
-// The kernel will not show an unprivileged user what a mount covers, as a layer would.
+// The kernel does not let an unprivileged user see what a mount covers, and an overlay's layer
+// would show that.
 llvm::Error CheckLayer(const MountStep& step, const MountTable& table) {
   const std::string problem = std::string("`") + (step.is_root ? "root" : "overlay") +
                               "` takes a folder with no mount beneath it, and ";
@@ -156,7 +157,7 @@ bool SameGrant(const MountStep& a, const MountStep& b) {
          a.layers == b.layers;
 }
 
-// Targets that differ as written can meet once `~` and `.` are known.
+// Targets that differ as written can be the same once `~` and `.` are known.
 llvm::Error Add(Resolved mount, const std::vector<LineageEntry>& lineage, ByTarget& mounts) {
   const auto found = mounts.find(mount.step.target);
   if (found == mounts.end() || Overrides(lineage, mount.step.origin, found->second.step.origin)) {

@@ -23,7 +23,7 @@ const MountStep& Providing(const std::vector<MountStep>& steps, const std::strin
 // Where the caller's current folder is inside the sandbox, or "/" if it is not mounted.
 std::string DefaultWorkdir(const std::vector<MountStep>& steps, const Host& host);
 
-// A stub would replace a link of the root that stood above it, and hide all that is behind that.
+// A stub would replace any link of the root above it, and so hide everything behind that link.
 llvm::Error RefuseLinksAbove(const MountStep& step, const MountStep& root);
 
 // "FILE:LINE: " and then the error.

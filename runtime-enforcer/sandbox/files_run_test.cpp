@@ -95,7 +95,8 @@ TEST_CASE("a nested mount cannot be left behind by renaming a folder above it") 
   CHECK(site.Shell("cd /w; for d in a a/b a/b/fixed c c/masked; do mv $d $d-2 || echo held; done | "
                    "uniq -c")
             .out == "      5 held\n");
-  // Pinning puts no border between mounts in the way, and leaves no second view of the files.
+  // Pinning must not put a mount boundary in the way of a rename, or leave a second view of the
+  // files.
   CHECK(site.Run({"python3", "-c", "import os; os.rename('/w/loose', '/w/a/b/loose')"}).status ==
         0);
   CHECK_THAT(site.Run({"ls", "/proc/fs"}).err, Has("Permission denied"));
@@ -105,7 +106,7 @@ TEST_CASE("a mount without `at` is at its own path, and the command starts there
   Site site = Site::ForEachUser();
   site.Policy(R"(mounts { write "." })");
   CHECK(site.Run({"pwd"}).out == site.options.cwd + "\n");
-  site.options.env["HOME"] = site.options.cwd;  // Now it meets std.base's private home.
+  site.options.env["HOME"] = site.options.cwd;  // Now it coincides with std.base's private home.
   CHECK(site.Shell("ls ~").out == "p.cordon\n");
 }
 
@@ -260,7 +261,7 @@ TEST_CASE("neither root nor a granted capability reaches the host or undoes a mo
       R"(capabilities { allow sys_admin, dac_override, dac_read_search, mknod, sys_ptrace, fowner }
     syscalls { allow @mount, unshare, sethostname, mknodat, mknod }
     mounts { read "in" at "/in" })");
-  // Each try only opens: were a guard missing, the host would still not be changed.
+  // Each attempt only opens a file, so the host is unchanged even if a guard is missing.
   const ProcessResult run = site.Run({"python3", "-c", R"(
 import ctypes, os, socket, stat, struct
 libc = ctypes.CDLL(None, use_errno=True)

@@ -17,7 +17,8 @@ namespace cordon::enforcer {
 namespace {
 
 constexpr size_t kMaxTableBytes = size_t{256} << 20;
-constexpr size_t kSearchedEntries = 4000;  // In each mount, breadth first.
+// The limit for each mount, which is searched breadth first.
+constexpr size_t kSearchedEntries = 4000;
 
 void AddIfSocket(const std::string& path, std::set<std::string>& sockets) {
   if (struct stat status; ::stat(path.c_str(), &status) != 0 || !S_ISSOCK(status.st_mode)) return;
@@ -26,7 +27,7 @@ void AddIfSocket(const std::string& path, std::set<std::string>& sockets) {
   llvm::consumeError(real.takeError());
 }
 
-// Those of our network namespace, under the names that they were bound to.
+// Adds the sockets of our network namespace, under the names that they were bound to.
 llvm::Error AddBound(std::set<std::string>& sockets) {
   CORDON_ASSIGN(const std::string table, ReadFile("/proc/self/net/unix", kMaxTableBytes));
   llvm::SmallVector<llvm::StringRef> lines;
@@ -40,7 +41,7 @@ llvm::Error AddBound(std::set<std::string>& sockets) {
   return llvm::Error::success();
 }
 
-// For those that were renamed, bound by a relative name, or made in another network namespace.
+// Finds sockets that were renamed, bound by a relative name, or made in another network namespace.
 void Search(const std::string& top, std::set<std::string>& sockets) {
   size_t seen = 0;
   for (std::deque folders = {top}; !folders.empty() && seen < kSearchedEntries;
@@ -64,7 +65,7 @@ llvm::Expected<std::set<std::string>> FindHostSockets(const std::vector<MountSte
   for (const MountStep& step : steps) {
     if (step.kind != MountStep::Kind::kBind || !step.is_folder) continue;
     if (!step.IsSystem()) Search(step.source, sockets);
-    // As a container gets its engine's socket.
+    // A socket can itself be a mount point, as when a container is given its engine's socket.
     for (const HostMount& mount : table.mounts()) {
       if (mount.root != "/" && IsWithin(mount.point, step.source))
         AddIfSocket(mount.point, sockets);

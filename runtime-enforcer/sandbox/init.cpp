@@ -2,7 +2,7 @@
 // namespace and then moves into a second. The kernel locks mounts that cross that border, so no
 // capability inside can undo them. The network, IPC and UTS namespaces belong to the second, so
 // that a capability such as net_bind_service works on them. A workload without capabilities cannot
-// touch a mount unless it makes such a border itself, so it is spared the cost.
+// touch a mount unless it makes such a second namespace itself, so that step is skipped for it.
 #include "runtime-enforcer/sandbox/init.h"
 
 #include <fcntl.h>
@@ -65,8 +65,7 @@ LaunchStatus EnterNamespaces(ChildContext& context, ReopenedStreams& streams) {
   if (const LaunchStatus failure = RunHooks(context.spec, ChildHook::When::kBeforeMounts))
     return failure;
   const bool nests = context.spec.capabilities != 0 || context.spec.user;
-  // The mount namespace that the workload gets is the last. An outer sandbox's runtime makes its
-  // own.
+  // The workload's mount namespace is the last one made. An outer sandbox's runtime makes its own.
   const bool is_outer = context.spec.outer_steps > 0;
   const UniqueFd proc = nests && !is_outer ? WritableProc() : UniqueFd();
   if (nests && !is_outer && !proc) return LaunchFailure{LaunchStep::kLockMounts};
@@ -114,7 +113,8 @@ class Init {
     return last;
   }
 
-  // Without a pid namespace, the monitor kills what is outside the command's group: it traces all.
+  // Without a pid namespace, this kills only the command's group. The monitor traces every process,
+  // and kills the rest.
   void KillWorkload() const {
     if (spec_.has_namespaces) {
       CORDON_CHECK(::getpid() == 1, "init is alone with the workload in its pid namespace");
@@ -147,7 +147,8 @@ class Init {
         ::mmap(nullptr, sizeof(Handoff), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED) return false;
     handoff_ = new (page) Handoff;
-    // A shared descriptor table gets the listener out with no call that the filter could refuse.
+    // A shared descriptor table passes the listener to init without any call that the filter could
+    // refuse.
     const bool notified = spec_.mode == FilterMode::kNotified;
     command_ = static_cast<pid_t>(
         ::syscall(SYS_clone, SIGCHLD | (notified ? CLONE_FILES : 0), 0, 0, 0, 0));
@@ -172,14 +173,15 @@ class Init {
       if (child.si_pid != 0 && handoff_->listener < 0) return true;  // Supervise reports why.
       ::usleep(50);
     }
-    // It stays open here too, so that calls keep waiting if the monitor dies, until init does.
+    // Init keeps the listener open, so that if the monitor dies, stopped calls keep waiting until
+    // init exits.
     return Send(context_.channel, {Message::Kind::kListener}, handoff_->listener);
   }
 
   // The command's wait status, once it has ended.
   std::optional<int> Reap() {
     int status = 0;
-    // Bounded, so that a flood of orphans cannot keep init from its deadline.
+    // Bounded, so that a flood of orphans cannot make init miss its deadline.
     for (int round = 0; round < 256; ++round) {
       const pid_t child = ::waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
       if (child <= 0) return std::nullopt;
@@ -199,16 +201,17 @@ class Init {
       ::kill(command_, message.value);
       return;
     }
-    // What the user's terminal sent goes to whoever holds the sandbox's. A stop was the command's.
+    // A signal from the user's terminal goes to the foreground group of the sandbox's terminal.
+    // SIGCONT goes to the command, which is what stopped.
     const pid_t foreground = master_ && message.value != SIGCONT ? ::tcgetpgrp(master_.get()) : -1;
     const pid_t group = foreground > 1 ? foreground : ::getpgid(command_);
     ::kill(group > 1 ? -group : command_, message.value);
-    // A shell would outlive its job, and wait for ever at a terminal that nobody has.
+    // A shell would outlive its job, and wait forever on a terminal that has gone.
     if (message.value == SIGHUP && group > 1 && group != ::getpgid(command_))
       ::kill(command_, SIGHUP);
   }
 
-  // The deadline is kept here because the monitor can be stopped, and init cannot.
+  // Init enforces the deadline, because the monitor can be stopped, and init cannot.
   Message Supervise() {
     const auto broken = [] { return Message{.failure = {LaunchStep::kSupervise}}; };
     sigset_t signals;

@@ -1,4 +1,4 @@
-// Landlock repeats the mounts' grants, and holds what mounts cannot: reopening a standard stream
+// Landlock repeats the mounts' grants, and blocks what mounts cannot: reopening a standard stream
 // with more rights, mounting, and reaching the host's Unix sockets inside a mount.
 #pragma once
 

@@ -22,7 +22,7 @@ namespace cordon::enforcer {
 
 // The sandbox's own terminal, which stands in for the user's.
 struct TerminalSpec {
-  std::array<bool, 3> replaces{};  // Which standard streams.
+  std::array<bool, 3> replaces{};  // Which standard streams it replaces.
   termios settings{};
   winsize size{};
 };
@@ -38,11 +38,12 @@ struct StreamSpec {
 inline constexpr const char* kViewFolder = "/view";
 
 struct LaunchSpec {
-  // Without them, at level `process`, the mounts are only what Landlock is to grant.
+  // If false, as at level `process`, the mounts only describe what Landlock should grant.
   bool has_namespaces = true;
-  std::vector<MountStep> mounts;  // The root first, and each after all that hold it.
-  // If not 0, the command is a runtime that will start the workload. This many mounts make its
-  // root, the outer sandbox, and the rest make the workload's in kViewFolder.
+  // The root comes first, and each mount comes after those that contain it.
+  std::vector<MountStep> mounts;
+  // If not 0, the command is a runtime that will start the workload. The first `outer_steps` mounts
+  // build its root, the outer sandbox. The rest build the workload's root in kViewFolder.
   size_t outer_steps = 0;
   Setting<std::string> workdir;
   std::array<StreamSpec, 3> streams;
@@ -53,7 +54,7 @@ struct LaunchSpec {
   std::optional<uint32_t> user;  // The user and group id inside. The caller's if absent.
   std::string hostname = "cordon";
   uint64_t capabilities = 0;
-  int landlock_abi = 0;  // 0 goes without.
+  int landlock_abi = 0;  // 0 runs without Landlock.
   bool new_keyring = false;
   BpfProgram filter;
   FilterMode mode = FilterMode::kTraced;

@@ -87,7 +87,7 @@ TEST_CASE("std.git keeps hooks and config as they are, in submodules and worktre
     done
     git -C tree commit -qm y --allow-empty && git -C deps/lib commit -qm y --allow-empty && echo done)");
   CHECK(run.out == "done\n");
-  // No mount can keep a name free, so this one is reported.
+  // No mount can stop an absent name from being created, so this one is reported.
   CHECK_THAT(site.Shell("echo .. > w/.git/commondir").err, Has("/w/.git/commondir' was absent"));
 }
 
@@ -123,7 +123,7 @@ def test_library() -> None:
 )");
   site.Write(".env", "made up\n");  // pytest looks at each entry of its folder.
   Extend(site, "std.python, std.secrets", R"(write ".")");
-  // Installing pip is most of the time, so one user does.
+  // Installing pip takes most of the time, so only one user does it.
   CheckWorks(site,
              std::string("python3 -m venv --system-site-packages v") +
                  (site.is_root() ? " --without-pip" : "; v/bin/pip list > /dev/null") +

@@ -1,4 +1,4 @@
-// Spells a path that a workload chose, for a rule that Cordon suggests.
+// Quotes a path that a workload chose, for a rule that Cordon suggests.
 #pragma once
 
 #include <optional>
@@ -6,7 +6,8 @@
 
 namespace cordon::enforcer {
 
-// In quotes, with no param and no wildcard. Empty if a policy cannot spell the text.
+// The result is in quotes, with no param and no wildcard. Empty if a policy cannot express the
+// text.
 std::optional<std::string> PolicyString(const std::string& text);
 
 }  // namespace cordon::enforcer

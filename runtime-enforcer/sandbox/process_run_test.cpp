@@ -12,7 +12,7 @@
 namespace cordon::testing {
 namespace {
 
-// A duration that names one test's `sleep` among the host's processes.
+// A duration that identifies one test's `sleep` among the host's processes.
 std::string Marker() { return "600." + std::to_string(::getpid()); }
 
 TEST_CASE("the workload has each namespace to itself, as the caller") {

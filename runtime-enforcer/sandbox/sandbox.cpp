@@ -107,7 +107,8 @@ void Sandbox::End() {
   while (true) {
     const pid_t child = ::wait4(-1, nullptr, __WALL, &usage);
     if (child == init_ || (child < 0 && errno != EINTR)) break;
-    if (child > 0) ::ptrace(PTRACE_CONT, child, 0, 0);  // It may have stopped on its way out.
+    // It may have stopped in ptrace while exiting.
+    if (child > 0) ::ptrace(PTRACE_CONT, child, 0, 0);
   }
   Reaped(usage);
 }

@@ -21,15 +21,16 @@ llvm::Error RefuseNetworkStreams();
 
 std::array<StreamSpec, 3> DescribeStreams();
 
-// Lets go of standard input and output, so that the workload's closing them is seen at once.
+// Closes our standard input and output, so that their peers notice at once when the workload closes
+// them.
 void ReleaseStreams();
 
 // Runs in init, and does not allocate.
 class ReopenedStreams {
  public:
-  // Before the host's files go out of reach. `self` is the host's /proc/self.
+  // Call it while the host's files are still reachable. `self` is the host's /proc/self.
   bool ReopenFiles(const std::array<StreamSpec, 3>& streams, int self);
-  // Inside the new root.
+  // Call it inside the new root.
   static bool ReopenDevices(const std::array<StreamSpec, 3>& streams);
   // Leaves the caller's descriptors where the workload stopped reading.
   void ReturnOffsets() const;

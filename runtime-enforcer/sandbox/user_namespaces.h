@@ -5,7 +5,7 @@
 
 namespace cordon::enforcer {
 
-// "; CAUSE; FIX", to follow the text of `error`. Empty for an errno that is no refusal.
+// "; CAUSE; FIX", to follow the text of `error`. Empty for an errno that does not mean a refusal.
 std::string WhyNoUserNamespaces(int error);
 
 }  // namespace cordon::enforcer

@@ -38,8 +38,8 @@ int FindCommand(const std::vector<std::string>& candidates) {
   return -1;
 }
 
-// Where the host pipes core dumps to a program, the kernel heeds no limit but exactly 1, and that
-// is also too small for a file. A hard limit of 0 cannot be raised to it.
+// If the host pipes core dumps to a program, the kernel ignores every limit except exactly 1. That
+// limit is also too small for a core file. A hard limit of 0 cannot be raised to 1.
 bool ForbidCoreDumps() {
   const rlimit one{1, 1};
   const rlimit zero{0, 0};
@@ -72,7 +72,7 @@ LaunchFailure Execute(const ChildContext& context, Handoff& handoff, int termina
     return {LaunchStep::kStartWorkload};
   }
   if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return {LaunchStep::kCapabilities};
-  // The host's own root is not to be listed.
+  // Skip the host's own root, which the workload must not be able to list.
   const auto granted = std::span(spec.mounts).subspan(spec.has_namespaces ? 0 : 1);
   if (spec.landlock_abi > 0 && !ApplyLandlock(granted, spec.landlock_abi))
     return {LaunchStep::kLandlock};
@@ -103,8 +103,8 @@ LaunchFailure Execute(const ChildContext& context, Handoff& handoff, int termina
   if (found < 0) {
     handoff.failure = not_found;
     handoff.failed = true;
-    // Shows each place to the monitor, which can tell whether a rule is the cause. With no readable
-    // arguments, none of these can succeed.
+    // Tries each path so that the monitor sees it, and can tell whether a rule is the cause. The
+    // arguments are unreadable, so none of these calls can succeed.
     for (const std::string& candidate : spec.candidates)
       ::syscall(SYS_execve, candidate.c_str(), 1, 1, 0, 0, context.cookie);
     return not_found;
@@ -117,7 +117,8 @@ LaunchFailure Execute(const ChildContext& context, Handoff& handoff, int termina
 
 bool KeepOnlyCapabilities(uint64_t capabilities) {
   const auto kept = [&](unsigned number) { return ((capabilities >> number) & 1) != 0; };
-  // The bounding set is what holds root, whose execve would otherwise regain everything.
+  // The bounding set is what restricts root, which would otherwise regain every capability at
+  // execve.
   for (unsigned number = 0; number < 64; ++number) {
     if (kept(number) || ::prctl(PR_CAPBSET_DROP, number, 0, 0, 0) == 0) continue;
     // Past the kernel's last capability; or an ordinary user at level `process`, who has none and
@@ -130,7 +131,7 @@ bool KeepOnlyCapabilities(uint64_t capabilities) {
   const auto high = static_cast<uint32_t>(capabilities >> 32);
   const std::array<__user_cap_data_struct, 2> sets = {{{low, low, low}, {high, high, high}}};
   if (::syscall(SYS_capset, &header, sets.data()) != 0) return false;
-  // The ambient set is what carries them through an ordinary user's execve.
+  // The ambient set carries the capabilities through an ordinary user's execve.
   for (unsigned number = 0; number < 64; ++number) {
     if (kept(number) && ::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, number, 0, 0) != 0)
       return false;
@@ -142,7 +143,7 @@ void BecomeWorkload(const ChildContext& context, Handoff& handoff, int terminal)
   handoff.failure = Execute(context, handoff, terminal);
   handoff.failed = true;
   ::syscall(SYS_exit_group, 127, 0, 0, 0, 0, context.cookie);
-  __builtin_trap();  // The policy refused even that.
+  __builtin_trap();  // The policy refused even the exit call.
 }
 
 }  // namespace cordon::enforcer

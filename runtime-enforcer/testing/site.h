@@ -38,14 +38,14 @@ class Site {
   ProcessResult Shell(const std::string& script) const { return Run({"sh", "-c", script}); }
   // Runs a script on the host, where $0 is `cordon` and `run` is `$0 run -p p.cordon --`.
   ProcessResult Script(const std::string& script) const;
-  // Shell, in a mount namespace of its own where `setup` has run first.
+  // Like Shell, in a mount namespace of its own where `setup` has run first.
   ProcessResult ShellAfterMounting(const std::string& setup, const std::string& script) const;
   // What /probe answers, without the newline.
   std::string Probe(const std::string& how, const std::vector<uint64_t>& numbers) const;
 
   ProcessResult Cordon(Words arguments) const;
 
-  // Of the last run's events of one kind, these fields joined by spaces.
+  // For each of the last run's events of one kind, these fields joined by spaces.
   Words Events(const Words& fields = {"verdict", "target", "rule"},
                const std::string& kind = "syscall") const;
   // The value at a JSON pointer in the predicate of the last run's record.

@@ -11,7 +11,7 @@
 #if __has_include(<catch2/catch_all.hpp>)
 #include <catch2/catch_all.hpp>
 
-// The tests use the names of Catch2 2, which Debian 12 has.
+// The tests use the names from version 2 of Catch2, which Debian 12 has.
 using Catch::Approx;
 namespace Catch {
 using namespace Matchers;

@@ -16,7 +16,7 @@ namespace cordon::testing {
 
 struct ProcessOptions {
   std::string cwd;
-  std::map<std::string, std::string> env;  // Added to the test's own.
+  std::map<std::string, std::string> env;  // Added to the test's own environment.
   std::string input;
   std::optional<uid_t> user;          // Its group has the same number. Needs root.
   std::function<void()> before_exec;  // Runs in the child.

@@ -18,7 +18,7 @@ inline void ExitAs32Bit() {
   long number = 1;
   asm volatile("int $0x80" : "+a"(number) : "b"(0) : "r8", "r9", "r10", "r11", "memory");
 #else
-  // On aarch64 only a 32-bit program can make one, so this process becomes the smallest such.
+  // On aarch64 only a 32-bit program can make one, so this process becomes a minimal one.
   constexpr uint32_t kBase = 0x10000;
   struct Program {
     Elf32_Ehdr header;

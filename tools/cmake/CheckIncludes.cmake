@@ -1,5 +1,6 @@
-# Holds every #include to the table in Layers.cmake. All libraries share one include root, so the
-# compiler cannot. Run it as: cmake -DROOT="$PWD" -P tools/cmake/CheckIncludes.cmake
+# Checks every #include against the table in Layers.cmake. The compiler cannot do that, because all
+# libraries share one include root. Run it as: cmake -DROOT="$PWD" -P
+# tools/cmake/CheckIncludes.cmake
 cmake_minimum_required(VERSION 3.22)
 include("${CMAKE_CURRENT_LIST_DIR}/Layers.cmake")
 

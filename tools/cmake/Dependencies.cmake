@@ -5,8 +5,8 @@ find_package(nlohmann_json 3.10 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(simdjson REQUIRED)
-# Distributions have no archive of it. A static program goes without, and fails to link if it would
-# call it.
+# Distributions have no static simdjson. A static program is linked without it, and fails to link if
+# it calls it.
 set(CORDON_SIMDJSON "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:CORDON_IS_STATIC>>>:simdjson::simdjson>")
 pkg_check_modules(Seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(Sodium REQUIRED IMPORTED_TARGET libsodium)
@@ -27,7 +27,7 @@ cordon_archive(CordonSsl ssl OpenSSL::SSL "${speaks_tls}" CordonCrypto)
 cordon_archive(CordonSeccomp seccomp PkgConfig::Seccomp 0)
 cordon_archive(CordonSodium sodium PkgConfig::Sodium 0)
 
-# Archives, because each shared library adds to the start of every run.
+# Static archives, because each shared library slows the start of every run.
 find_library(CORDON_LIBARCHIVE libarchive.a REQUIRED)
 find_library(CORDON_LZ4 liblz4.a REQUIRED)
 find_library(CORDON_LZMA liblzma.a REQUIRED)
@@ -49,12 +49,12 @@ find_path(CORDON_LLVM_INCLUDE llvm/Support/Error.h HINTS ${llvm_folders} REQUIRE
 find_library(CORDON_LLVM_SUPPORT libLLVMSupport.a HINTS ${llvm_folders} REQUIRED)
 find_library(CORDON_LLVM_DEMANGLE libLLVMDemangle.a HINTS ${llvm_folders} REQUIRED)
 set(llvm_archives "${CORDON_LLVM_SUPPORT}" "${CORDON_LLVM_DEMANGLE}")
-find_library(CORDON_TERMINFO NAMES libtinfo.a tinfo REQUIRED)  # Until LLVM 19.
+find_library(CORDON_TERMINFO NAMES libtinfo.a tinfo REQUIRED)  # Needed until LLVM 19.
 add_library(LLVM::Support INTERFACE IMPORTED)
 target_include_directories(LLVM::Support INTERFACE "${CORDON_LLVM_INCLUDE}")
 target_link_libraries(LLVM::Support INTERFACE ${llvm_archives} "${CORDON_TERMINFO}")
 
-# Binutils' own, whichever tools the compiler prefers: LLVM's lack what the build uses.
+# Use GNU binutils, whichever tools the compiler prefers. LLVM's versions lack what the build uses.
 find_program(CORDON_GNU_LD NAMES ${CMAKE_LIBRARY_ARCHITECTURE}-ld.bfd ld.bfd REQUIRED)
 find_program(CORDON_GNU_NM NAMES ${CMAKE_LIBRARY_ARCHITECTURE}-nm nm REQUIRED)
 find_program(CORDON_GNU_OBJCOPY NAMES ${CMAKE_LIBRARY_ARCHITECTURE}-objcopy objcopy REQUIRED)
@@ -66,7 +66,8 @@ if(CORDON_TESTS)
   if(Catch2_VERSION_MAJOR EQUAL 2)
     set(CORDON_CATCH_HEADER <catch2/catch.hpp>)
   endif()
-  if(Catch2_VERSION VERSION_GREATER_EQUAL 3.7.1)  # It would replace our status for a skip by its own.
+  # Newer Catch2 would replace our exit status for a skip with its own.
+  if(Catch2_VERSION VERSION_GREATER_EQUAL 3.7.1)
     set(CORDON_CATCH_OPTIONS SKIP_IS_FAILURE)
   endif()
   pkg_check_modules(Z3 REQUIRED IMPORTED_TARGET z3)

@@ -1,5 +1,5 @@
-# Which folder may use which. cordon_check_links holds every link to this table, and
-# CheckIncludes.cmake holds every #include to it. docs/internals/architecture.md explains the layers.
+# Which folder may use which. cordon_check_links checks every link against this table, and
+# CheckIncludes.cmake checks every #include. docs/internals/architecture.md explains the layers.
 
 # cordon_layer(FOLDER [USES path...])
 # FOLDER may use itself and each path. A folder has the rights of the folders above it too.
@@ -9,7 +9,7 @@ macro(cordon_layer folder)
   set(CORDON_LAYER_${folder} ${folder} ${layer_USES})
 endmacro()
 
-# The same, with names that are relative to runtime-enforcer/.
+# Like cordon_layer, with names that are relative to runtime-enforcer/.
 macro(cordon_enforcer_layer folder)
   cmake_parse_arguments(enforcer "" "" "USES" ${ARGN})
   list(TRANSFORM enforcer_USES PREPEND runtime-enforcer/)

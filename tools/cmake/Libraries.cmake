@@ -28,8 +28,8 @@ function(cordon_precompile target kind)
   target_precompile_headers(${target} REUSE_FROM ${kind}_headers)
 endfunction()
 
-# Most of a file's time goes to the same templates as its neighbours'. Compiled together they share
-# that work, so a file-local name must be unique in its target. tools/lint checks each file alone.
+# Most of a file's compile time goes to templates that its neighbours use too. A unity build shares
+# that work, but a file-local name must be unique in its target. tools/lint checks each file alone.
 function(cordon_unite target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${CORDON_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 endfunction()

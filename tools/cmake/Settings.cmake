@@ -24,18 +24,18 @@ set(CMAKE_CXX_FLAGS_DEBUG "-g1")
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -fPIE -fstack-protector-strong -ffunction-sections -fdata-sections)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # It sees overflows in the standard library's own concatenation of strings.
+  # GCC reports false overflows in the standard library's string concatenation.
   add_compile_options(-Wno-array-bounds -Wno-restrict -Wno-stringop-overflow
                       -Wno-stringop-overread)
   if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
-    add_compile_options(-Wno-dangling-reference)  # It suspects each lookup by a temporary key.
+    add_compile_options(-Wno-dangling-reference)  # GCC warns about each lookup by a temporary key.
   endif()
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CORDON_UNITY)
   add_compile_options(
-    -Wno-subobject-linkage    # It takes each included source for a header.
-    -Wno-maybe-uninitialized  # It loses track of std::optional once it has inlined enough.
-    # Collecting its own garbage less often saves it a tenth of its time.
+    -Wno-subobject-linkage    # GCC treats each included source file as a header.
+    -Wno-maybe-uninitialized  # GCC loses track of std::optional after heavy inlining.
+    # Less frequent garbage collection saves GCC a tenth of its time.
     --param=ggc-min-heapsize=786432 -pipe)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")

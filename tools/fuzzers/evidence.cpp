@@ -1,5 +1,6 @@
 // The readers of a store: journal, ledger, record and checkpoint. Each input goes to all of them as
-// it is, and again under a good signature, so that what lies behind the check is reached too.
+// it is, and again under a good signature, so that the code behind the signature check is reached
+// too.
 #include <llvm/ADT/StringExtras.h>
 
 #include "audit/index/rows.h"

@@ -22,7 +22,7 @@ using namespace std::string_literals;
 
 constexpr size_t kHeadBytes = 3;
 
-// What changes when a file, or the list of a folder, does.
+// A value that changes whenever a file or a folder's listing does.
 auto Stamp(const std::string& path) {
   struct stat status;
   CORDON_CHECK(::lstat(path.c_str(), &status) == 0, "what is outside is still there");

@@ -1,5 +1,5 @@
 // Other tools' profiles. The importer checks the policy that it prints, so a refusal for any cause
-// but size is a fault of its own.
+// but size is a bug in the importer.
 #include "compiler/import/import.h"
 
 #include <llvm/ADT/StringRef.h>

@@ -87,7 +87,7 @@ mounts { write "." at "/w"; tmpfs "~"; hide "/**/.e", "~/*"; protect "/w/a/[b-c]
 
 Subject Policy() {
   std::vector<std::string> seeds(std::begin(kSmallPolicies), std::end(kSmallPolicies));
-  // Without what they expect, which is most of their bytes.
+  // The seeds leave out their `# expect:` comments, which are most of their bytes.
   for (const std::string& text : SourceFiles("testdata/policies", ".cordon")) {
     std::string& seed = seeds.emplace_back();
     for (const llvm::StringRef line : llvm::split(text, '\n')) {

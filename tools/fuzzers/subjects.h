@@ -1,6 +1,6 @@
-// What is fuzzed. Each subject gives hostile bytes to readers, and aborts if a property that their
-// callers rely on does not hold. tools/fuzz drives one with libFuzzer; subjects_test.cpp drives
-// most with mutations of their seeds.
+// The fuzzing subjects. Each subject gives hostile bytes to readers, and aborts if a property that
+// their callers rely on does not hold. tools/fuzz drives one with libFuzzer; subjects_test.cpp
+// drives most with mutations of their seeds.
 #pragma once
 
 #include <string>
@@ -29,7 +29,7 @@ Subject Control();
 Subject Files();
 Subject Evidence();
 
-// The files under a folder of the source tree whose names end so, in the order of their paths.
+// The files under a folder of the source tree whose names end with `ending`, sorted by path.
 std::vector<std::string> SourceFiles(const std::string& folder, std::string_view ending);
 
 // Replaces the file's content, and returns `path`.

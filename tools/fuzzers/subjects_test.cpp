@@ -15,7 +15,7 @@ void CheckMutations(const Subject& subject, int rounds) {
   int accepted = 0;
   for (const std::string& seed : seeds) accepted += subject.run(seed, scratch.path()) ? 1 : 0;
   CHECK(accepted > 1);
-  std::mt19937 random(1);  // A failure must repeat.
+  std::mt19937 random(1);  // A fixed seed, so that a failure repeats.
   accepted = 0;
   for (int round = 0; round < rounds; ++round) {
     std::string bytes = seeds[random() % seeds.size()];

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Makes the files of the aarch64 guest from Debian 13's packages. They are only unpacked, since their
-# scripts cannot run here, so the little that the tests need of those scripts is done by hand.
+# Makes the files of the aarch64 guest from Debian 13's packages. They are only unpacked, since
+# their scripts cannot run here, so this script does the few steps of them that the tests need.
 
 aarch64_packages=(
   linux-image-arm64 busybox-static                                             # To boot.

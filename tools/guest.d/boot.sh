@@ -12,7 +12,7 @@ done < /modules/order
 mount -t ext4 -o noinit_itable /dev/vda /root
 # Without the cache, 9p makes a new inode for each look-up, and Landlock's rules are tied to inodes.
 mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 usr /root/usr
-# In memory, because a cgroup at its limit is killed if the disk that it swaps to is slow.
+# Swap is in memory, because a cgroup at its limit is killed if its swap disk is slow.
 mkswap /dev/ram0 > /dev/null
 swapon /dev/ram0
 mount --move /dev /root/dev

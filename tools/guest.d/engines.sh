@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# In the guest of tools/engines: lays the packages in $1 over /usr, starts Docker, and runs the rest.
+# In the guest of tools/engines: overlays the packages in $1 on /usr, starts Docker, and runs the
+# rest.
 set -euo pipefail
 [[ -n ${CORDON_GUEST:-} ]] || { echo "This is for the guest of tools/engines." >&2 && exit 125; }
 for path in "$1"/usr/bin/new[ug]idmap; do [[ ! -e $path ]] || chmod u+s "$path"; done
@@ -15,7 +16,7 @@ mkdir -p /etc/containers
 printf '[engine]\ncgroup_manager = "cgroupfs"\nevents_logger = "none"\nruntime = "crun"\n' > /etc/containers/containers.conf
 echo '+cpu +cpuset +io +memory +pids' > /sys/fs/cgroup/cgroup.subtree_control
 
-# Docker would start its own, but gives up on it if the machine is busy.
+# Docker would start its own containerd, but gives up on it if the machine is busy.
 printf 'version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n' > /run/containerd.toml
 containerd --config /run/containerd.toml > /run/containerd.log 2>&1 &
 until [[ -S /run/containerd/containerd.sock ]]; do

@@ -8,7 +8,7 @@ guest_modules=(
   veth dummy                                                                # For test networks.
 )
 
-# decompress FILE: prints what xz or zstd made FILE of, or else FILE itself.
+# decompress FILE: prints FILE, decompressed if it is xz or zstd.
 decompress() {
   case $(od -An -tx1 -N2 "$1") in
     ' fd 37') xz -dc "$1" ;;

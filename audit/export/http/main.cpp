@@ -29,7 +29,7 @@ bool IsLoopback(llvm::StringRef url) {
          StartsWith(host, "[::1]");
 }
 
-// A null takes away libcurl's default, which is a path on the machine that built it.
+// Passing null removes libcurl's default, which is a path on the machine that built it.
 void TrustHostAuthorities(CURL* handle) {
   const TrustStore store = FindTrustStore();
   const char* const file = store.file.empty() ? nullptr : store.file.c_str();

@@ -78,7 +78,7 @@ class Encoding {
                   value({Action::kDeny, ENOSYS, fallback.quiet}), result);
     }
 
-    // Each rule in turn takes over where it matches and no earlier rule that it fails to beat does.
+    // A rule decides where it matches, unless an earlier rule that it does not beat also matches.
     Z3_ast runs = Truth(LetsRun(fallback.action));
     const std::vector<SyscallRule>& rules = spec.rules.rules;
     for (size_t i = 0; i < rules.size(); ++i) {

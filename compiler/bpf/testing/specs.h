@@ -12,8 +12,8 @@ namespace cordon::testing {
 // "test.cordon".
 FilterSpec SpecOf(const std::string& statements, Arch arch = Arch::kX86_64);
 
-// The same spec for the same seed. Its rules pile up on a few calls, with arguments of every width
-// and constants that lie close to each other.
+// The same spec for the same seed. Its rules are concentrated on a few calls, with arguments of
+// every width and constants that lie close to each other.
 FilterSpec RandomSpec(unsigned seed);
 
 // "(1, 8, 15, ...)": `count` values of which no two are adjacent.

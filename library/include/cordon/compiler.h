@@ -1,4 +1,4 @@
-// Cordon's compiler, as `cordon check` and `cordon compile` are.
+// Cordon's compiler, with the same behaviour as `cordon check` and `cordon compile`.
 //
 // Within v1, a later release may add members at the end of a struct, so rebuild when you upgrade.
 #pragma once

@@ -1,4 +1,4 @@
-// A key that is mistyped or empty would switch a demand off unseen, so each is an error.
+// A mistyped or empty key would silently turn a requirement off, so each is an error.
 #include "runtime-enforcer/admission/admit/host_config.h"
 
 #include <sys/stat.h>
@@ -25,7 +25,7 @@ using import::JsonNode;
 constexpr size_t kMaxConfigBytes = 1 << 20;
 constexpr int kMaxLinks = 40;
 
-// Follows `path` from `folder` as the kernel would, and judges each step. Gives the real path.
+// Follows `path` from `folder` as the kernel would, and checks each step. Returns the real path.
 llvm::Expected<fs::path> Walk(fs::path folder, const fs::path& path, int& links) {
   for (const fs::path& part : path) {
     const fs::path next = Normalised((folder / part).native());

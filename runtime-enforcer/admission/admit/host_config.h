@@ -17,7 +17,7 @@ struct PermittedWaivers {
 
 // Its paths are absolute.
 struct HostConfig {
-  std::string digest;                                 // Of the file: SHA-256, in hex.
+  std::string digest;                                 // The file's SHA-256, in hex.
   std::string ceiling;                                // Empty for none.
   std::vector<std::string> trusted_keys;              // Empty if no signature is demanded.
   std::optional<PermittedWaivers> permitted_waivers;  // Absent if all are permitted.

@@ -28,7 +28,7 @@ ProcessResult Run(const Site& site, const std::string& flags, const std::string&
   return OnHost(site, "run " + flags + " -- echo ran", setup);
 }
 
-// What the refusal says.
+// Returns the refusal's message.
 std::string Refusal(const Site& site, const std::string& flags, const std::string& setup = "true") {
   const ProcessResult result = Run(site, flags, setup);
   CHECK(result.status == 125);

@@ -1,7 +1,7 @@
 // Loads and checks a policy for `cordon`, which holds no parser.
 //
-// The signature is checked before the policy is parsed. The loader then holds the manifest that it
-// reads to the signed digest, and each file to the manifest, so no byte can change in between.
+// The signature is checked before the policy is parsed. The loader then checks the manifest against
+// the signed digest, and each file against the manifest, so no byte can change in between.
 #include <algorithm>
 
 #include "compiler/check/load.h"

@@ -54,7 +54,7 @@ std::optional<BundleSignature> ParseStatement(const audit::VerifiedStatement& st
   BundleSignature signature{.manifest_digest = subjects.front().Object("digest").Bytes("sha256"),
                             .signed_at = predicate.Bytes("signed"),
                             .claims = {predicate.Bytes("commit"), predicate.Bytes("expires")}};
-  // To the loader, no digest would mean any digest.
+  // The loader would take an empty digest to mean any digest.
   if (signature.manifest_digest.empty()) return std::nullopt;
   return signature;
 }

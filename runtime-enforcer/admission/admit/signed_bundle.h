@@ -27,7 +27,7 @@ struct BundleSignature {
   std::string Describe() const;  // Indented lines, safe to print.
 };
 
-// Takes a duration from `now` (12h, 30d), a date, which counts to its end, or a time.
+// Takes a duration from `now` (12h, 30d), a date, which means the end of that day, or a time.
 llvm::Expected<std::string> ParseExpiry(std::string_view text, audit::Time now);
 
 llvm::Expected<std::vector<audit::PublicKey>> LoadPublicKeys(std::span<const std::string> paths);
@@ -36,7 +36,8 @@ llvm::Expected<std::vector<audit::PublicKey>> LoadPublicKeys(std::span<const std
 llvm::Expected<BundleSignature> SignFolder(const std::string& folder, const audit::SigningKey& key,
                                            const BundleClaims& claims, audit::Time now);
 
-// Checks signature.json alone. The caller must hold the files that it reads to `manifest_digest`.
+// Checks signature.json alone. The caller must check the files that it reads against
+// `manifest_digest`.
 llvm::Expected<BundleSignature> OpenSignature(const std::string& folder,
                                               std::span<const audit::PublicKey> trusted,
                                               audit::Time now);
@@ -44,7 +45,7 @@ llvm::Expected<BundleSignature> OpenSignature(const std::string& folder,
 // Fails if `folder` holds anything but its signature and the files `listed`.
 llvm::Error RefuseUnlisted(const std::string& folder, std::span<const std::string> listed);
 
-// The signature, every file's digest, and that there is no other file.
+// Checks the signature, every file's digest, and that there is no other file.
 llvm::Expected<BundleSignature> VerifyFolder(const std::string& folder,
                                              std::span<const audit::PublicKey> trusted,
                                              audit::Time now);

@@ -99,7 +99,7 @@ TEST_CASE("a signed bundle verifies and runs, and the record names it") {
   CHECK(site.Record("/bundle/signer") == signer);
   CHECK(site.Record("/bundle/commit") == kCommit);
 
-  // Without --trust nobody looked at the signature, and the record does not say otherwise.
+  // Without --trust the signature is not checked, and the record does not claim that it was.
   CHECK(site.Cordon({"run", "-p", "out", "--", "true"}).status == 0);
   CHECK(site.Record("/bundle/digest") == digest);
   CHECK(site.Record("/bundle/signer") == "null");

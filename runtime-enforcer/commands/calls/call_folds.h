@@ -1,5 +1,5 @@
-// Counts folded events anew for each call. A run's own Folds would write them calls later, so that
-// a call whose refusal was a repeat would seem to have had none.
+// Counts folded events separately for each call. The run's own Folds would write them several calls
+// later, so a call whose refusal was a repeat would seem to have had none.
 #pragma once
 
 #include <map>
@@ -15,9 +15,9 @@ class CallFolds {
  public:
   // Ignores an event that has a line of its own.
   llvm::Error Add(const audit::Event& event, audit::Recorder& recorder);
-  // Before a call begins or ends.
+  // Call it before a call begins or ends.
   llvm::Error Flush(audit::Recorder& recorder);
-  // As Refolder's.
+  // Same contract as Refolder::Claim.
   uint64_t Claim(const audit::Event& line);
 
  private:

@@ -21,10 +21,10 @@ using audit::Outcome;
 using audit::OutcomeKind;
 using std::chrono::milliseconds;
 
-// The window, and what two of the largest pipes hold at a call's end.
+// The window, plus what two pipes of the largest size hold at a call's end.
 constexpr size_t kMaxUnsentBytes = 4 << 20;
 
-// The server sees only a signal.
+// The call server sees only a signal, so add the cause from the denials.
 Outcome WithCause(Outcome outcome, const std::vector<Denial>& denials) {
   if (outcome.kind != OutcomeKind::kSignaled || outcome.signal != SIGKILL) return outcome;
   for (const Denial& denial : denials) {
@@ -109,7 +109,7 @@ class CallService final : public Service, public Refolder {
     if (::read(timer_.get(), &times, sizeof times) < 0) return llvm::Error::success();
     switch (state_) {
       case State::kIdle:
-        // Long, since a guest's files are copied out.
+        // A long limit, since a guest's files are copied out.
         Enter(State::kQuitting, 20 * patience_.obey);
         return link_.Send(calls::Quit{});
       case State::kRunning:
@@ -140,7 +140,7 @@ class CallService final : public Service, public Refolder {
     return link_.Send(calls::Kill{});
   }
 
-  // Does whatever the callers now allow.
+  // Makes whatever progress the callers' state allows.
   llvm::Error Advance() {
     if (state_ == State::kIdle) {
       std::optional<CallRequest> next = callers_.TakeNext();
@@ -177,7 +177,7 @@ class CallService final : public Service, public Refolder {
     return link_.Send(calls::Start{mode, request_.command});
   }
 
-  // So that no event slips over the edge of a call.
+  // Journals pending events, so that none is attributed to the wrong call.
   llvm::Error Settle() {
     CORDON_TRY(CatchUp(*run_));
     return folds_.Flush(run_->recorder());
@@ -226,7 +226,7 @@ class CallService final : public Service, public Refolder {
   std::string store_;
   CallPatience patience_{};
   LiveRun* run_ = nullptr;
-  UniqueFd timer_;  // Each state has one limit at most.
+  UniqueFd timer_;  // Each state has at most one time limit.
   State state_ = State::kStarting;
   CallRequest request_;
   Outcome outcome_;

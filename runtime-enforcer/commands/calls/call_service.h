@@ -1,5 +1,5 @@
-// The monitor's side of a detached sandbox. It takes calls one at a time, so that at every level
-// an event belongs to the call during which it came, and it keeps their clocks.
+// The monitor's side of a detached sandbox. It takes calls one at a time, so that at every level an
+// event belongs to the call during which it came, and it enforces their time limits.
 #pragma once
 
 #include <chrono>
@@ -14,15 +14,16 @@ namespace cordon::enforcer {
 
 inline constexpr std::string_view kCallServerPath = "/dev/cordon/calls";
 
-// What the service shares with its maker, who answers the last call once the record is written.
+// State that the service shares with its creator, which answers the last call once the record is
+// written.
 struct CallDesk {
   std::chrono::milliseconds idle_limit{};
   std::function<llvm::Error()> on_ready;
   ServerLink link;
   Callers callers;
-  RunReport run;       // Of the whole run, as RunAndReport fills it in.
+  RunReport run;       // The whole run's report, as RunAndReport fills it in.
   uint64_t call = 0;   // 0 between calls.
-  DenialList denials;  // Of that call.
+  DenialList denials;  // The current call's denials.
 };
 
 std::unique_ptr<Service> MakeCallService(CallDesk& desk);

@@ -33,7 +33,7 @@ void Callers::Accept() {
   ControlListener::Peer peer = listener_.Accept();
   if (!peer.socket) return;
   if (callers_.size() >= kMaxCallers) {
-    // Those who say nothing make room first, and then those who do not read.
+    // To make room, drop callers that have sent nothing first, and then those that do not read.
     auto idle = std::ranges::find_if(
         callers_, [](const Caller& each) { return each.state < Caller::State::kWaiting; });
     if (idle == callers_.end())

@@ -1,4 +1,5 @@
-// The connections to a detached sandbox's socket, from their request until their last reply is out.
+// The connections to a detached sandbox's socket, from their request until their last reply is
+// sent.
 #pragma once
 
 #include <functional>
@@ -17,19 +18,19 @@ class Callers {
   // `changed` is called when a request has come, or the current caller has read, written or gone.
   llvm::Error Listen(LiveRun& run, const std::string& store, LiveRun::Callback changed);
 
-  // Makes the one who has waited longest the current caller.
+  // Makes the caller that has waited longest the current caller.
   std::optional<CallRequest> TakeNext();
 
-  // Of the current caller. What is sent to one who has gone is dropped.
+  // Whether the current caller has gone. Anything sent to it after that is dropped.
   bool HasGone() const { return current_ == nullptr; }
   size_t Unsent() const { return HasGone() ? 0 : current_->channel.queued(); }
   void Send(calls::Output output);
   void Answer(const RunReport& report);
-  // Its next chunk of input. Nothing is read from it while `wanted` is false.
+  // The current caller's next chunk of input. Nothing is read from it while `wanted` is false.
   std::optional<std::string> Input(bool wanted);
 
   void StopListening();
-  // After the run's end: answers the current caller, and turns the others away. It may wait.
+  // After the run's end: answers the current caller, and refuses the others. It may block.
   void Dismiss(const RunReport& report);
 
  private:

@@ -85,7 +85,7 @@ TEST_CASE("a sandbox keeps files and processes from call to call, until it is st
 
   CHECK(site.Cordon({"stop", kept.id}).status == 0);
   CHECK_FALSE(IsRunning("71002"));
-  // The monitor's own command line has this one too, and it exits just after it has answered.
+  // The monitor's command line has this marker too, and it exits just after it has answered.
   CHECK(Eventually([] { return !IsRunning("71001"); }));
   CHECK(site.Record("/outcome/kind") == "stopped");
   CHECK(site.Cordon({"audit", "verify"}).status == 0);
@@ -213,7 +213,7 @@ TEST_CASE("a sandbox that shows the host's root takes calls") {
   CHECK(Kept(site).Shell("echo hi").out == "hi\n");
 }
 
-// One sandbox, since a start is dear.
+// Uses one sandbox, since starting one is slow.
 void CheckLevel(const Site& site, const Words& flags) {
   site.Write("w/note", "host\n");
   site.Policy(R"(mounts { write "w" at "/w" })");
@@ -261,7 +261,7 @@ TEST_CASE("a sandbox ends when it is idle, but not during a call") {
     CHECK(site.Record("/outcome/message") == "no call came for 100ms");
     CHECK(site.Cordon({"audit", "verify"}).status == 0);
   }
-  if (!site.is_root() && ::geteuid() == 0) return;  // Once is enough for a wait.
+  if (!site.is_root() && ::geteuid() == 0) return;  // This test waits, so run it for only one user.
   const Kept kept(site, {"--idle", "3s"});
   CHECK(kept.Shell("sleep 3.2").status == 0);
 }

@@ -19,7 +19,7 @@ namespace {
 constexpr std::chrono::hours kStartLimit{24};  // The level has a limit of its own.
 constexpr std::chrono::seconds kReplyLimit{5};
 
-// Those that the starter's own parent may be waiting to see closed.
+// The inherited descriptors, which the starter's parent may be waiting to see closed.
 std::vector<UniqueFd> InheritedDescriptors() {
   std::vector<UniqueFd> inherited;
   std::error_code ignored;
@@ -40,7 +40,7 @@ using StartChannel = Channel<StartResult, StartResult>;
 
 void Monitor(RunRequest request, std::chrono::milliseconds idle_limit, UniqueFd socket) {
   std::optional<StartChannel> starter(std::in_place, std::move(socket), 0);
-  // They stay open for the start, because a secret may be read from one.
+  // These stay open during start-up, because a secret may be read from one.
   std::vector<UniqueFd> inherited = InheritedDescriptors();
   CallDesk desk{.idle_limit = idle_limit};
   const auto tell = [&](bool ready, const std::string& text) {

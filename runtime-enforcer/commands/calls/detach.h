@@ -10,7 +10,7 @@ namespace cordon::enforcer {
 
 inline constexpr std::chrono::minutes kDefaultIdleLimit{10};
 
-// Refuses a level or a section that cannot hold calls. Detach does so too.
+// Refuses a level or a section that cannot support calls. Detach checks this too.
 llvm::Error CheckDetachable(RunRequest& request);
 
 // Returns the run's id once it takes calls. Its monitor is in a session of its own, is not the

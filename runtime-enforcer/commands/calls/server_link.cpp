@@ -11,7 +11,7 @@ llvm::Error ServerLink::TakeOverStreams() {
   // Sockets, because a pipe can be opened again through /proc.
   SocketPair input = MakeSocketPair();
   SocketPair output = MakeSocketPair();
-  // The monitor is its only reader, so what does not fit must be dropped.
+  // The monitor is the pipe's only reader, so writes that do not fit must be dropped.
   std::array<int, 2> notes{};
   if (!input.near || !output.near || ::pipe2(notes.data(), O_CLOEXEC | O_NONBLOCK) != 0)
     return SysError("create", "the sandbox's streams");
@@ -21,7 +21,7 @@ llvm::Error ServerLink::TakeOverStreams() {
       ::dup2(notes_inlet.get(), STDERR_FILENO) < 0) {
     return SysError("create", "the sandbox's streams");
   }
-  // A server that does not read must not make the monitor grow.
+  // A server that does not read must not make the monitor's memory grow.
   constexpr size_t kMaxUnreadBytes = 2 * calls::kMaxRequestBytes;
   const char* const violation = calls::kFromServer.violation();
   input_.emplace(calls::MonitorEnd(std::move(input.near), 0), kMaxUnreadBytes, violation);
@@ -43,7 +43,7 @@ std::string ServerLink::TakeNotes() {
 }
 
 void ServerLink::Close() {
-  // Closing would not do, because a process that was forked meanwhile may hold a copy.
+  // Closing is not enough, because a process that was forked meanwhile may hold a copy.
   for (auto* const end : {&*input_, &*output_}) {
     end->Detach();
     ::shutdown(end->fd(), SHUT_RDWR);

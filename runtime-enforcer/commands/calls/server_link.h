@@ -27,7 +27,7 @@ class ServerLink {
   void Close();
 
  private:
-  std::optional<Link<calls::MonitorEnd>> input_;   // The sandbox's, so the monitor only sends.
+  std::optional<Link<calls::MonitorEnd>> input_;  // The sandbox's input, so the monitor only sends.
   std::optional<Link<calls::MonitorEnd>> output_;  // The monitor only reads.
   UniqueFd notes_;
 };

@@ -17,7 +17,7 @@ namespace {
 
 struct Need {
   const char* syscall;
-  std::array<uint64_t, 6> args{};  // Those that a policy is likely to test.
+  std::array<uint64_t, 6> args{};  // The arguments that a policy is likely to test.
 };
 
 constexpr auto kNeeds = std::to_array<Need>({

@@ -33,7 +33,7 @@ std::string Padded(std::string text, size_t width) {
 Findings Examine() {
   llvm::consumeError(CheckStandardStreams());
   ::signal(SIGCHLD, SIG_DFL);
-  // Ctrl-C waits until the trials have removed what they made.
+  // Ctrl-C is deferred until the trials have cleaned up.
   sigset_t ending;
   sigset_t before;
   ::sigemptyset(&ending);

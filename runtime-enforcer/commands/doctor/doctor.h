@@ -10,7 +10,7 @@ namespace cordon::enforcer {
 // The caller must be `cordon` itself, with no other thread or child.
 Findings Examine();
 
-// Whether there is a store, a sound host config and a whole sandbox at level `namespace`.
+// Whether the host has a store, a valid host config and a complete sandbox at level `namespace`.
 bool IsFit(const Findings& findings);
 
 std::string FindingsText(const Findings& findings);

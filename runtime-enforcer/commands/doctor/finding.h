@@ -19,7 +19,7 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
-// Cordon's messages end in "; FIX" where they know one. `fix` is for one that does not.
+// Cordon's messages end in "; FIX" when a fix is known. `fix` is used if `message` has none.
 Finding Missing(std::string name, const std::string& message, std::string fix);
 
 // Missing if `trial` failed, and otherwise fine, with `detail`.

@@ -26,7 +26,7 @@ llvm::Error Cannot(const std::string& deed) {
   return MakeError("cannot " + deed + ": " + std::strerror(errno));
 }
 
-// Fails with the errno of the step that was refused. AppArmor lets the first one pass.
+// Fails with the errno of the step that was refused. AppArmor allows the first step.
 llvm::Error EnterNamespaces() {
   const std::string user = std::to_string(::geteuid());
   const std::string group = std::to_string(::getegid());
@@ -42,7 +42,7 @@ llvm::Error EnterNamespaces() {
   return llvm::Error::success();
 }
 
-// The diagnosis is made out here, where the host's own sysctls and user ids can be seen.
+// Diagnoses a failure in this process, where the host's own sysctls and user ids are visible.
 llvm::Error TryUserNamespaces() {
   const auto enter = [] { return ErrnoOf(EnterNamespaces()); };
   CORDON_ASSIGN(ChildProcess child, ChildProcess::Fork(enter));

@@ -1,5 +1,5 @@
-// These make the groups in this process, as a run does: a child would not have its cgroup to
-// itself.
+// These trials make the cgroups in this process, as a run does. A child would not have its cgroup
+// to itself.
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -14,7 +14,8 @@ namespace {
 
 constexpr uint64_t kTouchedBytes = 1 << 20;
 
-// Memory is only seen to be counted, because a kill would alarm whoever reads the kernel's log.
+// Checks only that memory is counted, because an OOM kill would alarm whoever reads the kernel's
+// log.
 llvm::Error Exercise(const RunGroup& group) {
   if (!group.JoinV1()) return SysError("join", "a new cgroup");
   CORDON_TRY(group.AddToV2(::getpid()));

@@ -28,14 +28,14 @@ namespace {
 
 struct RunTrial {
   const char* name;
-  const char* needs;  // The finding without which it is not worth a try.
+  const char* needs;  // The earlier finding that this trial depends on.
   const char* rules;
   const char* script;  // Its $0 is a file of the host that only an overlay shows.
   const char* detail;
-  const char* program = nullptr;  // The runtime that it is for.
-  const char* package = nullptr;  // How to get that.
+  const char* program = nullptr;  // The runtime that the trial is for.
+  const char* package = nullptr;  // How to install that runtime.
   const char* vmm = nullptr;      // For CORDON_VMM.
-  const char* shell = "sh";       // What takes the script.
+  const char* shell = "sh";       // The program that runs the script.
 };
 
 constexpr auto kTrials = std::to_array<RunTrial>({
@@ -107,7 +107,7 @@ llvm::Error Execute(const RunTrial& trial, const std::string& scratch,
   return MakeError(said.empty() ? "the trial " + run.exit.Describe() : said.str());
 }
 
-// A run that is refused for want of a feature is tried again without it.
+// A run that is refused because a feature is missing is tried again without that feature.
 Finding Try(const RunTrial& trial, const std::string& scratch, const Findings& earlier) {
   const auto needed = std::ranges::find(earlier, trial.needs, &Finding::name);
   if (needed->status >= Finding::Status::kMissing)
@@ -139,7 +139,7 @@ Finding Try(const RunTrial& trial, const std::string& scratch, const Findings& e
   return finding;
 }
 
-// The same, with the runtime's version.
+// Like Try, and adds the runtime's version.
 Finding TryRuntime(const RunTrial& trial, const std::string& scratch, const Findings& earlier) {
   if (trial.vmm != nullptr) {
     if (llvm::Error error = CheckHostOfGuests()) return Judge(trial.name, std::move(error), "", "");
@@ -164,7 +164,7 @@ Finding TryRuntime(const RunTrial& trial, const std::string& scratch, const Find
   return finding;
 }
 
-// With the caller's python3, which is a virtual environment's while that is active.
+// Uses the caller's python3, which may be that of an active virtual environment.
 Finding TryLanguage(const std::string& scratch, const Findings& earlier) {
   const std::optional<std::string> python = FindOnPath("python3");
   if (!python) {

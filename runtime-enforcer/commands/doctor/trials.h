@@ -8,7 +8,7 @@ namespace cordon::enforcer {
 // User namespaces, seccomp, Landlock and ptrace, each by itself.
 void TryKernel(Findings& findings);
 
-// The store's place, and whole runs of this program with a store of their own beside it.
+// Tries the store's location, and whole runs of this program with a scratch store beside it.
 void TryRuns(Findings& findings);
 
 // The limits that need a cgroup.

@@ -58,7 +58,7 @@ void AddSyscall(const Try& attempt, Draft& draft) {
     return;
   }
   Rule rule{Who(attempt) + " calls it."};
-  // These get one request or one family of sockets at a time.
+  // These calls are granted for one request or one socket family at a time.
   if (attempt.target == "ioctl" || attempt.target.starts_with("socket")) {
     rule.standing = Standing::kToReview;
   } else if (!IsHarmless(attempt.target)) {
@@ -168,7 +168,7 @@ void Drafter::AddWrite(const Try& attempt, const std::string& source, const std:
     rule = {{Who(attempt) + " writes there; yours stays as it is."}, "tmpfs", source};
   } else {
     rule.is_readable = named_(source) || exposure_.IsPublic(source);
-    // It is harmless while the command is learned, and not afterwards.
+    // The rule is harmless during learning, but not afterwards.
     if (!named_(source) && !named_(attempt.target)) rule.why.insert(0, kCheckThis);
   }
   Put(target, rule, draft);
@@ -207,7 +207,7 @@ void Drafter::AddFile(const Try& attempt, const Tries& tries, Draft& draft) {
                        Printable(attempt.rule));
     return;
   }
-  // Most programs replace a file, which takes its folder.
+  // Most programs replace a file, which needs write access to its folder.
   const std::string target =
       attempt.target == holder->target ? attempt.target : ParentOf(attempt.target);
   AddWrite(attempt, enforcer::Rebase(target, holder->target, holder->source), target, draft);

@@ -1,5 +1,5 @@
 // Turns what a run was refused into the fewest rules that would allow it, and sorts them by how far
-// they can be trusted: a refusal may be the policy doing its job.
+// they can be trusted: some refusals are intended.
 #pragma once
 
 #include <functional>
@@ -14,8 +14,8 @@
 namespace cordon::learn {
 
 enum class Standing {
-  kSafe,      // Gives away nothing of the caller's, so a command may have it while it is learned.
-  kToReview,  // Drafted, but only a person may decide.
+  kSafe,      // Exposes nothing of the caller's, so it is granted during learning.
+  kToReview,  // Drafted, but a person must review it.
   kWithheld,  // Shown as a comment.
 };
 
@@ -28,14 +28,14 @@ struct MountRule : Rule {
   std::string verb;
   std::string source;
   bool is_readable =
-      false;  // For a `write`: whether a command being learned may see what is there.
+      false;  // For a `write`: whether the command may read the existing files during learning.
 };
 
 struct Draft {
   std::map<std::string, Rule> syscalls;     // By their text.
   std::map<std::string, MountRule> mounts;  // By their target.
   std::map<std::string, Rule> network;      // By their text.
-  std::set<std::string> notes;              // Of what no added rule should or could allow.
+  std::set<std::string> notes;  // Notes on refusals that no added rule should or could allow.
 };
 
 class Drafter {
@@ -45,7 +45,7 @@ class Drafter {
       : exposure_(home), named_(std::move(named)) {}
 
   void AddRefusals(const Tries& tries, Draft& draft);
-  // The public files among those that programs usually do without.
+  // Adds rules for the public files among those that programs probe for but usually do not need.
   void AddProbes(const Tries& tries, Draft& draft);
   static void AddConnections(const Tries& tries, Draft& draft);
 

@@ -1,5 +1,5 @@
-// Judges what granting a host path would give away. A command that is being learned asks for paths
-// by trying them, so it must get nothing that way which any other user of the host could not read.
+// Judges what granting a host path would give away. During learning, a command asks for a path just
+// by trying it. So it must get only what any other user of the host could read.
 #pragma once
 
 #include <map>
@@ -35,7 +35,7 @@ class Exposure {
   std::map<std::string, bool> public_;
 };
 
-// Without symbolic links, as far as it exists.
+// Resolves symbolic links in as much of the path as exists.
 std::string RealOrSame(const std::string& path);
 
 }  // namespace cordon::learn

@@ -30,7 +30,7 @@ using enforcer::PolicyString;
 constexpr std::string_view kSandboxPath = "/usr/local/bin:/usr/bin:/bin";
 constexpr size_t kMaxShownCommand = 200;
 
-// Without a version: "python" for "/usr/bin/python3.11".
+// Ignores a version suffix: gives "python" for "/usr/bin/python3.11".
 std::string_view PartFor(const std::string& program) {
   const std::string name = llvm::StringRef(LeafOf(program)).rtrim("0123456789.-").str();
   const auto is = [&](std::initializer_list<std::string_view> names) {
@@ -71,7 +71,7 @@ bool Names(const std::vector<std::string>& command, const enforcer::Host& host,
       const fs::path full = StartsWith(piece, "~/") ? fs::path(host.home) / piece.substr(2).str()
                                                     : fs::path(host.cwd) / piece.str();
       const std::string named = Normalised(full.native());
-      // A lone "/" or ".." in a script is no consent to all that is beneath it.
+      // A lone "/" or ".." in a script does not mean that the user grants everything beneath it.
       const bool is_above = IsWithin(host.cwd, named) || IsWithin(host.home, named);
       if (!is_above && IsWithin(path, named)) return true;
     }
@@ -121,7 +121,8 @@ class Learner {
     if (const std::string_view part = PartFor(program); !part.empty()) parts_.emplace(part);
   }
 
-  // Routine probes were granted on a guess, and the command fails with them too.
+  // Drops the rules for routine probes. They were granted on a guess, and the command still fails
+  // with them.
   void DropUnhelpful(const Draft& before) {
     std::erase_if(draft_.mounts, [&](const auto& entry) {
       return entry.second.standing == Standing::kSafe && entry.second.verb == "read";
@@ -214,7 +215,7 @@ class Learner {
     }
     if (mounts_current_)
       draft.mounts[host_.cwd] = {{}, CanOverlay(host_.cwd) ? "overlay" : "read", host_.cwd};
-    // With any rule there is a gateway, which journals the names that are looked up.
+    // Any network rule starts a gateway, which journals the names that are looked up.
     draft.network[R"(deny "learn.invalid")"];
     for (const std::string& host : request_.hosts) draft.network["allow \"" + host + "\""];
     return Text(draft, Standing::kSafe, "  audit { files all }\n");

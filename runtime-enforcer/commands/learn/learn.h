@@ -21,7 +21,7 @@ struct LearnRequest {
 
 struct Learned {
   std::string policy;
-  int status = 0;  // The command's, in the last round.
+  int status = 0;  // The command's exit status in the last round.
 };
 
 // The command's standard output goes to standard error, as does a line for each round.

@@ -29,7 +29,8 @@ volatile std::sig_atomic_t interrupted = 0;
 llvm::Expected<ChildExit> RunCordon(const std::vector<std::string>& words) {
   const off_t input_offset = ::lseek(STDIN_FILENO, 0, SEEK_CUR);
   const auto on_interrupt = std::signal(SIGINT, [](int) { interrupted = 1; });
-  if (on_interrupt == SIG_IGN) std::signal(SIGINT, SIG_IGN);  // The command inherits that.
+  // The command inherits an ignored SIGINT.
+  if (on_interrupt == SIG_IGN) std::signal(SIGINT, SIG_IGN);
   const ScopeExit restore([&] {
     std::signal(SIGINT, on_interrupt);
     if (input_offset >= 0) ::lseek(STDIN_FILENO, input_offset, SEEK_SET);
@@ -64,7 +65,7 @@ llvm::Expected<audit::CatalogRun> FindLabelled(const std::string& store, const s
 llvm::Expected<Round> RunRound(const std::string& policy, const std::vector<std::string>& command,
                                const std::string& watched) {
   CORDON_ASSIGN(const std::string store, audit::PrepareStore());
-  // In the store, where no other run can change the policy before it is read.
+  // The folder is in the store, where no other run can change the policy before it is read.
   CORDON_ASSIGN(const TemporaryFolder folder, TemporaryFolder::Make(store, "learn-"));
   const std::string file = folder.path() + "/learn.cordon";
   CORDON_TRY(ReplaceFile(file, policy, audit::kFileMode));

@@ -14,8 +14,8 @@ struct Round {
   Tries tries;
 };
 
-// Runs `cordon run` under the policy's text, and discards what it wrote to overlays. `watched` is
-// as for ReadTries.
+// Runs `cordon run` under the policy's text, and discards what it wrote to overlays. `watched` has
+// the same meaning as in ReadTries.
 llvm::Expected<Round> RunRound(const std::string& policy, const std::vector<std::string>& command,
                                const std::string& watched);
 

@@ -1,5 +1,5 @@
 // What a run tried, as its journal has it. The workload chose the paths and names, so they are
-// data.
+// untrusted.
 #pragma once
 
 #include <compare>
@@ -37,10 +37,10 @@ struct Tries {
   std::vector<audit::MountFacts> mounts;
 
   std::set<Try> refused;
-  std::set<Try> probed;     // Files that programs do without as a rule.
+  std::set<Try> probed;     // Files that programs probe for and usually do not need.
   std::set<Try> connected;  // Allowed connections.
   std::set<std::string> programs;
-  bool wrote_overlay = false;  // At `watched`, or perhaps there.
+  bool wrote_overlay = false;  // The run wrote, or may have written, under `watched`.
   bool is_cut = false;         // There were more distinct tries than are kept.
 };
 

@@ -36,10 +36,11 @@ constexpr uint64_t kDefaultDiskBytes = uint64_t{4} << 30;
 constexpr size_t kMaxFileBytes = size_t{1} << 30;
 constexpr uint64_t kLeastUsualBytes = 128 << 20;
 constexpr size_t kMaxRefusalsShown = 20;
-// Past the time limit, for booting and for sending the changes. The guest keeps the limit itself.
+// Extra time beyond the time limit, for booting and for sending the changes. The guest enforces the
+// limit itself.
 constexpr std::chrono::minutes kGrace(5);
 constexpr std::chrono::milliseconds kMoment(20);
-constexpr uint64_t kMaxBacklogBytes = 64 << 20;  // It waits on the host's disk.
+constexpr uint64_t kMaxBacklogBytes = 64 << 20;  // The backlog is kept on the host's disk.
 
 struct Stop {
   int status;
@@ -151,7 +152,7 @@ class Machine {
   llvm::Error MakeDisks(uint64_t free_bytes) {
     const std::string tree = Folder() + "/tree";
     CORDON_TRY(CopyIn(steps_, tree));
-    // ext4 keeps up to 2% for itself. The guest takes away what is too much.
+    // ext4 reserves up to 2%. The guest fills any excess space.
     CORDON_TRY(WriteDisk(tree, Folder() + "/files", free_bytes + free_bytes / 32));
     CORDON_TRY(RemoveTree(tree));
     std::error_code error;
@@ -202,8 +203,8 @@ class Machine {
     return std::min(Written(), limit ? limit->value : UINT64_MAX) - relayed_;
   }
 
-  // Passes output on for a moment, and never waits longer for its reader. An exit status if a
-  // signal came or the reader has gone.
+  // Relays output for a short time, and never waits longer for its reader. Returns an exit status
+  // if a signal came or the reader has gone.
   std::optional<int> Relay() {
     const Clock::time_point until = Clock::now() + kMoment;
     pollfd output{STDOUT_FILENO, POLLOUT};
@@ -241,7 +242,7 @@ class Machine {
     return std::nullopt;
   }
 
-  // An exit status if the machine had to be stopped, or its monitor failed.
+  // Returns an exit status if the machine had to be stopped, or its VMM failed.
   llvm::Expected<std::optional<int>> Watch(ChildProcess& monitor) {
     const Clock::time_point begun = Clock::now();
     std::optional<int> interrupt;

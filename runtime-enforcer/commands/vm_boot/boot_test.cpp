@@ -62,7 +62,7 @@ void Conforms(const std::string& target) {
   conformance::Check({.name = "target `" + target + "`",
                       .level = "microvm",
                       .target = target,
-                      .extra = "vm { memory 1GiB }",  // So that the limit is met first.
+                      .extra = "vm { memory 1GiB }",  // So that the limit is reached first.
                       .lacks = {conformance::Probe::kConnection},
                       .start =
                           [&](const conformance::Trial& trial) {
@@ -72,8 +72,9 @@ void Conforms(const std::string& target) {
                       .prepare = Equip});
 }
 
-// Each writes five seconds' worth after a pause, of which the first may be free. Only a lower bound
-// is checked. The second's blocks are larger than Firecracker's bucket.
+// Each case writes five seconds' worth after a pause, of which one second's worth may pass
+// unthrottled. Only a lower bound is checked. The second case's blocks are larger than
+// Firecracker's bucket.
 void CheckRateLimiter(const Site& site, const std::string& target) {
   site.Write("rw/file", "");
   for (const auto& [rate, blocks] :
@@ -232,7 +233,8 @@ TEST_CASE("no machine starts where a rule would not hold") {
   CHECK(IsTidy(site));
 }
 
-// For what a real monitor cannot be made to do at will. It starts in the machine's folder.
+// Replaces QEMU with a script, for behaviour that a real VMM cannot be made to show. The script
+// starts in the machine's folder.
 void StandInForQemu(Site& site, const std::string& script) {
   const fs::path program =
       site.Write("bin/qemu-system-x86_64",
@@ -370,7 +372,7 @@ TEST_CASE("Firecracker is chosen where there is KVM, and limits the network card
       {"busybox", "time", "-f", "%e", "busybox", "wget", "-qO-", "http://127.0.0.1:8080/file"});
   REQUIRE(result.status == 0);
   CHECK(result.out.size() == 1'100'000);
-  CHECK(std::stod(result.err) > 19);  // Two buckets of 64 KiB may be free.
+  CHECK(std::stod(result.err) > 19);  // Two buckets of 64 KiB may pass unthrottled.
   CHECK(site.Record("/mechanisms/vmm") == "firecracker");
   CHECK_THAT(site.Record("/mechanisms/vmm_version"), Has("1."));
   CHECK_THAT(site.Cordon({"doctor"}).out, Has("\nfirecracker      ok       version 1."));

@@ -45,7 +45,7 @@ class Copier {
     return Copy(step.source, step.target, step.buried);
   }
 
-  // A folder stays open to its owner, or mke2fs could not read it.
+  // A folder stays readable by its owner, or mke2fs could not read it.
   llvm::Error Finish() const {
     for (const auto& [path, status] : copied_) {
       const std::array<timespec, 2> times = {status.st_atim, status.st_mtim};
@@ -87,7 +87,7 @@ class Copier {
     if (::access(path.c_str(), R_OK | X_OK) != 0) return Unreadable(path);
     CORDON_ASSIGN(const std::vector<FolderEntry> entries, ListFolder(path));
     for (const FolderEntry& entry : entries) {
-      // Of what another mount covers, only the mount point is needed.
+      // If another mount covers a path, only the mount point is needed.
       const std::string child = ChildOf(inside, entry.name);
       CORDON_TRY(Copy(ChildOf(path, entry.name), child, targets_.contains(child)));
     }
@@ -107,7 +107,7 @@ class Copier {
     return llvm::Error::success();
   }
 
-  // An empty stand-in would pass for the file itself.
+  // An empty placeholder would be mistaken for the real file.
   static llvm::Error Unreadable(const std::string& path) {
     return MakeError(llvm::toString(SysError("copy into the guest", path)) +
                      "; `hide` it if the workload can do without");
@@ -115,7 +115,7 @@ class Copier {
 
   std::string tree_;
   std::set<std::string> hidden_;   // As the workload sees them.
-  std::set<std::string> targets_;  // The same.
+  std::set<std::string> targets_;  // As the workload sees them.
   std::set<std::string> filled_;
   std::map<std::string, struct stat> copied_;
 };

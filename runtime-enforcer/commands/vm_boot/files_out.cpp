@@ -124,7 +124,7 @@ void AddViews(const std::vector<MountStep>& steps, overlay::ChangeSet& set) {
     if (step.writable)
       set.overlays.push_back({step.is_folder ? step.source : ParentOf(step.source), step.target});
   }
-  // So that a path belongs to the outermost.
+  // Sorted, so that a path belongs to the outermost overlay.
   std::ranges::sort(set.overlays, {}, &overlay::View::source);
 }
 

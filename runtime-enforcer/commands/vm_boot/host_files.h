@@ -21,7 +21,7 @@ llvm::Expected<std::vector<MountStep>> ResolveFiles(const GuestPlan& plan, const
 llvm::Error CopyIn(const std::vector<MountStep>& steps, const std::string& tree);
 
 // Reads the changes on the result disk, and applies those that the policy and `cordon changes
-// apply` would admit. Gives a line for each of the others. `set` needs its folder, start and
+// apply` would admit. Returns a line for each of the others. `set` needs its folder, start and
 // guards.
 llvm::Expected<std::vector<std::string>> CopyOut(int disk, const std::vector<MountStep>& steps,
                                                  overlay::ChangeSet& set);

@@ -1,4 +1,4 @@
-// Unless an HTTP block applies, the far side is connected at once, because in ssh and SMTP the
+// Unless an HTTP block applies, the upstream side is connected at once, because in ssh and SMTP the
 // server speaks first. The client's first bytes then decide: a ClientHello or a request must name
 // the host that was allowed, and anything else is relayed as it is.
 #include "runtime-enforcer/confined/gateway/connection.h"
@@ -146,7 +146,7 @@ void Connection::Release() {
 
 void Connection::OnTimer() {
   if (phase_ == Phase::kClosing) {
-    // A slow reader is given as long as it needs.
+    // A slow reader gets as long as it needs.
     return client_.flushed() ? Close() : timer_.After(kLingerLimit);
   }
   if (only_http_) {
@@ -229,7 +229,7 @@ void Connection::Recheck() {
   if (decision.action == Action::kDeny || (decision.action == Action::kAsk && !approved_)) {
     rule = decision.origin().ToString();
   } else if (block != nullptr && !only_http_ && !(http_ && phase_ == Phase::kHttp)) {
-    rule = block->origin.ToString();  // Its requests cannot be seen.
+    rule = block->origin.ToString();  // This connection's requests cannot be inspected.
   }
   if (http_) {
     const std::optional<std::string> request_rule = http_->Recheck();

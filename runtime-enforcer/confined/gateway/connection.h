@@ -12,15 +12,15 @@ namespace cordon::enforcer {
 
 class Connection {
  public:
-  // `report` has its number and, for one that comes in, its rule; then `inside` is set.
-  // `on_closed` may not destroy the connection before the loop's next turn.
+  // `report` holds the connection's number. For an inbound connection it also holds the rule, and
+  // `inside` is set. `on_closed` must not destroy the connection before the loop's next turn.
   Connection(GatewayContext& context, UniqueFd client, Endpoint endpoint, Report report,
              SocketSource inside, std::function<void()> on_closed);
 
   void Begin(Owner owner);
   void Tick();
 
-  // After a reload.
+  // Checks the connection against the rules again, after a reload.
   void Recheck();
 
   // At the end of the run: whether all that the workload sent has been passed on.
@@ -36,7 +36,8 @@ class Connection {
     kOpening,  // Until the client's first bytes show what it speaks.
     kRelay,
     kHttp,
-    kClosing,  // The client's last bytes are read, because unread ones would reset the reply.
+    // Reading the client's last bytes, because closing with unread bytes would reset the reply.
+    kClosing,
     kClosed,
   };
 

@@ -14,7 +14,7 @@ struct DnsQuery {
   enum Type : uint16_t { kA = 1, kAaaa = 28 };
   enum class Code : uint8_t { kOk = 0, kMalformed = 1, kFailure = 2, kNoSuchName = 3 };
 
-  // Empty for what deserves no reply. Without a `question`, the reply is kMalformed.
+  // Empty for a packet that should get no reply. If `question` is empty, the reply is kMalformed.
   static std::optional<DnsQuery> Parse(std::string_view packet);
 
   std::string Reply(Code code, const std::optional<IpAddress>& address = std::nullopt) const;

@@ -26,7 +26,7 @@ void Gateway::Run() {
   context_.monitor.Listen([this](gateway::ToGateway& message) { Handle(message); });
   while (!drain_) Turn();
 
-  // The workload has gone, so what waits in these sockets is all that there will be.
+  // The workload has exited, so these sockets will get nothing more than is already waiting.
   listeners_.clear();
   while (AcceptOutbound() || ReportDropped() || names_.ServeOne()) Sweep();
   const SteadyClock::time_point deadline = SteadyClock::now() + kDrainLimit;

@@ -18,11 +18,11 @@ struct GatewayContext {
   NetworkRules rules;  // A reload replaces them, so nothing keeps a pointer into them.
   Secrets secrets;
   Proxies proxies;
-  std::unique_ptr<Tls> tls;  // Null if the run began with nothing that opens TLS.
+  std::unique_ptr<Tls> tls;  // Null if the run began with no rule that needs TLS interception.
 };
 
-// Times a connection or a request, and reports it early if it lasts, so that a crash cannot hide
-// it.
+// Times a connection or a request, and reports it early if it is long-lived, so that a crash cannot
+// hide it.
 class Stopwatch {
  public:
   // An upload is reported again each time it has doubled, from 1 MiB on.

@@ -126,7 +126,7 @@ struct HttpReader::State : Parsed {
   std::variant<std::monostate, Parser<true>, Parser<false>> parser;
   size_t searched = 0;  // How much of an unfinished head has been looked at.
   bool chunked = false;
-  bool wants_more = false;  // Of a chunk's header.
+  bool wants_more = false;  // A chunk's header is incomplete.
   bool ends_at_close = false;
   bool keeps_alive = false;
   std::string error;
@@ -167,7 +167,7 @@ struct HttpReader::State : Parsed {
     if (!head_done) return ReadHead(beast, input);
     while (!beast.is_done()) {
       if (input.empty()) return Step::kNeedMore;
-      // Beast asserts that it is not offered less than the shortest last chunk a second time.
+      // Beast asserts if it is twice given less than the shortest possible last chunk.
       if (wants_more && input.starts_with('0') && input.size() < kLastChunk.size()) {
         return Step::kNeedMore;
       }

@@ -1,5 +1,5 @@
-// Reads HTTP/1 as it arrives, through Beast's parser, whose headers only http_message.cpp sees.
-// The gateway never forwards the bytes that it read: it writes each head and chunk anew.
+// Reads HTTP/1 as it arrives, through Beast's parser, whose headers only http_message.cpp sees. The
+// gateway never forwards the bytes that it read: it re-serialises each head and chunk.
 #pragma once
 
 #include <cstddef>
@@ -21,7 +21,7 @@ struct HttpHead {
   std::string target;
   int status = 0;
   std::string reason;
-  int version = 11;  // Or 10.
+  int version = 11;  // 11 for HTTP/1.1, and 10 for HTTP/1.0.
   HttpFields fields;
 
   // Names and tokens compare in any letter case.
@@ -32,18 +32,19 @@ struct HttpHead {
   std::string ToString() const;
 };
 
-void AppendFields(std::string& out, const HttpFields& fields);  // And the empty line after them.
-void AppendChunk(std::string& out, std::string_view bytes);     // Nothing, for no bytes.
+// Also appends the empty line after them.
+void AppendFields(std::string& out, const HttpFields& fields);
+void AppendChunk(std::string& out, std::string_view bytes);  // Appends nothing if `bytes` is empty.
 
 class HttpReader {
  public:
   enum class Expect { kRequest, kResponse, kResponseToHead };
   enum class Step { kNeedMore, kHead, kBody, kEnd, kError };
 
-  explicit HttpReader(Expect expect);  // For one message.
+  explicit HttpReader(Expect expect);  // A reader handles one message.
   ~HttpReader();
 
-  // Takes from the front of `input`. What it leaves must be offered again.
+  // Consumes bytes from the front of `input`. Pass the remainder again in the next call.
   Step Next(std::string_view& input);
 
   HttpHead& head();

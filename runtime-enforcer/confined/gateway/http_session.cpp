@@ -9,7 +9,7 @@ namespace {
 
 using ReadStep = HttpReader::Step;
 
-// Lets go of a buffer's memory too, so that an idle connection is small.
+// Also frees the buffer's memory, so that an idle connection is small.
 void Consume(std::string& buffer, std::string_view rest) {
   if (rest.size() != buffer.size()) std::string(rest).swap(buffer);
 }
@@ -151,7 +151,8 @@ void HttpSession::Decide() {
       exchange.report.path = *path;
     }
   }
-  // An `ask` that is not a line's was answered when the connection was made.
+  // Only an `ask` on an HTTP line is asked here. One on the host was answered when the connection
+  // was made.
   if (decision.action != Action::kAsk || decision.line == nullptr || exchange.approved) return;
   if (exchange.report.path.size() > kMaxReportedBytes) {
     exchange.report.refusal = Refusal::kLimit;
@@ -317,7 +318,7 @@ HttpSession::Next HttpSession::OnUpstreamGone() {
                           : !far.error().empty() ? far.error()
                                                  : "the server closed the connection early";
   if (exchange.response_begun) return Next::kAbort;
-  // A client retries by itself when a connection that it had kept closes without a word.
+  // A client retries by itself when a kept-alive connection closes without a reply.
   if (forwarded_ == 1 || !unreadable.empty())
     Answer(502, exchange.report.target + ": " + exchange.report.error);
   return Next::kClose;
@@ -334,8 +335,8 @@ HttpSession::Next HttpSession::Refuse() {
 HttpSession::Next HttpSession::Answer(int status, const std::string& text) {
   Exchange& exchange = *exchange_;
   const HttpHead& request = exchange.request.head();
-  // A client that waits for leave to send its body will not send it, so the next request has no
-  // start.
+  // A client that waits for "100 Continue" will not send its body, so we cannot tell where the next
+  // request starts.
   const bool keep = status == 403 && exchange.report.refusal != Refusal::kNameMismatch &&
                     !upstream_.failed() && exchange.request.keeps_alive() &&
                     request.version == 11 && request.Values("expect").empty();
@@ -351,7 +352,7 @@ HttpSession::Next HttpSession::Answer(int status, const std::string& text) {
   exchange.report.status = status;
   exchange.stage = Exchange::Stage::kAnswered;
   exchange.response_begun = exchange.response_done = true;
-  // Before the client hears of it, and whether or not it goes on to send its body.
+  // Report the refusal before the client gets it, whether or not the client then sends its body.
   Tell();
   client_.Write(head.ToString() + (request.method == "HEAD" ? "" : body));
   return keep ? Next::kGoOn : Next::kClose;

@@ -1,5 +1,5 @@
-// The requests of one connection, one at a time: each is checked, decided and written anew, and the
-// next is not looked at before its reply has ended.
+// The requests of one connection, one at a time: each is checked, decided and re-serialised, and
+// the next is not looked at before its reply has ended.
 #pragma once
 
 #include <functional>
@@ -23,7 +23,7 @@ class HttpSession {
   void FromClient(std::string_view bytes) { from_client_ += bytes; }
   void FromUpstream(std::string_view bytes) { from_upstream_ += bytes; }
 
-  // Does all that can be done now.
+  // Makes as much progress as it can without blocking.
   Next Advance();
 
   void Tick();
@@ -60,7 +60,7 @@ class HttpSession {
   std::string from_client_;
   std::string from_upstream_;
   std::unique_ptr<Exchange> exchange_;
-  uint64_t forwarded_ = 0;  // On the present upstream connection.
+  uint64_t forwarded_ = 0;  // Requests sent on the current upstream connection.
 };
 
 }  // namespace cordon::enforcer

@@ -19,7 +19,7 @@ namespace {
 
 constexpr size_t kMaxConnections = 4096;
 
-// Each takes two descriptors, and more while it tries several addresses.
+// Each connection takes two descriptors, and more while it tries several addresses.
 size_t MakeRoomForConnections() {
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
@@ -35,7 +35,8 @@ llvm::Error Serve(MonitorLink& monitor, int channel) {
   if (!rules.published.empty()) {
     CORDON_ASSIGN(socket_maker, SocketMaker::Fork());
   }
-  // While it still has the caller's terminal and descriptors, which a secret's source may use.
+  // Read the secrets while we still have the caller's terminal and descriptors, which a secret's
+  // source may use.
   CORDON_ASSIGN(Secrets secrets, Secrets::Read(rules.secrets, start.secrets));
   KeepOnlyDescriptors({channel, socket_maker ? socket_maker->channel() : channel});
   ::setsid();

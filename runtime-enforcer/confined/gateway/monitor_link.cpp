@@ -9,7 +9,7 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kBatchTime{10};
 constexpr size_t kBatchBytes = 32 << 10;
-// A search walks /proc in the monitor: 200 at once, and then 100 a second.
+// A search walks /proc in the monitor, so allow a burst of 200, and then 100 a second.
 constexpr milliseconds kSearchPrice{10};
 constexpr milliseconds kSearchCredit = 200 * kSearchPrice;
 constexpr size_t kMaxUnanswered = 1024;

@@ -32,7 +32,7 @@ class MonitorLink {
 
   Ticket Ask(Report report, std::function<void(bool allow)> reply);
 
-  // Calls `reply` later, or returns false because too many have been asked for lately.
+  // Calls `reply` later, or returns false if there have been too many recent requests.
   bool Identify(const Flow& flow, std::function<void(Owner)> reply);
 
   bool awaits_replies() const { return !replies_.empty(); }
@@ -50,7 +50,8 @@ class MonitorLink {
   std::function<void(gateway::ToGateway&)> handle_;
   uint64_t tickets_ = 0;
   std::map<uint64_t, Reply> replies_;
-  SteadyClock::time_point searches_paid_;  // Each search for an owner moves it on.
+  // Rate limit: each search for an owner advances this time.
+  SteadyClock::time_point searches_paid_;
 };
 
 }  // namespace cordon::enforcer

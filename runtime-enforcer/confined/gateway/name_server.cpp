@@ -8,7 +8,7 @@ namespace {
 // In 198.19.0.0/16, which is reserved for benchmarks, and in a unique local block.
 constexpr IpAddress kMadeUp4{false, {198, 19}};
 constexpr IpAddress kMadeUp6{true, {0xfd, 0x63, 0x6f, 0x72, 0x64, 0x6e}};
-// None is reused, because a program may keep an address for as long as it likes.
+// An address is never reused, because a program may keep it indefinitely.
 constexpr size_t kMaxNames = 65'000;
 
 size_t NumberAt(const IpAddress& address) { return address.is_ipv6 ? 14 : 2; }

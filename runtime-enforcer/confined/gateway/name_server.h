@@ -1,5 +1,5 @@
-// Answers the workload's lookups without asking anyone: a permitted name gets a made-up address, by
-// which the gateway knows the name again when a connection comes.
+// Answers the workload's lookups without asking anyone: a permitted name gets a synthetic address,
+// from which the gateway recovers the name when a connection arrives.
 #pragma once
 
 #include <deque>
@@ -22,7 +22,7 @@ class NameServer {
   // False if no lookup was waiting.
   bool ServeOne();
 
-  // The name behind a made-up address, or null.
+  // The name behind a synthetic address, or null.
   const std::string* NameOf(const IpAddress& address) const;
 
  private:

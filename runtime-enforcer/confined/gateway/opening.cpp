@@ -25,7 +25,7 @@ constexpr llvm::StringLiteral kSpaces = " \t\v\f\r";
 constexpr std::array<std::string_view, 9> kMethods = {
     "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "CONNECT"};
 
-// Reads past the end give nothing, and are remembered.
+// A read past the end returns nothing, and marks the cursor as failed.
 struct Cursor {
   std::string_view rest;
   bool overrun = false;
@@ -92,7 +92,8 @@ Opening ReadTls(std::string_view bytes) {
   return {Kind::kUnfinished};
 }
 
-// More lenient than the parser, so that what a lenient server would take for HTTP is refused there.
+// More lenient than the parser, so that anything a lenient server would accept as HTTP reaches the
+// parser and is refused.
 Kind ReadText(StringRef bytes) {
   const StringRef text = bytes.ltrim();
   const StringRef method =

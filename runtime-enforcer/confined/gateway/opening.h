@@ -8,7 +8,7 @@
 
 namespace cordon::enforcer {
 
-// By this size the answer is one of the last four kinds.
+// With this many bytes, the result is always one of the last four kinds.
 inline constexpr size_t kMaxOpeningBytes = 64 << 10;
 
 struct Opening {

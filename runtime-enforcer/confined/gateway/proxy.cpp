@@ -1,4 +1,5 @@
-// NO_PROXY is read as curl and Go read it: names with all below them, addresses, blocks and ports.
+// NO_PROXY is read as curl and Go read it: names with their subdomains, addresses, blocks and
+// ports.
 #include "runtime-enforcer/confined/gateway/proxy.h"
 
 #include <algorithm>

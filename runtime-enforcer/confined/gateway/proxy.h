@@ -1,4 +1,4 @@
-// The proxies that the host's variables name, and which hosts go around them.
+// The proxies that the host's variables name, and which hosts bypass them.
 #pragma once
 
 #include <functional>
@@ -14,7 +14,7 @@ namespace cordon::enforcer {
 struct Proxy {
   Endpoint endpoint;
   std::string authorization;  // The value of Proxy-Authorization, or "".
-  bool tunnels = true;        // By CONNECT. Otherwise it is sent plain requests with whole URLs.
+  bool tunnels = true;        // Uses CONNECT. Otherwise it gets plain requests with absolute URLs.
 };
 
 class Proxies {

@@ -1,4 +1,4 @@
-// `publish`: listeners on the host's loopback, and the way from them into the sandbox.
+// `publish`: listeners on the host's loopback, and their route into the sandbox.
 #pragma once
 
 #include <sys/types.h>
@@ -22,10 +22,10 @@ llvm::Expected<std::vector<PublishedPort>> ListenOnHost(
     const std::vector<Setting<uint16_t>>& ports);
 
 // A socket belongs to the network namespace in which it was made, and the gateway cannot enter the
-// sandbox's and come back. So a process of its own enters it, and does nothing but make sockets.
+// sandbox's and come back. So a separate process enters it, and only makes sockets.
 class SocketMaker {
  public:
-  // Before the gateway reads any secret.
+  // Call it before the gateway reads any secret.
   static llvm::Expected<std::unique_ptr<SocketMaker>> Fork();
   SocketMaker(pid_t process, UniqueFd channel);
   ~SocketMaker();

@@ -20,7 +20,7 @@ constexpr std::array<std::string_view, 5> kOverrides = {"x-http-method-override"
                                                         "x-method-override", "x-original-url",
                                                         "x-rewrite-url"};
 
-// As CGI and its heirs read it, to which '_' and '-' are the same.
+// The header's name as CGI and similar interfaces read it: '_' and '-' are the same.
 std::string LooseName(StringRef name) {
   std::string loose = name.lower();
   std::ranges::replace(loose, '_', '-');

@@ -1,4 +1,4 @@
-// What the gateway demands of a request before the policy is asked about it.
+// The checks that a request must pass before the policy is consulted.
 #pragma once
 
 #include <optional>
@@ -17,9 +17,9 @@ struct RequestFault {
 // Whether a TLS server name or a Host header names `endpoint`.
 bool NamesEndpoint(std::string_view authority, const Endpoint& endpoint);
 
-// Refuses framing that two servers could read differently, and any host but `endpoint`. Leaves the
-// target in origin form, and no upgrade that would carry further requests past the gateway.
-// `ruled` is whether an HTTP block applies.
+// Refuses framing that two servers could read differently, and any host but `endpoint`. Rewrites
+// the target to origin form, and leaves no upgrade that would carry further requests past the
+// gateway. `ruled` is whether an HTTP block applies.
 std::optional<RequestFault> CheckRequest(HttpHead& request, const Endpoint& endpoint, bool ruled);
 
 // Whether trailers could change how the request is framed or routed.

@@ -57,7 +57,7 @@ void Resolver::Complete(Entry& entry, int status, ares_addrinfo* found) {
   int seconds = kMaxCachedSeconds;
   for (const auto* node = found != nullptr ? found->nodes : nullptr;
        node != nullptr && result.addresses.size() < kMaxAddresses; node = node->ai_next) {
-    // Not unmapped: a mapped address in a reply is a class of its own.
+    // An IPv4-mapped address in a reply stays mapped, because it has its own address class.
     result.addresses.push_back(
         node->ai_family == AF_INET6
             ? FromBytes(&reinterpret_cast<const sockaddr_in6*>(node->ai_addr)->sin6_addr, true)

@@ -22,16 +22,16 @@ class Resolver {
  public:
   struct Result {
     std::vector<IpAddress> addresses;  // The best first.
-    std::string error;                 // If there are none.
+    std::string error;                 // Set if there are no addresses.
   };
   using Callback = std::function<void(const Result&)>;
 
   Resolver();
 
-  // Reads the resolver's configuration, so it comes before confinement.
+  // Reads the resolver's configuration, so call it before the gateway confines itself.
   llvm::Error Start();
 
-  // It may call back before it returns, and does not once `callback` has expired.
+  // It may call back before it returns. It never calls back once `callback` has expired.
   void Resolve(const std::string& name, const std::shared_ptr<Callback>& callback);
 
  private:

@@ -93,8 +93,9 @@ std::string_view Mask::Feed(std::string_view piece) {
   out_ = Finish();
   out_ += piece;
   Apply(out_);
-  // The workload sees where a reply is cut. If only a value's own start were held back, it could
-  // have the server end a piece with a guess, and learn the value a byte at a time.
+  // The workload sees where a reply is split. If only a real prefix of a value were held back, the
+  // workload could make the server end a piece with a guess, and so learn the value a byte at a
+  // time.
   const std::string_view end = StringRef(out_).take_back(longest_ - 1);
   const size_t hold =
       std::find_if(end.rbegin(), end.rend(),
@@ -136,7 +137,7 @@ std::vector<std::string> Secrets::Insert(const Endpoint& endpoint, HttpHead& req
     if (!SecretApplies(rule, endpoint)) continue;
     const Value& secret = *std::ranges::find(values_, rule.name, &Value::name);
     mask.Add(secret.real);
-    // The reply to TRACE is the request.
+    // A reply to TRACE echoes the request.
     if (StringRef(request.method).equals_insensitive("TRACE")) continue;
     for (auto& [name, value] : request.fields) {
       if (StringRef(name).equals_insensitive(rule.header) && Swap(value, secret, mask) &&

@@ -12,12 +12,13 @@
 
 namespace cordon::enforcer {
 
-// Replaces values in a stream with as many asterisks, also where one straddles two pieces.
+// Replaces secret values in a stream with the same number of asterisks, even if a value spans two
+// pieces.
 class Mask {
  public:
   bool Add(const std::string& value);  // False if it is too short to be masked.
 
-  // It holds back an unfinished word, whatever its letters. The result lasts until the next call.
+  // Holds back any unfinished word, whatever its content. The result is valid until the next call.
   std::string_view Feed(std::string_view piece);
   std::string Finish() { return std::exchange(held_, {}); }
 
@@ -42,7 +43,7 @@ class Secrets {
   Secrets(std::vector<SecretRule> rules, std::vector<Value> values)
       : rules_(std::move(rules)), values_(std::move(values)) {}
 
-  // In the gateway, before it is confined.
+  // Call it in the gateway, before it is confined.
   static llvm::Expected<Secrets> Read(const std::vector<SecretRule>& rules,
                                       const std::vector<SecretBinding>& bindings);
 

@@ -14,7 +14,7 @@ namespace cordon::enforcer {
 namespace {
 
 constexpr size_t kLargeRead = 256 << 10;
-// Once all streams together keep this much, each reads little at a time.
+// Once all streams together buffer this much, each reads only a little at a time.
 constexpr size_t kKeptBudget = 16 << 20;
 constexpr size_t kSmallRead = 8 << 10;
 constexpr int kPipeBytes = 1 << 20;
@@ -99,7 +99,8 @@ void Stream::OnReady() {
   Rearm();
 }
 
-// Replies to a peer's handshake messages are kept too, so a peer that reads none is not read.
+// Replies to a peer's handshake messages are buffered too, so stop reading from a peer that does
+// not read them.
 bool Stream::CanRead() const {
   return reading_ && !ended_ && error_.empty() && (!tls_ || kept_.size() < 4 * kLargeRead);
 }
@@ -160,7 +161,7 @@ void Stream::WriteRaw(std::string_view bytes) {
   Rearm();
 }
 
-// How many bytes are disposed of.
+// Returns how many bytes were sent or discarded.
 size_t Stream::Send(std::string_view bytes) {
   const ssize_t size = deaf_ ? -1 : ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
   if (size >= 0) {

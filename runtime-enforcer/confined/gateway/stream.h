@@ -1,5 +1,5 @@
-// One TCP socket of the gateway, in plain or in TLS. Its owner reads its state after `on_change`,
-// which follows everything that happens. No method calls back.
+// One TCP socket of the gateway, plain or TLS. `on_change` is called after every event, and the
+// owner then reads the stream's state. No method calls back directly.
 #pragma once
 
 #include <cstdint>
@@ -23,17 +23,18 @@ class Stream {
 
   void StartTls(std::unique_ptr<TlsSession> session, std::string_view received_so_far);
 
-  // What is read in bulk must be passed on at once; the rest comes in small pieces and may wait.
+  // Data read with kBulk must be passed on at once. With kSmall it comes in small pieces and may be
+  // buffered.
   enum class Pace { kBulk, kSmall };
   void Read(bool wanted, Pace pace = Pace::kBulk);
   // From now on, a long transfer may go straight to `sink` instead of to `on_data`.
   void ShortcutTo(Stream* sink) { sink_ = sink; }
-  // What does not fit is kept. The caller stops its source while this stream is blocked.
+  // Buffers what does not fit. The caller must pause its source while this stream is blocked.
   void Write(std::string_view bytes);
-  void EndWriting();  // After what is kept.
+  void EndWriting();  // Takes effect once the buffer is sent.
 
   void Close();
-  void Abort();  // The peer sees a reset, and so cannot take a part for the whole.
+  void Abort();  // The peer sees a reset, so it cannot mistake partial data for complete.
 
   bool blocked() const { return !kept_.empty() || deaf_; }
   bool flushed() const { return kept_.empty(); }

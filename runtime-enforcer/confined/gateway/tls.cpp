@@ -48,7 +48,7 @@ void MoveOut(BIO* bio, std::string& out) {
 
 using Extensions = std::vector<std::pair<int, std::string>>;
 
-// Without an `issuer` it signs itself. Null on failure.
+// Without an `issuer`, the certificate is self-signed. Null on failure.
 Owned<X509> Issue(const std::string& subject, EVP_PKEY* key, X509* issuer, EVP_PKEY* signer,
                   Extensions extensions) {
   Owned<X509> owned(::X509_new());
@@ -155,11 +155,11 @@ struct Tls::State {
   Owned<SSL_CTX> client;
   std::string unread_trust;
 
-  // At the first connection, so that a run which makes none does not pay for it.
+  // Called at the first connection, so that a run which makes none does not pay for it.
   void ReadTrust() {
     const std::string pem = std::exchange(unread_trust, {});
     const Owned<BIO> source(::BIO_new_mem_buf(pem.data(), pem.size()));
-    // One that cannot be read does not hide those after it.
+    // An unreadable certificate does not hide those after it.
     while (source && ::BIO_ctrl(source.get(), BIO_CTRL_PENDING, 0, nullptr) > 0) {
       const Owned<X509> root(::PEM_read_bio_X509_AUX(source.get(), nullptr, nullptr, nullptr));
       if (root) ::X509_STORE_add_cert(::SSL_CTX_get_cert_store(client.get()), root.get());

@@ -1,5 +1,5 @@
-// TLS on both sides of the gateway, on bytes in memory: the run's certificate authority towards the
-// workload, and verification towards servers.
+// TLS on both sides of the gateway, over memory buffers. It acts as the run's certificate authority
+// towards the workload, and verifies servers.
 #pragma once
 
 #include <memory>
@@ -23,7 +23,8 @@ class TlsSession {
   ~TlsSession();
 
   void Receive(std::string_view bytes, std::string& plain, std::string& wire);
-  void Send(std::string_view plain, std::string& wire);  // Only once it is established.
+  // Call it only once the session is established.
+  void Send(std::string_view plain, std::string& wire);
   void End(std::string& wire);
 
   // For a client, this means that the certificate of the server has been verified.

@@ -8,7 +8,7 @@
 namespace cordon::enforcer {
 namespace {
 
-// The next address is tried beside one that has not answered in this time, as in RFC 8305.
+// If an address has not answered in this time, the next is tried in parallel, as in RFC 8305.
 constexpr std::chrono::milliseconds kStagger{250};
 constexpr std::chrono::seconds kOpenLimit{30};
 
@@ -105,14 +105,14 @@ void Upstream::Check(const Resolver::Result& result) {
     if (decision.action != Action::kDeny) {
       checked_.push_back(address);
     } else if (proxy_ != nullptr || (checked_.empty() && &address == &result.addresses.back())) {
-      // A proxy chooses among the addresses itself, so with one all must pass.
+      // A proxy chooses among the addresses itself, so with a proxy all of them must be allowed.
       report_.Take(decision);
       report_.address = address.ToString();
       return Fail("");
     }
   }
   if (proxy_ == nullptr) return Connect({checked_, result.error});
-  // Where only the proxy can resolve outside names, it is trusted with this one.
+  // If only the proxy can resolve external names, trust it to resolve this one.
   report_.proxy = proxy_->endpoint.ToString();
   Resolve(proxy_->endpoint, &Upstream::Connect);
 }
@@ -120,7 +120,7 @@ void Upstream::Check(const Resolver::Result& result) {
 void Upstream::Connect(const Resolver::Result& result) {
   state_ = State::kConnecting;
   last_error_ = result.error;
-  // The families take turns, so that one which is unreachable costs one delay.
+  // Alternate the address families, so that an unreachable one costs only one delay.
   untried_ = result.addresses;
   for (auto at = untried_.begin(); at != untried_.end(); ++at) {
     const auto other = std::find_if(at, untried_.end(),
@@ -196,7 +196,7 @@ void Upstream::Adopt(Attempt& attempt) {
   }
 }
 
-// They stay in the list, because one of them may be calling back.
+// The attempts stay in the list, because one of them may be in its callback.
 void Upstream::StopAttempts() {
   stagger_.Stop();
   untried_.clear();

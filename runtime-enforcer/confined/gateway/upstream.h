@@ -1,5 +1,5 @@
-// The far side of one connection: resolves the name, checks each address against the policy, and
-// connects to an address that passed, directly or through the host's proxy.
+// The upstream side of one connection: resolves the name, checks each address against the policy,
+// and connects to an address that passed, directly or through the host's proxy.
 #pragma once
 
 #include <functional>
@@ -23,7 +23,7 @@ class Upstream {
   enum class Security { kPlain, kVerifiedTls };
 
   // It writes the address, the proxy and any refusal or error into `report`. With `inside`, it
-  // leads to the sandbox's own loopback.
+  // connects to the sandbox's own loopback.
   Upstream(GatewayContext& context, const Endpoint& endpoint, Report& report, SocketSource inside,
            std::function<void(std::string_view)> on_data, std::function<void()> on_change);
 
@@ -37,7 +37,7 @@ class Upstream {
   // Whether the rules still allow each address that it uses or may yet try.
   NetworkDecision Recheck() const;
 
-  void Close();  // It can be opened again.
+  void Close();  // The connection can be opened again later.
 
   Stream& stream() { return stream_; }
   const Proxy* proxy() const { return proxy_; }
@@ -74,10 +74,10 @@ class Upstream {
   std::function<void()> on_change_;
   Stream stream_;
   State state_ = State::kClosed;
-  bool opening_ = false;  // Within Open.
+  bool opening_ = false;  // True during a call of Open.
   std::optional<SteadyClock::time_point> deadline_;
   std::shared_ptr<Resolver::Callback> lookup_;
-  std::vector<IpAddress> checked_;  // The endpoint's addresses that are still in question.
+  std::vector<IpAddress> checked_;  // The endpoint's addresses that may still be used.
   std::vector<IpAddress> untried_;
   std::list<Attempt> attempts_;
   Trigger stagger_;

@@ -1,4 +1,4 @@
-// Holds a guest's use of the host's files to the policy's `io` and `vm { disk }`.
+// Limits a guest's use of the host's files to the policy's `io` and `vm { disk }`.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +14,7 @@ class Pace {
  public:
   explicit Pace(uint64_t bytes_a_second) : rate_(bytes_a_second) {}  // 0 is unbounded.
 
-  // Waits for as long as so many bytes take. A pause is credited, up to a moment.
+  // Waits for as long as `bytes` take at the rate. Idle time earns a small credit.
   void Spend(uint64_t bytes) {
     if (rate_ == 0) return;
     due_ = std::max(due_, Clock::now() - std::chrono::milliseconds(100)) +
@@ -28,7 +28,7 @@ class Pace {
   Clock::time_point due_;
 };
 
-// Removing a file gives nothing back: it may still be open, or have been the user's.
+// Removing a file frees no space here, because it may still be open, or may have been the user's.
 class Space {
  public:
   static constexpr uint64_t kEntryBytes = 4096;

@@ -1,4 +1,4 @@
-// Takes each request apart, and answers those about names and attributes.
+// Parses each request, and answers those about names and attributes.
 #include "runtime-enforcer/confined/porter/file_server.h"
 
 #include <fcntl.h>

@@ -1,5 +1,5 @@
-// Serves a folder to a guest's kernel in the FUSE protocol. libfuse takes the kernel's word for
-// every length and name, and a guest's kernel may have been taken over; this takes none.
+// Serves a folder to a guest's kernel in the FUSE protocol. libfuse trusts the kernel for every
+// length and name, but a guest's kernel may be compromised, so this server checks them all.
 //
 // It decides nothing about access. It runs in the sandbox that level `namespace` would build, so
 // the host's kernel applies the mounts, `hide` and `protect` to each call that it makes.
@@ -29,7 +29,7 @@ class FileServer {
  public:
   virtual ~FileServer() = default;
 
-  // `request` may be any bytes. The reply is empty if none is due.
+  // `request` may be any bytes. The result is empty if the request needs no reply.
   virtual std::string Answer(std::string_view request) = 0;
 };
 

@@ -13,7 +13,7 @@
 
 namespace cordon::enforcer::vm {
 
-// A part that is missing spoils it, and is returned as zeros.
+// Reading a missing part marks the request as invalid, and returns zeros.
 class FuseRequest {
  public:
   explicit FuseRequest(std::string_view bytes) : rest_(bytes), header_(Take<fuse_in_header>()) {}
@@ -40,7 +40,7 @@ class FuseRequest {
     Bytes(1);
     return std::string(text);
   }
-  // One step of a path, which cannot lead out of its folder.
+  // Reads one path component, which cannot lead out of its folder.
   std::string Name() {
     std::string name = Text();
     ok_ =
@@ -65,7 +65,7 @@ struct FuseReply {
     return reply;
   }
   static FuseReply Failure(int error = errno) { return {error}; }
-  // Of a call that returns 0 or sets errno.
+  // The reply for a call that returns 0 or sets errno.
   static FuseReply Status(int result) { return {result == 0 ? 0 : errno}; }
 
   std::string Encode(uint64_t unique) const {

@@ -37,7 +37,7 @@ UniqueFd Descriptor(const char* word) {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(stream);
   ::umask(0);
   if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;  // It holds those of all the guest's processes.
+    files.rlim_cur = files.rlim_max;  // It holds the open files of all the guest's processes.
     ::setrlimit(RLIMIT_NOFILE, &files);
   }
   FileService service{.bytes_a_second = Number(words[kRate]).value_or(0),

@@ -24,7 +24,7 @@ struct Node {
   std::vector<uint64_t> opens;  // Its handles, through which it is reached when it has no name.
   timespec settled{};           // The change time of the content that the guest has cached.
 
-  // A folder's number may change, as in an overlay, and the guest may have mounts on it.
+  // A folder's inode number may change, as in an overlay, and the guest may have mounts on it.
   bool Is(const struct stat& status) const {
     return (status.st_mode & S_IFMT) == type &&
            (S_ISDIR(type) || (status.st_dev == device && status.st_ino == inode));
@@ -41,7 +41,7 @@ class NodeTable {
   // From the root, starting with ".". Empty if it has no name any more, or too long a one.
   std::optional<std::string> PathOf(uint64_t id) const;
 
-  // The node of that name, counted as looked up once more. 0 if the table is full.
+  // Returns the node with that name, and increments its lookup count. 0 if the table is full.
   uint64_t Remember(uint64_t parent, const std::string& name, const struct stat& status);
   void Forget(uint64_t id, uint64_t lookups);
 

@@ -12,8 +12,8 @@
 namespace cordon::enforcer::vm {
 namespace {
 
-// Whether the guest's cache of the content is good. Change times are coarse, so one that is
-// recent may yet stand for another change.
+// Whether the guest's cached content is still valid. Change times are coarse, so a recent one could
+// hide a second change.
 bool IsUnchanged(Node& node, int file) {
   struct stat status;
   if (::fstat(file, &status) != 0) return false;
@@ -73,13 +73,13 @@ FuseReply OpenFiles::Write(FuseRequest& request) {
   const auto offset = static_cast<off_t>(in.offset);
   if (!request.ok() || offset < 0) return FuseReply::Failure(EINVAL);
   const bool appends = (in.flags & O_APPEND) != 0 && (in.write_flags & FUSE_WRITE_CACHE) == 0;
-  // All from the first hole on counts as new, and the end of a file is a hole.
+  // Everything from the first hole on counts as new. The end of a file counts as a hole.
   uint64_t growth = bytes.size();
   if (const off_t hole = space_.bounded() && !appends ? ::lseek(file, offset, SEEK_HOLE) : -1;
       hole >= 0) {
     growth -= std::min<uint64_t>(growth, hole - offset);
   }
-  // A byte far from the others takes a whole block.
+  // An isolated byte takes a whole block.
   struct stat before{};
   if (space_.bounded() && ::fstat(file, &before) != 0) return FuseReply::Failure();
   if (!space_.Admits(growth)) return FuseReply::Failure(ENOSPC);

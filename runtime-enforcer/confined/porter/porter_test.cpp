@@ -1,4 +1,4 @@
-// What the host makes of a guest that may say anything.
+// Tests how the host handles a guest that may send anything.
 #include <fcntl.h>
 #include <sys/socket.h>
 
@@ -141,7 +141,8 @@ TEST_CASE("no name, link or special file leads a guest out of what is served") {
   Client client;
   for (const char* const name : {"..", ".", "", "../outside", "folder/file"})
     CHECK(client.Call(FUSE_LOOKUP, 1, name) == EINVAL);
-  CHECK(client.Call(FUSE_LOOKUP, 1, std::string("folder")) == EINVAL);  // It has no end.
+  // The name has no terminator.
+  CHECK(client.Call(FUSE_LOOKUP, 1, std::string("folder")) == EINVAL);
   CHECK(client.Call(FUSE_LOOKUP, 77, "file") == ESTALE);
 
   REQUIRE(client.Call(FUSE_SYMLINK, 1, "link", "../outside") == 0);

@@ -21,7 +21,7 @@ llvm::Error Lost() {
 
 UniqueFd Copy(int fd) { return UniqueFd(::fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
 
-// As if the signal had not been blocked.
+// Takes the signal's effect as if it had not been blocked.
 void Suffer(int signal) {
   sigset_t set;
   ::sigemptyset(&set);
@@ -121,7 +121,7 @@ class Reader {
     CORDON_ASSIGN(const bool taken, streams_.Take(packet));
     if (taken) return llvm::Error::success();
     if (IsOneOf<Stopped>(packet)) {
-      // The monitor stops with us, and wakes us, only if there is a user to see it.
+      // The monitor stops with us, and later wakes us, only if a user is there to see it.
       if (std::exchange(asked_to_stop_, false) || parts_.streams.starts_with("tt"))
         ::kill(::getpid(), SIGSTOP);
       return llvm::Error::success();

@@ -8,7 +8,7 @@
 
 namespace cordon::enforcer::vm {
 
-// The name may have become a pipe's since it was looked at.
+// The name may have been replaced by a pipe since it was checked.
 UniqueFd Place::Open(uint32_t flags, mode_t mode, struct stat& status) const {
   UniqueFd file(::openat(at(), c_str(),
                          static_cast<int>(flags) | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
@@ -42,7 +42,7 @@ Place ServedTree::Locate(uint64_t id, struct stat& status) {
   return {};
 }
 
-// The guest sees one device, so the host's tell their inodes apart in the top bits.
+// The guest sees one device, so the top bits of an inode number tell the host's devices apart.
 fuse_attr ServedTree::Describe(const struct stat& status) {
   const uint64_t device = devices_.try_emplace(status.st_dev, devices_.size()).first->second;
   fuse_attr attributes{.ino = status.st_ino ^ (device << 48)};

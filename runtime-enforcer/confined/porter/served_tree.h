@@ -1,6 +1,6 @@
-// Leads from a guest's nodes to the host's files. Each request opens the folder that it names from
-// the root, through no symbolic link, and acts on one name in it. Only regular files and folders
-// are ever opened.
+// Maps a guest's nodes to the host's files. Each request opens its folder from the root without
+// following symbolic links, and acts on one name in it. Only regular files and folders are ever
+// opened.
 #pragma once
 
 #include <fcntl.h>
@@ -15,7 +15,8 @@
 namespace cordon::enforcer::vm {
 
 inline constexpr uint64_t kSteadySeconds = 60;
-inline constexpr int kOpenFlags = O_ACCMODE | O_TRUNC | O_SYNC;  // Those that a guest may choose.
+// The open flags that a guest may choose.
+inline constexpr int kOpenFlags = O_ACCMODE | O_TRUNC | O_SYNC;
 
 // A name in an open folder.
 struct Place {
@@ -31,7 +32,7 @@ struct Place {
   UniqueFd Open(uint32_t flags, mode_t mode, struct stat& status) const;
 };
 
-// What fails leaves the cause in errno.
+// On failure, each method sets errno.
 class ServedTree {
  public:
   ServedTree(UniqueFd root, std::map<std::string, bool> steady);
@@ -39,10 +40,11 @@ class ServedTree {
   NodeTable& nodes() { return nodes_; }
 
   Place In(uint64_t folder, std::string name) const;
-  // Where the node is, if it still is. ESTALE makes the guest's kernel look its path up again.
+  // Finds the node, if it is still at its path. ESTALE makes the guest's kernel look the path up
+  // again.
   Place Locate(uint64_t id, struct stat& status);
   UniqueFd Open(uint64_t id, uint32_t flags);
-  // With O_PATH. The root stands in for a node that has no name.
+  // Opens the node with O_PATH. The root stands in for a node that has no name.
   UniqueFd ReferTo(uint64_t id) const;
 
   fuse_attr Describe(const struct stat& status);

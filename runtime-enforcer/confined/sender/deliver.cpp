@@ -58,7 +58,7 @@ llvm::Error RunCommand(const std::string& command, const SinkMessage& message) {
                        : "its command " + run.exit.Describe());
 }
 
-// Tries again, so a receiver may get a message twice.
+// Retries, so a receiver may get a message twice.
 llvm::Error PostToWebhook(const std::string& url, const SinkMessage& message) {
   using namespace std::chrono_literals;
   const audit::HttpPost post{url,

@@ -1,4 +1,4 @@
-// How one message gets to a sink. No error repeats the binding, which may hold a secret.
+// Delivers one message to a sink. No error quotes the binding, which may hold a secret.
 #pragma once
 
 #include "runtime-enforcer/protocols/sender_protocol.h"
@@ -6,7 +6,7 @@
 
 namespace cordon::enforcer {
 
-// What can be known to be wrong before anything is sent.
+// Finds the problems that can be detected before anything is sent.
 llvm::Error CheckSink(const Sink& sink);
 
 // Waits for the receiver.

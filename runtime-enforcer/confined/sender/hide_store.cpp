@@ -1,5 +1,5 @@
-// An operator's command may need any of the operator's files, so only the store is taken away. An
-// empty mount covers it, and a second user namespace locks that mount.
+// An operator's command may need any of the operator's files, so only the store is hidden. An empty
+// mount covers it, and a second user namespace locks that mount.
 #include "runtime-enforcer/confined/sender/hide_store.h"
 
 #include <fcntl.h>
@@ -34,7 +34,7 @@ llvm::Error EnterNamespaces() {
 }
 
 llvm::Error Cover(const std::string& store) {
-  // The maps of a process that is not dumpable belong to root.
+  // The id maps of a process that is not dumpable belong to root.
   ::prctl(PR_SET_DUMPABLE, 1);
   CORDON_TRY(EnterNamespaces());
   if (::mount("none", store.c_str(), "tmpfs", MS_RDONLY | MS_NOSUID | MS_NODEV, "mode=0") != 0) {
@@ -58,7 +58,7 @@ llvm::Error HideStore(const std::string& store) {
   return CanCover(store) ? Cover(store) : HideStoreByLandlock(store);
 }
 
-// Landlock cannot deny inside a tree that it allows, so each neighbour of the store, and of each
+// Landlock cannot deny inside a tree that it allows, so each sibling of the store, and of each
 // folder above it, is allowed.
 llvm::Error HideStoreByLandlock(const std::string& store) {
   const int abi = LandlockAbi();

@@ -10,8 +10,8 @@ namespace cordon::enforcer {
 // all that it starts. The process must have one thread. `store` is a real path.
 llvm::Error HideStore(const std::string& store);
 
-// The way that HideStore takes where user namespaces are forbidden. It also keeps new files from
-// being made directly in the folders above the store.
+// HideStore's fallback where user namespaces are forbidden. It also prevents creating files
+// directly in the folders above the store.
 llvm::Error HideStoreByLandlock(const std::string& store);
 
 }  // namespace cordon::enforcer

@@ -1,5 +1,6 @@
 // Delivers a run's alerts and checkpoints to one sink. It has a session of its own, so it outlasts
-// Ctrl-C. If the monitor dies, it still delivers the message that it has, which may tell why.
+// Ctrl-C. If the monitor dies, it still delivers the message that it has, which may explain the
+// death.
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -38,6 +39,6 @@ int main(int argc, char** argv) {
   ::prctl(PR_SET_NAME, "cordon-sink");
   std::signal(SIGPIPE, SIG_IGN);
   Serve({std::move(socket), 2 * sender::kMaxMessageBytes});
-  // With whatever a sink's command has left running.
+  // This also kills whatever a sink's command has left running.
   if (::getsid(0) == ::getpid()) ::kill(0, SIGKILL);
 }

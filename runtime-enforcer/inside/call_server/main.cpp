@@ -28,7 +28,8 @@ using Mode = Start::Mode;
 using Stream = Output::Stream;
 
 constexpr int kExitBroken = 125;
-constexpr pid_t kMaxOwnId = 64;  // It is among the first in a pid namespace, or it must not sweep.
+// The server sweeps only if its pid is this low, which shows that it is in a pid namespace.
+constexpr pid_t kMaxOwnId = 64;
 constexpr size_t kMaxLeftovers = 64;
 constexpr size_t kMaxPipeBytes = 1 << 20;
 
@@ -172,7 +173,7 @@ class Server {
         const ssize_t written = ::write(call_.input.get(), chunk.data(), chunk.size());
         if (written < 0 && errno == EAGAIN) return;
         if (written >= 0 && !chunk.erase(0, written).empty()) return;
-        // With no Taken, the rest stays with the caller.
+        // No Taken is sent, so the rest of the input stays with the caller.
         if (written < 0) call_.input.Reset();
         if (written >= 0) Send(Taken{});
       }
@@ -191,7 +192,7 @@ class Server {
   void OnSignal() {
     signalfd_siginfo info{};
     if (::read(signals_.get(), &info, sizeof info) != sizeof info) return;
-    // What was sent to the monitor comes from init, or from outside.
+    // A signal that was sent to the monitor arrives from init, or from outside the sandbox.
     if (info.ssi_signo != SIGCHLD && info.ssi_code == SI_USER && info.ssi_pid <= 1)
       ::_exit(128 + static_cast<int>(info.ssi_signo));
     int status = 0;
@@ -212,7 +213,7 @@ class Server {
     ::kill(::getpid(), SIGCHLD);
   }
 
-  // What the pipe holds now. A process in the background may go on writing for ever.
+  // Reads only what the pipe holds now, since a background process may keep writing forever.
   void Drain(UniqueFd& source, Stream stream) {
     for (size_t total = 0; total < kMaxPipeBytes; total += kChunkBytes) {
       if (Relay(source, stream) < kChunkBytes) return;

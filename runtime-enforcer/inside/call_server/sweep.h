@@ -1,4 +1,5 @@
-// Ends all that one call started, without a cgroup or a subreaper, which not every level has.
+// Kills everything that one call started. It uses no cgroup or subreaper, since not every level has
+// them.
 #pragma once
 
 #include <sys/types.h>
@@ -9,14 +10,14 @@
 
 namespace cordon::enforcer {
 
-using ProcessName = std::pair<pid_t, uint64_t>;  // With its start time, since ids are used again.
+using ProcessName = std::pair<pid_t, uint64_t>;  // A pid and its start time, since pids are reused.
 
-// The sandbox's processes, but for init and the server.
+// The sandbox's processes, except init and the server.
 std::set<ProcessName> ListProcesses();
 
-// Kills each process that is neither in `older` nor descended from one there. If there are none to
-// spare, or new ones keep appearing, it kills all but init and the server in one step of the
-// kernel's, which no fork can race.
+// Kills each process that is neither in `older` nor descended from one there. If `older` is empty,
+// or new processes keep appearing, it kills everything except init and the server with one syscall,
+// which no fork can race.
 void Sweep(const std::set<ProcessName>& older);
 
 }  // namespace cordon::enforcer

@@ -26,7 +26,7 @@ namespace cordon::enforcer::gvisor {
 namespace {
 
 constexpr size_t kMaxPlanBytes = 64 << 20;
-// The monitor can be stopped for any time, and its end closes the channel.
+// The monitor can be stopped for any length of time. If it dies, the channel closes.
 constexpr auto kForever = RawChannel::kForever;
 
 UniqueFd OpenChannel() {
@@ -67,7 +67,7 @@ class Init {
     const std::optional<int> status = Supervise(children.get());
     if (!status) return Failure{Step::kTrace, errno};
     ::kill(-1, SIGKILL);
-    // Until they are gone, they may still write. Some stop on their way out.
+    // Processes may still write until they are gone. Some stop in ptrace as they exit.
     for (pid_t child = 0; (child = ::waitpid(-1, nullptr, __WALL)) > 0;)
       ::ptrace(PTRACE_CONT, child, 0, 0);
     for (OutputPipe& pipe : pipes_) pipe.Drain();
@@ -126,12 +126,13 @@ class Init {
     const int signal = order->number;
     pid_t group = -1;
     if (order->for_job) {
-      // What the terminal sent goes to whoever holds it. A stop was the command's.
+      // A signal from the terminal goes to its foreground group. SIGCONT goes to the command, which
+      // is what stopped.
       if (plan_.terminal_streams != 0 && signal != SIGCONT) group = ::tcgetpgrp(STDIN_FILENO);
       if (group <= 1) group = ::getpgid(command_);
     }
     ::kill(group > 1 ? -group : command_, signal);
-    // A shell would outlive its job, and wait for ever at a terminal that nobody has.
+    // A shell would outlive its job, and wait forever on a terminal that has gone.
     if (signal == SIGHUP && group > 1 && group != ::getpgid(command_)) ::kill(command_, SIGHUP);
     return true;
   }

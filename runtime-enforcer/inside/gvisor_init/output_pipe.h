@@ -1,5 +1,5 @@
-// Stands a pipe of gVisor's in front of one of the host's. On the host's own, gVisor raises no
-// SIGPIPE and lets nobody open /dev/stdout.
+// Puts a gVisor pipe in front of a host pipe. On a host pipe, gVisor raises no SIGPIPE and does not
+// allow opening /dev/stdout.
 #pragma once
 
 #include <fcntl.h>
@@ -15,7 +15,7 @@ namespace cordon::enforcer::gvisor {
 
 class OutputPipe {
  public:
-  // Replaces `stream` by the new pipe's inlet. Sets errno on failure.
+  // Replaces `stream` with the new pipe's write end. Sets errno on failure.
   bool Insert(UniqueFd& stream) {
     std::array<int, 2> ends{};
     if (::pipe2(ends.data(), O_CLOEXEC) != 0) return false;
@@ -46,7 +46,7 @@ class OutputPipe {
     return true;
   }
 
-  // Once no writer is left.
+  // Call it once no writer is left.
   void Drain() {
     while (is_open() && Advance()) {
       if (pollfd room = Wait(); begin_ != end_) ::poll(&room, 1, -1);

@@ -7,8 +7,9 @@
 
 namespace cordon::enforcer::gvisor {
 
-// runsc 20240729 does not wake a thread for a signal that came while it was stopped. It does look
-// when its mask changes, which leaves only the moment between the last two of these calls.
+// runsc 20240729 does not wake a thread for a signal that came while it was stopped. It does check
+// when the thread's signal mask changes, so a signal can be missed only between the last two of
+// these calls.
 inline void Resume(pid_t thread, __ptrace_request how = PTRACE_CONT, intptr_t signal = 0) {
   constexpr uint64_t kAll = UINT64_MAX;
   if (uint64_t mask = 0; ::ptrace(PTRACE_GETSIGMASK, thread, sizeof mask, &mask) == 0) {

@@ -87,7 +87,7 @@ Step Execute(const InitPlan& plan, const std::vector<UniqueFd>& streams, int gat
       !Lower(RLIMIT_NPROC, threads)) {
     return Step::kLimits;
   }
-  // They are never freed: that could take a call that the filter refuses.
+  // These are never freed, because that could need a syscall that the filter refuses.
   static const std::vector<char*> argv = CStrings(plan.argv);
   static const std::vector<char*> envp = CStrings(plan.env);
   sigset_t none;
@@ -109,7 +109,7 @@ bool BecomeAnotherUser() {
          ::prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0;
 }
 
-// With the devices and links in it. No policy can mount there.
+// Also removes the devices and links in it. No policy can mount there.
 bool RemoveDeviceFolder(const char* path) {
   DIR* const list = ::opendir(path);
   if (list == nullptr) return errno == ENOENT;

@@ -9,12 +9,12 @@
 
 namespace cordon::enforcer::gvisor {
 
-// Leaves in gVisor's /dev only what level `namespace` has. Sets errno on failure.
+// Removes from gVisor's /dev everything that level `namespace` lacks. Sets errno on failure.
 bool TidyDevices(const InitPlan& plan);
 
 // Forks, traces the child, and takes another user id, so that the workload cannot signal init.
-// `failure` must be shared memory: under its filter, the child may have no call to speak with.
-// Returns -1 with `failure` set if the child was not let go.
+// `failure` must be shared memory: under its filter, the child may have no syscall with which to
+// report. Returns -1 with `failure` set if the child was not started.
 pid_t StartCommand(const InitPlan& plan, const std::vector<UniqueFd>& streams, Failure& failure);
 
 }  // namespace cordon::enforcer::gvisor

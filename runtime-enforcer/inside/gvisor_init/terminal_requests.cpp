@@ -18,7 +18,8 @@ constexpr size_t kRequestIndex = 1;
 uint32_t RateOf(uint32_t code) {
   constexpr std::array<uint32_t, 16> kClassic = {0,   50,   75,   110,  134,  150,  200,   300,
                                                  600, 1200, 1800, 2400, 4800, 9600, 19200, 38400};
-  // The first means any other rate. The older requests cannot carry one, so it reads as the usual.
+  // The first code means any other rate. The older requests cannot carry such a rate, so it reads
+  // as the usual one.
   constexpr std::array<uint32_t, 16> kExtended = {
       38400,   57600,   115200,  230400,  460800,  500000,  576000,  921600,
       1000000, 1152000, 1500000, 2000000, 2500000, 3000000, 3500000, 4000000};

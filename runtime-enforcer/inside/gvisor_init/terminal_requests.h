@@ -1,5 +1,5 @@
-// Serves the requests of termios2.h by the older ones. The request is replaced on the way into the
-// call. On the way out it is put back, because a call must leave its arguments as they were.
+// Implements the requests of termios2.h with the older ones. The request is replaced at syscall
+// entry and restored at exit, because a syscall must leave its argument registers unchanged.
 #pragma once
 
 #include <sys/types.h>
@@ -21,7 +21,7 @@ class TerminalRequests {
  private:
   struct Replaced {
     uint64_t request;
-    uint64_t settings;  // Their address.
+    uint64_t settings;  // The address of the terminal settings.
     bool reads;
     bool entered = false;
   };

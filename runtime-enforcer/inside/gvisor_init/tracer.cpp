@@ -82,13 +82,14 @@ void Tracer::OnStatus(pid_t thread, int status) {
     case PTRACE_EVENT_SECCOMP:
       return Hold(thread, started_ ? Stop::Cause::kCall : Stop::Cause::kOwnCall);
     case PTRACE_EVENT_EXEC:
-      // A thread that executes takes its process's id.
+      // A thread that calls execve takes its process's id.
       if (::ptrace(PTRACE_GETEVENTMSG, thread, 0, &message) == 0)
         Forget(static_cast<pid_t>(message));
       OnExecuted(thread);
       break;
     case PTRACE_EVENT_STOP:
-      if (signal == SIGTRAP) break;  // ptrace's own. Job control's stop lasts until SIGCONT.
+      // SIGTRAP is ptrace's own stop. A job-control stop lasts until SIGCONT.
+      if (signal == SIGTRAP) break;
       if (thread == command_) monitor_.Queue(Suspended{});
       ::ptrace(PTRACE_LISTEN, thread, 0, 0);
       return;
@@ -106,7 +107,8 @@ void Tracer::OnStatus(pid_t thread, int status) {
 void Tracer::OnSignal(pid_t thread, int signal) {
   if (signal == kSyscallStop) {
     if (terminal_requests_.OnSyscallStop(thread)) return;
-    // After kProceedToFork: on the way in, with ENOSYS, and on the way out if it failed.
+    // After kProceedToFork, the thread stops at syscall entry, with ENOSYS, and at exit if the call
+    // failed.
     const std::optional<int64_t> result = ReturnedValue(thread);
     if (result == -EAGAIN) monitor_.Queue(ForkRefused{});
     return Resume(thread, result == -ENOSYS ? PTRACE_SYSCALL : PTRACE_CONT);

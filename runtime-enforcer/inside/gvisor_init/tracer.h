@@ -1,5 +1,5 @@
-// Holds each call that the filter stops, shows it to the monitor, and does as it is told. gVisor
-// has no seccomp listener, and its own trace points do not see a call that a filter refused.
+// Holds each call that the filter stops, sends it to the monitor, and applies the monitor's reply.
+// gVisor has no seccomp listener, and its own trace points do not see a call that a filter refused.
 #pragma once
 
 #include <sys/types.h>
@@ -22,14 +22,14 @@ class Tracer {
   bool OnReply(Reply reply);
 
  private:
-  // Remembered, because each call that init makes costs as much as one of the workload's.
+  // Cached, because each syscall that init makes costs as much as one of the workload's.
   struct Thread {
     pid_t process = 0;
     std::string program;
     UniqueFd memory;
-    uint64_t serial = 0;                // Of the Stop that it waits in.
-    int signal = 0;                     // To be delivered after that.
-    std::optional<CallRegisters> call;  // If it has yet to run.
+    uint64_t serial = 0;                // The serial of the Stop that it is waiting in.
+    int signal = 0;                     // A signal to deliver after that Stop.
+    std::optional<CallRegisters> call;  // The call, if it has not run yet.
   };
 
   Thread& Know(pid_t thread);

@@ -87,7 +87,8 @@ llvm::Expected<LaunchSpec> LaunchOf(const vm::GuestOrder& order) {
   return launch;
 }
 
-// The sandbox maps whoever starts it, and the workload is to be the host's caller.
+// The sandbox maps the ids of whoever starts it, and the workload must have those of the host's
+// caller.
 llvm::Expected<std::unique_ptr<Sandbox>> StartAsCaller(const LaunchSpec& launch,
                                                        const vm::GuestOrder& order) {
   if (::setresgid(order.gid, order.gid, 0) != 0 || ::setresuid(order.uid, order.uid, 0) != 0 ||
@@ -117,7 +118,8 @@ llvm::Error AddLimits(const Policy& policy, LaunchSpec& launch, Services& servic
   return llvm::Error::success();
 }
 
-// A kill by the policy's `memory` has been named already. This is one for the machine's size.
+// A kill by the policy's `memory` limit is already explained. This explains one that the machine's
+// size caused.
 void NameLackOfMemory(audit::Outcome& outcome) {
   if (outcome.kind != audit::OutcomeKind::kSignaled || outcome.signal != SIGKILL) return;
   const std::string counts = ToOptional(ReadFile("/proc/vmstat", 1 << 16)).value_or("");

@@ -1,4 +1,5 @@
-// Level `namespace` again, inside the guest, with the same sandbox, monitor and limits.
+// Runs the command inside the guest, with the same sandbox, monitor and limits as level
+// `namespace`.
 #pragma once
 
 #include "runtime-enforcer/protocols/microvm/guest_order.h"

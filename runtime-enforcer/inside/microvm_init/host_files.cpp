@@ -17,13 +17,14 @@ namespace {
 
 namespace vm = enforcer::vm;
 
-// The device cannot be read until it is mounted, which the gate's closing tells.
+// The device cannot be read until it is mounted. The gate closes to signal that.
 void CarryRequests(int gate, int device, int port) {
   const auto buffer = std::make_unique_for_overwrite<std::array<char, vm::kMaxFileMessageBytes>>();
   if (::read(gate, buffer->data(), 1) != 0) return;
   while (true) {
     const ssize_t size = ::read(device, buffer->data(), buffer->size());
-    if (size < 0 && (errno == ENOENT || errno == EINTR)) continue;  // It was taken back.
+    // The kernel withdrew the request.
+    if (size < 0 && (errno == ENOENT || errno == EINTR)) continue;
     if (size < 0 ||
         llvm::errorToBool(WriteAll(port, {buffer->data(), static_cast<size_t>(size)}, ""))) {
       return;

@@ -32,7 +32,7 @@ llvm::Error HostService::AddRelayed(int stream, Form kind) {
   const bool is_input = stream == STDIN_FILENO;
   UniqueFd near(ends[is_input ? 1 : 0]);
   far_ends_.at(stream).Reset(ends[is_input ? 0 : 1]);
-  // Only its owner may open a pipe again, as /dev/stdout.
+  // Only a pipe's owner may reopen it, for example as /dev/stdout.
   if (::fchown(near.get(), order_.uid, order_.gid) != 0 ||
       ::fcntl(near.get(), F_SETFL, O_NONBLOCK) != 0) {
     return SysError("create", "the workload's streams");
@@ -77,7 +77,7 @@ llvm::Error HostService::Begin(LiveRun& /*run*/) {
 }
 
 llvm::Error HostService::OnWorkloadReady(pid_t process) {
-  // Held for ever, so that the guest spends no time on taking them apart.
+  // Keep the namespaces open forever, so that the guest spends no time tearing them down.
   for (const char* const name : {"ipc", "mnt", "net", "pid"})
     std::ignore =
         ::open(("/proc/" + std::to_string(process) + "/ns/" + name).c_str(), O_RDONLY | O_CLOEXEC);
@@ -102,7 +102,7 @@ void HostService::OnTerminal(UniqueFd master) {
 }
 
 llvm::Error HostService::OnReady(std::optional<audit::ExecutableFacts> executable, int file) {
-  // The host takes the digest of a file that it serves.
+  // The host computes the digest of any file that it serves.
   if (executable && file >= 0 && order_.has_image) {
     CORDON_ASSIGN(const Digest digest, Sha256OfFile(file, executable->path));
     executable->digest = Hex(digest);
@@ -112,7 +112,7 @@ llvm::Error HostService::OnReady(std::optional<audit::ExecutableFacts> executabl
     CORDON_ASSIGN(const vm::Packet packet, host_.AwaitPacket());
     if (const auto* const go = std::get_if<vm::Go>(&packet)) {
       CORDON_TRY(SetClock(go->time_ns));
-      return host_.Receive().takeError();  // More may have come with it.
+      return host_.Receive().takeError();  // More messages may have arrived with it.
     }
     CORDON_TRY(Take(packet));
   }

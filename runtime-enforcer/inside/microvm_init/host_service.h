@@ -1,4 +1,4 @@
-// Stands, inside the guest, for all that is outside it: the journal, the approver, the caller's
+// Represents, inside the guest, everything outside it: the journal, the approver, and the caller's
 // streams and signals.
 #pragma once
 
@@ -42,7 +42,8 @@ class HostService final : public enforcer::Service, public enforcer::Remote {
   enforcer::Session& session_;
   enforcer::vm::StreamSet streams_;
   enforcer::Sandbox* sandbox_ = nullptr;
-  std::array<UniqueFd, 3> far_ends_;  // The workload's. That of its input is kept, to be counted.
+  // The workload's ends. That of its input is kept, to count the unread bytes.
+  std::array<UniqueFd, 3> far_ends_;
   UniqueFd terminal_;
   std::map<uint64_t, std::function<llvm::Error(bool)>> questions_;
   uint64_t last_question_ = 0;

@@ -65,8 +65,8 @@ llvm::Expected<std::set<std::string>> MountSystem() {
   CORDON_TRY(Mount("proc", "/proc", "proc", MS_NODEV | MS_NOEXEC));
   CORDON_TRY(Mount("sys", "/sys", "sysfs", MS_NODEV | MS_NOEXEC));
   CORDON_TRY(Mount("cgroup", "/sys/fs/cgroup", "cgroup2", MS_NODEV | MS_NOEXEC));
-  // The machine is only as large as the memory limit, and that is what should refuse, with an
-  // event.
+  // The machine is only as large as the memory limit. The limit, which produces an event, should be
+  // what refuses memory.
   const UniqueFd overcommit(::open("/proc/sys/vm/overcommit_memory", O_WRONLY | O_CLOEXEC));
   CORDON_TRY(WriteAll(overcommit.get(), "1", "vm.overcommit_memory"));
   CORDON_ASSIGN(const std::string line, ReadFile("/proc/cmdline", 1 << 16));
@@ -79,7 +79,7 @@ llvm::Error LoadModule(const std::string& name) {
   const std::string path = "/modules/" + name + ".ko";
   if (::access(path.c_str(), F_OK) != 0) return llvm::Error::success();
   CORDON_ASSIGN(const std::string module, ReadFile(path, kMaxModuleBytes));
-  ::unlink(path.c_str());  // That frees its memory, and marks it as loaded.
+  ::unlink(path.c_str());  // Unlinking frees the module's memory, and marks it as loaded.
   constexpr std::string_view kKey("\0depends=", 9);
   if (const void* const found = ::memmem(module.data(), module.size(), kKey.data(), kKey.size())) {
     std::string needs = static_cast<const char*>(found) + kKey.size();

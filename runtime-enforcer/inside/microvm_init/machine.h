@@ -13,17 +13,17 @@ namespace cordon::guest {
 // Mounts /dev, /proc, /sys and the cgroups, and returns the words of the kernel's command line.
 llvm::Expected<std::set<std::string>> MountSystem();
 
-// From the initrd's /modules, after those that it needs. One that is absent may be built in.
+// Loads a module from the initrd's /modules, after its dependencies. An absent one may be built in.
 llvm::Error LoadModule(const std::string& name);
 
-// The first disk, read-only, at kImageFiles.
+// Mounts the first disk, read-only, at kImageFiles.
 llvm::Error MountImage();
 
 enum class Transport { kSerial, kVsock };
 // It waits until the host is connected.
 llvm::Expected<UniqueFd> OpenPort(Transport transport, int port);
 
-// Guests from one snapshot start with the same generator and the same time.
+// Guests from one snapshot start with the same random generator state and the same time.
 llvm::Error Reseed(const std::string& entropy);
 llvm::Error SetClock(int64_t nanoseconds);
 

@@ -1,5 +1,5 @@
-// Process 1 of a guest at level `microvm`. Until it has said Booted it knows nothing of any run, so
-// that a snapshot of it serves them all. It never ends by itself unless it cannot reach the host.
+// Process 1 of a guest at level `microvm`. It knows nothing about any run until it has sent Booted,
+// so one snapshot serves every run. It never ends by itself unless it cannot reach the host.
 #include <sys/reboot.h>
 
 #include <cstdio>

@@ -23,8 +23,7 @@ UniqueFd RouteSocket() {
   return UniqueFd(::socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE));
 }
 
-// The fifth column of the table is the bytes that are not yet acknowledged, a colon, and the
-// unread.
+// The table's fifth column is the unacknowledged bytes, a colon, and the unread bytes.
 bool HasUnsentBytes() {
   const std::string table = ToOptional(ReadFile("/proc/self/net/tcp", 1 << 24)).value_or("");
   return llvm::any_of(llvm::split(table, '\n'), [](llvm::StringRef line) {

@@ -1,4 +1,4 @@
-// The parts of the init of a guest that the targets `firecracker` and `qemu` describe.
+// The parts of the init for guests of the `firecracker` and `qemu` targets.
 #pragma once
 
 #include <sys/types.h>
@@ -30,10 +30,10 @@ llvm::Error MountTrees(const GuestJob& job);
 // All that is in the sources of the `write` mounts.
 llvm::Expected<Listing> ListWritable(const GuestPlan& plan, const GuestJob& job);
 
-// Writes what differs, from kFirstChangeAt on.
+// Writes the differences to `disk`, starting at kFirstChangeAt.
 llvm::Error SendChanges(const Listing& before, const Listing& after, int disk);
 
-// Holds the command as level `namespace` does, but by the kernel alone. Gives its exit status.
+// Confines the command as level `namespace` does, but with no monitor. Returns its exit status.
 llvm::Expected<int> RunWorkload(const GuestPlan& plan, const GuestJob& job);
 
 }  // namespace cordon::enforcer::vm_boot

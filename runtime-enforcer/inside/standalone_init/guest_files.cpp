@@ -22,14 +22,14 @@ llvm::Error Visit(const std::string& path,
   return llvm::Error::success();
 }
 
-// The disk was made with room to spare.
+// The disk was made with extra room, so fill it until only `bytes` are free.
 llvm::Error LeaveRoom(uint64_t bytes) {
   const UniqueFd ballast(::open(kFilesDisk, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600));
   struct statvfs disk;
   if (!ballast || ::fstatvfs(ballast.get(), &disk) != 0) return SysError("measure", kFilesDisk);
   const uint64_t free = disk.f_bavail * disk.f_frsize;
   if (free <= bytes) return llvm::Error::success();
-  // It has no name, and lasts as long as this descriptor.
+  // The file has no name, and lasts as long as this descriptor.
   if (::fallocate(ballast.get(), 0, 0, static_cast<off_t>(free - bytes)) != 0 ||
       ::fcntl(ballast.get(), F_DUPFD_CLOEXEC, 0) < 0) {
     return SysError("fill", kFilesDisk);

@@ -33,7 +33,7 @@ llvm::Expected<UniqueFd> MakeCgroup(const Limits& limits) {
   CORDON_ASSIGN(const CgroupSettings settings, CgroupSettingsFor(limits));
   CORDON_TRY(MakeDirectories(group, 0755));
   for (const auto& [file, value] : settings.v2) {
-    if (file == "memory.swap.max") continue;  // The guest has none.
+    if (file == "memory.swap.max") continue;  // The guest has no swap.
     CORDON_TRY(Put(group + "../cgroup.subtree_control", "+" + file.substr(0, file.find('.'))));
     CORDON_TRY(Put(group + file, value));
   }

@@ -1,6 +1,6 @@
 // Process 1 of a guest that the targets `firecracker` and `qemu` describe. Its disks are the root
-// image, the mounts' files and the result. It runs one command, writes the result and reboots, at
-// which the monitor exits.
+// image, the mounts' files and the result. It runs one command, writes the result and reboots,
+// which makes the VMM exit.
 #include <fcntl.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
@@ -30,7 +30,7 @@ llvm::Error MountAt(const std::string& target, const char* source, const char* t
   return SysError("mount", source);
 }
 
-// The image, under a layer that takes the mount points.
+// Mounts the image under an overlay, which holds the mount points.
 llvm::Error EnterImage() {
   CORDON_TRY(guest::MountImage());
   CORDON_TRY(guest::LoadModule("ext4"));

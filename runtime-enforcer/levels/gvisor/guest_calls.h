@@ -23,7 +23,7 @@ FilterSpec GuestFilter(const SyscallRules& rules, const GuardOptions& options);
 // What init is to read of each stopped call.
 std::vector<PathSlot> PathSlots();
 
-// The thread of the latest Stop, from what init sent of it.
+// The thread of the latest Stop, built from the data that init sent.
 class GuestTracee final : public Tracee {
  public:
   void Show(Stop stop) { stop_ = std::move(stop); }
@@ -42,7 +42,7 @@ class GuestTracee final : public Tracee {
   const std::string* BytesAt(uint64_t address) const;
 
   Stop stop_;
-  std::map<pid_t, std::vector<std::string>> arguments_;  // Of the latest few processes.
+  std::map<pid_t, std::vector<std::string>> arguments_;  // The arguments of the last few processes.
 };
 
 class GuestCalls {

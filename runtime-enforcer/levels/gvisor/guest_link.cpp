@@ -74,7 +74,8 @@ llvm::Error GuestLink::OnMessage(ToMonitor& message) {
   CORDON_TRY(reports_->Take(message));
   if (const auto* const ended = std::get_if<Ended>(&message))
     relay_->set_input_offset(ended->input_offset);
-  // The workload has gone, and all that runsc would tidy up goes with the outer sandbox.
+  // The workload has exited, and everything that runsc would clean up disappears with the outer
+  // sandbox.
   if (reports_->stage() == Stage::kEnded)
     Send(sandbox_->channel(), {Message::Kind::kSignalCommand, SIGKILL});
   return llvm::Error::success();

@@ -22,9 +22,9 @@ class GuestLink final : public Service, public Runtime {
         command_(plan_, std::move(workdir_origin)),
         pids_limit_(limits.pids) {}
 
-  // Before the outer sandbox starts.
+  // Call it before the outer sandbox starts.
   llvm::Error Open(LaunchSpec& launch) { return runsc_.Open(launch); }
-  // Before Begin. All three must outlast the run.
+  // Call it before Begin. All three arguments must outlive the run.
   void Attach(Sandbox& sandbox, const InterceptContext& context, Observer& observer);
   // After Finish: writes the rest of the output, and explains an end that nothing else explained.
   void Conclude(audit::Outcome& outcome);

@@ -33,7 +33,7 @@ class GuestReports {
   // How the command ended, once the stage is kEnded.
   const audit::Outcome& outcome() const { return outcome_; }
 
-  // Journals what has only been counted so far.
+  // Journals the events that have only been counted so far.
   llvm::Error Flush();
   std::string Summary() const;
 

@@ -140,7 +140,7 @@ TEST_CASE("gVisor holds the rules for /dev/shm, and the record says who kept its
 TEST_CASE("in gVisor the requests of termios2 work on any terminal, and a rule still denies them") {
   CORDON_NEEDS_RUNSC;
   const Site site = Site::ForThisUser();
-  // It makes the requests itself, because glibc does only since 2.42.
+  // The script makes the requests itself, because glibc does so only since 2.42.
   site.Write("w/ask.py", R"(import errno, fcntl, os, struct, termios
 TCGETS2, SETTERS, LAYOUT = 0x802C542A, (0x402C542B, 0x402C542C, 0x402C542D), "4I20s2I"
 def get(fd): return list(struct.unpack(LAYOUT, fcntl.ioctl(fd, TCGETS2, b"?" * 44)))
@@ -466,7 +466,8 @@ except PermissionError: print("refused"))"};
 TEST_CASE("runsc finds the helpers beside its real file, and the workload must not reach them") {
   CORDON_NEEDS_RUNSC;
   Site site = Site::ForThisUser();
-  // Debian's runsc has no helpers. This one looks for them as gVisor does, and one is the real one.
+  // Debian's runsc has no helpers. This stand-in looks for them as gVisor does, and one of them is
+  // the real runsc.
   site.Write("runsc.c", R"(#include <libgen.h>
     #include <stdio.h>
     #include <stdlib.h>
@@ -501,7 +502,7 @@ TEST_CASE("neither the level nor the target leaves runsc's null-netns mounted") 
   if (::geteuid() != 0) CORDON_SKIP("only root's runsc mounts it where it would stay");
   const Site site = Site::ForThisUser();
   Policy(site, "");
-  // Does as a current runsc, in case this host's is older.
+  // Behaves like a current runsc, in case this host's is older.
   site.Write("runtime", R"(#!/bin/sh
     runsc "$@" || exit
     until [ "$1" = --root ]; do shift; done

@@ -22,7 +22,7 @@ constexpr uint64_t Bits(std::initializer_list<int> numbers) {
   return bits;
 }
 
-// In the outer sandbox's user namespace, where the view's mounts are locked.
+// runsc's capabilities in the outer sandbox's user namespace, where the view's mounts are locked.
 constexpr uint64_t kRunscCapabilities = Bits(
     {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, CAP_FOWNER, CAP_FSETID, CAP_KILL, CAP_SETGID,
      CAP_SETUID, CAP_SETPCAP, CAP_SYS_CHROOT, CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SETFCAP});
@@ -76,7 +76,7 @@ std::vector<OciMount> EntryForUnmountedTmp(const std::vector<MountStep>& view) {
 }
 
 // runsc serves the view as one file system, which it caches. A mount needs an entry of its own only
-// if the host may change it, if gVisor has to know its flags, or if another entry would bury it.
+// if the host may change it, if gVisor has to know its flags, or if another entry would hide it.
 std::vector<OciMount> ListMounts(const std::vector<MountStep>& view) {
   std::vector<OciMount> mounts = EntryForUnmountedTmp(view);
   for (const MountStep& step : view) {
@@ -106,11 +106,12 @@ std::string Config(const std::vector<MountStep>& view, const OuterSandboxOptions
                    .root = kViewFolder,
                    .mounts = ListMounts(view),
                    .namespaces = {"pid", "ipc", "uts", "mount"},
-                   // With the host's sockets, runsc would otherwise keep gVisor in its own.
+                   // With the host's sockets, runsc would otherwise run gVisor in the same user
+                   // namespace as itself.
                    .user_namespace = options.uses_gateway,
                    .terminal = options.has_terminal,
-                   .read_only_root = false};  // The host's mounts see to that.
-  config.env = {"HOME=/"};                    // Or runsc looks for one in the view's /etc/passwd.
+                   .read_only_root = false};  // The host's mounts enforce that.
+  config.env = {"HOME=/"};  // Otherwise runsc looks for a home in the view's /etc/passwd.
   if (options.has_terminal)
     config.mounts.push_back({kChannelPath, "bind", kListenerPath, {"bind"}});
   return OciConfigJson(config);
@@ -118,8 +119,9 @@ std::string Config(const std::vector<MountStep>& view, const OuterSandboxOptions
 
 Path At(std::string_view path) { return {.rest = std::string(path.substr(1))}; }
 
-// runsc writes id maps and its OOM score, so its /proc is writable, but for the parts that root's
-// user id alone may write to. The kernel lets it mount another only if one is wholly in sight.
+// runsc writes id maps and its OOM score, so its /proc is writable, except the parts that root's
+// user id alone may write. The kernel lets it mount a new /proc only if an existing one is fully
+// visible.
 void OpenProc(std::vector<MountStep>& steps) {
   std::ranges::find(steps, Kind::kProc, &MountStep::kind)->writable = true;
   steps.push_back(
@@ -134,8 +136,8 @@ void OpenProc(std::vector<MountStep>& steps) {
 }  // namespace
 
 // sem_open maps a new file and then links it to the name by which other processes open it. Among
-// the host's files gVisor gives each name its own futexes, so a post would wake nobody. Only the
-// host can hold a cover, though.
+// the host's files gVisor gives each name its own futexes, so a post would wake nobody. But only
+// the host can enforce a cover.
 bool HasOwnSharedMemory(const std::vector<MountStep>& view) {
   const MountStep& step = Providing(view, kSharedMemory);
   const auto covers_it = [](const MountStep& other) {

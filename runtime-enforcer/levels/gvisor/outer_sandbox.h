@@ -1,6 +1,7 @@
 // The outer sandbox, in which runsc runs. It holds runsc, its bundle, and in one folder the view
 // that the workload would have at level `namespace`, with all its covers. So the host's kernel
-// enforces the mounts beneath gVisor, and a broken gVisor finds no more than the workload would.
+// enforces the mounts beneath gVisor, and a compromised gVisor finds no more than the workload
+// would.
 #pragma once
 
 #include <string>
@@ -15,10 +16,10 @@ namespace cordon::enforcer::gvisor {
 
 // In the outer sandbox: where the monitor listens for init, if it has to.
 inline constexpr const char* kListenerPath = "/run/channel";
-inline constexpr const char* kLogPath = "/run/log";  // Of runsc's errors.
+inline constexpr const char* kLogPath = "/run/log";  // The log of runsc's errors.
 
-// runsc is told both, so that the record does not rest on its defaults. It fails rather than fall
-// back to another.
+// Both settings are passed to runsc, so that the record does not depend on its defaults. It fails
+// rather than fall back to another.
 inline constexpr const char* kPlatform = "systrap";
 // With directfs, gVisor's kernel would change files itself, from a mount namespace of its own.
 // Linux refuses to remove or rename a mount point only in the caller's namespace, so no cover would
@@ -30,7 +31,8 @@ inline constexpr const char* kSharedMemory = "/dev/shm";
 struct OuterSandboxOptions {
   Runsc runsc;
   std::string hostname;
-  // Sockets are the host kernel's, in the run's own network namespace, and not gVisor's.
+  // Sockets then come from the host's kernel, in the run's own network namespace, and not from
+  // gVisor.
   bool uses_gateway = false;
   bool has_terminal = false;
   bool opens_sockets = false;  // Any Unix socket of the host that the view shows.

@@ -14,8 +14,8 @@
 namespace cordon::enforcer::gvisor {
 namespace {
 
-// A process with threads waits whenever its table of descriptors grows. A table is inherited as
-// large as its highest descriptor, so runsc gets a high one that leads nowhere.
+// A process with threads waits for RCU whenever its descriptor table grows. An inherited table is
+// as large as its highest descriptor, so runsc gets a high, unused one.
 bool GrowDescriptorTable() {
   constexpr int kHighDescriptor = 1000;  // Within the usual limit of 1,024.
   if (const UniqueFd inert(::eventfd(0, EFD_CLOEXEC)); inert)
@@ -25,8 +25,8 @@ bool GrowDescriptorTable() {
 
 // Each of runsc's processes waits to register for a memory barrier that only its KVM platform uses,
 // and Cordon never chooses that. A refusal would be printed on the workload's terminal, so the call
-// returns 0. The barrier itself would then fail with EPERM, and not be skipped. The workload's own
-// calls go to gVisor before this filter's verdict counts.
+// returns 0. The barrier itself would then fail with EPERM, instead of being skipped silently. The
+// workload's own calls go to gVisor before this filter's verdict counts.
 BpfProgram SkipBarrierRegistration() {
   return {{BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
           {BPF_JMP | BPF_JEQ | BPF_K, 0, 3, SYS_membarrier},

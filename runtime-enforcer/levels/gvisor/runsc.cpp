@@ -75,7 +75,7 @@ llvm::Expected<Runsc> FindRunsc(const Job& job, AcceptMissing& accept) {
     return MakeError(std::string("level gvisor needs runsc, which is not on PATH; ") +
                      kHowToGetRunsc);
   }
-  // PATH often holds a folder of the project, and the version is asked outside any sandbox.
+  // PATH often has a folder of the project, and the version check runs runsc outside any sandbox.
   Runsc runsc;
   CORDON_ASSIGN(runsc.path, GuardedRealPath(job, *path));
   CORDON_TRY(FindHelpers(job, runsc));

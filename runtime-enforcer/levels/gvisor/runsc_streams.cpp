@@ -78,7 +78,7 @@ void RunscStreams::AwaitStreams(LiveRun& run,
     RawChannel outlet(std::move(streams_.near), 0);
     outlet.Fill();
     std::vector<UniqueFd> streams = outlet.TakeDescriptors();
-    // If they are missing, the outer sandbox's init says why.
+    // If the streams are missing, the outer sandbox's init reports why.
     return streams.size() == 3 ? take(std::move(streams)) : llvm::Error::success();
   });
 }

@@ -31,7 +31,7 @@ class RunscStreams {
 
  private:
   SocketPair channel_;
-  UniqueFd listener_;  // In place of `channel_`, with a terminal.
+  UniqueFd listener_;  // Used in place of `channel_` if there is a terminal.
   SocketPair streams_;
   UniqueFd output_;
   UniqueFd log_;

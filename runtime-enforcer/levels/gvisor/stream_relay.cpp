@@ -17,7 +17,7 @@ namespace {
 
 constexpr size_t kChunkBytes = 64 << 10;
 
-// Another description of the same pipe. It fails for another user's.
+// Opens a new file description of the same pipe. It fails for another user's pipe.
 UniqueFd Reopen(int pipe) {
   const int access = ::fcntl(pipe, F_GETFL) & O_ACCMODE;
   const std::string link = "/proc/self/fd/" + std::to_string(pipe);
@@ -53,15 +53,15 @@ llvm::Error StreamRelay::Adapt(std::vector<UniqueFd>& streams) {
     }
     if (!stream) return SysError("copy", "a standard stream");
   }
-  // To gVisor its owner is a stranger, and /dev/stdin would not open. The pipe has no name, so its
-  // mode keeps nobody else out.
+  // gVisor sees the pipe's owner as another user, so /dev/stdin would not open. The pipe has no
+  // name, so widening its mode exposes nothing.
   if (S_ISFIFO(status[0].st_mode)) ::fchmod(streams[0].get(), 0604);
   return llvm::Error::success();
 }
 
 llvm::Expected<UniqueFd> StreamRelay::Carry(UniqueFd stream, mode_t type, bool is_output) {
   std::array<int, 2> ends{};
-  // A socket stays one: unlike a pipe, it cannot be opened through /proc.
+  // A socket stays a socket: unlike a pipe, it cannot be opened through /proc.
   if ((type == S_IFSOCK ? ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data())
                         : ::pipe2(ends.data(), O_CLOEXEC)) != 0) {
     return SysError("create", "a pipe");
@@ -85,7 +85,7 @@ void StreamRelay::Await(Channel& channel) {
   });
 }
 
-// The end that it uses is ready.
+// Called when the descriptor that `channel` is waiting on is ready.
 llvm::Error StreamRelay::Advance(Channel& channel) {
   if (!channel.pending.empty()) return Write(channel);
   std::array<char, kChunkBytes> buffer;

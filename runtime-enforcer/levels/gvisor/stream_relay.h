@@ -23,11 +23,12 @@ class StreamRelay {
 
   bool joins_output() const { return joins_output_; }
 
-  // Where a file that is standard input stands, as far as the caller is concerned.
+  // The file offset of standard input, as the caller should see it.
   uint64_t input_offset() const;
   void set_input_offset(uint64_t offset) const;
 
-  // Once gVisor has gone, and outside the event loop. The first never waits; the second does.
+  // Call these once gVisor has exited, outside the event loop. The first never blocks; the second
+  // does.
   llvm::Error DrainToFiles();
   llvm::Error DrainTheRest();
 
@@ -35,7 +36,7 @@ class StreamRelay {
   struct Channel {
     UniqueFd from;
     UniqueFd to;
-    mode_t type = 0;  // Of the caller's end.
+    mode_t type = 0;  // The file type of the caller's end.
     bool is_output = false;
     std::string pending;
   };

@@ -1,5 +1,5 @@
 // Level `language`: a subset of Python, which is no security boundary. It needs no namespace and no
-// Landlock, so nothing holds files. The monitor still holds limits, variables and syscalls.
+// Landlock, so nothing restricts files. The monitor still enforces limits, variables and syscalls.
 #include <algorithm>
 
 #include "compiler/policy/level_rules.h"

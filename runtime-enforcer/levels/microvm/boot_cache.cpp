@@ -53,7 +53,7 @@ llvm::Expected<BootInitrd> MakeInitrd(const std::string& store, const VmFile& mo
   const auto archive = [](std::string bytes) {
     return Cpio(std::array{CpioFile{"init", 0755, std::move(bytes)}});
   };
-  // A crash may have left it short.
+  // A crash may have truncated the file.
   const uint64_t padded = llvm::alignTo(modules.size, 4);
   const uint64_t size = padded + archive("").size() + llvm::alignTo(init.size(), 4);
   if (struct stat status; ::stat(initrd.path.c_str(), &status) == 0 &&

@@ -1,5 +1,5 @@
 // What the store keeps to start guests sooner: initrds that hold the init, and snapshots. Each is
-// named by the digest of all that went into it, and the least recently used make room.
+// named by the digest of its inputs, and the least recently used are evicted.
 #pragma once
 
 #include <string>
@@ -19,7 +19,7 @@ llvm::Expected<BootInitrd> MakeInitrd(const std::string& store, const VmFile& mo
 
 // False if there is no such file.
 bool MarkBootFileUsed(const std::string& path);
-// Removes all but the files that were used last.
+// Removes all but the most recently used files.
 void TrimBootFiles(const std::string& folder);
 
 }  // namespace cordon::enforcer

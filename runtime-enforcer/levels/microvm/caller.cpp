@@ -31,7 +31,7 @@ std::vector<vm::StreamForm> FormsOfStreams(const Limits& limits, const TerminalS
       forms[stream] = {Form::kDevice, spec.device, spec.access};
     } else if (stream == STDERR_FILENO && files[1].st_dev == files[2].st_dev &&
                files[1].st_ino == files[2].st_ino) {
-      forms[stream].kind = Form::kSameAsOutput;  // So that their order is kept.
+      forms[stream].kind = Form::kSameAsOutput;  // Sharing one stream keeps their order.
     } else if (S_ISSOCK(files.at(stream).st_mode)) {
       forms[stream].kind = Form::kSocket;
     }

@@ -12,7 +12,7 @@ namespace {
 using audit::OutcomeKind;
 
 constexpr int kLongestStartSeconds = 120;
-// An honest guest folds its floods long before.
+// An uncompromised guest folds its event floods long before this limit.
 constexpr uint64_t kMaxJournalledBytes = uint64_t{1} << 30;
 constexpr uint64_t kBytesOfALine = 220;
 constexpr size_t kMaxQuestions = 4096;
@@ -40,7 +40,8 @@ llvm::Error GuestService::Begin(LiveRun& run) {
     if (!vmm.ReadConsole()) run.Unwatch(vmm.console());
     return llvm::Error::success();
   });
-  // Once the guest has connected, the porter notices that, and after the guest's last words.
+  // Once the guest has connected, the porter notices the VMM's exit instead, after the guest's last
+  // messages.
   run.Watch(vmm.channel(), POLLIN, [this, &run, &vmm] {
     run.Unwatch(vmm.channel());
     if (stage_ < Stage::kRunning) {
@@ -53,7 +54,7 @@ llvm::Error GuestService::Begin(LiveRun& run) {
   return llvm::Error::success();
 }
 
-// It counts ticks, so that time for which the monitor was stopped is not held against the guest.
+// Counts ticks, so that time during which the monitor was stopped does not count against the guest.
 llvm::Error GuestService::CheckPatience() {
   if (stage_ >= Stage::kRunning || ++seconds_waited_ < kLongestStartSeconds)
     return llvm::Error::success();
@@ -72,7 +73,7 @@ llvm::Error GuestService::On(vm::Booted /*booted*/) {
   return porter_.Post(vm::Orders{std::move(parts_.order)});
 }
 
-// Of the file that the porter will serve. Empty if it cannot be read.
+// The digest of the file that the porter will serve. Empty if it cannot be read.
 std::string GuestService::DigestOf(const std::string& path) const {
   const std::string whole = path.starts_with('/') ? path : parts_.workdir + "/" + path;
   const auto open = [&](uint64_t flags) {
@@ -137,7 +138,7 @@ llvm::Error GuestService::Finish(audit::RunEnd& end) {
   view_.Reset();
   end.executable = executable_;
   end.resources = {};
-  // The porter has gone, so this ends.
+  // The porter has exited, so this loop ends.
   llvm::Error error = llvm::Error::success();
   finishing_ = true;
   while (!error && !porter_.closed()) {

@@ -20,8 +20,8 @@ class GuestService final : public Service {
   struct Parts {
     VirtualMachine& machine;
     UniqueFd porter;
-    std::string order;                    // Packed.
-    const std::vector<MountStep>& steps;  // As level `namespace` has them.
+    std::string order;                    // The packed GuestOrder.
+    const std::vector<MountStep>& steps;  // The mounts that level `namespace` would have.
     std::string home;
     std::string workdir;
     std::optional<Setting<uint64_t>> disk;
@@ -29,7 +29,7 @@ class GuestService final : public Service {
 
   explicit GuestService(Parts parts);
 
-  // Before Begin. `start_clock` is called as the command starts.
+  // Call it before Begin. `start_clock` is called as the command starts.
   void Join(Session& session, std::function<llvm::Error()> start_clock);
 
   llvm::Error Begin(LiveRun& run) override;

@@ -11,11 +11,12 @@ namespace cordon::enforcer {
 
 inline constexpr const char* kPorterPath = "/dev/vm-porter";
 
-// It has no /proc and no tmpfs to write to, and it has the program `porter` at kPorterPath.
+// The porter's view has no /proc and no writable tmpfs, and has the program `porter` at
+// kPorterPath.
 std::vector<MountStep> PorterView(std::vector<MountStep> steps, const std::string& porter);
 
-// It tells nothing of where the files are on the host. `root` is the guest's folder that serves for
-// the step that is the policy's `root`. The guest adds the covers of its own /proc.
+// The guest's view does not reveal where the files are on the host. `root` is the guest's folder
+// for the policy's `root`. The guest adds the covers of its own /proc.
 std::vector<MountStep> GuestView(const std::vector<MountStep>& steps, const std::string& root);
 
 // The porter's arguments that say what the guest may cache.

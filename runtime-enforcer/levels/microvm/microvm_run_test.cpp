@@ -1,4 +1,4 @@
-// Real guests, emulated. Each boot takes seconds, so a test asks much of one, and those marked
+// Real guests, emulated. Each boot takes seconds, so each test checks many things, and those marked
 // [.slow] run only under `tools/test --all`.
 #include <netinet/in.h>
 
@@ -167,7 +167,7 @@ TEST_CASE("guests from one snapshot have their own randomness and the host's tim
   CHECK_FALSE(fs::exists(site.Outside("store/boot/snapshots")));
 }
 
-// How a run that must succeed started: "snapshot", or "boot: " and why no snapshot served.
+// How a run that must succeed started: "snapshot", or "boot: " and why no snapshot was used.
 std::string HowItStarts(const Site& site, const std::string& first = ":") {
   REQUIRE(Script(site, first + "; vm echo ran").out == "ran\n");
   const auto facts = nlohmann::json::parse(site.Record("/mechanisms"));
@@ -209,7 +209,7 @@ TEST_CASE("a snapshot that QEMU rejects costs a boot, and is not tried again", "
   World world;
   Site& site = world.site;
   if (site.Script(": <> /dev/net/tun").status != 0) {
-    if (site.user() != ::geteuid()) return;  // Root has had its turn.
+    if (site.user() != ::geteuid()) return;  // This has already been tested as root.
     CORDON_SKIP("this user cannot open /dev/net/tun");
   }
   Emulate(site);
@@ -252,7 +252,7 @@ TEST_CASE("a snapshot that cannot be saved costs only the attempt", "[.slow]") {
     cause = "non-migratable";
   }
   SECTION("QEMU dies") {
-    // It takes the orders in QEMU's place, and kills QEMU at the first one.
+    // The script takes the commands in QEMU's place, and kills QEMU at the first one.
     WrapQemu(site, "/usr/bin/python3", R"(import os, socket, sys
 words = ["QEMU"] + sys.argv[1:]
 if "-qmp" in words:

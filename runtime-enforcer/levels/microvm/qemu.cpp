@@ -25,7 +25,8 @@ using Clock = std::chrono::steady_clock;
 // x86-64-v2, which some distributions need. Emulated AVX would only slow the C library down.
 constexpr const char* kEmulatedProcessor = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand";
 
-// An emulated guest reads the host's counter, and most boots hang while they measure its rate.
+// An emulated guest reads the host's time stamp counter, and most boots hang while they measure its
+// rate.
 uint64_t CounterKhz() {
 #ifdef __x86_64__
   const auto sample = [] {

@@ -43,7 +43,7 @@ class Qmp {
     return std::move(stream.near);
   }
 
-  // Repeats `query` until it gives the status.
+  // Repeats `query` until it returns `status`.
   llvm::Error AwaitStatus(const std::string& query, const std::string& status) {
     while (true) {
       CORDON_ASSIGN(const std::string state, Call(query));
@@ -99,7 +99,7 @@ llvm::Error MigrateOut(Qmp qmp, SnapshotSink sink) {
 }
 
 llvm::Error Resume(Qmp qmp) {
-  // It may refuse for a moment, while it finishes.
+  // QEMU may refuse briefly, while it finishes.
   for (int round = 0;; ++round) {
     llvm::Error error = qmp.Call("cont").takeError();
     if (!error || round == 1000) return error;

@@ -77,7 +77,7 @@ llvm::Error Snapshot::Save(llvm::function_ref<llvm::Error(SnapshotSink)> produce
   }));
   CORDON_TRY(WriteAll(file.get(), sum.bytes(), path_));
   const std::string link = "/proc/self/fd/" + std::to_string(file.get());
-  // Another run may have been first.
+  // Another run may have saved one first.
   if (::linkat(AT_FDCWD, link.c_str(), AT_FDCWD, path_.c_str(), AT_SYMLINK_FOLLOW) != 0 &&
       errno != EEXIST) {
     return SysError("create", path_);

@@ -1,5 +1,5 @@
-// A guest that has booted and has been told nothing of any run, as the store keeps it. It only
-// saves time, so nothing that goes wrong with it is a reason to stop a run.
+// A saved guest in the store, which has booted but knows nothing about any run. It only saves time,
+// so no failure of a snapshot may stop a run.
 #pragma once
 
 #include <memory>
@@ -16,7 +16,7 @@ namespace cordon::enforcer {
 
 class Snapshot {
  public:
-  // It serves only the same `machine`, and only until the host restarts.
+  // A snapshot is valid only for the same `machine`, and only until the host restarts.
   Snapshot(const std::string& store, const std::string& machine);
 
   // False if there is none.
@@ -24,11 +24,12 @@ class Snapshot {
   // What Save was given, or nothing if the file is damaged. Only after Open.
   std::optional<std::string_view> Content() const;
 
-  // Keeps what `produce` passes to its sink. It is not called if the disk has little room.
+  // Stores what `produce` passes to its sink. `produce` is not called if the disk is nearly full.
   llvm::Error Save(llvm::function_ref<llvm::Error(SnapshotSink)> produce) const;
   void Discard() const;
 
-  // Discards it, and for an hour RecentFailure gives `reason`, so that runs do not try again.
+  // Discards the snapshot. RecentFailure then returns `reason` for an hour, so that runs do not try
+  // again.
   void GiveUp(const std::string& reason) const;
   std::optional<std::string> RecentFailure() const;
 

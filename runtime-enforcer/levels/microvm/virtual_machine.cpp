@@ -28,7 +28,7 @@ namespace {
 constexpr const char* kKvmDevice = "/dev/kvm";
 constexpr const char* kTunDevice = "/dev/net/tun";
 constexpr std::chrono::seconds kLongestWake{10};
-constexpr uint64_t kLeastUsualMib = 128;  // With too little, a kernel stops without a word.
+constexpr uint64_t kLeastUsualMib = 128;  // With too little memory, a kernel stops with no message.
 
 std::string Variable(const char* name) {
   const char* const value = std::getenv(name);
@@ -50,7 +50,7 @@ bool HasVirtualisation() {
 #endif
 }
 
-// What the guest's init does before it could be saved.
+// The settings that the guest's init applies before a snapshot is taken.
 std::string InitSettings(const Policy& policy, bool has_network) {
   std::string words;
   if (has_network) words += " cordon.network";
@@ -62,7 +62,8 @@ std::string InitSettings(const Policy& policy, bool has_network) {
 }  // namespace
 
 std::string WhyNoKvm() {
-  // A /dev/kvm without them, such as PVM's, runs only kernels that were built for it.
+  // A /dev/kvm without hardware virtualisation, such as PVM's, runs only kernels that were built
+  // for it.
   if (!HasVirtualisation()) return "this processor offers neither VT-x nor AMD-V";
   if (UniqueFd(::open(kKvmDevice, O_RDWR | O_CLOEXEC))) return "";
   return errno == EACCES ? "this user may not open /dev/kvm; join the group `kvm`"
@@ -164,8 +165,8 @@ llvm::Expected<std::unique_ptr<VirtualMachine>> VirtualMachine::Choose(const Job
   return made;
 }
 
-// The guest's kernel holds the limits, and the machine's size bounds a guest that does not. This is
-// a third line, so a host without cgroups is not refused.
+// The guest's kernel enforces the limits, and the machine's size bounds a guest that does not. This
+// cgroup is a third line of defence, so a host without cgroups is not refused.
 void VirtualMachine::Hold(const Limits& limits) {
   Limits held = limits;
   if (machine_.accelerator == Accelerator::kEmulation) held.memory->value += 2 * kEmulatorMib << 20;
@@ -207,7 +208,8 @@ void VirtualMachine::GiveUp(std::string reason) {
 }
 
 bool VirtualMachine::Restore() {
-  const std::optional<std::string_view> content = snapshot_->Content();  // While the VMM starts.
+  // Read it while the VMM starts.
+  const std::optional<std::string_view> content = snapshot_->Content();
   if (!content) {
     snapshot_->Discard();
     snapshot_failure_ = "it was damaged";

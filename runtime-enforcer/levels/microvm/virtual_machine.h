@@ -39,7 +39,7 @@ class VirtualMachine {
 
   // How long Start waited for the guest that is now running.
   int seconds_booting() const { return process_->seconds_waited(); }
-  // Same as VmmProcess::PostMortem. It also gives up a snapshot whose guest started no command.
+  // Same as VmmProcess::PostMortem. It also discards a snapshot whose guest started no command.
   std::string PostMortem(bool started);
 
  private:

@@ -24,7 +24,8 @@ inline constexpr const char* kVmImage = "/vm/image";
 // The host listens at this path followed by "_1" and "_2", which are the guest's ports 1 and 2.
 inline constexpr const char* kVmChannel = "/vm/channel";
 
-inline constexpr uint64_t kEmulatorMib = 128;  // For the code that it has translated.
+// Memory for the code that the emulator has translated.
+inline constexpr uint64_t kEmulatorMib = 128;
 
 inline constexpr std::chrono::seconds kLongestSnapshotWait{60};
 using SnapshotSink = llvm::function_ref<llvm::Error(std::string_view)>;
@@ -44,13 +45,13 @@ struct Machine {
 };
 
 struct VmmCommand {
-  std::vector<std::string> argv;             // The first is a real path on the host.
+  std::vector<std::string> argv;             // argv[0] is a real path on the host.
   std::map<std::string, std::string> files;  // To be made in kVmFolder, by path.
   std::vector<std::string> readable;         // Host paths that it needs besides the system's.
 };
 
-// The guest's console and the VMM's own complaints go to standard output and error. The VMM exits
-// when the guest reboots.
+// The guest's console and the VMM's own errors go to standard output and error. The VMM exits when
+// the guest reboots.
 class Vmm {
  public:
   virtual ~Vmm() = default;
@@ -61,14 +62,14 @@ class Vmm {
   virtual bool Emulates() const { return false; }
   virtual bool LimitsBandwidth() const { return false; }
 
-  // A VMM that takes snapshots connects to port 3 for its orders.
+  // A VMM that takes snapshots connects to port 3 for its commands.
   virtual bool TakesSnapshots() const { return false; }
-  // Passes the waiting guest to the sink, and lets it go on. After an error, the VMM is of no
-  // more use.
+  // Writes the waiting guest's state to the sink, and resumes it. After an error, the VMM is
+  // unusable.
   virtual llvm::Error Save(int /*orders*/, SnapshotSink /*sink*/) const {
     return MakeError(Name() + " takes no snapshots");
   }
-  // The guest runs when this returns. After an error, the VMM is of no more use.
+  // The guest runs when this returns. After an error, the VMM is unusable.
   virtual llvm::Error Restore(int /*orders*/, std::string_view /*snapshot*/) const {
     return MakeError(Name() + " takes no snapshots");
   }

@@ -63,7 +63,7 @@ std::vector<Mount> MountsFor(const VmmLaunch& launch) {
   return mounts;
 }
 
-// The socket was made outside, so its name is all that the sandbox has of it.
+// The socket was made outside, so the sandbox has only its name.
 ChildHook Listen(int socket, int port) {
   sockaddr_un address{AF_UNIX};
   (kVmChannel + ("_" + std::to_string(port))).copy(address.sun_path, sizeof address.sun_path - 1);
@@ -80,7 +80,7 @@ llvm::Error VmmProcess::Describe(VmmLaunch& launch, int console) {
   const Host host{.cwd = "/", .is_root = ::geteuid() == 0};
   CORDON_ASSIGN(const MountTable table, MountTable::Read());
   CORDON_ASSIGN(spec_.mounts, ResolveMounts(MountsFor(launch), {}, host, table));
-  // It mounts nothing, and only lets Landlock know of the sockets.
+  // This step mounts nothing. It only tells Landlock about the sockets.
   spec_.mounts.push_back(
       {.kind = MountStep::Kind::kSocket, .target = kVmFolder, .unmounted = true});
   CORDON_ASSIGN(const std::vector<MountStep> covers, PlainCovers({}, host, spec_.mounts));
@@ -153,7 +153,7 @@ llvm::Expected<UniqueFd> VmmProcess::AcceptOrders() {
   return orders;
 }
 
-// It counts ticks, so that time for which the monitor was stopped is not held against the guest.
+// Counts ticks, so that time during which the monitor was stopped does not count against the guest.
 VmmProcess::Answer VmmProcess::AwaitGuest(bool wake, std::chrono::seconds limit) {
   UniqueFd& port = listeners_.at(vm::kMessagePort - 1);
   for (bool connected = false; seconds_waited() < limit.count();) {
@@ -187,7 +187,7 @@ bool VmmProcess::ReadConsole() {
 
 std::string VmmProcess::PostMortem() {
   std::string text;
-  // Its sockets close a moment before its init can say how it ended.
+  // The VMM's sockets close a moment before its init can report how it ended.
   pollfd ended{channel(), POLLIN};
   if (const auto last = ::poll(&ended, 1, 200) > 0 ? Receive(channel()) : std::nullopt) {
     const Message& message = last->message;

@@ -37,23 +37,23 @@ class VmmProcess {
 
   // After AwaitGuest, the message port may be the connection itself.
   UniqueFd TakeListener(int port) { return std::move(listeners_.at(port - 1)); }
-  // Waits until the VMM has connected to the port on which it takes orders. Only once.
+  // Waits until the VMM has connected to the port on which it takes commands. Call it only once.
   llvm::Expected<UniqueFd> AcceptOrders();
 
   enum class Answer { kSpoke, kSilent, kInterrupted };
   // Waits until the guest has sent something on its message port, and leaves that for the porter to
-  // read. With `wake`, it first asks a restored guest to speak. kInterrupted means that a signal to
-  // end the run is pending. Only once.
+  // read. With `wake`, it first asks a restored guest to send a message. kInterrupted means that a
+  // signal to end the run is pending. Call it only once.
   Answer AwaitGuest(bool wake, std::chrono::seconds limit);
   int seconds_waited() const;
 
   // Readable when the VMM has ended.
   int channel() const { return sandbox_->channel(); }
   int console() const { return console_.get(); }
-  // Keeps the last of what the console has. False at its end.
+  // Reads the console, and keeps its last output. Returns false at end of file.
   bool ReadConsole();
 
-  // Kills it, and says whatever may tell why it had ended. That goes at the end of a sentence.
+  // Kills the VMM, and returns any clues to why it ended, as text for the end of a sentence.
   std::string PostMortem();
   void End();
 
@@ -64,7 +64,8 @@ class VmmProcess {
 
   LaunchSpec spec_;
   std::unique_ptr<Sandbox> sandbox_;
-  UniqueFd init_;  // A pidfd, since the monitor's wait for any child may have taken it.
+  // A pidfd, since the monitor's wait for any child may already have reaped the process.
+  UniqueFd init_;
   std::array<UniqueFd, 3> listeners_;
   UniqueFd console_;
   std::string last_words_;

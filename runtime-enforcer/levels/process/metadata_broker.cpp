@@ -60,7 +60,7 @@ UniqueFd OpenTarget(const Tracee& tracee, const SyscallProbe& probe) {
   const std::optional<std::string> path = tracee.ReadPath(address);
   if (!path) return {};
   if (path->empty() && (flags & AT_EMPTY_PATH) != 0) return OpenDescriptor(thread, start);
-  // That is how libc changes a file without following a link.
+  // libc uses such a path to change a file without following a link.
   if (llvm::StringRef rest = *path;
       rest.consume_front("/proc/self/fd/") || rest.consume_front("/dev/fd/")) {
     if (int descriptor = 0; !rest.getAsInteger(10, descriptor))
@@ -97,14 +97,14 @@ int SetTimes(const Tracee& tracee, int file, Change change, uint64_t address) {
   std::array<timespec, 2> times = {{{words[0], words[1]}, {words[2], words[3]}}};
   if (change == Change::kSeconds) times = {{{words[0], 0}, {words[1], 0}}};
   for (timespec& time : times) {
-    // What is out of range stays so, for the kernel to refuse.
+    // An out-of-range value stays out of range, so that the kernel refuses it.
     if (change == Change::kMicroseconds)
       time.tv_nsec = std::clamp(time.tv_nsec, -1L, 1000000L) * 1000;
   }
   return ::utimensat(file, "", times.data(), AT_EMPTY_PATH);
 }
 
-// The monitor may be root with its capabilities, which the workload is not to borrow.
+// The monitor may be root, and must not use its capabilities on the workload's behalf.
 int Apply(const Brokered& call, const Tracee& tracee, const SyscallProbe& probe, int file,
           const std::string& handle) {
   struct stat status;

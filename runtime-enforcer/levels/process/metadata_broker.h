@@ -1,5 +1,5 @@
 // Landlock does not cover a file's mode, owner or times, and at level `process` no read-only mount
-// does either. So the monitor makes those calls itself: it opens the file, checks where that very
+// does either. So the monitor makes those calls itself: it opens the file, checks where that exact
 // file is, and changes it through the descriptor. Nothing that the workload changes meanwhile can
 // redirect it, and the workload's own call never runs.
 #pragma once
@@ -18,7 +18,7 @@ namespace cordon::enforcer {
 
 std::vector<std::string_view> BrokeredCalls();
 
-// The call's errno or 0. Empty for any other call than those.
+// Returns the call's errno, or 0. Empty for a call that does not change metadata.
 std::optional<int> BrokerMetadata(const std::vector<MountStep>& steps, pid_t thread,
                                   const SyscallProbe& probe);
 

@@ -23,7 +23,7 @@ class Guards {
     for (const char* const call : calls) rules_.push_back({call, verdict, condition});
   }
 
-  // As a kernel without the feature would answer, which libraries expect and work around.
+  // Fails the calls as a kernel without the feature would, which libraries expect and work around.
   void Lack(std::initializer_list<const char*> calls, uint16_t error,
             const SharedCondition& condition = nullptr) {
     Refuse(calls, condition, {Action::kDeny, error, /*quiet=*/true});
@@ -53,7 +53,7 @@ void GuardSockets(int abi, Guards& guards) {
 }
 
 void GuardOtherProcesses(Guards& guards) {
-  // No filter sees its CLONE_UNTRACED, and a process that is not traced would outlive the run.
+  // No filter can see clone3's CLONE_UNTRACED, and an untraced process would outlive the run.
   guards.Lack({"clone3"}, ENOSYS);
   guards.Refuse({"shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl", "msgget",
                  "msgsnd", "msgrcv", "msgctl", "mq_open", "mq_unlink", "add_key", "keyctl",
@@ -78,7 +78,7 @@ void GuardFiles(int abi, Guards& guards) {
                 OneOf(1, {BTRFS_IOC_SUBVOL_CREATE, BTRFS_IOC_SUBVOL_CREATE_V2,
                           BTRFS_IOC_SNAP_CREATE, BTRFS_IOC_SNAP_CREATE_V2, BTRFS_IOC_SNAP_DESTROY,
                           BTRFS_IOC_SNAP_DESTROY_V2, BTRFS_IOC_SUBVOL_SETFLAGS}));
-  if (abi < 3) {  // Landlock does not know truncation.
+  if (abi < 3) {  // Before ABI 3, Landlock does not cover truncation.
     guards.Refuse({"truncate"});
     const auto unwritten = [](unsigned index) {
       return OneOf(index, {O_RDONLY | O_TRUNC, O_ACCMODE | O_TRUNC}, O_ACCMODE | O_TRUNC);

@@ -1,5 +1,6 @@
 // At level `process` no namespace stands between the workload and the host's network, IPC objects
-// and processes, and Landlock does not cover all that changes a file. The filter makes up for it.
+// and processes, and Landlock does not cover all that changes a file. These guards close those
+// gaps.
 #pragma once
 
 #include <vector>

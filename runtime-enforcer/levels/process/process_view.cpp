@@ -62,7 +62,7 @@ std::vector<Mount> PlainMounts(const std::vector<Mount>& mounts, int abi, Refusa
     } else if (mount.kind == MountKind::kSocket && abi < kAbiWithSockets) {
       refusals.Add(mount.origin, ProcessLacks(verb + " on this kernel"));
     } else {
-      // Landlock would stop execve, but not the loader's mapping the file.
+      // Landlock would stop execve, but would not stop the loader from mapping the file.
       if (mount.noexec)
         refusals.UnlessWaived(mount.origin, ProcessLacks("`noexec`"), Feature::kMountNamespace);
       plain.push_back(mount);
@@ -148,7 +148,7 @@ llvm::Expected<std::vector<MountStep>> ResolveGrants(const Job& job, Setup& setu
   const std::vector<Mount> plain = PlainMounts(setup.mounts, landlock_abi, refusals);
   CORDON_TRY(refusals.Take());
 
-  // What level `namespace` would build shows where each cover falls.
+  // Resolve the mounts as level `namespace` would, to see where each cover applies.
   CORDON_ASSIGN(const MountTable table, MountTable::Read());
   CORDON_ASSIGN(std::vector<MountStep> steps,
                 ResolveMounts(plain, job.policy.lineage, host, table, {}));
@@ -167,7 +167,7 @@ llvm::Expected<std::vector<MountStep>> ResolveGrants(const Job& job, Setup& setu
   }
   RefuseExceptions(steps, grants, refusals);
   CORDON_TRY(refusals.Take());
-  // What was waived does not hold, and the journal must not say that it did.
+  // A waived rule is not enforced, and the journal must not say that it was.
   const std::vector<MountStep> all = grants;
   std::erase_if(grants, [&](const MountStep& step) {
     return step.kind == Kind::kBind && !step.writable && IsGranted(all, step.source, true);

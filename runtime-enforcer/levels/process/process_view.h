@@ -1,4 +1,4 @@
-// A policy's mounts as Landlock alone can hold them: grants of the host's own paths.
+// Enforces a policy's mounts with Landlock alone, as grants of the host's own paths.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,4 @@
-// What a guest is told of its run, once it has booted. Only the init of the same build reads it.
+// What a guest is told about its run, once it has booted. Only the init of the same build reads it.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ namespace cordon::enforcer::vm {
 inline constexpr const char* kHostFiles = "/host";
 inline constexpr const char* kImageFiles = "/image";
 
-// What stands in the guest for one of the caller's standard streams.
+// How one of the caller's standard streams appears in the guest.
 struct StreamForm {
   enum class Kind { kPipe, kSocket, kTerminal, kDevice, kSameAsOutput };
   Kind kind = Kind::kPipe;
@@ -33,7 +33,7 @@ struct GuestOrder {
   Setting<std::string> workdir;
   std::vector<std::string> argv;
   std::vector<std::string> env;
-  uint32_t uid = 0;  // The caller's, as are the next five.
+  uint32_t uid = 0;  // This and the next five fields are the caller's.
   uint32_t gid = 0;
   uint32_t umask = 0;
   uint64_t open_files = 0;

@@ -12,8 +12,8 @@ class PacketLink : public Link<PacketChannel> {
   // It makes `fd` non-blocking.
   PacketLink(UniqueFd fd, size_t max_message_bytes);
 
-  // For messages toward the host, which sets the pace. Use Post toward a guest, which may have
-  // stopped reading.
+  // Blocks until sent, so use it only for messages to the host. Use Post toward a guest, which may
+  // have stopped reading.
   llvm::Error SendAndWait(const Packet& packet);
 
   llvm::Expected<Packet> AwaitPacket();

@@ -25,7 +25,8 @@ struct KnownDetail {
   Type type;
 };
 
-// A name that was not here could pass for one of the journal's own fields, such as `basis`.
+// Only these details are accepted. Another name could imitate one of the journal's own fields, such
+// as `basis`.
 constexpr auto kDetails = std::to_array<KnownDetail>({
     {EventKind::kExec, "argv", Type::kList},
     {EventKind::kExec, "argv_cut", Type::kFlag},
@@ -82,7 +83,7 @@ bool Admit(audit::Event& event) {
          });
 }
 
-// An honest guest has escaped its text already, so its backslashes stay as they are.
+// An uncompromised guest has already escaped its text, so backslashes are left alone.
 bool AdmitShown(std::string& text) {
   std::string shown;
   for (size_t at = 0; at < text.size();) {

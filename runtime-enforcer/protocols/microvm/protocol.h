@@ -22,7 +22,7 @@ inline constexpr int kOrderPort = 3;
 
 inline constexpr size_t kMaxGuestMessageBytes = 1 << 20;
 inline constexpr size_t kMaxHostMessageBytes = 64 << 20;
-inline constexpr size_t kMaxFileTransferBytes = 128 << 10;  // Of one read or write.
+inline constexpr size_t kMaxFileTransferBytes = 128 << 10;  // The limit for one read or write.
 inline constexpr size_t kMaxFileMessageBytes = kMaxFileTransferBytes + (8 << 10);
 
 enum class Stream : uint8_t { kInput, kOutput, kError, kKeys, kScreen };

@@ -89,7 +89,7 @@ llvm::Error StreamSet::Deliver(Stream stream) {
       Close(end);
       if (error != EPIPE && error != ECONNRESET && error != EIO)
         return SysError("write", "the workload's output", error);
-      return send_(NoMoreRoom{stream});  // The writer gets SIGPIPE, as it would have.
+      return send_(NoMoreRoom{stream});  // The writer gets SIGPIPE, as it would without the relay.
     }
     rest.remove_prefix(count);
   }

@@ -22,11 +22,11 @@ class StreamSet {
   // What comes from the other end is written to `fd`, which may be shared and blocking.
   void AddSink(Stream stream, UniqueFd fd);
 
-  // Whether the message is one of a stream's.
+  // Handles the message if it belongs to a stream, and returns whether it did.
   llvm::Expected<bool> Take(const Packet& packet);
 
-  // Once nothing can write to the sources any more: sends what is left in them, as far as the
-  // windows go. Says whether that was all.
+  // Call it once nothing can write to the sources. It sends what is left in them, as far as the
+  // windows allow, and returns whether everything was sent.
   llvm::Expected<bool> DrainSources();
   void CloseSource(Stream stream);
   uint64_t Delivered(Stream stream) const { return At(stream).delivered; }
@@ -37,8 +37,8 @@ class StreamSet {
     enum class Role { kNone, kSource, kSink };
     Role role = Role::kNone;
     UniqueFd fd;
-    size_t room = 0;      // A source's.
-    std::string pending;  // The rest are a sink's.
+    size_t room = 0;      // Used by a source.
+    std::string pending;  // The remaining fields are used by a sink.
     uint64_t delivered = 0;
     size_t unreported = 0;
     bool can_block = false;

@@ -17,7 +17,7 @@
 namespace cordon::enforcer {
 namespace {
 
-// Below 1024, so that it is none of the workload's ports.
+// Below 1024, so that it cannot clash with a port of the workload.
 constexpr uint16_t kListenerPort = 1;
 constexpr uint16_t kDnsPort = 53;
 constexpr uint16_t kLogGroup = 1;
@@ -29,7 +29,7 @@ bool Enable(int socket, int level, int option, int value = 1) {
   return ::setsockopt(socket, level, option, &value, sizeof value) == 0;
 }
 
-// For both families, or for IPv4 on a kernel without IPv6.
+// Listens on both families, or only on IPv4 if the kernel has no IPv6.
 UniqueFd Listen(int type, uint16_t port) {
   UniqueFd socket(::socket(AF_INET6, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const bool ipv6 = static_cast<bool>(socket);
@@ -107,7 +107,7 @@ void AddRedirects(Ruleset& ruleset, const NetworkRules& rules) {
     add([&] {
       ruleset.IfTo(std::get<0>(service), std::get<1>(service));
       ruleset.IfToPorts({std::get<2>(service), std::get<3>(service)});
-      // A published port is the workload's, or it would lead back to itself.
+      // A published port stays with the workload, or a connection to it would loop.
       for (const Setting<uint16_t>& port : rules.published) ruleset.UnlessToPort(port.value);
       ruleset.Redirect(kListenerPort);
     });
@@ -190,7 +190,7 @@ bool SendCaptureSockets(int socket) {
     descriptors[count] = sockets[count].get();
     ++count;
   }
-  // Without the last, events only lack their program.
+  // The last socket is optional: without it, events only lack their program.
   return count >= kDiagnosis &&
          SendWithDescriptors(socket, "!", std::span(descriptors).first(count)) == 1;
 }
@@ -218,7 +218,8 @@ llvm::Error StartCapture(const std::vector<UniqueFd>& sockets, const NetworkRule
   ruleset.AddChain("nat", "nat", NF_INET_LOCAL_OUT, kNatPriority);
   ruleset.AddChain("filter", "filter", NF_INET_LOCAL_OUT, 0);
   AddRedirects(ruleset, rules);
-  AddUdpRefusal(ruleset, "filter", NF_DROP);  // On the way out, the sender gets EPERM at once.
+  // Dropping an outgoing packet gives the sender EPERM at once.
+  AddUdpRefusal(ruleset, "filter", NF_DROP);
   return Unavailable("the sandbox's packet rules", ruleset.Commit(sockets[kFilter].get()));
 }
 

@@ -1,8 +1,8 @@
 // Brings the workload's traffic to the gateway's sockets, inside the sandbox's network namespace.
 //
 // Every address is routed to the loopback, nftables redirects TCP to one listener, and UDP other
-// than DNS is logged and dropped. None of this is what confines: the namespace has no interface
-// that leads out, so a workload that undoes these rules only cuts itself off.
+// than DNS is logged and dropped. These rules are not what confines the workload: the namespace has
+// no interface that leads out, so a workload that undoes these rules only cuts itself off.
 #pragma once
 
 #include <array>
@@ -31,13 +31,13 @@ llvm::Error RouteAllToLoopback(int route_socket);
 
 // These run in the monitor, which owns the namespace and so may configure it through its sockets.
 llvm::Error StartCapture(const std::vector<UniqueFd>& sockets, const NetworkRules& rules);
-// After StartCapture and MakeTap: the same for what a guest sends over its link.
+// Call it after StartCapture and MakeTap. It captures what a guest sends over its link.
 llvm::Error CaptureGuest(const std::vector<UniqueFd>& sockets, const NetworkRules& rules);
 // The parts of the guest's loopback that are the host's, for ConfigureGuest.
 std::vector<LoopbackRoute> GuestLoopbackRoutes(const NetworkRules& rules);
 // Whether a guest whose routes were made for `first` has a way to all that `later` grants.
 bool GuestCanReach(const NetworkRules& first, const std::vector<HostRule>& later);
-// Which ports of the loopback are the host's depends on the rules. The change is atomic.
+// Updates the rules for which loopback ports lead to the host. The change is atomic.
 llvm::Error UpdateCapture(int filter_socket, const NetworkRules& rules);
 
 // Where a redirected connection was meant to go.

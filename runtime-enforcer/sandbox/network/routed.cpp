@@ -20,7 +20,7 @@
 namespace cordon::enforcer {
 namespace {
 
-// Fixed, so that what a snapshot of the guest remembers of it stays true.
+// Fixed, so that the address stays valid in a snapshot of the guest.
 constexpr std::array<uint8_t, 6> kRouterMac = {0x06, 0x00, 0xc6, 0x12, 0x00, 0x01};
 constexpr uint8_t kLinkTable = 100;
 constexpr uint32_t kLocalPriority = 30'000;
@@ -58,12 +58,13 @@ class LinkEnd {
                  BytesOf(ifaddrmsg{AF_INET, 32, 0, 0, static_cast<uint32_t>(index_)}));
     batch_.Put(IFA_LOCAL, Bytes(own_));
 
-    // In the local table, because on the router that one claims every address.
+    // The route goes in the local table, because on the router that table claims every address.
     BeginRoute({.rtm_dst_len = 32, .rtm_table = RT_TABLE_LOCAL, .rtm_scope = RT_SCOPE_LINK});
     batch_.Put(RTA_DST, Bytes(peer_));
     RouteToPeer(kLinkTable);
 
-    // The local table is looked at first, which would leave no say to the rules for ports.
+    // The local table is normally consulted first, so the port rules would never apply. Give it a
+    // later priority.
     BeginRule(RTM_NEWRULE, RT_TABLE_LOCAL, kLocalPriority);
     BeginRule(RTM_DELRULE, RT_TABLE_LOCAL, 0);
   }
@@ -78,9 +79,10 @@ class LinkEnd {
     BeginRule(RTM_NEWRULE, route.stays ? uint8_t{RT_TABLE_LOCAL} : kLinkTable, 1,
               route.prefix_length);
     batch_.Put(FRA_DST, Bytes(route.block));
-    batch_.PutText(FRA_IIFNAME, "lo");  // What is sent here, not what arrives.
+    // Matches packets sent from here, and not those that arrive.
+    batch_.PutText(FRA_IIFNAME, "lo");
     batch_.Put(FRA_IP_PROTO, BytesOf(protocol));
-    // The kernel takes no range that ends at the last port.
+    // The kernel rejects a range that ends at the last port.
     const auto fit = [](uint16_t port) { return std::clamp<uint16_t>(port, 1, UINT16_MAX - 1); };
     batch_.Put(FRA_DPORT_RANGE,
                BytesOf(fib_rule_port_range{fit(route.ports.first), fit(route.ports.last)}));

@@ -129,7 +129,7 @@ llvm::Error AlertsService::Begin(LiveRun& run) {
 
 llvm::Error AlertsService::OnEvent(const audit::Event& event) {
   if (run_ == nullptr || watches_.empty()) return llvm::Error::success();
-  // An alert about an alert is the end of the line.
+  // An alert about an alert raises no further alert.
   if (event.kind == EventKind::kAlert && audit::DetailText(event, "cause_kind") == "alert") {
     return llvm::Error::success();
   }
@@ -145,13 +145,13 @@ llvm::Error AlertsService::Raise(const Watch& watch, const audit::Event& alert) 
   if (watch.rule->stop) {
     run_->End({audit::OutcomeKind::kAlert, 128 + SIGKILL, SIGKILL, "stopped by the " + text});
   }
-  // Before the journal, so that someone hears of it even if the disk is full.
+  // Send it before journalling it, so that it is delivered even if the disk is full.
   const SinkMessage message{audit::AlertMessage(source_, alert), text};
   for (const std::string& sink : watch.rule->sinks) outbox_[sink].Send(message);
   return run_->Journal(alert);
 }
 
-// The recorder journals these by itself, so no service is shown them.
+// The recorder journals these events itself, so services would not otherwise see them.
 llvm::Error AlertsService::ShowPhase(const char* phase) {
   return OnEvent({.kind = EventKind::kLifecycle, .target = phase});
 }
@@ -167,7 +167,7 @@ llvm::Error AlertsService::Flush() {
 llvm::Error AlertsService::Finish(audit::RunEnd& /*end*/) {
   if (run_ == nullptr) return llvm::Error::success();
   CORDON_TRY(ShowPhase("end"));
-  // The second is for alerts about the alerts of the first.
+  // The second Flush is for alerts about the alerts of the first.
   CORDON_TRY(Flush());
   CORDON_TRY(Flush());
   return outbox_.Finish(*run_);

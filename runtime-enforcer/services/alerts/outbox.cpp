@@ -19,7 +19,7 @@ llvm::Error OfSink(const std::string& name, llvm::Error error) {
                    " cannot be used: " + llvm::toString(std::move(error)));
 }
 
-// The command runs in the current folder, if the workload cannot write there.
+// The command runs in the current folder only if the workload cannot write there.
 llvm::Expected<std::string> GuardSinkCommand(const Job& job, const std::string& command) {
   CORDON_ASSIGN(const WritableTrees writable, WritableTrees::Find(job, job.policy.mounts));
   const std::string& folder = writable.host().cwd;

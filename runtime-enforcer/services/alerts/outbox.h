@@ -34,7 +34,7 @@ class Outbox {
  private:
   struct Entry {
     std::unique_ptr<Sender> sender;
-    uint64_t journalled = 0;  // Of its losses.
+    uint64_t journalled = 0;  // How many of its losses have been journalled.
   };
 
   void Drain();

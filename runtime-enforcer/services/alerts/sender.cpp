@@ -11,7 +11,7 @@ constexpr const char* kSenderEnded = "its sender has ended";
 // The process is idle when it gets a message, so it reads at once.
 constexpr std::chrono::seconds kHandOverLimit{2};
 
-// The process has read what a receiver sent, so its words are not trusted to be safe.
+// The process has read what a receiver sent, so its text is untrusted.
 std::string Safe(const std::string& problem) {
   const bool plain = std::ranges::all_of(problem, [](char c) { return c >= ' ' && c <= '~'; });
   return plain ? problem : Printable(problem);

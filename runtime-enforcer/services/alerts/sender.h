@@ -1,5 +1,6 @@
 // The monitor's end of the process that delivers to one sink. Nothing here waits for a receiver
-// while the workload runs: one message is with the process, and the rest wait in a bounded queue.
+// while the workload runs: the process handles one message at a time, and the rest wait in a
+// bounded queue.
 #pragma once
 
 #include <cstdint>
@@ -39,7 +40,7 @@ class Sender {
   void GiveUp(const std::string& reason);
 
   uint64_t lost() const { return lost_; }
-  const std::string& problem() const { return problem_; }  // Why the latest was lost.
+  const std::string& problem() const { return problem_; }  // Why the last lost message was lost.
 
  private:
   struct Waiting {

@@ -121,7 +121,7 @@ llvm::Error Broker::OnChildEnded(pid_t child, int status) {
     if (!name.empty()) ruling.approver += ":" + name.trim().str();
   }
   if (!ruling.error.empty()) std::fprintf(stderr, "cordon: %s\n", ruling.error.c_str());
-  // The command is always asked the oldest question, and is ended when that is settled.
+  // The command is always asked the oldest question, and is killed when that question is settled.
   if (waiting_.front().deadline <= Clock::now()) ruling = {Answer::kTimeout};
   return Rule(waiting_.front(), ruling);
 }
@@ -165,7 +165,7 @@ llvm::Error Broker::Rule(const Held& held, const Ruling& ruling) {
 }
 
 llvm::Error Broker::Settle(const std::function<bool(const Held&)>& chosen, const Ruling& ruling) {
-  // Taken out first, because a reply may ask again.
+  // Remove them from the queue first, because a reply may ask a new question.
   std::list<Held> settled;
   for (auto at = waiting_.begin(); at != waiting_.end();) {
     const auto held = at++;

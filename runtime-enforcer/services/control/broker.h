@@ -1,4 +1,4 @@
-// Holds each `ask` until a person, the operator's command or the clock answers it, and journals the
+// Holds each `ask` until a person, the operator's command or a timeout answers it, and journals the
 // answer before anything acts on it. It lives in the monitor.
 #pragma once
 
@@ -34,11 +34,12 @@ class Broker {
   // False if no such question waits.
   llvm::Expected<bool> Resolve(const std::string& id, Answer answer, const std::string& approver);
 
-  // Answers for the run were given under rules that a reload replaces.
+  // Forgets the answers that were given for the whole run, because a reload replaces the rules
+  // behind them.
   void ForgetNetworkAnswers();
 
   llvm::Error OnChildEnded(pid_t child, int status);
-  // Withdraws what still waits, and whatever is asked later.
+  // Withdraws the waiting questions, and any that are asked later.
   llvm::Error Finish();
 
  private:
@@ -68,7 +69,7 @@ class Broker {
   std::chrono::milliseconds timeout_ = std::chrono::minutes(2);
   LiveRun* run_ = nullptr;
   std::list<Held> waiting_;
-  std::set<Key> granted_;  // For the run.
+  std::set<Key> granted_;  // Granted for the rest of the run.
   std::optional<ChildProcess> command_;
   UniqueFd answer_;  // The command's standard output.
   uint64_t too_many_ = 0;

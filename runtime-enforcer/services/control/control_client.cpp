@@ -17,7 +17,7 @@ namespace cordon::enforcer {
 namespace {
 
 constexpr std::chrono::minutes kRecordLimit{5};  // An overlay's changes are hashed first.
-constexpr time_t kStaleSeconds = 60;             // Far longer than from bind to listen.
+constexpr time_t kStaleSeconds = 60;  // Far longer than the time between bind and listen.
 
 }  // namespace
 

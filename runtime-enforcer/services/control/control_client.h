@@ -13,9 +13,9 @@ namespace cordon::enforcer {
 
 class LiveRuns {
  public:
-  enum class Which { kAll, kDetached };  // The second reaches the runs' sockets for calls.
+  enum class Which { kAll, kDetached };  // kDetached connects to the runs' call sockets.
 
-  // Of the store that the environment names. A store that is not there has no runs.
+  // Lists the runs of the store that the environment names. A missing store has no runs.
   static llvm::Expected<LiveRuns> Find(Which which = Which::kAll);
 
   const std::vector<std::string>& ids() const { return ids_; }  // The oldest first.

@@ -94,7 +94,7 @@ class ControlService : public Service {
   void Accept() {
     ControlListener::Peer peer = listener_.Accept();
     if (!peer.socket) return;
-    // The oldest makes room, so that idle connections cannot keep an operator out.
+    // Drop the oldest client, so that idle connections cannot lock an operator out.
     if (clients_.size() >= kMaxClients) Drop(clients_.begin()->first);
     const uint64_t number = ++accepted_;
     const Client& client = clients_[number] = std::make_shared<Connection>(
@@ -185,7 +185,7 @@ class ControlService : public Service {
   ControlListener listener_;
   uint64_t accepted_ = 0;
   std::map<uint64_t, Client> clients_;
-  std::vector<Client> stoppers_;  // They see the socket close once the record is written.
+  std::vector<Client> stoppers_;  // These clients see the socket close once the record is written.
 };
 
 }  // namespace

@@ -10,12 +10,12 @@
 
 namespace cordon::enforcer {
 
-// What enforces host rules, and can take others.
+// A component that enforces host rules, and can switch to new ones.
 class Reloadable {
  public:
   // A warning for the operator, or "". It changes nothing.
   virtual std::string Review(const std::vector<HostRule>& rules) const = 0;
-  // Calls `done` once the rules hold and the connections that they refuse are closed.
+  // Calls `done` once the rules are in force and the connections that they refuse are closed.
   virtual llvm::Error Reload(std::vector<HostRule> rules, LiveRun::Callback done) = 0;
 
  protected:

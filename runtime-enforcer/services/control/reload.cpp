@@ -14,7 +14,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-// Leaves what a rule says, without where it was written or in which order.
+// Removes source positions and ordering, and leaves only what each rule says.
 void DropPositions(Json& value) {
   if (!value.is_structured()) return;
   if (value.is_object()) {
@@ -27,7 +27,7 @@ void DropPositions(Json& value) {
   }
 }
 
-// The parts of a policy that hold from a run's start to its end, by name.
+// The parts of a policy that cannot change during a run, by name.
 Json FixedParts(const std::string& policy_json) {
   Json parts = Json::parse(policy_json).at("rules");
   parts["secret"] = parts["network"]["secrets"];

@@ -1,5 +1,5 @@
-// Gives a live run the host rules of another policy. All that can fail is checked before the run
-// hears of it.
+// Gives a live run the host rules of another policy. All that can fail is checked before the run is
+// contacted.
 #pragma once
 
 #include <string>
@@ -9,16 +9,16 @@
 
 namespace cordon::enforcer {
 
-// Each part that is empty is as the run was started.
+// An empty field keeps the value that the run started with.
 struct ReloadRequest {
   std::string policy;
   std::string name;
-  std::vector<std::string> set;  // Beats the run's own, param by param.
+  std::vector<std::string> set;  // Overrides the run's own values, param by param.
 };
 
 struct ReloadResult {
   bool applied = false;
-  std::string report;  // Why not, or warnings. Whole lines.
+  std::string report;  // The reason for a refusal, or warnings. Whole lines.
 };
 
 llvm::Expected<ReloadResult> Reload(const LiveRuns& runs, const std::string& run,

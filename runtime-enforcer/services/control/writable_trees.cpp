@@ -1,5 +1,5 @@
-// The command is not parsed: each word that looks like a path is checked. What a program goes on to
-// load by itself is the operator's to keep safe.
+// The command is not parsed: each word that looks like a path is checked. The operator must protect
+// whatever else the program loads.
 #include "runtime-enforcer/services/control/writable_trees.h"
 
 #include <algorithm>

@@ -1,5 +1,5 @@
-// What the workload can change of the host. A program that the operator runs outside the sandbox
-// must load nothing from there.
+// The host paths that the workload can change. A program that the operator runs outside the sandbox
+// must load nothing from them.
 #pragma once
 
 #include <string>
@@ -19,7 +19,7 @@ class WritableTrees {
   const Origin* Reaching(const std::string& path) const;
 
   // A shell command that runs `command` with no folder on its PATH that the workload can write.
-  // Refuses, as `who`, one that names a path that the workload can change.
+  // Refuses a command that names a path that the workload can change. `who` is for the error.
   llvm::Expected<std::string> GuardCommand(const std::string& who,
                                            const std::string& command) const;
 

@@ -31,7 +31,7 @@ constexpr size_t kMaxUnreadBytes = 80 << 20;  // More than the largest reload.
 constexpr seconds kStartLimit{120};           // A secret's command may ask for a passphrase.
 constexpr seconds kFinishLimit{10};
 
-// So that programs which insist on the file find one. Any address's port 53 is the gateway.
+// Some programs require this file. Port 53 of any address reaches the gateway.
 void AddResolverFile(const Job& job, Setup& setup) {
   const bool taken = std::ranges::any_of(setup.mounts, [](const Mount& mount) {
     return mount.target.base == Path::Base::kRoot &&
@@ -239,7 +239,7 @@ class EgressService : public Service, public Reloadable, public Batcher {
 
   std::shared_ptr<Broker> broker_;
   NetworkRules rules_;
-  NetworkRules first_rules_;  // A guest's routes follow these.
+  NetworkRules first_rules_;  // The initial rules, on which a guest's routes are based.
   LevelTraits level_;
   bool has_authority_ = false;
   std::optional<ChildProcess> gateway_;
@@ -268,7 +268,8 @@ void AddEgressServices(const Job& job, Services& services) {
   std::unique_ptr<EgressService> egress;
   if (has_rules && TraitsOf(job.level).has_namespaces)
     egress = std::make_unique<EgressService>(broker);
-  // First, so that at the end its questions are withdrawn while the gateway still listens.
+  // The control service comes first, so that at the end its questions are withdrawn while the
+  // gateway still listens.
   services.push_back(MakeControlService(broker, egress.get()));
   if (egress) {
     services.push_back(std::move(egress));

@@ -4,7 +4,7 @@
 
 namespace cordon::enforcer {
 
-// Adds nothing that the job does not need.
+// Adds only the services that the job needs.
 void AddEgressServices(const Job& job, Services& services);
 
 bool NeedsGateway(const NetworkRules& rules);

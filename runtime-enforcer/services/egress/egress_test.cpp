@@ -22,7 +22,7 @@ Endpoint At(std::string_view text) { return Endpoint::Parse(text).value(); }
 
 TEST_CASE("mutations of the seeds break no parser") {
   const std::vector<std::string> seeds = testing::NetworkSeeds();
-  std::mt19937 random(1);  // A failure must repeat.
+  std::mt19937 random(1);  // A fixed seed, so that a failure repeats.
   size_t requests = 0;
   for (int round = 0; round < 4000; ++round) {
     std::string bytes = seeds[random() % seeds.size()];

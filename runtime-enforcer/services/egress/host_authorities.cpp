@@ -16,7 +16,8 @@ namespace {
 
 constexpr size_t kMaxBundleBytes = 8 << 20;
 
-// The certificates of some files, each once, and nothing else of them: a file may hold a key too.
+// Collects the certificates from some files, each once. It copies nothing else, because a file may
+// hold a key too.
 class AuthorityBundle {
  public:
   llvm::Error Add(const std::string& path) {
@@ -52,7 +53,7 @@ llvm::Expected<std::string> Gather(const TrustStore& store, const std::vector<st
   for (size_t i = 0; i < paths.size(); ++i) {
     if (std::error_code absent; !std::filesystem::is_regular_file(paths[i], absent)) continue;
     llvm::Error error = bundle.Add(paths[i]);
-    // As in OpenSSL, a folder's file that this user may not read does not spoil the rest.
+    // As in OpenSSL, an unreadable file in a folder does not invalidate the rest.
     if (error && (i >= of_store || paths[i] == store.file)) return error;
     llvm::consumeError(std::move(error));
   }

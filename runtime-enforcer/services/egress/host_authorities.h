@@ -8,7 +8,7 @@
 
 namespace cordon::enforcer {
 
-// Each names a file of authorities to some client.
+// Each variable names a file of authorities for some client.
 inline constexpr std::array kTrustVariables = {
     "SSL_CERT_FILE",      "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS",
     "REQUESTS_CA_BUNDLE", "PIP_CERT",       "AWS_CA_BUNDLE",  "CARGO_HTTP_CAINFO"};

@@ -94,7 +94,7 @@ TEST_CASE("a server name or Host header for another host is refused") {
   CHECK_THAT(world.Events("connect", {"target", "reason", "program"}),
              VectorContains<std::string>("api.example.com:443 name-mismatch /usr/bin/curl"));
 
-  // Sent slowly, so that it first passes for another protocol.
+  // Sent slowly, so that it first looks like another protocol.
   CHECK(world
             .Python(R"(
 s = dial("api.example.com", 80)

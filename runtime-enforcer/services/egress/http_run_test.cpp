@@ -171,7 +171,7 @@ TEST_CASE("pip, npm and node's fetch trust the run's authority") {
     CORDON_SKIP("needs npm and pip in /usr/bin");
   }
   World world;
-  if (world.site.is_root()) return;  // They are slow, and once is enough.
+  if (world.site.is_root()) return;  // These are slow, so run them for only one user.
   world.Network(R"(allow "api.example.com:443" { GET "/**" }; secret TOKEN for "api.example.com")");
   world.site.options.env["TOKEN"] = kToken;
   world.Prepare(R"(mkdir -p package files/private/demo demo-1.dist-info

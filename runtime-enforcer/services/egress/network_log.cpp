@@ -10,7 +10,7 @@
 namespace cordon::enforcer {
 namespace {
 
-// How many lines are written one by one.
+// How many lines are written individually before folding starts.
 struct Allowance {
   uint64_t target;
   uint64_t site;

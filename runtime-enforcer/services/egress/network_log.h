@@ -1,7 +1,8 @@
 // Journals the gateway's reports, and sums up the refused ones.
 //
-// A flood is folded at the narrowest level that it overfills: one target, one site, or everything
-// that a program does. A folded line is written once a second, with a count and summed bytes.
+// A flood is folded at the narrowest scope whose allowance it exceeds: one target, one site, or
+// everything that a program does. A folded line is written once a second, with a count and summed
+// bytes.
 #pragma once
 
 #include <functional>
@@ -23,7 +24,7 @@ class NetworkLog {
 
   llvm::Error Record(const Report& report);
 
-  // Journals what is still only counted. To be called once a second, and at the end.
+  // Journals the reports that have only been counted so far. Call it once a second, and at the end.
   llvm::Error Flush();
 
   // Lines for standard error. Empty if nothing was refused.
@@ -40,7 +41,7 @@ class NetworkLog {
   uint64_t Count(const std::string& key);
 
   Sink sink_;
-  std::unordered_map<size_t, uint64_t> counts_;  // By the hash of a key, to keep them small.
+  std::unordered_map<size_t, uint64_t> counts_;  // Indexed by the hash of a key, to save memory.
   std::map<std::string, Tally> folded_;
   unsigned spare_lines_ = 0;
   std::map<std::string, Tally> refusals_;

@@ -50,7 +50,7 @@ uint32_t InodeOf(int diagnosis, const Flow& flow) {
       reply.header.nlmsg_type != SOCK_DIAG_BY_FAMILY) {
     return 0;
   }
-  // A flow that has gone is answered with the gateway's own listener.
+  // For a flow that no longer exists, the kernel returns the gateway's own listener.
   constexpr uint8_t kListening = 10;
   return reply.socket.idiag_state == kListening ? 0 : reply.socket.idiag_inode;
 }

@@ -21,7 +21,7 @@ class SocketOwners {
   UniqueFd diagnosis_;
   pid_t workload_;
   pid_t init_ = 0;
-  pid_t latest_ = 0;  // The likeliest to hold the next socket too.
+  pid_t latest_ = 0;  // The last owner found, which is the likeliest to hold the next socket too.
 };
 
 }  // namespace cordon::enforcer

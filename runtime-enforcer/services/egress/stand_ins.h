@@ -1,4 +1,4 @@
-// The monitor's share of a secret: the stand-in that the workload holds in its place.
+// The monitor's part in handling secrets: it gives the workload a stand-in for each value.
 #pragma once
 
 #include <vector>

@@ -22,7 +22,8 @@ void AddTrust(std::string authorities, Setup& setup) {
     if (rule == setup.env.end()) {
       setup.env.push_back({variable, path});
     } else if (!rule->value) {
-      rule->value = path;  // What `pass` would name is among them.
+      // The mounted file includes whatever authorities `pass` would have named.
+      rule->value = path;
     }
   }
 }

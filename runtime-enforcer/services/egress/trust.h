@@ -1,4 +1,4 @@
-// How the workload comes to trust the host's certificate authorities, and the run's own.
+// Makes the workload trust the host's certificate authorities, and the run's own.
 #pragma once
 
 #include <string>

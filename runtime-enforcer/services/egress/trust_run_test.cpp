@@ -4,7 +4,8 @@
 namespace cordon::testing {
 namespace {
 
-// Leaves a host that trusts nobody. ca.pem signed the servers' certificate, and other.pem nothing.
+// Sets up a host that trusts no authority. ca.pem signed the servers' certificate, and other.pem
+// signed nothing.
 constexpr const char* kEmptyHost = R"(
 hash=$(openssl x509 -noout -hash -in ca.pem).0
 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=other \
@@ -22,8 +23,8 @@ hashed() { link "$PWD/$1" "$2/$hash"; }
 unset SSL_CERT_FILE
 )";
 
-// curl verifies api's certificate itself. The gateway verifies other's, and the sink's is
-// libcurl's.
+// curl verifies api's certificate itself. The gateway verifies other's, and libcurl verifies the
+// sink's.
 constexpr const char* kEveryClient = R"(
 "$0" run -p p.cordon --sink out=https://api.example.com/sink -- sh -c '
   curl -s https://api.example.com/sandbox; curl -s https://other.example.com/gateway

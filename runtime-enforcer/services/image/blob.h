@@ -11,7 +11,7 @@ namespace cordon::image {
 // `digest` is "sha256:HEX". Anything else is an error, so no digest can name another path.
 llvm::Expected<std::string> BlobPath(const std::string& layout, const std::string& digest);
 
-// Of an index, a manifest or a configuration, checked against the digest.
+// Reads an index, a manifest or a configuration, and checks it against the digest.
 llvm::Expected<std::string> ReadSmallBlob(const std::string& layout, const std::string& digest);
 
 // A private copy in `scratch`, checked against the digest, so that what is unpacked is what was

@@ -44,7 +44,7 @@ llvm::Expected<std::string> CleanPath(const char* written) {
   return path;
 }
 
-// The one user of the sandbox owns all, and must be able to read it and to remove the cache.
+// The sandbox's only user owns every file, and must be able to read it and to remove the cache.
 mode_t ModeOf(archive_entry* entry, mode_t least) {
   return (::archive_entry_perm(entry) & ACCESSPERMS) | least;
 }
@@ -66,7 +66,7 @@ llvm::Error LayerExtractor::AddLayer(int tar) {
     archive_entry* entry = nullptr;
     const int status = ::archive_read_next_header(reader.get(), &entry);
     if (status == ARCHIVE_EOF) return llvm::Error::success();
-    // It warns of a name that the C locale lacks, and gives its bytes.
+    // libarchive warns about a name that the C locale cannot represent, but returns its bytes.
     if (status != ARCHIVE_OK && status != ARCHIVE_WARN) return ReaderError(reader.get());
     const auto size = static_cast<uint64_t>(::archive_entry_size(entry));
     if (++entries_ > kMaxEntries || size > kMaxBytes - bytes_)
@@ -163,7 +163,7 @@ llvm::Error LayerExtractor::WriteFile(archive* reader, archive_entry* entry, int
     return error == ENOSPC || error == EDQUOT ? SysError("unpack", path, error)
                                               : ReaderError(reader);
   }
-  // Python and make judge by the time of a file whether what was made from it is stale.
+  // Python and make use a file's time to decide whether files derived from it are stale.
   const timespec time{::archive_entry_mtime(entry), ::archive_entry_mtime_nsec(entry)};
   if (::ftruncate(file.get(), ::archive_entry_size(entry)) != 0 ||
       ::futimens(file.get(), std::array{time, time}.data()) != 0) {

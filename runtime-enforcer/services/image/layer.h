@@ -31,7 +31,8 @@ class LayerExtractor {
   UniqueFd OpenFolder(const std::string& path) const;
 
   UniqueFd root_;
-  std::set<std::string> added_;  // By this layer, which its own whiteouts leave alone.
+  // The paths that this layer added, which its own whiteouts do not remove.
+  std::set<std::string> added_;
   uint64_t entries_ = 0;
   uint64_t bytes_ = 0;
 };

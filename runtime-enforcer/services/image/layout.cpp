@@ -30,7 +30,8 @@ bool IsTar(std::string_view media_type) {
 
 enum class Document { kIndex, kManifest, kConfig };
 
-// Of a descriptor, or of a document that names its own type. Older tools leave the type out.
+// Checks the media type of a descriptor, or of a document that names its own. Older tools leave the
+// type out.
 bool MayBe(const LightJsonObject& json, Document document) {
   constexpr std::array kOci = {"application/vnd.oci.image.index.v1+json",
                                "application/vnd.oci.image.manifest.v1+json",
@@ -110,7 +111,7 @@ llvm::Expected<std::vector<std::string>> FindLayers(const std::string& layout,
     if (json.Number("schemaVersion") != 2)
       return MakeError(next + " is not an image's manifest or index" + DescribeImages(layout));
     const std::vector<LightJsonObject> manifests = json.Objects("manifests");
-    // Otherwise one digest would be one image here, and another to the tool that vetted it.
+    // Otherwise one digest could mean one image here, and another to the tool that vetted it.
     const bool is_manifest(json.Object("config"));
     if (!MayBe(json, is_manifest ? Document::kManifest : Document::kIndex) ||
         !(is_manifest ? manifests : json.Objects("layers")).empty()) {

@@ -24,7 +24,8 @@ namespace {
 llvm::Error Unpack(const std::string& layout, const std::string& digest, const std::string& work) {
   // First, because the JSON parser may be a library that is loaded at its first use.
   CORDON_ASSIGN(const std::vector<std::string> layers, image::FindLayers(layout, digest));
-  if (const int abi = LandlockAbi(); abi >= 2) {  // The first refuses a link between two folders.
+  // Landlock ABI 1 refuses a link between two folders.
+  if (const int abi = LandlockAbi(); abi >= 2) {
     const std::vector<MountStep> reach = {{.target = layout, .noexec = true},
                                           {.target = work, .writable = true, .noexec = true}};
     if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || !ApplyLandlock(reach, abi))
@@ -63,7 +64,7 @@ llvm::Expected<std::string> CachedImage(const std::string& layout, const std::st
   const std::string work = cached + ".partial";
   CORDON_TRY(RemoveTree(work));
   CORDON_TRY(MakeDirectories(work, audit::kFolderMode));
-  // In a process of its own, which can reach only the layout and `work`, and which Ctrl-C ends.
+  // Unpack in a child process, which can reach only the layout and `work`, and which Ctrl-C ends.
   llvm::Error error =
       RunInChild([&] { return Unpack(layout, digest, work); }, {.death_signal = SIGKILL});
   if (!error && ::rename((work + "/root").c_str(), cached.c_str()) != 0)

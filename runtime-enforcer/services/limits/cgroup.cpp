@@ -32,11 +32,11 @@ UniqueFd Lock(const std::string& path) {
   return folder;
 }
 
-// What cannot be emptied in `milliseconds` is left for a later sweep.
+// A group that cannot be emptied in `milliseconds` is left for a later sweep.
 void Remove(const std::string& path, int milliseconds) {
   while (::rmdir(path.c_str()) != 0 && errno == EBUSY && milliseconds-- > 0) {
     for (const std::string& word : ReadWords(path, "cgroup.procs")) {
-      pid_t process = 0;  // As which one in another pid namespace is listed.
+      pid_t process = 0;  // A process in another pid namespace is listed as 0.
       if (!llvm::to_integer(word, process, 10) || process <= 0) continue;
       if (process == ::getpid()) return;
       ::kill(process, SIGKILL);
@@ -54,7 +54,7 @@ std::string NewCgroupName() {
 }
 
 llvm::Expected<std::unique_ptr<Cgroup>> Cgroup::Make(const std::string& parent) {
-  // Another run's sweep can take the group between its making and its locking.
+  // Another run's sweep can remove the group after we create it and before we lock it.
   for (int attempt = 0; attempt < 100; ++attempt) {
     std::string path = parent + "/" + NewCgroupName();
     if (::mkdir(path.c_str(), 0755) != 0) return SysError("make a cgroup in", parent);

@@ -25,7 +25,7 @@ class Cgroup {
 
   Cgroup(const Cgroup&) = delete;
   Cgroup& operator=(const Cgroup&) = delete;
-  ~Cgroup();  // Kills what is left in it, but for this process.
+  ~Cgroup();  // Kills what is left in it, except this process.
 
   const std::string& path() const { return path_; }
 

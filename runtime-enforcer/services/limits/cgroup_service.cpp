@@ -23,7 +23,8 @@ namespace {
 using audit::EventVerdict;
 using Clock = std::chrono::steady_clock;
 
-// The counters are polled, because v1 announces no refused fork and neither version a throttling.
+// The counters are polled, because v1 has no notification for a refused fork, and neither version
+// has one for throttling.
 constexpr std::chrono::milliseconds kPollPeriod{250};
 // A large process takes a while to die.
 constexpr std::chrono::seconds kLongestDeath{2};
@@ -150,7 +151,7 @@ class CgroupService : public Service, public Batcher {
                             Feature::kIoLimit);
     }
 
-    // CLONE_INTO_CGROUP asks only who owns the other group, whatever mounts and Landlock say.
+    // CLONE_INTO_CGROUP checks only who owns the other group, and ignores mounts and Landlock.
     const auto clone3 = GrantOrAskOf(job.policy.syscalls, "clone3");
     if (clone3 && group_->Mechanism().find("v2") != std::string::npos) {
       CORDON_ASSIGN(const bool reaches, ReachesCgroups(job));
@@ -173,7 +174,7 @@ class CgroupService : public Service, public Batcher {
     }
     if (pids_ && hits->refused_forks > pids_->total())
       CORDON_TRY(pids_->Add(*run_, hits->refused_forks - pids_->total()));
-    // Being slowed is what the limit is for, and no violation. The samples say how much.
+    // Throttling is the limit's purpose, and not a violation. The samples say how much there was.
     if (hits->throttled_periods == 0 || std::exchange(throttled_, true))
       return llvm::Error::success();
     return run_->Journal({.kind = audit::EventKind::kResource,

@@ -17,7 +17,8 @@ class FileSizeService : public Service {
       : bytes_(limit.value), hits_("file-size", audit::EventVerdict::kDeny, limit, basis) {}
 
   llvm::Error Prepare(const Job& job, Setup& setup) override {
-    // Its init sets the limit inside. On the host it would bound gVisor's memory, which is a file.
+    // The guest's init sets the limit inside. On the host it would limit gVisor's memory, which is
+    // a file.
     if (TraitsOf(job.level).limits_pids_and_file_size) return llvm::Error::success();
     rlimit limit{};
     if (::getrlimit(RLIMIT_FSIZE, &limit) != 0) return SysError("read", "RLIMIT_FSIZE");
@@ -45,7 +46,7 @@ class FileSizeService : public Service {
       outcome.kind = audit::OutcomeKind::kFileSizeLimit;
       outcome.message = "the command wrote too large a file and was killed by " + hits_.Limit();
       told_ = true;
-      if (hits_.total() == 0) CORDON_TRY(hits_.Add(*run_, 1));  // It was not being traced.
+      if (hits_.total() == 0) CORDON_TRY(hits_.Add(*run_, 1));  // The process was not being traced.
     }
     return hits_.Flush(*run_);
   }

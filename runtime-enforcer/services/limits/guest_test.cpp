@@ -1,5 +1,5 @@
-// What needs a machine of its own: these cases change its cgroups and sysctls and exhaust its
-// memory. They are hidden, and tools/guest runs them by their tags: [v2], [v1] and [systemd].
+// These cases need a machine of their own, because they change its cgroups and sysctls and exhaust
+// its memory. They are hidden, and tools/guest runs them by their tags: [v2], [v1] and [systemd].
 #include "runtime-enforcer/testing/guest.h"
 
 #include <algorithm>
@@ -127,7 +127,7 @@ TEST_CASE("a fork storm stays within pids and ends with the run", "[.v1][.v2]") 
   CHECK(result.status == 0);
   CHECK_THAT(result.err, Has("the pids limit of 40 (p.cordon:2) refused "));
   CHECK(Journalled(site, "deny pids p.cordon:2"));
-  // The kernel counts a refused fork before it takes it back.
+  // The kernel counts a refused fork before it undoes it.
   CHECK(Used(site, "peak_pids") == Approx(40).margin(1));
   CHECK(!testing::IsRunning("the-storm"));
   CHECK(Leftovers().empty());

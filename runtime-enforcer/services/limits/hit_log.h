@@ -13,7 +13,7 @@ class HitLog {
   HitLog(std::string statement, audit::EventVerdict verdict, const Setting<uint64_t>& limit,
          audit::Basis basis = audit::Basis::kEnforced);
 
-  // `thread` is the host's id of the one that hit the limit, where that is known.
+  // `thread` is the host id of the thread that hit the limit, if that is known.
   llvm::Error Add(LiveRun& run, uint64_t count, pid_t thread = 0);
   llvm::Error Flush(LiveRun& run, pid_t thread = 0);
 

@@ -9,7 +9,7 @@
 namespace cordon::enforcer {
 namespace {
 
-// The sizes in `vm` are limits, and only a machine holds them.
+// The sizes in `vm` are limits that only a virtual machine can enforce.
 class NoMachine final : public Service {
  public:
   llvm::Error Prepare(const Job& job, Setup& setup) override {
@@ -35,7 +35,7 @@ class NoMachine final : public Service {
 
 void AddLimitsServices(const Job& job, Services& services) {
   const Limits& limits = job.policy.limits;
-  // A guest has the cgroups itself.
+  // A guest applies the cgroup limits itself.
   if (!TraitsOf(job.level).is_machine) {
     services.push_back(MakeCgroupService());
     services.push_back(std::make_unique<NoMachine>());

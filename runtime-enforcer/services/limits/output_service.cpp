@@ -22,8 +22,9 @@ namespace {
 constexpr size_t kBufferBytes = 64 << 10;
 
 struct Relay {
-  std::vector<int> streams;  // Both, if they lead to one file, so that their order is kept.
-  UniqueFd inlet;            // The workload's end.
+  // Has both streams if they lead to one file, so that their order is kept.
+  std::vector<int> streams;
+  UniqueFd inlet;  // The workload's end.
   UniqueFd source;
   UniqueFd sink;
   struct stat file{};
@@ -55,7 +56,7 @@ llvm::Error Deliver(Relay& relay) {
       break;
     } else {
       const int error = errno;
-      relay.source.Reset();  // The workload's next write gets SIGPIPE, as it would have.
+      relay.source.Reset();  // The next write gets SIGPIPE, as it would without the relay.
       relay.pending.clear();
       if (error == EPIPE || error == ECONNRESET) return llvm::Error::success();
       return SysError("write", "the workload's output", error);
@@ -104,7 +105,7 @@ class OutputService : public Service {
   llvm::Error Finish(audit::RunEnd& end) override {
     for (Relay& relay : relays_) CORDON_TRY(Drain(relay));
     if (!exceeded_) return llvm::Error::success();
-    // The command may have ended before the monitor had read what was too much.
+    // The command may have ended before the monitor read the excess output.
     if (end.outcome.kind == audit::OutcomeKind::kExited ||
         end.outcome.kind == audit::OutcomeKind::kSignaled) {
       end.outcome = Exceeded();
@@ -168,7 +169,7 @@ class OutputService : public Service {
     return llvm::Error::success();
   }
 
-  // Waits for a slow reader, as the workload would have, until the user loses patience.
+  // Waits for a slow reader, as the workload would have, until the user interrupts.
   llvm::Error Drain(Relay& relay) {
     run_->Unwatch(relay.source.get());
     run_->Unwatch(relay.sink.get());

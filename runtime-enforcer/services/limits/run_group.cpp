@@ -38,7 +38,7 @@ std::vector<std::string> Disks() {
   return disks;
 }
 
-// Over all disks: v2 writes "rbytes=N", and v1 "Read N".
+// Sums over all disks. v2 writes "rbytes=N", and v1 "Read N".
 uint64_t SumOfDisks(const std::vector<std::string>& words, llvm::StringRef v2_key,
                     llvm::StringRef v1_key) {
   uint64_t sum = 0;
@@ -99,7 +99,7 @@ class RunGroup::Builder {
         for (const std::string& disk : disks)
           CORDON_TRY(Write(folder, {file, (llvm::Twine(disk) + " " + value).str()}));
       }
-      // It is the memory controller that knows whose cached writes are whose.
+      // Only the memory controller can attribute cached writes to a group.
       if (!on_v1) CORDON_TRY(group_.v2_parent_->Enable("memory"));
     }
     group_.places_[controller] = {folder, on_v1 ? 1 : 2};
@@ -117,7 +117,7 @@ class RunGroup::Builder {
     }
     llvm::Error error = WriteControl(folder, setting.file, setting.value);
     if (!error || setting.file != "cpu.cfs_quota_us") return error;
-    // v1 refuses a quota above an ancestor's, which then holds the workload more tightly anyway.
+    // v1 refuses a quota above an ancestor's, which then limits the workload more tightly anyway.
     const std::error_code code = llvm::errorToErrorCode(std::move(error));
     if (code == std::errc::invalid_argument) return llvm::Error::success();
     return SysError("write", folder + "/" + setting.file, code.value());
@@ -156,7 +156,7 @@ class RunGroup::Builder {
       return MakeError("this process's cgroup is not mounted; mount cgroup2 at /sys/fs/cgroup");
     CORDON_ASSIGN(group_.v2_parent_, V2Parent::Find(own_.v2));
     const std::string& parent = group_.v2_parent_->path();
-    // The kernel moves a process only for one who may write the group that holds both ends.
+    // To move a process, the caller needs write access to the common ancestor of both groups.
     std::string common = parent;
     while (!(own_.v2 + "/").starts_with(common + "/")) common.resize(common.rfind('/'));
     if (!group_.v2_parent_->is_scope() && ::access((common + "/cgroup.procs").c_str(), W_OK) != 0) {
@@ -261,7 +261,7 @@ llvm::Expected<GroupHits> RunGroup::Hits() const {
                 count("memory", "memory.oom_control", "memory.events", "oom_kill"));
   CORDON_ASSIGN(hits.refused_forks, count("pids", "pids.events", "pids.events", "max"));
   CORDON_ASSIGN(hits.throttled_periods, count("cpu", "cpu.stat", "cpu.stat", "nr_throttled"));
-  // The count includes kills for want of the host's memory, which are not this limit's doing.
+  // The count includes kills caused by the host running out of memory, and not by this limit.
   if (hits.memory_kills > 0 && Use().peak_memory_bytes.value_or(memory_limit_) < memory_limit_ / 2)
     hits.memory_kills = 0;
   return hits;

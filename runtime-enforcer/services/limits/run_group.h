@@ -21,15 +21,15 @@ inline constexpr std::string_view kIoOnV1 =
     "cgroup v1 slows reads and direct writes, but not writes through the page cache; boot with "
     "systemd.unified_cgroup_hierarchy=1 for v2";
 
-// A limit that this host cannot hold.
+// A limit that this host cannot enforce.
 struct Shortfall {
   Feature feature;
   std::string statement;  // "memory"
   Origin origin;
-  std::string problem;  // With its fix.
+  std::string problem;  // Includes the fix.
 };
 
-// What the kernel has counted. A figure is absent where no limit brought its controller.
+// What the kernel has counted. A figure is absent if no limit needed its controller.
 struct GroupUse {
   std::optional<uint64_t> memory_bytes;
   std::optional<uint64_t> peak_memory_bytes;
@@ -54,9 +54,10 @@ class RunGroup {
 
   const std::vector<Shortfall>& shortfalls() const { return shortfalls_; }
 
-  // `controller` is its name on v2. 1 or 2, or 0 if it holds no limit.
+  // Returns the cgroup version that enforces a controller's limit: 1 or 2, or 0 if none does.
+  // `controller` is its v2 name.
   int VersionOf(const std::string& controller) const;
-  // "v2", "v2-systemd-scope", "v1" or "v1+v2". Empty if no limit is held.
+  // "v2", "v2-systemd-scope", "v1" or "v1+v2". Empty if no limit is enforced.
   std::string Mechanism() const;
 
   // A process must join in both ways. One with a single thread joins the v1 groups by itself,

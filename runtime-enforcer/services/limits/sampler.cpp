@@ -20,7 +20,7 @@ constexpr size_t kMostThreads = 4096;
 struct ProcessUse {
   int64_t parent = 0;
   int64_t own_ticks = 0;
-  int64_t reaped_ticks = 0;  // Of the children that it has waited for.
+  int64_t reaped_ticks = 0;  // CPU time of the children that it has waited for.
   int64_t threads = 0;
   int64_t resident_pages = 0;
 };
@@ -51,7 +51,8 @@ void AddChildren(const std::string& pid, std::vector<std::string>& pending) {
   ::closedir(folder);
 }
 
-// Of all that descends from init. Nothing if there is too much to count, or no list of children.
+// Counts all descendants of init. Returns nothing if there are too many, or if the kernel has no
+// list of children.
 std::vector<audit::Detail> CountProcesses(const std::string& init) {
   ProcessUse sum{.reaped_ticks = ReadProcess(init).reaped_ticks};
   std::vector<std::string> pending;

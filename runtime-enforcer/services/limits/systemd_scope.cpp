@@ -26,7 +26,7 @@ Variables BusVariables() {
       {"XDG_RUNTIME_DIR", folder != nullptr ? folder : "/run/user/" + std::to_string(::geteuid())}};
 }
 
-// The slice that holds `own`, or "". Fails if leaving for it would shed a limit of the caller's.
+// The slice that holds `own`, or "". Fails if moving there would escape one of the caller's limits.
 llvm::Expected<std::string> SliceToStayIn(const std::string& own) {
   for (llvm::StringRef group = own; group.size() > 1; group = llvm::sys::path::parent_path(group)) {
     if (EndsWith(group, ".slice")) return llvm::sys::path::filename(group).str();

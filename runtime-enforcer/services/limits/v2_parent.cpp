@@ -33,7 +33,8 @@ std::string Obstacle(const std::string& own) {
   if (::access(own.c_str(), W_OK) != 0) return "is not writable";
   if (IsRoot(own)) return "";
   if (ReadWords(own, "cgroup.procs").size() > 1) return "holds other processes";
-  // A user's manager marks nothing, but leaves alone what is beneath a unit's own group.
+  // A user's manager does not mark groups as delegated, but leaves alone what is beneath a unit's
+  // own group.
   if (HostRunsSystemd() && !IsDelegated(own) && own.find("/user@") == std::string::npos)
     return "is not delegated";
   return "";

@@ -1,7 +1,7 @@
 // The cgroup v2 group beneath which a run's own is made.
 //
 // Apart from the root, a group can give controllers to its children only while it holds no process.
-// So the monitor needs a group to itself, and steps aside into a leaf. It moves no other process.
+// So the monitor needs a group to itself, and moves itself into a leaf. It moves no other process.
 #pragma once
 
 #include <memory>
@@ -14,12 +14,12 @@ namespace cordon::enforcer {
 
 class V2Parent {
  public:
-  // `own` is this process's group. To be called before it has children. An error has the fix.
+  // `own` is this process's group. To be called before it has children. An error includes the fix.
   static llvm::Expected<std::unique_ptr<V2Parent>> Find(const std::string& own);
 
   V2Parent(const V2Parent&) = delete;
   V2Parent& operator=(const V2Parent&) = delete;
-  ~V2Parent();  // Leaves a group that it stepped out of as it was found.
+  ~V2Parent();  // Restores the group that this process moved out of.
 
   const std::string& path() const { return path_; }
   bool is_scope() const { return is_scope_; }

@@ -1,5 +1,5 @@
-// What the guard says that it refused, as events and as lines for a person. The guard shares its
-// process with the workload, so these events are only claimed.
+// Turns the guard's reports of refusals into events and into lines for a person. The guard shares
+// its process with the workload, so these events have the basis `claimed`.
 #pragma once
 
 #include <map>

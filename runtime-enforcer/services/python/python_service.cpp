@@ -131,7 +131,7 @@ class PythonService : public Service {
   const Job* job_ = nullptr;
   LiveRun* run_ = nullptr;
   std::optional<pid_t> pid_;
-  std::optional<PythonLog> log_;  // Once the guard is ready.
+  std::optional<PythonLog> log_;  // Set once the guard is ready.
   std::string unavailable_;
 };
 

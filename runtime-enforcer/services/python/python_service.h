@@ -1,5 +1,5 @@
-// Holds the `python` section at the levels on this kernel, by running the command's source through
-// the guard module in the interpreter that the command names.
+// Enforces the `python` section at the levels that use the host's kernel, by running the command's
+// source through the guard module in the interpreter that the command names.
 #pragma once
 
 #include "runtime-enforcer/monitor/service.h"

@@ -15,7 +15,8 @@ namespace {
 namespace fs = std::filesystem;
 using conformance::Probe;
 
-constexpr const char* kSystemdLacks = "syscall-conditions,pid-namespace";  // Of std.base.
+// The features of std.base that systemd lacks.
+constexpr const char* kSystemdLacks = "syscall-conditions,pid-namespace";
 
 #define CORDON_NEED_NSJAIL() \
   if (!IsOnPath("nsjail")) CORDON_SKIP("nsjail is not on PATH")

@@ -11,7 +11,7 @@ namespace {
 using nlohmann::json;
 
 // Runs $1 beside the servers, which end with the pid namespace. An API server has no controller to
-// make a Job's pod, so `pod` asks whether it would take that.
+// make a Job's pod, so `pod` asks whether it would accept that pod.
 constexpr const char* kCluster = R"sh(set -eu
 ip link set lo up
 openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 | openssl ec -out key 2> /dev/null

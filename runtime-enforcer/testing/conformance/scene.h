@@ -10,7 +10,7 @@ namespace cordon::testing::conformance {
 
 struct Scene {
   std::string target;
-  bool in_image = false;  // Of busybox, which the scene lends the host's C library.
+  bool in_image = false;  // The image is busybox's, with the host's C library mounted in.
   bool hides = true;
 };
 

@@ -32,7 +32,7 @@ Words ShippedPolicies() {
   return names;
 }
 
-// One of them as ../home/p.cordon, beside a project that it is to be used in.
+// Installs one of them as ../home/p.cordon, beside the project that will use it.
 class Shipped {
  public:
   explicit Shipped(const std::string& name) {
@@ -77,7 +77,7 @@ class Shipped {
   // Each command that Cordon was called with, alone and with the word after it.
   const std::set<std::string>& commands() const { return commands_; }
 
-  // `line` with the params after its first word, ended if it does not return.
+  // Runs `line` with the params after its first word, and kills it if it does not return.
   ProcessResult Cordon(Words line, bool takes_params = true) const {
     commands_.insert({line[0], line[0] + " " + (line.size() > 1 ? line[1] : "")});
     if (takes_params) line.insert(line.begin() + 1, params_.begin(), params_.end());

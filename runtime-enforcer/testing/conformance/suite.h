@@ -1,6 +1,6 @@
 // The one suite of probes that every isolation level and every emitted target must pass. A probe is
-// tried once where the policy allows it and once where it does not. What came of the second is a
-// cell of the table in docs/reference/levels.md, and a row that differs from the table fails its
+// tried once where the policy allows it and once where it does not. The result of the second try is
+// a cell of the table in docs/reference/levels.md, and a row that differs from the table fails its
 // test. CORDON_UPDATE_GOLDEN=1 writes the row instead.
 //
 // A sandbox is started twice: for the time limit, and for all the rest.
@@ -28,9 +28,9 @@ struct Driver {
   std::string name;    // The row's first cell, such as "level `process`" or "target `oci`".
   std::string level;   // The policy's `isolation`.
   std::string target;  // For `cordon compile`. Empty for `cordon run`.
-  Words flags;         // Of that command.
+  Words flags;         // Flags for that command.
   std::string extra;   // More statements for the policy.
-  // Rules that it cannot hold. The suite checks that each is refused by its line, and leaves it
+  // Rules that it cannot enforce. The suite checks that each is refused by its line, and leaves it
   // out. Without kConnection's rules, there must be no network.
   std::set<Probe> lacks;
   // What this machine cannot try, and why. The test is then a named skip. For a level, the suite

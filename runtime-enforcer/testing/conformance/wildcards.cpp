@@ -64,7 +64,8 @@ Abilities AbilitiesIn(const ProcessResult& result, const Words& paths) {
   return abilities;
 }
 
-// `shown` has each folder of the site that is mounted, and where. Gives what both answered.
+// `shown` has each folder of the site that is mounted, and where. Returns the results on which both
+// agreed.
 Abilities Compare(const Site& site, const Launcher& launcher,
                   const std::vector<std::pair<std::string, std::string>>& shown) {
   Words paths;
@@ -86,7 +87,7 @@ Abilities Compare(const Site& site, const Launcher& launcher,
   return given;
 }
 
-// Every tool that the coding agent's check uses, but for busybox's.
+// Every tool that the coding agent's check uses, except those that busybox has.
 std::string LentTools() {
   std::string mounts =
       R"(read "/usr/lib64" at "/lib64"; read "/usr/lib/gcc", "/usr/libexec/gcc" optional

@@ -10,8 +10,8 @@ namespace cordon::testing::conformance {
 
 struct Launcher {
   std::string target;
-  Words flags;             // Of `cordon compile`.
-  bool in_image = false;   // Of busybox, which the checks lend the host's tools.
+  Words flags;             // Flags for `cordon compile`.
+  bool in_image = false;   // The image is busybox's, with the host's tools mounted in.
   std::string unnameable;  // Bytes that the target cannot write in a path.
   // Runs the script in the folder `bundle`.
   std::function<ProcessResult(const Site&, const Words& command)> start;
@@ -21,7 +21,7 @@ struct Launcher {
 // what it can under `cordon run`.
 void CheckCoversAgree(const Site& site, const Launcher& launcher);
 
-// The same, for a tree and patterns that the seed makes.
+// Like CheckCoversAgree, for a tree and patterns generated from the seed.
 void CheckGeneratedCoversAgree(const Site& site, const Launcher& launcher, unsigned seed);
 
 // The script starts nothing where a match cannot be covered.

@@ -24,7 +24,7 @@ llvm::Error Put(const std::string& path, const std::string& text) {
   return file ? WriteAll(file.get(), text, path) : SysError("open", path);
 }
 
-// A root that debootstrap made has no /etc/hosts. A layer over the folder gives a file its place.
+// A root that debootstrap made has no /etc/hosts. An overlay on the folder lets us add the file.
 llvm::Error AddEmptyFile(const std::filesystem::path& path) {
   CORDON_ASSIGN(const TemporaryFolder made, TemporaryFolder::Make("/tmp", "cordon-network-"));
   const std::string& layer = made.path();

@@ -31,7 +31,7 @@ class World {
 
   std::string Log() const;  // What has reached the servers.
 
-  // Of the last run, without the early lines of what lasted.
+  // The last run's events, without the interim lines of long-lived connections and requests.
   Words Events(const std::string& kind, Words fields) const;
 
   Site site;

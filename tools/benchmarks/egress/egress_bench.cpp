@@ -88,7 +88,7 @@ int Client(const std::string& job, uint16_t port) {
       held.push_back(Dial(address));
       Expect(::read(held.back().get(), buffer.data(), 1) == 1, "read from");
     }
-    ::sleep(1);  // The server fills every buffer on the way, and none is read.
+    ::sleep(1);  // The server fills every buffer on the way, and we read nothing.
     std::puts("held");
     std::fflush(stdout);
     ::sleep(1);

@@ -132,7 +132,7 @@ class Bench {
     return llvm::Error::success();
   }
 
-  // The peak is that of any child so far, so it is a bound.
+  // The peak covers every child so far, so it is an upper bound.
   llvm::Error VerifyAsCommand() {
     CORDON_ASSIGN(const double milliseconds, TimeCommand({CORDON_PROGRAM, "audit", "verify"}));
     rusage usage{};

@@ -35,7 +35,7 @@ Alternatives OfTest(const Condition& test, const FilterSpec& spec, const Syscall
   for (const Value& written : test.values) {
     const uint64_t value = Resolve(written, spec.arch, operand.width);
     if (test.operand.mask) {
-      // There is no masked `!=`. One `==` is the least that could stand for it.
+      // libseccomp has no masked `!=`. One `==` is the cheapest possible substitute.
       alternatives.push_back({{operand.index, SCMP_CMP_MASKED_EQ, operand.mask, value}});
     } else {
       alternatives.push_back({{operand.index, op, value, 0}});

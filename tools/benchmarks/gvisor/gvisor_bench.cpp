@@ -30,7 +30,7 @@ llvm::Error WriteBundle(const Words& command) {
   return ReplaceFile("config.json", OciConfigJson(config), 0644);
 }
 
-// `judged` are the depths of observation that must stay within kMost.
+// `judged` lists the depths of observation that must stay within kMost.
 llvm::Error Compare(const char* title, const Words& command, int turns, const Words& depths,
                     const Words& judged) {
   CORDON_TRY(WriteBundle(command));

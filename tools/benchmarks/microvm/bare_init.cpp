@@ -1,4 +1,4 @@
-// The least that a guest can do with its devices: it loads their drivers, and stops the machine.
+// A minimal guest init: it loads the devices' drivers, and stops the machine.
 #include <fcntl.h>
 #include <sys/reboot.h>
 #include <sys/syscall.h>

@@ -77,7 +77,7 @@ class Bench {
     return ReplaceFile(folder_ + "/p.cordon", "policy p extends std.base { }\n", 0600);
   }
 
-  // With the benchmark's folder for the VMM's.
+  // Replaces the VMM's folder in `text` with the benchmark's.
   std::string Moved(std::string text) const {
     const std::string from = std::string(enforcer::kVmFolder) + "/";
     for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += folder_.size())

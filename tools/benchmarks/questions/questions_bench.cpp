@@ -128,7 +128,7 @@ class Bench {
     return llvm::Error::success();
   }
 
-  // By turns, so that both meet the same load, and only if they find the same lines.
+  // Runs both in turns, so that they see the same load, and checks that they find the same lines.
   llvm::Error Compare(const Selective& question, double target) {
     Words query = {"query", "--format", "json"};
     query.insert(query.end(), question.flags.begin(), question.flags.end());

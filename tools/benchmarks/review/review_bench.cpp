@@ -120,7 +120,7 @@ std::string WritePolicy(const Shape& shape, int rules, bool is_new) {
 
 bool IsAllDecided() {
   std::ifstream file("out");
-  // By pieces, because a child's peak memory starts from ours.
+  // Read in pieces, because a child's peak memory starts from ours.
   for (std::string field; std::getline(file, field, ',');) {
     if (field.starts_with("\"proved\":false")) return false;
   }

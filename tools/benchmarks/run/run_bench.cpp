@@ -126,7 +126,7 @@ llvm::Error Build() {
   return Observed("make, over 7 C++ files", {"make", "-sB"}, 7, 1.15);
 }
 
-// As an ordinary user, with the variables that the workload gets too.
+// Runs as an ordinary user, with the same variables that the workload gets.
 llvm::Error Enter(const std::string& folder) {
   std::error_code error;
   for (const char* const name : {"cordon", "libexec"}) {

@@ -167,7 +167,7 @@ int Main(int at_once, int in_a_row) {
   const Captured limited = Run({CORDON_PROGRAM, "run", "-p", "soak.cordon", "--", "true"});
   if (!limited.ok()) std::printf("Without cgroups: %s", limited.out.c_str());
   Names files_before = Files();
-  files_before.insert("RUN/checkpoints");  // The evidence of a run that lasts.
+  files_before.insert("RUN/checkpoints");  // Only a long run writes this file.
 
   const uint64_t busy = soak.AtOnce(1, kBusy);
   const uint64_t idle = soak.AtOnce(at_once, "");

@@ -78,7 +78,8 @@ llvm::Expected<std::string> Apt::Run(const char* program, const std::vector<std:
   std::vector<std::string> argv = {program, "-o", "Debug::NoLocking=true"};
   // Root's apt would fetch as a user who cannot enter the store.
   if (::geteuid() == 0) argv.insert(argv.end(), {"-o", "APT::Sandbox::User=root"});
-  // As if nothing were installed. Its index of the lists is slow to make, and so is kept if it can.
+  // Act as if nothing were installed. apt's index of the lists is slow to make, so keep it if
+  // possible.
   argv.insert(argv.end(),
               {"-o", "Dir::State::status=/dev/null", "-o", "Dir::Cache::srcpkgcache=", "-o",
                "Dir::Cache::pkgcache=" + (work_.empty() ? "" : work_ + "/index")});

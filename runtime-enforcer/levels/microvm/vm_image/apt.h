@@ -18,13 +18,13 @@ struct Package {
 
 class Apt {
  public:
-  // An empty `work` serves for Candidates.
+  // `work` may be empty if only Candidates is called.
   explicit Apt(std::string work) : work_(std::move(work)) {}
 
   // From now on, uses package lists of its own, which it downloads, in place of the host's.
   llvm::Error Update();
 
-  // The version that would be installed, of each of `names` that the lists have.
+  // For each of `names` that is in the package lists, the version that would be installed.
   llvm::Expected<std::map<std::string, std::string>> Candidates(
       const std::vector<std::string>& names) const;
 
@@ -46,13 +46,13 @@ class Apt {
 
 bool IsPackageName(std::string_view name);
 
-// By Debian's ordering.
+// Compares versions by Debian's rules.
 bool IsNewerPackage(const std::string& version, const std::string& than);
 
 // Adds a package's files to `tree`. None of its scripts runs.
 llvm::Error ExtractPackage(const Package& package, const std::string& tree);
 
-// What a system tool printed. Fails if the tool does.
+// Runs a system tool and returns its output. Fails if the tool does.
 llvm::Expected<std::string> RunTool(const std::vector<std::string>& argv,
                                     const std::string& folder = "");
 

@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::array kModuleFolders = {"/usr/lib/modules/", "/lib/modules/"};
 
-// The newest comes first.
+// Sorted with the newest first.
 std::vector<std::string> InstalledReleases(const std::string& root) {
   std::vector<std::string> releases;
   for (const char* const folder : kModuleFolders) {

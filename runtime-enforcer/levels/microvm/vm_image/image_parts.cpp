@@ -51,7 +51,7 @@ llvm::Error Walk(const std::string& tree, llvm::function_ref<void(const fs::path
   return error ? SysError("read", last.string(), error.value()) : llvm::Error::success();
 }
 
-// Of a field of the module's .modinfo section. Empty if there is none.
+// The value of a field in the module's .modinfo section. Empty if there is none.
 llvm::StringRef ModuleField(llvm::StringRef module, const std::string& name) {
   return module.split('\0' + name + '=').second.split('\0').first;
 }
@@ -96,7 +96,7 @@ class ModuleSet {
 
   llvm::Error AddGuestModules() {
     for (const std::string& name : GuestModules()) {
-      // Without one of these, only an image in that format fails to mount.
+      // These are optional: without one, only an image in that format fails to mount.
       const bool dispensable = name == "erofs" || name == "squashfs";
       if (!dispensable || files_.contains(name)) CORDON_TRY(Add(name));
     }
@@ -108,9 +108,9 @@ class ModuleSet {
 
  private:
   std::string release_;
-  std::map<std::string, std::string> chosen_;  // Their bytes.
-  std::map<std::string, std::string> files_;   // Their paths.
-  std::set<std::string> done_;                 // Or built in.
+  std::map<std::string, std::string> chosen_;  // Module contents, by name.
+  std::map<std::string, std::string> files_;   // Module paths, by name.
+  std::set<std::string> done_;                 // Modules that are already added, or built in.
 };
 
 bool Append(archive* writer, const std::string& name, mode_t mode, std::string_view bytes) {

@@ -1,4 +1,4 @@
-// From a tree of unpacked packages to the files that a guest boots from.
+// Turns a tree of unpacked packages into the files that a guest boots from.
 #pragma once
 
 #include <array>
@@ -11,15 +11,15 @@
 
 namespace cordon::enforcer {
 
-// What a shell script may take for granted.
+// The packages that a shell script can expect.
 inline constexpr std::array kBasePackages = {
     "base-files", "base-passwd", "bash",     "coreutils", "dash",    "diffutils", "findutils",
     "grep",       "gzip",        "libc-bin", "mawk",      "netbase", "sed",       "tar"};
 
-// Those that the guest's init may load.
+// The modules that the guest's init may load.
 std::vector<std::string> GuestModules();
 
-// Makes the folder, with /bin and its like as links into /usr.
+// Makes the folder, with /bin and similar folders as links into /usr.
 llvm::Error BeginTree(const std::string& tree);
 
 // `package` is for the error.
@@ -30,7 +30,7 @@ llvm::Expected<std::string> FindKernelIn(const std::string& tree, const std::str
 llvm::Error WriteInitrd(const std::string& tree, const std::string& release,
                         const std::string& initrd);
 
-// Does the little of the packages' scripts that their programs cannot do without.
+// Does the few steps of the packages' install scripts that their programs need.
 llvm::Error FinishRootTree(const std::string& tree);
 
 // A sparse ext4 image that holds a copy of `tree`.

@@ -32,13 +32,13 @@ std::string_view PayloadOf(std::string_view image) {
                        llvm::support::endian::read32le(&image[kPayloadOffsetAt]);
   const size_t length = llvm::support::endian::read32le(&image[kPayloadLengthAt]);
   if (length < 4 || start + length > image.size()) return {};
-  // The unpacked size comes last, and only gzip counts that as its own.
+  // The unpacked size comes last, and only gzip's format includes it.
   const bool is_gzip = image.substr(start).starts_with("\x1f\x8b");
   return image.substr(start, is_gzip ? length : length - 4);
 }
 
 std::string SourceVersion(llvm::StringRef release, llvm::StringRef banner) {
-  // After the build's number, because the compiler's version before it may be Debian's too.
+  // Search after the build number, because the compiler's version before it may mention Debian too.
   const llvm::StringRef build = banner.split(" #").second;
   if (build.contains(" Debian ")) return VersionIn(build.split(" Debian ").second);
   if (build.contains("(Ubuntu "))
@@ -82,7 +82,7 @@ llvm::Expected<std::string> Decompress(std::string_view bytes, const std::string
 KernelName NameOfKernel(std::string_view vmlinux) {
   constexpr std::string_view kStart = "Linux version ";
   KernelName name;
-  // The last counts: a kernel also holds a draft of its banner, and that comes first.
+  // Use the last match: a kernel also holds a draft of its banner, which comes first.
   for (size_t at = 0; (at = vmlinux.find(kStart, at)) != std::string_view::npos;) {
     at += kStart.size();
     const llvm::StringRef banner =

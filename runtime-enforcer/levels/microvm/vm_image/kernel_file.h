@@ -14,8 +14,8 @@ struct KernelName {
   std::string version;  // "6.1.195"
 };
 
-// Writes the vmlinux that the file `packed` is, or holds as a bzImage, to `unpacked`, which may be
-// the same path. `name` is for the error.
+// Extracts the vmlinux from `packed`, which is a vmlinux or a bzImage, and writes it to `unpacked`.
+// The two paths may be the same. `name` is for the error.
 llvm::Expected<KernelName> UnpackKernel(const std::string& packed, const std::string& unpacked,
                                         const std::string& name);
 
@@ -23,7 +23,7 @@ llvm::Expected<KernelName> UnpackKernel(const std::string& packed, const std::st
 // version of the source further on. Both are empty if there is no banner.
 KernelName NameOfKernel(std::string_view vmlinux);
 
-// Undoes gzip, xz, zstd or lz4. Other bytes stay as they are.
+// Decompresses gzip, xz, zstd or lz4. Other bytes are returned unchanged.
 llvm::Expected<std::string> Decompress(std::string_view bytes, const std::string& name);
 
 }  // namespace cordon::enforcer

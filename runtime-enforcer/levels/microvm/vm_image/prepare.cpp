@@ -25,7 +25,7 @@ namespace {
 
 constexpr int kFreshDays = 90;
 
-// Debian's has few drivers and so boots fastest. The second is Ubuntu's.
+// Debian's cloud kernel has few drivers and so boots fastest. The second is Ubuntu's.
 constexpr std::array kKernelPackages = {"linux-image-cloud-amd64", "linux-image-virtual"};
 
 using Versions = std::map<std::string, std::string>;
@@ -50,7 +50,7 @@ llvm::Expected<std::string> KernelFileOf(const KernelSource& source) {
   return MakeError(Quoted(source.file) + " is not a regular file; name the kernel with --kernel");
 }
 
-// A file that has gone, such as a copy that root made, has not changed.
+// A file that no longer exists, such as a copy that root made, counts as unchanged.
 bool KernelFileChanged(const PreparedImage& image) {
   if (image.source.file.empty()) return false;
   const auto path = ToOptional(KernelFileOf(image.source));
@@ -135,7 +135,8 @@ class Preparation {
     return Download();
   }
 
-  // After an --update the host's lists may be the older, and would undo it.
+  // After an --update, the host's lists may be older than the image, and using them would undo the
+  // update.
   llvm::Expected<bool> ListsAreBehind(const PreparedImage& image) const {
     CORDON_ASSIGN(const Versions candidates, apt_.Candidates(PackageNames(image)));
     return std::ranges::any_of(candidates, [&](const auto& candidate) {
@@ -284,7 +285,7 @@ llvm::Expected<KernelSource> NamedSource(const PrepareRequest& request) {
   return source;
 }
 
-// What is not asked for is as in the existing image, or else what this host can give.
+// Fills in what the request leaves out, from the existing image or else from this host.
 void Complete(PrepareRequest& request, KernelSource& source,
               const std::optional<PreparedImage>& existing, Progress progress) {
   std::ranges::sort(request.extra_packages);

@@ -12,7 +12,7 @@
 
 namespace cordon::enforcer {
 
-// What it leaves empty is as in the image that is there already.
+// Fields that are left empty keep their values from the existing image.
 struct PrepareRequest {
   std::string kernel;   // A package, a path with a slash, or kHostKernel.
   std::string modules;  // A folder or kNoModules, for a kernel that is no package.
@@ -23,13 +23,13 @@ struct PrepareRequest {
 
 using Progress = llvm::function_ref<void(const std::string&)>;
 
-// Does nothing if the image in `folder` is whole, fresh and as requested. If it fails or is killed,
-// that image stays.
+// Does nothing if the image in `folder` is complete, up to date and as requested. If it fails or is
+// killed, that image stays.
 llvm::Expected<PreparedImage> PrepareImage(const std::string& folder, PrepareRequest request,
                                            Progress progress);
 
 // Why the image should be made again, going by the host's package lists and the kernel's file.
-// Empty if it is fresh.
+// Empty if it is up to date.
 llvm::Expected<std::string> WhyStale(const PreparedImage& image);
 
 }  // namespace cordon::enforcer

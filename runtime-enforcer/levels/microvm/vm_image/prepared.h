@@ -27,8 +27,9 @@ inline constexpr std::string_view kNoModules = "none";
 // Where a kernel is taken from, as it was asked for: a package, or else a file.
 struct KernelSource {
   std::string package;
-  std::string file;     // An absolute path, or kHostKernel.
-  std::string modules;  // The file's: an absolute path, kNoModules, or empty for the host's.
+  std::string file;  // An absolute path, or kHostKernel.
+  // The modules for `file`: an absolute path, kNoModules, or empty for the host's.
+  std::string modules;
 
   bool operator==(const KernelSource&) const = default;
 };
@@ -41,10 +42,10 @@ struct PreparedImage {
   std::string kernel_version;
   std::string time;  // When it was made.
   KernelSource source;
-  std::string source_digest;                    // Of the file, if the kernel came from one.
+  std::string source_digest;  // The source file's digest, if the kernel came from a file.
   std::vector<std::string> extra_packages;      // As asked for, for the root image.
-  std::vector<std::string> modules;             // The same, without what they depend on.
-  std::map<std::string, std::string> packages;  // The version of each that went into it.
+  std::vector<std::string> modules;             // As asked for, without their dependencies.
+  std::map<std::string, std::string> packages;  // The version of each package in the image.
 };
 
 // $CORDON_VM_DIR, else a folder in the store.
@@ -53,10 +54,10 @@ std::string VmFolder(const std::string& store);
 // Guests are x86-64 machines. On another host this is an error that says what to use instead.
 llvm::Error CheckHostOfGuests();
 
-// Nothing if none was prepared. Of the files, it checks only the sizes.
+// Returns nothing if no image was prepared. It checks only the sizes of the files.
 llvm::Expected<std::optional<PreparedImage>> ReadPrepared(const std::string& folder);
 
-// The same, and an error that names the command if there is none.
+// Like ReadPrepared, but a missing image is an error that names the command to run.
 llvm::Expected<PreparedImage> RequirePrepared(const std::string& folder);
 
 // SHA-256, in hex.
@@ -65,8 +66,9 @@ llvm::Expected<std::string> DigestOfFile(const std::string& path);
 // Reads each file in full.
 llvm::Error VerifyPrepared(const PreparedImage& image);
 
-// Makes `staging`, which is in `folder` and holds the image's files, the current image. The one
-// before it stays, for a run that has just found it, and older ones go. The caller holds the lock.
+// Makes `staging`, which is in `folder` and holds the image's files, the current image. The
+// previous image stays, since a run may have just found it. Older ones are removed. The caller
+// holds the lock.
 llvm::Error PublishPrepared(const std::string& folder, const std::string& staging,
                             const PreparedImage& image);
 

@@ -10,16 +10,16 @@
 namespace cordon::enforcer {
 
 struct VmImage {
-  VmFile kernel;               // Uncompressed. A pinned one's digest is that of the file as named.
-  VmFile initrd;               // None for a pinned kernel without one.
-  VmFile root;                 // None unless the policy names one.
+  VmFile kernel;  // Uncompressed. For a pinned kernel, the digest is of the original file.
+  VmFile initrd;  // Empty for a pinned kernel without an initrd.
+  VmFile root;    // None unless the policy names one.
   std::string kernel_release;  // As `uname -r` gives it: "6.1.0-59-cloud-amd64".
-  std::string kernel_version;  // Of its source: "6.1.195". Empty if the file does not say.
+  std::string kernel_version;  // The source's version: "6.1.195". Empty if the file does not say.
 };
 
 // A pinned file is copied into the store and checked there, so that what boots is what was checked.
-// The copy serves until the original changes.
-// `copies` names another folder than the store's for the pinned files.
+// The copy is used until the original changes. `copies` names another folder than the store's for
+// the pinned files.
 llvm::Expected<VmImage> FindVmImage(const VmSettings& vm, const std::string& store,
                                     std::string copies = "");
 
