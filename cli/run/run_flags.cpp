@@ -17,6 +17,7 @@ void EnforcementFlags::Declare(Command& command) {
       .Choice("--isolation", {"language", "process", "namespace", "gvisor", "microvm"}, isolation_,
               "Raise the policy's isolation level")
       .Repeated("--label", "KEY=VALUE", labels_, "Tag the run, for later queries")
+      .Option("--continue", "RUN", continues_, "Start the overlays with that run's changes")
       .List("--accept-missing", "FEATURE", asked_.accept_missing,
             "Go on without a feature; the record says so")
       .Option("--config", "FILE", config_.file,
@@ -40,9 +41,15 @@ llvm::Expected<enforcer::RunRequest> EnforcementFlags::Admit() {
     std::fputs(policy_errors_.c_str(), stderr);
     return MakeError("the policy has errors, so nothing was run");
   }
-  return enforcer::RunRequest{
-      asked_, admitted_, {}, ParseIsolation(isolation_), std::move(accept), std::move(labels),
-      config_};
+  return enforcer::RunRequest{asked_,
+                              admitted_,
+                              {},
+                              ParseIsolation(isolation_),
+                              std::move(accept),
+                              std::move(labels),
+                              config_,
+                              {},
+                              continues_};
 }
 
 llvm::Expected<std::map<std::string, std::string>> ParseLabels(

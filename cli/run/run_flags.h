@@ -27,6 +27,7 @@ class EnforcementFlags {
   enforcer::AdmissionRequest asked_;
   std::string isolation_;
   std::vector<std::string> labels_;
+  std::string continues_;
   enforcer::ConfigFlags config_;
   enforcer::Admission admitted_;
   std::string policy_errors_;

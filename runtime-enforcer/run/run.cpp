@@ -38,11 +38,12 @@ llvm::Error RefuseWeakerLevel(const Setting<Isolation>& weakest, Isolation level
 }
 
 // Every service is asked, so that one failed start names each rule that cannot be enforced.
-llvm::Error PrepareServices(const Job& job, Setup& setup, Services& services) {
+llvm::Error PrepareServices(const Job& job, Setup& setup, const std::string& continues,
+                            Services& services) {
   // Limits come first: they may have to move the monitor to another cgroup before it forks.
   AddLimitsServices(job, services);
   AddRootServices(job, services);
-  AddOverlayServices(job, services);
+  CORDON_TRY(AddOverlayServices(job, continues, services));
   AddEgressServices(job, services);
   AddAlertsServices(job, services);
   llvm::Error errors = RefuseUnenforced(job, setup.accept);
@@ -85,7 +86,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   if (const std::string guests = VmFolder(store); !IsWithin(guests, store)) {
     if (const auto real = ToOptional(RealPath(guests))) setup.hidden.push_back(*real);
   }
-  CORDON_TRY(PrepareServices(job, setup, services));
+  CORDON_TRY(PrepareServices(job, setup, request.continues, services));
   CORDON_TRY(level->Prepare(job, setup, services));
 
   CORDON_TRY(RefuseBlindAlerts(policy.audit.alerts, start.observed, request.accept_missing));

@@ -24,7 +24,8 @@ struct RunRequest {
   AcceptMissing accept_missing;
   std::map<std::string, std::string> labels;
   ConfigFlags config;
-  Services services;  // The caller's own. They come before those that the policy needs.
+  Services services;      // The caller's own. They come before those that the policy needs.
+  std::string continues;  // The run whose changes the overlays start with, if any.
 };
 
 struct RunResult {

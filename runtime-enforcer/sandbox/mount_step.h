@@ -13,6 +13,10 @@ namespace cordon::enforcer {
 // are stacked here, under a last cover, so that a rename into or out of one crosses no mount.
 inline constexpr const char* kPinStack = "/proc/fs";
 
+// Within FileSources::layers. If it has an overlay's source beneath it, by its absolute path, that
+// folder lies over the host's.
+inline constexpr const char* kStandInLayer = "launch/stand-ins";
+
 // Real host folders that were made ready for a run's `root` and `overlay`.
 struct FileSources {
   std::optional<Setting<std::string>> root;

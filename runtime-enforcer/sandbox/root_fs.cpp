@@ -125,18 +125,25 @@ class LayerNames {
 UniqueFd MakeOverlay(const MountStep& step, unsigned flags) {
   const UniqueFd lower = OpenPath(AT_FDCWD, step.source.c_str());
   struct stat status;
-  if (!lower || ::fstat(lower.get(), &status) != 0 || ::mkdir(step.layers.c_str(), 0700) != 0)
-    return {};
+  if (!lower || ::fstat(lower.get(), &status) != 0) return {};
+  // A run that continues another finds the first two of these folders there.
+  if (::mkdir(step.layers.c_str(), 0700) != 0 && errno != EEXIST) return {};
   const UniqueFd layers = OpenPath(AT_FDCWD, step.layers.c_str());
-  if (!layers || ::mkdirat(layers.get(), "upper", (status.st_mode & ACCESSPERMS) | S_IRWXU) != 0 ||
+  if (!layers ||
+      (::mkdirat(layers.get(), "upper", (status.st_mode & ACCESSPERMS) | S_IRWXU) != 0 &&
+       errno != EEXIST) ||
       ::mkdirat(layers.get(), "work", 0700) != 0) {
     return {};
   }
+  const UniqueFd mirror = OpenPath(OpenPath(layers.get(), "..").get(), kStandInLayer);
+  const UniqueFd stand_ins = OpenPath(mirror.get(), Relative(step.source));
+  const LayerNames lowers =
+      stand_ins ? LayerNames{stand_ins.get(), lower.get()} : LayerNames{lower.get()};
   const UniqueFd upper = OpenPath(layers.get(), "upper");
   const UniqueFd work = OpenPath(layers.get(), "work");
   // Without `volatile`, the end of each run would wait for a sync of the store's whole file system.
   return NewFileSystem("overlay",
-                       {{"lowerdir", LayerNames{lower.get()}.c_str()},
+                       {{"lowerdir", lowers.c_str()},
                         {"upperdir", LayerNames{upper.get()}.c_str()},
                         {"workdir", LayerNames{work.get()}.c_str()},
                         {"userxattr", nullptr},

@@ -11,6 +11,7 @@
 #include "audit/store/recorder.h"
 #include "audit/verify/catalog.h"
 #include "runtime-enforcer/services/overlay/change_set.h"
+#include "runtime-enforcer/services/overlay/kept_runs.h"
 #include "support/child_process.h"
 #include "support/files.h"
 #include "support/folders.h"
@@ -82,7 +83,7 @@ llvm::Expected<Round> RunRound(const std::string& policy, const std::vector<std:
   if (const std::string changes = overlay::ChangesFolder(store) + "/" + run.id;
       audit::Exists(changes)) {
     CORDON_ASSIGN(const overlay::ChangeSet set, overlay::LockChangeSet(changes));
-    CORDON_TRY(overlay::Discard(set));
+    CORDON_TRY(overlay::RemoveKept(set.folder));
   }
   CORDON_ASSIGN(round.tries, ReadTries(run.paths.Journal(), watched));
   return round;

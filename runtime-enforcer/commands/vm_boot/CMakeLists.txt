@@ -1,7 +1,7 @@
 cordon_library(vm_boot
   SOURCES boot.cpp files_in.cpp files_out.cpp
   PUBLIC cordon::overlay cordon::targets
-  PRIVATE cordon::admission cordon::levels cordon::vm_image)
+  PRIVATE cordon::admission cordon::changes cordon::levels cordon::vm_image)
 
 cordon_test(vm_boot END_TO_END SOURCES boot_test.cpp
   LINK cordon::conformance_testing cordon::vm_boot cordon::vm_testing nlohmann_json::nlohmann_json)

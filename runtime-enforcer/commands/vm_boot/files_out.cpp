@@ -8,10 +8,11 @@
 
 #include <climits>
 
+#include "runtime-enforcer/commands/changes/apply.h"
+#include "runtime-enforcer/commands/changes/judge.h"
 #include "runtime-enforcer/commands/vm_boot/host_files.h"
 #include "runtime-enforcer/sandbox/file_view.h"
 #include "runtime-enforcer/sandbox/host_tree.h"
-#include "runtime-enforcer/services/overlay/apply.h"
 #include "runtime-enforcer/services/overlay/scan.h"
 #include "support/files.h"
 #include "support/paths.h"
@@ -143,8 +144,9 @@ llvm::Expected<std::vector<std::string>> CopyOut(int disk, const std::vector<Mou
       refusals.push_back(Quoted(path) + ": the policy does not let the workload change it");
     }
   }
-  CORDON_ASSIGN(const std::vector<overlay::Reviewed> items,
-                overlay::Review(set, {}, overlay::OutsideLinks::kAllow));
+  CORDON_ASSIGN(const overlay::Guards guards, overlay::Guards::Parse(set));
+  std::vector<overlay::Reviewed> items = overlay::Compare(set, {});
+  overlay::Judge(set, guards, overlay::OutsideLinks::kAllow, items);
   CORDON_TRY(overlay::Apply(set, items));
   for (const overlay::Reviewed& item : items) {
     if (!item.refusal.empty()) refusals.push_back(Quoted(item.change->path) + ": " + item.refusal);

@@ -1,3 +1,14 @@
 cordon_library(overlay
-  SOURCES apply.cpp change_set.cpp diff.cpp overlay_service.cpp review.cpp scan.cpp
+  SOURCES
+    bases.cpp
+    change_set.cpp
+    git_refs.cpp
+    kept_runs.cpp
+    overlay_service.cpp
+    own_files.cpp
+    scan.cpp
+    stand_ins.cpp
   PUBLIC cordon::monitor)
+
+cordon_test(overlay SOURCES overlay_test.cpp LINK cordon::overlay)
+cordon_test(overlay_run END_TO_END SOURCES overlay_run_test.cpp LINK cordon::site)

@@ -4,16 +4,19 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
+#include <chrono>
+#include <thread>
 
 #include "audit/journal/json_reader.h"
 #include "audit/journal/json_writer.h"
 #include "audit/journal/line_reader.h"
 #include "audit/store/layout.h"
 #include "runtime-enforcer/sandbox/host.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/services/overlay/bases.h"
 #include "runtime-enforcer/services/overlay/scan.h"
 #include "support/files.h"
+#include "support/folders.h"
+#include "support/sha256.h"
 #include "support/text.h"
 
 namespace cordon::overlay {
@@ -24,11 +27,14 @@ using audit::LightJsonObject;
 
 constexpr int64_t kVersion = 1;
 constexpr size_t kMaxStartBytes = size_t{64} << 20;
+constexpr std::chrono::milliseconds kLockPause{20};
+constexpr int kLockTries = 1000;
 constexpr std::array<std::string_view, 5> kTypeNames = {"absent", "file", "folder", "link",
                                                         "other"};
 
 std::string StartFile(const ChangeSet& set) { return set.folder + "/run.json"; }
 std::string ChangesFile(const ChangeSet& set) { return set.folder + "/changes.jsonl"; }
+std::string EarlierFile(const ChangeSet& set) { return set.folder + "/earlier.jsonl"; }
 
 void WriteViews(JsonWriter& json, std::string_view name, const std::vector<View>& views) {
   json.BeginArray(name);
@@ -62,39 +68,67 @@ FileState ReadState(const LightJsonObject& json) {
           json.Bytes("text")};
 }
 
-llvm::Error ReadStart(ChangeSet& set) {
-  CORDON_ASSIGN(const std::string text, audit::ReadRegularFile(StartFile(set), kMaxStartBytes));
-  audit::LightJsonParser parser;
-  const LightJsonObject json = parser.Parse(text);
-  if (!json || json.Number("version") != kVersion)
-    return MakeError(Quoted(StartFile(set)) + " is damaged, or from a later version of Cordon");
-  set.started = json.Number("started_ns").value_or(0);
-  set.overlays = ReadViews(json, "overlays");
-  set.views = ReadViews(json, "views");
-  for (const LightJsonObject& guard : json.Objects("guards")) {
-    set.guards.push_back(
-        {guard.Bytes("verb"), guard.Bytes("folder"), guard.Bytes("glob"), guard.Bytes("rule")});
-  }
-  return llvm::Error::success();
-}
-
-llvm::Error ReadChanges(ChangeSet& set) {
+llvm::Expected<std::vector<Change>> ReadList(const ChangeSet& set, const std::string& file) {
+  std::vector<Change> changes;
   audit::LightJsonParser parser;
   bool sound = true;
   const auto read = [&](std::string_view line) {
     const LightJsonObject json = parser.Parse(line);
-    const Change& change = set.changes.emplace_back(
-        Change{static_cast<size_t>(json.Number("overlay").value_or(-1)), json.Bytes("path"),
-               ReadState(json.Object("before")), ReadState(json.Object("after")),
-               json.Number("raced") == 1});
+    const Change& change =
+        changes.emplace_back(Change{static_cast<size_t>(json.Number("overlay").value_or(-1)),
+                                    json.Bytes("path"), ReadState(json.Object("before")),
+                                    ReadState(json.Object("after")), json.Number("raced") == 1});
     sound = change.overlay < set.overlays.size() &&
             IsWithin(change.path, set.overlays[change.overlay].source);
     return sound;
   };
-  CORDON_ASSIGN(const uint64_t rest, audit::ForEachLine(ChangesFile(set), read));
-  if (sound && rest == 0 && !set.changes.empty()) return llvm::Error::success();
-  return MakeError(Quoted(ChangesFile(set)) +
-                   " is damaged; remove it to have the copies read again");
+  CORDON_ASSIGN(const uint64_t rest, audit::ForEachLine(file, read));
+  if (sound && rest == 0 && !changes.empty()) return changes;
+  return MakeError(Quoted(file) + " is damaged; remove it to have the copies read again");
+}
+
+llvm::Error SaveList(const std::vector<Change>& changes, const std::string& file) {
+  if (changes.empty()) return RemoveTree(file);
+  std::string text;
+  for (const Change& change : changes) {
+    std::string line;
+    JsonWriter json(line);
+    json.BeginObject().Number("overlay", static_cast<int64_t>(change.overlay));
+    json.String("path", change.path).Number("raced", change.raced ? 1 : 0);
+    WriteState(json, "before", change.before);
+    WriteState(json, "after", change.after);
+    json.EndObject();
+    text.append(line).push_back('\n');
+  }
+  return ReplaceFile(file, text, audit::kFileMode);
+}
+
+llvm::Error ScanCopies(ChangeSet& set) {
+  std::vector<Change> earlier;
+  if (audit::Exists(EarlierFile(set))) {
+    CORDON_ASSIGN(earlier, ReadList(set, EarlierFile(set)));
+  }
+  CORDON_ASSIGN(set.changes, Scan(set, earlier));
+  return llvm::Error::success();
+}
+
+llvm::Error ReadChanges(ChangeSet& set) {
+  CORDON_TRY(ReadStart(set));
+  if (audit::Exists(ChangesFile(set))) {
+    CORDON_ASSIGN(set.changes, ReadList(set, ChangesFile(set)));
+    return llvm::Error::success();
+  }
+  set.is_live = !set.lock;
+  return set.is_live ? ScanCopies(set) : Conclude(set);
+}
+
+// The set has no lock if someone else has it.
+llvm::Expected<ChangeSet> TryToLock(const std::string& folder) {
+  ChangeSet set{folder, OpenStrictly(AT_FDCWD, folder.c_str(), O_RDONLY | O_DIRECTORY)};
+  if (set.lock && ::flock(set.lock.get(), LOCK_EX | LOCK_NB) == 0) return set;
+  if (errno != EWOULDBLOCK) return SysError("open", folder);
+  set.lock.Reset();
+  return set;
 }
 
 }  // namespace
@@ -110,46 +144,74 @@ std::string ChangeSet::Upper(size_t overlay) const {
   return folder + "/" + std::to_string(overlay) + "/upper";
 }
 
-std::string ChangeSet::CopyOf(const Change& change) const {
-  return enforcer::Rebase(change.path, overlays[change.overlay].source, Upper(change.overlay));
+std::string ChangeSet::CopyOf(size_t overlay, const std::string& path) const {
+  return enforcer::Rebase(path, overlays[overlay].source, Upper(overlay));
 }
 
-std::string ChangesFolder(const std::string& store) { return store + "/changes"; }
+std::string ChangeSet::PinnedIndex(const std::string& git_folder) const {
+  return folder + "/indexes/" + Sha256Hex(git_folder);
+}
 
-llvm::Expected<std::vector<std::string>> KeptRuns(const std::string& store) {
-  std::vector<std::string> runs;
-  if (!audit::Exists(ChangesFolder(store))) return runs;
-  CORDON_ASSIGN(const auto entries, enforcer::ListFolder(ChangesFolder(store)));
-  for (const enforcer::FolderEntry& entry : entries) {
-    if (audit::IsHex(entry.name)) runs.push_back(entry.name);
-  }
-  return runs;
+const PinnedRepository* ChangeSet::PinOf(const std::string& git_folder) const {
+  const auto pin = std::ranges::find(pins, git_folder, &PinnedRepository::git_folder);
+  return pin == pins.end() ? nullptr : &*pin;
 }
 
 llvm::Expected<ChangeSet> LockChangeSet(const std::string& folder) {
-  ChangeSet set{folder, enforcer::OpenStrictly(AT_FDCWD, folder.c_str(), O_RDONLY | O_DIRECTORY)};
-  if (set.lock && ::flock(set.lock.get(), LOCK_EX | LOCK_NB) == 0) return set;
-  if (errno != EWOULDBLOCK) return SysError("open", folder);
-  return MakeError("run " + enforcer::LeafOf(folder) +
-                   " is still going on, or another command is using its changes");
+  for (int tries = 1;; ++tries) {
+    CORDON_ASSIGN(ChangeSet set, TryToLock(folder));
+    if (set.lock) return set;
+    if (tries == kLockTries || !audit::Exists(ChangesFile(set))) {
+      return MakeError("run " + LeafOf(folder) +
+                       " is still going on, or another command is using its changes");
+    }
+    std::this_thread::sleep_for(kLockPause);
+  }
 }
 
 llvm::Expected<ChangeSet> OpenChangeSet(const std::string& folder) {
   CORDON_ASSIGN(ChangeSet set, LockChangeSet(folder));
-  CORDON_TRY(ReadStart(set));
-  if (audit::Exists(ChangesFile(set))) {
-    CORDON_TRY(ReadChanges(set));
-    return set;
-  }
-  CORDON_ASSIGN(set.changes, Scan(set));
-  if (!set.changes.empty()) CORDON_TRY(SaveChanges(set));
+  CORDON_TRY(ReadChanges(set));
   return set;
+}
+
+llvm::Expected<ChangeSet> PeekAtChangeSet(const std::string& folder) {
+  CORDON_ASSIGN(ChangeSet set, TryToLock(folder));
+  CORDON_TRY(ReadChanges(set));
+  set.lock.Reset();
+  return set;
+}
+
+llvm::Error ReadStart(ChangeSet& set) {
+  CORDON_ASSIGN(const std::string text, audit::ReadRegularFile(StartFile(set), kMaxStartBytes));
+  audit::LightJsonParser parser;
+  const LightJsonObject json = parser.Parse(text);
+  if (!json || json.Number("version") != kVersion)
+    return MakeError(Quoted(StartFile(set)) + " is damaged, or from a later version of Cordon");
+  set.started = json.Number("started_ns").value_or(0);
+  set.resumed = json.Number("resumed_ns").value_or(set.started);
+  set.continues = json.Strings("continues");
+  set.overlays = ReadViews(json, "overlays");
+  set.views = ReadViews(json, "views");
+  for (const LightJsonObject& guard : json.Objects("guards")) {
+    set.guards.push_back(
+        {guard.Bytes("verb"), guard.Bytes("folder"), guard.Bytes("glob"), guard.Bytes("rule")});
+  }
+  for (const LightJsonObject& pin : json.Objects("pins")) {
+    set.pins.push_back({pin.Bytes("git_folder"),
+                        {pin.Bytes("branch"), pin.Bytes("commit")},
+                        pin.StringMap("refs"),
+                        pin.Bytes("config_digest"),
+                        pin.Bytes("first_commit")});
+  }
+  return llvm::Error::success();
 }
 
 llvm::Error SaveStart(const ChangeSet& set) {
   std::string text;
   JsonWriter json(text);
   json.BeginObject().Number("version", kVersion).Number("started_ns", set.started);
+  json.Number("resumed_ns", set.resumed).Strings("continues", set.continues);
   WriteViews(json, "overlays", set.overlays);
   WriteViews(json, "views", set.views);
   json.BeginArray("guards");
@@ -157,29 +219,31 @@ llvm::Error SaveStart(const ChangeSet& set) {
     json.BeginObject().String("verb", guard.verb).String("folder", guard.folder);
     json.String("glob", guard.glob).String("rule", guard.rule).EndObject();
   }
+  json.EndArray().BeginArray("pins");
+  for (const PinnedRepository& pin : set.pins) {
+    json.BeginObject().String("git_folder", pin.git_folder).String("branch", pin.head.branch);
+    json.StringMap("refs", pin.refs).String("config_digest", pin.config_digest);
+    json.String("commit", pin.head.commit).String("first_commit", pin.first_commit).EndObject();
+  }
   json.EndArray().EndObject();
   return ReplaceFile(StartFile(set), text + "\n", audit::kFileMode);
 }
 
-llvm::Error SaveChanges(const ChangeSet& set) {
-  std::string text;
-  for (const Change& change : set.changes) {
-    std::string line;
-    JsonWriter json(line);
-    json.BeginObject().Number("overlay", static_cast<int64_t>(change.overlay));
-    json.String("path", change.path).Number("raced", change.raced ? 1 : 0);
-    WriteState(json, "before", change.before);
-    WriteState(json, "after", change.after);
-    json.EndObject();
-    text.append(line).push_back('\n');
-  }
-  return ReplaceFile(ChangesFile(set), text, audit::kFileMode);
+llvm::Error SaveChanges(const ChangeSet& set) { return SaveList(set.changes, ChangesFile(set)); }
+
+llvm::Error Conclude(ChangeSet& set) {
+  CORDON_TRY(RemoveTree(set.LaunchFolder()));
+  CORDON_TRY(ScanCopies(set));
+  if (const int error = ErrnoOf(SaveChanges(set)))
+    return error == ENOSPC || error == EDQUOT ? llvm::Error::success()
+                                              : SysError("write", ChangesFile(set), error);
+  SaveBases(set);
+  return llvm::Error::success();
 }
 
-llvm::Error Discard(const ChangeSet& set) {
-  const std::string doomed = set.folder + ".discarded";
-  if (::rename(set.folder.c_str(), doomed.c_str()) != 0) return SysError("remove", set.folder);
-  return enforcer::RemoveTree(doomed);
+llvm::Error Reopen(const ChangeSet& set) {
+  CORDON_TRY(SaveList(set.changes, EarlierFile(set)));
+  return RemoveTree(ChangesFile(set));
 }
 
 }  // namespace cordon::overlay

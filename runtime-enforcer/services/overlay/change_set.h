@@ -1,6 +1,13 @@
 // What a run wrote to its overlays. The store keeps it in changes/RUN until it is applied or
-// discarded: run.json from the run's start, changes.jsonl from its end, and N/upper for each
-// overlay.
+// discarded, or until a later run continues it and so takes the folder over:
+//
+//   run.json       from the run's start
+//   N/upper        the Nth overlay's copies
+//   changes.jsonl  from the run's end: how the copies differ from the host's files
+//   earlier.jsonl  the same list when the run started, if it continued another
+//   bases.jsonl    see bases.h
+//   indexes/       each pinned repository's index, from when the work began
+//   launch/        what only a run that is going on needs
 #pragma once
 
 #include <sys/types.h>
@@ -10,6 +17,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime-enforcer/services/overlay/git_refs.h"
 #include "support/error.h"
 #include "support/unique_fd.h"
 
@@ -37,7 +45,7 @@ struct Change {
 
   size_t overlay = 0;
   std::string path;  // On the host.
-  FileState before;  // The host's, when the run ended.
+  FileState before;  // The host's, at the end of the run that first changed it.
   FileState after;
   bool raced = false;  // The host changed it too while the run went on.
 };
@@ -46,6 +54,8 @@ struct Change {
 struct View {
   std::string source;
   std::string target;
+
+  bool operator==(const View&) const = default;
 };
 
 // A `hide` or `protect` rule. It covered what existed at launch; applying holds it for the rest.
@@ -54,35 +64,48 @@ struct Guard {
   std::string folder;
   std::string glob;
   std::string rule;
+
+  bool operator==(const Guard&) const = default;
 };
 
 struct ChangeSet {
   std::string Upper(size_t overlay) const;
-  std::string CopyOf(const Change& change) const;
+  // Where the copy of the host's `path` is, or would be.
+  std::string CopyOf(size_t overlay, const std::string& path) const;
+  std::string CopyOf(const Change& change) const { return CopyOf(change.overlay, change.path); }
+  std::string LaunchFolder() const { return folder + "/launch"; }
+  std::string PinnedIndex(const std::string& git_folder) const;
+  const PinnedRepository* PinOf(const std::string& git_folder) const;  // Null if there is none.
 
   std::string folder;
   UniqueFd lock;
-  int64_t started = 0;  // In nanoseconds since 1970.
+  bool is_live = false;                // The workload may be changing the copies.
+  int64_t started = 0;                 // Of the first run, in nanoseconds since 1970.
+  int64_t resumed = 0;                 // Of the last run.
+  std::vector<std::string> continues;  // The ids of the runs before the last.
   std::vector<View> overlays;
   std::vector<View> views;  // The overlays too.
   std::vector<Guard> guards;
-  std::vector<Change> changes;  // Each folder before what it holds.
+  std::vector<PinnedRepository> pins;
+  std::vector<Change> changes;  // Sorted by path, so each folder is before what it holds.
 };
 
-std::string ChangesFolder(const std::string& store);
-
-// The ids of the runs whose changes the store keeps.
-llvm::Expected<std::vector<std::string>> KeptRuns(const std::string& store);
-
-// Refuses a set that a run or another command is using. Reads none of it.
+// Refuses a set whose run is going on, and waits a while for another command. Reads none of it.
 llvm::Expected<ChangeSet> LockChangeSet(const std::string& folder);
 // Locks and reads. The copies of a run that was cut off are scanned now.
 llvm::Expected<ChangeSet> OpenChangeSet(const std::string& folder);
+// Reads a set even if its run is going on. It keeps no lock.
+llvm::Expected<ChangeSet> PeekAtChangeSet(const std::string& folder);
 
+llvm::Error ReadStart(ChangeSet& set);
 llvm::Error SaveStart(const ChangeSet& set);
 llvm::Error SaveChanges(const ChangeSet& set);
 
-// Removes a locked set, so that no half of it is ever read.
-llvm::Error Discard(const ChangeSet& set);
+// Scans the copies that a run has left, and saves the list. If the store is full the list is not
+// saved, and the next reader scans again.
+llvm::Error Conclude(ChangeSet& set);
+
+// Makes the list that of the earlier runs, for a run that is about to change the copies.
+llvm::Error Reopen(const ChangeSet& set);
 
 }  // namespace cordon::overlay

@@ -5,10 +5,19 @@
 
 namespace cordon::enforcer {
 
+// The label that names the run which a run continued.
+inline constexpr const char* kContinuesLabel = "cordon.continues";
+
 // The policy's `hide` and `protect` rules, for this caller's folder and home.
 llvm::Expected<std::vector<overlay::Guard>> GuardsOf(const Policy& policy);
 
-// Adds nothing that the job does not need.
-void AddOverlayServices(const Job& job, Services& services);
+bool HasOverlay(const Policy& policy);
+
+// Refuses to continue a run under a policy that has no overlay.
+llvm::Error CheckContinuable(const Policy& policy, const std::string& continues);
+
+// Adds nothing that the job does not need. `continues` is empty, or names the run whose changes the
+// overlays start with. This run takes them over once its command is about to start.
+llvm::Error AddOverlayServices(const Job& job, const std::string& continues, Services& services);
 
 }  // namespace cordon::enforcer

@@ -4,31 +4,24 @@
 #include <sys/xattr.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 
-#include "runtime-enforcer/sandbox/host.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
+#include <climits>
+
+#include "runtime-enforcer/services/overlay/own_files.h"
+#include "support/folders.h"
 #include "support/sha256.h"
-#include "support/text.h"
 
 namespace cordon::overlay {
 namespace {
 
-using enforcer::ChildOf;
-using enforcer::FolderEntry;
 using Type = FileState::Type;
 
 constexpr size_t kMaxPathBytes = 2048;  // Within an overlay.
 // Holes cost a workload nothing, and take seconds a gigabyte to hash.
 constexpr int64_t kMaxHoleBytes = int64_t{2} << 30;
-
-llvm::Expected<std::optional<struct stat>> StatusOf(const std::string& path) {
-  const UniqueFd fd = enforcer::OpenStrictly(AT_FDCWD, path.c_str(), O_PATH | O_NOFOLLOW);
-  if (struct stat status; fd && ::fstat(fd.get(), &status) == 0) return status;
-  if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP) return std::nullopt;
-  return SysError("look at", path);
-}
 
 llvm::Expected<FileState> Describe(const std::string& path, const struct stat& status) {
   FileState state{.mode = status.st_mode & ALLPERMS};
@@ -36,16 +29,23 @@ llvm::Expected<FileState> Describe(const std::string& path, const struct stat& s
     state.type = Type::kFolder;
   } else if (S_ISLNK(status.st_mode)) {
     state.type = Type::kLink;
-    CORDON_ASSIGN(const std::optional<std::string> text, enforcer::ReadLink(path));
-    state.text = text.value_or("");
+    const UniqueFd link = OpenOwn(path, O_PATH | O_NOFOLLOW);
+    std::array<char, PATH_MAX> text;
+    const ssize_t size = link ? ::readlinkat(link.get(), "", text.data(), text.size()) : -1;
+    if (size < 0) return SysError("read", path);
+    state.text.assign(text.data(), size);
     state.digest = Sha256Hex(state.text);
   } else if (S_ISREG(status.st_mode)) {
     state.type = Type::kFile;
     state.size = status.st_size;
-    // Deleting a file takes no right to read it.
-    if (::access(path.c_str(), R_OK) != 0 && errno == EACCES) return state;
-    CORDON_ASSIGN(const UniqueFd file, OpenContent(path));
-    CORDON_ASSIGN(const Digest digest, Sha256OfFile(file.get(), path));
+    llvm::Expected<UniqueFd> file = OpenContent(path);
+    if (!file) {
+      // Deleting another user's file takes no right to read it.
+      if (::access(path.c_str(), R_OK) == 0 || errno != EACCES) return file.takeError();
+      llvm::consumeError(file.takeError());
+      return state;
+    }
+    CORDON_ASSIGN(const Digest digest, Sha256OfFile(file->get(), path));
     state.digest = Hex(digest);
   } else {
     state.type = Type::kOther;
@@ -54,24 +54,24 @@ llvm::Expected<FileState> Describe(const std::string& path, const struct stat& s
   return state;
 }
 
-int64_t Nanoseconds(const timespec& time) { return time.tv_sec * 1'000'000'000 + time.tv_nsec; }
-
 // A folder that was removed and made again shows nothing of the host's.
 bool IsOpaque(const std::string& folder) {
+  const UniqueFd place = OpenOwn(folder, O_PATH | O_DIRECTORY);
+  const Widened readable(place, S_IRUSR);
   char value = 0;
-  return ::lgetxattr(folder.c_str(), "user.overlay.opaque", &value, 1) == 1 && value == 'y';
+  return ::getxattr(PathOf(place.get()).c_str(), "user.overlay.opaque", &value, 1) == 1 &&
+         value == 'y';
 }
 
 class Scanner {
  public:
-  explicit Scanner(const ChangeSet& set) : set_(set) {}
+  Scanner(const ChangeSet& set, const std::vector<Change>& earlier) : set_(set) {
+    for (const Change& change : earlier) earlier_[{change.overlay, change.path}] = &change;
+  }
 
   llvm::Expected<std::vector<Change>> Run() {
-    for (overlay_ = 0; overlay_ < set_.overlays.size(); ++overlay_) {
-      const std::string upper = set_.Upper(overlay_);
-      if (::chmod(upper.c_str(), S_IRWXU) != 0) return SysError("open", upper);
-      CORDON_TRY(VisitFolder({set_.overlays[overlay_].source, upper}));
-    }
+    for (overlay_ = 0; overlay_ < set_.overlays.size(); ++overlay_)
+      CORDON_TRY(VisitFolder({set_.overlays[overlay_].source, set_.Upper(overlay_)}));
     std::ranges::stable_sort(changes_, {}, &Change::path);
     return std::move(changes_);
   }
@@ -88,19 +88,23 @@ class Scanner {
     std::map<std::string, bool> has_copy;
     if (folder.replaced) {
       // If the host has no folder here, nothing was lost; if it is unreadable, applying says so.
-      llvm::Expected<std::vector<FolderEntry>> entries = enforcer::ListFolder(folder.host);
+      llvm::Expected<std::vector<FolderEntry>> entries = ListOwn(folder.host);
       if (entries) {
         for (const FolderEntry& entry : *entries) has_copy[entry.name] = false;
       }
       llvm::consumeError(entries.takeError());
     }
     if (!folder.copy.empty()) {
-      CORDON_ASSIGN(const std::vector<FolderEntry> entries, enforcer::ListFolder(folder.copy));
+      CORDON_ASSIGN(const std::vector<FolderEntry> entries, ListOwn(folder.copy));
       for (const FolderEntry& entry : entries) has_copy[entry.name] = true;
     }
     for (const auto& [name, copied] : has_copy) {
-      CORDON_TRY(Visit({ChildOf(folder.host, name), copied ? ChildOf(folder.copy, name) : "",
-                        folder.replaced, folder.raced}));
+      llvm::Error error =
+          Visit({ChildOf(folder.host, name), copied ? ChildOf(folder.copy, name) : "",
+                 folder.replaced, folder.raced});
+      // A workload that is running may remove or replace what was listed a moment ago.
+      if (error && !set_.is_live) return error;
+      llvm::consumeError(std::move(error));
     }
     return llvm::Error::success();
   }
@@ -115,20 +119,32 @@ class Scanner {
       CORDON_ASSIGN(change.before, Describe(place.host, *status));
       const int64_t changed = Nanoseconds(status->st_ctim);
       // A new entry moves both times of a folder; a rename or chmod of it moves only one.
-      change.raced |= changed > set_.started &&
+      change.raced |= changed > set_.resumed &&
                       (!change.before.is_folder() || changed != Nanoseconds(status->st_mtim));
     }
-    if (change.before != change.after) changes_.push_back(change);
-    if (!change.before.is_folder() && !change.after.is_folder()) return llvm::Error::success();
+    const bool has_folder = change.before.is_folder() || change.after.is_folder();
+    if (change.before != change.after) changes_.push_back(WithHistory(change));
+    if (!has_folder) return llvm::Error::success();
     if (!change.after.is_folder()) place.copy.clear();
     place.replaced = place.replaced || place.copy.empty() || IsOpaque(place.copy);
     place.raced = change.raced;
     return VisitFolder(place);
   }
 
+  Change WithHistory(Change change) const {
+    const auto found = earlier_.find({overlay_, change.path});
+    if (found == earlier_.end()) return change;
+    const Change& first = *found->second;
+    // If the workload has undone its change, then the difference is the host's own.
+    change.raced = first.raced || first.before == change.after;
+    if (first.before != change.after) change.before = first.before;
+    return change;
+  }
+
   llvm::Expected<FileState> DescribeCopy(const std::string& path) {
-    struct stat status;
-    if (::lstat(path.c_str(), &status) != 0) return SysError("look at", path);
+    CORDON_ASSIGN(const std::optional<struct stat> found, StatusOf(path));
+    if (!found) return SysError("look at", path, ENOENT);
+    const struct stat& status = *found;
     if (S_ISCHR(status.st_mode) && status.st_rdev == 0) return FileState();  // A whiteout.
     if (path.size() > set_.Upper(overlay_).size() + kMaxPathBytes) {
       return FileState{.type = Type::kOther,
@@ -142,15 +158,13 @@ class Scanner {
         return FileState{.type = Type::kOther, .text = "a sparse file past 2 GiB of holes in all"};
       holes_ += holes;
     }
-    const mode_t needed = S_ISDIR(status.st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
-    if ((status.st_mode & needed) != needed && ::chmod(path.c_str(), status.st_mode | needed) != 0)
-      return SysError("open", path);
     CORDON_ASSIGN(FileState state, Describe(path, status));
     if (!state.is_folder() && status.st_nlink > 1) linked_[status.st_ino] = state;
     return state;
   }
 
   const ChangeSet& set_;
+  std::map<std::pair<size_t, std::string>, const Change*> earlier_;
   size_t overlay_ = 0;
   int64_t holes_ = 0;
   std::map<ino_t, FileState> linked_;
@@ -165,14 +179,17 @@ llvm::Expected<FileState> StateOf(const std::string& path) {
   return Describe(path, *status);
 }
 
-llvm::Expected<UniqueFd> OpenContent(const std::string& path) {
-  UniqueFd file = enforcer::OpenStrictly(AT_FDCWD, path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY);
-  struct stat status;
-  if (!file || ::fstat(file.get(), &status) != 0) return SysError("read", path);
-  if (!S_ISREG(status.st_mode)) return MakeError(Quoted(path) + " is no longer a regular file");
-  return file;
+bool ShowsHost(const ChangeSet& set, size_t overlay, const std::string& path) {
+  for (std::string at = path; at != set.overlays[overlay].source && at != "/"; at = ParentOf(at)) {
+    const std::string copy = set.CopyOf(overlay, at);
+    const std::optional<struct stat> status = ToOptional(StatusOf(copy)).value_or(std::nullopt);
+    if (status && (!S_ISDIR(status->st_mode) || IsOpaque(copy))) return false;
+  }
+  return true;
 }
 
-llvm::Expected<std::vector<Change>> Scan(const ChangeSet& set) { return Scanner(set).Run(); }
+llvm::Expected<std::vector<Change>> Scan(const ChangeSet& set, const std::vector<Change>& earlier) {
+  return Scanner(set, earlier).Run();
+}
 
 }  // namespace cordon::overlay

@@ -12,10 +12,12 @@ namespace cordon::overlay {
 // What is at a host path now. A path that passes through a link is absent.
 llvm::Expected<FileState> StateOf(const std::string& path);
 
-// Opens a regular file for reading, and nothing else.
-llvm::Expected<UniqueFd> OpenContent(const std::string& path);
+// Whether the workload sees the host's file at `path`, if there is one: the upper layer has no copy
+// of it, and has not removed or replaced it or a folder above it.
+bool ShowsHost(const ChangeSet& set, size_t overlay, const std::string& path);
 
-// Makes the copies readable by their owner on the way.
-llvm::Expected<std::vector<Change>> Scan(const ChangeSet& set);
+// `earlier` is the list from before the last run. It knows what the host had when those paths were
+// first changed.
+llvm::Expected<std::vector<Change>> Scan(const ChangeSet& set, const std::vector<Change>& earlier);
 
 }  // namespace cordon::overlay

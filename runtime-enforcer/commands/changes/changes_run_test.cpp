@@ -1,37 +1,11 @@
-// `overlay` and `cordon changes`, on the real kernel.
+// `cordon changes` on files, on the real kernel.
 #include <csignal>
-#include <filesystem>
 
-#include "runtime-enforcer/testing/site.h"
+#include "runtime-enforcer/testing/overlay_site.h"
 #include "support/sha256.h"
 
 namespace cordon::testing {
 namespace {
-
-namespace fs = std::filesystem;
-
-void UseOverlay(const Site& site, const std::string& more = "") {
-  site.Write("w/a", "one\n");
-  site.Write("w/d/b", "two\n");
-  site.Policy(R"(workdir "/w"; mounts { overlay "w" at "/w"; )" + more + " }");
-}
-
-// Each name, type, mode, link and content.
-std::string Tree(const Site& site, const std::string& folder = "w") {
-  return site
-      .Script("cd " + folder +
-              "; find . -printf '%p %y %m %l\\n' | sort; find . -type f | sort | xargs -r cksum")
-      .out;
-}
-
-ProcessResult Changes(const Site& site, const std::string& verb, Words more = {}) {
-  more.insert(more.begin(), {"changes", verb, "last"});
-  ProcessResult result = site.Cordon(more);
-  UNSCOPED_INFO("changes " << verb << ": " << result.err);
-  return result;
-}
-
-bool KeepsNothing(const Site& site) { return fs::is_empty(site.Outside("store/changes")); }
 
 TEST_CASE("an overlay takes the writes, and applying them gives what a `write` would have") {
   const Site site = Site::ForEachUser();
@@ -60,19 +34,6 @@ TEST_CASE("an overlay takes the writes, and applying them gives what a `write` w
   CHECK(KeepsNothing(site));
   CHECK(site.Cordon({"audit", "verify"}).status == 0);
   site.Script("chmod -R u+w .");
-}
-
-TEST_CASE("a run that changes nothing, or does not start, keeps nothing") {
-  const Site site = Site::ForEachUser();
-  UseOverlay(site);
-  CHECK(site.Shell("cat a; touch new; rm new").out == "one\n");
-  CHECK(site.Record("/changes/count") == "0");
-  CHECK(Changes(site, "list").out.empty());
-  site.Policy(R"(mounts { overlay "w/a" at "/w" })");
-  CHECK_THAT(site.Run({"true"}).err, Has("p.cordon:2") && Has("is not a folder"));
-  UseOverlay(site);
-  CHECK_THAT(site.ShellAfterMounting("mount -t tmpfs none w/d", "true").err, Has("is a mount"));
-  CHECK(KeepsNothing(site));
 }
 
 TEST_CASE("the diff is a patch that git applies, whatever the names") {
@@ -198,20 +159,6 @@ TEST_CASE("a run that is killed keeps its changes, and an edit during it is a co
   CHECK(Read(site / "w/a") + Read(site / "w/d/b") == "host\nrun\n");
 }
 
-TEST_CASE("the host may replace a protected file beneath an overlay, and it stays protected") {
-  const Site site = Site::ForEachUser();
-  site.Write("signal/keep", "");
-  UseOverlay(site, R"(protect "/w/a"; read "signal" at "/signal")");
-  Process cordon(site.RunLine({"sh", "-c", R"(echo up; until test -e /signal/go; do sleep 0.1; done
-    sleep 0.2; echo > a || rm a || echo held)"}),
-                 site.options);
-  REQUIRE(Eventually([&] { return cordon.OutputSoFar() == "up\n"; }));
-  site.Script("echo host > new; mv new w/a; touch signal/go");
-  const ProcessResult run = cordon.Wait();
-  CHECK(run.out == "up\nheld\n");
-  CHECK(run.status == 0);
-}
-
 TEST_CASE("a failure halfway leaves the host as it was, and the changes still to apply") {
   const Site site = Site::ForEachUser();
   UseOverlay(site);
@@ -234,19 +181,138 @@ TEST_CASE("a failure halfway leaves the host as it was, and the changes still to
   CHECK_THAT(Changes(site, "list").out, Has("w/a  (applied)\n") && Has("added     w/n/\n"));
 }
 
-TEST_CASE("covers hold inside an overlay, even of the folder that holds the store") {
-  Site site = Site::ForEachUser();
-  const std::string name = "odd, name:\\";
-  site.Write(name + "/.env", "made up\n");
-  site.Write(name + "/Makefile", "all:\n");
-  site.Write("other/o", "");
-  site.options.env["CORDON_HOME"] = site / (name + "/store");
-  site.Policy(R"(mounts { overlay "odd, name:\\" at "/w"; overlay "other" at "/v" noexec
-                          hide "/w/.env"; protect "/w/Makefile" })");
-  CHECK(site.Shell("cd /w; cat .env || rm Makefile || ls store || grep odd /proc/mounts || "
-                   "{ cp /bin/true /v; /v/true; } || touch new && echo held")
-            .out == "held\n");
-  CHECK(Changes(site, "list").out == "added     odd, name:\\\\/new\nadded     other/true\n");
+TEST_CASE("neither half of a rename is applied without the other") {
+  const Site site = Site::ForEachUser();
+  UseOverlay(site, R"(hide "/w/**/*.pem")");
+  REQUIRE(site.Script("cd w; seq 20 > old; seq 30 50 > next; : > empty; ln -s a link").status == 0);
+  const auto [work, meddling, flags] = GENERATE(table<std::string, std::string, std::string>({
+      {"mv old new.pem", "", ""},
+      {"mv old new.pem; echo edited >> new.pem; sed -i 3d new.pem", "", ""},
+      {"mv old new.pem; echo fresh > old", "", ""},
+      {"mv old new.pem; mv next old", "", ""},
+      {"mv empty new.pem", "", ""},
+      {"mv link new.pem", "", ""},
+      {"mv d keys.pem", "", ""},
+      {"mv old new", "echo mine > new", ""},
+      {"mv old new", "echo mine >> old", ""},
+      {"mv old new", "", "--except w/new"},
+  }));
+  CAPTURE(work, meddling);
+  site.Write("w/unrelated", "goes\n");
+  REQUIRE(site.Run({"sh", "-ec", work + "; rm unrelated"}).status == 0);
+  REQUIRE(
+      site.Script("cd w; " + meddling + "\ncp -a . ../expected; rm ../expected/unrelated").status ==
+      0);
+  CHECK(site.Script(R"("$0" changes apply last --skip-refused )" + flags).status == 0);
+  CHECK(Tree(site) == Tree(site, "expected"));
+  CHECK(!KeepsNothing(site));
+}
+
+TEST_CASE("edits to different lines are merged, and edits to the same line are not") {
+  const Site site = Site::ForEachUser();
+  UseOverlay(site);
+  REQUIRE(site.Script("cd w; seq 9 | tee apart > same").status == 0);
+  REQUIRE(site.Shell("sed -i s/1/run/ apart same").status == 0);
+  REQUIRE(
+      site.Script("cd w; sed -i s/9/host/ apart; chmod 700 apart; sed -i s/1/host/ same").status ==
+      0);
+  CHECK(Changes(site, "list").out ==
+        "modified  w/apart  (merged with the host's edit)\n"
+        "modified  w/same  (refused: it has changed on the host since the run)\n");
+  CHECK_THAT(Changes(site, "diff", {"w/apart"}).out, Has("-1\n+run\n") && !Has("host"));
+  CHECK(Changes(site, "apply", {"--skip-refused"}).status == 0);
+  CHECK(site.Script("cd w; stat -c %a apart; cat apart same | tr -d '\\n'").out ==
+        "700\nrun2345678hosthost23456789");
+  CHECK_THAT(Changes(site, "list").out, Has("w/apart  (applied)"));
+}
+
+TEST_CASE("whatever modes the workload left can be listed, shown, continued and applied") {
+  const Site site = Site::ForOrdinaryUser();
+  UseOverlay(site);
+  REQUIRE(site.Script(R"(cd w; mkdir ro shut; echo old | tee ro/f ro/gone shut/f blind
+    chmod 0 blind shut; chmod 555 ro; cd ..)")
+              .status == 0);
+  const std::string work = R"(umask 022; chmod 755 ro shut; echo new | tee ro/f ro/more shut/f
+    rm ro/gone; chmod 555 ro; chmod 0 shut; chmod 600 blind; echo new > blind; chmod 0 blind
+    mkdir -p n/in; echo new > n/in/f; ln -s f n/in/l; chmod 0 n/in/f; chmod 100 n/in; chmod 400 n)";
+  REQUIRE(site.Run({"sh", "-ec", work}).status == 0);
+  CHECK(site.Run({"stat", "-c", "%a", "n", "blind", "shut"}, {"--continue", "last"}).out ==
+        "400\n0\n0\n");
+  CHECK_THAT(Changes(site, "diff").out,
+             Has("+++ b/w/n/in/f\n") && Has("+++ b/w/shut/f\n@@ -1 +1 @@\n-old\n+new\n"));
+  REQUIRE(site.Script("chmod 555 w").status == 0);
+  CHECK(Changes(site, "apply").status == 0);
+  CHECK(KeepsNothing(site));
+  CHECK(
+      site.Script(
+              R"(cd w; for f in . ro shut blind n n/in n/in/f; do stat -c %a $f; chmod u+rwx $f; done
+    cat ro/* shut/f blind n/in/l; ls -A)")
+          .out ==
+      "555\n555\n0\n0\n400\n100\n0\nnew\nnew\nnew\nnew\nnew\na\nblind\nd\nn\nro\nshut\n");
+}
+
+TEST_CASE("a sandbox that is running can be listed and compared, and goes on") {
+  const Site site = Site::ForEachUser();
+  UseOverlay(site);
+  REQUIRE(site.Run({}, {"--detach"}).status == 0);
+  REQUIRE(site.Cordon({"exec", "last", "--", "sh", "-c", "echo live > a; chmod 0 a"}).status == 0);
+  CHECK(Changes(site, "list").out == "modified  w/a  (mode 0)\n");
+  CHECK_THAT(Changes(site, "diff").out, Has("-one\n+live\n"));
+  CHECK_THAT(Changes(site, "apply").err, Has("still going on"));
+  CHECK(site.Cordon({"exec", "last", "--", "sh", "-c", "stat -c %a a; rm d/b"}).out == "0\n");
+  CHECK(site.Cordon({"stop", "last"}).status == 0);
+  CHECK(Changes(site, "list").out == "modified  w/a  (mode 0)\ndeleted   w/d/b\n");
+}
+
+TEST_CASE("killing apply leaves all of the changes on the host or none, and nothing else") {
+  const Site site = Site::ForThisUser();
+  UseOverlay(site);
+  REQUIRE(site.Shell("seq -f f%g 1000 | xargs touch").status == 0);
+  const std::string sign = GENERATE("w/.cordon-apply-*/1", "w/f1");
+  // The set's lock is free once the process that applies has gone.
+  const std::string count = site.Script(R"(setsid "$0" changes apply last > /dev/null &
+    until test -e )" + sign + R"( || test -e w/f999; do :; done; kill -KILL -$!; wait
+    for set in ../store/changes/*/; do test ! -d $set || flock $set true; done; ls -A w | wc -l)")
+                                .out;
+  CHECK((count == "2\n" || count == "1002\n"));
+  CHECK(Changes(site, "apply").status == 0);
+  CHECK(site.Script("ls -A w | wc -l").out == "1002\n");
+  CHECK(KeepsNothing(site));
+}
+
+TEST_CASE("a staging folder that a power cut left is removed") {
+  const Site site = Site::ForEachUser();
+  UseOverlay(site);
+  REQUIRE(site.Shell("echo run > a").status == 0);
+  site.Write("w/.cordon-apply-" + site.Record("/run") + "-abcdef/0", "run\n");
+  CHECK(Changes(site, GENERATE("apply", "discard")).status == 0);
+  CHECK(site.Script("ls -A w").out == "a\nd\n");
+}
+
+TEST_CASE("some of the changes can be discarded") {
+  const Site site = Site::ForEachUser();
+  UseOverlay(site);
+  REQUIRE(site.Shell("echo run | tee a junk > kept; rm -r d").status == 0);
+  CHECK_THAT(Changes(site, "discard", {"w/d/b"}).err, Has("removed a folder above"));
+  CHECK(Changes(site, "discard", {"w/junk", "w/a", "w/d"}).status == 0);
+  CHECK(Changes(site, "list").out == "added     w/kept\n");
+  CHECK(site.Run({"sh", "-c", "ls; cat a d/b"}, {"--continue", "last"}).out ==
+        "a\nd\nkept\none\ntwo\n");
+}
+
+TEST_CASE("a full store still lists and applies, even if the run could not save its list") {
+  const Site site = Site::ForEachUser();
+  UseOverlay(site);
+  const ProcessResult result = site.Script(R"(mkdir disk; export CORDON_HOME=$PWD/disk/store
+    unshare -rm sh -c 'mount -t tmpfs -o size=16m none disk
+      "$0" run -p p.cordon -- sh -c "echo precious > a; cat /dev/zero > big" 2> /dev/null
+      "$0" audit verify > /dev/null && echo recorded
+      rm disk/store/changes/*/changes.jsonl; cat /dev/zero > disk/rest
+      "$0" changes list last; "$0" changes apply last w/a; "$0" changes discard last' "$0")");
+  INFO(result.err);
+  CHECK(result.out == "recorded\nmodified  w/a\nadded     w/big\nmodified  w/a\n");
+  CHECK(result.status == 0);
+  CHECK(Read(site / "w/a") == "precious\n");
 }
 
 }  // namespace

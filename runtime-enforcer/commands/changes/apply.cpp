@@ -1,37 +1,38 @@
-#include "runtime-enforcer/services/overlay/apply.h"
+#include "runtime-enforcer/commands/changes/apply.h"
 
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
-#include <cstdlib>
-#include <functional>
 #include <map>
 #include <set>
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "runtime-enforcer/sandbox/host_tree.h"
+#include "runtime-enforcer/services/overlay/own_files.h"
 #include "runtime-enforcer/services/overlay/scan.h"
+#include "support/child_process.h"
+#include "support/files.h"
 #include "support/sha256.h"
 #include "support/text.h"
 
 namespace cordon::overlay {
 namespace {
 
-using enforcer::LeafOf;
-using enforcer::OpenStrictly;
-using enforcer::ParentOf;
 using Type = FileState::Type;
 
 constexpr size_t kMaxSingleSyncs = 256;  // Past this, one syncfs is faster.
 
+std::string StagingPrefix(const std::string& run) { return ".cordon-apply-" + run + "-"; }
+
 // Renames between two paths, neither of which may pass through a link.
 bool Rename(const std::string& from, const std::string& to, unsigned flags) {
-  const UniqueFd source = OpenStrictly(AT_FDCWD, ParentOf(from).c_str(), O_PATH | O_DIRECTORY);
-  const UniqueFd target = OpenStrictly(AT_FDCWD, ParentOf(to).c_str(), O_PATH | O_DIRECTORY);
+  const UniqueFd source = OpenOwn(ParentOf(from), O_PATH | O_DIRECTORY);
+  const UniqueFd target = OpenOwn(ParentOf(to), O_PATH | O_DIRECTORY);
   if (!source || !target) return false;
+  const Widened open_source(source, S_IWUSR | S_IXUSR);
+  const Widened open_target(target, S_IWUSR | S_IXUSR);
   const std::string old_name = LeafOf(from);
   const std::string new_name = LeafOf(to);
   if (::renameat2(source.get(), old_name.c_str(), target.get(), new_name.c_str(), flags) == 0)
@@ -47,29 +48,40 @@ bool Rename(const std::string& from, const std::string& to, unsigned flags) {
 }
 
 bool SetFolderMode(const std::string& path, mode_t mode) {
-  const UniqueFd folder = OpenStrictly(AT_FDCWD, path.c_str(), O_PATH | O_DIRECTORY);
-  return folder && ::chmod(("/proc/self/fd/" + std::to_string(folder.get())).c_str(), mode) == 0;
+  const UniqueFd folder = OpenOwn(path, O_PATH | O_DIRECTORY);
+  return folder && ::chmod(PathOf(folder.get()).c_str(), mode) == 0;
+}
+
+llvm::Error RemoveFromTop(const std::string& path) {
+  const UniqueFd top = OpenOwn(ParentOf(path), O_PATH | O_DIRECTORY);
+  const Widened writable(top, S_IRWXU);
+  return RemoveTree(path);
 }
 
 class Transaction {
  public:
   Transaction(const ChangeSet& set, const std::vector<Reviewed>& items) : set_(set) {
     for (const Reviewed& item : items) {
-      if (!item.done && item.refusal.empty()) steps_.push_back({item});
+      if (item.IsChosen()) steps_.push_back({item});
     }
   }
 
-  llvm::Error Run() {
-    llvm::Error error = Commit();
+  llvm::Error Run(pid_t caller, const std::function<llvm::Error(UndoLog&)>& last_step) {
+    llvm::Error error = Commit(caller);
+    if (!error && last_step) error = last_step(undo_);
     std::string outcome = "; nothing was changed";
     if (error && !RollBack()) {
       outcome = "; not all could be undone, and your earlier files are in";
-      for (const auto& [overlay, folder] : staging_) outcome += " " + Quoted(folder);
+      for (const auto& [overlay, folder] : staging_) {
+        // Under another name, so that RemoveStaging leaves it.
+        const std::string kept = ChildOf(ParentOf(folder), "kept" + LeafOf(folder));
+        outcome += " " + Quoted(Rename(folder, kept, RENAME_NOREPLACE) ? kept : folder);
+      }
       staging_.clear();
     }
     llvm::Error cleaning = llvm::Error::success();
     for (const auto& [overlay, folder] : staging_)
-      cleaning = llvm::joinErrors(std::move(cleaning), enforcer::RemoveTree(folder));
+      cleaning = llvm::joinErrors(std::move(cleaning), RemoveFromTop(folder));
     if (!error) return cleaning;
     llvm::consumeError(std::move(cleaning));
     return MakeError(llvm::toString(std::move(error)) + outcome);
@@ -88,8 +100,11 @@ class Transaction {
     std::string staged;
   };
 
-  llvm::Error Commit() {
-    for (Step& step : steps_) CORDON_TRY(Stage(step));
+  llvm::Error Commit(pid_t caller) {
+    for (Step& step : steps_) {
+      CORDON_TRY(Stage(step));
+      if (::getppid() != caller) return MakeError("the command was killed");
+    }
     CORDON_TRY(SyncStaging());
     for (const Step& step : steps_) {
       if (step.item.now.is_folder())
@@ -121,10 +136,14 @@ class Transaction {
     const size_t overlay = step.item.change->overlay;
     if (!staging_.contains(overlay)) {
       const std::string& root = set_.overlays[overlay].source;
-      std::string folder = enforcer::ChildOf(root, ".cordon-apply-XXXXXX");
-      if (!OpenStrictly(AT_FDCWD, root.c_str(), O_PATH) || ::mkdtemp(folder.data()) == nullptr)
-        return SysError("write in", root);
-      staging_[overlay] = folder;
+      const UniqueFd top = OpenOwn(root, O_PATH | O_DIRECTORY);
+      if (!top) return SysError("write in", root);
+      const Widened writable(top, S_IRWXU);
+      CORDON_ASSIGN(TemporaryFolder folder,
+                    TemporaryFolder::Make(root, StagingPrefix(LeafOf(set_.folder))));
+      staging_[overlay] = folder.Keep();
+      // Keeps it out of a `git add` that someone types meanwhile.
+      CORDON_TRY(ReplaceFile(ChildOf(staging_[overlay], ".gitignore"), "*\n", S_IRUSR));
     }
     step.staged = staging_[overlay] + "/" + std::to_string(&step - steps_.data());
     const FileState& wanted = step.item.wanted;
@@ -136,20 +155,17 @@ class Transaction {
   }
 
   llvm::Error StageFile(const Step& step) const {
-    CORDON_ASSIGN(const UniqueFd from, OpenContent(set_.CopyOf(*step.item.change)));
     const UniqueFd to = OpenStrictly(AT_FDCWD, step.staged.c_str(), O_RDWR | O_CREAT | O_EXCL);
     if (!to) return SysError("write", step.path());
-    while (const ssize_t count = ::sendfile(to.get(), from.get(), nullptr, size_t{1} << 30)) {
-      if (count < 0) return SysError("write", step.path());
-    }
+    CORDON_TRY(step.item.merged ? WriteAll(to.get(), *step.item.merged, step.path())
+                                : CopyContent(set_.CopyOf(*step.item.change), to, step.path()));
     ::lseek(to.get(), 0, SEEK_SET);
     CORDON_ASSIGN(const Digest digest, Sha256OfFile(to.get(), step.path()));
     if (Hex(digest) != step.item.wanted.digest)
       return MakeError("the copy of " + Quoted(step.path()) + " is not what the run left");
-    if (struct stat old; step.Swaps() && ::lstat(step.path().c_str(), &old) == 0) {
-      if (::fchown(to.get(), old.st_uid, old.st_gid) != 0 && errno != EPERM && errno != EINVAL)
-        return SysError("keep the owner of", step.path());
-    }
+    CORDON_ASSIGN(const std::optional<struct stat> old, StatusOf(step.path()));
+    if (step.Swaps() && old && !TakeOwner(to, *old))
+      return SysError("keep the owner of", step.path());
     if (::fchmod(to.get(), step.item.wanted.mode) != 0 || (SyncsSingly() && ::fsync(to.get()) != 0))
       return SysError("write", step.path());
     return llvm::Error::success();
@@ -196,7 +212,7 @@ class Transaction {
   static llvm::Error CheckDisplaced(const Step& step, const std::string& displaced) {
     bool same = false;
     if (step.item.now.is_folder()) {
-      CORDON_ASSIGN(const auto entries, enforcer::ListFolder(displaced));
+      CORDON_ASSIGN(const auto entries, ListOwn(displaced));
       same = entries.empty();
     } else {
       CORDON_ASSIGN(const FileState state, StateOf(displaced));
@@ -224,19 +240,38 @@ class Transaction {
   const ChangeSet& set_;
   std::vector<Step> steps_;
   std::map<size_t, std::string> staging_;
-  std::vector<std::function<bool()>> undo_;
+  UndoLog undo_;
 };
 
 }  // namespace
 
-llvm::Error Apply(const ChangeSet& set, const std::vector<Reviewed>& items) {
+llvm::Error Apply(const ChangeSet& set, const std::vector<Reviewed>& items,
+                  const std::function<llvm::Error(UndoLog&)>& last_step) {
   sigset_t all;
   sigset_t before;
   ::sigfillset(&all);
   ::sigprocmask(SIG_BLOCK, &all, &before);
-  llvm::Error error = Transaction(set, items).Run();
+  const pid_t caller = ::getpid();
+  llvm::Error error = RunInChild([&] { return Transaction(set, items).Run(caller, last_step); },
+                                 {.group = ChildOptions::Group::kOwnSession, .keep_signals = true});
   ::sigprocmask(SIG_SETMASK, &before, nullptr);
   return error;
+}
+
+llvm::Error RemoveStaging(const ChangeSet& set) {
+  std::vector<std::string> runs = set.continues;
+  runs.push_back(LeafOf(set.folder));
+  for (const View& overlay : set.overlays) {
+    for (const FolderEntry& entry :
+         ToOptional(ListOwn(overlay.source)).value_or(std::vector<FolderEntry>())) {
+      const auto is_of = [&](const std::string& run) {
+        return entry.name.starts_with(StagingPrefix(run));
+      };
+      if (std::ranges::any_of(runs, is_of))
+        CORDON_TRY(RemoveFromTop(ChildOf(overlay.source, entry.name)));
+    }
+  }
+  return llvm::Error::success();
 }
 
 }  // namespace cordon::overlay

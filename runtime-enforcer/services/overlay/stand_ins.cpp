@@ -1,0 +1,211 @@
+#include "runtime-enforcer/services/overlay/stand_ins.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "audit/store/layout.h"
+#include "runtime-enforcer/sandbox/host.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
+#include "runtime-enforcer/services/overlay/own_files.h"
+#include "support/files.h"
+#include "support/folders.h"
+
+namespace cordon::overlay {
+namespace {
+
+constexpr off_t kMaxStandInBytes = off_t{1} << 30;  // In all. They are copied at each start.
+constexpr size_t kMaxStandInPathBytes = 2048;
+
+class StandIns {
+ public:
+  explicit StandIns(ChangeSet& set)
+      : set_(set), layer_(ChildOf(set.folder, enforcer::kStandInLayer)) {}
+
+  llvm::Expected<std::vector<std::string>> Make(const std::string& source) {
+    CORDON_TRY(MakeDirectories(layer_, S_IRWXU));
+    Search(source);
+    for (const std::string& git_folder : git_folders_) {
+      CORDON_TRY(UpdatePin(git_folder));
+      if (const PinnedRepository* const pin = set_.PinOf(git_folder)) CORDON_TRY(ShowPin(*pin));
+    }
+    std::vector<std::string> left_out;
+    std::ranges::stable_sort(foreign_, {},
+                             [](const HostFile& file) { return file.status.st_size; });
+    off_t bytes = 0;
+    for (const HostFile& file : foreign_) {
+      if (S_ISREG(file.status.st_mode) && (bytes += file.status.st_size) > kMaxStandInBytes) {
+        left_out.push_back(file.path);
+      } else if (const int error = ErrnoOf(Copy(file)); error != 0 && error != ENOENT) {
+        return SysError("make a copy in the store of", file.path, error);
+      }
+    }
+    // Last, because a folder's mode may forbid adding to it.
+    for (const auto& [path, status] : llvm::reverse(folders_)) {
+      if (path != source && IsWithin(path, source)) CORDON_TRY(Resemble(layer_ + path, status));
+    }
+    return left_out;
+  }
+
+ private:
+  struct HostFile {
+    std::string path;
+    struct stat status;
+  };
+
+  // A sandbox's root has no power over other users' files, so it gets none here.
+  bool May(const std::string& path, const struct stat& status, int rights) const {
+    if (user_ != 0) return ::faccessat(AT_FDCWD, path.c_str(), rights, AT_EACCESS) == 0;
+    int shift = status.st_gid == group_ || ::group_member(status.st_gid) != 0 ? 3 : 0;
+    if (status.st_uid == user_) shift = 6;
+    return (static_cast<int>(status.st_mode >> shift) & rights) == rights;
+  }
+
+  bool CouldChange(const HostFile& file, const struct stat& parent) const {
+    const mode_t mode = file.status.st_mode;
+    if (!S_ISLNK(mode) && !S_ISREG(mode) && !S_ISDIR(mode)) return false;
+    if (!S_ISLNK(mode) && !May(file.path, file.status, S_ISDIR(mode) ? R_OK | X_OK : R_OK))
+      return false;
+    if (file.status.st_uid == user_) return true;
+    if (!S_ISLNK(mode) && May(file.path, file.status, W_OK)) return true;
+    // Whoever may write in a folder may replace its files, as editors do.
+    return parent.st_uid == user_ ||
+           ((parent.st_mode & S_ISVTX) == 0 && May(ParentOf(file.path), parent, W_OK));
+  }
+
+  // What cannot be read gets no stand-in, and stays as the kernel shows it.
+  void Search(const std::string& path) {
+    UniqueFd folder = OpenStrictly(AT_FDCWD, path.c_str(), O_PATH | O_DIRECTORY);
+    struct stat own;
+    if (!folder || path.size() > kMaxStandInPathBytes || ::fstat(folder.get(), &own) != 0) return;
+    if (own.st_uid != user_ && !May(path, own, R_OK | X_OK)) return;
+    std::vector<std::string> below;
+    for (const FolderEntry& entry :
+         ToOptional(ListFolder(".", folder.get())).value_or(std::vector<FolderEntry>())) {
+      struct stat status;
+      if (::fstatat(folder.get(), entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
+      if (S_ISDIR(status.st_mode)) below.push_back(ChildOf(path, entry.name));
+      if (entry.name == "HEAD" && IsGitFolder(path)) git_folders_.push_back(path);
+      if (status.st_uid == user_ && status.st_gid == group_) continue;
+      if (HostFile file{ChildOf(path, entry.name), status}; CouldChange(file, own))
+        foreign_.push_back(std::move(file));
+    }
+    folder.Reset();
+    for (const std::string& child : below) Search(child);
+  }
+
+  bool EarlierRunsUsed(const std::string& git_folder) const {
+    for (size_t i = 0; i < set_.overlays.size(); ++i) {
+      if (!IsWithin(git_folder, set_.overlays[i].source)) continue;
+      for (const char* const name : {"index", "HEAD", "refs", "packed-refs", "config"}) {
+        if (audit::Exists(set_.CopyOf(i, ChildOf(git_folder, name)))) return true;
+      }
+    }
+    return false;
+  }
+
+  // A run starts from the host's repository of today, unless it continues work in it.
+  llvm::Error UpdatePin(const std::string& git_folder) {
+    std::optional<PinnedRepository> now =
+        EarlierRunsUsed(git_folder) ? std::nullopt : PinnedRepository::Read(git_folder);
+    if (!now) return llvm::Error::success();
+    const std::string index = ChildOf(git_folder, "index");
+    const std::string saved = set_.PinnedIndex(git_folder);
+    CORDON_ASSIGN(const std::optional<struct stat> status, StatusOf(index));
+    if (status && (!S_ISREG(status->st_mode) || !May(index, *status, R_OK)))
+      return llvm::Error::success();
+    CORDON_TRY(MakeDirectories(ParentOf(saved), S_IRWXU));
+    CORDON_TRY(RemoveTree(saved));
+    if (status) CORDON_TRY(CopyFile({index, *status}, saved));
+    // Work that began before there was a pin has no known first commit.
+    const PinnedRepository* const earlier = set_.PinOf(git_folder);
+    if (!set_.overlays.empty()) now->first_commit = earlier != nullptr ? earlier->first_commit : "";
+    std::erase_if(set_.pins,
+                  [&](const PinnedRepository& pin) { return pin.git_folder == git_folder; });
+    set_.pins.push_back(std::move(*now));
+    return llvm::Error::success();
+  }
+
+  llvm::Error ShowPin(const PinnedRepository& pin) {
+    CORDON_TRY(PinFile(ChildOf(pin.git_folder, "HEAD"), pin.head.Value() + "\n"));
+    CORDON_TRY(PinFile(ChildOf(pin.git_folder, "packed-refs"), PackedRefsText(pin.refs)));
+    const std::string index = layer_ + ChildOf(pin.git_folder, "index");
+    if (::link(set_.PinnedIndex(pin.git_folder).c_str(), index.c_str()) != 0 && errno != ENOENT &&
+        errno != EEXIST) {
+      return SysError("create", index);
+    }
+    if (pin.head.branch.empty() || pin.head.commit.empty()) return llvm::Error::success();
+    return PinFile(ChildOf(pin.git_folder, pin.head.branch), pin.head.commit + "\n");
+  }
+
+  llvm::Error PinFile(const std::string& path, const std::string& text) {
+    CORDON_TRY(MakeFolder(ParentOf(path)));
+    return ReplaceFile(layer_ + path, text, 0644);
+  }
+
+  llvm::Error MakeFolder(const std::string& path) {
+    if (path == "/" || folders_.contains(path)) return llvm::Error::success();
+    CORDON_TRY(MakeFolder(ParentOf(path)));
+    CORDON_ASSIGN(const std::optional<struct stat> status, StatusOf(path));
+    struct stat& kept = folders_[path];
+    kept.st_mode = 0755;  // For the folder of a branch that is only in packed-refs.
+    if (status && S_ISDIR(status->st_mode)) kept = *status;
+    const std::string copy = layer_ + path;
+    // An overlay of a folder beneath this one may have made it.
+    if (::mkdir(copy.c_str(), S_IRWXU) != 0 && errno != EEXIST) return SysError("create", copy);
+    return llvm::Error::success();
+  }
+
+  llvm::Error Copy(const HostFile& file) {
+    if (S_ISDIR(file.status.st_mode)) return MakeFolder(file.path);
+    CORDON_TRY(MakeFolder(ParentOf(file.path)));
+    const std::string copy = layer_ + file.path;
+    if (S_ISLNK(file.status.st_mode)) {
+      CORDON_ASSIGN(const std::optional<std::string> text, enforcer::ReadLink(file.path));
+      if (!text || ::symlink(text->c_str(), copy.c_str()) == 0 || errno == EEXIST)
+        return llvm::Error::success();
+      return SysError("create", copy);
+    }
+    return CopyFile(file, copy);
+  }
+
+  static llvm::Error CopyFile(const HostFile& file, const std::string& copy) {
+    const UniqueFd to = OpenStrictly(AT_FDCWD, copy.c_str(), O_WRONLY | O_CREAT | O_EXCL);
+    if (!to) return errno == EEXIST ? llvm::Error::success() : SysError("create", copy);
+    if (llvm::Error error = CopyContent(file.path, to, copy)) {
+      ::unlink(copy.c_str());
+      return error;
+    }
+    return Resemble(copy, file.status);
+  }
+
+  static llvm::Error Resemble(const std::string& copy, const struct stat& status) {
+    const std::array times = {status.st_atim, status.st_mtim};
+    const mode_t kept = S_ISREG(status.st_mode) ? ACCESSPERMS : ALLPERMS;
+    if (::utimensat(AT_FDCWD, copy.c_str(), times.data(), 0) != 0 ||
+        ::chmod(copy.c_str(), status.st_mode & kept) != 0) {
+      return SysError("write", copy);
+    }
+    return llvm::Error::success();
+  }
+
+  const uid_t user_ = ::geteuid();
+  const gid_t group_ = ::getegid();
+  ChangeSet& set_;
+  std::string layer_;
+  std::vector<std::string> git_folders_;
+  std::vector<HostFile> foreign_;
+  std::map<std::string, struct stat> folders_;  // Those that were made.
+};
+
+}  // namespace
+
+llvm::Expected<std::vector<std::string>> MakeStandIns(ChangeSet& set, const std::string& source) {
+  return StandIns(set).Make(source);
+}
+
+}  // namespace cordon::overlay
