@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <sstream>
@@ -264,6 +265,28 @@ TEST_CASE("a call ends when it is cancelled or its server is killed") {
   }
   CHECK(Eventually([&] { return site.Cordon({"audit", "verify"}).status == 0; }));
   CHECK_FALSE(IsRunning("75001"));
+}
+
+TEST_CASE("each call sees what the earlier ones wrote to an overlay") {
+  Site site = Site::ForEachUser();
+  site.Write("w/log", "");
+  site.Policy(R"(workdir "/w"; mounts { overlay "w" at "/w" })");
+  Words flags = GENERATE(Words{}, Words{"--keep-state"});
+  // All at once, so that they would overlap if the server let them.
+  std::string calls;
+  for (int id = 1; id <= 4; ++id) calls += Call(id, {{"command", "echo x >> log; wc -l < log"}});
+  Words counts;
+  for (const Json& reply : Talk(site, calls, flags))
+    counts.push_back(reply.at("structuredContent").at("stdout"));
+  std::ranges::sort(counts);
+  CHECK(counts == Words{"1\n", "2\n", "3\n", "4\n"});
+  CHECK(Read(site / "w/log").empty());
+
+  flags.insert(flags.end(), {"--continue", "last"});
+  Talk(site, Call(1, {{"command", "echo y >> log"}}), flags);
+  CHECK(site.Cordon({"changes", "apply", "last"}).status == 0);
+  CHECK(Read(site / "w/log") == "x\nx\nx\nx\ny\n");
+  CHECK(site.Cordon({"changes", "list"}).out.empty());
 }
 
 }  // namespace

@@ -76,11 +76,13 @@ std::string Listed(const std::string& lead, std::vector<std::string> items) {
 // Enough for a model to plan by. The denials tell it the rest.
 std::string Grants(const Policy& policy) {
   std::vector<std::string> writable;
+  std::vector<std::string> overlays;
   std::vector<std::string> readable;
   for (const Mount& mount : policy.mounts) {
     const MountKind kind = mount.kind;
     if (kind == MountKind::kWrite || kind == MountKind::kOverlay || kind == MountKind::kTmpfs)
       writable.push_back(mount.target.ToString());
+    if (kind == MountKind::kOverlay) overlays.push_back(mount.target.ToString());
     if (kind == MountKind::kRead && !IsBuiltIn(mount.origin))
       readable.push_back(mount.target.ToString());
   }
@@ -89,7 +91,12 @@ std::string Grants(const Policy& policy) {
     if (rule.action != Action::kDeny) hosts.push_back(rule.pattern.ToString());
   }
   return (policy.workdir ? Listed("It starts in", {policy.workdir->value.ToString()}) : "") +
-         Listed("It may write in", writable) + Listed("It may also read", readable) +
+         Listed("It may write in", writable) +
+         Listed(
+             "Later calls see its writes, but the user's own files change only when the user "
+             "applies them, in",
+             overlays) +
+         Listed("It may also read", readable) +
          (hosts.empty() ? " It has no network." : Listed("It may connect only to", hosts));
 }
 

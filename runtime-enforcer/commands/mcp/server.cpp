@@ -22,6 +22,8 @@
 #include "runtime-enforcer/run/reported_run.h"
 #include "runtime-enforcer/sandbox/streams.h"
 #include "runtime-enforcer/services/control/control_client.h"
+#include "runtime-enforcer/services/overlay/kept_runs.h"
+#include "runtime-enforcer/services/overlay/overlay_service.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -103,6 +105,14 @@ class Server {
   Server(RunRequest request, const McpOptions& options)
       : request_(std::move(request)), options_(options) {}
 
+  // Each run continues the last one's changes, so that a call sees what earlier calls wrote.
+  llvm::Error FollowOverlays() {
+    CORDON_ASSIGN(store_, audit::PrepareStore());
+    if (request_.continues.empty()) return llvm::Error::success();
+    CORDON_ASSIGN(holder_, overlay::FindKeptRun(store_, request_.continues));
+    return llvm::Error::success();
+  }
+
   llvm::Error Serve() {
     while (reading_ || !calls_.empty()) {
       std::vector<pollfd> waits = {{reading_ ? STDIN_FILENO : -1, POLLIN}, {STDOUT_FILENO, 0}};
@@ -112,6 +122,7 @@ class Server {
       if (waits[1].revents != 0) break;  // Nobody is left to answer.
       CORDON_TRY(AdvanceCalls());
       if (waits[0].revents != 0) CORDON_TRY(Read());
+      CORDON_TRY(StartWaitingCalls());
     }
     return llvm::Error::success();
   }
@@ -120,15 +131,22 @@ class Server {
   llvm::Error Close() {
     for (Pending& pending : calls_) pending.call.Cancel();
     for (Pending& pending : calls_) {
-      while (!pending.call.Advance()) {
+      std::optional<RunReport> report;
+      while (!(report = pending.call.Advance())) {
         std::vector<pollfd> waits;
         pending.call.AddWaits(waits);
         ::poll(waits.data(), waits.size(), -1);
       }
+      if (!options_.keep_state) last_run_ = report->run;
     }
     CORDON_ASSIGN(const LiveRuns runs, LiveRuns::Find());
-    return !sandbox_.empty() && runs.IsRunning(sandbox_) ? runs.Stop(sandbox_)
-                                                         : llvm::Error::success();
+    if (!sandbox_.empty() && runs.IsRunning(sandbox_)) CORDON_TRY(runs.Stop(sandbox_));
+    CORDON_TRY(FindChanges());
+    if (!holder_.empty()) {
+      std::fprintf(stderr, "cordon: to review what the calls wrote: cordon changes diff %s\n",
+                   holder_.c_str());
+    }
+    return llvm::Error::success();
   }
 
  private:
@@ -139,6 +157,34 @@ class Server {
     bool cancelled = false;
   };
 
+  struct Waiting {
+    Request request;
+    ToolArguments arguments;
+  };
+
+  // Between two calls the user may have applied or discarded the changes, or continued them.
+  llvm::Error FindChanges() {
+    if (store_.empty()) return llvm::Error::success();
+    // The last run has taken them over, unless it failed to start.
+    for (const std::string& run : {last_run_, holder_}) {
+      CORDON_ASSIGN(holder_, run.empty() ? std::string() : overlay::HolderOf(store_, run));
+      if (!holder_.empty()) break;
+    }
+    request_.continues = holder_;
+    return llvm::Error::success();
+  }
+
+  llvm::Error StartWaitingCalls() {
+    // Only one run at a time can hold the changes.
+    while (!waiting_.empty() && (store_.empty() || options_.keep_state || calls_.empty())) {
+      Waiting next = std::move(waiting_.front());
+      waiting_.pop_front();
+      if (llvm::Error error = StartCall(next.request, std::move(next.arguments)))
+        CORDON_TRY(next.request.Answer(ToolRefusal(llvm::toString(std::move(error)))));
+    }
+    return llvm::Error::success();
+  }
+
   llvm::Error AdvanceCalls() {
     for (auto each = calls_.begin(); each != calls_.end();) {
       const std::optional<RunReport> report = each->call.Advance();
@@ -148,6 +194,7 @@ class Server {
       }
       const Pending done = std::move(*each);
       each = calls_.erase(each);
+      if (!options_.keep_state) last_run_ = report->run;
       if (done.cancelled) continue;
       if (report->outcome.kind == audit::OutcomeKind::kError) TellOperator(report->outcome.message);
       CORDON_TRY(done.request.Answer(
@@ -197,9 +244,11 @@ class Server {
         (message.contains("id") && !has_id))
       return Refuse(has_id ? id : Json(), kInvalidRequest, "expected one JSON-RPC 2.0 request");
     if (has_id) return OnRequest(id, method, params);
+    if (method != "notifications/cancelled") return llvm::Error::success();
+    const Json& cancelled = Member(params, "requestId");
+    waiting_.remove_if([&](const Waiting& waiting) { return waiting.request.id == cancelled; });
     for (Pending& pending : calls_) {
-      if (method != "notifications/cancelled" || pending.request.id != Member(params, "requestId"))
-        continue;
+      if (pending.request.id != cancelled) continue;
       pending.cancelled = true;
       pending.call.Cancel();
     }
@@ -243,15 +292,21 @@ class Server {
     if (method != "tools/call") return Refuse(id, kMethodNotFound, "Method not found");
     if (TextOf(Member(params, "name")) != kRunToolName)
       return Refuse(id, kInvalidParams, "the only tool is `run`");
-    llvm::Error error = StartCall(request, Member(params, "arguments"));
+    llvm::Error error = Enqueue(request, Member(params, "arguments"));
     if (error) return request.Answer(ToolRefusal(llvm::toString(std::move(error))));
+    return StartWaitingCalls();
+  }
+
+  llvm::Error Enqueue(const Request& request, const Json& json) {
+    CORDON_ASSIGN(ToolArguments arguments, ParseToolArguments(json, options_));
+    if (calls_.size() + waiting_.size() >= kMaxCalls)
+      return MakeError(std::to_string(kMaxCalls) + " calls are going on; wait for one to end");
+    waiting_.push_back({request, std::move(arguments)});
     return llvm::Error::success();
   }
 
-  llvm::Error StartCall(const Request& request, const Json& json) {
-    CORDON_ASSIGN(ToolArguments arguments, ParseToolArguments(json, options_));
-    if (calls_.size() >= kMaxCalls)
-      return MakeError(std::to_string(kMaxCalls) + " calls are going on; wait for one to end");
+  llvm::Error StartCall(const Request& request, ToolArguments arguments) {
+    CORDON_TRY(FindChanges());
     const std::vector<std::string> command = {"sh", "-c", "--", arguments.command};
     std::string note;
     if (options_.keep_state) {
@@ -292,6 +347,7 @@ class Server {
       request_.services.push_back(MakeLeash(self_.get(), std::nullopt));
     }
     CORDON_ASSIGN(std::string started, Detach(request_, options_.idle_limit));
+    last_run_ = started;
     if (std::exchange(sandbox_, std::move(started)).empty()) return "";
     return "The earlier sandbox had ended, so this call ran in a new one, whose temporary folders "
            "started empty.\n";
@@ -303,6 +359,10 @@ class Server {
   IdFinder finder_;
   bool reading_ = true;
   std::list<Pending> calls_;
+  std::list<Waiting> waiting_;
+  std::string store_;  // Empty if the policy has no overlay.
+  std::string last_run_;
+  std::string holder_;   // The run that has the overlays' changes, if there are any.
   std::string sandbox_;  // The run that keeps the state.
   UniqueFd self_;        // Ends that run if this process is killed.
 };
@@ -329,7 +389,10 @@ llvm::Error ServeMcp(RunRequest request, const McpOptions& options) {
   if (options.keep_state) CORDON_TRY(CheckDetachable(request));
   ::signal(SIGPIPE, SIG_IGN);
   ::signal(SIGCHLD, SIG_DFL);  // A child's id must stay its own until it is waited for.
+  const bool has_overlay = HasOverlay(*request.admitted.loaded.policy);
+  CORDON_TRY(CheckContinuable(*request.admitted.loaded.policy, request.continues));
   Server server(std::move(request), options);
+  if (has_overlay) CORDON_TRY(server.FollowOverlays());
   llvm::Error error = server.Serve();
   return llvm::joinErrors(std::move(error), server.Close());
 }
