@@ -1,0 +1,1 @@
+cordon_bench(changes SOURCES changes_bench.cpp)
