@@ -11,11 +11,6 @@
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {
-namespace {
-
-constexpr off_t kMaxEntryBytes = 1 << 20;
-
-}  // namespace
 
 std::string FileIdentity(const std::string& path) {
   struct stat file;
@@ -24,7 +19,8 @@ std::string FileIdentity(const std::string& path) {
   return Pack(file.st_dev, file.st_ino, file.st_size, file.st_ctim, file.st_mtim);
 }
 
-CacheEntry::CacheEntry(const std::string& kind, std::string_view inputs) {
+CacheEntry::CacheEntry(const std::string& kind, std::string_view inputs, off_t max_bytes)
+    : max_bytes_(max_bytes) {
   std::optional<std::string> store = ToOptional(audit::StoreLocation());
   const std::string binary = FileIdentity("/proc/self/exe");
   if (!store || binary.empty()) return;
@@ -37,7 +33,7 @@ std::optional<std::string> CacheEntry::Read() const {
   const UniqueFd file(::open(path_.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   struct stat status;
   if (!file || ::fstat(file.get(), &status) != 0 || status.st_uid != ::geteuid() ||
-      (status.st_mode & 077) != 0 || status.st_size > kMaxEntryBytes) {
+      (status.st_mode & 077) != 0 || status.st_size > max_bytes_) {
     return std::nullopt;
   }
   std::string bytes(status.st_size, '\0');
@@ -50,12 +46,12 @@ std::optional<std::string> CacheEntry::Read() const {
 void CacheEntry::Write(const std::string& value) const {
   // Under the caller's limit on files' sizes, a write could raise SIGXFSZ.
   if (rlimit size{};
-      ::getrlimit(RLIMIT_FSIZE, &size) != 0 || size.rlim_cur < rlim_t{kMaxEntryBytes})
+      ::getrlimit(RLIMIT_FSIZE, &size) != 0 || size.rlim_cur < static_cast<rlim_t>(max_bytes_))
     return;
   // Write only to a store that exists and belongs to the caller.
   struct stat store;
-  if (std::ssize(key_) + std::ssize(value) > kMaxEntryBytes ||
-      ::stat(store_.c_str(), &store) != 0 || store.st_uid != ::geteuid()) {
+  if (std::ssize(key_) + std::ssize(value) > max_bytes_ || ::stat(store_.c_str(), &store) != 0 ||
+      store.st_uid != ::geteuid()) {
     return;
   }
   ::mkdir((store_ + "/cache").c_str(), 0700);

@@ -2,6 +2,8 @@
 // it. On any error, a read finds nothing and a write does nothing.
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,7 +17,7 @@ std::string FileIdentity(const std::string& path);
 // any cleanup. The file holds a digest of the inputs and the value, and then the value.
 class CacheEntry {
  public:
-  CacheEntry(const std::string& kind, std::string_view inputs);
+  CacheEntry(const std::string& kind, std::string_view inputs, off_t max_bytes = 1 << 20);
 
   std::optional<std::string> Read() const;
   void Write(const std::string& value) const;
@@ -23,6 +25,7 @@ class CacheEntry {
  private:
   std::string Seal(std::string_view value) const;
 
+  off_t max_bytes_;
   std::string key_;
   std::string store_;
   std::string path_;

@@ -8,7 +8,9 @@ cordon_library(overlay
     own_files.cpp
     scan.cpp
     stand_ins.cpp
-  PUBLIC cordon::monitor)
+    survey.cpp
+  PUBLIC cordon::monitor
+  PRIVATE cordon::admission)
 
 cordon_test(overlay SOURCES overlay_test.cpp LINK cordon::overlay)
-cordon_test(overlay_run END_TO_END SOURCES overlay_run_test.cpp LINK cordon::site)
+cordon_test(overlay_run END_TO_END SOURCES overlay_run_test.cpp LINK cordon::site cordon::vm_testing)

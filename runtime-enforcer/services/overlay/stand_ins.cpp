@@ -12,6 +12,7 @@
 #include "runtime-enforcer/sandbox/host.h"
 #include "runtime-enforcer/sandbox/mount_step.h"
 #include "runtime-enforcer/services/overlay/own_files.h"
+#include "runtime-enforcer/services/overlay/survey.h"
 #include "support/files.h"
 #include "support/folders.h"
 
@@ -19,7 +20,6 @@ namespace cordon::overlay {
 namespace {
 
 constexpr off_t kMaxStandInBytes = off_t{1} << 30;  // In all. They are copied at each start.
-constexpr size_t kMaxStandInPathBytes = 2048;
 
 class StandIns {
  public:
@@ -28,16 +28,16 @@ class StandIns {
 
   llvm::Expected<std::vector<std::string>> Make(const std::string& source) {
     CORDON_TRY(MakeDirectories(layer_, S_IRWXU));
-    Search(source);
-    for (const std::string& git_folder : git_folders_) {
+    Survey survey = Survey::Of(source);
+    for (const std::string& git_folder : survey.git_folders) {
       CORDON_TRY(UpdatePin(git_folder));
       if (const PinnedRepository* const pin = set_.PinOf(git_folder)) CORDON_TRY(ShowPin(*pin));
     }
     std::vector<std::string> left_out;
-    std::ranges::stable_sort(foreign_, {},
+    std::ranges::stable_sort(survey.foreign, {},
                              [](const HostFile& file) { return file.status.st_size; });
     off_t bytes = 0;
-    for (const HostFile& file : foreign_) {
+    for (const HostFile& file : survey.foreign) {
       if (S_ISREG(file.status.st_mode) && (bytes += file.status.st_size) > kMaxStandInBytes) {
         left_out.push_back(file.path);
       } else if (const int error = ErrnoOf(Copy(file)); error != 0 && error != ENOENT) {
@@ -52,52 +52,6 @@ class StandIns {
   }
 
  private:
-  struct HostFile {
-    std::string path;
-    struct stat status;
-  };
-
-  // A sandbox's root has no power over other users' files, so it gets none here.
-  bool May(const std::string& path, const struct stat& status, int rights) const {
-    if (user_ != 0) return ::faccessat(AT_FDCWD, path.c_str(), rights, AT_EACCESS) == 0;
-    int shift = status.st_gid == group_ || ::group_member(status.st_gid) != 0 ? 3 : 0;
-    if (status.st_uid == user_) shift = 6;
-    return (static_cast<int>(status.st_mode >> shift) & rights) == rights;
-  }
-
-  bool CouldChange(const HostFile& file, const struct stat& parent) const {
-    const mode_t mode = file.status.st_mode;
-    if (!S_ISLNK(mode) && !S_ISREG(mode) && !S_ISDIR(mode)) return false;
-    if (!S_ISLNK(mode) && !May(file.path, file.status, S_ISDIR(mode) ? R_OK | X_OK : R_OK))
-      return false;
-    if (file.status.st_uid == user_) return true;
-    if (!S_ISLNK(mode) && May(file.path, file.status, W_OK)) return true;
-    // Whoever may write in a folder may replace its files, as editors do.
-    return parent.st_uid == user_ ||
-           ((parent.st_mode & S_ISVTX) == 0 && May(ParentOf(file.path), parent, W_OK));
-  }
-
-  // What cannot be read gets no stand-in, and stays as the kernel shows it.
-  void Search(const std::string& path) {
-    UniqueFd folder = OpenStrictly(AT_FDCWD, path.c_str(), O_PATH | O_DIRECTORY);
-    struct stat own;
-    if (!folder || path.size() > kMaxStandInPathBytes || ::fstat(folder.get(), &own) != 0) return;
-    if (own.st_uid != user_ && !May(path, own, R_OK | X_OK)) return;
-    std::vector<std::string> below;
-    for (const FolderEntry& entry :
-         ToOptional(ListFolder(".", folder.get())).value_or(std::vector<FolderEntry>())) {
-      struct stat status;
-      if (::fstatat(folder.get(), entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
-      if (S_ISDIR(status.st_mode)) below.push_back(ChildOf(path, entry.name));
-      if (entry.name == "HEAD" && IsGitFolder(path)) git_folders_.push_back(path);
-      if (status.st_uid == user_ && status.st_gid == group_) continue;
-      if (HostFile file{ChildOf(path, entry.name), status}; CouldChange(file, own))
-        foreign_.push_back(std::move(file));
-    }
-    folder.Reset();
-    for (const std::string& child : below) Search(child);
-  }
-
   bool EarlierRunsUsed(const std::string& git_folder) const {
     for (size_t i = 0; i < set_.overlays.size(); ++i) {
       if (!IsWithin(git_folder, set_.overlays[i].source)) continue;
@@ -116,7 +70,7 @@ class StandIns {
     const std::string index = ChildOf(git_folder, "index");
     const std::string saved = set_.PinnedIndex(git_folder);
     CORDON_ASSIGN(const std::optional<struct stat> status, StatusOf(index));
-    if (status && (!S_ISREG(status->st_mode) || !May(index, *status, R_OK)))
+    if (status && (!S_ISREG(status->st_mode) || !CallerMay({index, *status}, R_OK)))
       return llvm::Error::success();
     CORDON_TRY(MakeDirectories(ParentOf(saved), S_IRWXU));
     CORDON_TRY(RemoveTree(saved));
@@ -193,12 +147,8 @@ class StandIns {
     return llvm::Error::success();
   }
 
-  const uid_t user_ = ::geteuid();
-  const gid_t group_ = ::getegid();
   ChangeSet& set_;
   std::string layer_;
-  std::vector<std::string> git_folders_;
-  std::vector<HostFile> foreign_;
   std::map<std::string, struct stat> folders_;  // Those that were made.
 };
 
