@@ -9,6 +9,7 @@
 
 #include "runtime-enforcer/confined/porter/fuse_message.h"
 #include "runtime-enforcer/confined/porter/open_files.h"
+#include "runtime-enforcer/os/movable_folder.h"
 #include "runtime-enforcer/protocols/microvm/protocol.h"
 
 namespace cordon::enforcer::vm {
@@ -233,13 +234,24 @@ class Server final : public FileServer {
     return {};
   }
 
+  // The guest itself refuses a rename between its mounts, so EXDEV comes from an overlay.
+  static bool RenameOnHost(const Place& from, const Place& to, unsigned flags) {
+    const auto rename = [&] {
+      return ::renameat2(from.at(), from.c_str(), to.at(), to.c_str(), flags) == 0;
+    };
+    if (rename()) return true;
+    if (errno != EXDEV) return false;
+    MakeMovable(from.at(), from.name);
+    if ((flags & RENAME_EXCHANGE) != 0) MakeMovable(to.at(), to.name);
+    return rename();
+  }
+
   Reply Rename(FuseRequest& request, const fuse_rename2_in& in) {
     if ((in.flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) != 0) return Reply::Failure(EINVAL);
     const Place from = Named(request, request.node());
     if (!from) return Reply::Failure();
     const Place to = Named(request, in.newdir);
-    if (!to || ::renameat2(from.at(), from.c_str(), to.at(), to.c_str(), in.flags) != 0)
-      return Reply::Failure();
+    if (!to || !RenameOnHost(from, to, in.flags)) return Reply::Failure();
     const uint64_t moved = tree_.nodes().Unname(request.node(), from.name);
     const uint64_t replaced = tree_.nodes().Unname(in.newdir, to.name);
     tree_.nodes().Name(moved, in.newdir, to.name);

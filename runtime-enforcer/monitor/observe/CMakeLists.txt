@@ -3,6 +3,7 @@ cordon_library(observe
     exec_log.cpp
     file_judge.cpp
     file_log.cpp
+    folder_renames.cpp
     live_view.cpp
     observer.cpp
     path_calls.cpp

@@ -5,6 +5,7 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <cstdio>
 
 #include "runtime-enforcer/monitor/observe/routine.h"
 #include "runtime-enforcer/sandbox/host_tree.h"
@@ -73,6 +74,7 @@ llvm::Error Observer::OnWorkloadReady(pid_t process) {
   UniqueFd root(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!root) return SysError("open", "the sandbox's root");
   LookAt(std::move(root));
+  renames_.emplace(steps_, process);
   return llvm::Error::success();
 }
 
@@ -87,6 +89,7 @@ llvm::Error Observer::OnChildEnded(pid_t child, int /*status*/) {
 }
 
 llvm::Error Observer::Finish(audit::RunEnd& end) {
+  renames_.reset();
   judge_.reset();
   view_.reset();
   if (end.outcome.kind == audit::OutcomeKind::kNotStarted && end.executable &&
@@ -109,9 +112,15 @@ llvm::Error Observer::OnCall(pid_t thread, const SyscallProbe& probe) {
     first = call->flags == PathCall::Flags::kAt ? WithAtFlags(first, flags)
                                                 : WithOpenFlags(first, flags);
   }
+  allowed_paths_.clear();
   CORDON_TRY(Examine(*call, first, probe));
-
-  return call->second ? Examine(*call, *call->second, probe) : llvm::Error::success();
+  if (call->second) CORDON_TRY(Examine(*call, *call->second, probe));
+  if (renames_ && first.intent == Intent::kRemove && allowed_paths_.size() == 2) {
+    renames_->Prepare(*view_, allowed_paths_[0], allowed_paths_[1]);
+    if (call->name == "renameat2" && (probe.args[4] & RENAME_EXCHANGE) != 0)
+      renames_->Prepare(*view_, allowed_paths_[1], allowed_paths_[0]);
+  }
+  return llvm::Error::success();
 }
 
 std::optional<std::string> Observer::ReadArgument(const PathArgument& argument,
@@ -176,6 +185,7 @@ llvm::Error Observer::Examine(const PathCall& call, const PathArgument& argument
                                    [&] { return tracee_->Arguments(); });
     return routine ? files_.Probed(access, *denial) : files_.Denied(access, *denial);
   }
+  if (call.second) allowed_paths_.push_back(file->path);
   if (intent == Intent::kExecute && file->exists) return ExamineInterpreters(call, file->path);
   if (depth_ == FileAudit::kAll && intent != Intent::kLook && (file->exists || MayCreate(intent)))
     return files_.Allowed(Describe(call, std::move(file->path), intent));

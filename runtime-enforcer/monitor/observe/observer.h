@@ -9,6 +9,7 @@
 #include "runtime-enforcer/monitor/interceptor.h"
 #include "runtime-enforcer/monitor/observe/exec_log.h"
 #include "runtime-enforcer/monitor/observe/file_log.h"
+#include "runtime-enforcer/monitor/observe/folder_renames.h"
 #include "runtime-enforcer/monitor/observe/suspect.h"
 #include "runtime-enforcer/monitor/observe/tracee.h"
 
@@ -70,6 +71,8 @@ class Observer : public Service, public CallObserver {
   Tracee* tracee_ = &host_tracee_;
   std::optional<LiveView> view_;
   std::optional<FileJudge> judge_;
+  std::optional<FolderRenames> renames_;
+  std::vector<std::string> allowed_paths_;  // Of the call at hand, if it names two.
   FileLog files_;
   ExecLog programs_;
   bool started_ = false;

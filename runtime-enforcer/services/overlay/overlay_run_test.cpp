@@ -3,7 +3,9 @@
 
 #include <csignal>
 
+#include "runtime-enforcer/testing/needs_runsc.h"
 #include "runtime-enforcer/testing/overlay_site.h"
+#include "runtime-enforcer/testing/prepared_guest.h"
 
 namespace cordon::testing {
 namespace {
@@ -127,6 +129,86 @@ TEST_CASE("a killed run can be continued, and leaves nothing if it wrote nothing
   CHECK(site.Cordon({"changes", "list"}).out.empty() == !writes);
   CHECK(site.Script("ls -d ../store/changes/*/launch").status != 0);
   CHECK(Continue(site, "cat a").out == (writes ? "run\n" : "one\n"));
+}
+
+void CheckFolderRenames(const Site& site, Words flags) {
+  UseOverlay(site, R"(hide "/w/kept/deep/secret"; protect "/w/held/Makefile")");
+  REQUIRE(site.Script(R"(set -e; cd w; mkdir -p d/e/f d/ro empty x kept/deep held
+    echo three | tee d/e/f/c d/ro/r x/y kept/k kept/deep/secret held/Makefile; ln -s b d/link
+    chmod 555 d/ro; chmod 750 d; touch -d @7 d/e/f; cp -a . ../direct)")
+              .status == 0);
+  // Unlike `mv`, Perl does not fall back to copying.
+  const std::string rename =
+      R"(umask 022; r() { perl -e 'rename shift, shift or die $!' "$@"; }; )";
+  const std::string first = rename + "echo new > d/e/new; r d x/moved";
+  const std::string second = rename + "r x empty; cd empty/moved; cat e/f/c; stat -c %Y e/f";
+  const std::string before = Tree(site);
+  REQUIRE(site.Script("set -e; cd direct; " + first + "; " + second).status == 0);
+  const std::string covered = "; r kept k || r kept/deep k || r held h || echo held";
+  CHECK(site.Run({"sh", "-ec", first + covered}, flags).out == "held\n");
+  flags.insert(flags.end(), {"--continue", "last"});
+  CHECK(site.Run({"sh", "-ec", second}, flags).out == "three\n7\n");
+  CHECK(Tree(site) == before);
+  CHECK(Changes(site, "apply").status == 0);
+  CHECK(Tree(site) == Tree(site, "direct"));
+}
+
+TEST_CASE("the host's folders can be renamed, unless they hold a cover") {
+  CheckFolderRenames(Site::ForEachUser(), {});
+}
+
+TEST_CASE("the host's folders can be renamed under gVisor") {
+  CORDON_NEEDS_RUNSC;
+  CheckFolderRenames(Site::ForEachUser(), {"--isolation", "gvisor"});
+}
+
+TEST_CASE("the host's folders can be renamed in a guest", "[.slow]") {
+  if (!IsOnPath("qemu-system-x86_64") || PreparedGuest().empty())
+    CORDON_SKIP("it needs qemu-system-x86_64, and apt to prepare a guest");
+  Site site = Site::ForEachUser();
+  site.options.env["CORDON_VM_DIR"] = PreparedGuest();
+  site.options.env["CORDON_VMM"] = "qemu-tcg";
+  CheckFolderRenames(site, {"--isolation", "microvm", "--accept-missing", "kvm"});
+}
+
+TEST_CASE("copies that the first release stored can be listed, compared, continued and applied") {
+  const Site site = Site::ForThisUser();
+  UseOverlay(site);
+  const std::string run = "b24ab8873d71b2ea";
+  REQUIRE(site.Shell("true").status == 0);
+  std::filesystem::copy(SourcePath("testdata/stores/v1-changes"), site.Outside("store/changes"),
+                        std::filesystem::copy_options::recursive);
+  REQUIRE(site.Script(R"(set -e; chmod 644 w/a w/d/b; w=$PWD/w; cd ../store/changes/*
+    sed -i "s,/home/user/project,$w,g" *.json*; mkdir 0/upper/d; mknod 0/upper/d/b c 0 0
+    chmod -R u=rwX,go=rX 0/upper; chmod --reference "$w/d" 0/upper/d)")
+              .status == 0);
+  const std::string applied =
+      "modified  w/a\ndeleted   w/d/b\nadded     w/new/\nadded     w/new/c\n";
+  CHECK(site.Cordon({"changes", "list", run}).out ==
+        "added     w/Makefile  (refused: it is protected by p.cordon:1)\n" + applied);
+  CHECK_THAT(site.Cordon({"changes", "diff", run}).out,
+             Has(" one\n+run\n") && Has("-two\n") && Has("+three\n"));
+  const bool continued = GENERATE(false, true);
+  if (continued) CHECK(Continue(site, "cat a new/c; ls d", run).out == "one\nrun\nthree\n");
+  CHECK(site.Cordon({"changes", "apply", continued ? "last" : run, "--skip-refused"}).out ==
+        applied);
+  CHECK(site.Script("cd w; grep -r . | sort").out == "a:one\na:run\nnew/c:three\n");
+}
+
+TEST_CASE("in a large tree, a later run finds a foreign file that is new") {
+  if (::geteuid() != 0) CORDON_SKIP("only root can give files to others");
+  const Site site = Site::ForOrdinaryUser();
+  UseOverlay(site);
+  // Folders that changed a moment ago are not cached.
+  REQUIRE(site.Script("cd w; mkdir d/e many; seq -f many/%g 5000 | xargs touch; sleep 2").status ==
+          0);
+  REQUIRE(Run({"chgrp", "4242", site / "w/a"}).status == 0);
+  REQUIRE(site.Shell("echo two >> a").status == 0);
+  CHECK(site.Script("ls ../store/cache/survey-*").status == 0);
+  REQUIRE(Run({"sh", "-ec", "umask 022; echo root > e/new; mkdir -m 777 ../many/open"},
+              {.cwd = site / "w/d"})
+              .status == 0);
+  CHECK(site.Shell("echo two >> a && echo two >> d/e/new && touch many/open/f").status == 0);
 }
 
 TEST_CASE("files of another group or user can be changed if the caller could change them") {
