@@ -28,7 +28,8 @@ using Mode = Start::Mode;
 using Stream = Output::Stream;
 
 constexpr int kExitBroken = 125;
-// The server sweeps only if its pid is this low, which shows that it is in a pid namespace.
+// The server refuses to run with a higher pid. A low one shows that it is in a pid namespace,
+// outside which it must not sweep.
 constexpr pid_t kMaxOwnId = 64;
 constexpr size_t kMaxLeftovers = 64;
 constexpr size_t kMaxPipeBytes = 1 << 20;
