@@ -76,7 +76,8 @@ const Reviewed* Renames::Match(const Reviewed& item, Side side, Halves& halves) 
     const auto files = halves.by_line.find(hash);
     if (files == halves.by_line.end()) continue;
     for (const Reviewed* const half : files->second) {
-      if (2 * (shared[half] += bytes) >= state.size) return half;
+      shared[half] += bytes;
+      if (2 * shared[half] >= state.size) return half;
     }
   }
   return nullptr;

@@ -1,5 +1,6 @@
 #include "runtime-enforcer/monitor/observe/folder_renames.h"
 
+#include <fcntl.h>
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <sys/ioctl.h>

@@ -130,6 +130,7 @@ class OverlayService : public Service {
  private:
   llvm::Error OtherOverlays(const std::string& run) const {
     std::vector<std::string> mounts;
+    mounts.reserve(set_.overlays.size());
     for (const overlay::View& view : set_.overlays)
       mounts.push_back(Quoted(view.source) + " at " + Quoted(view.target));
     return MakeError("to continue run " + run +

@@ -38,7 +38,8 @@ class StandIns {
                              [](const HostFile& file) { return file.status.st_size; });
     off_t bytes = 0;
     for (const HostFile& file : survey.foreign) {
-      if (S_ISREG(file.status.st_mode) && (bytes += file.status.st_size) > kMaxStandInBytes) {
+      if (S_ISREG(file.status.st_mode)) bytes += file.status.st_size;
+      if (S_ISREG(file.status.st_mode) && bytes > kMaxStandInBytes) {
         left_out.push_back(file.path);
       } else if (const int error = ErrnoOf(Copy(file)); error != 0 && error != ENOENT) {
         return SysError("make a copy in the store of", file.path, error);
