@@ -1,5 +1,6 @@
 // What `cordon changes diff` costs for many files, beside `git diff --no-index` on the same two
-// trees. It compares CPU time, which other work on the machine disturbs least.
+// trees, and what an overlay of four times as many files adds to a run's start. It compares CPU
+// time, which other work on the machine disturbs least.
 //   tools/bench changes [FILES]
 #include <algorithm>
 #include <array>
@@ -77,6 +78,33 @@ llvm::Expected<bool> Measure(const Shape& shape, const std::string& files) {
   return ratio <= kMostTimesGit;
 }
 
+llvm::Error MeasureStart(const std::string& files) {
+  CORDON_ASSIGN(const TemporaryFolder folder,
+                TemporaryFolder::Make(TemporaryRoot("/var/tmp"), "cordon-bench-"));
+  const ChildOptions options{.variables = {{"CORDON_HOME", folder.path() + "/store"}},
+                             .folder = folder.path()};
+  // A folder that changed a moment ago is not cached.
+  const std::string make = R"(n=$(($1 * 4)); awk -v n=$n 'BEGIN { for (i = 0; i < n; i++)
+  print "w/" int(i / 1000) "/" int(i / 10) "/" i }' > names
+sed 's,/[^/]*$,,' names | uniq | xargs mkdir -p; xargs touch < names; sleep 2
+for kind in write overlay; do
+  echo "policy p extends std.base { isolation namespace; mounts { $kind \"w\" } }" > $kind.cordon
+done; echo "CPU time to start in $n files, 10 to a folder")";
+  std::fflush(stdout);
+  CORDON_TRY(CpuTime({"sh", "-ec", make, "sh", files}, options).takeError());
+  for (const std::string kind : {"write", "overlay"}) {
+    std::array<double, kTurns + 1> times{};
+    for (double& time : times) {
+      CORDON_ASSIGN(
+          time, CpuTime({CORDON_PROGRAM, "run", "-p", kind + ".cordon", "--", "true"}, options));
+    }
+    std::sort(times.begin() + 1, times.end());
+    std::printf("  %-9s %8.0f ms at first %8.0f ms later\n", kind.c_str(), times[0],
+                times[1 + kTurns / 2]);
+  }
+  return llvm::Error::success();
+}
+
 }  // namespace
 }  // namespace cordon::bench
 
@@ -87,5 +115,6 @@ int main(int argc, char** argv) {
   bool met = true;
   for (const cordon::bench::Shape& shape : cordon::bench::kShapes)
     met = llvm::ExitOnError("error: ", 2)(cordon::bench::Measure(shape, files)) && met;
+  llvm::ExitOnError("error: ", 2)(cordon::bench::MeasureStart(files));
   return met ? 0 : 1;
 }
