@@ -25,7 +25,7 @@ ceilings : 'within' names ;
 policyLine : section* setting? ;
 
 setting
-  : 'isolation' name
+  : ('isolation' | 'terminal') name
   | ('workdir' | 'hostname') STRING
   | 'user' STRING userId?
   | 'root' STRING digest?
@@ -128,9 +128,9 @@ identifier
   | 'matching' | 'memory' | 'minimum' | 'mounts' | 'network' | 'noexec' | 'on' | 'optional' | 'or'
   | 'output' | 'overlay' | 'param' | 'pass' | 'per' | 'pids' | 'policy' | 'private' | 'protect'
   | 'publish' | 'python' | 'quiet' | 'rate' | 'read' | 'resources' | 'root' | 'secret' | 'set'
-  | 'size' | 'socket' | 'stop' | 'swap' | 'syscall' | 'syscalls' | 'test' | 'time' | 'tmpfs' | 'to'
-  | 'trace' | 'trap' | 'under' | 'use' | 'user' | 'verdict' | 'vm' | 'waive' | 'with' | 'within'
-  | 'workdir' | 'write'
+  | 'size' | 'socket' | 'stop' | 'swap' | 'syscall' | 'syscalls' | 'terminal' | 'test' | 'time'
+  | 'tmpfs' | 'to' | 'trace' | 'trap' | 'under' | 'use' | 'user' | 'verdict' | 'vm' | 'waive'
+  | 'with' | 'within' | 'workdir' | 'write'
   ;
 
 WORD : [A-Za-z_] [A-Za-z0-9_.\-]* ;

@@ -22,6 +22,7 @@ test_packages=(
   python3 python3-venv python3-pip python3-pytest python3-jsonschema
 )
 test_packages+=(qemu-system-x86 busybox-static xz-utils zstd e2fsprogs)  # For the guests.
+test_packages+=(git-lfs tmux vim-tiny unzip)  # For the tests of git, the terminal and archives.
 test_packages+=(mandoc zsh fish file dpkg-dev)  # For the installed files.
 # These are large, or are servers that Debian starts. A test whose peer is missing is skipped.
 peer_packages=(chromium clickhouse-server neovim pre-commit umoci openssh-client)

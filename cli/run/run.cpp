@@ -8,7 +8,7 @@
 #include "cli/run/run_flags.h"
 #include "runtime-enforcer/commands/calls/call_client.h"
 #include "runtime-enforcer/commands/calls/detach.h"
-#include "runtime-enforcer/run/callers_stream.h"
+#include "runtime-enforcer/os/callers_stream.h"
 #include "runtime-enforcer/run/reported_run.h"
 #include "runtime-enforcer/services/control/control_client.h"
 

@@ -315,7 +315,16 @@ void BoundTmpfs(const FileView& ceiling, const FileView& view, Differences& into
       largest[executable] = std::max(largest[executable], room.bytes);
     }
   }
+  // An overlay may be as large as the ceiling's largest, if that has any.
+  std::optional<uint64_t> largest_copy;
+  for (const auto& [target, entry] : ceiling.entries()) {
+    if (entry.mount->kind == MountKind::kOverlay)
+      largest_copy = std::max(largest_copy.value_or(0), ScratchOf(*entry.mount).bytes);
+  }
   for (const auto& [target, entry] : view.entries()) {
+    if (entry.mount->kind == MountKind::kOverlay &&
+        ScratchOf(*entry.mount).bytes > largest_copy.value_or(UINT64_MAX))
+      into.push_back(AtTarget(Effect::kWider, ceiling, view, target));
     if (entry.mount->kind != MountKind::kTmpfs) continue;
     const Scratch room = WritableAt(view, target);
     if (!room.Exceeds(WritableAt(ceiling, target))) continue;

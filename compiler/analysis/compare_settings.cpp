@@ -95,6 +95,12 @@ class Settings {
       return Ranked{{std::string(IsolationName(level)), origin},
                     UINT8_MAX - static_cast<uint64_t>(level)};
     });
+    Single("isolation", "terminal", [](const Policy& policy) {
+      const auto describe = [](TerminalAccess access) {
+        return std::pair(std::string(TerminalAccessName(access)), access);
+      };
+      return Rank(policy.terminal, {{describe(TerminalAccess::kFiltered).first}}, describe);
+    });
     CompareIdentity();
     CompareCapabilities();
     CompareLimits();

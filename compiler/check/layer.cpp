@@ -34,6 +34,21 @@ void CheckIsolation(const ast::Statement& setting, const Scope& scope, Layer& la
       .Suggest(name.text, names, "expected " + QuotedChoices(names));
 }
 
+void CheckTerminal(const ast::Statement& setting, const Scope& scope, Layer& layer) {
+  const ast::Word& name = setting.words.front();
+  const std::vector names(kTerminalAccessNames.begin(), kTerminalAccessNames.end());
+  const auto found = std::ranges::find(names, name.text);
+  if (found == names.end()) {
+    scope.diags.Report(name.span, Diag::kUnknownTerminal, {Quoted(name.text)})
+        .Suggest(name.text, names, "expected " + QuotedChoices(names));
+    return;
+  }
+  const auto access = static_cast<TerminalAccess>(found - names.begin());
+  layer.choices.push_back(
+      {"'terminal'", name.text, setting.verb.span,
+       [access](Policy& policy, const Origin& origin) { policy.terminal = {access, origin}; }});
+}
+
 void CheckWorkdir(const ast::Statement& setting, const Scope& scope, Layer& layer) {
   const std::optional<Path> path = scope.PathOf(setting.strings.front());
   if (!path) return;
@@ -113,6 +128,8 @@ Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& sysca
     const std::string& verb = statement.verb.text;
     if (verb == "isolation") {
       CheckIsolation(statement, scope, layer);
+    } else if (verb == "terminal") {
+      CheckTerminal(statement, scope, layer);
     } else if (verb == "workdir") {
       CheckWorkdir(statement, scope, layer);
     } else if (verb == "user") {

@@ -143,7 +143,14 @@ class Linter {
         diags_.Report(sources_.OwnSpanOf(waiver.origin, policy_), Diag::kWaiverRefused,
                       {Quoted(waiver.lint)});
       }
-      if (options_.whole_file && waiver.origin.policy == 0 && !used_.contains(&waiver)) {
+      // Only a run finds out whether a writable mount holds the home folder.
+      const bool is_for_runs =
+          waiver.lint == NameOf(Diag::kWritableHome) &&
+          llvm::any_of(policy_.mounts, [](auto& mount) {
+            return mount.kind == MountKind::kWrite || mount.kind == MountKind::kOverlay;
+          });
+      if (options_.whole_file && waiver.origin.policy == 0 && !used_.contains(&waiver) &&
+          !is_for_runs) {
         diags_.Report(sources_.SpanOf(waiver.origin), Diag::kIdleWaiver, {Quoted(waiver.lint)});
       }
     }

@@ -66,9 +66,8 @@ Mount CheckOptions(const ast::Statement& rule, const Scope& scope) {
               .noexec = rule.Option("noexec") != nullptr};
   if (mount.kind == MountKind::kTmpfs) {
     scope.CheckOptions(rule, {"size", "noexec"});
-    if (const ast::Statement* const size = rule.Option("size")) {
-      mount.size = ParseBytes(size->words.front(), scope.diags);
-    }
+  } else if (mount.kind == MountKind::kOverlay) {
+    scope.CheckOptions(rule, {"at", "optional", "noexec", "size"});
   } else if (mount.kind == MountKind::kFile) {
     scope.CheckOptions(rule, {"="});
     if (const ast::Statement* const content = rule.Option("=")) {
@@ -81,6 +80,9 @@ Mount CheckOptions(const ast::Statement& rule, const Scope& scope) {
   } else {
     scope.CheckOptions(rule, {"at", "optional", "noexec"});
   }
+  const bool has_size = mount.kind == MountKind::kTmpfs || mount.kind == MountKind::kOverlay;
+  if (const ast::Statement* const size = rule.Option("size"); size != nullptr && has_size)
+    mount.size = ParseBytes(size->words.front(), scope.diags);
   return mount;
 }
 

@@ -76,6 +76,7 @@ Role Cursor::NameRole() const {
   if (blocks.empty())
     return Among(head, {"extends", "within", "for"}) ? Role::kPolicy : Role::kNone;
   if (block == "policy" && head == "isolation") return Role::kIsolation;
+  if (block == "policy" && head == "terminal") return Role::kTerminal;
   if (block == "policy" && head == "waive") return Role::kLint;
   if (block == "policy" && head == "minimum") return Role::kComponent;
   if (block == "capabilities") return Role::kCapability;

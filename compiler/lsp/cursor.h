@@ -18,6 +18,7 @@ enum class Role {
   kNone,
   kPolicy,
   kIsolation,
+  kTerminal,
   kLint,
   kComponent,
   kCapability,

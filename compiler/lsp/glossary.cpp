@@ -47,6 +47,8 @@ std::string_view TopicOf(Role role) {
   switch (role) {
     case Role::kIsolation:
       return "level";
+    case Role::kTerminal:
+      return "terminal";
     case Role::kComponent:
       return "component";
     case Role::kMethod:

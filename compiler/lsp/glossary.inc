@@ -16,6 +16,7 @@ for: The policy that this test is about.
 isolation: The weakest isolation level that this policy accepts.
 workdir: Where the workload starts, as it sees the path.
 hostname: The name of the workload's machine.
+terminal: What the workload's output may do to your terminal. It is `filtered` unless set.
 user: Who the workload seems to be.
 id: The user's number.
 root: A host folder or a local OCI image, in place of the host's system files.
@@ -67,7 +68,7 @@ protect: Makes what matches read-only, in any mount.
 at: Where the workload sees the mount. Without it, at the same path as on the host.
 optional: The path may be absent.
 noexec: Nothing in the mount can be executed.
-size: The most that the tmpfs holds.
+size: The most that the tmpfs, or the overlay's changes, may hold.
 
 # network
 allow: Grants connections to these hosts; with no port, to 80 and 443.
@@ -153,6 +154,11 @@ gvisor: A kernel in user space.
 namespace: Namespaces, Landlock, seccomp and cgroups, on the host's kernel.
 process: Landlock and seccomp alone, for hosts that forbid user namespaces.
 language: A subset of Python. It is no security boundary.
+
+# terminal
+filtered: Output may draw, and ask what a full-screen program needs to know. The default.
+clipboard: Output may also set your clipboard.
+unfiltered: Every byte reaches your terminal, so output can make it type.
 
 # method
 GET HEAD POST PUT PATCH DELETE OPTIONS: An HTTP method.

@@ -48,6 +48,7 @@ constexpr auto kNames = std::to_array<std::string_view>({"alerts",
                                                          "syscall-actions",
                                                          "syscall-conditions",
                                                          "syscalls",
+                                                         "terminal",
                                                          "time-limit",
                                                          "tmpfs-size",
                                                          "user"});

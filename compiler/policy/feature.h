@@ -54,6 +54,7 @@ enum class Feature {
   kSyscallActions,
   kSyscallConditions,
   kSyscalls,
+  kTerminal,
   kTimeLimit,
   kTmpfsSize,
   kUser,

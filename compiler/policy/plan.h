@@ -30,6 +30,7 @@ struct Plan {
   AuditRules audit;
   VmSettings vm;
   std::vector<PythonRule> python;
+  std::optional<Setting<TerminalAccess>> terminal;
 };
 
 }  // namespace cordon

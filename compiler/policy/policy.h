@@ -2,6 +2,7 @@
 // place where it was written. Host paths are not resolved, so it is the same on every machine.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <memory>
@@ -24,6 +25,16 @@ enum class Isolation { kLanguage, kProcess, kNamespace, kGvisor, kMicrovm };
 std::string_view IsolationName(Isolation isolation);
 std::optional<Isolation> ParseIsolation(std::string_view name);
 
+// What the workload's output may do to the caller's terminal, from the least to the most.
+enum class TerminalAccess { kFiltered, kClipboard, kUnfiltered };
+
+inline constexpr std::array<std::string_view, 3> kTerminalAccessNames = {"filtered", "clipboard",
+                                                                         "unfiltered"};
+
+inline std::string_view TerminalAccessName(TerminalAccess access) {
+  return kTerminalAccessNames.at(static_cast<size_t>(access));
+}
+
 struct Path {
   enum class Base { kRoot, kHome, kCurrent };  // "/…", "~/…", or where `cordon` is run.
   Base base = Base::kRoot;
@@ -44,7 +55,7 @@ struct Mount {
   Path target;  // Without `at`, the same as `source`.
   bool optional = false;
   bool noexec = false;
-  std::optional<uint64_t> size;  // In bytes, for kTmpfs.
+  std::optional<uint64_t> size;  // In bytes, for kTmpfs and kOverlay.
   std::string content;           // For kFile.
   Origin origin;
 };
@@ -170,11 +181,16 @@ struct Policy {
   VmSettings vm;
   std::vector<PythonRule> python;
   std::vector<Minimum> minimums;
+  std::optional<Setting<TerminalAccess>> terminal;  // kFiltered, if absent.
 
   std::vector<Waiver> waivers;
   // Includes its ancestors' ceilings, and the ceilings' own. Each has been proved.
   std::vector<Ceiling> ceilings;
 };
+
+inline TerminalAccess TerminalAccessOf(const Policy& policy) {
+  return policy.terminal ? policy.terminal->value : TerminalAccess::kFiltered;
+}
 
 // Whether a rule at `child` may replace one at `parent`.
 bool Overrides(const std::vector<LineageEntry>& lineage, const Origin& child, const Origin& parent);

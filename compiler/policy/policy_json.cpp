@@ -204,6 +204,10 @@ class Writer {
     }
     if (!policy.python.empty()) List("python", policy.python);
     if (!policy.minimums.empty()) List("minimums", policy.minimums);
+    if (policy.terminal) {
+      Single("terminal", *policy.terminal,
+             [&](TerminalAccess access) { Text("value", TerminalAccessName(access)); });
+    }
   }
 
   void Pinned(std::string_view key, const std::optional<Setting<PinnedFile>>& setting) {

@@ -19,6 +19,12 @@ std::string_view HoldingName(Holding holding) {
 Emission::Emission(std::string_view target, const Policy& policy, const TargetOptions& options)
     : target_(target), policy_(policy), options_(options) {
   if (policy.audit.files.value == FileAudit::kOff) Enforced(policy.audit.files);
+  if (TerminalAccessOf(policy) == TerminalAccess::kUnfiltered) {
+    Enforced(policy.terminal);
+  } else {
+    Cannot(policy.terminal, Feature::kTerminal,
+           "only 'cordon run' filters output; every escape sequence would reach the terminal");
+  }
 }
 
 void Emission::AddFile(std::string_view name, std::string content) {

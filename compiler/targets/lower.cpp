@@ -33,6 +33,7 @@ Plan Lower(const Policy& policy, Isolation isolation, FilterSpec spec, BpfProgra
       .audit = policy.audit,
       .vm = policy.vm,
       .python = policy.python,
+      .terminal = policy.terminal,
   };
 }
 

@@ -15,9 +15,10 @@ class Encoder {
 
   void Add(const Plan& plan) {
     const auto& [isolation, spec, filter, skipped, capabilities, mounts, covers, workdir, network,
-                 limits, env, user, hostname, root, audit, vm, python] = plan;
+                 limits, env, user, hostname, root, audit, vm, python, terminal] = plan;
     AddAll(isolation, spec, filter, skipped, capabilities, mounts, covers, workdir, network, limits,
            env, user, hostname, root, audit, vm, python);
+    if (terminal) Add(terminal);  // A plan without the rule keeps its digest.
   }
 
  private:

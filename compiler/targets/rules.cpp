@@ -111,6 +111,7 @@ std::vector<Rule> RulesOf(const Policy& policy) {
   list.AddIfSet(policy.user, "user", Feature::kUser);
   list.AddIfSet(policy.hostname, "hostname", Feature::kHostname);
   list.AddIfSet(policy.root, "root", Feature::kRoot);
+  list.AddIfSet(policy.terminal, "terminal", Feature::kTerminal);
 
   list.Enter("capabilities");
   list.Add(Unlisted::kCapabilities, "deny", Feature::kCapabilities);

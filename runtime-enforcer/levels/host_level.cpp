@@ -8,6 +8,7 @@
 #include "runtime-enforcer/admission/plan_cache.h"
 #include "runtime-enforcer/levels/mount_facts.h"
 #include "runtime-enforcer/monitor/guards.h"
+#include "runtime-enforcer/monitor/leftovers/amender.h"
 #include "runtime-enforcer/monitor/monitor.h"
 #include "runtime-enforcer/monitor/observe/observer.h"
 #include "runtime-enforcer/monitor/terminal.h"
@@ -29,6 +30,11 @@ llvm::Error HostLevel::Prepare(const Job& job, Setup& setup, Services& services)
   CORDON_TRY(CheckCeilings(job.policy, launch_.mounts));
 
   std::vector<SyscallRule> guards = Guards(launch_);
+  const InnerIds ids = InnerIdsOf(job.policy);
+  std::ranges::move(AmendingGuards(ids), std::back_inserter(guards));
+  auto amender = std::make_unique<Amender>(ids, launch_.mounts);
+  amender_ = amender.get();
+  services.insert(services.begin(), std::move(amender));
   if (launch_.mode == FilterMode::kTraced) {
     const FileAudit depth = job.policy.audit.files.value;
     std::ranges::move(ObservingGuards(depth), std::back_inserter(guards));
@@ -62,7 +68,7 @@ llvm::Error HostLevel::ResolveProcess(const Job& job, const Setup& setup, const 
   launch_.candidates = Candidates(job.command.front(), launch_.env);
   launch_.capabilities = GrantedCapabilities(policy);
 
-  launch_.terminal = DescribeTerminal();
+  launch_.terminal = DescribeTerminal(TerminalAccessOf(policy));
   if (policy.limits.time) launch_.time_limit = policy.limits.time->value;
   if (policy.limits.files) {
     rlimit current{RLIM_INFINITY, RLIM_INFINITY};
@@ -90,9 +96,9 @@ void HostLevel::Describe(const Job& job, audit::RunStart& start) const {
 LevelResult HostLevel::Run(Session& session) {
   SyscallLog log(plan_.filter_spec,
                  [&](const audit::Event& event) { return session.Journal(event); });
-  auto [end, interrupt] =
-      Supervise(*sandbox_, launch_,
-                {plan_.filter_spec, log, session, sandbox_->cookie(), observer_, Broker(launch_)});
+  auto [end, interrupt] = Supervise(
+      *sandbox_, launch_,
+      {plan_.filter_spec, log, session, sandbox_->cookie(), observer_, Broker(launch_), amender_});
   if (end.outcome.kind == audit::OutcomeKind::kTimeLimit && !session.ending()) {
     end.outcome.message += " by " + Printable(plan_.limits.time->origin.ToString());
   }

@@ -36,6 +36,7 @@ class HostLevel : public Level {
   Plan plan_;
   LaunchSpec launch_;
   CallObserver* observer_ = nullptr;
+  CallAmender* amender_ = nullptr;
   std::unique_ptr<Sandbox> sandbox_;
 };
 

@@ -17,6 +17,6 @@ cordon_library(monitor
     syscall_log.cpp
     terminal.cpp
     tracer.cpp
-  PUBLIC cordon::os cordon::sandbox cordon::store)
+  PUBLIC cordon::os cordon::sandbox cordon::screen cordon::store)
 
 cordon_add_folders()

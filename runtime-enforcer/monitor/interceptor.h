@@ -22,6 +22,20 @@ class CallObserver {
   ~CallObserver() = default;
 };
 
+// Changes the arguments of a call that the policy lets run.
+class CallAmender {
+ public:
+  // A call that stopped at a seccomp listener can be answered, but not changed.
+  enum class Means { kRewrite, kAnswerOnly };
+  static constexpr int kProceed = -1;
+
+  // Returns kProceed, or the errno or 0 with which the call is to end at once.
+  virtual int Amend(pid_t thread, SyscallProbe& probe, Means means) = 0;
+
+ protected:
+  ~CallAmender() = default;
+};
+
 // Makes a call in the workload's place. Returns its errno or 0, or nothing for a call that is the
 // kernel's to make.
 using CallBroker = std::function<std::optional<int>(pid_t thread, const SyscallProbe& probe)>;
@@ -33,6 +47,7 @@ struct InterceptContext {
   uint64_t cookie = 0;
   CallObserver* observer = nullptr;  // Only a tracer has one.
   CallBroker broker;
+  CallAmender* amender = nullptr;
 
   // Whether the call is Cordon's own execve of the command, or its exit after that failed.
   bool IsOwn(const SyscallProbe& probe) const { return probe.args[5] == cookie; }

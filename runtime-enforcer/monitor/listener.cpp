@@ -27,6 +27,16 @@ llvm::Error Respond(int listener, uint64_t id, int error) {
   return UnlessAnswered(::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer));
 }
 
+llvm::Error Proceed(int listener, const seccomp_notif& call, SyscallProbe probe,
+                    CallAmender* amender) {
+  const int error = amender == nullptr ? CallAmender::kProceed
+                                       : amender->Amend(static_cast<pid_t>(call.pid), probe,
+                                                        CallAmender::Means::kAnswerOnly);
+  if (error == CallAmender::kProceed) return Respond(listener, call.id, 0);
+  seccomp_notif_resp answer{.id = call.id, .error = -error};
+  return UnlessAnswered(::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer));
+}
+
 }  // namespace
 
 llvm::Error AnswerNotification(int listener, const InterceptContext& context) {
@@ -39,9 +49,17 @@ llvm::Error AnswerNotification(int listener, const InterceptContext& context) {
   const Decision decision = Decide(context.spec, probe);
   const auto thread = static_cast<pid_t>(call.pid);
   if (decision.verdict.action == Action::kAsk) {
-    return context.Ask(thread, probe, decision, [listener, id = call.id](int error) {
-      return Respond(listener, id, error);
+    return context.Ask(thread, probe, decision, [=, amender = context.amender](int error) {
+      return error == 0 ? Proceed(listener, call, probe, amender)
+                        : Respond(listener, call.id, error);
     });
+  }
+  if (decision.verdict.action == Action::kTrace) {
+    if (const Decision own = Decide(context.spec.rules, context.spec.arch, probe);
+        own.verdict.action == Action::kLog) {
+      CORDON_TRY(context.log.Record(thread, probe, own));
+    }
+    return Proceed(listener, call, probe, context.amender);
   }
   // The handle is taken before the call is checked to be waiting, so the pid was still its own.
   const UniqueFd process(

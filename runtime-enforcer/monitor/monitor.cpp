@@ -39,6 +39,7 @@ class Monitor {
     if (!launch_.has_namespaces) error = llvm::joinErrors(std::move(error), reaper_.EndTraced());
     sandbox_.End();
     const Interrupt interrupt = signals_.TakeInterrupt();
+    if (terminal_) session_.Note(terminal_->Close());
     terminal_.reset();
 
     error = llvm::joinErrors(std::move(error), context_.log.Flush());

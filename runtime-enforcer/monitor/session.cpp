@@ -60,7 +60,7 @@ std::string Session::Summary(const std::string& syscalls) const {
   text += syscalls;
   if (recorder_ != nullptr && refused_ && !text.empty())
     text += "  see: cordon audit query --run " + recorder_->run_id() + "\n";
-  return text;
+  return text + notes_;
 }
 
 llvm::Error CatchUp(LiveRun& run) {

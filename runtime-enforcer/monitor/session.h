@@ -49,6 +49,8 @@ class Session final : public LiveRun {
   llvm::Error Ask(const Question& question);
   // A service's error becomes the outcome.
   void Finish(audit::RunEnd& end);
+  // Adds lines to the summary.
+  void Note(const std::string& lines) { notes_ += lines; }
   // The services' lines, then `syscalls`, then where to read more.
   std::string Summary(const std::string& syscalls) const;
 
@@ -57,6 +59,7 @@ class Session final : public LiveRun {
   const Services& services_;
   size_t live_ = 0;
   bool refused_ = false;
+  std::string notes_;
   EventLoop loop_;
   std::optional<audit::Outcome> ending_;
 };

@@ -2,11 +2,16 @@
 
 #include <cerrno>
 
+#include "runtime-enforcer/os/callers_stream.h"
+
 namespace cordon::enforcer {
 namespace {
 
 // No signal tells a running job that it has come to the foreground, or that a pager has left.
 constexpr std::chrono::milliseconds kRecheck{100};
+
+// How long a terminal may take to answer, which over ssh is a round trip.
+constexpr std::chrono::milliseconds kAnswerPatience{1000};
 
 bool IsInteractive(const TerminalSpec& spec) {
   return spec.replaces[STDIN_FILENO] && spec.replaces[STDOUT_FILENO];
@@ -24,8 +29,8 @@ bool InForeground() {
 
 }  // namespace
 
-std::optional<TerminalSpec> DescribeTerminal() {
-  TerminalSpec spec;
+std::optional<TerminalSpec> DescribeTerminal(TerminalAccess access) {
+  TerminalSpec spec{.access = access};
   for (int stream = 0; stream < 3; ++stream) spec.replaces[stream] = ::isatty(stream) != 0;
   if (::tcgetattr(OutputOf(spec), &spec.settings) != 0) return std::nullopt;
   ::ioctl(OutputOf(spec), TIOCGWINSZ, &spec.size);
@@ -49,11 +54,13 @@ TerminalRelay::TerminalRelay(EventLoop& loop, const TerminalSpec& spec, UniqueFd
       master_(std::move(master)),
       admit_(std::move(admit)),
       output_(OutputOf(spec)),
-      input_open_(spec.replaces[STDIN_FILENO]) {}
+      input_open_(spec.replaces[STDIN_FILENO]),
+      filter_(spec.access),
+      guardian_(output_) {}
 
 TerminalRelay::~TerminalRelay() {
   for (const int fd : {master_.get(), STDIN_FILENO}) loop_.Unwatch(fd);
-  Leave();
+  Close();
 }
 
 bool TerminalRelay::MayReadInput() {
@@ -66,9 +73,10 @@ bool TerminalRelay::MayReadInput() {
   // Another run has made it raw and will restore it. Were we to save that, we might put it back
   // last.
   if ((settings.c_lflag & (ICANON | ISIG)) == 0 && (settings.c_oflag & OPOST) == 0) return true;
-  saved_ = settings;
-  ::cfmakeraw(&settings);
-  ::tcsetattr(STDIN_FILENO, TCSANOW, &settings);
+  saved_ = {settings, settings};
+  ::cfmakeraw(&saved_->now);
+  guardian_.Entrust(filter_.Undo(), saved_);
+  ::tcsetattr(STDIN_FILENO, TCSANOW, &saved_->now);
   Resize();
   return true;
 }
@@ -92,7 +100,9 @@ std::optional<std::chrono::milliseconds> TerminalRelay::Watch() {
 
 // Each argument is the events of that descriptor.
 void TerminalRelay::Transfer(short master, short input) {
-  if (master != 0 && !ShowOutput() && (master & POLLHUP) != 0) {
+  // In line mode an answer would wait for the user's next line, and be part of it.
+  if (master != 0 && !ShowOutput(IsInteractive(spec_) && input_open_ && MayReadInput()) &&
+      (master & POLLHUP) != 0) {
     loop_.Unwatch(master_.get());
     master_.Reset();
   }
@@ -102,6 +112,7 @@ void TerminalRelay::Transfer(short master, short input) {
     if (count > 0) {
       pending_.assign(buffer.data(), count);
       last_typed_ = pending_;
+      CountAnswers(pending_);
     } else if (count == 0 && (input & POLLHUP) == 0) {
       pending_ = static_cast<char>(spec_.settings.c_cc[VEOF]);
     } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
@@ -113,22 +124,47 @@ void TerminalRelay::Transfer(short master, short input) {
   if (count > 0) pending_.erase(0, count);
 }
 
-bool TerminalRelay::ShowOutput() {
+// If this fails, the user's terminal has gone, and SIGHUP says so.
+void TerminalRelay::Write(std::string_view bytes) const {
+  llvm::consumeError(WriteToCaller(output_, bytes, "the terminal"));
+}
+
+bool TerminalRelay::ShowOutput(bool workload_reads) {
   std::array<char, 16384> buffer;
   const ssize_t count = ::read(master_.get(), buffer.data(), buffer.size());
-  const size_t admitted = count > 0 ? admit_(count) : 0;
-  for (size_t done = 0; done < admitted;) {
-    const ssize_t written = ::write(output_, buffer.data() + done, admitted - done);
-    if (written >= 0) {
-      done += written;
-    } else if (errno == EAGAIN) {
-      pollfd room{output_, POLLOUT};
-      ::poll(&room, 1, -1);
-    } else if (errno != EINTR) {
-      break;  // The user's terminal has gone, and SIGHUP says so.
-    }
+  if (count <= 0) return false;
+  const std::string shown = filter_.Filter({buffer.data(), admit_(count)}, workload_reads);
+  guardian_.Entrust(filter_.Undo(), saved_);
+  Write(shown);
+  return true;
+}
+
+void TerminalRelay::CountAnswers(std::string_view typed) {
+  constexpr std::string_view kAnswer = OutputFilter::kStatusAnswer;
+  for (const char byte : typed) {
+    if (byte != kAnswer[matched_]) matched_ = 0;
+    if (byte == kAnswer[matched_]) ++matched_;
+    if (matched_ < kAnswer.size()) continue;
+    matched_ = 0;
+    ++status_answers_;
   }
-  return count > 0;
+}
+
+// An answer that the workload did not wait for would be typed at the user's shell. A terminal
+// answers in order, so all have come when it has answered one more question.
+void TerminalRelay::DiscardAnswers() {
+  if (!filter_.has_asked() || !IsInteractive(spec_) || !input_open_ || !MayReadInput()) return;
+  Write(OutputFilter::kStatusQuestion);
+  const size_t expected = filter_.status_questions() + ++own_questions_;
+  const auto deadline = std::chrono::steady_clock::now() + 5 * kAnswerPatience;
+  pollfd input{STDIN_FILENO, POLLIN};
+  while (status_answers_ < expected && std::chrono::steady_clock::now() < deadline &&
+         ::poll(&input, 1, static_cast<int>(kAnswerPatience.count())) > 0) {
+    char byte = 0;  // One at a time, because what follows is the user's.
+    if (::read(STDIN_FILENO, &byte, 1) != 1) break;
+    CountAnswers({&byte, 1});
+  }
+  status_answers_ = expected;
 }
 
 bool TerminalRelay::TakeKey(int key) {
@@ -141,12 +177,31 @@ void TerminalRelay::Resize() const {
   if (::ioctl(output_, TIOCGWINSZ, &size) == 0) ::ioctl(master_.get(), TIOCSWINSZ, &size);
 }
 
-void TerminalRelay::Leave() {
+void TerminalRelay::Drain() {
   // More than a terminal buffers, yet bounded: a background job may never stop writing.
-  for (int round = 0; round < 256 && ShowOutput(); ++round) {
+  for (int round = 0; round < 256 && ShowOutput(/*workload_reads=*/false); ++round) {
   }
-  if (saved_) ::tcsetattr(STDIN_FILENO, TCSADRAIN, &*saved_);
+}
+
+void TerminalRelay::RestoreSettings() {
+  DiscardAnswers();
+  if (saved_) ::tcsetattr(STDIN_FILENO, TCSADRAIN, &saved_->before);
   saved_.reset();
+}
+
+void TerminalRelay::Leave() {
+  Drain();
+  RestoreSettings();
+  guardian_.Entrust(filter_.Undo(), saved_);
+}
+
+std::string TerminalRelay::Close() {
+  if (std::exchange(closed_, true)) return "";
+  Drain();
+  Write(filter_.Undo());
+  RestoreSettings();
+  guardian_.Entrust("", saved_);
+  return filter_.Summary();
 }
 
 }  // namespace cordon::enforcer

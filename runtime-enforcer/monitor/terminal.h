@@ -11,6 +11,8 @@
 #include <optional>
 #include <string>
 
+#include "runtime-enforcer/monitor/screen/guardian.h"
+#include "runtime-enforcer/monitor/screen/output_filter.h"
 #include "runtime-enforcer/os/event_loop.h"
 #include "runtime-enforcer/sandbox/launch_spec.h"
 #include "support/unique_fd.h"
@@ -18,7 +20,7 @@
 namespace cordon::enforcer {
 
 // Empty if no standard stream is a terminal.
-std::optional<TerminalSpec> DescribeTerminal();
+std::optional<TerminalSpec> DescribeTerminal(TerminalAccess access = TerminalAccess::kFiltered);
 
 class TerminalRelay {
  public:
@@ -37,6 +39,9 @@ class TerminalRelay {
   // Shows what is left to show and gives the user's terminal its settings back, until Watch.
   void Leave();
 
+  // Leaves for good, and undoes the modes that the output set. Returns lines for the user.
+  std::string Close();
+
   bool is_raw() const { return saved_.has_value(); }
 
   // Whether the last that the user typed held a key such as VSUSP. It says so once.
@@ -44,7 +49,12 @@ class TerminalRelay {
 
  private:
   bool MayReadInput();
-  bool ShowOutput();
+  bool ShowOutput(bool workload_reads);
+  void Write(std::string_view bytes) const;
+  void CountAnswers(std::string_view typed);
+  void DiscardAnswers();
+  void Drain();
+  void RestoreSettings();
   void Transfer(short master, short input);
 
   EventLoop& loop_;
@@ -54,7 +64,13 @@ class TerminalRelay {
   int output_;
   bool input_open_;
   std::string last_typed_;
-  std::optional<termios> saved_;
+  std::optional<TerminalGuardian::Settings> saved_;
+  OutputFilter filter_;
+  TerminalGuardian guardian_;
+  size_t own_questions_ = 0;   // How often the relay has asked for the terminal's status.
+  size_t status_answers_ = 0;  // To the relay or the workload.
+  size_t matched_ = 0;         // Bytes of the next such answer.
+  bool closed_ = false;
   std::string pending_;  // Typed, and not yet taken by the sandbox's terminal.
 };
 

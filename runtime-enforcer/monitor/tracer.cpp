@@ -171,7 +171,15 @@ llvm::Error Tracer::Proceed(pid_t thread, const SyscallProbe& probe) {
     return Resume(thread, PTRACE_SYSCALL);
   }
   if (context_.observer != nullptr) CORDON_TRY(context_.observer->OnCall(thread, probe));
-  const std::optional<int> error = context_.broker ? context_.broker(thread, probe) : std::nullopt;
+  SyscallProbe amended = probe;
+  if (context_.amender != nullptr) {
+    const int error = context_.amender->Amend(thread, amended, CallAmender::Means::kRewrite);
+    if (error != CallAmender::kProceed) return Answer(thread, error);
+    CORDON_TRY(
+        Unless(ChangeArguments(thread, probe.args, amended.args), "amend the call of", thread));
+  }
+  const std::optional<int> error =
+      context_.broker ? context_.broker(thread, amended) : std::nullopt;
   return error ? Answer(thread, *error) : Resume(thread);
 }
 

@@ -1,6 +1,6 @@
 cordon_library(os
-  SOURCES channel.cpp confine.cpp event_loop.cpp helper_program.cpp landlock.cpp
-          movable_folder.cpp netlink.cpp
+  SOURCES callers_stream.cpp channel.cpp confine.cpp event_loop.cpp helper_program.cpp
+          landlock.cpp movable_folder.cpp netlink.cpp
   PUBLIC cordon::policy)
 
 cordon_test(os SOURCES channel_test.cpp event_loop_test.cpp LINK cordon::os)

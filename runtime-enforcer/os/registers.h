@@ -59,6 +59,14 @@ inline bool SetArgument(pid_t thread, size_t index, uint64_t value) {
   return TransferRegisters(PTRACE_SETREGSET, thread, NT_PRSTATUS, r);
 }
 
+inline bool ChangeArguments(pid_t thread, const std::array<uint64_t, 6>& from,
+                            const std::array<uint64_t, 6>& to) {
+  for (size_t index = 1; index < to.size(); ++index) {
+    if (to[index] != from[index] && !SetArgument(thread, index, to[index])) return false;
+  }
+  return true;
+}
+
 // Has the stopped call return -error, which may be 0, without running.
 inline bool SkipCall(pid_t thread, int error) {
 #if defined(__x86_64__)

@@ -23,6 +23,7 @@ enum class Step { kSetUp, kTerminal, kIdentity, kLimits, kWorkdir, kFilter, kExe
 enum class Answer { kProceed, kProceedToFork, kRefuse, kKill };
 
 // An argument that points at a path, and the one with the descriptor where a relative path starts.
+// Without the first, the descriptor is the file itself.
 struct PathSlot {
   static constexpr uint64_t kNone = 6;
 
@@ -56,6 +57,7 @@ struct Reply {
   uint64_t serial = 0;  // The serial of the Stop that it answers.
   Answer answer = Answer::kRefuse;
   int error = 0;
+  std::optional<std::array<uint64_t, 6>> args;  // With which the call proceeds, if not its own.
 };
 
 struct SendSignal {

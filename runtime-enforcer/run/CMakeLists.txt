@@ -1,8 +1,8 @@
 cordon_library(run
   SOURCES
-    callers_stream.cpp
     denial_list.cpp
     git_facts.cpp
+    home_mounts.cpp
     report_file.cpp
     reported_run.cpp
     run.cpp
@@ -10,7 +10,8 @@ cordon_library(run
     unenforced.cpp
   PUBLIC cordon::admission cordon::control cordon::levels
   PRIVATE
-    cordon::alerts_service cordon::analysis cordon::egress cordon::image cordon::journal
+    cordon::alerts_service cordon::analysis cordon::egress cordon::git_service
+    cordon::image cordon::journal
     cordon::limits cordon::overlay cordon::python_service cordon::vm_image)
 
 cordon_test(run_report END_TO_END

@@ -20,7 +20,7 @@ TEST_CASE("sh and coreutils work under the shell example") {
   const std::string shell = GENERATE("sh", "bash");
   CheckQuiet(site.Run({shell, "-ec", R"(
     cd $(mktemp -d); mkdir -p a/b; seq 1000 > a/b/n; cp -a a c; mv c ~/d; ln -s a e; mkfifo f
-    tar czf t.tgz a; rm -r a; tar xzf t.tgz; cmp a/b/n ~/d/b/n
+    tar czf t.tgz a; rm -r a; tar xzf t.tgz; cmp a/b/n ~/d/b/n; rm -r ~/d
     { ls -l; date; id; df .; du; stat e; nproc; find . -newer f; timeout 9 nice sleep 0; } > /dev/null 2>&1
     echo piped > f & cat f; wait
     sort -rn e/b/n | awk '{ sum += $1 } END { print sum }')"}),

@@ -8,7 +8,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "runtime-enforcer/run/callers_stream.h"
+#include "runtime-enforcer/os/callers_stream.h"
 #include "support/files.h"
 #include "support/text.h"
 

@@ -11,10 +11,12 @@
 #include "runtime-enforcer/levels/microvm/vm_image/prepared.h"
 #include "runtime-enforcer/monitor/monitor.h"
 #include "runtime-enforcer/run/git_facts.h"
+#include "runtime-enforcer/run/home_mounts.h"
 #include "runtime-enforcer/run/unenforced.h"
 #include "runtime-enforcer/sandbox/streams.h"
 #include "runtime-enforcer/services/alerts/alerts_service.h"
 #include "runtime-enforcer/services/egress/egress_service.h"
+#include "runtime-enforcer/services/git/git_service.h"
 #include "runtime-enforcer/services/image/root_service.h"
 #include "runtime-enforcer/services/limits/limits_service.h"
 #include "runtime-enforcer/services/overlay/overlay_service.h"
@@ -44,6 +46,7 @@ llvm::Error PrepareServices(const Job& job, Setup& setup, const std::string& con
   AddLimitsServices(job, services);
   AddRootServices(job, services);
   CORDON_TRY(AddOverlayServices(job, continues, services));
+  AddGitServices(job, services);
   AddEgressServices(job, services);
   AddAlertsServices(job, services);
   llvm::Error errors = RefuseUnenforced(job, setup.accept);
@@ -79,6 +82,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
               .env = policy.env};
   Services services = std::move(request.services);  // The services outlive the sandbox.
   CORDON_TRY(RefuseWeakerLevel(policy.isolation, isolation));
+  CORDON_TRY(RefuseHomeMounts(policy));
   const std::unique_ptr<Level> level = MakeLevel(isolation, BlockMonitorSignals());
   if (!config.file.empty() && !IsWithin(config.file, store)) setup.hidden.push_back(config.file);
   CORDON_TRY(AddPythonServices(job, request.accept_missing, services));

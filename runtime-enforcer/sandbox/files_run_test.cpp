@@ -104,7 +104,7 @@ TEST_CASE("a nested mount cannot be left behind by renaming a folder above it") 
 
 TEST_CASE("a mount without `at` is at its own path, and the command starts there") {
   Site site = Site::ForEachUser();
-  site.Policy(R"(mounts { write "." })");
+  site.Policy(R"(mounts { write "." }; waive writable-home "It is a test's.")");
   CHECK(site.Run({"pwd"}).out == site.options.cwd + "\n");
   site.options.env["HOME"] = site.options.cwd;  // Now it coincides with std.base's private home.
   CHECK(site.Shell("ls ~").out == "p.cordon\n");

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "compiler/policy/filter_spec.h"
-#include "compiler/policy/origin.h"
+#include "compiler/policy/policy.h"
 #include "runtime-enforcer/sandbox/child_hook.h"
 #include "runtime-enforcer/sandbox/mount_step.h"
 
@@ -25,6 +25,7 @@ struct TerminalSpec {
   std::array<bool, 3> replaces{};  // Which standard streams it replaces.
   termios settings{};
   winsize size{};
+  TerminalAccess access = TerminalAccess::kFiltered;
 };
 
 // How to reopen a standard stream. With neither a file nor a device, it is passed on as it is.

@@ -6,7 +6,8 @@
 #include <array>
 
 #include "runtime-enforcer/commands/calls/caller_protocol.h"
-#include "runtime-enforcer/run/callers_stream.h"
+#include "runtime-enforcer/monitor/screen/output_filter.h"
+#include "runtime-enforcer/os/callers_stream.h"
 #include "runtime-enforcer/sandbox/streams.h"
 #include "runtime-enforcer/services/control/control_client.h"
 #include "support/text.h"
@@ -36,11 +37,26 @@ bool QueueInput(caller::CallerEnd& channel) {
   return size > 0;
 }
 
-llvm::Error Show(const calls::Output& output) {
-  return output.stream == calls::Output::Stream::kOutput
-             ? WriteToCaller(STDOUT_FILENO, output.bytes, "standard output")
-             : WriteToCaller(STDERR_FILENO, output.bytes, "standard error");
-}
+// A call has no terminal of its own, but the caller's streams may be one.
+class CallersOutput {
+ public:
+  ~CallersOutput() {
+    if (terminal_ >= 0) llvm::consumeError(WriteToCaller(terminal_, filter_.Undo(), ""));
+  }
+
+  llvm::Error Show(const calls::Output& output) {
+    const bool is_output = output.stream == calls::Output::Stream::kOutput;
+    const int fd = is_output ? STDOUT_FILENO : STDERR_FILENO;
+    const char* const name = is_output ? "standard output" : "standard error";
+    if (::isatty(fd) == 0) return WriteToCaller(fd, output.bytes, name);
+    terminal_ = fd;
+    return WriteToCaller(fd, filter_.Filter(output.bytes, /*workload_reads=*/false), name);
+  }
+
+ private:
+  OutputFilter filter_{TerminalAccess::kFiltered};
+  int terminal_ = -1;
+};
 
 }  // namespace
 
@@ -50,6 +66,7 @@ llvm::Expected<RunReport> Call(const std::string& word, const CallRequest& reque
   CORDON_ASSIGN(const LiveRuns runs, LiveRuns::Find(LiveRuns::Which::kDetached));
   CORDON_ASSIGN(const std::string run, Choose(runs, word));
   CORDON_ASSIGN(auto channel, runs.Open<caller::CallerEnd>(run, request));
+  CallersOutput shown;
   bool has_input = !request.in_background;
   while (!channel.broken()) {
     const bool sending = channel.queued() > 0;
@@ -66,7 +83,7 @@ llvm::Expected<RunReport> Call(const std::string& word, const CallRequest& reque
       if (auto* const report = std::get_if<RunReport>(&*reply)) return std::move(*report);
       if (const auto* const refused = std::get_if<control::Refused>(&*reply))
         return MakeError(refused->reason);
-      CORDON_TRY(Show(std::get<calls::Output>(*reply)));
+      CORDON_TRY(shown.Show(std::get<calls::Output>(*reply)));
     }
   }
   return runs.HungUp(run, channel, "ended without an answer to this call");

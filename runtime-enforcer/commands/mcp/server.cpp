@@ -18,7 +18,7 @@
 #include "runtime-enforcer/commands/mcp/id_finder.h"
 #include "runtime-enforcer/commands/mcp/run_tool.h"
 #include "runtime-enforcer/monitor/refusals.h"
-#include "runtime-enforcer/run/callers_stream.h"
+#include "runtime-enforcer/os/callers_stream.h"
 #include "runtime-enforcer/run/reported_run.h"
 #include "runtime-enforcer/sandbox/streams.h"
 #include "runtime-enforcer/services/control/control_client.h"

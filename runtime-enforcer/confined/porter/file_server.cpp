@@ -15,6 +15,9 @@
 namespace cordon::enforcer::vm {
 namespace {
 
+// Whatever the guest asks, no file on the host becomes set-id.
+constexpr mode_t kPlainModes = ALLPERMS & ~(S_ISUID | S_ISGID);
+
 using Reply = FuseReply;
 
 constexpr uint32_t kMinorVersion = 31;
@@ -136,7 +139,8 @@ class Server final : public FileServer {
     const char* const name = place.c_str();
     if (has(FATTR_MODE)) {
       if (file < 0 && S_ISLNK(status.st_mode)) return Reply::Failure(EOPNOTSUPP);
-      const mode_t mode = in.mode & ALLPERMS;
+      if (file >= 0 && ::fstat(file, &status) != 0) return Reply::Failure();
+      const mode_t mode = in.mode & (kPlainModes | (S_ISDIR(status.st_mode) ? S_ISGID : 0));
       if ((file >= 0 ? ::fchmod(file, mode) : ::fchmodat(at, name, mode, 0)) != 0)
         return Reply::Failure();
     }
@@ -210,8 +214,9 @@ class Server final : public FileServer {
     if (opcode == FUSE_MKNOD) {
       const mode_t mode = request.Take<fuse_mknod_in>().mode;
       if (!S_ISREG(mode) && !S_ISFIFO(mode) && !S_ISSOCK(mode)) return Reply::Failure(EPERM);
-      return MakeAt(request, Named(request, request.node()),
-                    [&](int at, const char* name) { return ::mknodat(at, name, mode, 0); });
+      return MakeAt(request, Named(request, request.node()), [&](int at, const char* name) {
+        return ::mknodat(at, name, mode & (S_IFMT | kPlainModes), 0);
+      });
     }
     if (opcode == FUSE_SYMLINK) {
       const Place place = Named(request, request.node());
@@ -272,7 +277,7 @@ class Server final : public FileServer {
     struct stat status;
     if (place.Stat(status) && !S_ISREG(status.st_mode)) return Reply::Failure(EEXIST);
     UniqueFd file =
-        place.Open((in.flags & (kOpenFlags | O_EXCL)) | O_CREAT, in.mode & ALLPERMS, status);
+        place.Open((in.flags & (kOpenFlags | O_EXCL)) | O_CREAT, in.mode & kPlainModes, status);
     if (!file) return Reply::Failure();
     space_.Spend(Space::kEntryBytes);
     const fuse_entry_out entry = tree_.Enter(request.node(), place.name, status);

@@ -138,12 +138,21 @@ void Tracer::Hold(pid_t thread, Stop::Cause cause, int signal) {
 }
 
 Snapshot Tracer::Read(pid_t thread, const PathSlot& slot, const Stop& stop) {
+  const auto opened = [&](Snapshot snapshot, int descriptor) {
+    snapshot.descriptor = descriptor;
+    snapshot.folder = LinkOf(thread, "fd/" + std::to_string(descriptor));
+    return snapshot;
+  };
+  if (slot.path == PathSlot::kNone) return opened({}, static_cast<int>(stop.args[slot.folder]));
   UniqueFd& memory = Know(thread).memory;
   if (!memory) memory.Reset(::open(PathOf(thread, "mem").c_str(), O_RDONLY));
   Snapshot snapshot{stop.args[slot.path]};
   snapshot.bytes = ReadAt(memory.get(), snapshot.address, kUsualPathBytes);
   if (snapshot.bytes.find('\0') == std::string::npos)
     snapshot.bytes = ReadAt(memory.get(), snapshot.address, PATH_MAX);
+  if (constexpr std::string_view kOwn = "/proc/self/fd/"; snapshot.bytes.starts_with(kOwn))
+    return opened(snapshot,
+                  static_cast<int>(std::strtol(&snapshot.bytes[kOwn.size()], nullptr, 10)));
   const int folder =
       slot.folder == PathSlot::kNone ? AT_FDCWD : static_cast<int>(stop.args[slot.folder]);
   snapshot.descriptor = folder;
@@ -168,7 +177,7 @@ void Tracer::OnExecuted(pid_t process) {
 }
 
 bool Tracer::OnReply(Reply reply) {
-  const auto [serial, answer, error] = reply;
+  const auto [serial, answer, error, args] = reply;
   const auto held = held_.extract(serial);
   if (held.empty()) return true;
   const pid_t thread = held.mapped();
@@ -176,6 +185,8 @@ bool Tracer::OnReply(Reply reply) {
   known.serial = 0;
   if (answer >= Answer::kRefuse && !SkipCall(thread, error)) return errno == ESRCH;
   if (answer == Answer::kKill) return ::kill(known.process, SIGKILL) == 0 || errno == ESRCH;
+  if (args && known.call && !ChangeArguments(thread, known.call->args, *args))
+    return errno == ESRCH;
   if (answer == Answer::kProceed && known.call && terminal_requests_.OnAllowed(thread, *known.call))
     return true;
   Resume(thread, answer == Answer::kProceedToFork ? PTRACE_SYSCALL : PTRACE_CONT, known.signal);

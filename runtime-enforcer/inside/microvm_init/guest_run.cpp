@@ -9,6 +9,8 @@
 #include "runtime-enforcer/admission/admission.h"
 #include "runtime-enforcer/inside/microvm_init/host_service.h"
 #include "runtime-enforcer/inside/microvm_init/network.h"
+#include "runtime-enforcer/monitor/leftovers/amender.h"
+#include "runtime-enforcer/monitor/leftovers/lost_work.h"
 #include "runtime-enforcer/monitor/observe/observer.h"
 #include "runtime-enforcer/sandbox/command.h"
 #include "runtime-enforcer/sandbox/covers.h"
@@ -152,6 +154,12 @@ llvm::Expected<vm::Ended> RunOrder(const vm::GuestOrder& order, vm::PacketLink& 
     observer = watching.get();
     services.push_back(std::move(watching));
   }
+  // The porter takes the set-id bits from the host's files, so no mount has to be searched.
+  auto amending = std::make_unique<Amender>(InnerIdsOf(plan.policy, {order.uid, order.gid}),
+                                            std::vector<MountStep>());
+  Amender* const amender = amending.get();
+  services.push_back(std::move(amending));
+  services.push_back(WatchForLostWork(launch.mounts, order.host));
   CORDON_TRY(AddLimits(plan.policy, launch, services));
   CORDON_ASSIGN(const std::unique_ptr<Sandbox> sandbox, StartAsCaller(launch, order));
   outside.Join(*sandbox);
@@ -159,7 +167,8 @@ llvm::Expected<vm::Ended> RunOrder(const vm::GuestOrder& order, vm::PacketLink& 
   SyscallLog log(plan.filter_spec,
                  [&](const audit::Event& event) { return session.Journal(event); });
   Supervision supervision = Supervise(
-      *sandbox, launch, {plan.filter_spec, log, session, sandbox->cookie(), observer}, &outside);
+      *sandbox, launch,
+      {plan.filter_spec, log, session, sandbox->cookie(), observer, nullptr, amender}, &outside);
   audit::Outcome& outcome = supervision.end.outcome;
   NameLackOfMemory(outcome);
   if (order.has_network && outcome.kind == audit::OutcomeKind::kExited) AwaitUnsentBytes();

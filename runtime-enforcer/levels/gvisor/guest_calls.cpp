@@ -1,6 +1,7 @@
 #include "runtime-enforcer/levels/gvisor/guest_calls.h"
 
 #include <sched.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 
@@ -58,6 +59,7 @@ std::vector<PathSlot> PathSlots() {
     if (call->second) add(call->second->path, call->second->folder);
     if (call->flags == PathCall::Flags::kOpenHow) add(call->flags_index, kNoArgument);
   }
+  slots.push_back({SYS_fchmod, PathSlot::kNone, 0});
   return slots;
 }
 
@@ -142,8 +144,13 @@ llvm::Error GuestCalls::OnStop(Stop received) {
 
 llvm::Error GuestCalls::Proceed(const SyscallProbe& probe) {
   CORDON_TRY(observer_.OnCall(tracee_.thread(), probe));
-  return reply_(
-      {tracee_.stop().serial, IsFork(probe) ? Answer::kProceedToFork : Answer::kProceed, 0});
+  const uint64_t serial = tracee_.stop().serial;
+  SyscallProbe amended = probe;
+  const int error =
+      context_.amender->Amend(tracee_.thread(), amended, CallAmender::Means::kRewrite);
+  if (error != CallAmender::kProceed) return reply_({serial, Answer::kRefuse, error});
+  if (amended.args != probe.args) return reply_({serial, Answer::kProceed, 0, amended.args});
+  return reply_({serial, IsFork(probe) ? Answer::kProceedToFork : Answer::kProceed, 0});
 }
 
 llvm::Error GuestCalls::OnExecuted(const Executed& executed) {

@@ -12,6 +12,8 @@
 #include "runtime-enforcer/levels/level.h"
 #include "runtime-enforcer/levels/mount_facts.h"
 #include "runtime-enforcer/monitor/cover_watch.h"
+#include "runtime-enforcer/monitor/leftovers/amender.h"
+#include "runtime-enforcer/monitor/leftovers/lost_work.h"
 #include "runtime-enforcer/monitor/minimum.h"
 #include "runtime-enforcer/monitor/refusals.h"
 #include "runtime-enforcer/monitor/terminal.h"
@@ -103,7 +105,7 @@ class GvisorLevel : public Level {
     CORDON_ASSIGN(const uint64_t capabilities, RefuseWhatIsNotHeld(policy, setup));
     CORDON_ASSIGN(Host host, Host::Current());
     CORDON_ASSIGN(const MountTable table, MountTable::Read());
-    launch_.terminal = DescribeTerminal();
+    launch_.terminal = DescribeTerminal(TerminalAccessOf(policy));
     gvisor::OuterSandboxOptions options{
         .hostname = policy.hostname ? policy.hostname->value : launch_.hostname,
         .uses_gateway = NeedsGateway(policy.network),
@@ -124,6 +126,7 @@ class GvisorLevel : public Level {
     const FileAudit depth = policy.audit.files.value;
     FilterSpec spec = gvisor::GuestFilter(
         policy.syscalls, {depth, policy.limits.pids.has_value(), !runsc.HasTermios2()});
+    std::ranges::move(AmendingGuards(InnerIdsOf(policy)), std::back_inserter(spec.guards));
     CORDON_ASSIGN(BpfProgram filter, CompileThroughCache(spec));
     plan_ = Lower(policy, job.level, std::move(spec), std::move(filter));
     CORDON_ASSIGN(InitPlan guest, PlanGuest(job, setup, host));
@@ -136,6 +139,10 @@ class GvisorLevel : public Level {
     if (gvisor::HasOwnSharedMemory(view_)) own_folders.emplace_back(gvisor::kSharedMemory);
     auto observer = std::make_unique<Observer>(depth, view_, callers_home, link->tracee(),
                                                std::move(own_folders));
+    auto amender = std::make_unique<Amender>(InnerIdsOf(policy), view_, &link->tracee());
+    amender_ = amender.get();
+    services.insert(services.begin(), std::move(amender));
+    services.insert(services.begin(), WatchForLostWork(view_, host, kViewFolder));
     link_ = link.get();
     observer_ = observer.get();
     services.insert(services.begin(), std::move(observer));
@@ -150,7 +157,8 @@ class GvisorLevel : public Level {
       event.basis = audit::Basis::kGuest;
       return session.Journal(event);
     });
-    const InterceptContext context{plan_.filter_spec, log, session};
+    const InterceptContext context{
+        .spec = plan_.filter_spec, .log = log, .session = session, .amender = amender_};
     link_->Attach(*sandbox_, context, *observer_);
     auto [end, interrupt] = Supervise(*sandbox_, launch_, context, *link_);
     link_->Conclude(end.outcome);
@@ -229,6 +237,7 @@ class GvisorLevel : public Level {
   LaunchSpec launch_;  // Of runsc.
   gvisor::GuestLink* link_ = nullptr;
   Observer* observer_ = nullptr;
+  CallAmender* amender_ = nullptr;
   std::unique_ptr<Sandbox> sandbox_;
 };
 

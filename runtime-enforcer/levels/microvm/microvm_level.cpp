@@ -17,6 +17,7 @@
 #include "runtime-enforcer/levels/mount_facts.h"
 #include "runtime-enforcer/monitor/cover_watch.h"
 #include "runtime-enforcer/monitor/guards.h"
+#include "runtime-enforcer/monitor/leftovers/amender.h"
 #include "runtime-enforcer/monitor/monitor.h"
 #include "runtime-enforcer/monitor/observe/observer.h"
 #include "runtime-enforcer/monitor/refusals.h"
@@ -93,6 +94,7 @@ class MicrovmLevel final : public Level {
         EnforcerFilter(policy.syscalls, mode,
                        mode == FilterMode::kTraced ? ObservingGuards(policy.audit.files.value)
                                                    : std::vector<SyscallRule>());
+    std::ranges::move(AmendingGuards(InnerIdsOf(policy)), std::back_inserter(spec.guards));
     CORDON_ASSIGN(BpfProgram filter, CompileThroughCache(spec));
     plan_ = Lower(policy, job.level, std::move(spec), std::move(filter));
     CORDON_ASSIGN(const vm::GuestOrder order, MakeOrder(job, setup, host));
@@ -192,7 +194,7 @@ class MicrovmLevel final : public Level {
     porter_.mounts = PorterView(steps_, program);
     porter_.workdir.value = "/";
     porter_.streams = DescribeStreams();
-    porter_.terminal = DescribeTerminal();
+    porter_.terminal = DescribeTerminal(TerminalAccessOf(policy));
     if (porter_.terminal) ::cfmakeraw(&porter_.terminal->settings);  // The guest's does the work.
     porter_.capabilities = GrantedCapabilities(policy) & kFileCapabilities;
     porter_.landlock_abi = LandlockAbi();

@@ -6,6 +6,7 @@
 #include "runtime-enforcer/levels/host_level.h"
 #include "runtime-enforcer/monitor/cover_watch.h"
 #include "runtime-enforcer/monitor/guards.h"
+#include "runtime-enforcer/monitor/leftovers/lost_work.h"
 #include "runtime-enforcer/monitor/tracer.h"
 #include "runtime-enforcer/sandbox/covers.h"
 #include "runtime-enforcer/sandbox/file_view.h"
@@ -39,6 +40,7 @@ class NamespaceLevel : public HostLevel {
                   AddCovers(setup.covers, own, host, table, launch.mounts));
     services.insert(services.begin(), std::make_unique<CoverWatch>(covered));
 
+    services.insert(services.begin(), WatchForLostWork(launch.mounts, host));
     if (policy.user) launch.user = policy.user->value.uid;
     if (policy.hostname) launch.hostname = policy.hostname->value;
     launch.streams = DescribeStreams();

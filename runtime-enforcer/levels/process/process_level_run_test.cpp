@@ -50,7 +50,7 @@ TEST_CASE("level process does real work where user namespaces are forbidden") {
       "! unshare --user true 2> /dev/null && \"$0\" run -p p.cordon --accept-missing pid-namespace "
       "-- sh -ec \"cp -p r/file w/copy; chmod +x w/copy; touch -d 2001-01-01 w/copy; "
       "tar -C w -cf \\$TMPDIR/t.tar .; tar -C ~ -xf \\$TMPDIR/t.tar; cat ~/copy; echo ~\"' \"$0\"");
-  CHECK(run.err.empty());
+  CHECK_THAT(run.err, Has("/home/copy'") && !Has("refused"));
   REQUIRE(run.out.starts_with("x\n/"));
   CHECK((StatusOf(site / "w/copy").st_mode & S_IXUSR) != 0);
   CHECK(StatusOf(site / "w/copy").st_mtime < 1'000'000'000);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "compiler/policy/level_rules.h"
+#include "runtime-enforcer/monitor/leftovers/lost_work.h"
 #include "runtime-enforcer/monitor/refusals.h"
 #include "runtime-enforcer/sandbox/covers.h"
 #include "runtime-enforcer/sandbox/file_view.h"
@@ -106,8 +107,8 @@ void RefuseExceptions(const std::vector<MountStep>& steps, const std::vector<Mou
   }
 }
 
-llvm::Error AddPrivateFolders(Setup& setup, PrivateFolders& folders,
-                              std::vector<MountStep>& grants) {
+llvm::Error AddPrivateFolders(Setup& setup, PrivateFolders& folders, std::vector<MountStep>& grants,
+                              Services& services) {
   for (const Mount& mount : setup.mounts) {
     const std::string target = mount.target.ToString();
     std::string variable;
@@ -115,6 +116,10 @@ llvm::Error AddPrivateFolders(Setup& setup, PrivateFolders& folders,
     if (mount.kind == MountKind::kTmpfs && (target == "/tmp" || target == "~")) {
       variable = target == "~" ? "HOME" : "TMPDIR";
       CORDON_ASSIGN(path, folders.Make(target == "~" ? "home" : "tmp"));
+      if (target == "~") {
+        CORDON_ASSIGN(const std::string home, RealPath(path));
+        services.insert(services.begin(), WatchForLostWork(home));
+      }
     } else if (mount.kind == MountKind::kFile && target == "/etc/gitconfig") {
       variable = "GIT_CONFIG_SYSTEM";
       CORDON_ASSIGN(path, folders.Make("etc"));
@@ -179,7 +184,7 @@ llvm::Expected<std::vector<MountStep>> ResolveGrants(const Job& job, Setup& setu
       grants.push_back({.source = file, .target = file, .is_folder = false});
   }
   auto folders = std::make_unique<PrivateFolders>();
-  CORDON_TRY(AddPrivateFolders(setup, *folders, grants));
+  CORDON_TRY(AddPrivateFolders(setup, *folders, grants, services));
   services.push_back(std::move(folders));
   return grants;
 }

@@ -39,6 +39,7 @@ constexpr auto kDetails = std::to_array<KnownDetail>({
     {EventKind::kSyscall, "fix", Type::kText},
     {EventKind::kSyscall, "reason", Type::kText},
     {EventKind::kFile, "access", Type::kText},
+    {EventKind::kFile, "change", Type::kText},
     {EventKind::kFile, "needed_by", Type::kText},
     {EventKind::kFile, "reason", Type::kText},
     {EventKind::kFile, "syscall", Type::kText},

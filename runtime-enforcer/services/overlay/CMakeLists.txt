@@ -7,9 +7,10 @@ cordon_library(overlay
     overlay_service.cpp
     own_files.cpp
     scan.cpp
+    size_watch.cpp
     stand_ins.cpp
     survey.cpp
-  PUBLIC cordon::monitor
+  PUBLIC cordon::limits cordon::monitor
   PRIVATE cordon::admission)
 
 cordon_test(overlay SOURCES overlay_test.cpp LINK cordon::overlay)

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <list>
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
@@ -17,6 +18,7 @@
 #include "runtime-enforcer/sandbox/identity.h"
 #include "runtime-enforcer/services/overlay/kept_runs.h"
 #include "runtime-enforcer/services/overlay/scan.h"
+#include "runtime-enforcer/services/overlay/size_watch.h"
 #include "runtime-enforcer/services/overlay/stand_ins.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -80,10 +82,12 @@ class OverlayService : public Service {
     CORDON_TRY(PrepareLaunch(sources));
     setup.sources.layers = set_.folder;
     start_ = &setup.start;
+    policy_ = &job.policy;
     return llvm::Error::success();
   }
 
   llvm::Error Begin(LiveRun& run) override {
+    run_ = &run;
     run_id_ = run.recorder().run_id();
     std::vector<overlay::View> overlays;
     for (const audit::MountFacts& mount : start_->mounts) {
@@ -110,11 +114,12 @@ class OverlayService : public Service {
     fresh_.folder.Keep();
     set_.folder = folder;
     named_ = true;
-    return llvm::Error::success();
+    return WatchSizes();
   }
 
   llvm::Error Finish(audit::RunEnd& end) override {
     if (!named_) return llvm::Error::success();
+    for (SizeWatch& watch : sizes_) CORDON_TRY(watch.Finish(end.outcome));
     CORDON_TRY(overlay::Conclude(set_));
     std::vector<audit::ChangeFacts>& facts = end.changes.emplace();
     for (const overlay::Change& change : set_.changes) {
@@ -128,6 +133,20 @@ class OverlayService : public Service {
   std::string Summary() const override { return notes_; }
 
  private:
+  llvm::Error WatchSizes() {
+    CORDON_ASSIGN(Host host, Host::Current());
+    if (policy_->user) host.inner_home = HomeOf(policy_->user->value);
+    for (const Mount& mount : policy_->mounts) {
+      if (mount.kind != MountKind::kOverlay || !mount.size) continue;
+      CORDON_ASSIGN(const std::string target, host.Inside(mount.target));
+      for (size_t i = 0; i < set_.overlays.size(); ++i) {
+        if (set_.overlays[i].target == target)
+          sizes_.emplace_back(Setting<uint64_t>{*mount.size, mount.origin}, set_.Upper(i), *run_);
+      }
+    }
+    return llvm::Error::success();
+  }
+
   llvm::Error OtherOverlays(const std::string& run) const {
     std::vector<std::string> mounts;
     mounts.reserve(set_.overlays.size());
@@ -187,6 +206,9 @@ class OverlayService : public Service {
   overlay::WorkFolder fresh_;
   overlay::ChangeSet set_;
   const audit::RunStart* start_ = nullptr;
+  const Policy* policy_ = nullptr;
+  LiveRun* run_ = nullptr;
+  std::list<SizeWatch> sizes_;
   std::string run_id_;
   bool named_ = false;
   std::string notes_;

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/run/callers_stream.h"
+#include "runtime-enforcer/os/callers_stream.h"
 
 #include <poll.h>
 #include <unistd.h>
