@@ -15,3 +15,8 @@ cordon_library(overlay
 
 cordon_test(overlay SOURCES overlay_test.cpp LINK cordon::overlay)
 cordon_test(overlay_run END_TO_END SOURCES overlay_run_test.cpp LINK cordon::site cordon::vm_testing)
+if(CORDON_TESTS)
+  add_test(NAME "overlay_run: level microvm" COMMAND overlay_run_test "[slow]")
+  set_tests_properties("overlay_run: level microvm" PROPERTIES
+    LABELS slow SKIP_RETURN_CODE 77 TIMEOUT 2000)
+endif()
