@@ -1,4 +1,6 @@
 // The child answers in shared memory, so that nothing depends on how it ends or on who reaps it.
+// This runs in the programs of those who link the library, so it does not use ChildProcess, which
+// would change how they handle SIGCHLD.
 #include "compiler/bpf/bounded.h"
 
 #include <sys/mman.h>

@@ -1,13 +1,11 @@
 #include "runtime-enforcer/commands/calls/call_client.h"
 
-#include <poll.h>
-
 #include <algorithm>
-#include <array>
 
 #include "runtime-enforcer/commands/calls/caller_protocol.h"
 #include "runtime-enforcer/monitor/screen/output_filter.h"
 #include "runtime-enforcer/os/callers_stream.h"
+#include "runtime-enforcer/os/event_loop.h"
 #include "runtime-enforcer/sandbox/streams.h"
 #include "runtime-enforcer/services/control/control_client.h"
 #include "support/text.h"
@@ -68,17 +66,24 @@ llvm::Expected<RunReport> Call(const std::string& word, const CallRequest& reque
   CORDON_ASSIGN(auto channel, runs.Open<caller::CallerEnd>(run, request));
   CallersOutput shown;
   bool has_input = !request.in_background;
+  EventLoop loop;
   while (!channel.broken()) {
     const bool sending = channel.queued() > 0;
-    std::array<pollfd, 2> waits = {
-        {{channel.fd(), static_cast<short>(POLLIN | (sending ? POLLOUT : 0))},
-         {has_input && channel.queued() == 0 ? STDIN_FILENO : -1, POLLIN}}};
-    if (::poll(waits.data(), waits.size(), -1) < 0 && errno != EINTR)
-      return SysError("wait for", "the call");
-    if (waits[1].revents != 0) has_input = QueueInput(channel);
+    loop.Watch(channel.fd(), sending ? POLLIN | POLLOUT : POLLIN, [&] {
+      channel.Fill();
+      return llvm::Error::success();
+    });
+    if (has_input && !sending) {
+      loop.Watch(STDIN_FILENO, POLLIN, [&] {
+        has_input = QueueInput(channel);
+        return llvm::Error::success();
+      });
+    } else {
+      loop.Unwatch(STDIN_FILENO);
+    }
+    CORDON_TRY(loop.RunOnce());
     // The monitor may answer, and hang up, before it has read all the input.
     if (!channel.Flush()) has_input = false;
-    if (waits[0].revents != 0) channel.Fill();
     while (std::optional<caller::Reply> reply = channel.Next()) {
       if (auto* const report = std::get_if<RunReport>(&*reply)) return std::move(*report);
       if (const auto* const refused = std::get_if<control::Refused>(&*reply))

@@ -106,8 +106,9 @@ llvm::Expected<std::string> Detach(RunRequest& request, std::chrono::millisecond
     pair.near.Reset();
     // An ignored signal would be ignored in every call too.
     for (const int signal : {SIGHUP, SIGINT, SIGQUIT}) ::signal(signal, SIG_DFL);
-    if (::fork() == 0) Monitor(std::move(request), idle_limit, std::move(pair.far));
-    return 0;
+    std::optional<ChildProcess> monitor = ToOptional(ChildProcess::Fork(
+        [&]() -> int { Monitor(std::move(request), idle_limit, std::move(pair.far)); }));
+    return monitor && monitor->Release() > 0 ? 0 : 1;
   };
   CORDON_ASSIGN(ChildProcess child,
                 ChildProcess::Fork(detach, {.group = ChildOptions::Group::kOwnSession}));

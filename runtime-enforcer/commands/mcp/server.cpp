@@ -24,6 +24,7 @@
 #include "runtime-enforcer/services/control/control_client.h"
 #include "runtime-enforcer/services/overlay/kept_runs.h"
 #include "runtime-enforcer/services/overlay/overlay_service.h"
+#include "support/scope_exit.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -114,14 +115,25 @@ class Server {
   }
 
   llvm::Error Serve() {
+    bool has_input = false;
+    bool hung_up = false;
+    const auto set = [](bool& flag) {
+      return [&flag] {
+        flag = true;
+        return llvm::Error::success();
+      };
+    };
+    loop_.Watch(STDIN_FILENO, POLLIN, set(has_input));
+    loop_.Watch(STDOUT_FILENO, 0, set(hung_up));
+    const ScopeExit unwatch([&] {
+      for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) loop_.Unwatch(stream);
+    });
     while (reading_ || !calls_.empty()) {
-      std::vector<pollfd> waits = {{reading_ ? STDIN_FILENO : -1, POLLIN}, {STDOUT_FILENO, 0}};
-      for (const Pending& pending : calls_) pending.call.AddWaits(waits);
-      if (::poll(waits.data(), waits.size(), -1) < 0 && errno != EINTR)
-        return SysError("wait for", "the client");
-      if (waits[1].revents != 0) break;  // Nobody is left to answer.
+      CORDON_TRY(loop_.RunOnce());
+      if (hung_up) break;  // Nobody is left to answer.
       CORDON_TRY(AdvanceCalls());
-      if (waits[0].revents != 0) CORDON_TRY(Read());
+      if (std::exchange(has_input, false)) CORDON_TRY(Read());
+      if (!reading_) loop_.Unwatch(STDIN_FILENO);
       CORDON_TRY(StartWaitingCalls());
     }
     return llvm::Error::success();
@@ -129,15 +141,13 @@ class Server {
 
   // So that each record is written by the time that the server has gone.
   llvm::Error Close() {
-    for (Pending& pending : calls_) pending.call.Cancel();
     for (Pending& pending : calls_) {
-      std::optional<RunReport> report;
-      while (!(report = pending.call.Advance())) {
-        std::vector<pollfd> waits;
-        pending.call.AddWaits(waits);
-        ::poll(waits.data(), waits.size(), -1);
-      }
-      if (!options_.keep_state) last_run_ = report->run;
+      pending.call.Cancel();
+      pending.cancelled = true;
+    }
+    while (!calls_.empty()) {
+      CORDON_TRY(loop_.RunOnce());
+      CORDON_TRY(AdvanceCalls());
     }
     CORDON_ASSIGN(const LiveRuns runs, LiveRuns::Find());
     if (!sandbox_.empty() && runs.IsRunning(sandbox_)) CORDON_TRY(runs.Stop(sandbox_));
@@ -331,7 +341,7 @@ class Server {
     };
     const auto on_cancel =
         options_.keep_state ? ToolCall::OnCancel::kKill : ToolCall::OnCancel::kTell;
-    CORDON_ASSIGN(ToolCall call, ToolCall::Start(work, on_cancel, std::move(arguments.input),
+    CORDON_ASSIGN(ToolCall call, ToolCall::Start(loop_, work, on_cancel, std::move(arguments.input),
                                                  options_.max_output_bytes));
     calls_.push_back({request, std::move(call), std::move(note)});
     return llvm::Error::success();
@@ -357,6 +367,7 @@ class Server {
   const McpOptions& options_;
   std::string line_;  // Of one that is too long, only enough to tell.
   IdFinder finder_;
+  EventLoop loop_;
   bool reading_ = true;
   std::list<Pending> calls_;
   std::list<Waiting> waiting_;

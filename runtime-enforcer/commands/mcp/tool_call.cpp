@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
@@ -73,18 +72,12 @@ class Leash : public Service {
   LiveRun* run_ = nullptr;
 };
 
-// `ends` become descriptors 0 to 3. None of them is a standard stream.
-[[noreturn]] void BecomeChild(const ToolCall::Work& work, const std::array<UniqueFd, 4>& ends) {
-  for (int fd = 0; fd <= kServerFd; ++fd) {
-    if (::dup2(ends.at(fd).get(), fd) != fd) ::_exit(kExitCannotGoOn);
-  }
-  if (::fcntl(kServerFd, F_SETFD, FD_CLOEXEC) != 0 || ::close_range(kServerFd + 1, ~0U, 0) != 0)
-    ::_exit(kExitCannotGoOn);
-  ::signal(SIGPIPE, SIG_DFL);
+int DoWork(const ToolCall::Work& work) {
+  if (::fcntl(kServerFd, F_SETFD, FD_CLOEXEC) != 0) return kExitCannotGoOn;
   llvm::Expected<RunReport> report = work(kServerFd);
   ReportChannel(UniqueFd(kServerFd), 0)
       .Send(report ? *report : RunReport::Failed(llvm::toString(report.takeError())), kReplyLimit);
-  ::_exit(0);
+  return 0;
 }
 
 }  // namespace
@@ -103,11 +96,11 @@ std::string Excerpt::Text() const {
   return head_ + "\n[" + std::to_string(omitted()) + " bytes left out]\n" + tail_;
 }
 
-llvm::Expected<ToolCall> ToolCall::Start(const Work& work, OnCancel on_cancel, std::string input,
-                                         size_t max_output_bytes) {
+llvm::Expected<ToolCall> ToolCall::Start(EventLoop& loop, const Work& work, OnCancel on_cancel,
+                                         std::string input, size_t max_output_bytes) {
   SocketPair sockets = MakeSocketPair();
   if (!sockets.near) return SysError("create", "a socket");
-  ToolCall call(ReportChannel(std::move(sockets.near), control::kMaxMessageBytes),
+  ToolCall call(loop, ReportChannel(std::move(sockets.near), control::kMaxMessageBytes),
                 max_output_bytes);
   std::array<UniqueFd, 4> far;
   far.back() = std::move(sockets.far);
@@ -120,25 +113,28 @@ llvm::Expected<ToolCall> ToolCall::Start(const Work& work, OnCancel on_cancel, s
     if (::fcntl(near.at(stream)->get(), F_SETFL, O_NONBLOCK) != 0)
       return SysError("create", "a pipe");
   }
-  call.pid_ = ::fork();
-  if (call.pid_ < 0) return SysError("start", "a process for the call");
-  if (call.pid_ == 0) BecomeChild(work, far);
+  ChildOptions options{.close_others = true};
+  for (int fd = 0; fd <= kServerFd; ++fd) options.descriptors[fd] = far.at(fd).get();
+  CORDON_ASSIGN(call.process_, ChildProcess::Fork([&] { return DoWork(work); }, options));
   call.on_cancel_ = on_cancel;
   call.unsent_ = std::move(input);
+  const auto wake = [] { return llvm::Error::success(); };
+  loop.Watch(call.input_.get(), POLLOUT, wake);
+  for (const int fd : {call.child_.fd(), call.output_.source.get(), call.errors_.source.get()})
+    loop.Watch(fd, POLLIN, wake);
   return call;
 }
 
-void ToolCall::AddWaits(std::vector<pollfd>& waits) const {
-  waits.insert(waits.end(), {{child_.fd(), POLLIN},
-                             {input_.get(), POLLOUT},
-                             {output_.source.get(), POLLIN},
-                             {errors_.source.get(), POLLIN}});
+void ToolCall::Close(UniqueFd& pipe) {
+  loop_->Unwatch(pipe.get());
+  pipe.Reset();
 }
 
-bool ToolCall::Capture::Read() {
+bool ToolCall::Read(Capture& capture) {
+  auto& [source, excerpt] = capture;
   std::array<char, 64 << 10> buffer;
   const ssize_t size = source ? ::read(source.get(), buffer.data(), buffer.size()) : 0;
-  if (size == 0) source.Reset();
+  if (size == 0 && source) Close(source);
   if (size > 0) excerpt.Append({buffer.data(), static_cast<size_t>(size)});
   return size > 0;
 }
@@ -147,27 +143,30 @@ std::optional<RunReport> ToolCall::Advance() {
   if (input_) {
     const ssize_t written = ::write(input_.get(), unsent_.data(), unsent_.size());
     if (written >= 0 || errno != EAGAIN) unsent_.erase(0, written >= 0 ? written : unsent_.size());
-    if (unsent_.empty()) input_.Reset();
+    if (unsent_.empty()) Close(input_);
   }
-  output_.Read();
-  errors_.Read();
+  Read(output_);
+  Read(errors_);
   child_.Fill();
   std::optional<RunReport> reply = child_.Next();
   if (!reply && !child_.broken()) return std::nullopt;
 
   // The workload has gone, so what is left is in the pipes.
   for (Capture* const capture : {&output_, &errors_}) {
-    for (int round = 0; round < kMaxLastReads && capture->Read(); ++round) {
+    for (int round = 0; round < kMaxLastReads && Read(*capture); ++round) {
     }
+    Close(capture->source);
   }
-  ::waitpid(pid_, nullptr, 0);
+  Close(input_);
+  loop_->Unwatch(child_.fd());
+  llvm::consumeError(process_->Wait().takeError());
   if (!reply) return RunReport::Failed("the process that made the call was killed");
   return reply;
 }
 
 void ToolCall::Cancel() const {
   ::shutdown(child_.fd(), SHUT_WR);
-  if (on_cancel_ == OnCancel::kKill) ::kill(pid_, SIGKILL);
+  if (on_cancel_ == OnCancel::kKill) process_->Signal(SIGKILL);
 }
 
 std::unique_ptr<Service> MakeLeash(int server,

@@ -1,18 +1,17 @@
 // One call of the tool. A child process makes it, because a monitor needs a process to itself.
 #pragma once
 
-#include <poll.h>
-
 #include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "runtime-enforcer/monitor/service.h"
 #include "runtime-enforcer/os/channel.h"
+#include "runtime-enforcer/os/event_loop.h"
 #include "runtime-enforcer/run/run_report.h"
+#include "support/child_process.h"
 
 namespace cordon::enforcer {
 
@@ -41,10 +40,10 @@ class ToolCall {
   using Work = std::function<llvm::Expected<RunReport>(int server)>;
   enum class OnCancel { kTell, kKill };  // A monitor must live to write its record.
 
-  static llvm::Expected<ToolCall> Start(const Work& work, OnCancel on_cancel, std::string input,
-                                        size_t max_output_bytes);
+  // A round of `loop` ends whenever Advance has something to do.
+  static llvm::Expected<ToolCall> Start(EventLoop& loop, const Work& work, OnCancel on_cancel,
+                                        std::string input, size_t max_output_bytes);
 
-  void AddWaits(std::vector<pollfd>& waits) const;
   // Does what can be done without waiting. Returns the report once, when the call is over.
   std::optional<RunReport> Advance();
   void Cancel() const;
@@ -54,19 +53,22 @@ class ToolCall {
 
  private:
   struct Capture {
-    bool Read();
-
     UniqueFd source;
     Excerpt excerpt;
   };
 
-  ToolCall(ReportChannel child, size_t max_output_bytes)
-      : child_(std::move(child)),
+  ToolCall(EventLoop& loop, ReportChannel child, size_t max_output_bytes)
+      : loop_(&loop),
+        child_(std::move(child)),
         output_{{}, Excerpt(max_output_bytes)},
         errors_{{}, Excerpt(max_output_bytes)} {}
 
+  bool Read(Capture& capture);
+  void Close(UniqueFd& pipe);
+
+  EventLoop* loop_;
   ReportChannel child_;
-  pid_t pid_ = -1;
+  std::optional<ChildProcess> process_;
   OnCancel on_cancel_ = OnCancel::kTell;
   UniqueFd input_;
   std::string unsent_;

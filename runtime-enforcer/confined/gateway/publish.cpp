@@ -13,6 +13,7 @@
 #include "runtime-enforcer/confined/gateway/filter.h"
 #include "runtime-enforcer/os/confine.h"
 #include "runtime-enforcer/os/socket_address.h"
+#include "support/child_process.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -29,15 +30,14 @@ bool EnterNamespaceOf(int socket) {
 }
 
 // It ends when the gateway's end of the channel closes.
-[[noreturn]] void MakeSockets(UniqueFd channel) {
+int MakeSockets(UniqueFd channel) {
   KeepOnlyDescriptors({channel.get()});
-  ::setsid();
   Channel<int, bool> requests(std::move(channel), kMaxPublishBytes);
   requests.Await(RawChannel::kForever);
   if (const std::vector<UniqueFd> sockets = requests.TakeDescriptors();
       sockets.empty() || !EnterNamespaceOf(sockets[0].get()) ||
       llvm::errorToBool(ConfineSelf({"the socket maker", {}, GatewayFilter()}))) {
-    ::_exit(1);
+    return 1;
   }
   requests.Send(true);
   while (const std::optional<int> family = requests.Await(RawChannel::kForever)) {
@@ -45,7 +45,7 @@ bool EnterNamespaceOf(int socket) {
     requests.SendWith(static_cast<bool>(socket),
                       socket ? std::vector{socket.get()} : std::vector<int>());
   }
-  ::_exit(0);
+  return 0;
 }
 
 }  // namespace
@@ -77,10 +77,12 @@ llvm::Expected<std::vector<PublishedPort>> ListenOnHost(
 
 llvm::Expected<std::unique_ptr<SocketMaker>> SocketMaker::Fork() {
   SocketPair pair = MakeSocketPair();
-  const pid_t child = pair.near ? ::fork() : -1;
-  if (child == 0) MakeSockets(std::move(pair.far));
-  if (child < 0) return SysError("start", "the gateway's helper");
-  return std::make_unique<SocketMaker>(child, std::move(pair.near));
+  if (!pair.near) return SysError("create", "a socket");
+  CORDON_ASSIGN(
+      ChildProcess child,
+      ChildProcess::Fork([&] { return MakeSockets(std::move(pair.far)); },
+                         {.group = ChildOptions::Group::kOwnSession, .keep_signals = true}));
+  return std::make_unique<SocketMaker>(child.Release(), std::move(pair.near));
 }
 
 SocketMaker::SocketMaker(pid_t process, UniqueFd channel)
