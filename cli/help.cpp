@@ -16,7 +16,7 @@ struct Task {
 
 // A test fails if a command is missing from this table or the next.
 constexpr Task kTasks[] = {
-    {"Write a policy", "init learn import check fmt lsp"},
+    {"Write a policy", "init learn fix import check fmt lsp"},
     {"Review and ship a policy", "test explain diff compile sign verify"},
     {"Run under a policy", "run exec mcp approve reload stop changes"},
     {"Review what ran", "audit key"},
@@ -50,6 +50,7 @@ constexpr std::string_view kExamples[] = {
     "cordon doctor",
     "cordon exec last --time 1m30s -- make test",
     "cordon explain agent.cordon read ~/.ssh/id_ed25519",
+    "cordon fix last --apply 1,3",
     "cordon fmt agent.cordon",
     "cordon import seccomp.json",
     "cordon init",

@@ -7,6 +7,7 @@
 #include <llvm/Support/ConvertUTF.h>
 
 #include "audit/journal/json_writer.h"
+#include "compiler/policy/sensitive_paths.h"
 #include "support/text.h"
 
 namespace cordon::audit {
@@ -93,8 +94,21 @@ std::string EventDetail(const JsonObject& event, Counting counting) {
   // The usual reasons would only repeat the rule column.
   const std::string reason = event.Bytes("reason");
   if (reason != "rule" && reason != "default") add("", reason);
-  add(event.Text("fix").starts_with("to allow") ? "" : "fix: ", event.Bytes("fix"));
+  add(event.Text("fix").starts_with("to allow") ? "" : "fix: ", OfferedFix(event));
   return llvm::join(parts, "; ");
+}
+
+std::string OfferedFix(const JsonObject& event) {
+  const std::string fix = event.Bytes("fix");
+  if (event.Text("kind") != "file") return fix;
+  const std::string target = event.Bytes("target");
+  const std::string_view reason = event.Text("reason");
+  // A mount may show a system's path from elsewhere, and then the fix names both.
+  const bool writes_system = event.Text("access") == "write" && IsSystemPath(target) &&
+                             fix.find(": write \"") != std::string::npos &&
+                             fix.find("\" at \"") == std::string::npos;
+  return IsCredential(target) || writes_system || reason == "hidden" || reason == "protected" ? ""
+                                                                                              : fix;
 }
 
 std::string OutcomeText(const RunEntry& run, const JsonObject& end) {

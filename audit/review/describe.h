@@ -30,6 +30,10 @@ enum class Counting { kSaid, kLeftOut };
 // An event's details, other than its time, kind, verdict, target, process and rule.
 std::string EventDetail(const JsonObject& event, Counting counting = Counting::kSaid);
 
+// The change that would allow what was refused. Empty if there is none, or if it would hand over a
+// credential, the host's own files or the library's protection, as a stored event's may.
+std::string OfferedFix(const JsonObject& event);
+
 // How a finished run ended, or else its state.
 std::string OutcomeText(const RunEntry& run, const JsonObject& end);
 

@@ -72,8 +72,10 @@ TEST_CASE("an event's detail has what its columns do not") {
       R"({"kind":"http","count":3,"method":"PUT","path":"/a","bytes_out":2048,"reason":"rule"})");
   CHECK(EventDetail(request) == "3 times; PUT /a; 2.0 KiB out");
   CHECK(EventDetail(request, Counting::kLeftOut) == "PUT /a; 2.0 KiB out");
-  CHECK(EventDetail(parser.Parse(R"({"access":"read","reason":"hidden","fix":"move it"})")) ==
-        "read; hidden; fix: move it");
+  CHECK(EventDetail(parser.Parse(R"({"access":"read","reason":"noexec","fix":"move it"})")) ==
+        "read; noexec; fix: move it");
+  CHECK(EventDetail(parser.Parse(R"({"kind":"file","target":"/h/.ssh/id_rsa","fix":"read it"})"))
+            .empty());
 }
 
 TEST_CASE("JSON from a changed journal keeps its meaning and cannot act on a terminal") {

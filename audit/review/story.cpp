@@ -126,7 +126,7 @@ void Story::AddRefusal(const JsonObject& event) {
   if (!rule.targets.contains(key) && ++refused_targets_ > kMaxEntries) return;
   Refusal& refusal = rule.targets[key];
   AddTo(refusal.count, count);
-  refusal.fix = event.Bytes("fix");
+  refusal.fix = OfferedFix(event);
 }
 
 void Story::AddTraffic(const JsonObject& event, bool refused) {

@@ -1,5 +1,4 @@
 // cordon fmt: rewrites policies in the standard layout.
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,24 +17,6 @@ struct Arguments {
   std::vector<std::string> files;
   bool check = false;
 };
-
-// A link stays a link, and the file keeps its mode and, where we may give it, its owner.
-llvm::Error Rewrite(const std::string& path, std::string_view text) {
-  CORDON_ASSIGN(const std::string real, RealPath(path));
-  struct stat status;
-  if (::stat(real.c_str(), &status) != 0 || ::access(real.c_str(), W_OK) != 0) {
-    return SysError("write", path);
-  }
-  if (!S_ISREG(status.st_mode)) {
-    return MakeError("cannot write " + Quoted(path) + ": it is not a regular file");
-  }
-  CORDON_TRY(ReplaceFile(real, text, status.st_mode & 0777));
-  if (::lchown(real.c_str(), status.st_uid, status.st_gid) != 0 && errno != EPERM &&
-      errno != EINVAL) {
-    return SysError("keep the owner of", path);
-  }
-  return llvm::Error::success();
-}
 
 // Not through /dev/stdin, which cannot be opened when an editor hands us a socket.
 llvm::Expected<std::string> ReadInput() {
@@ -61,7 +42,7 @@ llvm::Expected<int> FormatFile(const std::string& path, bool check) {
                 std::count(bytes.begin(), differs, '\n') + 1);
     return kExitFinding;
   } else if (*formatted.text != bytes) {
-    CORDON_TRY(Rewrite(path, *formatted.text));
+    CORDON_TRY(RewritePolicyFile(path, *formatted.text));
   }
   return kExitOk;
 }

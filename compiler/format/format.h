@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "support/error.h"
+
 namespace cordon {
 
 inline constexpr size_t kMaxFormattedBytes = 1 << 20;  // The same limit as the checker's.
@@ -17,5 +19,9 @@ struct Formatted {
 // `bytes` are as the file `name` was saved. It need not pass the checker. Lines end in CRLF if the
 // first one did.
 Formatted FormatPolicy(const std::string& name, std::string_view bytes);
+
+// Replaces the content of a user's file. A link stays a link, and the file keeps its mode and, if
+// the caller may give it, its owner.
+llvm::Error RewritePolicyFile(const std::string& path, std::string_view text);
 
 }  // namespace cordon

@@ -14,6 +14,7 @@ cordon_library(policy
     policy.cpp
     policy_json.cpp
     runtime_evaluate.cpp
+    sensitive_paths.cpp
     syscall_groups.cpp
   PUBLIC cordon::support
   PRIVATE nlohmann_json::nlohmann_json)
@@ -24,4 +25,5 @@ cordon_test(policy
     file_evaluate_test.cpp
     kernel_abi_test.cpp
     network_evaluate_test.cpp
+    sensitive_paths_test.cpp
   LINK cordon::policy CordonSeccomp)

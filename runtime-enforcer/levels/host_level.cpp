@@ -16,6 +16,7 @@
 #include "runtime-enforcer/sandbox/file_view.h"
 #include "runtime-enforcer/sandbox/landlock.h"
 #include "runtime-enforcer/sandbox/streams.h"
+#include "runtime-enforcer/services/egress/egress_service.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -37,10 +38,12 @@ llvm::Error HostLevel::Prepare(const Job& job, Setup& setup, Services& services)
   services.insert(services.begin(), std::move(amender));
   if (launch_.mode == FilterMode::kTraced) {
     const FileAudit depth = job.policy.audit.files.value;
-    std::ranges::move(ObservingGuards(depth), std::back_inserter(guards));
+    const bool has_network = NeedsGateway(job.policy.network);
+    std::ranges::move(ObservingGuards(depth, has_network), std::back_inserter(guards));
     auto observer = std::make_unique<Observer>(
         depth, launch_.mounts,
-        launch_.has_namespaces ? FileJudge::Root::kOwn : FileJudge::Root::kHosts, callers_home);
+        launch_.has_namespaces ? FileJudge::Root::kOwn : FileJudge::Root::kHosts,
+        FileAdvisor(job.policy, callers_home, has_network));
     observer_ = observer.get();
     services.insert(services.begin(), std::move(observer));
   }

@@ -1,8 +1,13 @@
 #include "runtime-enforcer/monitor/remedy.h"
 
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <map>
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
 #include "runtime-enforcer/monitor/guards.h"
@@ -27,8 +32,49 @@ std::string Spell(uint64_t value, Arch arch, std::string_view syscall, unsigned 
   return value < 256 ? std::to_string(value) : "0x" + llvm::utohexstr(value, /*LowerCase=*/true);
 }
 
+bool IsAmong(std::string_view syscall, std::initializer_list<std::string_view> names) {
+  return std::ranges::any_of(names, [&](std::string_view name) {
+    return name.starts_with('@') ? llvm::is_contained(SyscallGroup(name.substr(1)), syscall)
+                                 : name == syscall;
+  });
+}
+
+// Empty for a call that works once it is allowed, and that reaches nothing outside the sandbox.
+std::string AdviceAgainst(std::string_view syscall, const SyscallProbe& probe) {
+  constexpr uint64_t kNewNamespace = CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
+                                     CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET;
+  if (IsAmong(syscall, {"@mount", "setns"}) ||
+      (IsAmong(syscall, {"clone", "unshare"}) && (probe.args[0] & kNewNamespace) != 0)) {
+    return "the program is building a sandbox or a container, which cannot nest in this one; turn "
+           "that off in the program";
+  }
+  if (IsAmong(syscall, {"@io-uring"})) {
+    return "io_uring would bypass the filter, and most programs manage without it; if this one "
+           "does, deny the call `with ENOSYS quiet`";
+  }
+  const uint64_t mode = syscall == "mknod"     ? probe.args[1]
+                        : syscall == "mknodat" ? probe.args[2]
+                                               : 0;
+  if (S_ISCHR(mode) || S_ISBLK(mode) || (syscall == "socket" && probe.args[0] == AF_PACKET) ||
+      IsAmong(syscall, {"@clock-set", "@module", "@raw-io", "@reboot", "@swap", "acct", "bpf",
+                        "open_by_handle_at", "quotactl", "quotactl_fd", "setdomainname",
+                        "sethostname", "syslog", "vhangup"})) {
+    return "it needs a privilege, so allowing the call would not make it work";
+  }
+  if (IsAmong(syscall, {"@keyring"})) return "the kernel's keyrings may hold your credentials";
+  if (syscall == "ptrace")
+    return "a debugger needs it, but Cordon cannot observe the files of a workload that has it";
+  if (IsAmong(syscall, {"perf_event_open", "userfaultfd"}))
+    return "attacks on the kernel often use it; allow it only at level gvisor or microvm";
+  return "";
+}
+
 // Where the policy allows only some uses of a call, so does the suggestion.
 std::string AllowLine(const FilterSpec& spec, std::string_view syscall, const SyscallProbe& probe) {
+  // A program that gets one of these goes on to need the others.
+  for (const std::string_view group : {"@aio", "@sandbox"}) {
+    if (IsAmong(syscall, {group})) return "allow " + std::string(group);
+  }
   std::map<unsigned, ResolvedOperand> operands;
   for (const SyscallRule& rule : spec.rules.rules) {
     if (rule.syscall == syscall && rule.condition && LetsRun(rule.verdict.action)) {
@@ -54,6 +100,7 @@ std::string AllowLine(const FilterSpec& spec, std::string_view syscall, const Sy
 
 std::string Remedy::ToString() const {
   if (!impossible.empty()) return "no rule for this call can allow it: " + impossible;
+  if (!advice.empty()) return advice;
   if (remove.empty()) return "to allow it, add to syscalls { }: " + add;
   return "to allow it, remove " + llvm::join(remove, " and ") +
          (add.empty() ? "" : ", and add to syscalls { }: " + add);
@@ -74,12 +121,14 @@ Remedy FindRemedy(const FilterSpec& spec, const SyscallProbe& probe) {
     }
   }
 
-  Remedy remedy;
+  Remedy remedy{.advice = AdviceAgainst(*name, probe)};
   bool allowed = LetsRun(spec.rules.fallback.value.action);
   for (const SyscallRule& rule : spec.rules.rules) {
     if (!matches(rule)) continue;
     if (LetsRun(rule.verdict.action)) {
       allowed = true;
+    } else if (IsBuiltIn(rule.origin)) {
+      return {.impossible = "the standard library denies it, at " + rule.origin.ToString()};
     } else if (std::ranges::count(remedy.remove, rule.origin.ToString()) == 0) {
       remedy.remove.push_back(rule.origin.ToString());
     }

@@ -12,6 +12,7 @@ struct Remedy {
   std::vector<std::string> remove;  // The FILE:LINE of each rule that no allow can beat.
   std::string add;                  // A line for the `syscalls` section.
   std::string impossible;           // If no policy can allow the call, the reason.
+  std::string advice;               // If an `allow` would not work or not be safe, what to know.
 
   std::string ToString() const;
 };

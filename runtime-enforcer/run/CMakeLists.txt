@@ -1,6 +1,8 @@
 cordon_library(run
   SOURCES
     denial_list.cpp
+    denial_text.cpp
+    failure_notes.cpp
     git_facts.cpp
     home_mounts.cpp
     report_file.cpp
@@ -14,5 +16,6 @@ cordon_library(run
     cordon::image cordon::journal
     cordon::limits cordon::overlay cordon::python_service cordon::vm_image)
 
+cordon_test(advice END_TO_END SOURCES advice_run_test.cpp LINK cordon::world)
 cordon_test(run_report END_TO_END
   SOURCES report_run_test.cpp LINK cordon::world nlohmann_json::nlohmann_json)

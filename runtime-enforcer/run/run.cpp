@@ -10,6 +10,7 @@
 #include "runtime-enforcer/levels/level.h"
 #include "runtime-enforcer/levels/microvm/vm_image/prepared.h"
 #include "runtime-enforcer/monitor/monitor.h"
+#include "runtime-enforcer/run/failure_notes.h"
 #include "runtime-enforcer/run/git_facts.h"
 #include "runtime-enforcer/run/home_mounts.h"
 #include "runtime-enforcer/run/unenforced.h"
@@ -48,6 +49,7 @@ llvm::Error PrepareServices(const Job& job, Setup& setup, const std::string& con
   CORDON_TRY(AddOverlayServices(job, continues, services));
   AddGitServices(job, services);
   AddEgressServices(job, services);
+  services.push_back(MakeFailureNotes());
   AddAlertsServices(job, services);
   llvm::Error errors = RefuseUnenforced(job, setup.accept);
   for (const std::unique_ptr<Service>& service : services) {

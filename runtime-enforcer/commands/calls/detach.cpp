@@ -106,8 +106,10 @@ llvm::Expected<std::string> Detach(RunRequest& request, std::chrono::millisecond
     pair.near.Reset();
     // An ignored signal would be ignored in every call too.
     for (const int signal : {SIGHUP, SIGINT, SIGQUIT}) ::signal(signal, SIG_DFL);
-    std::optional<ChildProcess> monitor = ToOptional(ChildProcess::Fork(
-        [&]() -> int { Monitor(std::move(request), idle_limit, std::move(pair.far)); }));
+    std::optional<ChildProcess> monitor = ToOptional(ChildProcess::Fork([&] {
+      Monitor(std::move(request), idle_limit, std::move(pair.far));
+      return 0;
+    }));
     return monitor && monitor->Release() > 0 ? 0 : 1;
   };
   CORDON_ASSIGN(ChildProcess child,

@@ -52,7 +52,7 @@ bool IsHarmless(std::string_view call) {
 
 void AddSyscall(const Try& attempt, Draft& draft) {
   llvm::StringRef line = attempt.fix;
-  if (!line.consume_front("to allow it, add to syscalls { }: ") || !IsMadeOf(line, " _=")) {
+  if (!line.consume_front("to allow it, add to syscalls { }: ") || !IsMadeOf(line, " _=@")) {
     draft.notes.insert(Who(attempt) + " called " + Printable(attempt.target) + "; " +
                        Printable(attempt.fix));
     return;

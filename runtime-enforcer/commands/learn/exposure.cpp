@@ -3,12 +3,12 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/check/load.h"
+#include "compiler/policy/sensitive_paths.h"
 #include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 
@@ -86,19 +86,10 @@ bool Exposure::IsPublic(const std::string& path) {
 }
 
 bool Exposure::IsBroad(const std::string& path) const {
-  const std::string real = RealOrSame(path);
-  constexpr std::array kSystemFolders = {"/",     "/boot", "/dev", "/etc",     "/home",   "/proc",
-                                         "/root", "/run",  "/sys", "/tmp",     "/usr",    "/var",
-                                         "/mnt",  "/opt",  "/srv", "/var/lib", "/var/tmp"};
-  return IsWithin(real_home_, real) || llvm::is_contained(kSystemFolders, real);
+  return IsBroadFolder(RealOrSame(path), real_home_);
 }
 
-bool Exposure::IsSystem(const std::string& path) {
-  const std::string real = RealOrSame(path);
-  return !IsWithinAny(real, {"/usr/src", "/usr/local/src"}) &&
-         IsWithinAny(real, {"/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run",
-                            "/sbin", "/sys", "/usr", "/var/spool"});
-}
+bool Exposure::IsSystem(const std::string& path) { return IsSystemPath(RealOrSame(path)); }
 
 bool Exposure::IsHomeSetting(const std::string& path) const {
   return !home_.empty() && path.starts_with(enforcer::ChildOf(home_, "."));

@@ -15,17 +15,6 @@ namespace {
 
 constexpr size_t kMaxPolicyBytes = size_t{128} << 20;
 
-llvm::Expected<std::string> MainFileOf(const std::string& store, const Tries& tries) {
-  if (!audit::IsHex(tries.policy_digest))
-    return MakeError("the journal of run " + Quoted(tries.run) + " names no policy");
-  const std::string path = audit::StorePaths{store}.Policy(tries.policy_digest);
-  CORDON_ASSIGN(const std::string text, audit::ReadRegularFile(path, kMaxPolicyBytes));
-  audit::JsonParser parser;
-  const std::vector<audit::JsonObject> sources = parser.Parse(text).Objects("sources");
-  if (sources.empty()) return MakeError(Quoted(path) + " is damaged");
-  return sources.front().Bytes("name");
-}
-
 std::string Unobserved(const Tries& tries) {
   const bool saw_files = std::ranges::any_of(tries.observed, [](const std::string& what) {
     return what == "file-denied" || what == "file-all";
@@ -36,6 +25,17 @@ std::string Unobserved(const Tries& tries) {
 }
 
 }  // namespace
+
+llvm::Expected<std::string> MainFileOf(const std::string& store, const Tries& tries) {
+  if (!audit::IsHex(tries.policy_digest))
+    return MakeError("the journal of run " + Quoted(tries.run) + " names no policy");
+  const std::string path = audit::StorePaths{store}.Policy(tries.policy_digest);
+  CORDON_ASSIGN(const std::string text, audit::ReadRegularFile(path, kMaxPolicyBytes));
+  audit::JsonParser parser;
+  const std::vector<audit::JsonObject> sources = parser.Parse(text).Objects("sources");
+  if (sources.empty()) return MakeError(Quoted(path) + " is damaged");
+  return sources.front().Bytes("name");
+}
 
 llvm::Expected<std::string> SuggestPolicy(const std::string& store, const std::string& journal) {
   CORDON_ASSIGN(const Tries tries, ReadTries(journal));

@@ -4,6 +4,7 @@
 
 #include "audit/journal/json_reader.h"
 #include "audit/journal/line_reader.h"
+#include "audit/review/describe.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -24,10 +25,12 @@ void ReadStart(const audit::JsonObject& event, Tries& tries) {
 }
 
 void Add(const audit::JsonObject& event, const std::string& watched, Tries& tries) {
-  Try attempt{event.Bytes("kind"),   event.Bytes("target"), event.Bytes("verdict"),
-              event.Bytes("reason"), event.Bytes("rule"),   event.Bytes("program"),
-              event.Bytes("fix"),    event.Bytes("access"), event.Bytes("host_path"),
-              event.Bytes("method"), event.Bytes("path")};
+  Try attempt{event.Bytes("kind"),      event.Bytes("target"), event.Bytes("verdict"),
+              event.Bytes("reason"),    event.Bytes("rule"),   event.Bytes("program"),
+              audit::OfferedFix(event), event.Bytes("access"), event.Bytes("host_path"),
+              event.Bytes("method"),    event.Bytes("path"),   event.Bytes("advice")};
+  if (attempt.kind == "lifecycle")
+    tries.failed = event.Object("outcome").Number("status").value_or(0) != 0;
   const bool allowed = attempt.verdict == "allow";
   if (attempt.kind == "exec" && tries.programs.size() < kMaxTries)
     tries.programs.insert(attempt.target);

@@ -25,6 +25,7 @@ struct Try {
   std::string host_path;
   std::string method;
   std::string path;
+  std::string advice;  // Where there is no fix.
 
   bool operator<(const Try& other) const;
 };
@@ -40,6 +41,7 @@ struct Tries {
   std::set<Try> probed;     // Files that programs probe for and usually do not need.
   std::set<Try> connected;  // Allowed connections.
   std::set<std::string> programs;
+  bool failed = false;         // The run ended with a status other than 0.
   bool wrote_overlay = false;  // The run wrote, or may have written, under `watched`.
   bool is_cut = false;         // There were more distinct tries than are kept.
 };

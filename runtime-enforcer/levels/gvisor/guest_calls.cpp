@@ -21,7 +21,7 @@ bool IsFork(const SyscallProbe& probe) {
 }  // namespace
 
 FilterSpec GuestFilter(const SyscallRules& rules, const GuardOptions& options) {
-  const auto [depth, counts_threads, replaces_termios2] = options;
+  const auto [depth, counts_threads, replaces_termios2, has_network] = options;
   // A thread has one tracer, and a process that init does not trace must not get another.
   std::vector<SyscallRule> guards = {
       {.syscall = "ptrace"},
@@ -37,7 +37,7 @@ FilterSpec GuestFilter(const SyscallRules& rules, const GuardOptions& options) {
           {.syscall = "ioctl", .verdict = {Action::kTrace}, .condition = OneOf(1, {each.request})});
     }
   }
-  std::ranges::move(ObservingGuards(depth), std::back_inserter(guards));
+  std::ranges::move(ObservingGuards(depth, has_network), std::back_inserter(guards));
   FilterSpec spec = EnforcerFilter(rules, FilterMode::kTraced, std::move(guards));
   for (const char* const name : {"clone", "fork", "vfork"}) {
     if (counts_threads && SyscallNumber(kHostArch, name))

@@ -15,6 +15,7 @@ struct GuardOptions {
   FileAudit depth;
   bool counts_threads;
   bool replaces_termios2;  // See init/terminal_requests.h.
+  bool has_network = false;
 };
 
 // The policy's filter and Cordon's guards.

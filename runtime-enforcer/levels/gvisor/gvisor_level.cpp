@@ -124,8 +124,9 @@ class GvisorLevel : public Level {
     if (policy.limits.time) launch_.time_limit = policy.limits.time->value;
 
     const FileAudit depth = policy.audit.files.value;
-    FilterSpec spec = gvisor::GuestFilter(
-        policy.syscalls, {depth, policy.limits.pids.has_value(), !runsc.HasTermios2()});
+    FilterSpec spec =
+        gvisor::GuestFilter(policy.syscalls, {depth, policy.limits.pids.has_value(),
+                                              !runsc.HasTermios2(), NeedsGateway(policy.network)});
     std::ranges::move(AmendingGuards(InnerIdsOf(policy)), std::back_inserter(spec.guards));
     CORDON_ASSIGN(BpfProgram filter, CompileThroughCache(spec));
     plan_ = Lower(policy, job.level, std::move(spec), std::move(filter));
@@ -137,8 +138,9 @@ class GvisorLevel : public Level {
         std::move(guest), policy.workdir ? policy.workdir->origin : Origin(), policy.limits);
     std::vector<std::string> own_folders = {"/proc", "/sys"};
     if (gvisor::HasOwnSharedMemory(view_)) own_folders.emplace_back(gvisor::kSharedMemory);
-    auto observer = std::make_unique<Observer>(depth, view_, callers_home, link->tracee(),
-                                               std::move(own_folders));
+    auto observer = std::make_unique<Observer>(
+        depth, view_, FileAdvisor(policy, callers_home, NeedsGateway(policy.network)),
+        link->tracee(), std::move(own_folders));
     auto amender = std::make_unique<Amender>(InnerIdsOf(policy), view_, &link->tracee());
     amender_ = amender.get();
     services.insert(services.begin(), std::move(amender));

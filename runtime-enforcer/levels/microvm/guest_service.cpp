@@ -22,7 +22,7 @@ constexpr size_t kMaxQuestions = 4096;
 GuestService::GuestService(Parts parts)
     : parts_(std::move(parts)),
       porter_(std::move(parts_.porter), 2 * vm::kMaxGuestMessageBytes),
-      suspects_(parts_.steps, parts_.home,
+      suspects_(parts_.steps, parts_.advisor,
                 [this](const audit::Event& event) { return Journal(event); }),
       seconds_waited_(parts_.machine.seconds_booting()) {
   if (parts_.disk) disk_hits_.emplace("disk", audit::EventVerdict::kDeny, *parts_.disk);

@@ -22,7 +22,7 @@ class GuestService final : public Service {
     UniqueFd porter;
     std::string order;                    // The packed GuestOrder.
     const std::vector<MountStep>& steps;  // The mounts that level `namespace` would have.
-    std::string home;
+    FileAdvisor advisor;
     std::string workdir;
     std::optional<Setting<uint64_t>> disk;
   };

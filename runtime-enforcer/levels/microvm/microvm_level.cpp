@@ -92,8 +92,9 @@ class MicrovmLevel final : public Level {
 
     FilterSpec spec =
         EnforcerFilter(policy.syscalls, mode,
-                       mode == FilterMode::kTraced ? ObservingGuards(policy.audit.files.value)
-                                                   : std::vector<SyscallRule>());
+                       mode == FilterMode::kTraced
+                           ? ObservingGuards(policy.audit.files.value, NeedsGateway(policy.network))
+                           : std::vector<SyscallRule>());
     std::ranges::move(AmendingGuards(InnerIdsOf(policy)), std::back_inserter(spec.guards));
     CORDON_ASSIGN(BpfProgram filter, CompileThroughCache(spec));
     plan_ = Lower(policy, job.level, std::move(spec), std::move(filter));
@@ -111,7 +112,8 @@ class MicrovmLevel final : public Level {
 
     auto service = std::make_unique<GuestService>(
         GuestService::Parts{*machine_, std::move(link.near), vm::PackOrder(order), steps_,
-                            callers_home, order.workdir.value, policy.vm.disk});
+                            FileAdvisor(policy, callers_home, NeedsGateway(policy.network)),
+                            order.workdir.value, policy.vm.disk});
     guest_ = service.get();
     services.insert(services.begin(), std::move(service));
     Describe(policy, order, setup.start);

@@ -1,6 +1,7 @@
 cordon_library(observe
   SOURCES
     exec_log.cpp
+    file_advice.cpp
     file_judge.cpp
     file_log.cpp
     folder_renames.cpp

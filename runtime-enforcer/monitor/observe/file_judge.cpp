@@ -5,12 +5,11 @@
 
 #include <array>
 
-#include <llvm/ADT/StringRef.h>
-
+#include "compiler/policy/sensitive_paths.h"
 #include "runtime-enforcer/sandbox/host.h"
 #include "runtime-enforcer/sandbox/host_tree.h"
-#include "runtime-enforcer/sandbox/policy_string.h"
 #include "support/files.h"
+#include "support/search_path.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -18,30 +17,24 @@ namespace {
 using Kind = MountStep::Kind;
 using Reason = FileDenial::Reason;
 
+// Every PATH has it, so a search for a program that the sandbox lacks passes through it.
+constexpr std::string_view kUsualPrograms = "/usr/bin";
+
+}  // namespace
+
 mode_t TypeOnHost(const std::string& path) {
   struct stat status;
   return ::fstatat(AT_FDCWD, path.c_str(), &status, AT_NO_AUTOMOUNT) == 0 ? status.st_mode & S_IFMT
                                                                           : 0;
 }
 
-// Whether the step stands where the host has other files.
 bool ReplacesHostFiles(const MountStep& step) {
   return step.kind == Kind::kSkeleton || step.kind == Kind::kTmpfs || step.is_root;
 }
 
-std::string AddMount(std::string_view verb, const std::string& source, const std::string& target) {
-  const std::optional<std::string> from = PolicyString(source);
-  const std::optional<std::string> at = PolicyString(target);
-  if (!from || !at) return "to allow it, mount a folder above it";
-  return "to allow it, add to mounts { }: " + std::string(verb) + " " + *from +
-         (source == target ? "" : " at " + *at);
-}
-
-}  // namespace
-
 std::string_view ReasonName(Reason reason) {
-  constexpr std::array<std::string_view, 5> kNames = {"hidden", "protected", "read-only",
-                                                      "not-mounted", "noexec"};
+  constexpr std::array<std::string_view, 7> kNames = {
+      "hidden", "protected", "read-only", "not-mounted", "noexec", "mount-point", "not-on-path"};
   return kNames[static_cast<size_t>(reason)];
 }
 
@@ -52,6 +45,8 @@ FileJudge::FileJudge(const std::vector<MountStep>& steps, TypeOf type_of, Root r
     Place& place = places_[step.target];
     if (!step.IsCover()) {
       place.mount = &step;
+      for (std::string folder = ParentOf(step.target); folders_above_mounts_.insert(folder).second;)
+        folder = ParentOf(folder);
     } else if (place.cover == nullptr || place.cover->kind < step.kind) {
       place.cover = &step;
     }
@@ -94,8 +89,11 @@ std::optional<FileDenial> FileJudge::Judge(const Lookup& file, Intent intent) co
     return JudgeUnmounted(file, intent, mount);
   }
   if (!file.exists && (!creates || mount.kind == Kind::kSkeleton)) {
-    if (ReplacesHostFiles(mount)) return JudgeUnmounted(file, intent, mount);
-    return std::nullopt;
+    if (intent == Intent::kLook || intent == Intent::kExecute) {
+      if (std::optional<FileDenial> denial = JudgeProgramSearch(file.path, mount)) return denial;
+    }
+    if (!ReplacesHostFiles(mount) || IsInOwnFolder(file.path, mount)) return std::nullopt;
+    return JudgeUnmounted(file, intent, mount);
   }
   if (intent == Intent::kExecute && mount.noexec) return FileDenial{Reason::kNoexec, mount};
   // In a writable mount the socket may be the workload's own.
@@ -104,6 +102,27 @@ std::optional<FileDenial> FileJudge::Judge(const Lookup& file, Intent intent) co
     return FileDenial{Reason::kNotMounted, mount, Rebase(file.path, mount.target, mount.source)};
   }
   return Writes(intent) ? JudgeWrite(file, intent, place) : std::nullopt;
+}
+
+std::optional<FileDenial> FileJudge::JudgeProgramSearch(const std::string& path,
+                                                        const MountStep& mount) const {
+  if (!path.starts_with(kUsualPrograms) || ParentOf(path) != kUsualPrograms) return std::nullopt;
+  if (root_ == Root::kInGuest) return FileDenial{Reason::kNotOnPath, mount};
+  std::optional<std::string> program = FindOnPath(LeafOf(path));
+  if (!program || *program == path) return std::nullopt;
+  return FileDenial{Reason::kNotOnPath, mount, std::move(*program)};
+}
+
+// The folders in a tmpfs are the workload's own, except those on the way to a mount.
+bool FileJudge::IsInOwnFolder(const std::string& path, const MountStep& mount) const {
+  if (!mount.writable || IsCredential(path)) return false;
+  std::string outermost;
+  for (std::string folder = ParentOf(path);
+       folder.size() > mount.target.size() && !folders_above_mounts_.contains(folder);
+       folder = ParentOf(folder)) {
+    outermost = folder;
+  }
+  return !outermost.empty() && type_of_(outermost) == S_IFDIR;
 }
 
 std::optional<FileDenial> FileJudge::JudgeUnmounted(const Lookup& file, Intent intent,
@@ -124,7 +143,10 @@ std::optional<FileDenial> FileJudge::JudgeWrite(const Lookup& file, Intent inten
                                                 const Place& place) const {
   const bool moves = intent == Intent::kRemove || intent == Intent::kReplace;
   const bool is_protected = place.cover != nullptr && (place.cover->kind != Kind::kPin || moves);
-  if (!is_protected && place.mount->writable) return std::nullopt;
+  if (!is_protected && place.mount->writable) {
+    if (!moves || file.path != place.mount->target || root_ == Root::kHosts) return std::nullopt;
+    return FileDenial{Reason::kMountPoint, *place.mount};
+  }
   if (file.exists && (intent == Intent::kWrite || intent == Intent::kWriteOrCreate) &&
       type_of_(file.path) != S_IFREG) {
     return std::nullopt;  // A read-only mount does not stop writes to a device or a pipe.
@@ -132,38 +154,6 @@ std::optional<FileDenial> FileJudge::JudgeWrite(const Lookup& file, Intent inten
   if (place.mount->kind == Kind::kDevpts) return std::nullopt;
   if (is_protected) return FileDenial{Reason::kProtected, *place.cover};
   return FileDenial{Reason::kReadOnly, *place.mount};
-}
-
-std::string FileRemedy(const FileDenial& denial, const std::string& path, Intent intent) {
-  const MountStep& step = denial.step;
-  const std::string rule = step.origin.ToString();
-  if (denial.reason == Reason::kNotMounted) {
-    if (Writes(intent) && (denial.host_path == "/" || denial.host_path == "/dev"))
-      return "to allow it, write to a folder that the policy mounts";
-    if (denial.host_path == "/dev") return "to allow it, add a `device` for each one that it needs";
-    const mode_t type = TypeOnHost(denial.host_path);
-    std::string_view verb = Writes(intent) ? "write" : "read";
-    if (type == S_IFSOCK) verb = "socket";
-    if (type == S_IFCHR || type == S_IFBLK) verb = "device";
-    return AddMount(verb, denial.host_path, type == S_IFSOCK ? path : denial.host_path);
-  }
-  if (step.IsCover() && IsBuiltIn(step.origin)) {
-    const std::string part =
-        llvm::StringRef(step.origin.file).split('/').second.split('.').first.str();
-    return "to allow it, extend the other parts of the library without std." + part;
-  }
-  if (step.kind == Kind::kPin) return "to allow it, remove the rules that cover something in it";
-  if (step.origin.file.empty()) return "no rule can allow it: it is the sandbox's or Cordon's own";
-  if (step.IsCover()) return "to allow it, remove " + rule;
-  if (denial.reason == Reason::kNoexec) return "to allow it, remove `noexec` from " + rule;
-  if (step.kind != Kind::kBind || ReplacesHostFiles(step)) return "to allow it, replace " + rule;
-  const std::string on_host = Rebase(path, step.target, step.source);
-  const bool needs_folder =
-      TypeOnHost(on_host) == 0 || intent == Intent::kRemove || intent == Intent::kReplace;
-  const std::string target = needs_folder && path != step.target ? ParentOf(path) : path;
-  if (target == step.target && !IsBuiltIn(step.origin))
-    return "to allow it, change `read` to `write` at " + rule;
-  return AddMount("write", Rebase(target, step.target, step.source), target);
 }
 
 }  // namespace cordon::enforcer

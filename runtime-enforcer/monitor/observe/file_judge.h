@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "runtime-enforcer/monitor/observe/live_view.h"
@@ -16,11 +17,19 @@
 namespace cordon::enforcer {
 
 struct FileDenial {
-  enum class Reason { kHidden, kProtected, kReadOnly, kNotMounted, kNoexec };
+  enum class Reason {
+    kHidden,
+    kProtected,
+    kReadOnly,
+    kNotMounted,
+    kNoexec,
+    kMountPoint,  // The kernel does not let it be removed or replaced.
+    kNotOnPath,   // A program that only the caller's PATH leads to.
+  };
 
   Reason reason;
   const MountStep& step;  // The cover or the mount that holds the path.
-  std::string host_path;  // What a mount would have to show. Only for kNotMounted.
+  std::string host_path;  // What a mount would have to show. Only for kNotMounted and kNotOnPath.
 };
 
 std::string_view ReasonName(FileDenial::Reason reason);
@@ -30,7 +39,8 @@ class FileJudge {
   // At level `process` the workload sees the host's root, and the steps are only Landlock's rules.
   // In a guest, whatever may be on the host is taken to be there.
   enum class Root { kOwn, kHosts, kInGuest };
-  // As LiveView's. It is asked only of the path that is judged, and of its folder.
+  // Same contract as LiveView::TypeOf. It is asked only of the judged path and the folders above
+  // it.
   using TypeOf = std::function<mode_t(const std::string&)>;
 
   FileJudge(const std::vector<MountStep>& steps, TypeOf type_of, Root root);
@@ -47,16 +57,23 @@ class FileJudge {
   };
 
   Place PlaceOf(std::string_view path) const;
+  std::optional<FileDenial> JudgeProgramSearch(const std::string& path,
+                                               const MountStep& mount) const;
+  bool IsInOwnFolder(const std::string& path, const MountStep& mount) const;
   std::optional<FileDenial> JudgeUnmounted(const Lookup& file, Intent intent,
                                            const MountStep& mount) const;
   std::optional<FileDenial> JudgeWrite(const Lookup& file, Intent intent, const Place& place) const;
 
   std::unordered_map<std::string_view, Place> places_;
+  std::unordered_set<std::string> folders_above_mounts_;
   TypeOf type_of_;
   Root root_;
 };
 
-// What to change in the policy so that the access would succeed.
-std::string FileRemedy(const FileDenial& denial, const std::string& path, Intent intent);
+// The S_IFMT bits of the host's file, or 0 if it is absent.
+mode_t TypeOnHost(const std::string& path);
+
+// Whether the step stands where the host has other files.
+bool ReplacesHostFiles(const MountStep& step);
 
 }  // namespace cordon::enforcer

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime-enforcer/monitor/observe/routine.h"
+#include "compiler/policy/sensitive_paths.h"
 #include "runtime-enforcer/monitor/refusal_summary.h"
 #include "support/text.h"
 
@@ -36,7 +36,8 @@ audit::Event Describe(const FileAccess& access) {
 }
 
 std::string RuleOf(const FileDenial& denial) {
-  const bool by_rule = denial.reason != Reason::kNotMounted && !denial.step.origin.file.empty();
+  const bool by_rule = denial.reason != Reason::kNotMounted &&
+                       denial.reason != Reason::kNotOnPath && !denial.step.origin.file.empty();
   return by_rule ? denial.step.origin.ToString() : "default";
 }
 
@@ -46,6 +47,10 @@ audit::Event Describe(const FileAccess& access, const FileDenial& denial) {
   event.details.push_back({"reason", std::string(ReasonName(denial.reason))});
   if (!denial.host_path.empty()) event.details.push_back({"host_path", denial.host_path});
   return event;
+}
+
+void AddAdvice(const Advice& advice, audit::Event& event) {
+  event.details.push_back({advice.is_fix ? "fix" : "advice", advice.text});
 }
 
 std::string SummaryLine(const FileAccess& access, const FileDenial& denial) {
@@ -60,6 +65,7 @@ std::string SummaryLine(const FileAccess& access, const FileDenial& denial) {
     return line + (of_folder ? ": its folder is" : ": it is") + " on the host, but not mounted";
   }
   const std::string rule = RuleOf(denial);
+  if (denial.reason == Reason::kMountPoint) return line + ": it is mounted by " + Printable(rule);
   return line + ": " + std::string(ReasonName(denial.reason)) + " by " +
          (rule == "default" ? "Cordon itself" : Printable(rule));
 }
@@ -97,11 +103,12 @@ llvm::Error FileLog::Denied(const FileAccess& access, const FileDenial& denial) 
   }
   Tally& tally = denials_[key];
   tally.line = SummaryLine(access, denial) + (exact ? "" : ", and others near it");
-  tally.remedy = FileRemedy(denial, access.path, access.intent);
+  if (!exact || tally.advice.text.empty())
+    tally.advice = advisor_.Advise(denial, access.path, access.intent);
   tally.is_credential = is_credential;
   audit::Event event = Describe(access, denial);
   event.verdict = audit::EventVerdict::kDeny;
-  event.details.push_back({"fix", tally.remedy});
+  AddAdvice(tally.advice, event);
   return tally.fold.Add(std::move(event), exact ? kRepeatsWritten : Fold::kUsual, sink_);
 }
 
@@ -109,6 +116,11 @@ llvm::Error FileLog::Probed(const FileAccess& access, const FileDenial& denial) 
   audit::Event event = Describe(access, denial);
   event.details.push_back({"routine", true});
   const bool has_room = others_.size() < kMaxProbedPaths || others_.contains(access.path);
+  if (has_room) {
+    Advice& advice = advice_for_probed_[access.path];
+    if (advice.text.empty()) advice = advisor_.Advise(denial, access.path, access.intent);
+    AddAdvice(advice, event);
+  }
   return others_[has_room ? access.path : "routine"].Add(std::move(event), 1, sink_);
 }
 
@@ -135,6 +147,24 @@ llvm::Error FileLog::Unseen(const FileAccess& access) {
   return others_["unseen"].Add(std::move(event), kRepeatsWritten, sink_);
 }
 
+llvm::Error FileLog::TriedNetwork(const FileAccess& access, const std::string& endpoint) {
+  if (advisor_.has_network()) return llvm::Error::success();
+  // The name that is looked up comes in a later call, which is not stopped.
+  const bool is_lookup = endpoint.ends_with(":53");
+  return others_["network"].Add(
+      {.kind = is_lookup ? audit::EventKind::kDns : audit::EventKind::kConnect,
+       .basis = audit::Basis::kClaimed,
+       .verdict = audit::EventVerdict::kDeny,
+       .target = is_lookup ? "*" : endpoint,
+       .pid = access.pid,
+       .program = access.program,
+       .rule = "default",
+       .details = {{"reason", std::string("no-network")},
+                   {"advice",
+                    std::string("to reach a host, name it with `allow` in network { }")}}},
+      kRepeatsWritten, sink_);
+}
+
 llvm::Error FileLog::Flush() {
   for (auto& [key, tally] : denials_) CORDON_TRY(tally.fold.Flush(sink_));
   for (auto& [key, fold] : others_) CORDON_TRY(fold.Flush(sink_));
@@ -152,7 +182,7 @@ std::string FileLog::Summary() const {
   std::vector<RefusedKind> kinds;
   kinds.reserve(tallies.size());
   for (const Tally* tally : tallies)
-    kinds.push_back({tally->line, tally->fold.total(), tally->remedy});
+    kinds.push_back({tally->line, tally->fold.total(), tally->advice.text});
   return absent_ + SummariseRefusals("file access", "file accesses", kinds);
 }
 

@@ -10,7 +10,7 @@
 #include <string>
 
 #include "runtime-enforcer/monitor/fold.h"
-#include "runtime-enforcer/monitor/observe/file_judge.h"
+#include "runtime-enforcer/monitor/observe/file_advice.h"
 
 namespace cordon::enforcer {
 
@@ -25,7 +25,10 @@ struct FileAccess {
 
 class FileLog {
  public:
-  explicit FileLog(EventSink sink) : sink_(std::move(sink)) {}
+  FileLog(FileAdvisor advisor, EventSink sink)
+      : advisor_(std::move(advisor)), sink_(std::move(sink)) {}
+
+  const std::string& home() const { return advisor_.home(); }
 
   llvm::Error Denied(const FileAccess& access, const FileDenial& denial);
   // Refused too, but journalled without a verdict, once for each path.
@@ -35,6 +38,9 @@ class FileLog {
   llvm::Error Absent(const FileAccess& access);
   // The call's path could not be read.
   llvm::Error Unseen(const FileAccess& access);
+  // A connection to `endpoint`, which is outside the sandbox or is a name server. It is journalled
+  // if the policy has no network, because no gateway then sees it.
+  llvm::Error TriedNetwork(const FileAccess& access, const std::string& endpoint);
 
   llvm::Error Flush();
   std::string Summary() const;
@@ -43,15 +49,17 @@ class FileLog {
   struct Tally {
     Fold fold;
     std::string line;  // For the summary.
-    std::string remedy;
+    Advice advice;
     bool is_credential = false;
   };
 
+  FileAdvisor advisor_;
   EventSink sink_;
   std::map<std::string, Tally> denials_;
   std::map<std::string, size_t> paths_in_group_;
   size_t paths_ = 0;
   std::map<std::string, Fold> others_;
+  std::map<std::string, Advice> advice_for_probed_;
   ByteBudget allowed_budget_;
   std::string absent_;  // The first, for the summary.
 };

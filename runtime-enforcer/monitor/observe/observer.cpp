@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "runtime-enforcer/monitor/observe/routine.h"
+#include "runtime-enforcer/os/socket_address.h"
 #include "runtime-enforcer/sandbox/host_tree.h"
 #include "runtime-enforcer/sandbox/launch_spec.h"
 #include "support/files.h"
@@ -30,17 +31,16 @@ bool IsOneName(std::string_view path) {
 }  // namespace
 
 Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, FileJudge::Root root,
-                   const std::string& home)
+                   FileAdvisor advisor)
     : depth_(depth),
       steps_(steps),
       root_(root),
-      home_(Normalised("/" + home)),
-      files_([this](const audit::Event& event) { return Journal(event); }),
+      files_(std::move(advisor), [this](const audit::Event& event) { return Journal(event); }),
       programs_([this](const audit::Event& event) { return Journal(event); }) {}
 
-Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, const std::string& home,
+Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, FileAdvisor advisor,
                    Tracee& guest, std::vector<std::string> own_folders)
-    : Observer(depth, steps, FileJudge::Root::kOwn, home) {
+    : Observer(depth, steps, FileJudge::Root::kOwn, std::move(advisor)) {
   tracee_ = &guest;
   own_folders_ = std::move(own_folders);
 }
@@ -53,7 +53,7 @@ llvm::Error Observer::Journal(const audit::Event& event) {
 }
 
 Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, SuspectSink suspects)
-    : Observer(depth, steps, FileJudge::Root::kInGuest, "") {
+    : Observer(depth, steps, FileJudge::Root::kInGuest, {}) {
   suspects_ = std::move(suspects);
 }
 
@@ -106,6 +106,7 @@ llvm::Error Observer::OnCall(pid_t thread, const SyscallProbe& probe) {
   if (call == nullptr) return llvm::Error::success();
   tracee_->Choose(thread);
   PathArgument first = call->first;
+  if (first.intent == Intent::kConnect) CORDON_TRY(ExamineAddress(*call, probe));
   uint64_t flags = call->flags_index == kNoArgument ? 0 : probe.args[call->flags_index];
   if (call->flags == PathCall::Flags::kOpenHow && !tracee_->Read(flags, BytesOf(flags))) flags = 0;
   if (call->flags != PathCall::Flags::kNone) {
@@ -132,6 +133,23 @@ std::optional<std::string> Observer::ReadArgument(const PathArgument& argument,
     return std::nullopt;
   if (socket.sun_family != AF_UNIX) return "";
   return std::string(socket.sun_path, std::ranges::find(socket.sun_path, '\0'));
+}
+
+llvm::Error Observer::ExamineAddress(const PathCall& call, const SyscallProbe& probe) {
+  constexpr uint16_t kDnsPort = 53;
+  SocketAddress peer;
+  const std::span bytes(reinterpret_cast<char*>(peer.get()),
+                        std::min<uint32_t>(peer.size, probe.args[2]));
+  if (root_ == FileJudge::Root::kHosts || !tracee_->Read(probe.args[1], bytes) ||
+      (peer.family() != AF_INET && peer.family() != AF_INET6) ||
+      (Classify(peer.address()) == AddressClass::kLoopback && peer.port() != kDnsPort)) {
+    return llvm::Error::success();
+  }
+  const std::string endpoint = Endpoint{.address = peer.address(), .port = peer.port()}.ToString();
+  const FileAccess access = Describe(call, "/", Intent::kConnect);
+  if (!suspects_) return files_.TriedNetwork(access, endpoint);
+  return suspects_(
+      {.path = access.path, .program = access.program, .pid = access.pid, .endpoint = endpoint});
 }
 
 FileAccess Observer::Describe(const PathCall& call, std::string path, Intent intent) const {
@@ -181,8 +199,8 @@ llvm::Error Observer::Examine(const PathCall& call, const PathArgument& argument
   if (const std::optional<FileDenial> denial = judge_->Judge(*file, intent)) {
     const FileAccess access = Describe(call, std::move(file->path), intent);
     if (suspects_) return Suspect(access, *written);
-    const bool routine = IsRoutine({*written, access.path, intent, access.program, home_}, *denial,
-                                   [&] { return tracee_->Arguments(); });
+    const bool routine = IsRoutine({*written, access.path, intent, access.program, files_.home()},
+                                   *denial, [&] { return tracee_->Arguments(); });
     return routine ? files_.Probed(access, *denial) : files_.Denied(access, *denial);
   }
   if (call.second) allowed_paths_.push_back(file->path);

@@ -17,16 +17,16 @@ namespace cordon::enforcer {
 
 class Observer : public Service, public CallObserver {
  public:
-  // `steps` must outlive it. `home` is the caller's.
+  // `steps` must outlive it.
   Observer(FileAudit depth, const std::vector<MountStep>& steps, FileJudge::Root root,
-           const std::string& home);
+           FileAdvisor advisor);
   // In a guest. What may be refused goes to `suspects`, and not to the journal.
   using SuspectSink = std::function<llvm::Error(const SuspectAccess&)>;
   Observer(FileAudit depth, const std::vector<MountStep>& steps, SuspectSink suspects);
   // For a workload on another kernel, whose view is in a frame. Its events are the guest's. That
   // kernel has `own_folders` of its own, and the view tells nothing of them.
-  Observer(FileAudit depth, const std::vector<MountStep>& steps, const std::string& home,
-           Tracee& guest, std::vector<std::string> own_folders);
+  Observer(FileAudit depth, const std::vector<MountStep>& steps, FileAdvisor advisor, Tracee& guest,
+           std::vector<std::string> own_folders);
 
   // What the record's `observed` list gains.
   static std::vector<std::string> Observed(FileAudit depth);
@@ -57,6 +57,7 @@ class Observer : public Service, public CallObserver {
   llvm::Error Examine(const PathCall& call, const PathArgument& argument,
                       const SyscallProbe& probe);
   llvm::Error ExamineInterpreters(const PathCall& call, const std::string& program);
+  llvm::Error ExamineAddress(const PathCall& call, const SyscallProbe& probe);
   FileAccess Describe(const PathCall& call, std::string path, Intent intent) const;
   llvm::Error Suspect(const FileAccess& access, const std::string& written) const;
 
@@ -64,7 +65,6 @@ class Observer : public Service, public CallObserver {
   FileAudit depth_;
   const std::vector<MountStep>& steps_;
   FileJudge::Root root_;
-  std::string home_;
   std::vector<std::string> own_folders_;
   LiveRun* run_ = nullptr;
   HostTracee host_tracee_;

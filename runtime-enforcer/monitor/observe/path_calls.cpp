@@ -111,7 +111,7 @@ PathArgument WithAtFlags(PathArgument argument, uint64_t flags) {
   return argument;
 }
 
-std::vector<SyscallRule> ObservingGuards(FileAudit depth) {
+std::vector<SyscallRule> ObservingGuards(FileAudit depth, bool has_network) {
   std::vector<SyscallRule> guards;
 
   for (const PathCall& call : kCalls) {
@@ -126,7 +126,7 @@ std::vector<SyscallRule> ObservingGuards(FileAudit depth) {
     } else if (call.first.intent == kLook && call.flags == Flags::kAt) {
       // That is how libc spells fstat.
       guard.condition = Negated(AnyFlag(call.flags_index, AT_EMPTY_PATH));
-    } else if (call.first.intent == kConnect) {
+    } else if (call.first.intent == kConnect && has_network) {
       guard.condition = Negated(OneOf(2, {sizeof(sockaddr_in), sizeof(sockaddr_in6)}));
     }
     guards.push_back(std::move(guard));

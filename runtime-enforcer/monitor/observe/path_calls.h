@@ -58,7 +58,8 @@ PathArgument WithOpenFlags(PathArgument argument, uint64_t flags);
 PathArgument WithAtFlags(PathArgument argument, uint64_t flags);
 
 // The guards that stop at the monitor each call that `depth` must see, and as few others as a
-// filter can tell apart.
-std::vector<SyscallRule> ObservingGuards(FileAudit depth);
+// filter can tell apart. Without a network, no gateway reports connections, so those are stopped
+// too.
+std::vector<SyscallRule> ObservingGuards(FileAudit depth, bool has_network);
 
 }  // namespace cordon::enforcer

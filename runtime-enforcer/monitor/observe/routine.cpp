@@ -1,13 +1,12 @@
 #include "runtime-enforcer/monitor/observe/routine.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <array>
 #include <span>
 
 #include <llvm/ADT/StringRef.h>
 
+#include "compiler/policy/sensitive_paths.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -17,57 +16,6 @@ namespace {
 using Reason = FileDenial::Reason;
 
 // In these lists `*` matches slashes too.
-
-// All that std.secrets hides, and a few more.
-constexpr std::array kCredentials = {"*/.ssh",
-                                     "*/.gnupg",
-                                     "*/.password-store",
-                                     "*/.local/share/keyrings",
-                                     "*/.pki",
-                                     "*/.aws",
-                                     "*/.azure",
-                                     "*/.config/gcloud",
-                                     "*/.oci",
-                                     "*/.kube",
-                                     "*/.docker",
-                                     "*/.config/containers/auth.json",
-                                     "*/.config/rclone",
-                                     "*/.s3cfg",
-                                     "*/.boto",
-                                     "*/.vault-token",
-                                     "*/credentials.tfrc.json",
-                                     "*/.terraformrc",
-                                     "*/.netrc",
-                                     "*/.git-credentials",
-                                     "*/.config/git/credentials",
-                                     "*/.config/gh",
-                                     "*/.config/glab-cli",
-                                     "*/.npmrc",
-                                     "*/.pypirc",
-                                     "*/.gem/credentials",
-                                     "*/.cargo/credentials*",
-                                     "*/.m2/settings.xml",
-                                     "*/.gradle/gradle.properties",
-                                     "*/huggingface/token",
-                                     "*/.pgpass",
-                                     "*/.my.cnf",
-                                     "*/.mozilla",
-                                     "*/.config/google-chrome",
-                                     "*/.config/chromium",
-                                     "*/.bash_history",
-                                     "*/.zsh_history",
-                                     "*/.env",
-                                     "*/.env*.local",
-                                     "*/.env.production",
-                                     "*/id_rsa",
-                                     "*/id_ecdsa",
-                                     "*/id_ed25519",
-                                     "/etc/*shadow",
-                                     "/etc/*shadow-",
-                                     "/etc/sudoers",
-                                     "/etc/ssh/*key",
-                                     "/etc/ssl/private",
-                                     "*/docker.sock"};
 
 // What libc, the loader and common libraries and tools read if it is there.
 constexpr std::array kSystemSettings = {"/sys",
@@ -161,13 +109,10 @@ constexpr std::array kOwnCredentials = {
     OwnCredential{"*/wget", "*/.netrc"}, OwnCredential{"*/bash", "*/.bash_history"},
     OwnCredential{"*/zsh", "*/.zsh_history"}};
 
-// A pattern takes in what lies beneath its match.
-bool Matches(const char* pattern, const char* path) {
-  return ::fnmatch(pattern, path, FNM_LEADING_DIR | FNM_NOESCAPE) == 0;
-}
+bool Matches(const char* pattern, const char* path) { return IsUnderAny({&pattern, 1}, path); }
 
 bool Matches(std::span<const char* const> patterns, const char* path) {
-  return std::ranges::any_of(patterns, [&](const char* each) { return Matches(each, path); });
+  return IsUnderAny(patterns, path);
 }
 
 // A system's program looks for settings under its own name: ~/.jq, ~/.config/nvim, /etc/manpath.
@@ -198,6 +143,11 @@ bool IsUsual(const FileTry& attempt, const FileDenial& denial) {
   return attempt.home.size() > 1 && attempt.path != attempt.home &&
          IsWithin(attempt.path, attempt.home) &&
          Matches(kUserSettings, path + attempt.home.size() + 1);
+}
+
+// In the home, and not under a name such as ~/.cache, where programs keep their own files.
+bool IsUsersWork(const FileTry& attempt) {
+  return IsWithin(attempt.path, attempt.home) && !attempt.path.starts_with(attempt.home + "/.");
 }
 
 // Whether the program was told to use the path: `ls /opt`, or a script given on the command line.
@@ -241,11 +191,10 @@ bool IsOwnName(const FileTry& attempt, const FileDenial& denial,
 
 }  // namespace
 
-bool IsCredential(const std::string& path) { return Matches(kCredentials, path.c_str()); }
-
 bool IsRoutine(const FileTry& attempt, const FileDenial& denial,
                llvm::function_ref<std::vector<std::string>()> arguments) {
   const char* const path = attempt.path.c_str();
+  if (denial.reason == Reason::kNotOnPath) return true;  // As `command -v` asks.
   if (Writes(attempt.intent)) {
     if (IsOwnName(attempt, denial, arguments)) return true;
     if (Matches("*/git", attempt.program.c_str()) && IsGitTidying(attempt, denial, arguments()))
@@ -267,6 +216,8 @@ bool IsRoutine(const FileTry& attempt, const FileDenial& denial,
     return false;
   // In a tmpfs, a program looks whether a name is free before it makes its own file there.
   if (attempt.intent == Intent::kLook && denial.step.writable) return true;
+  // It also looks there for the caches and settings that it would have kept on the host.
+  if (denial.step.writable && !IsUsersWork(attempt)) return !IsNamed(attempt, arguments());
   return IsUsual(attempt, denial) && !IsNamed(attempt, arguments());
 }
 

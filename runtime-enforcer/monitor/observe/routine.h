@@ -23,7 +23,4 @@ struct FileTry {
 bool IsRoutine(const FileTry& attempt, const FileDenial& denial,
                llvm::function_ref<std::vector<std::string>()> arguments);
 
-// Whether the path is, or is in, one of the usual places for credentials.
-bool IsCredential(const std::string& path);
-
 }  // namespace cordon::enforcer

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/check/load.h"
+#include "compiler/policy/sensitive_paths.h"
 #include "support/testing/catch.h"
 
 namespace cordon::enforcer {

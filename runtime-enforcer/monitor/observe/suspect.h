@@ -25,6 +25,7 @@ struct SuspectAccess {
   mode_t type = 0;  // As LiveView::TypeOf gives them.
   mode_t parent_type = 0;
   std::vector<std::string> arguments;
+  std::string endpoint;  // Only for a connection to an IP address, which has no path.
 };
 
 }  // namespace cordon::enforcer

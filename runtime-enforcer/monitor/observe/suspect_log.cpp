@@ -4,31 +4,31 @@
 
 namespace cordon::enforcer {
 
-SuspectLog::SuspectLog(const std::vector<MountStep>& steps, const std::string& home, EventSink sink)
+SuspectLog::SuspectLog(const std::vector<MountStep>& steps, FileAdvisor advisor, EventSink sink)
     : judge_(
           steps,
           [this](const std::string& path) {
             return path == current_->path ? current_->type : current_->parent_type;
           },
           FileJudge::Root::kOwn),
-      files_(std::move(sink)),
-      home_(Normalised("/" + home)) {}
+      files_(std::move(advisor), std::move(sink)) {}
 
 llvm::Error SuspectLog::Record(const SuspectAccess& suspect) {
+  const FileAccess access{suspect.path,    suspect.intent, suspect.syscall,
+                          suspect.program, suspect.pid,    suspect.needed_by};
+  if (!suspect.endpoint.empty()) return files_.TriedNetwork(access, suspect.endpoint);
   current_ = &suspect;
   const std::optional<FileDenial> denial =
       judge_.Judge({suspect.path, suspect.type != 0}, suspect.intent);
   current_ = nullptr;
-  const FileAccess access{suspect.path,    suspect.intent, suspect.syscall,
-                          suspect.program, suspect.pid,    suspect.needed_by};
   if (!access.needed_by.empty()) {
     if (denial) return files_.Denied(access, *denial);
     return access.program.empty() ? llvm::Error::success() : files_.Absent(access);
   }
   if (!denial) return llvm::Error::success();
   const bool routine =
-      IsRoutine({suspect.written, access.path, access.intent, access.program, home_}, *denial,
-                [&] { return suspect.arguments; });
+      IsRoutine({suspect.written, access.path, access.intent, access.program, files_.home()},
+                *denial, [&] { return suspect.arguments; });
   return routine ? files_.Probed(access, *denial) : files_.Denied(access, *denial);
 }
 

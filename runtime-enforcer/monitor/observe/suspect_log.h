@@ -11,8 +11,8 @@ namespace cordon::enforcer {
 // The host's half of a guest's Observer.
 class SuspectLog {
  public:
-  // `steps` must outlive it. `home` is the caller's.
-  SuspectLog(const std::vector<MountStep>& steps, const std::string& home, EventSink sink);
+  // `steps` must outlive it.
+  SuspectLog(const std::vector<MountStep>& steps, FileAdvisor advisor, EventSink sink);
 
   llvm::Error Record(const SuspectAccess& suspect);
   llvm::Error Flush() { return files_.Flush(); }
@@ -22,7 +22,6 @@ class SuspectLog {
   const SuspectAccess* current_ = nullptr;
   FileJudge judge_;
   FileLog files_;
-  std::string home_;
 };
 
 }  // namespace cordon::enforcer

@@ -118,8 +118,9 @@ bool Admit(Reported& reported) { return Admit(reported.event); }
 bool Admit(Asked& asked) { return asked.call.kind == EventKind::kSyscall && Admit(asked.call); }
 
 bool Admit(SuspectAccess& suspect) {
-  return IsNormalPath(suspect.path) && AreNames({suspect.path, suspect.written, suspect.syscall,
-                                                 suspect.program, suspect.needed_by});
+  return IsNormalPath(suspect.path) &&
+         AreNames({suspect.path, suspect.written, suspect.syscall, suspect.program,
+                   suspect.needed_by, suspect.endpoint});
 }
 
 // Only the host can say that an operator, an alert or the output limit ended the run.

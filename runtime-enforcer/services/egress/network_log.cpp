@@ -5,6 +5,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/policy/sensitive_paths.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -51,6 +52,12 @@ Report AtSite(const Report& report) {
 
 std::string Remedy(const Report& report) {
   const std::string allow = "network { allow \"" + report.target + "\"";
+  const std::optional<Endpoint> endpoint = Endpoint::Parse(report.target, 1);
+  for (const std::optional<IpAddress>& address :
+       {IpAddress::Parse(report.address),
+        endpoint ? std::optional(endpoint->address) : std::nullopt}) {
+    if (address && MayBeMetadataService(*address)) return "";
+  }
   if (report.refusal == Refusal::kNotPublic) return "to allow it: " + allow + " private }";
   if (report.refusal == Refusal::kNoLine) {
     std::string glob;

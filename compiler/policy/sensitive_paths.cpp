@@ -1,0 +1,111 @@
+#include "compiler/policy/sensitive_paths.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "support/files.h"
+
+namespace cordon {
+namespace {
+
+// All that std.secrets hides, and a few more.
+constexpr std::array kCredentialPaths = {"*/.ssh",
+                                         "*/.gnupg",
+                                         "*/.password-store",
+                                         "*/.local/share/keyrings",
+                                         "*/.pki",
+                                         "*/.aws",
+                                         "*/.azure",
+                                         "*/.config/gcloud",
+                                         "*/.oci",
+                                         "*/.kube",
+                                         "*/.docker",
+                                         "*/.config/containers/auth.json",
+                                         "*/.config/rclone",
+                                         "*/.s3cfg",
+                                         "*/.boto",
+                                         "*/.vault-token",
+                                         "*/credentials.tfrc.json",
+                                         "*/.terraformrc",
+                                         "*/.netrc",
+                                         "*/.git-credentials",
+                                         "*/.config/git/credentials",
+                                         "*/.config/gh",
+                                         "*/.config/glab-cli",
+                                         "*/.npmrc",
+                                         "*/.pypirc",
+                                         "*/.gem/credentials",
+                                         "*/.cargo/credentials*",
+                                         "*/.m2/settings.xml",
+                                         "*/.gradle/gradle.properties",
+                                         "*/huggingface/token",
+                                         "*/.pgpass",
+                                         "*/.my.cnf",
+                                         "*/.mozilla",
+                                         "*/.config/google-chrome",
+                                         "*/.config/chromium",
+                                         "*/.bash_history",
+                                         "*/.zsh_history",
+                                         "*/.env",
+                                         "*/.env*.local",
+                                         "*/.env.production",
+                                         "*/id_rsa",
+                                         "*/id_ecdsa",
+                                         "*/id_ed25519",
+                                         "/etc/*shadow",
+                                         "/etc/*shadow-",
+                                         "/etc/sudoers",
+                                         "/etc/ssh/*key",
+                                         "/etc/ssl/private",
+                                         "*/docker.sock"};
+
+constexpr std::array kSystemPaths = {"/bin",  "/boot", "/dev",  "/etc", "/lib", "/lib64",
+                                     "/proc", "/run",  "/sbin", "/sys", "/usr", "/var/spool"};
+
+constexpr std::array kBroadFolders = {"/",     "/boot", "/dev", "/etc",     "/home",   "/proc",
+                                      "/root", "/run",  "/sys", "/tmp",     "/usr",    "/var",
+                                      "/mnt",  "/opt",  "/srv", "/var/lib", "/var/tmp"};
+
+// These two lists are relative to the home.
+constexpr std::array kBroadHomeFolders = {"/.config", "/.local", "/.local/share"};
+constexpr std::array kSharedCaches = {
+    "/.cache",       "/.npm",   "/.yarn",   "/.pnpm-store", "/.local/share/pnpm",
+    "/.bun/install", "/.m2",    "/.gradle", "/.ivy2",       "/.cargo/registry",
+    "/.cargo/git",   "/go/pkg", "/.nuget",  "/.ccache"};
+
+}  // namespace
+
+bool IsUnderAny(std::span<const char* const> patterns, const char* path) {
+  return std::ranges::any_of(patterns, [&](const char* pattern) {
+    return ::fnmatch(pattern, path, FNM_LEADING_DIR | FNM_NOESCAPE) == 0;
+  });
+}
+
+bool IsCredential(const std::string& path) { return IsUnderAny(kCredentialPaths, path.c_str()); }
+
+bool IsSystemPath(const std::string& path) {
+  return IsUnderAny(kSystemPaths, path.c_str()) &&
+         !IsUnderAny(std::array{"/usr/src", "/usr/local/src"}, path.c_str());
+}
+
+bool IsBroadFolder(const std::string& path, const std::string& home) {
+  return IsWithin(home, path) || llvm::is_contained(kBroadFolders, path) ||
+         (IsWithin(path, home) && llvm::is_contained(kBroadHomeFolders, path.substr(home.size())));
+}
+
+bool IsSharedCache(const std::string& path, const std::string& home) {
+  return IsWithin(path, "/var/cache") ||
+         (IsWithin(path, home) && IsUnderAny(kSharedCaches, path.c_str() + home.size()));
+}
+
+bool MayBeMetadataService(const IpAddress& address) {
+  return Classify(address) == AddressClass::kLinkLocal ||
+         llvm::is_contained(std::array{"100.100.100.200", "fd00:ec2::254", "fd20:ce::254"},
+                            address.ToString());
+}
+
+}  // namespace cordon

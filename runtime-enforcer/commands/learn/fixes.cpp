@@ -1,0 +1,120 @@
+#include "runtime-enforcer/commands/learn/fixes.h"
+
+#include <algorithm>
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include "compiler/check/load.h"
+#include "compiler/format/add_rule.h"
+#include "compiler/format/format.h"
+#include "compiler/syntax/lexer.h"
+#include "compiler/syntax/source_text.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cordon::learn {
+namespace {
+
+constexpr size_t kMaxFixes = 50;
+
+// Only a network rule has a block, which holds one request.
+bool IsOneRule(const PolicyFix& fix) {
+  int depth = 0;
+  for (const Token& token : Lex(fix.rule)) {
+    if (token.kind > Token::Kind::kSign || token.text == ";") return false;
+    if (token.text == "{" && (++depth > 1 || fix.section != "network")) return false;
+    if (token.text == "}" && --depth < 0) return false;
+  }
+  return depth == 0;
+}
+
+std::optional<PolicyFix> FixOf(const Try& attempt) {
+  llvm::StringRef text = attempt.fix;
+  PolicyFix fix;
+  if (text.consume_front("to allow it, add to ")) {
+    const auto [section, rule] = text.split(" { }: ");
+    fix = {section.str(), rule.str()};
+  } else if (text.consume_front("to allow it: network { ")) {
+    fix = {"network", text.rsplit(" }").first.str()};
+  }
+  const char* const expected = attempt.kind == "file"      ? "mounts"
+                               : attempt.kind == "syscall" ? "syscalls"
+                               : attempt.kind == "python"  ? "python"
+                                                           : "network";
+  // A guest may word a syscall's fix as it likes.
+  const bool names_call = attempt.kind != "syscall" || fix.rule == "allow @aio" ||
+                          fix.rule == "allow @sandbox" || fix.rule == "allow " + attempt.target ||
+                          fix.rule.starts_with("allow " + attempt.target + " if ");
+  if (fix.section != expected || !names_call || !IsOneRule(fix)) return std::nullopt;
+  return fix;
+}
+
+std::string Attempted(const Try& attempt) {
+  const std::string& deed = !attempt.access.empty()   ? attempt.access
+                            : !attempt.method.empty() ? attempt.method
+                                                      : attempt.kind;
+  return Printable(deed + " " + attempt.target + attempt.path) +
+         (attempt.program.empty() ? "" : " from " + Printable(attempt.program));
+}
+
+}  // namespace
+
+llvm::Expected<Fixes> Fixes::Find(const Tries& tries, const std::string& path) {
+  Fixes fixes;
+  fixes.path_ = path;
+  fixes.policy_ = tries.policy_name;
+  CORDON_ASSIGN(fixes.bytes_, ReadFile(path, kMaxFormattedBytes));
+  CORDON_TRY(fixes.BytesWith({}).takeError());
+  std::vector<const Try*> attempts;
+  for (const Try& attempt : tries.refused) attempts.push_back(&attempt);
+  // A command that succeeded did not need what it probed for.
+  for (const Try& attempt : tries.probed) {
+    if (tries.failed && !attempt.fix.empty()) attempts.push_back(&attempt);
+  }
+  const std::string text = NormalizeText(fixes.bytes_);
+  for (const Try* const attempt : attempts) {
+    std::optional<PolicyFix> fix = FixOf(*attempt);
+    if (fixes.offered_.size() + fixes.notes_.size() == kMaxFixes) {
+      fixes.notes_.emplace_back("and more, which `cordon audit show` lists");
+      break;
+    }
+    if (fix && (text.find(fix->rule + "\n") != std::string::npos ||
+                text.find(fix->rule + " }") != std::string::npos ||
+                std::ranges::count(fixes.offered_, fix->rule, &PolicyFix::rule) > 0)) {
+      continue;
+    }
+    std::vector<PolicyFix> all = fixes.offered_;
+    if (fix) all.push_back({fix->section, fix->rule, Attempted(*attempt)});
+    if (fix && !llvm::errorToBool(fixes.BytesWith(all).takeError())) {
+      fixes.offered_ = std::move(all);
+    } else if (!attempt->verdict.empty()) {
+      const std::string& advice = attempt->fix.empty() ? attempt->advice : attempt->fix;
+      fixes.notes_.push_back(Attempted(*attempt) +
+                             (advice.empty() ? "" : ": " + Printable(advice)));
+    }
+  }
+  return fixes;
+}
+
+llvm::Expected<std::string> Fixes::BytesWith(const std::vector<PolicyFix>& chosen) const {
+  std::string text = NormalizeText(bytes_);
+  for (const PolicyFix& fix : chosen) {
+    std::optional<std::string> longer = AddRule(text, policy_, fix.section, fix.rule);
+    if (!longer) return MakeError(Quoted(path_) + " has no policy " + Quoted(policy_));
+    text = std::move(*longer);
+  }
+  const LoadedPolicy loaded =
+      LoadPolicyText(path_, text, {.name = policy_, .keep_required_params = true});
+  if (loaded.has_errors) {
+    return MakeError(Quoted(path_) + " has no valid policy " + Quoted(policy_) + ":\n" +
+                     llvm::StringRef(loaded.diagnostics).rtrim().str());
+  }
+  if (const size_t end = bytes_.find('\n');
+      end != std::string::npos && end > 0 && bytes_[end - 1] == '\r')
+    text = llvm::join(llvm::split(text, '\n'), "\r\n");
+  if (FormatPolicy(path_, bytes_).text != bytes_) return text;
+  return FormatPolicy(path_, text).text.value_or(text);
+}
+
+}  // namespace cordon::learn
