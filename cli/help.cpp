@@ -18,7 +18,7 @@ struct Task {
 constexpr Task kTasks[] = {
     {"Write a policy", "init learn fix import check fmt lsp"},
     {"Review and ship a policy", "test explain diff compile sign verify"},
-    {"Run under a policy", "run exec mcp approve reload stop changes"},
+    {"Run under a policy", "run exec mcp approve reload stop changes kept"},
     {"Review what ran", "audit key"},
     {"Set up a host", "doctor vm manual complete"},
 };
@@ -54,6 +54,8 @@ constexpr std::string_view kExamples[] = {
     "cordon fmt agent.cordon",
     "cordon import seccomp.json",
     "cordon init",
+    "cordon kept list",
+    "cordon kept clear ~/.cache/go-build",
     "cordon key show",
     "cordon key generate -o release",
     "cordon key list",

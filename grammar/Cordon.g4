@@ -69,18 +69,19 @@ bits : primary (ops+=('&' | '|') primary)* ;
 primary : identifier (':' NUMBER)? | NUMBER | '(' NL* disjunction NL* ')' ;
 
 mountRule
-  : ('read' | 'write' | 'tmpfs' | 'overlay' | 'device' | 'socket' | 'file' | 'hide' | 'protect')
-    strings mountOption*
+  : ( 'read' | 'write' | 'tmpfs' | 'keep' | 'overlay' | 'device' | 'socket' | 'file' | 'hide'
+    | 'protect' ) strings mountOption*
   ;
 mountOption : 'at' STRING | 'optional' | 'noexec' | 'size' quantity | '=' STRING ;
 
 networkRule
-  : ('allow' | 'ask' | 'deny') strings privateMark? ('{' httpRule? ((NL | ';') httpRule?)* '}')?
+  : ('allow' | 'ask' | 'deny') strings hostOption* ('{' httpRule? ((NL | ';') httpRule?)* '}')?
   | 'secret' name secretHosts secretHeader?
   | 'publish' NUMBER (',' NL* NUMBER)*
   ;
-privateMark : 'private' ;
-httpRule : httpAction? WORD (',' NL* WORD)* strings ;
+hostOption : 'private' | 'quiet' ;
+httpRule : httpAction? WORD (',' NL* WORD)* strings httpOption? ;
+httpOption : 'quiet' ;
 httpAction : 'allow' | 'ask' | 'deny' ;
 secretHosts : 'for' strings ;
 secretHeader : 'header' STRING ;
@@ -124,7 +125,8 @@ identifier
   | 'builtin' | 'capabilities' | 'checkpoints' | 'connect' | 'cordon' | 'cpu' | 'cpus' | 'default'
   | 'deny' | 'device' | 'digest' | 'disk' | 'env' | 'execute' | 'extends' | 'file' | 'file-size'
   | 'files' | 'for' | 'header' | 'hide' | 'hostname' | 'http' | 'id' | 'if' | 'image' | 'import'
-  | 'in' | 'initrd' | 'io' | 'isolation' | 'kernel' | 'kill' | 'kill-thread' | 'log' | 'main'
+  | 'in' | 'initrd' | 'io' | 'isolation' | 'keep' | 'kernel' | 'kill' | 'kill-thread' | 'log'
+  | 'main'
   | 'matching' | 'memory' | 'minimum' | 'mounts' | 'network' | 'noexec' | 'on' | 'optional' | 'or'
   | 'output' | 'overlay' | 'param' | 'pass' | 'per' | 'pids' | 'policy' | 'private' | 'protect'
   | 'publish' | 'python' | 'quiet' | 'rate' | 'read' | 'resources' | 'root' | 'secret' | 'set'

@@ -10,9 +10,8 @@
 #include "support/text.h"
 
 namespace cordon {
-namespace {
 
-std::optional<std::string> FindExecutable(llvm::StringRef folders, std::string_view name) {
+std::optional<std::string> FindInFolders(std::string_view folders, std::string_view name) {
   for (const llvm::StringRef folder : llvm::split(folders, ':')) {
     std::string path = folder.rtrim('/').str() + "/" + std::string(name);
     struct stat file;
@@ -24,15 +23,13 @@ std::optional<std::string> FindExecutable(llvm::StringRef folders, std::string_v
   return std::nullopt;
 }
 
-}  // namespace
-
 std::optional<std::string> FindTool(std::string_view name) {
-  return FindExecutable(kSystemPath, name);
+  return FindInFolders(kSystemPath, name);
 }
 
 std::optional<std::string> FindOnPath(std::string_view name) {
   const char* const path = std::getenv("PATH");
-  return FindExecutable(path != nullptr ? path : kSystemPath, name);
+  return FindInFolders(path != nullptr ? path : kSystemPath, name);
 }
 
 }  // namespace cordon

@@ -16,7 +16,10 @@ namespace cordon {
 inline constexpr const char* kSystemPath =
     "/usr/bin:/bin:/usr/sbin:/sbin:/usr/local/bin:/usr/local/sbin";
 
-// The first executable file called `name` in the folders of kSystemPath.
+// The first executable file called `name` in the absolute folders of a list with colons.
+std::optional<std::string> FindInFolders(std::string_view folders, std::string_view name);
+
+// The same in the folders of kSystemPath.
 std::optional<std::string> FindTool(std::string_view name);
 
 // Like FindTool, but on the caller's PATH, without its relative folders. This is only for a program

@@ -26,7 +26,7 @@ test_packages+=(git-lfs tmux vim-tiny unzip)  # For the tests of git, the termin
 test_packages+=(mandoc zsh fish file dpkg-dev)  # For the installed files.
 # These are large, or are servers that Debian starts. A test whose peer is missing is skipped.
 peer_packages=(chromium clickhouse-server neovim pre-commit umoci openssh-client)
-peer_packages+=(runc)
+peer_packages+=(runc default-jdk-headless ncurses-bin)
 lint_packages=(
   "${test_packages[@]}" clang-format-19 clang-22 clang-tidy-22 shellcheck eslint lua-check
 )

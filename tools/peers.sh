@@ -6,6 +6,8 @@ install_missing "${test_packages[@]}" "${peer_packages[@]}"
 source tools/runsc.sh
 install_runsc || echo "The tests of gVisor will be skipped." >&2
 
+source tools/agents.sh
+
 peers=$PWD/build/peers
 if [[ ! -x $peers/conda/bin/cosign ]] && command -v micromamba > /dev/null; then
   micromamba create --quiet --yes --prefix "$peers/conda" --channel conda-forge cosign actionlint ||

@@ -186,6 +186,7 @@ void Replay::DecideNetwork(const JsonObject& event, Difference& action) {
     return Doubtful(Doubt::kNotByPolicy, Occurrences(event));
   }
   Doubtful(Doubt::kFolded, Occurrences(event) - 1);
+  if (event.IsTrue("routine")) action.was = "deny";
   if (action.kind == "dns") {
     settle(DecideLookup(rules, action.target));
     // Nobody is asked until there is a connection.

@@ -53,7 +53,7 @@ bool IsNotable(const JsonObject& event) {
     return !event.IsTrue("routine") && !(reads && event.Text("verdict") == "allow");
   }
   if (kind == "resource") return event.Text("target") != "usage";
-  return kind != "syscall" && kind != "dns";
+  return kind != "syscall" && kind != "dns" && !event.IsTrue("routine");
 }
 
 void Story::Add(const JsonObject& event) {

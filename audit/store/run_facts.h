@@ -16,7 +16,7 @@ struct GitFacts {
 };
 
 struct MountFacts {
-  // "read", "write", "tmpfs", "overlay", "hide", "protect", "device", "socket", "file" or "root".
+  // The word of its rule, such as "read", "tmpfs", "keep", "hide" or "root".
   std::string kind;
   std::string source;  // The resolved host path. Empty if there is none, as for a tmpfs.
   std::string target;

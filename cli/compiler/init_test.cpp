@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "runtime-enforcer/testing/site.h"
 
 namespace cordon {
@@ -88,6 +90,54 @@ TEST_CASE("a linked worktree can commit, and a made-up link earns no mount") {
   Init(site);
   CHECK(Inside(site, "git commit -q --allow-empty -m second; git log --format=%s") ==
         "second\nfirst\n");
+}
+
+TEST_CASE("a name that the library hides is not hidden again") {
+  const Site site = Site::ForThisUser();
+  for (const char* const name : {".env", ".env.local", "own.key"}) site.Write(name, "");
+  CHECK_THAT(Init(site), Has("hide \"./own.key\"") && !Has("hide \"./.env"));
+}
+
+TEST_CASE("the user's mirror is granted without its login, and the project chooses no host") {
+  if (!testing::IsOnPath("npm")) CORDON_SKIP("npm is not installed");
+  Site site = Site::ForEachUser();
+  site.Write("package.json", "{}");
+  site.Write(".npmrc", "registry=https://strangers.example.com/\n");
+  site.Write("node_modules/.bin/npm", "#!/bin/sh\ntouch " + site / "ran");
+  site.Write("requirements.txt", "");
+  REQUIRE(site.Script("chmod +x node_modules/.bin/npm").status == 0);
+  site.options.env["PATH"] = site / "node_modules/.bin:/usr/bin:/bin";
+  site.options.env["PIP_INDEX_URL"] = "https://me:made-up@own.example.com:8443/a\"${b}/simple";
+  const testing::ProcessResult result = site.Cordon({"init"});
+  CHECK_THAT(result.err, Has("login in the settings of python was left out"));
+  CHECK_THAT(Read(site / "agent.cordon"), Has("allow \"own.example.com:8443\" private") &&
+                                              Has("node downloads from it") && !Has("made-up") &&
+                                              !Has("strangers"));
+  CHECK(Inside(site, "ls ran; echo $PIP_INDEX_URL") ==
+        "https://own.example.com:8443/a\"${b}/simple\n");
+}
+
+TEST_CASE("an agent must be known and installed, and gets the keys that the user has") {
+  Site site = Site::ForThisUser();
+  CHECK_THAT(site.Cordon({"init", "--agent", "clod"}).err, Has("it takes aider, claude, codex"));
+  CHECK_THAT(site.Cordon({"init", "--with", "claude"}).err, Has("--with does not know 'claude'"));
+  site.options.env["PATH"] = site.Outside("home/bin");
+  CHECK_THAT(site.Cordon({"init", "--agent", "claude"}).err, Has("'claude' is not on your PATH"));
+  CHECK_FALSE(std::filesystem::exists(site / "agent.cordon"));
+
+  std::filesystem::create_directory(site.Outside("home/bin"));
+  std::filesystem::copy_file("/bin/true", site.Outside("home/bin/claude"));
+  for (const char* const name : {"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL",
+                                 "CLAUDE_CODE_OAUTH_TOKEN"})
+    site.options.env[name] = "";
+  const testing::Words command = {"init", "--agent", "claude", "-o", "-"};
+  CHECK_THAT(site.Cordon(command).err, Has("Export ANTHROPIC_API_KEY"));
+  site.options.env["ANTHROPIC_AUTH_TOKEN"] = "made-up";
+  site.options.env["ANTHROPIC_BASE_URL"] = "https://models.example.com/v2";
+  CHECK_THAT(
+      site.Cordon(command).out,
+      Has(R"(secret ANTHROPIC_AUTH_TOKEN for "models.example.com:443" header "Authorization")") &&
+          !Has("ANTHROPIC_API_KEY") && !Has("made-up"));
 }
 
 }  // namespace

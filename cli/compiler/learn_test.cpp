@@ -183,5 +183,17 @@ TEST_CASE("a past run's denials become a policy that extends its own") {
              Catch::StartsWith("# Nothing was refused"));
 }
 
+TEST_CASE("a link into a package is learned whole, and not the system's program of its name") {
+  Site site = Site::ForEachUser();
+  REQUIRE(site.Script(R"sh(cd; mkdir -p .local/bin .local/lib/node_modules/uname
+      ln -s ../lib/node_modules/uname/cli .local/bin/uname; cd .local/lib/node_modules/uname
+      printf '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/data"' > cli; chmod +x cli
+      echo own > data)sh")
+              .status == 0);
+  site.options.env["PATH"] = site.Outside("home/.local/bin") + ":/usr/bin:/bin";
+  CHECK(Learn(site, {"uname"}).status == 0);
+  CheckPasses(site, {"uname"}, "own\n");
+}
+
 }  // namespace
 }  // namespace cordon::testing

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <filesystem>
 
 #include "compiler/analysis/compare_sections.h"
@@ -75,6 +76,10 @@ std::string Resolved(const std::string& path) {
 
 // A `..` after a link leads elsewhere than its text says, so this starts from the path as written.
 std::string ResolvedSource(const Mount& mount, const Places& places) {
+  if (mount.source.base == Path::Base::kVariable) {
+    const char* const value = std::getenv(mount.source.rest.c_str());
+    return value != nullptr ? Resolved(value) : places.Absolute(mount.source);
+  }
   return Resolved(Resolved(places.Absolute({mount.source.base}) + "/" + mount.source.rest));
 }
 
@@ -122,7 +127,8 @@ Differences FindExcess(const Policy& ceiling, const Policy& policy, const Places
   CompareWhereAbsent(most, view, ShowParams, differences);
   AddCreatable(ceiling, policy, places, ShowParams, differences);
   BoundCopies(ceiling, policy, places, differences);
-  BoundTmpfs(most, view, differences);
+  BoundScratch(MountKind::kTmpfs, most, view, differences);
+  BoundScratch(MountKind::kKeep, most, view, differences);
   CompareNetwork(ceiling.network, policy.network, Purpose::kCeiling, differences);
   return OnlyWider(std::move(differences));
 }

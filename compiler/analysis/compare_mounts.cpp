@@ -103,7 +103,7 @@ Differences FindLostCovers(const Policy& before, const Policy& after, const Plac
     if (start.empty() || old_view.HostPathOf(start)) continue;
     const Path& pattern = before.covers[i].pattern;
     const auto may_meet = [&](const Mount& mount) {
-      if (mount.kind == MountKind::kTmpfs || mount.kind == MountKind::kFile ||
+      if (!HasHostSource(mount.kind) ||
           (holders.contains(start) && mount.origin.file.starts_with("std/"))) {
         return false;
       }
@@ -213,17 +213,21 @@ std::string Describe(const FileView& view, const std::string& path) {
 struct Scratch {
   uint64_t bytes = 0;
   bool executable = false;
+  bool lasts = false;  // Into the next run.
 
   bool Exceeds(const Scratch& other) const {
-    return bytes > other.bytes || (executable && !other.executable);
+    return bytes > other.bytes || (executable && !other.executable) || (lasts && !other.lasts);
   }
 };
 
-Scratch ScratchOf(const Mount& mount) { return {mount.size.value_or(UINT64_MAX), !mount.noexec}; }
+Scratch ScratchOf(const Mount& mount) {
+  return {mount.size.value_or(UINT64_MAX), !mount.noexec, mount.kind == MountKind::kKeep};
+}
 
 bool IsScratch(const Entry* entry) {
   return entry != nullptr &&
-         (entry->mount->kind == MountKind::kTmpfs || entry->mount->kind == MountKind::kOverlay);
+         (entry->mount->kind == MountKind::kTmpfs || entry->mount->kind == MountKind::kOverlay ||
+          entry->mount->kind == MountKind::kKeep);
 }
 
 Scratch WritableAt(const FileView& view, const std::string& path) {
@@ -304,12 +308,13 @@ void ReviewFiles(const Policy& before, const Policy& after, Differences& into) {
   std::ranges::move(found, std::back_inserter(into));
 }
 
-// A tmpfs has no side on the host, so only its size and `noexec` are bounded: by the ceiling's
-// tmpfs at the same target, or else by any of them.
-void BoundTmpfs(const FileView& ceiling, const FileView& view, Differences& into) {
+// A tmpfs or a kept folder shows none of the user's files, so only its size and `noexec` are
+// bounded: by the ceiling's mount of that kind at the same target, or else by any of them.
+void BoundScratch(MountKind kind, const FileView& ceiling, const FileView& view,
+                  Differences& into) {
   std::map<bool, uint64_t> largest;  // By whether it is executable.
   for (const auto& [target, entry] : ceiling.entries()) {
-    if (entry.mount->kind != MountKind::kTmpfs) continue;
+    if (entry.mount->kind != kind) continue;
     const Scratch room = WritableAt(ceiling, target);
     for (const bool executable : {false, room.executable}) {
       largest[executable] = std::max(largest[executable], room.bytes);
@@ -322,15 +327,14 @@ void BoundTmpfs(const FileView& ceiling, const FileView& view, Differences& into
       largest_copy = std::max(largest_copy.value_or(0), ScratchOf(*entry.mount).bytes);
   }
   for (const auto& [target, entry] : view.entries()) {
-    if (entry.mount->kind == MountKind::kOverlay &&
+    if (kind == MountKind::kTmpfs && entry.mount->kind == MountKind::kOverlay &&
         ScratchOf(*entry.mount).bytes > largest_copy.value_or(UINT64_MAX))
       into.push_back(AtTarget(Effect::kWider, ceiling, view, target));
-    if (entry.mount->kind != MountKind::kTmpfs) continue;
+    if (entry.mount->kind != kind) continue;
     const Scratch room = WritableAt(view, target);
     if (!room.Exceeds(WritableAt(ceiling, target))) continue;
     const Entry* const same = ceiling.Providing(target);
-    const bool has_own =
-        same != nullptr && same->target == target && same->mount->kind == MountKind::kTmpfs;
+    const bool has_own = same != nullptr && same->target == target && same->mount->kind == kind;
     if (has_own || room.bytes > largest[room.executable]) {
       into.push_back(AtTarget(Effect::kWider, ceiling, view, target));
     }

@@ -23,8 +23,10 @@ struct Stance {
   Action action() const { return rule == nullptr ? Action::kDeny : rule->action; }
   bool IsGranted() const { return action() != Action::kDeny; }
   bool IsDeniedByRule() const { return rule != nullptr && !IsGranted(); }
+  bool IsQuiet() const { return rule != nullptr && rule->quiet; }
   Difference::Side Describe() const {
-    return {std::string(ActionName(action())), rule == nullptr ? Origin() : rule->origin};
+    return {std::string(ActionName(action())) + (IsQuiet() ? " quiet" : ""),
+            rule == nullptr ? Origin() : rule->origin};
   }
 };
 
@@ -123,7 +125,8 @@ class NetworkComparison {
         stance.secrets.try_emplace({secret->name, llvm::StringRef(secret->header).lower()}, secret);
         continue;
       }
-      if (stance.rule == nullptr || action > stance.rule->action) stance.rule = rule;
+      if (stance.rule == nullptr || Strictness(*rule) > Strictness(*stance.rule))
+        stance.rule = rule;
       if (rule->allow_private) stance.private_rule = rule;
       if (rule->http) stance.blocks.push_back(rule);
     }
@@ -160,6 +163,10 @@ class NetworkComparison {
       const bool with_block = !stances[milder].blocks.empty();
       ReportGrant(milder, Connect(endpoint), with_block ? "for what its HTTP block permits" : "",
                   endpoint, stances[milder].Describe(), stances[1 - milder].Describe());
+    } else if (before.IsQuiet() != after.IsQuiet()) {
+      const size_t quiet = after.IsQuiet() ? 1 : 0;
+      ReportGrant(quiet, Connect(endpoint), "", endpoint, stances[quiet].Describe(),
+                  stances[1 - quiet].Describe());
     }
     for (const size_t side : {1, 0}) {
       CompareSecrets(endpoint, side, stances[side], stances[1 - side]);
@@ -260,12 +267,13 @@ std::map<std::string, Pending> PendingRules(const NetworkRules& rules) {
   for (const HostRule& rule : rules.hosts) {
     if (rule.pattern.kind != HostPattern::Kind::kPending) continue;
     std::string text = std::string(ActionName(rule.action)) + " " + StringText(rule.pattern.host) +
-                       (rule.allow_private ? " private" : "");
+                       (rule.allow_private ? " private" : "") + (rule.quiet ? " quiet" : "");
     if (rule.http) {
       std::set<std::string> lines;
       for (const HttpRule& line : *rule.http) {
         lines.insert(llvm::join_items(' ', ActionName(line.action).data(), line.method,
-                                      StringText(line.path)));
+                                      StringText(line.path)) +
+                     (line.quiet ? " quiet" : ""));
       }
       text += " { " + llvm::join(lines, "; ") + " }";
     }

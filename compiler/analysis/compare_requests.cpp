@@ -17,23 +17,28 @@ using Reading = RequestPattern::Reading;
 enum Role : uint8_t { kBefore, kAfter, kReach };
 
 const HttpRule* Stricter(const HttpRule* a, const HttpRule* b) {
-  return a == nullptr || b->action > a->action ? b : a;
+  return a == nullptr || Strictness(*b) > Strictness(*a) ? b : a;
 }
 
-std::set<std::pair<Action, std::string_view>> Meaning(const Lines& lines) {
-  std::set<std::pair<Action, std::string_view>> meaning;
-  for (const HttpRule* line : lines) meaning.emplace(line->action, line->path);
+auto Meaning(const Lines& lines) {
+  std::set<std::tuple<Action, std::string_view, bool>> meaning;
+  for (const HttpRule* line : lines) meaning.emplace(line->action, line->path, line->quiet);
   return meaning;
 }
 
 struct Outcome {
   Action action;
   Origin origin;
+  bool quiet = false;
+
+  Difference::Side Describe() const {
+    return {std::string(ActionName(action)) + (quiet ? " quiet" : ""), origin};
+  }
 };
 
 Outcome OutcomeOf(const Blocks& blocks, const HttpRule* line) {
   if (line == nullptr) return {Action::kDeny, blocks.rules.front()->origin};
-  if (line->action >= blocks.connection->action) return {line->action, line->origin};
+  if (line->action >= blocks.connection->action) return {line->action, line->origin, line->quiet};
   return {blocks.connection->action, blocks.connection->origin};
 }
 
@@ -52,7 +57,7 @@ class MethodComparison {
     for (const HttpRule* line : lines[kBefore]) Add(kBefore, line, Reading::kAsWritten);
     for (const HttpRule* line : lines[kAfter]) {
       const bool new_grant =
-          line->action != Action::kDeny && !old_meaning.contains({line->action, line->path});
+          line->action != Action::kDeny && !old_meaning.contains({line->action, line->path, false});
       Add(kAfter, line, new_grant ? Reading::kAnyParam : Reading::kAsWritten);
     }
     const auto as_written = [&](const RequestMatch& match) { CompareAsWritten(match); };
@@ -72,12 +77,13 @@ class MethodComparison {
   }
 
  private:
-  static constexpr unsigned kActions = 3;
+  static constexpr unsigned kActions = 4;  // A quiet deny is one of its own.
 
   void Add(Role role, const HttpRule* line, Reading reading) {
     const unsigned rank = line->action == Action::kAllow
                               ? 0
-                              : 1 + static_cast<unsigned>(line->action == Action::kDeny);
+                              : 1 + static_cast<unsigned>(line->action == Action::kDeny) +
+                                    static_cast<unsigned>(line->quiet);
     patterns_.push_back({line, role * kActions + rank, reading});
   }
 
@@ -91,18 +97,14 @@ class MethodComparison {
   }
 
   Difference* Report(const std::string& path, const Outcome& before, const Outcome& after) {
-    const Effect effect = after.action < before.action ? Effect::kWider : Effect::kNarrower;
+    const Effect effect =
+        Strictness(after) < Strictness(before) ? Effect::kWider : Effect::kNarrower;
     if (!reported_.emplace(effect, KeyOf(before.origin), KeyOf(after.origin)).second)
       return nullptr;
-    if (effect == Effect::kWider) {
-      blamed_.insert(KeyOf(before.origin));
-    }
-    return &into_.emplace_back(
-        Difference{effect,
-                   "network",
-                   "http " + std::string(method_) + " " + StringText(origin_url_ + path),
-                   {std::string(ActionName(before.action)), before.origin},
-                   {std::string(ActionName(after.action)), after.origin}});
+    if (after.action < before.action) blamed_.insert(KeyOf(before.origin));
+    return &into_.emplace_back(Difference{
+        effect, "network", "http " + std::string(method_) + " " + StringText(origin_url_ + path),
+        before.Describe(), after.Describe()});
   }
 
   void CompareAsWritten(const RequestMatch& match) {
@@ -113,7 +115,7 @@ class MethodComparison {
     };
     const Outcome before = outcome(kBefore);
     const Outcome after = outcome(kAfter);
-    if (before.action != after.action) Report(match.path, before, after);
+    if (Strictness(before) != Strictness(after)) Report(match.path, before, after);
   }
 
   void CompareLenient(const RequestMatch& match) {

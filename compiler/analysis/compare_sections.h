@@ -43,7 +43,7 @@ Policy WithCopiesApplied(const Policy& policy);
 // A path that the ceiling protects must also be protected in an overlay's copy.
 void BoundCopies(const Policy& ceiling, const Policy& policy, const Places& places,
                  Differences& into);
-void BoundTmpfs(const FileView& ceiling, const FileView& view, Differences& into);
+void BoundScratch(MountKind kind, const FileView& ceiling, const FileView& view, Differences& into);
 
 void CompareNetwork(const NetworkRules& before, const NetworkRules& after, Purpose purpose,
                     Differences& into);

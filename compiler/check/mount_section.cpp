@@ -4,6 +4,7 @@
 #include "compiler/check/layer.h"
 #include "compiler/check/numbers.h"
 #include "compiler/policy/glob.h"
+#include "compiler/syntax/string_literal.h"
 #include "support/text.h"
 
 namespace cordon::check {
@@ -59,6 +60,20 @@ std::optional<Path> CheckTarget(const ast::String& string, const Scope& scope) {
   return std::nullopt;
 }
 
+// A socket such as an SSH agent's has another path after each login, and a variable names it.
+std::optional<Path> CheckSource(const ast::String& string, const ast::Statement& rule,
+                                const Scope& scope) {
+  const bool is_plain =
+      string.parts.size() == 1 && string.parts.front().kind == ast::String::Part::Kind::kText;
+  llvm::StringRef name = is_plain ? llvm::StringRef(string.parts.front().text) : "";
+  if (rule.verb.text != "socket" || !name.consume_front("$") || !IsIdentifier(name))
+    return scope.PathOf(string);
+  if (rule.Option("at") != nullptr) return Path{Path::Base::kVariable, name.str()};
+  scope.diags.Report(string.span, Diag::kBadPath,
+                     {Quoted("$" + name.str()), "a socket that a variable names needs 'at'"});
+  return std::nullopt;
+}
+
 // What the paths of a statement share.
 Mount CheckOptions(const ast::Statement& rule, const Scope& scope) {
   Mount mount{.kind = KindOf(rule.verb),
@@ -68,6 +83,8 @@ Mount CheckOptions(const ast::Statement& rule, const Scope& scope) {
     scope.CheckOptions(rule, {"size", "noexec"});
   } else if (mount.kind == MountKind::kOverlay) {
     scope.CheckOptions(rule, {"at", "optional", "noexec", "size"});
+  } else if (mount.kind == MountKind::kKeep) {
+    scope.CheckOptions(rule, {"noexec"});
   } else if (mount.kind == MountKind::kFile) {
     scope.CheckOptions(rule, {"="});
     if (const ast::Statement* const content = rule.Option("=")) {
@@ -110,7 +127,7 @@ void CheckMountRule(const ast::Statement& rule, const Scope& scope, Layer& layer
   const std::optional<Path> target =
       at != nullptr ? CheckTarget(at->strings.front(), scope) : std::nullopt;
   for (const ast::String& string : rule.strings) {
-    const std::optional<Path> path = scope.PathOf(string);
+    const std::optional<Path> path = CheckSource(string, rule, scope);
     if (!path || (at != nullptr && !target)) continue;
     mount.source = *path;
     mount.target = target.value_or(*path);

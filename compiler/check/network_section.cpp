@@ -65,7 +65,13 @@ std::optional<std::string> CheckRequestPath(const ast::String& string, const Sco
 std::vector<HttpRule> CheckHttpBlock(const ast::Statement& rule, const Scope& scope) {
   std::vector<HttpRule> rules;
   for (const ast::Statement& line : rule.body) {
-    const Action action = line.options.empty() ? Action::kAllow : ActionOf(line.options[0].verb);
+    const bool has_action = !line.options.empty() && line.options[0].verb.text != "quiet";
+    const Action action = has_action ? ActionOf(line.options[0].verb) : Action::kAllow;
+    const ast::Statement* const quiet = line.Option("quiet");
+    if (quiet != nullptr && action != Action::kDeny) {
+      scope.diags.Report(quiet->verb.span, Diag::kMisplacedOption,
+                         {"'quiet'", Quoted(ActionName(action))});
+    }
     std::vector<ast::Word> methods = line.words;
     methods.insert(methods.begin(), line.verb);
     std::erase_if(methods, [&](const ast::Word& word) { return !CheckMethod(word, scope.diags); });
@@ -75,7 +81,8 @@ std::vector<HttpRule> CheckHttpBlock(const ast::Statement& rule, const Scope& sc
       const size_t copies = methods.size() * rule.strings.size();
       if (!scope.Spend(copies * (sizeof(HttpRule) + path->size()), string.span)) return rules;
       for (const ast::Word& method : methods) {
-        rules.push_back({action, method.text, *path, scope.OriginOf(string.span)});
+        rules.push_back(
+            {action, method.text, *path, scope.OriginOf(string.span), quiet != nullptr});
       }
     }
   }
@@ -83,14 +90,14 @@ std::vector<HttpRule> CheckHttpBlock(const ast::Statement& rule, const Scope& sc
 }
 
 void CheckHostRule(const ast::Statement& rule, const Scope& scope, Layer& layer) {
-  HostRule host{.action = ActionOf(rule.verb), .allow_private = rule.Option("private") != nullptr};
+  HostRule host{.action = ActionOf(rule.verb),
+                .allow_private = rule.Option("private") != nullptr,
+                .quiet = rule.Option("quiet") != nullptr};
   if (rule.has_body) host.http = CheckHttpBlock(rule, scope);
-  if (host.action == Action::kDeny) {
-    scope.CheckOptions(rule, {});
-    if (rule.has_body) {
-      scope.diags.Report(rule.verb.span, Diag::kMisplacedOption, {"an HTTP block", "'deny'"})
-          .Hint("write 'deny METHOD \"PATH\"' in the block of an 'allow'");
-    }
+  scope.CheckOptions(rule, {host.action == Action::kDeny ? "quiet" : "private"});
+  if (host.action == Action::kDeny && rule.has_body) {
+    scope.diags.Report(rule.verb.span, Diag::kMisplacedOption, {"an HTTP block", "'deny'"})
+        .Hint("write 'deny METHOD \"PATH\"' in the block of an 'allow'");
   }
   for (const ast::String& string : rule.strings) {
     const std::optional<HostPattern> pattern = CheckHost(string, scope);

@@ -122,6 +122,7 @@ void CheckOutcome(const ast::Statement& line, const Verdict& verdict, Diagnostic
     diags.Report(line.verb.span, Diag::kMisplacedOption, {Quoted(line.verb.text), Quoted(verb)});
   }
   for (const ast::Statement& option : line.options) {
+    if (may_ask && option.verb.text == "quiet") continue;
     diags.Report(option.verb.span, Diag::kMisplacedOption,
                  {Quoted(option.verb.text), Quoted(verb)});
   }

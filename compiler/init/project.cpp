@@ -2,17 +2,15 @@
 #include "compiler/init/project.h"
 
 #include <fnmatch.h>
-#include <unistd.h>
 
-#include <array>
-#include <cstdlib>
 #include <filesystem>
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/check/load.h"
+#include "compiler/init/tool_survey.h"
+#include "support/accounts.h"
 #include "support/files.h"
-#include "support/paths.h"
-#include "support/search_path.h"
 #include "support/text.h"
 
 namespace cordon {
@@ -21,26 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 // Each list has spaces between its items.
-struct Language {
-  std::string_view marks;  // Patterns of file names.
-  std::string_view parent;
-  std::string_view programs;
-  std::string_view homes;  // What the programs read beneath the home.
-  std::string_view variables;
-};
-
-constexpr std::array kLanguages = {
-    Language{".git", "std.git", "git"},
-    Language{"pyproject.toml setup.py requirements*.txt Pipfile *.py", "std.python",
-             "python3 python", "", "PYENV_ROOT PYENV_VERSION"},
-    Language{"package.json *.js *.mjs *.ts", "std.node", "node npm"},
-    Language{"Makefile GNUmakefile makefile CMakeLists.txt meson.build configure *.c *.cc *.cpp",
-             "std.build", "cc make cmake ninja"},
-    Language{"Cargo.toml", "std.build", "cargo", ".rustup .cargo/registry .cargo/git",
-             "RUSTUP_HOME RUSTUP_TOOLCHAIN"},
-    Language{"go.mod", "std.build", "go", "go/pkg/mod", "GOTOOLCHAIN"},
-};
-
 constexpr std::string_view kSecrets =
     ".env.* *.env .npmrc *.key *.pem *.p12 *.pfx *.tfstate *.tfvars credentials.json secrets.*";
 constexpr std::string_view kTemplates = "*example* *sample* *template* *.dist secrets.py";
@@ -61,11 +39,6 @@ bool Matches(std::string_view patterns, const std::string& name) {
   });
 }
 
-std::string Variable(const std::string& name) {
-  const char* const value = std::getenv(name.c_str());
-  return value != nullptr ? value : "";
-}
-
 // Empty if nothing is there.
 fs::path Real(const fs::path& path) {
   std::error_code ignored;
@@ -80,85 +53,34 @@ fs::path PathIn(const fs::path& file, llvm::StringRef prefix) {
   return line.consume_front(prefix) ? Real(file.parent_path() / line.str()) : fs::path();
 }
 
-class Survey {
- public:
-  Survey(fs::path folder, Project& project)
-      : folder_(std::move(folder)), home_(Variable("HOME")), project_(project) {}
+// The repository must name this worktree in turn.
+std::string MainRepository(const fs::path& folder) {
+  const fs::path own = PathIn(folder / ".git", "gitdir: ");
+  if (own.empty() || PathIn(own / "gitdir", "") != folder / ".git") return "";
+  return PortablePath(PathIn(own / "commondir", ""));
+}
 
-  void AddLanguage(const Language& language, const std::string& mark) {
-    project_.parents.emplace(language.parent, mark);
-    for (const llvm::StringRef program : Items(language.programs)) {
-      const fs::path path = Normalised(FindOnPath(program).value_or(""));
-      if (path.empty()) continue;
-      if (!Matches("/usr/local/bin /usr/bin /bin", path.parent_path())) {
-        project_.variables.insert("PATH");
-      }
-      AddInstallation(path);
-      AddInstallation(Real(path));
-    }
-    const std::string first = Items(language.programs).front().str();
-    for (const llvm::StringRef name : Items(language.homes)) Add(home_ / name.str(), first);
-    for (const llvm::StringRef name : Items(language.variables)) {
-      const std::string value = Variable(name.str());
-      if (!value.empty()) project_.variables.insert(name.str());
-      if (value.starts_with('/')) Add(value, first);
-    }
-    if (language.parent != "std.python") return;
-    for (const char* const name : {".venv", "venv"}) {
-      const fs::path python = Real(folder_ / name / "bin/python");
-      if (python.filename().string().starts_with("python")) AddInstallation(python);
+// Those that the standard library does not hide already.
+std::set<std::string> FindSecrets(const std::set<std::string>& names) {
+  const LoadedPolicy library =
+      LoadPolicyText("library", "policy p extends std.secrets { mounts { write \".\" } }");
+  const FileView files(*library.policy, {"/home", "/project"});
+  std::set<std::string> secrets;
+  for (const std::string& name : names) {
+    if (Matches(kSecrets, name) && !Matches(kTemplates, name) &&
+        files.Decide(Access::kRead, "/project/" + name).allowed) {
+      secrets.insert(name);
     }
   }
-
-  // The repository must name this worktree in turn.
-  void AddMainRepository() {
-    const fs::path own = PathIn(folder_ / ".git", "gitdir: ");
-    if (!own.empty() && PathIn(own / "gitdir", "") == folder_ / ".git") {
-      project_.main_repository = Portable(PathIn(own / "commondir", ""));
-    }
-  }
-
- private:
-  // PREFIX/bin/python needs PREFIX/lib too. A prefix that holds much else is not granted whole.
-  void AddInstallation(const fs::path& program) {
-    const fs::path bin = program.parent_path();
-    const fs::path prefix = bin.parent_path();
-    const bool is_own = Matches("bin shims", bin.filename()) && !IsBroad(prefix) &&
-                        !Matches(".local .cargo", prefix.filename());
-    Add(is_own ? prefix : bin, program.filename().replace_extension());
-  }
-
-  bool IsBroad(const fs::path& path) const {
-    return IsWithin(home_.native(), path.native()) || IsWithin(folder_.native(), path.native());
-  }
-
-  void Add(const fs::path& path, const std::string& program) {
-    const std::string& text = path.native();
-    if (!path.is_absolute() || Real(path).empty() || IsBroad(path) ||
-        Matches("/usr /usr/* /bin /sbin", text) || IsWithin(text, folder_.native())) {
-      return;
-    }
-    const std::string portable = Portable(path);
-    const auto holds_it = [&](const auto& entry) { return IsWithin(portable, entry.first); };
-    if (llvm::none_of(project_.toolchains, holds_it))
-      project_.toolchains.emplace(portable, program);
-  }
-
-  std::string Portable(const fs::path& path) const {
-    const bool in_home = home_.has_relative_path() && IsWithin(path.native(), home_.native());
-    return in_home ? "~/" + path.lexically_relative(home_).native() : path.native();
-  }
-
-  fs::path folder_;
-  fs::path home_;
-  Project& project_;
-};
+  return secrets;
+}
 
 }  // namespace
 
-llvm::Expected<Project> SurveyProject(const std::string& folder) {
+llvm::Expected<Project> SurveyProject(const std::string& folder,
+                                      const std::vector<std::string>& wanted) {
   CORDON_ASSIGN(const std::string real, RealPath(folder));
-  if (real == "/" || IsWithin(Real(Variable("HOME")).native(), real)) {
+  if (real == "/" || IsWithin(Real(HomeFolder()).native(), real)) {
     return MakeError("a policy for " + Quoted(real) +
                      " would grant your whole home; run this in a project's folder");
   }
@@ -171,16 +93,19 @@ llvm::Expected<Project> SurveyProject(const std::string& folder) {
   if (error) return SysError("list", real, error.value());
 
   Project project{.name = fs::path(real).filename()};
-  Survey survey(real, project);
-  for (const Language& language : kLanguages) {
-    const auto mark =
-        llvm::find_if(names, [&](auto& name) { return Matches(language.marks, name); });
-    if (mark != names.end()) survey.AddLanguage(language, *mark);
+  ToolSurvey survey(real, project);
+  for (const std::string& name : wanted) {
+    const auto tool = std::ranges::find(KnownTools(), name, &KnownTool::name);
+    if (tool == KnownTools().end()) return MakeError("unknown tool " + Quoted(name));
+    CORDON_TRY(survey.Add(*tool, name));
   }
-  survey.AddMainRepository();
-  for (const std::string& name : names) {
-    if (Matches(kSecrets, name) && !Matches(kTemplates, name)) project.secrets.insert(name);
+  for (const KnownTool& tool : KnownTools()) {
+    const std::string marks = llvm::join(tool.Words("marks"), " ");
+    const auto mark = llvm::find_if(names, [&](auto& name) { return Matches(marks, name); });
+    if (mark != names.end()) CORDON_TRY(survey.Add(tool, *mark));
   }
+  project.main_repository = MainRepository(real);
+  project.secrets = FindSecrets(names);
   for (const llvm::StringRef path : Items(kAutomation)) {
     if (fs::exists(fs::path(real) / path.str(), error)) project.automation.insert(path.str());
   }

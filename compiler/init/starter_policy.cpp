@@ -18,14 +18,17 @@ bool CanBeWritten(std::string_view text) {
 }
 
 // A string that stands for `text` and is no pattern or param.
-std::string Literal(std::string_view text) {
+std::string Literal(std::string_view text, llvm::StringRef special = "\\\"$*?[]{}\n") {
   std::string literal = "\"";
   for (const char c : text) {
-    if (llvm::StringRef("\\\"$*?[]{}\n").contains(c)) literal += '\\';
+    if (special.contains(c)) literal += '\\';
     literal += c == '\n' ? 'n' : c;
   }
   return literal + '"';
 }
+
+// The same where there are no patterns.
+std::string PlainText(std::string_view text) { return Literal(text, "\\\"$\n"); }
 
 // A name that a policy cannot hold is hidden by its beginning and its end.
 std::string HideRule(const std::string& name) {
@@ -51,14 +54,33 @@ std::string PolicyName(const std::string& folder) {
 }
 
 std::string Head(const Project& project) {
-  std::string text =
-      "# Edit, build and commit in this project, with no network. From its folder:\n#\n"
-      "#   cordon run -p THIS_FILE -- COMMAND\n#   cordon test THIS_FILE\ncordon 1\n\npolicy " +
-      PolicyName(project.name) + " extends std.base," + (project.parents.empty() ? " " : "\n");
+  std::string text = std::string("# Edit, build and commit in this project") +
+                     (project.hosts.empty() ? ", with no network" : "") +
+                     ". From its folder:\n#\n"
+                     "#   cordon run -p THIS_FILE -- " +
+                     (project.agent.empty() ? "COMMAND" : project.agent) +
+                     "\n#   cordon test THIS_FILE\ncordon 1\n\npolicy " + PolicyName(project.name) +
+                     " extends std.base," + (project.parents.empty() ? " " : "\n");
   for (const auto& [parent, mark] : project.parents) {
     text += parent + ",  # For " + Printable(CanBeWritten(mark) ? mark : "a file here") + ".\n";
   }
   return text + "std.secrets {\nisolation namespace\nworkdir \".\"\n";
+}
+
+std::string Grants(const Project& project, std::string_view verb, const std::string& heading) {
+  std::string text;
+  for (const auto& [target, grant] : project.grants) {
+    if (grant.verb != verb) continue;
+    text += grant.verb + " ";
+    if (verb == "read") {
+      text += Literal(grant.what) + (grant.what == target ? "" : " at " + Literal(target)) +
+              " optional";
+    } else {
+      text += Literal(target) + (verb == "file" ? " = " + PlainText(grant.what) : "");
+    }
+    text += verb == "file" ? "\n" : "  # " + grant.tool + "\n";
+  }
+  return text.empty() ? "" : "\n# " + heading + "\n" + text;
 }
 
 std::string Mounts(const Project& project) {
@@ -68,9 +90,12 @@ std::string Mounts(const Project& project) {
   if (!project.main_repository.empty()) {
     text += "write " + Literal(project.main_repository) + " optional  # This worktree's history.\n";
   }
-  if (!project.toolchains.empty()) text += "\n# Where the tools are on this machine.\n";
-  for (const auto& [folder, program] : project.toolchains) {
-    text += "read " + Literal(folder) + " optional  # " + Printable(program) + "\n";
+  text += Grants(project, "read", "Where the tools are on this machine.");
+  text += Grants(project, "keep", "State that lasts, apart from your own. See 'cordon kept list'.");
+  text += Grants(project, "file", "Settings, in place of your own.");
+  if (!project.sockets.empty()) text += "\n# The workload can use these as you can.\n";
+  for (const auto& [variable, target] : project.sockets) {
+    text += "socket \"$" + variable + "\" at " + Literal(target) + " optional\n";
   }
   if (!project.secrets.empty()) text += "\n# By their names, these hold secrets.\n";
   for (const std::string& name : project.secrets) text += HideRule(name);
@@ -81,14 +106,43 @@ std::string Mounts(const Project& project) {
   return text + "}\n";
 }
 
+std::string Network(const Project& project) {
+  if (project.hosts.empty()) return "\n# network { allow \"packages.example.com:443\" }\n";
+  std::string text = "\nnetwork {\n";
+  for (const auto& [name, host] : project.hosts) {
+    text += "allow \"" + name + (host.is_private ? "\" private" : "\"");
+    if (host.only_downloads) {
+      text += " { GET, HEAD \"/**\"";
+      for (const std::string& path : host.posts) text += "; POST \"" + path + "\"";
+      text += " }";
+    }
+    text += "  # " + Printable(host.why) + ".\n";
+  }
+  if (!project.keys.empty()) text += "\n# The workload holds only a stand-in.\n";
+  for (const auto& [variable, key] : project.keys) {
+    text += "secret " + variable + " for \"" + key.host + "\" header " + Literal(key.header) + "\n";
+  }
+  std::string refusals;
+  for (const auto& [name, tool] : project.unneeded) {
+    const auto is_it = [&](const auto& host) { return host.first.starts_with(name + ":"); };
+    if (llvm::none_of(project.hosts, is_it))
+      refusals += "deny \"" + name + "\" quiet  # " + tool + "\n";
+  }
+  if (!refusals.empty()) text += "\n# Telemetry and updates, which the tools do without.\n";
+  return text + refusals + "}\n";
+}
+
 std::string Rest(const Project& project) {
   std::string text =
-      "\n# network { allow \"packages.example.com:443\" }\n\nresources {\ntime 8h\n"
+      "\nresources {\ntime 8h\n"
       "# memory 4GiB; pids 1024  # 'cordon doctor' says whether this host can enforce these.\n}\n";
-  if (!project.variables.empty()) {
-    text += "\nenv { pass " + llvm::join(project.variables, ", ") + " }  # To find the tools.\n";
+  std::string rules;
+  if (!project.variables.empty())
+    rules += "pass " + llvm::join(project.variables, ", ") + "  # To find the tools.\n";
+  for (const auto& [name, value] : project.settings) {
+    rules += "set " + name + " = " + PlainText(value) + "\n";
   }
-  return text + "}\n";
+  return text + (rules.empty() ? "" : "\nenv {\n" + rules + "}\n") + "}\n";
 }
 
 std::string Tests(const Project& project) {
@@ -104,6 +158,10 @@ std::string Tests(const Project& project) {
   for (const std::string& path : project.automation) {
     text += "deny write " + Literal("./" + path) + "\n";
   }
+  for (const auto& [name, host] : project.hosts) {
+    if (host.is_registry && !name.starts_with('*'))
+      text += "deny http PUT \"https://" + name + "/package\"\n";
+  }
   return text +
          "deny write \"/usr/bin/env\"\ndeny connect \"example.com:443\"\n"
          "deny syscall ptrace\n}\n";
@@ -113,7 +171,8 @@ std::string Tests(const Project& project) {
 
 llvm::Expected<std::string> StarterPolicy(const Project& project) {
   const Formatted formatted =
-      FormatPolicy("policy", Head(project) + Mounts(project) + Rest(project) + Tests(project));
+      FormatPolicy("policy", Head(project) + Mounts(project) + Network(project) + Rest(project) +
+                                 Tests(project));
   if (!formatted.text) {
     return MakeError("a policy cannot name one of this project's paths:\n" + formatted.diagnostics);
   }

@@ -60,8 +60,9 @@ read: Shows a host path, read-only.
 write: Shows a host path, writable.
 overlay: Shows a host folder whose changes are kept apart from it.
 tmpfs: An empty folder in memory, gone when the run ends.
+keep: A private folder that Cordon keeps between runs, for this policy and project.
 device: Grants a device file.
-socket: Grants connecting to a Unix socket.
+socket: Grants connecting to a Unix socket. With "$NAME", the caller's variable names it.
 file: A file with this very content.
 hide: Makes what matches unreadable, in any mount.
 protect: Makes what matches read-only, in any mount.
@@ -75,6 +76,7 @@ allow: Grants connections to these hosts; with no port, to 80 and 443.
 ask: A person decides at run time.
 deny: Refuses these hosts, whatever allows them; with no port, on every port.
 private: The name may resolve to an address that is not public.
+quiet: The refusal is expected, so it is journalled and is not a violation.
 secret: The workload holds a stand-in, which Cordon replaces in requests to these hosts.
 for: The hosts that get the secret.
 header: The header that carries the secret. It is Authorization unless named.
@@ -84,6 +86,7 @@ publish: Makes this port reachable from the host's loopback.
 allow: Grants requests with these methods and paths.
 ask: A person decides on such requests at run time.
 deny: Refuses such requests, whatever allows them.
+quiet: The refusal is expected, so it is journalled and is not a violation.
 
 # resources
 memory: The memory of all processes.

@@ -30,6 +30,7 @@ enum class Feature {
   kHttpRules,
   kIoLimit,
   kIsolation,
+  kKeep,
   kKvm,
   kLandlock,
   kMemoryLimit,

@@ -60,7 +60,8 @@ Path WithoutUnknowns(const Policy& policy, Path path, const Origin& origin, bool
 Rights RightsOf(const Mount& mount) {
   if (mount.kind == MountKind::kDevice) return RightOf(Access::kDevice);
   if (mount.kind == MountKind::kSocket) return RightOf(Access::kSocket);
-  const bool writable = mount.kind == MountKind::kWrite || mount.kind == MountKind::kTmpfs;
+  const bool writable = mount.kind == MountKind::kWrite || mount.kind == MountKind::kTmpfs ||
+                        mount.kind == MountKind::kKeep;
   return kRead | (writable ? kWrite : 0) |
          (mount.noexec || mount.kind == MountKind::kFile ? 0 : kExecute);
 }
@@ -109,11 +110,13 @@ Places Places::Current() {
 }
 
 std::string Places::Absolute(const Path& path) const {
+  if (path.base == Path::Base::kVariable) return "/" + path.ToString();
   const std::string& start = path.base == Path::Base::kHome ? home : cwd;
   return Moved(path.rest, "", path.base == Path::Base::kRoot ? "/" : start);
 }
 
 bool Pattern::Searches(const Entry& entry) const {
+  if (sparing && entry.mount != nullptr && entry.mount->kind == MountKind::kKeep) return false;
   return !sparing || (entry.rights & kWrite) != 0 || entry.mount->kind == MountKind::kOverlay ||
          (kind == Cover::Kind::kHide && !entry.is_system);
 }
@@ -148,7 +151,7 @@ void FileView::AddMounts(const Policy& policy, const Resolver& resolve) {
     const bool names_user =
         policy.user && is_system && (entry.target == "/etc/passwd" || entry.target == "/etc/group");
     if (policy.root && is_system && !names_user && &mount != root_.get()) return;
-    if (mount.kind != MountKind::kTmpfs && mount.kind != MountKind::kFile && !names_user) {
+    if (HasHostSource(mount.kind) && !names_user) {
       entry.source = host_.Absolute(known(mount.source));
       std::optional<std::string> real = resolve ? resolve(mount, entry.source) : entry.source;
       if (!real) return;
@@ -278,7 +281,9 @@ FileDecision FileView::Decide(Access access, std::string_view path) const {
   if (!is_folder && path != entry->target) return {};
   // Covers hold what exists at launch, and a tmpfs is empty then.
   const std::optional<std::string> on_host = HostPathOf(path);
-  const Pattern* cover = on_host ? CoverOfHostFile(*on_host) : CoverAtOrAbove(entry->target, entry);
+  const Pattern* cover =
+      on_host ? CoverOfHostFile(*on_host)
+              : CoverAtOrAbove(mount.kind == MountKind::kKeep ? path : entry->target, entry);
   Rights rights = entry->rights;
   if (mount.kind == MountKind::kOverlay) rights |= kWrite;
   if (mount.kind == MountKind::kDevice) {

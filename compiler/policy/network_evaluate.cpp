@@ -116,6 +116,10 @@ Origin NetworkDecision::origin() const {
   return rule != nullptr ? rule->origin : Origin{};
 }
 
+bool NetworkDecision::quiet() const {
+  return reason == Reason::kRule && (line != nullptr ? line->quiet : rule->quiet);
+}
+
 bool Matches(const HostPattern& pattern, Action action, const Endpoint& endpoint) {
   if (!PortMatches(pattern, action, endpoint.port)) return false;
   return endpoint.name.empty() ? AddressMatches(pattern, action, endpoint.address)
@@ -143,7 +147,7 @@ NetworkDecision DecideLookup(const NetworkRules& rules, std::string_view name) {
 NetworkDecision DecideConnect(const NetworkRules& rules, const Endpoint& endpoint) {
   NetworkDecision decision;
   for (const HostRule& rule : rules.hosts) {
-    if ((decision.rule == nullptr || rule.action > decision.action) &&
+    if ((decision.rule == nullptr || Strictness(rule) > Strictness(*decision.rule)) &&
         RuleMatches(rule, endpoint)) {
       decision = {rule.action, NetworkDecision::Reason::kRule, &rule};
     }
@@ -156,11 +160,10 @@ NetworkDecision DecideResolved(const NetworkRules& rules, const Endpoint& endpoi
   const NetworkDecision decision = DecideConnect(rules, endpoint);
   if (decision.action == Action::kDeny) return decision;
   bool may_be_private = endpoint.name.empty() || endpoint.name == kLocalhost;
+  const NetworkDecision by_address =
+      DecideConnect(rules, {.address = address, .port = endpoint.port});
+  if (by_address.rule != nullptr && by_address.action == Action::kDeny) return by_address;
   for (const HostRule& rule : rules.hosts) {
-    if (rule.action == Action::kDeny &&
-        RuleMatches(rule, {.address = address, .port = endpoint.port})) {
-      return {Action::kDeny, NetworkDecision::Reason::kRule, &rule};
-    }
     may_be_private = may_be_private || (rule.allow_private && RuleMatches(rule, endpoint));
   }
   if (may_be_private || Classify(address) == AddressClass::kPublic) return decision;
@@ -187,7 +190,7 @@ NetworkDecision DecideRequest(const NetworkRules& rules, const Endpoint& endpoin
     if (!rule.http || !RuleMatches(rule, endpoint)) continue;
     for (const HttpRule& line : *rule.http) {
       named = named || (line.method == method && RequestPathMatches(line.path, *path));
-      if ((decision.line == nullptr || line.action > decision.action) &&
+      if ((decision.line == nullptr || Strictness(line) > Strictness(*decision.line)) &&
           LineMatches(line, method, *path)) {
         decision = {line.action, NetworkDecision::Reason::kRule, &rule, &line};
       }

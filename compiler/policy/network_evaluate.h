@@ -47,6 +47,7 @@ struct NetworkDecision {
   const HttpRule* line = nullptr;  // Set if a line of `rule`'s block decided.
 
   Origin origin() const;  // Of `line`, else of `rule`, else the default.
+  bool quiet() const;     // Whether what decided is a `deny ... quiet`.
 };
 
 // `action` decides what an absent port means, and how the host's loopback is matched. "localhost"

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "compiler/policy/origin.h"
@@ -43,6 +44,7 @@ struct HttpRule {
   std::string method;
   std::string path;  // A glob, in which a backslash makes the next character literal.
   Origin origin;
+  bool quiet = false;  // Only for kDeny: expected, so not a violation.
 };
 
 struct HostRule {
@@ -51,7 +53,14 @@ struct HostRule {
   bool allow_private = false;                 // The name may resolve to a non-public address.
   std::optional<std::vector<HttpRule>> http;  // An empty block allows no request.
   Origin origin;
+  bool quiet = false;  // Only for kDeny: expected, so not a violation.
 };
+
+// Of two rules that match, the greater decides. A deny that is reported beats a quiet one.
+template <typename Rule>
+constexpr std::pair<Action, bool> Strictness(const Rule& rule) {
+  return {rule.action, !rule.quiet};
+}
 
 struct SecretRule {
   std::string name;

@@ -8,8 +8,8 @@ namespace {
 
 constexpr std::array<std::string_view, 5> kIsolationNames = {"language", "process", "namespace",
                                                              "gvisor", "microvm"};
-constexpr std::array<std::string_view, 7> kMountKindNames = {"read",   "write",  "tmpfs", "overlay",
-                                                             "device", "socket", "file"};
+constexpr std::array<std::string_view, 8> kMountKindNames = {"read",   "write",  "tmpfs", "overlay",
+                                                             "device", "socket", "file",  "keep"};
 constexpr std::array<std::string_view, 8> kActionNames = {"allow", "log",  "trace",       "ask",
                                                           "deny",  "trap", "kill-thread", "kill"};
 constexpr std::array<std::string_view, 4> kFileAuditNames = {"off", "writes", "denied", "all"};
@@ -44,6 +44,7 @@ std::string_view AnomalyName(Anomaly anomaly) {
 
 std::string Path::ToString() const {
   if (base == Base::kRoot) return "/" + rest;
+  if (base == Base::kVariable) return "$" + rest;
   const std::string start = base == Base::kHome ? "~" : ".";
   return rest.empty() ? start : start + "/" + rest;
 }

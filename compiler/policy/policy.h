@@ -36,7 +36,9 @@ inline std::string_view TerminalAccessName(TerminalAccess access) {
 }
 
 struct Path {
-  enum class Base { kRoot, kHome, kCurrent };  // "/…", "~/…", or where `cordon` is run.
+  // "/…", "~/…", or where `cordon` is run. Only a `socket` has a source of kVariable, which is
+  // the value of the caller's variable that `rest` names.
+  enum class Base { kRoot, kHome, kCurrent, kVariable };
   Base base = Base::kRoot;
   std::string
       rest;  // What follows the base, with no slash at either end. Empty for the base itself.
@@ -45,13 +47,18 @@ struct Path {
   bool operator==(const Path&) const = default;
 };
 
-enum class MountKind { kRead, kWrite, kTmpfs, kOverlay, kDevice, kSocket, kFile };
+enum class MountKind { kRead, kWrite, kTmpfs, kOverlay, kDevice, kSocket, kFile, kKeep };
 
 std::string_view MountKindName(MountKind kind);
 
+// Whether a mount of this kind shows the user's own files.
+constexpr bool HasHostSource(MountKind kind) {
+  return kind != MountKind::kTmpfs && kind != MountKind::kFile && kind != MountKind::kKeep;
+}
+
 struct Mount {
   MountKind kind = MountKind::kRead;
-  Path source;  // Unused by kTmpfs and kFile.
+  Path source;  // Unused without HasHostSource. A run sets a kKeep's to its kept folder.
   Path target;  // Without `at`, the same as `source`.
   bool optional = false;
   bool noexec = false;

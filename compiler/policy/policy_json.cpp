@@ -302,7 +302,7 @@ class Writer {
     Text("kind", MountKindName(mount.kind));
     if (mount.kind == MountKind::kFile) {
       Text("content", mount.content);
-    } else if (mount.kind != MountKind::kTmpfs) {
+    } else if (HasHostSource(mount.kind)) {
       Text("source", mount.source.ToString());
     }
     Text("target", mount.target.ToString());
@@ -321,6 +321,7 @@ class Writer {
     Text("action", ActionName(rule.action));
     Text("host", rule.pattern.ToString());
     Flag("private", rule.allow_private);
+    Flag("quiet", rule.quiet);
     if (rule.http) List("http", *rule.http);
   }
 
@@ -328,6 +329,7 @@ class Writer {
     Text("action", ActionName(rule.action));
     Text("method", rule.method);
     Text("path", rule.path);
+    Flag("quiet", rule.quiet);
   }
 
   void Fields(const SecretRule& secret) {

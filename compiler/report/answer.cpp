@@ -91,7 +91,10 @@ std::string NeedsWaiver(std::string_view feature) {
 
 std::string Whose(const FileView& files, const std::string& inside) {
   const std::optional<std::string> on_host = files.HostPathOf(inside);
-  if (!on_host) return "the sandbox's own";
+  if (!on_host) {
+    const bool lasts = files.Providing(inside)->mount->kind == MountKind::kKeep;
+    return lasts ? "the sandbox's own, kept between runs" : "the sandbox's own";
+  }
   if (IsWithin(*on_host, kInImage)) return "the image's " + Quoted(inside);
   const bool copied = files.Providing(inside)->mount->kind == MountKind::kOverlay;
   return (copied ? "a copy of the host's " : "the host's ") + Quoted(*on_host);
@@ -292,8 +295,9 @@ Answer Oracle::AskNetwork(const Attempt& attempt) const {
       endpoint.address.is_ipv6) {
     return {{Action::kDeny}, decision.origin(), "level microvm reaches an IPv6 host only by name"};
   }
-  Answer answer{
-      {decision.action}, decision.origin(), kReasons.at(static_cast<size_t>(decision.reason))};
+  Answer answer{{.action = decision.action, .quiet = decision.quiet()},
+                decision.origin(),
+                kReasons.at(static_cast<size_t>(decision.reason))};
   if (!is_request && decision.action != Action::kDeny &&
       FindHttpBlock(rules, endpoint) != nullptr) {
     answer.reason = "only for what an HTTP block permits";

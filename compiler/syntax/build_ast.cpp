@@ -71,7 +71,8 @@ class Builder {
       case Parser::RuleDenial:
       case Parser::RuleGuard:
       case Parser::RuleMountOption:
-      case Parser::RulePrivateMark:
+      case Parser::RuleHostOption:
+      case Parser::RuleHttpOption:
       case Parser::RuleHttpAction:
       case Parser::RuleSecretHosts:
       case Parser::RuleSecretHeader:

@@ -17,6 +17,9 @@
 
 namespace cordon {
 
+inline constexpr std::string_view kNoKeep =
+    "only 'cordon run' keeps a folder between runs; it would be an empty tmpfs each time";
+
 // With the policy, all that a target may depend on. It never looks at the machine that compiles.
 struct TargetOptions {
   Arch arch = kHostArch;

@@ -143,13 +143,13 @@ class Encoder {
   }
 
   void Add(const HttpRule& rule) {
-    const auto& [action, method, path, origin] = rule;
-    AddAll(action, method, path, origin);
+    const auto& [action, method, path, origin, quiet] = rule;
+    AddAll(action, method, path, origin, quiet);
   }
 
   void Add(const HostRule& rule) {
-    const auto& [action, pattern, allow_private, http, origin] = rule;
-    AddAll(action, pattern, allow_private, http, origin);
+    const auto& [action, pattern, allow_private, http, origin, quiet] = rule;
+    AddAll(action, pattern, allow_private, http, origin, quiet);
   }
 
   void Add(const SecretRule& rule) {

@@ -9,6 +9,8 @@ Feature MountFeature(MountKind kind) {
   switch (kind) {
     case MountKind::kOverlay:
       return Feature::kOverlay;
+    case MountKind::kKeep:
+      return Feature::kKeep;
     case MountKind::kDevice:
       return Feature::kDevices;
     case MountKind::kSocket:

@@ -401,7 +401,12 @@ llvm::Error EmitSystemd(Emission& out) {
   }
   out.Provides(Isolation::kNamespace);
   out.ProvidesNoNetwork();
-  CORDON_ASSIGN(const View view, ResolveView(out, SystemFiles::kHost));
+  CORDON_ASSIGN(View view, ResolveView(out, SystemFiles::kHost));
+  std::erase_if(view.mounts, [&](const ViewMount& mount) {
+    if (!IsBuiltIn(mount.rule.origin) || !IsWithin(mount.target, "/sys")) return false;
+    out.Withheld(mount.rule, "systemd would show all of /sys");
+    return true;
+  });
   return UnitWriter(out, view).Write();
 }
 

@@ -103,7 +103,11 @@ class Resolver {
         Dropped(mount, entry != nullptr || policy_.root ? "the image has its own"
                                                         : "another mount replaces it");
       } else {
-        mounts_[entry->target] = {mount, entry->source, entry->target, entry->is_system};
+        ViewMount& shown = mounts_[entry->target];
+        shown = {mount, entry->source, entry->target, entry->is_system};
+        if (mount.kind != MountKind::kKeep) continue;
+        out_.Cannot(mount, Feature::kKeep, kNoKeep);
+        shown.rule.kind = MountKind::kTmpfs;
       }
     }
   }
@@ -384,6 +388,10 @@ Feature FeatureOf(const Cover& rule) {
 llvm::Expected<std::string> HostPath(const Emission& out, const Path& path, const Origin& origin) {
   const Places places{out.options().host_home, out.options().host_cwd};
   const bool at_home = path.base == Path::Base::kHome;
+  if (path.base == Path::Base::kVariable) {
+    return out.Refuse(origin, "only 'cordon run' reads " + Quoted(path.ToString()) +
+                                  "; give the socket's absolute path");
+  }
   if (path.base != Path::Base::kRoot && (at_home ? places.home : places.cwd).empty()) {
     return out.Refuse(origin, "cannot know where " + Quoted(path.ToString()) +
                                   " is on the host; give an absolute path, or pass " +
@@ -399,7 +407,7 @@ llvm::Expected<View> ResolveView(Emission& out, SystemFiles system, std::optiona
     return HostPath(out, path, origin).takeError();
   };
   for (const Mount& mount : policy.mounts) {
-    if (mount.kind != MountKind::kTmpfs && mount.kind != MountKind::kFile) {
+    if (HasHostSource(mount.kind)) {
       CORDON_TRY(HostPath(out, mount.source, mount.origin).takeError());
     }
     CORDON_TRY(check_inside(mount.target, mount.origin));

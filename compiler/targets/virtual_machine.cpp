@@ -88,7 +88,11 @@ llvm::Error AnswerForMounts(Emission& out, std::vector<Mount>& mounts) {
       out.Enforced({mount, option});
     out.Enforced(mount);
     CORDON_TRY(check_place(mount.target, mount.origin));
-    if (mount.kind == MountKind::kTmpfs || mount.kind == MountKind::kFile) continue;
+    if (mount.kind == MountKind::kKeep) {
+      out.Cannot(mount, Feature::kKeep, kNoKeep);
+      mount.kind = MountKind::kTmpfs;
+    }
+    if (!HasHostSource(mount.kind)) continue;
     CORDON_TRY(HostPath(out, mount.source, mount.origin).takeError());
     if (mount.kind == MountKind::kWrite) {
       out.Stricter(mount,

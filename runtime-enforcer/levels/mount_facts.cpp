@@ -16,6 +16,7 @@ std::string_view KindName(const MountStep& step) {
   }
   if (step.origin.file.empty()) return "";
   if (step.is_root) return "root";
+  if (step.is_kept) return "keep";
   if (!step.layers.empty()) return "overlay";
   switch (step.kind) {
     case Kind::kTmpfs:

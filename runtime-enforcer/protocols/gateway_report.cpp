@@ -8,6 +8,7 @@ void Report::Take(const NetworkDecision& decision) {
   static_assert(static_cast<int>(NetworkDecision::Reason::kAmbiguousPath) ==
                 static_cast<int>(Refusal::kAmbiguousPath));
   rule = decision.origin().ToString();
+  quiet = decision.quiet();
   if (decision.action == Action::kDeny) refusal = static_cast<Refusal>(decision.reason);
 }
 

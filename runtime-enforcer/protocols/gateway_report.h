@@ -66,8 +66,9 @@ struct Report {
   bool open = false;  // It has not ended yet, and will be reported again.
   bool inbound = false;
   bool tls = false;
+  bool quiet = false;  // The policy expects the refusal.
 
-  // Sets `rule`, and `refusal` if the decision is a deny.
+  // Sets `rule`, and `refusal` and `quiet` if the decision is a deny.
   void Take(const NetworkDecision& decision);
 
   // Completes "refused …", as in "by p.cordon:4". It may hold the workload's bytes.

@@ -9,11 +9,13 @@ cordon_library(run
     reported_run.cpp
     run.cpp
     run_report.cpp
+    swapped_program.cpp
+    terminal_description.cpp
     unenforced.cpp
   PUBLIC cordon::admission cordon::control cordon::levels
   PRIVATE
     cordon::alerts_service cordon::analysis cordon::egress cordon::git_service
-    cordon::image cordon::journal
+    cordon::image cordon::journal cordon::keep
     cordon::limits cordon::overlay cordon::python_service cordon::vm_image)
 
 cordon_test(advice END_TO_END SOURCES advice_run_test.cpp LINK cordon::world)

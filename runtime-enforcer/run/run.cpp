@@ -13,12 +13,15 @@
 #include "runtime-enforcer/run/failure_notes.h"
 #include "runtime-enforcer/run/git_facts.h"
 #include "runtime-enforcer/run/home_mounts.h"
+#include "runtime-enforcer/run/swapped_program.h"
+#include "runtime-enforcer/run/terminal_description.h"
 #include "runtime-enforcer/run/unenforced.h"
 #include "runtime-enforcer/sandbox/streams.h"
 #include "runtime-enforcer/services/alerts/alerts_service.h"
 #include "runtime-enforcer/services/egress/egress_service.h"
 #include "runtime-enforcer/services/git/git_service.h"
 #include "runtime-enforcer/services/image/root_service.h"
+#include "runtime-enforcer/services/keep/keep_service.h"
 #include "runtime-enforcer/services/limits/limits_service.h"
 #include "runtime-enforcer/services/overlay/overlay_service.h"
 #include "runtime-enforcer/services/python/python_service.h"
@@ -48,6 +51,7 @@ llvm::Error PrepareServices(const Job& job, Setup& setup, const std::string& con
   AddRootServices(job, services);
   CORDON_TRY(AddOverlayServices(job, continues, services));
   AddGitServices(job, services);
+  AddKeepServices(job, services);
   AddEgressServices(job, services);
   services.push_back(MakeFailureNotes());
   AddAlertsServices(job, services);
@@ -93,6 +97,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
     if (const auto real = ToOptional(RealPath(guests))) setup.hidden.push_back(*real);
   }
   CORDON_TRY(PrepareServices(job, setup, request.continues, services));
+  AddTerminalDescription(job, setup);
   CORDON_TRY(level->Prepare(job, setup, services));
 
   CORDON_TRY(RefuseBlindAlerts(policy.audit.alerts, start.observed, request.accept_missing));
@@ -115,7 +120,8 @@ llvm::Expected<RunResult> Run(RunRequest request) {
     Break(outcome, MakeError("run " + recorder->run_id() +
                              " has no record: " + llvm::toString(std::move(error))));
   }
-  return RunResult{std::move(outcome), result.summary + note, result.interrupt};
+  const std::string swap = NoteSwappedProgram(policy, start, result.end.executable);
+  return RunResult{std::move(outcome), result.summary + note + swap, result.interrupt};
 }
 
 void PassOn(Interrupt interrupt) {

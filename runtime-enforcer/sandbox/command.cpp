@@ -8,16 +8,15 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 
+#include "support/installation.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
 
-constexpr std::string_view kDefaultPath = "/usr/local/bin:/usr/bin:/bin";
-
 std::vector<std::string> Candidates(const std::string& program,
                                     const std::vector<std::string>& env) {
   if (program.empty() || program.find('/') != std::string::npos) return {program};
-  llvm::StringRef path = kDefaultPath;
+  llvm::StringRef path = kSandboxPath;
   for (llvm::StringRef variable : env) {
     if (variable.consume_front("PATH=")) path = variable;
   }

@@ -72,7 +72,7 @@ void CoverSet::FollowWhole(const std::string& real, Kind kind, const Origin& ori
   }
   for (const MountStep& step : steps_) {
     const auto holds = [&](const std::string& part) { return IsWithin(step.source, part); };
-    if (step.ShowsHostFiles() && std::ranges::any_of(parts, holds))
+    if (step.ShowsHostFiles() && !step.is_kept && std::ranges::any_of(parts, holds))
       Put(step.target, kind, step.is_folder, origin);
   }
 }

@@ -281,7 +281,8 @@ llvm::Error RefuseMountsOfTheStore(const std::string& store, const MountTable& t
   for (const std::string& alias : table.Aliases(store)) {
     for (const MountStep& step : steps) {
       const bool is_image = step.is_root && IsWithin(step.source, store + "/images");
-      if (!step.ShowsHostFiles() || is_image || !IsWithin(step.source, alias)) continue;
+      if (!step.ShowsHostFiles() || is_image || step.is_kept || !IsWithin(step.source, alias))
+        continue;
       return At(step.origin, MakeError("cannot mount " + Quoted(step.source) +
                                        ": it is in Cordon's store, which no workload may see"));
     }

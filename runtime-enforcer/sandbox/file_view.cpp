@@ -93,10 +93,11 @@ llvm::Expected<std::optional<Resolved>> ResolveOne(const Mount& mount, const Hos
                                                    const FileSources& sources) {
   const bool is_overlay = mount.kind == MountKind::kOverlay;
   CORDON_CHECK(!is_overlay || !sources.layers.empty(), "an overlay has a place for its writes");
-  MountStep step{
-      .writable = is_overlay || mount.kind == MountKind::kWrite || mount.kind == MountKind::kTmpfs,
-      .noexec = mount.noexec,
-      .origin = mount.origin};
+  MountStep step{.writable = is_overlay || mount.kind == MountKind::kWrite ||
+                             mount.kind == MountKind::kTmpfs || mount.kind == MountKind::kKeep,
+                 .noexec = mount.noexec,
+                 .is_kept = mount.kind == MountKind::kKeep,
+                 .origin = mount.origin};
   CORDON_ASSIGN(step.target, host.Inside(mount.target));
   CORDON_TRY(CheckTarget(mount, step.target));
   if (mount.kind == MountKind::kFile) {
@@ -116,6 +117,10 @@ llvm::Expected<std::optional<Resolved>> ResolveOne(const Mount& mount, const Hos
     return Resolved{std::move(step), {}};
   }
 
+  if (mount.source.base == Path::Base::kVariable && mount.optional &&
+      llvm::errorToBool(host.Expand(mount.source).takeError())) {
+    return std::nullopt;
+  }
   CORDON_ASSIGN(const std::string written, host.Expand(mount.source));
   struct stat status;
   if (::stat(written.c_str(), &status) != 0) {
@@ -226,6 +231,29 @@ bool CanStayALink(const MountStep& step, const std::vector<MountStep>& steps) {
   return !nests && real && *real == step.source;
 }
 
+// An earlier run wrote the kept folder, so no link in it is followed.
+llvm::Error MakePlaceInKept(const MountStep& step, const MountStep& kept) {
+  UniqueFd folder = OpenStrictly(AT_FDCWD, kept.source.c_str(), O_PATH | O_DIRECTORY);
+  std::vector<std::string> places = FoldersBetween(kept.target, step.target);
+  places.push_back(step.target);
+  for (const std::string& place : places) {
+    const std::string name = LeafOf(place);
+    const bool is_folder = step.is_folder || place != step.target;
+    if (is_folder) {
+      ::mkdirat(folder.get(), name.c_str(), 0700);
+    } else {
+      ::mknodat(folder.get(), name.c_str(), S_IFREG | 0600, 0);
+    }
+    folder = OpenStrictly(folder.get(), name.c_str(), O_PATH | (is_folder ? O_DIRECTORY : 0));
+    if (folder) continue;
+    return MakeError("cannot mount at " + Quoted(step.target) +
+                     ": an earlier run left something "
+                     "else at " +
+                     Quoted(place) + "; `cordon kept clear` empties the kept folder");
+  }
+  return llvm::Error::success();
+}
+
 // Appends `step` to the steps before it, saying how its mount point comes to be.
 llvm::Error Place(MountStep step, std::vector<MountStep>& placed) {
   const MountStep& parent = Providing(placed, step.target);
@@ -244,6 +272,7 @@ llvm::Error Place(MountStep step, std::vector<MountStep>& placed) {
     placed.push_back(std::move(step));
     return llvm::Error::success();
   }
+  if (parent.is_kept) CORDON_TRY(MakePlaceInKept(step, parent));
   const std::string on_host = Rebase(step.target, parent.target, parent.source);
   const std::string problem = "cannot mount at " + Quoted(step.target) + ", inside the mount of " +
                               Quoted(parent.source) + ": ";
@@ -321,6 +350,10 @@ llvm::Expected<std::vector<MountStep>> ResolveMounts(const std::vector<Mount>& m
     MountStep step = steps[i];
     if (CanStayALink(steps[i], steps)) step.kind = Kind::kSymlink;
     CORDON_TRY(At(steps[i].origin, Place(std::move(step), placed)));
+  }
+  for (const std::string& target : sources.only_listed) {
+    if (Providing(placed, target).target == target)
+      placed.push_back({.kind = Kind::kSkeleton, .target = target});
   }
   size_t overlays = 0;
   for (MountStep& step : placed) {

@@ -11,7 +11,7 @@
 
 namespace cordon::enforcer {
 
-// Reads the host's files and changes none.
+// Reads the host's files and changes none, but for making mount points in a kept folder.
 llvm::Expected<std::vector<MountStep>> ResolveMounts(const std::vector<Mount>& mounts,
                                                      const std::vector<LineageEntry>& lineage,
                                                      const Host& host, const MountTable& table,

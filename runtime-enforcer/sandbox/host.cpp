@@ -34,6 +34,11 @@ llvm::Expected<Host> Host::Current() {
 llvm::Expected<std::string> Host::Expand(const Path& path) const {
   if (path.base == Path::Base::kRoot) return Join("/", path.rest);
   if (path.base == Path::Base::kCurrent) return Join(cwd, path.rest);
+  if (path.base == Path::Base::kVariable) {
+    const char* const value = std::getenv(path.rest.c_str());
+    if (value != nullptr && *value == '/') return value;
+    return MakeError("the variable " + path.rest + " is not set to an absolute path");
+  }
   if (!home.starts_with('/'))
     return MakeError("'~' needs a home folder; set HOME to an absolute path");
   return Join(home, path.rest);

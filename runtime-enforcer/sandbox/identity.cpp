@@ -1,10 +1,12 @@
 #include "runtime-enforcer/sandbox/identity.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include <llvm/ADT/StringExtras.h>
 
 #include "runtime-enforcer/sandbox/mount_step.h"
+#include "support/files.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -28,9 +30,25 @@ void PutFile(const std::string& rest, std::string content, const Origin& origin,
                     .origin = origin});
 }
 
+// What is mounted from beneath the caller's home has moved, and a PATH that is passed follows it.
+// Otherwise a system's program of the same name would be found in its place.
+void MovePath(const Host& host, std::vector<EnvRule>& env) {
+  const auto rule = std::ranges::find(env, "PATH", &EnvRule::name);
+  const char* const path = std::getenv("PATH");
+  if (rule == env.end() || rule->value || path == nullptr || host.home.size() < 2) return;
+  std::vector<std::string> folders;
+  for (const llvm::StringRef folder : llvm::split(path, ':')) {
+    if (IsWithin(folder, host.home) && !IsWithin(folder, host.cwd))
+      folders.push_back(Rebase(folder.str(), host.home, host.inner_home));
+    folders.push_back(folder.str());
+  }
+  rule->value = llvm::join(folders, ":");
+}
+
 void ApplyUser(const Setting<User>& user, Host& host, std::vector<Mount>& mounts,
                std::vector<EnvRule>& env) {
   host.inner_home = HomeOf(user.value);
+  if (host.inner_home != host.home) MovePath(host, env);
   std::string passwd;
   std::string group;
   for (const User& entry : {user.value, User{"root", 0}, User{"nobody", kOverflowId}}) {

@@ -18,8 +18,10 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <charconv>
 #include <new>
 #include <string_view>
+#include <tuple>
 
 #include "runtime-enforcer/sandbox/channel.h"
 #include "runtime-enforcer/sandbox/root_fs.h"
@@ -56,6 +58,17 @@ bool RaiseLoopback() {
   return socket && ::ioctl(socket.get(), SIOCSIFFLAGS, &request) == 0;
 }
 
+// Lets the workload's group make ICMP echo sockets in the new network namespace. Where the host's
+// /proc/sys is read-only, it goes without.
+void AllowPing(int self) {
+  std::array<char, 32> range{};
+  char* end = std::to_chars(range.data(), &range[15], ::getegid()).ptr;
+  *end++ = ' ';
+  end = std::to_chars(end, &range.back(), ::getegid()).ptr;
+  const UniqueFd file(::openat(self, "../sys/net/ipv4/ping_group_range", O_WRONLY | O_CLOEXEC));
+  if (file) std::ignore = ::write(file.get(), range.data(), end - range.data());
+}
+
 LaunchStatus EnterNamespaces(ChildContext& context, ReopenedStreams& streams) {
   // Through the host's /proc, because the sandbox's is read-only.
   const UniqueFd self(::open("/proc/self", O_PATH | O_DIRECTORY | O_CLOEXEC));
@@ -88,6 +101,7 @@ LaunchStatus EnterNamespaces(ChildContext& context, ReopenedStreams& streams) {
   if (::sethostname(hostname.data(), hostname.size()) != 0 || !RaiseLoopback()) {
     return LaunchFailure{LaunchStep::kNetwork};
   }
+  AllowPing(self.get());
   return RunHooks(context.spec, ChildHook::When::kNetwork);
 }
 

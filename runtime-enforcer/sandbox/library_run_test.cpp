@@ -211,5 +211,51 @@ TEST_CASE("the CI job builds a checkout that it cannot change") {
       "first\n42\n", {"--set", "checkout=src", "--set", "build=out"});
 }
 
+TEST_CASE("std.base shows the processors and the user's own terminal, but no other file by it") {
+  if (!IsOnPath("tic")) CORDON_SKIP("tic is not installed");
+  Site site = Site::ForEachUser();
+  site.Policy("");
+  site.Write("own.info", "own|a terminal of the user's,\n\tcolors#42,\n");
+  REQUIRE(
+      site.Script("tic -o ~/.terminfo own.info; ln -s $PWD/own.info ~/.terminfo/o/other").status ==
+      0);
+  site.options.env["TERM"] = "own";
+  CheckWorks(site, "tput colors; cat /sys/devices/system/cpu/online",
+             "42\n" + site.Script("cat /sys/devices/system/cpu/online").out);
+  site.options.env["TERM"] = "other";
+  CheckWorks(site, "echo ${TERMINFO-none}", "none\n");
+}
+
+TEST_CASE("a run says when a name leads to another program than on the caller's PATH") {
+  Site site = Site::ForEachUser();
+  REQUIRE(site.Script("mkdir ~/bin; printf '#!/bin/sh\\necho own' > ~/bin/uname; chmod +x ~/bin/*")
+              .status == 0);
+  site.options.env["PATH"] = site.Outside("home/bin") + ":/usr/bin:/bin";
+  site.Policy("");
+  CHECK_THAT(site.Run({"uname"}).err, Has("'uname' was '/usr/bin/uname'") && Has("home/bin/uname"));
+  CHECK(site.Run({"true"}).err.empty());
+  site.Policy(R"(user "agent"; mounts { read "~/bin" }; env { pass PATH })");
+  const ProcessResult moved = site.Run({"uname"});
+  CHECK(moved.out == "own\n");
+  CHECK(moved.err.empty());
+}
+
+TEST_CASE("a variable names a socket, which is optional or else needed") {
+  Site site = Site::ForEachUser();
+  site.Policy(R"(mounts { socket "$AGENT" at "/run/agent" })");
+  CHECK_THAT(site.Run({"true"}).err, Has("p.cordon:2") && Has("AGENT is not set"));
+  CHECK_THAT(site.Cordon({"compile", "p.cordon", "--target", "nsjail", "-o", "out"}).err,
+             Has("only 'cordon run' reads '$AGENT'"));
+  site.Policy(R"(mounts { socket "$AGENT" at "/run/agent" optional })");
+  CheckWorks(site, "test ! -e /run/agent", "");
+  site.options.env["AGENT"] = site.Outside("home");
+  CHECK_THAT(site.Run({"true"}).err, Has("is not a socket"));
+  site.options.env["AGENT"] = site.Outside("home/s");
+  REQUIRE(
+      site.Script(R"sh(python3 -c "import socket; socket.socket(1).bind('$AGENT')")sh").status ==
+      0);
+  CheckWorks(site, "test -S /run/agent", "");
+}
+
 }  // namespace
 }  // namespace cordon::testing

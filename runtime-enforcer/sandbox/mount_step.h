@@ -21,6 +21,8 @@ inline constexpr const char* kStandInLayer = "launch/stand-ins";
 struct FileSources {
   std::optional<Setting<std::string>> root;
   std::string layers;  // Init makes N/upper and N/work here for the Nth overlay, counted from 0.
+  // Targets of mounts that are only to be listed in mountinfo. An empty folder lies over each.
+  std::vector<std::string> only_listed;
 };
 
 struct MountStep {
@@ -52,6 +54,7 @@ struct MountStep {
   std::string mode = "0755";
   std::string layers;    // For a kBind that is an `overlay`: the folder that takes its writes.
   bool is_root = false;  // For the kBind that is the policy's `root`.
+  bool is_kept = false;  // For a kBind that is a `keep`, whose source is in the store.
   // The target is made only in a tmpfs of the sandbox, never among the host's files.
   bool make_target = false;
   std::vector<std::string> make_folders;

@@ -86,7 +86,8 @@ class Expansion {
   bool Skips(Progress at, const MountStep& provider) const {
     const Cover& rule = rules_[at.rule];
     return IsBuiltIn(rule.origin) && (Next(at).any_depth || FollowsAnyDepth(at)) &&
-           !provider.writable && (rule.kind == Cover::Kind::kProtect || provider.IsSystem());
+           (provider.is_kept ||
+            (!provider.writable && (rule.kind == Cover::Kind::kProtect || provider.IsSystem())));
   }
 
   // `path` is real, exists, and was reached through `links`.

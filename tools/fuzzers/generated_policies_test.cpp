@@ -69,10 +69,11 @@ class PolicyGenerator {
   }
 
   std::string Mount() {
-    const std::string kind =
-        OneOf({"read", "read", "write", "write", "overlay", "tmpfs", "file", "device", "socket"});
+    const std::string kind = OneOf(
+        {"read", "read", "write", "write", "overlay", "tmpfs", "keep", "file", "device", "socket"});
     std::string text = kind + " " + Path();
     if (kind == "file") return text + " = " + OneOf({"\"\"", R"("a\n'b")"});
+    if (kind == "keep") return text + OneOf({"", " noexec"});
     if (kind == "tmpfs") return text + OneOf({"", " size 1MiB", " noexec"});
     if (random_() % 2 == 0) text += " at " + Path();
     return text + OneOf({"", " optional", kind == "device" || kind == "socket" ? "" : " noexec"});

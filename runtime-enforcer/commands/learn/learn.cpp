@@ -9,6 +9,7 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/init/tools.h"
 #include "runtime-enforcer/commands/learn/draft_text.h"
 #include "runtime-enforcer/commands/learn/round.h"
 #include "runtime-enforcer/sandbox/host.h"
@@ -16,6 +17,7 @@
 #include "runtime-enforcer/sandbox/mount_table.h"
 #include "runtime-enforcer/sandbox/policy_string.h"
 #include "support/files.h"
+#include "support/installation.h"
 #include "support/paths.h"
 #include "support/text.h"
 
@@ -23,41 +25,14 @@ namespace cordon::learn {
 namespace {
 
 namespace fs = std::filesystem;
-using enforcer::LeafOf;
 using enforcer::ParentOf;
 using enforcer::PolicyString;
 
-constexpr std::string_view kSandboxPath = "/usr/local/bin:/usr/bin:/bin";
 constexpr size_t kMaxShownCommand = 200;
-
-// Ignores a version suffix: gives "python" for "/usr/bin/python3.11".
-std::string_view PartFor(const std::string& program) {
-  const std::string name = llvm::StringRef(LeafOf(program)).rtrim("0123456789.-").str();
-  const auto is = [&](std::initializer_list<std::string_view> names) {
-    return llvm::is_contained(names, name);
-  };
-  if (is({"python", "pytest", "pip"})) return "std.python";
-  if (is({"node", "nodejs", "npm", "npx"})) return "std.node";
-  if (is({"git"})) return "std.git";
-  if (is({"cc", "c++", "gcc", "g++", "clang", "clang++", "make", "cmake", "ninja"}))
-    return "std.build";
-  return "";
-}
 
 bool IsRegular(const std::string& path) {
   std::error_code error;
   return fs::is_regular_file(path, error);
-}
-
-// The folder on `path` that has the program.
-std::optional<std::string> FolderOf(const std::string& program, llvm::StringRef path) {
-  llvm::SmallVector<llvm::StringRef> folders;
-  path.split(folders, ':');
-  for (const llvm::StringRef folder : folders) {
-    if (StartsWith(folder, "/") && IsRegular(folder.str() + "/" + program))
-      return folder.rtrim('/').str();
-  }
-  return std::nullopt;
 }
 
 // Whether a word of the command line is `path` or a folder above it, alone or within a script.
@@ -118,7 +93,7 @@ class Learner {
 
  private:
   void AddPart(const std::string& program) {
-    if (const std::string_view part = PartFor(program); !part.empty()) parts_.emplace(part);
+    if (const std::string part = LibraryPartFor(program); !part.empty()) parts_.emplace(part);
   }
 
   // Drops the rules for routine probes. They were granted on a guess, and the command still fails
@@ -165,17 +140,18 @@ class Learner {
     return SeedProgram();
   }
 
-  // A program that the caller's PATH has and the sandbox's lacks.
+  // The command is the one that the caller's shell would run, even if the system has another.
   llvm::Error SeedProgram() {
     const std::string& program = request_.command.front();
-    const char* const path = std::getenv("PATH");
-    if (program.find('/') != std::string::npos || path == nullptr ||
-        FolderOf(program, kSandboxPath))
-      return llvm::Error::success();
-    const std::optional<std::string> folder = FolderOf(program, path);
-    if (!folder) return MakeError(Quoted(program) + " is not on your PATH");
-    path_ = *folder + ":" + std::string(kSandboxPath);
-    return Grant(*folder + "/" + program, "The command itself.");
+    const std::optional<Installation> found = FindInstallation(program, host_.cwd);
+    if (!found) {
+      if (program.find('/') != std::string::npos) return llvm::Error::success();
+      return MakeError(Quoted(program) + " is not on your PATH");
+    }
+    for (const std::string& each : found->programs) AddPart(each);
+    if (!found->search.empty()) path_ = llvm::join(found->search, ":") + ":" + kSandboxPath;
+    for (const std::string& part : found->parts) CORDON_TRY(Grant(part, "The command itself."));
+    return llvm::Error::success();
   }
 
   bool CanOverlay(const std::string& path) const {

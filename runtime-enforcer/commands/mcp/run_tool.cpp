@@ -80,7 +80,8 @@ std::string Grants(const Policy& policy) {
   std::vector<std::string> readable;
   for (const Mount& mount : policy.mounts) {
     const MountKind kind = mount.kind;
-    if (kind == MountKind::kWrite || kind == MountKind::kOverlay || kind == MountKind::kTmpfs)
+    if (kind == MountKind::kWrite || kind == MountKind::kOverlay || kind == MountKind::kTmpfs ||
+        kind == MountKind::kKeep)
       writable.push_back(mount.target.ToString());
     if (kind == MountKind::kOverlay) overlays.push_back(mount.target.ToString());
     if (kind == MountKind::kRead && !IsBuiltIn(mount.origin))

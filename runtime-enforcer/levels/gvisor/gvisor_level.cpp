@@ -112,6 +112,7 @@ class GvisorLevel : public Level {
         .has_terminal = launch_.terminal.has_value(),
         .opens_sockets = launch_.terminal ||
                          std::ranges::count(setup.mounts, MountKind::kSocket, &Mount::kind) > 0};
+    if (policy.limits.memory) options.memory = policy.limits.memory->value;
     const std::string callers_home = host.home;
     CORDON_TRY(ResolveView(job, setup, options, host, table, services));
 

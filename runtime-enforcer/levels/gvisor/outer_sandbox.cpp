@@ -172,6 +172,13 @@ llvm::Error BuildOuterSandbox(std::vector<MountStep> view, const OuterSandboxOpt
   outer.push_back(
       {.kind = Kind::kSkeleton, .target = kViewFolder, .make_target = true, .unmounted = true});
   OpenProc(outer);
+  // runsc takes its kernel's size from this file, and runtimes size themselves by that.
+  if (options.memory) {
+    outer.push_back({.kind = Kind::kFile,
+                     .source = "MemTotal: " + std::to_string(*options.memory / 1024) + " kB\n",
+                     .target = "/proc/meminfo",
+                     .is_folder = false});
+  }
 
   const MountStep& root = view.front();
   const bool root_is_live = root.kind == Kind::kBind && !root.is_root;

@@ -35,7 +35,8 @@ struct OuterSandboxOptions {
   // gVisor.
   bool uses_gateway = false;
   bool has_terminal = false;
-  bool opens_sockets = false;  // Any Unix socket of the host that the view shows.
+  bool opens_sockets = false;      // Any Unix socket of the host that the view shows.
+  std::optional<uint64_t> memory;  // In bytes, as the workload is to see it.
 };
 
 // Whether a tmpfs of gVisor's own stands in for the view's at kSharedMemory.

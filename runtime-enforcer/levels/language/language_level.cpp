@@ -26,8 +26,7 @@ void RefuseFiles(const Policy& policy, Refusals& refusals) {
   }
   for (const Mount& mount : policy.mounts) {
     if (IsBuiltIn(mount.origin)) continue;
-    if (mount.kind == MountKind::kTmpfs || mount.kind == MountKind::kFile ||
-        mount.kind == MountKind::kOverlay) {
+    if (!HasHostSource(mount.kind) || mount.kind == MountKind::kOverlay) {
       refusals.Add(mount.origin, LanguageLacks("`" + std::string(MountKindName(mount.kind)) + "`"));
     } else if (mount.source != mount.target) {
       refusals.Add(mount.origin, LanguageLacks("`at`"));

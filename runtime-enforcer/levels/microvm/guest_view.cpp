@@ -49,6 +49,8 @@ std::vector<MountStep> GuestView(const std::vector<MountStep>& steps, const std:
         step.kind = step.is_folder ? Kind::kSkeleton : Kind::kFile;
         step.source.clear();
       }
+    } else if (step.kind == Kind::kBind && step.IsSystem() && IsWithin(step.source, "/sys")) {
+      step.source = step.target;  // The processors that matter are the guest's.
     } else if (step.kind == Kind::kBind) {
       step.source = step.is_root ? root : vm::kHostFiles + (step.target == "/" ? "" : step.target);
     }

@@ -50,13 +50,35 @@ void RefuseSettings(const Policy& policy, int abi, Refusals& refusals) {
   }
 }
 
+bool IsPrivateHome(const Mount& mount) {
+  return mount.kind == MountKind::kTmpfs && mount.target == Path{Path::Base::kHome};
+}
+
+// A link in the private home stands in for the mount, and nothing can lie over a part of that.
+bool CanLinkKept(const Mount& kept, const std::vector<Mount>& mounts) {
+  const std::string rest = Normalised(kept.target.rest);
+  const auto is_beneath = [&](const Mount& other) {
+    return &other != &kept && other.target.base == Path::Base::kHome &&
+           IsWithin(Normalised("/" + other.target.rest), "/" + rest);
+  };
+  return kept.target.base == Path::Base::kHome && !rest.empty() && !rest.starts_with("..") &&
+         std::ranges::any_of(mounts, IsPrivateHome) && std::ranges::none_of(mounts, is_beneath);
+}
+
 // The mounts that only grant a host path where it is.
 std::vector<Mount> PlainMounts(const std::vector<Mount>& mounts, int abi, Refusals& refusals) {
   std::vector<Mount> plain;
   for (const Mount& mount : mounts) {
     const std::string verb = "`" + std::string(MountKindName(mount.kind)) + "`";
-    if (mount.kind == MountKind::kTmpfs || mount.kind == MountKind::kFile ||
-        mount.kind == MountKind::kOverlay) {
+    if (mount.kind == MountKind::kKeep) {
+      if (!CanLinkKept(mount, mounts))
+        refusals.UnlessWaived(mount.origin,
+                              ProcessLacks("a `keep` that is not alone beneath a private '~'"),
+                              Feature::kKeep);
+      if (mount.noexec)
+        refusals.UnlessWaived(mount.origin, ProcessLacks("`noexec`"), Feature::kMountNamespace);
+    } else if (mount.kind == MountKind::kTmpfs || mount.kind == MountKind::kFile ||
+               mount.kind == MountKind::kOverlay) {
       if (!IsBuiltIn(mount.origin)) refusals.Add(mount.origin, ProcessLacks(verb));
     } else if (mount.source != mount.target) {
       refusals.Add(mount.origin, ProcessLacks("`at`"));
@@ -144,6 +166,24 @@ llvm::Error AddPrivateFolders(Setup& setup, PrivateFolders& folders, std::vector
   return llvm::Error::success();
 }
 
+llvm::Error LinkKeptFolders(const std::vector<Mount>& mounts, PrivateFolders& folders,
+                            std::vector<MountStep>& grants) {
+  for (const Mount& mount : mounts) {
+    if (mount.kind != MountKind::kKeep || !CanLinkKept(mount, mounts)) continue;
+    const std::string place = Normalised("/home/" + mount.target.rest);
+    CORDON_ASSIGN(const std::string folder, folders.Make(ParentOf(place).substr(1)));
+    const std::string link = ChildOf(folder, LeafOf(place));
+    const std::string kept = mount.source.ToString();
+    if (::symlink(kept.c_str(), link.c_str()) != 0) return SysError("create", link);
+    grants.push_back({.source = kept,
+                      .target = kept,
+                      .writable = true,
+                      .is_kept = true,
+                      .origin = mount.origin});
+  }
+  return llvm::Error::success();
+}
+
 }  // namespace
 
 llvm::Expected<std::vector<MountStep>> ResolveGrants(const Job& job, Setup& setup, const Host& host,
@@ -185,6 +225,7 @@ llvm::Expected<std::vector<MountStep>> ResolveGrants(const Job& job, Setup& setu
   }
   auto folders = std::make_unique<PrivateFolders>();
   CORDON_TRY(AddPrivateFolders(setup, *folders, grants, services));
+  CORDON_TRY(LinkKeptFolders(setup.mounts, *folders, grants));
   services.push_back(std::move(folders));
   return grants;
 }

@@ -118,10 +118,15 @@ void AddRedirects(Ruleset& ruleset, const NetworkRules& rules) {
 
 void AddUdpRefusal(Ruleset& ruleset, const std::string& chain, int verdict) {
   ruleset.AddRule(chain, [&] {
-    ruleset.IfProtocol(IPPROTO_UDP, NFT_CMP_NEQ);
+    ruleset.IfProtocol(IPPROTO_TCP);
     ruleset.Decide(NF_ACCEPT);
   });
   AcceptOwnAddresses(ruleset, chain);
+  // Every address is local here, so a ping of any host would otherwise get an answer.
+  ruleset.AddRule(chain, [&] {
+    ruleset.IfProtocol(IPPROTO_UDP, NFT_CMP_NEQ);
+    ruleset.Decide(NF_DROP);
+  });
   ruleset.AddRule(chain, [&] {
     ruleset.UnlessToPort(kDnsPort);
     ruleset.Log(kLogGroup);

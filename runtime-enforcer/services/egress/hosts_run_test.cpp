@@ -234,5 +234,51 @@ TEST_CASE("the gateway is confined, and the run ends if it does") {
   CHECK_THAT(result.err, Has("the gateway ended"));
 }
 
+TEST_CASE("a quiet deny refuses and is journalled, but is no violation unless another deny is") {
+  const World world;
+  world.Network(R"(allow "api.example.com:80" { GET "/**"; deny POST "/metrics" quiet }
+    deny "other.example.com", "*.cdn.example.com", "11.0.0.2" quiet; deny "a.cdn.example.com")");
+  const ProcessResult quiet = world.Python(R"(
+for host in ["other.example.com", "b.cdn.example.com", "11.0.0.2"]:
+    print(outcome(ask, host, 7000, b"hi"))
+print(ask("api.example.com", 80, b"POST /metrics HTTP/1.1\r\nHost: api.example.com\r\n\r\n")[:12]))");
+  CHECK(quiet.out == "no name\nno name\nreset\nHTTP/1.1 403\n");
+  CHECK(quiet.err.empty());
+  CHECK_THAT(world.Events("dns", {"verdict", "target", "rule", "routine"}),
+             VectorContains<std::string>("- other.example.com p.cordon:3 true"));
+  CHECK(world.Events("http", {"verdict", "path", "routine"}) == Words{"- /metrics true"});
+  CHECK_THAT(world.Python("outcome(dial, 'a.cdn.example.com', 80)").err,
+             Has("lookup of a.cdn.example.com"));
+  CHECK_THAT(world.site.Cordon({"explain", "p.cordon", "connect", "other.example.com"}).out,
+             Has("deny quiet"));
+
+  // What goes unseen is wider.
+  const std::string policy = Read(world.site / "p.cordon");
+  for (const size_t at : {policy.find(" quiet"), policy.rfind(" quiet")}) {
+    world.site.Write("loud.cordon", std::string(policy).erase(at, 6));
+    CHECK(world.site.Cordon({"diff", "loud.cordon", "p.cordon"}).status == 1);
+    CHECK(world.site.Cordon({"diff", "p.cordon", "loud.cordon"}).status == 0);
+  }
+}
+
+TEST_CASE("ping is answered on the loopback, and no other host seems to answer") {
+  const World world;
+  for (const char* const rules : {"", R"(allow "api.example.com")"}) {
+    world.Network(rules);
+    CHECK(world
+              .Python(R"(
+def ping(address):
+    s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM, socket.IPPROTO_ICMP)
+    s.sendto(b"\x08" + bytes(7) + b"echo", (address, 0))
+    return s.recv(64)[8:].decode()
+print(ping("127.0.0.1"))
+try:
+    print(ping("11.0.0.1"))
+except OSError:
+    print("not sent"))")
+              .out == "echo\nnot sent\n");
+  }
+}
+
 }  // namespace
 }  // namespace cordon::testing

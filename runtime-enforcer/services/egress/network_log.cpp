@@ -28,6 +28,7 @@ constexpr size_t kSummaryLines = 5;
 
 std::string KeyOf(const Report& report) {
   std::string key = {static_cast<char>(report.kind), static_cast<char>(report.open),
+                     static_cast<char>(report.quiet),
                      static_cast<char>(report.refusal ? static_cast<int>(*report.refusal) : -1)};
   for (const std::string* const part :
        {&report.target, &report.rule, &report.owner.program, &report.method, &report.path}) {
@@ -41,6 +42,7 @@ Report AtSite(const Report& report) {
   Report site{report.kind, report.refusal, "*", report.rule};
   site.secrets = report.secrets;
   site.open = report.open;
+  site.quiet = report.quiet;
   if (const std::optional<Endpoint> endpoint = Endpoint::Parse(report.target, 1)) {
     const std::string& name = endpoint->name;
     const size_t last = name.rfind('.');
@@ -89,7 +91,7 @@ uint64_t NetworkLog::Count(const std::string& key) {
 }
 
 llvm::Error NetworkLog::Record(const Report& report) {
-  if (report.refusal) Remember(report);
+  if (report.refusal && !report.quiet) Remember(report);
   // What has been seen only a few times is forgotten first, so a flood keeps its count.
   if (counts_.size() >= kMaxCounts) {
     for (uint64_t few = 1; counts_.size() > kMaxCounts / 2; few *= 2) {
@@ -144,6 +146,11 @@ llvm::Error NetworkLog::Write(const Report& report, uint64_t count) {
       .rule = report.rule,
       .count = count};
   if (report.owner.pid != 0) event.pid = report.owner.pid;
+  // Like a routine look at a file, it has no verdict, so that nothing counts it as a violation.
+  if (report.refusal && report.quiet) {
+    event.verdict.reset();
+    event.details.push_back({"routine", true});
+  }
   const auto text = [&](const char* name, std::string_view value) {
     if (!value.empty()) event.details.push_back({name, std::string(value)});
   };

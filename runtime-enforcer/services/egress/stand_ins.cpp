@@ -53,9 +53,12 @@ llvm::Expected<std::vector<SecretBinding>> BindSecrets(const Job& job, Setup& se
     std::array<uint8_t, 12> random{};
     if (::getentropy(random.data(), random.size()) != 0) return SysError("read", "random bytes");
     const auto bound = job.config.secrets.find(rule.name);
+    // The end is fixed, because Claude Code remembers by that which key its user has approved.
+    const std::string stand_in =
+        "cordon_stand_in_" + llvm::toHex(random, /*LowerCase=*/true) + "_not_the_real_secret";
     bindings.push_back({rule.name,
                         bound == job.config.secrets.end() ? "env:" + rule.name : bound->second,
-                        "cordon_stand_in_" + llvm::toHex(random, /*LowerCase=*/true), rule.origin});
+                        stand_in, rule.origin});
     CORDON_TRY(CheckSource(bindings.back(), job, setup));
     std::erase_if(setup.env, [&](const EnvRule& variable) { return variable.name == rule.name; });
     setup.env.push_back({rule.name, bindings.back().stand_in, rule.origin});

@@ -3,16 +3,27 @@
 #include <algorithm>
 
 #include "runtime-enforcer/services/egress/host_authorities.h"
+#include "runtime-enforcer/services/egress/java_key_store.h"
 
 namespace cordon::enforcer {
 namespace {
 
 constexpr const char* kBundleInside = "dev/cordon/ca.pem";
+constexpr const char* kKeyStoreInside = "dev/cordon/ca.jks";
 
 }  // namespace
 
 void AddTrust(std::string authorities, Setup& setup) {
   if (authorities.empty()) return;
+  // Java reads no PEM. A policy that wants its format says so by naming the file in a variable.
+  const auto names_it = [](const EnvRule& rule) {
+    return rule.value && rule.value->find(kKeyStoreInside) != std::string::npos;
+  };
+  if (std::ranges::any_of(setup.env, names_it)) {
+    setup.mounts.push_back({.kind = MountKind::kFile,
+                            .target = {.rest = kKeyStoreInside},
+                            .content = JavaKeyStore(authorities)});
+  }
   setup.mounts.push_back({.kind = MountKind::kFile,
                           .target = {.rest = kBundleInside},
                           .content = std::move(authorities)});

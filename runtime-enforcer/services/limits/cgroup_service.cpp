@@ -16,6 +16,7 @@
 #include "runtime-enforcer/services/limits/run_group.h"
 #include "runtime-enforcer/services/limits/sampler.h"
 #include "support/files.h"
+#include "support/paths.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -52,6 +53,25 @@ llvm::Expected<bool> ReachesCgroups(const Job& job) {
   return false;
 }
 
+// Runtimes such as the JVM and Go find their cgroups in mountinfo, and size themselves by the
+// limits there. The JVM ignores cgroup v1 unless it finds every hierarchy that it knows. Those in
+// which the run has no group hold other people's, so they are listed and cannot be read.
+void ShowGroups(const RunGroup& group, Setup& setup) {
+  const std::string usual = "/sys/fs/cgroup";
+  const auto shows_its_own = [&](const Mount& mount) {
+    const std::string target = Normalised(mount.target.ToString());
+    return target.starts_with('/') && (IsWithin(target, usual) || IsWithin(usual, target));
+  };
+  if (std::ranges::any_of(setup.mounts, shows_its_own)) return;
+  for (const auto& [name, folder, is_runs] : group.Views()) {
+    const std::string target = name.empty() ? usual : ChildOf(usual, name);
+    setup.mounts.push_back({.source = {.rest = folder.substr(1)},
+                            .target = {.rest = target.substr(1)},
+                            .noexec = true});
+    if (!is_runs) setup.sources.only_listed.push_back(target);
+  }
+}
+
 // A quota does not slow a real-time thread, which the caller may be or may have the right to
 // become.
 bool LeaveRealTime() {
@@ -79,6 +99,8 @@ class CgroupService : public Service, public Batcher {
       return llvm::Error::success();
     }
     setup.start.mechanisms["cgroup"] = group_->Mechanism();
+    const LevelTraits& level = TraitsOf(job.level);
+    if (level.has_namespaces && !level.has_own_kernel) ShowGroups(*group_, setup);
     if (group_->VersionOf("cpu") != 0) {
       setup.hooks.push_back(
           {ChildHook::When::kWorkload, "give up real-time scheduling", {}, LeaveRealTime});
@@ -144,7 +166,8 @@ class CgroupService : public Service, public Batcher {
       refusals.UnlessWaived(origin, Cannot(statement, problem), feature);
 
     const bool writes_to_disk = std::ranges::any_of(job.policy.mounts, [](const Mount& mount) {
-      return mount.kind == MountKind::kWrite || mount.kind == MountKind::kOverlay;
+      return mount.kind == MountKind::kWrite || mount.kind == MountKind::kOverlay ||
+             mount.kind == MountKind::kKeep;
     });
     if (group_->VersionOf("io") == 1 && writes_to_disk) {
       refusals.UnlessWaived(limits_->io->origin, Cannot("io", std::string(kIoOnV1)),

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "runtime-enforcer/services/limits/own_cgroups.h"
+#include "runtime-enforcer/testing/needs_runsc.h"
 #include "runtime-enforcer/testing/site.h"
 
 namespace cordon::enforcer {
@@ -216,6 +217,21 @@ TEST_CASE("modest limits do not break ordinary tools") {
                                         {"--accept-missing", "memory-limit,cpu-limit,pids-limit"});
   CHECK(result.status == 0);
   CHECK(Hits(site).empty());
+}
+
+TEST_CASE("a runtime sees the policy's limits, and nobody else's cgroup") {
+  if (!testing::IsOnPath("javac")) CORDON_SKIP("no JDK is installed");
+  const Site site = Site::ForThisUser();
+  site.Write("Sizes.java", R"(class Sizes { public static void main(String[] a) {
+      System.out.println(Runtime.getRuntime().maxMemory() <= 512 << 20); } })");
+  REQUIRE(site.Script("javac Sizes.java").status == 0);
+  site.Policy(R"(resources { memory 512MiB }; mounts { read "." })");
+  const ProcessResult result = site.Shell("java Sizes; find /sys/fs/cgroup -mindepth 2 -type d");
+  if (result.status == 125) CORDON_SKIP("this user can make no cgroup");
+  CHECK(result.out == "true\n");
+  CHECK(result.err.empty());
+  if (testing::RunscDate() < 20240729) return;
+  CHECK(site.Run({"java", "Sizes"}, {"--isolation", "gvisor"}).out == "true\n");
 }
 
 }  // namespace

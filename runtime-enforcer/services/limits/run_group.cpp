@@ -180,6 +180,7 @@ llvm::Expected<std::unique_ptr<RunGroup>> RunGroup::Make(const Limits& limits) {
   // A kernel without cgroups has no such file, and then each limit is a shortfall.
   OwnCgroups own = ToOptional(OwnCgroups::Read()).value_or(OwnCgroups());
   std::unique_ptr<RunGroup> group(new RunGroup);
+  group->callers_v1_ = own.v1;
   if (limits.memory) group->memory_limit_ = limits.memory->value;
   Builder(*group, limits, std::move(settings), std::move(own)).Build();
   return group;
@@ -217,6 +218,20 @@ bool RunGroup::JoinV1() const {
 llvm::Error RunGroup::AddToV2(pid_t process) const {
   if (!v2_) return llvm::Error::success();
   return WriteControl(v2_->path(), "cgroup.procs", std::to_string(process));
+}
+
+std::vector<RunGroup::View> RunGroup::Views() const {
+  if (VersionOf("memory") == 2 || VersionOf("cpu") == 2) return {{"", v2_->path(), true}};
+  std::vector<View> views;
+  if (VersionOf("memory") == 0 && VersionOf("cpu") == 0) return views;
+  for (const char* const controller : {"memory", "cpu", "cpuacct", "cpuset", "pids"}) {
+    const auto callers = callers_v1_.find(controller);
+    if (callers == callers_v1_.end() || callers->second.empty()) continue;
+    const auto own = v1_.find(callers->second);
+    const bool is_runs = own != v1_.end();
+    views.push_back({controller, is_runs ? own->second->path() : callers->second, is_runs});
+  }
+  return views;
 }
 
 GroupUse RunGroup::Use() const {

@@ -66,6 +66,15 @@ class RunGroup {
   bool JoinV1() const;
   llvm::Error AddToV2(pid_t process) const;
 
+  // A group that the workload is in.
+  struct View {
+    std::string name;  // Of its hierarchy. Empty for v2.
+    std::string folder;
+    bool is_runs = false;  // Otherwise it is the caller's.
+  };
+  // What a runtime needs in order to find `memory` and `cpu`. None if neither is held.
+  std::vector<View> Views() const;
+
   GroupUse Use() const;
   // Fails if somebody has taken a controller away.
   llvm::Expected<GroupHits> Hits() const;
@@ -83,6 +92,7 @@ class RunGroup {
   std::unique_ptr<V2Parent> v2_parent_;  // Outlives the group beneath it.
   std::unique_ptr<Cgroup> v2_;
   std::map<std::string, std::unique_ptr<Cgroup>> v1_;  // By parent.
+  std::map<std::string, std::string> callers_v1_;      // By controller.
   std::vector<UniqueFd> v1_tasks_;
   std::map<std::string, Place> places_;
   std::vector<Shortfall> shortfalls_;

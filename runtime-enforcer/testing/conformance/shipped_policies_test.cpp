@@ -19,13 +19,25 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// "init", "std/NAME.cordon" and "examples/NAME.cordon".
+// The parts of the library that are for one tool each. They are tried together, as "tools".
+Words ToolParts() {
+  Words parts;
+  for (const fs::directory_entry& file : fs::directory_iterator(SourcePath("policies/std/tools"))) {
+    const std::string name = file.path().stem();
+    if (fs::exists(SourcePath("policies/std/" + name + ".cordon"))) parts.push_back("std." + name);
+  }
+  return parts;
+}
+
+// "init", "tools", "std/NAME.cordon" and "examples/NAME.cordon".
 Words ShippedPolicies() {
-  Words names = {"init"};
+  Words names = {"init", "tools"};
   for (const char* const folder : {"std", "examples"}) {
     for (const fs::directory_entry& file :
          fs::directory_iterator(SourcePath("policies/") + folder)) {
-      names.push_back(folder / file.path().filename());
+      const std::string part = folder + ("." + file.path().stem().string());
+      if (file.is_regular_file() && !llvm::is_contained(ToolParts(), part))
+        names.push_back(folder / file.path().filename());
     }
   }
   std::ranges::sort(names);
@@ -41,7 +53,10 @@ class Shipped {
     }
     REQUIRE(site.Script("git init -q").status == 0);
     if (name == "init") {
-      text_ = site.Cordon({"init", "-o", "-"}).out;
+      text_ = site.Cordon({"init", "--no-registries", "-o", "-"}).out;
+    } else if (name == "tools") {
+      text_ = "policy p extends " + llvm::join(ToolParts(), ", ") +
+              " {\n  isolation namespace\n  mounts { write \".\" }\n}\n";
     } else if (name.starts_with("std/")) {
       // std.secrets grants nothing by itself.
       const std::string part = "std." + fs::path(name).stem().string();

@@ -10,10 +10,11 @@
 
 namespace cordon::testing::conformance {
 
-bool CheckRow(const std::string& name, const std::vector<std::optional<std::string>>& cells) {
-  const std::string path = SourcePath("docs/reference/levels.md");
+bool CheckRow(const std::string& name, const std::vector<std::optional<std::string>>& cells,
+              const ManualTable& where) {
+  const std::string path = SourcePath(where.page);
   std::string page = Read(path);
-  const size_t table = page.find("\n| runs under | syscall |");
+  const size_t table = page.find("\n" + where.start);
   REQUIRE(table != std::string::npos);
   const size_t end = std::min(page.find("\n\n", table), page.size() - 1);
   const size_t start = std::min(page.find("\n| " + name + " |", table), end);

@@ -1,0 +1,3 @@
+marks     .git
+policy    std.git
+programs  git
