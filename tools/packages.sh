@@ -18,7 +18,7 @@ build_packages=(
 run_packages=(libcurl4-openssl-dev libsimdjson-dev libssl-dev)
 test_packages=(
   "${build_packages[@]}" catch2 libz3-dev
-  git make curl openssl util-linux mount iproute2 socat nodejs
+  git make curl openssl util-linux mount iproute2 socat nodejs strace
   python3 python3-venv python3-pip python3-pytest python3-jsonschema
 )
 test_packages+=(qemu-system-x86 busybox-static xz-utils zstd e2fsprogs)  # For the guests.

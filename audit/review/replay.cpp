@@ -155,6 +155,8 @@ void Replay::DecideSyscall(const JsonObject& event, Difference& action) {
 
 void Replay::DecideFile(const JsonObject& event, Difference& action) {
   if (event.IsTrue("unseen")) return Doubtful(Doubt::kUnseenPath, Occurrences(event));
+  // It depends on who made the file, or on what is in it.
+  if (event.IsTrue("exception")) return Doubtful(Doubt::kNotByPolicy, Occurrences(event));
   // The kernel refused it all the same.
   if (event.IsTrue("routine")) action.was = "deny";
   if (action.kind == "file") action.detail = event.Bytes("access");

@@ -206,7 +206,7 @@ TEST_CASE("explain answers for the level, and says where that decides") {
 TEST_CASE("an expectation that fails only for a path that this host lacks is skipped") {
   const Scratch scratch;
   scratch.Write("p.cordon", R"(policy p {
-      mounts { write "." at "/w"; hide "/w/.env"; read "models" at "/m" optional } }
+      mounts { overlay "." at "/w"; hide "/w/.env"; read "models" at "/m" optional } }
     test "a" { deny write "/w/.env" }
     test "b" { allow read "/m/a" })");
   const auto test = [&] { return RunCordon({"test", "p.cordon"}, {scratch.path()}).out; };
@@ -361,9 +361,6 @@ TEST_CASE("explain starts with the verdict, and refuses what is no attempt") {
   };
   CHECK(explain({"read", "/w/.env"}).out ==
         "deny by p.cordon:2 (hidden)\n  mounts { write \".\" at \"/w\"; hide \"/w/.env\" }\n");
-  CHECK_THAT(explain({"write", "/w/.env"}).out,
-             Has("allow by p.cordon:2") && Has("is absent now, so a run could create it"));
-  scratch.Write(".env", "");
   CHECK_THAT(explain({"write", "/w/.env"}).out, Has("deny by p.cordon:2 (hidden)\n"));
   CHECK(FirstWord(explain({"read", "/etc/resolv.conf"}).out) == "allow");
   CHECK(explain({"connect", "b.test:443"}).out == "deny by default (no rule grants it)\n");

@@ -8,6 +8,7 @@
 
 #include "compiler/analysis/compare_sections.h"
 #include "compiler/analysis/glob_trie.h"
+#include "compiler/policy/spared_folders.h"
 
 namespace cordon::compare {
 namespace {
@@ -41,6 +42,7 @@ struct Window {
   const Entry* entry;
   const Folder* targets;  // The mounts that lie further inside.
   GlobTrie::State covers;
+  Terrain terrain = Terrain::kProject;
 };
 
 struct HostSide {
@@ -151,6 +153,7 @@ class Walk {
       for (const Pattern& pattern : views_[side]->patterns()) {
         covers_.Add((pattern.on_host ? host_roots_ : roots_)[side], pattern.glob, label++,
                     KindOf(pattern));
+        spares_ |= pattern.sparing;
       }
     }
   }
@@ -171,11 +174,12 @@ class Walk {
   }
 
  private:
-  void NoteCovers(size_t index, const GlobTrie::State& state, const Entry* entry,
-                  HostSide& side) const {
+  void NoteCovers(size_t index, const GlobTrie::State& state, const Entry* entry, HostSide& side,
+                  Terrain terrain = Terrain::kProject) const {
     for (const uint32_t label : covers_.Labels(state)) {
       const Pattern& pattern = views_[index]->patterns()[label];
       if (entry != nullptr && !pattern.Searches(*entry)) continue;
+      if (pattern.sparing && terrain == Terrain::kSpared) continue;
       if (side.cover == nullptr || pattern.kind < side.cover->kind) side.cover = &pattern;
     }
   }
@@ -204,8 +208,9 @@ class Walk {
         side.shadow = targets->entries[0].front();
         continue;
       }
-      side.windows.push_back({&entry, targets, covers_.Step(window.covers, name)});
-      NoteCovers(index, side.windows.back().covers, &entry, side);
+      const Terrain terrain = spares_ ? Enter(window.terrain, name.text) : window.terrain;
+      side.windows.push_back({&entry, targets, covers_.Step(window.covers, name), terrain});
+      NoteCovers(index, side.windows.back().covers, &entry, side, terrain);
     }
     return side;
   }
@@ -249,7 +254,7 @@ class Walk {
       for (const Window& window : side.windows) {
         const Entry& entry = *window.entry;
         key.insert(key.end(), {entry.rights, static_cast<uint32_t>(entry.mount->kind),
-                               entry.is_system ? 1U : 0U});
+                               entry.is_system ? 1U : 0U, static_cast<uint32_t>(window.terrain)});
         add(window.covers);
       }
     }
@@ -263,6 +268,10 @@ class Walk {
       for (const auto& [name, child] : folder->children) literals.push_back(name);
     };
     add_children(place.sources);
+    if (spares_) {
+      literals.insert(literals.end(), kSparedFolders.begin(), kSparedFolders.end());
+      literals.insert(literals.end(), {".git", "objects"});
+    }
     GlobTrie::State nodes;
     size_t windows = 0;
     for (const HostSide& side : place.sides) {
@@ -311,6 +320,7 @@ class Walk {
   const ShowPath& show_;
   Differences& into_;
   Entries absent_;
+  bool spares_ = false;  // Whether a pattern tells the spared folders from others.
   Folder sources_;
   std::array<Folder, 2> targets_;
   GlobTrie covers_;

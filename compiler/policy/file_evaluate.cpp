@@ -9,6 +9,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/policy/spared_folders.h"
 #include "support/accounts.h"
 #include "support/files.h"
 #include "support/paths.h"
@@ -232,13 +233,20 @@ std::optional<std::string> FileView::HostPathOf(std::string_view path) const {
 
 // With no `entry`, `path` is the host's.
 const Pattern* FileView::CoverAtOrAbove(std::string_view path, const Entry* entry) const {
+  // How many of the path's names come before a folder that the standard library spares.
+  size_t unspared = entry == nullptr ? 0 : PathNames(entry->target).size();
+  const std::vector<std::string_view> names = PathNames(path);
+  for (Terrain terrain = Terrain::kProject; unspared < names.size(); ++unspared) {
+    terrain = Enter(terrain, names[unspared]);
+    if (terrain == Terrain::kSpared) break;
+  }
   const Pattern* strongest = nullptr;
   for (const Pattern& pattern : patterns_) {
     if (pattern.on_host != (entry == nullptr) || (entry != nullptr && !pattern.Searches(*entry)))
       continue;
-    if (llvm::is_contained(MatchedDepths(pattern.glob, path), true)) {
-      strongest = Stronger(strongest, &pattern);
-    }
+    std::vector<bool> depths = MatchedDepths(pattern.glob, path);
+    if (pattern.sparing) depths.resize(unspared + 1);
+    if (llvm::is_contained(depths, true)) strongest = Stronger(strongest, &pattern);
   }
   return strongest;
 }

@@ -9,12 +9,14 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "compiler/policy/filter_spec.h"
 #include "compiler/policy/level_rules.h"
 #include "compiler/policy/level_traits.h"
 #include "compiler/policy/network_evaluate.h"
 #include "compiler/policy/runtime_evaluate.h"
 #include "compiler/targets/python_guard.h"
 #include "support/files.h"
+#include "support/paths.h"
 #include "support/text.h"
 
 namespace cordon::report {
@@ -268,10 +270,17 @@ Answer Oracle::AskMounts(const FileView& files, Access access, const Path& path)
         return cover.origin == answer.origin && cover.kind == Cover::Kind::kProtect &&
                !cover.optional && cover.pattern.rest.find_first_of("*?[") == std::string::npos;
       });
-      answer.reason += " only if it exists at launch, and " + Quoted(*absent) +
-                       " is absent now, so " +
-                       (stops_run ? "a run is refused" : "a run could create it");
-      if (!stops_run) answer.if_present = std::exchange(answer.verdict.action, Action::kAllow);
+      // The monitor refuses the name, except in an overlay and in a folder that the workload made.
+      const bool holds_by_name =
+          files.Providing(inside)->mount->kind == MountKind::kWrite &&
+          !IsAbsent(ParentOf(*absent)) &&
+          (TraitsOf(level_).has_own_kernel || !GrantOf(policy_.syscalls, "ptrace"));
+      if (stops_run || !holds_by_name) {
+        answer.reason += " only if it exists at launch, and " + Quoted(*absent) +
+                         " is absent now, so " +
+                         (stops_run ? "a run is refused" : "a run could create it");
+        if (!stops_run) answer.if_present = std::exchange(answer.verdict.action, Action::kAllow);
+      }
     }
   }
   if (path.base != Path::Base::kRoot) answer.reason += "; inside it is " + Quoted(inside);

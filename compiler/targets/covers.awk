@@ -4,7 +4,12 @@
 #
 # Each pattern walks the files as the workload will see them. A match is then covered in every mount
 # that shows it, and the folders on the way to it are bound onto themselves, so that they cannot be
-# renamed. This is POSIX awk for the C locale. It asks the host through sh, GNU find and coreutils.
+# renamed.
+#
+# No mount can hold a name that is absent. So with `-v sweep=1` it reads what it printed at the
+# launch, and renames each protected file that has appeared since.
+#
+# This is POSIX awk for the C locale. It asks the host through sh, GNU find and coreutils.
 
 BEGIN {
   PIN = 1; PROTECT = 2; HIDE = 3
@@ -12,7 +17,9 @@ BEGIN {
   for (byte = 1; byte < 256; byte++) code[sprintf("%c", byte)] = byte
   policy()
   add_host_view()
-  for (each = 1; each <= rules; each++) expand(each)
+  while (sweep && (getline each) > 0) at_launch[each] = 1
+  for (each = 1; each <= rules; each++) if (!sweep || rule_kind[each] == PROTECT) expand(each)
+  if (sweep) exit
   for (each = 1; each <= linked; each++) cover_behind_links(each)
   print_edits()
   exit
@@ -269,7 +276,17 @@ function is_spared(r, row) {
   return rule_flags[r] ~ /sparing/ && !writable[row] && (rule_kind[r] == PROTECT || is_system[row])
 }
 
+# Nor does it enter the folders of dependencies and caches, or git's objects.
+function is_spared_folder(path,    row, above) {
+  row = provider(view, path)
+  if (!row || path == target_of[row]) return 0
+  above = rebased(parent(path), target_of[row], "/") "/"
+  if (above !~ /\/\.git\//) return (leaf(path) in spared_folder)
+  return leaf(path) == "objects" && index(above, "/.git/") == length(above) - 5
+}
+
 function visit(r, place, path, links,    form, text, is_deep, folder, all, entries, count, i, type) {
+  if (rule_flags[r] ~ /sparing/ && !((view, path) in on_the_way) && is_spared_folder(path)) return
   if (place > parts[r]) return found(r, path, links)
   form = part_form[r, place]
   text = part_text[r, place]
@@ -312,11 +329,46 @@ function found(r, path, links) {
   if (++matches > MOST_MATCHES) {
     fail(rule_origin[r] ": the pattern matches more than " MOST_MATCHES " paths; name their folders instead")
   }
+  if (rule_kind[r] == PROTECT && view == "inside") note_protected(r, path, links)
+  if (sweep) return
   if (view == "host") return path == "" ? 0 : follow(r, path)
   if (links == "") return cover_match(r, path)
   linked_rule[++linked] = r
   linked_path[linked] = path
   linked_links[linked] = links
+}
+
+# ---- Protected names that appear during a run. ----
+
+# A comment of the sed script.
+function note_of(path) {
+  gsub(/\n/, "//", path)
+  return "# protected " path
+}
+
+# A match behind links stands for the last of them.
+function note_protected(r, path, links,    real, other, number) {
+  if (links != "") path = links
+  while (index(path, "//")) path = substr(path, index(path, "//") + 2)
+  if (!sweep) return protected_notes = protected_notes note_of(path) "\n"
+  real = on_host(view, path)
+  if (note_of(path) in at_launch || path in swept || real == "" || !writable[provider(view, path)]) return
+  swept[path] = 1
+  # A new repository has these too, and only git can read them.
+  if (rule_origin[r] ~ /^std\/git\./ && leaf(path) != ".husky" &&
+      (leaf(path) ~ /^config/ || !(note_of(child(parent(path), "config")) in at_launch))) {
+    return tell(r, real, "if you did not create it, check it before you run git there")
+  }
+  for (other = real ".set-aside"; type_on_host(other) ~ /[dlf]/; ) other = real "." ++number ".set-aside"
+  if (system("chmod u+w -- " word(parent(real)) "; mv -T -- " word(real) " " word(other)) != 0)
+    return tell(r, real, "it could not be renamed; check it")
+  tell(r, real, "it was renamed to '" leaf(other) "'")
+}
+
+function tell(r, real, what,    line) {
+  line = rule_origin[r] ": '" real "' is protected, and was created during the run; " what
+  gsub(/[^ -~]/, "?", line)
+  print line
 }
 
 # ---- Covering. cover[PATH] is the strongest of PIN, PROTECT and HIDE there. ----
@@ -491,5 +543,5 @@ function print_edits(    i, path, row, size, longest, added, lines, count, j, ed
     path = target_of[row]
     if (path in cover_rule || strongest_above(path) == HIDE) print first_line[row] "," last_line[row] "d"
   }
-  printf "%s", absent_lines
+  printf "%s%s", absent_lines, protected_notes
 }

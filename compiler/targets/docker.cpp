@@ -259,12 +259,12 @@ has() { printf '%s\n' "$got" | grep -Eqx "$1,?"; }
                     ": Docker before 23 would answer unlisted syscalls with EPERM") +
           "\n";
     }
-    script +=
-        HostChecks(container_.view) + ScriptOutOfReach(container_.view) +
-        RuntimeOutOfReach(R"("${engine%% *}")") +
-        WorkFolder(
-            R"sh($engine rm --force --volumes ${podman:+--time 0} "$id" > /dev/null 2>&1)sh") +
-        "id=cordon-${work##*.}\n";
+    script += HostChecks(container_.view) + ScriptOutOfReach(container_.view) +
+              RuntimeOutOfReach(R"("${engine%% *}")") + "covers=\n" +
+              WorkFolder(
+                  R"sh($engine rm --force --volumes ${podman:+--time 0} "$id" > /dev/null 2>&1)sh" +
+                  std::string(kSweepProtected)) +
+              "id=cordon-${work##*.}\n";
     const std::string uid = std::to_string(container_.view.uid);
     script += policy_.user ? "uid=" + uid + " gid=" + uid + "\n" : "uid=$(id -u) gid=$(id -g)\n";
     if (!out_.options().command.empty()) {

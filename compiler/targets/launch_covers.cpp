@@ -6,6 +6,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/policy/spared_folders.h"
 #include "compiler/targets/launch_script.h"
 
 namespace cordon {
@@ -16,8 +17,10 @@ constexpr std::string_view kCoversProgram =
     ;
 
 constexpr std::string_view kExpandCovers =
-    R"sh(covers=$(cd / && LC_ALL=C awk -f "$here/covers.awk") ||
-  die "${covers:-cannot expand the patterns of hide and protect}"
+    R"sh(edits=$(cd / && LC_ALL=C awk -f "$here/covers.awk") ||
+  die "${edits:-cannot expand the patterns of hide and protect}"
+covers="$edits
+# Never empty, so that the end of the run knows that the patterns were expanded."
 )sh";
 
 // The sets of bytes as ranges, such as "46-46 * 48-57,97-102".
@@ -95,6 +98,8 @@ std::string SyntaxSettings(const MountSyntax& syntax) {
     if (spelling == std::string(1, static_cast<char>(byte))) continue;
     text += "  spelling[" + std::to_string(byte) + "] = " + OctalQuoted(spelling) + "\n";
   }
+  for (const std::string_view name : kSparedFolders)
+    text += "  spared_folder[" + OctalQuoted(std::string(name)) + "] = 1\n";
   text += "  most_mounts = " + std::to_string(syntax.most_mounts) + "\n";
   return text + (syntax.needs_utf8 ? "  needs_utf8 = 1\n" : "") +
          (syntax.trims_paths ? "  trims_paths = 1\n" : "");
@@ -117,6 +122,19 @@ LaunchCovers::LaunchCovers(Emission& out, const View& view) : out_(out), view_(v
       std::ranges::any_of(view.mounts, is_writable)) {
     out.Adds("the right to replace a symbolic link that a wildcard hides",
              "no mount can lie on a link; what it leads to stays hidden");
+  }
+  const auto is_optional_protect = [](const auto& each) {
+    return each.rule.kind == Cover::Kind::kProtect && each.rule.optional;
+  };
+  const auto is_protect = [](const ViewPattern& each) {
+    return each.rule.kind == Cover::Kind::kProtect;
+  };
+  if (std::ranges::any_of(view.mounts, is_writable) &&
+      (std::ranges::any_of(view.patterns, is_protect) ||
+       std::ranges::any_of(view.covers, is_optional_protect))) {
+    out.Adds("the right to create a protected name that is absent at launch",
+             "no mount can hold an absent name; under oci, gvisor and docker, the script sets it "
+             "aside when the run ends");
   }
   // What seems absent may lie in a folder that the workload has closed, or behind a file.
   for (const ViewCover& cover : view.covers) {

@@ -25,6 +25,12 @@ struct MountSyntax {
   size_t most_mounts = 20000;  // The kernel allows 100,000 mounts per namespace.
 };
 
+// For WorkFolder's `cleanup`, once the workload has gone. It sets aside the protected names that
+// have appeared, and says so.
+inline constexpr std::string_view kSweepProtected = R"sh(
+  [ -z "$covers" ] ||
+    printf '%s\n' "$covers" | (cd / && LC_ALL=C awk -v sweep=1 -f "$here/covers.awk") >&2)sh";
+
 class LaunchCovers {
  public:
   // Answers for the view's patterns. Both arguments must outlive this.

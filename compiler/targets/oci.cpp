@@ -348,6 +348,7 @@ printf '%s\n' )sh" +
     if (policy_.root && !for_runsc_) script += NoMountsBeneath(view_.root, policy_.root->origin);
     std::string cleanup =
         R"sh($runtime --root "$work/state" delete --force "$id" > /dev/null 2>&1)sh";
+    cleanup += kSweepProtected;
     // Run by root, runsc leaves a network namespace mounted there.
     if (for_runsc_) cleanup += "\n  umount -l \"$work/state/null-netns\" 2> /dev/null";
     if (for_runsc_)

@@ -7,6 +7,7 @@
 #include "compiler/targets/lower.h"
 #include "runtime-enforcer/admission/plan_cache.h"
 #include "runtime-enforcer/levels/mount_facts.h"
+#include "runtime-enforcer/monitor/covers/cover_service.h"
 #include "runtime-enforcer/monitor/guards.h"
 #include "runtime-enforcer/monitor/leftovers/amender.h"
 #include "runtime-enforcer/monitor/monitor.h"
@@ -37,13 +38,15 @@ llvm::Error HostLevel::Prepare(const Job& job, Setup& setup, Services& services)
   amender_ = amender.get();
   services.insert(services.begin(), std::move(amender));
   if (launch_.mode == FilterMode::kTraced) {
+    CoverService* const covers = Covers();
     const FileAudit depth = job.policy.audit.files.value;
     const bool has_network = NeedsGateway(job.policy.network);
-    std::ranges::move(ObservingGuards(depth, has_network), std::back_inserter(guards));
+    std::ranges::move(ObservingGuards(covers != nullptr ? covers->Gate(depth) : depth, has_network), std::back_inserter(guards));
     auto observer = std::make_unique<Observer>(
         depth, launch_.mounts,
         launch_.has_namespaces ? FileJudge::Root::kOwn : FileJudge::Root::kHosts,
         FileAdvisor(job.policy, callers_home, has_network));
+    observer->set_gate(covers);
     observer_ = observer.get();
     services.insert(services.begin(), std::move(observer));
   }
@@ -62,8 +65,8 @@ llvm::Error HostLevel::ResolveProcess(const Job& job, const Setup& setup, const 
     launch_.workdir.origin = policy.workdir->origin;
     CORDON_ASSIGN(launch_.workdir.value, host.Inside(policy.workdir->value));
   } else {
-    launch_.workdir.value =
-        launch_.has_namespaces ? DefaultWorkdir(launch_.mounts, host) : host.cwd;
+    const bool stays = !launch_.has_namespaces && !host.cwd.empty();
+    launch_.workdir.value = stays ? host.cwd : DefaultWorkdir(launch_.mounts, host);
   }
   launch_.hooks = setup.hooks;
   launch_.argv = job.command;

@@ -15,6 +15,8 @@
 
 namespace cordon::enforcer {
 
+class CoverService;
+
 class HostLevel : public Level {
  public:
   explicit HostLevel(const sigset_t& signal_mask) { launch_.signal_mask = signal_mask; }
@@ -27,6 +29,7 @@ class HostLevel : public Level {
   virtual llvm::Error Confine(const Job& job, Setup& setup, Host& host, Services& services,
                               LaunchSpec& launch) = 0;
   virtual std::vector<SyscallRule> Guards(const LaunchSpec& /*launch*/) const { return {}; }
+  virtual CoverService* Covers() const { return nullptr; }
   virtual CallBroker Broker(const LaunchSpec& /*launch*/) const { return nullptr; }
 
  private:

@@ -39,7 +39,8 @@ std::vector<audit::MountFacts> DescribeMounts(const std::vector<MountStep>& step
   for (const MountStep& step : steps) {
     const std::string_view kind = KindName(step);
     if (kind.empty()) continue;
-    facts.push_back({std::string(kind), step.kind == MountStep::Kind::kFile ? "" : step.source,
+    facts.push_back({std::string(kind),
+                     step.kind == MountStep::Kind::kFile || step.IsCover() ? "" : step.source,
                      step.target, step.origin.ToString(), step.noexec});
   }
   return facts;

@@ -1,6 +1,5 @@
 cordon_library(monitor
   SOURCES
-    cover_watch.cpp
     guards.cpp
     interceptor.cpp
     listener.cpp

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime-enforcer/monitor/forwarding_hold.h"
 #include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/outcome.h"
 
@@ -68,6 +69,14 @@ llvm::Error CatchUp(LiveRun& run) {
     if (auto* const batcher = dynamic_cast<Batcher*>(service.get())) CORDON_TRY(batcher->CatchUp());
   }
   return llvm::Error::success();
+}
+
+llvm::Expected<std::vector<int>> HoldDescriptors(LiveRun& run) {
+  for (const std::unique_ptr<Service>& service : dynamic_cast<Session&>(run).services()) {
+    if (auto* const hold = dynamic_cast<ForwardingHold*>(service.get()))
+      return hold->HoldDescriptors();
+  }
+  return std::vector<int>();
 }
 
 void Break(audit::Outcome& outcome, llvm::Error error) {

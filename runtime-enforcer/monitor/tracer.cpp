@@ -170,7 +170,10 @@ llvm::Error Tracer::Proceed(pid_t thread, const SyscallProbe& probe) {
     cloning_.insert(thread);
     return Resume(thread, PTRACE_SYSCALL);
   }
-  if (context_.observer != nullptr) CORDON_TRY(context_.observer->OnCall(thread, probe));
+  if (context_.observer != nullptr) {
+    CORDON_ASSIGN(const std::optional<int> result, context_.observer->OnCall(thread, probe));
+    if (result) return Answer(thread, *result);
+  }
   SyscallProbe amended = probe;
   if (context_.amender != nullptr) {
     const int error = context_.amender->Amend(thread, amended, CallAmender::Means::kRewrite);

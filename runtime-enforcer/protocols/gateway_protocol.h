@@ -24,7 +24,9 @@ struct Start {
   std::vector<SecretBinding> secrets;
   std::string authorities;  // The host's authorities, in PEM, if the gateway is to intercept TLS.
 };
-struct Listen {};  // It comes with the sandbox's sockets: kStreams, kLookups and kDropped.
+// It comes with the sandbox's sockets, kStreams, kLookups and kDropped, and then any
+// ForwardingHold.
+struct Listen {};
 struct Reload {
   std::vector<HostRule> hosts;
 };

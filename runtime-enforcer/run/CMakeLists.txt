@@ -15,7 +15,7 @@ cordon_library(run
   PUBLIC cordon::admission cordon::control cordon::levels
   PRIVATE
     cordon::alerts_service cordon::analysis cordon::egress cordon::git_service
-    cordon::image cordon::journal cordon::keep
+    cordon::image cordon::journal cordon::keep cordon::live_covers
     cordon::limits cordon::overlay cordon::python_service cordon::vm_image)
 
 cordon_test(advice END_TO_END SOURCES advice_run_test.cpp LINK cordon::world)

@@ -1,5 +1,3 @@
-// An earlier workload may have written the repository's configuration, so this asks git only for
-// objects: `cat-file` runs no hook, filter or monitor, and here it may use no transport.
 #include "runtime-enforcer/run/git_facts.h"
 
 #include <filesystem>
@@ -7,7 +5,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "runtime-enforcer/admission/cache_entry.h"
-#include "support/child_process.h"
+#include "runtime-enforcer/monitor/covers/git_query.h"
 #include "support/files.h"
 #include "support/packing.h"
 
@@ -16,7 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::chrono::seconds kGitPatience{2};
 constexpr size_t kMaxBytes = 64 << 20;
 constexpr size_t kMaxRefBytes = 1 << 20;
 
@@ -26,38 +23,6 @@ std::optional<fs::path> FindCheckout(fs::path folder) {
     if (!folder.has_relative_path()) return std::nullopt;
   }
   return folder;
-}
-
-// What `git cat-file --batch` answers to the lines of `request`, or as much as came in time.
-llvm::Expected<std::string> CatFile(const fs::path& checkout, const std::string& request) {
-  // The caller's GIT_ variables could point git at another repository.
-  Variables environment = OwnVariables();
-  std::erase_if(environment, [](const auto& entry) { return entry.first.starts_with("GIT_"); });
-  environment.insert(
-      {{"GIT_ALLOW_PROTOCOL", ""}, {"GIT_NO_LAZY_FETCH", "1"}, {"GIT_NO_REPLACE_OBJECTS", "1"}});
-  CORDON_ASSIGN(
-      Captured git,
-      Capture({"git", "-C", checkout, "-c", "core.fsmonitor=false", "cat-file", "--batch"},
-              {.environment = std::move(environment)},
-              {.input = request, .max_bytes = kMaxBytes, .time_limit = kGitPatience}));
-  return std::move(git.out);
-}
-
-struct Object {
-  llvm::StringRef id;
-  llvm::StringRef content;
-};
-
-// Takes "ID TYPE SIZE\nCONTENT\n" from the front of an answer.
-std::optional<Object> TakeObject(llvm::StringRef& answer, llvm::StringRef type) {
-  const auto [header, rest] = answer.split('\n');
-  auto [id, described] = header.split(' ');
-  size_t size = 0;
-  if (!described.consume_front(type) || described.trim().getAsInteger(10, size) ||
-      size >= rest.size())
-    return std::nullopt;
-  answer = rest.substr(size + 1);
-  return Object{id, rest.take_front(size)};
 }
 
 // The commit that HEAD names, if plain files say so. Empty if only git can tell.
@@ -82,12 +47,12 @@ std::string PeekAtHead(const fs::path& checkout) {
 
 llvm::Expected<audit::GitFacts> Compare(const fs::path& checkout, const std::string& request,
                                         const std::vector<std::string>& contents) {
-  CORDON_ASSIGN(const std::string output, CatFile(checkout, request));
+  CORDON_ASSIGN(const std::string output, CatFile({"-C", checkout}, request));
   llvm::StringRef answer = output;
-  const std::optional<Object> head = TakeObject(answer, "commit");
+  const std::optional<GitObject> head = TakeObject(answer, "commit");
   if (!head) return MakeError("the repository has no commit");
   for (const std::string& content : contents) {
-    const std::optional<Object> committed = TakeObject(answer, "blob");
+    const std::optional<GitObject> committed = TakeObject(answer, "blob");
     if (!committed || committed->content != content) return audit::GitFacts{head->id.str(), true};
   }
   return audit::GitFacts{head->id.str(), false};

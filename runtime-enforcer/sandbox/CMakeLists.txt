@@ -2,6 +2,8 @@ cordon_library(sandbox
   SOURCES
     channel.cpp
     command.cpp
+    cover_finder.cpp
+    cover_names.cpp
     cover_set.cpp
     covers.cpp
     file_view.cpp
@@ -10,8 +12,10 @@ cordon_library(sandbox
     identity.cpp
     init.cpp
     landlock.cpp
+    late_mounts.cpp
     launch_failure.cpp
     mount_table.cpp
+    pattern_trie.cpp
     policy_string.cpp
     root_fs.cpp
     sandbox.cpp

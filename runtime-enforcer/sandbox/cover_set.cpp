@@ -31,9 +31,7 @@ void CoverSet::Put(const std::string& inside, Kind kind, bool is_folder, const O
     cover = {.kind = kind, .target = inside, .is_folder = is_folder, .origin = origin};
 }
 
-std::optional<std::string> CoverSet::Follow(const std::string& real, Kind kind,
-                                            const Origin& origin) {
-  std::optional<std::string> seen_at;
+void CoverSet::Follow(const std::string& real, Kind kind, const Origin& origin) {
   for (std::string& alias : table_.Aliases(real)) {
     const auto shows = [&](const MountStep& step) {
       return step.ShowsHostFiles() && IsWithin(alias, step.source);
@@ -45,8 +43,6 @@ std::optional<std::string> CoverSet::Follow(const std::string& real, Kind kind,
       if (!step.writable && kind != Kind::kHide) continue;
       const std::string inside = Rebase(alias, step.source, step.target);
       if (&Providing(steps_, inside) != &step) continue;
-      // An overlay keeps its covers whatever the host does, and applying checks the path again.
-      if (kind != Kind::kProtect || step.layers.empty()) seen_at = inside;
       if (kind != Kind::kPin || inside != step.target)
         Put(inside, kind, S_ISDIR(status.st_mode), origin);
       if (!step.writable) continue;
@@ -54,16 +50,10 @@ std::optional<std::string> CoverSet::Follow(const std::string& real, Kind kind,
         Put(folder, Kind::kPin, true, origin);
     }
   }
-  return seen_at;
-}
-
-void CoverSet::FollowAndWatch(const std::string& real, Kind kind, const Origin& origin) {
-  if (const std::optional<std::string> inside = Follow(real, kind, origin))
-    Watch({real, *inside, origin});
 }
 
 void CoverSet::FollowWhole(const std::string& real, Kind kind, const Origin& origin) {
-  FollowAndWatch(real, kind, origin);
+  Follow(real, kind, origin);
   std::vector<std::string> parts = table_.Aliases(real);
   for (const HostMount& mount : table_.mounts()) {
     if (mount.point == real || !IsWithin(mount.point, real)) continue;
@@ -75,13 +65,6 @@ void CoverSet::FollowWhole(const std::string& real, Kind kind, const Origin& ori
     if (step.ShowsHostFiles() && !step.is_kept && std::ranges::any_of(parts, holds))
       Put(step.target, kind, step.is_folder, origin);
   }
-}
-
-std::vector<CoveredPath> CoverSet::Watched() const {
-  std::vector<CoveredPath> paths;
-  paths.reserve(watched_.size());
-  for (const auto& [on_host, path] : watched_) paths.push_back(path);
-  return paths;
 }
 
 bool CoverSet::IsAt(const std::string& inside, Kind kind) const {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,14 +10,6 @@
 #include "runtime-enforcer/sandbox/mount_table.h"
 
 namespace cordon::enforcer {
-
-// A host path whose cover would be lost if the host replaced it, or that had nothing to cover.
-struct CoveredPath {
-  std::string on_host;
-  std::string inside;
-  Origin origin;
-  bool absent = false;
-};
 
 class CoverSet {
  public:
@@ -29,16 +20,10 @@ class CoverSet {
 
   // Covers one path inside the sandbox. The stronger of two covers stays.
   void Put(const std::string& inside, Kind kind, bool is_folder, const Origin& origin = {});
-  // Covers the object at a real host path, wherever the sandbox sees it. Returns one place where
-  // the host could take the cover away.
-  std::optional<std::string> Follow(const std::string& real, Kind kind, const Origin& origin = {});
-  // The same, and the monitor will notice if the host replaces the object.
-  void FollowAndWatch(const std::string& real, Kind kind, const Origin& origin = {});
+  // Covers the object at a real host path, wherever the sandbox sees it.
+  void Follow(const std::string& real, Kind kind, const Origin& origin = {});
   // The same, and covers each mount that shows only a part of the object.
   void FollowWhole(const std::string& real, Kind kind, const Origin& origin);
-
-  void Watch(const CoveredPath& path) { watched_.try_emplace(path.on_host, path); }
-  std::vector<CoveredPath> Watched() const;
 
   // Whether a cover at least this strong is on a folder above `inside`; or there or on it itself.
   bool IsBeneath(const std::string& inside, Kind kind) const;
@@ -53,7 +38,6 @@ class CoverSet {
   const std::vector<MountStep>& steps_;
   const MountTable& table_;
   std::map<std::string, MountStep> covers_;
-  std::map<std::string, CoveredPath> watched_;
 };
 
 }  // namespace cordon::enforcer

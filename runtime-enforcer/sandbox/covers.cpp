@@ -13,19 +13,15 @@
 #include "compiler/policy/glob.h"
 #include "runtime-enforcer/sandbox/file_view.h"
 #include "runtime-enforcer/sandbox/host_sockets.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "runtime-enforcer/sandbox/view_glob.h"
 #include "support/files.h"
+#include "support/paths.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
 
 using Kind = MountStep::Kind;
-
-llvm::Error CannotCoverOwn(const std::string& path) {
-  return MakeError("cannot cover " + Quoted(path) + ": the sandbox has its own /proc and /dev");
-}
 
 // No wildcard lists what the sandbox itself has there, so such a rule would match nothing.
 llvm::Error RefuseOwnFiles(const Cover& rule, const std::vector<MountStep>& steps) {
@@ -40,49 +36,6 @@ llvm::Error RefuseOwnFiles(const Cover& rule, const std::vector<MountStep>& step
                                                         : llvm::Error::success();
 }
 
-llvm::Error CoverMatch(const WalkedPath& match, Kind kind, const Origin& origin,
-                       const std::vector<MountStep>& steps, CoverSet& covers) {
-  for (const std::string& link : match.links) {
-    const std::optional<std::string> on_host = HostPathOf(steps, link);
-    if (!on_host) continue;
-    covers.FollowAndWatch(*on_host, Kind::kPin, origin);
-    if (&link != &match.links.back() || !match.real.empty()) continue;
-    // It leads nowhere inside, but what it means on the host may be mounted at another path.
-    llvm::Expected<WalkedPath> meant = Walk(*on_host);
-    if (meant && !IsWithin(meant->real, "/dev")) covers.FollowWhole(meant->real, kind, origin);
-    llvm::consumeError(meant.takeError());
-  }
-  if (match.real.empty()) return llvm::Error::success();
-  const MountStep& provider = Providing(steps, match.real);
-  if (IsWithin(match.real, "/proc") ||
-      (IsWithin(match.real, "/dev") && provider.origin.file.empty())) {
-    // A link such as `.bash_history -> /dev/null` has nothing more to cover.
-    if (!match.links.empty()) return llvm::Error::success();
-    return CannotCoverOwn(match.real);
-  }
-  if (const std::optional<std::string> on_host = HostPathOf(steps, match.real)) {
-    covers.FollowWhole(*on_host, kind, origin);
-    // A folder above a mount may be only a stub, which the `root` itself lacks.
-    const auto leads_to = [&](const MountStep& step) { return IsWithin(step.target, match.real); };
-    if (provider.is_root && std::ranges::any_of(steps, leads_to))
-      covers.Put(match.real, kind, true, origin);
-  } else {
-    covers.Put(match.real, kind, provider.is_folder, origin);
-  }
-  for (const MountStep& step : steps) {
-    if (!IsWithin(step.target, match.real)) continue;
-    // A read-only folder needs no cover itself, but the mounts beneath it do.
-    if (step.kind == Kind::kTmpfs) covers.Put(step.target, kind, true, origin);
-    if (step.ShowsHostFiles() && !step.origin.file.empty())
-      covers.FollowWhole(step.source, kind, origin);
-  }
-  return llvm::Error::success();
-}
-
-Kind KindOf(const Cover& rule) {
-  return rule.kind == Cover::Kind::kHide ? Kind::kHide : Kind::kProtect;
-}
-
 // The host as it would look if the sandbox had only this mount, at its own path.
 std::vector<MountStep> InPlace(MountStep step) {
   step.target = step.source;
@@ -90,20 +43,23 @@ std::vector<MountStep> InPlace(MountStep step) {
 }
 
 // A rule that names the host's side of a mount would match nothing, and so silently cover nothing.
-llvm::Error RefuseHostSide(const Cover& rule, const Host& host, const std::vector<MountStep>& steps,
-                           const CoverSet& covers) {
+llvm::Error RefuseHostSide(const std::vector<Cover>& rules, const Host& host,
+                           const std::vector<MountStep>& steps, const CoverSet& covers) {
   for (const MountStep& step : steps) {
-    if (!step.ShowsHostFiles() || step.source == step.target) continue;
-    CORDON_ASSIGN(const std::vector<Matches> matches, ExpandInView({rule}, host, InPlace(step)));
-    for (const WalkedPath& match : matches.front().found) {
-      if (!IsWithin(match.real, step.source)) continue;
-      const std::string inside = Rebase(match.real, step.source, step.target);
+    if (rules.empty() || !step.ShowsHostFiles() || step.source == step.target) continue;
+    CORDON_ASSIGN(const std::vector<SearchHit> hits, ExpandInView(rules, host, InPlace(step)));
+    for (const SearchHit& hit : hits) {
+      const Cover& rule = rules[hit.rule];
+      const std::string& real = hit.path.real;
+      if (!IsWithin(real, step.source)) continue;
+      const std::string inside = Rebase(real, step.source, step.target);
       const bool exposed =
           (step.writable || KindOf(rule) == Kind::kHide) && &Providing(steps, inside) == &step;
       if (!exposed || covers.Holds(inside, KindOf(rule))) continue;
-      return MakeError(Quoted(rule.pattern.ToString()) +
-                       " matches nothing in the sandbox, where the host's " + Quoted(match.real) +
-                       " is " + Quoted(inside) + "; name it as the workload sees it");
+      return At(rule.origin,
+                MakeError(Quoted(rule.pattern.ToString()) +
+                          " matches nothing in the sandbox, where the host's " + Quoted(real) +
+                          " is " + Quoted(inside) + "; name it as the workload sees it"));
     }
   }
   return llvm::Error::success();
@@ -125,50 +81,42 @@ llvm::Error RefuseAdrift(const Cover& rule, const Host& host, const std::vector<
       Quoted(inside) + "; name it as the workload sees it, from '/'");
 }
 
-// "/workspace/.env" where the project is at "/w": the rule leads into no mount, and would match in
-// one.
-llvm::Error RefuseMisaimed(const Cover& rule, const Host& host, const std::vector<MountStep>& steps,
-                           const CoverSet& covers) {
+// Whether a rule leads into no mount, and does not seem to be meant for the host's own folder.
+bool AimsAtNoMount(const Cover& rule, const std::vector<MountStep>& steps) {
   const auto [first, rest] = llvm::StringRef(rule.pattern.rest).split('/');
   const std::string top = "/" + first.str();
   const auto meets = [&](const MountStep& step) {
     return IsWithin(step.target, top) ||
            (step.target == "/" && step.ShowsHostFiles() && !step.is_root);
   };
-  if (rule.pattern.base != Path::Base::kRoot || rule.optional || rest.empty() ||
-      std::ranges::any_of(steps, meets) ||
-      (::access(top.c_str(), F_OK) == 0 && !StartsWith(rest, "**"))) {
-    return llvm::Error::success();
-  }
-  for (const MountStep& step : steps) {
-    if (step.kind != Kind::kBind || step.IsSystem() || !step.is_folder) continue;
-    Cover meant = rule;
-    meant.pattern.rest = EscapeGlob(step.target.substr(1)) + "/" + rest.str();
-    CORDON_ASSIGN(const std::vector<Matches> matches, ExpandInView({meant}, host, steps));
-    for (const WalkedPath& match : matches.front().found) {
-      if (match.real.empty() || covers.Holds(match.real, KindOf(rule))) continue;
-      return MakeError("nothing is mounted at " + Quoted(top) + ", so this rule would leave " +
-                       Quoted(match.real) + " uncovered; write " +
-                       Quoted(meant.pattern.ToString()) + ", or add `optional` if that is meant");
-    }
-  }
-  return llvm::Error::success();
+  return rule.pattern.base == Path::Base::kRoot && !rule.optional && !rest.empty() &&
+         std::ranges::none_of(steps, meets) &&
+         (::access(top.c_str(), F_OK) != 0 || StartsWith(rest, "**"));
 }
 
-llvm::Error ApplyRule(const Cover& rule, const Matches& matches,
-                      const std::vector<MountStep>& steps, CoverSet& covers) {
-  const Kind kind = KindOf(rule);
-  for (const WalkedPath& match : matches.found)
-    CORDON_TRY(CoverMatch(match, kind, rule.origin, steps, covers));
-  if (kind == Kind::kHide) return llvm::Error::success();
-  if (matches.found.empty() && !rule.optional) {
-    return MakeError("nothing in the sandbox matches " + Quoted(rule.pattern.ToString()) +
-                     ", so there is nothing to protect; add `optional` if it may be absent");
-  }
-  for (const std::string& absent : matches.absent) {
-    const std::optional<std::string> on_host = HostPathOf(steps, absent);
-    if (on_host && Providing(steps, absent).layers.empty())
-      covers.Watch({*on_host, absent, rule.origin, /*absent=*/true});
+// "/workspace/.env" where the project is at "/w": the rule leads into no mount, and would match in
+// one.
+llvm::Error RefuseMisaimed(std::vector<Cover> rules, const Host& host,
+                           const std::vector<MountStep>& steps, const CoverSet& covers) {
+  std::erase_if(rules, [&](const Cover& rule) { return !AimsAtNoMount(rule, steps); });
+  for (const MountStep& step : steps) {
+    if (rules.empty() || step.kind != Kind::kBind || step.IsSystem() || !step.is_folder) continue;
+    std::vector<Cover> meant = rules;
+    for (Cover& rule : meant) {
+      std::string& rest = rule.pattern.rest;
+      rest.replace(0, rest.find('/'), EscapeGlob(step.target.substr(1)));
+    }
+    CORDON_ASSIGN(const std::vector<SearchHit> hits, ExpandInView(meant, host, steps));
+    for (const SearchHit& hit : hits) {
+      const Cover& rule = rules[hit.rule];
+      if (hit.path.real.empty() || covers.Holds(hit.path.real, KindOf(rule))) continue;
+      const std::string top = "/" + rule.pattern.rest.substr(0, rule.pattern.rest.find('/'));
+      return At(rule.origin,
+                MakeError("nothing is mounted at " + Quoted(top) + ", so this rule would leave " +
+                          Quoted(hit.path.real) + " uncovered; write " +
+                          Quoted(meant[hit.rule].pattern.ToString()) +
+                          ", or add `optional` if that is meant"));
+    }
   }
   return llvm::Error::success();
 }
@@ -185,21 +133,8 @@ bool NamesHostFiles(const Cover& rule) {
          (IsBuiltIn(rule.origin) && !StartsAnywhere(rule));
 }
 
-llvm::Error FollowOnHost(const std::vector<Cover>& rules, const Host& host,
-                         const std::vector<MountStep>& view, CoverSet& covers) {
-  CORDON_ASSIGN(const std::vector<Matches> matches,
-                ExpandInView(rules, {host.cwd, host.home}, view));
-  for (size_t i = 0; i < rules.size(); ++i) {
-    for (const WalkedPath& match : matches[i].found) {
-      if (!match.real.empty() && !IsWithin(match.real, "/dev") && !IsWithin(match.real, "/proc"))
-        covers.FollowWhole(match.real, KindOf(rules[i]), rules[i].origin);
-    }
-  }
-  return llvm::Error::success();
-}
-
-llvm::Error ApplyOnHost(const std::vector<Cover>& rules, const Host& host,
-                        const std::vector<MountStep>& steps, CoverSet& covers) {
+llvm::Error ApplyOnHost(const std::vector<Cover>& rules, const Host& host, CoverFinder& finder,
+                        CoverSet& covers) {
   std::vector<Cover> shallow;
   std::vector<Cover> deep;  // These search only what is mounted.
   for (const Cover& rule : rules) {
@@ -207,29 +142,36 @@ llvm::Error ApplyOnHost(const std::vector<Cover>& rules, const Host& host,
       continue;
     (rule.pattern.rest.find("**") == std::string::npos ? shallow : deep).push_back(rule);
   }
-  CORDON_TRY(FollowOnHost(shallow, host, {{.source = "/", .target = "/"}}, covers));
-  for (const MountStep& step : steps) {
-    if (step.ShowsHostFiles() && !deep.empty())
-      CORDON_TRY(FollowOnHost(deep, host, InPlace(step), covers));
+  constexpr auto kScope = CoverSearch::Scope::kHost;
+  CORDON_TRY(finder.Add(shallow, {{.source = "/", .target = "/"}}, kScope, covers).takeError());
+  for (const MountStep& step : finder.steps()) {
+    if (step.ShowsHostFiles())
+      CORDON_TRY(finder.Add(deep, InPlace(step), kScope, covers).takeError());
   }
   return llvm::Error::success();
 }
 
-llvm::Error ApplyRules(const std::vector<Cover>& rules, const Host& host,
-                       const std::vector<MountStep>& steps, CoverSet& covers) {
+llvm::Error ApplyRules(const std::vector<Cover>& rules, const Host& host, CoverFinder& finder,
+                       CoverSet& covers) {
+  const std::vector<MountStep>& steps = finder.steps();
   for (const Cover& rule : rules) CORDON_TRY(At(rule.origin, RefuseOwnFiles(rule, steps)));
-  CORDON_ASSIGN(const std::vector<Matches> matches, ExpandInView(rules, host, steps));
-  for (size_t i = 0; i < rules.size(); ++i)
-    CORDON_TRY(At(rules[i].origin, ApplyRule(rules[i], matches[i], steps, covers)));
-  CORDON_TRY(ApplyOnHost(rules, host, steps, covers));
+  CORDON_ASSIGN(const std::vector<size_t> counts,
+                finder.Add(rules, steps, CoverSearch::Scope::kSandbox, covers));
+  std::vector<Cover> idle;
   for (size_t i = 0; i < rules.size(); ++i) {
     const Cover& rule = rules[i];
-    if (!matches[i].found.empty() || NamesHostFiles(rule) || StartsAnywhere(rule)) continue;
-    CORDON_TRY(At(rule.origin, RefuseHostSide(rule, host, steps, covers)));
-    CORDON_TRY(At(rule.origin, RefuseAdrift(rule, host, steps)));
-    CORDON_TRY(At(rule.origin, RefuseMisaimed(rule, host, steps, covers)));
+    if (counts[i] > 0) continue;
+    if (rule.kind == Cover::Kind::kProtect && !rule.optional) {
+      return At(rule.origin,
+                MakeError("nothing in the sandbox matches " + Quoted(rule.pattern.ToString()) +
+                          ", so there is nothing to protect; add `optional` if it may be absent"));
+    }
+    if (!NamesHostFiles(rule) && !StartsAnywhere(rule)) idle.push_back(rule);
   }
-  return llvm::Error::success();
+  CORDON_TRY(ApplyOnHost(rules, host, finder, covers));
+  CORDON_TRY(RefuseHostSide(idle, host, steps, covers));
+  for (const Cover& rule : idle) CORDON_TRY(At(rule.origin, RefuseAdrift(rule, host, steps)));
+  return RefuseMisaimed(idle, host, steps, covers);
 }
 
 // A mount inside a writable one would be left behind if a folder above it could be renamed.
@@ -292,13 +234,19 @@ llvm::Error RefuseMountsOfTheStore(const std::string& store, const MountTable& t
 
 }  // namespace
 
-llvm::Expected<std::vector<CoveredPath>> AddCovers(const std::vector<Cover>& rules,
-                                                   const OwnFiles& own, const Host& host,
-                                                   const MountTable& table,
-                                                   std::vector<MountStep>& steps) {
+bool OwnFiles::IgnoresModes() const {
+  return (capabilities & (1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH)) != 0;
+}
+
+llvm::Expected<std::unique_ptr<CoverFinder>> AddCovers(const std::vector<Cover>& rules,
+                                                       const OwnFiles& own, const Host& host,
+                                                       const MountTable& table,
+                                                       std::vector<MountStep>& steps,
+                                                       CoverHooks hooks) {
   CORDON_TRY(RefuseMountsOfTheStore(own.store, table, steps));
-  CoverSet covers(steps, table);
-  CORDON_TRY(ApplyRules(rules, host, steps, covers));
+  auto finder = std::make_unique<CoverFinder>(host, table, steps, std::move(hooks));
+  CoverSet covers = finder->NewSet();
+  CORDON_TRY(ApplyRules(rules, host, *finder, covers));
   const auto follow = [&](const std::string& path, Kind kind) -> llvm::Error {
     const std::string absolute = path.starts_with('/') ? path : host.cwd + "/" + path;
     struct stat status;
@@ -306,9 +254,10 @@ llvm::Expected<std::vector<CoveredPath>> AddCovers(const std::vector<Cover>& rul
     if (::stat(absolute.c_str(), &status) == 0 && S_ISFIFO(status.st_mode))
       return llvm::Error::success();
     CORDON_ASSIGN(const WalkedPath walked, Walk(absolute));
-    covers.FollowAndWatch(walked.real, kind);
+    covers.Follow(walked.real, kind);
     for (const std::string& link : walked.links) covers.Follow(link, Kind::kPin);
-    return llvm::Error::success();
+    return finder->AddHostFile(
+        walked.real, kind == Kind::kHide ? Cover::Kind::kHide : Cover::Kind::kProtect, {}, covers);
   };
   CORDON_TRY(follow(own.store, Kind::kHide));
   for (const std::string& path : own.hidden) CORDON_TRY(follow(path, Kind::kHide));
@@ -323,13 +272,11 @@ llvm::Expected<std::vector<CoveredPath>> AddCovers(const std::vector<Cover>& rul
   PinNestedMounts(steps, covers);
   CORDON_TRY(HideHostProc(host, covers));
   CORDON_ASSIGN(std::vector<MountStep> added, covers.Steps());
-  // Programs expect a file to stay a regular one, but these capabilities would open that.
-  const bool ignores_modes =
-      (own.capabilities & (1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH)) != 0;
-  for (MountStep& cover : added) cover.as_device = ignores_modes || IsWithin(cover.target, "/proc");
+  for (MountStep& cover : added)
+    cover.as_device = own.IgnoresModes() || IsWithin(cover.target, "/proc");
   for (MountStep& step : steps) step.buried = covers.IsBeneath(step.target, Kind::kHide);
   steps.insert(steps.end(), added.begin(), added.end());
-  return covers.Watched();
+  return finder;
 }
 
 llvm::Expected<std::vector<MountStep>> PlainCovers(std::vector<Cover> rules, const Host& host,
@@ -337,12 +284,9 @@ llvm::Expected<std::vector<MountStep>> PlainCovers(std::vector<Cover> rules, con
   std::erase_if(rules, [](const Cover& rule) { return rule.kind != Cover::Kind::kHide; });
   CORDON_ASSIGN(const MountTable table,
                 rules.empty() ? llvm::Expected<MountTable>(MountTable("")) : MountTable::Read());
-  CoverSet covers(steps, table);
-  if (!rules.empty()) {
-    CORDON_ASSIGN(const std::vector<Matches> matches, ExpandInView(rules, host, steps));
-    for (size_t i = 0; i < rules.size(); ++i)
-      CORDON_TRY(At(rules[i].origin, ApplyRule(rules[i], matches[i], steps, covers)));
-  }
+  CoverFinder finder(host, table, steps, {});
+  CoverSet covers = finder.NewSet();
+  CORDON_TRY(finder.Add(rules, steps, CoverSearch::Scope::kSandbox, covers).takeError());
   CORDON_TRY(HideHostProc(host, covers));
   CORDON_ASSIGN(std::vector<MountStep> added, covers.Steps());
   for (MountStep& cover : added) cover.as_device = true;  // No capability opens that.

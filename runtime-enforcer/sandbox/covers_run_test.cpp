@@ -118,7 +118,7 @@ TEST_CASE("a protected link and what it leads to are both protected") {
   CHECK(site.Run({"cat", "/w/.rc"}).out == "kept\n");
 }
 
-TEST_CASE("an absent path leaves no placeholder, and creating a protected one is recorded") {
+TEST_CASE("an absent path leaves no placeholder, and a protected one cannot be created") {
   const Site site = Site::ForEachUser();
   site.Write("w/a", "");
   site.Policy(R"(mounts { write "w" at "/w"; protect "/w/Makefile" })");
@@ -131,25 +131,8 @@ TEST_CASE("an absent path leaves no placeholder, and creating a protected one is
       site.Shell("cd /w; git init -qb main; git add -A; git ls-files; ls -A");
   CHECK(quiet.out == "a\n.git\na\n");
   CHECK(quiet.err.empty());
-  const ProcessResult created = site.Run({"touch", "/w/Makefile"});
-  CHECK(created.status == 0);
-  CHECK_THAT(created.err, Has("'/w/Makefile' was absent"));
-  CHECK(site.Events({"change", "target", "rule"}, "file") ==
-        Words{"created /w/Makefile p.cordon:2"});
-}
-
-TEST_CASE("when the host replaces a covered file, that is recorded and the run ends") {
-  const Site site = Site::ForEachUser();
-  site.Write("w/.env", "old\n");
-  site.Policy(std::string(R"(mounts { write "w" at "/w"; )") + GENERATE("hide", "protect") +
-              R"( "/w/.env" })");
-  Process cordon(site.RunLine({"sh", "-c", "echo up; sleep 600"}), site.options);
-  REQUIRE(Eventually([&] { return cordon.OutputSoFar() == "up\n"; }));
-  site.Write("w/.env", "new\n");
-  const ProcessResult run = cordon.Wait();
-  CHECK(run.status == 125);
-  CHECK_THAT(run.err, Has("was replaced"));
-  CHECK(site.Events({"change", "target", "rule"}, "file") == Words{"replaced /w/.env p.cordon:2"});
+  CHECK_THAT(site.Run({"touch", "/w/Makefile"}).err, Has("protected by p.cordon:2"));
+  CHECK_FALSE(fs::exists(site / "w/Makefile"));
 }
 
 TEST_CASE("a folder that cannot be listed is covered whole") {

@@ -25,7 +25,7 @@ std::string Join(const std::string& folder, std::string_view rest) {
 
 llvm::Expected<Host> Host::Current() {
   Host host;
-  CORDON_ASSIGN(host.cwd, RealPath("."));
+  host.cwd = ToOptional(RealPath(".")).value_or("");
   host.is_root = ::geteuid() == 0;
   host.home = HomeFolder();
   return host;
@@ -33,7 +33,11 @@ llvm::Expected<Host> Host::Current() {
 
 llvm::Expected<std::string> Host::Expand(const Path& path) const {
   if (path.base == Path::Base::kRoot) return Join("/", path.rest);
-  if (path.base == Path::Base::kCurrent) return Join(cwd, path.rest);
+  if (path.base == Path::Base::kCurrent) {
+    if (!cwd.empty()) return Join(cwd, path.rest);
+    return MakeError(
+        "a relative path needs a current folder, and Cordon's was removed or is out of reach");
+  }
   if (path.base == Path::Base::kVariable) {
     const char* const value = std::getenv(path.rest.c_str());
     if (value != nullptr && *value == '/') return value;

@@ -13,7 +13,7 @@
 namespace cordon::enforcer {
 
 struct Host {
-  std::string cwd;
+  std::string cwd;   // Empty if it has been removed, or cannot be reached.
   std::string home;  // Empty if the caller has none.
   bool is_root = false;
   std::string inner_home;  // Where `~` is inside the sandbox, if not at the same path.

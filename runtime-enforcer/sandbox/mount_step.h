@@ -66,7 +66,11 @@ struct MountStep {
 
   bool ShowsHostFiles() const { return kind <= Kind::kSocket; }
   bool IsSystem() const { return is_root || (IsBuiltIn(origin) && !writable); }
+  bool Hides() const { return kind == Kind::kHide; }
   bool IsCover() const { return kind >= Kind::kPin; }
+
+  // A kHide of a file may show `source` in the file's place, with one of these modes.
+  bool ShowsContent() const { return kind == Kind::kHide && (mode == "0444" || mode == "0555"); }
 };
 
 }  // namespace cordon::enforcer

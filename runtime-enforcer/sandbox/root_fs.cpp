@@ -4,9 +4,11 @@
 
 #include <fcntl.h>
 #include <sys/mount.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 
@@ -17,9 +19,6 @@ namespace cordon::enforcer {
 namespace {
 
 using Kind = MountStep::Kind;
-
-// An empty file that nobody may open. It has this name only while covers are cloned from it.
-constexpr const char* kBlank = "dev/.hidden";
 
 UniqueFd OpenPath(int base, const char* path, uint64_t flags = 0) {
   return OpenStrictly(base, path, O_PATH | flags);
@@ -70,8 +69,8 @@ bool Attach(int tree, const UniqueFd& target) {
                       MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
 }
 
-bool WriteFile(int base, const char* path, const std::string& content) {
-  const UniqueFd file(::openat(base, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444));
+bool WriteFile(int base, const char* path, const std::string& content, mode_t mode = 0444) {
+  const UniqueFd file(::openat(base, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   return file && ::write(file.get(), content.data(), content.size()) == std::ssize(content);
 }
 
@@ -195,29 +194,75 @@ UniqueFd MakeTree(const MountStep& step) {
   }
 }
 
-UniqueFd MakeCover(const MountStep& step, const UniqueFd& target, int root) {
+// A tmpfs at kPinStack, which a later cover hides. It holds the pins, and the files that lie over
+// hidden ones. Those keep their names, because nothing can be mounted over a file that has none.
+class CoverStore {
+ public:
+  bool Prepare(std::span<const MountStep> steps, int root) {
+    const auto needs_it = [](const MountStep& step) { return NeedsFile(step) || NeedsPin(step); };
+    if (folder_ || std::ranges::none_of(steps, needs_it)) return true;
+    folder_ = NewFileSystem("tmpfs", {{"mode", "0700"}}, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    return Attach(folder_.get(), OpenPath(root, kPinStack + 1));
+  }
+
+  static bool NeedsFile(const MountStep& step) {
+    return step.Hides() && !step.is_folder && (step.ShowsContent() || !step.as_device);
+  }
+  static bool NeedsPin(const MountStep& step) { return step.kind == Kind::kPin && step.is_folder; }
+
+  // Those without content share one file.
+  UniqueFd FileFor(const MountStep& cover) {
+    const char* const name = cover.ShowsContent() ? NewName() : "blank";
+    if (!WriteCoverFile(folder_.get(), name, cover) && errno != EEXIST) return {};
+    return OpenPath(folder_.get(), name);
+  }
+
+  // Makes the folder a mount point, by mounting a lid on a copy of it. Each pin has its own place,
+  // because removing a folder takes away all that is mounted on it.
+  bool Pin(const UniqueFd& copy) {
+    const char* const name = NewName();
+    if (!copy || ::mkdirat(folder_.get(), name, 0) != 0) return false;
+    const UniqueFd place = OpenPath(folder_.get(), name);
+    const UniqueFd lid = CloneTree(place, MOUNT_ATTR_RDONLY);
+    return Attach(copy.get(), place) && Attach(lid.get(), copy);
+  }
+
+ private:
+  const char* NewName() {
+    std::to_chars(name_.begin(), name_.end() - 1, ++names_);
+    return name_.data();
+  }
+
+  UniqueFd folder_;
+  size_t names_ = 0;
+  std::array<char, 24> name_{};
+};
+
+UniqueFd MakeCover(const MountStep& step, const UniqueFd& target, int root, CoverStore& store) {
   constexpr unsigned kInert =
       MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC;
   if (step.kind == Kind::kPin) return CloneTree(target, MOUNT_ATTR_NOSUID);
   if (step.kind == Kind::kProtect) return CloneTree(target, MOUNT_ATTR_RDONLY);
   if (step.is_folder) return NewFileSystem("tmpfs", {{"mode", "0"}}, kInert);
-  if (step.as_device) return CloneTree(OpenPath(root, "dev/null"), kInert);
-  if (::mknodat(root, kBlank, S_IFREG, 0) != 0 && errno != EEXIST) return {};
-  return CloneTree(OpenPath(root, kBlank), kInert);
+  return CloneTree(CoverStore::NeedsFile(step) ? store.FileFor(step) : OpenPath(root, "dev/null"),
+                   kInert);
 }
 
-bool Apply(const MountStep& step, int tree, int root) {
+bool Apply(const MountStep& step, int tree, int root, CoverStore& store) {
   if (step.make_target && !step.in_root_layer && !MakeTarget(step, root)) return false;
   if (step.kind == Kind::kSymlink || step.unmounted) return true;
   // A pin may sit on a symbolic link itself.
   const UniqueFd target =
       OpenPath(root, Relative(step.target), step.kind == Kind::kPin ? O_NOFOLLOW : 0);
   if (!step.IsCover()) return Attach(tree, target);
-  if (!target) return false;
-  const UniqueFd cover = MakeCover(step, target, root);
-  if (step.kind == Kind::kPin && step.is_folder)
-    return Attach(cover.get(), OpenPath(root, kPinStack + 1));
-  return Attach(cover.get(), target);
+  if (target) {
+    const UniqueFd cover = MakeCover(step, target, root, store);
+    if (CoverStore::NeedsPin(step) ? store.Pin(cover) : Attach(cover.get(), target)) return true;
+  }
+  // The host has removed or replaced it since the search. The monitor covers what is there now.
+  struct stat status;
+  return errno == ENOENT && !step.origin.file.empty() &&
+         (!target || (::fstat(target.get(), &status) == 0 && status.st_nlink == 0));
 }
 
 // What is left to do to a tree once all are attached.
@@ -230,6 +275,11 @@ bool Seal(const MountStep& step, int tree, MoreMountNamespaces more) {
 }
 
 }  // namespace
+
+bool WriteCoverFile(int folder, const char* name, const MountStep& cover) {
+  if (!cover.ShowsContent()) return WriteFile(folder, name, {}, 0);
+  return WriteFile(folder, name, cover.source, cover.mode == "0555" ? 0555 : 0444);
+}
 
 UniqueFd WritableProc() {
   return NewFileSystem("proc", {}, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
@@ -251,6 +301,11 @@ LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees
   if (::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0) {
     return LaunchFailure{LaunchStep::kIsolateMounts};
   }
+  // Each tree holds a descriptor until all are attached. The workload gets the caller's limit.
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  const rlimit most_files{files.rlim_max, files.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &most_files);
   // All trees come first, so that no copy of the host's root contains the new one.
   for (size_t i = 0; i < steps.size(); ++i) {
     trees[i] = -1;
@@ -262,12 +317,17 @@ LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees
   const int root = trees[0];
   if (!Attach(root, OpenPath(AT_FDCWD, "/"))) return failed(0);
   const int view = trees[outer_steps];
+  CoverStore store;
   for (size_t i = 1; i < steps.size(); ++i) {
-    const bool done = i == outer_steps ? Attach(view, OpenPath(root, kViewFolder + 1))
-                                       : Apply(steps[i], trees[i], i < outer_steps ? root : view);
+    if (i > outer_steps && steps[i].IsCover() && !steps[i - 1].IsCover() &&
+        !store.Prepare(std::span(steps).subspan(i), view)) {
+      return failed(i);
+    }
+    const bool done = i == outer_steps
+                          ? Attach(view, OpenPath(root, kViewFolder + 1))
+                          : Apply(steps[i], trees[i], i < outer_steps ? root : view, store);
     if (!done) return failed(i);
   }
-  if (::unlinkat(view, kBlank, 0) != 0 && errno != ENOENT) return failed(outer_steps);
   for (size_t i = 0; i < steps.size(); ++i) {
     if (!Seal(steps[i], trees[i], more)) return failed(i);
   }
@@ -279,6 +339,7 @@ LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees
   for (const int tree : trees) {
     if (tree >= 0) ::close(tree);
   }
+  ::setrlimit(RLIMIT_NOFILE, &files);
   return std::nullopt;
 }
 

@@ -4,12 +4,16 @@
 #include <vector>
 
 #include "runtime-enforcer/sandbox/launch_failure.h"
+#include "runtime-enforcer/sandbox/mount_step.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {
 
 // A detached, read-only mount of the file at a real path.
 UniqueFd ReadOnlyTree(const char* path);
+
+// Makes the file that lies over a hidden one: its content, or else nothing that anyone may open.
+bool WriteCoverFile(int folder, const char* name, const MountStep& cover);
 
 // A detached /proc that can be written to. It can be made only while the host's is in sight.
 UniqueFd WritableProc();

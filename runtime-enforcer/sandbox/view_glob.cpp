@@ -1,15 +1,16 @@
 #include "runtime-enforcer/sandbox/view_glob.h"
 
 #include <dirent.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <csignal>
 #include <map>
-#include <set>
 
 #include "compiler/policy/glob.h"
 #include "runtime-enforcer/sandbox/file_view.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -17,51 +18,99 @@ namespace {
 
 using Kind = MountStep::Kind;
 using Links = std::vector<std::string>;
+using State = PatternTrie::State;
 
-struct Component {
-  bool IsLiteral() const { return literal.has_value(); }
+// The standard library's `**` is for the policy's own files. It would otherwise search /usr at
+// each start, and protect what is read-only already.
+enum PatternGroup : uint32_t { kSearchesAll, kSparingHide, kSparingProtect };
 
-  NameGlob glob;
-  std::optional<std::string> literal;
-  bool any_depth = false;
-};
-using Pattern = std::vector<Component>;
+// With more names than this to try in one folder, listing it is cheaper.
+constexpr size_t kMostNamesToTry = 64;
 
-llvm::Expected<Pattern> Parse(const Path& written, const Host& host) {
+llvm::Expected<PathGlob> Parse(const Path& written, const Host& host) {
   CORDON_ASSIGN(const std::string base, host.Inside({written.base, ""}));
-  const std::optional<PathGlob> names = ParsePathGlob(EscapeGlob(base) + "/" + written.rest);
+  std::optional<PathGlob> names = ParsePathGlob(EscapeGlob(base) + "/" + written.rest);
   CORDON_CHECK(names.has_value(), "the pattern was checked");
-  Pattern pattern;
-  for (const NameGlob& name : *names) {
-    if (name.IsAnyDepth() && !pattern.empty() && pattern.back().any_depth) continue;
-    pattern.push_back({name, name.Literal(), name.IsAnyDepth()});
-  }
   // A last `**` is all that the folder holds, which covering the folder itself does best.
-  if (!pattern.empty() && pattern.back().any_depth) pattern.pop_back();
-  return pattern;
+  while (!names->empty() && names->back().IsAnyDepth()) names->pop_back();
+  return std::move(*names);
 }
-
-// A pattern, and how many of its components the path so far has matched.
-struct Progress {
-  size_t rule = 0;
-  size_t place = 0;
-  auto operator<=>(const Progress&) const = default;
-};
-using Frontier = std::set<Progress>;
 
 bool IsAbsence(int error) { return error == ENOENT || error == ENOTDIR || error == ELOOP; }
 
-class Expansion {
- public:
-  Expansion(const std::vector<Cover>& rules, std::vector<Pattern> patterns,
-            const std::vector<MountStep>& steps)
-      : rules_(rules), patterns_(std::move(patterns)), steps_(steps), matches_(rules.size()) {}
+// The monitor has blocked these, and would not read them before the workload runs.
+llvm::Error RefuseIfInterrupted() {
+  sigset_t pending;
+  ::sigpending(&pending);
+  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
+    if (::sigismember(&pending, signal) == 1) {
+      return MakeError("the search for what to hide and protect was ended by signal " +
+                       std::to_string(signal) + ", and nothing was run");
+    }
+  }
+  return llvm::Error::success();
+}
 
-  llvm::Expected<std::vector<Matches>> Run() {
-    Frontier all;
-    for (size_t rule = 0; rule < rules_.size(); ++rule) all.insert({rule, 0});
-    CORDON_TRY(Visit("/", {}, all));
-    return std::move(matches_);
+}  // namespace
+
+class ViewSearch::Expansion {
+ public:
+  Expansion(const ViewSearch& search, const SearchOptions& options)
+      : search_(search), trie_(search.trie_), steps_(search.steps_), options_(options) {}
+
+  // `place.folder` is real and exists, though it may be a file. `provider` is null where a mount
+  // may be at or beneath it.
+  llvm::Error Visit(SearchPlace place, const MountStep* provider) {
+    if (options_.heeds_signals && ++visits_ % 256 == 0) CORDON_TRY(RefuseIfInterrupted());
+    const std::string& path = place.folder.real;
+    const bool near_mounts = provider == nullptr;
+    if (near_mounts) {
+      provider = &Providing(steps_, path);
+      place.terrain = Terrain::kProject;
+      for (const std::string_view name :
+           PathNames(std::string_view(path).substr(provider->target.size()))) {
+        place.terrain = Enter(place.terrain, name);
+      }
+    }
+    State searching;
+    for (const PatternTrie::NodeId node : place.state) {
+      for (const uint32_t rule : trie_[node].ending) CORDON_TRY(Found({rule, place.folder}));
+      if (!trie_[node].going_on.empty() && !search_.Spares(node, *provider, place.terrain))
+        searching.push_back(node);
+    }
+    Entries entries;
+    bool listed = false;
+    if (!searching.empty() && provider->ShowsHostFiles()) {
+      CORDON_ASSIGN(listed, ListHostFiles(place, searching, *provider, entries));
+    }
+    if (near_mounts) AddMounts(path, entries);
+    // A file system that ignores case finds these under another spelling than it lists.
+    for (const PatternTrie::NodeId node : searching) {
+      if (trie_[node].loops || (listed && trie_[node].literals.size() > kMostNamesToTry)) continue;
+      for (const auto& [name, child] : trie_[node].literals) entries.try_emplace(name);
+    }
+    for (const auto& [name, entry] : entries) {
+      CORDON_TRY(Descend(place, entry.is_mounted ? place.state : searching, name,
+                         entry.is_real_folder, entry.is_mounted ? nullptr : provider));
+    }
+    return llvm::Error::success();
+  }
+
+  llvm::Error Descend(const SearchPlace& from, const State& state, const std::string& name,
+                      bool is_real_folder, const MountStep* provider) {
+    State next = trie_.Step(state, name, is_real_folder);
+    if (next.empty()) return llvm::Error::success();
+    if (!is_real_folder) return Follow(from, name, std::move(next));
+    return Visit({{ChildOf(from.folder.real, name), from.folder.links},
+                  std::move(next),
+                  Enter(from.terrain, name)},
+                 provider);
+  }
+
+  // In the order of the rules, so that the first to match a file names its cover.
+  std::vector<SearchHit> TakeHits() {
+    std::ranges::stable_sort(hits_, {}, &SearchHit::rule);
+    return std::move(hits_);
   }
 
  private:
@@ -71,89 +120,50 @@ class Expansion {
   };
   using Entries = std::map<std::string, Entry>;
 
-  const Pattern& Parts(Progress at) const { return patterns_[at.rule]; }
-  const Component& Next(Progress at) const { return Parts(at)[at.place]; }
-  bool IsWhole(Progress at) const { return at.place == Parts(at).size(); }
-  bool FollowsAnyDepth(Progress at) const {
-    return at.place > 0 && Parts(at)[at.place - 1].any_depth;
-  }
-  bool FollowsName(Progress at) const {
-    return at.place == 0 || Parts(at)[at.place - 1].IsLiteral();
-  }
-
-  // The standard library's `**` is for the policy's own files. It would otherwise search /usr at
-  // each start, and protect what is read-only already.
-  bool Skips(Progress at, const MountStep& provider) const {
-    const Cover& rule = rules_[at.rule];
-    return IsBuiltIn(rule.origin) && (Next(at).any_depth || FollowsAnyDepth(at)) &&
-           (provider.is_kept ||
-            (!provider.writable && (rule.kind == Cover::Kind::kProtect || provider.IsSystem())));
-  }
-
-  // `path` is real, exists, and was reached through `links`.
-  llvm::Error Visit(const std::string& path, const Links& links, const Frontier& arrived) {
-    Frontier frontier;
-    for (const Progress at : arrived) {
-      if (IsWhole(at)) {
-        CORDON_TRY(Found(at, {path, links}));
-        continue;
-      }
-      frontier.insert(at);
-      if (Next(at).any_depth) frontier.insert({at.rule, at.place + 1});
-    }
-    if (frontier.empty()) return llvm::Error::success();
-
-    const MountStep& provider = Providing(steps_, path);
-    const auto searches = [&](Progress at) {
-      return !Next(at).IsLiteral() && !Skips(at, provider);
+  // Says whether it did list the folder.
+  llvm::Expected<bool> ListHostFiles(const SearchPlace& place, const State& searching,
+                                     const MountStep& provider, Entries& entries) {
+    const std::string on_host = Rebase(place.folder.real, provider.target, provider.source);
+    if (options_.on_folder) options_.on_folder({place.folder, searching, place.terrain}, on_host);
+    const auto needs_listing = [&](PatternTrie::NodeId node) {
+      return trie_[node].NeedsListing() || trie_[node].literals.size() > kMostNamesToTry;
     };
-    Entries entries;
-    // The workload may own a folder that we cannot list, and could open it up. So all of it
-    // matches.
-    if (std::ranges::any_of(frontier, searches) && !ListHostFiles(path, entries)) {
-      for (const Progress at : frontier) {
-        if (searches(at)) CORDON_TRY(Found(at, {path, links}));
-      }
+    if (std::ranges::none_of(searching, needs_listing)) return false;
+    llvm::Expected<std::vector<FolderEntry>> listed = ListFolder(on_host);
+    if (!listed) {
+      if (!IsAbsence(ErrnoOf(listed.takeError()))) CORDON_TRY(Closed(place, searching));
+      return false;
     }
-    ListMounts(path, entries);
+    for (FolderEntry& entry : *listed) {
+      if (entry.type == DT_DIR || !trie_.Step(searching, entry.name, false).empty())
+        entries.emplace_hint(entries.end(), std::move(entry.name), Entry{entry.type == DT_DIR});
+    }
+    return true;
+  }
 
-    struct Child {
-      Frontier frontier;
-      bool is_real_folder = false;
-    };
-    std::map<std::string, Child> children;
-    for (const Progress at : frontier) {
-      const Component& next = Next(at);
-      const bool skips = Skips(at, provider);
-      const auto advance = [&](const std::string& name, const Entry& entry) {
-        if (skips && !entry.is_mounted) return;
-        Child& child = children[name];
-        child.frontier.insert({at.rule, at.place + (next.any_depth ? 0 : 1)});
-        child.is_real_folder |= entry.is_real_folder;
-      };
-      if (!next.IsLiteral()) {
-        for (const auto& [name, entry] : entries) {
-          if (next.any_depth ? entry.is_real_folder : next.glob.Matches(name)) advance(name, entry);
-        }
-      } else if (const auto entry = entries.find(*next.literal); entry != entries.end()) {
-        advance(entry->first, entry->second);
-      } else if (!FollowsAnyDepth(at)) {
-        advance(*next.literal, {});
+  // The workload may own a folder that we cannot list, and could open it up. So all of it matches.
+  llvm::Error Closed(const SearchPlace& place, const State& searching) {
+    for (const PatternTrie::NodeId id : searching) {
+      const PatternTrie::Node& node = trie_[id];
+      if (node.loops) CORDON_TRY(FoundAll(id, place.folder));
+      for (const auto& [text, child] : node.wildcards) {
+        if (!node.loops) CORDON_TRY(FoundAll(child, place.folder));
       }
-    }
-    entries.clear();
-    for (const auto& [name, child] : children) {
-      CORDON_TRY(child.is_real_folder ? Visit(ChildOf(path, name), links, child.frontier)
-                                      : Step(path, name, links, child.frontier));
     }
     return llvm::Error::success();
   }
 
+  llvm::Error FoundAll(PatternTrie::NodeId node, const WalkedPath& folder) {
+    for (const uint32_t rule : trie_[node].ending) CORDON_TRY(Found({rule, folder, true}));
+    for (const uint32_t rule : trie_[node].going_on) CORDON_TRY(Found({rule, folder, true}));
+    return llvm::Error::success();
+  }
+
   // To an entry that may be a link, or absent.
-  llvm::Error Step(const std::string& folder, const std::string& name, Links links,
-                   const Frontier& frontier) {
+  llvm::Error Follow(const SearchPlace& from, const std::string& name, State next) {
+    const std::string& folder = from.folder.real;
     const std::string path = ChildOf(folder, name);
-    const size_t earlier_links = links.size();
+    Links links = from.folder.links;
     std::string failed_at;
     llvm::Expected<WalkedPath> walked = Walk(path, [&](const std::string& inside) {
       using Text = llvm::Expected<std::optional<std::string>>;
@@ -162,50 +172,55 @@ class Expansion {
       if (!text) failed_at = inside;
       return text;
     });
-    if (walked) return Visit(walked->real, links, frontier);
+    if (walked) return Visit({{walked->real, std::move(links)}, std::move(next)}, nullptr);
     const int error = ErrnoOf(walked.takeError());
-    const bool dangles = links.size() > earlier_links;
-    for (const Progress at : frontier) {
+    const bool dangles = links.size() > from.folder.links.size();
+    if (!IsAbsence(error) && error != EACCES && error != ENAMETOOLONG)
+      return SysError("find", path, error);
+    for (const PatternTrie::NodeId node : next) {
       if (!IsAbsence(error)) {
-        // As with a folder that cannot be listed.
-        if (error != EACCES && error != ENAMETOOLONG)
-          return At(rules_[at.rule].origin, SysError("find", path, error));
-        CORDON_TRY(Found(at, {ParentOf(failed_at), links}));
-      } else if (dangles && IsWhole(at)) {
-        CORDON_TRY(Found(at, {"", links}));
-        if (!failed_at.empty()) matches_[at.rule].absent.push_back(failed_at);
-      } else {
-        CORDON_TRY(Missing({at.rule, at.place - 1}, {folder, links}, error));
+        // As with a folder that cannot be listed. A `**` has its rules from the name before it.
+        if (!trie_[node].loops) CORDON_TRY(FoundAll(node, {ParentOf(failed_at), links}));
+      } else if (dangles) {
+        for (const uint32_t rule : trie_[node].ending) CORDON_TRY(Found({rule, {"", links}}));
+      }
+    }
+    return error == ENOTDIR && !dangles ? FileInTheWay(from, name) : llvm::Error::success();
+  }
+
+  // A file stands where the pattern has a folder, as .git does in a worktree. Were it left
+  // unprotected, it could be pointed at, or replaced by, a folder of the workload's own.
+  llvm::Error FileInTheWay(const SearchPlace& file, const std::string& name) {
+    // Some caches hold an empty .git, which stops git from looking further up and names nothing.
+    const std::optional<std::string> on_host = HostPathOf(steps_, file.folder.real);
+    struct stat status;
+    const bool is_empty = on_host && ::lstat(on_host->c_str(), &status) == 0 &&
+                          S_ISREG(status.st_mode) && status.st_size == 0;
+    for (const PatternTrie::NodeId id : file.state) {
+      const PatternTrie::Node& node = trie_[id];
+      const auto edge = node.literals.find(name);
+      if (!node.follows_name || edge == node.literals.end()) continue;
+      if (is_empty && node.group == kSparingProtect && file.folder.real.ends_with("/.git"))
+        continue;
+      for (const auto* const rules : {&trie_[edge->second].ending, &trie_[edge->second].going_on}) {
+        for (const uint32_t rule : *rules) {
+          const Cover& cover = search_.rules_[rule];
+          if (cover.kind == Cover::Kind::kProtect && cover.optional)
+            CORDON_TRY(Found({rule, file.folder}));
+        }
       }
     }
     return llvm::Error::success();
   }
 
-  llvm::Error Missing(Progress at, const WalkedPath& folder, int error) {
-    const Cover& rule = rules_[at.rule];
-    if (rule.kind != Cover::Kind::kProtect || !rule.optional || !FollowsName(at))
-      return llvm::Error::success();
-    // A file stands where the pattern has a folder, as .git does in a worktree. Were it left
-    // unprotected, it could be pointed at, or replaced by, a folder of the workload's own.
-    if (error == ENOTDIR) return Found(at, folder);
-    std::string path = folder.real;
-    for (; !IsWhole(at); ++at.place) {
-      if (!Next(at).IsLiteral()) return llvm::Error::success();
-      path = ChildOf(path, *Next(at).literal);
+  llvm::Error Found(SearchHit hit) {
+    if (++counts_[hit.rule] > kMaxCoverMatches) {
+      return enforcer::At(
+          search_.rules_[hit.rule].origin,
+          MakeError("the pattern matches more than " + std::to_string(kMaxCoverMatches) +
+                    " paths; name their folders instead"));
     }
-    std::vector<std::string>& absent = matches_[at.rule].absent;
-    if (absent.size() < kMaxCoverMatches) absent.push_back(std::move(path));
-    return llvm::Error::success();
-  }
-
-  llvm::Error Found(Progress at, WalkedPath path) {
-    std::vector<WalkedPath>& found = matches_[at.rule].found;
-    if (found.size() == kMaxCoverMatches) {
-      return At(rules_[at.rule].origin,
-                MakeError("the pattern matches more than " + std::to_string(kMaxCoverMatches) +
-                          " paths; name their folders instead"));
-    }
-    found.push_back(std::move(path));
+    hits_.push_back(std::move(hit));
     return llvm::Error::success();
   }
 
@@ -218,18 +233,7 @@ class Expansion {
     return SysError("find", inside, ENOENT);
   }
 
-  // False if the host refuses.
-  bool ListHostFiles(const std::string& folder, Entries& entries) const {
-    const std::optional<std::string> on_host = HostPathOf(steps_, folder);
-    if (!on_host) return true;
-    llvm::Expected<std::vector<FolderEntry>> listed = ListFolder(*on_host);
-    if (!listed) return IsAbsence(ErrnoOf(listed.takeError()));
-    for (FolderEntry& entry : *listed)
-      entries.emplace_hint(entries.end(), std::move(entry.name), Entry{entry.type == DT_DIR});
-    return true;
-  }
-
-  void ListMounts(const std::string& folder, Entries& entries) const {
+  void AddMounts(const std::string& folder, Entries& entries) const {
     for (const MountStep& step : steps_) {
       if (step.target == folder || !IsWithin(step.target, folder)) continue;
       const std::string rest = Rebase(step.target, folder, "/").substr(1);
@@ -244,13 +248,105 @@ class Expansion {
     }
   }
 
-  const std::vector<Cover>& rules_;
-  const std::vector<Pattern> patterns_;
+  const ViewSearch& search_;
+  const PatternTrie& trie_;
   const std::vector<MountStep>& steps_;
-  std::vector<Matches> matches_;
+  const SearchOptions& options_;
+  std::vector<SearchHit> hits_;
+  std::map<size_t, size_t> counts_;
+  uint64_t visits_ = 0;
 };
 
-}  // namespace
+llvm::Expected<ViewSearch> ViewSearch::Make(std::vector<Cover> rules, const Host& host,
+                                            std::vector<MountStep> steps) {
+  ViewSearch search;
+  for (const Cover& rule : rules) {
+    llvm::Expected<PathGlob> glob = Parse(rule.pattern, host);
+    if (!glob) return At(rule.origin, glob.takeError());
+    const auto deep = std::find_if(glob->rbegin(), glob->rend(),
+                                   [](const NameGlob& name) { return name.IsAnyDepth(); });
+    PatternGroup group = kSearchesAll;
+    if (deep != glob->rend() && IsBuiltIn(rule.origin))
+      group = rule.kind == Cover::Kind::kHide ? kSparingHide : kSparingProtect;
+    search.trie_.Add(*glob, search.tails_.size(), group);
+    search.tails_.emplace_back();
+    if (deep != glob->rend()) search.tails_.back() = deep - glob->rbegin();
+  }
+  search.rules_ = std::move(rules);
+  search.steps_ = std::move(steps);
+  return search;
+}
+
+bool ViewSearch::Spares(PatternTrie::NodeId node, const MountStep& provider,
+                        Terrain terrain) const {
+  const uint32_t group = trie_[node].group;
+  return group != kSearchesAll &&
+         (terrain == Terrain::kSpared || provider.is_kept ||
+          (!provider.writable && (group == kSparingProtect || provider.IsSystem())));
+}
+
+llvm::Expected<std::vector<SearchHit>> ViewSearch::Everywhere(const SearchOptions& options) const {
+  Expansion expansion(*this, options);
+  CORDON_TRY(expansion.Visit({{"/", {}}, trie_.Start()}, nullptr));
+  return expansion.TakeHits();
+}
+
+llvm::Expected<std::vector<SearchHit>> ViewSearch::Beneath(const SearchPlace& place,
+                                                           const std::string& name,
+                                                           const SearchOptions& options) const {
+  const std::optional<std::string> on_host = HostPathOf(steps_, ChildOf(place.folder.real, name));
+  struct stat status;
+  const bool is_folder =
+      on_host && ::lstat(on_host->c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+  Expansion expansion(*this, options);
+  CORDON_TRY(expansion.Descend(place, place.state, name, is_folder, nullptr));
+  return expansion.TakeHits();
+}
+
+bool ViewSearch::GoesOn(const SearchPlace& place, std::string_view name, bool is_folder) const {
+  return !trie_.Step(place.state, name, is_folder).empty();
+}
+
+bool ViewSearch::Names(const SearchPlace& place) const {
+  return std::ranges::any_of(place.state, [&](PatternTrie::NodeId node) {
+    return trie_[node].follows_name && trie_[node].group != kSparingProtect;
+  });
+}
+
+NameMatch ViewSearch::Match(std::string_view path, const MountStep& provider) const {
+  NameMatch match;
+  State state = trie_.Start();
+  Terrain terrain = Terrain::kProject;
+  for (size_t end = 0; end + 1 < path.size() && !state.empty();) {
+    const size_t start = end + 1;
+    end = std::min(path.find('/', start), path.size());
+    const std::string_view name = path.substr(start, end - start);
+    if (end > provider.target.size()) terrain = Enter(terrain, name);
+    state = trie_.Step(state, name, /*is_real_folder=*/true);
+    for (const PatternTrie::NodeId node : state) {
+      if (trie_[node].loops || Spares(node, provider, terrain)) continue;
+      match.leads_on |= end == path.size() && !trie_[node].going_on.empty();
+      for (const uint32_t rule : trie_[node].ending) {
+        match.by_policy |= !IsBuiltIn(rules_[rule].origin);
+        if (match.rule != nullptr &&
+            (match.path.size() == end ? !IsStronger(rules_[rule], *match.rule)
+                                      : IsStronger(*match.rule, rules_[rule]))) {
+          continue;
+        }
+        match.rule = &rules_[rule];
+        match.path = path.substr(0, end);
+        match.anchor = tails_[rule] ? match.path : "";
+        for (size_t left = tails_[rule].value_or(0); left > 0; --left)
+          match.anchor = ParentOf(match.anchor);
+      }
+    }
+  }
+  return match;
+}
+
+bool IsStronger(const Cover& a, const Cover& b) {
+  return std::pair(a.kind, IsBuiltIn(a.origin)) < std::pair(b.kind, IsBuiltIn(b.origin));
+}
 
 std::optional<std::string> HostPathOf(const std::vector<MountStep>& steps,
                                       const std::string& inside) {
@@ -259,15 +355,11 @@ std::optional<std::string> HostPathOf(const std::vector<MountStep>& steps,
   return Rebase(inside, step.target, step.source);
 }
 
-llvm::Expected<std::vector<Matches>> ExpandInView(const std::vector<Cover>& rules, const Host& host,
-                                                  const std::vector<MountStep>& steps) {
-  std::vector<Pattern> patterns;
-  for (const Cover& rule : rules) {
-    llvm::Expected<Pattern> pattern = Parse(rule.pattern, host);
-    if (!pattern) return At(rule.origin, pattern.takeError());
-    patterns.push_back(std::move(*pattern));
-  }
-  return Expansion(rules, std::move(patterns), steps).Run();
+llvm::Expected<std::vector<SearchHit>> ExpandInView(const std::vector<Cover>& rules,
+                                                    const Host& host,
+                                                    const std::vector<MountStep>& steps) {
+  CORDON_ASSIGN(const ViewSearch search, ViewSearch::Make(rules, host, steps));
+  return search.Everywhere();
 }
 
 }  // namespace cordon::enforcer

@@ -5,6 +5,7 @@ cordon_library(gateway
     connection.cpp
     dns_message.cpp
     gateway.cpp
+    hold.cpp
     http_message.cpp
     http_session.cpp
     loop.cpp

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime-enforcer/confined/gateway/hold.h"
 #include "runtime-enforcer/sandbox/network/capture.h"
 
 namespace cordon::enforcer {
@@ -71,7 +72,9 @@ void Gateway::Handle(gateway::ToGateway& message) {
 }
 
 void Gateway::Listen(std::vector<UniqueFd> sockets) {
-  CORDON_CHECK(sockets.size() == kDropped + 1, "the monitor sends three sockets");
+  CORDON_CHECK(sockets.size() > kDropped, "the monitor sends three sockets");
+  SetHolds({std::make_move_iterator(sockets.begin() + kDropped + 1),
+            std::make_move_iterator(sockets.end())});
   streams_ = std::move(sockets[kStreams]);
   dropped_ = std::move(sockets[kDropped]);
   names_.Listen(std::move(sockets[kLookups]));
@@ -103,7 +106,8 @@ bool Gateway::AcceptOutbound() {
   UniqueFd client(::accept4(streams_.get(), flow.source.get(), &flow.source.size, SOCK_NONBLOCK));
   if (!client) return false;
   const std::optional<SocketAddress> destination = OriginalDestination(client.get(), flow.source);
-  if (!destination) return true;
+  // Its destination could spell a secret too.
+  if (!destination || !MayForward()) return true;
   flow.destination = *destination;
   Connection* const connection = Add(std::move(client), EndpointOf(*destination), {}, nullptr);
   if (connection == nullptr) return true;

@@ -10,6 +10,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "runtime-enforcer/confined/gateway/hold.h"
+
 namespace cordon::enforcer {
 namespace {
 
@@ -105,6 +107,8 @@ bool Stream::CanRead() const {
   return reading_ && !ended_ && error_.empty() && (!tls_ || kept_.size() < 4 * kLargeRead);
 }
 
+void Stream::Withhold() { error_ = "the workload may have read a hidden file"; }
+
 // False if a plain read should be tried instead, which also finds the end of the stream.
 bool Stream::SpliceOnce() {
   if (!flowing_ || sink_ == nullptr || tls_ || sink_->tls_ || sink_->blocked() ||
@@ -115,6 +119,10 @@ bool Stream::SpliceOnce() {
       ::splice(socket_.get(), nullptr, pipe[1], nullptr, kPipeBytes, SPLICE_F_NONBLOCK);
   if (size < 0 && errno == ECONNRESET) error_ = std::strerror(errno);
   if (size <= 0) return !error_.empty();
+  if (!MayForward()) {
+    Withhold();  // The bytes stay in the pipe, and no later read gets this far.
+    return true;
+  }
   received += size;
   flowing_ = size >= kFlowingBytes;
   const ssize_t moved = std::max<ssize_t>(
@@ -136,6 +144,7 @@ void Stream::ReadOnce() {
   if (size < 0 && errno != EAGAIN) error_ = std::strerror(errno);
   ended_ = size == 0;
   if (size <= 0) return;
+  if (!MayForward()) return Withhold();
   received += size;
   flowing_ = size >= kFlowingBytes;
   const std::string_view bytes(read_buffer.data(), size);

@@ -52,6 +52,7 @@ class Stream {
   bool CanRead() const;
   void ReadOnce();
   bool SpliceOnce();
+  void Withhold();
   void Decrypt(std::string_view bytes, std::string& plain);
   void WriteRaw(std::string_view bytes);
   size_t Send(std::string_view bytes);

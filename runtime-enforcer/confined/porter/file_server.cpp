@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdio>
+#include <map>
 
 #include "runtime-enforcer/confined/porter/fuse_message.h"
 #include "runtime-enforcer/confined/porter/open_files.h"
@@ -27,7 +28,8 @@ class Server final : public FileServer {
   Server(UniqueFd root, FileService service)
       : tree_(std::move(root), std::move(service.steady)),
         space_(service.space, std::move(service.on_full)),
-        files_(tree_, space_, service.bytes_a_second) {}
+        files_(tree_, space_, service.bytes_a_second),
+        ask_(std::move(service.ask)) {}
 
   std::string Answer(std::string_view bytes) override {
     FuseRequest request(bytes);
@@ -66,12 +68,14 @@ class Server final : public FileServer {
       case FUSE_RENAME2: return Rename(request, request.Take<fuse_rename2_in>());
       case FUSE_CREATE: return Create(request);
       case FUSE_OPEN: case FUSE_OPENDIR: return Open(request);
-      case FUSE_READ: return files_.Read(request);
+      case FUSE_READ: return Read(request);
       case FUSE_READDIR: return files_.List(request);
       case FUSE_WRITE: return files_.Write(request);
       case FUSE_FSYNC: case FUSE_FSYNCDIR:
         return Reply::Status(::fsync(files_.FileOf(request.Take<fuse_fsync_in>().fh)));
-      case FUSE_RELEASE: case FUSE_RELEASEDIR: return files_.Release(request);
+      case FUSE_RELEASE: case FUSE_RELEASEDIR: 
+        guarded_.erase(FuseRequest(request).Take<fuse_release_in>().fh);
+        return files_.Release(request);
       default: return Reply::Failure(ENOSYS);  // The kernel does without, and asks no more.
         // clang-format on
     }
@@ -135,6 +139,8 @@ class Server final : public FileServer {
     struct stat status;
     const Place place = tree_.Locate(request.node(), status);
     if (!place && file < 0) return Reply::Failure();
+    if (const auto result = place ? ask_({NameCall::kAlter, place.path}).result : std::nullopt)
+      return Reply::Failure(*result);
     const int at = place.at();
     const char* const name = place.c_str();
     if (has(FATTR_MODE)) {
@@ -195,10 +201,12 @@ class Server final : public FileServer {
 
   // `make` returns 0 or sets errno.
   template <typename Maker>
-  Reply MakeAt(const FuseRequest& request, const Place& place, Maker make) {
+  Reply MakeAt(const FuseRequest& request, const Place& place, const NameQuestion& question,
+               Maker make) {
     if (!request.ok()) return Reply::Failure(EINVAL);
     if (!place) return Reply::Failure();
     if (!space_.Admits(Space::kEntryBytes)) return Reply::Failure(ENOSPC);
+    if (const auto result = ask_(question).result) return Reply::Failure(*result);
     if (make(place.at(), place.c_str()) != 0) return Reply::Failure();
     space_.Spend(Space::kEntryBytes);
     return Entry(request.node(), place);
@@ -208,33 +216,40 @@ class Server final : public FileServer {
     const uint32_t opcode = request.header().opcode;
     if (opcode == FUSE_MKDIR) {
       const mode_t mode = request.Take<fuse_mkdir_in>().mode & ALLPERMS;
-      return MakeAt(request, Named(request, request.node()),
+      const Place place = Named(request, request.node());
+      return MakeAt(request, place, {NameCall::kMakeFolder, place.path},
                     [&](int at, const char* name) { return ::mkdirat(at, name, mode); });
     }
     if (opcode == FUSE_MKNOD) {
       const mode_t mode = request.Take<fuse_mknod_in>().mode;
       if (!S_ISREG(mode) && !S_ISFIFO(mode) && !S_ISSOCK(mode)) return Reply::Failure(EPERM);
-      return MakeAt(request, Named(request, request.node()), [&](int at, const char* name) {
+      const Place place = Named(request, request.node());
+      return MakeAt(request, place, {NameCall::kCreate, place.path}, [&](int at, const char* name) {
         return ::mknodat(at, name, mode & (S_IFMT | kPlainModes), 0);
       });
     }
     if (opcode == FUSE_SYMLINK) {
       const Place place = Named(request, request.node());
       const std::string text = request.Text();
-      return MakeAt(request, place,
+      return MakeAt(request, place, {NameCall::kMakeSymlink, place.path},
                     [&](int at, const char* name) { return ::symlinkat(text.c_str(), at, name); });
     }
     struct stat status;
     const Place old = tree_.Locate(request.Take<fuse_link_in>().oldnodeid, status);
     if (!old) return Reply::Failure();
-    return MakeAt(request, Named(request, request.node()), [&](int at, const char* name) {
-      return ::linkat(old.at(), old.c_str(), at, name, 0);
-    });
+    const Place place = Named(request, request.node());
+    return MakeAt(
+        request, place, {NameCall::kLink, old.path, place.path},
+        [&](int at, const char* name) { return ::linkat(old.at(), old.c_str(), at, name, 0); });
   }
 
   Reply Remove(FuseRequest& request, int flags) {
     const Place place = Named(request, request.node());
-    if (!place || ::unlinkat(place.at(), place.c_str(), flags) != 0) return Reply::Failure();
+    if (!place) return Reply::Failure();
+    const auto result =
+        ask_({flags == 0 ? NameCall::kRemove : NameCall::kRemoveFolder, place.path}).result;
+    if (result.value_or(0) != 0) return Reply::Failure(*result);
+    if (!result && ::unlinkat(place.at(), place.c_str(), flags) != 0) return Reply::Failure();
     tree_.nodes().Unname(request.node(), place.name);
     return {};
   }
@@ -256,7 +271,10 @@ class Server final : public FileServer {
     const Place from = Named(request, request.node());
     if (!from) return Reply::Failure();
     const Place to = Named(request, in.newdir);
-    if (!to || !RenameOnHost(from, to, in.flags)) return Reply::Failure();
+    if (!to) return Reply::Failure();
+    const auto result = ask_({NameCall::kRename, from.path, to.path, in.flags}).result;
+    if (result.value_or(0) != 0) return Reply::Failure(*result);
+    if (!result && !RenameOnHost(from, to, in.flags)) return Reply::Failure();
     const uint64_t moved = tree_.nodes().Unname(request.node(), from.name);
     const uint64_t replaced = tree_.nodes().Unname(in.newdir, to.name);
     tree_.nodes().Name(moved, in.newdir, to.name);
@@ -265,8 +283,33 @@ class Server final : public FileServer {
   }
 
   Reply Open(FuseRequest& request) {
-    UniqueFd file = tree_.Open(request.node(), request.Take<fuse_open_in>().flags);
-    return file ? Reply::Of(files_.Hold(request.node(), std::move(file))) : Reply::Failure();
+    const uint32_t flags = request.Take<fuse_open_in>().flags;
+    struct stat status;
+    const Place place = tree_.Locate(request.node(), status);
+    if (!place) return Reply::Failure();
+    const bool writes = (flags & (O_ACCMODE | O_TRUNC)) != O_RDONLY;
+    const NameAnswer answer = ask_({writes ? NameCall::kWrite : NameCall::kRead, place.path});
+    if (answer.result) return Reply::Failure(*answer.result);
+    UniqueFd file = tree_.Open(request.node(), flags);
+    return file ? Reply::Of(Hold(request.node(), std::move(file), place, answer))
+                : Reply::Failure();
+  }
+
+  fuse_open_out Hold(uint64_t node, UniqueFd file, const Place& place, const NameAnswer& answer) {
+    const fuse_open_out handle = files_.Hold(node, std::move(file));
+    if (answer.only_inode) guarded_[handle.fh] = place.path;
+    return handle;
+  }
+
+  // It asks after the read, because the host may put a secret in the file at any time.
+  Reply Read(FuseRequest& request) {
+    const auto guarded = guarded_.find(FuseRequest(request).Take<fuse_read_in>().fh);
+    Reply reply = files_.Read(request);
+    if (guarded == guarded_.end()) return reply;
+    struct stat status;
+    const bool may_read = ::fstat(files_.FileOf(guarded->first), &status) == 0 &&
+                          ask_({NameCall::kRead, guarded->second}).only_inode == status.st_ino;
+    return may_read ? reply : Reply::Failure(EACCES);
   }
 
   Reply Create(FuseRequest& request) {
@@ -276,18 +319,23 @@ class Server final : public FileServer {
     if (!space_.Admits(Space::kEntryBytes)) return Reply::Failure(ENOSPC);
     struct stat status;
     if (place.Stat(status) && !S_ISREG(status.st_mode)) return Reply::Failure(EEXIST);
+    const NameAnswer answer =
+        ask_({(in.flags & O_EXCL) != 0 ? NameCall::kCreate : NameCall::kWriteOrCreate, place.path});
+    if (answer.result) return Reply::Failure(*answer.result);
     UniqueFd file =
         place.Open((in.flags & (kOpenFlags | O_EXCL)) | O_CREAT, in.mode & kPlainModes, status);
     if (!file) return Reply::Failure();
     space_.Spend(Space::kEntryBytes);
     const fuse_entry_out entry = tree_.Enter(request.node(), place.name, status);
     if (entry.nodeid == 0) return Reply::Failure(ENOMEM);
-    return Reply::Of(entry, files_.Hold(entry.nodeid, std::move(file)));
+    return Reply::Of(entry, Hold(entry.nodeid, std::move(file), place, answer));
   }
 
   ServedTree tree_;
   Space space_;
   OpenFiles files_;
+  std::function<NameAnswer(const NameQuestion&)> ask_;
+  std::map<uint64_t, std::string> guarded_;  // The handles of files with hidden names.
 };
 
 }  // namespace

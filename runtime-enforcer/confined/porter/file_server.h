@@ -2,7 +2,8 @@
 // length and name, but a guest's kernel may be compromised, so this server checks them all.
 //
 // It decides nothing about access. It runs in the sandbox that level `namespace` would build, so
-// the host's kernel applies the mounts, `hide` and `protect` to each call that it makes.
+// the host's kernel applies the mounts, `hide` and `protect` to each call that it makes. For
+// names that have no mount yet, it asks the monitor first.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +14,7 @@
 #include <string>
 #include <string_view>
 
+#include "runtime-enforcer/protocols/microvm/name_protocol.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer::vm {
@@ -23,6 +25,9 @@ struct FileService {
   uint64_t bytes_a_second = 0;
   std::optional<uint64_t> space;
   std::function<void()> on_full = [] {};
+  std::function<NameAnswer(const NameQuestion&)> ask = [](const NameQuestion&) {
+    return NameAnswer();
+  };
 };
 
 class FileServer {

@@ -2,9 +2,9 @@
 // `namespace`, with all signals blocked, as two processes: one has the standard streams and no
 // files, and the other the files and nothing else.
 //
-//   vm-porter MONITOR MESSAGES FILES STREAMS RATE SPACE [+STEADY | -CHANGING]...
+//   vm-porter MONITOR MESSAGES FILES NAMES STREAMS RATE SPACE [+STEADY | -CHANGING]...
 //
-// The first three are descriptors. RATE and SPACE are numbers, or `-`.
+// The first four are descriptors. RATE and SPACE are numbers, or `-`.
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -14,6 +14,8 @@
 #include <array>
 #include <span>
 
+#include <climits>
+
 #include "runtime-enforcer/confined/porter/file_server.h"
 #include "runtime-enforcer/confined/porter/reader.h"
 #include "runtime-enforcer/protocols/microvm/fuse_relay.h"
@@ -22,7 +24,7 @@
 namespace cordon::enforcer::vm {
 namespace {
 
-enum Argument { kMonitor = 1, kMessages, kFiles, kStreams, kRate, kSpace, kPaths };
+enum Argument { kMonitor = 1, kMessages, kFiles, kNames, kStreams, kRate, kSpace, kPaths };
 
 std::optional<uint64_t> Number(llvm::StringRef word) {
   uint64_t number = 0;
@@ -43,6 +45,13 @@ UniqueFd Descriptor(const char* word) {
   FileService service{.bytes_a_second = Number(words[kRate]).value_or(0),
                       .space = Number(words[kSpace]),
                       .on_full = [&] { llvm::consumeError(WriteAll(notices.get(), "!", "")); }};
+  NameAsker monitor(Descriptor(words[kNames]), kMaxNameMessageBytes, Carrier::kStream);
+  service.ask = [&](const NameQuestion& question) {
+    if (question.path.size() + question.new_path.size() > 2 * PATH_MAX)
+      return NameAnswer{ENAMETOOLONG};
+    monitor.Queue(question);
+    return monitor.Await(RawChannel::kForever).value_or(NameAnswer{EIO});
+  };
   for (const char* const path : words.subspan(kPaths)) service.steady[path + 1] = *path == '+';
   const std::unique_ptr<FileServer> server =
       MakeFileServer(UniqueFd(::open("/", O_PATH | O_CLOEXEC)), std::move(service));
@@ -68,7 +77,7 @@ int Main(std::span<char*> words) {
     ServeFiles(words, notices);
   }
   notices.Reset();
-  Descriptor(words[kFiles]).Reset();
+  for (const Argument each : {kFiles, kNames}) Descriptor(words[each]).Reset();
   return child > 0 && ReadGuest(std::move(parts)) ? 0 : 1;
 }
 

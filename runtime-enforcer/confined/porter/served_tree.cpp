@@ -26,8 +26,10 @@ ServedTree::ServedTree(UniqueFd root, std::map<std::string, bool> steady)
 Place ServedTree::In(uint64_t folder, std::string name) const {
   const std::optional<std::string> path = nodes_.PathOf(folder);
   errno = ESTALE;
-  return {path ? OpenStrictly(root_.get(), path->c_str(), O_PATH | O_DIRECTORY) : UniqueFd(),
-          std::move(name)};
+  if (!path) return {};
+  std::string whole = name == "." ? "/" : path->substr(1) + "/" + name;
+  return {OpenStrictly(root_.get(), path->c_str(), O_PATH | O_DIRECTORY), std::move(name),
+          std::move(whole)};
 }
 
 Place ServedTree::Locate(uint64_t id, struct stat& status) {

@@ -22,6 +22,7 @@ inline constexpr int kOpenFlags = O_ACCMODE | O_TRUNC | O_SYNC;
 struct Place {
   UniqueFd folder;  // If it is invalid, errno says why.
   std::string name;
+  std::string path;  // In the sandbox.
 
   explicit operator bool() const { return static_cast<bool>(folder); }
   int at() const { return folder.get(); }

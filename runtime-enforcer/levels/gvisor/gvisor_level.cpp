@@ -11,7 +11,7 @@
 #include "runtime-enforcer/levels/gvisor/runsc.h"
 #include "runtime-enforcer/levels/level.h"
 #include "runtime-enforcer/levels/mount_facts.h"
-#include "runtime-enforcer/monitor/cover_watch.h"
+#include "runtime-enforcer/monitor/covers/cover_service.h"
 #include "runtime-enforcer/monitor/leftovers/amender.h"
 #include "runtime-enforcer/monitor/leftovers/lost_work.h"
 #include "runtime-enforcer/monitor/minimum.h"
@@ -126,7 +126,7 @@ class GvisorLevel : public Level {
 
     const FileAudit depth = policy.audit.files.value;
     FilterSpec spec =
-        gvisor::GuestFilter(policy.syscalls, {depth, policy.limits.pids.has_value(),
+        gvisor::GuestFilter(policy.syscalls, {covers_->Gate(depth), policy.limits.pids.has_value(),
                                               !runsc.HasTermios2(), NeedsGateway(policy.network)});
     std::ranges::move(AmendingGuards(InnerIdsOf(policy)), std::back_inserter(spec.guards));
     CORDON_ASSIGN(BpfProgram filter, CompileThroughCache(spec));
@@ -147,6 +147,7 @@ class GvisorLevel : public Level {
     services.insert(services.begin(), std::move(amender));
     services.insert(services.begin(), WatchForLostWork(view_, host, kViewFolder));
     link_ = link.get();
+    observer->set_gate(covers_);
     observer_ = observer.get();
     services.insert(services.begin(), std::move(observer));
     services.insert(services.begin(), std::move(link));
@@ -188,9 +189,8 @@ class GvisorLevel : public Level {
     // Landlock cannot be had beneath runsc. Unless gVisor opens no socket at all, covers stand in.
     if (!options.opens_sockets) own.landlock_abi = INT_MAX;
     own.capabilities = GrantedCapabilities(policy);
-    CORDON_ASSIGN(const std::vector<CoveredPath> covered,
-                  AddCovers(setup.covers, own, host, table, view_));
-    services.insert(services.begin(), std::make_unique<CoverWatch>(covered));
+    CORDON_ASSIGN(
+        covers_, CoverService::Add(setup, own, host, table, view_, FileAccessBy::kGofer, services));
     return CheckCeilings(policy, view_);
   }
 
@@ -240,6 +240,7 @@ class GvisorLevel : public Level {
   LaunchSpec launch_;  // Of runsc.
   gvisor::GuestLink* link_ = nullptr;
   Observer* observer_ = nullptr;
+  CoverService* covers_ = nullptr;
   CallAmender* amender_ = nullptr;
   std::unique_ptr<Sandbox> sandbox_;
 };

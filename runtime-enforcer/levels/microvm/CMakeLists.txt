@@ -5,12 +5,13 @@ cordon_library(microvm
     firecracker.cpp
     guest_service.cpp
     guest_view.cpp
+    porter_gate.cpp
     qemu.cpp
     qemu_control.cpp
     snapshot.cpp
     virtual_machine.cpp
     vmm_process.cpp
-  PUBLIC cordon::limits cordon::observe cordon::vm_channel cordon::vm_image
+  PUBLIC cordon::limits cordon::live_covers cordon::vm_channel cordon::vm_image
   PRIVATE cordon::admission cordon::egress cordon::targets cordon::vm_spec "${CORDON_LZMA}")
 cordon_filter(cordon_microvm porter.cordon PorterFilter)
 cordon_filter(cordon_microvm vmm.cordon VmmFilter)

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "runtime-enforcer/protocols/microvm/guest_order.h"
+#include "runtime-enforcer/sandbox/cover_names.h"
+#include "runtime-enforcer/sandbox/file_view.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {
@@ -11,6 +13,14 @@ namespace {
 using Kind = MountStep::Kind;
 
 bool CoversProc(const MountStep& step) { return step.IsCover() && IsWithin(step.target, "/proc"); }
+
+// The monitor lets git replace or remove these, and a mount in the guest would be in the way.
+bool IsLeftToPorter(const MountStep& step, const std::vector<MountStep>& steps) {
+  if (!step.IsCover() || step.ShowsContent()) return step.ShowsContent();
+  if (!Providing(steps, step.target).layers.empty()) return false;
+  return GitFileOf(step) != GitFile::kNone ||
+         (step.kind == Kind::kPin && step.is_folder && step.origin.file == kGitPolicyFile);
+}
 
 }  // namespace
 
@@ -37,7 +47,7 @@ std::vector<MountStep> PorterView(std::vector<MountStep> steps, const std::strin
 std::vector<MountStep> GuestView(const std::vector<MountStep>& steps, const std::string& root) {
   std::vector<MountStep> view;
   for (MountStep step : steps) {
-    if (CoversProc(step)) continue;
+    if (CoversProc(step) || IsLeftToPorter(step, steps)) continue;
     step.layers.clear();
     if (step.buried) {
       // The porter cannot reach it. The hidden folder may exist only because it was made for this.

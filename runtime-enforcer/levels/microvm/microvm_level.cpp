@@ -14,8 +14,9 @@
 #include "runtime-enforcer/levels/microvm/guest_service.h"
 #include "runtime-enforcer/levels/microvm/guest_view.h"
 #include "runtime-enforcer/levels/microvm/helper_filters.h"
+#include "runtime-enforcer/levels/microvm/porter_gate.h"
 #include "runtime-enforcer/levels/mount_facts.h"
-#include "runtime-enforcer/monitor/cover_watch.h"
+#include "runtime-enforcer/monitor/covers/cover_service.h"
 #include "runtime-enforcer/monitor/guards.h"
 #include "runtime-enforcer/monitor/leftovers/amender.h"
 #include "runtime-enforcer/monitor/monitor.h"
@@ -107,8 +108,12 @@ class MicrovmLevel final : public Level {
       (hook.when == ChildHook::When::kNetwork ? network_hooks : porter_.hooks).push_back(hook);
     CORDON_TRY(machine_->Start(network_hooks, setup.start));
     SocketPair link = MakeSocketPair();
-    if (!link.near) return SysError("create", "the porter's channel");
-    CORDON_TRY(StartPorter(policy, order, link.far.get()));
+    SocketPair names = MakeSocketPair();
+    if (!link.near || !names.near) return SysError("create", "the porter's channel");
+    CORDON_TRY(StartPorter(policy, order, link.far.get(), names.far.get()));
+    services.insert(services.begin(),
+                    std::make_unique<PorterGate>(*covers_, std::move(names.near), order.mounts,
+                                                 policy.audit.files.value));
 
     auto service = std::make_unique<GuestService>(
         GuestService::Parts{*machine_, std::move(link.near), vm::PackOrder(order), steps_,
@@ -148,9 +153,8 @@ class MicrovmLevel final : public Level {
     // No socket crosses, so none needs a cover.
     const OwnFiles own{job.store, job.policy_files, setup.hidden, kLandlockAbiForSockets,
                        GrantedCapabilities(policy)};
-    CORDON_ASSIGN(const std::vector<CoveredPath> covered,
-                  AddCovers(setup.covers, own, host, table, steps_));
-    services.insert(services.begin(), std::make_unique<CoverWatch>(covered));
+    CORDON_ASSIGN(covers_, CoverService::Add(setup, own, host, table, steps_, FileAccessBy::kPorter,
+                                             services));
     return CheckCeilings(policy, steps_);
   }
 
@@ -178,11 +182,12 @@ class MicrovmLevel final : public Level {
     return order;
   }
 
-  llvm::Error StartPorter(const Policy& policy, const vm::GuestOrder& order, int monitor) {
+  llvm::Error StartPorter(const Policy& policy, const vm::GuestOrder& order, int monitor,
+                          int names) {
     CORDON_ASSIGN(const std::string program, FindHelper("vm-porter"));
     const UniqueFd messages = machine_->process().TakeListener(vm::kMessagePort);
     const UniqueFd files = machine_->process().TakeListener(vm::kFilePort);
-    const std::vector<int> passed = {monitor, messages.get(), files.get()};
+    const std::vector<int> passed = {monitor, messages.get(), files.get(), names};
     porter_.hooks.push_back({ChildHook::When::kWorkload, "start the porter", passed, [passed] {
                                return std::ranges::all_of(
                                    passed, [](int fd) { return ::fcntl(fd, F_SETFD, 0) == 0; });
@@ -234,6 +239,7 @@ class MicrovmLevel final : public Level {
   LaunchSpec porter_;
   std::unique_ptr<Sandbox> sandbox_;
   GuestService* guest_ = nullptr;
+  CoverService* covers_ = nullptr;
 };
 
 }  // namespace

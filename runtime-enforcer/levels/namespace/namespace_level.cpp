@@ -4,7 +4,7 @@
 #include "compiler/policy/evaluate.h"
 #include "runtime-enforcer/levels/filter_mode.h"
 #include "runtime-enforcer/levels/host_level.h"
-#include "runtime-enforcer/monitor/cover_watch.h"
+#include "runtime-enforcer/monitor/covers/cover_service.h"
 #include "runtime-enforcer/monitor/guards.h"
 #include "runtime-enforcer/monitor/leftovers/lost_work.h"
 #include "runtime-enforcer/monitor/tracer.h"
@@ -36,9 +36,8 @@ class NamespaceLevel : public HostLevel {
                   ResolveMounts(setup.mounts, policy.lineage, host, table, setup.sources));
     const OwnFiles own{job.store, job.policy_files, setup.hidden, launch.landlock_abi,
                        GrantedCapabilities(policy)};
-    CORDON_ASSIGN(const std::vector<CoveredPath> covered,
-                  AddCovers(setup.covers, own, host, table, launch.mounts));
-    services.insert(services.begin(), std::make_unique<CoverWatch>(covered));
+    CORDON_ASSIGN(covers_, CoverService::Add(setup, own, host, table, launch.mounts,
+                                             FileAccessBy::kWorkload, services));
 
     services.insert(services.begin(), WatchForLostWork(launch.mounts, host));
     if (policy.user) launch.user = policy.user->value.uid;
@@ -50,6 +49,10 @@ class NamespaceLevel : public HostLevel {
         [&](const char* call) { return GrantOrAskOf(policy.syscalls, call).has_value(); });
     return llvm::Error::success();
   }
+
+  CoverService* Covers() const override { return covers_; }
+
+  CoverService* covers_ = nullptr;
 };
 
 }  // namespace

@@ -81,6 +81,7 @@ std::optional<FileDenial> FileJudge::Judge(const Lookup& file, Intent intent) co
   if (place.cover != nullptr && place.cover->kind == Kind::kHide) {
     // A hidden name stays in its folder.
     if (intent == Intent::kLook && place.cover->target == file.path) return std::nullopt;
+    if (intent == Intent::kRead && place.cover->ShowsContent()) return std::nullopt;
     return FileDenial{Reason::kHidden, *place.cover};
   }
   const bool creates = !file.exists && MayCreate(intent) && type_of_(ParentOf(file.path)) != 0;

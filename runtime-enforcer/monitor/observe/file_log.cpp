@@ -32,6 +32,7 @@ audit::Event Describe(const FileAccess& access) {
       .program = access.program,
       .details = {{"access", AccessName(access.intent)}, {"syscall", std::string(access.syscall)}}};
   if (!access.needed_by.empty()) event.details.push_back({"needed_by", access.needed_by});
+  if (access.is_exception) event.details.push_back({"exception", true});
   return event;
 }
 

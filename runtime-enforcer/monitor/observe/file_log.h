@@ -20,7 +20,8 @@ struct FileAccess {
   std::string_view syscall;
   std::string program;
   std::optional<int64_t> pid;
-  std::string needed_by;  // For a loader or an interpreter, the program that it was to run.
+  std::string needed_by;      // For a loader or an interpreter, the program that it was to run.
+  bool is_exception = false;  // A cover has the name, and yet the access is allowed.
 };
 
 class FileLog {

@@ -101,9 +101,9 @@ llvm::Error Observer::Finish(audit::RunEnd& end) {
   return files_.Flush();
 }
 
-llvm::Error Observer::OnCall(pid_t thread, const SyscallProbe& probe) {
+llvm::Expected<std::optional<int>> Observer::OnCall(pid_t thread, const SyscallProbe& probe) {
   const PathCall* const call = FindPathCall(probe.number);
-  if (call == nullptr) return llvm::Error::success();
+  if (call == nullptr) return std::nullopt;
   tracee_->Choose(thread);
   PathArgument first = call->first;
   if (first.intent == Intent::kConnect) CORDON_TRY(ExamineAddress(*call, probe));
@@ -113,15 +113,31 @@ llvm::Error Observer::OnCall(pid_t thread, const SyscallProbe& probe) {
     first = call->flags == PathCall::Flags::kAt ? WithAtFlags(first, flags)
                                                 : WithOpenFlags(first, flags);
   }
+  // A look tells nothing that a cover would keep back, but for a size and a time.
+  const bool gated = gate_ != nullptr && first.intent != Intent::kLook;
+  if (gated) CORDON_TRY(gate_->CatchUp());
+  if (!gated && !Journals(call->second.value_or(first).intent)) return std::nullopt;
+  CORDON_ASSIGN(Named one, Resolve(*call, first, probe));
+  std::optional<Named> other;
+  if (call->second) {
+    CORDON_ASSIGN(other, Resolve(*call, *call->second, probe));
+  }
+  GateAnswer answer;
+  if (gated) {
+    NamedCall named{call->name, one.file, other ? std::optional(other->file) : std::nullopt};
+    if (call->name == "renameat2") named.flags = probe.args[4] & UINT32_MAX;
+    if (call->name == "unlinkat") named.flags = probe.args[2] & UINT32_MAX;
+    CORDON_ASSIGN(answer, gate_->Admit(named));
+  }
   allowed_paths_.clear();
-  CORDON_TRY(Examine(*call, first, probe));
-  if (call->second) CORDON_TRY(Examine(*call, *call->second, probe));
-  if (renames_ && first.intent == Intent::kRemove && allowed_paths_.size() == 2) {
+  CORDON_TRY(Examine(*call, std::move(one), answer));
+  if (other) CORDON_TRY(Examine(*call, std::move(*other), answer));
+  if (renames_ && !answer.result && first.intent == Intent::kRemove && allowed_paths_.size() == 2) {
     renames_->Prepare(*view_, allowed_paths_[0], allowed_paths_[1]);
     if (call->name == "renameat2" && (probe.args[4] & RENAME_EXCHANGE) != 0)
       renames_->Prepare(*view_, allowed_paths_[1], allowed_paths_[0]);
   }
-  return llvm::Error::success();
+  return answer.result;
 }
 
 std::optional<std::string> Observer::ReadArgument(const PathArgument& argument,
@@ -166,48 +182,69 @@ llvm::Error Observer::Suspect(const FileAccess& access, const std::string& writt
                     view_->TypeOf(ParentOf(access.path)), tracee_->Arguments()});
 }
 
-llvm::Error Observer::Examine(const PathCall& call, const PathArgument& argument,
-                              const SyscallProbe& probe) {
+llvm::Expected<Observer::Named> Observer::Resolve(const PathCall& call,
+                                                  const PathArgument& argument,
+                                                  const SyscallProbe& probe) {
   const Intent intent = argument.intent;
-  const bool wanted = depth_ >= (Writes(intent) ? FileAudit::kWrites : FileAudit::kDenied);
-  if (!wanted && started_) return llvm::Error::success();
-  const auto unread = [&] {
+  Named named{.file = {.intent = intent}};
+  const auto unread = [&]() -> llvm::Expected<Named> {
     const bool refused = errno == EPERM || errno == EACCES;
-    return refused ? files_.Unseen(Describe(call, "", intent)) : llvm::Error::success();
+    if (gate_ != nullptr) gate_->OnUnseen(intent);
+    if (refused && Journals(intent)) CORDON_TRY(files_.Unseen(Describe(call, "", intent)));
+    return named;
   };
-  const std::optional<std::string> written = ReadArgument(argument, probe);
+  std::optional<std::string> written = ReadArgument(argument, probe);
   if (!written) return unread();
-  if (written->empty()) return llvm::Error::success();
+  if (written->empty()) return named;
+  named.written = std::move(*written);
   std::string path;
-  if (!written->starts_with('/')) {
+  if (!named.written.starts_with('/')) {
     std::optional<std::string> start = tracee_->PathOf(
         argument.folder == kNoArgument ? AT_FDCWD : static_cast<int>(probe.args[argument.folder]));
     if (!start) return unread();
     path = std::move(*start);
     if (path != "/") path += '/';
   }
-  path += *written;
+  path += named.written;
   // A walk over a tree names one entry of an open folder at a time, which needs no lookup.
-  if (depth_ < FileAudit::kAll && (intent == Intent::kRead || intent == Intent::kLook) &&
-      !argument.follows && IsOneName(*written) && judge_->IsOpenToReading(path)) {
-    return llvm::Error::success();
+  named.is_open_to_reading =
+      depth_ < FileAudit::kAll && (intent == Intent::kRead || intent == Intent::kLook) &&
+      !argument.follows && IsOneName(named.written) && judge_->IsOpenToReading(path);
+  if (named.is_open_to_reading) {
+    named.file = {std::move(path), intent, /*exists=*/true};
+    return named;
   }
-
   std::optional<Lookup> file = view_->Find(std::move(path), argument.follows, tracee_->thread());
   const auto holds_file = [&](const std::string& folder) { return IsWithin(file->path, folder); };
-  if (!file || std::ranges::any_of(own_folders_, holds_file)) return llvm::Error::success();
-  if (const std::optional<FileDenial> denial = judge_->Judge(*file, intent)) {
-    const FileAccess access = Describe(call, std::move(file->path), intent);
-    if (suspects_) return Suspect(access, *written);
-    const bool routine = IsRoutine({*written, access.path, intent, access.program, files_.home()},
+  if (file && std::ranges::none_of(own_folders_, holds_file))
+    named.file = {std::move(file->path), intent, file->exists};
+  return named;
+}
+
+llvm::Error Observer::Examine(const PathCall& call, Named named, const GateAnswer& answer) {
+  const Intent intent = named.file.intent;
+  if (named.file.path.empty() || !Journals(intent)) return llvm::Error::success();
+  Lookup file{std::move(named.file.path), named.file.exists};
+  const auto judge = [&]() -> std::optional<FileDenial> {
+    if (answer.refused_by && answer.path == file.path) return answer.Denial();
+    if (answer.result || answer.is_exception || named.is_open_to_reading) return std::nullopt;
+    return judge_->Judge(file, intent);
+  };
+  if (const std::optional<FileDenial> denial = judge()) {
+    const FileAccess access = Describe(call, std::move(file.path), intent);
+    if (suspects_) return Suspect(access, named.written);
+    const bool routine = IsRoutine({named.written, access.path, intent, access.program, files_.home()},
                                    *denial, [&] { return tracee_->Arguments(); });
     return routine ? files_.Probed(access, *denial) : files_.Denied(access, *denial);
   }
-  if (call.second) allowed_paths_.push_back(file->path);
-  if (intent == Intent::kExecute && file->exists) return ExamineInterpreters(call, file->path);
-  if (depth_ == FileAudit::kAll && intent != Intent::kLook && (file->exists || MayCreate(intent)))
-    return files_.Allowed(Describe(call, std::move(file->path), intent));
-  return llvm::Error::success();
+  if (answer.result.value_or(0) != 0) return llvm::Error::success();
+  if (call.second) allowed_paths_.push_back(file.path);
+  if (intent == Intent::kExecute && file.exists) return ExamineInterpreters(call, file.path);
+  if (depth_ < FileAudit::kAll || intent == Intent::kLook || (!file.exists && !MayCreate(intent)))
+    return llvm::Error::success();
+  FileAccess access = Describe(call, std::move(file.path), intent);
+  access.is_exception = answer.is_exception;
+  return files_.Allowed(access);
 }
 
 // Without its loader or interpreter a program fails as if it were itself absent.

@@ -10,6 +10,7 @@
 #include "runtime-enforcer/monitor/observe/exec_log.h"
 #include "runtime-enforcer/monitor/observe/file_log.h"
 #include "runtime-enforcer/monitor/observe/folder_renames.h"
+#include "runtime-enforcer/monitor/observe/name_gate.h"
 #include "runtime-enforcer/monitor/observe/suspect.h"
 #include "runtime-enforcer/monitor/observe/tracee.h"
 
@@ -40,7 +41,10 @@ class Observer : public Service, public CallObserver {
   llvm::Error Finish(audit::RunEnd& end) override;
   std::string Summary() const override { return files_.Summary(); }
 
-  llvm::Error OnCall(pid_t thread, const SyscallProbe& probe) override;
+  // It must outlive the observer's last call.
+  void set_gate(NameGate* gate) { gate_ = gate; }
+
+  llvm::Expected<std::optional<int>> OnCall(pid_t thread, const SyscallProbe& probe) override;
   llvm::Error OnExecuted(pid_t process) override {
     started_ = true;
     return programs_.Record(process);
@@ -51,11 +55,21 @@ class Observer : public Service, public CallObserver {
   }
 
  private:
+  struct Named {
+    std::string written;
+    NamedFile file;
+    bool is_open_to_reading = false;  // So it was not looked up.
+  };
+
+  bool Journals(Intent intent) const {
+    return !started_ || depth_ >= (Writes(intent) ? FileAudit::kWrites : FileAudit::kDenied);
+  }
   bool in_frame() const { return tracee_ != &host_tracee_; }
   llvm::Error Journal(const audit::Event& event);
   std::optional<std::string> ReadArgument(const PathArgument& argument, const SyscallProbe& probe);
-  llvm::Error Examine(const PathCall& call, const PathArgument& argument,
-                      const SyscallProbe& probe);
+  llvm::Expected<Named> Resolve(const PathCall& call, const PathArgument& argument,
+                                const SyscallProbe& probe);
+  llvm::Error Examine(const PathCall& call, Named named, const GateAnswer& answer);
   llvm::Error ExamineInterpreters(const PathCall& call, const std::string& program);
   llvm::Error ExamineAddress(const PathCall& call, const SyscallProbe& probe);
   FileAccess Describe(const PathCall& call, std::string path, Intent intent) const;
@@ -75,6 +89,7 @@ class Observer : public Service, public CallObserver {
   std::vector<std::string> allowed_paths_;  // Of the call at hand, if it names two.
   FileLog files_;
   ExecLog programs_;
+  NameGate* gate_ = nullptr;
   bool started_ = false;
   std::string missing_interpreter_;  // Of the command.
 };

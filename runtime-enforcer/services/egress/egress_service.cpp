@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "compiler/policy/level_traits.h"
+#include "runtime-enforcer/monitor/forwarding_hold.h"
 #include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/refusals.h"
 #include "runtime-enforcer/os/helper_program.h"
@@ -122,11 +123,10 @@ class EgressService : public Service, public Reloadable, public Batcher {
     // Under another kernel, the host can see only the runtime, and not which program asked.
     if (level_.has_own_kernel) sockets[kDiagnosis].Reset();
     if (!has_authority_) CORDON_TRY(AwaitReady());
-    if (!link_->SendWith(gateway::Listen{},
-                         std::array{sockets[kStreams].get(), sockets[kLookups].get(),
-                                    sockets[kDropped].get()})) {
-      return Gone();
-    }
+    CORDON_ASSIGN(std::vector<int> passed, HoldDescriptors(*run_));
+    passed.insert(passed.begin(),
+                  {sockets[kStreams].get(), sockets[kLookups].get(), sockets[kDropped].get()});
+    if (!link_->SendWith(gateway::Listen{}, passed)) return Gone();
     filter_ = std::move(sockets[kFilter]);
     owners_.emplace(std::move(sockets[kDiagnosis]), process);
     run_->Every(seconds(1), [this] { return log_.Flush(); });

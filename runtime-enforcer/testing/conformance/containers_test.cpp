@@ -111,6 +111,7 @@ TEST_CASE("runc and runsc hold wildcard covers as Cordon itself does") {
   Use(site, runtime, false);
   SECTION("odd names") { CheckCoversAgree(site, LauncherFor(target)); }
   SECTION("refusals") { CheckCoversRefused(site, LauncherFor(target)); }
+  SECTION("planted names") { CheckPlantedNames(site, LauncherFor(target)); }
   SECTION("the coding agent") { CheckCodingAgent(site, LauncherFor(target)); }
 }
 

@@ -247,6 +247,22 @@ void CheckCoversRefused(const Site& site, const Launcher& launcher) {
   check("p.cordon:2: nothing in the sandbox matches '/w/*.lock'");
 }
 
+void CheckPlantedNames(const Site& site, const Launcher& launcher) {
+  OnHost(site, "mkdir -p w/old; git init -q w; echo kept > w/old/.envrc");
+  WriteMounts(site, "std.coding-agent", R"(write "w" at "/w"; protect "/w/Makefile" optional)");
+  CompileBundle(site, launcher);
+  const ProcessResult run =
+      launcher.start(site, {"sh", "-c", R"sh(cd /w; mkdir "it's" linked new new/.git
+    touch Makefile "it's/.envrc" linked/tasks.json .git/commondir new/.git/config; ln -s linked .vscode
+    exit 3)sh"});
+  CHECK(run.status == 3);
+  CHECK_THAT(run.err,
+             Has("renamed to 'Makefile.set-aside'") && Has("new/.git/config' is protected"));
+  CHECK(site.Script("cd w; find . -name '*.set-aside' | sort").out ==
+        "./.git/commondir.set-aside\n./.vscode.set-aside\n./Makefile.set-aside\n"
+        "./it's/.envrc.set-aside\n");
+}
+
 void CheckCodingAgent(const Site& site, const Launcher& launcher) {
   std::string policy = Read(SourcePath("policies/examples/coding-agent.cordon"));
   const std::string overlay = "overlay \"";

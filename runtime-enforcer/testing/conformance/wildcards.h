@@ -27,6 +27,9 @@ void CheckGeneratedCoversAgree(const Site& site, const Launcher& launcher, unsig
 // The script starts nothing where a match cannot be covered.
 void CheckCoversRefused(const Site& site, const Launcher& launcher);
 
+// The script sets aside the protected names that the workload has made, and no others.
+void CheckPlantedNames(const Site& site, const Launcher& launcher);
+
 // The shipped coding agent, with `write` for its overlay, builds and commits.
 void CheckCodingAgent(const Site& site, const Launcher& launcher);
 

@@ -1,0 +1,150 @@
+// Real git in a live repository, under std.git.
+#include "runtime-enforcer/testing/live_site.h"
+
+namespace cordon::testing {
+namespace {
+
+constexpr const char* kClone = R"sh(
+  git init -qb main lib; (cd lib; echo a > a; commit)
+  git init -qb main top; (cd top; git -c protocol.file.allow=always submodule -q add ../lib lib; commit)
+  git clone -q --bare top origin.git; git clone -q origin.git app
+  (cd app; git push -q origin main:theirs; git worktree add -q ../old)
+)sh";
+
+void CheckEverydayGit(const LiveSite& site) {
+  const ProcessResult run = site.Live(std::string(kClone) + R"sh(start
+    inside 'cd app; git switch -qc new; git push -qu origin new; git branch -m newer'
+    git -C app config core.pager cat; git -C app branch -q --track mine origin/main
+    inside 'git switch -q theirs; git remote add other https://example.com/other.git
+      git branch -qD mine; git -c protocol.file.allow=always submodule -q update --init; cat lib/a
+      git worktree remove ../old; git worktree add -q ../side
+      git -C ../side commit -q --allow-empty -m side'
+    finish; cd app; git config --get-regexp 'merge$|other.url|pager'; git -C ../side log -1 --format=%s
+    git -C lib log -1 --format=%s; git worktree list | wc -l; git status --short; ls -A .git | grep -c cordon)sh");
+  CHECK(run.out ==
+        "a\nstatus 0\ncore.pager cat\nbranch.main.merge refs/heads/main\n"
+        "branch.newer.merge refs/heads/new\nbranch.theirs.merge refs/heads/theirs\n"
+        "remote.other.url https://example.com/other.git\nside\nchange\n2\n0\n");
+  CHECK(run.err.empty());
+}
+
+void CheckTrackedSecrets(const LiveSite& site) {
+  const ProcessResult run =
+      site.Live(R"sh(git init -qb main; echo PORT=1 > .env; echo one > .npmrc; echo old > a; commit
+    git switch -qc other; echo two > .npmrc; echo dev > .env.dev; commit; git switch -q main
+    echo KEY=made-up >> .env; start
+    inside 'cat .env; git status --short; echo new > a; git stash -q; git stash pop -q; git add -A
+      git commit -qam two; git reset -q --hard; git merge -q --no-edit other; git status --short
+      cat .npmrc .env.dev; git log -p --all | grep -c made-up'
+    git status --short; cat .npmrc .env.dev; git show HEAD:.env
+    echo PORT=2 > .env; commit; inside 'cat .env; git status --short'; finish)sh");
+  CHECK(run.out == "PORT=1\ntwo\ndev\n0\n M .env\ntwo\ndev\nPORT=1\nPORT=2\nstatus 0\n");
+}
+
+TEST_CASE("upstreams, remotes, submodules and worktrees work, while the host changes the config") {
+  CORDON_LIVE_SITE(GENERATE("namespace", "gvisor"));
+  CheckEverydayGit(site);
+}
+
+TEST_CASE("a hidden file that git tracks shows its staged content, and git stays true") {
+  CORDON_LIVE_SITE(GENERATE("namespace", "gvisor"));
+  CheckTrackedSecrets(site);
+}
+
+TEST_CASE("git works in a guest", "[.slow]") {
+  CORDON_LIVE_SITE("microvm");
+  SECTION("everyday commands") { CheckEverydayGit(site); }
+  SECTION("tracked secrets") { CheckTrackedSecrets(site); }
+}
+
+TEST_CASE("no setting that makes the host's git run a program can be made") {
+  const LiveSite site;
+  const ProcessResult run = site.Live(std::string(kClone) + R"sh(
+    git -C app config core.editor vi; cp app/.git/config ../home/before; start
+    inside 'cd app; mkdir plain; while read -r key value; do
+        git config "$key" "$value" 2> /dev/null && echo "set $key"
+      done << END
+core.pager program
+core.fsmonitor program
+core.hooksPath plain
+core.sshCommand program
+core.editor program
+core.worktree /tmp
+alias.st !program
+include.path ../plain/more
+filter.a.clean program
+credential.helper program
+remote.origin.uploadpack program
+remote.origin.url ext::program
+remote.origin.url ./plain
+submodule.lib.update !program
+some.later key
+END
+      { git config --unset core.editor || echo >> .git/config || rm .git/config || mv .git moved ||
+        echo "gitdir: /tmp" > ../old/.git || git config -f ../origin.git/config core.pager program ||
+        echo held; } 2> /dev/null'
+    finish; cmp app/.git/config ../home/before)sh");
+  CHECK(run.out == "held\nstatus 0\n");
+}
+
+TEST_CASE("the folder of core.hooksPath and an included file are protected, also if set later") {
+  const LiveSite site;
+  CHECK(site.Live(R"sh(git init -q; mkdir first second; touch more; git config core.hooksPath first
+    git config include.path ../more; start
+    try='for file in first/pre-commit second/pre-commit more; do
+      echo true 2> /dev/null >> $file && echo $file; done'
+    inside "$try"; git config core.hooksPath second; inside "$try"; finish)sh")
+            .out == "second/pre-commit\nstatus 0\n");
+}
+
+TEST_CASE("husky is stopped at the step at which it gives up quietly") {
+  const LiveSite site;
+  CHECK(site.Live(R"sh(git init -q; mkdir -p .husky/_; git config core.hooksPath .husky/_
+    run sh -c 'git config core.hooksPath .husky/_ || echo stopped; git remote add a https://example.com/a'
+    git remote)sh").out == "stopped\na\n");
+}
+
+TEST_CASE("a repository or a rebase that the workload leaves behind runs nothing on the host") {
+  const LiveSite site;
+  site.Write("plant", R"sh(exec > /dev/null 2>&1
+    unsafe() { printf '[core]\nfsmonitor = touch %s/ran\n' "$PWD" >> "$1/config"; }
+    git init harmless; git init --bare harmless-bare
+    git init new; unsafe new/.git
+    git init node_modules/a; unsafe node_modules/a/.git
+    git init --bare made; git -C made config core.bare false; git -C made config core.worktree ..
+    unsafe made; mv made bare; mkdir pointing; echo 'gitdir: ../bare' > pointing/.git
+    GIT_SEQUENCE_EDITOR="printf 'break\nexec touch ran\n' >" git rebase -i HEAD~)sh");
+  const ProcessResult run = site.Live(R"sh(git init -q; commit; commit; run sh plant
+    for folder in new node_modules/a bare pointing; do git -C $folder status; done > /dev/null 2>&1
+    git rebase --continue 2> /dev/null; find . -name ran -o -name '*.set-aside' | sort)sh");
+  CHECK(run.out ==
+        "./.git/rebase-merge.set-aside\n./bare/HEAD.set-aside\n./new/.git/config.set-aside\n"
+        "./node_modules/a/.git/HEAD.set-aside\n./pointing/.git.set-aside\n");
+}
+
+TEST_CASE("a new worktree keeps its copies of protected files") {
+  const LiveSite site;
+  site.Write(".vscode/settings.json", "{}\n");
+  site.Write(".husky/pre-commit", "true\n");
+  CHECK(site.Live("git init -q; commit; run git worktree add -q side; git -C side status --short; "
+                  "cat side/.husky/pre-commit")
+            .out == "true\n");
+}
+
+TEST_CASE("in a linked worktree, Cordon names the repository to mount, and then git commits") {
+  const LiveSite site;
+  const std::string commit =
+      R"sh(cd side; "$0" run -p ../p.cordon -- git commit -q --allow-empty -m inside
+    git log -1 --format=%s)sh";
+  const ProcessResult lacking =
+      site.Live("git init -q main; (cd main; commit; git worktree add -q ../side); " + commit);
+  const std::string advice = "write \"" + site / "main/.git\"";
+  CHECK_THAT(lacking.err, Has("linked worktree") && Has(advice));
+  site.Agent("mounts { write \".\"; " + advice + " }");
+  const ProcessResult granted = site.Live(commit);
+  CHECK(granted.out == "inside\n");
+  CHECK_THAT(granted.err, !Has("linked worktree"));
+}
+
+}  // namespace
+}  // namespace cordon::testing

@@ -1,0 +1,155 @@
+// Keeps a running sandbox's covers on their names. It goes on with the launch's searches wherever
+// the host's folders change, mounts over what the host has put there, and keeps track of what the
+// workload has.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "runtime-enforcer/monitor/covers/exposure.h"
+#include "runtime-enforcer/monitor/covers/folder_watch.h"
+#include "runtime-enforcer/monitor/covers/git_leftovers.h"
+#include "runtime-enforcer/monitor/covers/own_names.h"
+#include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/sandbox/covers.h"
+
+namespace cordon::enforcer {
+
+// Who stands between the workload and the host's files.
+enum class FileAccessBy {
+  kWorkload,
+  kGofer,   // gVisor's file server, which keeps files open after the workload has closed them.
+  kPorter,  // A guest's. It asks the gate about each name, and no thread can race it.
+};
+
+// The start of a line of the summary about that path.
+std::string SummaryStart(const MountStep& cover);
+
+// What the gate has seen of the workload's calls.
+struct RecentCalls {
+  bool sees_reads = false;
+  bool sees_writes = false;
+  LastCall open;
+  LastCall write;
+  LastCall unseen_write;
+  // By path, the last refusal of a call that would have put a file under a protected name.
+  std::map<std::string, LastCall> refused;
+  std::map<std::string, std::string> configs;  // The text that a git config had then.
+};
+
+class LiveCovers {
+ public:
+  // Appends the launch's covers to `steps`.
+  llvm::Error Launch(const std::vector<Cover>& rules, const OwnFiles& own, const Host& host,
+                     const MountTable& table, std::vector<MountStep>& steps, FileAccessBy by);
+
+  void Begin(LiveRun& run) { run_ = &run; }
+  // From here on changes are handled. `process` has the workload's view as its root.
+  llvm::Error Attach(pid_t process);
+  // Handles all that has changed. An error says that a cover did not hold.
+  llvm::Error CatchUp();
+  // For when inotify has not told, or cannot tell, of every change.
+  llvm::Error SearchAgain();
+  llvm::Error Finish();
+  const std::string& summary() const { return summary_; }
+
+  bool is_attached() const { return view_.has_value(); }
+  bool has_work_left() const {
+    return lost_events_ || !changed_.empty() || !changed_indexes_.empty();
+  }
+  // Whether a mount that is added now holds against the workload's capabilities.
+  bool can_protect() const { return can_protect_; }
+  const LateMounts& view() const { return *view_; }
+  const CoverFinder& finder() const { return *finder_; }
+  const CoverNames& names() const { return *names_; }
+  GitSafety git() const { return {*names_, finder_->steps()}; }
+  FolderWatch& watch() { return watch_; }
+  OwnNames& own() { return own_; }
+  RecentCalls& calls() { return calls_; }
+  GitLeftovers& leftovers() { return leftovers_; }
+
+  // Whether the launch has pinned this folder, and given it no other cover.
+  bool IsPinned(const std::string& folder) const { return pins_.contains(folder); }
+  // Nothing if `path` is not hidden. Else the file that may be read under that name, or 0.
+  std::optional<uint64_t> ReadableInode(const std::string& path) const;
+  // The cover has gone, with its file.
+  void Forget(const std::string& path) { names_->ForgetWithin(path); }
+  // git is about to create this hidden file. It is covered like one of the host's, and watched
+  // until its creator has closed it.
+  void Lend(const MountStep& cover) { lent_[names_->OnHost(cover.target)] = {cover, {}}; }
+
+  llvm::Error Journal(const MountStep& cover, const char* change,
+                      std::optional<audit::EventVerdict> verdict = {});
+
+ private:
+  struct Late {
+    MountStep cover;
+    bool was_own = false;
+    bool replaces = false;
+  };
+
+  void WatchFolder(const CoverSearch& search, const SearchPlace& place, const std::string& on_host);
+  void Place(MountStep& cover);
+  std::vector<std::string> PathsOf(const std::string& on_host) const;
+
+  llvm::Error ReadEvents();
+  llvm::Error OnEvent(const FolderWatch::Watched& watched, const FolderWatch::Event& event);
+  llvm::Error OnWrite(const std::string& on_host, uint32_t mask);
+  llvm::Error CoverChanges();
+  llvm::Error OnHits(const CoverSearch& search, const std::vector<SearchHit>& hits);
+  llvm::Error ShowIndex(const std::string& git_folder);
+  llvm::Error CheckExposure(const Late& late);
+  llvm::Error Alarm(const MountStep& cover, const std::string& what);
+
+  llvm::Error OnLent(const std::string& on_host, uint32_t mask);
+  void NoteUnreachableRepository(const MountStep& pointer);
+
+  // In vet_own.cpp.
+  llvm::Expected<bool> TakeIfOwn(const SearchHit& hit, const Cover& rule);
+  llvm::Expected<bool> TakeIfOwn(const MountStep& cover);
+  llvm::Error Adopt(const MountStep& cover, bool may_stay);
+  llvm::Error Vet(const std::string& path);
+  bool IsCopyOfProtected(const std::string& path) const;
+  llvm::Error SetAsideAndTell(const MountStep& cover, const std::string& on_host,
+                              const std::string& why);
+  void OpenOwnFolders();
+  llvm::Error VetAll();
+
+  FileAccessBy by_ = FileAccessBy::kWorkload;
+  bool as_device_ = false;
+  bool can_protect_ = true;
+  bool has_started_ = false;  // The workload may have run.
+  bool ended_ = false;
+  LiveRun* run_ = nullptr;
+  FolderWatch watch_;
+  std::unique_ptr<CoverFinder> finder_;
+  std::optional<CoverNames> names_;
+  std::optional<LateMounts> view_;
+  std::optional<GitSettings> callers_git_;
+  OwnNames own_;
+  RecentCalls calls_;
+  GitLeftovers leftovers_;
+  std::optional<Origin> git_rule_;  // One of `std.git`, if the policy has that.
+  std::set<std::string> pins_;
+  std::map<std::string, std::pair<MountStep, BareHistory>> lent_;  // By the host's path.
+  std::map<std::string, std::set<std::string>> hidden_by_index_;   // By the index's folder.
+
+  std::set<std::pair<int, std::string>> changed_;  // A watch, and a name in its folder.
+  std::set<std::string> changed_indexes_;
+  bool lost_events_ = false;
+  bool lost_history_ = false;
+  uint64_t searched_ = 0;                         // Folders.
+  std::map<std::string, BareHistory> histories_;  // By the host's path.
+  std::vector<Late> late_;
+  std::set<std::string> ever_covered_;
+  std::map<std::string, MountStep>
+      appeared_;  // Protected names that are new, and not known as own.
+  std::string summary_;
+};
+
+}  // namespace cordon::enforcer

@@ -1,0 +1,24 @@
+// Lets a service keep the gateway from forwarding while it does not yet know whether the workload
+// has read a secret.
+#pragma once
+
+#include <vector>
+
+#include "runtime-enforcer/monitor/service.h"
+
+namespace cordon::enforcer {
+
+class ForwardingHold {
+ public:
+  // The gateway polls these in their order after each read from the workload. It waits while one is
+  // readable, and forwards nothing more once one has hung up. They stay the service's.
+  virtual llvm::Expected<std::vector<int>> HoldDescriptors() = 0;
+
+ protected:
+  ~ForwardingHold() = default;
+};
+
+// Those of the run's service that has any.
+llvm::Expected<std::vector<int>> HoldDescriptors(LiveRun& run);
+
+}  // namespace cordon::enforcer
