@@ -41,7 +41,8 @@ llvm::Error HostLevel::Prepare(const Job& job, Setup& setup, Services& services)
     CoverService* const covers = Covers();
     const FileAudit depth = job.policy.audit.files.value;
     const bool has_network = NeedsGateway(job.policy.network);
-    std::ranges::move(ObservingGuards(covers != nullptr ? covers->Gate(depth) : depth, has_network), std::back_inserter(guards));
+    std::ranges::move(ObservingGuards(covers != nullptr ? covers->Gate(depth) : depth, has_network),
+                      std::back_inserter(guards));
     auto observer = std::make_unique<Observer>(
         depth, launch_.mounts,
         launch_.has_namespaces ? FileJudge::Root::kOwn : FileJudge::Root::kHosts,

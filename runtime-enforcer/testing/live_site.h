@@ -62,7 +62,7 @@ class LiveSite : public Site {
 }  // namespace cordon::testing
 
 // Declares `site`, or skips the test.
-#define CORDON_LIVE_SITE(which) \
+#define CORDON_LIVE_SITE(which)      \
   const std::string level = (which); \
-  CORDON_NEEDS_LEVEL(level); \
+  CORDON_NEEDS_LEVEL(level);         \
   const LiveSite site(level)

@@ -44,7 +44,7 @@ bool Run(std::string_view bytes, const std::string& folder) {
   const std::vector<MountStep> steps = {{.kind = MountStep::Kind::kSkeleton, .target = "/"},
                                         {.source = folder, .target = "/w"}};
   GuestTracee tracee;
-  const Policy policy;
+  const cordon::Policy policy;
   Observer observer(FileAudit::kAll, steps, FileAdvisor(policy, "/home/user", false), tracee,
                     {"/proc"});
   observer.LookAt(UniqueFd(::open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)));

@@ -111,13 +111,13 @@ class MicrovmLevel final : public Level {
     SocketPair names = MakeSocketPair();
     if (!link.near || !names.near) return SysError("create", "the porter's channel");
     CORDON_TRY(StartPorter(policy, order, link.far.get(), names.far.get()));
+    const FileAdvisor advisor(policy, callers_home, NeedsGateway(policy.network));
     services.insert(services.begin(),
                     std::make_unique<PorterGate>(*covers_, std::move(names.near), order.mounts,
-                                                 policy.audit.files.value));
+                                                 policy.audit.files.value, advisor));
 
     auto service = std::make_unique<GuestService>(
-        GuestService::Parts{*machine_, std::move(link.near), vm::PackOrder(order), steps_,
-                            FileAdvisor(policy, callers_home, NeedsGateway(policy.network)),
+        GuestService::Parts{*machine_, std::move(link.near), vm::PackOrder(order), steps_, advisor,
                             order.workdir.value, policy.vm.disk});
     guest_ = service.get();
     services.insert(services.begin(), std::move(service));

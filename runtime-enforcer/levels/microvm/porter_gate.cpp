@@ -35,11 +35,14 @@ static_assert(kMeanings.size() == static_cast<size_t>(vm::NameCall::kRename) + 1
 }  // namespace
 
 PorterGate::PorterGate(CoverService& covers, UniqueFd server,
-                       const std::vector<MountStep>& guest_view, FileAudit depth)
+                       const std::vector<MountStep>& guest_view, FileAudit depth,
+                       FileAdvisor advisor)
     : covers_(covers),
       server_(vm::NameAnswerer(std::move(server), vm::kMaxNameMessageBytes),
               vm::kMaxNameMessageBytes, vm::kViolation),
-      depth_(depth) {
+      depth_(depth),
+      files_(std::move(advisor),
+             [this](const audit::Event& event) { return run_->Journal(event); }) {
   for (const MountStep& step : guest_view) {
     if (step.IsCover()) guests_covers_.insert(step.target);
   }

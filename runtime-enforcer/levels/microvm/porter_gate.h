@@ -15,7 +15,7 @@ namespace cordon::enforcer {
 class PorterGate final : public Service {
  public:
   PorterGate(CoverService& covers, UniqueFd server, const std::vector<MountStep>& guest_view,
-             FileAudit depth);
+             FileAudit depth, FileAdvisor advisor);
 
   llvm::Error Begin(LiveRun& run) override;
   llvm::Error Finish(audit::RunEnd& end) override;
@@ -30,7 +30,7 @@ class PorterGate final : public Service {
   std::set<std::string> guests_covers_;  // The guest reports what these refuse.
   FileAudit depth_;
   LiveRun* run_ = nullptr;
-  FileLog files_{[this](const audit::Event& event) { return run_->Journal(event); }};
+  FileLog files_;
 };
 
 }  // namespace cordon::enforcer

@@ -234,7 +234,8 @@ llvm::Expected<GateAnswer> CallGate::AdmitConfig(const NamedCall& call, const Mo
       ReadPlainFile(OpenMovable(covers_.view(), call.first.path).get());
   // `npm install` has husky set its path again and then rewrite its hooks, which are protected. It
   // gives up quietly if the first step fails, and fails the install if the second does.
-  const bool is_husky = is_hosts && before == after && before && before->find("= .husky") != std::string::npos;
+  const bool is_husky =
+      is_hosts && before == after && before && before->find("= .husky") != std::string::npos;
   if (!before || !after || is_husky || call.flags != 0 || (is_hosts && !covers_.can_protect()) ||
       !covers_.git().OfConfig(on_host, *before, *after).empty()) {
     if (is_hosts) covers_.calls().configs[file.path] = before.value_or("");

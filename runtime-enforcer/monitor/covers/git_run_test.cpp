@@ -101,7 +101,8 @@ TEST_CASE("husky is stopped at the step at which it gives up quietly") {
   const LiveSite site;
   CHECK(site.Live(R"sh(git init -q; mkdir -p .husky/_; git config core.hooksPath .husky/_
     run sh -c 'git config core.hooksPath .husky/_ || echo stopped; git remote add a https://example.com/a'
-    git remote)sh").out == "stopped\na\n");
+    git remote)sh")
+            .out == "stopped\na\n");
 }
 
 TEST_CASE("a repository or a rebase that the workload leaves behind runs nothing on the host") {

@@ -233,8 +233,9 @@ llvm::Error Observer::Examine(const PathCall& call, Named named, const GateAnswe
   if (const std::optional<FileDenial> denial = judge()) {
     const FileAccess access = Describe(call, std::move(file.path), intent);
     if (suspects_) return Suspect(access, named.written);
-    const bool routine = IsRoutine({named.written, access.path, intent, access.program, files_.home()},
-                                   *denial, [&] { return tracee_->Arguments(); });
+    const bool routine =
+        IsRoutine({named.written, access.path, intent, access.program, files_.home()}, *denial,
+                  [&] { return tracee_->Arguments(); });
     return routine ? files_.Probed(access, *denial) : files_.Denied(access, *denial);
   }
   if (answer.result.value_or(0) != 0) return llvm::Error::success();
