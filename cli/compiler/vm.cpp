@@ -12,9 +12,9 @@
 #include "runtime-enforcer/commands/vm_boot/boot.h"
 #include "runtime-enforcer/levels/microvm/vm_image/prepare.h"
 #include "runtime-enforcer/monitor/exit_status.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "runtime-enforcer/sandbox/streams.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace cordon::cli::vm_command {
@@ -81,14 +81,14 @@ llvm::Expected<int> Boot(const BootFlags& flags) {
   if (flags.command.empty()) return MakeError("give the command after --");
   CORDON_ASSIGN(AcceptMissing accept, AcceptMissing::Parse(flags.accept_missing));
   CORDON_ASSIGN(const std::string target, RealPath(flags.target));
-  if (const std::string name = enforcer::LeafOf(target); name != "firecracker" && name != "qemu")
+  if (const std::string name = LeafOf(target); name != "firecracker" && name != "qemu")
     return MakeError(Quoted(flags.target) + " is not a bundle's folder firecracker or qemu");
   // The store and the images are the caller's own, wherever the policy's paths start.
   CORDON_ASSIGN(const std::string store, CallersStore());
   ::setenv(enforcer::kVmFolderVariable, enforcer::VmFolder(store).c_str(), 1);
   if (!flags.home.empty()) ::setenv("HOME", flags.home.c_str(), 1);
   if (!flags.cwd.empty() && ::chdir(flags.cwd.c_str()) != 0) return SysError("enter", flags.cwd);
-  CORDON_ASSIGN(const LoadedPolicy loaded, LoadPolicy(enforcer::ParentOf(target), {}));
+  CORDON_ASSIGN(const LoadedPolicy loaded, LoadPolicy(ParentOf(target), {}));
   if (!loaded.policy) return MakeError("the policy has errors:\n" + loaded.diagnostics);
   return enforcer::vm_boot::Boot({*loaded.policy, target, store, flags.command, std::move(accept)});
 }

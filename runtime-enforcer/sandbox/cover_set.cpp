@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "runtime-enforcer/sandbox/file_view.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 
 namespace cordon::enforcer {
 namespace {

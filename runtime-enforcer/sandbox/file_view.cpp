@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

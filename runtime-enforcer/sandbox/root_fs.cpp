@@ -12,7 +12,7 @@
 #include <array>
 #include <charconv>
 
-#include "runtime-enforcer/sandbox/host_tree.h"
+#include "support/folders.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {

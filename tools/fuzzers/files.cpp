@@ -11,7 +11,7 @@
 
 #include "runtime-enforcer/confined/porter/file_server.h"
 #include "runtime-enforcer/confined/porter/fuse_message.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
+#include "support/folders.h"
 #include "tools/fuzzers/subjects.h"
 
 namespace cordon::fuzz {
@@ -65,7 +65,7 @@ bool Run(std::string_view bytes, const std::string& folder) {
   const auto before = std::pair(Stamp(outside), Stamp(key));
   Serve(bytes, root, secret);
   CORDON_CHECK(std::pair(Stamp(outside), Stamp(key)) == before, "nothing outside the root changes");
-  llvm::cantFail(enforcer::RemoveTree(root));
+  llvm::cantFail(RemoveTree(root));
   return true;
 }
 

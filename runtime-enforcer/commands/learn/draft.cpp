@@ -12,16 +12,14 @@
 #include "compiler/policy/kernel_abi.h"
 #include "runtime-enforcer/commands/learn/draft_text.h"
 #include "runtime-enforcer/sandbox/host.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "runtime-enforcer/sandbox/policy_string.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace cordon::learn {
 namespace {
 
-using enforcer::LeafOf;
-using enforcer::ParentOf;
 using enforcer::PolicyString;
 
 constexpr size_t kSiblingsForFolder = 4;

@@ -9,8 +9,8 @@
 
 #include "compiler/check/load.h"
 #include "compiler/policy/sensitive_paths.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 
 namespace cordon::learn {
 namespace {
@@ -32,17 +32,16 @@ bool AllMayRead(const std::string& top) {
       continue;
     constexpr mode_t kListable = S_IROTH | S_IXOTH;
     if (!S_ISDIR(status.st_mode) || (status.st_mode & kListable) != kListable) return false;
-    llvm::Expected<std::vector<enforcer::FolderEntry>> entries = enforcer::ListFolder(path);
+    llvm::Expected<std::vector<FolderEntry>> entries = ListFolder(path);
     if (llvm::errorToBool(entries.takeError())) return false;
-    for (const enforcer::FolderEntry& entry : *entries)
-      pending.push_back(enforcer::ChildOf(path, entry.name));
+    for (const FolderEntry& entry : *entries) pending.push_back(ChildOf(path, entry.name));
   }
   return true;
 }
 
 bool AllMayReach(std::string path) {
   while (path != "/") {
-    path = enforcer::ParentOf(path);
+    path = ParentOf(path);
     if (struct stat status; ::stat(path.c_str(), &status) != 0 || (status.st_mode & S_IXOTH) == 0)
       return false;
   }
@@ -92,7 +91,7 @@ bool Exposure::IsBroad(const std::string& path) const {
 bool Exposure::IsSystem(const std::string& path) { return IsSystemPath(RealOrSame(path)); }
 
 bool Exposure::IsHomeSetting(const std::string& path) const {
-  return !home_.empty() && path.starts_with(enforcer::ChildOf(home_, "."));
+  return !home_.empty() && path.starts_with(ChildOf(home_, "."));
 }
 
 }  // namespace cordon::learn

@@ -13,10 +13,10 @@
 #include "runtime-enforcer/commands/learn/draft_text.h"
 #include "runtime-enforcer/commands/learn/round.h"
 #include "runtime-enforcer/sandbox/host.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "runtime-enforcer/sandbox/mount_table.h"
 #include "runtime-enforcer/sandbox/policy_string.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/installation.h"
 #include "support/paths.h"
 #include "support/text.h"
@@ -25,7 +25,6 @@ namespace cordon::learn {
 namespace {
 
 namespace fs = std::filesystem;
-using enforcer::ParentOf;
 using enforcer::PolicyString;
 
 constexpr size_t kMaxShownCommand = 200;

@@ -8,9 +8,9 @@
 #include "compiler/policy/glob.h"
 #include "runtime-enforcer/commands/vm_boot/host_files.h"
 #include "runtime-enforcer/sandbox/file_view.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "runtime-enforcer/sandbox/identity.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace cordon::enforcer::vm_boot {

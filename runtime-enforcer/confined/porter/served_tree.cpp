@@ -4,7 +4,7 @@
 #include <cerrno>
 
 #include "runtime-enforcer/protocols/microvm/protocol.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
+#include "support/folders.h"
 
 namespace cordon::enforcer::vm {
 

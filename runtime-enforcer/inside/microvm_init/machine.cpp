@@ -17,8 +17,8 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "runtime-enforcer/protocols/microvm/guest_order.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 
 namespace cordon::guest {
 namespace {

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "runtime-enforcer/inside/standalone_init/guest.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 
 namespace cordon::enforcer::vm_boot {
 namespace {

@@ -7,9 +7,9 @@
 #include "runtime-enforcer/monitor/minimum.h"
 #include "runtime-enforcer/monitor/refusals.h"
 #include "runtime-enforcer/sandbox/host.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "runtime-enforcer/services/control/writable_trees.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/search_path.h"
 #include "support/text.h"
 

@@ -11,8 +11,8 @@
 
 #include "audit/store/layout.h"
 #include "compiler/targets/guest_plan.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/helpers.h"
 #include "support/sha256.h"
 

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "runtime-enforcer/monitor/exit_status.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
+#include "support/folders.h"
 #include "support/sha256.h"
 
 namespace cordon::enforcer {

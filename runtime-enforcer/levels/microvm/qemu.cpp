@@ -13,8 +13,8 @@
 #include "runtime-enforcer/levels/microvm/qemu_control.h"
 #include "runtime-enforcer/levels/microvm/vmm.h"
 #include "runtime-enforcer/protocols/microvm/protocol.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/search_path.h"
 
 namespace cordon::enforcer {

@@ -11,8 +11,8 @@
 
 #include "audit/store/layout.h"
 #include "runtime-enforcer/levels/microvm/boot_cache.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/sha256.h"
 #include "support/unique_fd.h"
 

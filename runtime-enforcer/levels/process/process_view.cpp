@@ -10,8 +10,8 @@
 #include "runtime-enforcer/monitor/refusals.h"
 #include "runtime-enforcer/sandbox/covers.h"
 #include "runtime-enforcer/sandbox/file_view.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -7,8 +7,8 @@
 #include <map>
 
 #include "runtime-enforcer/sandbox/file_view.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/paths.h"
 #include "support/text.h"
 

@@ -7,8 +7,8 @@
 
 #include "compiler/policy/sensitive_paths.h"
 #include "runtime-enforcer/sandbox/host.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/search_path.h"
 
 namespace cordon::enforcer {

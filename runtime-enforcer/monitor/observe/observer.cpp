@@ -9,9 +9,9 @@
 
 #include "runtime-enforcer/monitor/observe/routine.h"
 #include "runtime-enforcer/os/socket_address.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "runtime-enforcer/sandbox/launch_spec.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -11,15 +11,11 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "runtime-enforcer/sandbox/host_tree.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace cordon::image {
 namespace {
-
-using enforcer::ChildOf;
-using enforcer::LeafOf;
-using enforcer::ParentOf;
 
 constexpr uint64_t kMaxEntries = 5'000'000;
 constexpr uint64_t kMaxBytes = uint64_t{64} << 30;
@@ -77,8 +73,8 @@ llvm::Error LayerExtractor::AddLayer(int tar) {
 }
 
 UniqueFd LayerExtractor::OpenFolder(const std::string& path) const {
-  return enforcer::OpenStrictly(root_.get(), path.c_str(), O_PATH | O_DIRECTORY,
-                                RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+  return OpenStrictly(root_.get(), path.c_str(), O_PATH | O_DIRECTORY,
+                      RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
 }
 
 llvm::Expected<UniqueFd> LayerExtractor::MakeFolders(const std::string& path) {
@@ -94,16 +90,14 @@ llvm::Expected<UniqueFd> LayerExtractor::MakeFolders(const std::string& path) {
 llvm::Error LayerExtractor::RemoveLower(const std::string& path) {
   const UniqueFd parent = OpenFolder(ParentOf(path));
   if (!parent) return llvm::Error::success();
-  if (!added_.contains(path)) return enforcer::RemoveTree(LeafOf(path), parent.get());
-  const bool is_folder(
-      enforcer::OpenStrictly(parent.get(), LeafOf(path).c_str(), O_PATH | O_DIRECTORY));
+  if (!added_.contains(path)) return RemoveTree(LeafOf(path), parent.get());
+  const bool is_folder(OpenStrictly(parent.get(), LeafOf(path).c_str(), O_PATH | O_DIRECTORY));
   return is_folder ? RemoveLowerWithin(path) : llvm::Error::success();
 }
 
 llvm::Error LayerExtractor::RemoveLowerWithin(const std::string& folder) {
-  CORDON_ASSIGN(const auto entries, enforcer::ListFolder(".", OpenFolder(folder).get()));
-  for (const enforcer::FolderEntry& entry : entries)
-    CORDON_TRY(RemoveLower(ChildOf(folder, entry.name)));
+  CORDON_ASSIGN(const auto entries, ListFolder(".", OpenFolder(folder).get()));
+  for (const FolderEntry& entry : entries) CORDON_TRY(RemoveLower(ChildOf(folder, entry.name)));
   return llvm::Error::success();
 }
 
@@ -131,7 +125,7 @@ llvm::Error LayerExtractor::AddEntry(archive* reader, archive_entry* entry) {
                ? llvm::Error::success()
                : SysError("unpack", path);
   }
-  CORDON_TRY(enforcer::RemoveTree(name, parent.get()));
+  CORDON_TRY(RemoveTree(name, parent.get()));
   if (existing != nullptr) {
     CORDON_ASSIGN(const std::string clean, CleanPath(existing));
     return Link(clean, parent.get(), path);

@@ -9,13 +9,13 @@
 
 #include "audit/store/layout.h"
 #include "runtime-enforcer/sandbox/file_view.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "runtime-enforcer/sandbox/landlock.h"
 #include "runtime-enforcer/services/image/blob.h"
 #include "runtime-enforcer/services/image/layer.h"
 #include "runtime-enforcer/services/image/layout.h"
 #include "support/child_process.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -10,7 +10,6 @@
 #include "compiler/targets/guest_plan.h"
 #include "compiler/vm/vm_spec.h"
 #include "runtime-enforcer/levels/microvm/virtual_machine.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
 #include "support/folders.h"
 #include "tools/benchmarks/run/contest.h"
@@ -136,7 +135,7 @@ class Bench {
         const Contestant bare,
         BareBoot(qemu, accelerator, {"virtio", "virtio_ring", "virtio_mmio", "virtio_console"}));
     const auto forget = [this] {
-      llvm::consumeError(enforcer::RemoveTree(folder_ + "/store/boot/snapshots"));
+      llvm::consumeError(RemoveTree(folder_ + "/store/boot/snapshots"));
     };
     CORDON_ASSIGN(const std::vector<double> times,
                   Compete({bare,

@@ -9,9 +9,9 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/child_process.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

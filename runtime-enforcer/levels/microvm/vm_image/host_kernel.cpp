@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "audit/store/layout.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -16,8 +16,8 @@
 #include <llvm/Support/MathExtras.h>
 
 #include "runtime-enforcer/levels/microvm/vm_image/apt.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {

@@ -15,8 +15,8 @@
 #include "runtime-enforcer/levels/microvm/vm_image/apt.h"
 #include "runtime-enforcer/levels/microvm/vm_image/host_kernel.h"
 #include "runtime-enforcer/levels/microvm/vm_image/image_parts.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/search_path.h"
 #include "support/text.h"
 

@@ -13,8 +13,8 @@
 #include "audit/journal/json_writer.h"
 #include "audit/store/layout.h"
 #include "compiler/policy/kernel_abi.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/sha256.h"
 #include "support/text.h"
 

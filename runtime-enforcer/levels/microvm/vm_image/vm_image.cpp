@@ -14,8 +14,8 @@
 #include "runtime-enforcer/levels/microvm/vm_image/kernel_file.h"
 #include "runtime-enforcer/sandbox/file_view.h"
 #include "runtime-enforcer/sandbox/host.h"
-#include "runtime-enforcer/sandbox/host_tree.h"
 #include "support/files.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
