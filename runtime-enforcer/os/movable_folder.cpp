@@ -28,7 +28,8 @@ UniqueFd OpenOnSameMount(NameInFolder place) {
 }
 
 // Empties the folder `from` into the folder `to`, which it makes if that is absent.
-bool MoveContent(NameInFolder from, NameInFolder to, int depth = 0) {
+bool MoveContent(NameInFolder from, NameInFolder to, HiddenTest is_hidden,
+                 const std::string& prefix = "", int depth = 0) {
   const UniqueFd source = OpenOnSameMount(from);
   struct stat status;
   if (!source || depth > kMaxMovedDepth || ::fstat(source.get(), &status) != 0) return false;
@@ -40,10 +41,12 @@ bool MoveContent(NameInFolder from, NameInFolder to, int depth = 0) {
   for (auto entry = entries->begin(); moved && entry != entries->end(); ++entry) {
     const NameInFolder old{source.get(), entry->name.c_str()};
     const NameInFolder next{target.get(), old.name};
-    if (RenameToNew(old, next)) continue;
+    const std::string within = prefix + entry->name;
+    moved = !is_hidden(within);
+    if (!moved || RenameToNew(old, next)) continue;
     // EACCES is for a read-only folder, and EEXIST for one that is being put back.
     moved = (errno == EXDEV || errno == EACCES || errno == EEXIST) &&
-            MoveContent(old, next, depth + 1) &&
+            MoveContent(old, next, is_hidden, within + "/", depth + 1) &&
             ::unlinkat(old.folder, old.name, AT_REMOVEDIR) == 0;
   }
   const std::array times = {status.st_atim, status.st_mtim};
@@ -56,7 +59,7 @@ bool MoveContent(NameInFolder from, NameInFolder to, int depth = 0) {
 
 }  // namespace
 
-void MakeMovable(int parent, const std::string& name) {
+void MakeMovable(int parent, const std::string& name, HiddenTest is_hidden) {
   const NameInFolder folder{parent, name.c_str()};
   const std::string spare_name = ".cordon-moving-" + std::to_string(::getpid());
   const NameInFolder spare{parent, spare_name.c_str()};
@@ -66,9 +69,10 @@ void MakeMovable(int parent, const std::string& name) {
     return;
   }
   if (errno != EXDEV) return;
-  if (MoveContent(folder, spare) && ::renameat(parent, spare.name, parent, folder.name) == 0)
+  if (MoveContent(folder, spare, is_hidden) &&
+      ::renameat(parent, spare.name, parent, folder.name) == 0)
     return;
-  MoveContent(spare, folder);
+  MoveContent(spare, folder, [](const std::string&) { return false; });
   ::unlinkat(parent, spare.name, AT_REMOVEDIR);
 }
 

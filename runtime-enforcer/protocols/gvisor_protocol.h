@@ -108,6 +108,7 @@ struct Executed {
 struct FileTooLarge {};
 struct ForkRefused {};
 struct Suspended {};
+struct PathChanged {};  // In memory, while its call was stopped.
 
 struct Failure {
   Step step = Step::kSetUp;
@@ -119,8 +120,8 @@ struct Ended {
   int64_t input_offset = 0;
 };
 
-using ToMonitor =
-    std::variant<Started, Stop, Executed, FileTooLarge, ForkRefused, Suspended, Failure, Ended>;
+using ToMonitor = std::variant<Started, Stop, Executed, FileTooLarge, ForkRefused, Suspended,
+                               Failure, Ended, PathChanged>;
 
 using InitEnd = Channel<ToInit, ToMonitor>;
 

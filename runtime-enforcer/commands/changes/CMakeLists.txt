@@ -2,7 +2,7 @@ cordon_library(changes
   SOURCES
     apply.cpp
     changes.cpp
-    git.cpp
+    git_files.cpp
     git_folder.cpp
     guards.cpp
     ignored.cpp
@@ -19,7 +19,8 @@ cordon_library(changes
     repository.cpp
     review.cpp
     reviewed.cpp
-  PUBLIC cordon::overlay)
+  PUBLIC cordon::overlay
+  PRIVATE cordon::live_covers)
 
 cordon_test(changes SOURCES line_diff_test.cpp LINK cordon::changes)
 cordon_test(changes_run END_TO_END

@@ -90,6 +90,7 @@ TEST_CASE("applying refuses what would harm the host, and then changes nothing")
       {"git init -q d", "plants a git repository"},
       {"git init -q --bare d", "plants a git repository"},
       {"echo gitdir: .. > d/.GIT", "plants a git repository"},
+      {"git init -q --bare .git/modules/m; touch .git/modules/m/hooks/update", "config or hooks"},
       {"touch .git/hooks/pre-commit", "config or hooks"},
       {"git config core.fsmonitor x", "config or hooks"},
       {"echo ../d > .git/commondir", "config or hooks"},

@@ -66,6 +66,14 @@ constexpr std::array kByWorkload = {"echo # >> src/f?",
                                     "git stash pop -q",
                                     "git status",
                                     "git gc -q",
+                                    "git push -qfu origin HEAD",
+                                    "git fetch -q; git checkout -q --track origin/b?",
+                                    "git pull -q --no-rebase --no-edit",
+                                    "git branch -m b?",
+                                    "git branch -q --track t# main",
+                                    "git remote add r? https://example.com/#",
+                                    "git remote remove r?",
+                                    "git config pull.ff only",
                                     "git pack-refs --all"};
 
 // Where the repository is shared, either side may run those above, and these.
@@ -76,30 +84,25 @@ constexpr std::array kWhenShared = {
     "git reset -q --hard",
     "git rebase -q main",
     "git rebase --abort",
-    "git push -qfu origin HEAD",
-    "git fetch -q; git checkout -q --track origin/b?",
-    "git pull -q --no-rebase --no-edit",
-    "git branch -m b?",
-    "git branch -q --track t# main",
-    "git remote add r? https://example.com/#",
-    "git remote remove r?",
-    "git config pull.ff only",
     "git worktree add -q trees/w#",
     "for tree in trees/*; do git -C $tree commit -q --allow-empty -m w#; done",
     "for tree in trees/*; do git worktree remove -f $tree; done",
     "git -c protocol.file.allow=always submodule -q update --init",
     "git submodule -q deinit -f --all"};
 
-constexpr const char* kSharedStart = R"(echo trees >> .gitignore; echo remotes >> .gitignore
+constexpr const char* kRemoteStart = R"(echo remotes >> .gitignore
+git init -q --bare remotes/origin/.git; git remote add origin ./remotes/origin/.git
+)";
+
+constexpr const char* kSharedStart = R"(echo trees >> .gitignore
 git init -q -b main remotes/lib; git -C remotes/lib -c user.name=t -c user.email=t@example.com \
   commit -q --allow-empty -m lib
-git init -q --bare remotes/origin/.git; git remote add origin "$PWD/remotes/origin/.git"
 git -c protocol.file.allow=always submodule -q add "$PWD/remotes/lib" lib
 )";
 
-// The owner's editor and prompt, which go on all the while that the workload runs.
+// The owner's editor, file watcher and prompt, which run for as long as the workload does.
 constexpr const char* kBackground = R"(rm -f ../stop; while test ! -e ../stop; do
-  echo made-up > ../saving; mv ../saving .env; git --no-optional-locks status; sleep 0.02
+  echo made-up > ../saving; mv ../saving .env; read line < .env; git --no-optional-locks status; sleep 0.02
 done > /dev/null 2>&1 &
 )";
 
@@ -140,7 +143,7 @@ class Story {
 git config user.name t; git config user.email t@example.com; echo out > .gitignore
 echo .env >> .gitignore; echo .vscode >> .gitignore; echo made-up > .env; mkdir .vscode
 for f in src/f0 src/f1 src/f2 notes readme .npmrc .vscode/settings.json; do seq 5 > $f; done
-)" + (shares_ ? kSharedStart : "") +
+)" + kRemoteStart + (shares_ ? kSharedStart : "") +
                          R"(git add -A; git commit -qm root; git tag root; mkfifo ../go ../said
 )";
     for (int round = 0; round < rounds; ++round) {
@@ -148,7 +151,8 @@ for f in src/f0 src/f1 src/f2 notes readme .npmrc .vscode/settings.json; do seq 
       while (random_() % 3 == 0) script += OneRun("later");
       script += "settle || echo not settled\n" + Pick(kByOwnerAfterwards, random_() % 3) + R"(
 git for-each-ref; cat .git/HEAD .git/MERGE_HEAD .git/CHERRY_PICK_HEAD 2>&1;
-cat .git/config; git worktree list; git stash list --format='%H %gs'; git ls-files -s
+git config --local --list | sort; git -C remotes/origin for-each-ref
+git worktree list; git stash list --format='%H %gs'; git ls-files -s
 git status -s; git fsck --no-dangling 2>&1; find . -name .git -prune -o -printf '%p %y %m %l\n' | sort
 find . -name .git -prune -o -type f -print | sort | xargs cksum
 )";

@@ -27,7 +27,7 @@ GitPart PartOf(std::string_view name) {
     return GitPart::kOperation;
   }
   if (first == "worktrees") return GitPart::kWorktree;
-  return first == "lfs" ? GitPart::kCache : GitPart::kOther;
+  return first == "lfs" || first == "modules" ? GitPart::kCache : GitPart::kOther;
 }
 
 std::string GitFolderAbove(const std::string& path) {
@@ -37,6 +37,12 @@ std::string GitFolderAbove(const std::string& path) {
     if (IsGitFolder(folder)) return folder;
   }
   return "";
+}
+
+bool IsInSubordinate(const std::string& path) {
+  const std::string folder = GitFolderAbove(path);
+  return !folder.empty() &&
+         (path.starts_with(folder + "/modules/") || path.starts_with(folder + "/worktrees/"));
 }
 
 }  // namespace cordon::overlay

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "runtime-enforcer/sandbox/cover_names.h"
 #include "runtime-enforcer/sandbox/host.h"
 #include "support/files.h"
 #include "support/folders.h"
@@ -36,13 +37,17 @@ llvm::Expected<Guards> Guards::Parse(const ChangeSet& set) {
   return guards;
 }
 
-std::string Guards::Covering(const std::string& path, FileState::Type type) const {
+std::string Guards::Covering(const std::string& path, FileState::Type type, Rules rules) const {
   std::vector<std::string> names = {path};
   for (const View& view : set_->views) {
     if (IsWithin(path, view.source) && view.source != view.target)
       names.push_back(enforcer::Rebase(path, view.source, view.target));
   }
   for (const auto& [guard, pattern, last_name] : guards_) {
+    if (rules == Rules::kExceptStdGit &&
+        guard->rule.starts_with(std::string(enforcer::kGitPolicyFile) + ":")) {
+      continue;
+    }
     for (const std::string& name : names) {
       const bool covered = name.find(last_name) != std::string::npos &&
                            llvm::is_contained(MatchedDepths(pattern, name), true);

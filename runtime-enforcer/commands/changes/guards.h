@@ -11,10 +11,13 @@ namespace cordon::overlay {
 
 class Guards {
  public:
+  enum class Rules { kAll, kExceptStdGit };
+
   static llvm::Expected<Guards> Parse(const ChangeSet& set);
 
   // "hidden by FILE:LINE" or the like, if any mount shows the path under a rule's pattern.
-  std::string Covering(const std::string& path, FileState::Type type) const;
+  std::string Covering(const std::string& path, FileState::Type type,
+                       Rules rules = Rules::kAll) const;
 
  private:
   struct Parsed {

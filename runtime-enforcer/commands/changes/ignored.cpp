@@ -4,7 +4,7 @@
 
 #include <llvm/ADT/StringSet.h>
 
-#include "runtime-enforcer/commands/changes/git.h"
+#include "runtime-enforcer/os/git.h"
 #include "runtime-enforcer/services/overlay/own_files.h"
 
 namespace cordon::overlay {

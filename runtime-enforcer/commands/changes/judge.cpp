@@ -7,6 +7,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include "runtime-enforcer/commands/changes/git_folder.h"
 #include "runtime-enforcer/commands/changes/renames.h"
 #include "runtime-enforcer/sandbox/host.h"
 #include "runtime-enforcer/services/overlay/own_files.h"
@@ -17,6 +18,9 @@ namespace cordon::overlay {
 namespace {
 
 using Type = FileState::Type;
+
+constexpr const char* kSteersGit =
+    "it changes a git repository's config or hooks, which git would run";
 
 // What git reads from its folder to choose programs to run, or another folder to read them from.
 bool SteersGit(llvm::StringRef within) {
@@ -76,8 +80,11 @@ class Reviewer {
   std::string ThreatAlone(const Reviewed& item) const {
     const Change& change = *item.change;
     if (change.after.type == Type::kOther) return "it is " + change.after.text;
-    if (std::string why = guards_.Covering(change.path, change.after.type); !why.empty())
+    const auto rules = item.git_threat ? Guards::Rules::kExceptStdGit : Guards::Rules::kAll;
+    if (std::string why = guards_.Covering(change.path, change.after.type, rules); !why.empty())
       return "it is " + why;
+    if (item.git_threat)
+      return item.git_threat->empty() ? "" : std::string(kSteersGit) + ": " + *item.git_threat;
     if (change.after.exists() && llvm::StringRef(LeafOf(change.path)).equals_insensitive(".git") &&
         !(item.now.is_folder() && change.after.is_folder())) {
       return "it plants a git repository, whose config and hooks git would run";
@@ -141,6 +148,13 @@ class Reviewer {
     return known->second = has("HEAD") && (has("commondir") || (has("objects") && has("refs")));
   }
 
+  // A submodule's or worktree's own folder, in a repository of the host. It must be wholly new,
+  // because an earlier apply could have left hooks in a folder that was no repository yet.
+  bool IsNewSubordinate(const std::string& folder) {
+    return PassesForGitFolder(folder, When::kAfterwards) &&
+           TypeAt(folder, When::kNow) == Type::kAbsent && IsInSubordinate(folder);
+  }
+
   std::string ThreatToGit(const Reviewed& item, const std::string& root) {
     const std::string& path = item.change->path;
     if (!item.wanted.exists() && !PassesForGitFolder(ParentOf(path), When::kNow) &&
@@ -150,9 +164,11 @@ class Reviewer {
     const bool has_folder = item.now.is_folder() || item.wanted.type != Type::kFile;
     for (std::string folder = has_folder ? path : ParentOf(path);; folder = ParentOf(folder)) {
       const std::string within = enforcer::Rebase(path, folder, "/").substr(1);
-      if (PassesForGitFolder(folder, When::kNow) || LeafOf(folder) == ".git") {
-        if (folder != path && (SteersGit(within) || item.wanted.type == Type::kLink))
-          return "it changes a git repository's config or hooks, which git would run";
+      if (PassesForGitFolder(folder, When::kNow) || LeafOf(folder) == ".git" ||
+          IsNewSubordinate(folder)) {
+        if (folder != path && !item.git_threat &&
+            (SteersGit(within) || item.wanted.type == Type::kLink))
+          return kSteersGit;
       } else if (PassesForGitFolder(folder, When::kAfterwards)) {
         return "it plants a git repository, whose config and hooks git would run";
       }

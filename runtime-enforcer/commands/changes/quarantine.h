@@ -14,7 +14,7 @@
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
-#include "runtime-enforcer/commands/changes/git.h"
+#include "runtime-enforcer/os/git.h"
 #include "runtime-enforcer/services/overlay/change_set.h"
 #include "runtime-enforcer/services/overlay/kept_runs.h"
 

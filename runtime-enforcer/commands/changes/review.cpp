@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime-enforcer/commands/changes/git_files.h"
 #include "runtime-enforcer/commands/changes/ignored.h"
 #include "runtime-enforcer/commands/changes/merge.h"
 
@@ -14,6 +15,7 @@ llvm::Expected<Review> Review::Make(const ChangeSet& set, const Selection& selec
   std::vector<Reviewed>& items = review.items;
   CORDON_ASSIGN(review.repositories, Repository::Find(set, selection, items));
   CORDON_TRY(MergeEdits(set, items));
+  ReviewGitFiles(set, guards, items);
   if (purpose == Purpose::kVerdicts ||
       std::ranges::any_of(review.repositories, &Repository::MovesHead))
     Judge(set, guards, links, items);

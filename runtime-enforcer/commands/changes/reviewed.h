@@ -42,6 +42,8 @@ struct Reviewed {
   std::string unit;      // Changes that have the same one are applied together or not at all.
   std::string refusal;   // Empty if there is none.
   bool unsafe = false;   // It is refused for what it is, whatever the host has.
+  // Set for one of git's own files that was judged by its content. Empty if that is harmless.
+  std::optional<std::string> git_threat;
   std::optional<std::string> merged;  // The content to write, if that is not the copy's.
   std::optional<std::string> parent;  // For kBranch, the content before the commits.
   std::string ignored;                // The outermost path above it, or its own, that git ignores.

@@ -255,14 +255,20 @@ class Server final : public FileServer {
   }
 
   // The guest itself refuses a rename between its mounts, so EXDEV comes from an overlay.
-  static bool RenameOnHost(const Place& from, const Place& to, unsigned flags) {
+  bool RenameOnHost(const Place& from, const Place& to, unsigned flags) {
     const auto rename = [&] {
       return ::renameat2(from.at(), from.c_str(), to.at(), to.c_str(), flags) == 0;
     };
     if (rename()) return true;
     if (errno != EXDEV) return false;
-    MakeMovable(from.at(), from.name);
-    if ((flags & RENAME_EXCHANGE) != 0) MakeMovable(to.at(), to.name);
+    const auto make_movable = [&](const Place& folder) {
+      MakeMovable(folder.at(), folder.name, [&](const std::string& within) {
+        const NameAnswer answer = ask_({NameCall::kRead, folder.path + "/" + within});
+        return answer.result || answer.only_inode;
+      });
+    };
+    make_movable(from);
+    if ((flags & RENAME_EXCHANGE) != 0) make_movable(to);
     return rename();
   }
 

@@ -55,6 +55,7 @@ class GuestCalls {
 
   llvm::Error OnStop(Stop stop);
   llvm::Error OnExecuted(const Executed& executed);
+  void OnPathChanged() { observer_.OnPathChanged(); }
 
  private:
   llvm::Error Proceed(const SyscallProbe& probe);

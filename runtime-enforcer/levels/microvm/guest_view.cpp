@@ -17,7 +17,7 @@ bool CoversProc(const MountStep& step) { return step.IsCover() && IsWithin(step.
 // The monitor lets git replace or remove these, and a mount in the guest would be in the way.
 bool IsLeftToPorter(const MountStep& step, const std::vector<MountStep>& steps) {
   if (!step.IsCover() || step.ShowsContent()) return step.ShowsContent();
-  if (!Providing(steps, step.target).layers.empty()) return false;
+  if (!Providing(steps, step.target).layers.empty()) return GitFileOf(step) == GitFile::kConfig;
   return GitFileOf(step) != GitFile::kNone ||
          (step.kind == Kind::kPin && step.is_folder && step.origin.file == kGitPolicyFile);
 }

@@ -39,14 +39,20 @@ llvm::Expected<GateAnswer> CallGate::Admit(const NamedCall& call) {
     CORDON_ASSIGN(answer, AdmitFile(call, *call.second));
     answer.is_exception |= is_exception && !answer.refused_by;
   }
-  if (answer.result) return answer;
-
   RecentCalls& recent = covers_.calls();
   const NamedFile& last = call.last();
+  // A link that was refused now may be swapped in under another call that is on its way.
+  if (answer.refused_by && call.written_name != LeafOf(last.path) && recent.write.MayBeUnderWay())
+    recent.opened_names.Note(LeafOf(last.path));
+  if (answer.result) return answer;
+
   // Even a call that opens for writing may open for reading too.
   recent.open.Note();
+  if (last.intent != Intent::kCreate) recent.opened_names.Note(call.written_name);
+  if (last.path.empty()) ++recent.opens_by_descriptor;
   if (!Writes(last.intent)) return answer;
   recent.write.Note();
+  recent.written_names.Note(call.written_name);
   const MountStep& provider = covers_.names().ProviderOf(last.path);
   if (!provider.ShowsHostFiles() || !provider.writable) return answer;
   if (provider.layers.empty() && last.intent <= Intent::kReplace && last.intent != Intent::kRemove)
@@ -55,7 +61,17 @@ llvm::Expected<GateAnswer> CallGate::Admit(const NamedCall& call) {
   if (RemovesFolder(call) && covers_.IsPinned(last.path))
     return GateAnswer{RemoveMountPoint(covers_.view(), last.path, AT_REMOVEDIR)};
   if (!MayCreate(last.intent)) return answer;
+  // An overlay copies the host's file to link it, and `git clone` dies when it sees the new inode
+  // number. After EXDEV it makes a copy itself.
+  if (!provider.layers.empty() && call.syscall.starts_with("link") &&
+      call.first.path.find("/objects/") != std::string::npos &&
+      last.path.find("/objects/") != std::string::npos && TypeOf(call.first.path) == S_IFREG) {
+    return GateAnswer{EXDEV};
+  }
   if (!provider.is_folder) {
+    // `mv` tries this first. The kernel's answer is the same, and it is no denial.
+    if (IsRename(call) && call.flags == RENAME_NOREPLACE && call.first.exists && last.exists)
+      return GateAnswer{EEXIST};
     if (IsRename(call) && call.flags == 0 && last.path == provider.target &&
         provider.kind == MountStep::Kind::kBind)
       answer.result = ReplaceMounted(covers_.view(), call.first.path, provider);
@@ -90,9 +106,15 @@ llvm::Expected<GateAnswer> CallGate::AdmitFile(const NamedCall& call, const Name
     return AdmitHidden(call, file, named);
   if (!Writes(file.intent)) return GateAnswer();
   const MountStep& provider = names.ProviderOf(file.path);
-  // Applying an overlay checks its protected names.
-  if (!provider.ShowsHostFiles() || !provider.writable || !provider.layers.empty())
+  if (!provider.ShowsHostFiles() || !provider.writable) return GateAnswer();
+  if (!provider.layers.empty()) {
+    // `apply` checks an overlay's protected names, but git needs help to replace a covered config.
+    if (named.cover && ReplacesConfig(call, file, *named.cover) &&
+        covers_.view().IsMountPoint(file.path)) {
+      return AdmitConfig(call, *named.cover);
+    }
     return GateAnswer();
+  }
   if (named.cover && GitFileOf(*named.cover) == GitFile::kNone) return AdmitProtected(file, named);
 
   // The launch pins the folders above a cover, and this pins those above a late one.
@@ -108,7 +130,7 @@ llvm::Expected<GateAnswer> CallGate::AdmitFile(const NamedCall& call, const Name
   const auto is_folder = [&](const NamedFile& each) { return TypeOf(each.path) == S_IFDIR; };
   if (!pointer || MakesFolder(call) || is_folder(call.first) || is_folder(call.last()))
     return GateAnswer();
-  // Had it been the host's, it would have a cover, unless it is empty.
+  // A .git file of the host's has a cover, so this one is the workload's or is empty.
   return file.intent == Intent::kRemove ? GateAnswer() : Await(*pointer, file);
 }
 
@@ -155,7 +177,7 @@ GateAnswer CallGate::AdmitHidden(const NamedCall& call, const NamedFile& file,
                                  const NamedCover& named) {
   const MountStep& cover = *named.cover;
   const MountStep& provider = covers_.names().ProviderOf(file.path);
-  // Where the secret would appear, a race for it is now worth the cost of noticing.
+  // The workload knows this name, so watch its folder for opens, in case it races for the file.
   const std::string on_host = covers_.names().OnHost(cover.target);
   if (!covers_.names().placed().contains(cover.target) && !own_.names.contains(cover.target))
     covers_.watch().AddFolder(ParentOf(on_host), FolderWatch::Depth::kClosely);
@@ -205,10 +227,7 @@ llvm::Expected<GateAnswer> CallGate::AdmitGitFile(const NamedCall& call, const N
   const GitFile kind = GitFileOf(cover);
   const bool is_itself = file.path == cover.target;
   const bool is_hosts = !own_.names.contains(cover.target) && TypeOf(cover.target) != 0;
-  if (kind == GitFile::kConfig && is_itself && file.intent == Intent::kReplace &&
-      TypeOf(call.first.path) != S_IFDIR) {
-    return AdmitConfig(call, cover);
-  }
+  if (ReplacesConfig(call, file, cover)) return AdmitConfig(call, cover);
   // Without these git runs nothing, and `git worktree remove` has to remove them.
   const bool only_points = kind == GitFile::kPointer || kind == GitFile::kCommonDir;
   if (is_hosts && is_itself && only_points && RemovesFile(call)) return Remove(cover);
@@ -225,11 +244,18 @@ llvm::Expected<GateAnswer> CallGate::AdmitGitFile(const NamedCall& call, const N
 }
 
 // git writes a whole new config beside the old one, and renames it.
+bool CallGate::ReplacesConfig(const NamedCall& call, const NamedFile& file,
+                              const MountStep& cover) const {
+  return GitFileOf(cover) == GitFile::kConfig && file.path == cover.target &&
+         file.intent == Intent::kReplace && TypeOf(call.first.path) != S_IFDIR;
+}
+
 llvm::Expected<GateAnswer> CallGate::AdmitConfig(const NamedCall& call, const MountStep& cover) {
   const NamedFile& file = *call.second;
   const std::string on_host = covers_.names().OnHost(file.path);
   const bool is_hosts = file.exists && !own_.names.contains(file.path);
-  const std::optional<std::string> before = is_hosts ? ReadPlainFile(on_host) : "";
+  const std::optional<std::string> before =
+      is_hosts ? ReadPlainFile(covers_.view().Open(file.path, O_PATH | O_NOFOLLOW).get()) : "";
   const std::optional<std::string> after =
       ReadPlainFile(OpenMovable(covers_.view(), call.first.path).get());
   // `npm install` has husky set its path again and then rewrite its hooks, which are protected. It

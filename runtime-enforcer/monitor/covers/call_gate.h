@@ -20,6 +20,7 @@ class CallGate {
   GateAnswer AdmitProtected(const NamedFile& file, const NamedCover& named);
   llvm::Expected<GateAnswer> AdmitGitFile(const NamedCall& call, const NamedFile& file,
                                           const MountStep& cover);
+  bool ReplacesConfig(const NamedCall& call, const NamedFile& file, const MountStep& cover) const;
   llvm::Expected<GateAnswer> AdmitConfig(const NamedCall& call, const MountStep& cover);
   GateAnswer Await(const MountStep& cover, const NamedFile& file);
   GateAnswer Refuse(const MountStep& cover, const NamedFile& file);

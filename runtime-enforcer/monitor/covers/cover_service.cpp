@@ -96,9 +96,15 @@ llvm::Error CoverService::CatchUp() {
 void CoverService::OnUnseen(Intent intent) {
   RecentCalls& recent = covers_.calls();
   recent.open.Note();
+  recent.unseen_open.Note();
   if (!Writes(intent)) return;
   recent.write.Note();
   recent.unseen_write.Note();
+}
+
+bool CoverService::IsHidden(const std::string& path) const {
+  const std::optional<MountStep> cover = covers_.names().At(path).cover;
+  return cover && cover->Hides();
 }
 
 llvm::Error CoverService::Finish(audit::RunEnd& /*end*/) {

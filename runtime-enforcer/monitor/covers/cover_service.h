@@ -2,11 +2,10 @@
 //
 // - A mount covers each match, as at launch. When the host creates or replaces one, inotify tells
 //   the monitor, which adds a mount (live_covers.h).
-// - Until that mount is there, and for names that do not exist, the monitor answers stopped calls
-// by
-//   their paths (call_gate.h).
+// - Until that mount is there, and for names that do not exist, the monitor answers stopped
+//   calls by their paths (call_gate.h).
 // - A thread can change a path after the monitor has read it. So each new file is checked for signs
-//   that it was reached while it was bare, and the gateway waits for that check (exposure.h).
+//   that it was reached before it was covered, and the gateway waits for that check (exposure.h).
 #pragma once
 
 #include <functional>
@@ -41,6 +40,8 @@ class CoverService final : public Service, public NameGate, public ForwardingHol
   llvm::Error CatchUp() override;
   llvm::Expected<GateAnswer> Admit(const NamedCall& call) override { return gate_.Admit(call); }
   void OnUnseen(Intent intent) override;
+  void OnPathChanged() override { covers_.calls().has_raced = true; }
+  bool IsHidden(const std::string& path) const override;
 
   llvm::Expected<std::vector<int>> HoldDescriptors() override {
     return by_ == FileAccessBy::kPorter ? std::vector<int>() : covers_.watch().HoldDescriptors();

@@ -4,13 +4,17 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <string>
+#include <string_view>
+
+#include <llvm/ADT/StringMap.h>
 
 #include "runtime-enforcer/sandbox/late_mounts.h"
 
 namespace cordon::enforcer {
 
-// What inotify told of a name since it appeared. It does not tell who did it.
+// The inotify events for a name since it appeared. They do not say which process caused them.
 struct BareHistory {
   int creations = 0;  // Each comes with one open and one write, which are the host's.
   int opens = 0;
@@ -33,6 +37,42 @@ class LastCall {
 
  private:
   std::chrono::steady_clock::time_point time_{};
+};
+
+// The same for each file name, without its folder.
+class RecentNames {
+ public:
+  void Note(std::string_view name);
+  bool MayBeUnderWay(const std::string& name) const { return calls_.lookup(name).MayBeUnderWay(); }
+
+ private:
+  llvm::StringMap<LastCall> calls_;
+  size_t prune_at_ = 0;
+};
+
+// What the gate has seen of the workload's calls.
+//
+// The gate refuses a covered name, so a workload gets to a bare file only if a path means something
+// else to the kernel than it did to the gate. Unless it shows a sign of that, what inotify tells of
+// the file is put down to the host's own programs, such as an editor that reads what it has saved.
+struct RecentCalls {
+  bool MayHaveOpened(const std::string& path) const;
+  bool MayHaveWritten(const std::string& path) const;
+
+  bool sees_reads = false;
+  bool sees_writes = false;
+  bool has_raced = false;  // A path has changed in memory while its call was stopped.
+  LastCall open;
+  LastCall write;
+  LastCall unseen_open;
+  LastCall unseen_write;
+  // A call that was allowed in one folder reaches another if a descriptor or a link is swapped.
+  RecentNames opened_names;
+  RecentNames written_names;
+  uint64_t opens_by_descriptor = 0;  // Such as /proc/self/fd/3, which has no name to check.
+  // By path, the last refusal of a call that would have put a file under a protected name.
+  std::map<std::string, LastCall> refused;
+  std::map<std::string, std::string> configs;  // The text that a git config had then.
 };
 
 enum class Holding { kToRead, kToWrite, kAtAll };

@@ -5,11 +5,8 @@
 
 #include <algorithm>
 
-#include <llvm/ADT/StringExtras.h>
-
 #include "runtime-enforcer/admission/cache_entry.h"
 #include "support/accounts.h"
-#include "support/child_process.h"
 #include "support/files.h"
 #include "support/paths.h"
 
@@ -18,35 +15,15 @@ namespace {
 
 constexpr std::chrono::seconds kGitPatience{5};
 
-// The caller's GIT_ variables could point git at another repository. Those that only say where the
-// caller's own config is stay.
-Variables GitVariables() {
-  Variables environment = OwnVariables();
-  std::erase_if(environment, [](const auto& entry) {
-    const std::string& name = entry.first;
-    return name.starts_with("GIT_") && name != "GIT_CONFIG_GLOBAL" && name != "GIT_CONFIG_SYSTEM" &&
-           name != "GIT_CONFIG_NOSYSTEM";
-  });
-  environment.insert(
-      {{"GIT_ALLOW_PROTOCOL", ""}, {"GIT_NO_LAZY_FETCH", "1"}, {"GIT_NO_REPLACE_OBJECTS", "1"}});
-  return environment;
-}
-
-llvm::Expected<Captured> RunGit(std::vector<std::string> words, std::string_view input = {}) {
-  words.insert(words.begin(), {"git", "-c", "core.fsmonitor=false"});
-  return Capture(words, {.environment = GitVariables(), .folder = "/"},
-                 {.input = input, .time_limit = kGitPatience});
-}
-
-// Of `git config -z --list`.
-GitSettings ParseListing(llvm::StringRef listing) {
-  GitSettings settings;
-  for (const llvm::StringRef entry : llvm::split(listing, llvm::StringRef("\0", 1))) {
-    if (entry.empty()) continue;
-    const auto [key, value] = entry.split('\n');
-    settings.push_back({key.str(), key == entry ? std::nullopt : std::optional(value.str())});
+// It also reads the caller's system and global config, for `safe.directory` and `core.hooksPath`.
+// The caller's other GIT_ variables could point git at another repository.
+Git CallersGit() {
+  Git git{"/", {{"GIT_CONFIG_NOSYSTEM", "0"}}, kGitPatience};
+  for (const char* const name : {"GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_SYSTEM",
+                                 "HOME", "SUDO_UID", "XDG_CONFIG_HOME"}) {
+    if (const char* const value = std::getenv(name)) git.variables[name] = value;
   }
-  return settings;
+  return git;
 }
 
 // The real path that one line of a file names, after `prefix`.
@@ -62,7 +39,7 @@ std::optional<std::string> FollowPointer(const std::string& file, llvm::StringRe
 
 llvm::Expected<std::string> CatFile(std::vector<std::string> options, const std::string& request) {
   options.insert(options.end(), {"cat-file", "--batch"});
-  CORDON_ASSIGN(Captured git, RunGit(std::move(options), request));
+  CORDON_ASSIGN(Captured git, CallersGit().Try(std::move(options), request));
   return std::move(git.out);
 }
 
@@ -75,14 +52,6 @@ std::optional<GitObject> TakeObject(llvm::StringRef& answer, llvm::StringRef typ
     return std::nullopt;
   answer = rest.substr(size + 1);
   return GitObject{id, rest.take_front(size)};
-}
-
-llvm::Expected<GitSettings> ParseGitConfig(std::string_view text) {
-  if (text.empty()) return GitSettings();
-  CORDON_ASSIGN(const Captured git,
-                RunGit({"config", "--file", "-", "--no-includes", "-z", "--list"}, text));
-  if (!git.ok()) return MakeError(std::string(kUnreadableConfig));
-  return ParseListing(git.out);
 }
 
 GitSettings CallersGitSettings(const std::string& folder) {
@@ -102,10 +71,10 @@ GitSettings CallersGitSettings(const std::string& folder) {
   const bool is_cached = !llvm::StringRef(inputs).contains_insensitive("[include");
   const CacheEntry entry("gitconfig", inputs + variable("GIT_CONFIG_NOSYSTEM", ""));
   if (const std::optional<std::string> known = is_cached ? entry.Read() : std::nullopt)
-    return ParseListing(*known);
+    return ParseGitListing(*known);
 
-  const std::optional<Captured> git = ToOptional(
-      RunGit({"-C", folder.empty() ? "/" : folder, "config", "--show-scope", "-z", "--list"}));
+  const std::optional<Captured> git = ToOptional(CallersGit().Try(
+      {"-C", folder.empty() ? "/" : folder, "config", "--show-scope", "-z", "--list"}));
   if (!git || !git->ok()) return {};
   std::string listing;
   for (llvm::StringRef rest = git->out; !rest.empty();) {
@@ -117,7 +86,7 @@ GitSettings CallersGitSettings(const std::string& folder) {
       listing += setting.str() + '\0';
   }
   if (is_cached) entry.Write(listing);
-  return ParseListing(listing);
+  return ParseGitListing(listing);
 }
 
 std::string ValueOf(const GitSettings& settings, std::string_view key) {

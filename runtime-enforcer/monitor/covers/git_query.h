@@ -9,6 +9,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include "runtime-enforcer/os/git.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {
@@ -24,19 +25,6 @@ struct GitObject {
 
 // Takes "ID TYPE SIZE\nCONTENT\n" from the front of an answer.
 std::optional<GitObject> TakeObject(llvm::StringRef& answer, llvm::StringRef type);
-
-struct GitSetting {
-  std::string key;                   // Its section and its last name are in lower case.
-  std::optional<std::string> value;  // Absent for a key that stands alone, which means true.
-
-  bool operator==(const GitSetting&) const = default;
-};
-using GitSettings = std::vector<GitSetting>;
-
-inline constexpr std::string_view kUnreadableConfig = "git cannot read it";
-
-// The settings in the text of one config file, without those that it includes.
-llvm::Expected<GitSettings> ParseGitConfig(std::string_view text);
 
 // The caller's system and global core.hooksPath, as git reads it in `folder`. It comes from the
 // cache unless a file includes others.

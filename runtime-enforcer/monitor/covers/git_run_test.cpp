@@ -28,6 +28,22 @@ void CheckEverydayGit(const LiveSite& site) {
   CHECK(run.err.empty());
 }
 
+void CheckOverlaySettings(const LiveSite& site) {
+  site.Agent(R"(mounts { overlay "." })");
+  const ProcessResult run = site.Live(std::string(kClone) + R"sh(start
+    inside 'cd app; git switch -qc new; git push -qu origin new; git branch -m newer'
+    git -C app config core.pager cat
+    inside 'git remote add other https://example.com/other.git
+      git config core.editor program 2> /dev/null || echo refused'
+    finish; git -C app config core.editor vi; "$0" changes apply last > /dev/null; cd app
+    git config --get-regexp 'merge$|other.url|pager|editor'; git branch --show-current
+    git ls-remote origin new | wc -l)sh");
+  CHECK(run.out ==
+        "refused\nstatus 0\ncore.pager cat\ncore.editor vi\nbranch.main.merge refs/heads/main\n"
+        "branch.newer.merge refs/heads/new\nremote.other.url https://example.com/other.git\n"
+        "newer\n1\n");
+}
+
 void CheckTrackedSecrets(const LiveSite& site) {
   const ProcessResult run =
       site.Live(R"sh(git init -qb main; echo PORT=1 > .env; echo one > .npmrc; echo old > a; commit
@@ -51,9 +67,46 @@ TEST_CASE("a hidden file that git tracks shows its staged content, and git stays
   CheckTrackedSecrets(site);
 }
 
+TEST_CASE("an overlay's harmless settings are merged with the host's") {
+  CORDON_LIVE_SITE(GENERATE("namespace", "gvisor"));
+  CheckOverlaySettings(site);
+}
+
+TEST_CASE(
+    "an overlay's new submodules and worktrees are applied, unless they would run a program") {
+  const LiveSite site;
+  site.Agent(R"(mounts { overlay "." })");
+  const auto [more, refusal] = GENERATE(table<std::string, std::string>({
+      {"true", ""},
+      {"git -C lib config core.pager program", "it sets core.pager"},
+      {"touch .git/modules/lib/hooks/pre-commit", "hooks/pre-commit"},
+      {"echo ../../../lib > .git/worktrees/side/commondir", "side/commondir"},
+      {"echo gitdir: ../.git/modules/lib/../../../plain > lib/.git", "plants a git repository"},
+  }));
+  CAPTURE(more);
+  const ProcessResult run = site.Live(std::string(kClone) + R"sh(
+    run sh -ec 'cd app; git -c protocol.file.allow=always submodule -q update --init
+      git worktree add -q side; git -C side commit -q --allow-empty -m side; )sh" +
+                                      more + R"sh('
+    "$0" changes apply last > /dev/null && cd app && git -C lib log -1 --format=%s &&
+      git -C side log -1 --format=%s && git status --short && git -C side status --short)sh");
+  CHECK(run.out == (refusal.empty() ? "change\nside\n?? side/\n" : ""));
+  CHECK_THAT(run.err, Has(refusal));
+}
+
+TEST_CASE("a setting that both sides changed stays the host's") {
+  const LiveSite site;
+  site.Agent(R"(mounts { overlay "." })");
+  const ProcessResult run = site.Live(R"sh(git init -q; run git config pull.ff only
+    git config pull.ff false; "$0" changes apply last; git config pull.ff)sh");
+  CHECK(run.out == "false\n");
+  CHECK_THAT(run.err, Has("the host has changed pull.ff too"));
+}
+
 TEST_CASE("git works in a guest", "[.slow]") {
   CORDON_LIVE_SITE("microvm");
   SECTION("everyday commands") { CheckEverydayGit(site); }
+  SECTION("settings in an overlay") { CheckOverlaySettings(site); }
   SECTION("tracked secrets") { CheckTrackedSecrets(site); }
 }
 

@@ -64,13 +64,6 @@ std::string CheckoutAbove(const std::string& git_folder) {
 
 }  // namespace
 
-bool GitSafety::IsGuarded(const std::string& path) const {
-  return !path.empty() && std::ranges::all_of(steps_, [&](const MountStep& step) {
-    if (!step.ShowsHostFiles() || !step.writable || !IsWithin(path, step.source)) return true;
-    return names_.At(Rebase(path, step.source, step.target)).cover.has_value();
-  });
-}
-
 // A push to a path runs the hooks of the repository there, and `NAME::` runs git-remote-NAME.
 bool GitSafety::IsSafeRemote(const std::string& url, const std::string& git_folder) const {
   llvm::StringRef path = url;
@@ -105,8 +98,8 @@ bool GitSafety::IsSafe(const GitSetting& setting, const std::string& git_folder)
 std::string GitSafety::OfConfig(const std::string& path, const std::string& before,
                                 const std::string& after) const {
   if (before == after) return "";
-  llvm::Expected<GitSettings> now = ParseGitConfig(after);
-  if (!now) return llvm::toString(now.takeError());
+  std::optional<GitSettings> now = ToOptional(ParseGitConfig(after));
+  if (!now) return std::string(kUnreadableConfig);
   GitSettings old = ToOptional(ParseGitConfig(before)).value_or(GitSettings());
   const auto is_safe = [&](const GitSetting& each) { return IsSafe(each, ParentOf(path)); };
   std::erase_if(old, is_safe);

@@ -2,6 +2,7 @@
 // A setting is safe only if it is on a list, so one that a later git adds is refused.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -10,12 +11,15 @@
 
 namespace cordon::enforcer {
 
+inline constexpr std::string_view kUnreadableConfig = "git cannot read it";
+
 // Each answer is the reason, as in "it sets core.pager", or "" if there is no danger. All paths are
 // the host's, because that is how the host's git will read them.
 class GitSafety {
  public:
-  GitSafety(const CoverNames& names, const std::vector<MountStep>& steps)
-      : names_(names), steps_(steps) {}
+  // `is_guarded` answers IsGuarded.
+  explicit GitSafety(std::function<bool(const std::string&)> is_guarded)
+      : is_guarded_(std::move(is_guarded)) {}
 
   // Of a change to the config at `path`. The settings that are not safe must stay as they were.
   std::string OfConfig(const std::string& path, const std::string& before,
@@ -25,14 +29,13 @@ class GitSafety {
   std::string Of(GitFile kind, const std::string& path) const;
 
   // Whether the workload cannot write `path`, or only under these checks.
-  bool IsGuarded(const std::string& path) const;
+  bool IsGuarded(const std::string& path) const { return !path.empty() && is_guarded_(path); }
 
  private:
   bool IsSafe(const GitSetting& setting, const std::string& git_folder) const;
   bool IsSafeRemote(const std::string& url, const std::string& git_folder) const;
 
-  const CoverNames& names_;
-  const std::vector<MountStep>& steps_;
+  std::function<bool(const std::string&)> is_guarded_;
 };
 
 // What a repository's config sends git to for programs or for more settings: the folder of

@@ -82,6 +82,15 @@ void LiveCovers::NoteUnreachableRepository(const MountStep& pointer) {
     summary_ += "  to allow it, add to mounts { }: write " + *text + "\n";
 }
 
+GitSafety LiveCovers::git() const {
+  return GitSafety([this](const std::string& path) {
+    return std::ranges::all_of(finder_->steps(), [&](const MountStep& step) {
+      if (!step.ShowsHostFiles() || !step.writable || !IsWithin(path, step.source)) return true;
+      return names_->At(Rebase(path, step.source, step.target)).cover.has_value();
+    });
+  });
+}
+
 std::optional<uint64_t> LiveCovers::ReadableInode(const std::string& path) const {
   const std::optional<MountStep> cover = names_->At(path).cover;
   if (!cover || !cover->Hides()) return std::nullopt;
@@ -214,18 +223,27 @@ llvm::Error LiveCovers::OnEvent(const FolderWatch::Watched& watched,
   return llvm::Error::success();
 }
 
+void LiveCovers::Lend(const MountStep& cover) {
+  const Lent first{.cover = cover, .opens_by_descriptor = calls_.opens_by_descriptor};
+  ++lent_.try_emplace(names_->OnHost(cover.target), first).first->second.calls;
+}
+
 // A workload that keeps the file open could read what the host puts in it later.
 llvm::Error LiveCovers::OnLent(const std::string& on_host, uint32_t mask) {
   const auto found = lent_.find(on_host);
   if (found == lent_.end()) return llvm::Error::success();
-  auto& [cover, history] = found->second;
-  history.Note(mask);
+  Lent& lent = found->second;
+  lent.history.Note(mask);
   if ((mask & IN_CLOSE_WRITE) == 0) return llvm::Error::success();
   const auto done = lent_.extract(found);
+  // Otherwise a second open was the host's.
+  const bool may_have_reopened = lent.calls > 1 || calls_.has_raced || !calls_.sees_reads ||
+                                 calls_.unseen_open.MayBeUnderWay() ||
+                                 lent.opens_by_descriptor != calls_.opens_by_descriptor;
   if (by_ != FileAccessBy::kWorkload ||
-      (history.opens <= 1 && !IsHeld(*view_, on_host, Holding::kAtAll)))
+      (!(may_have_reopened && lent.history.opens > 1) && !IsHeld(*view_, on_host, Holding::kAtAll)))
     return llvm::Error::success();
-  return Alarm(cover, "the workload had created it and kept it open, so it may have read it");
+  return Alarm(lent.cover, "the workload had created it and kept it open, so it may have read it");
 }
 
 llvm::Error LiveCovers::OnWrite(const std::string& on_host, uint32_t mask) {
@@ -313,13 +331,12 @@ llvm::Error LiveCovers::OnHits(const CoverSearch& search, const std::vector<Sear
         if (!names_->placed().contains(cover.target)) Place(cover);
         continue;
       }
-      const bool was_own = own_.names.contains(cover.target);
       const bool replaces = ever_covered_.contains(cover.target);
       CORDON_ASSIGN(const bool is_own, TakeIfOwn(cover));
       if (is_own) continue;
       if (!cover.Hides() && !replaces) appeared_.emplace(cover.target, cover);
       Place(cover);
-      late_.push_back({cover, was_own, replaces});
+      late_.push_back({cover, replaces});
     }
   }
   return llvm::Error::success();
@@ -345,23 +362,23 @@ llvm::Error LiveCovers::CheckExposure(const Late& late) {
   const std::string on_host = names_->OnHost(cover.target);
   const auto told = histories_.find(on_host);
   BareHistory history = told == histories_.end() ? BareHistory() : told->second;
-  // A workload that meets no gate could have flooded the queue to hide its read.
+  // If reads are not stopped, the workload could have flooded the queue to hide its read.
   history.read |= lost_history_ && !calls_.sees_reads;
   const auto is_held = [&](Holding how) {
     return by_ == FileAccessBy::kWorkload && !ended_ && IsHeld(*view_, on_host, how);
   };
   if (cover.Hides()) {
-    const bool may_have_opened = !calls_.sees_reads || calls_.open.MayBeUnderWay();
-    const bool is_exposed = (may_have_opened && !cover.is_folder && history.WasRead()) ||
-                            ((may_have_opened || late.was_own) && is_held(Holding::kToRead));
-    if (!is_exposed || (cover.ShowsContent() && ReadPlainFile(on_host) == cover.source))
+    if (cover.ShowsContent() && ReadPlainFile(on_host) == cover.source)
       return llvm::Error::success();
+    const bool was_read = !cover.is_folder && history.WasRead();
+    if (!(was_read && calls_.MayHaveOpened(cover.target)) && !is_held(Holding::kToRead))
+      return was_read ? NoteOpened(cover) : llvm::Error::success();
     return Alarm(cover,
                  "it was opened before its cover was in place, so the workload may have read it");
   }
   if (!can_protect_ && !ended_ && late.replaces)
     return Alarm(cover, "a new cover would not hold against a workload that has sys_admin");
-  // With no gate, a name that is new may be the workload's own, and the summary tells of it.
+  // If writes are not stopped, a new name may be the workload's own. The summary lists it.
   if (calls_.sees_writes ? !calls_.write.MayBeUnderWay() : !late.replaces)
     return llvm::Error::success();
   bool was_replaced = late.replaces && calls_.refused[cover.target].MayBeUnderWay();
@@ -370,10 +387,16 @@ llvm::Error LiveCovers::CheckExposure(const Late& late) {
     was_replaced =
         !git().OfConfig(on_host, before, ReadPlainFile(on_host).value_or(before)).empty();
   }
-  if (!was_replaced && !history.WasWritten() && !is_held(Holding::kToWrite))
-    return llvm::Error::success();
+  const bool was_changed = was_replaced || history.WasWritten();
+  if (!(was_changed && calls_.MayHaveWritten(cover.target)) && !is_held(Holding::kToWrite))
+    return was_changed ? NoteOpened(cover) : llvm::Error::success();
   return Alarm(cover,
                "it was changed before its cover was in place, perhaps by the workload; check it");
+}
+
+// It was most likely a program of the host, but that cannot be proved.
+llvm::Error LiveCovers::NoteOpened(const MountStep& cover) {
+  return calls_.open.MayBeUnderWay() ? Journal(cover, "opened") : llvm::Error::success();
 }
 
 llvm::Error LiveCovers::Alarm(const MountStep& cover, const std::string& what) {

@@ -1,6 +1,6 @@
-// Keeps a running sandbox's covers on their names. It goes on with the launch's searches wherever
-// the host's folders change, mounts over what the host has put there, and keeps track of what the
-// workload has.
+// Keeps a running sandbox's covers on their names. When a folder of the host changes, it repeats
+// the launch's searches there and mounts a cover on each new match. It also tracks the covered
+// names that the workload has made itself.
 #pragma once
 
 #include <functional>
@@ -30,18 +30,6 @@ enum class FileAccessBy {
 // The start of a line of the summary about that path.
 std::string SummaryStart(const MountStep& cover);
 
-// What the gate has seen of the workload's calls.
-struct RecentCalls {
-  bool sees_reads = false;
-  bool sees_writes = false;
-  LastCall open;
-  LastCall write;
-  LastCall unseen_write;
-  // By path, the last refusal of a call that would have put a file under a protected name.
-  std::map<std::string, LastCall> refused;
-  std::map<std::string, std::string> configs;  // The text that a git config had then.
-};
-
 class LiveCovers {
  public:
   // Appends the launch's covers to `steps`.
@@ -53,7 +41,7 @@ class LiveCovers {
   llvm::Error Attach(pid_t process);
   // Handles all that has changed. An error says that a cover did not hold.
   llvm::Error CatchUp();
-  // For when inotify has not told, or cannot tell, of every change.
+  // Repeats every search. It is needed when inotify has lost events or has no watch left.
   llvm::Error SearchAgain();
   llvm::Error Finish();
   const std::string& summary() const { return summary_; }
@@ -67,7 +55,7 @@ class LiveCovers {
   const LateMounts& view() const { return *view_; }
   const CoverFinder& finder() const { return *finder_; }
   const CoverNames& names() const { return *names_; }
-  GitSafety git() const { return {*names_, finder_->steps()}; }
+  GitSafety git() const;
   FolderWatch& watch() { return watch_; }
   OwnNames& own() { return own_; }
   RecentCalls& calls() { return calls_; }
@@ -81,7 +69,7 @@ class LiveCovers {
   void Forget(const std::string& path) { names_->ForgetWithin(path); }
   // git is about to create this hidden file. It is covered like one of the host's, and watched
   // until its creator has closed it.
-  void Lend(const MountStep& cover) { lent_[names_->OnHost(cover.target)] = {cover, {}}; }
+  void Lend(const MountStep& cover);
 
   llvm::Error Journal(const MountStep& cover, const char* change,
                       std::optional<audit::EventVerdict> verdict = {});
@@ -89,8 +77,14 @@ class LiveCovers {
  private:
   struct Late {
     MountStep cover;
-    bool was_own = false;
     bool replaces = false;
+  };
+
+  struct Lent {
+    MountStep cover;
+    BareHistory history;
+    int calls = 0;                     // That the gate allowed to create it.
+    uint64_t opens_by_descriptor = 0;  // RecentCalls' count at the first of them.
   };
 
   void WatchFolder(const CoverSearch& search, const SearchPlace& place, const std::string& on_host);
@@ -104,6 +98,7 @@ class LiveCovers {
   llvm::Error OnHits(const CoverSearch& search, const std::vector<SearchHit>& hits);
   llvm::Error ShowIndex(const std::string& git_folder);
   llvm::Error CheckExposure(const Late& late);
+  llvm::Error NoteOpened(const MountStep& cover);
   llvm::Error Alarm(const MountStep& cover, const std::string& what);
 
   llvm::Error OnLent(const std::string& on_host, uint32_t mask);
@@ -136,8 +131,8 @@ class LiveCovers {
   GitLeftovers leftovers_;
   std::optional<Origin> git_rule_;  // One of `std.git`, if the policy has that.
   std::set<std::string> pins_;
-  std::map<std::string, std::pair<MountStep, BareHistory>> lent_;  // By the host's path.
-  std::map<std::string, std::set<std::string>> hidden_by_index_;   // By the index's folder.
+  std::map<std::string, Lent> lent_;                              // By the host's path.
+  std::map<std::string, std::set<std::string>> hidden_by_index_;  // By the index's folder.
 
   std::set<std::pair<int, std::string>> changed_;  // A watch, and a name in its folder.
   std::set<std::string> changed_indexes_;

@@ -32,7 +32,7 @@ void CheckLateNames(const LiveSite& site, const std::string& mount) {
              VectorContains("created " + site / "a/b/.env.local"));
 }
 
-// The poller never pauses.
+// The poller never pauses, and the owner's editor reads each file that it has saved.
 void CheckSaves(const LiveSite& site) {
   site.Write("poll.py", R"(import os
 print("polling", flush=True)
@@ -41,12 +41,13 @@ while not os.path.exists("stop"):
         print(open(".env").read(), end="")
     except OSError:
         pass
+    open("poll.py").close()
 )");
   const ProcessResult run = site.Live(R"sh(echo made-up > .env; start
     begin 'python3 -IS poll.py'; read -r line <&9
     for i in $(seq 40); do
-      echo made-up > ../home/new; mv ../home/new .env; sleep 0.01
-      rm .env; echo made-up > .env; sleep 0.01
+      echo made-up > ../home/new; mv ../home/new .env; read -r line < .env; sleep 0.01
+      rm .env; echo made-up > .env; read -r line < .env; sleep 0.01
     done
     touch stop; collect; finish)sh");
   CHECK(run.out == "status 0\n");
@@ -79,6 +80,44 @@ TEST_CASE("a hidden name that appears or is replaced is covered at once, and the
 TEST_CASE("a program that polls a hidden file while it is saved never reads it") {
   CORDON_LIVE_SITE(GENERATE("namespace", "gvisor"));
   CheckSaves(site);
+}
+
+TEST_CASE("a workload that changes a path under its own call is ended once a bare secret is read") {
+  CORDON_LIVE_SITE(GENERATE("namespace", "gvisor"));
+  site.Write("flip.py", R"(import ctypes, os, sys, threading
+libc = ctypes.CDLL(None)
+path = ctypes.create_string_buffer(b"open")
+def flip():
+    while True:
+        for name in b".env", b"open":
+            ctypes.memmove(path, name, 4)
+threading.Thread(target=flip, daemon=True).start()
+sys.setswitchinterval(1e-5)
+for count in range(1 << 30):
+    file = libc.open(path, os.O_RDONLY)
+    if file >= 0: os.close(file)
+    if count == 200: print("racing", flush=True)
+    if os.path.exists("stop"): break
+)");
+  const ProcessResult run = site.Live(R"sh(touch open; echo made-up > .env; start
+    begin 'python3 -IS flip.py'; read -r line <&9
+    for i in $(seq 20); do rm .env; echo made-up > .env; read -r line < .env; sleep 0.01; done
+    touch stop; collect; finish)sh");
+  CHECK(run.out == "status 125\n");
+  CHECK_THAT(run.err, Has("may have read it"));
+}
+
+TEST_CASE("renaming a folder of an overlay never carries off a secret that has just appeared") {
+  const LiveSite site;
+  site.Agent(R"(mounts { overlay "." })");
+  // The secrets appear once the first files have been moved, and before the later folders have.
+  const ProcessResult run = site.Live(R"sh(mkdir d; cd d; seq 40 | xargs mkdir
+    for i in *; do seq -f "$i/%g" 50 | xargs touch; done; cd ..; start
+    begin 'perl -e "rename q(d), q(moved)"; cat */*/.env 2> /dev/null; echo tried'
+    for i in $(seq 2000); do ls -d ../store/changes/*/0/upper/.cordon-moving-* && break; done > /dev/null 2>&1
+    for i in d/*; do echo made-up > $i/.env; done
+    collect; finish; grep -rl made-up ../store/changes)sh");
+  CHECK(run.out == "tried\nstatus 0\n");
 }
 
 TEST_CASE("a protected name that the workload makes does not stay in place") {
@@ -200,6 +239,8 @@ TEST_CASE("a file that is granted alone can be saved by rename, also after the h
       echo changed > saving; mv saving fixed 2> /dev/null || echo refused'
     finish; cat ~/state.json ~/fixed)sh")
             .out == "new\nfixed\nstate.json\nnew\nrefused\nstatus 0\nnewer\nfixed\n");
+  CHECK_THAT(site.Live("run sh -c 'cd; echo again > saving; mv saving state.json'").err,
+             !Has("refused"));
 }
 
 TEST_CASE("a launch needs few descriptors, and no current folder") {

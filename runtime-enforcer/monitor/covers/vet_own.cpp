@@ -12,7 +12,7 @@
 
 namespace cordon::enforcer {
 
-// By the way on which the search got there.
+// Decides by the links and folders that the search passed to reach the match.
 llvm::Expected<bool> LiveCovers::TakeIfOwn(const SearchHit& hit, const Cover& rule) {
   if (hit.closed && own_.HasMade(hit.path.real)) return own_.has_closed_folder = true;
   for (const std::string& link : hit.path.links) {
@@ -93,7 +93,7 @@ llvm::Error LiveCovers::Vet(const std::string& path) {
   return SetAsideAndTell(cover, on_host, why);
 }
 
-// As the tracked files in a new worktree are.
+// Whether it is an exact copy of a protected file, as the tracked files in a new worktree are.
 bool LiveCovers::IsCopyOfProtected(const std::string& path) const {
   const std::string anchor = names_->At(path).anchor;
   return !anchor.empty() && std::ranges::any_of(names_->placed(), [&](const auto& entry) {
@@ -110,7 +110,7 @@ llvm::Error LiveCovers::SetAsideAndTell(const MountStep& cover, const std::strin
   return Journal(cover, "set-aside");
 }
 
-// So that nothing is left unseen in a folder that the workload has closed.
+// Makes the workload's folders searchable again, so that mode 0 cannot hide a protected name.
 void LiveCovers::OpenOwnFolders() {
   std::vector<std::string> folders;
   for (const std::string& folder : own_.folders) folders.push_back(names_->OnHost(folder));

@@ -30,7 +30,7 @@ const MountStep* FolderRenames::MountOf(const std::string& path) const {
   return inmost;
 }
 
-void FolderRenames::Prepare(const LiveView& view, const std::string& from,
+void FolderRenames::Prepare(const LiveView& view, const NameGate* gate, const std::string& from,
                             const std::string& to) const {
   if (!mounts_ || IsWithin(to, from) || !S_ISDIR(view.TypeOf(from))) return;
   const MountStep* const mount = MountOf(from);
@@ -43,7 +43,9 @@ void FolderRenames::Prepare(const LiveView& view, const std::string& from,
   const auto in_sandbox = [&] {
     if (::setns(owner.get(), CLONE_NEWUSER) != 0 || ::setns(mounts_.get(), CLONE_NEWNS) != 0)
       return 1;
-    MakeMovable(parent.get(), LeafOf(from));
+    MakeMovable(parent.get(), LeafOf(from), [&](const std::string& within) {
+      return gate != nullptr && gate->IsHidden(ChildOf(from, within));
+    });
     return 0;
   };
   // In its own session, so that no signal for the monitor stops it halfway.

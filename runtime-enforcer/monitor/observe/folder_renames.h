@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime-enforcer/monitor/observe/live_view.h"
+#include "runtime-enforcer/monitor/observe/name_gate.h"
 #include "runtime-enforcer/sandbox/mount_step.h"
 
 namespace cordon::enforcer {
@@ -17,7 +18,8 @@ class FolderRenames {
   FolderRenames(const std::vector<MountStep>& steps, pid_t process);
 
   // The paths are as `view` found them. If this fails, the call gets the kernel's own error.
-  void Prepare(const LiveView& view, const std::string& from, const std::string& to) const;
+  void Prepare(const LiveView& view, const NameGate* gate, const std::string& from,
+               const std::string& to) const;
 
  private:
   const MountStep* MountOf(const std::string& path) const;

@@ -5,6 +5,7 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 
 #include "runtime-enforcer/monitor/observe/routine.h"
@@ -17,7 +18,9 @@
 namespace cordon::enforcer {
 namespace {
 
-constexpr int kMaxInterpreters = 5;  // As in the kernel.
+constexpr int kMaxInterpreters = 5;   // As in the kernel.
+constexpr int kCallsPerSample = 509;  // Prime, so that it does not matter how coarse the clock is.
+constexpr uint64_t kCheckedRefusals = 256;
 
 template <typename T>
 std::span<char> BytesOf(T& value, size_t most = sizeof(T)) {
@@ -127,17 +130,33 @@ llvm::Expected<std::optional<int>> Observer::OnCall(pid_t thread, const SyscallP
     NamedCall named{call->name, one.file, other ? std::optional(other->file) : std::nullopt};
     if (call->name == "renameat2") named.flags = probe.args[4] & UINT32_MAX;
     if (call->name == "unlinkat") named.flags = probe.args[2] & UINT32_MAX;
+    const std::string& written = other ? other->written : one.written;
+    named.written_name = std::string_view(written).substr(written.rfind('/') + 1);
     CORDON_ASSIGN(answer, gate_->Admit(named));
+    CheckForRace(call->second.value_or(first), probe, written, answer.result.value_or(0) != 0);
   }
   allowed_paths_.clear();
   CORDON_TRY(Examine(*call, std::move(one), answer));
   if (other) CORDON_TRY(Examine(*call, std::move(*other), answer));
   if (renames_ && !answer.result && first.intent == Intent::kRemove && allowed_paths_.size() == 2) {
-    renames_->Prepare(*view_, allowed_paths_[0], allowed_paths_[1]);
+    renames_->Prepare(*view_, gate_, allowed_paths_[0], allowed_paths_[1]);
     if (call->name == "renameat2" && (probe.args[4] & RENAME_EXCHANGE) != 0)
-      renames_->Prepare(*view_, allowed_paths_[1], allowed_paths_[0]);
+      renames_->Prepare(*view_, gate_, allowed_paths_[1], allowed_paths_[0]);
   }
   return answer.result;
+}
+
+// Reads the path again after a pause, in which a racing thread can run. Pausing is slow, so this is
+// done for the first refusals and for a sample of the other calls. A guest's tracer does it itself.
+void Observer::CheckForRace(const PathArgument& argument, const SyscallProbe& probe,
+                            const std::string& written, bool is_refused) {
+  if (in_frame()) return;
+  const bool is_sampled =
+      std::chrono::steady_clock::now().time_since_epoch().count() % kCallsPerSample == 0;
+  if (!is_sampled && (!is_refused || ++refusals_ > kCheckedRefusals)) return;
+  ::usleep(1);
+  const std::optional<std::string> now = ReadArgument(argument, probe);
+  if (now && *now != written) OnPathChanged();
 }
 
 std::optional<std::string> Observer::ReadArgument(const PathArgument& argument,

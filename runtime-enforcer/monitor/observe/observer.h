@@ -45,6 +45,10 @@ class Observer : public Service, public CallObserver {
   void set_gate(NameGate* gate) { gate_ = gate; }
 
   llvm::Expected<std::optional<int>> OnCall(pid_t thread, const SyscallProbe& probe) override;
+  // Same contract as NameGate::OnPathChanged.
+  void OnPathChanged() {
+    if (gate_ != nullptr) gate_->OnPathChanged();
+  }
   llvm::Error OnExecuted(pid_t process) override {
     started_ = true;
     return programs_.Record(process);
@@ -69,6 +73,8 @@ class Observer : public Service, public CallObserver {
   std::optional<std::string> ReadArgument(const PathArgument& argument, const SyscallProbe& probe);
   llvm::Expected<Named> Resolve(const PathCall& call, const PathArgument& argument,
                                 const SyscallProbe& probe);
+  void CheckForRace(const PathArgument& argument, const SyscallProbe& probe,
+                    const std::string& written, bool is_refused);
   llvm::Error Examine(const PathCall& call, Named named, const GateAnswer& answer);
   llvm::Error ExamineInterpreters(const PathCall& call, const std::string& program);
   llvm::Error ExamineAddress(const PathCall& call, const SyscallProbe& probe);
@@ -90,6 +96,7 @@ class Observer : public Service, public CallObserver {
   FileLog files_;
   ExecLog programs_;
   NameGate* gate_ = nullptr;
+  uint64_t refusals_ = 0;  // By the gate.
   bool started_ = false;
   std::string missing_interpreter_;  // Of the command.
 };

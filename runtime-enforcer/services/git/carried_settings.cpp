@@ -10,7 +10,6 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "runtime-enforcer/admission/cache_entry.h"
-#include "support/child_process.h"
 #include "support/files.h"
 #include "support/packing.h"
 #include "support/text.h"
@@ -142,8 +141,8 @@ bool HoldsCredential(StringRef command) {
   });
 }
 
-CarriedSettings KeepCarried(CarriedSettings settings) {
-  std::erase_if(settings, [](const CarriedSetting& setting) {
+GitSettings KeepCarried(GitSettings settings) {
+  std::erase_if(settings, [](const GitSetting& setting) {
     return !IsCarried(setting.key) || HoldsCredential(setting.key);
   });
   for (auto& [key, value] : settings) {
@@ -161,35 +160,28 @@ CarriedSettings KeepCarried(CarriedSettings settings) {
 
 }  // namespace
 
-llvm::Expected<CarriedSettings> ReadCarriedSettings(const std::string& path) {
+llvm::Expected<GitSettings> ReadCarriedSettings(const std::string& path) {
   struct stat status;
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
       ::access(path.c_str(), R_OK) != 0)
-    return CarriedSettings();
+    return GitSettings();
   CORDON_ASSIGN(const std::string text, ReadFile(path, kMaxConfigBytes));
   const CacheEntry entry("gitsettings", text);
-  CarriedSettings settings;
+  GitSettings settings;
   if (const std::optional<std::string> known = entry.Read(); known && Unpack(*known, settings))
     return settings;
-  CORDON_ASSIGN(const Captured git,
-                Capture({"git", "config", "--file", "-", "--no-includes", "-z", "--list"},
-                        {.environment = Variables(), .folder = "/"}, {.input = text}));
-  if (!git.ok()) {
+  llvm::Expected<GitSettings> all = ParseGitConfig(text);
+  if (!all) {
     return MakeError("cannot take your git settings from " + Quoted(path) + ": " +
-                     Printable(StringRef(git.err).trim()));
+                     llvm::toString(all.takeError()));
   }
-  settings.clear();
-  for (const StringRef line : llvm::split(git.out, StringRef("\0", 1))) {
-    const auto [key, value] = line.split('\n');
-    settings.push_back({key.str(), key == line ? std::nullopt : std::optional(value.str())});
-  }
-  settings = KeepCarried(std::move(settings));
+  settings = KeepCarried(std::move(*all));
   entry.Write(Pack(settings));
   return settings;
 }
 
-CarriedSettings CarriedSettingsOfEnvironment() {
-  CarriedSettings settings;
+GitSettings CarriedSettingsOfEnvironment() {
+  GitSettings settings;
   const char* const text = std::getenv("GIT_CONFIG_COUNT");
   size_t count = 0;
   if (text == nullptr || StringRef(text).getAsInteger(10, count)) return settings;

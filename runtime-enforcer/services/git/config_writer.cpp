@@ -98,12 +98,11 @@ class ConfigWriter {
     CORDON_ASSIGN(const WalkedPath walked, Walk(path));
     source.path = path;
     source.is_writable = source.is_writable || projects_.IsWritable(walked);
-    CORDON_ASSIGN(const CarriedSettings settings, ReadCarriedSettings(path));
+    CORDON_ASSIGN(const GitSettings settings, ReadCarriedSettings(path));
     return AddSettings(settings, source, text);
   }
 
-  llvm::Error AddSettings(const CarriedSettings& settings, const Source& source,
-                          std::string& text) {
+  llvm::Error AddSettings(const GitSettings& settings, const Source& source, std::string& text) {
     for (const auto& [key, value] : settings) {
       if (key.starts_with("include")) {
         CORDON_TRY(AddInclude(key, Expanded(value.value_or("")), source, text));

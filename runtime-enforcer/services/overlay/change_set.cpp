@@ -38,15 +38,17 @@ std::string EarlierFile(const ChangeSet& set) { return set.folder + "/earlier.js
 
 void WriteViews(JsonWriter& json, std::string_view name, const std::vector<View>& views) {
   json.BeginArray(name);
-  for (const View& view : views)
-    json.BeginObject().String("source", view.source).String("target", view.target).EndObject();
+  for (const View& view : views) {
+    json.BeginObject().String("source", view.source).String("target", view.target);
+    json.Number("read_only", view.read_only ? 1 : 0).EndObject();
+  }
   json.EndArray();
 }
 
 std::vector<View> ReadViews(const LightJsonObject& json, std::string_view name) {
   std::vector<View> views;
   for (const LightJsonObject& view : json.Objects(name))
-    views.push_back({view.Bytes("source"), view.Bytes("target")});
+    views.push_back({view.Bytes("source"), view.Bytes("target"), view.Number("read_only") == 1});
   return views;
 }
 
@@ -202,7 +204,8 @@ llvm::Error ReadStart(ChangeSet& set) {
                         {pin.Bytes("branch"), pin.Bytes("commit")},
                         pin.StringMap("refs"),
                         pin.Bytes("config_digest"),
-                        pin.Bytes("first_commit")});
+                        pin.Bytes("first_commit"),
+                        pin.Bytes("config")});
   }
   return llvm::Error::success();
 }
@@ -223,6 +226,7 @@ llvm::Error SaveStart(const ChangeSet& set) {
   for (const PinnedRepository& pin : set.pins) {
     json.BeginObject().String("git_folder", pin.git_folder).String("branch", pin.head.branch);
     json.StringMap("refs", pin.refs).String("config_digest", pin.config_digest);
+    json.String("config", pin.config);
     json.String("commit", pin.head.commit).String("first_commit", pin.first_commit).EndObject();
   }
   json.EndArray().EndObject();

@@ -54,6 +54,7 @@ struct Change {
 struct View {
   std::string source;
   std::string target;
+  bool read_only = false;
 
   bool operator==(const View&) const = default;
 };

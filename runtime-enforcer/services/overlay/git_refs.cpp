@@ -16,6 +16,7 @@ namespace {
 
 constexpr size_t kMaxRefBytes = 4096;
 constexpr size_t kMaxPackedRefsBytes = size_t{256} << 20;
+constexpr size_t kMaxPinnedConfigBytes = 1 << 20;
 constexpr size_t kMaxRefNameBytes = 1024;
 constexpr size_t kMaxPinnedRefs = 100'000;
 
@@ -96,9 +97,15 @@ std::optional<PinnedRepository> PinnedRepository::Read(const std::string& git_fo
   const std::optional<Head> head = ReadHead(git_folder);
   std::optional<Refs> refs = ToOptional(ReadRefs(git_folder));
   if (!head || !refs || refs->size() > kMaxPinnedRefs) return std::nullopt;
-  const auto config = ToOptional(ReadContent(ChildOf(git_folder, "config"), kMaxPackedRefsBytes));
-  return PinnedRepository{git_folder, *head, std::move(*refs), Sha256Hex(config.value_or("")),
-                          head->commit};
+  PinnedRepository pin{git_folder, *head, std::move(*refs), "", head->commit};
+  pin.ReadConfig();
+  return pin;
+}
+
+void PinnedRepository::ReadConfig() {
+  config =
+      ToOptional(ReadContent(ChildOf(git_folder, "config"), kMaxPinnedConfigBytes)).value_or("");
+  config_digest = Sha256Hex(config);
 }
 
 bool IsGitFolder(const std::string& folder) {

@@ -59,11 +59,15 @@ struct PinnedRepository {
   // Empty like ReadHead, or if there are too many references to copy at each start.
   static std::optional<PinnedRepository> Read(const std::string& git_folder);
 
+  // Sets `config` and its digest from the host's file.
+  void ReadConfig();
+
   std::string git_folder;
   Head head;
   Refs refs;
   std::string config_digest;
   std::string first_commit;  // HEAD's, when the first of the continued runs began.
+  std::string config;        // Its text, before any run changed it.
 };
 
 }  // namespace cordon::overlay

@@ -93,7 +93,7 @@ class OverlayService : public Service {
     for (const audit::MountFacts& mount : start_->mounts) {
       if (mount.kind == "overlay") overlays.push_back({mount.source, mount.target});
       if (mount.kind == "overlay" || mount.kind == "read" || mount.kind == "write")
-        AddIfNew(set_.views, {mount.source, mount.target});
+        AddIfNew(set_.views, {mount.source, mount.target, mount.kind == "read"});
     }
     // The layers are numbered in the order of their targets.
     if (!earlier_run_.empty() && SourcesOf(overlays) != SourcesOf(set_.overlays))

@@ -53,10 +53,11 @@ class StandIns {
   }
 
  private:
-  bool EarlierRunsUsed(const std::string& git_folder) const {
+  bool EarlierRunsChanged(const std::string& git_folder,
+                          std::initializer_list<const char*> names) const {
     for (size_t i = 0; i < set_.overlays.size(); ++i) {
       if (!IsWithin(git_folder, set_.overlays[i].source)) continue;
-      for (const char* const name : {"index", "HEAD", "refs", "packed-refs", "config"}) {
+      for (const char* const name : names) {
         if (audit::Exists(set_.CopyOf(i, ChildOf(git_folder, name)))) return true;
       }
     }
@@ -65,8 +66,13 @@ class StandIns {
 
   // A run starts from the host's repository of today, unless it continues work in it.
   llvm::Error UpdatePin(const std::string& git_folder) {
-    std::optional<PinnedRepository> now =
-        EarlierRunsUsed(git_folder) ? std::nullopt : PinnedRepository::Read(git_folder);
+    if (EarlierRunsChanged(git_folder, {"index", "HEAD", "refs", "packed-refs", "config"})) {
+      // The workload sees the host's config until it has a copy of its own.
+      const auto pin = std::ranges::find(set_.pins, git_folder, &PinnedRepository::git_folder);
+      if (pin != set_.pins.end() && !EarlierRunsChanged(git_folder, {"config"})) pin->ReadConfig();
+      return llvm::Error::success();
+    }
+    std::optional<PinnedRepository> now = PinnedRepository::Read(git_folder);
     if (!now) return llvm::Error::success();
     const std::string index = ChildOf(git_folder, "index");
     const std::string saved = set_.PinnedIndex(git_folder);

@@ -1,9 +1,10 @@
 // Runs the host's git so that it starts no other program. It reads no system or user config, and
-// hooks, the file monitor and every transport are off. Callers never point it at a folder that a
-// workload wrote, and use no command that runs filters.
+// hooks, the file monitor and every transport are off. Callers use no command that runs filters.
 #pragma once
 
+#include <chrono>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,7 +14,7 @@
 
 #include "support/child_process.h"
 
-namespace cordon::overlay {
+namespace cordon {
 
 bool HasGit();
 
@@ -30,9 +31,24 @@ struct Git {
 
   std::string folder;
   Variables variables;
+  std::optional<std::chrono::milliseconds> time_limit;
 };
 
 // The parts of `output` that are not empty.
 llvm::SmallVector<llvm::StringRef> Records(llvm::StringRef output, char end);
 
-}  // namespace cordon::overlay
+struct GitSetting {
+  std::string key;                   // Its section and its last name are in lower case.
+  std::optional<std::string> value;  // Absent for a key that stands alone, which means true.
+
+  bool operator==(const GitSetting&) const = default;
+};
+using GitSettings = std::vector<GitSetting>;
+
+// Parses the output of `git config -z --list`.
+GitSettings ParseGitListing(llvm::StringRef listing);
+
+// The settings in the text of one config file, without those of the files that it includes.
+llvm::Expected<GitSettings> ParseGitConfig(std::string_view text);
+
+}  // namespace cordon

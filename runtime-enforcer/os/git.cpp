@@ -1,9 +1,9 @@
-#include "runtime-enforcer/commands/changes/git.h"
+#include "runtime-enforcer/os/git.h"
 
 #include "support/search_path.h"
 #include "support/text.h"
 
-namespace cordon::overlay {
+namespace cordon {
 namespace {
 
 constexpr size_t kMaxGitOutputBytes = size_t{1} << 30;
@@ -27,6 +27,7 @@ llvm::Expected<Captured> Git::Try(std::vector<std::string> words, std::string_vi
                                            {"GIT_COMMITTER_NAME", "Cordon"},
                                            {"GIT_CONFIG_NOSYSTEM", "1"},
                                            {"GIT_FLUSH", "0"},
+                                           {"GIT_NO_LAZY_FETCH", "1"},
                                            {"GIT_NO_REPLACE_OBJECTS", "1"},
                                            {"GIT_OPTIONAL_LOCKS", "0"},
                                            {"LC_ALL", "C"}},
@@ -34,7 +35,7 @@ llvm::Expected<Captured> Git::Try(std::vector<std::string> words, std::string_vi
                   .folder = folder,
                   .descriptors = std::move(descriptors),
                   .close_others = true},
-                 {.input = input, .max_bytes = kMaxGitOutputBytes});
+                 {.input = input, .max_bytes = kMaxGitOutputBytes, .time_limit = time_limit});
 }
 
 llvm::Expected<std::string> Git::Run(const std::vector<std::string>& words, std::string_view input,
@@ -52,4 +53,21 @@ llvm::SmallVector<llvm::StringRef> Records(llvm::StringRef output, char end) {
   return records;
 }
 
-}  // namespace cordon::overlay
+GitSettings ParseGitListing(llvm::StringRef listing) {
+  GitSettings settings;
+  for (const llvm::StringRef entry : Records(listing, '\0')) {
+    const auto [key, value] = entry.split('\n');
+    settings.push_back({key.str(), key == entry ? std::nullopt : std::optional(value.str())});
+  }
+  return settings;
+}
+
+llvm::Expected<GitSettings> ParseGitConfig(std::string_view text) {
+  if (text.empty()) return GitSettings();
+  CORDON_ASSIGN(
+      const std::string listing,
+      Git::For("/dev/null").Run({"config", "--file", "-", "--no-includes", "-z", "--list"}, text));
+  return ParseGitListing(listing);
+}
+
+}  // namespace cordon
