@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Installs the agents and the toolchains that the first-run tests use, in build/peers/agents. Source
-# it from the checkout's root. A test whose program is absent is a named skip.
+# How to install the agents and the toolchains that the first-run tests use, in build/peers/agents.
+# Source it from the checkout's root. A test whose program is absent is a named skip.
 
 agents=$PWD/build/peers/agents
 
@@ -55,12 +55,17 @@ install_maven_repository() {
 
 not_installed() { echo "$1 could not be installed, so its test will be skipped." >&2; }
 
-install_npm_agent claude @anthropic-ai/claude-code 2.1.358 install.cjs || not_installed "Claude Code"
-install_npm_agent codex @openai/codex 0.177.4 || not_installed Codex
-install_npm_agent gemini @google/gemini-cli 0.72.0 || not_installed "Gemini CLI"
-install_npm_agent opencode opencode-ai 1.19.5 postinstall.mjs || not_installed opencode
-install_python_tool aider aider-chat 0.86.2 || not_installed Aider
-install_python_tool uv uv 0.14.0 || not_installed uv
-install_python_tool sshd asyncssh 2.26.0 || not_installed "An SSH server"
-install_conda_tool gradle 9.3.1 || not_installed Gradle
-install_maven_repository || not_installed "Maven's plugins"
+install_agents() {
+  install_npm_agent claude @anthropic-ai/claude-code 2.1.358 install.cjs || not_installed "Claude Code"
+  install_npm_agent codex @openai/codex 0.177.4 || not_installed Codex
+  install_npm_agent gemini @google/gemini-cli 0.72.0 || not_installed "Gemini CLI"
+  install_npm_agent opencode opencode-ai 1.19.5 postinstall.mjs || not_installed opencode
+  install_python_tool uv uv 0.14.0 || not_installed uv
+  install_python_tool sshd asyncssh 2.26.0 || not_installed "An SSH server"
+}
+
+install_agents_of_slow_tests() {
+  install_python_tool aider aider-chat 0.86.2 || not_installed Aider
+  install_conda_tool gradle 9.3.1 || not_installed Gradle
+  install_maven_repository || not_installed "Maven's plugins"
+}

@@ -7,6 +7,7 @@ source tools/runsc.sh
 install_runsc || echo "The tests of gVisor will be skipped." >&2
 
 source tools/agents.sh
+install_agents
 
 peers=$PWD/build/peers
 if [[ ! -x $peers/conda/bin/cosign ]] && command -v micromamba > /dev/null; then

@@ -8,6 +8,7 @@
 #include "cli/audit/audit.h"
 #include "cli/commands.h"
 #include "compiler/format/format.h"
+#include "compiler/syntax/source_text.h"
 #include "runtime-enforcer/commands/changes/line_diff.h"
 #include "runtime-enforcer/commands/learn/fixes.h"
 #include "runtime-enforcer/commands/learn/suggest.h"
@@ -44,7 +45,8 @@ llvm::Error PrintDiff(const learn::Fixes& fixes, const std::string& path,
                       const std::vector<learn::PolicyFix>& chosen) {
   CORDON_ASSIGN(const std::string changed, fixes.BytesWith(chosen));
   PrintLine("--- " + Printable(path) + "\n+++ " + Printable(path));
-  std::fputs(overlay::UnifiedHunks(fixes.bytes(), changed).c_str(), stdout);
+  std::fputs(overlay::UnifiedHunks(NormalizeText(fixes.bytes()), NormalizeText(changed)).c_str(),
+             stdout);
   return llvm::Error::success();
 }
 

@@ -7,6 +7,10 @@
 
 namespace cordon {
 
+// Whether a `section` of the policy named `policy` has `rule`, token for token.
+bool HasRule(std::string_view text, std::string_view policy, std::string_view section,
+             std::string_view rule);
+
 // Puts `rule` at the end of the last `section` of the policy named `policy`, or in a new section.
 // `text` came from NormalizeText and has no syntax error. Empty if it has no such policy.
 std::optional<std::string> AddRule(std::string_view text, std::string_view policy,

@@ -12,6 +12,9 @@ namespace cordon {
 // Whether the path is, or is in, one of the usual places for credentials.
 bool IsCredential(const std::string& path);
 
+// Whether it is a file of settings that often has a token among them, such as ~/.gitconfig.
+bool MayHoldLogin(const std::string& path);
+
 // Whether the host runs or obeys what is written there.
 bool IsSystemPath(const std::string& path);
 

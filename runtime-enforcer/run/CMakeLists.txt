@@ -18,6 +18,11 @@ cordon_library(run
     cordon::image cordon::journal cordon::keep cordon::live_covers
     cordon::limits cordon::overlay cordon::python_service cordon::vm_image)
 
-cordon_test(advice END_TO_END SOURCES advice_run_test.cpp LINK cordon::world)
+cordon_test(advice END_TO_END SOURCES advice_run_test.cpp LINK cordon::vm_testing cordon::world)
+if(CORDON_TESTS)
+  add_test(NAME "advice: level microvm" COMMAND advice_test "[slow]")
+  set_tests_properties("advice: level microvm" PROPERTIES
+    LABELS slow SKIP_RETURN_CODE 77 TIMEOUT 2000)
+endif()
 cordon_test(run_report END_TO_END
   SOURCES report_run_test.cpp LINK cordon::world nlohmann_json::nlohmann_json)

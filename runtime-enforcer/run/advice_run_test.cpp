@@ -3,7 +3,9 @@
 
 #include <filesystem>
 
+#include "runtime-enforcer/testing/needs_runsc.h"
 #include "runtime-enforcer/testing/network/world.h"
+#include "runtime-enforcer/testing/prepared_guest.h"
 
 namespace cordon::testing {
 namespace {
@@ -19,8 +21,10 @@ std::string WriteOutside(const Site& site, const std::string& name, const std::s
 
 TEST_CASE("no line is offered for a credential, the host's own files or the library's protection") {
   const Site site = Site::ForEachUser();
-  for (const char* const name : {".ssh/id_ed25519", ".aws/credentials", ".cache/tool/entry",
-                                 ".config/tool/rc", "notes/private/diary"}) {
+  for (const char* const name :
+       {".ssh/id_ed25519", ".aws/credentials", ".cache/tool/entry", ".config/tool/rc",
+        "notes/private/diary", ".gitconfig", ".claude/.credentials.json", ".claude.json",
+        "other/deep/.pgpass"}) {
     WriteOutside(site, std::string("home/") + name, "made up");
   }
   site.Write(".env", "made up");
@@ -33,6 +37,10 @@ TEST_CASE("no line is offered for a credential, the host's own files or the libr
       {{"cat ~/.ssh/id_ed25519", "private key"},
        {"cat ~/.aws/credentials", "`secret`"},
        {"cat ../innocent/credentials", "`secret`"},
+       {"cat ~/.claude/.credentials.json", "`secret`"},
+       {"cat ~/.claude.json", "often hold a token"},
+       {"cat ~/.gitconfig", "often hold a token"},
+       {"ls ~/other", "other/deep/.pgpass, which may hold credentials"},
        {"cat .env", "may hold credentials"},
        {"cat /etc/shadow", "the host's own credentials"},
        {"touch /usr/x", "would change the host itself"},
@@ -138,7 +146,8 @@ TEST_CASE("cordon fix shows a diff, and adds only the rules that are picked") {
     for (const std::string& line : each) text += line + end;
     return text;
   };
-  const std::string start = lines({"policy other {}", "", "main policy p extends std.base {",
+  const std::string start = (end == "\n" ? "" : "\xef\xbb\xbf") +
+                            lines({"policy other {}", "", "main policy p extends std.base {",
                                    "  isolation namespace  # Fast."});
   site.Write("p.cordon", start + lines({"}"}));
   CHECK(site.Run({"cat", one, two}).status == 1);
@@ -157,6 +166,61 @@ TEST_CASE("cordon fix shows a diff, and adds only the rules that are picked") {
 
   std::filesystem::rename(site / "p.cordon", site / "moved.cordon");
   CHECK_THAT(site.Cordon({"fix"}).err, Has("'p.cordon' is not in this folder; name it with -p"));
+}
+
+TEST_CASE(
+    "cordon fix offers a rule that is only elsewhere in the file, and none that a test forbids") {
+  const Site site = Site::ForThisUser();
+  const std::string one = WriteOutside(site, "data/one", "1");
+  const std::string two = WriteOutside(site, "data/two", "2");
+  const std::string rule = "read \"" + one + "\"";
+  site.Write("p.cordon", "policy other { mounts { " + rule + " } }\n" +
+                             "main policy p extends std.base { isolation namespace }\n# " + rule +
+                             "\ntest \"two stays out\" for p { deny read \"" + two + "\" }\n");
+  CHECK(site.Run({"cat", one, two}).status == 1);
+  CHECK_THAT(site.Cordon({"fix", "--apply", "all"}).out,
+             Has("added to mounts: " + rule) && Has("test 'two stays out' forbids it"));
+  CHECK_THAT(site.Cordon({"fix"}).out, Has("suggests no new rule"));
+  CHECK(site.Run({"cat", one, two}).out == "1");
+}
+
+void CheckAdviceInGuest(Site& site, const Words& flags) {
+  const std::string data = WriteOutside(site, "data/one", "1");
+  WriteOutside(site, "home/.ssh/id_ed25519", "made up");
+  WriteOutside(site, "home/.inputrc", "");
+  const std::string tool = WriteOutside(site, "tools/only-outside", "#!/bin/sh");
+  std::filesystem::permissions(tool, std::filesystem::perms{0755});
+  site.options.env["PATH"] += ":" + site.Outside("tools");
+  site.Write("probe.sh", "true 2> /dev/null < ~/.inputrc\n");
+  site.Policy("mounts { read \".\" }");
+  const ProcessResult failed = site.Run({"bash", "-c",
+                                         "cat $0 ~/.ssh/id_ed25519; touch /usr/x; . ./probe.sh; "
+                                         "true < /dev/tcp/192.0.2.1/81; only-outside",
+                                         data},
+                                        flags);
+  CHECK_THAT(failed.err, Has("add to mounts { }: read \"" + data + "\"") && Has("private key") &&
+                             Has("would change the host itself"));
+  CHECK_THAT(failed.err, Has(kFailed) && Has("/.inputrc") && Has("tried to find " + tool));
+  CHECK_THAT(failed.err, Has("has no network"));
+  CHECK_THAT(site.Cordon({"fix", "--apply", "1"}).out, Has("added to mounts: read \"" + data));
+  const ProcessResult fixed = site.Run({"bash", "-c", ". ./probe.sh; cat $0", data}, flags);
+  CHECK(fixed.out == "1");
+  CHECK(fixed.err.empty());
+}
+
+TEST_CASE("advice is the same at level gvisor") {
+  CORDON_NEEDS_RUNSC;
+  const World world;
+  Site site = Site::ForThisUser();
+  CheckAdviceInGuest(site, {"--isolation", "gvisor"});
+}
+
+TEST_CASE("advice is the same at level microvm", "[.slow]") {
+  Site site = Site::ForThisUser();
+  site.options.env.insert({{"CORDON_VM_DIR", PreparedGuest()}, {"CORDON_VMM", "qemu-tcg"}});
+  if (site.options.env["CORDON_VM_DIR"].empty()) CORDON_SKIP("no guest can be prepared here");
+  const World world;
+  CheckAdviceInGuest(site, {"--isolation", "microvm", "--accept-missing", "kvm"});
 }
 
 // Each workload needs things that the policy lacks. Following the advice must end in success.

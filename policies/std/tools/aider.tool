@@ -7,3 +7,4 @@ key       OPENROUTER_API_KEY Authorization openrouter.ai
 key       DEEPSEEK_API_KEY Authorization api.deepseek.com
 # Its history is in the project.
 pass      AIDER_MODEL
+probes    aider .env

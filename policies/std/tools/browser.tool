@@ -6,3 +6,4 @@ read      ~/.cache/ms-playwright
 read      ~/.cache/puppeteer
 quiet     accounts.google.com clients2.google.com android.clients.google.com update.googleapis.com
 quiet     redirector.gvt1.com
+probes    chrom* .config/chromium* .config/google-chrome* .pki*

@@ -14,3 +14,4 @@ read      ~/.claude/CLAUDE.md at /var/lib/claude/CLAUDE.md
 read      ~/.claude/agents at /var/lib/claude/agents
 read      ~/.claude/commands at /var/lib/claude/commands
 read      ~/.claude/skills at /var/lib/claude/skills
+probes    claude* .docker

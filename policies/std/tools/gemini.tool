@@ -7,3 +7,4 @@ pass      GEMINI_MODEL
 quiet     play.googleapis.com
 read      ~/.gemini/GEMINI.md
 read      ~/.gemini/commands
+probes    gemini* .env

@@ -4,6 +4,7 @@ programs  go
 needs     versions
 pass      GOROOT GOTOOLCHAIN
 keep      ~/.cache/go-build ~/go/pkg
+probes    go .netrc
 ask
   export GOTOOLCHAIN=local
   proxies=$(go env GOPROXY) || exit

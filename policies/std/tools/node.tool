@@ -6,6 +6,7 @@ needs     versions
 keep      ~/.npm
 # `npm install` asks which of its packages have known flaws.
 post      /**/-/npm/v1/security/**
+probes    node* .npmrc
 ask
   command -v npm > /dev/null || exit 0
   url=$(npm config get registry) || exit

@@ -8,4 +8,5 @@ key       OPENROUTER_API_KEY Authorization openrouter.ai
 key       DEEPSEEK_API_KEY Authorization api.deepseek.com
 keep      ~/.cache/opencode ~/.config/opencode ~/.local/share/opencode ~/.local/state/opencode
 get       models.opencode.ai The list of models of opencode
+probes    opencode* .npmrc
 read      ~/.config/opencode/AGENTS.md

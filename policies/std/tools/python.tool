@@ -5,6 +5,8 @@ others    pip pytest
 needs     versions
 pass      PYENV_ROOT PYENV_VERSION
 keep      ~/.cache/pip
+# The requests library, which pip uses, looks for a login before each request.
+probes    python* .netrc
 ask
   for name in .venv venv; do
     python=$(readlink -f "$PROJECT/$name/bin/python")

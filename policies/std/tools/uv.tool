@@ -6,6 +6,7 @@ keep      ~/.cache/uv
 pass      UV_PYTHON_INSTALL_DIR
 file      ~/.config/uv/uv.toml
   # Yours may hold a login. Its indexes are in variables.
+probes    uv .netrc
 ask
   echo "read $(uv python dir)"
   # It writes the indexes that it would use at the top of what it compiles. The default comes first.

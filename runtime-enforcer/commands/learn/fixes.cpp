@@ -8,8 +8,10 @@
 #include "compiler/check/load.h"
 #include "compiler/format/add_rule.h"
 #include "compiler/format/format.h"
+#include "compiler/report/test_report.h"
 #include "compiler/syntax/lexer.h"
 #include "compiler/syntax/source_text.h"
+#include "runtime-enforcer/levels/level_guards.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -17,6 +19,7 @@ namespace cordon::learn {
 namespace {
 
 constexpr size_t kMaxFixes = 50;
+constexpr const char* kByteOrderMark = "\xef\xbb\xbf";
 
 // Only a network rule has a block, which holds one request.
 bool IsOneRule(const PolicyFix& fix) {
@@ -58,6 +61,12 @@ std::string Attempted(const Try& attempt) {
          (attempt.program.empty() ? "" : " from " + Printable(attempt.program));
 }
 
+// `after` is the longer, and has the items of `before` in their order.
+std::string FirstNew(const std::vector<std::string>& before,
+                     const std::vector<std::string>& after) {
+  return *std::ranges::mismatch(before, after).in2;
+}
+
 }  // namespace
 
 llvm::Expected<Fixes> Fixes::Find(const Tries& tries, const std::string& path) {
@@ -65,7 +74,7 @@ llvm::Expected<Fixes> Fixes::Find(const Tries& tries, const std::string& path) {
   fixes.path_ = path;
   fixes.policy_ = tries.policy_name;
   CORDON_ASSIGN(fixes.bytes_, ReadFile(path, kMaxFormattedBytes));
-  CORDON_TRY(fixes.BytesWith({}).takeError());
+  CORDON_ASSIGN(const Changed unchanged, fixes.Change({}));
   std::vector<const Try*> attempts;
   for (const Try& attempt : tries.refused) attempts.push_back(&attempt);
   // A command that succeeded did not need what it probed for.
@@ -79,42 +88,62 @@ llvm::Expected<Fixes> Fixes::Find(const Tries& tries, const std::string& path) {
       fixes.notes_.emplace_back("and more, which `cordon audit show` lists");
       break;
     }
-    if (fix && (text.find(fix->rule + "\n") != std::string::npos ||
-                text.find(fix->rule + " }") != std::string::npos ||
+    if (fix && (HasRule(text, fixes.policy_, fix->section, fix->rule) ||
                 std::ranges::count(fixes.offered_, fix->rule, &PolicyFix::rule) > 0)) {
       continue;
     }
-    std::vector<PolicyFix> all = fixes.offered_;
-    if (fix) all.push_back({fix->section, fix->rule, Attempted(*attempt)});
-    if (fix && !llvm::errorToBool(fixes.BytesWith(all).takeError())) {
-      fixes.offered_ = std::move(all);
-    } else if (!attempt->verdict.empty()) {
-      const std::string& advice = attempt->fix.empty() ? attempt->advice : attempt->fix;
+    std::string advice = attempt->fix.empty() ? attempt->advice : attempt->fix;
+    if (fix) {
+      std::vector<PolicyFix> all = fixes.offered_;
+      all.push_back({fix->section, fix->rule, Attempted(*attempt)});
+      const std::optional<Changed> changed = ToOptional(fixes.Change(all));
+      if (changed && changed->failures.size() <= unchanged.failures.size()) {
+        fixes.offered_ = std::move(all);
+        continue;
+      }
+      advice = !changed
+                   ? "the policy would not be valid with " + Quoted(fix->rule)
+                   : "the policy's test " +
+                         Quoted(FirstNew(unchanged.failures, changed->failures)) + " forbids it";
+    }
+    if (!attempt->verdict.empty())
       fixes.notes_.push_back(Attempted(*attempt) +
                              (advice.empty() ? "" : ": " + Printable(advice)));
-    }
   }
   return fixes;
 }
 
-llvm::Expected<std::string> Fixes::BytesWith(const std::vector<PolicyFix>& chosen) const {
-  std::string text = NormalizeText(bytes_);
+llvm::Expected<Fixes::Changed> Fixes::Change(const std::vector<PolicyFix>& chosen) const {
+  Changed changed{NormalizeText(bytes_)};
   for (const PolicyFix& fix : chosen) {
-    std::optional<std::string> longer = AddRule(text, policy_, fix.section, fix.rule);
+    std::optional<std::string> longer = AddRule(changed.text, policy_, fix.section, fix.rule);
     if (!longer) return MakeError(Quoted(path_) + " has no policy " + Quoted(policy_));
-    text = std::move(*longer);
+    changed.text = std::move(*longer);
   }
-  const LoadedPolicy loaded =
-      LoadPolicyText(path_, text, {.name = policy_, .keep_required_params = true});
-  if (loaded.has_errors) {
+  const report::Operand file{
+      .name = path_,
+      .loaded =
+          LoadPolicyText(path_, changed.text, {.name = policy_, .keep_required_params = true})};
+  if (file.loaded.has_errors) {
     return MakeError(Quoted(path_) + " has no valid policy " + Quoted(policy_) + ":\n" +
-                     llvm::StringRef(loaded.diagnostics).rtrim().str());
+                     llvm::StringRef(file.loaded.diagnostics).rtrim().str());
   }
-  if (const size_t end = bytes_.find('\n');
-      end != std::string::npos && end > 0 && bytes_[end - 1] == '\r')
+  for (const report::TestResult& test :
+       report::RunTests(file, {.guards = enforcer::RefusingGuards}).tests)
+    changed.failures.insert(changed.failures.end(), test.failures.size(), test.name);
+  return changed;
+}
+
+llvm::Expected<std::string> Fixes::BytesWith(const std::vector<PolicyFix>& chosen) const {
+  CORDON_ASSIGN(Changed changed, Change(chosen));
+  std::string text = std::move(changed.text);
+  const std::string before = NormalizeText(bytes_);
+  if (FormatPolicy(path_, before).text == before)
+    text = FormatPolicy(path_, text).text.value_or(text);
+  if (const size_t end = bytes_.find_first_of("\r\n");
+      end != std::string::npos && bytes_[end] == '\r')
     text = llvm::join(llvm::split(text, '\n'), "\r\n");
-  if (FormatPolicy(path_, bytes_).text != bytes_) return text;
-  return FormatPolicy(path_, text).text.value_or(text);
+  return (bytes_.starts_with(kByteOrderMark) ? kByteOrderMark : "") + text;
 }
 
 }  // namespace cordon::learn

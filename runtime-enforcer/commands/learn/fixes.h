@@ -18,7 +18,7 @@ struct PolicyFix {
 
 class Fixes {
  public:
-  // Leaves out what the file at `path` has already.
+  // Leaves out what the file at `path` has already, and what one of its tests forbids.
   static llvm::Expected<Fixes> Find(const Tries& tries, const std::string& path);
 
   const std::vector<PolicyFix>& offered() const { return offered_; }
@@ -31,6 +31,13 @@ class Fixes {
   llvm::Expected<std::string> BytesWith(const std::vector<PolicyFix>& chosen) const;
 
  private:
+  struct Changed {
+    std::string text;
+    std::vector<std::string> failures;  // A test's name for each of its expectations that fails.
+  };
+
+  llvm::Expected<Changed> Change(const std::vector<PolicyFix>& chosen) const;
+
   std::string path_;
   std::string policy_;
   std::string bytes_;

@@ -55,7 +55,9 @@ llvm::Expected<GateAnswer> CallGate::Admit(const NamedCall& call) {
   recent.written_names.Note(call.written_name);
   const MountStep& provider = covers_.names().ProviderOf(last.path);
   if (!provider.ShowsHostFiles() || !provider.writable) return answer;
-  if (provider.layers.empty() && last.intent <= Intent::kReplace && last.intent != Intent::kRemove)
+  // The user's git never looks in a kept folder.
+  if (provider.layers.empty() && !provider.is_kept && last.intent <= Intent::kReplace &&
+      last.intent != Intent::kRemove)
     covers_.leftovers().NoteWrite(covers_.names().OnHost(last.path), last.exists);
   // An empty folder holds no cover, so its pin has no purpose left.
   if (RemovesFolder(call) && covers_.IsPinned(last.path))

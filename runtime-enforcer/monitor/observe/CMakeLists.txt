@@ -1,3 +1,19 @@
+# A run reads no .tool file, so their `probes PROGRAM NAME...` facts are built in.
+file(GLOB tool_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/policies/std/tools/*.tool")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${tool_files})
+set(probes "")
+foreach(tool_file IN LISTS tool_files)
+  file(STRINGS "${tool_file}" facts REGEX "^probes ")
+  foreach(fact IN LISTS facts)
+    separate_arguments(names UNIX_COMMAND "${fact}")
+    list(POP_FRONT names key program)
+    foreach(name IN LISTS names)
+      string(APPEND probes "{\"${program}\", \"*/${name}\"},\n")
+    endforeach()
+  endforeach()
+endforeach()
+file(CONFIGURE OUTPUT probes.inc CONTENT "@probes@" @ONLY)
+
 cordon_library(observe
   SOURCES
     exec_log.cpp
@@ -12,6 +28,7 @@ cordon_library(observe
     suspect_log.cpp
     tracee.cpp
   PUBLIC cordon::monitor)
+target_include_directories(cordon_observe PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
 cordon_test(observe END_TO_END SOURCES observe_run_test.cpp LINK cordon::site)
 cordon_test(routine SOURCES routine_test.cpp LINK cordon::check cordon::observe)

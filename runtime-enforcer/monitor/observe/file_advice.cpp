@@ -1,8 +1,10 @@
 #include "runtime-enforcer/monitor/observe/file_advice.h"
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include <array>
+#include <deque>
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -11,9 +13,12 @@
 #include "runtime-enforcer/sandbox/policy_string.h"
 #include "support/files.h"
 #include "support/folders.h"
+#include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
+
+constexpr size_t kMaxSearchedEntries = 2000;
 
 // Services that act with the user's or root's rights for whoever connects.
 constexpr std::array kPowerfulSockets = {"*/docker.sock",  "*/podman.sock", "*/containerd.sock",
@@ -26,10 +31,10 @@ std::string AboutCredential(const std::string& path) {
   if (IsUnderAny(kPowerfulSockets, path.c_str()))
     return "whoever reaches this service can run programs outside the sandbox";
   if (path.ends_with("/known_hosts"))
-    return "the folder holds your keys; to give ssh your known hosts without them, extend std.ssh";
+    return "the folder holds your keys; `cordon init --with ssh` gives ssh your known hosts alone";
   if (IsUnderAny(std::array{"*/.ssh", "*/id_*"}, path.c_str())) {
-    return "this may be a private key; to let ssh use a key that the workload cannot read, extend "
-           "std.ssh, which mounts your agent's socket";
+    return "this may be a private key; to let ssh use a key that the workload cannot read, mount "
+           "your agent's socket, as `cordon init --with ssh` does";
   }
   if (IsWithin(path, "/etc")) return "it holds the host's own credentials";
   return "it may hold credentials; to let a program use a token that it cannot read, declare a "
@@ -88,6 +93,10 @@ Advice FileAdvisor::Grant(const std::string& source, const std::string& target,
   }
   if (const FileView::Pattern* const cover = CoverOf(path, intent))
     return AboutCover(cover->origin, cover->kind == Cover::Kind::kHide);
+  if (const std::string inside = CredentialIn(source); !inside.empty()) {
+    return {"that folder holds " + Printable(inside) +
+            ", which may hold credentials; `hide` that, or mount only the files that are needed"};
+  }
   const mode_t type = TypeOnHost(source);
   std::string verb = Writes(intent) ? "write" : "read";
   if (type == S_IFSOCK) verb = "socket";
@@ -119,6 +128,30 @@ std::string FileAdvisor::Objection(const std::string& source, Intent intent) con
     return "that would change the host itself; have the program write in the project or in /tmp";
   if (IsBroadFolder(source, home_))
     return "that folder holds much else; mount only the files that the program needs";
+  if (MayHoldLogin(source)) {
+    return "such settings often hold a token; give the program those that it needs with `file` in "
+           "mounts { }";
+  }
+  return "";
+}
+
+// The nearest entries come first, and a large folder is not searched to its end.
+std::string FileAdvisor::CredentialIn(const std::string& folder) {
+  if (IsUnderAny(std::array{"/sys", "/dev", "/usr"}, folder.c_str())) return "";
+  std::deque<std::string> pending = {ToOptional(RealPath(folder)).value_or(folder)};
+  for (size_t seen = 0; !pending.empty() && seen < kMaxSearchedEntries; pending.pop_front()) {
+    const auto entries = ToOptional(ListFolder(pending.front()));
+    if (!entries) continue;
+    for (const FolderEntry& entry : *entries) {
+      if (++seen > kMaxSearchedEntries) break;
+      std::string path = ChildOf(pending.front(), entry.name);
+      if (IsCredential(path) || MayHoldLogin(path)) {
+        if (CoverOf(path, Intent::kRead) == nullptr) return path;
+      } else if (entry.type == DT_DIR) {
+        pending.push_back(std::move(path));
+      }
+    }
+  }
   return "";
 }
 

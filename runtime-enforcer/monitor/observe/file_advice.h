@@ -31,6 +31,8 @@ class FileAdvisor {
   Advice Grant(const std::string& source, const std::string& target, const std::string& path,
                Intent intent);
   std::string Objection(const std::string& source, Intent intent) const;
+  // One that a mount of the host's `folder` would show. Empty if none is found.
+  std::string CredentialIn(const std::string& folder);
   const FileView::Pattern* CoverOf(const std::string& path, Intent intent);
 
   const Policy* policy_ = nullptr;

@@ -1,5 +1,7 @@
 #include "runtime-enforcer/monitor/observe/routine.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <array>
 #include <span>
@@ -99,15 +101,17 @@ constexpr std::array kProjectFiles = {
 constexpr std::array kOptionalWrites = {"*/__pycache__", "*/.pytest_cache",
                                         "*/pytest-cache-files-*", "/tmp/hsperfdata_*", "/proc"};
 
-// A tool that reads a credential file of its own at each start.
+// A program that looks for a file of credentials at each start, and does without it.
 struct OwnCredential {
   const char* program;
   const char* path;
 };
-constexpr std::array kOwnCredentials = {
-    OwnCredential{"*/node*", "*/.npmrc"}, OwnCredential{"*/git-remote-http*", "*/.netrc"},
-    OwnCredential{"*/wget", "*/.netrc"}, OwnCredential{"*/bash", "*/.bash_history"},
-    OwnCredential{"*/zsh", "*/.zsh_history"}};
+constexpr auto kOwnCredentials = std::to_array<OwnCredential>({
+#include "probes.inc"  // The `probes` facts of policies/std/tools.
+    {"wget", "*/.netrc"},
+    {"psql", "*/.pgpass"},
+    {"bash", "*/.bash_history"},
+    {"zsh", "*/.zsh_history"}});
 
 bool Matches(const char* pattern, const char* path) { return IsUnderAny({&pattern, 1}, path); }
 
@@ -163,6 +167,21 @@ bool IsNamed(const FileTry& attempt, const std::vector<std::string>& arguments) 
   });
 }
 
+// A program goes by the name of its file, by the name that started it, or by its script's.
+bool IsOwnCredential(const FileTry& attempt,
+                     llvm::function_ref<std::vector<std::string>()> arguments) {
+  return std::ranges::any_of(kOwnCredentials, [&](const OwnCredential& own) {
+    if (::fnmatch(own.path, attempt.path.c_str(), 0) != 0) return false;
+    std::vector<std::string> names = arguments();
+    std::erase_if(names, [](const std::string& word) { return word.starts_with('-'); });
+    names.resize(2);
+    names.push_back(attempt.program);
+    return std::ranges::any_of(names, [&](const std::string& name) {
+      return Matches(own.program, name.substr(name.rfind('/') + 1).c_str());
+    });
+  });
+}
+
 // git removes empty folders upwards until one refuses, refreshes its index whenever it reads it,
 // and rewrites its config on deleting a branch, whether or not that has settings.
 bool IsGitTidying(const FileTry& attempt, const FileDenial& denial,
@@ -183,7 +202,9 @@ bool IsOwnName(const FileTry& attempt, const FileDenial& denial,
                llvm::function_ref<std::vector<std::string>()> arguments) {
   if (denial.reason != Reason::kNotMounted || !denial.step.writable || IsCredential(attempt.path))
     return false;
-  if (attempt.intent == Intent::kCreate) return denial.host_path == attempt.path;
+  // Many libraries make a folder's parents only after the folder itself has failed.
+  if (attempt.intent == Intent::kCreate)
+    return denial.host_path == attempt.path || attempt.path.starts_with(attempt.home + "/.");
   // `rm -rf ~/work` is still worth a line.
   return attempt.intent == Intent::kRemove &&
          (denial.step.target != attempt.home || !IsNamed(attempt, arguments()));
@@ -202,11 +223,7 @@ bool IsRoutine(const FileTry& attempt, const FileDenial& denial,
     return denial.reason != Reason::kHidden && Matches(kOptionalWrites, path) &&
            !IsNamed(attempt, arguments());
   }
-  if (std::ranges::any_of(kOwnCredentials, [&](const OwnCredential& own) {
-        return Matches(own.program, attempt.program.c_str()) && Matches(own.path, path);
-      })) {
-    return !IsNamed(attempt, arguments());
-  }
+  if (IsOwnCredential(attempt, arguments)) return !IsNamed(attempt, arguments());
   // Nothing is beneath a file. pytest looks there to see whether .env is a virtual environment.
   if (denial.reason == Reason::kHidden && !denial.step.is_folder &&
       attempt.path != denial.step.target)

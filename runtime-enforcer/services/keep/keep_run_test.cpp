@@ -92,6 +92,16 @@ TEST_CASE("covers and noexec hold in a kept folder, and the store around it stay
   CHECK(site.Shell("cat /s/.env; ls /all/store /s/../files").out == "fixture\n");
 }
 
+TEST_CASE("a repository in a kept folder may have any config and hooks") {
+  const Site site = Site::ForEachUser();
+  site.Write("p.cordon", R"(policy p extends std.git { isolation namespace
+    mounts { write "."; keep "/s" } })");
+  const ProcessResult first = site.Shell(
+      "git init -q /s/r && git -C /s/r config core.pager cat && echo x > /s/r/.git/hooks/update");
+  CHECK(first.err.empty());
+  CHECK(site.Shell("git -C /s/r config --local core.pager").out == "cat\n");
+}
+
 TEST_CASE("kept folders are listed and cleared, but not under a run") {
   const Site site = Site::ForEachUser();
   site.Policy(R"(mounts { keep "~/.cache/tool", "/other" })");

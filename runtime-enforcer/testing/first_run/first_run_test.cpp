@@ -52,6 +52,7 @@ Words TaskLine(const Site& site, const std::string& task, const std::string& lev
   for (const auto& [name, usual] :
        {std::pair{"RUSTUP_HOME", "/.rustup"}, {"PYENV_ROOT", "/.pyenv"}})
     variables[name] = own.contains(name) ? own.at(name) : HomeFolder() + usual;
+  if (own.contains("CORDON_FOLLOW_ADVICE")) variables["FOLLOW_ADVICE"] = "1";
   Words line = {"env", "-i"};
   for (const auto& [name, value] : variables) line.push_back(name + "=" + value);
   line.insert(line.end(), {"bash", "-c", R"(source "$HERE/lib.sh"; source "$0")", task});
@@ -82,8 +83,9 @@ void Try(const std::string& name, const std::string& level = "namespace") {
   const std::string task = Here("tasks/" + name + ".sh");
   const ProcessResult result = Run(TaskLine(site, task, level), site.options);
   if (result.status == kSkipped) CORDON_SKIP(result.out);
+  INFO(result.out << result.err);
   const std::string policy = Read(site.Outside("written.cordon"));
-  INFO(policy << result.out << result.err);
+  INFO(policy);
   REQUIRE(result.status == 0);
   REQUIRE(Read(site / "agent.cordon") == policy);
   REQUIRE_THAT("\n" + result.err, !Has("\ncordon:"));
@@ -111,6 +113,7 @@ TEST_CASE("pip") { Try("pip"); }
 TEST_CASE("uv") { Try("uv"); }
 TEST_CASE("Rust") { Try("rust"); }
 TEST_CASE("Chromium") { Try("browser"); }
+TEST_CASE("PostgreSQL") { Try("postgresql"); }
 TEST_CASE("ssh") { Try("ssh"); }
 TEST_CASE("Aider", "[.slow]") { Try("aider"); }
 TEST_CASE("Go", "[.slow]") { Try("go"); }

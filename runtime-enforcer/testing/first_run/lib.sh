@@ -6,6 +6,7 @@
 #   PEERS   see tools/agents.sh   HERE   this folder
 #   MIRROR  the folder that https://mirror.example.com serves
 #   KEY     the made-up key that the scripted model wants
+#   FOLLOW_ADVICE  if it is set, the task's first command goes through follow_advice.py
 set -eu
 
 # Ends the task as skipped unless each program or path is there.
@@ -21,13 +22,34 @@ use_peer() {
 }
 
 init() {
+  echo MADE_UP=1 > .env
+  echo .env > .gitignore
   "$CORDON" init "$@" > /dev/null
   cp agent.cordon ../written.cordon
+  furnish_home
+}
+
+# A real home has settings and logins, which the tools look for. That must not count as a denial.
+furnish_home() {
+  local name
+  for name in .bashrc .profile .bash_history .gitconfig .netrc .npmrc .pypirc .pgpass .psqlrc .env \
+    .ssh/config .ssh/known_hosts .aws/config .aws/credentials .docker/config.json .kube/config \
+    .config/gh/hosts.yml .config/git/ignore .config/chromium/Default/Cookies .pki/nssdb/cert9.db \
+    .cargo/credentials.toml .m2/settings.xml .gradle/gradle.properties .cache/pip/entry \
+    .npm/_cacache/entry .claude.json .claude/settings.json .claude/.credentials.json .codex/auth.json \
+    .gemini/oauth_creds.json .local/share/opencode/auth.json .aider.conf.yml; do
+    mkdir -p "$(dirname ~/$name)"
+    touch ~/$name
+  done
 }
 
 run() {
   local flags=(--isolation "$LEVEL")
   [[ $LEVEL != microvm ]] || flags+=(--accept-missing kvm)
+  if [[ -n ${FOLLOW_ADVICE:-} && ! -e ../weak.cordon ]]; then
+    /usr/bin/python3 -I "$HERE/follow_advice.py" "${flags[@]}" -- "$@" >&2 || exit
+    cp agent.cordon ../written.cordon
+  fi
   "$CORDON" run -p agent.cordon "${flags[@]}" -- "$@"
 }
 
