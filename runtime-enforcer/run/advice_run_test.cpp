@@ -25,7 +25,7 @@ TEST_CASE("no line is offered for a credential, the host's own files or the libr
        {".ssh/id_ed25519", ".aws/credentials", ".cache/tool/entry", ".config/tool/rc",
         "notes/private/diary", ".gitconfig", ".claude/.credentials.json", ".claude.json",
         "other/deep/.pgpass"}) {
-    WriteOutside(site, std::string("home/") + name, "made up");
+    WriteOutside(site, std::string("home/") + name, "# made up");
   }
   site.Write(".env", "made up");
   REQUIRE(site.Script("git init -q . && ln -s home/.aws ../innocent").status == 0);
@@ -44,6 +44,7 @@ TEST_CASE("no line is offered for a credential, the host's own files or the libr
        {"cat .env", "may hold credentials"},
        {"cat /etc/shadow", "the host's own credentials"},
        {"touch /usr/x", "would change the host itself"},
+       {"ls /sys/fs/cgroup", "the host's cgroups"},
        {"ls /var", "holds much else"},
        {"echo x > ~/.cache/tool/entry", "`keep`"},
        {"echo x > ~/.config/tool/rc", "`keep`"},

@@ -123,7 +123,8 @@ llvm::Expected<Fixes::Changed> Fixes::Change(const std::vector<PolicyFix>& chose
   const report::Operand file{
       .name = path_,
       .loaded =
-          LoadPolicyText(path_, changed.text, {.name = policy_, .keep_required_params = true})};
+          LoadPolicyText(path_, changed.text,
+                         {.name = policy_, .keep_required_params = true, .with_tests = true})};
   if (file.loaded.has_errors) {
     return MakeError(Quoted(path_) + " has no valid policy " + Quoted(policy_) + ":\n" +
                      llvm::StringRef(file.loaded.diagnostics).rtrim().str());

@@ -116,6 +116,8 @@ std::string FileAdvisor::Objection(const std::string& source, Intent intent) con
     return "this device would give the workload the host's disk or memory";
   if (type == S_IFCHR || type == S_IFSOCK) return "";
   if (IsWithin(source, "/proc")) return "the sandbox has its own /proc";
+  if (IsWithin(source, "/sys/fs/cgroup"))
+    return "these are the host's cgroups; with limits in resources { }, the sandbox sees its own";
   if (IsSharedCache(source, home_)) {
     return "your own tools trust this cache; to give the sandbox its own, which lasts between "
            "runs, name the cache's folder with `keep` in mounts { }";

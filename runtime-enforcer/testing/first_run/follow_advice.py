@@ -23,6 +23,7 @@ POLICY, WEAK, SNAPSHOT = Path("agent.cordon"), Path("../weak.cordon"), Path("../
 # What stays is enough to start a program. The `protect` rules rely on being the library's.
 REMOVED = re.compile(r'^ *(protect |read "/(etc|sys)|allow (?!@|clone |socketpair|socket if domain in)).*\n',
                      re.MULTILINE)
+NO_RETRIES = 'env { set NPM_CONFIG_FETCH_RETRIES = "0"; set PIP_RETRIES = "0" }'
 
 Event = dict[str, Any]
 
@@ -31,15 +32,16 @@ def weak_policy() -> str:
     own = POLICY.read_text().split("\ntest ")[0].replace("\npolicy ", "\nmain policy ")
     # The registries go, and the gateway stays.
     own = re.sub(r'allow "\S+"( private)? \{ GET.*', 'allow "unused.example.com:443"', own)
+    own = own.replace("time 8h", "time 5m").replace('workdir "."', 'workdir "."\n' + NO_RETRIES)
     parts = [REMOVED.sub("", path.read_text()) for path in sorted(LIBRARY.glob("*.cordon"))
              if path.stem != "secrets"]
-    text = "".join([*parts, own.replace("time 8h", "time 5m")]).replace("cordon 1\n", "")
+    text = "".join([*parts, own]).replace("cordon 1\n", "")
     return re.sub(r"std\.(?!secrets)", "weak-", text)
 
 
 def cordon(store: str, *arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run([os.environ["CORDON"], *arguments], capture_output=True, text=True,
-                          errors="replace", check=False, env={**os.environ, "CORDON_STORE": store})
+                          errors="replace", check=False, env={**os.environ, "CORDON_HOME": store})
 
 
 def attempt(event: Event) -> tuple[Any, ...]:
