@@ -24,6 +24,7 @@ POLICY, WEAK, SNAPSHOT = Path("agent.cordon"), Path("../weak.cordon"), Path("../
 REMOVED = re.compile(r'^ *(protect |read "/(etc|sys)|allow (?!@|clone |socketpair|socket if domain in)).*\n',
                      re.MULTILINE)
 NO_RETRIES = 'env { set NPM_CONFIG_FETCH_RETRIES = "0"; set PIP_RETRIES = "0" }'
+FIRST_TIME, LATER_TIME = "time 45s", "time 5m"  # An agent that cannot connect tries for ever.
 
 Event = dict[str, Any]
 
@@ -32,7 +33,7 @@ def weak_policy() -> str:
     own = POLICY.read_text().split("\ntest ")[0].replace("\npolicy ", "\nmain policy ")
     # The registries go, and the gateway stays.
     own = re.sub(r'allow "\S+"( private)? \{ GET.*', 'allow "unused.example.com:443"', own)
-    own = own.replace("time 8h", "time 5m").replace('workdir "."', 'workdir "."\n' + NO_RETRIES)
+    own = own.replace("time 8h", FIRST_TIME).replace('workdir "."', 'workdir "."\n' + NO_RETRIES)
     parts = [REMOVED.sub("", path.read_text()) for path in sorted(LIBRARY.glob("*.cordon"))
              if path.stem != "secrets"]
     text = "".join([*parts, own]).replace("cordon 1\n", "")
@@ -63,6 +64,7 @@ def follow() -> list[tuple[str, str]]:
     for number in range(MAX_ROUNDS):
         store = os.path.abspath(f"../store-{number}")  # So nothing is kept from the last round.
         run = cordon(store, "run", "-p", str(WEAK), *sys.argv[1:])
+        WEAK.write_text(WEAK.read_text().replace(FIRST_TIME, LATER_TIME))
         subprocess.run(["find", ".", "-mindepth", "1", "-delete"], check=True)
         shutil.copytree(SNAPSHOT, ".", symlinks=True, dirs_exist_ok=True)
         events = refusals(store)

@@ -21,5 +21,5 @@ SSH_AUTH_SOCK=$HOME/first init --with ssh
 # After the next login, the agent is somewhere else.
 export SSH_AUTH_SOCK=$HOME/second
 ssh-add -q ~/.ssh/id_ed25519
-run sh -c 'git commit -q --allow-empty -m pushed && git push -q origin main'
+run sh -c 'git commit -q --allow-empty -m pushed && git push -qf origin main'
 [[ $(git -C ../remote.git log --format=%s main) == pushed && $(run sh -c 'ls -A ~') != *.ssh* ]]
