@@ -15,8 +15,9 @@ namespace cordon::enforcer {
 // Sees what a traced workload is about to do.
 class CallObserver {
  public:
-  // Returns the call's errno or 0, or nothing for a call that is the kernel's to make.
-  virtual llvm::Expected<std::optional<int>> OnCall(pid_t thread, const SyscallProbe& probe) = 0;
+  // Returns the call's errno or 0, or nothing for a call that is the kernel's to make. It may
+  // change the arguments with which such a call goes on.
+  virtual llvm::Expected<std::optional<int>> OnCall(pid_t thread, SyscallProbe& probe) = 0;
   virtual llvm::Error OnExecuted(pid_t process) = 0;
 
  protected:

@@ -170,17 +170,17 @@ llvm::Error Tracer::Proceed(pid_t thread, const SyscallProbe& probe) {
     cloning_.insert(thread);
     return Resume(thread, PTRACE_SYSCALL);
   }
+  SyscallProbe amended = probe;
   if (context_.observer != nullptr) {
-    CORDON_ASSIGN(const std::optional<int> result, context_.observer->OnCall(thread, probe));
+    CORDON_ASSIGN(const std::optional<int> result, context_.observer->OnCall(thread, amended));
     if (result) return Answer(thread, *result);
   }
-  SyscallProbe amended = probe;
   if (context_.amender != nullptr) {
     const int error = context_.amender->Amend(thread, amended, CallAmender::Means::kRewrite);
     if (error != CallAmender::kProceed) return Answer(thread, error);
-    CORDON_TRY(
-        Unless(ChangeArguments(thread, probe.args, amended.args), "amend the call of", thread));
   }
+  CORDON_TRY(
+      Unless(ChangeArguments(thread, probe.args, amended.args), "amend the call of", thread));
   const std::optional<int> error =
       context_.broker ? context_.broker(thread, amended) : std::nullopt;
   return error ? Answer(thread, *error) : Resume(thread);

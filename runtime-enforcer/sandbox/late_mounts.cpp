@@ -10,6 +10,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/statvfs.h>
 
 #include "runtime-enforcer/sandbox/root_fs.h"
 #include "support/child_process.h"
@@ -61,8 +62,8 @@ class Mounter {
   static std::string NameOf(const UniqueFd& file) { return std::to_string(file.get()); }
 
   static bool MountTmpfs(const UniqueFd& target, unsigned long flags, const char* options) {
-    return ::mount("tmpfs", NameOf(target).c_str(), "tmpfs",
-                   MS_NOSUID | MS_NODEV | MS_NOEXEC | flags, options) == 0;
+    return ::mount("tmpfs", NameOf(target).c_str(), "tmpfs", MS_NOSUID | MS_NODEV | flags,
+                   options) == 0;
   }
 
   // An overlay remembers that a name was absent, and would show the host's new file at any later
@@ -88,7 +89,7 @@ class Mounter {
       return false;
     }
     const UniqueFd top = OpenInView(root_, cover.target);
-    mount_attr attributes{.attr_set = MOUNT_ATTR_RDONLY};
+    mount_attr attributes{.attr_set = cover.writable ? 0U : MOUNT_ATTR_RDONLY};
     if (cover.kind == MountStep::Kind::kHide) attributes.attr_set |= MOUNT_ATTR_NODEV;
     if (top && ::mount_setattr(top.get(), "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes,
                                sizeof attributes) == 0) {
@@ -103,13 +104,17 @@ class Mounter {
   bool Hide(const MountStep& cover, const UniqueFd& target) const {
     struct stat status;
     if (::fstat(target.get(), &status) != 0) return false;
-    if (S_ISDIR(status.st_mode)) return MountTmpfs(target, MS_RDONLY, "mode=0");
+    if (S_ISDIR(status.st_mode)) return MountTmpfs(target, MS_RDONLY | MS_NOEXEC, "mode=0");
     if (cover.as_device && !cover.ShowsContent())
       return Bind(OpenInView(root_, "/dev/null"), cover, target);
     const UniqueFd spot = OpenInView(root_, kPinStack);
-    if (!spot || !MountTmpfs(spot, 0, "mode=0700")) return Fail();
+    const std::string options = "mode=0700,size=" + std::to_string(kMaxScratchBytes);
+    if (!spot || !MountTmpfs(spot, cover.writable ? 0 : MS_NOEXEC, options.c_str())) return Fail();
     const UniqueFd scratch = OpenInView(root_, kPinStack);
     if (!WriteCoverFile(scratch.get(), "cover", cover)) return Fail();
+    if (cover.writable &&
+        ::fchmodat(scratch.get(), "cover", cover.mode == "0555" ? 0755 : 0644, 0) != 0)
+      return Fail();
     const bool done = Bind(OpenStrictly(scratch.get(), "cover", O_PATH), cover, target);
     const int error = errno;
     if (::umount2(NameOf(scratch).c_str(), MNT_DETACH) != 0) return Fail();
@@ -149,16 +154,36 @@ bool LateMounts::Holds(pid_t process) const {
   return IsSameFile(namespace_.get(), ("/proc/" + std::to_string(process) + "/ns/mnt").c_str());
 }
 
-llvm::Error LateMounts::Add(std::span<const MountStep> covers) const {
+llvm::Error LateMounts::InSandbox(const std::string& path,
+                                  llvm::function_ref<llvm::Error()> body) const {
   return RunInChild(
       [&]() -> llvm::Error {
         const UniqueFd descriptors(::open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC));
         if (!descriptors || !Join(namespace_.get()) || ::fchdir(descriptors.get()) != 0)
-          return SysError("enter the sandbox to cover", covers.front().target);
-        for (const MountStep& cover : covers) CORDON_TRY(Mounter(root_.get()).Add(cover));
-        return llvm::Error::success();
+          return SysError("enter the sandbox to cover", path);
+        return body();
       },
       {.keep_signals = true});
+}
+
+llvm::Error LateMounts::Add(std::span<const MountStep> covers) const {
+  return InSandbox(covers.front().target, [&]() -> llvm::Error {
+    for (const MountStep& cover : covers) CORDON_TRY(Mounter(root_.get()).Add(cover));
+    return llvm::Error::success();
+  });
+}
+
+llvm::Error LateMounts::RemoveScratch(int file, const std::string& path) const {
+  // Every real cover is read-only.
+  struct statfs system;
+  if (!IsMountRoot(file) || ::fstatfs(file, &system) != 0 || (system.f_flags & ST_RDONLY) != 0)
+    return llvm::Error::success();
+  return InSandbox(path, [&]() -> llvm::Error {
+    if (::umount2(std::to_string(file).c_str(), MNT_DETACH) == 0 || errno == EINVAL ||
+        errno == ENOENT)
+      return llvm::Error::success();
+    return SysError("restore the cover of", path);
+  });
 }
 
 bool IsMountRoot(int file) {

@@ -10,11 +10,15 @@
 #include <span>
 #include <string>
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 #include "runtime-enforcer/sandbox/mount_step.h"
 #include "support/error.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {
+
+inline constexpr size_t kMaxScratchBytes = 256 << 10;
 
 class LateMounts {
  public:
@@ -30,10 +34,16 @@ class LateMounts {
   // Whether a process of the host sees this view.
   bool Holds(pid_t process) const;
 
-  // Takes covers of kinds kHide and kProtect. One whose target has gone is left out.
+  // Takes covers of kinds kHide and kProtect. One whose target has gone is left out. A kHide that
+  // is `writable` shows a scratch file in memory, which the workload can write.
   llvm::Error Add(std::span<const MountStep> covers) const;
 
+  // Unmounts a scratch file, which is open with O_PATH, unless its mount has gone already.
+  llvm::Error RemoveScratch(int file, const std::string& path) const;
+
  private:
+  llvm::Error InSandbox(const std::string& path, llvm::function_ref<llvm::Error()> body) const;
+
   UniqueFd namespace_;
   UniqueFd root_;
 };

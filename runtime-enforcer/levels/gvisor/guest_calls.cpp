@@ -143,10 +143,10 @@ llvm::Error GuestCalls::OnStop(Stop received) {
 }
 
 llvm::Error GuestCalls::Proceed(const SyscallProbe& probe) {
-  CORDON_ASSIGN(const std::optional<int> result, observer_.OnCall(tracee_.thread(), probe));
+  SyscallProbe amended = probe;
+  CORDON_ASSIGN(const std::optional<int> result, observer_.OnCall(tracee_.thread(), amended));
   const uint64_t serial = tracee_.stop().serial;
   if (result) return reply_({serial, Answer::kRefuse, *result});
-  SyscallProbe amended = probe;
   const int error =
       context_.amender->Amend(tracee_.thread(), amended, CallAmender::Means::kRewrite);
   if (error != CallAmender::kProceed) return reply_({serial, Answer::kRefuse, error});

@@ -10,6 +10,7 @@ cordon_library(live_covers
     live_covers.cpp
     own_names.cpp
     replace_file.cpp
+    shadowed_files.cpp
     tracked_files.cpp
     vet_own.cpp
   PUBLIC cordon::observe

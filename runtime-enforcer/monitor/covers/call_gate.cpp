@@ -33,6 +33,8 @@ mode_t CallGate::TypeOf(const std::string& path) const {
 }
 
 llvm::Expected<GateAnswer> CallGate::Admit(const NamedCall& call) {
+  if (ShadowedFiles* const shadows = covers_.shadows())
+    CORDON_TRY(shadows->OnNextCall(covers_.view()));
   CORDON_ASSIGN(GateAnswer answer, AdmitFile(call, call.first));
   if (!answer.result && call.second) {
     const bool is_exception = answer.is_exception;
@@ -104,6 +106,10 @@ llvm::Expected<GateAnswer> CallGate::AdmitFile(const NamedCall& call, const Name
   if (file.path.empty()) return GateAnswer();
   const CoverNames& names = covers_.names();
   const NamedCover named = names.At(file.path);
+  if (named.cover && Writes(file.intent)) {
+    CORDON_ASSIGN(const std::optional<GateAnswer> answer, AdmitRewrite(call, file, named));
+    if (answer) return *answer;
+  }
   if (named.cover && named.cover->kind == MountStep::Kind::kHide)
     return AdmitHidden(call, file, named);
   if (!Writes(file.intent)) return GateAnswer();
@@ -163,10 +169,43 @@ GateAnswer CallGate::Refuse(const MountStep& cover, const NamedFile& file) {
   return {error, cover, file.path};
 }
 
-// git holds this lock while it brings the working tree in line with a commit.
-bool CallGate::IsCheckingOut(const std::string& path) const {
-  const std::optional<Checkout> checkout = CheckoutOf(covers_.names().OnHost(path));
-  return checkout && InodeOf(checkout->git_folder + "/index.lock") != 0;
+// A hidden file that holds nothing that git's index lacks, so git may remove it for real.
+bool CallGate::IsUnchangedSecret(const NamedFile& file, const NamedCover& named) const {
+  const MountStep& cover = *named.cover;
+  return file.path == cover.target && cover.ShowsContent() && !named.by_policy &&
+         ReadPlainFile(covers_.names().OnHost(file.path)) == cover.source;
+}
+
+// Nothing unless the call is one of the two with which git rewrites a covered file of the host.
+llvm::Expected<std::optional<GateAnswer>> CallGate::AdmitRewrite(const NamedCall& call,
+                                                                 const NamedFile& file,
+                                                                 const NamedCover& named) {
+  ShadowedFiles* const shadows = covers_.shadows();
+  const MountStep& cover = *named.cover;
+  // If reads are not stopped, the workload could read a scratch file that should last for one call.
+  const bool is_library = !named.by_policy && !cover.origin.file.empty() && IsBuiltIn(cover.origin);
+  if (shadows == nullptr || !file.exists || (!is_library && !covers_.calls().sees_reads))
+    return std::nullopt;
+  if (file.intent == Intent::kCreate && call.syscall.starts_with("open") &&
+      shadows->IsRemoved(file.path)) {
+    using Lasts = ShadowedFiles::Lasts;
+    CORDON_TRY(shadows->Create(covers_.view(), file.path,
+                               is_library ? Lasts::kForTheRun : Lasts::kUntilNextCall));
+    return GateAnswer{.is_exception = true, .opens_existing = true};
+  }
+  // The kernel would let the workload write a scratch file.
+  if (shadows->Has(file.path) && !Moves(file.intent) && covers_.view().IsMountPoint(file.path))
+    return Refuse(cover, file);
+  if (!RemovesFile(call) || GitFileOf(cover) != GitFile::kNone ||
+      file.path.find("/.git/") != std::string::npos ||
+      !covers_.names().ProviderOf(file.path).writable ||
+      !covers_.view().IsMountPoint(cover.target) ||
+      (cover.Hides() && (!cover.ShowsContent() || IsUnchangedSecret(file, named))) ||
+      !covers_.IsCheckingOut(file.path) ||
+      !shadows->Remove(covers_.view(), file.path, cover.origin)) {
+    return std::nullopt;
+  }
+  return GateAnswer{.result = 0, .is_exception = true};
 }
 
 GateAnswer CallGate::Remove(const MountStep& cover) {
@@ -189,9 +228,7 @@ GateAnswer CallGate::AdmitHidden(const NamedCall& call, const NamedFile& file,
   }
   const bool is_itself = file.path == cover.target;
   if (InodeOf(on_host) != 0 && (provider.layers.empty() || !own_.removed.contains(cover.target))) {
-    // git replaces a file by removing it first. This one holds nothing that the index lacks.
-    if (RemovesFile(call) && is_itself && cover.ShowsContent() && !named.by_policy &&
-        ReadPlainFile(on_host) == cover.source) {
+    if (RemovesFile(call) && IsUnchangedSecret(file, named)) {
       if (!provider.layers.empty()) own_.removed.insert(cover.target);
       return Remove(cover);
     }
@@ -205,7 +242,8 @@ GateAnswer CallGate::AdmitHidden(const NamedCall& call, const NamedFile& file,
   if (!provider.writable) return {};
   if (TypeOf(ParentOf(file.path)) != S_IFDIR) return {ENOENT};
   if (own_.HasMade(named.anchor)) return Await(cover, file);
-  if (!call.syscall.starts_with("open") || !IsCheckingOut(file.path)) return Refuse(cover, file);
+  if (!call.syscall.starts_with("open") || !covers_.IsCheckingOut(file.path))
+    return Refuse(cover, file);
   covers_.Lend(cover);
   return {.is_exception = true};
 }

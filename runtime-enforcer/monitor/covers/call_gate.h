@@ -25,7 +25,10 @@ class CallGate {
   GateAnswer Await(const MountStep& cover, const NamedFile& file);
   GateAnswer Refuse(const MountStep& cover, const NamedFile& file);
   GateAnswer Remove(const MountStep& cover);
-  bool IsCheckingOut(const std::string& path) const;
+  llvm::Expected<std::optional<GateAnswer>> AdmitRewrite(const NamedCall& call,
+                                                         const NamedFile& file,
+                                                         const NamedCover& named);
+  bool IsUnchangedSecret(const NamedFile& file, const NamedCover& named) const;
   void NoteArrival(const NamedCall& call, const NamedFile& from, const NamedFile& to);
   mode_t TypeOf(const std::string& path) const;
 

@@ -67,6 +67,24 @@ TEST_CASE("a hidden file that git tracks shows its staged content, and git stays
   CheckTrackedSecrets(site);
 }
 
+TEST_CASE("git can rewrite covered files that it tracks, and the host's stay as they are") {
+  CORDON_LIVE_SITE(GENERATE("namespace", "gvisor"));
+  // With `user`, no file has the owner that the index has, so `reset --hard` rewrites them all.
+  site.Agent(std::string("user \"agent\"; mounts { ") + GENERATE("write", "overlay") + " \".\" }");
+  const ProcessResult run = site.Live(R"sh(git init -qb main; mkdir .husky
+    fill() { for file in .env .envrc .husky/pre-commit; do echo $1 > $file; done; commit; }
+    fill one; git switch -qc other; fill two; git switch -q main; echo made-up >> .env
+    show='git status --short; cat .env .envrc .husky/pre-commit'
+    run sh -ec "git reset -q --hard; git checkout -q .; git switch -q other; $show
+      git switch -q main; $show" 2>&1
+    run sh -c 'git checkout -q other -- .envrc; echo more >> .envrc || rm .envrc || echo held'
+    run sh -ec 'touch .git/index.lock; rm p.cordon; echo changed | dd of=p.cordon conv=excl
+      head -c 7 p.cordon'
+    cat .env .envrc .husky/pre-commit)sh");
+  CHECK(run.out == "two\ntwo\ntwo\none\none\none\nheld\npolicy one\nmade-up\none\none\n");
+  CHECK_THAT(run.err, Has(".envrc' is covered, so git did not change"));
+}
+
 TEST_CASE("an overlay's harmless settings are merged with the host's") {
   CORDON_LIVE_SITE(GENERATE("namespace", "gvisor"));
   CheckOverlaySettings(site);

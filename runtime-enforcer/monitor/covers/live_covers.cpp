@@ -91,6 +91,14 @@ GitSafety LiveCovers::git() const {
   });
 }
 
+bool LiveCovers::IsCheckingOut(const std::string& path) const {
+  const std::optional<Checkout> checkout = CheckoutOf(names_->OnHost(path));
+  const auto exists = [&](const std::string& lock) {
+    return static_cast<bool>(view_->Open(lock, O_PATH | O_NOFOLLOW));
+  };
+  return checkout && std::ranges::any_of(PathsOf(checkout->git_folder + "/index.lock"), exists);
+}
+
 std::optional<uint64_t> LiveCovers::ReadableInode(const std::string& path) const {
   const std::optional<MountStep> cover = names_->At(path).cover;
   if (!cover || !cover->Hides()) return std::nullopt;
@@ -417,6 +425,11 @@ llvm::Error LiveCovers::Finish() {
   watch_.Stop();
   watch_.Release();
   error = llvm::joinErrors(std::move(error), VetAll());
+  for (const MountStep& file : shadows_.Changed()) {
+    summary_ += SummaryStart(file) +
+                " is covered, so git did not change or remove it; your file is as it was\n";
+    error = llvm::joinErrors(std::move(error), Journal(file, "shadowed"));
+  }
   view_.reset();
   return error;
 }

@@ -15,6 +15,7 @@
 #include "runtime-enforcer/monitor/covers/folder_watch.h"
 #include "runtime-enforcer/monitor/covers/git_leftovers.h"
 #include "runtime-enforcer/monitor/covers/own_names.h"
+#include "runtime-enforcer/monitor/covers/shadowed_files.h"
 #include "runtime-enforcer/monitor/service.h"
 #include "runtime-enforcer/sandbox/covers.h"
 
@@ -60,6 +61,11 @@ class LiveCovers {
   OwnNames& own() { return own_; }
   RecentCalls& calls() { return calls_; }
   GitLeftovers& leftovers() { return leftovers_; }
+  // Null for a guest, whose calls the monitor cannot change.
+  ShadowedFiles* shadows() { return by_ == FileAccessBy::kPorter ? nullptr : &shadows_; }
+
+  // Whether git is bringing the working tree that holds `path` in line with a commit.
+  bool IsCheckingOut(const std::string& path) const;
 
   // Whether the launch has pinned this folder, and given it no other cover.
   bool IsPinned(const std::string& folder) const { return pins_.contains(folder); }
@@ -129,6 +135,7 @@ class LiveCovers {
   OwnNames own_;
   RecentCalls calls_;
   GitLeftovers leftovers_;
+  ShadowedFiles shadows_;
   std::optional<Origin> git_rule_;  // One of `std.git`, if the policy has that.
   std::set<std::string> pins_;
   std::map<std::string, Lent> lent_;                              // By the host's path.

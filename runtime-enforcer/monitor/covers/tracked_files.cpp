@@ -6,13 +6,14 @@
 
 #include "runtime-enforcer/admission/cache_entry.h"
 #include "runtime-enforcer/monitor/covers/git_query.h"
+#include "runtime-enforcer/sandbox/late_mounts.h"
 #include "support/files.h"
 #include "support/paths.h"
 
 namespace cordon::enforcer {
 namespace {
 
-constexpr size_t kMaxShownBytes = 256 << 10;
+constexpr size_t kMaxShownBytes = kMaxScratchBytes;
 constexpr size_t kMaxIndexBytes = 1 << 30;
 
 bool IsReadable(const std::string& on_host, const CoverNames& names,

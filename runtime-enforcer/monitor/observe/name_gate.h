@@ -34,7 +34,8 @@ struct GateAnswer {
   // The cover that refuses the call, and the path that it holds.
   std::optional<MountStep> refused_by;
   std::string path;
-  bool is_exception = false;  // A cover has that name, and yet the call is allowed.
+  bool is_exception = false;    // A cover has that name, and yet the call is allowed.
+  bool opens_existing = false;  // The call goes on without O_EXCL.
 
   FileDenial Denial() const {
     using Reason = FileDenial::Reason;

@@ -104,7 +104,7 @@ llvm::Error Observer::Finish(audit::RunEnd& end) {
   return files_.Flush();
 }
 
-llvm::Expected<std::optional<int>> Observer::OnCall(pid_t thread, const SyscallProbe& probe) {
+llvm::Expected<std::optional<int>> Observer::OnCall(pid_t thread, SyscallProbe& probe) {
   const PathCall* const call = FindPathCall(probe.number);
   if (call == nullptr) return std::nullopt;
   tracee_->Choose(thread);
@@ -134,6 +134,8 @@ llvm::Expected<std::optional<int>> Observer::OnCall(pid_t thread, const SyscallP
     named.written_name = std::string_view(written).substr(written.rfind('/') + 1);
     CORDON_ASSIGN(answer, gate_->Admit(named));
     CheckForRace(call->second.value_or(first), probe, written, answer.result.value_or(0) != 0);
+    if (answer.opens_existing && call->flags == PathCall::Flags::kOpen)
+      probe.args[call->flags_index] &= ~static_cast<uint64_t>(O_EXCL);
   }
   allowed_paths_.clear();
   CORDON_TRY(Examine(*call, std::move(one), answer));

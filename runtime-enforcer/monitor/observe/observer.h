@@ -44,7 +44,7 @@ class Observer : public Service, public CallObserver {
   // It must outlive the observer's last call.
   void set_gate(NameGate* gate) { gate_ = gate; }
 
-  llvm::Expected<std::optional<int>> OnCall(pid_t thread, const SyscallProbe& probe) override;
+  llvm::Expected<std::optional<int>> OnCall(pid_t thread, SyscallProbe& probe) override;
   // Same contract as NameGate::OnPathChanged.
   void OnPathChanged() {
     if (gate_ != nullptr) gate_->OnPathChanged();
