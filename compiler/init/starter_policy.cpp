@@ -174,7 +174,8 @@ llvm::Expected<std::string> StarterPolicy(const Project& project) {
       FormatPolicy("policy", Head(project) + Mounts(project) + Network(project) + Rest(project) +
                                  Tests(project));
   if (!formatted.text) {
-    return MakeError("a policy cannot name one of this project's paths:\n" + formatted.diagnostics);
+    return MakeError("a policy cannot hold a path of this project's or a setting of a tool's:\n" +
+                     formatted.diagnostics);
   }
   return *formatted.text;
 }

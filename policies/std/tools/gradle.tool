@@ -3,6 +3,7 @@ policy    std.gradle
 programs  gradle
 needs     java
 keep      /var/cache/gradle
+probes    java .m2/settings.xml
 ask
   gradle=$(command -v gradle)
   # What ./gradlew has downloaded, with the file that tells it so.
