@@ -81,14 +81,13 @@ TEST_CASE("std.git keeps hooks and config as they are, in submodules and worktre
   const ProcessResult run = site.Shell(R"(cd w; exec 2> /dev/null
     for try in 'touch .git/hooks/pre-commit' 'git config core.pager x' 'rm .git/config' \
         'mv .git/hooks .git/old' 'mv .git old' 'touch nested/.git/hooks/x' 'git -C nested config a.b c' \
-        'git -C deps/lib config a.b c' 'touch .git/modules/deps/lib/hooks/x' 'rm deps/lib/.git' \
+        'git -C deps/lib config a.b c' 'touch .git/modules/deps/lib/hooks/x' 'cp /dev/null deps/lib/.git' \
         'cp /dev/null tree/.git' 'mv tree old' 'cp /dev/null .git/worktrees/tree/commondir'; do
       $try && echo "$try"
     done
     git -C tree commit -qm y --allow-empty && git -C deps/lib commit -qm y --allow-empty && echo done)");
   CHECK(run.out == "done\n");
-  // No mount can stop an absent name from being created, so this one is reported.
-  CHECK_THAT(site.Shell("echo .. > w/.git/commondir").err, Has("/w/.git/commondir' was absent"));
+  CHECK_THAT(site.Shell("echo .. > w/.git/commondir").err, Has("commondir: Read-only"));
 }
 
 TEST_CASE("std.build makes and tests a CMake project") {
