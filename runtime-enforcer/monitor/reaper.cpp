@@ -7,21 +7,21 @@
 
 namespace cordon::enforcer {
 
+using Search = ChildChanges::Search;
+
 llvm::Error Reaper::EndTraced() {
   tracer_.KillAll();
   while (tracer_.has_threads()) {
-    int status = 0;
-    rusage usage{};
-    const pid_t child = ::wait4(-1, &status, __WALL, &usage);
-    if (child < 0 && errno != EINTR) break;
-    if (child > 0) CORDON_TRY(OnChild(child, status, usage));
+    siginfo_t info{};
+    if (::waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | __WALL) != 0 && errno != EINTR) break;
+    CORDON_TRY(OnChanges(changes_.Take(Search::kNow)));
   }
   return llvm::Error::success();
 }
 
-llvm::Error Reaper::OnChild(pid_t child, int status, const rusage& usage) {
+llvm::Error Reaper::OnChild(pid_t child, int status) {
   if (child == sandbox_.init()) {
-    sandbox_.Reaped(usage);
+    sandbox_.Reaped(changes_.usage());
     return llvm::Error::success();
   }
   CORDON_TRY(tracer_.OnStatus(child, status));
@@ -29,30 +29,44 @@ llvm::Error Reaper::OnChild(pid_t child, int status, const rusage& usage) {
   return session_.Each(&Service::OnChildEnded, child, status);
 }
 
+// The kernel reports no change twice, so each is handled. Once the run is ending, that kills the
+// thread, and no further call is answered.
+llvm::Error Reaper::OnChanges(const std::vector<ChildChange>& changes) {
+  llvm::Error errors = llvm::Error::success();
+  for (const auto [child, status] : changes) {
+    if (WIFSTOPPED(status) && (errors || session_.ending())) tracer_.KillAll();
+    errors = llvm::joinErrors(std::move(errors), OnChild(child, status));
+  }
+  return errors;
+}
+
 // Waking a sleeping monitor costs more than handling a stopped syscall, and stops come in bursts.
 // So during a burst the monitor spins for a moment before it goes back to sleep.
-pid_t Reaper::NextChild(int& status, rusage& usage) {
+std::vector<ChildChange> Reaper::NextChanges() {
   constexpr std::chrono::microseconds kMoment(100);
   if (!idle_since_) idle_since_ = Clock::now();
-  while (true) {
-    const pid_t child = ::wait4(-1, &status, WNOHANG | __WALL, &usage);
+  for (Search search = Search::kIfDue;;) {
+    std::vector<ChildChange> changes = changes_.Take(search);
     const bool soon = Clock::now() - *idle_since_ < kMoment;
-    if (child > 0) {
+    if (!changes.empty()) {
       in_burst_ = soon;
       idle_since_.reset();
     }
-    if (child != 0 || !in_burst_ || !soon) return child;
-    ::sched_yield();
+    if (!changes.empty() || search == Search::kNow) return changes;
+    if (in_burst_ && soon) {
+      ::sched_yield();
+    } else {
+      search = Search::kNow;
+    }
   }
 }
 
 llvm::Error Reaper::OnChildren() {
-  for (int round = 0; round < 64 && !session_.ending(); ++round) {
-    int status = 0;
-    rusage usage{};
-    const pid_t child = NextChild(status, usage);
-    if (child <= 0) return llvm::Error::success();
-    CORDON_TRY(OnChild(child, status, usage));
+  for (size_t handled = 0; handled < 64 && !session_.ending();) {
+    const std::vector<ChildChange> changes = NextChanges();
+    if (changes.empty()) return llvm::Error::success();
+    CORDON_TRY(OnChanges(changes));
+    handled += changes.size();
   }
   ::raise(SIGCHLD);
   return llvm::Error::success();

@@ -2,13 +2,13 @@
 // sandbox, the tracer or the services.
 #pragma once
 
-#include <sys/resource.h>
-
 #include <chrono>
 #include <optional>
+#include <vector>
 
 #include "runtime-enforcer/monitor/session.h"
 #include "runtime-enforcer/monitor/tracer.h"
+#include "runtime-enforcer/os/child_changes.h"
 #include "runtime-enforcer/sandbox/sandbox.h"
 
 namespace cordon::enforcer {
@@ -16,7 +16,7 @@ namespace cordon::enforcer {
 class Reaper {
  public:
   Reaper(Sandbox& sandbox, Tracer& tracer, Session& session)
-      : sandbox_(sandbox), tracer_(tracer), session_(session) {}
+      : sandbox_(sandbox), tracer_(tracer), session_(session), changes_(sandbox.init()) {}
 
   // Handles a SIGCHLD. It takes a bounded number of changes, so that a busy workload cannot keep
   // the monitor from its other work, and raises SIGCHLD again if there may be more.
@@ -28,12 +28,14 @@ class Reaper {
  private:
   using Clock = std::chrono::steady_clock;
 
-  pid_t NextChild(int& status, rusage& usage);
-  llvm::Error OnChild(pid_t child, int status, const rusage& usage);
+  std::vector<ChildChange> NextChanges();
+  llvm::Error OnChanges(const std::vector<ChildChange>& changes);
+  llvm::Error OnChild(pid_t child, int status);
 
   Sandbox& sandbox_;
   Tracer& tracer_;
   Session& session_;
+  ChildChanges changes_;
   bool in_burst_ = false;
   std::optional<Clock::time_point> idle_since_;
 };

@@ -38,6 +38,12 @@ TEST_CASE("allow, log and deny hold, and are journalled with their rule") {
   CHECK(site.Events().empty());
 }
 
+TEST_CASE("each of many busy threads gets its share of the monitor") {
+  const Site site = Site::ForThisUser();
+  Syscalls(site, "deny getsid");
+  CHECK(site.Probe("share", {SYS_getsid}) == "ok");
+}
+
 TEST_CASE("a denied call has no effect") {
   const Site site = Site::ForEachUser();
   Syscalls(site, "deny mkdir, mkdirat");

@@ -198,7 +198,7 @@ llvm::Error Tracer::Hold(pid_t thread, const SyscallProbe& probe, const Decision
 }
 
 void Tracer::KillAll() {
-  killing_ = true;
+  if (std::exchange(killing_, true)) return;
   // An id is ours until we have waited for it, so none of these can be a stranger's.
   for (const pid_t thread : threads_) ::kill(thread, SIGKILL);
 }

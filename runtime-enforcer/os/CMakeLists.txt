@@ -1,5 +1,6 @@
 cordon_library(os
-  SOURCES callers_stream.cpp channel.cpp confine.cpp event_loop.cpp git.cpp helper_program.cpp
+  SOURCES callers_stream.cpp channel.cpp child_changes.cpp
+          confine.cpp event_loop.cpp git.cpp helper_program.cpp
           landlock.cpp movable_folder.cpp netlink.cpp
   PUBLIC cordon::policy)
 

@@ -10,7 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdint>
@@ -18,6 +20,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
+#include <thread>
+#include <vector>
 
 #include "testdata/probes/foreign_call.h"
 
@@ -77,6 +81,26 @@ const char* RepeatUnderSignals() {
   });
 }
 
+// Threads repeat the call until they have made it a number of times between them.
+const char* Share() {
+  constexpr int kThreads = 32;
+  constexpr int kMean = 1000;
+  std::atomic<int> started = 0;
+  std::atomic<int> made = 0;
+  std::array<int, kThreads> shares{};
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(kThreads);
+    for (int& share : shares) {
+      threads.emplace_back([&, own = &share] {
+        for (++started; started < kThreads;) ::usleep(1000);
+        for (; made++ < kThreads * kMean; ++*own) Call();
+      });
+    }
+  }
+  return std::ranges::min(shares) >= kMean / 10 ? "ok" : "starved";
+}
+
 // Loads a filter that gives `verdict` to the call and allows the rest.
 long LoadFilter(uint32_t verdict, unsigned flags) {
   std::array<sock_filter, 4> code = {
@@ -99,6 +123,7 @@ const char* Probe(std::string_view how) {
   if (how == "thread") return CallInThread();
   if (how == "catch") return CallAndCatch();
   if (how == "repeat") return Repeat();
+  if (how == "share") return Share();
   if (how == "storm") return RepeatUnderSignals();
   if (how == "open-storm") {
     words = {SYS_openat, static_cast<uint64_t>(AT_FDCWD), reinterpret_cast<uint64_t>("/none")};

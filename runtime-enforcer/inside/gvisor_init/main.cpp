@@ -21,6 +21,7 @@
 #include "runtime-enforcer/inside/gvisor_init/output_pipe.h"
 #include "runtime-enforcer/inside/gvisor_init/start.h"
 #include "runtime-enforcer/inside/gvisor_init/tracer.h"
+#include "runtime-enforcer/os/child_changes.h"
 
 namespace cordon::enforcer::gvisor {
 namespace {
@@ -92,6 +93,7 @@ class Init {
 
   std::optional<int> Supervise(int children) {
     Tracer tracer(plan_, monitor_, command_);
+    ChildChanges changes;
     while (true) {
       while (const std::optional<ToInit> message = monitor_.Next()) {
         if (!Obey(*message, tracer)) return std::nullopt;
@@ -107,15 +109,10 @@ class Init {
       }
       if (watched[0].revents == 0) continue;
       if (signalfd_siginfo info; ::read(children, &info, sizeof info) < 0) return std::nullopt;
-      // Bounded, so that a busy workload cannot keep init from the monitor's messages.
-      int rounds = 64;
-      for (int status = 0; rounds > 0; --rounds) {
-        const pid_t thread = ::waitpid(-1, &status, WNOHANG | __WALL);
-        if (thread <= 0) break;
+      for (const auto [thread, status] : changes.Take(ChildChanges::Search::kNow)) {
         if (thread == command_ && !WIFSTOPPED(status)) return status;
         tracer.OnStatus(thread, status);
       }
-      if (rounds == 0) ::kill(::getpid(), SIGCHLD);
     }
   }
 
