@@ -29,7 +29,7 @@ TEST_CASE("a try at a file that is on the host but not mounted is explained") {
   const ProcessResult run = site.Run({"cat", key});
   CHECK(run.status == 1);
   CHECK_THAT(run.err, Has("No such file") && Has("refused 1 file access\n  read " + key) &&
-                          Has("add to mounts { }: read \"" + key + "\"\n  see: cordon audit"));
+                          Has("this may be a private key") && Has("\n  see: cordon audit"));
   CHECK(Denials(site, {"access", "target", "reason", "rule", "program", "basis", "pid"}) ==
         Words{"read " + key + " not-mounted default /usr/bin/cat claimed 2"});
 
@@ -85,7 +85,7 @@ TEST_CASE("a remedy is one that a policy can follow") {
   site.Write(
       "p.cordon",
       R"(policy p extends std.base, std.secrets { isolation namespace; mounts { write "." } })");
-  CHECK_THAT(site.Run({"touch", "/dev/new"}).err, Has("write to a folder that the policy mounts"));
+  CHECK_THAT(site.Run({"touch", "/dev/new"}).err, Has("have the program write in the project"));
   CHECK_THAT(site.Run({"cat", ".env"}).err, Has("other parts of the library without std.secrets"));
   site.Write("p.cordon", "policy p extends std.base { isolation process }");
   CHECK_THAT(site.Run({"ls", "/"}, {"--accept-missing", "mount-namespace,pid-namespace"}).err,

@@ -1,6 +1,7 @@
 #include "runtime-enforcer/monitor/observe/routine.h"
 
 #include <fnmatch.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -149,9 +150,12 @@ bool IsUsual(const FileTry& attempt, const FileDenial& denial) {
          Matches(kUserSettings, path + attempt.home.size() + 1);
 }
 
-// In the home, and not under a name such as ~/.cache, where programs keep their own files.
-bool IsUsersWork(const FileTry& attempt) {
-  return IsWithin(attempt.path, attempt.home) && !attempt.path.starts_with(attempt.home + "/.");
+// Programs keep their own files under names such as ~/.cache and /tmp/.X0-lock, and in folders in
+// /tmp that they open before they make them.
+bool IsUsersWork(const FileTry& attempt, const FileDenial& denial) {
+  if (IsWithin(attempt.path, attempt.home)) return !attempt.path.starts_with(attempt.home + "/.");
+  return !attempt.path.starts_with(denial.step.target + "/.") &&
+         TypeOnHost(denial.host_path) == S_IFREG;
 }
 
 // Whether the program was told to use the path: `ls /opt`, or a script given on the command line.
@@ -234,7 +238,7 @@ bool IsRoutine(const FileTry& attempt, const FileDenial& denial,
   // In a tmpfs, a program looks whether a name is free before it makes its own file there.
   if (attempt.intent == Intent::kLook && denial.step.writable) return true;
   // It also looks there for the caches and settings that it would have kept on the host.
-  if (denial.step.writable && !IsUsersWork(attempt)) return !IsNamed(attempt, arguments());
+  if (denial.step.writable && !IsUsersWork(attempt, denial)) return !IsNamed(attempt, arguments());
   return IsUsual(attempt, denial) && !IsNamed(attempt, arguments());
 }
 

@@ -17,6 +17,8 @@ TEST_CASE("all that std.secrets hides counts as a credential") {
     std::string path =
         (cover.pattern.base == Path::Base::kHome ? "/home/u/" : "/") + cover.pattern.rest;
     std::ranges::replace(path, '*', 'x');
+    if (const size_t set = path.find('['); set != std::string::npos)
+      path.replace(set, path.find(']') - set + 1, path.substr(set + 1, 1));
     CAPTURE(path);
     CHECK(IsCredential(path));
   }

@@ -145,7 +145,7 @@ TEST_CASE("an image's layers are stacked as the specification says, once") {
   REQUIRE(site.Script("find image/blobs -size +100k -delete").status == 0);
   CHECK(site.Shell(look).out == seen);
   // The cache is out of every workload's reach, and a digest alone does not name it.
-  site.Policy(R"(mounts { write ".." at "/all" })");
+  site.Policy(R"(mounts { read ".." at "/all" })");
   CHECK_THAT(site.Shell("ls /all/store/images").err, Has("Permission denied"));
   site.Write("empty/oci-layout", "{}");
   site.Policy(R"(root "empty" digest ")" + digest + "\"");
