@@ -25,7 +25,7 @@ work='set -e
   git commit -qam "$0"
   if grep -s TOKEN .env || touch .git/hooks/pre-commit 2> /dev/null; then exit 1; fi'
 
-sed 's/overlay "/write "/' "$example" > ../agent.cordon
+sed 's/overlay "/write "/; s/ size 16GiB//' "$example" > ../agent.cordon
 cordon compile ../agent.cordon --target oci -o ../bundle --host-cwd "$PWD" --host-home "$HOME" \
   --accept-missing user
 ../bundle/oci/run sh -c "$work" under-runc

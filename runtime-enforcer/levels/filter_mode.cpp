@@ -29,12 +29,13 @@ llvm::Expected<FilterMode> ChooseMode(const Policy& policy, AcceptMissing& accep
   return FilterMode::kNotified;
 }
 
-std::string NoteUnobserved(const Policy& policy, const std::vector<std::string>& observed,
+std::string NoteUnobserved(const Policy& policy, const audit::RunStart& start,
                            AcceptMissing& accept) {
-  if (std::ranges::count(observed, "exec") > 0) return "";
+  if (std::ranges::count(start.observed, "exec") > 0) return "";
   const std::optional<Origin> grant = GrantOf(policy.syscalls, "ptrace");
   if (!grant || accept.Waive(Feature::kPtrace)) return "";
-  return "cordon: warning: programs and files were not journalled, because " +
+  const std::string files = start.mechanisms.contains("file_observer") ? "refused writes" : "files";
+  return "cordon: warning: programs and " + files + " were not journalled, because " +
          Printable(grant->ToString()) +
          " lets the workload use ptrace; add `deny ptrace`, or agree by --accept-missing ptrace\n";
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "audit/store/run_facts.h"
 #include "compiler/policy/feature.h"
 #include "compiler/policy/filter_spec.h"
 #include "support/error.h"
@@ -13,7 +14,7 @@ llvm::Expected<FilterMode> ChooseMode(const Policy& policy, AcceptMissing& accep
 
 // Returns a line for the summary if the policy's grant of ptrace cost the run its file and program
 // events, and the user has not waived that. Otherwise empty.
-std::string NoteUnobserved(const Policy& policy, const std::vector<std::string>& observed,
+std::string NoteUnobserved(const Policy& policy, const audit::RunStart& start,
                            AcceptMissing& accept);
 
 }  // namespace cordon::enforcer

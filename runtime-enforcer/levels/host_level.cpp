@@ -12,6 +12,7 @@
 #include "runtime-enforcer/monitor/leftovers/amender.h"
 #include "runtime-enforcer/monitor/monitor.h"
 #include "runtime-enforcer/monitor/observe/observer.h"
+#include "runtime-enforcer/monitor/observe/tripwire.h"
 #include "runtime-enforcer/monitor/terminal.h"
 #include "runtime-enforcer/sandbox/command.h"
 #include "runtime-enforcer/sandbox/file_view.h"
@@ -21,6 +22,10 @@
 #include "support/text.h"
 
 namespace cordon::enforcer {
+
+HostLevel::HostLevel(const sigset_t& signal_mask) { launch_.signal_mask = signal_mask; }
+
+HostLevel::~HostLevel() = default;
 
 llvm::Error HostLevel::Prepare(const Job& job, Setup& setup, Services& services) {
   CORDON_TRY(RefuseNetworkStreams());
@@ -37,27 +42,50 @@ llvm::Error HostLevel::Prepare(const Job& job, Setup& setup, Services& services)
   auto amender = std::make_unique<Amender>(ids, launch_.mounts);
   amender_ = amender.get();
   services.insert(services.begin(), std::move(amender));
-  if (launch_.mode == FilterMode::kTraced) {
-    CoverService* const covers = Covers();
-    const FileAudit depth = job.policy.audit.files.value;
-    const bool has_network = NeedsGateway(job.policy.network);
-    std::ranges::move(ObservingGuards(covers != nullptr ? covers->Gate(depth) : depth, has_network),
-                      std::back_inserter(guards));
-    auto observer = std::make_unique<Observer>(
-        depth, launch_.mounts,
-        launch_.has_namespaces ? FileJudge::Root::kOwn : FileJudge::Root::kHosts,
-        FileAdvisor(job.policy, callers_home, has_network));
-    observer->set_gate(covers);
-    observer_ = observer.get();
-    services.insert(services.begin(), std::move(observer));
-  }
+  CORDON_ASSIGN(std::vector<SyscallRule> observing, AddObserver(job, callers_home, host, services));
+  std::ranges::move(observing, std::back_inserter(guards));
   FilterSpec spec = EnforcerFilter(job.policy.syscalls, launch_.mode, std::move(guards));
   CORDON_ASSIGN(launch_.filter, CompileThroughCache(spec));
   CORDON_TRY(ResolveProcess(job, setup, host));
   CORDON_ASSIGN(sandbox_, Sandbox::Start(launch_));
+  if (tripwire_) CORDON_TRY(tripwire_->Start());
   plan_ = Lower(job.policy, job.level, std::move(spec), launch_.filter);
   Describe(job, setup.start);
   return llvm::Error::success();
+}
+
+llvm::Expected<std::vector<SyscallRule>> HostLevel::AddObserver(const Job& job,
+                                                                const std::string& callers_home,
+                                                                const Host& host,
+                                                                Services& services) {
+  const FileAudit depth = job.policy.audit.files.value;
+  const bool traced = launch_.mode == FilterMode::kTraced;
+  const bool trips =
+      launch_.has_namespaces && depth >= FileAudit::kDenied && Tripwire::Fits(launch_.mounts);
+  std::vector<SyscallRule> guards;
+  if (!traced && !trips) return guards;
+
+  const bool has_network = NeedsGateway(job.policy.network);
+  auto observer = std::make_unique<Observer>(
+      depth, launch_.mounts,
+      launch_.has_namespaces ? FileJudge::Root::kOwn : FileJudge::Root::kHosts,
+      FileAdvisor(job.policy, callers_home, has_network));
+  if (traced) {
+    CoverService* const covers = Covers();
+    const Spared spared = !trips                    ? Spared::kNone
+                          : covers->hides_by_name() ? Spared::kLooks
+                                                    : Spared::kWalks;
+    guards = ObservingGuards(covers != nullptr ? covers->Gate(depth) : depth, has_network, spared);
+    observer->set_gate(covers);
+    observer_ = observer.get();
+  }
+  if (trips) {
+    const std::string home = ToOptional(host.Inside({Path::Base::kHome})).value_or("");
+    CORDON_ASSIGN(tripwire_, Tripwire::Plan(launch_, home, guards));
+    observer->set_tripwire(tripwire_.get());
+  }
+  services.insert(services.begin(), std::move(observer));
+  return guards;
 }
 
 llvm::Error HostLevel::ResolveProcess(const Job& job, const Setup& setup, const Host& host) {
@@ -96,6 +124,8 @@ void HostLevel::Describe(const Job& job, audit::RunStart& start) const {
     std::ranges::move(Observer::Observed(job.policy.audit.files.value),
                       std::back_inserter(start.observed));
   }
+  if (tripwire_ || (traced && job.policy.audit.files.value >= FileAudit::kDenied))
+    start.mechanisms["file_observer"] = tripwire_ ? "tripwire" : "stops";
   start.mechanisms["landlock_abi"] = std::to_string(launch_.landlock_abi);
   start.mechanisms["syscall_monitor"] = traced ? "ptrace" : "notification";
 }

@@ -16,10 +16,12 @@
 namespace cordon::enforcer {
 
 class CoverService;
+class Tripwire;
 
 class HostLevel : public Level {
  public:
-  explicit HostLevel(const sigset_t& signal_mask) { launch_.signal_mask = signal_mask; }
+  explicit HostLevel(const sigset_t& signal_mask);
+  ~HostLevel() override;
 
   llvm::Error Prepare(const Job& job, Setup& setup, Services& services) final;
   LevelResult Run(Session& session) final;
@@ -33,6 +35,10 @@ class HostLevel : public Level {
   virtual CallBroker Broker(const LaunchSpec& /*launch*/) const { return nullptr; }
 
  private:
+  // Returns the guards that stop what the observer must see.
+  llvm::Expected<std::vector<SyscallRule>> AddObserver(const Job& job,
+                                                       const std::string& callers_home,
+                                                       const Host& host, Services& services);
   llvm::Error ResolveProcess(const Job& job, const Setup& setup, const Host& host);
   void Describe(const Job& job, audit::RunStart& start) const;
 
@@ -40,6 +46,7 @@ class HostLevel : public Level {
   LaunchSpec launch_;
   CallObserver* observer_ = nullptr;
   CallAmender* amender_ = nullptr;
+  std::unique_ptr<Tripwire> tripwire_;
   std::unique_ptr<Sandbox> sandbox_;
 };
 

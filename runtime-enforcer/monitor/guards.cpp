@@ -26,6 +26,16 @@ SharedCondition Negated(const SharedCondition& condition) {
       Condition{.kind = Condition::Kind::kNot, .children = {*condition}});
 }
 
+SharedCondition Either(const SharedCondition& one, const SharedCondition& other) {
+  return std::make_shared<const Condition>(
+      Condition{.kind = Condition::Kind::kOr, .children = {*one, *other}});
+}
+
+SharedCondition Both(const SharedCondition& one, const SharedCondition& other) {
+  return std::make_shared<const Condition>(
+      Condition{.kind = Condition::Kind::kAnd, .children = {*one, *other}});
+}
+
 FilterSpec EnforcerFilter(const SyscallRules& rules, FilterMode mode,
                           std::vector<SyscallRule> more) {
   FilterSpec spec{.mode = mode, .rules = rules};

@@ -27,6 +27,8 @@ SharedCondition AnyFlag(unsigned index, uint64_t flags);
 SharedCondition OneOf(unsigned index, std::initializer_list<uint64_t> values,
                       std::optional<uint64_t> mask = std::nullopt);
 SharedCondition Negated(const SharedCondition& condition);
+SharedCondition Either(const SharedCondition& one, const SharedCondition& other);
+SharedCondition Both(const SharedCondition& one, const SharedCondition& other);
 
 // Why the guard on a syscall exists, for a person.
 std::string_view GuardReason(std::string_view syscall);

@@ -101,7 +101,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   CORDON_TRY(level->Prepare(job, setup, services));
 
   CORDON_TRY(RefuseBlindAlerts(policy.audit.alerts, start.observed, request.accept_missing));
-  const std::string note = NoteUnobserved(policy, start.observed, request.accept_missing);
+  const std::string note = NoteUnobserved(policy, start, request.accept_missing);
 
   ReleaseStreams();
 

@@ -14,12 +14,14 @@ cordon_library(sandbox
     landlock.cpp
     late_mounts.cpp
     launch_failure.cpp
+    mount_calls.cpp
     mount_table.cpp
     pattern_trie.cpp
     policy_string.cpp
     root_fs.cpp
     sandbox.cpp
     streams.cpp
+    tripwire_mounts.cpp
     user_namespaces.cpp
     view_glob.cpp
     workload.cpp

@@ -84,7 +84,7 @@ LaunchStatus EnterNamespaces(ChildContext& context, ReopenedStreams& streams) {
   if (nests && !is_outer && !proc) return LaunchFailure{LaunchStep::kLockMounts};
   const mode_t mask = ::umask(0);
   if (const LaunchStatus failure = EnterRoot(
-          context.spec.mounts, context.trees, context.spec.outer_steps,
+          context.spec, context.trees,
           nests || is_outer ? MoreMountNamespaces::kAllow : MoreMountNamespaces::kForbid)) {
     return failure;
   }

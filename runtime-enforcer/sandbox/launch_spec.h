@@ -38,6 +38,14 @@ struct StreamSpec {
 // Where an outer sandbox holds the workload's view.
 inline constexpr const char* kViewFolder = "/view";
 
+// The parts of the sandbox that the monitor serves over FUSE. See monitor/observe/tripwire.h.
+struct TripwireSpec {
+  int socket = -1;  // Init sends the FUSE device over it, and then its pid namespace.
+  // By step: the root, the private home, and covers. All but the root have a node of their own,
+  // named by the step's index, in the folder that /proc is then mounted over.
+  std::vector<bool> serves;
+};
+
 struct LaunchSpec {
   // If false, as at level `process`, the mounts only describe what Landlock should grant.
   bool has_namespaces = true;
@@ -46,6 +54,7 @@ struct LaunchSpec {
   // If not 0, the command is a runtime that will start the workload. The first `outer_steps` mounts
   // build its root, the outer sandbox. The rest build the workload's root in kViewFolder.
   size_t outer_steps = 0;
+  TripwireSpec tripwire;
   Setting<std::string> workdir;
   std::array<StreamSpec, 3> streams;
   std::vector<std::string> argv;

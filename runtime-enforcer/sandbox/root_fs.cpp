@@ -12,6 +12,8 @@
 #include <array>
 #include <charconv>
 
+#include "runtime-enforcer/sandbox/mount_calls.h"
+#include "runtime-enforcer/sandbox/tripwire_mounts.h"
 #include "support/folders.h"
 #include "support/unique_fd.h"
 
@@ -20,39 +22,10 @@ namespace {
 
 using Kind = MountStep::Kind;
 
-UniqueFd OpenPath(int base, const char* path, uint64_t flags = 0) {
-  return OpenStrictly(base, path, O_PATH | flags);
-}
+constexpr unsigned kInert =
+    MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC;
 
 const char* Relative(const std::string& inside) { return inside == "/" ? "." : inside.c_str() + 1; }
-
-// Only ever adds flags, so those that the host locked are kept.
-bool Restrict(int tree, uint64_t flags, unsigned depth) {
-  mount_attr attributes{.attr_set = flags};
-  return ::mount_setattr(tree, "", AT_EMPTY_PATH | depth, &attributes, sizeof attributes) == 0;
-}
-
-UniqueFd CloneTree(const UniqueFd& path, uint64_t flags) {
-  if (!path) return {};
-  UniqueFd tree(::open_tree(path.get(), "",
-                            OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE));
-  return tree && Restrict(tree.get(), flags, AT_RECURSIVE) ? std::move(tree) : UniqueFd();
-}
-
-// Options whose value is empty are left out, and those with none are flags.
-UniqueFd NewFileSystem(const char* type,
-                       std::initializer_list<std::pair<const char*, const char*>> options,
-                       unsigned flags) {
-  const UniqueFd context(::fsopen(type, FSOPEN_CLOEXEC));
-  if (!context) return {};
-  for (const auto& [key, value] : options) {
-    if (value != nullptr && *value == '\0') continue;
-    const unsigned command = value == nullptr ? FSCONFIG_SET_FLAG : FSCONFIG_SET_STRING;
-    if (::fsconfig(context.get(), command, key, value, 0) != 0) return {};
-  }
-  if (::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0) return {};
-  return UniqueFd(::fsmount(context.get(), FSMOUNT_CLOEXEC, flags));
-}
 
 bool SetToZero(int proc, const char* sysctl) {
   const UniqueFd file(::openat(proc, sysctl, O_WRONLY | O_CLOEXEC));
@@ -62,12 +35,6 @@ bool SetToZero(int proc, const char* sysctl) {
 // A workload that may make a cgroup namespace could mount the caller's cgroup in it. The limit
 // belongs to init's first user namespace, so the workload cannot raise it.
 bool ForbidCgroupNamespaces(int proc) { return SetToZero(proc, "sys/user/max_cgroup_namespaces"); }
-
-bool Attach(int tree, const UniqueFd& target) {
-  return tree >= 0 && target &&
-         ::move_mount(tree, "", target.get(), "",
-                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
-}
 
 bool WriteFile(int base, const char* path, const std::string& content, mode_t mode = 0444) {
   const UniqueFd file(::openat(base, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
@@ -103,23 +70,6 @@ UniqueFd MakeFile(const std::string& content, uint64_t flags) {
                : UniqueFd();
   });
 }
-
-// Names layers by descriptor, so that no byte of a path is overlayfs's syntax, and the workload's
-// mountinfo tells nothing of the store.
-class LayerNames {
- public:
-  LayerNames(std::initializer_list<int> folders) {
-    char* end = text_.data();
-    for (const int folder : folders) {
-      if (end != text_.data()) *end++ = ':';
-      end = std::to_chars(::stpcpy(end, "/proc/self/fd/"), &text_.back(), folder).ptr;
-    }
-  }
-  const char* c_str() const { return text_.data(); }
-
- private:
-  std::array<char, 64> text_{};
-};
 
 UniqueFd MakeOverlay(const MountStep& step, unsigned flags) {
   const UniqueFd lower = OpenPath(AT_FDCWD, step.source.c_str());
@@ -239,8 +189,6 @@ class CoverStore {
 };
 
 UniqueFd MakeCover(const MountStep& step, const UniqueFd& target, int root, CoverStore& store) {
-  constexpr unsigned kInert =
-      MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC;
   if (step.kind == Kind::kPin) return CloneTree(target, MOUNT_ATTR_NOSUID);
   if (step.kind == Kind::kProtect) return CloneTree(target, MOUNT_ATTR_RDONLY);
   if (step.is_folder) return NewFileSystem("tmpfs", {{"mode", "0"}}, kInert);
@@ -248,15 +196,16 @@ UniqueFd MakeCover(const MountStep& step, const UniqueFd& target, int root, Cove
                    kInert);
 }
 
-bool Apply(const MountStep& step, int tree, int root, CoverStore& store) {
+// `node` is the step's own in the tripwire, if it has one.
+bool Apply(const MountStep& step, int tree, const UniqueFd& node, int root, CoverStore& store) {
   if (step.make_target && !step.in_root_layer && !MakeTarget(step, root)) return false;
   if (step.kind == Kind::kSymlink || step.unmounted) return true;
   // A pin may sit on a symbolic link itself.
   const UniqueFd target =
       OpenPath(root, Relative(step.target), step.kind == Kind::kPin ? O_NOFOLLOW : 0);
-  if (!step.IsCover()) return Attach(tree, target);
+  if (!step.IsCover()) return Attach(tree, target) && (!node || LayTripwire(step, tree, node));
   if (target) {
-    const UniqueFd cover = MakeCover(step, target, root, store);
+    const UniqueFd cover = node ? CloneTree(node, kInert) : MakeCover(step, target, root, store);
     if (CoverStore::NeedsPin(step) ? store.Pin(cover) : Attach(cover.get(), target)) return true;
   }
   // The host has removed or replaced it since the search. The monitor covers what is there now.
@@ -293,8 +242,10 @@ UniqueFd ReadOnlyTree(const char* path) {
   return CloneTree(OpenPath(AT_FDCWD, path), MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
 }
 
-LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees,
-                       size_t outer_steps, MoreMountNamespaces more) {
+LaunchStatus EnterRoot(const LaunchSpec& spec, std::span<int> trees, MoreMountNamespaces more) {
+  const std::vector<MountStep>& steps = spec.mounts;
+  const size_t outer_steps = spec.outer_steps;
+  TripwireMounts tripwire(spec.tripwire);
   const auto failed = [](size_t index) {
     return LaunchFailure{LaunchStep::kMount, errno, static_cast<int32_t>(index)};
   };
@@ -310,12 +261,14 @@ LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees
   for (size_t i = 0; i < steps.size(); ++i) {
     trees[i] = -1;
     if (steps[i].IsCover() || steps[i].kind == Kind::kSymlink || steps[i].unmounted) continue;
-    trees[i] =
-        (steps[i].is_root ? MakeRoot(std::span(steps).subspan(i)) : MakeTree(steps[i])).Release();
+    UniqueFd tree = tripwire.Has(i) && i == 0 ? tripwire.MakeRoot()
+                    : steps[i].is_root        ? MakeRoot(std::span(steps).subspan(i))
+                                              : MakeTree(steps[i]);
+    trees[i] = tree.Release();
     if (trees[i] < 0) return failed(i);
   }
   const int root = trees[0];
-  if (!Attach(root, OpenPath(AT_FDCWD, "/"))) return failed(0);
+  if (!Attach(root, OpenPath(AT_FDCWD, "/")) || !tripwire.FindNodes(root)) return failed(0);
   const int view = trees[outer_steps];
   CoverStore store;
   for (size_t i = 1; i < steps.size(); ++i) {
@@ -323,9 +276,11 @@ LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees
         !store.Prepare(std::span(steps).subspan(i), view)) {
       return failed(i);
     }
+    const UniqueFd node = tripwire.NodeOf(i);
+    if (tripwire.Has(i) && !node) return failed(i);
     const bool done = i == outer_steps
                           ? Attach(view, OpenPath(root, kViewFolder + 1))
-                          : Apply(steps[i], trees[i], i < outer_steps ? root : view, store);
+                          : Apply(steps[i], trees[i], node, i < outer_steps ? root : view, store);
     if (!done) return failed(i);
   }
   for (size_t i = 0; i < steps.size(); ++i) {

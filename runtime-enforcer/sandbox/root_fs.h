@@ -26,8 +26,7 @@ bool ForbidMountNamespaces(int writable_proc);
 enum class MoreMountNamespaces { kAllow, kForbid };
 
 // Builds the sandbox's root and enters it, leaving no way back to the host's. Runs in init.
-// `trees` is scratch space, with an element for each step. `outer_steps` is as in LaunchSpec.
-LaunchStatus EnterRoot(const std::vector<MountStep>& steps, std::span<int> trees,
-                       size_t outer_steps, MoreMountNamespaces more);
+// `trees` is scratch space, with an element for each step.
+LaunchStatus EnterRoot(const LaunchSpec& spec, std::span<int> trees, MoreMountNamespaces more);
 
 }  // namespace cordon::enforcer

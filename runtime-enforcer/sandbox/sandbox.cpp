@@ -77,6 +77,7 @@ llvm::Expected<std::unique_ptr<Sandbox>> Sandbox::Start(const LaunchSpec& spec) 
   for (const ChildHook& hook : spec.hooks) {
     context.kept.insert(context.kept.end(), hook.descriptors.begin(), hook.descriptors.end());
   }
+  if (spec.tripwire.socket >= 0) context.kept.push_back(spec.tripwire.socket);
   std::ranges::sort(context.kept);
   context.kept.erase(std::unique(context.kept.begin(), context.kept.end()), context.kept.end());
   CORDON_ASSIGN(context.caller_strings, CallerStrings());

@@ -1,5 +1,8 @@
 #include "runtime-enforcer/sandbox/user_namespaces.h"
 
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -7,6 +10,7 @@
 #include "support/files.h"
 #include "support/helpers.h"
 #include "support/text.h"
+#include "support/unique_fd.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -38,6 +42,23 @@ std::string Diagnosis(int error) {
 }
 
 }  // namespace
+
+llvm::Error EnterOwnNamespaces() {
+  const auto same = [](uint32_t id) {
+    return std::to_string(id) + " " + std::to_string(id) + " 1";
+  };
+  const std::vector<std::pair<std::string, std::string>> files = {
+      {"setgroups", "deny"}, {"uid_map", same(::geteuid())}, {"gid_map", same(::getegid())}};
+  if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) return SysError("make", "a user namespace");
+  for (const auto& [name, text] : files) {
+    const UniqueFd file(::open(("/proc/self/" + name).c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file) return SysError("open", name);
+    CORDON_TRY(WriteAll(file.get(), text, name));
+  }
+  if (::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)
+    return SysError("isolate", "the mounts");
+  return llvm::Error::success();
+}
 
 std::string WhyNoUserNamespaces(int error) {
   if (error != EPERM && error != EACCES && error != ENOSPC) return "";

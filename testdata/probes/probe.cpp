@@ -101,6 +101,17 @@ const char* Share() {
   return std::ranges::min(shares) >= kMean / 10 ? "ok" : "starved";
 }
 
+// Looks at /etc/shadow, while another thread swaps that path with a harmless one.
+const char* LookWhileSwapping() {
+  static std::array<char, 16> path = {"/etc/shadow"};
+  const std::jthread swapper([](const std::stop_token& stop) {
+    for (bool harmless = false; !stop.stop_requested(); harmless = !harmless)
+      std::atomic_ref(path[1]).store(harmless ? '\0' : 'e');
+  });
+  for (int i = 0; i < 20000; ++i) ::access(path.data(), F_OK);
+  return "ok";
+}
+
 // Loads a filter that gives `verdict` to the call and allows the rest.
 long LoadFilter(uint32_t verdict, unsigned flags) {
   std::array<sock_filter, 4> code = {
@@ -124,6 +135,7 @@ const char* Probe(std::string_view how) {
   if (how == "catch") return CallAndCatch();
   if (how == "repeat") return Repeat();
   if (how == "share") return Share();
+  if (how == "swapped-look") return LookWhileSwapping();
   if (how == "storm") return RepeatUnderSignals();
   if (how == "open-storm") {
     words = {SYS_openat, static_cast<uint64_t>(AT_FDCWD), reinterpret_cast<uint64_t>("/none")};

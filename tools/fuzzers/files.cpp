@@ -10,7 +10,7 @@
 #include <cstdlib>
 
 #include "runtime-enforcer/confined/porter/file_server.h"
-#include "runtime-enforcer/confined/porter/fuse_message.h"
+#include "runtime-enforcer/os/fuse_message.h"
 #include "support/folders.h"
 #include "tools/fuzzers/subjects.h"
 

@@ -2,7 +2,6 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -14,8 +13,8 @@
 #include "runtime-enforcer/commands/doctor/trials.h"
 #include "runtime-enforcer/monitor/tracer.h"
 #include "runtime-enforcer/sandbox/landlock.h"
+#include "runtime-enforcer/sandbox/tripwire_mounts.h"
 #include "runtime-enforcer/sandbox/user_namespaces.h"
-#include "runtime-enforcer/services/limits/cgroup.h"
 #include "support/child_process.h"
 #include "support/folders.h"
 
@@ -28,14 +27,8 @@ llvm::Error Cannot(const std::string& deed) {
 
 // Fails with the errno of the step that was refused. AppArmor allows the first step.
 llvm::Error EnterNamespaces() {
-  const std::string user = std::to_string(::geteuid());
-  const std::string group = std::to_string(::getegid());
-  if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) return SysError("unshare", "");
-  CORDON_TRY(WriteControl("/proc/self", "setgroups", "deny"));
-  CORDON_TRY(WriteControl("/proc/self", "uid_map", user + " " + user + " 1"));
-  CORDON_TRY(WriteControl("/proc/self", "gid_map", group + " " + group + " 1"));
-  if (::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
-      ::unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC |
+  CORDON_TRY(EnterOwnNamespaces());
+  if (::unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC |
                 CLONE_NEWUTS | CLONE_NEWCGROUP) != 0) {
     return SysError("unshare", "");
   }
@@ -105,6 +98,12 @@ void TryKernel(Findings& findings) {
   findings.push_back(Judge("ptrace", RunInChild(TryPtrace), "a child was traced",
                            "set kernel.yama.ptrace_scope to 1 or 0, and run Cordon outside any "
                            "debugger or sandbox that forbids ptrace"));
+  findings.push_back(
+      Judge("tripwire", TryTripwire(), "a look at a file does not stop the workload", ""));
+  if (Finding& tripwire = findings.back(); tripwire.status == Finding::Status::kMissing) {
+    tripwire.status = Finding::Status::kPartial;
+    tripwire.detail = "each look at a file stops the workload, which is slower: " + tripwire.detail;
+  }
 }
 
 }  // namespace cordon::enforcer

@@ -8,8 +8,8 @@
 #include <cstdio>
 #include <map>
 
-#include "runtime-enforcer/confined/porter/fuse_message.h"
 #include "runtime-enforcer/confined/porter/open_files.h"
+#include "runtime-enforcer/os/fuse_message.h"
 #include "runtime-enforcer/os/movable_folder.h"
 #include "runtime-enforcer/protocols/microvm/protocol.h"
 

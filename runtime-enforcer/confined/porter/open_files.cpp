@@ -110,14 +110,10 @@ FuseReply OpenFiles::List(FuseRequest& request) {
   for (ssize_t at = 0; at < size;) {
     const auto* const entry = reinterpret_cast<const dirent64*>(&buffer[at]);
     at += entry->d_reclen;
-    const std::string_view name = entry->d_name;
-    const size_t end = reply.body.size() + FUSE_DIRENT_ALIGN(FUSE_NAME_OFFSET + name.size());
-    if (end > in.size) break;
     status.st_ino = entry->d_ino;
-    reply.body += FuseReply::Of(tree_.Describe(status).ino, entry->d_off,
-                                static_cast<uint32_t>(name.size()), uint32_t{entry->d_type})
-                      .body;
-    reply.body.append(name).resize(end);
+    const FuseEntry served{tree_.Describe(status).ino, static_cast<uint64_t>(entry->d_off),
+                           entry->d_name, entry->d_type};
+    if (!reply.AddEntry(served, in.size)) break;
   }
   return reply;
 }

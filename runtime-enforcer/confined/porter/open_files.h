@@ -4,8 +4,8 @@
 #include <map>
 
 #include "runtime-enforcer/confined/porter/file_budget.h"
-#include "runtime-enforcer/confined/porter/fuse_message.h"
 #include "runtime-enforcer/confined/porter/served_tree.h"
+#include "runtime-enforcer/os/fuse_message.h"
 
 namespace cordon::enforcer::vm {
 

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "runtime-enforcer/confined/porter/file_server.h"
-#include "runtime-enforcer/confined/porter/fuse_message.h"
+#include "runtime-enforcer/os/fuse_message.h"
 #include "runtime-enforcer/protocols/microvm/fuse_relay.h"
 #include "runtime-enforcer/protocols/microvm/stream_set.h"
 #include "runtime-enforcer/testing/messages.h"

@@ -40,6 +40,7 @@ llvm::Expected<CoverService*> CoverService::Add(const Setup& setup, const OwnFil
   CoverService* const service = made.get();
   service->by_ = by;
   service->has_rules_ = !setup.covers.empty();
+  service->hides_by_name_ = std::ranges::count(setup.covers, Cover::Kind::kHide, &Cover::kind) > 0;
   CORDON_TRY(service->covers_.Launch(setup.covers, own, host, table, steps, by));
   if (service->covers_.watch().is_partial()) setup.start.mechanisms["cover_watch"] = "polling";
   services.insert(services.begin(), std::move(made));

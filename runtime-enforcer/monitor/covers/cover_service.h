@@ -30,6 +30,10 @@ class CoverService final : public Service, public NameGate, public ForwardingHol
   // filter must stop: what is refused may not depend on what is journalled.
   FileAudit Gate(FileAudit depth);
 
+  // Whether the host could put a hidden file in the workload's sight. Each open must then be
+  // stopped.
+  bool hides_by_name() const { return hides_by_name_; }
+
   const LiveCovers& covers() const { return covers_; }
 
   llvm::Error Begin(LiveRun& run) override;
@@ -53,6 +57,7 @@ class CoverService final : public Service, public NameGate, public ForwardingHol
 
   FileAccessBy by_ = FileAccessBy::kWorkload;
   bool has_rules_ = false;
+  bool hides_by_name_ = false;
   LiveRun* run_ = nullptr;
   pid_t runtime_ = -1;
   LiveCovers covers_;

@@ -27,8 +27,12 @@ cordon_library(observe
     routine.cpp
     suspect_log.cpp
     tracee.cpp
+    trip.cpp
+    tripwire.cpp
+    tripwire_files.cpp
   PUBLIC cordon::monitor)
 target_include_directories(cordon_observe PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
 cordon_test(observe END_TO_END SOURCES observe_run_test.cpp LINK cordon::site)
+cordon_test(tripwire END_TO_END SOURCES tripwire_run_test.cpp LINK cordon::site cordon::observe)
 cordon_test(routine SOURCES routine_test.cpp LINK cordon::check cordon::observe)

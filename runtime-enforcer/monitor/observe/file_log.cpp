@@ -26,7 +26,7 @@ std::string AccessName(Intent intent) {
 audit::Event Describe(const FileAccess& access) {
   audit::Event event{
       .kind = audit::EventKind::kFile,
-      .basis = audit::Basis::kClaimed,
+      .basis = access.is_certain ? audit::Basis::kEnforced : audit::Basis::kClaimed,
       .target = access.path,
       .pid = access.pid,
       .program = access.program,

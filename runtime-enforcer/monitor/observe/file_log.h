@@ -22,6 +22,7 @@ struct FileAccess {
   std::optional<int64_t> pid;
   std::string needed_by;      // For a loader or an interpreter, the program that it was to run.
   bool is_exception = false;  // A cover has the name, and yet the access is allowed.
+  bool is_certain = false;    // The kernel gave the path, and not the workload's memory.
 };
 
 class FileLog {

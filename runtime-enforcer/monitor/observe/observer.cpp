@@ -1,6 +1,7 @@
 #include "runtime-enforcer/monitor/observe/observer.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -9,10 +10,12 @@
 #include <cstdio>
 
 #include "runtime-enforcer/monitor/observe/routine.h"
+#include "runtime-enforcer/monitor/observe/tripwire.h"
 #include "runtime-enforcer/os/socket_address.h"
 #include "runtime-enforcer/sandbox/launch_spec.h"
 #include "support/files.h"
 #include "support/folders.h"
+#include "support/scope_exit.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -45,11 +48,12 @@ Observer::Observer(FileAudit depth, const std::vector<MountStep>& steps, FileAdv
                    Tracee& guest, std::vector<std::string> own_folders)
     : Observer(depth, steps, FileJudge::Root::kOwn, std::move(advisor)) {
   tracee_ = &guest;
+  in_frame_ = true;
   own_folders_ = std::move(own_folders);
 }
 
 llvm::Error Observer::Journal(const audit::Event& event) {
-  if (!in_frame()) return run_->Journal(event);
+  if (!in_frame_) return run_->Journal(event);
   audit::Event reported = event;
   reported.basis = audit::Basis::kGuest;
   return run_->Journal(reported);
@@ -73,11 +77,15 @@ llvm::Error Observer::Begin(LiveRun& run) {
 
 llvm::Error Observer::OnWorkloadReady(pid_t process) {
   const std::string path =
-      "/proc/" + std::to_string(process) + "/root" + (in_frame() ? kViewFolder : "");
+      "/proc/" + std::to_string(process) + "/root" + (in_frame_ ? kViewFolder : "");
   UniqueFd root(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!root) return SysError("open", "the sandbox's root");
   LookAt(std::move(root));
   renames_.emplace(steps_, process);
+  if (tripwire_ != nullptr) {
+    tripwire_->Arm();
+    run_->Watch(tripwire_->fd(), POLLIN, [this] { return CatchUp(); });
+  }
   return llvm::Error::success();
 }
 
@@ -92,6 +100,8 @@ llvm::Error Observer::OnChildEnded(pid_t child, int /*status*/) {
 }
 
 llvm::Error Observer::Finish(audit::RunEnd& end) {
+  if (tripwire_ != nullptr) run_->Unwatch(tripwire_->fd());
+  CORDON_TRY(CatchUp());
   renames_.reset();
   judge_.reset();
   view_.reset();
@@ -107,44 +117,84 @@ llvm::Error Observer::Finish(audit::RunEnd& end) {
 llvm::Expected<std::optional<int>> Observer::OnCall(pid_t thread, SyscallProbe& probe) {
   const PathCall* const call = FindPathCall(probe.number);
   if (call == nullptr) return std::nullopt;
+  CORDON_TRY(CatchUp());
   tracee_->Choose(thread);
-  PathArgument first = call->first;
-  if (first.intent == Intent::kConnect) CORDON_TRY(ExamineAddress(*call, probe));
-  uint64_t flags = call->flags_index == kNoArgument ? 0 : probe.args[call->flags_index];
-  if (call->flags == PathCall::Flags::kOpenHow && !tracee_->Read(flags, BytesOf(flags))) flags = 0;
-  if (call->flags != PathCall::Flags::kNone) {
-    first = call->flags == PathCall::Flags::kAt ? WithAtFlags(first, flags)
-                                                : WithOpenFlags(first, flags);
-  }
-  // A look tells nothing that a cover would keep back, but for a size and a time.
-  const bool gated = gate_ != nullptr && first.intent != Intent::kLook;
-  if (gated) CORDON_TRY(gate_->CatchUp());
-  if (!gated && !Journals(call->second.value_or(first).intent)) return std::nullopt;
-  CORDON_ASSIGN(Named one, Resolve(*call, first, probe));
-  std::optional<Named> other;
-  if (call->second) {
-    CORDON_ASSIGN(other, Resolve(*call, *call->second, probe));
-  }
-  GateAnswer answer;
-  if (gated) {
-    NamedCall named{call->name, one.file, other ? std::optional(other->file) : std::nullopt};
-    if (call->name == "renameat2") named.flags = probe.args[4] & UINT32_MAX;
-    if (call->name == "unlinkat") named.flags = probe.args[2] & UINT32_MAX;
-    const std::string& written = other ? other->written : one.written;
-    named.written_name = std::string_view(written).substr(written.rfind('/') + 1);
-    CORDON_ASSIGN(answer, gate_->Admit(named));
-    CheckForRace(call->second.value_or(first), probe, written, answer.result.value_or(0) != 0);
-    if (answer.opens_existing && call->flags == PathCall::Flags::kOpen)
-      probe.args[call->flags_index] &= ~static_cast<uint64_t>(O_EXCL);
-  }
-  allowed_paths_.clear();
-  CORDON_TRY(Examine(*call, std::move(one), answer));
-  if (other) CORDON_TRY(Examine(*call, std::move(*other), answer));
-  if (renames_ && !answer.result && first.intent == Intent::kRemove && allowed_paths_.size() == 2) {
+  if (call->first.intent == Intent::kConnect) CORDON_TRY(ExamineAddress(*call, probe));
+  CORDON_ASSIGN(const std::optional<int> result, Inspect(*call, probe, gate_));
+  if (renames_ && !result && call->first.intent == Intent::kRemove && allowed_paths_.size() == 2) {
     renames_->Prepare(*view_, gate_, allowed_paths_[0], allowed_paths_[1]);
     if (call->name == "renameat2" && (probe.args[4] & RENAME_EXCHANGE) != 0)
       renames_->Prepare(*view_, gate_, allowed_paths_[1], allowed_paths_[0]);
   }
+  return result;
+}
+
+llvm::Error Observer::CatchUp() {
+  if (tripwire_ == nullptr || !tripwire_->has_trips()) return llvm::Error::success();
+  for (Trip& trip : tripwire_->Take()) CORDON_TRY(OnTrip(trip));
+  return llvm::Error::success();
+}
+
+// The whole path comes from the workload's memory, and the tripped name from the kernel. If the two
+// disagree, the name is examined too, so a thread that changes the path hides nothing.
+llvm::Error Observer::OnTrip(Trip& trip) {
+  static constexpr PathCall kUnknown{"", {Intent::kLook}};
+  const PathCall& call = trip.call() != nullptr ? *trip.call() : kUnknown;
+  tracee_ = &trip;
+  const ScopeExit restore([this] { tracee_ = &host_tracee_; });
+  started_ |= trip.has_paths();  // Under a tracer, Cordon's own calls are stopped ones.
+  SyscallProbe probe = trip.probe();
+  if (trip.has_paths()) CORDON_TRY(Inspect(call, probe, nullptr).takeError());
+  const auto explains = [&](const std::string& path) { return IsWithin(path, trip.name()); };
+  if (trip.name() == kLastOnPath || std::ranges::any_of(examined_, explains))
+    return llvm::Error::success();
+  const NamedFile file{trip.name(), FirstOf(call, trip.probe()).intent,
+                       view_->TypeOf(trip.name()) != 0};
+  return Examine(call, {.written = trip.name(), .file = file, .is_certain = true}, {});
+}
+
+void Observer::NoteExamined(const std::string& path) {
+  constexpr size_t kMost = 256;
+  if (tripwire_ == nullptr) return;
+  if (examined_.size() == kMost) examined_.pop_back();
+  examined_.push_front(path);
+}
+
+PathArgument Observer::FirstOf(const PathCall& call, const SyscallProbe& probe) const {
+  if (call.flags == PathCall::Flags::kNone) return call.first;
+  uint64_t flags = probe.args[call.flags_index];
+  if (call.flags == PathCall::Flags::kAt) return WithAtFlags(call.first, flags);
+  if (call.flags == PathCall::Flags::kOpenHow && !tracee_->Read(flags, BytesOf(flags))) flags = 0;
+  return WithOpenFlags(call.first, flags);
+}
+
+llvm::Expected<std::optional<int>> Observer::Inspect(const PathCall& call,
+                                                     SyscallProbe& probe, NameGate* gate) {
+  allowed_paths_.clear();
+  const PathArgument first = FirstOf(call, probe);
+  // A look tells nothing that a cover would keep back, but for a size and a time.
+  const bool gated = gate != nullptr && first.intent != Intent::kLook;
+  if (gated) CORDON_TRY(gate->CatchUp());
+  if (!gated && !Journals(call.second.value_or(first).intent)) return std::nullopt;
+  CORDON_ASSIGN(Named one, Resolve(call, first, probe));
+  std::optional<Named> other;
+  if (call.second) {
+    CORDON_ASSIGN(other, Resolve(call, *call.second, probe));
+  }
+  GateAnswer answer;
+  if (gated) {
+    NamedCall named{call.name, one.file, other ? std::optional(other->file) : std::nullopt};
+    if (call.name == "renameat2") named.flags = probe.args[4] & UINT32_MAX;
+    if (call.name == "unlinkat") named.flags = probe.args[2] & UINT32_MAX;
+    const std::string& written = other ? other->written : one.written;
+    named.written_name = std::string_view(written).substr(written.rfind('/') + 1);
+    CORDON_ASSIGN(answer, gate->Admit(named));
+    CheckForRace(call.second.value_or(first), probe, written, answer.result.value_or(0) != 0);
+    if (answer.opens_existing && call.flags == PathCall::Flags::kOpen)
+      probe.args[call.flags_index] &= ~static_cast<uint64_t>(O_EXCL);
+  }
+  CORDON_TRY(Examine(call, std::move(one), answer));
+  if (other) CORDON_TRY(Examine(call, std::move(*other), answer));
   return answer.result;
 }
 
@@ -251,8 +301,11 @@ llvm::Error Observer::Examine(const PathCall& call, Named named, const GateAnswe
     if (answer.result || answer.is_exception || named.is_open_to_reading) return std::nullopt;
     return judge_->Judge(file, intent);
   };
-  if (const std::optional<FileDenial> denial = judge()) {
-    const FileAccess access = Describe(call, std::move(file.path), intent);
+  const std::optional<FileDenial> denial = judge();
+  if (!named.is_certain && (denial || !file.exists)) NoteExamined(file.path);
+  if (denial) {
+    FileAccess access = Describe(call, std::move(file.path), intent);
+    access.is_certain = named.is_certain;
     if (suspects_) return Suspect(access, named.written);
     const bool routine =
         IsRoutine({named.written, access.path, intent, access.program, files_.home()}, *denial,
@@ -282,6 +335,7 @@ llvm::Error Observer::ExamineInterpreters(const PathCall& call, const std::strin
       current = file->path;
       continue;
     }
+    NoteExamined(file->path);
     if (!started_) missing_interpreter_ = *name;
     FileAccess access = Describe(call, file->path, Intent::kExecute);
     access.needed_by = program;

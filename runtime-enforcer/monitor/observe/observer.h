@@ -1,12 +1,14 @@
 // Watches the programs that a traced workload executes and the files that it names.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "runtime-enforcer/monitor/interceptor.h"
+#include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/observe/exec_log.h"
 #include "runtime-enforcer/monitor/observe/file_log.h"
 #include "runtime-enforcer/monitor/observe/folder_renames.h"
@@ -16,7 +18,10 @@
 
 namespace cordon::enforcer {
 
-class Observer : public Service, public CallObserver {
+class Trip;
+class Tripwire;
+
+class Observer : public Service, public CallObserver, public Batcher {
  public:
   // `steps` must outlive it.
   Observer(FileAudit depth, const std::vector<MountStep>& steps, FileJudge::Root root,
@@ -41,8 +46,12 @@ class Observer : public Service, public CallObserver {
   llvm::Error Finish(audit::RunEnd& end) override;
   std::string Summary() const override { return files_.Summary(); }
 
-  // It must outlive the observer's last call.
+  // These must outlive the observer's last call.
   void set_gate(NameGate* gate) { gate_ = gate; }
+  void set_tripwire(Tripwire* tripwire) { tripwire_ = tripwire; }
+
+  // Examines what has reached the tripwire.
+  llvm::Error CatchUp() override;
 
   llvm::Expected<std::optional<int>> OnCall(pid_t thread, SyscallProbe& probe) override;
   // Same contract as NameGate::OnPathChanged.
@@ -50,6 +59,7 @@ class Observer : public Service, public CallObserver {
     if (gate_ != nullptr) gate_->OnPathChanged();
   }
   llvm::Error OnExecuted(pid_t process) override {
+    CORDON_TRY(CatchUp());
     started_ = true;
     return programs_.Record(process);
   }
@@ -63,12 +73,17 @@ class Observer : public Service, public CallObserver {
     std::string written;
     NamedFile file;
     bool is_open_to_reading = false;  // So it was not looked up.
+    bool is_certain = false;
   };
 
   bool Journals(Intent intent) const {
     return !started_ || depth_ >= (Writes(intent) ? FileAudit::kWrites : FileAudit::kDenied);
   }
-  bool in_frame() const { return tracee_ != &host_tracee_; }
+  llvm::Expected<std::optional<int>> Inspect(const PathCall& call, SyscallProbe& probe,
+                                             NameGate* gate);
+  PathArgument FirstOf(const PathCall& call, const SyscallProbe& probe) const;
+  llvm::Error OnTrip(Trip& trip);
+  void NoteExamined(const std::string& path);
   llvm::Error Journal(const audit::Event& event);
   std::optional<std::string> ReadArgument(const PathArgument& argument, const SyscallProbe& probe);
   llvm::Expected<Named> Resolve(const PathCall& call, const PathArgument& argument,
@@ -97,6 +112,9 @@ class Observer : public Service, public CallObserver {
   ExecLog programs_;
   NameGate* gate_ = nullptr;
   uint64_t refusals_ = 0;  // By the gate.
+  Tripwire* tripwire_ = nullptr;
+  std::deque<std::string> examined_;  // The latest paths that a lookup may trip over.
+  bool in_frame_ = false;
   bool started_ = false;
   std::string missing_interpreter_;  // Of the command.
 };

@@ -80,6 +80,19 @@ constexpr auto kCalls = std::to_array<PathCall>({
 
 constexpr uint64_t kWritingFlags = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
 
+// An open by a whole path is stopped even so. The private home reports only the first miss of each
+// name, and a harmless miss of ~/.config must not hide a later one of a credential beneath it.
+SharedCondition UnsparedOpens(const PathCall& call, Spared spared) {
+  SharedCondition reads = Negated(AnyFlag(call.flags_index, O_PATH));
+  if (call.first.folder != kNoArgument) {
+    SharedCondition stopped = OneOf(call.first.folder, {static_cast<uint32_t>(AT_FDCWD)});
+    if (spared == Spared::kLooks)
+      stopped = Either(stopped, Negated(AnyFlag(call.flags_index, O_DIRECTORY)));
+    reads = Both(reads, stopped);
+  }
+  return Either(AnyFlag(call.flags_index, kWritingFlags), reads);
+}
+
 }  // namespace
 
 const PathCall* FindPathCall(uint32_t number) {
@@ -111,7 +124,7 @@ PathArgument WithAtFlags(PathArgument argument, uint64_t flags) {
   return argument;
 }
 
-std::vector<SyscallRule> ObservingGuards(FileAudit depth, bool has_network) {
+std::vector<SyscallRule> ObservingGuards(FileAudit depth, bool has_network, Spared spared) {
   std::vector<SyscallRule> guards;
 
   for (const PathCall& call : kCalls) {
@@ -120,9 +133,12 @@ std::vector<SyscallRule> ObservingGuards(FileAudit depth, bool has_network) {
     // The command's own execve is always looked at, to name an interpreter that is missing.
     if (call.name != "execve" && depth < (may_write ? FileAudit::kWrites : FileAudit::kDenied))
       continue;
+    if (spared != Spared::kNone && call.first.intent == kLook) continue;
     SyscallRule guard{.syscall = std::string(call.name), .verdict = {Action::kTrace}};
     if (depth == FileAudit::kWrites && call.flags == Flags::kOpen) {
       guard.condition = AnyFlag(call.flags_index, kWritingFlags);
+    } else if (spared != Spared::kNone && call.flags == Flags::kOpen && depth < FileAudit::kAll) {
+      guard.condition = UnsparedOpens(call, spared);
     } else if (call.first.intent == kLook && call.flags == Flags::kAt) {
       // That is how libc spells fstat.
       guard.condition = Negated(AnyFlag(call.flags_index, AT_EMPTY_PATH));

@@ -57,9 +57,17 @@ const PathCall* FindPathCall(uint32_t number);
 PathArgument WithOpenFlags(PathArgument argument, uint64_t flags);
 PathArgument WithAtFlags(PathArgument argument, uint64_t flags);
 
+// Which calls that only read need no stop, because a tripwire reports their refusals.
+enum class Spared {
+  kNone,
+  kLooks,  // Looks, and opens of a folder that start from a descriptor.
+  kWalks,  // Those, and opens of a file that start from a descriptor, as in a walk over a tree.
+};
+
 // The guards that stop at the monitor each call that `depth` must see, and as few others as a
 // filter can tell apart. Without a network, no gateway reports connections, so those are stopped
 // too.
-std::vector<SyscallRule> ObservingGuards(FileAudit depth, bool has_network);
+std::vector<SyscallRule> ObservingGuards(FileAudit depth, bool has_network,
+                                         Spared spared = Spared::kNone);
 
 }  // namespace cordon::enforcer

@@ -11,7 +11,7 @@
 
 #include <climits>
 
-namespace cordon::enforcer::vm {
+namespace cordon::enforcer {
 
 // Reading a missing part marks the request as invalid, and returns zeros.
 class FuseRequest {
@@ -54,6 +54,13 @@ class FuseRequest {
   fuse_in_header header_;
 };
 
+struct FuseEntry {
+  uint64_t inode;
+  uint64_t next;  // The offset of the entry that follows.
+  std::string_view name;
+  uint32_t type;
+};
+
 struct FuseReply {
   int error = 0;
   std::string body;
@@ -68,10 +75,19 @@ struct FuseReply {
   // The reply for a call that returns 0 or sets errno.
   static FuseReply Status(int result) { return {result == 0 ? 0 : errno}; }
 
+  // Adds a folder's entry, unless the reply would then exceed `most` bytes.
+  bool AddEntry(const FuseEntry& entry, size_t most) {
+    const size_t end = body.size() + FUSE_DIRENT_ALIGN(FUSE_NAME_OFFSET + entry.name.size());
+    if (end > most) return false;
+    body += Of(entry.inode, entry.next, static_cast<uint32_t>(entry.name.size()), entry.type).body;
+    body.append(entry.name).resize(end);
+    return true;
+  }
+
   std::string Encode(uint64_t unique) const {
     const auto size = static_cast<uint32_t>(sizeof(fuse_out_header) + body.size());
     return Of(fuse_out_header{size, -error, unique}).body + body;
   }
 };
 
-}  // namespace cordon::enforcer::vm
+}  // namespace cordon::enforcer
