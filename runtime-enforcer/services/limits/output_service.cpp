@@ -1,9 +1,11 @@
 // The caller's descriptors are shared with other processes, so they cannot be made non-blocking.
-// The monitor writes to a pipe or a socket only as much as poll has promised will fit.
+// The monitor writes to a pipe or a socket only as much as poll has promised will fit. Between
+// two pipes it splices, which never waits and copies nothing.
 #include "runtime-enforcer/services/limits/output_service.h"
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -19,7 +21,7 @@
 namespace cordon::enforcer {
 namespace {
 
-constexpr size_t kBufferBytes = 64 << 10;
+constexpr size_t kBufferBytes = 256 << 10;
 
 struct Relay {
   // Has both streams if they lead to one file, so that their order is kept.
@@ -29,6 +31,7 @@ struct Relay {
   UniqueFd sink;
   struct stat file{};
   std::string pending;
+  bool is_held_up = false;  // The source has bytes to splice, and the sink is full.
 };
 
 bool IsWritable(int fd, int milliseconds) {
@@ -137,22 +140,35 @@ class OutputService : public Service {
                                    file});
     if (!relay.sink || ::fcntl(relay.source.get(), F_SETFL, O_NONBLOCK) != 0)
       return SysError("create", "a pipe");
+    ::fcntl(relay.source.get(), F_SETPIPE_SZ, kBufferBytes);
     return llvm::Error::success();
   }
 
   // Whether there was anything to read.
   bool Collect(Relay& relay) {
     if (!relay.source) return false;
-    relay.pending.resize(kBufferBytes);
-    const ssize_t size = ::read(relay.source.get(), relay.pending.data(), kBufferBytes);
+    static std::array<char, kBufferBytes> buffer;
+    const ssize_t size = ::read(relay.source.get(), buffer.data(), buffer.size());
     if (size == 0) relay.source.Reset();
-    relay.pending.resize(size > 0 ? AdmitOutput(size) : 0);
+    relay.pending.assign(buffer.data(), size > 0 ? AdmitOutput(size) : 0);
     return size > 0;
+  }
+
+  // False if the bytes have to be copied instead, which is also how an end or an excess is found.
+  bool Splice(Relay& relay) {
+    relay.is_held_up = false;
+    if (!S_ISFIFO(relay.file.st_mode) || left_ == 0) return false;
+    const ssize_t size = ::splice(relay.source.get(), nullptr, relay.sink.get(), nullptr,
+                                  std::min<uint64_t>(left_, kBufferBytes), SPLICE_F_NONBLOCK);
+    if (size > 0) return AdmitOutput(size) > 0;
+    if (int waiting = 0; size < 0 && errno == EAGAIN && ::ioctl(relay.source.get(), FIONREAD, &waiting) == 0)
+      relay.is_held_up = waiting > 0;
+    return relay.is_held_up;
   }
 
   // A slow reader holds the workload back, because nothing is read while something is pending.
   void Await(Relay& relay) {
-    const bool writing = !relay.pending.empty();
+    const bool writing = !relay.pending.empty() || relay.is_held_up;
     if (!writing && !relay.source) {
       relay.sink.Reset();
       return;
@@ -163,7 +179,7 @@ class OutputService : public Service {
 
   llvm::Error OnReady(Relay& relay, int fd) {
     run_->Unwatch(fd);
-    if (relay.pending.empty()) Collect(relay);
+    if (relay.pending.empty() && !Splice(relay)) Collect(relay);
     CORDON_TRY(Deliver(relay));
     Await(relay);
     return llvm::Error::success();
