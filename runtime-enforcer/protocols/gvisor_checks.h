@@ -20,8 +20,7 @@ inline constexpr RequestTable kFromInit{
     Accept<ForkRefused>({Stage::kRunning}),
     Accept<Suspended>({Stage::kRunning}),
     Accept<Failure>({Stage::kStarting, Stage::kRunning}, Stage::kEnded),
-    Accept<Ended>({Stage::kRunning}, Stage::kEnded),
-    Accept<PathChanged>({Stage::kRunning})};
+    Accept<Ended>({Stage::kRunning}, Stage::kEnded)};
 
 // Cuts each path to PATH_MAX, and refuses numbers that the kernel could not have given.
 bool Vet(ToMonitor& message);

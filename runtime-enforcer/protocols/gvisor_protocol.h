@@ -108,7 +108,6 @@ struct Executed {
 struct FileTooLarge {};
 struct ForkRefused {};
 struct Suspended {};
-struct PathChanged {};  // In memory, while its call was stopped.
 
 struct Failure {
   Step step = Step::kSetUp;
@@ -120,8 +119,8 @@ struct Ended {
   int64_t input_offset = 0;
 };
 
-using ToMonitor = std::variant<Started, Stop, Executed, FileTooLarge, ForkRefused, Suspended,
-                               Failure, Ended, PathChanged>;
+using ToMonitor =
+    std::variant<Started, Stop, Executed, FileTooLarge, ForkRefused, Suspended, Failure, Ended>;
 
 using InitEnd = Channel<ToInit, ToMonitor>;
 

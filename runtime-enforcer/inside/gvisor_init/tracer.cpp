@@ -20,7 +20,6 @@ namespace {
 constexpr int kSyscallStop = SIGTRAP | 0x80;
 constexpr int kRaisedBySeccomp = 1;  // SYS_SECCOMP in si_code.
 constexpr size_t kUsualPathBytes = 256;
-constexpr uint64_t kStopsPerSample = 13;
 constexpr size_t kMaxKnownThreads = 256;  // Each may hold a descriptor.
 
 std::string PathOf(pid_t thread, const std::string& name) {
@@ -135,15 +134,7 @@ void Tracer::Hold(pid_t thread, Stop::Cause cause, int signal) {
   for (const PathSlot& slot : plan_.slots) {
     if (slot.syscall == stop.syscall) stop.snapshots.push_back(Read(thread, slot, stop));
   }
-  known.path = stop.snapshots.empty() || !known.call ? Snapshot() : stop.snapshots.front();
   monitor_.Queue(std::move(stop));
-}
-
-bool Tracer::HasPathChanged(const Thread& known) {
-  const size_t end = known.path.bytes.find('\0');
-  if (end == std::string::npos) return false;
-  const std::string now = ReadAt(known.memory.get(), known.path.address, end + 1);
-  return !now.empty() && !known.path.bytes.starts_with(now);
 }
 
 Snapshot Tracer::Read(pid_t thread, const PathSlot& slot, const Stop& stop) {
@@ -192,9 +183,6 @@ bool Tracer::OnReply(Reply reply) {
   const pid_t thread = held.mapped();
   Thread& known = threads_.at(thread);
   known.serial = 0;
-  // Refused calls and a sample of the others show a race, and reading every path twice is slow.
-  if ((answer == Answer::kRefuse || serial % kStopsPerSample == 0) && HasPathChanged(known))
-    monitor_.Queue(PathChanged{});
   if (answer >= Answer::kRefuse && !SkipCall(thread, error)) return errno == ESRCH;
   if (answer == Answer::kKill) return ::kill(known.process, SIGKILL) == 0 || errno == ESRCH;
   if (args && known.call && !ChangeArguments(thread, known.call->args, *args))

@@ -55,7 +55,6 @@ class GuestCalls {
 
   llvm::Error OnStop(Stop stop);
   llvm::Error OnExecuted(const Executed& executed);
-  void OnPathChanged() { observer_.OnPathChanged(); }
 
  private:
   llvm::Error Proceed(const SyscallProbe& probe);

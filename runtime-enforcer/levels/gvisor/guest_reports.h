@@ -43,10 +43,6 @@ class GuestReports {
   llvm::Error On(const Executed& executed) { return calls_.OnExecuted(executed); }
   llvm::Error On(FileTooLarge hit);
   llvm::Error On(ForkRefused hit);
-  llvm::Error On(PathChanged /*sign*/) {
-    calls_.OnPathChanged();
-    return llvm::Error::success();
-  }
   llvm::Error On(Suspended suspended);
   llvm::Error On(Failure failure);
   llvm::Error On(Ended ended);

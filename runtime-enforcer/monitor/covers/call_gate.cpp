@@ -43,18 +43,12 @@ llvm::Expected<GateAnswer> CallGate::Admit(const NamedCall& call) {
   }
   RecentCalls& recent = covers_.calls();
   const NamedFile& last = call.last();
-  // A link that was refused now may be swapped in under another call that is on its way.
-  if (answer.refused_by && call.written_name != LeafOf(last.path) && recent.write.MayBeUnderWay())
-    recent.opened_names.Note(LeafOf(last.path));
   if (answer.result) return answer;
 
   // Even a call that opens for writing may open for reading too.
   recent.open.Note();
-  if (last.intent != Intent::kCreate) recent.opened_names.Note(call.written_name);
-  if (last.path.empty()) ++recent.opens_by_descriptor;
   if (!Writes(last.intent)) return answer;
   recent.write.Note();
-  recent.written_names.Note(call.written_name);
   const MountStep& provider = covers_.names().ProviderOf(last.path);
   if (!provider.ShowsHostFiles() || !provider.writable) return answer;
   // The user's git never looks in a kept folder.

@@ -97,7 +97,6 @@ llvm::Error CoverService::CatchUp() {
 void CoverService::OnUnseen(Intent intent) {
   RecentCalls& recent = covers_.calls();
   recent.open.Note();
-  recent.unseen_open.Note();
   if (!Writes(intent)) return;
   recent.write.Note();
   recent.unseen_write.Note();

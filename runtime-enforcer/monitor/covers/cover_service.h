@@ -44,7 +44,6 @@ class CoverService final : public Service, public NameGate, public ForwardingHol
   llvm::Error CatchUp() override;
   llvm::Expected<GateAnswer> Admit(const NamedCall& call) override { return gate_.Admit(call); }
   void OnUnseen(Intent intent) override;
-  void OnPathChanged() override { covers_.calls().has_raced = true; }
   bool IsHidden(const std::string& path) const override;
 
   llvm::Expected<std::vector<int>> HoldDescriptors() override {

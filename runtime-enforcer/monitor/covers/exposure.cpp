@@ -56,27 +56,6 @@ void BareHistory::Note(uint32_t event) {
   read |= (event & IN_CLOSE_NOWRITE) != 0;
 }
 
-void RecentNames::Note(std::string_view name) {
-  calls_[name].Note();
-  if (calls_.size() < prune_at_) return;
-  llvm::StringMap<LastCall> recent;
-  for (const auto& entry : calls_) {
-    if (entry.second.MayBeUnderWay()) recent[entry.first()] = entry.second;
-  }
-  calls_ = std::move(recent);
-  prune_at_ = 2 * calls_.size() + 1024;
-}
-
-bool RecentCalls::MayHaveOpened(const std::string& path) const {
-  return !sees_reads || (has_raced && open.MayBeUnderWay()) || unseen_open.MayBeUnderWay() ||
-         opened_names.MayBeUnderWay(LeafOf(path));
-}
-
-bool RecentCalls::MayHaveWritten(const std::string& path) const {
-  return !sees_writes || (has_raced && write.MayBeUnderWay()) || unseen_write.MayBeUnderWay() ||
-         written_names.MayBeUnderWay(LeafOf(path));
-}
-
 bool IsHeld(const LateMounts& view, const std::string& on_host, Holding how) {
   struct stat file;
   if (::lstat(on_host.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) return false;

@@ -6,9 +6,6 @@
 #include <cstdint>
 #include <map>
 #include <string>
-#include <string_view>
-
-#include <llvm/ADT/StringMap.h>
 
 #include "runtime-enforcer/sandbox/late_mounts.h"
 
@@ -39,37 +36,15 @@ class LastCall {
   std::chrono::steady_clock::time_point time_{};
 };
 
-// The same for each file name, without its folder.
-class RecentNames {
- public:
-  void Note(std::string_view name);
-  bool MayBeUnderWay(const std::string& name) const { return calls_.lookup(name).MayBeUnderWay(); }
-
- private:
-  llvm::StringMap<LastCall> calls_;
-  size_t prune_at_ = 0;
-};
-
-// What the gate has seen of the workload's calls.
-//
-// The gate refuses a covered name, so a workload gets to a bare file only if a path means something
-// else to the kernel than it did to the gate. Unless it shows a sign of that, what inotify tells of
-// the file is put down to the host's own programs, such as an editor that reads what it has saved.
+// What the gate has seen of the workload's calls. A path can mean something else to the kernel than
+// it did to the gate, and a careful workload leaves no sign of that. So while any call may be under
+// way, what inotify tells of a bare file counts as the workload's doing.
 struct RecentCalls {
-  bool MayHaveOpened(const std::string& path) const;
-  bool MayHaveWritten(const std::string& path) const;
-
   bool sees_reads = false;
   bool sees_writes = false;
-  bool has_raced = false;  // A path has changed in memory while its call was stopped.
   LastCall open;
   LastCall write;
-  LastCall unseen_open;
   LastCall unseen_write;
-  // A call that was allowed in one folder reaches another if a descriptor or a link is swapped.
-  RecentNames opened_names;
-  RecentNames written_names;
-  uint64_t opens_by_descriptor = 0;  // Such as /proc/self/fd/3, which has no name to check.
   // By path, the last refusal of a call that would have put a file under a protected name.
   std::map<std::string, LastCall> refused;
   std::map<std::string, std::string> configs;  // The text that a git config had then.

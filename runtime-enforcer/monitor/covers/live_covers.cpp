@@ -232,8 +232,7 @@ llvm::Error LiveCovers::OnEvent(const FolderWatch::Watched& watched,
 }
 
 void LiveCovers::Lend(const MountStep& cover) {
-  const Lent first{.cover = cover, .opens_by_descriptor = calls_.opens_by_descriptor};
-  ++lent_.try_emplace(names_->OnHost(cover.target), first).first->second.calls;
+  lent_.try_emplace(names_->OnHost(cover.target), Lent{.cover = cover});
 }
 
 // A workload that keeps the file open could read what the host puts in it later.
@@ -244,12 +243,8 @@ llvm::Error LiveCovers::OnLent(const std::string& on_host, uint32_t mask) {
   lent.history.Note(mask);
   if ((mask & IN_CLOSE_WRITE) == 0) return llvm::Error::success();
   const auto done = lent_.extract(found);
-  // Otherwise a second open was the host's.
-  const bool may_have_reopened = lent.calls > 1 || calls_.has_raced || !calls_.sees_reads ||
-                                 calls_.unseen_open.MayBeUnderWay() ||
-                                 lent.opens_by_descriptor != calls_.opens_by_descriptor;
   if (by_ != FileAccessBy::kWorkload ||
-      (!(may_have_reopened && lent.history.opens > 1) && !IsHeld(*view_, on_host, Holding::kAtAll)))
+      (lent.history.opens <= 1 && !IsHeld(*view_, on_host, Holding::kAtAll)))
     return llvm::Error::success();
   return Alarm(lent.cover, "the workload had created it and kept it open, so it may have read it");
 }
@@ -378,9 +373,9 @@ llvm::Error LiveCovers::CheckExposure(const Late& late) {
   if (cover.Hides()) {
     if (cover.ShowsContent() && ReadPlainFile(on_host) == cover.source)
       return llvm::Error::success();
-    const bool was_read = !cover.is_folder && history.WasRead();
-    if (!(was_read && calls_.MayHaveOpened(cover.target)) && !is_held(Holding::kToRead))
-      return was_read ? NoteOpened(cover) : llvm::Error::success();
+    const bool may_have_opened = !calls_.sees_reads || calls_.open.MayBeUnderWay();
+    if (!(may_have_opened && !cover.is_folder && history.WasRead()) && !is_held(Holding::kToRead))
+      return llvm::Error::success();
     return Alarm(cover,
                  "it was opened before its cover was in place, so the workload may have read it");
   }
@@ -395,16 +390,10 @@ llvm::Error LiveCovers::CheckExposure(const Late& late) {
     was_replaced =
         !git().OfConfig(on_host, before, ReadPlainFile(on_host).value_or(before)).empty();
   }
-  const bool was_changed = was_replaced || history.WasWritten();
-  if (!(was_changed && calls_.MayHaveWritten(cover.target)) && !is_held(Holding::kToWrite))
-    return was_changed ? NoteOpened(cover) : llvm::Error::success();
+  if (!was_replaced && !history.WasWritten() && !is_held(Holding::kToWrite))
+    return llvm::Error::success();
   return Alarm(cover,
                "it was changed before its cover was in place, perhaps by the workload; check it");
-}
-
-// It was most likely a program of the host, but that cannot be proved.
-llvm::Error LiveCovers::NoteOpened(const MountStep& cover) {
-  return calls_.open.MayBeUnderWay() ? Journal(cover, "opened") : llvm::Error::success();
 }
 
 llvm::Error LiveCovers::Alarm(const MountStep& cover, const std::string& what) {

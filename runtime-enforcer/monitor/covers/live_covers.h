@@ -89,8 +89,6 @@ class LiveCovers {
   struct Lent {
     MountStep cover;
     BareHistory history;
-    int calls = 0;                     // That the gate allowed to create it.
-    uint64_t opens_by_descriptor = 0;  // RecentCalls' count at the first of them.
   };
 
   void WatchFolder(const CoverSearch& search, const SearchPlace& place, const std::string& on_host);
@@ -104,7 +102,6 @@ class LiveCovers {
   llvm::Error OnHits(const CoverSearch& search, const std::vector<SearchHit>& hits);
   llvm::Error ShowIndex(const std::string& git_folder);
   llvm::Error CheckExposure(const Late& late);
-  llvm::Error NoteOpened(const MountStep& cover);
   llvm::Error Alarm(const MountStep& cover, const std::string& what);
 
   llvm::Error OnLent(const std::string& on_host, uint32_t mask);

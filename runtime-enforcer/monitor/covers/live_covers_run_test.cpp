@@ -32,7 +32,7 @@ void CheckLateNames(const LiveSite& site, const std::string& mount) {
              VectorContains("created " + site / "a/b/.env.local"));
 }
 
-// The poller never pauses, and the owner's editor reads each file that it has saved.
+// The poller never pauses.
 void CheckSaves(const LiveSite& site) {
   site.Write("poll.py", R"(import os
 print("polling", flush=True)
@@ -41,13 +41,12 @@ while not os.path.exists("stop"):
         print(open(".env").read(), end="")
     except OSError:
         pass
-    open("poll.py").close()
 )");
   const ProcessResult run = site.Live(R"sh(echo made-up > .env; start
     begin 'python3 -IS poll.py'; read -r line <&9
     for i in $(seq 40); do
-      echo made-up > ../home/new; mv ../home/new .env; read -r line < .env; sleep 0.01
-      rm .env; echo made-up > .env; read -r line < .env; sleep 0.01
+      echo made-up > ../home/new; mv ../home/new .env; sleep 0.01
+      rm .env; echo made-up > .env; sleep 0.01
     done
     touch stop; collect; finish)sh");
   CHECK(run.out == "status 0\n");
@@ -80,6 +79,15 @@ TEST_CASE("a hidden name that appears or is replaced is covered at once, and the
 TEST_CASE("a program that polls a hidden file while it is saved never reads it") {
   CORDON_LIVE_SITE(GENERATE("namespace", "gvisor"));
   CheckSaves(site);
+}
+
+TEST_CASE(
+    "the owner may read a hidden file as soon as it is saved, while the workload opens nothing") {
+  CORDON_LIVE_SITE(GENERATE("namespace", "gvisor"));
+  const ProcessResult run = site.Live(R"sh(echo made-up > .env; start; inside true; sleep 1.2
+    for i in $(seq 20); do rm .env; echo made-up > .env; read -r line < .env; sleep 0.01; done
+    finish)sh");
+  CHECK(run.out == "status 0\n");
 }
 
 TEST_CASE("a workload that changes a path under its own call is ended once a bare secret is read") {

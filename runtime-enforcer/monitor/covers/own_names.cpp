@@ -48,7 +48,7 @@ llvm::Expected<std::string> SetAside(const std::string& on_host) {
   if (!folder || ::fstat(folder.get(), &status) != 0) return SysError("set aside", on_host);
   // The workload may have taken the right to write there away.
   if ((status.st_mode & S_IRWXU) != S_IRWXU)
-    ::fchmodat(folder.get(), ".", status.st_mode | S_IRWXU, 0);
+    std::ignore = ::fchmodat(folder.get(), ".", status.st_mode | S_IRWXU, 0);
   const std::string name = LeafOf(on_host);
   for (int number = 1;; ++number) {
     std::string other = name.substr(0, 200) + (number > 1 ? "." + std::to_string(number) : "") +

@@ -24,7 +24,6 @@ struct NamedCall {
   NamedFile first;
   std::optional<NamedFile> second;  // The new name of a rename or a link.
   uint64_t flags = 0;               // Of renameat2 or unlinkat.
-  std::string_view written_name;    // The last component of its last path, as the workload gave it.
 
   const NamedFile& last() const { return second ? *second : first; }
 };
@@ -51,8 +50,6 @@ class NameGate {
   virtual llvm::Expected<GateAnswer> Admit(const NamedCall& call) = 0;
   // A call goes on whose path could not be read.
   virtual void OnUnseen(Intent intent) = 0;
-  // A path changed in memory while its call was stopped. Only a deliberate race does that.
-  virtual void OnPathChanged() = 0;
   // Whether a `hide` rule has this path, whether or not a file is there.
   virtual bool IsHidden(const std::string& path) const = 0;
 

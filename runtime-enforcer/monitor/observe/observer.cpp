@@ -6,7 +6,6 @@
 #include <sys/un.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 
 #include "runtime-enforcer/monitor/observe/routine.h"
@@ -21,9 +20,7 @@
 namespace cordon::enforcer {
 namespace {
 
-constexpr int kMaxInterpreters = 5;   // As in the kernel.
-constexpr int kCallsPerSample = 509;  // Prime, so that it does not matter how coarse the clock is.
-constexpr uint64_t kCheckedRefusals = 256;
+constexpr int kMaxInterpreters = 5;  // As in the kernel.
 
 template <typename T>
 std::span<char> BytesOf(T& value, size_t most = sizeof(T)) {
@@ -186,29 +183,13 @@ llvm::Expected<std::optional<int>> Observer::Inspect(const PathCall& call,
     NamedCall named{call.name, one.file, other ? std::optional(other->file) : std::nullopt};
     if (call.name == "renameat2") named.flags = probe.args[4] & UINT32_MAX;
     if (call.name == "unlinkat") named.flags = probe.args[2] & UINT32_MAX;
-    const std::string& written = other ? other->written : one.written;
-    named.written_name = std::string_view(written).substr(written.rfind('/') + 1);
     CORDON_ASSIGN(answer, gate->Admit(named));
-    CheckForRace(call.second.value_or(first), probe, written, answer.result.value_or(0) != 0);
     if (answer.opens_existing && call.flags == PathCall::Flags::kOpen)
       probe.args[call.flags_index] &= ~static_cast<uint64_t>(O_EXCL);
   }
   CORDON_TRY(Examine(call, std::move(one), answer));
   if (other) CORDON_TRY(Examine(call, std::move(*other), answer));
   return answer.result;
-}
-
-// Reads the path again after a pause, in which a racing thread can run. Pausing is slow, so this is
-// done for the first refusals and for a sample of the other calls. A guest's tracer does it itself.
-void Observer::CheckForRace(const PathArgument& argument, const SyscallProbe& probe,
-                            const std::string& written, bool is_refused) {
-  if (in_frame()) return;
-  const bool is_sampled =
-      std::chrono::steady_clock::now().time_since_epoch().count() % kCallsPerSample == 0;
-  if (!is_sampled && (!is_refused || ++refusals_ > kCheckedRefusals)) return;
-  ::usleep(1);
-  const std::optional<std::string> now = ReadArgument(argument, probe);
-  if (now && *now != written) OnPathChanged();
 }
 
 std::optional<std::string> Observer::ReadArgument(const PathArgument& argument,

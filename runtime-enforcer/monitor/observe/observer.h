@@ -54,10 +54,6 @@ class Observer : public Service, public CallObserver, public Batcher {
   llvm::Error CatchUp() override;
 
   llvm::Expected<std::optional<int>> OnCall(pid_t thread, SyscallProbe& probe) override;
-  // Same contract as NameGate::OnPathChanged.
-  void OnPathChanged() {
-    if (gate_ != nullptr) gate_->OnPathChanged();
-  }
   llvm::Error OnExecuted(pid_t process) override {
     CORDON_TRY(CatchUp());
     started_ = true;
@@ -88,8 +84,6 @@ class Observer : public Service, public CallObserver, public Batcher {
   std::optional<std::string> ReadArgument(const PathArgument& argument, const SyscallProbe& probe);
   llvm::Expected<Named> Resolve(const PathCall& call, const PathArgument& argument,
                                 const SyscallProbe& probe);
-  void CheckForRace(const PathArgument& argument, const SyscallProbe& probe,
-                    const std::string& written, bool is_refused);
   llvm::Error Examine(const PathCall& call, Named named, const GateAnswer& answer);
   llvm::Error ExamineInterpreters(const PathCall& call, const std::string& program);
   llvm::Error ExamineAddress(const PathCall& call, const SyscallProbe& probe);
@@ -111,7 +105,6 @@ class Observer : public Service, public CallObserver, public Batcher {
   FileLog files_;
   ExecLog programs_;
   NameGate* gate_ = nullptr;
-  uint64_t refusals_ = 0;  // By the gate.
   Tripwire* tripwire_ = nullptr;
   std::deque<std::string> examined_;  // The latest paths that a lookup may trip over.
   bool in_frame_ = false;

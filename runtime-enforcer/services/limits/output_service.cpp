@@ -161,7 +161,8 @@ class OutputService : public Service {
     const ssize_t size = ::splice(relay.source.get(), nullptr, relay.sink.get(), nullptr,
                                   std::min<uint64_t>(left_, kBufferBytes), SPLICE_F_NONBLOCK);
     if (size > 0) return AdmitOutput(size) > 0;
-    if (int waiting = 0; size < 0 && errno == EAGAIN && ::ioctl(relay.source.get(), FIONREAD, &waiting) == 0)
+    if (int waiting = 0;
+        size < 0 && errno == EAGAIN && ::ioctl(relay.source.get(), FIONREAD, &waiting) == 0)
       relay.is_held_up = waiting > 0;
     return relay.is_held_up;
   }
