@@ -166,9 +166,10 @@ class JobBundle {
   }
 
   llvm::Error AddSecurity() {
+    const LevelTraits& traits = TraitsOf(*out_.level());
+    const bool is_runsc = traits.has_own_kernel && !traits.is_machine;
     CORDON_ASSIGN(std::string profile,
-                  OciSeccomp(out_, out_.level() == Isolation::kGvisor ? SeccompRuntime::kRunsc
-                                                                      : SeccompRuntime::kRunc));
+                  OciSeccomp(out_, is_runsc ? SeccompRuntime::kRunsc : SeccompRuntime::kRunc));
     if (!out_.options().runtime_class.empty()) AnswerForRuntimeClass();
     const std::string file = "cordon/" + NameFor(profile) + ".json";
     out_.AddFile("seccomp/" + file, std::move(profile));

@@ -232,7 +232,8 @@ TEST_CASE("a policy that lets the workload use ptrace cannot also ask for files 
   site.Policy("syscalls { allow ptrace }");
   const ProcessResult unobserved = site.Run({"true"});
   CHECK(unobserved.status == 0);
-  CHECK_THAT(unobserved.err, Has("programs and files were not journalled, because p.cordon:2 "));
+  CHECK_THAT(unobserved.err,
+             Has("warning: programs and ") && Has(" were not journalled, because p.cordon:2 "));
   CHECK_THAT(site.Record("/observed"), !Has("exec") && !Has("file"));
   const ProcessResult agreed = site.Run({"true"}, {"--accept-missing", "ptrace"});
   CHECK(agreed.status == 0);

@@ -165,8 +165,8 @@ PathArgument Observer::FirstOf(const PathCall& call, const SyscallProbe& probe) 
   return WithOpenFlags(call.first, flags);
 }
 
-llvm::Expected<std::optional<int>> Observer::Inspect(const PathCall& call,
-                                                     SyscallProbe& probe, NameGate* gate) {
+llvm::Expected<std::optional<int>> Observer::Inspect(const PathCall& call, SyscallProbe& probe,
+                                                     NameGate* gate) {
   allowed_paths_.clear();
   const PathArgument first = FirstOf(call, probe);
   // A look tells nothing that a cover would keep back, but for a size and a time.

@@ -176,13 +176,14 @@ bool IsOwnCredential(const FileTry& attempt,
                      llvm::function_ref<std::vector<std::string>()> arguments) {
   return std::ranges::any_of(kOwnCredentials, [&](const OwnCredential& own) {
     if (::fnmatch(own.path, attempt.path.c_str(), 0) != 0) return false;
-    std::vector<std::string> names = arguments();
-    std::erase_if(names, [](const std::string& word) { return word.starts_with('-'); });
-    names.resize(2);
-    names.push_back(attempt.program);
-    return std::ranges::any_of(names, [&](const std::string& name) {
-      return Matches(own.program, name.substr(name.rfind('/') + 1).c_str());
-    });
+    const auto is_owner = [&](const std::string& name) {
+      return Matches(own.program, name.c_str() + (name.rfind('/') + 1));
+    };
+    int names = 0;
+    for (const std::string& word : arguments()) {
+      if (!word.starts_with('-') && ++names <= 2 && is_owner(word)) return true;
+    }
+    return is_owner(attempt.program);
   });
 }
 

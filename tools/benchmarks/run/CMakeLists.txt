@@ -1,1 +1,1 @@
-cordon_bench(run SOURCES contest.cpp run_bench.cpp)
+cordon_bench(run SOURCES contest.cpp run_bench.cpp start.cpp work.cpp)
