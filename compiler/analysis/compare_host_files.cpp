@@ -284,8 +284,9 @@ class Walk {
     }
     std::ranges::sort(nodes);
     nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-    const auto names = covers_.Names(nodes, std::move(literals), budget_);
-    if (!names || !budget_.Spend(names->size() * (4 * windows + nodes.size()))) return false;
+    const auto* const names = covers_.Names(nodes, std::move(literals), budget_);
+    if (names == nullptr || !budget_.Spend(names->size() * (4 * windows + nodes.size())))
+      return false;
     for (const GlobTrie::Name& name : *names) {
       Arrive({place.path + "/" + name.text,
               Folder::Find(place.sources, name.text),
@@ -326,7 +327,7 @@ class Walk {
   GlobTrie covers_;
   std::array<GlobTrie::NodeId, 2> roots_{};
   std::array<GlobTrie::NodeId, 2> host_roots_{};
-  StepBudget budget_{kBaseSteps};
+  StepBudget budget_{10 * kBaseSteps};  // The standard library's patterns alone take kBaseSteps.
   std::deque<Place> todo_;
   std::set<std::vector<uint32_t>> seen_;
   std::set<std::tuple<Effect, Access, OriginKey, OriginKey>> reported_;

@@ -279,29 +279,32 @@ uint32_t GlobTrie::SettledKinds(NodeId id) const {
   return beneath.IsLeaf() && beneath.kinds != 0 ? node.kinds | beneath.kinds << 16 : 0;
 }
 
-std::optional<std::vector<GlobTrie::Name>> GlobTrie::Names(const State& nodes,
-                                                           std::vector<std::string_view> literals,
-                                                           StepBudget& budget) const {
-  ByteTrie bytes;
-  size_t wildcards = 0;
+const std::vector<GlobTrie::Name>* GlobTrie::Names(const State& nodes,
+                                                   std::vector<std::string_view> literals,
+                                                   StepBudget& budget) {
+  State wildcards;
   for (const NodeId id : nodes) {
     for (const auto& [text, child] : nodes_[id].literals) literals.emplace_back(text);
-    for (const auto& [text, child] : nodes_[id].wildcards) {
-      // Under another parent the same kinds may mean something else.
-      const uint64_t settled = SettledKinds(child);
-      bytes.AddWildcard(nodes_[child].wildcard, child,
-                        settled == 0 ? 0 : (uint64_t{id} + 1) << 32 | settled);
-      ++wildcards;
-    }
+    for (const auto& [text, child] : nodes_[id].wildcards) wildcards.push_back(child);
   }
-  if (!budget.Spend(1 + wildcards + literals.size())) return std::nullopt;
+  if (!budget.Spend(1 + wildcards.size() + literals.size())) return nullptr;
   literals.insert(literals.end(), {".", ".."});
   SortUnique(literals);
+  auto key = std::pair(wildcards, llvm::join(literals, "/"));
+  if (const auto known = names_.find(key); known != names_.end()) return &known->second;
+
   std::optional<std::vector<Name>> names = std::vector<Name>();
-  if (wildcards > 0) {
+  if (!wildcards.empty()) {
+    ByteTrie bytes;
+    for (const NodeId id : wildcards) {
+      // Under another parent the same kinds may mean something else.
+      const uint64_t settled = SettledKinds(id);
+      bytes.AddWildcard(nodes_[id].wildcard, id,
+                        settled == 0 ? 0 : (uint64_t{nodes_[id].parent} + 1) << 32 | settled);
+    }
     for (const std::string_view literal : literals) bytes.AddLiteral(literal);
     names = bytes.Names(budget);
-    if (!names) return std::nullopt;
+    if (!names) return nullptr;
   } else {
     std::string other = "x";
     while (std::ranges::binary_search(literals, std::string_view(other))) other += 'x';
@@ -311,7 +314,7 @@ std::optional<std::vector<GlobTrie::Name>> GlobTrie::Names(const State& nodes,
   std::erase_if(*names, [](const Name& name) {
     return name.text.empty() || name.text == "." || name.text == "..";
   });
-  return names;
+  return &names_.emplace(std::move(key), std::move(*names)).first->second;
 }
 
 }  // namespace cordon

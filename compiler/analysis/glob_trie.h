@@ -43,9 +43,9 @@ class GlobTrie {
   State Key(const State& state) const;
 
   // Returns one name for each distinct transition from `nodes`, and each of `literals`. A name is
-  // never empty, `.` or `..`. There is no result if the budget runs out.
-  std::optional<std::vector<Name>> Names(const State& nodes, std::vector<std::string_view> literals,
-                                         StepBudget& budget) const;
+  // never empty, `.` or `..`. The result is null if the budget runs out.
+  const std::vector<Name>* Names(const State& nodes, std::vector<std::string_view> literals,
+                                 StepBudget& budget);
 
  private:
   static constexpr NodeId kNone = ~0U;
@@ -68,6 +68,8 @@ class GlobTrie {
   uint32_t SettledKinds(NodeId node) const;
 
   std::vector<Node> nodes_;
+  // By the wildcards and the literals, which most states share with many others.
+  std::map<std::pair<State, std::string>, std::vector<Name>> names_;
 };
 
 }  // namespace cordon

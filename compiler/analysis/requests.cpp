@@ -99,8 +99,8 @@ bool ForEachRequestPath(std::span<const RequestPattern> patterns, StepBudget& bu
   };
   for (arrive(trie.Start(root), ""); !todo.empty(); todo.pop_front()) {
     const auto& [state, path] = todo.front();
-    const auto names = trie.Names(state, {}, budget);
-    if (!names || !budget.Spend(names->size() * state.size())) return false;
+    const auto* const names = trie.Names(state, {}, budget);
+    if (names == nullptr || !budget.Spend(names->size() * state.size())) return false;
     for (const GlobTrie::Name& name : *names) {
       if (!arrive(trie.Step(state, name), path + "/" + Encoded(name.text))) return false;
     }

@@ -211,6 +211,7 @@ TEST_CASE("each shipped policy goes through each command that reads one") {
 
   CHECK(policy.Cordon({"run", "-p", policy.bundle, "--", "echo", "ran"}, false).out == "ran\n");
   CHECK(policy.Cordon({"audit", "verify", "last"}, false).status == 0);
+  CHECK(policy.Cordon({"fix", "last", "-p", file}, false).status == 0);
   CHECK(policy.Cordon({"audit", "replay", "--policy", policy.bundle}, false).status == 0);
 
   REQUIRE(policy.Cordon({"run", "-p", file, "--detach"}).status == 0);
