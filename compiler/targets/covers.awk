@@ -15,10 +15,11 @@ BEGIN {
   PIN = 1; PROTECT = 2; HIDE = 3
   MOST_MATCHES = 10000; MOST_LINKS = 40; LONGEST_PATH = 3800
   for (byte = 1; byte < 256; byte++) code[sprintf("%c", byte)] = byte
+  while (sweep && (getline each) > 0) at_launch[each] = 1
   policy()
   add_host_view()
-  while (sweep && (getline each) > 0) at_launch[each] = 1
   for (each = 1; each <= rules; each++) if (!sweep || rule_kind[each] == PROTECT) expand(each)
+  for (each = 1; each <= planted; each++) set_aside(planted_rule[each], planted_path[each])
   if (sweep) exit
   for (each = 1; each <= linked; each++) cover_behind_links(each)
   print_edits()
@@ -120,8 +121,8 @@ function mount(what, target, source, flags, first, last,    row, type) {
   type = what == "file" ? "f" : "d"
   if (source != "") {
     source = output_of("if [ -e " word(source) " ]; then realpath -- " word(source) "; fi")
-    if (source == "") {
-      absent_lines = absent_lines first "," last "d\n"
+    if (source == "" || ("# absent " first) in at_launch) {
+      absent_lines = absent_lines "# absent " first "\n" first "," last "d\n"
       return
     }
     type = type_on_host(source)
@@ -347,7 +348,7 @@ function note_of(path) {
 }
 
 # A match behind links stands for the last of them.
-function note_protected(r, path, links,    real, other, number) {
+function note_protected(r, path, links,    real) {
   if (links != "") path = links
   while (index(path, "//")) path = substr(path, index(path, "//") + 2)
   if (!sweep) return protected_notes = protected_notes note_of(path) "\n"
@@ -359,6 +360,12 @@ function note_protected(r, path, links,    real, other, number) {
       (leaf(path) ~ /^config/ || !(note_of(child(parent(path), "config")) in at_launch))) {
     return tell(r, real, "if you did not create it, check it before you run git there")
   }
+  planted_rule[++planted] = r
+  planted_path[planted] = real
+}
+
+# Only once every pattern is expanded, because another may lead through the same link.
+function set_aside(r, real,    other, number) {
   for (other = real ".set-aside"; type_on_host(other) ~ /[dlf]/; ) other = real "." ++number ".set-aside"
   if (system("chmod u+w -- " word(parent(real)) "; mv -T -- " word(real) " " word(other)) != 0)
     return tell(r, real, "it could not be renamed; check it")

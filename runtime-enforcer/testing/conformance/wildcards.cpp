@@ -21,7 +21,8 @@ for path; do
     (: < "$path") && printf r
     [ -e "$path" ] && (: >> "$path") && printf w
   fi
-  [ ! -L "$path" ] && mv "$path" "$path~" && mv "$path~" "$path" && printf m
+  away=${path%/*}/away-here
+  [ ! -L "$path" ] && mv "$path" "$away" && mv "$away" "$path" && printf m
   echo .
 done)sh";
 
@@ -268,6 +269,8 @@ void CheckCodingAgent(const Site& site, const Launcher& launcher) {
   const std::string overlay = "overlay \"";
   policy.replace(policy.find(overlay), overlay.size(),
                  (launcher.in_image ? LentTools() : "") + "write \"");
+  const std::string size = " size 16GiB";
+  policy.erase(policy.find(size), size.size());
   site.Write("p.cordon", policy);
   site.Write("w/.gitignore", ".env\nanswer\n");
   site.Write("w/.github/workflows/ci.yml", "");
