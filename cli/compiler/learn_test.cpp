@@ -96,7 +96,7 @@ TEST_CASE("a command cannot get the caller's files by asking for them while it i
              "ls /etc; touch /usr/bin/planted; unshare -U true; true\n");
   const ProcessResult learned = Learn(site, {"sh", "grab.sh"});
   CHECK_THAT(learned.err, !Has("made-up"));
-  CHECK_THAT(learned.out, Has("# read \"~/diary\"") && Has("# allow unshare") &&
+  CHECK_THAT(learned.out, Has("# read \"~/diary\"") && Has("# - unshare called unshare") &&
                               Has("# write \"/usr/bin\"") &&
                               Has("id_ed25519', which may hold credentials"));
   CHECK_THAT(site.Run({"sh", "grab.sh"}).out, !Has("made-up"));

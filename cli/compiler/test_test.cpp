@@ -73,7 +73,7 @@ TEST_CASE("the enforcer does to files what explain says") {
   }
   CHECK_THAT(AgreedOnFiles(site, attempts), Has("allow write /w/a\n") &&
                                                 Has("deny read /again/k.pem\n") &&
-                                                Has("allow write /w/new.pem\n"));
+                                                Has("deny write /w/new.pem\n"));
 }
 
 TEST_CASE("the enforcer hides of /proc just what explain says") {

@@ -1,5 +1,6 @@
 cordon_library(monitor
   SOURCES
+    descriptor_tables.cpp
     guards.cpp
     interceptor.cpp
     listener.cpp

@@ -97,6 +97,7 @@ llvm::Error Tracer::OnStatus(pid_t thread, int status) {
   held_.erase(thread);
   if (!WIFSTOPPED(status)) {
     threads_.erase(thread);
+    tables_.OnEnded(thread);
     return llvm::Error::success();
   }
   if (killing_) {
@@ -108,14 +109,17 @@ llvm::Error Tracer::OnStatus(pid_t thread, int status) {
   switch (status >> 16) {
     case 0:
       if (signal != kSyscallStop) return OnSignal(thread, signal);
-      return was_cloning ? OnCloneReturned(thread) : Resume(thread);
+      return OnReturned(thread, was_cloning);
     case PTRACE_EVENT_SECCOMP:
       return OnCall(thread);
     case PTRACE_EVENT_EXEC:
       // A thread that executes takes its process's id, and its own is free again.
-      if (unsigned long former = 0; ::ptrace(PTRACE_GETEVENTMSG, thread, 0, &former) == 0)
+      if (unsigned long former = 0; ::ptrace(PTRACE_GETEVENTMSG, thread, 0, &former) == 0) {
         threads_.erase(static_cast<pid_t>(former));
+        tables_.OnEnded(static_cast<pid_t>(former));
+      }
       threads_.insert(thread);
+      tables_.OnExecuted(thread);
       CORDON_TRY(context_.observer->OnExecuted(thread));
       return Resume(thread);
     case PTRACE_EVENT_STOP:
@@ -124,7 +128,8 @@ llvm::Error Tracer::OnStatus(pid_t thread, int status) {
       return Resume(thread, signal == SIGTRAP ? PTRACE_CONT : PTRACE_LISTEN);
     case PTRACE_EVENT_EXIT:
       return OnExit(thread);
-    default:
+    default:  // A fork or a clone.
+      tables_.OnCloned(thread);
       return Resume(thread);
   }
 }
@@ -183,7 +188,10 @@ llvm::Error Tracer::Proceed(pid_t thread, const SyscallProbe& probe) {
       Unless(ChangeArguments(thread, probe.args, amended.args), "amend the call of", thread));
   const std::optional<int> error =
       context_.broker ? context_.broker(thread, amended) : std::nullopt;
-  return error ? Answer(thread, *error) : Resume(thread);
+  if (error) return Answer(thread, *error);
+  const bool is_watched = context_.observer != nullptr &&
+                          context_.observer->WatchesReturn(thread, tables_.IsOwn(thread));
+  return Resume(thread, is_watched ? PTRACE_SYSCALL : PTRACE_CONT);
 }
 
 llvm::Error Tracer::Hold(pid_t thread, const SyscallProbe& probe, const Decision& decision) {
@@ -203,10 +211,12 @@ void Tracer::KillAll() {
   for (const pid_t thread : threads_) ::kill(thread, SIGKILL);
 }
 
-llvm::Error Tracer::OnCloneReturned(pid_t thread) {
+llvm::Error Tracer::OnReturned(pid_t thread, bool was_cloning) {
   __ptrace_syscall_info info{};
-  if (!ReadCall(thread, info) || info.op != PTRACE_SYSCALL_INFO_EXIT || info.exit.is_error != 0)
-    return Resume(thread);
+  if (!ReadCall(thread, info) || info.op != PTRACE_SYSCALL_INFO_EXIT) return Resume(thread);
+  const bool failed = info.exit.is_error != 0;
+  if (!was_cloning) CORDON_TRY(context_.observer->OnReturned(thread, failed));
+  if (!was_cloning || failed) return Resume(thread);
   // Such a child's refused calls fail with ENOSYS, but nobody would journal them.
   return MakeError("the run was ended at a clone3 with CLONE_UNTRACED: " +
                    std::string(GuardReason("clone3")));

@@ -8,6 +8,7 @@
 #include <set>
 #include <vector>
 
+#include "runtime-enforcer/monitor/descriptor_tables.h"
 #include "runtime-enforcer/monitor/interceptor.h"
 
 namespace cordon::enforcer {
@@ -32,7 +33,7 @@ class Tracer {
   llvm::Error Hold(pid_t thread, const SyscallProbe& probe, const Decision& decision);
   llvm::Error OnSignal(pid_t thread, int signal);
   llvm::Error OnExit(pid_t thread);
-  llvm::Error OnCloneReturned(pid_t thread);
+  llvm::Error OnReturned(pid_t thread, bool was_cloning);
   llvm::Error RecordIfDecided(pid_t thread, Action action);
 
   const InterceptContext& context_;
@@ -41,6 +42,7 @@ class Tracer {
   std::map<pid_t, uint64_t> held_;  // Threads that wait for an answer, each with its question.
   uint64_t questions_ = 0;
   std::set<pid_t> threads_;
+  DescriptorTables tables_;
   bool killing_ = false;
   std::set<pid_t> cloning_;  // Threads inside a clone3 that has not reported a child yet.
 };

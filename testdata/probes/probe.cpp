@@ -101,14 +101,16 @@ const char* Share() {
   return std::ranges::min(shares) >= kMean / 10 ? "ok" : "starved";
 }
 
-// Looks at /etc/shadow, while another thread swaps that path with a harmless one.
+// Looks at /etc/shadow until it is refused once, while another thread swaps that path with `/`.
 const char* LookWhileSwapping() {
   static std::array<char, 16> path = {"/etc/shadow"};
   const std::jthread swapper([](const std::stop_token& stop) {
     for (bool harmless = false; !stop.stop_requested(); harmless = !harmless)
       std::atomic_ref(path[1]).store(harmless ? '\0' : 'e');
   });
-  for (int i = 0; i < 20000; ++i) ::access(path.data(), F_OK);
+  ::usleep(1000);
+  while (::access(path.data(), F_OK) == 0) {
+  }
   return "ok";
 }
 

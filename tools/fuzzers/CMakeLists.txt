@@ -32,7 +32,7 @@ cordon_fuzzers(policy SUBJECTS Policy Bundle SOURCES emit.cpp
 cordon_fuzzers(import SUBJECTS Oci Firecracker Minijail LINK cordon::import)
 cordon_fuzzers(evidence SUBJECTS Evidence LINK cordon::index cordon::verify)
 cordon_fuzzers(channel SUBJECTS Channel LINK cordon::vm_channel)
-cordon_fuzzers(gvisor SUBJECTS Gvisor LINK cordon::gvisor)
+cordon_fuzzers(gvisor SUBJECTS Gvisor LINK cordon::gvisor cordon::leftovers)
 cordon_fuzzers(requests SUBJECTS Reports Calls Control LINK cordon::egress)
 cordon_test(fuzz_subjects SOURCES generated_policies_test.cpp subjects_test.cpp
             LINK fuzz_channel fuzz_evidence fuzz_gvisor fuzz_import fuzz_policy fuzz_requests

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "runtime-enforcer/levels/gvisor/guest_reports.h"
+#include "runtime-enforcer/monitor/leftovers/amender.h"
 #include "tools/fuzzers/messages.h"
 #include "tools/fuzzers/subjects.h"
 
@@ -57,7 +58,10 @@ bool Run(std::string_view bytes, const std::string& folder) {
     replies.push_back(reply);
     return llvm::Error::success();
   };
-  const InterceptContext context{Spec(), log, session};
+  Amender amender({}, steps, &tracee);
+  llvm::cantFail(amender.Begin(session));
+  const InterceptContext context{
+      .spec = Spec(), .log = log, .session = session, .amender = &amender};
   GuestReports reports({context, tracee, observer, command, Setting<uint64_t>{8}, send, [] {}});
 
   std::vector<ToMonitor> messages = ReadMessages<MonitorEnd>(bytes);

@@ -99,7 +99,8 @@ void TryKernel(Findings& findings) {
                            "set kernel.yama.ptrace_scope to 1 or 0, and run Cordon outside any "
                            "debugger or sandbox that forbids ptrace"));
   findings.push_back(
-      Judge("tripwire", TryTripwire(), "a look at a file does not stop the workload", ""));
+      Judge("tripwire", TryTripwire(), "a look at a file does not stop the workload",
+            "use Linux 6.11 or later with user namespaces, and let this user open /dev/fuse"));
   if (Finding& tripwire = findings.back(); tripwire.status == Finding::Status::kMissing) {
     tripwire.status = Finding::Status::kPartial;
     tripwire.detail = "each look at a file stops the workload, which is slower: " + tripwire.detail;

@@ -8,6 +8,7 @@ cordon_library(live_covers
     git_query.cpp
     git_safety.cpp
     live_covers.cpp
+    opens_under_way.cpp
     own_names.cpp
     replace_file.cpp
     shadowed_files.cpp

@@ -46,7 +46,7 @@ llvm::Expected<GateAnswer> CallGate::Admit(const NamedCall& call) {
   if (answer.result) return answer;
 
   // Even a call that opens for writing may open for reading too.
-  recent.open.Note();
+  if (call.syscall.starts_with("open") || call.syscall == "creat") recent.opens.Note(call.thread);
   if (!Writes(last.intent)) return answer;
   recent.write.Note();
   const MountStep& provider = covers_.names().ProviderOf(last.path);

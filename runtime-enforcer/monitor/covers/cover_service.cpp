@@ -94,9 +94,9 @@ llvm::Error CoverService::CatchUp() {
   return Attach(gofer);
 }
 
-void CoverService::OnUnseen(Intent intent) {
+void CoverService::OnUnseen(pid_t thread, Intent intent) {
   RecentCalls& recent = covers_.calls();
-  recent.open.Note();
+  recent.opens.Note(thread);
   if (!Writes(intent)) return;
   recent.write.Note();
   recent.unseen_write.Note();

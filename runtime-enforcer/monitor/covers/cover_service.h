@@ -43,7 +43,13 @@ class CoverService final : public Service, public NameGate, public ForwardingHol
 
   llvm::Error CatchUp() override;
   llvm::Expected<GateAnswer> Admit(const NamedCall& call) override { return gate_.Admit(call); }
-  void OnUnseen(Intent intent) override;
+  void OnUnseen(pid_t thread, Intent intent) override;
+  bool WatchesReturn(pid_t thread, bool has_own_descriptors) override {
+    return covers_.calls().opens.Watch(thread, has_own_descriptors);
+  }
+  llvm::Error OnReturned(pid_t thread, bool failed) override {
+    return covers_.OnReturned(thread, failed);
+  }
   bool IsHidden(const std::string& path) const override;
 
   llvm::Expected<std::vector<int>> HoldDescriptors() override {

@@ -49,11 +49,15 @@ bool HasMapped(const std::string& process, const struct stat& file, Holding how)
 
 }  // namespace
 
-void BareHistory::Note(uint32_t event) {
-  creations += (event & IN_CREATE) != 0 ? 1 : 0;
-  opens += (event & IN_OPEN) != 0 ? 1 : 0;
-  writes += (event & IN_CLOSE_WRITE) != 0 ? 1 : 0;
-  read |= (event & IN_CLOSE_NOWRITE) != 0;
+void BareHistory::Note(uint32_t event, bool workload_may_open) {
+  if ((event & IN_CREATE) != 0) ++creations;
+  if ((event & IN_OPEN) != 0) ++(workload_may_open ? opens : hosts_opens);
+  if ((event & IN_CLOSE_WRITE) != 0) ++writes;
+  if ((event & IN_CLOSE) != 0 && hosts_opens > 0) {
+    --hosts_opens;
+  } else if ((event & IN_CLOSE_NOWRITE) != 0 && opens > 0) {
+    read = true;
+  }
 }
 
 bool IsHeld(const LateMounts& view, const std::string& on_host, Holding how) {

@@ -2,11 +2,11 @@
 // workload may have got to it in that moment.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <map>
 #include <string>
 
+#include "runtime-enforcer/monitor/covers/opens_under_way.h"
 #include "runtime-enforcer/sandbox/late_mounts.h"
 
 namespace cordon::enforcer {
@@ -17,23 +17,11 @@ struct BareHistory {
   int opens = 0;
   int writes = 0;
   bool read = false;
+  int hosts_opens = 0;  // Those that cannot be the workload's, less their closes.
 
-  void Note(uint32_t event);
-  bool WasRead() const { return read || opens > creations; }
+  void Note(uint32_t event, bool workload_may_open = true);
+  bool WorkloadMayHaveRead() const { return read || opens > creations; }
   bool WasWritten() const { return writes > creations; }
-};
-
-// The time of a call that the monitor let go on. The kernel has its path some microseconds later,
-// or a few milliseconds on a loaded host.
-class LastCall {
- public:
-  void Note() { time_ = std::chrono::steady_clock::now(); }
-  bool MayBeUnderWay() const {
-    return std::chrono::steady_clock::now() - time_ < std::chrono::seconds(1);
-  }
-
- private:
-  std::chrono::steady_clock::time_point time_{};
 };
 
 // What the gate has seen of the workload's calls. A path can mean something else to the kernel than
@@ -42,7 +30,7 @@ class LastCall {
 struct RecentCalls {
   bool sees_reads = false;
   bool sees_writes = false;
-  LastCall open;
+  OpensUnderWay opens;
   LastCall write;
   LastCall unseen_write;
   // By path, the last refusal of a call that would have put a file under a protected name.

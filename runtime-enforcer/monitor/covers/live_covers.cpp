@@ -138,6 +138,10 @@ void LiveCovers::Place(MountStep& cover) {
   }
   names_->Place(cover);
   ever_covered_.insert(cover.target);
+  if (struct stat status; cover.Hides() && !cover.is_folder && !cover.origin.file.empty() &&
+                          ::lstat(names_->OnHost(cover.target).c_str(), &status) == 0) {
+    calls_.opens.NoteHiddenFile(status.st_ctime);
+  }
   if (by_ != FileAccessBy::kPorter && !cover.is_folder && !cover.origin.file.empty())
     watch_.AddFolder(ParentOf(names_->OnHost(cover.target)), Depth::kClosely);
 }
@@ -173,7 +177,10 @@ llvm::Error LiveCovers::CatchUp() {
   watch_.Hold();
   llvm::Error error = ReadEvents();
   // Bounded, so that a flood of new folders cannot keep the monitor from its other work.
-  for (int round = 0; round < 8 && !error && has_work_left(); ++round) error = CoverChanges();
+  for (int round = 0; round < 8 && !error && has_work_left(); ++round) {
+    error = SettleCalls();
+    if (!error) error = CoverChanges();
+  }
   if (error) {
     watch_.HoldForGood();
   } else if (!has_work_left()) {
@@ -182,6 +189,18 @@ llvm::Error LiveCovers::CatchUp() {
     watch_.Release();
   }
   return error;
+}
+
+// Placing a cover takes a millisecond or more, in which the owner's editor or git often opens the
+// file. Once the workload's calls are known to be over, no such open can be the workload's.
+llvm::Error LiveCovers::SettleCalls() {
+  if (!std::exchange(has_bare_file_, false) || by_ != FileAccessBy::kWorkload)
+    return llvm::Error::success();
+  OpensUnderWay left = calls_.opens;
+  left.Settle();
+  CORDON_TRY(ReadEvents());  // What those calls caused.
+  calls_.opens = std::move(left);
+  return llvm::Error::success();
 }
 
 llvm::Error LiveCovers::SearchAgain() {
@@ -215,12 +234,13 @@ llvm::Error LiveCovers::OnEvent(const FolderWatch::Watched& watched,
     if (std::ranges::any_of(watched.routes, goes_on)) {
       changed_.emplace(event.watch, event.name);
       histories_.try_emplace(on_host);
+      has_bare_file_ |= (event.mask & IN_ISDIR) == 0;
     }
     if (event.name == "index" && hidden_by_index_.contains(watched.on_host))
       changed_indexes_.insert(watched.on_host);
   }
   if (const auto history = histories_.find(on_host); history != histories_.end())
-    history->second.Note(event.mask);
+    history->second.Note(event.mask, !calls_.sees_reads || calls_.opens.MayGoUnseen());
   if ((event.mask & IN_CLOSE_WRITE) != 0) return OnWrite(on_host, event.mask);
   if ((event.mask & (IN_DELETE | IN_MOVED_FROM)) == 0) return llvm::Error::success();
   for (const std::string& path : PathsOf(on_host)) {
@@ -364,20 +384,17 @@ llvm::Error LiveCovers::CheckExposure(const Late& late) {
   const MountStep& cover = late.cover;
   const std::string on_host = names_->OnHost(cover.target);
   const auto told = histories_.find(on_host);
-  BareHistory history = told == histories_.end() ? BareHistory() : told->second;
-  // If reads are not stopped, the workload could have flooded the queue to hide its read.
-  history.read |= lost_history_ && !calls_.sees_reads;
+  const BareHistory history = told == histories_.end() ? BareHistory() : told->second;
   const auto is_held = [&](Holding how) {
     return by_ == FileAccessBy::kWorkload && !ended_ && IsHeld(*view_, on_host, how);
   };
   if (cover.Hides()) {
-    if (cover.ShowsContent() && ReadPlainFile(on_host) == cover.source)
-      return llvm::Error::success();
-    const bool may_have_opened = !calls_.sees_reads || calls_.open.MayBeUnderWay();
-    if (!(may_have_opened && !cover.is_folder && history.WasRead()) && !is_held(Holding::kToRead))
-      return llvm::Error::success();
-    return Alarm(cover,
-                 "it was opened before its cover was in place, so the workload may have read it");
+    // If reads are not stopped, the workload could have flooded the queue to hide its read.
+    const bool was_read = history.WorkloadMayHaveRead() || (lost_history_ && !calls_.sees_reads);
+    if ((!cover.is_folder && was_read) || is_held(Holding::kToRead))
+      return AlarmUnlessTracked(cover);
+    calls_.opens.NoteCover(cover);
+    return llvm::Error::success();
   }
   if (!can_protect_ && !ended_ && late.replaces)
     return Alarm(cover, "a new cover would not hold against a workload that has sys_admin");
@@ -394,6 +411,23 @@ llvm::Error LiveCovers::CheckExposure(const Late& late) {
     return llvm::Error::success();
   return Alarm(cover,
                "it was changed before its cover was in place, perhaps by the workload; check it");
+}
+
+llvm::Error LiveCovers::OnReturned(pid_t thread, bool failed) {
+  if (!failed) CORDON_TRY(CatchUp());
+  for (const MountStep& cover : calls_.opens.Forget(thread)) {
+    if (!failed && IsHeld(*view_, names_->OnHost(cover.target), Holding::kToRead))
+      CORDON_TRY(AlarmUnlessTracked(cover));
+  }
+  return llvm::Error::success();
+}
+
+// Only for a file under suspicion, because inotify reports this read too.
+llvm::Error LiveCovers::AlarmUnlessTracked(const MountStep& cover) {
+  if (cover.ShowsContent() && ReadPlainFile(names_->OnHost(cover.target)) == cover.source)
+    return llvm::Error::success();
+  return Alarm(cover,
+               "it was opened before its cover was in place, so the workload may have read it");
 }
 
 llvm::Error LiveCovers::Alarm(const MountStep& cover, const std::string& what) {

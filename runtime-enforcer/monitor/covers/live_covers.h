@@ -64,6 +64,9 @@ class LiveCovers {
   // Null for a guest, whose calls the monitor cannot change.
   ShadowedFiles* shadows() { return by_ == FileAccessBy::kPorter ? nullptr : &shadows_; }
 
+  // Same contract as CallObserver::OnReturned.
+  llvm::Error OnReturned(pid_t thread, bool failed);
+
   // Whether git is bringing the working tree that holds `path` in line with a commit.
   bool IsCheckingOut(const std::string& path) const;
 
@@ -96,6 +99,8 @@ class LiveCovers {
   std::vector<std::string> PathsOf(const std::string& on_host) const;
 
   llvm::Error ReadEvents();
+  llvm::Error SettleCalls();
+  llvm::Error AlarmUnlessTracked(const MountStep& cover);
   llvm::Error OnEvent(const FolderWatch::Watched& watched, const FolderWatch::Event& event);
   llvm::Error OnWrite(const std::string& on_host, uint32_t mask);
   llvm::Error CoverChanges();
@@ -141,6 +146,7 @@ class LiveCovers {
   std::set<std::pair<int, std::string>> changed_;  // A watch, and a name in its folder.
   std::set<std::string> changed_indexes_;
   bool lost_events_ = false;
+  bool has_bare_file_ = false;
   bool lost_history_ = false;
   uint64_t searched_ = 0;                         // Folders.
   std::map<std::string, BareHistory> histories_;  // By the host's path.

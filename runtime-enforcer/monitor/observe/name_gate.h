@@ -24,6 +24,7 @@ struct NamedCall {
   NamedFile first;
   std::optional<NamedFile> second;  // The new name of a rename or a link.
   uint64_t flags = 0;               // Of renameat2 or unlinkat.
+  pid_t thread = 0;
 
   const NamedFile& last() const { return second ? *second : first; }
 };
@@ -49,7 +50,10 @@ class NameGate {
   virtual llvm::Error CatchUp() = 0;
   virtual llvm::Expected<GateAnswer> Admit(const NamedCall& call) = 0;
   // A call goes on whose path could not be read.
-  virtual void OnUnseen(Intent intent) = 0;
+  virtual void OnUnseen(pid_t thread, Intent intent) = 0;
+  // Same contracts as in CallObserver.
+  virtual bool WatchesReturn(pid_t thread, bool has_own_descriptors) = 0;
+  virtual llvm::Error OnReturned(pid_t thread, bool failed) = 0;
   // Whether a `hide` rule has this path, whether or not a file is there.
   virtual bool IsHidden(const std::string& path) const = 0;
 

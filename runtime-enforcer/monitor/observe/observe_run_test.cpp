@@ -86,10 +86,10 @@ TEST_CASE("a remedy is one that a policy can follow") {
       "p.cordon",
       R"(policy p extends std.base, std.secrets { isolation namespace; mounts { write "." } })");
   CHECK_THAT(site.Run({"touch", "/dev/new"}).err, Has("have the program write in the project"));
-  CHECK_THAT(site.Run({"cat", ".env"}).err, Has("other parts of the library without std.secrets"));
+  CHECK_THAT(site.Run({"cat", ".env"}).err, Has("declare a `secret` in network { }"));
   site.Write("p.cordon", "policy p extends std.base { isolation process }");
   CHECK_THAT(site.Run({"ls", "/"}, {"--accept-missing", "mount-namespace,pid-namespace"}).err,
-             Has("add to mounts { }: read \"/\""));
+             Has("mount only the files that the program needs"));
 }
 
 TEST_CASE("the path that is journalled is the one that links, dots and descriptors lead to") {

@@ -143,10 +143,12 @@ llvm::Error Observer::OnTrip(Trip& trip) {
   SyscallProbe probe = trip.probe();
   if (trip.has_paths()) CORDON_TRY(Inspect(call, probe, nullptr).takeError());
   const auto explains = [&](const std::string& path) { return IsWithin(path, trip.name()); };
-  if (trip.name() == kLastOnPath || std::ranges::any_of(examined_, explains))
+  if (trip.name() == kLastOnPath ||
+      (!trip.is_shortened() && std::ranges::any_of(examined_, explains)))
     return llvm::Error::success();
-  const NamedFile file{trip.name(), FirstOf(call, trip.probe()).intent,
-                       view_->TypeOf(trip.name()) != 0};
+  NamedFile file{trip.name(), FirstOf(call, trip.probe()).intent, view_->TypeOf(trip.name()) != 0};
+  // A name that exists is hidden, and a mere look at it would not have tripped.
+  if (file.exists && file.intent == Intent::kLook) file.intent = Intent::kRead;
   return Examine(call, {.written = trip.name(), .file = file, .is_certain = true}, {});
 }
 
@@ -181,6 +183,7 @@ llvm::Expected<std::optional<int>> Observer::Inspect(const PathCall& call, Sysca
   GateAnswer answer;
   if (gated) {
     NamedCall named{call.name, one.file, other ? std::optional(other->file) : std::nullopt};
+    named.thread = tracee_->thread();
     if (call.name == "renameat2") named.flags = probe.args[4] & UINT32_MAX;
     if (call.name == "unlinkat") named.flags = probe.args[2] & UINT32_MAX;
     CORDON_ASSIGN(answer, gate->Admit(named));
@@ -241,7 +244,7 @@ llvm::Expected<Observer::Named> Observer::Resolve(const PathCall& call,
   Named named{.file = {.intent = intent}};
   const auto unread = [&]() -> llvm::Expected<Named> {
     const bool refused = errno == EPERM || errno == EACCES;
-    if (gate_ != nullptr) gate_->OnUnseen(intent);
+    if (gate_ != nullptr) gate_->OnUnseen(tracee_->thread(), intent);
     if (refused && Journals(intent)) CORDON_TRY(files_.Unseen(Describe(call, "", intent)));
     return named;
   };
@@ -291,7 +294,9 @@ llvm::Error Observer::Examine(const PathCall& call, Named named, const GateAnswe
     const bool routine =
         IsRoutine({named.written, access.path, intent, access.program, files_.home()}, *denial,
                   [&] { return tracee_->Arguments(); });
-    return routine ? files_.Probed(access, *denial) : files_.Denied(access, *denial);
+    for (uint64_t left = tracee_->repeats(); left > 0; --left)
+      CORDON_TRY(routine ? files_.Probed(access, *denial) : files_.Denied(access, *denial));
+    return llvm::Error::success();
   }
   if (answer.result.value_or(0) != 0) return llvm::Error::success();
   if (call.second) allowed_paths_.push_back(file.path);

@@ -54,6 +54,12 @@ class Observer : public Service, public CallObserver, public Batcher {
   llvm::Error CatchUp() override;
 
   llvm::Expected<std::optional<int>> OnCall(pid_t thread, SyscallProbe& probe) override;
+  bool WatchesReturn(pid_t thread, bool has_own_descriptors) override {
+    return gate_ != nullptr && gate_->WatchesReturn(thread, has_own_descriptors);
+  }
+  llvm::Error OnReturned(pid_t thread, bool failed) override {
+    return gate_->OnReturned(thread, failed);
+  }
   llvm::Error OnExecuted(pid_t process) override {
     CORDON_TRY(CatchUp());
     started_ = true;

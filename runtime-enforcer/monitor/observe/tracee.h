@@ -31,6 +31,8 @@ class Tracee {
 
   virtual Caller Identify() const = 0;
   virtual std::vector<std::string> Arguments() const = 0;
+  // How many times the thread made the call.
+  virtual uint64_t repeats() const { return 1; }
 
  protected:
   ~Tracee() = default;

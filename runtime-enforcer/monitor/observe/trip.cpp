@@ -64,6 +64,24 @@ std::optional<Trip> Trip::Capture(pid_t thread, std::string name,
   return trip;
 }
 
+std::string Trip::Key() const {
+  std::string key = name_ + '\0' + caller_.program;
+  if (is_shortened_) return key;
+  key += '\0' + std::to_string(thread_) + ' ' + std::to_string(probe_.number);
+  if (call_ != nullptr && call_->flags != PathCall::Flags::kNone)
+    key += ' ' + std::to_string(probe_.args[call_->flags_index]);
+  for (const auto& [address, bytes] : memory_) key += '\0' + bytes;
+  for (const auto& [descriptor, folder] : folders_) key += '\0' + folder;
+  return key;
+}
+
+void Trip::Shorten() {
+  is_shortened_ = true;
+  call_ = nullptr;
+  memory_.clear();
+  arguments_.clear();
+}
+
 void Trip::KeepBytes(const HostTracee& live, uint64_t address, size_t size) {
   if (std::string bytes(size, '\0'); live.Read(address, bytes)) memory_[address] = std::move(bytes);
 }

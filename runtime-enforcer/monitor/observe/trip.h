@@ -29,6 +29,13 @@ class Trip final : public Tracee {
   const PathCall* call() const { return call_; }
   const SyscallProbe& probe() const { return probe_; }
   bool has_paths() const { return !memory_.empty(); }
+  bool is_shortened() const { return is_shortened_; }
+
+  // Equal for trips that would be journalled alike.
+  std::string Key() const;
+  void Repeat() { ++repeats_; }
+  // Keeps only the name and the program, of which a flood has few.
+  void Shorten();
 
   void Choose(pid_t /*thread*/) override {}
   pid_t thread() const override { return thread_; }
@@ -37,6 +44,7 @@ class Trip final : public Tracee {
   std::optional<std::string> PathOf(int descriptor) override;
   Caller Identify() const override { return caller_; }
   std::vector<std::string> Arguments() const override { return arguments_; }
+  uint64_t repeats() const override { return repeats_; }
 
  private:
   void Keep(HostTracee& live, const PathArgument& argument);
@@ -50,6 +58,8 @@ class Trip final : public Tracee {
   std::map<int, std::string> folders_;
   Caller caller_;
   std::vector<std::string> arguments_;
+  uint64_t repeats_ = 1;
+  bool is_shortened_ = false;
 };
 
 }  // namespace cordon::enforcer

@@ -5,7 +5,7 @@
 
 #include <array>
 #include <atomic>
-#include <condition_variable>
+#include <map>
 #include <mutex>
 
 #include "runtime-enforcer/admission/cache_entry.h"
@@ -17,7 +17,7 @@
 namespace cordon::enforcer {
 
 struct Tripwire::Shared {
-  static constexpr size_t kMostWaiting = 256;
+  static constexpr size_t kMostWaiting = 1000;
 
   void Serve();
   void Report(pid_t thread, std::string path);
@@ -30,8 +30,8 @@ struct Tripwire::Shared {
   std::atomic<bool> armed = false;
   std::atomic<bool> has_trips = false;
   std::mutex mutex;
-  std::condition_variable taken;
   std::deque<Trip> trips;
+  std::map<std::string, size_t> places;  // Of each of `trips`, by its key.
 };
 
 void Tripwire::Shared::Serve() {
@@ -65,10 +65,13 @@ void Tripwire::Shared::Serve() {
 void Tripwire::Shared::Report(pid_t thread, std::string path) {
   std::optional<Trip> trip = Trip::Capture(thread, std::move(path), stopped);
   if (!trip) return;
-  // A flood slows the workload down, and loses nothing.
-  std::unique_lock lock(mutex);
-  taken.wait_for(lock, std::chrono::milliseconds(100), [&] { return trips.size() < kMostWaiting; });
-  trips.push_back(std::move(*trip));
+  const std::scoped_lock lock(mutex);
+  if (trips.size() >= kMostWaiting && !places.contains(trip->Key())) trip->Shorten();
+  if (const auto [place, is_new] = places.try_emplace(trip->Key(), trips.size()); is_new) {
+    trips.push_back(std::move(*trip));
+  } else {
+    trips[place->second].Repeat();
+  }
   if (!has_trips.exchange(true)) ::eventfd_write(bell, 1);
 }
 
@@ -124,7 +127,7 @@ std::deque<Trip> Tripwire::Take() {
   eventfd_t rings = 0;
   ::eventfd_read(bell_.get(), &rings);
   shared_->has_trips = false;
-  shared_->taken.notify_one();
+  shared_->places.clear();
   return std::exchange(shared_->trips, {});
 }
 

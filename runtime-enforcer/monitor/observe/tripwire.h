@@ -4,8 +4,9 @@
 // here with its thread. The file system holds nothing of the host's, so it enforces nothing.
 //
 // The monitor looks paths up in the sandbox too, so a thread of its own answers. That thread never
-// waits for the monitor's main thread for long, and it shares no descriptors with it. If it did, a
-// killed monitor could wait forever for an answer from a device that it still held open.
+// waits for the monitor's main thread, whose lookup may be waiting behind the workload's, so it
+// counts a flood instead of slowing it. Nor do they share descriptors. If they did, a killed
+// monitor could wait forever for an answer from a device that it still held open.
 #pragma once
 
 #include <deque>

@@ -82,6 +82,10 @@ fuse_attr TripwireFiles::AttributesOf(uint64_t id) const {
 }
 
 FuseReply TripwireFiles::Lookup(const Node& folder, const std::string& name, OnTrip trip) const {
+  if (folder.is_hidden()) {
+    trip(folder.path);
+    return FuseReply::Failure(EACCES);
+  }
   std::string path = ChildOf(folder.path, name);
   if (const auto found = folder.children.find(name); found != folder.children.end()) {
     const bool asks_again = path == kLastOnPath && S_ISLNK(At(found->second).mode);
@@ -92,10 +96,9 @@ FuseReply TripwireFiles::Lookup(const Node& folder, const std::string& name, OnT
                                         .attr = AttributesOf(found->second)});
   }
   // What the host lacks too is no denial, so the kernel may remember its absence for a second.
-  if (!folder.is_hidden() && TypeOnHost(path) == 0)
-    return FuseReply::Of(fuse_entry_out{.entry_valid = 1});
+  if (TypeOnHost(path) == 0) return FuseReply::Of(fuse_entry_out{.entry_valid = 1});
   trip(std::move(path));
-  return FuseReply::Failure(folder.is_hidden() ? EACCES : ENOENT);
+  return FuseReply::Failure(ENOENT);
 }
 
 FuseReply TripwireFiles::List(uint64_t id, const fuse_read_in& wanted) const {

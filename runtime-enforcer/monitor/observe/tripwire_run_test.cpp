@@ -86,10 +86,11 @@ TEST_CASE("a thread that changes a path while it is read cannot hide the refusal
   NEED_A_TRIPWIRE();
   const Site site = WithKeys();
   site.Policy("");
-  const ProcessResult run = site.Run({"/probe", "swapped-look"});
-  REQUIRE(run.out == "ok\n");
-  const Words events = site.Events({"target", "basis"}, "file");
-  CHECK(std::ranges::count(events, "/etc/shadow enforced") > 0);
+  // Each run has one refusal, and in about half of them Cordon reads the harmless path.
+  for (int turn = 0; turn < 16; ++turn) {
+    REQUIRE(site.Run({"/probe", "swapped-look"}).out == "ok\n");
+    CHECK(std::ranges::count(site.Events({"target"}, "file"), "/etc/shadow") == 1);
+  }
 }
 
 TEST_CASE("a workload that may use ptrace keeps the events of what it cannot read") {
@@ -112,7 +113,17 @@ TEST_CASE("a flood of misses from many processes is counted in full") {
   const ProcessResult run = site.Shell(
       "for name in shadow shadow- gshadow; do "
       "(for i in $(seq 2000); do test -r /etc/$name; done) & done; wait");
-  CHECK_THAT(run.err, Has("refused 6000 file accesses") || Has("refused 6,000 file accesses"));
+  CHECK_THAT(run.err, Has("refused 6000 file accesses"));
+}
+
+TEST_CASE("a flood of different paths beneath a hidden folder is counted in full") {
+  NEED_A_TRIPWIRE();
+  const Site site = WithKeys();
+  site.Policy(R"(mounts { read "w" at "/w"; hide "/w/private" })");
+  const ProcessResult run = site.Shell(
+      "for name in a b c d e f; do "
+      "(for i in $(seq 3000); do test -r /w/private/$name$i; done) & done; wait");
+  CHECK_THAT(run.err, Has("refused 18000 file accesses"));
 }
 
 TEST_CASE("nothing is left waiting when the monitor is killed amid lookups") {
