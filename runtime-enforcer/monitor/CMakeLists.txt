@@ -1,6 +1,5 @@
 cordon_library(monitor
   SOURCES
-    descriptor_tables.cpp
     guards.cpp
     interceptor.cpp
     listener.cpp

@@ -19,7 +19,7 @@ class CallObserver {
   // change the arguments with which such a call goes on.
   virtual llvm::Expected<std::optional<int>> OnCall(pid_t thread, SyscallProbe& probe) = 0;
   // Whether the call that has just gone on is to be stopped again when it returns.
-  virtual bool WatchesReturn(pid_t thread, bool has_own_descriptors) = 0;
+  virtual bool WatchesReturn(pid_t thread, llvm::function_ref<bool()> has_own_descriptors) = 0;
   virtual llvm::Error OnReturned(pid_t thread, bool failed) = 0;
   virtual llvm::Error OnExecuted(pid_t process) = 0;
 

@@ -2,9 +2,11 @@
 // does not go on with its call.
 #include "runtime-enforcer/monitor/tracer.h"
 
+#include <linux/kcmp.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -95,9 +97,9 @@ llvm::Error Tracer::Attach(pid_t process) {
 llvm::Error Tracer::OnStatus(pid_t thread, int status) {
   const bool was_cloning = cloning_.erase(thread) > 0;
   held_.erase(thread);
+  unreported_.erase(thread);
   if (!WIFSTOPPED(status)) {
     threads_.erase(thread);
-    tables_.OnEnded(thread);
     return llvm::Error::success();
   }
   if (killing_) {
@@ -114,12 +116,9 @@ llvm::Error Tracer::OnStatus(pid_t thread, int status) {
       return OnCall(thread);
     case PTRACE_EVENT_EXEC:
       // A thread that executes takes its process's id, and its own is free again.
-      if (unsigned long former = 0; ::ptrace(PTRACE_GETEVENTMSG, thread, 0, &former) == 0) {
+      if (unsigned long former = 0; ::ptrace(PTRACE_GETEVENTMSG, thread, 0, &former) == 0)
         threads_.erase(static_cast<pid_t>(former));
-        tables_.OnEnded(static_cast<pid_t>(former));
-      }
       threads_.insert(thread);
-      tables_.OnExecuted(thread);
       CORDON_TRY(context_.observer->OnExecuted(thread));
       return Resume(thread);
     case PTRACE_EVENT_STOP:
@@ -129,7 +128,11 @@ llvm::Error Tracer::OnStatus(pid_t thread, int status) {
     case PTRACE_EVENT_EXIT:
       return OnExit(thread);
     default:  // A fork or a clone.
-      tables_.OnCloned(thread);
+      if (unsigned long child = 0; ::ptrace(PTRACE_GETEVENTMSG, thread, 0, &child) == 0 &&
+                                   !threads_.contains(static_cast<pid_t>(child)) &&
+                                   ::kill(static_cast<pid_t>(child), 0) == 0) {
+        unreported_.insert(static_cast<pid_t>(child));
+      }
       return Resume(thread);
   }
 }
@@ -189,9 +192,20 @@ llvm::Error Tracer::Proceed(pid_t thread, const SyscallProbe& probe) {
   const std::optional<int> error =
       context_.broker ? context_.broker(thread, amended) : std::nullopt;
   if (error) return Answer(thread, *error);
-  const bool is_watched = context_.observer != nullptr &&
-                          context_.observer->WatchesReturn(thread, tables_.IsOwn(thread));
+  const bool is_watched =
+      context_.observer != nullptr &&
+      context_.observer->WatchesReturn(thread, [&] { return HasOwnDescriptors(thread); });
   return Resume(thread, is_watched ? PTRACE_SYSCALL : PTRACE_CONT);
+}
+
+// While such a thread is stopped, nobody can use or close what it has opened.
+bool Tracer::HasOwnDescriptors(pid_t thread) const {
+  constexpr size_t kMostCompared = 256;
+  const auto is_apart = [&](pid_t other) {
+    return other == thread || ::syscall(SYS_kcmp, thread, other, KCMP_FILES, 0, 0) > 0;
+  };
+  return threads_.size() <= kMostCompared && std::ranges::all_of(threads_, is_apart) &&
+         std::ranges::all_of(unreported_, is_apart);
 }
 
 llvm::Error Tracer::Hold(pid_t thread, const SyscallProbe& probe, const Decision& decision) {

@@ -8,7 +8,6 @@
 #include <set>
 #include <vector>
 
-#include "runtime-enforcer/monitor/descriptor_tables.h"
 #include "runtime-enforcer/monitor/interceptor.h"
 
 namespace cordon::enforcer {
@@ -34,6 +33,7 @@ class Tracer {
   llvm::Error OnSignal(pid_t thread, int signal);
   llvm::Error OnExit(pid_t thread);
   llvm::Error OnReturned(pid_t thread, bool was_cloning);
+  bool HasOwnDescriptors(pid_t thread) const;
   llvm::Error RecordIfDecided(pid_t thread, Action action);
 
   const InterceptContext& context_;
@@ -42,7 +42,8 @@ class Tracer {
   std::map<pid_t, uint64_t> held_;  // Threads that wait for an answer, each with its question.
   uint64_t questions_ = 0;
   std::set<pid_t> threads_;
-  DescriptorTables tables_;
+  std::set<pid_t>
+      unreported_;  // Children that had not stopped yet when their parents told of them.
   bool killing_ = false;
   std::set<pid_t> cloning_;  // Threads inside a clone3 that has not reported a child yet.
 };

@@ -61,11 +61,11 @@ void OpensUnderWay::NoteHiddenFile(time_t changed) {
   watches_until_ = std::max(watches_until_, changed + kSecondsWatched);
 }
 
-bool OpensUnderWay::Watch(pid_t thread, bool has_own_descriptors) {
+bool OpensUnderWay::Watch(pid_t thread, llvm::function_ref<bool()> has_own_descriptors) {
   if (std::exchange(newest_, 0) != thread || std::time(nullptr) >= watches_until_) return false;
   Open& open = opens_[thread];
   open.is_watched = true;
-  open.cannot_close = has_own_descriptors;
+  open.cannot_close = has_own_descriptors();
   return true;
 }
 

@@ -13,6 +13,8 @@
 #include <map>
 #include <vector>
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "runtime-enforcer/sandbox/launch_spec.h"
 
 namespace cordon::enforcer {
@@ -41,7 +43,7 @@ class OpensUnderWay {
 
   void NoteHiddenFile(time_t changed);
   // Whether the call that `thread` is making is an open whose return is to be seen.
-  bool Watch(pid_t thread, bool has_own_descriptors);
+  bool Watch(pid_t thread, llvm::function_ref<bool()> has_own_descriptors);
   // A watched open may have found the bare file and not have a descriptor for it yet.
   void NoteCover(const MountStep& cover);
   // Returns the covers that were placed while the open was watched.

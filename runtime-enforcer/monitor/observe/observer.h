@@ -54,7 +54,7 @@ class Observer : public Service, public CallObserver, public Batcher {
   llvm::Error CatchUp() override;
 
   llvm::Expected<std::optional<int>> OnCall(pid_t thread, SyscallProbe& probe) override;
-  bool WatchesReturn(pid_t thread, bool has_own_descriptors) override {
+  bool WatchesReturn(pid_t thread, llvm::function_ref<bool()> has_own_descriptors) override {
     return gate_ != nullptr && gate_->WatchesReturn(thread, has_own_descriptors);
   }
   llvm::Error OnReturned(pid_t thread, bool failed) override {

@@ -57,6 +57,7 @@ def anthropic(request: Any) -> Any:
     tools = {tool["name"]: tool.get("input_schema") for tool in request.get("tools", [])}
     calls = json.dumps(request["messages"]).count('"type": "tool_result"')
     turn = next_turn([request.get("system"), request["messages"]], tools, calls)
+    start: dict[str, Any]
     if isinstance(turn, str):
         block, stop = {"type": "text", "text": turn}, "end_turn"
         start, delta = {**block, "text": ""}, {"type": "text_delta", "text": turn}
