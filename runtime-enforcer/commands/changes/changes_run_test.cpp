@@ -132,7 +132,6 @@ TEST_CASE("what the host changed meanwhile is never overwritten") {
       {"echo host > a", "'w/a': it has changed on the host"},
       {"rm a", "'w/a': it has changed on the host"},
       {"echo host > new", "'w/new': it has changed on the host"},
-      {"echo host > gone/mine", "'w/gone': the folder would still hold"},
       {"rm -r d; ln -s ../outside d", "'w/d/b': it has changed on the host"},
   }));
   REQUIRE(site.Script("cd w; " + meddling).status == 0);
@@ -141,6 +140,17 @@ TEST_CASE("what the host changed meanwhile is never overwritten") {
   CHECK(refused.status == 1);
   CHECK_THAT(refused.err, Has(message));
   CHECK(Tree(site, ".") == before);
+}
+
+TEST_CASE("a removed folder stays if the host has put a file in it") {
+  const Site site = Site::ForEachUser();
+  UseOverlay(site);
+  site.Write("w/gone/deep/old", "");
+  REQUIRE(site.Shell("rm -r gone").status == 0);
+  site.Write("w/gone/deep/mine", "");
+  CHECK_THAT(Changes(site, "list").out, Has("w/gone/  (kept, because you have put files in it)"));
+  CHECK(Changes(site, "apply").status == 0);
+  CHECK(site.Script("cd w; find gone").out == "gone\ngone/deep\ngone/deep/mine\n");
 }
 
 TEST_CASE("a run that is killed keeps its changes, and an edit during it is a conflict") {

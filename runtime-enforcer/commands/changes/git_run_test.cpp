@@ -38,6 +38,42 @@ std::string OwnBranch(const Site& site, const std::string& name = "main") {
   return "cordon-" + site.Record("/run").substr(0, 8) + "/" + name;
 }
 
+TEST_CASE("what the host has staged is not lost to the run's commit") {
+  const Site site = Site::ForEachUser();
+  UseRepository(site);
+  Inside(site, "sed -i 1s/.*/run/ list; git commit -qam run");
+  OnHost(site, "sed -i 9s/.*/staged/ list; git add list; sed -i 9s/.*/later/ list");
+  CHECK_THAT(Changes(site, "list").out, Has("the host has staged a change to 'list'"));
+  CHECK(Changes(site, "apply").status == 0);
+  CHECK(OnHost(site, "git show :list | sed -n '1p;9p'; sed -n '1p;9p' list; git show " +
+                         OwnBranch(site) + ":list | head -1") == "0\nstaged\n0\nlater\nrun\n");
+}
+
+TEST_CASE("another branch's files, which a run saw and committed, do not land on the host's") {
+  const Site site = Site::ForEachUser();
+  UseRepository(site);
+  OnHost(site,
+         "git switch -qc other; touch e; git rm -q a; git add e; git commit -qm e; git switch -q "
+         "main");
+  Inside(site, "echo run >> list; git commit -qam one");
+  OnHost(site, "git switch -q other");
+  Inside(site, "git add -A; git commit -qm two", {"--continue", "last"});
+  OnHost(site, "git switch -q main");
+  CHECK_THAT(Changes(site, "list").out, Has("the host switched branches"));
+  CHECK(Changes(site, "apply").status == 0);
+  CHECK(OnHost(site, "git status -s; git log --format=%s") == "base\n");
+}
+
+TEST_CASE("a run that tidies its working tree does not undo the host's later commit") {
+  const Site site = Site::ForEachUser();
+  UseRepository(site);
+  Inside(site, GENERATE("echo run >> list; git commit -qam one", "mkdir out; touch out/x"));
+  OnHost(site, "echo host >> a; touch new; git add .; git commit -qm host");
+  Inside(site, "git reset -q --hard; git clean -fdq", {"--continue", "last"});
+  CHECK(Changes(site, "apply").status == 0);
+  CHECK(OnHost(site, "git status -s; tail -1 a; ls new") == "host\nnew\n");
+}
+
 TEST_CASE("the review shows commits and the working tree, and folds what the host ignores") {
   const Site site = Site::ForEachUser();
   UseRepository(site, R"(hide "/w/secret.log" optional)");
@@ -70,7 +106,7 @@ TEST_CASE("the index follows the commits, whatever the host did to it") {
   const auto [flags, meddling, status] = GENERATE(table<std::string, std::string, std::string>({
       {"", "touch d/b; git status", ""},
       {"", "echo host > d/b; git add d/b", "M  d/b\n"},
-      {"", "sed -i s/9/host/ list; git add list", " M list\n"},
+      {"", "sed -i s/9/host/ list", " M list\n"},
       {"", "git update-index --split-index; git gc -q", ""},
       {"--object-format=sha256", "git status", ""},
   }));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include "runtime-enforcer/commands/changes/git_folder.h"
@@ -36,6 +37,11 @@ class Reviewer {
       : set_(set), guards_(guards), links_(links) {}
 
   void Run(std::vector<Reviewed>& items) {
+    for (Reviewed& item : llvm::reverse(items)) {
+      if (item.IsWaiting() && item.now.is_folder() && !item.wanted.exists() &&
+          HoldsNewFiles(item, items))
+        item.route = Route::kNone;
+    }
     for (Reviewed& item : items) {
       // What was unsafe stays refused, even if it is now left on a branch.
       if (!item.unsafe) item.refusal.clear();
@@ -67,6 +73,15 @@ class Reviewer {
     item.unsafe = !threat.empty();
     item.refusal = std::move(threat);
     return item.unsafe;
+  }
+
+  static bool HoldsNewFiles(const Reviewed& folder, std::vector<Reviewed>& items) {
+    const auto entries = ToOptional(ListOwn(folder.path()));
+    return entries && folder.unit.empty() &&
+           std::ranges::any_of(*entries, [&](const FolderEntry& entry) {
+             const Reviewed* const item = FindItem(items, ChildOf(folder.path(), entry.name));
+             return item == nullptr || item->route == Route::kNone;
+           });
   }
 
   void NoteLeftOut(const std::vector<Reviewed>& items, Renames& renames) {

@@ -167,6 +167,7 @@ std::string Listing::FileLine(const Reviewed& item) const {
   if (!item.refusal.empty()) return line + "  (refused: " + item.refusal + ")\n";
   if (item.route == Route::kGit) return line + "  (through git)\n";
   if (item.route == Route::kBranch) return line + "  (only on the branch)\n";
+  if (item.route == Route::kNone) return line + "  (kept, because you have put files in it)\n";
   if (item.merged) return line + "  (merged with the host's edit)\n";
   const bool same_type = change.before.type == change.after.type;
   if (item.wanted.mode != change.after.mode || (same_type && change.before.mode != state.mode)) {

@@ -1,6 +1,7 @@
 #include "runtime-enforcer/commands/changes/repository.h"
 
 #include <algorithm>
+#include <array>
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -83,8 +84,11 @@ llvm::Expected<std::vector<std::unique_ptr<Repository>>> Repository::Find(
         *repositories.emplace_back(std::make_unique<Repository>(set, overlay, std::move(*sides)));
     repository.selected_ = selection.Includes(folder);
     // The run's files can still be applied.
-    if (llvm::Error error = repository.Load())
+    if (llvm::Error error = repository.Load()) {
       repository.refusal_ = "its commits cannot be taken: " + llvm::toString(std::move(error));
+      if (repository.refusal_.find("bad object") != std::string::npos)
+        repository.refusal_ += "; if you pruned commits that the run built on, fetch them again";
+    }
   }
   return repositories;
 }
@@ -145,11 +149,17 @@ llvm::Error Repository::CompareHeads() {
     CORDON_ASSIGN(obstacle_, Planner().Obstacle(run.branch));
     if (!run.branch.starts_with("refs/heads/")) obstacle_ = "the run's HEAD is on no branch";
   }
-  if (!moves_head_ && !RunChanged("index")) return llvm::Error::success();
+  if (!moves_head_ && !RunChanged("index") && run.commit == host.commit)
+    return llvm::Error::success();
   CORDON_ASSIGN(base_tree_, objects_->Tree(base));
   CORDON_ASSIGN(run_tree_, run.commit == base ? base_tree_ : objects_->Tree(run.commit));
   if (moves_head_) committed_ = Differences(base_tree_, run_tree_);
   for (const std::string& path : committed_) tracked_.insert(OnHost(path));
+  diverged_ = committed_;
+  if (base != host.commit && sides_.pinned != nullptr) {
+    CORDON_ASSIGN(const GitEntries host_tree, objects_->Tree(host.commit));
+    diverged_.merge(Differences(host_tree, run_tree_));
+  }
   return llvm::Error::success();
 }
 
@@ -166,6 +176,14 @@ llvm::Error Repository::CompareIndexes() {
   // Last, because the listing below is of this index too.
   CORDON_ASSIGN(const GitEntries run, objects_->Index(set_.CopyOf(overlay_, file)));
   index_ = MergeIndexes(base, host, run, committed_);
+  for (const std::string& path : committed_) {
+    const std::string staged = ValueOf(host, path);
+    const auto has_it = [&](const GitEntries* other) { return ValueOf(*other, path) == staged; };
+    if (obstacle_.empty() &&
+        std::ranges::none_of(std::array<const GitEntries*, 4>{&base, &base_tree_, &run, &run_tree_},
+                             has_it))
+      obstacle_ = "the host has staged a change to " + Quoted(path);
+  }
   for (const auto& [path, entry] : index_) tracked_.insert(OnHost(path));
   if (!audit::Exists(ChildOf(git_folder(), "info/sparse-checkout"))) return llvm::Error::success();
   CORDON_ASSIGN(const std::string listing, objects_->git().Run({"ls-files", "-t", "-z"}));
@@ -183,6 +201,9 @@ std::string Repository::FindObstacle(const Guards& guards, std::vector<Reviewed>
              (item->conflict.empty() ? " is not applied" : " has changed on the host");
     const std::string cover = guards.Covering(OnHost(path), FileState::Type::kFile);
     if (!cover.empty()) return Quoted(path) + " is " + cover;
+    // The run saw the host's files change under it, and may have committed another branch's.
+    if (item == nullptr && sides_.HostWrote("HEAD"))
+      return "the host switched branches, and the run committed the host's " + Quoted(path);
   }
   const auto stops = [&](const Reviewed& item) {
     return item.unit == git_folder() && !item.refusal.empty();
@@ -214,7 +235,7 @@ llvm::Error Repository::LeaveOnBranch(std::vector<Reviewed>& items) const {
   std::vector<Reviewed*> files;
   std::vector<std::string> blobs;
   std::vector<std::string> parents;
-  for (const std::string& path : committed_) {
+  for (const std::string& path : diverged_) {
     Reviewed* const item = FindItem(items, OnHost(path));
     if (item == nullptr || !item->IsWaiting()) continue;
     const std::string entry = ValueOf(run_tree_, path);

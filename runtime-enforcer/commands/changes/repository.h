@@ -76,6 +76,9 @@ class Repository {
   GitEntries base_tree_;
   GitEntries run_tree_;
   std::set<std::string> committed_;  // Where those two differ.
+  // Also where the host's commits have left the run's tree. A file that the run only put back as
+  // its own HEAD has it must not undo those commits.
+  std::set<std::string> diverged_;
 
   std::vector<RefUpdate> updates_;
   GitEntries index_;  // The entries to change.

@@ -25,6 +25,7 @@ enum class Route {
   kFile,    // It is copied.
   kGit,     // It is git's own file. What it means is brought over through git.
   kBranch,  // A commit has it, and that commit goes on a branch which is not checked out.
+  kNone,    // It removes a folder in which the host has since put files, so the folder stays.
 };
 
 struct Reviewed {
