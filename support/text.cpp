@@ -59,6 +59,14 @@ std::string Printable(std::string_view bytes) {
   return text;
 }
 
+std::string Pasteable(std::string_view bytes) {
+  std::string text;
+  for (const llvm::StringRef part : llvm::split(llvm::StringRef(bytes.data(), bytes.size()), '\\'))
+    text += Printable({part.data(), part.size()}) + '\\';
+  text.pop_back();
+  return text;
+}
+
 std::string Quoted(std::string_view bytes) { return '\'' + Printable(bytes) + '\''; }
 
 bool IsUtf8(std::string_view bytes) {

@@ -20,6 +20,9 @@ constexpr bool EndsWith(std::string_view text, std::string_view suffix) {
 // reorder text and bytes that are not UTF-8 become escapes such as \n and \x1b.
 std::string Printable(std::string_view bytes);
 
+// The same, but backslashes stay single. It is for text that the user may paste into a policy.
+std::string Pasteable(std::string_view bytes);
+
 // Printable, between single quotes.
 std::string Quoted(std::string_view bytes);
 

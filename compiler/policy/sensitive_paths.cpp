@@ -69,15 +69,29 @@ constexpr std::array kCredentialPaths = {"*/.ssh",
                                          "*/.env.preview",
                                          "*/.env.qa",
                                          "*/.env.uat",
+                                         "*/.env.test",
+                                         "*/.env.ci",
                                          "*/.env.keys",
+                                         "*/secret.env",
+                                         "*/secrets.env",
+                                         "*/prod.env",
+                                         "*/production.env",
+                                         "*/staging.env",
                                          "*/.dev.vars",
                                          "*/.env*~",
                                          "*/.env*.sw*",
                                          "*/.env*___jb_*",
-                                         "*/.env.bak",
-                                         "*/.env.backup",
-                                         "*/.env.old",
-                                         "*/.env.tmp",
+                                         "*/.env*.bak",
+                                         "*/.env*.backup",
+                                         "*/.env*.old",
+                                         "*/.env*.save",
+                                         "*/.env*.vsctmp",
+                                         "*/.env.orig",
+                                         "*/.env.new",
+                                         "*/.env.[0-9]*",
+                                         "*/.goutputstream-*",
+                                         "*/.env.tmp*",
+                                         "*/.env.local.tmp*",
                                          "*/id_rsa",
                                          "*/id_ecdsa",
                                          "*/id_ed25519",
@@ -118,6 +132,20 @@ constexpr std::array kSettingsWithLogins = {"*/.gitconfig",
                                             "*/.aider.conf.yml",
                                             "*/.config/opencode/opencode.json*"};
 
+constexpr std::array kKeyFiles = {"*.key",
+                                  "*.p12",
+                                  "*.pfx",
+                                  "*.jks",
+                                  "*.keystore",
+                                  "*.kdbx",
+                                  "*.tfstate",
+                                  "*.tfstate.backup",
+                                  "*.tfvars",
+                                  "*.env",
+                                  "*/credentials.json",
+                                  "*/secrets.json",
+                                  "*/secrets.y*ml"};
+
 constexpr std::array kSystemPaths = {"/bin",  "/boot", "/dev",  "/etc", "/lib", "/lib64",
                                      "/proc", "/run",  "/sbin", "/sys", "/usr", "/var/spool"};
 
@@ -143,6 +171,8 @@ bool IsUnderAny(std::span<const char* const> patterns, const char* path) {
 bool IsCredential(const std::string& path) { return IsUnderAny(kCredentialPaths, path.c_str()); }
 
 bool MayHoldLogin(const std::string& path) { return IsUnderAny(kSettingsWithLogins, path.c_str()); }
+
+bool IsNamedLikeKeys(const std::string& path) { return IsUnderAny(kKeyFiles, path.c_str()); }
 
 bool IsSystemPath(const std::string& path) {
   return IsUnderAny(kSystemPaths, path.c_str()) &&

@@ -15,6 +15,9 @@ bool IsCredential(const std::string& path);
 // Whether it is a file of settings that often has a token among them, such as ~/.gitconfig.
 bool MayHoldLogin(const std::string& path);
 
+// Whether its name is that of a file of keys or secrets, such as server.key, wherever it is.
+bool IsNamedLikeKeys(const std::string& path);
+
 // Whether the host runs or obeys what is written there.
 bool IsSystemPath(const std::string& path);
 

@@ -18,7 +18,7 @@ std::string SummariseRefusals(const char* one, const char* many,
   for (const RefusedKind& kind : std::span(kinds).first(std::min(kinds.size(), kShown))) {
     text += "  " + kind.what;
     if (kind.count > 1) text += ", " + std::to_string(kind.count) + " times";
-    text += "\n    " + Printable(kind.remedy) + "\n";
+    text += "\n    " + Pasteable(kind.remedy) + "\n";
   }
   if (kinds.size() > kShown)
     text += "  and " + std::to_string(kinds.size() - kShown) + " more kinds\n";

@@ -20,13 +20,16 @@ std::string WriteOutside(const Site& site, const std::string& name, const std::s
 }
 
 TEST_CASE("no line is offered for a credential, the host's own files or the library's protection") {
-  const Site site = Site::ForEachUser();
+  Site site = Site::ForEachUser();
   for (const char* const name :
        {".ssh/id_ed25519", ".aws/credentials", ".cache/tool/entry", ".config/tool/rc",
         "notes/private/diary", ".gitconfig", ".claude/.credentials.json", ".claude.json",
-        "other/deep/.pgpass"}) {
+        "other/deep/.pgpass", "data/server.key", "state/terraform.tfstate", "go/bin/tool",
+        "scripts/tool"}) {
     WriteOutside(site, std::string("home/") + name, "# made up");
   }
+  WriteOutside(site, "home/tls/server.pem", "-----BEGIN PRIVATE KEY-----");
+  site.options.env["PATH"] += ":" + site.Outside("home/scripts");
   site.Write(".env", "made up");
   REQUIRE(site.Script("git init -q . && ln -s home/.aws ../innocent").status == 0);
   site.Write("p.cordon", R"(policy p extends std.coding-agent {
@@ -45,6 +48,12 @@ TEST_CASE("no line is offered for a credential, the host's own files or the libr
        {"cat /etc/shadow", "the host's own credentials"},
        {"touch /usr/x", "would change the host itself"},
        {"ls /sys/fs/cgroup", "the host's cgroups"},
+       {"cat ~/data/server.key", "may hold keys"},
+       {"cat ~/tls/server.pem", "may hold keys"},
+       {"ls ~/state", "terraform.tfstate, which may hold credentials"},
+       {"cat ../store/ledger", "Cordon's store"},
+       {"echo x > ~/go/bin/tool", "you would run a program"},
+       {"echo x > ~/scripts/ls", "you would run a program"},
        {"ls /var", "holds much else"},
        {"echo x > ~/.cache/tool/entry", "`keep`"},
        {"echo x > ~/.config/tool/rc", "`keep`"},
@@ -123,6 +132,28 @@ TEST_CASE("a first use of the network is explained when the policy has none") {
         Words{"deny 192.0.2.1:81 no-network"});
   CHECK_THAT(dial("api.example.com"), Has("look up a host") && Has("has no network"));
   CHECK_THAT(dial("127.0.0.1"), !Has("has no network"));
+}
+
+TEST_CASE("a try of a port on which only the host listens is explained") {
+  const World world;
+  world.site.Policy("");
+  const ProcessResult run = world.site.Script(R"sh(python3 -c '
+import socket, subprocess, sys
+with socket.create_server(("127.0.0.1", 4567)):
+    for port in 4567, 4568:
+        subprocess.run([*sys.argv[1:], f"true < /dev/tcp/127.0.0.1/{port}"])
+' "$0" run -p p.cordon -- bash -c)sh");
+  CHECK_THAT(run.err, Has(R"(allow "localhost:4567")") && !Has("localhost:4568"));
+}
+
+TEST_CASE("a suggested line works as it is printed, whatever the file's name") {
+  const Site site = Site::ForEachUser();
+  const std::string file = WriteOutside(site, "home/data/a[1] *{b}.csv", "rows");
+  site.Policy("");
+  const std::string summary = site.Run({"cat", file}).err;
+  const llvm::StringRef line = llvm::StringRef(summary).split("mounts { }: ").second;
+  site.Policy("mounts { " + line.split('\n').first.str() + " }");
+  CHECK(site.Run({"cat", file}).out == "rows");
 }
 
 TEST_CASE("a client that rejects the gateway's certificate is explained") {

@@ -63,7 +63,7 @@ std::string Cause(const Event& event) {
           .Case("not-mounted", "the path is not in the sandbox")
           .Case("noexec", "programs cannot be run from there")
           .Case("mount-point", "the path is a mount point")
-          .Case("not-on-path", "it is on your PATH, but not on the sandbox's")
+          .Case("not-on-path", "it is on your PATH, but the sandbox's does not lead to it")
           .Case("no-network", "the policy has no network")
           .Case("not-public", "its address is not a public one")
           .Case("no-line", "only other requests to this host are allowed")
@@ -101,7 +101,9 @@ std::string Sentence(const Event& event) {
 }
 
 std::string AdviceOf(const Event& event) {
-  return Word(DetailText(event, HasDetail(event, "fix") ? "fix" : "advice"));
+  constexpr size_t kMaxAdviceBytes = 1000;
+  return Pasteable(
+      DetailText(event, HasDetail(event, "fix") ? "fix" : "advice").substr(0, kMaxAdviceBytes));
 }
 
 }  // namespace cordon::enforcer

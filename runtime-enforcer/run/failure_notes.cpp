@@ -17,7 +17,6 @@ constexpr size_t kMaxNotes = 5;
 constexpr std::chrono::seconds kJustBefore{2};
 constexpr std::chrono::seconds kJustBeforeInGuest{10};
 
-// Nearly every program asks for these, and none needs them.
 constexpr std::array kNeverTheCause = {
     "/etc/locale*",      "/etc/ld.so.preload", "*/run/nscd",
     "*/selinux",         "*/__pycache__",      "/proc/*/coredump_filter",
@@ -34,7 +33,7 @@ class FailureNotes : public Service {
     // A line that sums up earlier occurrences comes later than they did.
     if (event.count > 0 && HasDetail(event, "foretold")) return llvm::Error::success();
     if (HasDetail(event, "routine") || HasDetail(event, "quiet")) {
-      if (IsUnderAny(kNeverTheCause, event.target.c_str())) return llvm::Error::success();
+      if (IsNeverTheCause(event.target)) return llvm::Error::success();
       std::erase_if(recent_, [&](const Probe& each) { return each.event.target == event.target; });
       if (recent_.size() == kMaxNotes) recent_.pop_front();
       recent_.push_back({event, Clock::now()});
@@ -93,6 +92,8 @@ class FailureNotes : public Service {
 };
 
 }  // namespace
+
+bool IsNeverTheCause(const std::string& path) { return IsUnderAny(kNeverTheCause, path.c_str()); }
 
 std::unique_ptr<Service> MakeFailureNotes() { return std::make_unique<FailureNotes>(); }
 

@@ -8,6 +8,9 @@
 
 namespace cordon::enforcer {
 
+// Whether nearly every program asks for this path, and none needs it.
+bool IsNeverTheCause(const std::string& path);
+
 // It reads only events, so it serves every level.
 std::unique_ptr<Service> MakeFailureNotes();
 

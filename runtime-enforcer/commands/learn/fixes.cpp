@@ -12,6 +12,7 @@
 #include "compiler/syntax/lexer.h"
 #include "compiler/syntax/source_text.h"
 #include "runtime-enforcer/levels/level_guards.h"
+#include "runtime-enforcer/run/failure_notes.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -76,10 +77,12 @@ llvm::Expected<Fixes> Fixes::Find(const Tries& tries, const std::string& path) {
   CORDON_ASSIGN(fixes.bytes_, ReadFile(path, kMaxFormattedBytes));
   CORDON_ASSIGN(const Changed unchanged, fixes.Change({}));
   std::vector<const Try*> attempts;
+  attempts.reserve(tries.refused.size() + tries.probed.size());
   for (const Try& attempt : tries.refused) attempts.push_back(&attempt);
   // A command that succeeded did not need what it probed for.
   for (const Try& attempt : tries.probed) {
-    if (tries.failed && !attempt.fix.empty()) attempts.push_back(&attempt);
+    if (tries.failed && !attempt.fix.empty() && !enforcer::IsNeverTheCause(attempt.target))
+      attempts.push_back(&attempt);
   }
   const std::string text = NormalizeText(fixes.bytes_);
   for (const Try* const attempt : attempts) {

@@ -22,6 +22,7 @@ cordon_library(observe
     file_log.cpp
     folder_renames.cpp
     live_view.cpp
+    loopback_tries.cpp
     observer.cpp
     path_calls.cpp
     routine.cpp

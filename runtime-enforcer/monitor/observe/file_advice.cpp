@@ -4,10 +4,13 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <cstdlib>
 #include <deque>
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
+#include "audit/store/layout.h"
 #include "compiler/policy/sensitive_paths.h"
 #include "runtime-enforcer/sandbox/host.h"
 #include "runtime-enforcer/sandbox/policy_string.h"
@@ -41,6 +44,28 @@ std::string AboutCredential(const std::string& path) {
          "`secret` in network { }";
 }
 
+// Most .pem files hold only certificates.
+bool MayHoldKeys(const std::string& path) {
+  constexpr size_t kMaxPemBytes = 64 << 10;
+  if (TypeOnHost(path) != S_IFREG) return false;
+  return IsNamedLikeKeys(path) ||
+         (path.ends_with(".pem") &&
+          ToOptional(ReadFile(path, kMaxPemBytes)).value_or("").find("PRIVATE KEY-----") !=
+              std::string::npos);
+}
+
+// Whether the user's shell would find a program that is put at or beneath `path`.
+bool HoldsPrograms(const std::string& path) {
+  const char* const folders = std::getenv("PATH");
+  return LeafOf(path) == "bin" || LeafOf(ParentOf(path)) == "bin" ||
+         llvm::any_of(
+             llvm::split(folders == nullptr ? "" : folders, ':'), [&](llvm::StringRef each) {
+               if (each.empty() || each.front() != '/') return false;
+               const std::string folder = ToOptional(RealPath(each.str())).value_or(each.str());
+               return IsWithin(folder, path) || ParentOf(path) == folder;
+             });
+}
+
 Advice AboutCover(const Origin& origin, bool hides) {
   if (origin.file.empty()) return {"no rule can allow it: it is the sandbox's or Cordon's own"};
   if (!IsBuiltIn(origin)) return {"the policy forbids it on purpose, at " + origin.ToString()};
@@ -60,12 +85,14 @@ Advice FileAdvisor::Advise(const FileDenial& denial, const std::string& path, In
   const MountStep& step = denial.step;
   const std::string rule = step.origin.ToString();
   if (denial.reason == Reason::kNotOnPath) {
-    return {"to use it, mount its installation and add " + ParentOf(denial.host_path) +
-            " to PATH in env { }"};
+    return {"to use it, mount its installation, and see that PATH in env { } has " +
+            ParentOf(denial.host_path)};
   }
   if (denial.reason == Reason::kMountPoint)
     return {"the kernel answers that it is busy; its content can change, but not its name"};
-  if (denial.reason != Reason::kProtected && IsCredential(path)) return {AboutCredential(path)};
+  if (denial.reason != Reason::kProtected && IsCredential(path) &&
+      (denial.reason != Reason::kHidden || !Writes(intent)))
+    return {AboutCredential(path)};
   if (denial.reason == Reason::kNotMounted) {
     const bool is_socket = TypeOnHost(denial.host_path) == S_IFSOCK;
     return Grant(denial.host_path, is_socket ? path : denial.host_path, path, intent);
@@ -111,6 +138,10 @@ std::string FileAdvisor::Objection(const std::string& source, Intent intent) con
   const mode_t type = TypeOnHost(source);
   if (IsCredential(source) || (type == S_IFSOCK && IsUnderAny(kPowerfulSockets, source.c_str())))
     return AboutCredential(source);
+  if (MayHoldKeys(source)) return "it may hold keys or other secrets";
+  if (const auto store = ToOptional(audit::StoreLocation());
+      store && IsWithin(source, ToOptional(RealPath(*store)).value_or(*store)))
+    return "it is in Cordon's store, which no workload may see";
   if (type == S_IFBLK ||
       (type == S_IFCHR && IsUnderAny(std::array{"/dev/*mem", "/dev/port"}, source.c_str())))
     return "this device would give the workload the host's disk or memory";
@@ -122,11 +153,14 @@ std::string FileAdvisor::Objection(const std::string& source, Intent intent) con
     return "your own tools trust this cache; to give the sandbox its own, which lasts between "
            "runs, name the cache's folder with `keep` in mounts { }";
   }
+  const bool is_hosts = IsSystemPath(source) || IsBroadFolder(source, home_);
+  if (Writes(intent) && !is_hosts && HoldsPrograms(source))
+    return "you would run a program that is put there; have it installed in the project";
   if (Writes(intent) && source.starts_with(home_ + "/.")) {
     return "your own tools obey these settings; to give the sandbox its own, which last between "
            "runs, name their folder with `keep` in mounts { }";
   }
-  if (Writes(intent) && (IsSystemPath(source) || IsBroadFolder(source, home_)))
+  if (Writes(intent) && is_hosts)
     return "that would change the host itself; have the program write in the project or in /tmp";
   if (IsBroadFolder(source, home_))
     return "that folder holds much else; mount only the files that the program needs";
@@ -147,7 +181,7 @@ std::string FileAdvisor::CredentialIn(const std::string& folder) {
     for (const FolderEntry& entry : *entries) {
       if (++seen > kMaxSearchedEntries) break;
       std::string path = ChildOf(pending.front(), entry.name);
-      if (IsCredential(path) || MayHoldLogin(path)) {
+      if (IsCredential(path) || MayHoldLogin(path) || MayHoldKeys(path)) {
         if (CoverOf(path, Intent::kRead) == nullptr) return path;
       } else if (entry.type == DT_DIR) {
         pending.push_back(std::move(path));

@@ -107,6 +107,8 @@ llvm::Error Observer::Finish(audit::RunEnd& end) {
     end.outcome.message = Quoted(end.executable->path) + " exists, but its loader or interpreter " +
                           Quoted(missing_interpreter_) + " is not in the sandbox";
   }
+  if (end.outcome.kind == audit::OutcomeKind::kExited && end.outcome.status != 0)
+    loopback_.Explain();
   CORDON_TRY(programs_.Flush());
   return files_.Flush();
 }
@@ -212,8 +214,11 @@ llvm::Error Observer::ExamineAddress(const PathCall& call, const SyscallProbe& p
   const std::span bytes(reinterpret_cast<char*>(peer.get()),
                         std::min<uint32_t>(peer.size, probe.args[2]));
   if (root_ == FileJudge::Root::kHosts || !tracee_->Read(probe.args[1], bytes) ||
-      (peer.family() != AF_INET && peer.family() != AF_INET6) ||
-      (Classify(peer.address()) == AddressClass::kLoopback && peer.port() != kDnsPort)) {
+      (peer.family() != AF_INET && peer.family() != AF_INET6)) {
+    return llvm::Error::success();
+  }
+  if (Classify(peer.address()) == AddressClass::kLoopback && peer.port() != kDnsPort) {
+    loopback_.Note(peer.port());
     return llvm::Error::success();
   }
   const std::string endpoint = Endpoint{.address = peer.address(), .port = peer.port()}.ToString();

@@ -12,6 +12,7 @@
 #include "runtime-enforcer/monitor/observe/exec_log.h"
 #include "runtime-enforcer/monitor/observe/file_log.h"
 #include "runtime-enforcer/monitor/observe/folder_renames.h"
+#include "runtime-enforcer/monitor/observe/loopback_tries.h"
 #include "runtime-enforcer/monitor/observe/name_gate.h"
 #include "runtime-enforcer/monitor/observe/suspect.h"
 #include "runtime-enforcer/monitor/observe/tracee.h"
@@ -44,7 +45,7 @@ class Observer : public Service, public CallObserver, public Batcher {
   llvm::Error OnWorkloadReady(pid_t process) override;
   llvm::Error OnChildEnded(pid_t child, int status) override;
   llvm::Error Finish(audit::RunEnd& end) override;
-  std::string Summary() const override { return files_.Summary(); }
+  std::string Summary() const override { return files_.Summary() + loopback_.summary(); }
 
   // These must outlive the observer's last call.
   void set_gate(NameGate* gate) { gate_ = gate; }
@@ -109,6 +110,7 @@ class Observer : public Service, public CallObserver, public Batcher {
   std::optional<FolderRenames> renames_;
   std::vector<std::string> allowed_paths_;  // Of the call at hand, if it names two.
   FileLog files_;
+  LoopbackTries loopback_;
   ExecLog programs_;
   NameGate* gate_ = nullptr;
   Tripwire* tripwire_ = nullptr;

@@ -91,7 +91,8 @@ void Trip::Keep(HostTracee& live, const PathArgument& argument) {
   if (argument.intent == Intent::kConnect) {
     KeepBytes(live, address, std::min<uint32_t>(probe_.args[2], sizeof(sockaddr_un)));
   } else if (std::optional<std::string> path = live.ReadPath(address)) {
-    if ((memory_[address] = std::move(*path)).starts_with('/')) return;
+    memory_[address] = std::move(*path);
+    if (memory_[address].starts_with('/')) return;
   }
   const int folder =
       argument.folder == kNoArgument ? AT_FDCWD : static_cast<int>(probe_.args[argument.folder]);

@@ -2,7 +2,7 @@
 // mount points and the folders above them, and an empty node for each hidden file or folder.
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include <map>
 #include <optional>

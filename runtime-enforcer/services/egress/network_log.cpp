@@ -211,7 +211,7 @@ std::string NetworkLog::Summary() const {
     if (tally->count > 1) text += ", " + std::to_string(tally->count) + " times";
     text += "\n";
     if (const std::string remedy = Remedy(tally->report); !remedy.empty()) {
-      text += "    " + Printable(remedy) + "\n";
+      text += "    " + Pasteable(remedy) + "\n";
     }
   }
   if (tallies.size() > kSummaryLines) text += "  and more\n";
