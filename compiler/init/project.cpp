@@ -22,10 +22,6 @@ namespace fs = std::filesystem;
 constexpr std::string_view kSecrets =
     ".env.* *.env .npmrc *.key *.pem *.p12 *.pfx *.tfstate *.tfvars credentials.json secrets.*";
 constexpr std::string_view kTemplates = "*example* *sample* *template* *.dist secrets.py";
-constexpr std::string_view kAutomation =
-    ".github/workflows .github/actions .gitlab-ci.yml .circleci Jenkinsfile "
-    ".pre-commit-config.yaml "
-    ".husky .githooks .devcontainer .vscode .envrc";
 
 auto Items(std::string_view list) {
   llvm::SmallVector<llvm::StringRef> items;
@@ -106,9 +102,6 @@ llvm::Expected<Project> SurveyProject(const std::string& folder,
   }
   project.main_repository = MainRepository(real);
   project.secrets = FindSecrets(names);
-  for (const llvm::StringRef path : Items(kAutomation)) {
-    if (fs::exists(fs::path(real) / path.str(), error)) project.automation.insert(path.str());
-  }
   return project;
 }
 

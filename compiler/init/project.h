@@ -42,9 +42,8 @@ struct Project {
   std::map<std::string, Key> keys;              // By variable.
   std::string agent;                            // The command of the first one.
   std::vector<std::string> notes;               // For the user to read.
-  std::string main_repository;       // The .git folder, if the project is a linked worktree.
-  std::set<std::string> secrets;     // Names of files that may hold some.
-  std::set<std::string> automation;  // Paths of what CI or an editor runs.
+  std::string main_repository;    // The .git folder, if the project is a linked worktree.
+  std::set<std::string> secrets;  // Names of files that may hold some.
 };
 
 // `wanted` names tools to add whatever the folder holds. Refuses a folder that holds the caller's

@@ -64,7 +64,7 @@ std::string Head(const Project& project) {
   for (const auto& [parent, mark] : project.parents) {
     text += parent + ",  # For " + Printable(CanBeWritten(mark) ? mark : "a file here") + ".\n";
   }
-  return text + "std.secrets {\nisolation namespace\nworkdir \".\"\n";
+  return text + "std.autorun, std.ci, std.secrets {\nisolation namespace\nworkdir \".\"\n";
 }
 
 std::string Grants(const Project& project, std::string_view verb, const std::string& heading) {
@@ -99,10 +99,6 @@ std::string Mounts(const Project& project) {
   }
   if (!project.secrets.empty()) text += "\n# By their names, these hold secrets.\n";
   for (const std::string& name : project.secrets) text += HideRule(name);
-  if (!project.automation.empty()) text += "\n# CI, git or an editor runs these, outside.\n";
-  for (const std::string& path : project.automation) {
-    text += "protect " + Literal("./" + path) + " optional\n";
-  }
   return text + "}\n";
 }
 
@@ -155,9 +151,7 @@ std::string Tests(const Project& project) {
   }
   text += "}\n\ntest \"there is no way out\" {\n";
   if (project.parents.contains("std.git")) text += "deny write \"./.git/hooks/pre-commit\"\n";
-  for (const std::string& path : project.automation) {
-    text += "deny write " + Literal("./" + path) + "\n";
-  }
+  text += "deny write \"./.envrc\"\ndeny write \"./.github/workflows/ci.yml\"\n";
   for (const auto& [name, host] : project.hosts) {
     if (host.is_registry && !name.starts_with('*'))
       text += "deny http PUT \"https://" + name + "/package\"\n";

@@ -173,6 +173,11 @@ void ToolSurvey::AddKeys(const KnownTool& tool) {
     if (host.empty()) continue;
     project_.keys[key[0]] = {host, key[1]};
     if (!own.empty()) project_.settings[key[3]] = own;
+    if (own.starts_with("http://")) {
+      project_.notes.push_back(key[3] +
+                               " is plain HTTP, and Cordon sends a real key only over TLS. If that "
+                               "server checks the key, use HTTPS.");
+    }
   }
 }
 

@@ -58,9 +58,10 @@ class Shipped {
       text_ = "policy p extends " + llvm::join(ToolParts(), ", ") +
               " {\n  isolation namespace\n  mounts { write \".\" }\n}\n";
     } else if (name.starts_with("std/")) {
-      // std.secrets grants nothing by itself.
       const std::string part = "std." + fs::path(name).stem().string();
-      text_ = "policy p extends " + (part == "std.secrets" ? "std.base, " + part : part) +
+      const bool grants_nothing =
+          part == "std.autorun" || part == "std.ci" || part == "std.secrets";
+      text_ = "policy p extends " + (grants_nothing ? "std.base, " + part : part) +
               " {\n  isolation namespace\n  mounts { write \".\" }\n}\n";
     } else {
       text_ = Read(SourcePath("policies/" + name));

@@ -31,7 +31,7 @@ $new -subj /CN=tests -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign
 $new -subj /CN=server -keyout server.pem -out leaf.pem -CA ca.pem -CAkey ca.key \
   -addext basicConstraints=CA:FALSE -addext "subjectAltName=DNS:$0"
 cat leaf.pem >> server.pem
-mkdir mirror)";
+mkdir -m 777 mirror)";
 
 std::string Here(const std::string& name) {
   return SourcePath("runtime-enforcer/testing/first_run/" + name);
@@ -59,8 +59,8 @@ Words TaskLine(const Site& site, const std::string& task, const std::string& lev
   return line;
 }
 
-void Try(const std::string& name, const std::string& level = "namespace") {
-  Site site = Site::ForThisUser();
+void Try(const std::string& name, const std::string& level = "namespace",
+         Site site = Site::ForThisUser()) {
   if (level == "microvm") {
     site.options.env.insert({{"CORDON_VM_DIR", PreparedGuest()}, {"CORDON_VMM", "qemu-tcg"}});
     if (site.options.env["CORDON_VM_DIR"].empty()) CORDON_SKIP("no guest can be prepared here");
@@ -104,10 +104,10 @@ void Try(const std::string& name, const std::string& level = "namespace") {
                         {"docs/guides/first-run.md", "| agent or toolchain |"});
 }
 
-TEST_CASE("Claude Code") { Try("claude"); }
-TEST_CASE("Codex") { Try("codex"); }
-TEST_CASE("Gemini CLI") { Try("gemini"); }
-TEST_CASE("opencode") { Try("opencode"); }
+TEST_CASE("Claude Code") { Try("claude", "namespace", Site::ForEachUser()); }
+TEST_CASE("Codex") { Try("codex", "namespace", Site::ForEachUser()); }
+TEST_CASE("Gemini CLI") { Try("gemini", "namespace", Site::ForEachUser()); }
+TEST_CASE("opencode") { Try("opencode", "namespace", Site::ForEachUser()); }
 TEST_CASE("npm") { Try("npm"); }
 TEST_CASE("pip") { Try("pip"); }
 TEST_CASE("uv") { Try("uv"); }
