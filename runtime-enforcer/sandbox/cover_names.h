@@ -32,6 +32,11 @@ struct NamedCover {
   std::string anchor;              // As in NameMatch.
   bool by_policy = false;
   bool leads_on = false;
+
+  // Whether only the standard library's rules cover it.
+  bool IsLibrarys() const {
+    return cover && !by_policy && !cover->origin.file.empty() && IsBuiltIn(cover->origin);
+  }
 };
 
 class CoverNames {

@@ -17,6 +17,7 @@
 #include "support/files.h"
 #include "support/paths.h"
 #include "support/text.h"
+#include "support/unique_fd.h"
 
 namespace cordon::enforcer {
 namespace {

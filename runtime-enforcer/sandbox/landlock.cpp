@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "runtime-enforcer/sandbox/git_paths.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {
@@ -44,7 +45,10 @@ bool ApplyLandlock(std::span<const MountStep> steps, int abi) {
   for (const MountStep& step : steps) {
     const uint64_t rights = landlock::RightsOf(step);
     if (rights == 0) continue;
-    const UniqueFd path(::open(step.target.c_str(), O_PATH | O_CLOEXEC));
+    // A rule on a file would not hold for one that is mounted over it.
+    const bool may_change =
+        step.kind == MountStep::Kind::kFile && step.target.starts_with(kGitIgnoreFiles);
+    const UniqueFd path(::open(may_change ? kGitFolder : step.target.c_str(), O_PATH | O_CLOEXEC));
     if (!path || !ruleset.Allow(path.get(), rights)) return false;
   }
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {

@@ -4,6 +4,7 @@ cordon_library(live_covers
     cover_service.cpp
     exposure.cpp
     folder_watch.cpp
+    git_excludes.cpp
     git_leftovers.cpp
     git_query.cpp
     git_safety.cpp

@@ -177,7 +177,7 @@ llvm::Expected<std::optional<GateAnswer>> CallGate::AdmitRewrite(const NamedCall
   ShadowedFiles* const shadows = covers_.shadows();
   const MountStep& cover = *named.cover;
   // If reads are not stopped, the workload could read a scratch file that should last for one call.
-  const bool is_library = !named.by_policy && !cover.origin.file.empty() && IsBuiltIn(cover.origin);
+  const bool is_library = named.IsLibrarys();
   if (shadows == nullptr || !file.exists || (!is_library && !covers_.calls().sees_reads))
     return std::nullopt;
   if (file.intent == Intent::kCreate && call.syscall.starts_with("open") &&

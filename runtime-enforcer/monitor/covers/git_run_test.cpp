@@ -85,6 +85,29 @@ TEST_CASE("git can rewrite covered files that it tracks, and the host's stay as 
   CHECK_THAT(run.err, Has(".envrc' is covered, so git did not change"));
 }
 
+TEST_CASE("a protected file that a merge left behind is not committed back by a later run") {
+  CORDON_LIVE_SITE(GENERATE("namespace", "gvisor"));
+  const ProcessResult run = site.Live(R"sh(git init -qb main; echo one > .envrc; echo a > a; commit
+    git switch -qc other; echo two > .envrc; commit; git switch -q main
+    run git merge -q other 2> /dev/null
+    run sh -c 'echo b > a; git commit -qam a; git show --name-only --format=; cat .envrc'
+    cat .envrc; echo mine > .envrc; run cat .envrc)sh");
+  CHECK(run.out == "a\ntwo\none\nmine\n");
+}
+
+TEST_CASE("git passes over hidden files that it neither tracks nor ignores") {
+  CORDON_LIVE_SITE(GENERATE("namespace", "gvisor"));
+  const std::string late = level == "namespace" ? "b [1]/.env.local" : ".env";
+  const ProcessResult run = site.Live("late='" + late + R"sh('
+    git init -qb main; echo a > a; commit; mkdir 'b [1]'
+    echo made-up > .env; start; inside 'touch new; git add -A; git status --short'
+    echo made-up > "$late"
+    inside 'git stash -qu; git stash pop -q; git add -A; git status --short'; finish
+    git status --short .env)sh");
+  CHECK(run.out == "A  new\nA  new\nstatus 0\n?? .env\n");
+  CHECK(run.err.empty());
+}
+
 TEST_CASE("an overlay's harmless settings are merged with the host's") {
   CORDON_LIVE_SITE(GENERATE("namespace", "gvisor"));
   CheckOverlaySettings(site);

@@ -60,6 +60,7 @@ llvm::Error LiveCovers::Launch(const std::vector<Cover>& rules, const OwnFiles& 
         step.target == ChildOf(DefaultWorkdir(steps, host), ".git"))
       NoteUnreachableRepository(step);
   }
+  excludes_.Launch(steps);
   const auto is_gits = [](const Cover& rule) { return rule.origin.file == kGitPolicyFile; };
   if (const auto rule = std::ranges::find_if(rules, is_gits); rule != rules.end())
     git_rule_ = rule->origin;
@@ -138,6 +139,7 @@ void LiveCovers::Place(MountStep& cover) {
   }
   names_->Place(cover);
   ever_covered_.insert(cover.target);
+  excludes_.Note(cover, names_->OnHost(cover.target));
   if (struct stat status; cover.Hides() && !cover.is_folder && !cover.origin.file.empty() &&
                           ::lstat(names_->OnHost(cover.target).c_str(), &status) == 0) {
     calls_.opens.NoteHiddenFile(status.st_ctime);
@@ -160,7 +162,26 @@ llvm::Error LiveCovers::Attach(pid_t process) {
   CORDON_ASSIGN(view_, LateMounts::Of(process));
   CORDON_TRY(CatchUp());
   has_started_ = true;
-  return llvm::Error::success();
+  return ShowIndexForStaleFiles();
+}
+
+// git would take such a file for an edit, and the next `commit -a` would undo the commit that
+// changed it.
+llvm::Error LiveCovers::ShowIndexForStaleFiles() {
+  std::vector<MountStep> covers;
+  for (const std::string& on_host : git_rule_ ? StaleFiles() : std::vector<std::string>()) {
+    for (const std::string& path : PathsOf(on_host)) {
+      const NamedCover named = names_->At(path);
+      if (!named.cover || named.cover->Hides() || !named.IsLibrarys()) continue;
+      MountStep shown{.kind = MountStep::Kind::kHide,
+                      .target = path,
+                      .is_folder = false,
+                      .origin = named.cover->origin};
+      ShowTrackedContent(shown, *names_, finder_->steps());
+      if (shown.ShowsContent()) covers.push_back(std::move(shown));
+    }
+  }
+  return covers.empty() ? llvm::Error::success() : view_->Add(covers);
 }
 
 llvm::Error LiveCovers::Journal(const MountStep& cover, const char* change,
@@ -314,7 +335,9 @@ llvm::Error LiveCovers::CoverChanges() {
                 [&](const auto& entry) { return own_.HasBrought(entry.first, *names_); });
 
   std::vector<MountStep> covers;
+  covers.reserve(late_.size());
   for (const Late& late : late_) covers.push_back(late.cover);
+  excludes_.Update(covers);
   if (!covers.empty() && !ended_) CORDON_TRY(view_->Add(covers));
   CORDON_TRY(ReadEvents());
   for (const Late& late : late_) {
@@ -449,6 +472,7 @@ llvm::Error LiveCovers::Finish() {
   watch_.Release();
   error = llvm::joinErrors(std::move(error), VetAll());
   for (const MountStep& file : shadows_.Changed()) {
+    NoteStaleFile(names_->OnHost(file.target));
     summary_ += SummaryStart(file) +
                 " is covered, so git did not change or remove it; your file is as it was\n";
     error = llvm::joinErrors(std::move(error), Journal(file, "shadowed"));

@@ -13,6 +13,7 @@
 
 #include "runtime-enforcer/monitor/covers/exposure.h"
 #include "runtime-enforcer/monitor/covers/folder_watch.h"
+#include "runtime-enforcer/monitor/covers/git_excludes.h"
 #include "runtime-enforcer/monitor/covers/git_leftovers.h"
 #include "runtime-enforcer/monitor/covers/own_names.h"
 #include "runtime-enforcer/monitor/covers/shadowed_files.h"
@@ -100,6 +101,7 @@ class LiveCovers {
 
   llvm::Error ReadEvents();
   llvm::Error SettleCalls();
+  llvm::Error ShowIndexForStaleFiles();
   llvm::Error AlarmUnlessTracked(const MountStep& cover);
   llvm::Error OnEvent(const FolderWatch::Watched& watched, const FolderWatch::Event& event);
   llvm::Error OnWrite(const std::string& on_host, uint32_t mask);
@@ -136,6 +138,7 @@ class LiveCovers {
   std::optional<GitSettings> callers_git_;
   OwnNames own_;
   RecentCalls calls_;
+  GitExcludes excludes_;
   GitLeftovers leftovers_;
   ShadowedFiles shadows_;
   std::optional<Origin> git_rule_;  // One of `std.git`, if the policy has that.

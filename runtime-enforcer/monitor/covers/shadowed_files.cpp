@@ -3,7 +3,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "audit/store/layout.h"
+#include "runtime-enforcer/admission/cache_entry.h"
 #include "runtime-enforcer/monitor/covers/git_query.h"
+#include "support/files.h"
+#include "support/packing.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -12,7 +16,36 @@ namespace {
 constexpr int kMaxShadowMounts = 5000;
 constexpr size_t kMaxShadowedFiles = 256;
 
+// By path, the identity that the file had.
+using StaleList = std::map<std::string, std::string>;
+
+// Not a CacheEntry, which an upgrade would drop.
+std::string StaleListFile() {
+  return ToOptional(audit::StoreLocation()).value_or("/dev/null") + "/cache/stale-files";
+}
+
+StaleList ReadStaleList() {
+  StaleList list;
+  if (!Unpack(ToOptional(ReadFile(StaleListFile(), 1 << 20)).value_or(""), list)) return {};
+  std::erase_if(list, [](const auto& each) { return FileIdentity(each.first) != each.second; });
+  return list;
+}
+
 }  // namespace
+
+std::vector<std::string> StaleFiles() {
+  std::vector<std::string> paths;
+  for (const auto& [path, identity] : ReadStaleList()) paths.push_back(path);
+  return paths;
+}
+
+void NoteStaleFile(const std::string& on_host) {
+  StaleList list = ReadStaleList();
+  list[on_host] = FileIdentity(on_host);
+  const std::string file = StaleListFile();
+  llvm::consumeError(MakeDirectories(ParentOf(file), audit::kFolderMode));
+  llvm::consumeError(ReplaceFile(file, Pack(list), audit::kFileMode));
+}
 
 bool ShadowedFiles::Remove(const LateMounts& view, const std::string& path, const Origin& rule) {
   const UniqueFd file = view.Open(path, O_PATH | O_NOFOLLOW);

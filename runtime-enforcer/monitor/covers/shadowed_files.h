@@ -49,4 +49,8 @@ class ShadowedFiles {
   int mounts_ = 0;
 };
 
+// The host's files that a run left behind git's index in that way, and that have not changed since.
+std::vector<std::string> StaleFiles();
+void NoteStaleFile(const std::string& on_host);
+
 }  // namespace cordon::enforcer

@@ -113,6 +113,7 @@ llvm::Error LiveCovers::SetAsideAndTell(const MountStep& cover, const std::strin
 // Makes the workload's folders searchable again, so that mode 0 cannot hide a protected name.
 void LiveCovers::OpenOwnFolders() {
   std::vector<std::string> folders;
+  folders.reserve(own_.folders.size());
   for (const std::string& folder : own_.folders) folders.push_back(names_->OnHost(folder));
   while (!folders.empty()) {
     const std::string folder = std::move(folders.back());
@@ -132,6 +133,7 @@ void LiveCovers::OpenOwnFolders() {
 llvm::Error LiveCovers::VetAll() {
   llvm::Error error = llvm::Error::success();
   std::vector<std::string> paths;
+  paths.reserve(own_.names.size());
   for (const auto& [path, name] : own_.names) paths.push_back(path);
   for (const std::string& path : paths) error = llvm::joinErrors(std::move(error), Vet(path));
   for (const auto& [path, cover] : appeared_) {

@@ -85,10 +85,10 @@ class ConfigWriter {
     return path.starts_with("~/") ? home_ + path.substr(1) : path;
   }
 
-  std::string Keep(std::string content) {
-    auto found = std::ranges::find(config_.files, content);
-    if (found == config_.files.end()) found = config_.files.insert(found, std::move(content));
-    return folder_ + "/" + std::to_string(found - config_.files.begin());
+  std::string Keep(std::string content, const std::string& kind = "") {
+    std::string path = folder_ + "/" + kind + std::to_string(config_.files.size());
+    config_.files[path] = std::move(content);
+    return path;
   }
 
   llvm::Error AddFile(const std::string& path, Source source, std::string& text) {
@@ -197,6 +197,8 @@ class ConfigWriter {
       CORDON_ASSIGN(const std::string own, ReadFile(walked.real, kMaxNamedFileBytes));
       content += (content.empty() ? "" : "\n") + own;
     }
+    // A run adds its hidden files to each ignore file, which it knows by this name.
+    if (key == "core.excludesfile") return Keep(std::move(content), "ignore");
     return content.empty() ? std::nullopt : std::optional(Keep(std::move(content)));
   }
 

@@ -5,6 +5,7 @@
 // as the global ignore file, is copied.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,8 @@ namespace cordon::enforcer {
 
 struct SandboxGitConfig {
   std::string text;
-  std::vector<std::string> files;  // The text refers to each as FOLDER/INDEX.
-  bool needs_identity = false;     // The user has told git never to guess one.
+  std::map<std::string, std::string> files;  // By the path at which the text expects each.
+  bool needs_identity = false;               // The user has told git never to guess one.
   // What applies outside and cannot inside.
   bool signs = false;
   std::string hooks;

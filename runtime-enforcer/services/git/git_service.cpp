@@ -6,6 +6,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/policy/level_traits.h"
+#include "runtime-enforcer/sandbox/git_paths.h"
 #include "runtime-enforcer/sandbox/identity.h"
 #include "runtime-enforcer/services/git/config_writer.h"
 #include "support/files.h"
@@ -16,8 +17,6 @@
 
 namespace cordon::enforcer {
 namespace {
-
-constexpr const char* kGitFolder = "/dev/cordon/git";
 
 bool IsStandardGitConfig(const Mount& mount) {
   return mount.kind == MountKind::kFile && IsBuiltIn(mount.origin) &&
@@ -50,14 +49,12 @@ class GitService : public Service {
     // The standard library's stand-in for an author comes first.
     if (config_.needs_identity) text.erase(0, text.find('[', 1));
     text += config_.text;
-    for (size_t i = 0; i < config_.files.size(); ++i) {
-      const std::string path = ChildOf(folder, std::to_string(i));
+    for (const auto& [path, content] : config_.files) {
       const Path place{.rest = path.substr(1)};
       if (has_mounts) {
-        setup.mounts.push_back(
-            {.kind = MountKind::kFile, .target = place, .content = config_.files[i]});
+        setup.mounts.push_back({.kind = MountKind::kFile, .target = place, .content = content});
       } else {
-        CORDON_TRY(ReplaceFile(path, config_.files[i], 0400));
+        CORDON_TRY(ReplaceFile(path, content, 0400));
         setup.mounts.push_back({.source = place, .target = place});
       }
     }
