@@ -19,8 +19,13 @@ foreach(package libantlr4-runtime-dev libarchive-dev libboost-dev libc-ares-dev 
   endif()
 endforeach()
 install(DIRECTORY ../docs DESTINATION "${docs}" COMPONENT runtime)
-install(DIRECTORY ../policies/examples DESTINATION "${docs}/policies" COMPONENT runtime)
-install(PROGRAMS ../integrations/agent_tool.py DESTINATION "${docs}/integrations" COMPONENT runtime)
+install(DIRECTORY ../policies/examples ../policies/std DESTINATION "${docs}/policies" COMPONENT runtime)
+install(PROGRAMS ../integrations/agent_tool.py ../integrations/get-cordon
+                 ../integrations/review-policies DESTINATION "${docs}/integrations" COMPONENT runtime)
+install(FILES ../integrations/github-workflow.yml ../integrations/gitlab-ci.yml
+        DESTINATION "${docs}/integrations" COMPONENT runtime)
+install(FILES ../grammar/Cordon.g4 ../grammar/cordon.tmLanguage.json
+        DESTINATION "${docs}/grammar" COMPONENT runtime)
 install(FILES completions/cordon.bash DESTINATION "${share}/bash-completion/completions"
         RENAME cordon COMPONENT runtime)
 install(FILES completions/_cordon DESTINATION "${share}/zsh/site-functions" COMPONENT runtime)
