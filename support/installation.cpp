@@ -97,7 +97,7 @@ class Finder {
     if (const size_t at = file.find(kModules); at != std::string::npos)
       return file.substr(0, at + kModules.size() - 1);
     const std::string folder = ParentOf(file);
-    const std::string prefix = ParentOf(folder);
+    std::string prefix = ParentOf(folder);
     const bool holds_programs = LeafOf(folder) == "bin" || LeafOf(folder) == "shims";
     const bool is_shared = LeafOf(prefix) == ".local" || LeafOf(prefix) == ".cargo";
     if (holds_programs && !is_shared && IsWorthMounting(prefix, project_)) return prefix;

@@ -26,7 +26,7 @@ struct Sample {
 
 template <typename T>
 bool Reads(const std::string& bytes) {
-  T value{};
+  T value{};  // NOLINT(bugprone-invalid-enum-default-initialization): it is overwritten.
   return Unpack(bytes, value);
 }
 

@@ -99,7 +99,7 @@ std::string EventDetail(const JsonObject& event, Counting counting) {
 }
 
 std::string OfferedFix(const JsonObject& event) {
-  const std::string fix = event.Bytes("fix");
+  std::string fix = event.Bytes("fix");
   if (event.Text("kind") != "file") return fix;
   const std::string target = event.Bytes("target");
   const std::string_view reason = event.Text("reason");

@@ -17,6 +17,7 @@
 namespace cordon::fuzz {
 namespace {
 
+using namespace enforcer;
 using namespace enforcer::vm;
 using namespace std::string_literals;
 

@@ -122,7 +122,7 @@ std::string Amender::TargetOf(const SyscallProbe& probe) {
   };
   const PathCall* const call = FindPathCall(probe.number);
   if (call == nullptr) return opened(probe.args[0]);
-  const std::string path = tracee_->ReadPath(probe.args[call->first.path]).value_or("");
+  std::string path = tracee_->ReadPath(probe.args[call->first.path]).value_or("");
   // That is how libc changes a file without following a link.
   llvm::StringRef rest = path;
   if (unsigned fd = 0; rest.consume_front("/proc/self/fd/") && !rest.getAsInteger(10, fd))
@@ -139,7 +139,7 @@ bool Amender::IsFolder(const std::string& path) const {
   return found && view_->TypeOf(found->path) == S_IFDIR;
 }
 
-void Amender::NoteSetId(std::string path) {
+void Amender::NoteSetId(const std::string& path) {
   if (set_id_files_.size() < kMaxNotedFiles) set_id_files_.insert(Normalised(path));
 }
 
@@ -151,7 +151,7 @@ int Amender::AmendMode(SyscallProbe& probe, uint64_t& mode, bool creates, Means 
     if (means == Means::kRewrite) mode &= ~uint64_t{S_ISUID};
     if ((mode & S_ISUID) == 0) return kProceed;
   }
-  NoteSetId(std::move(path));
+  NoteSetId(path);
   mode &= ~kSetId;
   return means == Means::kRewrite ? kProceed : EPERM;
 }
@@ -205,7 +205,7 @@ llvm::Error Amender::Finish(audit::RunEnd& /*end*/) {
   view_.reset();
   if (must_search_ && !writable_.empty()) {
     CORDON_ASSIGN(std::vector<std::string> found, SweepSetIdFiles(writable_, started_));
-    for (std::string& path : found) NoteSetId(std::move(path));
+    for (std::string& path : found) NoteSetId(path);
   }
   for (const std::string& path : set_id_files_) {
     CORDON_TRY(run_->Journal({.kind = audit::EventKind::kFile,

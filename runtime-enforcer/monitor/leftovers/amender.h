@@ -50,7 +50,7 @@ class Amender : public Service, public CallAmender {
   int AmendMode(SyscallProbe& probe, uint64_t& mode, bool creates, Means means);
   int AmendOwner(uint64_t& user, uint64_t& group, Means means);
   int CheckOpenHow(const SyscallProbe& probe);
-  void NoteSetId(std::string path);
+  void NoteSetId(const std::string& path);
 
   InnerIds ids_;
   std::vector<std::string> writable_;
