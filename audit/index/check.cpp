@@ -1,6 +1,7 @@
 #include "audit/index/check.h"
 
 #include <algorithm>
+#include <future>
 #include <map>
 #include <random>
 #include <utility>
@@ -34,11 +35,25 @@ constexpr const char* kMistypedRows =
     "typeof(started) || typeof(policy) || typeof(lines) || typeof(state) || typeof(pruned) "
     "IS NOT 'texttexttexttexttextintegerintegerinteger')";
 
+constexpr const char* kWrongTargets = "the index lists events under the wrong targets";
+
+struct Totals {
+  // Two sets are compared by summing these hashes, so order does not matter. The salt stops a
+  // forger from matching the sum.
+  void AddTarget(uint64_t salt, int64_t target, int64_t id) {
+    targets += llvm::hash_combine(salt, target, id);
+  }
+
+  int64_t events = 0;
+  int64_t spans = 0;
+  uint64_t targets = 0;
+};
+
 class RunChecker {
  public:
-  RunChecker(Database& database, const StorePaths& store)
+  RunChecker(Database& database, const StorePaths& store, uint64_t salt)
       : store_(store),
-        last_chunk_(database.Number("SELECT events FROM position") / kRowsPerChunk),
+        salt_(salt),
         events_(database,
                 "SELECT id, target, (SELECT text FROM strings WHERE id = e.target), shape, time, "
                 "start, checksum, count, iif(path = 0, '', (SELECT text FROM strings WHERE id = "
@@ -68,8 +83,8 @@ class RunChecker {
         if (!events_.Step() || events_.Number(0) != id) return "the index lacks " + where();
         if (!Agrees(facts.bytes, *line)) return "the index and the journal differ at " + where();
         spans[events_.Number(3)].Add(id, row_);
-        ++events_seen_;
-        if (!row_.target.empty()) targets_sum_ += Mark(events_.Number(1), id);
+        ++totals_.events;
+        if (!row_.target.empty()) totals_.AddTarget(salt_, events_.Number(1), id);
       }
       facts.Absorb(event, *line);
       if (facts.lines % 4096 == 0 || facts.lines == run.journal.lines) {
@@ -84,27 +99,9 @@ class RunChecker {
     return run.settled ? CheckSettled(run, path) : "";
   }
 
-  // Whether `targets` lists just the events that were checked.
-  bool TargetsAgree(Database& database) const {
-    uint64_t sum = 0;
-    for (Statement rows(database, "SELECT chunk, target, id FROM targets"); rows.Step();) {
-      if (!rows.Is(0, std::clamp<int64_t>(rows.Number(0), 0, last_chunk_)) ||
-          !rows.Is(1, rows.Number(1)) || !rows.Is(2, rows.Number(2))) {
-        return false;
-      }
-      sum += Mark(rows.Number(1), rows.Number(2));
-    }
-    return sum == targets_sum_;
-  }
-
-  int64_t events_seen() const { return events_seen_; }
-  int64_t spans_seen() const { return spans_seen_; }
+  const Totals& totals() const { return totals_; }
 
  private:
-  // Two sets are compared by summing these hashes, so order does not matter. The salt stops a
-  // forger from matching the sum.
-  uint64_t Mark(int64_t target, int64_t id) const { return llvm::hash_combine(salt_, target, id); }
-
   // No query will read this journal again, so the index must have all of it.
   std::string CheckSettled(const RunRow& run, const std::string& path) {
     RunRow concluded = run;
@@ -140,7 +137,7 @@ class RunChecker {
 
   Span StoredSpan(int64_t shape, int64_t first, int64_t last) {
     Span all;
-    for (spans_.With(shape, first, last); spans_.Step(); ++spans_seen_) {
+    for (spans_.With(shape, first, last); spans_.Step(); ++totals_.spans) {
       all.Add({spans_.Number(0), spans_.Number(1), spans_.Number(2), spans_.Number(3),
                spans_.Number(4)});
     }
@@ -148,7 +145,7 @@ class RunChecker {
   }
 
   const StorePaths& store_;
-  int64_t last_chunk_;
+  uint64_t salt_;
   Statement events_;
   Statement shape_;
   Statement spans_;
@@ -156,25 +153,41 @@ class RunChecker {
   JsonParser parser_;
   EventRow row_;
   std::map<int64_t, std::optional<Shape>> shapes_;
-  uint64_t salt_ = uint64_t{std::random_device()()} << 32 | std::random_device()();
-  uint64_t targets_sum_ = 0;
-  int64_t events_seen_ = 0;
-  int64_t spans_seen_ = 0;
+  Totals totals_;
 };
 
-// Searches use SQLite's own indexes, which the row checks above do not cover.
-std::string CheckStructure(Database& database, const RunChecker& checker) {
-  Statement integrity(database, "PRAGMA integrity_check(1)");
-  if (integrity.Step() && integrity.Text(0) != "ok") {
-    return "the index is damaged: " + Printable(integrity.Text(0));
+// What the tables hold as a whole, which the checks of each run's rows do not cover.
+struct Structure {
+  // Searches use SQLite's own indexes, so those are checked too.
+  static Structure Read(Database& database, uint64_t salt) {
+    Statement integrity(database, "PRAGMA integrity_check(1)");
+    if (integrity.Step() && integrity.Text(0) != "ok")
+      return {"the index is damaged: " + Printable(integrity.Text(0))};
+    if (database.Number(kMistypedRows) != 0) return {"the index has values of the wrong type"};
+    Totals totals{database.Number("SELECT count(*) FROM event_rows"),
+                  database.Number("SELECT count(*) FROM spans")};
+    const int64_t last_chunk = database.Number("SELECT events FROM position") / kRowsPerChunk;
+    for (Statement rows(database, "SELECT chunk, target, id FROM targets"); rows.Step();) {
+      if (!rows.Is(0, std::clamp<int64_t>(rows.Number(0), 0, last_chunk)) ||
+          !rows.Is(1, rows.Number(1)) || !rows.Is(2, rows.Number(2))) {
+        return {kWrongTargets};
+      }
+      totals.AddTarget(salt, rows.Number(1), rows.Number(2));
+    }
+    return {"", totals};
   }
-  if (database.Number(kMistypedRows) != 0) return "the index has values of the wrong type";
-  if (database.Number("SELECT count(*) FROM event_rows") != checker.events_seen() ||
-      database.Number("SELECT count(*) FROM spans") != checker.spans_seen()) {
-    return "the index has events that no journal has";
+
+  // The first disagreement with the rows that were checked, or "".
+  std::string Compare(const Totals& checked) const {
+    if (!problem.empty()) return problem;
+    if (totals.events != checked.events || totals.spans != checked.spans)
+      return "the index has events that no journal has";
+    return totals.targets == checked.targets ? "" : kWrongTargets;
   }
-  return checker.TargetsAgree(database) ? "" : "the index lists events under the wrong targets";
-}
+
+  std::string problem;
+  Totals totals;
+};
 
 }  // namespace
 
@@ -185,11 +198,20 @@ llvm::Expected<std::vector<IndexProblem>> CheckIndex(const StorePaths& store,
   // Without the lock nobody can have the index open, so no query would use it.
   auto lock = ToOptional(LockIndex(store));
   if (!lock) return problems;
+  // The second is for another thread. Both begin to read under the lock, so they see the same
+  // index.
   Database database(IndexPath(store));
-  database.Execute("PRAGMA query_only = 1; PRAGMA cache_size = -49152; BEGIN");
-  if (!HasOurTables(database)) return problems;
+  Database second(IndexPath(store));
+  for (Database* const each : {&database, &second}) {
+    each->Execute("PRAGMA query_only = 1; PRAGMA cache_size = -32768; BEGIN");
+    if (!HasOurTables(*each)) return problems;
+  }
   const LedgerPosition position = IndexedPosition(database);
   lock.reset();
+  const uint64_t salt = uint64_t{std::random_device()()} << 32 | std::random_device()();
+  std::future<Structure> structure;
+  if (only.empty())
+    structure = std::async(std::launch::async, Structure::Read, std::ref(second), salt);
 
   // A crash can drop the ledger's last line, so it is not a finding if the ledger diverges from the
   // indexed position.
@@ -207,7 +229,7 @@ llvm::Expected<std::vector<IndexProblem>> CheckIndex(const StorePaths& store,
   const std::string chosen = only.empty() ? "" : "WHERE id = " + SqliteText(only);
   Progress progress("checking the index",
                     database.Number("SELECT sum(lines) FROM run_rows " + chosen));
-  RunChecker checker(database, store);
+  RunChecker checker(database, store, salt);
   RunReader runs(database, chosen + " ORDER BY number");
   while (const std::optional<RunRow> run = runs.Next()) {
     const LedgerRun stray{run->ledger.id, run->ledger.date};
@@ -232,9 +254,9 @@ llvm::Expected<std::vector<IndexProblem>> CheckIndex(const StorePaths& store,
     }
   }
   if (only.empty() && problems.empty()) {
-    if (std::string text = CheckStructure(database, checker); !text.empty() && !database.failed()) {
-      problems.push_back({"", std::move(text)});
-    }
+    std::string text = structure.get().Compare(checker.totals());
+    if (second.failed()) text = llvm::toString(second.Check());
+    if (!text.empty() && !database.failed()) problems.push_back({"", std::move(text)});
   }
   if (database.failed()) problems.push_back({"", llvm::toString(database.Check())});
   return problems;
