@@ -109,7 +109,8 @@ class Mounter {
       return Bind(OpenInView(root_, "/dev/null"), cover, target);
     const UniqueFd spot = OpenInView(root_, kPinStack);
     const std::string options = "mode=0700,size=" + std::to_string(kMaxScratchBytes);
-    if (!spot || !MountTmpfs(spot, cover.writable ? 0 : MS_NOEXEC, options.c_str())) return Fail();
+    if (!spot || !MountTmpfs(spot, cover.writable ? 0UL : uint64_t{MS_NOEXEC}, options.c_str()))
+      return Fail();
     const UniqueFd scratch = OpenInView(root_, kPinStack);
     if (!WriteCoverFile(scratch.get(), "cover", cover)) return Fail();
     if (cover.writable &&
