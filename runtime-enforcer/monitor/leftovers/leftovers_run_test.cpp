@@ -61,7 +61,8 @@ TEST_CASE("archives of another user's files unpack, also for root") {
     echo b > w/theirs/b; [ $(id -u) != 0 ] || chown -R 1234:1234 w/theirs)")
               .status == 0);
   const ProcessResult run = site.Run({"sh", "-ec", R"(mkdir by-tar; tar xf src.tar -C by-tar
-    python3 -W ignore -Sc 'import tarfile; tarfile.open("src.tar", errorlevel=2).extractall("by-python")'
+    python3 -W ignore -Sc 'import tarfile; tarfile.TarFile.extraction_filter = lambda _, file, to: file
+tarfile.open("src.tar", errorlevel=2).extractall("by-python")'
     cp -a theirs by-cp; cat by-*/src/link by-cp/b
     stat -c %a by-*/src/fixed by-*/src/tool; stat -c %Y by-*/src/fixed/a; chmod -R u+w by-*)"},
                                      flags);

@@ -132,7 +132,7 @@ Words CommandsThatTakeAPolicy(const Words& parent = {}) {
     return std::regex_search(help, argument) ? Words{llvm::join(parent, " ")} : Words{};
   }
   Words found;
-  const std::regex listed("\n  ([a-z-]*[a-z])  +[A-Z]");
+  const std::regex listed("\n  ([a-z][a-z-]*)  +[A-Z]");
   for (std::sregex_iterator each(help.begin(), help.end(), listed), end; each != end; ++each) {
     line.back() = each->str(1);
     llvm::append_range(found, CommandsThatTakeAPolicy(line));
