@@ -111,7 +111,7 @@ TEST_CASE("a flood of misses from many processes is counted in full") {
   const Site site = Site::ForThisUser();
   site.Policy("");
   const ProcessResult run = site.Shell(
-      "for name in shadow shadow- gshadow; do "
+      "for name in shadow shadow gshadow; do "
       "(for i in $(seq 2000); do test -r /etc/$name; done) & done; wait");
   CHECK_THAT(run.err, Has("refused 6000 file accesses"));
 }
