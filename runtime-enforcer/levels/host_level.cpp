@@ -48,7 +48,7 @@ llvm::Error HostLevel::Prepare(const Job& job, Setup& setup, Services& services)
   CORDON_ASSIGN(launch_.filter, CompileThroughCache(spec));
   CORDON_TRY(ResolveProcess(job, setup, host));
   CORDON_ASSIGN(sandbox_, Sandbox::Start(launch_));
-  if (tripwire_) CORDON_TRY(tripwire_->Start());
+  if (tripwire_) tripwire_->OnLaunched();
   plan_ = Lower(job.policy, job.level, std::move(spec), launch_.filter);
   Describe(job, setup.start);
   return llvm::Error::success();

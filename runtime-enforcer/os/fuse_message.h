@@ -75,10 +75,13 @@ struct FuseReply {
   // The reply for a call that returns 0 or sets errno.
   static FuseReply Status(int result) { return {result == 0 ? 0 : errno}; }
 
-  // Adds a folder's entry, unless the reply would then exceed `most` bytes.
-  bool AddEntry(const FuseEntry& entry, size_t most) {
-    const size_t end = body.size() + FUSE_DIRENT_ALIGN(FUSE_NAME_OFFSET + entry.name.size());
+  // Adds a folder's entry, unless the reply would then exceed `most` bytes. READDIRPLUS wants what
+  // a lookup would give before each.
+  bool AddEntry(const FuseEntry& entry, size_t most, std::string_view lookup = {}) {
+    const size_t end =
+        body.size() + lookup.size() + FUSE_DIRENT_ALIGN(FUSE_NAME_OFFSET + entry.name.size());
     if (end > most) return false;
+    body += lookup;
     body += Of(entry.inode, entry.next, static_cast<uint32_t>(entry.name.size()), entry.type).body;
     body.append(entry.name).resize(end);
     return true;

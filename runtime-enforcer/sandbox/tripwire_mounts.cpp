@@ -1,11 +1,13 @@
 #include "runtime-enforcer/sandbox/tripwire_mounts.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/nsfs.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <cstdio>
 
 #include "runtime-enforcer/sandbox/channel.h"
@@ -93,6 +95,12 @@ UniqueFd TripwireMounts::MakeRoot() const {
 
 bool TripwireMounts::FindNodes(int root) {
   if (!Has(0)) return true;
+  // One listing spares a lookup, and so a wait for the monitor, for each mount point in the folder.
+  for (const char* const name : {".", "etc"}) {
+    const UniqueFd folder(::openat(root, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    std::array<char, 8192> entries;
+    if (folder) ::getdents64(folder.get(), entries.data(), entries.size());
+  }
   nodes_ = OpenPath(root, "proc");
   return static_cast<bool>(nodes_);
 }

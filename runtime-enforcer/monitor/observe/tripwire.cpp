@@ -1,6 +1,8 @@
 #include "runtime-enforcer/monitor/observe/tripwire.h"
 
+#include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/eventfd.h>
 
 #include <array>
@@ -15,6 +17,17 @@
 #include "support/files.h"
 
 namespace cordon::enforcer {
+
+namespace {
+
+// Init waits for each answer, and waking this thread would take longer than answering.
+void AwaitBusily(int device) {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
+  pollfd wanted{device, POLLIN};
+  while (::poll(&wanted, 1, 0) == 0 && std::chrono::steady_clock::now() < end) ::sched_yield();
+}
+
+}  // namespace
 
 struct Tripwire::Shared {
   static constexpr size_t kMostWaiting = 1000;
@@ -47,6 +60,7 @@ void Tripwire::Shared::Serve() {
 
   std::array<char, 2 * FUSE_MIN_READ_BUFFER> buffer;
   while (true) {
+    if (!armed) AwaitBusily(device->fd.get());
     const ssize_t size = ::read(device->fd.get(), buffer.data(), buffer.size());
     if (size < 0 && errno != EINTR && errno != ENOENT) return;
     if (size < 0) continue;
@@ -98,11 +112,11 @@ llvm::Expected<std::unique_ptr<Tripwire>> Tripwire::Plan(LaunchSpec& launch,
   launch.tripwire.socket = tripwire->sockets_.far.get();
   tripwire->shared_.reset(new Shared{TripwireFiles(launch, home), std::move(stopped),
                                      tripwire->sockets_.near.get(), tripwire->bell_.get()});
+  CORDON_TRY(tripwire->Start());
   return tripwire;
 }
 
 llvm::Error Tripwire::Start() {
-  sockets_.far.Reset();
   const auto serve = [](void* argument) -> void* {
     const std::unique_ptr<std::shared_ptr<Shared>> shared(
         static_cast<std::shared_ptr<Shared>*>(argument));

@@ -32,7 +32,7 @@ class Tripwire {
                                                         std::vector<SyscallRule> stopped);
 
   // Call it once init exists. The thread ends when the last use of the file system does.
-  llvm::Error Start();
+  void OnLaunched() { sockets_.far.Reset(); }
   // Lookups before this are Cordon's own.
   void Arm();
 
@@ -43,6 +43,8 @@ class Tripwire {
 
  private:
   struct Shared;
+
+  llvm::Error Start();
 
   std::shared_ptr<Shared> shared_;
   SocketPair sockets_;

@@ -7,7 +7,6 @@
 #include <ctime>
 
 #include "runtime-enforcer/monitor/observe/file_judge.h"
-#include "runtime-enforcer/monitor/observe/trip.h"
 #include "runtime-enforcer/sandbox/host.h"
 #include "support/files.h"
 #include "support/paths.h"
@@ -81,6 +80,13 @@ fuse_attr TripwireFiles::AttributesOf(uint64_t id) const {
   return attributes;
 }
 
+FuseReply TripwireFiles::EntryOf(uint64_t id) const {
+  return FuseReply::Of(fuse_entry_out{.nodeid = id,
+                                      .entry_valid = At(id).trips_each_time() ? 0 : kLasting,
+                                      .attr_valid = kLasting,
+                                      .attr = AttributesOf(id)});
+}
+
 FuseReply TripwireFiles::Lookup(const Node& folder, const std::string& name, OnTrip trip) const {
   if (folder.is_hidden()) {
     trip(folder.path);
@@ -88,12 +94,8 @@ FuseReply TripwireFiles::Lookup(const Node& folder, const std::string& name, OnT
   }
   std::string path = ChildOf(folder.path, name);
   if (const auto found = folder.children.find(name); found != folder.children.end()) {
-    const bool asks_again = path == kLastOnPath && S_ISLNK(At(found->second).mode);
-    if (asks_again) trip(std::move(path));
-    return FuseReply::Of(fuse_entry_out{.nodeid = found->second,
-                                        .entry_valid = asks_again ? 0 : kLasting,
-                                        .attr_valid = kLasting,
-                                        .attr = AttributesOf(found->second)});
+    if (At(found->second).trips_each_time()) trip(std::move(path));
+    return EntryOf(found->second);
   }
   // What the host lacks too is no denial, so the kernel may remember its absence for a second.
   if (TypeOnHost(path) == 0) return FuseReply::Of(fuse_entry_out{.entry_valid = 1});
@@ -107,7 +109,9 @@ FuseReply TripwireFiles::List(uint64_t id, const fuse_read_in& wanted) const {
   FuseReply reply;
   for (uint64_t next = wanted.offset; next < entries.size(); ++next) {
     const auto& [name, child] = entries[next];
-    if (!reply.AddEntry({child, next + 1, name, IFTODT(At(child).mode)}, wanted.size)) break;
+    if (!reply.AddEntry({child, next + 1, name, IFTODT(At(child).mode)}, wanted.size,
+                        EntryOf(child).body))
+      break;
   }
   return reply;
 }
@@ -117,10 +121,11 @@ std::optional<FuseReply> TripwireFiles::Answer(FuseRequest& request, OnTrip trip
   if (opcode == FUSE_FORGET || opcode == FUSE_BATCH_FORGET || opcode == FUSE_INTERRUPT)
     return std::nullopt;
   if (opcode == FUSE_INIT) {
-    return FuseReply::Of(fuse_init_out{.major = FUSE_KERNEL_VERSION,
-                                       .minor = FUSE_KERNEL_MINOR_VERSION,
-                                       .max_readahead = request.Take<fuse_init_in>().max_readahead,
-                                       .flags = FUSE_PARALLEL_DIROPS | FUSE_CACHE_SYMLINKS});
+    return FuseReply::Of(
+        fuse_init_out{.major = FUSE_KERNEL_VERSION,
+                      .minor = FUSE_KERNEL_MINOR_VERSION,
+                      .max_readahead = request.Take<fuse_init_in>().max_readahead,
+                      .flags = FUSE_PARALLEL_DIROPS | FUSE_CACHE_SYMLINKS | FUSE_DO_READDIRPLUS});
   }
   const uint64_t id = request.node();
   if (id - FUSE_ROOT_ID >= nodes_.size()) return FuseReply::Failure(ENOSYS);
@@ -148,7 +153,7 @@ std::optional<FuseReply> TripwireFiles::Answer(FuseRequest& request, OnTrip trip
       return FuseReply{.body =
                            llvm::StringRef(node.content).substr(wanted.offset, wanted.size).str()};
     }
-    case FUSE_READDIR:
+    case FUSE_READDIRPLUS:
       return List(id, request.Take<fuse_read_in>());
     case FUSE_STATFS:
       return FuseReply::Of(fuse_statfs_out{{.bsize = 4096, .namelen = NAME_MAX, .frsize = 4096}});

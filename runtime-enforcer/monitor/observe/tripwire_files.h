@@ -11,6 +11,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "runtime-enforcer/monitor/observe/trip.h"
 #include "runtime-enforcer/os/fuse_message.h"
 #include "runtime-enforcer/sandbox/launch_spec.h"
 
@@ -36,12 +37,14 @@ class TripwireFiles {
     std::map<std::string, uint64_t> children;
 
     bool is_hidden() const { return (mode & ACCESSPERMS) == 0; }
+    bool trips_each_time() const { return path == kLastOnPath && S_ISLNK(mode); }
   };
 
   uint64_t Add(uint64_t folder, const std::string& name, Node node);
   void AddTarget(uint64_t top, const MountStep& step);
   const Node& At(uint64_t id) const { return nodes_[id - FUSE_ROOT_ID]; }
   fuse_attr AttributesOf(uint64_t id) const;
+  FuseReply EntryOf(uint64_t id) const;
   FuseReply Lookup(const Node& folder, const std::string& name, OnTrip trip) const;
   FuseReply List(uint64_t id, const fuse_read_in& wanted) const;
 
