@@ -132,6 +132,11 @@ bool Secrets::AnyFor(const Endpoint& endpoint) const {
 
 std::vector<std::string> Secrets::Insert(const Endpoint& endpoint, HttpHead& request,
                                          Mask& mask) const {
+  // A compressed reply could not be masked.
+  if (AnyFor(endpoint)) {
+    request.Remove("accept-encoding");
+    request.fields.emplace_back("Accept-Encoding", "identity");
+  }
   std::vector<std::string> used;
   for (const SecretRule& rule : rules_) {
     if (!SecretApplies(rule, endpoint)) continue;

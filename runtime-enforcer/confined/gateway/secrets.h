@@ -50,7 +50,8 @@ class Secrets {
   bool AnyFor(const Endpoint& endpoint) const;
 
   // For a request that goes over verified TLS. Returns the names of the secrets that it now holds,
-  // and adds to `mask` each form in which this host could send one back.
+  // and adds to `mask` each form in which this host could send one back. It also asks for a reply
+  // that is not compressed.
   std::vector<std::string> Insert(const Endpoint& endpoint, HttpHead& request, Mask& mask) const;
 
  private:

@@ -102,7 +102,7 @@ TEST_CASE("a secret goes into one header, to its host, over verified TLS, and no
     curl -s -H "$h" http://$u/private/plain https://other.example.com/private
     curl -s -H "$h" --location-trusted https://$u/redirect
     curl -s -H "$h" -k https://unsigned.example.org/private
-    curl -si -H "$h" https://$u/mirror | grep -c 'Bearer \*\*\*'
+    curl -si --compressed -H "$h" https://$u/mirror | grep -c 'Bearer \*\*\*'
     cat /proc/*/environ /proc/*/cmdline /dev/cordon/* 2> /dev/null | grep -ac 'made[-]up\|PRIVATE[ ]KEY')");
   CHECK(
       run.out ==

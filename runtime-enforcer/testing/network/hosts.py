@@ -5,6 +5,7 @@ FOLDER/git, and appends a line to FOLDER/log for each thing that reaches it.
 """
 
 import base64
+import gzip
 import hashlib
 import os
 import select
@@ -89,7 +90,10 @@ class Web(BaseHTTPRequestHandler):
             self.reply(200, hashlib.sha256(body).hexdigest().encode() + b"\n")
         elif path == "/mirror":
             seen = self.headers["Authorization"]
-            self.reply(200, f"{seen}\n".encode(), {"X-Seen": seen})
+            text, fields = f"{seen}\n".encode(), {"X-Seen": seen}
+            if "gzip" in self.headers.get("Accept-Encoding", ""):
+                text, fields = gzip.compress(text), {**fields, "Content-Encoding": "gzip"}
+            self.reply(200, text, fields)
         elif path == "/redirect":
             self.reply(302, b"", {"Location": "https://other.example.com/landed"})
         else:
