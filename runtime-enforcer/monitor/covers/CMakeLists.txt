@@ -1,6 +1,7 @@
 cordon_library(live_covers
   SOURCES
     call_gate.cpp
+    check_exposure.cpp
     cover_service.cpp
     exposure.cpp
     folder_watch.cpp

@@ -100,19 +100,21 @@ class LiveCovers {
   std::vector<std::string> PathsOf(const std::string& on_host) const;
 
   llvm::Error ReadEvents();
-  llvm::Error SettleCalls();
   llvm::Error ShowIndexForStaleFiles();
-  llvm::Error AlarmUnlessTracked(const MountStep& cover);
   llvm::Error OnEvent(const FolderWatch::Watched& watched, const FolderWatch::Event& event);
   llvm::Error OnWrite(const std::string& on_host, uint32_t mask);
   llvm::Error CoverChanges();
   llvm::Error OnHits(const CoverSearch& search, const std::vector<SearchHit>& hits);
   llvm::Error ShowIndex(const std::string& git_folder);
-  llvm::Error CheckExposure(const Late& late);
-  llvm::Error Alarm(const MountStep& cover, const std::string& what);
 
-  llvm::Error OnLent(const std::string& on_host, uint32_t mask);
   void NoteUnreachableRepository(const MountStep& pointer);
+
+  // In check_exposure.cpp.
+  llvm::Error SettleCalls();
+  llvm::Error OnLent(const std::string& on_host, uint32_t mask);
+  llvm::Error CheckExposure(const Late& late);
+  llvm::Error AlarmUnlessTracked(const MountStep& cover);
+  llvm::Error Alarm(const MountStep& cover, const std::string& what);
 
   // In vet_own.cpp.
   llvm::Expected<bool> TakeIfOwn(const SearchHit& hit, const Cover& rule);
