@@ -18,16 +18,26 @@ std::vector<FolderEntry> EntriesOf(const std::string& folder) {
   return ToOptional(ListFolder(folder)).value_or(std::vector<FolderEntry>());
 }
 
+// The kernel does not say which files wait in a Unix socket, so any may be the one.
+bool HasQueuedFiles(const std::string& info) {
+  const std::string text = ToOptional(ReadFile(info, 4096)).value_or("");
+  const llvm::StringRef count = llvm::StringRef(text).split("scm_fds:").second.ltrim();
+  return !count.empty() && count.front() != '0';
+}
+
 // A link in /proc/PID/fd has the mode of its descriptor, and none if that is only a path, which can
 // be opened again.
 bool HasOpen(const std::string& task, const struct stat& file, Holding how) {
   for (const FolderEntry& entry : EntriesOf(task + "/fd")) {
     const std::string link = task + "/fd/" + entry.name;
     struct stat status;
-    if (::stat(link.c_str(), &status) != 0 || status.st_dev != file.st_dev ||
-        status.st_ino != file.st_ino || ::lstat(link.c_str(), &status) != 0) {
+    if (::stat(link.c_str(), &status) != 0) continue;
+    if (S_ISSOCK(status.st_mode) && how == Holding::kToRead &&
+        HasQueuedFiles(task + "/fdinfo/" + entry.name))
+      return true;
+    if (status.st_dev != file.st_dev || status.st_ino != file.st_ino ||
+        ::lstat(link.c_str(), &status) != 0)
       continue;
-    }
     const mode_t mode = status.st_mode & (S_IRUSR | S_IWUSR);
     if (how == Holding::kAtAll || mode != (how == Holding::kToWrite ? S_IRUSR : S_IWUSR))
       return true;

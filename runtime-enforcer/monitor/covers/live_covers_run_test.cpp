@@ -90,6 +90,29 @@ TEST_CASE(
   CHECK(run.out == "status 0\n");
 }
 
+TEST_CASE("a program that polls with O_PATH, and parks what it gets in a socket, never reads it") {
+  CORDON_LIVE_SITE("namespace");
+  site.Write("park.py", R"(import os, socket, time
+near, far = socket.socketpair(type=socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+while not os.path.exists("stop"):
+    try:
+        handle = os.open(".env", os.O_PATH)
+        is_bare = os.fstat(handle).st_size > 0
+        if is_bare:
+            socket.send_fds(near, [b"."], [handle])
+        os.close(handle)
+        if is_bare:
+            time.sleep(0.05)
+            print(open(f"/proc/self/fd/{socket.recv_fds(far, 1, 1)[1][0]}").read())
+    except OSError:
+        pass
+)");
+  const ProcessResult run = site.Live(R"sh(echo made-up > .env; start; begin 'python3 park.py'
+    for i in $(seq 40); do echo made-up > ../saved; mv ../saved .env; sleep 0.01; done
+    touch stop; collect; finish)sh");
+  CHECK(run.out == "status 0\n");
+}
+
 TEST_CASE("a workload that changes a path under its own call is ended once a bare secret is read") {
   CORDON_LIVE_SITE(GENERATE("namespace", "gvisor"));
   site.Write("flip.py", R"(import ctypes, os, sys, threading

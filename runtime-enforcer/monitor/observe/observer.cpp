@@ -174,7 +174,7 @@ llvm::Expected<std::optional<int>> Observer::Inspect(const PathCall& call, Sysca
   allowed_paths_.clear();
   const PathArgument first = FirstOf(call, probe);
   // A look tells nothing that a cover would keep back, but for a size and a time.
-  const bool gated = gate != nullptr && first.intent != Intent::kLook;
+  const bool gated = gate != nullptr && (first.intent != Intent::kLook || first.keeps_file);
   if (gated) CORDON_TRY(gate->CatchUp());
   if (!gated && !Journals(call.second.value_or(first).intent)) return std::nullopt;
   CORDON_ASSIGN(Named one, Resolve(call, first, probe));
@@ -186,6 +186,7 @@ llvm::Expected<std::optional<int>> Observer::Inspect(const PathCall& call, Sysca
   if (gated) {
     NamedCall named{call.name, one.file, other ? std::optional(other->file) : std::nullopt};
     named.thread = tracee_->thread();
+    if (first.keeps_file) named.first.intent = Intent::kRead;
     if (call.name == "renameat2") named.flags = probe.args[4] & UINT32_MAX;
     if (call.name == "unlinkat") named.flags = probe.args[2] & UINT32_MAX;
     CORDON_ASSIGN(answer, gate->Admit(named));

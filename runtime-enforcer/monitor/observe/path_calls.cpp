@@ -84,12 +84,10 @@ constexpr uint64_t kWritingFlags = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
 // name, and a harmless miss of ~/.config must not hide a later one of a credential beneath it.
 SharedCondition UnsparedOpens(const PathCall& call, Spared spared) {
   SharedCondition reads = Negated(AnyFlag(call.flags_index, O_PATH));
-  if (call.first.folder != kNoArgument) {
-    SharedCondition stopped = OneOf(call.first.folder, {static_cast<uint32_t>(AT_FDCWD)});
-    if (spared == Spared::kLooks)
-      stopped = Either(stopped, Negated(AnyFlag(call.flags_index, O_DIRECTORY)));
-    reads = Both(reads, stopped);
-  }
+  if (call.first.folder != kNoArgument)
+    reads = Both(reads, OneOf(call.first.folder, {static_cast<uint32_t>(AT_FDCWD)}));
+  if (spared == Spared::kLooks)
+    reads = Either(reads, Negated(AnyFlag(call.flags_index, O_DIRECTORY)));
   return Either(AnyFlag(call.flags_index, kWritingFlags), reads);
 }
 
@@ -110,6 +108,7 @@ const PathCall* FindPathCall(uint32_t number) {
 PathArgument WithOpenFlags(PathArgument argument, uint64_t flags) {
   if ((flags & O_PATH) != 0) {
     argument.intent = kLook;
+    argument.keeps_file = (flags & O_DIRECTORY) == 0;
   } else if ((flags & O_CREAT) != 0) {
     argument.intent = (flags & O_EXCL) != 0 ? kCreate : kWriteOrCreate;
   } else if ((flags & kWritingFlags) != 0) {

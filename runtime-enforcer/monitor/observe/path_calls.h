@@ -37,7 +37,8 @@ struct PathArgument {
   Intent intent;
   int folder;  // The index of the descriptor where a relative path starts, or kNoArgument.
   int path;
-  bool follows;  // A symbolic link at its end, unless the flags say otherwise.
+  bool follows;             // A symbolic link at its end, unless the flags say otherwise.
+  bool keeps_file = false;  // A look with O_PATH, whose descriptor can be opened again to read.
 };
 
 struct PathCall {
