@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "runtime-enforcer/confined/gateway/connection.h"
-#include "runtime-enforcer/confined/gateway/name_server.h"
+#include "runtime-enforcer/confined/gateway/dns/name_server.h"
 #include "runtime-enforcer/confined/gateway/publish.h"
 
 namespace cordon::enforcer {

@@ -6,8 +6,8 @@
 
 #include "runtime-enforcer/confined/gateway/monitor_link.h"
 #include "runtime-enforcer/confined/gateway/proxy.h"
-#include "runtime-enforcer/confined/gateway/resolver.h"
-#include "runtime-enforcer/confined/gateway/secrets.h"
+#include "runtime-enforcer/confined/gateway/dns/resolver.h"
+#include "runtime-enforcer/confined/gateway/secrets/secrets.h"
 #include "runtime-enforcer/confined/gateway/tls.h"
 
 namespace cordon::enforcer {

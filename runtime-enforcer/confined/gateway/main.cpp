@@ -10,7 +10,7 @@
 
 #include "runtime-enforcer/confined/gateway/filter.h"
 #include "runtime-enforcer/confined/gateway/gateway.h"
-#include "runtime-enforcer/confined/gateway/secrets.h"
+#include "runtime-enforcer/confined/gateway/secrets/secrets.h"
 #include "runtime-enforcer/os/confine.h"
 #include "runtime-enforcer/os/helper_program.h"
 

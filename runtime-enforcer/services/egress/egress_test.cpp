@@ -5,7 +5,7 @@
 #include "runtime-enforcer/confined/gateway/opening.h"
 #include "runtime-enforcer/confined/gateway/proxy.h"
 #include "runtime-enforcer/confined/gateway/request_check.h"
-#include "runtime-enforcer/confined/gateway/secrets.h"
+#include "runtime-enforcer/confined/gateway/secrets/secrets.h"
 #include "runtime-enforcer/confined/gateway/testing/fuzz_parsers.h"
 #include "runtime-enforcer/sandbox/network/capture.h"
 #include "runtime-enforcer/services/egress/network_log.h"

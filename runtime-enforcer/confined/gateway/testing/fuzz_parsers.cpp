@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "compiler/policy/network_path.h"
-#include "runtime-enforcer/confined/gateway/dns_message.h"
+#include "runtime-enforcer/confined/gateway/dns/dns_message.h"
 #include "runtime-enforcer/confined/gateway/opening.h"
 #include "runtime-enforcer/confined/gateway/request_check.h"
 #include "support/error.h"

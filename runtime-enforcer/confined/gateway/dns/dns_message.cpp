@@ -1,4 +1,4 @@
-#include "runtime-enforcer/confined/gateway/dns_message.h"
+#include "runtime-enforcer/confined/gateway/dns/dns_message.h"
 
 #include <arpa/nameser.h>
 #include <resolv.h>

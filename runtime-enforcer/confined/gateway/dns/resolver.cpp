@@ -1,4 +1,4 @@
-#include "runtime-enforcer/confined/gateway/resolver.h"
+#include "runtime-enforcer/confined/gateway/dns/resolver.h"
 
 #include <ares.h>
 #include <poll.h>

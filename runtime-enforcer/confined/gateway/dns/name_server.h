@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime-enforcer/confined/gateway/dns_message.h"
+#include "runtime-enforcer/confined/gateway/dns/dns_message.h"
 #include "runtime-enforcer/confined/gateway/gateway_context.h"
 
 namespace cordon::enforcer {

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/confined/gateway/name_server.h"
+#include "runtime-enforcer/confined/gateway/dns/name_server.h"
 
 #include <array>
 

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/confined/gateway/secrets.h"
+#include "runtime-enforcer/confined/gateway/secrets/secrets.h"
 
 #include <unistd.h>
 

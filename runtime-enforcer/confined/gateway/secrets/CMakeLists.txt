@@ -1,0 +1,1 @@
+target_sources(cordon_gateway PRIVATE secrets.cpp)
