@@ -99,6 +99,18 @@ void HttpHead::Remove(std::string_view name) {
   std::erase_if(fields, [&](const auto& field) { return SameName(field.first, name); });
 }
 
+void HttpHead::Set(std::string_view name, std::string value) {
+  Remove(name);
+  fields.emplace_back(name, std::move(value));
+}
+
+std::optional<uint64_t> HttpHead::ContentLength() const {
+  const std::vector<std::string_view> values = Values("content-length");
+  uint64_t length = 0;
+  if (values.empty() || !llvm::to_integer(values[0], length, 10)) return std::nullopt;
+  return length;
+}
+
 std::string HttpHead::ToString() const {
   const char* const protocol = version == 10 ? "HTTP/1.0" : "HTTP/1.1";
   std::string text = method.empty() ? protocol + (" " + std::to_string(status) + " " + reason)
@@ -156,6 +168,7 @@ struct HttpReader::State : Parsed {
     beast.put(boost::asio::const_buffer(input.data(), size), failure);
     if (failure || !head_done) return Fail("the head is not HTTP/1: " + failure.message());
     input.remove_prefix(size);
+    head.has_body = !beast.is_done();
     chunked = beast.chunked() && !beast.is_done();
     ends_at_close = beast.need_eof();
     keeps_alive = beast.keep_alive();

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -21,13 +23,16 @@ struct HttpHead {
   std::string target;
   int status = 0;
   std::string reason;
-  int version = 11;  // 11 for HTTP/1.1, and 10 for HTTP/1.0.
+  int version = 11;  // 10 for HTTP/1.0, 11 for HTTP/1.1, and 20 for HTTP/2.
   HttpFields fields;
+  bool has_body = false;  // A body or trailers may follow.
 
   // Names and tokens compare in any letter case.
   std::vector<std::string_view> Values(std::string_view name) const;
   bool Lists(std::string_view name, std::string_view token) const;
   void Remove(std::string_view name);
+  void Set(std::string_view name, std::string value);  // Replaces every field of that name.
+  std::optional<uint64_t> ContentLength() const;
 
   std::string ToString() const;
 };
