@@ -40,7 +40,7 @@ cordon_test(fuzz_subjects SOURCES generated_policies_test.cpp subjects_test.cpp
 
 # The parsers alone, since their library needs most of the enforcer. egress_test mutates its seeds.
 find_package(Boost 1.74 REQUIRED CONFIG)
-set(gateway_parsers dns_message.cpp http_message.cpp opening.cpp request_check.cpp
+set(gateway_parsers dns/dns_message.cpp http_message.cpp opening.cpp request_check.cpp
                     testing/fuzz_parsers.cpp)
 list(TRANSFORM gateway_parsers PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/confined/gateway/")
 cordon_fuzzers(gateway SUBJECTS Gateway SOURCES ${gateway_parsers}
