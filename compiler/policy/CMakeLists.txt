@@ -4,15 +4,19 @@ cordon_library(policy
     feature.cpp
     file_evaluate.cpp
     filter_spec.cpp
+    git_request.cpp
     glob.cpp
     kernel_abi.cpp
     kernel_constants.cpp
     network_address.cpp
+    network_budgets.cpp
     network_evaluate.cpp
     network_path.cpp
     network_rules.cpp
+    operation_match.cpp
     policy.cpp
     policy_json.cpp
+    request_evaluate.cpp
     runtime_evaluate.cpp
     sensitive_paths.cpp
     syscall_groups.cpp

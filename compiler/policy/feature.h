@@ -18,6 +18,7 @@ enum class Feature {
   kApprovals,
   kAudit,
   kBandwidthLimit,
+  kBudgets,
   kCapabilities,
   kCpuLimit,
   kDevices,
@@ -33,6 +34,7 @@ enum class Feature {
   kKeep,
   kKvm,
   kLandlock,
+  kMcp,
   kMemoryLimit,
   kMinimum,
   kMountNamespace,
@@ -58,6 +60,7 @@ enum class Feature {
   kTerminal,
   kTimeLimit,
   kTmpfsSize,
+  kUntilRead,
   kUser,
 };
 

@@ -5,7 +5,6 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "compiler/policy/network_path.h"
 #include "support/text.h"
 
 namespace cordon {
@@ -58,12 +57,6 @@ bool RuleMatches(const HostRule& rule, const Endpoint& endpoint) {
   return Matches(rule.pattern, rule.action, endpoint);
 }
 
-bool LineMatches(const HttpRule& line, std::string_view method, const std::string& path) {
-  if (line.method != method) return false;
-  return RequestPathMatches(line.path, path) ||
-         (line.action != Action::kAllow && RequestPathMatches(line.path, LenientRequestPath(path)));
-}
-
 }  // namespace
 
 std::optional<std::string> CanonicalName(std::string_view name) {
@@ -112,12 +105,15 @@ std::string Endpoint::Host() const {
 std::string Endpoint::ToString() const { return Host() + ":" + std::to_string(port); }
 
 Origin NetworkDecision::origin() const {
+  if (operation != nullptr) return operation->origin;
   if (line != nullptr) return line->origin;
   return rule != nullptr ? rule->origin : Origin{};
 }
 
 bool NetworkDecision::quiet() const {
-  return reason == Reason::kRule && (line != nullptr ? line->quiet : rule->quiet);
+  if (reason != Reason::kRule) return false;
+  if (operation != nullptr) return operation->quiet;
+  return line != nullptr ? line->quiet : rule->quiet;
 }
 
 bool Matches(const HostPattern& pattern, Action action, const Endpoint& endpoint) {
@@ -144,15 +140,28 @@ NetworkDecision DecideLookup(const NetworkRules& rules, std::string_view name) {
   return mildest;
 }
 
+const Lapse* FindLapse(const NetworkRules& rules, const HostRule& rule) {
+  const auto found = std::ranges::find_if(rules.lapses, [&](const Lapse& lapse) {
+    return llvm::is_contained(rule.until_read, lapse.pattern);
+  });
+  return found == rules.lapses.end() ? nullptr : &*found;
+}
+
 NetworkDecision DecideConnect(const NetworkRules& rules, const Endpoint& endpoint) {
   NetworkDecision decision;
+  NetworkDecision lapsed;
+  bool stands = false;
   for (const HostRule& rule : rules.hosts) {
-    if ((decision.rule == nullptr || Strictness(rule) > Strictness(*decision.rule)) &&
-        RuleMatches(rule, endpoint)) {
+    if (!RuleMatches(rule, endpoint)) continue;
+    const Lapse* const lapse = FindLapse(rules, rule);
+    stands = stands || lapse == nullptr;
+    if (lapse != nullptr) lapsed = LapsedDecision(rule, *lapse);
+    if (lapse != nullptr && rule.action == Action::kAllow) continue;
+    if (decision.rule == nullptr || Strictness(rule) > Strictness(*decision.rule)) {
       decision = {rule.action, NetworkDecision::Reason::kRule, &rule};
     }
   }
-  return decision;
+  return stands ? decision : lapsed;
 }
 
 NetworkDecision DecideResolved(const NetworkRules& rules, const Endpoint& endpoint,
@@ -164,42 +173,11 @@ NetworkDecision DecideResolved(const NetworkRules& rules, const Endpoint& endpoi
       DecideConnect(rules, {.address = address, .port = endpoint.port});
   if (by_address.rule != nullptr && by_address.action == Action::kDeny) return by_address;
   for (const HostRule& rule : rules.hosts) {
-    may_be_private = may_be_private || (rule.allow_private && RuleMatches(rule, endpoint));
+    may_be_private = may_be_private || (rule.allow_private && RuleMatches(rule, endpoint) &&
+                                        FindLapse(rules, rule) == nullptr);
   }
   if (may_be_private || Classify(address) == AddressClass::kPublic) return decision;
   return {Action::kDeny, NetworkDecision::Reason::kNotPublic, decision.rule};
-}
-
-const HostRule* FindHttpBlock(const NetworkRules& rules, const Endpoint& endpoint) {
-  const auto found = std::ranges::find_if(
-      rules.hosts, [&](const HostRule& rule) { return rule.http && RuleMatches(rule, endpoint); });
-  return found == rules.hosts.end() ? nullptr : &*found;
-}
-
-NetworkDecision DecideRequest(const NetworkRules& rules, const Endpoint& endpoint,
-                              std::string_view method, std::string_view target) {
-  const NetworkDecision connection = DecideConnect(rules, endpoint);
-  const HostRule* const first_block = FindHttpBlock(rules, endpoint);
-  if (connection.action == Action::kDeny || first_block == nullptr) return connection;
-  const std::optional<std::string> path = NormalizeRequestPath(target.substr(0, target.find('?')));
-  if (!path) return {Action::kDeny, NetworkDecision::Reason::kAmbiguousPath, first_block};
-
-  NetworkDecision decision{Action::kDeny, NetworkDecision::Reason::kNoLine, first_block};
-  bool named = false;
-  for (const HostRule& rule : rules.hosts) {
-    if (!rule.http || !RuleMatches(rule, endpoint)) continue;
-    for (const HttpRule& line : *rule.http) {
-      named = named || (line.method == method && RequestPathMatches(line.path, *path));
-      if ((decision.line == nullptr || Strictness(line) > Strictness(*decision.line)) &&
-          LineMatches(line, method, *path)) {
-        decision = {line.action, NetworkDecision::Reason::kRule, &rule, &line};
-      }
-    }
-  }
-  // The lenient reading can only restrict: it never turns a denial into an `ask`.
-  if (decision.action == Action::kAsk && !named)
-    return {Action::kDeny, NetworkDecision::Reason::kNoLine, first_block};
-  return decision.action >= connection.action ? decision : connection;
 }
 
 bool SecretApplies(const SecretRule& secret, const Endpoint& endpoint) {

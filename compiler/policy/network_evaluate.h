@@ -40,13 +40,27 @@ struct NetworkDecision {
     kNotPublic,      // `rule` grants the name, but does not say `private`.
     kNoLine,         // `rule` has an HTTP block, and no line of any block matches.
     kAmbiguousPath,  // `rule` has an HTTP block, and the path has no single reading.
+    kLapsed,         // `rule` would grant it, but for `lapse`.
+    kUpload,         // The `upload` of `rule` is spent.
+    kRate,           // The `rate` of `rule` is reached.
   };
+  // The protocol in which a request must be read before it may pass.
+  enum class Inspect { kNone, kGit, kMcp };
+
   Action action = Action::kDeny;  // kAllow, kAsk or kDeny.
   Reason reason = Reason::kDefault;
   const HostRule* rule = nullptr;
-  const HttpRule* line = nullptr;  // Set if a line of `rule`'s block decided.
+  const HttpRule* line = nullptr;            // Set if a line of `rule`'s block decided.
+  const OperationRule* operation = nullptr;  // Set if a git or `tool` line decided.
+  const Lapse* lapse = nullptr;              // For kLapsed.
+  // Set by DecideRequest, also on a denial. Unless it is kNone, `action` only lets the request be
+  // read: each operation in it needs DecideOperation, and what is not that protocol is refused.
+  Inspect inspect = Inspect::kNone;
+  // For kMcp: an HTTP line allows this GET or DELETE too. So it may pass without being MCP, if it
+  // has no body and no upgrade.
+  bool also_plain = false;
 
-  Origin origin() const;  // Of `line`, else of `rule`, else the default.
+  Origin origin() const;  // Of `operation` or `line`, else of `rule`, else the default.
   bool quiet() const;     // Whether what decided is a `deny ... quiet`.
 };
 
@@ -64,13 +78,36 @@ NetworkDecision DecideConnect(const NetworkRules& rules, const Endpoint& endpoin
 NetworkDecision DecideResolved(const NetworkRules& rules, const Endpoint& endpoint,
                                const IpAddress& address);
 
-// The first matching rule with an HTTP block. If there is one, the connection carries only HTTP.
+// The first matching rule with an HTTP block or a `rate`. If there is one, the connection carries
+// only HTTP.
 const HostRule* FindHttpBlock(const NetworkRules& rules, const Endpoint& endpoint);
 
 // Returns the stricter of the connection's decision and that of the HTTP blocks. On a tie, the HTTP
 // line wins. `target` is a path as the client sent it, with or without a query.
+//
+// If a block has git lines, no HTTP line can grant a request that is git's. If it has `tool` lines,
+// none can grant a POST at or below their path. `deny` and `ask` lines still restrict both.
 NetworkDecision DecideRequest(const NetworkRules& rules, const Endpoint& endpoint,
                               std::string_view method, std::string_view target);
+
+// Decides an operation by the git and `tool` lines alone. The request that holds it has passed
+// DecideRequest, and so has had any `ask` of its host or of an HTTP line.
+NetworkDecision DecideOperation(const NetworkRules& rules, const Endpoint& endpoint,
+                                const Operation& operation);
+
+// The mildest decision over all refs or tools. For kPush, it is that of an upload to LFS.
+NetworkDecision DecideAnyOperation(const NetworkRules& rules, const Endpoint& endpoint,
+                                   Operation::Kind kind, std::string_view path);
+
+// A tool of a server on standard input and output. With no line for it, the reason is kDefault.
+NetworkDecision DecideTool(const McpRules& rules, std::string_view tool);
+
+// Why `rule` no longer grants, or null. A lapsed rule still restricts what other rules grant.
+const Lapse* FindLapse(const NetworkRules& rules, const HostRule& rule);
+
+inline NetworkDecision LapsedDecision(const HostRule& rule, const Lapse& lapse) {
+  return {.reason = NetworkDecision::Reason::kLapsed, .rule = &rule, .lapse = &lapse};
+}
 
 // Whether requests to `endpoint` may carry the secret. It says nothing about access.
 bool SecretApplies(const SecretRule& secret, const Endpoint& endpoint);

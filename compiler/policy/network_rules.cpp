@@ -1,6 +1,56 @@
 #include "compiler/policy/network_rules.h"
 
+#include <array>
+
 namespace cordon {
+namespace {
+
+// `glob` as a string of the language. Its backslashes are already the language's.
+std::string GlobLiteral(std::string_view glob) {
+  std::string text = "\"";
+  for (const char c : glob) {
+    if (c == '"' || c == '$') text += '\\';
+    text += c;
+  }
+  return text + '"';
+}
+
+}  // namespace
+
+std::string_view OperationName(Operation::Kind kind) {
+  constexpr std::array<std::string_view, 4> kOperationNames = {"fetch", "push", "delete", "tool"};
+  return kOperationNames.at(static_cast<size_t>(kind));
+}
+
+std::string OperationRule::ToString() const {
+  std::string text = action == Action::kAllow ? "" : std::string(ActionName(action)) + " ";
+  text.append(OperationName(kind)) += ' ';
+  switch (kind) {
+    case Operation::Kind::kFetch:
+      text += GlobLiteral(path);
+      break;
+    case Operation::Kind::kPush:
+      text += GlobLiteral(path) + " to " + GlobLiteral(name);
+      break;
+    case Operation::Kind::kDelete:
+      text += GlobLiteral(name) + " from " + GlobLiteral(path);
+      break;
+    case Operation::Kind::kTool:
+      text += GlobLiteral(name) + (path == "/**" ? "" : " at " + GlobLiteral(path));
+      break;
+  }
+  return quiet ? text + " quiet" : text;
+}
+
+std::string SecretRule::ToString() const {
+  std::string text = "secret " + name + " for ";
+  for (const HostPattern& host : hosts) {
+    text += (&host == &hosts.front() ? "\"" : ", \"") + host.ToString() + '"';
+  }
+  if (form == Form::kSigV4) return text + " sigv4";
+  if (form == Form::kQuery) return text + " query \"" + parameter + '"';
+  return header == "Authorization" ? text : text + " header \"" + header + '"';
+}
 
 std::string HostPattern::ToString() const {
   std::string text = host;

@@ -31,6 +31,7 @@ struct Plan {
   VmSettings vm;
   std::vector<PythonRule> python;
   std::optional<Setting<TerminalAccess>> terminal;
+  std::optional<McpRules> mcp;
 };
 
 }  // namespace cordon

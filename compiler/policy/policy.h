@@ -14,6 +14,7 @@
 #include "compiler/policy/audit_rules.h"
 #include "compiler/policy/network_rules.h"
 #include "compiler/policy/origin.h"
+#include "compiler/policy/path.h"
 #include "compiler/policy/runtime_rules.h"
 #include "compiler/policy/syscall_rules.h"
 
@@ -34,18 +35,6 @@ inline constexpr std::array<std::string_view, 3> kTerminalAccessNames = {"filter
 inline std::string_view TerminalAccessName(TerminalAccess access) {
   return kTerminalAccessNames.at(static_cast<size_t>(access));
 }
-
-struct Path {
-  // "/…", "~/…", or where `cordon` is run. Only a `socket` has a source of kVariable, which is
-  // the value of the caller's variable that `rest` names.
-  enum class Base { kRoot, kHome, kCurrent, kVariable };
-  Base base = Base::kRoot;
-  std::string
-      rest;  // What follows the base, with no slash at either end. Empty for the base itself.
-
-  std::string ToString() const;  // "/usr", "~/.cache", "."
-  bool operator==(const Path&) const = default;
-};
 
 enum class MountKind { kRead, kWrite, kTmpfs, kOverlay, kDevice, kSocket, kFile, kKeep };
 
@@ -189,6 +178,7 @@ struct Policy {
   std::vector<PythonRule> python;
   std::vector<Minimum> minimums;
   std::optional<Setting<TerminalAccess>> terminal;  // kFiltered, if absent.
+  std::optional<McpRules> mcp;
 
   std::vector<Waiver> waivers;
   // Includes its ancestors' ceilings, and the ceilings' own. Each has been proved.

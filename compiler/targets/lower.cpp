@@ -34,6 +34,7 @@ Plan Lower(const Policy& policy, Isolation isolation, FilterSpec spec, BpfProgra
       .vm = policy.vm,
       .python = policy.python,
       .terminal = policy.terminal,
+      .mcp = policy.mcp,
   };
 }
 

@@ -15,13 +15,18 @@ class Encoder {
 
   void Add(const Plan& plan) {
     const auto& [isolation, spec, filter, skipped, capabilities, mounts, covers, workdir, network,
-                 limits, env, user, hostname, root, audit, vm, python, terminal] = plan;
+                 limits, env, user, hostname, root, audit, vm, python, terminal, mcp] = plan;
     AddAll(isolation, spec, filter, skipped, capabilities, mounts, covers, workdir, network, limits,
            env, user, hostname, root, audit, vm, python);
     if (terminal) Add(terminal);  // A plan without the rule keeps its digest.
+    if (mcp) AddAll(kExtended, mcp->tools, mcp->origin);
   }
 
  private:
+  // Precedes the longer form of a rule, which only a rule that needs it has. No shorter form starts
+  // with it: it is no action, and no length of a name.
+  static constexpr uint64_t kExtended = UINT64_MAX;
+
   void AddAll(const auto&... values) { (Add(values), ...); }
 
   // LEB128.
@@ -147,18 +152,33 @@ class Encoder {
     AddAll(action, method, path, origin, quiet);
   }
 
+  void Add(const OperationRule& rule) {
+    const auto& [action, kind, path, name, origin, quiet] = rule;
+    AddAll(action, kind, path, name, origin, quiet);
+  }
+
+  void Add(const RequestRate& rate) {
+    const auto& [count, window_ms] = rate;
+    AddAll(count, window_ms);
+  }
+
   void Add(const HostRule& rule) {
-    const auto& [action, pattern, allow_private, http, origin, quiet] = rule;
+    const auto& [action, pattern, allow_private, http, origin, quiet, operations, until_read,
+                 upload, rate] = rule;
+    if (!operations.empty() || !until_read.empty() || upload || rate) {
+      AddAll(kExtended, operations, until_read, upload, rate);
+    }
     AddAll(action, pattern, allow_private, http, origin, quiet);
   }
 
   void Add(const SecretRule& rule) {
-    const auto& [name, hosts, header, origin] = rule;
+    const auto& [name, hosts, header, origin, form, parameter] = rule;
+    if (form != SecretRule::Form::kHeader) AddAll(kExtended, form, parameter);
     AddAll(name, hosts, header, origin);
   }
 
   void Add(const NetworkRules& network) {
-    const auto& [hosts, secrets, published] = network;
+    const auto& [hosts, secrets, published, lapses] = network;  // A plan has no lapses.
     AddAll(hosts, secrets, published);
   }
 

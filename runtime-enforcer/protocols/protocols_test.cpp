@@ -131,7 +131,12 @@ TEST_CASE("the messages between a client and a run change only with the protocol
                       {HostPattern::Kind::kIpv6, "fd00::", 8, {{1, 9}}},
                       true,
                       {{{Action::kDeny, "GET", "/a", {"p", 3}}}},
-                      {"p", 2}};
+                      {"p", 2},
+                      false,
+                      {{Action::kAsk, Operation::Kind::kPush, "/r", "refs/a", {"p", 4}}},
+                      {{Path::Base::kHome, "d"}},
+                      5,
+                      {{6, 7}}};
   const std::vector<control::Request> requests = {
       control::Hello{2, "u"},
       control::List{},
@@ -153,7 +158,7 @@ TEST_CASE("the messages between a client and a run change only with the protocol
       control::Refused{"r"}, calls::Output{calls::Output::Stream::kErrors, "o"}, report};
 
   INFO("if a message has changed, raise control::kVersion and update both values here");
-  CHECK(control::kVersion == 2);
+  CHECK(control::kVersion == 3);
   CHECK(Sha256Hex(Pack(requests, replies, calls, results)).substr(0, 16) == "b59151700332350b");
 }
 

@@ -1,0 +1,26 @@
+// Tells the requests of git's smart HTTP and of LFS from all others, by their path alone.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace cordon {
+
+struct GitRequest {
+  enum class Service {
+    kRefs,         // "/info/refs", whose query says whether a fetch or a push follows.
+    kUploadPack,   // "/git-upload-pack" or "/git-upload-archive"
+    kReceivePack,  // "/git-receive-pack"
+    kLfs,          // Anything below "/info/lfs" or "/gitlab-lfs".
+    kAmbiguous,    // Only some servers would take it for git's, or for this repository's.
+  };
+  Service service = Service::kAmbiguous;
+  std::string repository;  // Without ".git", as in "/acme/app".
+  std::string rest;        // For kLfs, what follows its prefix, as in "/objects/batch".
+};
+
+// `normal_path` comes from NormalizeRequestPath. Empty if the request is not git's.
+std::optional<GitRequest> ClassifyGitRequest(std::string_view normal_path);
+
+}  // namespace cordon
