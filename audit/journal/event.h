@@ -23,6 +23,8 @@ enum class EventKind {
   kApproval,
   kAlert,
   kPython,
+  kTool,
+  kSecret,
 };
 
 // How an event is known: Cordon saw the outcome, read it from the workload's memory, or was told by
@@ -32,9 +34,9 @@ enum class Basis { kEnforced, kClaimed, kGuest };
 enum class EventVerdict { kAllow, kDeny, kKill };
 
 // How a journal spells them, in the order of the enumerators.
-inline constexpr std::array<std::string_view, 11> kKindNames = {
-    "lifecycle", "exec",     "syscall",  "file",  "dns",   "connect",
-    "http",      "resource", "approval", "alert", "python"};
+inline constexpr std::array<std::string_view, 13> kKindNames = {
+    "lifecycle", "exec",     "syscall", "file",   "dns",  "connect", "http",
+    "resource",  "approval", "alert",   "python", "tool", "secret"};
 inline constexpr std::array<std::string_view, 3> kBasisNames = {"enforced", "claimed", "guest"};
 inline constexpr std::array<std::string_view, 3> kVerdictNames = {"allow", "deny", "kill"};
 

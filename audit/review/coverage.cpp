@@ -81,7 +81,7 @@ std::vector<std::string> Subjects(const Query& query) {
   add(asks("file") && denials, "file-writes");
   add(asks("file") && denials, "file-denied");
   add(asks("file") && Admits(query.verdicts, "allow"), "file-all");
-  add((asks("dns") || asks("connect") || asks("http")) && others, "network");
+  add((asks("dns") || asks("connect") || asks("http") || asks("secret")) && others, "network");
   add(llvm::is_contained(query.kinds, "resource"), "resource");
   add(llvm::is_contained(query.kinds, "python"), "python");
   return subjects;

@@ -69,16 +69,24 @@ std::string EventDetail(const JsonObject& event, Counting counting) {
     return value ? ByteText(*value) : "";
   };
   if (counting == Counting::kSaid) add("", number("count"), " times");
-  for (const char* const name : {"phase", "access", "change"}) add("", event.Bytes(name));
+  for (const char* const name : {"phase", "access", "change", "finding"})
+    add("", event.Bytes(name));
   add("number ", event.Text("kind") == "lifecycle" ? number("call") : "");
   add("", event.Text("phase") == "call" ? CommandText(event.Strings("command")) : "");
   add("policy ", event.Object("policy").Bytes("name"));
   add("", event.Object("outcome").Bytes("kind"));
   add("", CommandText(event.Strings("argv")));
   add("", event.Bytes("method") + (event.Text("path").empty() ? "" : " ") + event.Bytes("path"));
+  if (!event.Text("git").empty()) add("git ", event.Bytes("git") + " " + event.Bytes("repository"));
+  add("refs ", llvm::join(event.Strings("refs"), ", "));
+  add("tool ", event.Bytes("tool"));
+  add("", event.Text("http_version") == "2" ? "HTTP/2" : "");
   add("status ", number("status"));
+  add("gRPC status ", event.Bytes("grpc_status"));
   add("secret ", event.Bytes("secret"));
-  for (const char* const name : {"inbound", "routine", "unseen"}) {
+  add("in ", event.Bytes("place"));
+  add("on ", event.Text("kind") == "secret" ? event.Bytes("trigger") : "");
+  for (const char* const name : {"inbound", "routine", "unseen", "unanswered"}) {
     add("", event.IsTrue(name) ? name : "");
   }
   add("needed by ", event.Bytes("needed_by"));
@@ -94,7 +102,8 @@ std::string EventDetail(const JsonObject& event, Counting counting) {
   // The usual reasons would only repeat the rule column.
   const std::string reason = event.Bytes("reason");
   if (reason != "rule" && reason != "default") add("", reason);
-  add(event.Text("fix").starts_with("to allow") ? "" : "fix: ", OfferedFix(event));
+  add(event.Text("fix").starts_with("to allow") || event.Text("kind") == "secret" ? "" : "fix: ",
+      OfferedFix(event));
   return llvm::join(parts, "; ");
 }
 

@@ -47,7 +47,7 @@ std::vector<const decltype(RuleRefusals::targets)::value_type*> RankedTargets(
 
 bool IsNotable(const JsonObject& event) {
   const std::string_view kind = event.Text("kind");
-  if (IsRefusal(event)) return true;
+  if (IsRefusal(event) || event.IsTrue("unanswered")) return true;
   if (kind == "file") {
     const bool reads = event.Text("access") == "read" || event.Text("access") == "execute";
     return !event.IsTrue("routine") && !(reads && event.Text("verdict") == "allow");

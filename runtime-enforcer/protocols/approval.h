@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace cordon::enforcer {
 
@@ -22,15 +23,18 @@ std::optional<Answer> ParseAnswer(std::string_view word);
 struct ApprovalRequest {
   std::string id;
   std::string run;
-  std::string subject;  // "connect", "http" or "syscall".
+  std::string subject;  // "connect", "http", "fetch", "push", "delete", "tool" or "syscall".
   std::string target;
   std::string method;
   std::string path;
-  std::string arguments;  // A syscall's arguments.
+  std::string arguments;  // Of a syscall or a tool.
   std::string rule;
   std::string program;
   uint64_t pid = 0;  // 0 if it is not known.
   uint64_t seconds_left = 0;
+  std::string repository;
+  std::vector<std::string> refs;
+  std::string tool;
 
   std::string Describe() const;  // One line, safe to print.
   std::string Json() const;      // One line.

@@ -27,6 +27,12 @@ std::string Word(std::string_view bytes) {
 
 std::string Deed(const Event& event) {
   const std::string target = Word(event.target);
+  if (HasDetail(event, "tool"))
+    return "call the tool " + Word(DetailText(event, "tool")) + " at " + target;
+  if (HasDetail(event, "git")) {
+    return (DetailText(event, "git") == "fetch" ? "fetch " : "push to ") + target +
+           Word(DetailText(event, "repository"));
+  }
   switch (event.kind) {
     case EventKind::kSyscall:
       return "make the system call " + target;
@@ -70,10 +76,14 @@ std::string Cause(const Event& event) {
           .Case("ambiguous-path", "the request's path is ambiguous")
           .Case("name-mismatch", "the request names another host")
           .Case("malformed", "the request is malformed")
-          .Case("not-http", "only HTTP/1 may go to this host")
+          .Case("not-http", "only HTTP may go to this host")
           .Case("udp", "UDP never leaves the sandbox")
           .Case("approval", "nobody approved it")
           .Case("limit", "too many connections are open")
+          .Case("upload", "the run has sent all that it may to this host")
+          .Case("rate", "the run has made too many requests to this host for now")
+          .Case("lapsed", "the grant ended when the run read a file that it names")
+          .Case("record-type", "this type of lookup is not answered")
           .Case("guard", "no sandbox allows it")
           .Default("");
   const bool by_rule = !event.rule.empty() && event.rule != "default";

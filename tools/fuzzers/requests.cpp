@@ -27,7 +27,8 @@ bool Converse(std::string_view bytes, const Table& table, State state, Advance a
 llvm::Error CheckNetworkEvent(const audit::Event& event) {
   using audit::EventKind;
   CORDON_CHECK(event.kind == EventKind::kDns || event.kind == EventKind::kConnect ||
-                   event.kind == EventKind::kHttp,
+                   event.kind == EventKind::kHttp || event.kind == EventKind::kTool ||
+                   event.kind == EventKind::kSecret,
                "the gateway can journal only network events");
   CORDON_CHECK(event.target.size() <= kMaxReportedBytes && event.pid.value_or(0) >= 0,
                "its texts and numbers are bounded");
@@ -46,7 +47,7 @@ bool RunReports(std::string_view bytes, const std::string& /*folder*/) {
     if constexpr (std::is_same_v<T, Report>) return log.Record(message);
     if constexpr (std::is_same_v<T, gateway::Ask>) {
       const Report& report = message.report;
-      const ApprovalRequest question{.target = report.target, .path = report.path};
+      const ApprovalRequest question = report.Question();
       CheckShown(question.Describe());
       CORDON_CHECK(IsUtf8(question.Json()), "the approver gets valid text");
     }

@@ -45,6 +45,13 @@ llvm::Error Broker::Configure(const OperatorConfig& config) {
 }
 
 Broker::Key Broker::KeyOf(const ApprovalRequest& request) {
+  // A fetch or a push takes several requests, so its key is the repository and not the path.
+  if (!request.repository.empty()) {
+    return {request.subject, request.target, request.repository, llvm::join(request.refs, " "),
+            request.rule};
+  }
+  if (request.subject == "tool")
+    return {request.subject, request.target, request.tool, "", request.rule};
   return {request.subject, request.target, request.method, request.path, request.rule};
 }
 
@@ -144,11 +151,14 @@ llvm::Error Broker::Journal(const ApprovalRequest& request, const Ruling& ruling
                                     {"subject", &request.subject},
                                     {"method", &request.method},
                                     {"path", &request.path},
+                                    {"repository", &request.repository},
+                                    {"tool", &request.tool},
                                     {"answer", &answer},
                                     {"approver", &ruling.approver},
                                     {"error", &ruling.error}}) {
     if (!value->empty()) event.details.push_back({name, *value});
   }
+  if (!request.refs.empty()) event.details.push_back({"refs", request.refs});
   return run_->Journal(event);
 }
 

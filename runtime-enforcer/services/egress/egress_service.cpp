@@ -217,17 +217,9 @@ class EgressService : public Service, public Reloadable, public Batcher {
   }
 
   llvm::Error On(const gateway::Ask& ask) {
-    const Report& report = ask.report;
-    return broker_->Ask({.subject = report.kind == Report::Kind::kHttp ? "http" : "connect",
-                         .target = report.target,
-                         .method = report.method,
-                         .path = report.path,
-                         .rule = report.rule,
-                         .program = report.owner.program,
-                         .pid = report.owner.pid},
-                        ask.ticket, [this, ticket = ask.ticket](bool allow) {
-                          return link_->Post(gateway::Reply{ticket, allow});
-                        });
+    return broker_->Ask(ask.report.Question(), ask.ticket, [this, ticket = ask.ticket](bool allow) {
+      return link_->Post(gateway::Reply{ticket, allow});
+    });
   }
 
   llvm::Error On(const gateway::Identify& socket) {

@@ -27,14 +27,19 @@ constexpr size_t kMaxRefusalKinds = 64;
 constexpr size_t kSummaryLines = 5;
 
 std::string KeyOf(const Report& report) {
-  std::string key = {static_cast<char>(report.kind), static_cast<char>(report.open),
+  std::string key = {static_cast<char>(report.kind),
+                     static_cast<char>(report.open),
                      static_cast<char>(report.quiet),
+                     static_cast<char>(report.IsUnanswered()),
+                     static_cast<char>(report.operation.kind),
+                     static_cast<char>(report.note.kind),
                      static_cast<char>(report.refusal ? static_cast<int>(*report.refusal) : -1)};
   for (const std::string* const part :
-       {&report.target, &report.rule, &report.owner.program, &report.method, &report.path}) {
+       {&report.target, &report.rule, &report.owner.program, &report.method, &report.path,
+        &report.operation.name, &report.note.detail}) {
     (key += *part) += '\0';
   }
-  return key + llvm::join(report.secrets, ",");
+  return key + llvm::join(report.secrets, ",") + '\0' + llvm::join(report.operation.refs, " ");
 }
 
 // "a.b.example.com:443" is at "*.example.com". An address is a site of its own, on any port.
@@ -43,6 +48,8 @@ Report AtSite(const Report& report) {
   site.secrets = report.secrets;
   site.open = report.open;
   site.quiet = report.quiet;
+  if (report.IsUnanswered()) site.error = report.error;
+  site.note.kind = report.note.kind;
   if (const std::optional<Endpoint> endpoint = Endpoint::Parse(report.target, 1)) {
     const std::string& name = endpoint->name;
     const size_t last = name.rfind('.');
@@ -52,7 +59,29 @@ Report AtSite(const Report& report) {
   return site;
 }
 
+// These would end a policy's string, start a param or be wildcards.
+constexpr llvm::StringLiteral kSpecial = "\"$*[";
+
+// The line of a block that allows just this operation, or "" if its names cannot be written there.
+std::string LineFor(const ReportedOperation& operation) {
+  const auto is_plain = [](llvm::StringRef name) {
+    return !name.empty() && name.find_first_of(kSpecial) == llvm::StringRef::npos &&
+           name.find_first_of("?\\") == llvm::StringRef::npos && llvm::all_of(name, llvm::isPrint);
+  };
+  const bool pushes = operation.kind == ReportedOperation::Kind::kPush;
+  // Before it sends any ref, a push asks whether it may push at all.
+  const std::string ref = operation.refs.empty() ? "refs/heads/BRANCH" : operation.refs.front();
+  if (!is_plain(operation.name) || !is_plain(ref)) return "";
+  if (operation.kind == ReportedOperation::Kind::kDelete)
+    return "delete \"" + ref + "\" from \"" + operation.name + "\"";
+  return std::string(operation.Verb()) + " \"" + operation.name + "\"" +
+         (pushes ? " to \"" + ref + "\"" : "");
+}
+
 std::string Remedy(const Report& report) {
+  if (report.kind == Report::Kind::kSecret)
+    return report.note.line.empty() ? "" : "to replace it there: " + report.note.line;
+  if (!report.refusal) return "";
   const std::string allow = "network { allow \"" + report.target + "\"";
   const std::optional<Endpoint> endpoint = Endpoint::Parse(report.target, 1);
   for (const std::optional<IpAddress>& address :
@@ -61,11 +90,15 @@ std::string Remedy(const Report& report) {
     if (address && MayBeMetadataService(*address)) return "";
   }
   if (report.refusal == Refusal::kNotPublic) return "to allow it: " + allow + " private }";
+  if (report.refusal == Refusal::kNoLine &&
+      report.operation.kind != ReportedOperation::Kind::kNone) {
+    const std::string line = LineFor(report.operation);
+    return line.empty() ? "" : "to allow it: " + allow + " { " + line + " } }";
+  }
   if (report.refusal == Refusal::kNoLine) {
     std::string glob;
     for (const char c : report.path) {
-      // These would end the string, start a param or be wildcards.
-      glob += llvm::StringRef("\"$*[").contains(c) ? "%" + llvm::utohexstr(c) : std::string(1, c);
+      glob += kSpecial.contains(c) ? "%" + llvm::utohexstr(c) : std::string(1, c);
     }
     return "to allow it: " + allow + " { " + report.method + " \"" + glob + "\" } }";
   }
@@ -80,11 +113,61 @@ std::string Describe(const Report& report) {
                      : report.method.empty()                 ? "request to "
                                                              : report.method + " ";
   text += report.target + report.path;
+  if (report.operation.kind != ReportedOperation::Kind::kNone)
+    text = report.operation.Describe() + " at " + report.target;
   if (!report.owner.program.empty()) text += " from " + report.owner.program;
   return text + ": denied " + report.Why();
 }
 
+// What the summary says of a kSecret, or "" if nothing went wrong.
+std::string WarningAbout(const Report& report) {
+  const std::string name = llvm::join(report.secrets, ", ");
+  if (report.note.kind == SecretNote::Kind::kRefreshed) {
+    return report.error.empty()
+               ? ""
+               : "the secret " + name + " could not be read again: " + report.error;
+  }
+  std::string text = (report.owner.program.empty() ? "the workload" : report.owner.program) +
+                     " sent the stand-in for " + name + " to " + report.target;
+  if (!report.note.detail.empty()) text += " in " + report.note.detail;
+  return text + (report.note.kind == SecretNote::Kind::kMisplaced
+                     ? ", where it is not replaced"
+                     : "; the secret is not for that host, and was not sent");
+}
+
+// An event with no verdict counts neither as allowed nor as a violation.
+std::optional<audit::EventVerdict> VerdictOf(const Report& report) {
+  if (report.refusal)
+    return report.quiet ? std::nullopt : std::optional(audit::EventVerdict::kDeny);
+  if (report.IsUnanswered() || report.kind == Report::Kind::kSecret) return std::nullopt;
+  return audit::EventVerdict::kAllow;
+}
+
+void AddOperation(const ReportedOperation& operation, std::vector<audit::Detail>& details) {
+  if (operation.kind == ReportedOperation::Kind::kNone) return;
+  if (operation.kind == ReportedOperation::Kind::kTool)
+    return details.push_back({"tool", operation.name});
+  details.push_back({"git", std::string(operation.Verb())});
+  details.push_back({"repository", operation.name});
+  if (!operation.refs.empty()) details.push_back({"refs", operation.refs});
+  if (operation.more_refs > 0) {
+    details.push_back(
+        {"more_refs", static_cast<int64_t>(std::min<uint64_t>(operation.more_refs, INT64_MAX))});
+  }
+}
+
 }  // namespace
+
+audit::Event LapseEvent(const std::string& rule, const std::string& path, const Owner& reader) {
+  audit::Event event{.kind = audit::EventKind::kLifecycle,
+                     .target = "lapse",
+                     .program = reader.program,
+                     .rule = rule,
+                     .details = {{"phase", std::string("lapse")}}};
+  if (reader.pid != 0) event.pid = reader.pid;
+  if (!path.empty()) event.details.push_back({"path", path});
+  return event;
+}
 
 uint64_t NetworkLog::Count(const std::string& key) {
   return ++counts_[std::hash<std::string>()(key)];
@@ -92,6 +175,14 @@ uint64_t NetworkLog::Count(const std::string& key) {
 
 llvm::Error NetworkLog::Record(const Report& report) {
   if (report.refusal && !report.quiet) Remember(report);
+  if (report.kind == Report::Kind::kSecret && warnings_.size() < kMaxRefusalKinds) {
+    const std::string warning = WarningAbout(report);
+    const std::string remedy = Remedy(report);
+    if (!warning.empty()) {
+      warnings_.insert("cordon: " + Printable(warning) + "\n" +
+                       (remedy.empty() ? "" : "    " + Pasteable(remedy) + "\n"));
+    }
+  }
   // What has been seen only a few times is forgotten first, so a flood keeps its count.
   if (counts_.size() >= kMaxCounts) {
     for (uint64_t few = 1; counts_.size() > kMaxCounts / 2; few *= 2) {
@@ -137,20 +228,17 @@ llvm::Error NetworkLog::Flush() {
 
 llvm::Error NetworkLog::Write(const Report& report, uint64_t count) {
   using audit::EventKind;
-  constexpr std::array kKinds = {EventKind::kDns, EventKind::kConnect, EventKind::kHttp};
-  audit::Event event{
-      .kind = kKinds.at(static_cast<size_t>(report.kind)),
-      .verdict = report.refusal ? audit::EventVerdict::kDeny : audit::EventVerdict::kAllow,
-      .target = report.target,
-      .program = report.owner.program,
-      .rule = report.rule,
-      .count = count};
+  constexpr std::array kKinds = {EventKind::kDns, EventKind::kConnect, EventKind::kHttp,
+                                 EventKind::kTool, EventKind::kSecret};
+  audit::Event event{.kind = kKinds.at(static_cast<size_t>(report.kind)),
+                     .verdict = VerdictOf(report),
+                     .target = report.target,
+                     .program = report.owner.program,
+                     .rule = report.rule,
+                     .count = count};
   if (report.owner.pid != 0) event.pid = report.owner.pid;
-  // Like a routine look at a file, it has no verdict, so that nothing counts it as a violation.
-  if (report.refusal && report.quiet) {
-    event.verdict.reset();
-    event.details.push_back({"routine", true});
-  }
+  if (report.refusal && report.quiet) event.details.push_back({"routine", true});
+  if (report.IsUnanswered()) event.details.push_back({"unanswered", true});
   const auto text = [&](const char* name, std::string_view value) {
     if (!value.empty()) event.details.push_back({name, std::string(value)});
   };
@@ -158,7 +246,13 @@ llvm::Error NetworkLog::Write(const Report& report, uint64_t count) {
     if (present) event.details.push_back({name, static_cast<int64_t>(value)});
   };
   if (report.refusal) text("reason", kRefusalNames.at(static_cast<size_t>(*report.refusal)));
-  if (report.refusal && !report.target.starts_with('*')) text("fix", Remedy(report));
+  if (event.kind == EventKind::kSecret) {
+    constexpr std::array kFindings = {"misplaced", "other-host", "refreshed"};
+    text("finding", kFindings.at(static_cast<size_t>(report.note.kind)));
+    text(report.note.kind == SecretNote::Kind::kRefreshed ? "trigger" : "place",
+         report.note.detail);
+  }
+  if (!report.target.starts_with('*')) text("fix", Remedy(report));
   if (event.kind == EventKind::kConnect)
     text("protocol", report.refusal == Refusal::kUdp ? "udp" : "tcp");
   number("connection", report.connection, report.connection != 0);
@@ -167,13 +261,18 @@ llvm::Error NetworkLog::Write(const Report& report, uint64_t count) {
   text("proxy", report.proxy);
   text("method", report.method);
   text("path", report.path);
+  const uint64_t version = report.http.version;
+  text("http_version", version == 20 ? "2" : version == 11 ? "1.1" : version == 10 ? "1.0" : "");
+  text("grpc_status", report.http.grpc_status);
+  AddOperation(report.operation, event.details);
   number("status", report.status, report.status != 0);
   text("error", report.error);
   if (event.kind == EventKind::kHttp) event.details.push_back({"tls", report.tls});
   if (report.inbound) event.details.push_back({"inbound", true});
   if (report.open) event.details.push_back({"open", true});
   const size_t shared = event.details.size();
-  const bool ended = event.kind != EventKind::kDns && !report.open;
+  const bool ended =
+      (event.kind == EventKind::kConnect || event.kind == EventKind::kHttp) && !report.open;
   number("bytes_out_so_far", report.bytes_out, report.open);
   number("bytes_out", report.bytes_out, ended);
   number("bytes_in", report.bytes_in, ended);
@@ -196,6 +295,17 @@ void NetworkLog::Remember(const Report& report) {
 }
 
 std::string NetworkLog::Summary() const {
+  std::string text = RefusalSummary();
+  size_t shown = 0;
+  for (const std::string& warning : warnings_) {
+    if (++shown > kSummaryLines)
+      return text + "cordon: there is more in `cordon audit events --kind secret`\n";
+    text += warning;
+  }
+  return text;
+}
+
+std::string NetworkLog::RefusalSummary() const {
   if (refused_ == 0) return "";
   std::vector<const Tally*> tallies;
   tallies.reserve(refusals_.size());

@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -27,7 +28,7 @@ class NetworkLog {
   // Journals the reports that have only been counted so far. Call it once a second, and at the end.
   llvm::Error Flush();
 
-  // Lines for standard error. Empty if nothing was refused.
+  // Lines for standard error. Empty if nothing was refused, and no secret went astray.
   std::string Summary() const;
 
  private:
@@ -38,6 +39,7 @@ class NetworkLog {
 
   llvm::Error Write(const Report& report, uint64_t count);
   void Remember(const Report& report);
+  std::string RefusalSummary() const;
   uint64_t Count(const std::string& key);
 
   Sink sink_;
@@ -46,6 +48,10 @@ class NetworkLog {
   unsigned spare_lines_ = 0;
   std::map<std::string, Tally> refusals_;
   uint64_t refused_ = 0;
+  std::set<std::string> warnings_;  // About secrets.
 };
+
+// The event for a grant that has lapsed. `path` is the file that was read, if it is known.
+audit::Event LapseEvent(const std::string& rule, const std::string& path, const Owner& reader);
 
 }  // namespace cordon::enforcer
