@@ -149,7 +149,7 @@ std::optional<Blindness> WhyBlind(const AlertRule& alert, const Policy& policy,
 }
 
 std::optional<Blindness> WhyBlindAnywhere(const AlertRule& alert, const Policy& policy) {
-  const auto& [hosts, secrets, published] = policy.network;
+  const auto& [hosts, secrets, published, lapses] = policy.network;
   const bool has_gateway = !hosts.empty() || !secrets.empty() || !published.empty();
   if (Why why = WhyBlind(alert, policy, has_gateway ? NetworkAudit::kOn : NetworkAudit::kOff)) {
     return why;

@@ -104,8 +104,8 @@ Differences ComparePolicies(const Policy& before, const Policy& after) {
   // This stops compiling when a policy gains a part, which must then be compared.
   [[maybe_unused]] const auto& [name, lineage, sources, params, isolation, workdir, capabilities,
                                 syscalls, mounts, covers, network, limits, env, user, hostname,
-                                root, audit, vm, python, minimums, terminal, waivers, ceilings] =
-      after;
+                                root, audit, vm, python, minimums, terminal, mcp, waivers,
+                                ceilings] = after;
   Differences differences;
   CompareSettings(before, after, differences);
   CompareRuntimes(before, after, Purpose::kReview, differences);

@@ -11,17 +11,14 @@
 namespace cordon {
 namespace {
 
-using Inspect = NetworkDecision::Inspect;
-using Reason = NetworkDecision::Reason;
-
-struct Block {
+struct HostBlock {
   const HostRule* rule;
   const Lapse* lapse;
 };
-using Blocks = std::vector<Block>;
+using HostBlocks = std::vector<HostBlock>;
 
-Blocks BlocksOf(const NetworkRules& rules, const Endpoint& endpoint) {
-  Blocks blocks;
+HostBlocks BlocksOf(const NetworkRules& rules, const Endpoint& endpoint) {
+  HostBlocks blocks;
   for (const HostRule& rule : rules.hosts) {
     if (rule.http && Matches(rule.pattern, rule.action, endpoint)) {
       blocks.push_back({&rule, FindLapse(rules, rule)});
@@ -30,9 +27,9 @@ Blocks BlocksOf(const NetworkRules& rules, const Endpoint& endpoint) {
   return blocks;
 }
 
-NetworkDecision NoLine(const Blocks& blocks) {
+NetworkDecision NoLine(const HostBlocks& blocks) {
   if (blocks.empty()) return {};
-  return {Action::kDeny, Reason::kNoLine, blocks.front().rule};
+  return {Action::kDeny, NetworkDecision::Reason::kNoLine, blocks.front().rule};
 }
 
 // Collects the lines that bear on one request or operation.
@@ -63,7 +60,7 @@ class Tally {
   bool granted_ = false;
 };
 
-void AddLines(const Blocks& blocks, std::string_view method, const std::string& path,
+void AddLines(const HostBlocks& blocks, std::string_view method, const std::string& path,
               bool may_grant, Tally& tally) {
   for (const auto& [rule, lapse] : blocks) {
     for (const HttpRule& line : *rule->http) {
@@ -71,34 +68,37 @@ void AddLines(const Blocks& blocks, std::string_view method, const std::string& 
       const bool names = RequestPathMatches(line.path, path);
       const bool restricts = line.action != Action::kAllow &&
                              (names || RequestPathMatches(line.path, LenientRequestPath(path)));
-      tally.Add({line.action, Reason::kRule, rule, &line}, lapse, names && may_grant, restricts);
+      tally.Add({line.action, NetworkDecision::Reason::kRule, rule, &line}, lapse,
+                names && may_grant, restricts);
     }
   }
 }
 
-void AddOperations(const std::vector<OperationRule>& lines, const Block& block,
+void AddOperations(const std::vector<OperationRule>& lines, const HostBlock& block,
                    const Operation& operation, Tally& tally) {
   for (const OperationRule& line : lines) {
-    tally.Add({line.action, Reason::kRule, block.rule, nullptr, &line}, block.lapse,
-              Names(line, operation), Restricts(line, operation));
+    tally.Add({line.action, NetworkDecision::Reason::kRule, block.rule, nullptr, &line},
+              block.lapse, Names(line, operation), Restricts(line, operation));
   }
 }
 
-NetworkDecision DecideInBlocks(const Blocks& blocks, const Operation& operation) {
+NetworkDecision DecideInBlocks(const HostBlocks& blocks, const Operation& operation) {
   Tally tally(NoLine(blocks));
-  for (const Block& block : blocks) AddOperations(block.rule->operations, block, operation, tally);
+  for (const HostBlock& block : blocks)
+    AddOperations(block.rule->operations, block, operation, tally);
   return tally.Result();
 }
 
 // Of two denials, the one that has more to say.
 void KeepMilder(NetworkDecision& mildest, const NetworkDecision& other) {
-  if (other.action < mildest.action || mildest.reason == Reason::kNoLine) mildest = other;
+  if (other.action < mildest.action || mildest.reason == NetworkDecision::Reason::kNoLine)
+    mildest = other;
 }
 
-NetworkDecision DecideAnyInBlocks(const Blocks& blocks, Operation::Kind kind,
+NetworkDecision DecideAnyInBlocks(const HostBlocks& blocks, Operation::Kind kind,
                                   std::string_view path) {
   NetworkDecision mildest = NoLine(blocks);
-  for (const Block& block : blocks) {
+  for (const HostBlock& block : blocks) {
     for (const OperationRule& line : block.rule->operations) {
       if (line.kind != kind || !RequestPathMatches(line.path, path)) continue;
       KeepMilder(mildest,
@@ -109,17 +109,17 @@ NetworkDecision DecideAnyInBlocks(const Blocks& blocks, Operation::Kind kind,
   return mildest;
 }
 
-bool AnyOperationRule(const Blocks& blocks, const auto& wanted) {
-  return std::ranges::any_of(blocks, [&](const Block& block) {
+bool AnyOperationRule(const HostBlocks& blocks, const auto& wanted) {
+  return std::ranges::any_of(blocks, [&](const HostBlock& block) {
     return std::ranges::any_of(block.rule->operations, wanted);
   });
 }
 
 // Whether the git lines allow anything that a request to this service could hold.
-NetworkDecision AdmitGit(const Blocks& blocks, const GitRequest& request) {
+NetworkDecision AdmitGit(const HostBlocks& blocks, const GitRequest& request) {
   using enum GitRequest::Service;
   if (request.service == kAmbiguous) {
-    return {Action::kDeny, Reason::kAmbiguousPath, blocks.front().rule};
+    return {Action::kDeny, NetworkDecision::Reason::kAmbiguousPath, blocks.front().rule};
   }
   NetworkDecision mildest = NoLine(blocks);
   using enum Operation::Kind;
@@ -131,7 +131,7 @@ NetworkDecision AdmitGit(const Blocks& blocks, const GitRequest& request) {
 }
 
 // A server may be spoken to if a line grants some tool at its path.
-NetworkDecision AdmitMcp(const Blocks& blocks, const std::string& path) {
+NetworkDecision AdmitMcp(const HostBlocks& blocks, const std::string& path) {
   NetworkDecision decision = NoLine(blocks);
   for (const auto& [rule, lapse] : blocks) {
     for (const OperationRule& line : rule->operations) {
@@ -139,14 +139,15 @@ NetworkDecision AdmitMcp(const Blocks& blocks, const std::string& path) {
           !RequestPathMatches(line.path, path)) {
         continue;
       }
-      if (lapse == nullptr) return {Action::kAllow, Reason::kRule, rule, nullptr, &line};
+      if (lapse == nullptr)
+        return {Action::kAllow, NetworkDecision::Reason::kRule, rule, nullptr, &line};
       decision = LapsedDecision(*rule, *lapse);
     }
   }
   return decision;
 }
 
-NetworkDecision DecideByLines(const Blocks& blocks, std::string_view method,
+NetworkDecision DecideByLines(const HostBlocks& blocks, std::string_view method,
                               const std::string& path) {
   Tally tally(NoLine(blocks));
   AddLines(blocks, method, path, /*may_grant=*/true, tally);
@@ -154,7 +155,7 @@ NetworkDecision DecideByLines(const Blocks& blocks, std::string_view method,
 }
 
 // `admitted` is what the protocol's own lines say. Their `ask` is left to the operation.
-NetworkDecision Restrict(const Blocks& blocks, std::string_view method, const std::string& path,
+NetworkDecision Restrict(const HostBlocks& blocks, std::string_view method, const std::string& path,
                          NetworkDecision admitted) {
   Tally tally(admitted);
   if (admitted.action != Action::kDeny) {
@@ -165,13 +166,13 @@ NetworkDecision Restrict(const Blocks& blocks, std::string_view method, const st
   return tally.Result();
 }
 
-NetworkDecision DecideByBlocks(const Blocks& blocks, std::string_view method,
+NetworkDecision DecideByBlocks(const HostBlocks& blocks, std::string_view method,
                                const std::string& path) {
   const auto is_git = [](const OperationRule& line) { return line.kind != Operation::Kind::kTool; };
   if (AnyOperationRule(blocks, is_git)) {
     if (const std::optional<GitRequest> request = ClassifyGitRequest(path)) {
       NetworkDecision decision = Restrict(blocks, method, path, AdmitGit(blocks, *request));
-      decision.inspect = Inspect::kGit;
+      decision.inspect = NetworkDecision::Inspect::kGit;
       return decision;
     }
   }
@@ -186,7 +187,7 @@ NetworkDecision DecideByBlocks(const Blocks& blocks, std::string_view method,
   const bool also_plain = method != "POST" && plain.action != Action::kDeny;
   NetworkDecision decision =
       also_plain ? plain : Restrict(blocks, method, path, AdmitMcp(blocks, path));
-  decision.inspect = Inspect::kMcp;
+  decision.inspect = NetworkDecision::Inspect::kMcp;
   decision.also_plain = also_plain;
   return decision;
 }
@@ -203,10 +204,10 @@ const HostRule* FindHttpBlock(const NetworkRules& rules, const Endpoint& endpoin
 NetworkDecision DecideRequest(const NetworkRules& rules, const Endpoint& endpoint,
                               std::string_view method, std::string_view target) {
   NetworkDecision connection = DecideConnect(rules, endpoint);
-  const Blocks blocks = BlocksOf(rules, endpoint);
+  const HostBlocks blocks = BlocksOf(rules, endpoint);
   if (connection.action == Action::kDeny || blocks.empty()) return connection;
   const std::optional<std::string> path = NormalizeRequestPath(target.substr(0, target.find('?')));
-  if (!path) return {Action::kDeny, Reason::kAmbiguousPath, blocks.front().rule};
+  if (!path) return {Action::kDeny, NetworkDecision::Reason::kAmbiguousPath, blocks.front().rule};
   const NetworkDecision decision = DecideByBlocks(blocks, method, *path);
   if (decision.action >= connection.action) return decision;
   connection.inspect = decision.inspect;
