@@ -10,7 +10,7 @@ install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md ../SECURITY.md ../
 string(REGEX MATCH "llvm-[0-9]+" llvm "${CORDON_LLVM_SUPPORT}")
 foreach(package libantlr4-runtime-dev libarchive-dev libboost-dev libc-ares-dev libc6-dev
                 libcli11-dev libcurl4-openssl-dev liblz4-dev liblzma-dev libncurses-dev
-                libseccomp-dev libsimdjson-dev libsodium-dev libsqlite3-dev libssl-dev libstdc++6
+                libnghttp2-dev libseccomp-dev libsimdjson-dev libsodium-dev libsqlite3-dev libssl-dev libstdc++6
                 libxxhash-dev libzstd-dev ${llvm}-dev nlohmann-json3-dev zlib1g-dev)
   # A release must have them all. Another build may be on a host that keeps them elsewhere.
   if(CORDON_STATIC OR EXISTS "/usr/share/doc/${package}/copyright")

@@ -7,6 +7,7 @@ header_packages=(nlohmann-json3-dev libcli11-dev)
 archive_packages=(
   libantlr4-runtime-dev libncurses-dev libseccomp-dev libssl-dev libsodium-dev libsqlite3-dev
   libc-ares-dev libarchive-dev liblz4-dev liblzma-dev libxxhash-dev libzstd-dev zlib1g-dev
+  libnghttp2-dev
   libboost-dev # Only headers, but its files for CMake are those of one architecture.
 )
 build_packages=(
@@ -26,7 +27,7 @@ test_packages+=(git-lfs tmux vim-tiny unzip)  # For the tests of git, the termin
 test_packages+=(mandoc zsh fish file dpkg-dev)  # For the installed files.
 # These are large, or are servers that Debian starts. A test whose peer is missing is skipped.
 peer_packages=(chromium clickhouse-server neovim pre-commit umoci openssh-client)
-peer_packages+=(runc default-jdk-headless ncurses-bin)
+peer_packages+=(runc default-jdk-headless ncurses-bin python3-grpcio python3-botocore bind9-dnsutils)
 lint_packages=(
   "${test_packages[@]}" clang-format-19 clang-22 clang-tidy-22 shellcheck eslint lua-check
 )

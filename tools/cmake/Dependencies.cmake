@@ -34,6 +34,7 @@ find_library(CORDON_LZMA liblzma.a REQUIRED)
 find_library(CORDON_ZLIB libz.a REQUIRED)
 find_library(CORDON_ZSTD libzstd.a REQUIRED)
 find_library(CORDON_CARES NAMES libcares.a libcares_static.a REQUIRED)
+find_library(CORDON_NGHTTP2 NAMES libnghttp2.a libnghttp2_static.a REQUIRED)
 # Some distributions build OpenSSL with compression.
 target_link_libraries(CordonCrypto INTERFACE "${CORDON_ZLIB}" "${CORDON_ZSTD}")
 

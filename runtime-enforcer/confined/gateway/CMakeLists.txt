@@ -2,14 +2,21 @@ find_package(Boost 1.74 REQUIRED CONFIG)
 
 cordon_library(gateway
   SOURCES
+    budgets.cpp
     connection.cpp
+    exchange.cpp
+    filters.cpp
     gateway.cpp
     hold.cpp
+    http1_session.cpp
+    http2_fields.cpp
+    http2_peer.cpp
+    http2_session.cpp
     http_message.cpp
-    http_session.cpp
     loop.cpp
     monitor_link.cpp
     opening.cpp
+    own_reply.cpp
     proxy.cpp
     publish.cpp
     request_check.cpp
@@ -17,7 +24,7 @@ cordon_library(gateway
     tls.cpp
     upstream.cpp
   PUBLIC cordon::protocols cordon::sandbox cordon::sandbox_network
-  PRIVATE cordon::journal Boost::headers "${CORDON_CARES}" CordonSsl)
+  PRIVATE cordon::journal Boost::headers "${CORDON_CARES}" "${CORDON_NGHTTP2}" CordonSsl)
 
 cordon_add_folders()
 

@@ -3,7 +3,11 @@
 // the host that was allowed, and anything else is relayed as it is.
 #include "runtime-enforcer/confined/gateway/connection.h"
 
-#include "runtime-enforcer/confined/gateway/opening.h"
+#include <algorithm>
+
+#include "runtime-enforcer/confined/gateway/budgets.h"
+#include "runtime-enforcer/confined/gateway/http1_session.h"
+#include "runtime-enforcer/confined/gateway/http2_session.h"
 #include "runtime-enforcer/confined/gateway/request_check.h"
 
 namespace cordon::enforcer {
@@ -73,7 +77,7 @@ void Connection::Admit() {
 }
 
 void Connection::FromClient(std::string_view bytes) {
-  if (phase_ == Phase::kRelay) return upstream_.stream().Write(bytes);
+  if (phase_ == Phase::kRelay) return SendRaw(bytes);
   if (phase_ == Phase::kHttp) return http_->FromClient(bytes);
   if (phase_ != Phase::kOpening) return;
   opening_ += bytes;
@@ -81,14 +85,15 @@ void Connection::FromClient(std::string_view bytes) {
 }
 
 void Connection::FromUpstream(std::string_view bytes) {
+  if (phase_ == Phase::kProbing) return void(greeting_ += bytes);
   phase_ == Phase::kHttp ? http_->FromUpstream(bytes) : client_.Write(bytes);
 }
 
 void Connection::Examine() {
   using Kind = Opening::Kind;
   const Opening opening = ReadOpening(opening_);
-  if (opening.kind == Kind::kTls) return OnTls(opening.server_name);
-  if (opening.kind == Kind::kHttp) return StartHttp();
+  if (opening.kind == Kind::kTls) return OnTls(opening);
+  if (opening.kind == Kind::kHttp) return StartHttp(Alpn::kHttp1);
   if (opening.kind == Kind::kMalformed) {
     return Refuse(Refusal::kMalformed, "it starts as TLS or HTTP, and then cannot be read");
   }
@@ -99,16 +104,19 @@ void Connection::Examine() {
   if (only_http_) {
     // Three bytes tell whether it is a TLS record.
     if (opening.kind != Kind::kOther && opening_.size() < 3) return;
-    if (FindHttpBlock(context_.rules, endpoint_) != nullptr) return Refuse(Refusal::kNotHttp);
+    const Proxy* const proxy = upstream_.proxy();
+    if (opening.http2 && (proxy == nullptr || proxy->tunnels)) return StartHttp(Alpn::kHttp2);
+    if (FindHttpBlock(context_.rules, endpoint_) != nullptr && !opening.http2)
+      return Refuse(Refusal::kNotHttp);
     return Refuse(Refusal::kMalformed, "HTTP_PROXY carries only HTTP");
   }
   Release();
   if (opening.kind == Kind::kOther) StartRelay();
 }
 
-void Connection::OnTls(const std::optional<std::string>& server_name) {
-  if (server_name && !NamesEndpoint(*server_name, endpoint_)) {
-    return Refuse(Refusal::kNameMismatch, "TLS names the server " + *server_name);
+void Connection::OnTls(const Opening& hello) {
+  if (hello.server_name && !NamesEndpoint(*hello.server_name, endpoint_)) {
+    return Refuse(Refusal::kNameMismatch, "TLS names the server " + *hello.server_name);
   }
   if (!only_http_ && !context_.secrets.AnyFor(endpoint_)) {
     Release();
@@ -118,30 +126,78 @@ void Connection::OnTls(const std::optional<std::string>& server_name) {
   if (proxy != nullptr && !proxy->tunnels)
     return Refuse(Refusal::kMalformed, "HTTP_PROXY carries only HTTP");
   if (!context_.tls) return Refuse(Refusal::kNoAuthority);
-  client_.StartTls(context_.tls->Accept(endpoint_), std::exchange(opening_, {}));
-  StartHttp();
+  if (!hello.http2) return AcceptTls(Alpn::kHttp1);
+  if (!hello.http1) return AcceptTls(Alpn::kHttp2);
+  // The client gets the version that it would get from the server itself. But if every request
+  // needs an approval, the server must hear nothing before one is given.
+  if (!AllowsSomeRequest()) return AcceptTls(Alpn::kHttp1);
+  timer_.Stop();
+  upstream_.stream().ShortcutTo(nullptr);
+  upstream_.Offer(Alpn::kBoth);
+  phase_ = Phase::kProbing;
 }
 
-void Connection::StartHttp() {
+bool Connection::AllowsSomeRequest() const {
+  const auto allows = [](const auto& line) { return line.action == Action::kAllow; };
+  bool has_block = false;
+  for (const HostRule& rule : context_.rules.hosts) {
+    if (!rule.http || !Matches(rule.pattern, rule.action, endpoint_)) continue;
+    if (std::ranges::any_of(*rule.http, allows) || std::ranges::any_of(rule.operations, allows))
+      return true;
+    has_block = true;
+  }
+  return !has_block;
+}
+
+// If the server cannot be reached, the first request is told why.
+void Connection::Probe() {
+  client_.Read(false);
+  const bool ready = upstream_.Open(Upstream::Security::kVerifiedTls);
+  if (!ready && !upstream_.failed()) return;
+  AcceptTls(ready && upstream_.stream().tls()->http2() ? Alpn::kHttp2 : Alpn::kHttp1);
+  if (phase_ == Phase::kHttp && !greeting_.empty())
+    http_->FromUpstream(std::exchange(greeting_, {}));
+}
+
+void Connection::AcceptTls(Alpn alpn) {
+  client_.StartTls(context_.tls->Accept(endpoint_, alpn), std::exchange(opening_, {}));
+  StartHttp(alpn);
+}
+
+void Connection::StartHttp(Alpn version) {
   if (released_ > 0)
     return Refuse(Refusal::kMalformed,
                   "its first bytes came too slowly to be told from another protocol");
   timer_.Stop();
   phase_ = Phase::kHttp;
   upstream_.stream().ShortcutTo(nullptr);
-  http_.emplace(context_, endpoint_, report_, client_, upstream_, [this] { Advance(); });
+  const Route route{context_, endpoint_, report_, client_.tls() != nullptr};
+  const auto advance = [this] { Advance(); };
+  // With both on offer, a server that lacks HTTP/2 says so plainly, and not by an alert.
+  upstream_.Offer(version == Alpn::kHttp2 ? Alpn::kBoth : Alpn::kHttp1);
+  if (version == Alpn::kHttp2) {
+    http_ = std::make_unique<Http2Session>(route, client_, upstream_, advance);
+  } else {
+    http_ = std::make_unique<Http1Session>(route, client_, upstream_, advance);
+  }
   http_->FromClient(std::exchange(opening_, {}));
 }
 
 void Connection::StartRelay() {
+  if (phase_ == Phase::kClosed) return;
   timer_.Stop();
   std::string().swap(opening_);
   phase_ = Phase::kRelay;
 }
 
 void Connection::Release() {
-  upstream_.stream().Write(
-      std::string_view(opening_).substr(std::exchange(released_, opening_.size())));
+  SendRaw(std::string_view(opening_).substr(std::exchange(released_, opening_.size())));
+}
+
+void Connection::SendRaw(std::string_view bytes) {
+  if (!report_.inbound && !PayForBytes(context_.rules, endpoint_, bytes.size(), report_))
+    return Abort();
+  upstream_.stream().Write(bytes);
 }
 
 void Connection::OnTimer() {
@@ -164,11 +220,16 @@ void Connection::Advance() {
       report_.error = "with the workload, " + client_.error();
     return Abort();
   }
+  if (phase_ == Phase::kProbing) Probe();
+  if (phase_ == Phase::kProbing || phase_ == Phase::kClosed) return;
   if (phase_ == Phase::kHttp) {
     const HttpSession::Next next = http_->Advance();
     if (next == HttpSession::Next::kAbort) return Abort();
-    if (next == HttpSession::Next::kRelay) StartRelay();
     if (next == HttpSession::Next::kClose) {
+      if (std::string fault = http_->ClientFault(); !fault.empty()) {
+        report_.refusal = Refusal::kMalformed;
+        report_.error = std::move(fault);
+      }
       client_.EndWriting();
       http_->Finish();
       upstream_.Close();
@@ -196,9 +257,12 @@ void Connection::Relay() {
   if (phase_ == Phase::kOpening && client_.ended()) {
     Release();
     StartRelay();
+    if (phase_ == Phase::kClosed) return;
   }
   if (client_.ended() && far.ended() && client_.flushed() && far.flushed()) return Close();
-  if (phase_ == Phase::kRelay) client_.ShortcutTo(&far);
+  // Bytes that take the shortcut could not be charged.
+  const bool free = report_.inbound || !HasUploadBudget(context_.rules, endpoint_);
+  client_.ShortcutTo(phase_ == Phase::kRelay && free ? &far : nullptr);
   far.ShortcutTo(&client_);
   if (client_.ended()) far.EndWriting();
   if (far.ended()) client_.EndWriting();
@@ -228,7 +292,8 @@ void Connection::Recheck() {
   const HostRule* const block = FindHttpBlock(context_.rules, endpoint_);
   if (decision.action == Action::kDeny || (decision.action == Action::kAsk && !approved_)) {
     rule = decision.origin().ToString();
-  } else if (block != nullptr && !only_http_ && !(http_ && phase_ == Phase::kHttp)) {
+  } else if (block != nullptr && !only_http_ && phase_ != Phase::kProbing &&
+             (!http_ || http_->upgraded())) {
     rule = block->origin.ToString();  // This connection's requests cannot be inspected.
   }
   if (http_) {
@@ -241,7 +306,8 @@ void Connection::Recheck() {
 }
 
 bool Connection::IsDrained() {
-  if (phase_ == Phase::kAsking || phase_ >= Phase::kClosing) return true;
+  if (phase_ == Phase::kAsking || phase_ == Phase::kProbing || phase_ >= Phase::kClosing)
+    return true;
   Stream& far = upstream_.stream();
   if (report_.inbound) return far.ended() && client_.flushed();
   return client_.ended() && far.flushed() && !(http_ && http_->HasUnsent());

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "runtime-enforcer/confined/gateway/http_session.h"
+#include "runtime-enforcer/confined/gateway/opening.h"
 #include "runtime-enforcer/confined/gateway/upstream.h"
 
 namespace cordon::enforcer {
@@ -34,6 +35,7 @@ class Connection {
     kNew,
     kAsking,
     kOpening,  // Until the client's first bytes show what it speaks.
+    kProbing,  // Until the server's handshake shows whether it speaks HTTP/2.
     kRelay,
     kHttp,
     // Reading the client's last bytes, because closing with unread bytes would reset the reply.
@@ -47,14 +49,18 @@ class Connection {
   void FromUpstream(std::string_view bytes);
   void Advance();
   void Examine();
-  void OnTls(const std::optional<std::string>& server_name);
-  void StartHttp();
+  void OnTls(const Opening& hello);
+  void Probe();
+  void AcceptTls(Alpn alpn);
+  void StartHttp(Alpn version);
   void StartRelay();
   void Release();
+  void SendRaw(std::string_view bytes);
   void OnTimer();
   void Relay();
   void Conclude();
   bool CarriesOnlyHttp() const;
+  bool AllowsSomeRequest() const;
 
   GatewayContext& context_;
   Endpoint endpoint_;
@@ -67,9 +73,10 @@ class Connection {
   bool only_http_ = false;
   MonitorLink::Ticket question_;
   std::string opening_;
-  size_t released_ = 0;  // How much of the opening has gone upstream.
+  size_t released_ = 0;   // How much of the opening has gone upstream.
+  std::string greeting_;  // What the server has sent with its handshake, while probing.
   Trigger timer_;
-  std::optional<HttpSession> http_;
+  std::unique_ptr<HttpSession> http_;
   Stopwatch stopwatch_;
 };
 

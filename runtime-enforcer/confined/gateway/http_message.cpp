@@ -120,6 +120,11 @@ std::string HttpHead::ToString() const {
   return text;
 }
 
+bool IsBodiless(const HttpHead& request, const HttpHead& reply) {
+  return request.method == "HEAD" || reply.status < 200 || reply.status == 204 ||
+         reply.status == 304;
+}
+
 void AppendFields(std::string& out, const HttpFields& fields) {
   for (const auto& [name, value] : fields)
     out.append(name).append(": ").append(value).append("\r\n");

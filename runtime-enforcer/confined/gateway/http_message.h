@@ -37,6 +37,9 @@ struct HttpHead {
   std::string ToString() const;
 };
 
+// Whether a reply has no body, whatever its fields say.
+bool IsBodiless(const HttpHead& request, const HttpHead& reply);
+
 // Also appends the empty line after them.
 void AppendFields(std::string& out, const HttpFields& fields);
 void AppendChunk(std::string& out, std::string_view bytes);  // Appends nothing if `bytes` is empty.

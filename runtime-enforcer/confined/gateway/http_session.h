@@ -1,66 +1,79 @@
-// The requests of one connection, one at a time: each is checked, decided and re-serialised, and
-// the next is not looked at before its reply has ended.
+// The HTTP of one connection, between its two streams. Each request is an Exchange.
 #pragma once
 
 #include <functional>
-#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include "runtime-enforcer/confined/gateway/http_message.h"
+#include "runtime-enforcer/confined/gateway/exchange.h"
 #include "runtime-enforcer/confined/gateway/upstream.h"
 
 namespace cordon::enforcer {
 
 class HttpSession {
  public:
-  enum class Next { kGoOn, kClose, kAbort, kRelay };  // kRelay follows an upgrade.
+  enum class Next { kGoOn, kClose, kAbort };
 
-  HttpSession(GatewayContext& context, const Endpoint& endpoint, const Report& connection,
-              Stream& client, Upstream& upstream, std::function<void()> on_change);
-  ~HttpSession();
+  HttpSession(const Route& route, Stream& client, Upstream& upstream,
+              std::function<void()> on_change)
+      : route_(route), client_(client), upstream_(upstream), alarm_(std::move(on_change)) {}
+  virtual ~HttpSession() = default;
 
-  void FromClient(std::string_view bytes) { from_client_ += bytes; }
-  void FromUpstream(std::string_view bytes) { from_upstream_ += bytes; }
+  // Advance must follow each of these.
+  virtual void FromClient(std::string_view bytes) = 0;
+  virtual void FromUpstream(std::string_view bytes) = 0;
 
   // Makes as much progress as it can without blocking.
-  Next Advance();
+  Next Advance() {
+    Next next = Next::kGoOn;
+    do {
+      woken_ = false;
+      advancing_ = true;
+      next = Step();
+    } while (next == Next::kGoOn && woken_);
+    advancing_ = false;
+    alarm_.Stop();
+    return next;
+  }
 
-  void Tick();
+  virtual void Tick() = 0;
 
-  // After a reload: the rule that refuses the request in progress, if one does.
-  std::optional<std::string> Recheck();
+  // After a reload: the rule that ends the whole connection, if one does.
+  virtual std::optional<std::string> Recheck() = 0;
 
-  // Reports the request in progress, if there is one.
-  void Finish();
+  // Reports the requests in progress.
+  virtual void Finish() = 0;
 
-  bool HasUnsent() const;
+  virtual bool HasUnsent() const = 0;
 
- private:
-  struct Exchange;
+  // After an upgrade, the connection's bytes are no longer requests.
+  virtual bool upgraded() const { return false; }
 
-  Next ReadRequestHead();
-  void Decide();
-  Next Forward();
-  Next ReadRequestBody();
-  Next ReadResponse();
-  Next OnResponseHead(std::string& out);
-  Next OnUpstreamGone();
-  Next Answer(int status, const std::string& text);
-  Next Refuse();
-  Next Step();
-  void Tell();
+  // What the client has done that ends the connection, if anything.
+  virtual std::string ClientFault() const { return ""; }
 
-  GatewayContext& context_;
-  const Endpoint& endpoint_;
-  const Report& connection_;
+ protected:
+  virtual Next Step() = 0;
+
+  // Makes sure of another Step.
+  void StepAgain() {
+    woken_ = true;
+    if (!advancing_ && !alarm_.armed()) alarm_.After({});
+  }
+
+  Upstream::Security security() const {
+    return route_.tls ? Upstream::Security::kVerifiedTls : Upstream::Security::kPlain;
+  }
+
+  const Route route_;
   Stream& client_;
   Upstream& upstream_;
-  std::function<void()> on_change_;
-  std::string from_client_;
-  std::string from_upstream_;
-  std::unique_ptr<Exchange> exchange_;
-  uint64_t forwarded_ = 0;  // Requests sent on the current upstream connection.
+
+ private:
+  Trigger alarm_;
+  bool advancing_ = false;
+  bool woken_ = false;
 };
 
 }  // namespace cordon::enforcer

@@ -18,6 +18,7 @@ using llvm::StringRef;
 constexpr char kChangeCipherSpec = 20;
 constexpr char kAlert = 21;
 constexpr char kHandshake = 22;
+constexpr size_t kAlpn = 16;
 constexpr size_t kMaxMethodBytes = 32;
 // What RFC 9110 allows in a method, and what RFC 9112 lets a server take for the space after it.
 constexpr llvm::StringLiteral kTokenMarks = "!#$%&'*+-.^_`|~";
@@ -55,6 +56,11 @@ Opening ReadClientHello(std::string_view body) {
   while (!extensions.rest.empty()) {
     const size_t type = extensions.Number(2);
     Cursor data{extensions.Vector(2)};
+    for (Cursor offers{type == kAlpn ? data.Vector(2) : ""}; !offers.rest.empty();) {
+      const std::string_view offer = offers.Vector(1);
+      opening.http1 = opening.http1 || offer == "http/1.1";
+      opening.http2 = opening.http2 || offer == "h2";
+    }
     if (type != 0) continue;
     Cursor names{data.Vector(2)};
     // With two names, the server might choose the one that was not checked.
@@ -124,6 +130,7 @@ Opening ReadOpening(std::string_view bytes) {
   bytes = bytes.substr(0, kMaxOpeningBytes);
   const bool record = !bytes.empty() && bytes[0] >= kChangeCipherSpec && bytes[0] <= kHandshake;
   Opening opening = record ? ReadTls(bytes) : Opening{ReadText(bytes)};
+  if (bytes.starts_with("PRI * HTTP/2.0\r\n")) opening.http2 = true;
   if (bytes.size() < kMaxOpeningBytes || opening.kind > Kind::kUnfinished) return opening;
   const StringRef target = llvm::getToken(llvm::getToken(bytes).second).first;
   const bool could_be_request =

@@ -25,6 +25,9 @@ struct Opening {
 
   Kind kind;
   std::optional<std::string> server_name;  // For kTls. Any bytes.
+  // For kTls, what the client offers by ALPN. For kOther, `http2` is the preface of HTTP/2.
+  bool http1 = false;
+  bool http2 = false;
 };
 
 Opening ReadOpening(std::string_view bytes);

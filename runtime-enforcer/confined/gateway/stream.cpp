@@ -66,7 +66,19 @@ void Stream::Write(std::string_view bytes) {
   WriteRaw(wire);
 }
 
+void Stream::Queue(std::string_view bytes) {
+  if (bytes.size() >= kFlowingBytes) {
+    Flush();
+    return Write(bytes);
+  }
+  queued_ += bytes;
+  if (queued_.size() >= kLargeRead) Flush();
+}
+
+void Stream::Flush() { Write(std::exchange(queued_, {})); }
+
 void Stream::EndWriting() {
+  Flush();
   if (!socket_ || std::exchange(ending_, true)) return;
   if (tls_) {
     std::string wire;
@@ -80,6 +92,7 @@ void Stream::Close() {
   trigger_.Stop();
   socket_.Reset();
   tls_.reset();
+  queued_.clear();
   Keep({});
   reading_ = ending_ = ended_ = deaf_ = false;
   error_.clear();

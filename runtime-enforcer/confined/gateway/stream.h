@@ -31,6 +31,9 @@ class Stream {
   void ShortcutTo(Stream* sink) { sink_ = sink; }
   // Buffers what does not fit. The caller must pause its source while this stream is blocked.
   void Write(std::string_view bytes);
+  // Like Write, but small pieces wait for Flush, so that they share a packet and a TLS record.
+  void Queue(std::string_view bytes);
+  void Flush();
   void EndWriting();  // Takes effect once the buffer is sent.
 
   void Close();
@@ -64,6 +67,7 @@ class Stream {
   UniqueFd socket_;
   Trigger trigger_;
   std::unique_ptr<TlsSession> tls_;
+  std::string queued_;
   std::string kept_;
   Stream* sink_ = nullptr;
   bool flowing_ = false;  // The last read was large.

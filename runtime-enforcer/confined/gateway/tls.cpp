@@ -19,7 +19,9 @@ namespace {
 constexpr size_t kRecordBytes = 16 << 10;
 constexpr size_t kMaxCertificates = 256;
 constexpr long kDaySeconds = 86400;
-constexpr std::string_view kHttp11 = "\x08http/1.1";
+// By Alpn, as the extension lists them.
+constexpr std::array<std::string_view, 3> kAlpnLists = {"\x08http/1.1", "\x02h2",
+                                                        "\x02h2\x08http/1.1"};
 
 struct Free {
   void operator()(X509* object) const { ::X509_free(object); }
@@ -87,13 +89,12 @@ Owned<SSL_CTX> NewContext() {
   return context;
 }
 
-int ChooseHttp11(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* size,
-                 const unsigned char* offered, unsigned offered_size, void* /*unused*/) {
-  const std::string_view offers(reinterpret_cast<const char*>(offered), offered_size);
-  if (offers.find(kHttp11) == std::string_view::npos) return SSL_TLSEXT_ERR_NOACK;
-  *chosen = Unsigned(kHttp11.substr(1));
-  *size = kHttp11.size() - 1;
-  return SSL_TLSEXT_ERR_OK;
+int ChooseProtocol(SSL* ssl, const unsigned char** chosen, unsigned char* size,
+                   const unsigned char* offered, unsigned offered_size, void* /*unused*/) {
+  const std::string_view ours = static_cast<const char*>(::SSL_get_ex_data(ssl, 0));
+  const int found = ::SSL_select_next_proto(const_cast<unsigned char**>(chosen), size,
+                                            Unsigned(ours), ours.size(), offered, offered_size);
+  return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
 }  // namespace
@@ -137,6 +138,13 @@ void TlsSession::Send(std::string_view plain, std::string& wire) {
 void TlsSession::End(std::string& wire) {
   if (established_ && error_.empty()) ::SSL_shutdown(ssl_);
   MoveOut(out_, wire);
+}
+
+bool TlsSession::http2() const {
+  const unsigned char* chosen = nullptr;
+  unsigned size = 0;
+  ::SSL_get0_alpn_selected(ssl_, &chosen, &size);
+  return std::string_view(reinterpret_cast<const char*>(chosen), size) == "h2";
 }
 
 void TlsSession::Fail() {
@@ -190,8 +198,7 @@ llvm::Expected<std::unique_ptr<Tls>> Tls::Make(std::string trusted) {
   if (!state.authority || !state.host_key || !state.server || !state.client) {
     return MakeError("cannot make the run's certificate authority: " + LastError());
   }
-  ::SSL_CTX_set_alpn_select_cb(state.server.get(), ChooseHttp11, nullptr);
-  ::SSL_CTX_set_alpn_protos(state.client.get(), Unsigned(kHttp11), kHttp11.size());
+  ::SSL_CTX_set_alpn_select_cb(state.server.get(), ChooseProtocol, nullptr);
   ::SSL_CTX_set_verify(state.client.get(), SSL_VERIFY_PEER, nullptr);
   return tls;
 }
@@ -205,7 +212,7 @@ std::string Tls::AuthorityPem() const {
   return pem;
 }
 
-std::unique_ptr<TlsSession> Tls::Accept(const Endpoint& endpoint) {
+std::unique_ptr<TlsSession> Tls::Accept(const Endpoint& endpoint, Alpn alpn) {
   std::string names =
       endpoint.name.empty() ? "IP:" + endpoint.address.ToString() : "DNS:" + endpoint.name;
   if (NamesLocalhost(endpoint)) names = "DNS:localhost,IP:127.0.0.1,IP:::1";
@@ -224,11 +231,12 @@ std::unique_ptr<TlsSession> Tls::Accept(const Endpoint& endpoint) {
   // Without a certificate the handshake fails, and says so.
   ::SSL_use_certificate(ssl, certificate.get());
   ::SSL_use_PrivateKey(ssl, state_->host_key.get());
+  ::SSL_set_ex_data(ssl, 0, const_cast<char*>(kAlpnLists.at(static_cast<size_t>(alpn)).data()));
   ::SSL_set_accept_state(ssl);
   return session;
 }
 
-std::unique_ptr<TlsSession> Tls::Connect(const Endpoint& endpoint) {
+std::unique_ptr<TlsSession> Tls::Connect(const Endpoint& endpoint, Alpn alpn) {
   state_->ReadTrust();
   SSL* const ssl = ::SSL_new(state_->client.get());
   auto session = std::make_unique<TlsSession>(ssl);
@@ -241,6 +249,8 @@ std::unique_ptr<TlsSession> Tls::Connect(const Endpoint& endpoint) {
                          ::SSL_ctrl(ssl, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name,
                                     name.data());
   CORDON_CHECK(named, "no server is trusted without a name to check");
+  const std::string_view offers = kAlpnLists.at(static_cast<size_t>(alpn));
+  ::SSL_set_alpn_protos(ssl, Unsigned(offers), offers.size());
   ::SSL_set_connect_state(ssl);
   return session;
 }

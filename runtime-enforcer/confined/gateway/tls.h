@@ -14,6 +14,9 @@ struct ssl_st;
 
 namespace cordon::enforcer {
 
+// The protocols that a session offers or accepts.
+enum class Alpn { kHttp1, kHttp2, kBoth };
+
 // What is to be sent to the peer is appended to `wire`.
 class TlsSession {
  public:
@@ -29,6 +32,7 @@ class TlsSession {
 
   // For a client, this means that the certificate of the server has been verified.
   bool established() const { return established_; }
+  bool http2() const;  // Whether ALPN has chosen it.
   bool ended() const { return ended_; }
   const std::string& error() const { return error_; }
 
@@ -51,8 +55,8 @@ class Tls {
 
   std::string AuthorityPem() const;
 
-  std::unique_ptr<TlsSession> Accept(const Endpoint& endpoint);
-  std::unique_ptr<TlsSession> Connect(const Endpoint& endpoint);
+  std::unique_ptr<TlsSession> Accept(const Endpoint& endpoint, Alpn alpn);
+  std::unique_ptr<TlsSession> Connect(const Endpoint& endpoint, Alpn alpn);
 
  private:
   struct State;

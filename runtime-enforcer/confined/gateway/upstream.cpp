@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime-enforcer/confined/gateway/budgets.h"
+
 namespace cordon::enforcer {
 namespace {
 
@@ -40,6 +42,8 @@ Upstream::Upstream(GatewayContext& context, const Endpoint& endpoint, Report& re
       }) {}
 
 bool Upstream::Open(Security security) {
+  if (state_ == State::kClosed && !inside_ && !PayForName(context_.rules, endpoint_, report_))
+    state_ = State::kFailed;
   if (state_ == State::kClosed) {
     opening_ = true;
     Resolve(endpoint_, &Upstream::Check);
@@ -47,7 +51,7 @@ bool Upstream::Open(Security security) {
   }
   const bool secure = security == Security::kVerifiedTls;
   if (state_ == State::kConnected && secure && stream_.tls() == nullptr) {
-    stream_.StartTls(context_.tls->Connect(endpoint_), "");
+    stream_.StartTls(context_.tls->Connect(endpoint_, alpn_), "");
   }
   if (state_ == State::kConnected && (!secure || stream_.tls()->established())) {
     deadline_.reset();

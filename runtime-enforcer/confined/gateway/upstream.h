@@ -29,6 +29,7 @@ class Upstream {
 
   // Starts whatever is still needed, and says whether the stream is ready. It does not call back.
   bool Open(Security security);
+  void Offer(Alpn alpn) { alpn_ = alpn; }  // In the handshakes from now on.
   bool failed() const { return state_ == State::kFailed; }
 
   // Gives up on what has taken too long.
@@ -74,6 +75,7 @@ class Upstream {
   std::function<void()> on_change_;
   Stream stream_;
   State state_ = State::kClosed;
+  Alpn alpn_ = Alpn::kHttp1;
   bool opening_ = false;  // True during a call of Open.
   std::optional<SteadyClock::time_point> deadline_;
   std::shared_ptr<Resolver::Callback> lookup_;

@@ -49,10 +49,10 @@ for data in [head + b"\r\n" + hidden + head + b"\r\n",
              head + b"X: y\n\n" + hidden,
              head + b"Connection: upgrade\r\nUpgrade: h2c\r\n\r\n" + hidden,
              head + b"X: " + b"y" * 70000 + b"\r\n\r\n",
-             b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"SSH-2.0-test\r\n"]:
+             b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + hidden, b"SSH-2.0-test\r\n"]:
     print(*re.findall(r"(?<=HTTP/1.1 )\d+|^reset", outcome(ask, "api.example.com", 80, data)))
 ask("dns.example.com", 80, b"GET /no HTTP/1.0\r\n\r\n"))");
-  CHECK(run.out == "200 403 200\n400\n400\n400\n200 403\n400\nreset\nreset\n");
+  CHECK(run.out == "200 403 200\n400\n400\n400\n200 403\n400\n\nreset\n");
   CHECK_THAT(world.Log(), !Has("hidden") && !Has("lookup"));
 }
 

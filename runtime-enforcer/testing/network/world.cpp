@@ -54,10 +54,14 @@ def outcome(call, *arguments):
 World::World() : site((Must(EnterPrivateNetwork(kHosts)), Site::ForEachUser())) {
   Prepare(kCertificates);
   site.options.env["SSL_CERT_FILE"] = site.Write("ca.pem", Read(folder_ / "ca.pem"));
-  servers_ = std::make_unique<Process>(
-      Words{"/usr/bin/python3", "-I", SourcePath("runtime-enforcer/testing/network/hosts.py"),
-            folder_ / ""});
-  REQUIRE(Eventually([&] { return servers_->OutputSoFar() == "ready\n"; }));
+  Serve("hosts.py");
+}
+
+void World::Serve(const std::string& script) {
+  Words line = script.ends_with(".js") ? Words{"node"} : Words{"/usr/bin/python3", "-I"};
+  line.insert(line.end(), {SourcePath("runtime-enforcer/testing/network/" + script), folder_ / ""});
+  const Process& server = servers_.emplace_back(line);
+  REQUIRE(Eventually([&] { return server.OutputSoFar() == "ready\n"; }));
 }
 
 void World::Network(const std::string& rules, const std::string& rest) const {

@@ -5,7 +5,7 @@
 // *.example.com, and its authority is the host's SSL_CERT_FILE.
 #pragma once
 
-#include <memory>
+#include <list>
 #include <string>
 
 #include "runtime-enforcer/testing/site.h"
@@ -26,6 +26,9 @@ class World {
   ProcessResult Python(const std::string& program) const { return site.Run(PythonLine(program)); }
   static Words PythonLine(const std::string& program);
 
+  // Starts more servers, from a script beside hosts.py. It prints "ready" once they listen.
+  void Serve(const std::string& script);
+
   // Runs a script on the servers' side, in their folder.
   void Prepare(const std::string& script) const;
 
@@ -38,7 +41,7 @@ class World {
 
  private:
   Scratch folder_;
-  std::unique_ptr<Process> servers_;
+  std::list<Process> servers_;
 };
 
 }  // namespace cordon::testing

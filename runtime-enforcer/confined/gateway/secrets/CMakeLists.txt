@@ -1,4 +1,4 @@
-target_sources(cordon_gateway PRIVATE secrets.cpp)
+target_sources(cordon_gateway PRIVATE secrets.cpp secrets_filter.cpp)
 
 # Other parts of the gateway read compressed bodies too.
 cordon_library(decompressor SOURCES decompressor.cpp
