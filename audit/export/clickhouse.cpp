@@ -24,7 +24,9 @@ constexpr const char* kRunColumns =
 
 std::string EventsDefinition() {
   std::string shape;
-  for (const std::string_view field : kShapeFields) shape += std::string(field) + " String, ";
+  for (const std::string_view field : kShapeFields) {
+    if (HasShapeColumn(field)) shape += std::string(field) + " String, ";
+  }
   return std::string("(") + kRunColumns + "seq Int64, time String, " + shape +
          "target String, host String, path String, pid Nullable(Int64), count Int64, "
          "bytes_out Int64, bytes_in Int64, line String) ENGINE = ReplacingMergeTree() "

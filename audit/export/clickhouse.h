@@ -13,6 +13,12 @@
 
 namespace cordon::audit {
 
+// Whether the table of events has a column for this one of kShapeFields. A query finds the others
+// in the event's line.
+inline bool HasShapeColumn(std::string_view field) {
+  return field != "git" && field != "repository" && field != "tool";
+}
+
 class ClickHouse {
  public:
   using Row = std::vector<std::string>;

@@ -23,6 +23,7 @@ RunState ParseState(const std::string& name) {
 
 std::string FieldSql(const std::string& field) {
   if (field.starts_with(kLabelField)) return LabelValue(field.substr(kLabelField.size()));
+  if (!HasShapeColumn(field)) return "JSONExtractString(line, " + ClickHouseText(field) + ")";
   if (field == "pid") return "ifNull(toString(pid), '')";
   const size_t length = TimeFieldLength(field);
   return length == 0 ? field : "substring(time, 1, " + std::to_string(length) + ")";
@@ -71,6 +72,8 @@ llvm::Expected<std::string> ClickHouseSource::Events(const Query& query) const {
   if (!query.kinds.empty()) condition += " AND kind IN " + ClickHouseList(query.kinds);
   if (!query.verdicts.empty()) condition += " AND verdict IN " + ClickHouseList(query.verdicts);
   if (!query.secret.empty()) condition += " AND secret = " + ClickHouseText(query.secret);
+  for (const auto& [field, values] : query.operation)
+    condition += " AND " + FieldSql(field) + " IN " + ClickHouseList(values);
   if (query.within) {
     condition += " AND (0";
     for (const auto& [run, first, last] : *query.within) {

@@ -191,7 +191,9 @@ class Shipper {
   void AddEvent(const std::string& columns, const JsonObject& event, std::string_view line) {
     row_.Read(event, line);
     events_.Raw(columns).Number(*event.Number("seq")).Text(event.Text("time"));
-    for (const std::string& field : row_.shape) events_.Text(field);
+    for (size_t i = 0; i < kShapeFields.size(); ++i) {
+      if (HasShapeColumn(kShapeFields[i])) events_.Text(row_.shape[i]);
+    }
     events_.Text(row_.target).Text(HostOf(event.Text("kind"), row_.target)).Text(row_.path);
     events_.Nullable(row_.pid).Number(row_.count).Number(row_.bytes_out.value_or(0));
     events_.Number(row_.bytes_in.value_or(0)).Text(line);

@@ -14,9 +14,9 @@
 namespace cordon::audit {
 
 // The fields that have few values. Their combination, an event's shape, is stored once.
-inline constexpr std::array<std::string_view, 11> kShapeFields = {
-    "kind",   "basis",  "verdict", "program", "rule",  "method",
-    "secret", "access", "errno",   "reason",  "status"};
+inline constexpr std::array<std::string_view, 14> kShapeFields = {
+    "kind",   "basis", "verdict", "program", "rule",       "method", "secret",
+    "access", "errno", "reason",  "git",     "repository", "tool",   "status"};
 
 // A field that the line lacks is empty.
 struct EventRow {

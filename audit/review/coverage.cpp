@@ -22,7 +22,7 @@ std::string ExplainEmptyAnswer(const Query& query, const std::vector<RunClass>& 
   std::erase_if(observed, [&](const std::string& what) { return CountRuns(classes, what) == 0; });
   if (observed.empty()) return "cannot tell: this was not observed";
   const bool asks_for_denials = llvm::is_contained(query.verdicts, "deny") && !query.target &&
-                                query.secret.empty() && !some_left_out &&
+                                query.secret.empty() && query.operation.empty() && !some_left_out &&
                                 query.runs.since.empty() && query.runs.until.empty();
   return (asks_for_denials ? "nothing was denied in " : "no event matches in ") +
          Plural(CountRuns(classes), "run") +
@@ -66,7 +66,8 @@ uint64_t CountRuns(const std::vector<RunClass>& classes, const std::string& subj
 }
 
 std::vector<std::string> Subjects(const Query& query) {
-  if (!query.secret.empty()) return {"network"};
+  if (query.operation.contains("tool")) return {"network", "tool"};
+  if (!query.secret.empty() || !query.operation.empty()) return {"network"};
   const auto asks = [&query](std::string_view kind) { return Admits(query.kinds, kind); };
   const bool denials = Admits(query.verdicts, "deny");
   std::vector<std::string> subjects;
@@ -84,6 +85,7 @@ std::vector<std::string> Subjects(const Query& query) {
   add((asks("dns") || asks("connect") || asks("http") || asks("secret")) && others, "network");
   add(llvm::is_contained(query.kinds, "resource"), "resource");
   add(llvm::is_contained(query.kinds, "python"), "python");
+  add(llvm::is_contained(query.kinds, "tool"), "tool");
   return subjects;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -40,6 +41,8 @@ struct Query {
   std::optional<Glob> target;
   std::string secret;
   std::optional<std::vector<Stretch>> within;  // The ranges do not overlap.
+  // The values that `git`, `repository` or `tool` may have.
+  std::map<std::string, std::vector<std::string>> operation;
 };
 
 struct RunEntry {

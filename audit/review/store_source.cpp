@@ -36,6 +36,7 @@ std::string ShapeCondition(const Query& query) {
   if (!query.kinds.empty()) conditions.push_back(OneOf("kind", query.kinds));
   if (!query.verdicts.empty()) conditions.push_back(OneOf("verdict", query.verdicts));
   if (!query.secret.empty()) conditions.push_back(OneOf("secret", {query.secret}));
+  for (const auto& [field, values] : query.operation) conditions.push_back(OneOf(field, values));
   return conditions.empty() ? "" : "shape IN (SELECT id FROM shapes WHERE " + All(conditions) + ")";
 }
 

@@ -63,13 +63,20 @@ void QueryFlags::Declare(Command& command, const std::string& policy_flag) {
   command.List("--verdict", "V[,V...]", verdicts, "allow, deny or kill")
       .List("--kind", "K[,K...]", kinds, "Such as syscall, exec, file, connect or http")
       .Option("--target", "GLOB", target, "The syscall's name, path or host:port")
-      .Option("--secret", "NAME", secret, "Only the requests that used this secret");
+      .Option("--secret", "NAME", secret, "Only the requests that used this secret")
+      .List("--git", "OP[,OP...]", git, "Only git's requests to fetch, push or delete")
+      .List("--repository", "PATH[,PATH...]", repositories, "Only these repositories, without .git")
+      .List("--tool", "NAME[,NAME...]", tools, "Only the calls of these MCP tools");
 }
 
 llvm::Expected<audit::Query> QueryFlags::Parse() const {
   CORDON_TRY(CheckValues("verdict", verdicts, audit::kVerdictNames));
   CORDON_TRY(CheckValues("kind", kinds, audit::kKindNames));
   audit::Query query{.verdicts = verdicts, .kinds = kinds, .secret = secret};
+  CORDON_TRY(CheckValues("git operation", git,
+                         std::array<std::string_view, 3>{"fetch", "push", "delete"}));
+  query.operation = {{"git", git}, {"repository", repositories}, {"tool", tools}};
+  std::erase_if(query.operation, [](const auto& field) { return field.second.empty(); });
   CORDON_ASSIGN(query.runs, runs.Parse());
   if (!target.empty()) {
     CORDON_ASSIGN(query.target, Glob::Parse(target));

@@ -34,6 +34,9 @@ struct QueryFlags {
   std::vector<std::string> kinds;
   std::string target;
   std::string secret;
+  std::vector<std::string> git;
+  std::vector<std::string> repositories;
+  std::vector<std::string> tools;
 };
 
 // --format text|json.

@@ -37,7 +37,8 @@ llvm::Error CheckUsage(const Options& options) {
   }
   const QueryFlags& query = options.query;
   const bool about_events = !query.verdicts.empty() || !query.kinds.empty() ||
-                            !query.target.empty() || !query.secret.empty() ||
+                            !query.target.empty() || !query.secret.empty() || !query.git.empty() ||
+                            !query.repositories.empty() || !query.tools.empty() ||
                             !options.group_by.empty() || options.count || !options.calls.empty();
   if (!options.could_read.empty() && about_events) {
     return MakeError(
