@@ -2,9 +2,10 @@
 
 #include <array>
 
-#include <llvm/ADT/StringRef.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include "compiler/policy/network_path.h"
+#include "support/text.h"
 
 namespace cordon {
 namespace {
@@ -37,13 +38,36 @@ std::optional<GitRequest> SplitAtMarker(std::string_view path) {
   return found;
 }
 
+// A repository's folder need not end in ".git", and then only its objects can be recognised.
+bool IsRepositoryFile(llvm::StringRef path) {
+  constexpr auto kEntries = std::to_array<std::string_view>(
+      {"head", "config", "packed-refs", "objects", "refs", "info", "hooks", "logs"});
+  const auto is_id = [](llvm::StringRef text, size_t missing) {
+    const size_t digits = text.size() + missing;
+    return (digits == 40 || digits == 64) && llvm::all_of(text, llvm::isHexDigit);
+  };
+  std::array<llvm::StringRef, 3> last;
+  for (const llvm::StringRef segment : llvm::split(path, '/')) {
+    last = {last[1], last[2], segment};
+    if (EndsWith(last[1], ".git") && llvm::is_contained(kEntries, std::string_view(segment)))
+      return true;
+  }
+  auto [objects, folder, file] = last;
+  if (objects != "objects") return false;
+  if (folder == "info") return file == "packs" || EndsWith(file, "alternates");
+  if (folder == "pack") return file.consume_front("pack-") && is_id(file.split('.').first, 0);
+  return folder.size() == 2 && is_id(file.split('_').first, 2);
+}
+
 }  // namespace
 
 std::optional<GitRequest> ClassifyGitRequest(std::string_view normal_path) {
   const std::string lenient = LenientRequestPath(normal_path);
-  const std::optional<GitRequest> loose = SplitAtMarker(llvm::StringRef(lenient).lower());
+  const std::string lower = llvm::StringRef(lenient).lower();
+  const std::optional<GitRequest> loose = SplitAtMarker(lower);
   std::optional<GitRequest> request = SplitAtMarker(normal_path);
-  if (!loose && !request) return std::nullopt;
+  if (!loose && !request)
+    return IsRepositoryFile(lower) ? std::optional(GitRequest{Service::kDumb}) : std::nullopt;
   if (!loose || !request || loose->service != request->service || lenient != normal_path) {
     return GitRequest{};
   }

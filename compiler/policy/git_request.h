@@ -13,6 +13,7 @@ struct GitRequest {
     kUploadPack,   // "/git-upload-pack" or "/git-upload-archive"
     kReceivePack,  // "/git-receive-pack"
     kLfs,          // Anything below "/info/lfs" or "/gitlab-lfs".
+    kDumb,         // One of a repository's files, as the dumb protocol reads and writes them.
     kAmbiguous,    // Only some servers would take it for git's, or for this repository's.
   };
   Service service = Service::kAmbiguous;

@@ -122,6 +122,7 @@ NetworkDecision AdmitGit(const HostBlocks& blocks, const GitRequest& request) {
     return {Action::kDeny, NetworkDecision::Reason::kAmbiguousPath, blocks.front().rule};
   }
   NetworkDecision mildest = NoLine(blocks);
+  if (request.service == kDumb) return mildest;
   using enum Operation::Kind;
   for (const Operation::Kind kind : {kFetch, kPush, kDelete}) {
     if (request.service == (kind == kFetch ? kReceivePack : kUploadPack)) continue;

@@ -4,6 +4,8 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "support/text.h"
+
 namespace cordon::enforcer {
 
 std::string_view ReportedOperation::Verb() const {
@@ -65,6 +67,7 @@ std::string Report::Why() const {
     case Refusal::kLapsed:
       return "by " + rule + ", which lapsed when the workload read a file that its `until` names";
     case Refusal::kRecordType:
+      if (!error.empty()) break;
       return "because the gateway does not answer " + type + " lookups";
     case Refusal::kNameMismatch:
     case Refusal::kMalformed:
@@ -72,6 +75,14 @@ std::string Report::Why() const {
       break;
   }
   return "under " + rule + ", because " + error;
+}
+
+std::string Report::Denial() const {
+  const std::string what = operation.kind != ReportedOperation::Kind::kNone
+                               ? operation.Describe() + " at " + target
+                           : path.empty() ? "this request to " + target
+                                          : method + " " + target + path;
+  return "cordon: " + Printable(what + " is denied " + Why());
 }
 
 ApprovalRequest Report::Question() const {

@@ -67,6 +67,7 @@ struct ReportedOperation {
 
   std::string_view Verb() const;  // The policy's word for it, or "".
   std::string Describe() const;   // Such as "push /acme/app to refs/heads/main".
+  bool operator==(const ReportedOperation&) const = default;
 };
 
 // What became of a secret, apart from its ordinary use.
@@ -122,6 +123,9 @@ struct Report {
 
   // The policy allows the lookup, but it got no answer.
   bool IsUnanswered() const { return kind == Kind::kDns && !refusal && !error.empty(); }
+
+  // The line that tells a client why it was refused. It is safe to print.
+  std::string Denial() const;
 
   // What an approver is asked.
   ApprovalRequest Question() const;

@@ -25,6 +25,7 @@
 #include "runtime-enforcer/services/limits/limits_service.h"
 #include "runtime-enforcer/services/overlay/overlay_service.h"
 #include "runtime-enforcer/services/python/python_service.h"
+#include "runtime-enforcer/services/tool_rules/tool_rules_service.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -52,7 +53,8 @@ llvm::Error PrepareServices(const Job& job, Setup& setup, const std::string& con
   CORDON_TRY(AddOverlayServices(job, continues, services));
   AddGitServices(job, services);
   AddKeepServices(job, services);
-  AddEgressServices(job, services);
+  const std::shared_ptr<Broker> broker = AddEgressServices(job, services);
+  CORDON_TRY(AddToolRulesServices(job, broker, services));
   services.push_back(MakeFailureNotes());
   AddAlertsServices(job, services);
   llvm::Error errors = RefuseUnenforced(job, setup.accept);

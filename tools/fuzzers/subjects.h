@@ -21,6 +21,8 @@ Subject Oci();
 Subject Firecracker();
 Subject Minijail();
 Subject Gateway();
+Subject Git();
+Subject Mcp();
 Subject Channel();
 Subject Gvisor();
 Subject Reports();

@@ -39,6 +39,10 @@ TEST_CASE("mutated messages to the monitor are handled or refused") {
   for (const auto make : {Channel, Gvisor, Reports, Calls, Control}) CheckMutations(make(), 2000);
 }
 
+TEST_CASE("mutated requests of git and MCP mean one thing or are refused") {
+  for (const auto make : {Git, Mcp}) CheckMutations(make(), 2000);
+}
+
 TEST_CASE("mutated profiles are imported or refused") {
   for (const auto make : {Oci, Firecracker, Minijail}) CheckMutations(make(), 150);
 }

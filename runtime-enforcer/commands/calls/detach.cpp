@@ -91,6 +91,11 @@ llvm::Error CheckDetachable(RunRequest& request) {
         "calls do not pass through the Python guard; use one `cordon run` for each",
         Feature::kPython);
   }
+  if (policy.mcp) {
+    refusals.Add(
+        policy.mcp->origin,
+        "calls do not pass through the `mcp` section's rules; start the server with `cordon run`");
+  }
   return refusals.Take();
 }
 

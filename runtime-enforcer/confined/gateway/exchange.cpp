@@ -6,6 +6,7 @@
 #include "runtime-enforcer/confined/gateway/budgets.h"
 #include "runtime-enforcer/confined/gateway/exchange_link.h"
 #include "runtime-enforcer/confined/gateway/filters.h"
+#include "runtime-enforcer/confined/gateway/inspect/inspect_filter.h"
 #include "runtime-enforcer/confined/gateway/own_reply.h"
 #include "runtime-enforcer/confined/gateway/request_check.h"
 
@@ -118,6 +119,8 @@ void Exchange::Decide() {
       report_.path = *path;
     }
   }
+  if (report_.refusal && decision.inspect == NetworkDecision::Inspect::kGit)
+    NameGitOperation(head_, report_);
   if (report_.refusal) return Refuse();
   if (!AsksForRequest(decision) || approved_) return;
   if (report_.path.size() > kMaxReportedBytes)

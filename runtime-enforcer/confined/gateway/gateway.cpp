@@ -67,6 +67,7 @@ void Gateway::Handle(gateway::ToGateway& message) {
   auto* const reload = std::get_if<gateway::Reload>(&message);
   CORDON_CHECK(reload != nullptr, "the monitor sends Start only once");
   context_.rules.hosts = std::move(reload->hosts);
+  context_.inspect.approved = {};
   for (auto& [number, connection] : connections_) connection.Recheck();
   context_.monitor.Send(gateway::Reloaded{});
 }

@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <memory>
 
+#include "runtime-enforcer/confined/gateway/dns/resolver.h"
+#include "runtime-enforcer/confined/gateway/inspect/inspect_state.h"
 #include "runtime-enforcer/confined/gateway/monitor_link.h"
 #include "runtime-enforcer/confined/gateway/proxy.h"
-#include "runtime-enforcer/confined/gateway/dns/resolver.h"
 #include "runtime-enforcer/confined/gateway/secrets/secrets.h"
 #include "runtime-enforcer/confined/gateway/tls.h"
 
@@ -19,6 +20,7 @@ struct GatewayContext {
   Secrets secrets;
   Proxies proxies;
   std::unique_ptr<Tls> tls;  // Null if the run began with no rule that needs TLS interception.
+  InspectState inspect;
 };
 
 // Times a connection or a request, and reports it early if it is long-lived, so that a crash cannot

@@ -27,9 +27,7 @@ OwnStatus StatusOf(const Report& report) {
 std::string Explanation(const Report& report) {
   if (!report.refusal)
     return "cordon: cannot reach " + Printable(report.target + ": " + report.error);
-  const std::string what = report.path.empty() ? "this request to " + report.target
-                                               : report.method + " " + report.target + report.path;
-  return "cordon: " + Printable(what + " is denied " + report.Why());
+  return report.Denial();
 }
 
 }  // namespace

@@ -253,9 +253,9 @@ bool NeedsGateway(const NetworkRules& rules) {
   return !rules.hosts.empty() || !rules.secrets.empty() || !rules.published.empty();
 }
 
-void AddEgressServices(const Job& job, Services& services) {
+std::shared_ptr<Broker> AddEgressServices(const Job& job, Services& services) {
   const NetworkRules& rules = job.policy.network;
-  const auto broker = std::make_shared<Broker>();
+  auto broker = std::make_shared<Broker>();
   const bool has_rules = NeedsGateway(rules);
   std::unique_ptr<EgressService> egress;
   if (has_rules && TraitsOf(job.level).has_namespaces)
@@ -268,6 +268,7 @@ void AddEgressServices(const Job& job, Services& services) {
   } else if (has_rules) {
     services.push_back(std::make_unique<NoGateway>());
   }
+  return broker;
 }
 
 }  // namespace cordon::enforcer

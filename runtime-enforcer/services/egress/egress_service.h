@@ -4,8 +4,10 @@
 
 namespace cordon::enforcer {
 
-// Adds only the services that the job needs.
-void AddEgressServices(const Job& job, Services& services);
+class Broker;
+
+// Adds only the services that the job needs. Returns the run's broker of approvals.
+std::shared_ptr<Broker> AddEgressServices(const Job& job, Services& services);
 
 bool NeedsGateway(const NetworkRules& rules);
 

@@ -82,6 +82,10 @@ std::string Remedy(const Report& report) {
   if (report.kind == Report::Kind::kSecret)
     return report.note.line.empty() ? "" : "to replace it there: " + report.note.line;
   if (!report.refusal) return "";
+  if (report.kind == Report::Kind::kTool) {
+    const std::string line = report.refusal == Refusal::kDefault ? LineFor(report.operation) : "";
+    return line.empty() ? "" : "to allow it, add to mcp { }: " + line;
+  }
   const std::string allow = "network { allow \"" + report.target + "\"";
   const std::optional<Endpoint> endpoint = Endpoint::Parse(report.target, 1);
   for (const std::optional<IpAddress>& address :
@@ -314,7 +318,7 @@ std::string NetworkLog::RefusalSummary() const {
     return a->count != b->count ? a->count > b->count : a->report.target < b->report.target;
   });
   std::string text = "cordon: refused " + std::to_string(refused_) +
-                     (refused_ == 1 ? " use" : " uses") + " of the network\n";
+                     (refused_ == 1 ? " use" : " uses") + " of " + used_ + "\n";
   for (const Tally* const tally :
        std::span(tallies).first(std::min(tallies.size(), kSummaryLines))) {
     text += "  " + Printable(Describe(tally->report));

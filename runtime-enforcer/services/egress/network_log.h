@@ -21,7 +21,9 @@ class NetworkLog {
  public:
   using Sink = std::function<llvm::Error(const audit::Event&)>;
 
-  explicit NetworkLog(Sink sink) : sink_(std::move(sink)) {}
+  // `used` completes the summary's "refused 2 uses of".
+  explicit NetworkLog(Sink sink, std::string used = "the network")
+      : sink_(std::move(sink)), used_(std::move(used)) {}
 
   llvm::Error Record(const Report& report);
 
@@ -43,6 +45,7 @@ class NetworkLog {
   uint64_t Count(const std::string& key);
 
   Sink sink_;
+  std::string used_;
   std::unordered_map<size_t, uint64_t> counts_;  // Indexed by the hash of a key, to save memory.
   std::map<std::string, Tally> folded_;
   unsigned spare_lines_ = 0;

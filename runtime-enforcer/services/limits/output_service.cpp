@@ -15,6 +15,7 @@
 
 #include <climits>
 
+#include "runtime-enforcer/os/pending_signal.h"
 #include "runtime-enforcer/services/limits/hit_log.h"
 #include "support/unique_fd.h"
 
@@ -37,13 +38,6 @@ struct Relay {
 bool IsWritable(int fd, int milliseconds) {
   pollfd watched{fd, POLLOUT};
   return ::poll(&watched, 1, milliseconds) > 0;
-}
-
-bool AskedToEnd() {
-  sigset_t pending;
-  ::sigpending(&pending);
-  return std::ranges::any_of(std::array{SIGHUP, SIGINT, SIGQUIT, SIGTERM},
-                             [&](int signal) { return ::sigismember(&pending, signal) == 1; });
 }
 
 // Writes what fits now.
@@ -191,7 +185,7 @@ class OutputService : public Service {
     run_->Unwatch(relay.source.get());
     run_->Unwatch(relay.sink.get());
     while (!relay.pending.empty() || (!exceeded_ && Collect(relay))) {
-      if (!IsWritable(relay.sink.get(), 100) && AskedToEnd()) break;
+      if (!IsWritable(relay.sink.get(), 100) && PendingEndSignal()) break;
       CORDON_TRY(Deliver(relay));
     }
     return llvm::Error::success();
