@@ -45,6 +45,7 @@ section
   | 'audit' NL* '{' auditRule? ((NL | ';') auditRule?)* '}'
   | 'vm' NL* '{' vmRule? ((NL | ';') vmRule?)* '}'
   | 'python' NL* '{' pythonRule? ((NL | ';') pythonRule?)* '}'
+  | 'mcp' NL* '{' mcpRule? ((NL | ';') mcpRule?)* '}'
   ;
 
 capabilityRule : ('allow' | 'deny') names ;
@@ -76,15 +77,27 @@ mountOption : 'at' STRING | 'optional' | 'noexec' | 'size' quantity | '=' STRING
 
 networkRule
   : ('allow' | 'ask' | 'deny') strings hostOption* ('{' httpRule? ((NL | ';') httpRule?)* '}')?
-  | 'secret' name secretHosts secretHeader?
+  | 'secret' name secretHosts secretForm?
   | 'publish' NUMBER (',' NL* NUMBER)*
   ;
-hostOption : 'private' | 'quiet' ;
-httpRule : httpAction? WORD (',' NL* WORD)* strings httpOption? ;
+hostOption : 'private' | 'quiet' | 'until' 'read' strings | budget ;
+budget : 'upload' quantity | 'rate' NUMBER 'per' quantity ;
+httpRule : httpAction? (WORD (',' NL* WORD)* strings | operation) httpOption? ;
+operation
+  : 'fetch' strings
+  | 'push' strings pushRefs?
+  | 'delete' strings deleteFrom
+  | 'tool' strings toolPaths?
+  ;
+pushRefs : 'to' strings ;
+deleteFrom : 'from' strings ;
+toolPaths : 'at' strings ;
 httpOption : 'quiet' ;
 httpAction : 'allow' | 'ask' | 'deny' ;
 secretHosts : 'for' strings ;
-secretHeader : 'header' STRING ;
+secretForm : ('header' | 'query') STRING | 'sigv4' ;
+
+mcpRule : httpAction? 'tool' strings httpOption? ;
 
 limit
   : ('memory' | 'swap' | 'cpu' | 'pids' | 'files' | 'io' | 'file-size' | 'output' | 'time') quantity
@@ -106,10 +119,12 @@ pythonRule : ('allow' | 'deny') ('import' | 'builtin' | 'attribute') names ;
 
 test : 'test' STRING subject? NL* '{' expectation? ((NL | ';') expectation?)* '}' ;
 subject : 'for' name ;
-expectation : action probe denial* ;
+expectation : action probe (denial | circumstance)* ;
+circumstance : 'after' 'read' strings | budget ;
 probe
   : ('read' | 'write' | 'execute' | 'connect') strings
   | 'http' WORD STRING
+  | operation
   | ('import' | 'builtin' | 'attribute') names
   | 'syscall' name ('(' NL* (bits (',' NL* bits)* NL*)? ')')?
   ;
@@ -121,18 +136,18 @@ strings : STRING (',' NL* STRING)* ;
 // No word is reserved. Only `not` cannot name an argument.
 name : identifier | 'not' ;
 identifier
-  : WORD | 'alert' | 'allow' | 'and' | 'ask' | 'at' | 'attribute' | 'audit' | 'bandwidth'
+  : WORD | 'after' | 'alert' | 'allow' | 'and' | 'ask' | 'at' | 'attribute' | 'audit' | 'bandwidth'
   | 'builtin' | 'capabilities' | 'checkpoints' | 'connect' | 'cordon' | 'cpu' | 'cpus' | 'default'
-  | 'deny' | 'device' | 'digest' | 'disk' | 'env' | 'execute' | 'extends' | 'file' | 'file-size'
-  | 'files' | 'for' | 'header' | 'hide' | 'hostname' | 'http' | 'id' | 'if' | 'image' | 'import'
-  | 'in' | 'initrd' | 'io' | 'isolation' | 'keep' | 'kernel' | 'kill' | 'kill-thread' | 'log'
-  | 'main'
-  | 'matching' | 'memory' | 'minimum' | 'mounts' | 'network' | 'noexec' | 'on' | 'optional' | 'or'
-  | 'output' | 'overlay' | 'param' | 'pass' | 'per' | 'pids' | 'policy' | 'private' | 'protect'
-  | 'publish' | 'python' | 'quiet' | 'rate' | 'read' | 'resources' | 'root' | 'secret' | 'set'
-  | 'size' | 'socket' | 'stop' | 'swap' | 'syscall' | 'syscalls' | 'terminal' | 'test' | 'time'
-  | 'tmpfs' | 'to' | 'trace' | 'trap' | 'under' | 'use' | 'user' | 'verdict' | 'vm' | 'waive'
-  | 'with' | 'within' | 'workdir' | 'write'
+  | 'delete' | 'deny' | 'device' | 'digest' | 'disk' | 'env' | 'execute' | 'extends' | 'fetch'
+  | 'file' | 'file-size' | 'files' | 'for' | 'from' | 'header' | 'hide' | 'hostname' | 'http' | 'id'
+  | 'if' | 'image' | 'import' | 'in' | 'initrd' | 'io' | 'isolation' | 'keep' | 'kernel' | 'kill'
+  | 'kill-thread' | 'log' | 'main' | 'matching' | 'mcp' | 'memory' | 'minimum' | 'mounts'
+  | 'network' | 'noexec' | 'on' | 'optional' | 'or' | 'output' | 'overlay' | 'param' | 'pass'
+  | 'per' | 'pids' | 'policy' | 'private' | 'protect' | 'publish' | 'push' | 'python' | 'query'
+  | 'quiet' | 'rate' | 'read' | 'resources' | 'root' | 'secret' | 'set' | 'sigv4' | 'size'
+  | 'socket' | 'stop' | 'swap' | 'syscall' | 'syscalls' | 'terminal' | 'test' | 'time' | 'tmpfs'
+  | 'to' | 'tool' | 'trace' | 'trap' | 'under' | 'until' | 'upload' | 'use' | 'user' | 'verdict'
+  | 'vm' | 'waive' | 'with' | 'within' | 'workdir' | 'write'
   ;
 
 WORD : [A-Za-z_] [A-Za-z0-9_.\-]* ;

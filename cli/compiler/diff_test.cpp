@@ -52,6 +52,29 @@ TEST_CASE("each section's widening is found, and is a narrowing the other way") 
        R"(network { allow "a.test:443" { GET "/a/*"; POST "/a" } })",
        R"(http POST "https://a.test/a")"},
       {"", R"(network { secret T for "a.test:443" })", R"(secret T for "a.test:443")"},
+      {R"(network { secret T for "a.test:443" })",
+       R"(network { secret T for "a.test:443"; secret T for "a.test:443" query "key" })",
+       R"(secret T for "a.test:443")"},
+      {R"(network { allow "a.test:443" { fetch "/a" } })",
+       R"(network { allow "a.test:443" { fetch "/*" } })", R"(fetch "https://a.test/x")"},
+      {R"(network { allow "a.test:443" { push "/a" to "refs/heads/x/**" } })",
+       R"(network { allow "a.test:443" { push "/a" to "refs/heads/x/**", "refs/heads/main" } })",
+       R"(push "https://a.test/a" to "refs/heads/main")"},
+      {R"(network { allow "a.test:443" { push "/a" to "refs/x" } })",
+       R"(network { allow "a.test:443" { push "/a" to "refs/x"; delete "refs/x" from "/a" } })",
+       R"(delete "refs/x" from "https://a.test/a")"},
+      {R"(network { allow "a.test:443" { ask tool "t" at "/mcp" } })",
+       R"(network { allow "a.test:443" { tool "t" at "/mcp" } })",
+       R"(tool "t" at "https://a.test/mcp")"},
+      {R"(mcp { tool "a" })", R"(mcp { tool "a", "b" })", R"(tool "b")"},
+      {"mcp {}", "", "any tool"},
+      {R"(mounts { read "/d" } network { allow "a.test:443" until read "/d/**" })",
+       R"(mounts { read "/d" } network { allow "a.test:443" until read "/d/a" })",
+       R"(connect "a.test:443")"},
+      {R"(network { allow "a.test:443" upload 1KB })", R"(network { allow "a.test:443" })",
+       R"(connect "a.test:443" upload 1001B)"},
+      {R"(network { allow "a.test:443" rate 1 per 1s })",
+       R"(network { allow "a.test:443" rate 60 per 1m })", R"(connect "a.test:443" rate 2 per 1s)"},
       {"", "network { publish 80 }", "publish 80"},
       {"resources { memory 512MB }", "resources { memory 512MiB }", "memory"},
       {"resources { memory 1GB }", "resources { memory 1GB; swap 1GB }", "swap"},
@@ -94,6 +117,10 @@ TEST_CASE("a refactoring shows nothing") {
        R"(network { allow "a.test" { GET "/a", "/a/*/**" } })"},
       {R"(minimum qemu "7"; minimum qemu "7.2"; vm { disk 1GiB })",
        R"(minimum qemu "7.2.0"; vm { disk 1024MiB })"},
+      {R"(network { allow "a.test" { fetch "/a.git", "/b/**"; tool "x*", "xy" } })",
+       R"(network { allow "a.test" { tool "x*" at "/**" }; allow "a.test" { fetch "/b/**", "/a" } })"},
+      {R"(mounts { read "/d" } network { allow "a.test" until read "/d", "/d/a" upload 1KiB })",
+       R"(mounts { read "/d" } network { allow "a.test" upload 1024B until read "/d/**" })"},
       {"python { allow import a, a.b; deny import c }", "python { allow import a }"},
       {R"(mounts { write "."; read "/d" at "/a"; hide "/a/k" })",
        R"(mounts { read "/d" at "/a"; hide "/a/[k]"; write "." })"},
@@ -103,6 +130,28 @@ TEST_CASE("a refactoring shows nothing") {
   }));
   CAPTURE(before, after);
   CHECK(Diff(before, after).empty());
+}
+
+TEST_CASE("a way round a git line, a tool line, an `until read` or a budget is wider") {
+  const auto [before, after] = GENERATE(table<std::string, std::string>({
+      {R"(network { allow "a.test" { POST "/**"; push "/a" to "refs/x" } })",
+       R"(network { allow "a.test" { POST "/**" } })"},
+      {R"(network { allow "a.test" { POST "/**"; tool "t" at "/mcp" } })",
+       R"(network { allow "a.test" { POST "/**"; tool "t" at "/other" } })"},
+      {R"(network { allow "a.test" { fetch "/*"; deny fetch "/secret" } })",
+       R"(network { allow "a.test" { fetch "/S*" } })"},
+      {R"(network { allow "a.test" { fetch "/*"; deny GET, POST "/secret.git/**" } })",
+       R"(network { allow "a.test" { fetch "/*" } })"},
+      {R"(mounts { read "/d" } network { allow "a.test" until read "/d/k" })",
+       R"(mounts { read "/d" at "/e"; read "/usr" at "/d" } network { allow "a.test" until read "/d/k" })"},
+      {R"(mounts { keep "/k" } network { allow "a.test" until read "/k/login" })",
+       R"(mounts { keep "/k" } network { allow "a.test" })"},
+      {R"(network { allow "*.test" upload 1MB })",
+       R"(network { allow "a.test", "b.test" upload 1MB })"},
+  }));
+  CAPTURE(before, after);
+  CHECK(std::ranges::any_of(Diff(before, after),
+                            [](auto& line) { return line.starts_with("wider"); }));
 }
 
 TEST_CASE("what neither grants nor withdraws is a change") {

@@ -92,10 +92,12 @@ void DeclareExplain(Command& root) {
   command.Positional("FILE", arguments->file, "A policy file, or the folder of a compiled bundle")
       .Required()
       .Positional("KIND", arguments->verb,
-                  "read, write, execute, connect, http, syscall, import, builtin or attribute")
+                  "read, write, execute, connect, http, fetch, push, delete, tool, syscall, "
+                  "import, builtin or attribute")
       .Required()
-      .Positionals("WHAT", arguments->what,
-                   "PATH, HOST:PORT, METHOD URL, 'NAME(ARGUMENT, ...)' or NAME")
+      .Positionals(
+          "WHAT", arguments->what,
+          "PATH, HOST:PORT, METHOD URL, URL to REF, 'NAME(ARGUMENT, ...)' or NAME, as in a test")
       .Required();
   AddOptions(command, *arguments, {"text", "json"}).Action([arguments] {
     return Explain(*arguments);

@@ -216,6 +216,78 @@ TEST_CASE("an expectation that fails only for a path that this host lacks is ski
   CHECK_THAT(test(), Has("2 passed, 0 failed\n"));
 }
 
+TEST_CASE("test and explain answer for git, tools, lapses and budgets") {
+  const Scratch scratch;
+  const std::string file = scratch.Write("p.cordon", R"(policy p { waive side-door "To test it."
+    mounts { read "/srv/data" at "/data"; read "/srv/data/in" at "/again"; tmpfs "/data/tmp" }
+    network {
+      allow "git.test" {
+        fetch "/acme/*"; deny fetch "/acme/pay"; POST "/**"
+        push "/acme/app" to "refs/heads/agent/**"; ask push "/acme/app" to "refs/heads/main"
+        delete "refs/heads/**" from "/acme/old"; deny push "/acme/old" to "refs/heads/main"
+      }
+      allow "tools.test" { tool "read_*" at "/mcp"; ask tool "create" at "/mcp"; POST "/token" }
+      allow "*.packages.test" until read "/data/**"; allow "own.packages.test"
+      allow "notes.test" { GET "/**" }
+      allow "notes.test" until read "/data/in/*.csv" { POST "/a"; deny GET "/b" }
+      allow "api.test" upload 1KiB rate 2 per 1s
+    }
+    mcp { tool "search"; deny tool "shell" quiet } }
+    test "git" {
+      allow fetch "https://git.test/acme/app", "https://git.test/acme/lib.git"
+      deny fetch "https://git.test/acme/pay.git", "https://git.test/acme/Pay", "https://git.test/a"
+      allow push "https://git.test/acme/app.git" to "refs/heads/agent/a/b"
+      ask push "https://git.test/acme/app" to "refs/heads/main"
+      deny push "https://git.test/acme/app" to "refs/tags/v1", "refs/heads/agent2"
+      deny delete "refs/heads/agent/a" from "https://git.test/acme/app"
+      allow delete "refs/heads/a" from "https://git.test/acme/old"
+      deny delete "refs/heads/main" from "https://git.test/acme/old"
+      deny http POST "https://git.test/acme/lib/git-receive-pack"
+      deny http POST "https://git.test/acme/app/GIT-RECEIVE-PACK"
+      deny http POST "https://git.test/acme/app%2fgit-receive-pack"
+      allow http POST "https://git.test/api"
+    }
+    test "tools" {
+      allow tool "read_a/b" at "https://tools.test/mcp"; ask tool "create" at "https://tools.test/mcp"
+      deny tool "write" at "https://tools.test/mcp"; deny tool "read_a" at "https://tools.test/MCP/a"
+      allow http POST "https://tools.test/token"
+      allow tool "search"; deny tool "other"; deny tool "shell" quiet
+    }
+    test "lapses" {
+      allow connect "a.packages.test" after read "/usr/a", "/data/tmp/a"
+      deny connect "a.packages.test" after read "/data/a"
+      deny connect "a.packages.test" after read "/again/a"
+      allow connect "own.packages.test" after read "/data/a"
+      allow http POST "https://notes.test/a" after read "/data/in/a.txt"
+      deny http POST "https://notes.test/a" after read "/again/a.csv"
+      allow http GET "https://notes.test/a" after read "/again/a.csv"
+      deny http GET "https://notes.test/b" after read "/again/a.csv"
+    }
+    test "budgets" {
+      allow connect "api.test" upload 1KiB rate 120 per 1m
+      deny connect "api.test" upload 1025B; deny http GET "https://api.test/" rate 121 per 1m
+    })");
+  const ProcessResult tested = RunCordon({"test", file});
+  INFO(tested.err);
+  CHECK_THAT(tested.out, Has("4 passed, 0 failed"));
+
+  const auto explain = [&](Words attempt) {
+    attempt.insert(attempt.begin(), {"explain", file});
+    const ProcessResult result = RunCordon(attempt);
+    return result.out + result.err;
+  };
+  CHECK_THAT(explain({"push", "https://git.test/acme/app", "to", "refs/heads/main"}),
+             Has("ask by ") && Has("p.cordon:6"));
+  CHECK_THAT(explain({"fetch", "https://git.test/a"}), Has("no `fetch`, `push` or `delete` line"));
+  CHECK_THAT(explain({"tool", "search"}), Has("allow by ") && Has("p.cordon:15"));
+  CHECK_THAT(explain({"connect", "a.packages.test"}), Has("until '/data/**' is read"));
+  CHECK_THAT(explain({"http", "post", "https://notes.test/a", "after", "read", "/again/a.csv"}),
+             Has("deny by ") && Has("lapses once '/again/a.csv' is read"));
+  CHECK_THAT(explain({"connect", "api.test"}), Has("only for HTTP and for 1024 bytes in all"));
+  CHECK_THAT(explain({"push", "https://git.test/acme/app"}), Has("name the ref"));
+  CHECK_THAT(explain({"tool", "a", "}", "b"}), Has("cannot explain '}'"));
+}
+
 TEST_CASE("test and explain answer for Python") {
   const Scratch scratch;
   const std::string file = scratch.Write("p.cordon", R"(

@@ -26,6 +26,23 @@ void MakeTenants(const Site& site) {
   site.Write("ceiling.cordon", kCeiling);
 }
 
+TEST_CASE("a ceiling's `until read` holds wherever its files are mounted") {
+  const Site site = Site::ForThisUser();
+  site.Write("ceiling.cordon", R"(policy ceiling { mounts { read "/srv/data" at "/data" }
+    network { allow "*.test" until read "/data/private" upload 2MB } })");
+  const auto check = [&](const std::string& mount, const std::string& rule) {
+    site.Write("p.cordon", "policy p { mounts { " + mount + " }\nnetwork { " + rule + " } }");
+    return site.Cordon({"check", "p.cordon", "--within", "ceiling.cordon"});
+  };
+  const std::string moved = R"(read "/srv/data" at "/d")";
+  CHECK(check(moved, R"(allow "a.test", "b.test" until read "/d" upload 1MB)").status == 0);
+  CHECK(check(R"(read "/srv/data/public")", R"(allow "a.test" upload 1MB)").status == 0);
+  CHECK_THAT(check(moved, R"(allow "a.test" until read "/data/private" upload 1MB)").err,
+             Has("is not within") && Has(R"(after read "/srv/data/private")"));
+  CHECK_THAT(check(moved, R"(allow "a.test", "b.test" until read "/d" upload 2MB)").err,
+             Has("is not within") && Has("upload 2000001B"));
+}
+
 TEST_CASE("a ceiling holds after --set, and once links are resolved") {
   const Site site = Site::ForEachUser();
   MakeTenants(site);

@@ -1,16 +1,20 @@
 cordon_library(analysis
   SOURCES
     blind_alerts.cpp
+    block_lints.cpp
     ceilings.cpp
     compare.cpp
+    compare_budgets.cpp
     compare_host_files.cpp
     compare_lapses.cpp
     compare_mounts.cpp
     compare_network.cpp
+    compare_operations.cpp
     compare_requests.cpp
     compare_runtimes.cpp
     compare_settings.cpp
     compare_syscalls.cpp
+    compare_until.cpp
     diagram.cpp
     file_lints.cpp
     filter_diagram.cpp

@@ -104,6 +104,10 @@ struct Sight {
     if (kind == "syscall") return OfSyscalls();
     if (kind == "python" && !GuardsPython(policy))
       return NotHere("the policy has no `python` rule");
+    if (kind == "tool" && !policy.mcp) return NotHere("the policy has no `mcp` section");
+    if (kind == "secret" && policy.network.secrets.empty()) {
+      return NotHere("the policy has no `secret`");
+    }
     const bool of_paths = kind == "file" || kind == "exec";
     if (!of_paths && kind != "dns" && kind != "connect" && kind != "http") return {};
     if (!Admits("allow") && !Admits("deny")) {

@@ -113,6 +113,13 @@ Differences ComparePolicies(const Policy& before, const Policy& after) {
   CompareSyscalls(before.syscalls, after.syscalls, Purpose::kReview, differences);
   ReviewFiles(before, after, differences);
   CompareNetwork(before.network, after.network, Purpose::kReview, differences);
+  const auto review_files = [](const Policy& was, const Policy& now) {
+    Differences found;
+    ReviewFiles(was, now, found);
+    return found;
+  };
+  CompareUntil(before, after, Purpose::kReview, review_files, differences);
+  CompareMcp(before.mcp, after.mcp, differences);
   return differences;
 }
 
@@ -130,6 +137,14 @@ Differences FindExcess(const Policy& ceiling, const Policy& policy, const Places
   BoundScratch(MountKind::kTmpfs, most, view, differences);
   BoundScratch(MountKind::kKeep, most, view, differences);
   CompareNetwork(ceiling.network, policy.network, Purpose::kCeiling, differences);
+  const auto bound_files = [&](const Policy& was, const Policy& now) {
+    Differences found;
+    CompareHostFiles({was, places}, {now, places}, ShowParams, found);
+    CompareWhereAbsent({was, places}, {now, places}, ShowParams, found);
+    return found;
+  };
+  CompareUntil(ceiling, policy, Purpose::kCeiling, bound_files, differences);
+  CompareMcp(ceiling.mcp, policy.mcp, differences);
   return OnlyWider(std::move(differences));
 }
 
@@ -138,14 +153,22 @@ Differences FindExcessOnHost(const Policy& ceiling, const Policy& policy, const 
   const FileView::Resolver resolve = [&](const Mount& mount, const std::string& /*source*/) {
     return ResolvedSource(mount, places);
   };
-  FileView most(ceiling, places, resolve);
-  FileView view(policy, places, mounted ? mounted : resolve);
-  FollowLinksInCovers(most);
-  FollowLinksInCovers(view);
-  Differences differences;
-  CompareHostFiles(most, view, ShowParams, differences);
+  const auto bound_files = [&](const Policy& was, const Policy& now) {
+    FileView most(was, places, resolve);
+    FileView view(now, places, mounted ? mounted : resolve);
+    FollowLinksInCovers(most);
+    FollowLinksInCovers(view);
+    Differences found;
+    CompareHostFiles(most, view, ShowParams, found);
+    return found;
+  };
+  Differences differences = bound_files(ceiling, policy);
+  CompareUntil(ceiling, policy, Purpose::kCeiling, bound_files, differences);
   for (Difference& difference : differences) {
-    if (difference.proved) difference.note = "once symbolic links are resolved";
+    if (!difference.proved) continue;
+    if (difference.section != "network") difference.note.clear();
+    difference.note +=
+        std::string(difference.note.empty() ? "" : ", ") + "once symbolic links are resolved";
   }
   return OnlyWider(std::move(differences));
 }

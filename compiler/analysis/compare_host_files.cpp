@@ -372,7 +372,7 @@ void AddNewlyWider(Differences found, const std::string& note, Differences& into
   std::ranges::for_each(into, is_new);
   for (Difference& difference : found) {
     if (!is_new(difference)) continue;
-    if (difference.proved) difference.note = note;
+    if (difference.proved && !note.empty()) difference.note = note;
     into.push_back(std::move(difference));
   }
 }

@@ -6,8 +6,10 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/analysis/compare_budgets.h"
 #include "compiler/analysis/compare_sections.h"
 #include "compiler/analysis/host_index.h"
+#include "support/text.h"
 
 namespace cordon::compare {
 namespace {
@@ -17,7 +19,10 @@ struct Stance {
   const HostRule* rule = nullptr;  // The rule that decides.
   const HostRule* private_rule = nullptr;
   std::vector<const HostRule*> blocks;
-  // The secrets, with their headers.
+  std::vector<const HostRule*> lapsed_blocks;
+  std::vector<const HostRule*> budgets;
+  const HostRule* lapsed = nullptr;  // A matching rule that grants nothing any more.
+  // The secrets, with their places.
   std::map<std::pair<std::string_view, std::string>, const SecretRule*> secrets;
 
   Action action() const { return rule == nullptr ? Action::kDeny : rule->action; }
@@ -25,6 +30,7 @@ struct Stance {
   bool IsDeniedByRule() const { return rule != nullptr && !IsGranted(); }
   bool IsQuiet() const { return rule != nullptr && rule->quiet; }
   Difference::Side Describe() const {
+    if (rule == nullptr && lapsed != nullptr) return {"deny (lapsed)", lapsed->origin};
     return {std::string(ActionName(action())) + (IsQuiet() ? " quiet" : ""),
             rule == nullptr ? Origin() : rule->origin};
   }
@@ -45,11 +51,18 @@ std::string OriginUrl(const Endpoint& endpoint) {
   return "https://" + (endpoint.port == 443 ? endpoint.Host() : endpoint.ToString());
 }
 
+// Completes "the secret is …".
+std::string PlaceOf(const SecretRule& secret) {
+  if (secret.form == SecretRule::Form::kSigV4) return "used to sign with SigV4";
+  const bool in_query = secret.form == SecretRule::Form::kQuery;
+  return "sent in " + (in_query ? "the query's " + secret.parameter : secret.header);
+}
+
 class NetworkComparison {
  public:
   NetworkComparison(const NetworkRules& before, const NetworkRules& after, Purpose purpose,
                     Differences& into)
-      : purpose_(purpose), into_(into) {
+      : rules_{&before, &after}, purpose_(purpose), into_(into) {
     for (const size_t side : {0, 1}) {
       const NetworkRules& rules = side == 0 ? before : after;
       for (const HostRule& rule : rules.hosts) Add({side, &rule.pattern, rule.action, &rule});
@@ -69,6 +82,7 @@ class NetworkComparison {
         return into_.push_back(Undecided("network", "connect " + StringText(host.Host()), {}, {}));
       }
     }
+    budgets_.Report(into_);
   }
 
  private:
@@ -89,6 +103,8 @@ class NetworkComparison {
   void Add(const Item& item) {
     const bool has_block = item.rule != nullptr && item.rule->http;
     budget_.left += kStepsPerRule * (1 + (has_block ? item.rule->http->size() : 0));
+    // Each git line stands for many paths.
+    if (has_block) budget_.left += 10 * kStepsPerRule * item.rule->operations.size();
     items_.push_back(item);
     index_.Add(*item.pattern, item.action);
   }
@@ -118,17 +134,31 @@ class NetworkComparison {
 
   Stances StancesOf(const std::set<uint32_t>& active) const {
     Stances stances;
+    std::array<bool, 2> stands{};
     for (const uint32_t number : active) {
       const auto& [side, pattern, action, rule, secret] = items_[number];
       Stance& stance = stances[side];
       if (secret != nullptr) {
-        stance.secrets.try_emplace({secret->name, llvm::StringRef(secret->header).lower()}, secret);
+        const bool in_header = secret->form == SecretRule::Form::kHeader;
+        stance.secrets.try_emplace(
+            {secret->name, in_header ? llvm::StringRef(secret->header).lower() : PlaceOf(*secret)},
+            secret);
         continue;
       }
-      if (stance.rule == nullptr || Strictness(*rule) > Strictness(*stance.rule))
+      const bool lapsed = FindLapse(*rules_[side], *rule) != nullptr;
+      stands[side] = stands[side] || !lapsed;
+      if (lapsed) stance.lapsed = rule;
+      if ((!lapsed || rule->action != Action::kAllow) &&
+          (stance.rule == nullptr || Strictness(*rule) > Strictness(*stance.rule))) {
         stance.rule = rule;
-      if (rule->allow_private) stance.private_rule = rule;
+      }
+      if (rule->allow_private && !lapsed) stance.private_rule = rule;
       if (rule->http) stance.blocks.push_back(rule);
+      if (rule->http && lapsed) stance.lapsed_blocks.push_back(rule);
+      if (rule->upload || rule->rate) stance.budgets.push_back(rule);
+    }
+    for (const size_t side : {0, 1}) {
+      if (!stands[side]) stances[side].rule = nullptr;
     }
     return stances;
   }
@@ -195,10 +225,16 @@ class NetworkComparison {
                     has.Describe(), {"only what a block permits", other.blocks.front()->origin});
       }
     }
-    const std::pair<Blocks, Blocks> blocks{{before.rule, before.blocks},
-                                           {after.rule, after.blocks}};
+    const std::pair<Blocks, Blocks> blocks{{before.rule, before.blocks, before.lapsed_blocks},
+                                           {after.rule, after.blocks, after.lapsed_blocks}};
     if (!before.blocks.empty() && !after.blocks.empty() && compared_.insert(blocks).second) {
       CompareRequests(blocks.first, blocks.second, OriginUrl(endpoint), budget_, into_);
+      CompareOperations(blocks.first, blocks.second, OriginUrl(endpoint), purpose_, budget_, into_);
+    }
+    if (!before.budgets.empty() || !after.budgets.empty()) {
+      budget_.Spend(before.budgets.size() * after.budgets.size());
+      budgets_.Add({before.budgets, after.budgets}, {before.Describe(), after.Describe()},
+                   Connect(endpoint));
     }
     if (endpoint.name.empty()) return;
     const bool is_private = before.private_rule != nullptr && after.private_rule != nullptr;
@@ -240,15 +276,17 @@ class NetworkComparison {
     for (const auto& [key, secret] : has.secrets) {
       if (other.secrets.contains(key)) continue;
       ReportGrant(side, "secret " + secret->name + " for " + StringText(endpoint.ToString()), "",
-                  endpoint, {"sent in " + secret->header, secret->origin}, {"not sent"});
+                  endpoint, {PlaceOf(*secret), secret->origin}, {"not sent"});
     }
   }
 
+  std::array<const NetworkRules*, 2> rules_;
   Purpose purpose_;
   Differences& into_;
   std::vector<Item> items_;
   HostIndex index_;
   StepBudget budget_{kBaseSteps};
+  BudgetComparison budgets_;
   std::map<std::tuple<std::string, Effect, OriginKey, OriginKey>, size_t> groups_;
   std::set<std::pair<Blocks, Blocks>> compared_;
   std::map<std::tuple<Reach, uint16_t, uint16_t>, GrantedName> granted_names_;
@@ -267,7 +305,12 @@ std::map<std::string, Pending> PendingRules(const NetworkRules& rules) {
   for (const HostRule& rule : rules.hosts) {
     if (rule.pattern.kind != HostPattern::Kind::kPending) continue;
     std::string text = std::string(ActionName(rule.action)) + " " + StringText(rule.pattern.host) +
-                       (rule.allow_private ? " private" : "") + (rule.quiet ? " quiet" : "");
+                       (rule.allow_private ? " private" : "") + (rule.quiet ? " quiet" : "") +
+                       BudgetText(rule);
+    for (const Path& pattern : rule.until_read) {
+      text += (&pattern == &rule.until_read.front() ? " until read " : ", ") +
+              StringText(pattern.ToString());
+    }
     if (rule.http) {
       std::set<std::string> lines;
       for (const HttpRule& line : *rule.http) {
@@ -275,16 +318,18 @@ std::map<std::string, Pending> PendingRules(const NetworkRules& rules) {
                                       StringText(line.path)) +
                      (line.quiet ? " quiet" : ""));
       }
+      for (const OperationRule& line : rule.operations) lines.insert(Printable(line.ToString()));
       text += " { " + llvm::join(lines, "; ") + " }";
     }
     pending[text] = {rule.origin, rule.action != Action::kDeny,
-                     rule.action != Action::kAllow || rule.http.has_value(), &rule};
+                     rule.action != Action::kAllow || rule.NeedsHttp() || rule.upload, &rule};
   }
   for (const SecretRule& secret : rules.secrets) {
     for (const HostPattern& host : secret.hosts) {
       if (host.kind != HostPattern::Kind::kPending) continue;
-      pending["secret " + secret.name + " for " + StringText(host.host) + " header " +
-              StringText(secret.header)] = {secret.origin};
+      SecretRule one = secret;
+      one.hosts = {host};
+      pending[Printable(one.ToString())] = {secret.origin};
     }
   }
   return pending;

@@ -11,7 +11,8 @@
 namespace cordon::compare {
 namespace {
 
-using Lines = std::vector<const HttpRule*>;
+// A line, and whether it grants what it matches. An `ask` line of a lapsed rule does not.
+using Lines = std::vector<std::pair<const HttpRule*, bool>>;
 using Reading = RequestPattern::Reading;
 
 enum Role : uint8_t { kBefore, kAfter, kReach };
@@ -21,20 +22,12 @@ const HttpRule* Stricter(const HttpRule* a, const HttpRule* b) {
 }
 
 auto Meaning(const Lines& lines) {
-  std::set<std::tuple<Action, std::string_view, bool>> meaning;
-  for (const HttpRule* line : lines) meaning.emplace(line->action, line->path, line->quiet);
+  std::set<std::tuple<Action, std::string_view, bool, bool>> meaning;
+  for (const auto& [line, grants] : lines) {
+    meaning.emplace(line->action, line->path, line->quiet, grants);
+  }
   return meaning;
 }
-
-struct Outcome {
-  Action action;
-  Origin origin;
-  bool quiet = false;
-
-  Difference::Side Describe() const {
-    return {std::string(ActionName(action)) + (quiet ? " quiet" : ""), origin};
-  }
-};
 
 Outcome OutcomeOf(const Blocks& blocks, const HttpRule* line) {
   if (line == nullptr) return {Action::kDeny, blocks.rules.front()->origin};
@@ -54,22 +47,23 @@ class MethodComparison {
         blocks_[kBefore]->connection->action == blocks_[kAfter]->connection->action) {
       return true;
     }
-    for (const HttpRule* line : lines[kBefore]) Add(kBefore, line, Reading::kAsWritten);
-    for (const HttpRule* line : lines[kAfter]) {
+    for (const auto& [line, grants] : lines[kBefore])
+      Add(kBefore, line, grants, Reading::kAsWritten);
+    for (const auto& [line, grants] : lines[kAfter]) {
       const bool new_grant =
-          line->action != Action::kDeny && !old_meaning.contains({line->action, line->path, false});
-      Add(kAfter, line, new_grant ? Reading::kAnyParam : Reading::kAsWritten);
+          grants && !old_meaning.contains({line->action, line->path, false, true});
+      Add(kAfter, line, grants, new_grant ? Reading::kAnyParam : Reading::kAsWritten);
     }
     const auto as_written = [&](const RequestMatch& match) { CompareAsWritten(match); };
     if (!ForEachRequestPath(patterns_, budget, as_written)) return false;
 
-    const auto restricts = [](const HttpRule* line) { return line->action != Action::kAllow; };
+    const auto restricts = [](const auto& line) { return line.first->action != Action::kAllow; };
     if (std::ranges::none_of(lines[kBefore], restricts)) return true;
     patterns_.clear();
     for (const Role role : {kBefore, kAfter}) {
-      for (const HttpRule* line : lines[role]) {
-        if (restricts(line)) Add(role, line, Reading::kAsWritten);
-        if (role == kAfter && line->action != Action::kDeny) Add(kReach, line, Reading::kLenient);
+      for (const auto& [line, grants] : lines[role]) {
+        if (line->action != Action::kAllow) Add(role, line, grants, Reading::kAsWritten);
+        if (role == kAfter && grants) Add(kReach, line, grants, Reading::kLenient);
       }
     }
     const auto lenient = [&](const RequestMatch& match) { CompareLenient(match); };
@@ -77,14 +71,14 @@ class MethodComparison {
   }
 
  private:
-  static constexpr unsigned kActions = 4;  // A quiet deny is one of its own.
+  // The groups of one role. A quiet deny is an action of its own.
+  enum Rank : uint8_t { kAllows, kAsks, kOnlyAsks, kDenies, kDeniesQuietly, kActions };
 
-  void Add(Role role, const HttpRule* line, Reading reading) {
-    const unsigned rank = line->action == Action::kAllow
-                              ? 0
-                              : 1 + static_cast<unsigned>(line->action == Action::kDeny) +
-                                    static_cast<unsigned>(line->quiet);
-    patterns_.push_back({line, role * kActions + rank, reading});
+  void Add(Role role, const HttpRule* line, bool grants, Reading reading) {
+    Rank rank = kAllows;
+    if (line->action == Action::kAsk) rank = grants ? kAsks : kOnlyAsks;
+    if (line->action == Action::kDeny) rank = line->quiet ? kDeniesQuietly : kDenies;
+    patterns_.push_back({line, unsigned{role} * kActions + rank, reading});
   }
 
   const HttpRule* Strictest(const std::vector<uint32_t>& matched, Role role,
@@ -109,9 +103,13 @@ class MethodComparison {
 
   void CompareAsWritten(const RequestMatch& match) {
     const auto outcome = [&](Role role) {
-      const HttpRule* const line = Strictest(match.matched, role);
-      return OutcomeOf(*blocks_[role],
-                       line == nullptr ? nullptr : Strictest(match.without_slash, role, line));
+      const bool decides = std::ranges::any_of(match.matched, [&](uint32_t index) {
+        const unsigned group = *patterns_[index].group;
+        return group / kActions == role && group % kActions != kOnlyAsks;
+      });
+      const HttpRule* const line =
+          Strictest(match.without_slash, role, Strictest(match.matched, role));
+      return OutcomeOf(*blocks_[role], decides ? line : nullptr);
     };
     const Outcome before = outcome(kBefore);
     const Outcome after = outcome(kAfter);
@@ -152,8 +150,13 @@ void CompareRequests(const Blocks& before, const Blocks& after, const std::strin
                      StepBudget& budget, Differences& into) {
   std::map<std::string_view, std::array<Lines, 2>> by_method;
   for (const Role role : {kBefore, kAfter}) {
-    for (const HostRule* rule : (role == kBefore ? before : after).rules) {
-      for (const HttpRule& line : *rule->http) by_method[line.method][role].push_back(&line);
+    const Blocks& blocks = role == kBefore ? before : after;
+    for (const HostRule* rule : blocks.rules) {
+      const bool lapsed = blocks.HasLapsed(rule);
+      for (const HttpRule& line : *rule->http) {
+        if (lapsed && line.action == Action::kAllow) continue;
+        by_method[line.method][role].emplace_back(&line, !lapsed && line.action != Action::kDeny);
+      }
     }
   }
   for (const auto& [method, lines] : by_method) {

@@ -1,6 +1,7 @@
 // The parts of ComparePolicies.
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "compiler/analysis/compare.h"
@@ -23,8 +24,8 @@ void CompareHostFiles(const FileView& before, const FileView& after, const ShowP
 // Finds the extra access to the host's files when optional mounts are absent, and so hide nothing.
 void CompareWhereAbsent(const FileView& before, const FileView& after, const ShowPath& show,
                         Differences& into);
-// Adds each wider difference, with `note`, unless `into` already has one for the same pair of
-// rules.
+// Adds each wider difference, with `note` if there is one, unless `into` already has one for the
+// same pair of rules.
 void AddNewlyWider(Differences found, const std::string& note, Differences& into);
 // Compares access to the host's files wherever `~` and `.` may be, and where the workload sees each
 // file.
@@ -52,11 +53,38 @@ void CompareNetwork(const NetworkRules& before, const NetworkRules& after, Purpo
 struct Blocks {
   const HostRule* connection;  // The rule that decides it.
   std::vector<const HostRule*> rules;
+  std::vector<const HostRule*> lapsed;  // Those of `rules` that only restrict.
 
+  bool HasLapsed(const HostRule* rule) const { return std::ranges::count(lapsed, rule) > 0; }
   auto operator<=>(const Blocks&) const = default;
 };
 void CompareRequests(const Blocks& before, const Blocks& after, const std::string& origin_url,
                      StepBudget& budget, Differences& into);
+
+void CompareOperations(const Blocks& before, const Blocks& after, const std::string& origin_url,
+                       Purpose purpose, StepBudget& budget, Differences& into);
+void CompareMcp(const std::optional<McpRules>& before, const std::optional<McpRules>& after,
+                Differences& into);
+
+// What one side does with a request or an operation.
+struct Outcome {
+  Action action;
+  Origin origin;
+  bool quiet = false;
+
+  Difference::Side Describe() const {
+    return {std::string(ActionName(action)) + (quiet ? " quiet" : ""), origin};
+  }
+};
+
+// Adds what differs only once some file has been read. `compare` is given policies that have
+// nothing but mounts and covers.
+using CompareFiles = std::function<Differences(const Policy& before, const Policy& after)>;
+void CompareUntil(const Policy& before, const Policy& after, Purpose purpose,
+                  const CompareFiles& compare, Differences& into);
+
+// Adds the proved excess of the old side over the new one, which was found with the two swapped.
+void AddAsNarrower(Differences excess, Differences& into);
 
 // Isolation, identity, capabilities, limits, variables and auditing.
 void CompareSettings(const Policy& before, const Policy& after, Differences& into);

@@ -5,6 +5,7 @@
 #include "compiler/analysis/glob_trie.h"
 #include "compiler/analysis/policy_lints.h"
 #include "compiler/policy/file_evaluate.h"
+#include "compiler/policy/lapse_evaluate.h"
 #include "support/text.h"
 
 namespace cordon {
@@ -143,6 +144,8 @@ void FindFileLints(const Policy& policy, std::vector<PolicyLint>& into) {
              into.end());
   FindIdleMounts(policy, view, into);
   FindIdleCovers(policy, view, into);
+  const Policy until = WithCovers(policy, UntilPatterns(policy.network.hosts));
+  if (!until.covers.empty() && !policy.vm.image) FindIdleCovers(until, {until, places}, into);
 }
 
 }  // namespace cordon

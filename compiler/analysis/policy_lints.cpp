@@ -25,6 +25,7 @@ std::vector<PolicyLint> FindPolicyLints(const Policy& policy) {
   }
   FindFileLints(policy, lints);
   FindNetworkLints(policy, lints);
+  FindBlockLints(policy, lints);
   return lints;
 }
 

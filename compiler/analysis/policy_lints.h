@@ -23,6 +23,8 @@ struct PolicyLint {
     kOpenEgress,
     kMetadataService,
     kIdlePython,
+    kIdleUntil,
+    kSideDoor,
   };
   Kind kind;
   Origin origin;
@@ -34,8 +36,9 @@ struct PolicyLint {
 // As with syscalls, a parent's grant that only a child defeats is not a finding.
 std::vector<PolicyLint> FindPolicyLints(const Policy& policy);
 
-// The two halves of FindPolicyLints.
+// The parts of FindPolicyLints.
 void FindFileLints(const Policy& policy, std::vector<PolicyLint>& into);
+void FindBlockLints(const Policy& policy, std::vector<PolicyLint>& into);
 void FindNetworkLints(const Policy& policy, std::vector<PolicyLint>& into);
 
 }  // namespace cordon

@@ -12,6 +12,7 @@ file(CONFIGURE OUTPUT std_library.inc CONTENT "@std_entries@" @ONLY)
 cordon_library(check
   SOURCES
     audit_section.cpp
+    block_lines.cpp
     bundle.cpp
     ceilings.cpp
     conditions.cpp
@@ -23,6 +24,7 @@ cordon_library(check
     load.cpp
     mount_section.cpp
     network_section.cpp
+    network_attempt.cpp
     numbers.cpp
     params.cpp
     runtime_sections.cpp

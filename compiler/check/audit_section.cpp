@@ -10,9 +10,9 @@
 namespace cordon::check {
 namespace {
 
-constexpr std::array<std::string_view, 12> kEventKinds = {
-    "lifecycle", "exec",     "syscall",  "file",  "dns",    "connect",
-    "http",      "resource", "approval", "alert", "python", "any"};
+constexpr std::array<std::string_view, 14> kEventKinds = {
+    "lifecycle", "exec",     "syscall", "file",   "dns",  "connect", "http",
+    "resource",  "approval", "alert",   "python", "tool", "secret",  "any"};
 constexpr std::array<std::string_view, 3> kVerdicts = {"allow", "deny", "kill"};
 constexpr std::array kAnomalies = {Anomaly::kNewHost, Anomaly::kNewProgram, Anomaly::kMoreBytesOut};
 constexpr std::array kDepths = {FileAudit::kOff, FileAudit::kWrites, FileAudit::kDenied,
@@ -55,9 +55,8 @@ void CheckAlertOption(const ast::Statement& option, const Scope& scope, AlertRul
   if (name == "on") CheckSubjects(option, scope, alert);
   if (name == "stop") alert.stop = true;
   if (name == "rate") {
-    const auto count = ParseCount(option.words.front(), kMaxRateCount, scope.diags);
-    const auto window = ParseMilliseconds(option.words.back(), scope.diags);
-    if (count && window) alert.rate = {*count, std::chrono::milliseconds(*window)};
+    const std::optional<RequestRate> rate = CheckRate(option, scope.diags);
+    if (rate) alert.rate = {rate->count, std::chrono::milliseconds(rate->window_ms)};
   }
   for (const ast::Word& word : option.words) {
     if (name == "to") AddOnce(word.text, alert.sinks);
@@ -98,6 +97,13 @@ void CheckAlert(const ast::Statement& rule, const Scope& scope, Layer& layer) {
 }
 
 }  // namespace
+
+std::optional<RequestRate> CheckRate(const ast::Statement& option, Diagnostics& diags) {
+  const auto count = ParseCount(option.words.front(), kMaxRateCount, diags);
+  const auto window = ParseMilliseconds(option.words.back(), diags);
+  if (!count || !window) return std::nullopt;
+  return RequestRate{*count, *window};
+}
 
 void CheckAuditRule(const ast::Statement& rule, const Scope& scope, Layer& layer) {
   if (rule.verb.text == "files") return CheckDepth(rule, scope, layer);

@@ -55,8 +55,12 @@ void AddRules(const Layer& layer, uint32_t member, Policy& policy) {
     if (host.http) {
       for (HttpRule& request : *host.http) request.origin.policy = member;
     }
+    for (OperationRule& line : host.operations) line.origin.policy = member;
     policy.network.hosts.push_back(std::move(host));
   }
+  if (!layer.mcp) return;
+  if (!policy.mcp) policy.mcp.emplace(McpRules{.origin = layer.mcp->origin}).origin.policy = member;
+  Append(layer.mcp->tools, member, policy.mcp->tools);
 }
 
 void Settle(const SourceSet& sources, const std::vector<Layer>& layers,
@@ -100,8 +104,12 @@ void Settle(const SourceSet& sources, const std::vector<Layer>& layers,
 
 void CheckSecrets(const SourceSet& sources, const Policy& policy, Diagnostics& diags) {
   std::map<std::string_view, const Origin*> secrets;
-  for (const SecretRule& secret : policy.network.secrets)
+  for (const SecretRule& secret : policy.network.secrets) {
     secrets.emplace(secret.name, &secret.origin);
+    if (secret.form != SecretRule::Form::kSigV4) continue;
+    secrets.emplace(kAwsKeyIdVariable, &secret.origin);
+    secrets.emplace(kAwsSessionTokenVariable, &secret.origin);
+  }
   for (const EnvRule& variable : policy.env) {
     const auto secret = secrets.find(variable.name);
     if (secret == secrets.end()) continue;

@@ -140,6 +140,8 @@ Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& sysca
       CheckRoot(statement, scope, layer);
     } else if (verb == "waive") {
       CheckWaiver(statement, scope, layer);
+    } else if (verb == "mcp") {
+      CheckMcpSection(statement, scope, layer);
     } else if (verb == "minimum") {
       CheckMinimum(statement, scope, layer);
     } else if (verb == "python" && statement.body.empty()) {

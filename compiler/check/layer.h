@@ -27,6 +27,7 @@ struct Layer {
   std::vector<SyscallRule> syscalls;
   std::vector<Cover> covers;
   NetworkRules network;
+  std::optional<McpRules> mcp;
   std::vector<AlertRule> alerts;
   std::vector<PythonRule> python;
   std::vector<Minimum> minimums;
@@ -36,7 +37,7 @@ struct Layer {
   size_t RuleCount() const {
     return capabilities.size() + syscalls.size() + covers.size() + network.hosts.size() +
            network.secrets.size() + network.published.size() + alerts.size() + python.size() +
-           minimums.size() + choices.size();
+           minimums.size() + choices.size() + (mcp ? mcp->tools.size() : 0);
   }
 };
 
@@ -47,6 +48,7 @@ Layer CheckLayer(const ast::Statement& policy, const Scope& scope, size_t& sysca
 void CheckSyscallRule(const ast::Statement& rule, const Scope& scope, Layer& layer, size_t& budget);
 void CheckMountRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
 void CheckNetworkRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
+void CheckMcpSection(const ast::Statement& section, const Scope& scope, Layer& layer);
 void CheckAuditRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
 void CheckVmRule(const ast::Statement& rule, const Scope& scope, Layer& layer);
 bool CheckPythonName(PythonRule::Kind kind, const ast::Word& word, const Scope& scope);
@@ -56,10 +58,14 @@ void CheckUser(const ast::Statement& setting, const Scope& scope, Layer& layer);
 void CheckHostname(const ast::Statement& setting, const Scope& scope, Layer& layer);
 void CheckRoot(const ast::Statement& setting, const Scope& scope, Layer& layer);
 
+// A pattern for files, as in `hide`.
+std::optional<Path> CheckFilePattern(const ast::String& string, const Scope& scope);
+
 // Parts of a rule that `test` blocks use too.
 Action ActionOf(const ast::Word& verb);
 Verdict CheckVerdict(const ast::Word& verb, const ast::Statement& rule, const Scope& scope);
 std::span<const std::string_view> CheckSyscallName(const ast::Word& name, Diagnostics& diags);
+std::optional<RequestRate> CheckRate(const ast::Statement& option, Diagnostics& diags);
 bool CheckMethod(const ast::Word& method, Diagnostics& diags);
 
 }  // namespace cordon::check

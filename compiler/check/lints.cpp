@@ -21,11 +21,11 @@ namespace {
 constexpr std::array kWaysOut = {Diag::kEngineSocket, Diag::kRawDevice,      Diag::kWritableHome,
                                  Diag::kSysAdmin,     Diag::kPtrace,         Diag::kIoUring,
                                  Diag::kOpenEgress,   Diag::kMetadataService};
-constexpr std::array kSlips = {Diag::kIdleAllow,      Diag::kShadowedRule, Diag::kNeverMatches,
-                               Diag::kUnfiltered,     Diag::kTwinSyscall,  Diag::kClone3Errno,
-                               Diag::kIdleCapability, Diag::kIdleMount,    Diag::kIdleCover,
-                               Diag::kIdleHost,       Diag::kIdleRequest,  Diag::kIdleSecret,
-                               Diag::kIdlePython,     Diag::kBlindAlert};
+constexpr std::array kSlips = {
+    Diag::kIdleAllow,   Diag::kShadowedRule, Diag::kNeverMatches,   Diag::kUnfiltered,
+    Diag::kTwinSyscall, Diag::kClone3Errno,  Diag::kIdleCapability, Diag::kIdleMount,
+    Diag::kIdleCover,   Diag::kIdleHost,     Diag::kIdleRequest,    Diag::kIdleSecret,
+    Diag::kIdlePython,  Diag::kBlindAlert,   Diag::kIdleUntil,      Diag::kSideDoor};
 
 std::string_view NameOf(Diag kind) {
   static const std::vector<std::string_view> codes = DiagnosticCodes();
@@ -48,7 +48,13 @@ class Linter {
     }
     LintCapabilities();
     LintSyscalls();
-    if (IsThorough()) LintTheRest();
+    std::vector<PolicyLint> lints;
+    if (IsThorough()) {
+      lints = FindPolicyLints(policy_);
+    } else {
+      FindBlockLints(policy_, lints);
+    }
+    ReportTheRest(lints);
     if (options_.whole_file) LintAlerts();
     CheckWaivers();
   }
@@ -112,12 +118,13 @@ class Linter {
     }
   }
 
-  void LintTheRest() {
+  void ReportTheRest(const std::vector<PolicyLint>& lints) {
     constexpr std::array kKinds = {Diag::kIdleHost,   Diag::kIdleRequest,     Diag::kIdleSecret,
                                    Diag::kIdleMount,  Diag::kIdleCover,       Diag::kEngineSocket,
                                    Diag::kRawDevice,  Diag::kWritableHome,    Diag::kSysAdmin,
-                                   Diag::kOpenEgress, Diag::kMetadataService, Diag::kIdlePython};
-    for (const PolicyLint& lint : FindPolicyLints(policy_)) {
+                                   Diag::kOpenEgress, Diag::kMetadataService, Diag::kIdlePython,
+                                   Diag::kIdleUntil,  Diag::kSideDoor};
+    for (const PolicyLint& lint : lints) {
       const Diag kind = kKinds[static_cast<size_t>(lint.kind)];
       Report(lint.origin, kind, {lint.subject, Where(lint.other), lint.advice});
     }

@@ -20,27 +20,8 @@ MountKind KindOf(const ast::Word& verb) {
 void CheckCovers(const ast::Statement& rule, const Scope& scope, Layer& layer) {
   scope.CheckOptions(rule, {"optional"});
   for (const ast::String& string : rule.strings) {
-    const std::optional<Path> pattern = scope.PathOf(string, PathSyntax::kGlob);
+    const std::optional<Path> pattern = CheckFilePattern(string, scope);
     if (!pattern) continue;
-    if (!ParsePathGlob(pattern->rest)) {
-      scope.diags.Report(string.span, Diag::kBadPath,
-                         {Quoted(pattern->ToString()),
-                          "a '[' starts a set such as '[a-z]'; write '\\[' for a bracket"});
-      continue;
-    }
-    const auto seems_deep = [](const NameGlob& name) {
-      const std::string& text = name.text;
-      for (size_t at = 0; at + 1 < text.size(); at += text[at] == '\\' ? 2 : 1) {
-        if (text[at] == '*' && text[at + 1] == '*') return !name.IsAnyDepth();
-      }
-      return false;
-    };
-    if (llvm::any_of(*ParsePathGlob(pattern->rest), seems_deep)) {
-      scope.diags.Report(
-          string.span, Diag::kBadPath,
-          {Quoted(pattern->ToString()), "'**' stands for whole names, as in '/a/**/*.pem'"});
-      continue;
-    }
     layer.covers.push_back({rule.verb.text == "hide" ? Cover::Kind::kHide : Cover::Kind::kProtect,
                             *pattern, rule.Option("optional") != nullptr,
                             scope.OriginOf(string.span)});
@@ -111,6 +92,31 @@ std::string Fingerprint(const Mount& mount) {
 }
 
 }  // namespace
+
+std::optional<Path> CheckFilePattern(const ast::String& string, const Scope& scope) {
+  std::optional<Path> pattern = scope.PathOf(string, PathSyntax::kGlob);
+  if (!pattern) return std::nullopt;
+  if (!ParsePathGlob(pattern->rest)) {
+    scope.diags.Report(string.span, Diag::kBadPath,
+                       {Quoted(pattern->ToString()),
+                        "a '[' starts a set such as '[a-z]'; write '\\[' for a bracket"});
+    return std::nullopt;
+  }
+  const auto seems_deep = [](const NameGlob& name) {
+    const std::string& text = name.text;
+    for (size_t at = 0; at + 1 < text.size(); at += text[at] == '\\' ? 2 : 1) {
+      if (text[at] == '*' && text[at + 1] == '*') return !name.IsAnyDepth();
+    }
+    return false;
+  };
+  if (llvm::any_of(*ParsePathGlob(pattern->rest), seems_deep)) {
+    scope.diags.Report(
+        string.span, Diag::kBadPath,
+        {Quoted(pattern->ToString()), "'**' stands for whole names, as in '/a/**/*.pem'"});
+    return std::nullopt;
+  }
+  return pattern;
+}
 
 void CheckMountRule(const ast::Statement& rule, const Scope& scope, Layer& layer) {
   if (rule.verb.text == "hide" || rule.verb.text == "protect") {

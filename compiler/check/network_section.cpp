@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/check/block_lines.h"
 #include "compiler/check/host_pattern.h"
 #include "compiler/check/layer.h"
 #include "compiler/check/numbers.h"
@@ -12,89 +13,40 @@
 namespace cordon::check {
 namespace {
 
-constexpr std::array<std::string_view, 7> kMethods = {"GET",   "HEAD",   "POST",   "PUT",
-                                                      "PATCH", "DELETE", "OPTIONS"};
 constexpr uint64_t kMaxPort = 65535;
 
 constexpr std::array<std::string_view, 5> kFramingHeaders = {
     "host", "content-length", "transfer-encoding", "connection", "upgrade"};
 
-// Why no request can match `glob`, or why it would not match what it seems to.
-std::string_view WhyNoRequestMatches(llvm::StringRef glob) {
-  if (glob.contains("//")) return "requests are matched with repeated slashes merged";
-  for (const llvm::StringRef segment : llvm::split(glob, '/')) {
-    for (size_t at = 0; at < segment.size() && segment != "**"; ++at) {
-      const llvm::StringRef rest = segment.drop_front(at);
-      if (StartsWith(rest, "\\")) ++at;
-      if (StartsWith(rest, "**")) return "'**' stands for whole segments, as in '/a/**/b'";
-      if (StartsWith(rest, "[") ||
-          (StartsWith(rest, "{") && !EndsWith(segment.take_front(at), "$"))) {
-        return "'*' and '**' are the only wildcards; a backslash makes '[' or '{' literal";
-      }
-      if (StartsWith(rest, "%") &&
-          (rest.size() < 3 || !llvm::all_of(rest.substr(1, 2), llvm::isHexDigit))) {
-        return "'%' starts an escape such as '%20'";
-      }
+void CheckGrantLimits(const ast::Statement& rule, const Scope& scope, HostRule& host) {
+  if (const ast::Statement* const until = rule.Option("until")) {
+    for (const ast::String& string : until->strings) {
+      const std::optional<Path> pattern = CheckFilePattern(string, scope);
+      if (!pattern) continue;
+      const size_t bytes = sizeof(Path) + pattern->rest.size();
+      if (!scope.Spend(rule.strings.size() * bytes, string.span)) break;
+      host.until_read.push_back(*pattern);
     }
   }
-  return {};
-}
-
-std::optional<std::string> CheckRequestPath(const ast::String& string, const Scope& scope) {
-  const std::optional<Expansion> path = scope.Expand(string);
-  if (!path) return std::nullopt;
-  const llvm::StringRef text = path->text;
-  std::string_view why;
-  if (!StartsWith(text, "/") && !(path->pending && StartsWith(text, "${"))) {
-    why = "a request's path starts with '/'";
-  } else if (text.find_first_of("?# \t\n") != llvm::StringRef::npos) {
-    why = "a request's path has no query, fragment or space";
-  } else if (llvm::any_of(llvm::split(text, '/'),
-                          [](llvm::StringRef name) { return name == "." || name == ".."; })) {
-    why = "requests are matched without '.' and '..'";
-  } else if (const std::string_view unmatchable = WhyNoRequestMatches(path->glob);
-             !unmatchable.empty()) {
-    why = unmatchable;
-  } else {
-    return path->glob;
+  if (const ast::Statement* const upload = rule.Option("upload")) {
+    host.upload = ParseBytes(upload->words.front(), scope.diags);
   }
-  scope.diags.Report(string.span, Diag::kBadPath, {Quoted(text), why});
-  return std::nullopt;
-}
-
-std::vector<HttpRule> CheckHttpBlock(const ast::Statement& rule, const Scope& scope) {
-  std::vector<HttpRule> rules;
-  for (const ast::Statement& line : rule.body) {
-    const bool has_action = !line.options.empty() && line.options[0].verb.text != "quiet";
-    const Action action = has_action ? ActionOf(line.options[0].verb) : Action::kAllow;
-    const ast::Statement* const quiet = line.Option("quiet");
-    if (quiet != nullptr && action != Action::kDeny) {
-      scope.diags.Report(quiet->verb.span, Diag::kMisplacedOption,
-                         {"'quiet'", Quoted(ActionName(action))});
-    }
-    std::vector<ast::Word> methods = line.words;
-    methods.insert(methods.begin(), line.verb);
-    std::erase_if(methods, [&](const ast::Word& word) { return !CheckMethod(word, scope.diags); });
-    for (const ast::String& string : line.strings) {
-      const std::optional<std::string> path = CheckRequestPath(string, scope);
-      if (!path) continue;
-      const size_t copies = methods.size() * rule.strings.size();
-      if (!scope.Spend(copies * (sizeof(HttpRule) + path->size()), string.span)) return rules;
-      for (const ast::Word& method : methods) {
-        rules.push_back(
-            {action, method.text, *path, scope.OriginOf(string.span), quiet != nullptr});
-      }
-    }
+  if (const ast::Statement* const rate = rule.Option("rate")) {
+    host.rate = CheckRate(*rate, scope.diags);
   }
-  return rules;
 }
 
 void CheckHostRule(const ast::Statement& rule, const Scope& scope, Layer& layer) {
   HostRule host{.action = ActionOf(rule.verb),
                 .allow_private = rule.Option("private") != nullptr,
                 .quiet = rule.Option("quiet") != nullptr};
-  if (rule.has_body) host.http = CheckHttpBlock(rule, scope);
-  scope.CheckOptions(rule, {host.action == Action::kDeny ? "quiet" : "private"});
+  if (rule.has_body) CheckBlock(rule, scope, host);
+  if (host.action == Action::kDeny) {
+    scope.CheckOptions(rule, {"quiet"});
+  } else {
+    scope.CheckOptions(rule, {"private", "until", "upload", "rate"});
+    CheckGrantLimits(rule, scope, host);
+  }
   if (host.action == Action::kDeny && rule.has_body) {
     scope.diags.Report(rule.verb.span, Diag::kMisplacedOption, {"an HTTP block", "'deny'"})
         .Hint("write 'deny METHOD \"PATH\"' in the block of an 'allow'");
@@ -106,6 +58,12 @@ void CheckHostRule(const ast::Statement& rule, const Scope& scope, Layer& layer)
     host.origin = scope.OriginOf(string.span);
     layer.network.hosts.push_back(host);
   }
+}
+
+bool IsParameterName(llvm::StringRef name) {
+  return !name.empty() && llvm::all_of(name, [](char c) {
+    return llvm::isAlnum(c) || llvm::StringRef("-._").contains(c);
+  });
 }
 
 void CheckSecret(const ast::Statement& rule, const Scope& scope, Layer& layer) {
@@ -128,17 +86,26 @@ void CheckSecret(const ast::Statement& rule, const Scope& scope, Layer& layer) {
                           "it says where a request goes or ends, so it cannot hold a secret"});
     }
   }
+  if (const ast::Statement* const option = rule.Option("query")) {
+    const std::optional<std::string> parameter =
+        scope.TextOf(option->strings.front(), IsParameterName, "query parameter",
+                     "use letters, digits, '-', '.' and '_'");
+    if (!parameter) return;
+    secret.form = SecretRule::Form::kQuery;
+    secret.parameter = *parameter;
+  }
+  if (rule.Option("sigv4") != nullptr) {
+    secret.form = SecretRule::Form::kSigV4;
+    if (name.text == kAwsKeyIdVariable || name.text == kAwsSessionTokenVariable) {
+      scope.diags.Report(name.span, Diag::kBadValue,
+                         {"signing secret", Quoted(name.text),
+                          "name the variable of the secret access key; this one goes with it"});
+    }
+  }
   layer.network.secrets.push_back(std::move(secret));
 }
 
 }  // namespace
-
-bool CheckMethod(const ast::Word& method, Diagnostics& diags) {
-  if (std::ranges::count(kMethods, method.text) > 0) return true;
-  diags.Report(method.span, Diag::kUnknownMethod, {Quoted(method.text)})
-      .Suggest(method.text, kMethods, "expected " + QuotedChoices(kMethods));
-  return false;
-}
 
 void CheckNetworkRule(const ast::Statement& rule, const Scope& scope, Layer& layer) {
   if (rule.verb.text == "secret") return CheckSecret(rule, scope, layer);

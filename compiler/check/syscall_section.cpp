@@ -44,10 +44,10 @@ Action ActionOf(const ast::Word& verb) {
 Verdict CheckVerdict(const ast::Word& verb, const ast::Statement& rule, const Scope& scope) {
   Verdict verdict{ActionOf(verb)};
   if (verdict.action != Action::kDeny) {
-    scope.CheckOptions(rule, {"if"});
+    scope.CheckOptions(rule, {"if", "after", "upload", "rate"});
     return verdict;
   }
-  scope.CheckOptions(rule, {"if", "with", "quiet"});
+  scope.CheckOptions(rule, {"if", "with", "quiet", "after", "upload", "rate"});
   verdict.quiet = rule.Option("quiet") != nullptr;
   const ast::Statement* const with = rule.Option("with");
   if (with == nullptr) return verdict;

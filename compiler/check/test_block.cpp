@@ -6,10 +6,11 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/check/block_lines.h"
 #include "compiler/check/conditions.h"
 #include "compiler/check/layer.h"
 #include "compiler/check/load.h"
-#include "compiler/policy/network_evaluate.h"
+#include "compiler/check/network_attempt.h"
 #include "compiler/policy/runtime_evaluate.h"
 #include "compiler/syntax/parse.h"
 #include "compiler/syntax/string_literal.h"
@@ -19,13 +20,21 @@ namespace cordon {
 namespace check {
 namespace {
 
-// In the order of Attempt::Kind, and then of PythonRule::Kind.
-constexpr std::array<std::string_view, 9> kKinds = {
-    "read", "write", "execute", "connect", "http", "syscall", "import", "builtin", "attribute"};
+constexpr std::array<std::string_view, 13> kKinds = {
+    "read",   "write", "execute", "connect", "http",    "fetch",    "push",
+    "delete", "tool",  "syscall", "import",  "builtin", "attribute"};
 
 Attempt::Kind AttemptKindOf(std::string_view verb) {
-  return std::min(static_cast<Attempt::Kind>(std::ranges::find(kKinds, verb) - kKinds.begin()),
-                  Attempt::Kind::kPython);
+  if (OperationKindOf(verb)) return Attempt::Kind::kOperation;
+  if (verb == "syscall") return Attempt::Kind::kSyscall;
+  // The first five are in the order of Attempt::Kind.
+  const auto index = std::ranges::find(kKinds, verb) - kKinds.begin();
+  return index > static_cast<int>(Attempt::Kind::kHttp) ? Attempt::Kind::kPython
+                                                        : static_cast<Attempt::Kind>(index);
+}
+
+bool IsCircumstance(std::string_view word) {
+  return word == "after" || word == "upload" || word == "rate";
 }
 
 Attempt PythonAttempt(const std::string& verb, const std::string& name) {
@@ -33,28 +42,6 @@ Attempt PythonAttempt(const std::string& verb, const std::string& name) {
           .text = verb + " " + Printable(name),
           .python_kind = *std::ranges::find(kPythonKinds, verb, PythonKindName),
           .python_name = name};
-}
-
-// Returns why `text` is not an endpoint, or nothing if it is one.
-std::string_view SetEndpoint(llvm::StringRef text, uint16_t port, Attempt& attempt) {
-  if (text.contains("://")) return "write it without a scheme, as in 'example.com:443'";
-  if (!llvm::isASCII(text)) return "write an international name in its 'xn--' form";
-  const std::optional<Endpoint> endpoint = Endpoint::Parse(text, port);
-  if (!endpoint) return "expected one host and port, as in 'example.com:443' or '[::1]:80'";
-  attempt.endpoint = endpoint->ToString();
-  return {};
-}
-
-std::string_view SetUrl(llvm::StringRef text, Attempt& attempt) {
-  const bool secure = text.consume_front_insensitive("https://");
-  if (!secure && !text.consume_front_insensitive("http://")) {
-    return "expected a URL, as in 'https://example.com/a'";
-  }
-  text = text.split('#').first;
-  const llvm::StringRef host = text.take_front(text.find_first_of("/?"));
-  text = text.drop_front(host.size());
-  attempt.request_path = (StartsWith(text, "/") ? "" : "/") + text.str();
-  return SetEndpoint(host, secure ? 443 : 80, attempt);
 }
 
 std::string ValueText(const ast::Expression& expression) {
@@ -93,21 +80,14 @@ std::optional<Attempt> CheckAttemptTarget(const ast::Statement& probe, const ast
     if (!path) return std::nullopt;
     attempt.path = *path;
   }
-  const std::optional<Expansion> target = scope.Expand(string);
+  const std::optional<std::string> target = CheckTestString(string, scope, to_run);
   if (!target) return std::nullopt;
-  for (const ast::String::Part& part : string.parts) {
-    if (to_run && part.kind == ast::String::Part::Kind::kParam &&
-        !scope.params.at(part.text).param.value) {
-      scope.diags.Report(part.span, Diag::kRequiredParam, {part.text});
-    }
-  }
-  if (target->pending) return std::nullopt;
-  attempt.text += '"' + Printable(target->text) + '"';
+  attempt.text += '"' + Printable(*target) + '"';
   std::string_view why;
-  if (attempt.kind == Attempt::Kind::kConnect) why = SetEndpoint(target->text, 443, attempt);
-  if (attempt.kind == Attempt::Kind::kHttp) why = SetUrl(target->text, attempt);
+  if (attempt.kind == Attempt::Kind::kConnect) why = SetEndpoint(*target, 443, attempt);
+  if (attempt.kind == Attempt::Kind::kHttp) why = SetUrl(*target, attempt);
   if (why.empty()) return attempt;
-  scope.diags.Report(string.span, Diag::kBadHost, {Quoted(target->text), why});
+  scope.diags.Report(string.span, Diag::kBadHost, {Quoted(*target), why});
   return std::nullopt;
 }
 
@@ -115,14 +95,14 @@ std::optional<Attempt> CheckAttemptTarget(const ast::Statement& probe, const ast
 void CheckOutcome(const ast::Statement& line, const Verdict& verdict, Diagnostics& diags) {
   const std::string& verb = line.body.front().verb.text;
   if (AttemptKindOf(verb) == Attempt::Kind::kSyscall) return;
-  const bool may_ask =
-      AttemptKindOf(verb) == Attempt::Kind::kConnect || AttemptKindOf(verb) == Attempt::Kind::kHttp;
+  const bool may_ask = AttemptKindOf(verb) >= Attempt::Kind::kConnect &&
+                       AttemptKindOf(verb) <= Attempt::Kind::kOperation;
   if (verdict.action != Action::kAllow && verdict.action != Action::kDeny &&
       !(may_ask && verdict.action == Action::kAsk)) {
     diags.Report(line.verb.span, Diag::kMisplacedOption, {Quoted(line.verb.text), Quoted(verb)});
   }
   for (const ast::Statement& option : line.options) {
-    if (may_ask && option.verb.text == "quiet") continue;
+    if ((may_ask && option.verb.text == "quiet") || IsCircumstance(option.verb.text)) continue;
     diags.Report(option.verb.span, Diag::kMisplacedOption,
                  {Quoted(option.verb.text), Quoted(verb)});
   }
@@ -146,6 +126,37 @@ llvm::Expected<Attempt> ParseCall(const std::string& call) {
   return attempt;
 }
 
+// Puts the shell's words back into the form of a test's line, with each value in quotes.
+llvm::Expected<Attempt> ParseAsTestLine(const std::string& verb,
+                                        const std::vector<std::string>& words) {
+  std::string line = verb;
+  bool is_value = verb != "http" || llvm::StringRef(words.front()).contains("://");
+  if (verb == "http" && is_value) line += " GET";
+  for (const std::string& word : words) {
+    line += ' ';
+    if (!is_value) {
+      if (!llvm::all_of(word, [](char c) { return llvm::isAlnum(c) || c == '.'; })) {
+        return MakeError("cannot explain " + Quoted(word) + " here");
+      }
+      const bool is_method = &word == &words.front();
+      line += is_method ? llvm::StringRef(word).upper() : word;
+      is_value = is_method || word == "to" || word == "from" || word == "at" || word == "read";
+      continue;
+    }
+    line += StringLiteral(word);
+    is_value = false;
+  }
+  const std::string text = "test \"\" { allow " + line + " }\n";
+  Diagnostics diags;
+  const std::optional<ast::File> file = Parse(text, diags.AddFile("", text), diags);
+  if (file && diags.error_count() == 0) {
+    const PolicyTest test =
+        CheckTest(file->statements.front(), {diags, "", std::make_shared<size_t>()}, true);
+    if (diags.error_count() == 0) return test.expectations.front().attempt;
+  }
+  return MakeError("cannot explain " + Quoted(line) + ": " + diags.Sorted().front().message);
+}
+
 }  // namespace
 
 PolicyTest CheckTest(const ast::Statement& test, const Scope& scope, bool to_run) {
@@ -156,6 +167,7 @@ PolicyTest CheckTest(const ast::Statement& test, const Scope& scope, bool to_run
     const Verdict verdict = CheckVerdict(line.verb, line, scope);
     const bool names_errno = line.Option("with") != nullptr;
     const ast::Statement& probe = line.body.front();
+    const size_t first = result.expectations.size();
     CheckOutcome(line, verdict, scope.diags);
     if (probe.verb.text == "http") CheckMethod(probe.words.front(), scope.diags);
     if (probe.verb.text == "syscall") {
@@ -170,12 +182,19 @@ PolicyTest CheckTest(const ast::Statement& test, const Scope& scope, bool to_run
             {std::move(attempt), verdict, false, scope.OriginOf(word.span)});
       }
     }
-    for (const ast::String& string : probe.strings) {
-      if (std::optional<Attempt> attempt = CheckAttemptTarget(probe, string, scope, to_run)) {
-        result.expectations.push_back(
-            {std::move(*attempt), verdict, false, scope.OriginOf(string.span)});
+    if (OperationKindOf(probe.verb.text)) {
+      for (Expectation& each : CheckOperations(probe, scope, to_run)) {
+        result.expectations.emplace_back(std::move(each)).verdict = verdict;
+      }
+    } else {
+      for (const ast::String& string : probe.strings) {
+        if (std::optional<Attempt> attempt = CheckAttemptTarget(probe, string, scope, to_run)) {
+          result.expectations.push_back(
+              {std::move(*attempt), verdict, false, scope.OriginOf(string.span)});
+        }
       }
     }
+    CheckCircumstances(line, scope, to_run, std::span(result.expectations).subspan(first));
   }
   return result;
 }
@@ -187,6 +206,11 @@ llvm::Expected<Attempt> ParseAttempt(const std::string& verb,
   if (std::ranges::count(check::kKinds, verb) == 0) {
     return MakeError("cannot explain " + Quoted(verb) + "; expected " +
                      QuotedChoices(check::kKinds));
+  }
+  const bool on_network = verb == "connect" || verb == "http";
+  if (check::OperationKindOf(verb) ||
+      (on_network && std::ranges::any_of(words, check::IsCircumstance))) {
+    return check::ParseAsTestLine(verb, words);
   }
   const std::string what = llvm::join(words, " ");
   Attempt attempt{check::AttemptKindOf(verb), verb + " \"" + Printable(what) + '"'};

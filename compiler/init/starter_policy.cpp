@@ -6,6 +6,7 @@
 
 #include "compiler/format/format.h"
 #include "compiler/syntax/source_text.h"
+#include "compiler/syntax/string_literal.h"
 #include "support/text.h"
 
 namespace cordon {
@@ -17,28 +18,18 @@ bool CanBeWritten(std::string_view text) {
          text.find("\u201d") == std::string_view::npos;
 }
 
-// A string that stands for `text` and is no pattern or param.
-std::string Literal(std::string_view text, llvm::StringRef special = "\\\"$*?[]{}\n") {
-  std::string literal = "\"";
-  for (const char c : text) {
-    if (special.contains(c)) literal += '\\';
-    literal += c == '\n' ? 'n' : c;
-  }
-  return literal + '"';
-}
-
-// The same where there are no patterns.
-std::string PlainText(std::string_view text) { return Literal(text, "\\\"$\n"); }
+// A string where there are no patterns.
+std::string PlainText(std::string_view text) { return StringLiteral(text, "\\\"$\n"); }
 
 // A name that a policy cannot hold is hidden by its beginning and its end.
 std::string HideRule(const std::string& name) {
-  if (CanBeWritten(name)) return "hide " + Literal("./" + name) + "\n";
+  if (CanBeWritten(name)) return "hide " + StringLiteral("./" + name) + "\n";
   const llvm::StringRef text = name;
-  std::string start = Literal("./" + text.take_while(llvm::isPrint).str());
+  std::string start = StringLiteral("./" + text.take_while(llvm::isPrint).str());
   start.back() = '*';
   const std::string end(std::find_if_not(name.rbegin(), name.rend(), llvm::isPrint).base(),
                         name.end());
-  return "hide " + start + Literal(end).substr(1) + "\n";
+  return "hide " + start + StringLiteral(end).substr(1) + "\n";
 }
 
 std::string PolicyName(const std::string& folder) {
@@ -73,10 +64,10 @@ std::string Grants(const Project& project, std::string_view verb, const std::str
     if (grant.verb != verb) continue;
     text += grant.verb + " ";
     if (verb == "read") {
-      text += Literal(grant.what) + (grant.what == target ? "" : " at " + Literal(target)) +
-              " optional";
+      text += StringLiteral(grant.what) +
+              (grant.what == target ? "" : " at " + StringLiteral(target)) + " optional";
     } else {
-      text += Literal(target) + (verb == "file" ? " = " + PlainText(grant.what) : "");
+      text += StringLiteral(target) + (verb == "file" ? " = " + PlainText(grant.what) : "");
     }
     text += verb == "file" ? "\n" : "  # " + grant.tool + "\n";
   }
@@ -88,14 +79,15 @@ std::string Mounts(const Project& project) {
       "\nmounts {\nwrite \".\"  # At its own path, which virtual environments and builds "
       "remember.\n";
   if (!project.main_repository.empty()) {
-    text += "write " + Literal(project.main_repository) + " optional  # This worktree's history.\n";
+    text += "write " + StringLiteral(project.main_repository) +
+            " optional  # This worktree's history.\n";
   }
   text += Grants(project, "read", "Where the tools are on this machine.");
   text += Grants(project, "keep", "State that lasts, apart from your own. See 'cordon kept list'.");
   text += Grants(project, "file", "Settings, in place of your own.");
   if (!project.sockets.empty()) text += "\n# The workload can use these as you can.\n";
   for (const auto& [variable, target] : project.sockets) {
-    text += "socket \"$" + variable + "\" at " + Literal(target) + " optional\n";
+    text += "socket \"$" + variable + "\" at " + StringLiteral(target) + " optional\n";
   }
   if (!project.secrets.empty()) text += "\n# By their names, these hold secrets.\n";
   for (const std::string& name : project.secrets) text += HideRule(name);
@@ -116,7 +108,8 @@ std::string Network(const Project& project) {
   }
   if (!project.keys.empty()) text += "\n# The workload holds only a stand-in.\n";
   for (const auto& [variable, key] : project.keys) {
-    text += "secret " + variable + " for \"" + key.host + "\" header " + Literal(key.header) + "\n";
+    text += "secret " + variable + " for \"" + key.host + "\" header " + StringLiteral(key.header) +
+            "\n";
   }
   std::string refusals;
   for (const auto& [name, tool] : project.unneeded) {
@@ -147,7 +140,7 @@ std::string Tests(const Project& project) {
       "allow execute \"/usr/bin/env\"\n}\n"
       "\ntest \"secrets stay out\" {\ndeny read \"./.env\"\ndeny read \"/etc/shadow\"\n";
   for (const std::string& name : project.secrets) {
-    if (CanBeWritten(name)) text += "deny read " + Literal("./" + name) + "\n";
+    if (CanBeWritten(name)) text += "deny read " + StringLiteral("./" + name) + "\n";
   }
   text += "}\n\ntest \"there is no way out\" {\n";
   if (project.parents.contains("std.git")) text += "deny write \"./.git/hooks/pre-commit\"\n";

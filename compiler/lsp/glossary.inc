@@ -31,6 +31,7 @@ env: The workload's environment variables.
 audit: What is observed, and what raises an alert.
 minimum: The oldest version of a runtime, or of the guest's kernel, that a run may use.
 vm: The virtual machine of level `microvm`.
+mcp: The tools that may be called, if the workload is an MCP server on standard input and output.
 python: What Python code may use, at levels `language`, `process` and `namespace`.
 
 # capabilities
@@ -80,12 +81,31 @@ quiet: The refusal is expected, so it is journalled and is not a violation.
 secret: The workload holds a stand-in, which Cordon replaces in requests to these hosts.
 for: The hosts that get the secret.
 header: The header that carries the secret. It is Authorization unless named.
+query: The query parameter that carries the secret.
+sigv4: The secret is an AWS secret access key, with which Cordon signs requests again.
+until read: The grant lapses once the workload has read a file that matches.
+upload: The most bytes that the run may send to the host.
+rate per: The most requests that the host gets in any stretch of this time.
 publish: Makes this port reachable from the host's loopback.
 
 # http
 allow: Grants requests with these methods and paths.
 ask: A person decides on such requests at run time.
 deny: Refuses such requests, whatever allows them.
+quiet: The refusal is expected, so it is journalled and is not a violation.
+fetch: Cloning and fetching these git repositories.
+push: Creating and moving refs of these git repositories.
+to: The refs, written in full.
+delete: Deleting these git refs.
+from: The repositories.
+tool: Calling these MCP tools.
+at: The path of the MCP server. Without it, every path.
+
+# mcp
+allow: Grants these tools.
+ask: A person decides on each call at run time.
+deny: Refuses these tools, whatever allows them.
+tool: Calling these tools.
 quiet: The refusal is expected, so it is journalled and is not a violation.
 
 # resources
@@ -144,6 +164,14 @@ write: Writing these paths, as the workload sees them.
 execute: Executing these paths, as the workload sees them.
 connect: Connecting to these hosts.
 http: A request, by its method and URL.
+fetch: Fetching the git repository at this URL.
+push to: A push to these refs of the git repository at this URL.
+delete from: Deleting these refs of the git repository at this URL.
+tool: Calling these MCP tools.
+at: The URL of the MCP server. Without it, the server is the workload.
+after: The workload has read these files before.
+upload: So many bytes are sent in all.
+rate per: So many requests are sent, evenly over this time.
 syscall: A system call, with its arguments.
 import: Importing these modules in Python.
 builtin: Using these builtins in Python.
@@ -174,7 +202,7 @@ all: Every use is observed.
 
 # subject
 any: Events of every kind.
-lifecycle exec syscall file dns connect http resource approval alert: Events of this kind.
+lifecycle exec syscall file dns connect http resource approval alert tool secret: Events of this kind.
 new-host: A host that earlier runs did not reach.
 new-program: A program that earlier runs did not execute.
 more-bytes-out: Far more bytes sent than in earlier runs.

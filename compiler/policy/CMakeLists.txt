@@ -8,6 +8,7 @@ cordon_library(policy
     glob.cpp
     kernel_abi.cpp
     kernel_constants.cpp
+    lapse_evaluate.cpp
     network_address.cpp
     network_budgets.cpp
     network_evaluate.cpp

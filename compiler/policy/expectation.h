@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,17 +12,22 @@ namespace cordon {
 
 // Something that a workload may try.
 struct Attempt {
-  enum class Kind { kRead, kWrite, kExecute, kConnect, kHttp, kSyscall, kPython };
+  enum class Kind { kRead, kWrite, kExecute, kConnect, kHttp, kOperation, kSyscall, kPython };
   Kind kind = Kind::kRead;
   std::string text;      // As a test spells it.
   Path path;             // As the workload sees it.
-  std::string endpoint;  // "HOST:PORT"
+  std::string endpoint;  // "HOST:PORT". Empty for a tool on standard input and output.
   std::string method;
   std::string request_path;
   std::string syscall;
   std::vector<Value> arguments;  // Those that are left out are 0.
   PythonRule::Kind python_kind = PythonRule::Kind::kImport;
   std::string python_name;
+  Operation operation;
+  // The circumstances of an attempt on the network.
+  std::vector<Path> after_read;
+  std::optional<uint64_t> upload;   // So many bytes are sent in all.
+  std::optional<RequestRate> rate;  // So many requests are sent, evenly over that time.
 };
 
 struct Expectation {

@@ -15,6 +15,8 @@ using Service = GitRequest::Service;
 struct Marker {
   std::string_view text;
   Service service;
+
+  std::string Glob() const { return std::string(text) + (service == Service::kLfs ? "**" : ""); }
 };
 
 constexpr auto kMarkers = std::to_array<Marker>({{"/info/refs", Service::kRefs},
@@ -78,6 +80,45 @@ std::optional<GitRequest> ClassifyGitRequest(std::string_view normal_path) {
   if (repository.lower().ends_with(".git") || repository.consume_back("/")) return GitRequest{};
   request->repository = repository.empty() ? "/" : repository.str();
   return request;
+}
+
+bool MayCarry(Service service, std::string_view method, Operation::Kind kind) {
+  const bool reads = kind == Operation::Kind::kFetch;
+  switch (service) {
+    case Service::kRefs:
+      return method == "GET";
+    case Service::kUploadPack:
+      return method == "POST" && reads;
+    case Service::kReceivePack:
+      return method == "POST" && !reads;
+    case Service::kLfs:
+      return kind != Operation::Kind::kDelete &&
+             (method == "GET" || method == "POST" || (method == "PUT" && !reads));
+    case Service::kAmbiguous:
+      break;
+  }
+  return false;
+}
+
+std::vector<std::string> GitRequestGlobs(std::string_view repositories, Operation::Kind kind,
+                                         std::string_view method) {
+  const std::string start = llvm::StringRef(repositories).rtrim('/').str();
+  std::vector<std::string> globs;
+  for (const Marker& marker : kMarkers) {
+    if (!MayCarry(marker.service, method, kind)) continue;
+    for (const char* const suffix : {"", ".git", "/.git", ".git/.git"}) {
+      if (suffix[0] == '.' && (start.empty() || start.ends_with("**"))) continue;
+      globs.push_back(start + suffix + marker.Glob());
+    }
+  }
+  return globs;
+}
+
+std::vector<std::string> GitRequestGlobs() {
+  std::vector<std::string> globs;
+  globs.reserve(kMarkers.size());
+  for (const Marker& marker : kMarkers) globs.push_back("/**" + marker.Glob());
+  return globs;
 }
 
 }  // namespace cordon

@@ -4,6 +4,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "compiler/policy/network_rules.h"
 
 namespace cordon {
 
@@ -23,5 +26,15 @@ struct GitRequest {
 
 // `normal_path` comes from NormalizeRequestPath. Empty if the request is not git's.
 std::optional<GitRequest> ClassifyGitRequest(std::string_view normal_path);
+
+// Whether a request with this method, to this service, can be part of such an operation.
+bool MayCarry(GitRequest::Service service, std::string_view method, Operation::Kind kind);
+
+// The paths of such requests for the repositories of a glob, as globs.
+std::vector<std::string> GitRequestGlobs(std::string_view repositories, Operation::Kind kind,
+                                         std::string_view method);
+
+// Those of every request that is git's.
+std::vector<std::string> GitRequestGlobs();
 
 }  // namespace cordon

@@ -33,19 +33,33 @@ std::optional<uint64_t> NetworkBudgets::BytesLeft(const NetworkRules& rules,
   return least;
 }
 
+uint64_t NetworkBudgets::WaitMs(const HostRule& rule, uint64_t now_ms) const {
+  const auto [count, window_ms] = *rule.rate;
+  const auto found = requests_.find(rule.pattern.ToString());
+  if (found == requests_.end() || found->second.size() < count) return 0;
+  const uint64_t elapsed = now_ms - found->second[found->second.size() - count];
+  return window_ms - std::min(elapsed, window_ms);
+}
+
+uint64_t NetworkBudgets::WaitMs(const NetworkRules& rules, const Endpoint& endpoint,
+                                uint64_t now_ms) const {
+  uint64_t longest = 0;
+  for (const HostRule& rule : rules.hosts) {
+    if (!rule.rate || !Matches(rule.pattern, rule.action, endpoint)) continue;
+    longest = std::max(longest, WaitMs(rule, now_ms));
+  }
+  return longest;
+}
+
 std::optional<NetworkDecision> NetworkBudgets::SpendRequest(const NetworkRules& rules,
                                                             const Endpoint& endpoint,
                                                             uint64_t now_ms) {
   std::map<std::string, uint64_t> charged;  // How many times each pattern needs to remember.
   for (const HostRule& rule : rules.hosts) {
     if (!rule.rate || !Matches(rule.pattern, rule.action, endpoint)) continue;
-    const std::string pattern = rule.pattern.ToString();
-    const std::deque<uint64_t>& times = requests_[pattern];
-    const auto [count, window_ms] = *rule.rate;
-    if (times.size() >= count && times[times.size() - count] + window_ms > now_ms) {
-      return {{Action::kDeny, NetworkDecision::Reason::kRate, &rule}};
-    }
-    charged[pattern] = std::max(charged[pattern], count);
+    if (WaitMs(rule, now_ms) > 0) return {{Action::kDeny, NetworkDecision::Reason::kRate, &rule}};
+    uint64_t& kept = charged[rule.pattern.ToString()];
+    kept = std::max(kept, rule.rate->count);
   }
   for (const auto& [pattern, kept] : charged) {
     std::deque<uint64_t>& times = requests_[pattern];

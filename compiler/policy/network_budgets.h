@@ -28,7 +28,11 @@ class NetworkBudgets {
   std::optional<NetworkDecision> SpendRequest(const NetworkRules& rules, const Endpoint& endpoint,
                                               uint64_t now_ms);
 
+  // How long from `now_ms` until a request may go. 0 if one may go now.
+  uint64_t WaitMs(const NetworkRules& rules, const Endpoint& endpoint, uint64_t now_ms) const;
+
  private:
+  uint64_t WaitMs(const HostRule& rule, uint64_t now_ms) const;
   uint64_t Left(const HostRule& rule) const;
 
   // By host pattern.

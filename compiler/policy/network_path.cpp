@@ -126,6 +126,8 @@ bool RequestPathMatches(std::string_view glob, std::string_view normal_path) {
       SegmentMatches);
 }
 
+std::string DecodePath(std::string_view path) { return DecodeIf(path, IsAnything); }
+
 std::string LenientRequestPath(std::string_view normal_path) {
   std::string path =
       DecodeIf(normal_path, [](char c) { return c == '/' || c == '\\' || c == ';'; });

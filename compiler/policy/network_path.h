@@ -17,6 +17,9 @@ std::optional<std::string> NormalizeRequestPath(std::string_view path);
 // Escapes are compared by the byte they stand for, and "%2f" does not end a segment.
 bool RequestPathMatches(std::string_view glob, std::string_view normal_path);
 
+// Replaces each escape with its byte.
+std::string DecodePath(std::string_view path);
+
 // A normal path as the most lenient server reads it: "%2f" and "%5c" are slashes, and a segment's
 // ";parameters" and a final slash are ignored. `deny` and `ask` lines match this too.
 std::string LenientRequestPath(std::string_view normal_path);

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "compiler/policy/operation_match.h"
+
 namespace cordon {
 namespace {
 
@@ -23,23 +25,10 @@ std::string_view OperationName(Operation::Kind kind) {
 }
 
 std::string OperationRule::ToString() const {
-  std::string text = action == Action::kAllow ? "" : std::string(ActionName(action)) + " ";
-  text.append(OperationName(kind)) += ' ';
-  switch (kind) {
-    case Operation::Kind::kFetch:
-      text += GlobLiteral(path);
-      break;
-    case Operation::Kind::kPush:
-      text += GlobLiteral(path) + " to " + GlobLiteral(name);
-      break;
-    case Operation::Kind::kDelete:
-      text += GlobLiteral(name) + " from " + GlobLiteral(path);
-      break;
-    case Operation::Kind::kTool:
-      text += GlobLiteral(name) + (path == "/**" ? "" : " at " + GlobLiteral(path));
-      break;
-  }
-  return quiet ? text + " quiet" : text;
+  const bool anywhere = kind == Operation::Kind::kTool && path == "/**";
+  return (action == Action::kAllow ? "" : std::string(ActionName(action)) + " ") +
+         OperationText(kind, anywhere ? "" : GlobLiteral(path), GlobLiteral(name)) +
+         (quiet ? " quiet" : "");
 }
 
 std::string SecretRule::ToString() const {

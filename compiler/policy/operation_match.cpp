@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/policy/git_request.h"
 #include "compiler/policy/network_path.h"
 
 namespace cordon {
@@ -30,6 +31,8 @@ std::string NameAsPath(Operation::Kind kind, std::string_view name) {
   }
   return path;
 }
+
+std::string PathAsName(std::string_view path) { return DecodePath(path.substr(1)); }
 
 std::string TypicalName(Operation::Kind kind, std::string_view glob) {
   std::string name;
@@ -63,8 +66,45 @@ bool Restricts(const OperationRule& line, const Operation& operation) {
 }
 
 bool MayReachServer(std::string_view glob, std::string_view normal_path) {
-  const std::string below = llvm::StringRef(glob).rtrim('/').str() + "/**";
+  const std::string below = AtOrBelow(glob);
   return RequestPathMatches(below, normal_path) || MatchesLeniently(below, normal_path);
+}
+
+std::string AtOrBelow(std::string_view glob) {
+  return llvm::StringRef(glob).rtrim('/').str() + (glob.ends_with("/**") ? "" : "/**");
+}
+
+bool IsMcpMethod(std::string_view method) {
+  return method == "POST" || method == "GET" || method == "DELETE";
+}
+
+std::vector<HttpRule> CarriersOf(const OperationRule& line) {
+  std::vector<HttpRule> carriers;
+  for (const char* const method : {"GET", "POST", "PUT", "DELETE"}) {
+    const auto add = [&](std::string path) {
+      carriers.push_back({Action::kAllow, method, std::move(path), line.origin});
+    };
+    if (line.kind != Operation::Kind::kTool) {
+      std::ranges::for_each(GitRequestGlobs(line.path, line.kind, method), add);
+    } else if (IsMcpMethod(method)) {
+      add(line.path);
+    }
+  }
+  return carriers;
+}
+
+std::string OperationText(Operation::Kind kind, const std::string& path, const std::string& name) {
+  switch (kind) {
+    case Operation::Kind::kFetch:
+      return "fetch " + path;
+    case Operation::Kind::kPush:
+      return "push " + path + " to " + name;
+    case Operation::Kind::kDelete:
+      return "delete " + name + " from " + path;
+    case Operation::Kind::kTool:
+      break;
+  }
+  return "tool " + name + (path.empty() ? "" : " at " + path);
 }
 
 }  // namespace cordon

@@ -203,6 +203,7 @@ class Writer {
       });
     }
     if (!policy.python.empty()) List("python", policy.python);
+    if (policy.mcp) List("mcp", std::vector{*policy.mcp});
     if (!policy.minimums.empty()) List("minimums", policy.minimums);
     if (policy.terminal) {
       Single("terminal", *policy.terminal,
@@ -323,7 +324,29 @@ class Writer {
     Flag("private", rule.allow_private);
     Flag("quiet", rule.quiet);
     if (rule.http) List("http", *rule.http);
+    if (!rule.operations.empty()) List("operations", rule.operations);
+    if (!rule.until_read.empty()) {
+      json_.Key("until_read").Array([&] {
+        for (const Path& pattern : rule.until_read) json_.Text(pattern.ToString());
+      });
+    }
+    if (rule.upload) json_.Key("upload_bytes").Number(*rule.upload);
+    if (!rule.rate) return;
+    json_.Key("rate").Object([&] {
+      json_.Key("count").Number(rule.rate->count);
+      json_.Key("window_ms").Number(rule.rate->window_ms);
+    });
   }
+
+  void Fields(const OperationRule& rule) {
+    Text("action", ActionName(rule.action));
+    Text("kind", OperationName(rule.kind));
+    Text("path", rule.path);
+    if (!rule.name.empty()) Text("name", rule.name);
+    Flag("quiet", rule.quiet);
+  }
+
+  void Fields(const McpRules& section) { List("tools", section.tools); }
 
   void Fields(const HttpRule& rule) {
     Text("action", ActionName(rule.action));
@@ -337,7 +360,9 @@ class Writer {
     json_.Key("hosts").Array([&] {
       for (const HostPattern& host : secret.hosts) json_.Text(host.ToString());
     });
-    Text("header", secret.header);
+    if (secret.form == SecretRule::Form::kHeader) Text("header", secret.header);
+    if (secret.form == SecretRule::Form::kQuery) Text("query", secret.parameter);
+    if (secret.form == SecretRule::Form::kSigV4) json_.Key("sigv4").Bool(true);
   }
 
   void Fields(const Setting<uint16_t>& port) { json_.Key("port").Number(port.value); }

@@ -116,16 +116,16 @@ bool AnyOperationRule(const HostBlocks& blocks, const auto& wanted) {
 }
 
 // Whether the git lines allow anything that a request to this service could hold.
-NetworkDecision AdmitGit(const HostBlocks& blocks, const GitRequest& request) {
-  using enum GitRequest::Service;
-  if (request.service == kAmbiguous) {
+NetworkDecision AdmitGit(const HostBlocks& blocks, std::string_view method,
+                         const GitRequest& request) {
+  if (request.service == GitRequest::Service::kAmbiguous) {
     return {Action::kDeny, NetworkDecision::Reason::kAmbiguousPath, blocks.front().rule};
   }
   NetworkDecision mildest = NoLine(blocks);
   if (request.service == kDumb) return mildest;
   using enum Operation::Kind;
   for (const Operation::Kind kind : {kFetch, kPush, kDelete}) {
-    if (request.service == (kind == kFetch ? kReceivePack : kUploadPack)) continue;
+    if (!MayCarry(request.service, method, kind)) continue;
     KeepMilder(mildest, DecideAnyInBlocks(blocks, kind, request.repository));
   }
   return mildest;
@@ -172,7 +172,7 @@ NetworkDecision DecideByBlocks(const HostBlocks& blocks, std::string_view method
   const auto is_git = [](const OperationRule& line) { return line.kind != Operation::Kind::kTool; };
   if (AnyOperationRule(blocks, is_git)) {
     if (const std::optional<GitRequest> request = ClassifyGitRequest(path)) {
-      NetworkDecision decision = Restrict(blocks, method, path, AdmitGit(blocks, *request));
+      NetworkDecision decision = Restrict(blocks, method, path, AdmitGit(blocks, method, *request));
       decision.inspect = NetworkDecision::Inspect::kGit;
       return decision;
     }
@@ -181,8 +181,7 @@ NetworkDecision DecideByBlocks(const HostBlocks& blocks, std::string_view method
   const auto serves = [&](const OperationRule& line) {
     return !is_git(line) && MayReachServer(line.path, path);
   };
-  if ((method != "POST" && method != "GET" && method != "DELETE") ||
-      !AnyOperationRule(blocks, serves)) {
+  if (!IsMcpMethod(method) || !AnyOperationRule(blocks, serves)) {
     return plain;
   }
   const bool also_plain = method != "POST" && plain.action != Action::kDeny;

@@ -3,6 +3,7 @@ cordon_library(report
     answer.cpp
     diff_report.cpp
     finding_report.cpp
+    network_answer.cpp
     operand.cpp
     test_report.cpp
   PUBLIC cordon::analysis cordon::check

@@ -12,8 +12,8 @@
 #include "compiler/policy/filter_spec.h"
 #include "compiler/policy/level_rules.h"
 #include "compiler/policy/level_traits.h"
-#include "compiler/policy/network_evaluate.h"
 #include "compiler/policy/runtime_evaluate.h"
+#include "compiler/report/network_answer.h"
 #include "compiler/targets/python_guard.h"
 #include "support/files.h"
 #include "support/paths.h"
@@ -133,7 +133,8 @@ Answer Oracle::Ask(const Attempt& attempt) const {
       return AskFiles(Access::kExecute, attempt.path);
     case Attempt::Kind::kConnect:
     case Attempt::Kind::kHttp:
-      return AskNetwork(attempt);
+    case Attempt::Kind::kOperation:
+      return AnswerOnNetwork(held_, level_, files_, attempt);
     case Attempt::Kind::kPython:
       return AskPython(attempt.python_kind, attempt.python_name);
     case Attempt::Kind::kSyscall:
@@ -284,33 +285,6 @@ Answer Oracle::AskMounts(const FileView& files, Access access, const Path& path)
     }
   }
   if (path.base != Path::Base::kRoot) answer.reason += "; inside it is " + Quoted(inside);
-  return answer;
-}
-
-Answer Oracle::AskNetwork(const Attempt& attempt) const {
-  constexpr std::array kReasons = {"", "no rule grants it", "the address is not public",
-                                   "no line of an HTTP block matches",
-                                   "servers could read the path in different ways"};
-  if (!TraitsOf(level_).has_namespaces) {
-    return {{Action::kDeny}, {}, Named(level_) + " has no network"};
-  }
-  const Endpoint endpoint = *Endpoint::Parse(attempt.endpoint);
-  const NetworkRules& rules = policy_.network;
-  const bool is_request = attempt.kind == Attempt::Kind::kHttp;
-  const NetworkDecision decision =
-      is_request ? DecideRequest(rules, endpoint, attempt.method, attempt.request_path)
-                 : DecideConnect(rules, endpoint);
-  if (TraitsOf(level_).is_machine && decision.action != Action::kDeny && endpoint.name.empty() &&
-      endpoint.address.is_ipv6) {
-    return {{Action::kDeny}, decision.origin(), "level microvm reaches an IPv6 host only by name"};
-  }
-  Answer answer{{.action = decision.action, .quiet = decision.quiet()},
-                decision.origin(),
-                kReasons.at(static_cast<size_t>(decision.reason))};
-  if (!is_request && decision.action != Action::kDeny &&
-      FindHttpBlock(rules, endpoint) != nullptr) {
-    answer.reason = "only for what an HTTP block permits";
-  }
   return answer;
 }
 

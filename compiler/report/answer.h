@@ -44,7 +44,6 @@ class Oracle {
   Answer AskMounts(const FileView& files, Access access, const Path& path) const;
   Answer AskLandlock(const FileView& files, Access access, const Path& path) const;
   Answer AskPython(PythonRule::Kind kind, std::string_view name) const;
-  Answer AskNetwork(const Attempt& attempt) const;
   Answer AskFilter(const Attempt& attempt) const;
 
   const Policy& policy_;

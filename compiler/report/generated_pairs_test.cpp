@@ -10,8 +10,10 @@
 #include "compiler/analysis/compare.h"
 #include "compiler/check/load.h"
 #include "compiler/policy/evaluate.h"
-#include "compiler/policy/network_evaluate.h"
+#include "compiler/policy/lapse_evaluate.h"
+#include "compiler/policy/network_budgets.h"
 #include "compiler/policy/runtime_evaluate.h"
+#include "compiler/policy/whole_operation.h"
 #include "support/testing/catch.h"
 #include "support/text.h"
 
@@ -44,6 +46,7 @@ struct Section {
   std::function<std::vector<int>(const Policy&)> widths;
   std::function<int(const Policy&, const Difference&)> width_of_example;
   int rounds = 0;
+  int unproved_percent = 5;
 };
 
 std::optional<Policy> Load(const Section& section, const Texts& rules) {
@@ -99,7 +102,7 @@ void CheckPairs(const Section& section) {
     CAPTURE(outcome);
     CHECK(met[outcome] > section.rounds / 20);
   }
-  CHECK(met["unproved"] < section.rounds / 20);
+  CHECK(met["unproved"] < section.rounds * section.unproved_percent / 100);
 }
 
 std::string Between(const std::string& text, char open, char close) {
@@ -309,6 +312,197 @@ TEST_CASE("generated HTTP blocks differ as the evaluator says") {
     return all;
   };
   CheckPairs({"network", rule, widths, NetworkExampleWidth, 250});
+}
+
+// The words of an example, without their quotes.
+Attempt AttemptOf(const std::string& example) {
+  Texts words;
+  for (const StringRef word : llvm::split(example, ' ')) words.emplace_back(word.trim('"'));
+  return testing::Must(ParseAttempt(words.front(), {words.begin() + 1, words.end()}));
+}
+
+// A request that is read counts for less than one that passes unread.
+int AttemptWidth(const NetworkRules& rules, const Attempt& attempt) {
+  const Endpoint endpoint = *Endpoint::Parse(attempt.endpoint);
+  if (attempt.kind == Attempt::Kind::kConnect) return Width(DecideConnect(rules, endpoint));
+  const NetworkDecision request =
+      DecideRequest(rules, endpoint, attempt.method, attempt.request_path);
+  if (attempt.kind == Attempt::Kind::kOperation) {
+    return Width(DecideWhole(rules, endpoint, request, attempt.operation));
+  }
+  return Width(request);
+}
+
+std::function<std::vector<int>(const Policy&)> WidthsOf(const Texts& examples) {
+  std::vector<Attempt> attempts;
+  std::ranges::transform(examples, std::back_inserter(attempts), AttemptOf);
+  return [attempts](const Policy& policy) {
+    std::vector<int> all;
+    all.reserve(attempts.size());
+    for (const Attempt& attempt : attempts) all.push_back(AttemptWidth(policy.network, attempt));
+    return all;
+  };
+}
+
+int OperationExampleWidth(const Policy& policy, const Difference& difference) {
+  const Attempt attempt = AttemptOf(difference.example);
+  if (!difference.after.verdict.starts_with("only what"))
+    return AttemptWidth(policy.network, attempt);
+  const auto reads = [](const HostRule& rule) { return !rule.operations.empty(); };
+  return -static_cast<int>(std::ranges::count_if(policy.network.hosts, reads));
+}
+
+std::string InBlock(Dice& dice, const std::string& line) {
+  return "allow \"a.test:443\" { " + dice.Of({"", "", "", "ask ", "deny "}) + line + " }";
+}
+
+TEST_CASE("generated git lines differ as the evaluator says") {
+  const auto rule = [](Dice& dice) {
+    const std::string repository = '"' + dice.Path({"a", "a", "b", "A", "*", "**", "a*"}, 2) + '"';
+    const std::string ref = "\"refs" + dice.Path({"a", "b", "*", "**"}, 2) + '"';
+    return InBlock(
+        dice,
+        dice.Of({"fetch " + repository, "fetch " + repository, "push " + repository + " to " + ref,
+                 "push " + repository + " to " + ref, "delete " + ref + " from " + repository,
+                 "POST \"" + dice.Of({"/**", "/a/**", "/*/git-receive-pack"}) + '"'}));
+  };
+  Texts examples;
+  for (const char* const repository : {"/a", "/A", "/b.git", "/ab", "/a/a", "/a/b/.git", "/c/a"}) {
+    const std::string url = std::string("https://a.test") + repository;
+    examples.push_back("fetch " + url);
+    for (const std::string ref : {"refs/a", "refs/c", "refs/a/b", "refs/b/a", "refs/a/a/a"}) {
+      examples.insert(examples.end(),
+                      {"push " + url + " to " + ref, "delete " + ref + " from " + url});
+    }
+  }
+  CheckPairs({"network", rule, WidthsOf(examples), OperationExampleWidth, 250, 25});
+}
+
+TEST_CASE("generated tool lines differ as the evaluator says") {
+  const auto rule = [](Dice& dice) {
+    const std::string path = '"' + dice.Path({"a", "b", "A", "*", "**"}, 2) + '"';
+    const std::string tool = "tool \"" + dice.Of({"a", "b", "a*", "*b", "*", "a/b"}) + '"';
+    return InBlock(
+        dice, dice.Of({tool, tool, tool + " at " + path, tool + " at " + path, "POST " + path}));
+  };
+  Texts examples;
+  for (const char* const path :
+       {"/a", "/A", "/b", "/c", "/a/", "/a/b", "/b/a", "/a%2fb", "/a/b/c"}) {
+    for (const std::string tool : {"a", "b", "ab", "c", "a/b"}) {
+      examples.push_back("tool " + tool + " at https://a.test" + path);
+    }
+  }
+  CheckPairs({"network", rule, WidthsOf(examples), OperationExampleWidth, 250, 25});
+}
+
+TEST_CASE("generated tools of a server on standard input differ as the evaluator says") {
+  const auto rule = [](Dice& dice) {
+    return dice.Of({"", "", "ask ", "deny "}) + "tool \"" +
+           dice.Of({"a", "b", "a*", "*b", "*", "a/b", "a%2Fb"}) + '"';
+  };
+  const auto widths = [](const Policy& policy) {
+    std::vector<int> all;
+    for (const char* const tool : {"a", "b", "ab", "ac", "cb", "c", "a/b", "a%2Fb"}) {
+      all.push_back(Width(DecideTool(*policy.mcp, tool)));
+    }
+    return all;
+  };
+  const auto of_example = [](const Policy& policy, const Difference& difference) {
+    return Width(DecideTool(*policy.mcp, Between(difference.example, '"', '"')));
+  };
+  CheckPairs({"mcp", rule, widths, of_example, 250});
+}
+
+NetworkRules AfterReading(const Policy& policy, const Texts& files) {
+  NetworkRules rules = policy.network;
+  const LapseRules until(policy, {"/h", "/c"});
+  for (const std::string& file : files) until.Read(file, rules.lapses);
+  return rules;
+}
+
+TEST_CASE("generated grants that lapse differ as the evaluator says") {
+  const auto rule = [](Dice& dice) {
+    const auto pattern = [&] {
+      return '"' + dice.Of({"/d", "/d/a", "/d/b", "/d/a*", "/e/a"}) + '"';
+    };
+    return dice.Of({"allow", "allow", "allow", "ask"}) + " \"" + dice.Of({"a.test", "*.test"}) +
+           ":443\"" +
+           dice.Of({"", " until read " + pattern(), " until read " + pattern(),
+                    " until read " + pattern() + ", " + pattern()}) +
+           dice.Of({"", "", "", " { GET \"/**\" }", " { GET \"/a\"; ask GET \"/b\" }",
+                    " { fetch \"/a\" }"});
+  };
+  const auto in_one_state = WidthsOf(
+      {"connect a.test", "connect b.test", "http GET https://a.test/a", "http GET https://a.test/b",
+       "http GET https://b.test/c", "fetch https://a.test/a", "fetch https://b.test/b"});
+  const auto widths = [&](const Policy& policy) {
+    std::vector<int> all;
+    for (const Texts& files : std::vector<Texts>{
+             {}, {"/d/a"}, {"/d/ab"}, {"/d/b"}, {"/d/c"}, {"/d/ab", "/d/b"}, {"/d/a", "/d/b"}}) {
+      llvm::append_range(all, in_one_state({.network = AfterReading(policy, files)}));
+    }
+    return all;
+  };
+  const auto of_example = [](const Policy& policy, const Difference& difference) {
+    Texts files;
+    for (const StringRef word : llvm::split(difference.note, '"')) {
+      if (StartsWith(word, "/")) files.emplace_back(word);
+    }
+    const Policy later{.network = AfterReading(policy, files)};
+    const bool opens = StringRef(difference.note).contains("for any request");
+    return opens ? Width(DecideRequest(later.network,
+                                       *Endpoint::Parse(Between(difference.example, '"', '"')),
+                                       "PUT", "/"))
+                 : OperationExampleWidth(later, difference);
+  };
+  CheckPairs(
+      {R"(mounts { read "/d"; read "/d" at "/e" } network)", rule, widths, of_example, 250, 25});
+}
+
+// How much gets through to `hosts`, if each in turn is sent all that it takes.
+int Through(const NetworkRules& rules, const Texts& hosts, uint64_t window_s) {
+  constexpr int kUnlimited = 100;
+  NetworkBudgets budgets;
+  int total = 0;
+  for (uint64_t second = 0; second < std::max<uint64_t>(window_s, 1); ++second) {
+    for (const std::string& host : hosts) {
+      const Endpoint endpoint{host, {}, 443};
+      while (total < kUnlimited &&
+             !(window_s == 0 ? budgets.SpendBytes(rules, endpoint, 1)
+                             : budgets.SpendRequest(rules, endpoint, second * 1000))) {
+        ++total;
+      }
+    }
+  }
+  return total;
+}
+
+TEST_CASE("generated budgets differ as the evaluator says") {
+  const auto rule = [](Dice& dice) {
+    return "allow \"" + dice.Of({"a.test", "b.test", "*.test"}) + ":443\"" +
+           dice.Of({" upload " + dice.Of({"1", "2", "4"}) + "B",
+                    " rate " + dice.Of({"1", "2", "4"}) + " per " + dice.Of({"1s", "2s", "3s"})});
+  };
+  const auto widths = [](const Policy& policy) {
+    std::vector<int> all;
+    for (const Texts& hosts :
+         std::vector<Texts>{{"a.test"}, {"c.test"}, {"a.test", "b.test", "c.test"}}) {
+      for (const uint64_t window_s : {0, 1, 2, 3, 6})
+        all.push_back(Through(policy.network, hosts, window_s));
+    }
+    return all;
+  };
+  const auto of_example = [](const Policy& policy, const Difference& difference) {
+    const StringRef example = difference.example;
+    const Texts hosts =
+        StartsWith(example, "connect")
+            ? Texts{StringRef(Between(difference.example, '"', '"')).split(':').first.str()}
+            : Texts{"a.test", "b.test", "c.test"};
+    const bool of_rate = example.contains("rate");
+    return Through(policy.network, hosts,
+                   of_rate ? example.split(" per ").second.front() - '0' : 0);
+  };
+  CheckPairs({R"(network { allow "*.test:443" } network)", rule, widths, of_example, 250, 25});
 }
 
 }  // namespace

@@ -55,6 +55,7 @@ class Builder {
       case Parser::RuleMountRule:
       case Parser::RuleNetworkRule:
       case Parser::RuleHttpRule:
+      case Parser::RuleMcpRule:
       case Parser::RuleLimit:
       case Parser::RuleEnvRule:
       case Parser::RuleAuditRule:
@@ -75,7 +76,11 @@ class Builder {
       case Parser::RuleHttpOption:
       case Parser::RuleHttpAction:
       case Parser::RuleSecretHosts:
-      case Parser::RuleSecretHeader:
+      case Parser::RuleSecretForm:
+      case Parser::RulePushRefs:
+      case Parser::RuleDeleteFrom:
+      case Parser::RuleToolPaths:
+      case Parser::RuleCircumstance:
       case Parser::RuleUserId:
       case Parser::RuleDigest:
       case Parser::RuleAlertSubjects:

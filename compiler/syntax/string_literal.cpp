@@ -15,6 +15,15 @@ bool IsIdentifier(std::string_view name) {
          std::ranges::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; });
 }
 
+std::string StringLiteral(std::string_view text, std::string_view special) {
+  std::string literal = "\"";
+  for (const char c : text) {
+    if (special.find(c) != std::string_view::npos) literal += '\\';
+    literal += c == '\n' ? 'n' : c;
+  }
+  return literal + '"';
+}
+
 ast::String ParseString(std::string_view token, const ast::Span& span, Diagnostics& diags) {
   using Kind = ast::String::Part::Kind;
   constexpr std::string_view kLiteralEscapes = "\\\"$*?[]{}";

@@ -184,6 +184,9 @@ class Explainer {
         !AtEnd(at_ + 1) && tokens_[at_ + 1]->getType() == Parser::NUMBER) {
       return "a number has no comma, as in 1.5 or 1000";
     }
+    if (!Expects(Parser::WORD) && std::ranges::count(keywords_, "from") > 0) {
+      return "write 'delete \"REF\" from \"REPOSITORY\"' for git, or 'DELETE' for the HTTP method";
+    }
     if (found == "=" && Expects("==")) return "write '==' to compare";
     if (found == "not" && Text(at_ + 1) == "in") return "write 'not ARGUMENT in (...)'";
     if (IsOneOf(found, {"&", "|"}) && Text(at_ - 1) == found) {

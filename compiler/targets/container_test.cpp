@@ -164,6 +164,11 @@ TEST_CASE("a rule that a container target cannot hold is refused, or recorded as
       {{"kubernetes"}, "resources { time 500ms }", "time-limit"},
       {{"kubernetes"}, R"(hostname "a.b")", "hostname"},
       {{"kubernetes"}, R"(network { allow "192.0.2.1" { GET "/" } })", "http-rules"},
+      {{"kubernetes"}, R"(network { allow "192.0.2.1" { fetch "/a" } })", "http-rules"},
+      {{"kubernetes"}, R"(network { allow "192.0.2.1" until read "/usr/a" })", "until-read"},
+      {{"kubernetes"}, R"(network { allow "192.0.2.1" upload 1MB })", "budgets"},
+      {{"kubernetes"}, R"(network { allow "192.0.2.1" rate 1 per 1s })", "budgets"},
+      {all, R"(mcp { tool "search" })", "mcp"},
       {{"kubernetes"}, R"(network { allow "127.0.0.1:80" })", "host-rules"}};
   for (const auto& [targets, rule, feature] : cases) {
     for (const std::string_view target : targets) {

@@ -25,6 +25,10 @@ Emission::Emission(std::string_view target, const Policy& policy, const TargetOp
     Cannot(policy.terminal, Feature::kTerminal,
            "only 'cordon run' filters output; every escape sequence would reach the terminal");
   }
+  if (policy.mcp) {
+    Cannot(*policy.mcp, Feature::kMcp,
+           "only 'cordon run' reads a server's messages; every tool could be called");
+  }
 }
 
 void Emission::AddFile(std::string_view name, std::string content) {
@@ -90,8 +94,8 @@ void Emission::Say(const RuleRef& rule, Answer answer) {
 void Emission::SayWithOptions(const RuleRef& rule, const Answer& answer) {
   Say(rule, answer);
   if (rule.part) return;
-  for (const Feature option :
-       {Feature::kNoexec, Feature::kTmpfsSize, Feature::kOptionalMounts, Feature::kHttpRules}) {
+  for (const Feature option : {Feature::kNoexec, Feature::kTmpfsSize, Feature::kOptionalMounts,
+                               Feature::kHttpRules, Feature::kUntilRead, Feature::kBudgets}) {
     Say({rule, option}, answer);
   }
 }

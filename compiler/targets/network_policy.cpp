@@ -39,7 +39,7 @@ bool IsOnTheHost(const AddressBlock& block) {
 std::vector<Region> Holes(const NetworkRules& network) {
   std::vector<Region> holes;
   for (const HostRule& rule : network.hosts) {
-    if (rule.action == Action::kAllow && !rule.http) continue;
+    if (rule.action == Action::kAllow && !rule.NeedsHttp() && !rule.upload) continue;
     for (const Region& region : RegionsOf(rule)) {
       if (!region.block.first.is_ipv6 && rule.action == Action::kDeny) {
         for (const AddressBlock& block : LeadingToIpv4()) holes.push_back({block, region.ports});
@@ -96,6 +96,12 @@ std::vector<EgressRule> EgressRules(Emission& out) {
     } else if (rule.http) {
       out.Cannot(rule, Feature::kHttpRules,
                  "a NetworkPolicy cannot see requests; the address would be denied");
+    } else if (!rule.until_read.empty()) {
+      out.Cannot(rule, Feature::kUntilRead,
+                 "a NetworkPolicy cannot see what is read; the address would be denied");
+    } else if (rule.upload || rule.rate) {
+      out.Cannot(rule, Feature::kBudgets,
+                 "a NetworkPolicy counts nothing; the address would be denied");
     } else {
       for (const Region& region : regions) AddDifference(region, holes, rules);
       const AddressBlock& block = regions.front().block;

@@ -63,6 +63,8 @@ void ListNetwork(const NetworkRules& network, Lister& list) {
   for (const HostRule& rule : network.hosts) {
     list.Add(rule, ActionName(rule.action), Feature::kHostRules);
     if (rule.http) list.AddPart(rule, "requests to", Feature::kHttpRules);
+    if (!rule.until_read.empty()) list.AddPart(rule, "until read for", Feature::kUntilRead);
+    if (rule.upload || rule.rate) list.AddPart(rule, "budget for", Feature::kBudgets);
   }
   for (const SecretRule& rule : network.secrets) list.Add(rule, "secret", Feature::kSecrets);
   for (const auto& port : network.published) list.Add(port, "publish", Feature::kPublish);
@@ -95,6 +97,7 @@ void ListRuntimes(const Policy& policy, Lister& list) {
     list.Add(rule, rule.allow ? "allow" : "deny", Feature::kPython);
   }
   list.Enter("");
+  list.AddIfSet(policy.mcp, "mcp", Feature::kMcp);
   for (const Minimum& rule : policy.minimums) list.Add(rule, "minimum", Feature::kMinimum);
 }
 

@@ -23,6 +23,7 @@ struct RuleRef {
   RuleRef(const Cover& rule) : origin(rule.origin), subject(rule.pattern.ToString()) {}
   RuleRef(const EnvRule& rule) : origin(rule.origin), subject(rule.name) {}
   RuleRef(const HostRule& rule) : origin(rule.origin), subject(rule.pattern.ToString()) {}
+  RuleRef(const McpRules& rule) : origin(rule.origin) {}
   RuleRef(const Minimum& rule) : origin(rule.origin), subject(rule.version) {}
   RuleRef(const Mount& rule) : origin(rule.origin), subject(rule.target.ToString()) {}
   RuleRef(const PythonRule& rule) : origin(rule.origin), subject(rule.name) {}
@@ -44,7 +45,8 @@ struct RuleRef {
   // NOLINTEND(google-explicit-constructor)
 
   // An option that needs an answer of its own: kNoexec, kTmpfsSize and kOptionalMounts of a Mount,
-  // and kHttpRules of a HostRule. If the rule lacks the option, the answer is ignored.
+  // and kHttpRules, kUntilRead and kBudgets of a HostRule. If the rule lacks the option, the answer
+  // is ignored.
   RuleRef(const RuleRef& whole, Feature option)
       : origin(whole.origin), subject(whole.subject), part(option) {}
 

@@ -1,0 +1,33 @@
+// Refuses a run for each rule that the language has and that nothing enforces.
+#pragma once
+
+#include "runtime-enforcer/monitor/refusals.h"
+
+namespace cordon::enforcer {
+
+inline void RefuseUnbuilt(const Policy& policy, Refusals& refusals) {
+  [[maybe_unused]] const auto refuse = [&](const Origin& origin, const std::string& what) {
+    refusals.Add(origin, "`cordon run` cannot enforce " + what);
+  };
+  for (const HostRule& rule : policy.network.hosts) {
+    if (!rule.until_read.empty()) refuse(rule.origin, "`until read`");
+
+    if (rule.upload || rule.rate) refuse(rule.origin, "`upload` or `rate`");
+
+    for ([[maybe_unused]] const OperationRule& line : rule.operations) {
+      if (line.kind != Operation::Kind::kTool) refuse(line.origin, "rules for git");
+
+      if (line.kind == Operation::Kind::kTool) refuse(line.origin, "`tool`");
+    }
+  }
+
+  if (policy.mcp) refuse(policy.mcp->origin, "`mcp`");
+
+  for ([[maybe_unused]] const SecretRule& secret : policy.network.secrets) {
+    if (secret.form == SecretRule::Form::kQuery) refuse(secret.origin, "`query`");
+
+    if (secret.form == SecretRule::Form::kSigV4) refuse(secret.origin, "`sigv4`");
+  }
+}
+
+}  // namespace cordon::enforcer
