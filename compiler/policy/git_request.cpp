@@ -94,6 +94,7 @@ bool MayCarry(Service service, std::string_view method, Operation::Kind kind) {
     case Service::kLfs:
       return kind != Operation::Kind::kDelete &&
              (method == "GET" || method == "POST" || (method == "PUT" && !reads));
+    case Service::kDumb:
     case Service::kAmbiguous:
       break;
   }

@@ -122,7 +122,6 @@ NetworkDecision AdmitGit(const HostBlocks& blocks, std::string_view method,
     return {Action::kDeny, NetworkDecision::Reason::kAmbiguousPath, blocks.front().rule};
   }
   NetworkDecision mildest = NoLine(blocks);
-  if (request.service == kDumb) return mildest;
   using enum Operation::Kind;
   for (const Operation::Kind kind : {kFetch, kPush, kDelete}) {
     if (!MayCarry(request.service, method, kind)) continue;
