@@ -17,6 +17,7 @@ cordon_library(policy
     operation_match.cpp
     policy.cpp
     policy_json.cpp
+    record_lookup.cpp
     request_evaluate.cpp
     runtime_evaluate.cpp
     sensitive_paths.cpp

@@ -22,9 +22,8 @@ bool Vet(ToMonitor& message) {
 }
 
 bool OpensTls(const NetworkRules& rules) {
-  return !rules.secrets.empty() || std::ranges::any_of(rules.hosts, [](const HostRule& rule) {
-    return rule.http.has_value();
-  });
+  return !rules.secrets.empty() ||
+         std::ranges::any_of(rules.hosts, [](const HostRule& rule) { return rule.NeedsHttp(); });
 }
 
 }  // namespace cordon::enforcer::gateway

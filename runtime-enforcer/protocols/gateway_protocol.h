@@ -23,6 +23,7 @@ struct Start {
   NetworkRules rules;
   std::vector<SecretBinding> secrets;
   std::string authorities;  // The host's authorities, in PEM, if the gateway is to intercept TLS.
+  std::string seed;         // For stand-ins.
 };
 // It comes with the sandbox's sockets, kStreams, kLookups and kDropped, and then any
 // ForwardingHold.
@@ -43,6 +44,7 @@ using ToGateway = std::variant<Start, Listen, Reload, Reply, Finish>;
 
 struct Ready {
   std::string authority;  // The certificate of the run's authority, or "".
+  std::vector<StandIn> stand_ins;
 };
 struct Failed {
   std::string reason;
@@ -62,7 +64,9 @@ struct Identify {  // Which process holds this socket?
   IpAddress destination;
   uint16_t destination_port = 0;
 };
-struct Reloaded {};
+struct Reloaded {
+  std::vector<std::string> warnings;
+};
 struct Done {};
 
 using ToMonitor = std::variant<Ready, Failed, Report, Ask, Withdraw, Identify, Reloaded, Done>;

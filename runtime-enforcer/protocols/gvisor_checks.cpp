@@ -31,6 +31,11 @@ bool Check(Executed& executed) {
   return executed.pid >= 0 && executed.parent >= 0;
 }
 
+bool Check(SocketAnswer& answer) {
+  CutPath(answer.program);
+  return true;
+}
+
 bool Check(Failure& failure) { return failure.error >= 0 && failure.error <= UINT16_MAX; }
 
 bool Check(Ended& ended) {

@@ -19,6 +19,7 @@ inline constexpr RequestTable kFromInit{
     Accept<FileTooLarge>({Stage::kRunning}),
     Accept<ForkRefused>({Stage::kRunning}),
     Accept<Suspended>({Stage::kRunning}),
+    Accept<SocketAnswer>({Stage::kRunning}),
     Accept<Failure>({Stage::kStarting, Stage::kRunning}, Stage::kEnded),
     Accept<Ended>({Stage::kRunning}, Stage::kEnded)};
 

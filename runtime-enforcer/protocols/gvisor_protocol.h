@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime-enforcer/os/channel.h"
+#include "runtime-enforcer/os/socket_holder.h"
 
 namespace cordon::enforcer::gvisor {
 
@@ -65,7 +66,7 @@ struct SendSignal {
   bool for_job = false;  // For the foreground process group, and not only the command.
 };
 
-using ToInit = std::variant<InitPlan, Reply, SendSignal>;
+using ToInit = std::variant<InitPlan, Reply, SendSignal, SocketQuestion>;
 
 struct Started {
   int32_t pid = 0;  // The command's pid.
@@ -119,8 +120,8 @@ struct Ended {
   int64_t input_offset = 0;
 };
 
-using ToMonitor =
-    std::variant<Started, Stop, Executed, FileTooLarge, ForkRefused, Suspended, Failure, Ended>;
+using ToMonitor = std::variant<Started, Stop, Executed, FileTooLarge, ForkRefused, Suspended,
+                               Failure, Ended, SocketAnswer>;
 
 using InitEnd = Channel<ToInit, ToMonitor>;
 

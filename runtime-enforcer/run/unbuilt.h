@@ -22,12 +22,6 @@ inline void RefuseUnbuilt(const Policy& policy, Refusals& refusals) {
   }
 
   if (policy.mcp) refuse(policy.mcp->origin, "`mcp`");
-
-  for ([[maybe_unused]] const SecretRule& secret : policy.network.secrets) {
-    if (secret.form == SecretRule::Form::kQuery) refuse(secret.origin, "`query`");
-
-    if (secret.form == SecretRule::Form::kSigV4) refuse(secret.origin, "`sigv4`");
-  }
 }
 
 }  // namespace cordon::enforcer

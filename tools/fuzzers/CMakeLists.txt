@@ -47,6 +47,12 @@ list(TRANSFORM gateway_parsers PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/c
 cordon_fuzzers(gateway SUBJECTS Gateway SOURCES ${gateway_parsers}
                LINK cordon::policy Boost::headers)
 
+set(secret_parsers byte_range.cpp frames.cpp mask.cpp request_target.cpp sigv4.cpp spellings.cpp
+                   value_finder.cpp websocket_mask.cpp ../http_message.cpp ../testing/fuzz_secrets.cpp)
+list(TRANSFORM secret_parsers PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/confined/gateway/secrets/")
+cordon_fuzzers(secrets SUBJECTS Secrets SOURCES ${secret_parsers}
+               LINK cordon::decompressor Boost::headers CordonCrypto)
+
 set(file_server file_server.cpp node_table.cpp open_files.cpp served_tree.cpp
                 ../../../support/folders.cpp)
 list(TRANSFORM file_server PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/confined/porter/")

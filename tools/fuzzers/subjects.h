@@ -23,6 +23,7 @@ Subject Minijail();
 Subject Gateway();
 Subject Git();
 Subject Mcp();
+Subject Secrets();
 Subject Channel();
 Subject Gvisor();
 Subject Reports();

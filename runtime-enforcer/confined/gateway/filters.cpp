@@ -3,14 +3,20 @@
 #include <array>
 
 #include "runtime-enforcer/confined/gateway/inspect/inspect_filter.h"
-#include "runtime-enforcer/confined/gateway/secrets/secrets_filter.h"
+#include "runtime-enforcer/confined/gateway/secrets/secret_filters.h"
 
 namespace cordon::enforcer {
 
 std::span<const FilterKind> FilterKinds() {
   static constexpr std::array kKinds = {
       FilterKind{MakeInspectFilter, /*judges=*/true},
-      FilterKind{MakeSecretsFilter},
+      FilterKind{MakeRangeFilter},
+      FilterKind{MakeMaskFilter},
+      FilterKind{MakeDecompressFilter},
+      FilterKind{MakeRejectionFilter},
+      FilterKind{MakeSwapFilter},
+      FilterKind{MakeSigningFilter},
+      FilterKind{MakeStrayStandInFilter},
   };
   return kKinds;
 }

@@ -41,7 +41,8 @@ void Gateway::Run() {
       }
     }
     Sweep();
-    if (late || (connections_.empty() && !context_.monitor.awaits_replies())) return;
+    if (late || (connections_.empty() && !context_.monitor.awaits_replies()))
+      return names_.lookups().Abandon();
     if (!tick_.armed()) tick_.After(kTick);
     Turn();
   }
@@ -69,7 +70,9 @@ void Gateway::Handle(gateway::ToGateway& message) {
   context_.rules.hosts = std::move(reload->hosts);
   context_.inspect.approved = {};
   for (auto& [number, connection] : connections_) connection.Recheck();
-  context_.monitor.Send(gateway::Reloaded{});
+  context_.secrets.Reload([this](std::vector<std::string> warnings) {
+    context_.monitor.Send(gateway::Reloaded{std::move(warnings)});
+  });
 }
 
 void Gateway::Listen(std::vector<UniqueFd> sockets) {
@@ -79,6 +82,7 @@ void Gateway::Listen(std::vector<UniqueFd> sockets) {
   streams_ = std::move(sockets[kStreams]);
   dropped_ = std::move(sockets[kDropped]);
   names_.Listen(std::move(sockets[kLookups]));
+  context_.secrets.StartSchedule();
   listeners_.emplace_back([this] { AcceptOutbound(); }).Watch(streams_.get(), true, false);
   listeners_.emplace_back([this] { ReportDropped(); }).Watch(dropped_.get(), true, false);
   CORDON_CHECK(!socket_maker_ || socket_maker_->Enter(streams_.get()),
@@ -110,7 +114,13 @@ bool Gateway::AcceptOutbound() {
   // Its destination could spell a secret too.
   if (!destination || !MayForward()) return true;
   flow.destination = *destination;
-  Connection* const connection = Add(std::move(client), EndpointOf(*destination), {}, nullptr);
+  const Endpoint endpoint = EndpointOf(*destination);
+  if (endpoint.port == kDnsPort &&
+      DecideConnect(context_.rules, endpoint).action == Action::kDeny) {
+    names_.ServeStream(std::move(client), flow);
+    return true;
+  }
+  Connection* const connection = Add(std::move(client), endpoint, {}, nullptr);
   if (connection == nullptr) return true;
   const auto begin = [this, number = accepted_](Owner owner) {
     if (const auto found = connections_.find(number); found != connections_.end()) {

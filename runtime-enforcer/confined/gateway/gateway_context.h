@@ -17,7 +17,7 @@ struct GatewayContext {
   MonitorLink& monitor;
   Resolver& resolver;
   NetworkRules rules;  // A reload replaces them, so nothing keeps a pointer into them.
-  Secrets secrets;
+  Secrets& secrets;
   Proxies proxies;
   std::unique_ptr<Tls> tls;  // Null if the run began with no rule that needs TLS interception.
   InspectState inspect;

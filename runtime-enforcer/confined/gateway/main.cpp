@@ -37,16 +37,25 @@ llvm::Error Serve(MonitorLink& monitor, int channel) {
   }
   // Read the secrets while we still have the caller's terminal and descriptors, which a secret's
   // source may use.
-  CORDON_ASSIGN(Secrets secrets, Secrets::Read(rules.secrets, start.secrets));
-  KeepOnlyDescriptors({channel, socket_maker ? socket_maker->channel() : channel});
+  Secrets secrets(rules.secrets, [&](Report report) { monitor.Tell(std::move(report)); });
+  CORDON_TRY(secrets.Read(start.secrets, start.seed));
+  std::vector<int> kept = secrets.Descriptors();
+  kept.push_back(channel);
+  if (socket_maker) kept.push_back(socket_maker->channel());
+  KeepOnlyDescriptors(std::move(kept));
   ::setsid();
   std::signal(SIGPIPE, SIG_IGN);
   const size_t max_connections = MakeRoomForConnections();
   CORDON_ASSIGN(std::vector<PublishedPort> published, ListenOnHost(rules.published));
   CORDON_ASSIGN(Proxies proxies, Proxies::Read([](const char* name) { return std::getenv(name); }));
+  // A proxy may quote a request, in an error page or for TRACE, with the padding escaped.
+  if (const Proxy* const proxy = proxies.plain(); proxy != nullptr) {
+    const auto [scheme, word] = llvm::StringRef(proxy->authorization).split(' ');
+    if (!secrets.AlsoMask(word.rtrim('='))) secrets.AlsoMask(proxy->authorization);
+  }
   Resolver resolver;
   CORDON_TRY(resolver.Start());
-  GatewayContext context{monitor, resolver, rules, std::move(secrets), std::move(proxies)};
+  GatewayContext context{monitor, resolver, rules, secrets, std::move(proxies)};
   if (gateway::OpensTls(rules)) {
     CORDON_ASSIGN(context.tls, Tls::Make(std::move(start.authorities)));
   }
@@ -55,7 +64,7 @@ llvm::Error Serve(MonitorLink& monitor, int channel) {
   ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
   StartLoop();
   CORDON_TRY(ConfineSelf({"the gateway", {"/etc/hosts"}, GatewayFilter()}));
-  monitor.Send(gateway::Ready{context.tls ? context.tls->AuthorityPem() : ""});
+  monitor.Send(gateway::Ready{context.tls ? context.tls->AuthorityPem() : "", secrets.StandIns()});
   Gateway(context, std::move(published), std::move(socket_maker), max_connections).Run();
   monitor.Send(gateway::Done{});
   ::_exit(0);

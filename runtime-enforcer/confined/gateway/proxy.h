@@ -24,6 +24,7 @@ class Proxies {
 
   // Null for a direct connection.
   const Proxy* For(const Endpoint& endpoint) const;
+  const Proxy* plain() const { return plain_ ? &*plain_ : nullptr; }
 
  private:
   std::optional<Proxy> tunnel_;

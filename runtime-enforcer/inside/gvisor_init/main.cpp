@@ -18,6 +18,8 @@
 #include <cstring>
 #include <new>
 
+#include <climits>
+
 #include "runtime-enforcer/inside/gvisor_init/output_pipe.h"
 #include "runtime-enforcer/inside/gvisor_init/start.h"
 #include "runtime-enforcer/inside/gvisor_init/tracer.h"
@@ -40,6 +42,15 @@ UniqueFd OpenChannel() {
   if (::connect(socket.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0)
     return {};
   return socket;
+}
+
+SocketAnswer NameHolder(const SocketQuestion& question) {
+  const pid_t holder = FindSocketHolder(question);
+  std::array<char, PATH_MAX> program;
+  const std::string link = "/proc/" + std::to_string(holder) + "/exe";
+  const ssize_t size =
+      std::max<ssize_t>(::readlink(link.c_str(), program.data(), program.size()), 0);
+  return {question.ticket, static_cast<uint32_t>(holder), std::string(program.data(), size)};
 }
 
 class Init {
@@ -118,6 +129,10 @@ class Init {
 
   bool Obey(const ToInit& message, Tracer& tracer) const {
     if (const auto* const reply = std::get_if<Reply>(&message)) return tracer.OnReply(*reply);
+    if (const auto* const question = std::get_if<SocketQuestion>(&message)) {
+      monitor_.Queue(NameHolder(*question));
+      return true;
+    }
     const auto* const order = std::get_if<SendSignal>(&message);
     if (order == nullptr) return false;
     const int signal = order->number;

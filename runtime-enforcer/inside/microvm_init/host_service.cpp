@@ -8,6 +8,7 @@
 
 #include "runtime-enforcer/inside/microvm_init/machine.h"
 #include "runtime-enforcer/inside/microvm_init/network.h"
+#include "runtime-enforcer/monitor/process_info.h"
 #include "runtime-enforcer/sandbox/channel.h"
 #include "support/sha256.h"
 
@@ -132,6 +133,10 @@ llvm::Error HostService::Take(const vm::Packet& packet) {
     ::ioctl(terminal_.get(), TIOCSWINSZ, &size);
   } else if (const auto* const answer = std::get_if<vm::Answer>(&packet)) {
     if (auto question = questions_.extract(answer->id)) return question.mapped()(answer->allow);
+  } else if (const auto* const asked = std::get_if<SocketQuestion>(&packet)) {
+    const Caller holder = CallerOf(FindSocketHolder(*asked));
+    return host_.SendAndWait(
+        SocketAnswer{asked->ticket, static_cast<uint32_t>(holder.pid.value_or(0)), holder.program});
   }
   return llvm::Error::success();
 }

@@ -70,8 +70,13 @@ void GuestLink::Signal(int signal, bool for_job) {
   llvm::consumeError(link_->Post(SendSignal{signal, for_job}));
 }
 
+llvm::Error GuestLink::AskHolder(const SocketQuestion& question) {
+  return link_ ? link_->Post(question) : on_holder({question.ticket});
+}
+
 llvm::Error GuestLink::OnMessage(ToMonitor& message) {
   CORDON_TRY(reports_->Take(message));
+  if (const auto* const answer = std::get_if<SocketAnswer>(&message)) return on_holder(*answer);
   if (const auto* const ended = std::get_if<Ended>(&message))
     relay_->set_input_offset(ended->input_offset);
   // The workload has exited, and everything that runsc would clean up disappears with the outer

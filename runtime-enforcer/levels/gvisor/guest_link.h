@@ -9,13 +9,14 @@
 #include "runtime-enforcer/levels/gvisor/guest_reports.h"
 #include "runtime-enforcer/levels/gvisor/runsc_streams.h"
 #include "runtime-enforcer/levels/gvisor/stream_relay.h"
+#include "runtime-enforcer/monitor/guest_sockets.h"
 #include "runtime-enforcer/monitor/monitor.h"
 #include "runtime-enforcer/protocols/link.h"
 
 namespace cordon::enforcer::gvisor {
 
 // It must be the first service, because until it has finished the outcome describes only runsc.
-class GuestLink final : public Service, public Runtime {
+class GuestLink final : public Service, public Runtime, public GuestSockets {
  public:
   GuestLink(InitPlan plan, Origin workdir_origin, const Limits& limits)
       : plan_(std::move(plan)),
@@ -37,6 +38,7 @@ class GuestLink final : public Service, public Runtime {
   std::string Summary() const override { return reports_ ? reports_->Summary() : ""; }
 
   void Signal(int signal, bool for_job) override;
+  llvm::Error AskHolder(const SocketQuestion& question) override;
 
  private:
   llvm::Error OnStreams(std::vector<UniqueFd> streams);

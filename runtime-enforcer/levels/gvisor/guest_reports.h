@@ -44,6 +44,7 @@ class GuestReports {
   llvm::Error On(FileTooLarge hit);
   llvm::Error On(ForkRefused hit);
   llvm::Error On(Suspended suspended);
+  static llvm::Error On(const SocketAnswer& /*answer*/) { return llvm::Error::success(); }
   llvm::Error On(Failure failure);
   llvm::Error On(Ended ended);
 

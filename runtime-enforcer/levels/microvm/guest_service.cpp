@@ -113,6 +113,10 @@ llvm::Error GuestService::On(const vm::Asked& asked) {
                         }});
 }
 
+llvm::Error GuestService::AskHolder(const SocketQuestion& question) {
+  return stage_ == Stage::kRunning ? porter_.Post(question) : on_holder({question.ticket});
+}
+
 llvm::Error GuestService::On(vm::Ended& ended) {
   ended_ = std::move(ended);
   return llvm::Error::success();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime-enforcer/levels/microvm/virtual_machine.h"
+#include "runtime-enforcer/monitor/guest_sockets.h"
 #include "runtime-enforcer/monitor/observe/suspect_log.h"
 #include "runtime-enforcer/monitor/session.h"
 #include "runtime-enforcer/protocols/microvm/packet_link.h"
@@ -15,7 +16,7 @@
 
 namespace cordon::enforcer {
 
-class GuestService final : public Service {
+class GuestService final : public Service, public GuestSockets {
  public:
   struct Parts {
     VirtualMachine& machine;
@@ -36,6 +37,7 @@ class GuestService final : public Service {
   llvm::Error OnWorkloadReady(pid_t process) override;
   llvm::Error Finish(audit::RunEnd& end) override;
   std::string Summary() const override;
+  llvm::Error AskHolder(const SocketQuestion& question) override;
 
  private:
   using Stage = vm::Stage;
@@ -46,6 +48,7 @@ class GuestService final : public Service {
   llvm::Error On(vm::Reported& reported) { return Journal(std::move(reported.event)); }
   llvm::Error On(const SuspectAccess& suspect) { return suspects_.Record(suspect); }
   llvm::Error On(const vm::Asked& asked);
+  llvm::Error On(const SocketAnswer& answer) { return on_holder(answer); }
   llvm::Error On(vm::Ended& ended);
   llvm::Error On(vm::DiskFull full);
   llvm::Error On(vm::Failed& failed);

@@ -136,6 +136,8 @@ bool Admit(Ended& ended) {
          figures < (uint64_t{1} << 53) && AdmitShown(outcome.message) && AdmitShown(ended.summary);
 }
 
+bool Admit(SocketAnswer& answer) { return AreNames({answer.program}); }
+
 bool Admit(Failed& failed) { return AdmitShown(failed.message); }
 
 template <typename T>

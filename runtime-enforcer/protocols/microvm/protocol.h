@@ -11,6 +11,7 @@
 #include "audit/store/run_facts.h"
 #include "runtime-enforcer/monitor/observe/suspect.h"
 #include "runtime-enforcer/os/channel.h"
+#include "runtime-enforcer/os/socket_holder.h"
 #include "runtime-enforcer/protocols/request_table.h"
 
 namespace cordon::enforcer::vm {
@@ -90,9 +91,9 @@ struct Failed {
   std::string message;
 };
 
-using Packet =
-    std::variant<Booted, Ready, Reported, Asked, SuspectAccess, Stopped, Ended, Data, NoMoreData,
-                 Room, NoMoreRoom, Wake, Orders, Go, Answer, Signal, Resize, DiskFull, Failed>;
+using Packet = std::variant<Booted, Ready, Reported, Asked, SuspectAccess, Stopped, Ended, Data,
+                            NoMoreData, Room, NoMoreRoom, Wake, Orders, Go, Answer, Signal, Resize,
+                            DiskFull, Failed, SocketQuestion, SocketAnswer>;
 
 template <typename... T>
 bool IsOneOf(const Packet& packet) {
@@ -111,6 +112,7 @@ inline constexpr RequestTable kFromGuest{kViolation,
                                          Accept<Reported>({Relay::kOpen}),
                                          Accept<Asked>({Relay::kOpen}),
                                          Accept<SuspectAccess>({Relay::kOpen}),
+                                         Accept<SocketAnswer>({Relay::kOpen}),
                                          Accept<Stopped>({Relay::kOpen}),
                                          Accept<Data>({Relay::kOpen}),
                                          Accept<NoMoreData>({Relay::kOpen}),
@@ -128,6 +130,7 @@ inline constexpr RequestTable kFromPorter{
     Accept<Reported>({Stage::kOrdered, Stage::kRunning}),
     Accept<Asked>({Stage::kOrdered, Stage::kRunning}),
     Accept<SuspectAccess>({Stage::kOrdered, Stage::kRunning}),
+    Accept<SocketAnswer>({Stage::kOrdered, Stage::kRunning}),
     Accept<Ended>({Stage::kBooting, Stage::kOrdered, Stage::kRunning}, Stage::kEnded),
     Accept<DiskFull>({Stage::kBooting, Stage::kOrdered, Stage::kRunning, Stage::kEnded}),
     Accept<Failed>({Stage::kBooting, Stage::kOrdered, Stage::kRunning, Stage::kEnded})};

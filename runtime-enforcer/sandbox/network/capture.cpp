@@ -19,7 +19,6 @@ namespace {
 
 // Below 1024, so that it cannot clash with a port of the workload.
 constexpr uint16_t kListenerPort = 1;
-constexpr uint16_t kDnsPort = 53;
 constexpr uint16_t kLogGroup = 1;
 constexpr int kLoopbackIndex = 1;
 constexpr int kOriginalDestination = 80;  // SO_ORIGINAL_DST and IP6T_SO_ORIGINAL_DST.
@@ -103,7 +102,9 @@ void AddRedirects(Ruleset& ruleset, const NetworkRules& rules) {
     ruleset.IfProtocol(IPPROTO_TCP, NFT_CMP_NEQ);
     ruleset.Decide(NF_ACCEPT);
   });
-  for (const auto& service : FindHostServices(rules)) {
+  HostServices services = FindHostServices(rules);
+  services.insert({{{false, {127}}, 8, kDnsPort, kDnsPort}, {kLoopback6, 128, kDnsPort, kDnsPort}});
+  for (const auto& service : services) {
     add([&] {
       ruleset.IfTo(std::get<0>(service), std::get<1>(service));
       ruleset.IfToPorts({std::get<2>(service), std::get<3>(service)});
@@ -257,6 +258,7 @@ std::vector<LoopbackRoute> GuestLoopbackRoutes(const NetworkRules& rules) {
   for (const auto& [block, length, first, last] : FindHostServices(rules)) {
     if (!block.is_ipv6) routes.push_back({block, static_cast<uint8_t>(length), {first, last}});
   }
+  routes.push_back({{false, {127}}, 8, {kDnsPort, kDnsPort}});
   return routes;
 }
 

@@ -146,7 +146,6 @@ llvm::Error ConfigureRouter(int route_socket, const NetworkRules& rules) {
 
 llvm::Error ConfigureGuest(int route_socket, const char* interface,
                            std::span<const LoopbackRoute> routes) {
-  constexpr uint16_t kDnsPort = 53;
   CORDON_ASSIGN(const int index, IndexOf(route_socket, interface));
   LinkEnd end(index, kGuestAddress, kRouterAddress);
   end.Raise({});

@@ -17,6 +17,7 @@
 
 namespace cordon::enforcer {
 
+inline constexpr uint16_t kDnsPort = 53;
 inline constexpr const char* kTapName = "tap0";
 inline constexpr const char* kGuestMac = "06:00:c6:12:00:02";
 inline constexpr IpAddress kRouterAddress{false, {198, 18, 0, 1}};

@@ -173,9 +173,10 @@ class ControlService : public Service {
     if (llvm::Error error = run_->recorder().Reload(reload.policy))
       return Reply(client, control::Refused{llvm::toString(std::move(error))});
     broker_->ForgetNetworkAnswers();
-    const control::Done done{network_->Review(reload.hosts)};
-    return network_->Reload(std::move(reload.hosts),
-                            [client, done] { return Reply(client, done); });
+    const std::string review = network_->Review(reload.hosts);
+    return network_->Reload(std::move(reload.hosts), [client, review](const std::string& more) {
+      return Reply(client, control::Done{review + more});
+    });
   }
 
   std::shared_ptr<Broker> broker_;

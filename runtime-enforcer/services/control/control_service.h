@@ -1,6 +1,7 @@
 // The monitor's side of `cordon approve`, `cordon stop` and `cordon reload`.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -15,8 +16,10 @@ class Reloadable {
  public:
   // A warning for the operator, or "". It changes nothing.
   virtual std::string Review(const std::vector<HostRule>& rules) const = 0;
-  // Calls `done` once the rules are in force and the connections that they refuse are closed.
-  virtual llvm::Error Reload(std::vector<HostRule> rules, LiveRun::Callback done) = 0;
+  // Calls `done`, with any further warnings, once the rules are in force, the connections that they
+  // refuse are closed, and the secrets have been read again.
+  using Done = std::function<llvm::Error(const std::string& warnings)>;
+  virtual llvm::Error Reload(std::vector<HostRule> rules, Done done) = 0;
 
  protected:
   ~Reloadable() = default;

@@ -13,7 +13,9 @@
 #include "runtime-enforcer/protocols/gateway_protocol.h"
 #include "runtime-enforcer/protocols/link.h"
 #include "runtime-enforcer/sandbox/network/capture.h"
+#include "runtime-enforcer/sandbox/network/made_up_block.h"
 #include "runtime-enforcer/services/control/control_service.h"
+#include "runtime-enforcer/services/egress/client_settings.h"
 #include "runtime-enforcer/services/egress/host_authorities.h"
 #include "runtime-enforcer/services/egress/network_log.h"
 #include "runtime-enforcer/services/egress/socket_owner.h"
@@ -31,21 +33,6 @@ using std::chrono::seconds;
 constexpr size_t kMaxUnreadBytes = 80 << 20;  // More than the largest reload.
 constexpr seconds kStartLimit{120};           // A secret's command may ask for a passphrase.
 constexpr seconds kFinishLimit{10};
-
-// Some programs require this file. Port 53 of any address reaches the gateway.
-void AddResolverFile(const Job& job, Setup& setup) {
-  const bool taken = std::ranges::any_of(setup.mounts, [](const Mount& mount) {
-    return mount.target.base == Path::Base::kRoot &&
-           IsWithin("/etc/resolv.conf", mount.target.ToString());
-  });
-  // With a search list of the host's, `allow "*"` would find each name under its first suffix.
-  if (taken && std::ranges::count(setup.env, "LOCALDOMAIN", &EnvRule::name) == 0)
-    setup.env.push_back({"LOCALDOMAIN", "."});
-  if (taken || job.policy.root) return;
-  setup.mounts.push_back({.kind = MountKind::kFile,
-                          .target = {.rest = "etc/resolv.conf"},
-                          .content = "nameserver 127.0.0.1\n"});
-}
 
 llvm::Error RefuseGrants(const NetworkRules& rules, AcceptMissing& accept) {
   Refusals refusals(accept);
@@ -75,16 +62,20 @@ class EgressService : public Service, public Reloadable, public Batcher {
   llvm::Error Prepare(const Job& job, Setup& setup) override {
     rules_ = job.policy.network;
     level_ = TraitsOf(job.level);
-    if (level_.is_machine) first_rules_ = rules_;
+    first_rules_ = rules_;
     CORDON_ASSIGN(std::vector<SecretBinding> secrets, BindSecrets(job, setup));
+    CORDON_ASSIGN(std::string seed, secrets.empty() ? std::string() : StandInSeed(job.store));
     has_authority_ = gateway::OpensTls(rules_);
     CORDON_TRY(StartGateway());
     CORDON_ASSIGN(std::string authorities, HostAuthorities());
-    link_->Send(gateway::Start{rules_, std::move(secrets), has_authority_ ? authorities : ""},
+    link_->Send(gateway::Start{rules_, std::move(secrets), has_authority_ ? authorities : "",
+                               std::move(seed)},
                 kStartLimit);
     if (has_authority_) CORDON_TRY(AwaitReady());
-    AddTrust(std::move(authorities) + authority_, setup);
-    AddResolverFile(job, setup);
+    GiveStandIns(ready_.stand_ins, rules_, setup);
+    if (has_authority_) AddJavaTrust(setup);
+    AddTrust(std::move(authorities) + ready_.authority, setup);
+    AddResolverFiles(job, setup);
 
     SocketPair pair = MakeSocketPair();
     if (!pair.near) return SysError("create", "the gateway's channel");
@@ -120,15 +111,17 @@ class EgressService : public Service, public Reloadable, public Batcher {
     sockets.resize(kCaptureSockets);
     CORDON_TRY(StartCapture(sockets, rules_));
     if (level_.is_machine) CORDON_TRY(CaptureGuest(sockets, rules_));
-    // Under another kernel, the host can see only the runtime, and not which program asked.
-    if (level_.has_own_kernel) sockets[kDiagnosis].Reset();
     if (!has_authority_) CORDON_TRY(AwaitReady());
     CORDON_ASSIGN(std::vector<int> passed, HoldDescriptors(*run_));
     passed.insert(passed.begin(),
                   {sockets[kStreams].get(), sockets[kLookups].get(), sockets[kDropped].get()});
     if (!link_->SendWith(gateway::Listen{}, passed)) return Gone();
     filter_ = std::move(sockets[kFilter]);
-    owners_.emplace(std::move(sockets[kDiagnosis]), process);
+    owners_.emplace(
+        *run_, std::move(sockets[kDiagnosis]), process, [this](uint64_t ticket, Owner owner) {
+          return link_->Post(gateway::Reply{.ticket = ticket, .owner = std::move(owner)});
+        });
+    run_->Every(seconds(1), [this] { return owners_->Tick(); });
     run_->Every(seconds(1), [this] { return log_.Flush(); });
     stage_ = Stage::kServing;
     link_->Attach(*run_, [this](gateway::ToMonitor& message) { return Take(message); }, Gone);
@@ -142,13 +135,22 @@ class EgressService : public Service, public Reloadable, public Batcher {
           "cordon: warning: a running virtual machine can reach no IPv6 address, and no further "
           "port of the host's loopback\n";
     }
+    for (const bool ipv6 : {false, true}) {
+      const IpAddress block = ChooseMadeUpBlock(first_rules_.hosts, ipv6);
+      const HostRule* const rule = FindGrantIn(rules, block);
+      if (rule == nullptr || FindGrantIn(first_rules_.hosts, block) != nullptr) continue;
+      text += "cordon: warning: " + Printable(rule->origin.ToString()) + " grants addresses in " +
+              block.ToString() + "/" + std::to_string(MadeUpPrefixLength(ipv6)) +
+              ", and those that this run has made up for names still lead to the names\n";
+    }
     if (has_authority_ || !gateway::OpensTls({rules})) return text;
     return text +
-           "cordon: warning: the run began with no HTTP block or secret, so it has no certificate "
+           "cordon: warning: the run began with no HTTP block, `rate` or secret, so it has no "
+           "certificate "
            "authority; TLS to a host with an HTTP block is refused\n";
   }
 
-  llvm::Error Reload(std::vector<HostRule> rules, LiveRun::Callback done) override {
+  llvm::Error Reload(std::vector<HostRule> rules, Done done) override {
     rules_.hosts = std::move(rules);
     CORDON_TRY(UpdateCapture(filter_.get(), rules_));
     reloads_.push_back(std::move(done));
@@ -160,6 +162,7 @@ class EgressService : public Service, public Reloadable, public Batcher {
     // What a command sent just before it exited is still delivered; after a kill, nothing is.
     const bool drain = end.outcome.kind == audit::OutcomeKind::kExited;
     link_->Detach();
+    CORDON_TRY(owners_->Finish());
     link_->Queue(gateway::Finish{drain});
     stage_ = Stage::kFinishing;
     const auto deadline = std::chrono::steady_clock::now() + kFinishLimit;
@@ -200,7 +203,7 @@ class EgressService : public Service, public Reloadable, public Batcher {
   }
 
   llvm::Error On(const gateway::Ready& ready) {
-    authority_ = ready.authority;
+    ready_ = ready;
     return llvm::Error::success();
   }
 
@@ -209,11 +212,14 @@ class EgressService : public Service, public Reloadable, public Batcher {
   llvm::Error On(const Report& report) { return log_.Record(report); }
   llvm::Error On(gateway::Withdraw withdraw) { return broker_->Withdraw(withdraw.ticket); }
 
-  llvm::Error On(gateway::Reloaded /*reloaded*/) {
+  llvm::Error On(const gateway::Reloaded& reloaded) {
     if (reloads_.empty()) return kFromGateway.Violation();
-    const LiveRun::Callback done = std::move(reloads_.front());
+    const Done done = std::move(reloads_.front());
     reloads_.pop_front();
-    return done();
+    std::string text;
+    for (const std::string& warning : reloaded.warnings)
+      text += "cordon: warning: " + Pasteable(warning) + "\n";
+    return done(text);
   }
 
   llvm::Error On(const gateway::Ask& ask) {
@@ -226,25 +232,25 @@ class EgressService : public Service, public Reloadable, public Batcher {
     const Flow flow{socket.protocol,
                     {socket.source, socket.source_port},
                     {socket.destination, socket.destination_port}};
-    return link_->Post(gateway::Reply{.ticket = socket.ticket, .owner = owners_->Find(flow)});
+    return owners_->Find(socket.ticket, flow);
   }
 
   std::shared_ptr<Broker> broker_;
   NetworkRules rules_;
-  NetworkRules first_rules_;  // The initial rules, on which a guest's routes are based.
+  NetworkRules first_rules_;  // A guest's routes and the made-up addresses are based on these.
   LevelTraits level_;
   bool has_authority_ = false;
   std::optional<ChildProcess> gateway_;
   std::optional<Link<gateway::MonitorEnd>> link_;
   Stage stage_ = Stage::kStarting;
-  std::string authority_;
+  gateway::Ready ready_;
   std::optional<RawChannel> from_init_;
   UniqueFd to_monitor_;
   UniqueFd filter_;
   LiveRun* run_ = nullptr;
   std::optional<SocketOwners> owners_;  // Set once the gateway has its sockets.
   NetworkLog log_{[this](const audit::Event& event) { return run_->Journal(event); }};
-  std::deque<LiveRun::Callback> reloads_;
+  std::deque<Done> reloads_;
 };
 
 }  // namespace

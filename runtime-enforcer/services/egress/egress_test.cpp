@@ -5,7 +5,6 @@
 #include "runtime-enforcer/confined/gateway/opening.h"
 #include "runtime-enforcer/confined/gateway/proxy.h"
 #include "runtime-enforcer/confined/gateway/request_check.h"
-#include "runtime-enforcer/confined/gateway/secrets/secrets.h"
 #include "runtime-enforcer/confined/gateway/testing/fuzz_parsers.h"
 #include "runtime-enforcer/sandbox/network/capture.h"
 #include "runtime-enforcer/services/egress/network_log.h"
@@ -104,36 +103,6 @@ TEST_CASE("a request that servers could frame or route differently is refused") 
     CAPTURE(fields[0].first);
     CHECK(refused("/", fields));
   }
-}
-
-TEST_CASE("a secret in a reply is masked wherever the reply is cut") {
-  const std::string reply = "made made-up-token, made-up-token made-up";
-  for (size_t piece = 1; piece <= reply.size(); ++piece) {
-    Mask mask;
-    mask.Add("made-up-token");
-    std::string seen;
-    for (size_t at = 0; at < reply.size(); at += piece)
-      seen += mask.Feed(std::string_view(reply).substr(at, piece));
-    REQUIRE(seen + mask.Finish() == "made *************, ************* made-up");
-  }
-}
-
-TEST_CASE("where a masked reply is cut tells nothing about a guess") {
-  const auto passed = [](const std::string& value, const std::string& piece) {
-    Mask mask;
-    mask.Add(value);
-    return mask.Feed(piece).size();
-  };
-  for (const std::string value : {"made-up-token", "made up: a phrase"}) {
-    for (size_t size = 1; size < value.size(); ++size) {
-      const std::string right = "\n" + value.substr(0, size);
-      REQUIRE(passed(value, right) == 1);
-      REQUIRE(passed(value, right.substr(0, size) + "x") == 1);
-    }
-    CHECK(passed(value, "data: made\n\n") == 12);
-    CHECK(passed(value, std::string(100, 'a')) == 101 - value.size());
-  }
-  CHECK(passed("made-up-token", R"({"a":1})") == 7);
 }
 
 TEST_CASE("NO_PROXY takes names, blocks and ports") {

@@ -1,9 +1,14 @@
+// As in support/sha256.cpp, the direct functions avoid loading a provider.
+#define OPENSSL_SUPPRESS_DEPRECATED
+
 #include "runtime-enforcer/services/egress/java_key_store.h"
 
-#include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/SHA1.h>
+#include <array>
+#include <optional>
 
-#include "audit/journal/base64.h"
+#include <llvm/ADT/StringExtras.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
 
 namespace cordon::enforcer {
 namespace {
@@ -21,6 +26,21 @@ void PutCounted(std::string_view text, int length_bytes, std::string& out) {
   out += text;
 }
 
+// This runs at each start that has an authority, and OpenSSL's decoder is the quickest at hand.
+std::optional<std::string> DecodePemBody(llvm::StringRef body) {
+  std::string text;
+  text.reserve(body.size());
+  for (const llvm::StringRef line : llvm::split(body, '\n')) text += line.trim();
+  std::string bytes(text.size(), '\0');
+  const int size =
+      ::EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                        llvm::StringRef(text).bytes_begin(), static_cast<int>(text.size()));
+  const int padding = llvm::StringRef(text).take_back(2).count('=');
+  if (size <= padding) return std::nullopt;
+  bytes.resize(size - padding);
+  return bytes;
+}
+
 }  // namespace
 
 std::string JavaKeyStore(std::string_view pem) {
@@ -28,9 +48,7 @@ std::string JavaKeyStore(std::string_view pem) {
   uint32_t count = 0;
   for (const llvm::StringRef block :
        llvm::drop_begin(llvm::split(pem, "-----BEGIN CERTIFICATE-----"))) {
-    std::string text = block.split('-').first.str();
-    std::erase_if(text, llvm::isSpace);
-    const std::optional<std::string> certificate = audit::DecodeBase64(text);
+    const std::optional<std::string> certificate = DecodePemBody(block.split('-').first);
     if (!certificate) continue;
     PutBigEndian(kTrustedEntry, 4, entries);
     PutCounted("authority-" + std::to_string(++count), 2, entries);
@@ -46,7 +64,11 @@ std::string JavaKeyStore(std::string_view pem) {
   std::string summed;
   for (const char c : std::string_view("changeit")) PutBigEndian(c, 2, summed);
   summed += "Mighty Aphrodite" + store;
-  const auto sum = llvm::SHA1::hash(llvm::arrayRefFromStringRef(summed));
+  SHA_CTX context;
+  std::array<unsigned char, SHA_DIGEST_LENGTH> sum{};
+  SHA1_Init(&context);
+  SHA1_Update(&context, summed.data(), summed.size());
+  SHA1_Final(sum.data(), &context);
   return store.append(sum.begin(), sum.end());
 }
 

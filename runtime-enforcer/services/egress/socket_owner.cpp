@@ -1,25 +1,24 @@
 #include "runtime-enforcer/services/egress/socket_owner.h"
 
-#include <dirent.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 
-#include <array>
 #include <memory>
 #include <vector>
 
 #include <llvm/ADT/StringExtras.h>
 
 #include "runtime-enforcer/monitor/process_info.h"
+#include "runtime-enforcer/monitor/session.h"
 #include "runtime-enforcer/os/netlink.h"
 #include "support/files.h"
 
 namespace cordon::enforcer {
 namespace {
 
-// Entries of /proc that one search may look at, so that the workload cannot hold up the monitor.
-constexpr int kMaxSteps = 4096;
+constexpr int kGuestPatienceTicks = 2;
+constexpr size_t kMaxGuestQuestions = 1024;
 
 std::string ReadOrEmpty(const std::string& path) {
   return ToOptional(ReadFile(path, 1 << 16)).value_or("");
@@ -55,32 +54,13 @@ uint32_t InodeOf(int diagnosis, const Flow& flow) {
   return reply.socket.idiag_state == kListening ? 0 : reply.socket.idiag_inode;
 }
 
-// Whether `test` holds for some entry of the folder.
-bool AnyEntry(const std::string& folder, int& steps, auto test) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir);
-  while (listing && --steps > 0) {
-    const dirent* const entry = ::readdir(listing.get());
-    if (entry == nullptr) break;
-    if (entry->d_name[0] != '.' && test(::dirfd(listing.get()), entry->d_name)) return true;
-  }
-  return false;
-}
-
-bool Holds(pid_t process, const std::string& link, int& steps) {
-  return AnyEntry("/proc/" + std::to_string(process) + "/fd", steps,
-                  [&](int folder, const char* name) {
-                    std::array<char, 32> text;
-                    const ssize_t size = ::readlinkat(folder, name, text.data(), text.size());
-                    return size > 0 && link == std::string_view(text.data(), size);
-                  });
-}
-
-void AddChildren(pid_t process, std::vector<pid_t>& processes, int& steps) {
+void AddChildren(pid_t process, std::vector<pid_t>& processes, ProcSearch& search) {
   const std::string tasks = "/proc/" + std::to_string(process) + "/task/";
-  AnyEntry(tasks, steps, [&](int /*folder*/, const char* thread) {
+  search.AnyEntry(tasks, [&](int /*folder*/, const char* thread) {
     const std::string children = ReadOrEmpty(tasks + thread + "/children");
     for (const llvm::StringRef word : llvm::split(children, ' ')) {
-      if (pid_t child = 0; !word.getAsInteger(10, child) && --steps > 0) processes.push_back(child);
+      if (pid_t child = 0; !word.getAsInteger(10, child) && search.Step())
+        processes.push_back(child);
     }
     return false;
   });
@@ -88,23 +68,57 @@ void AddChildren(pid_t process, std::vector<pid_t>& processes, int& steps) {
 
 }  // namespace
 
-SocketOwners::SocketOwners(UniqueFd diagnosis, pid_t workload)
-    : diagnosis_(std::move(diagnosis)), workload_(workload) {}
+SocketOwners::SocketOwners(LiveRun& run, UniqueFd diagnosis, pid_t workload, Found found)
+    : diagnosis_(std::move(diagnosis)), workload_(workload), found_(std::move(found)) {
+  for (const std::unique_ptr<Service>& service : dynamic_cast<Session&>(run).services()) {
+    if (guest_ == nullptr) guest_ = dynamic_cast<GuestSockets*>(service.get());
+  }
+  if (guest_ == nullptr) return;
+  guest_->on_holder = [this](const SocketAnswer& answer) -> llvm::Error {
+    if (asked_.erase(answer.ticket) == 0) return llvm::Error::success();
+    return found_(answer.ticket, {answer.pid, answer.program});
+  };
+}
 
-Owner SocketOwners::Find(const Flow& flow) {
+llvm::Error SocketOwners::Find(uint64_t ticket, const Flow& flow) {
+  if (guest_ == nullptr) return found_(ticket, FindOnHost(flow));
+  if (finished_ || asked_.size() >= kMaxGuestQuestions) return found_(ticket, {});
+  asked_[ticket] = 0;
+  return guest_->AskHolder(
+      {ticket, flow.protocol == IPPROTO_UDP, flow.source.port(), flow.destination.port()});
+}
+
+llvm::Error SocketOwners::Tick() {
+  for (auto& [ticket, age] : asked_) ++age;
+  return GiveUp(kGuestPatienceTicks);
+}
+
+llvm::Error SocketOwners::Finish() {
+  finished_ = true;
+  return GiveUp(0);
+}
+
+llvm::Error SocketOwners::GiveUp(int min_age) {
+  // Tickets rise, so the oldest question is the first.
+  while (!asked_.empty() && asked_.begin()->second >= min_age) {
+    CORDON_TRY(found_(asked_.extract(asked_.begin()).key(), {}));
+  }
+  return llvm::Error::success();
+}
+
+Owner SocketOwners::FindOnHost(const Flow& flow) {
   const uint32_t inode = InodeOf(diagnosis_.get(), flow);
   if (inode == 0) return {};
-  const std::string link = "socket:[" + std::to_string(inode) + "]";
-  int steps = kMaxSteps;
-  if (latest_ == 0 || !Holds(latest_, link, steps)) {
+  ProcSearch search;
+  if (latest_ == 0 || !search.Holds(latest_, inode)) {
     if (init_ == 0) {
       const std::string status = ReadOrEmpty("/proc/" + std::to_string(workload_) + "/status");
       llvm::StringRef(status).split("\nPPid:\t").second.consumeInteger(10, init_);
     }
     std::vector<pid_t> processes = {init_};
-    for (size_t at = 0; at < processes.size(); ++at) AddChildren(processes[at], processes, steps);
+    for (size_t at = 0; at < processes.size(); ++at) AddChildren(processes[at], processes, search);
     // A child is likelier than the shell that started it.
-    while (!processes.empty() && !Holds(processes.back(), link, steps)) processes.pop_back();
+    while (!processes.empty() && !search.Holds(processes.back(), inode)) processes.pop_back();
     if (processes.empty()) return {};
     latest_ = processes.back();
   }

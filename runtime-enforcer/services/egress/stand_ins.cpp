@@ -1,45 +1,88 @@
 #include "runtime-enforcer/services/egress/stand_ins.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
+#include <filesystem>
 
-#include <llvm/ADT/StringExtras.h>
-
+#include "audit/store/layout.h"
+#include "runtime-enforcer/services/control/writable_trees.h"
 #include "support/files.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
 
-llvm::Error CheckSource(const SecretBinding& secret, const Job& job, Setup& setup) {
-  const auto [kind, where] = llvm::StringRef(secret.source).split(':');
-  // The source is not repeated in the message: it may be the value, by mistake.
-  if (where.empty() || (kind != "env" && kind != "file" && kind != "command")) {
-    return SecretError(secret, "its source must be env:VARIABLE, file:PATH or command:SHELL");
+constexpr std::chrono::seconds kFilePeriod{2};
+constexpr std::chrono::minutes kCommandPeriod{5};
+constexpr size_t kSeedBytes = 32;
+
+// A file is read again only if the workload cannot make its name lead to another.
+llvm::Error BindFile(const SecretBinding& secret, const std::string& written,
+                     const WritableTrees& writable, SecretSource& source, Setup& setup) {
+  source.why_once = "its source is not a regular file with a name of its own";
+  struct stat status;
+  if (::stat(written.c_str(), &status) != 0 || !S_ISREG(status.st_mode))
+    return llvm::Error::success();
+  if (struct stat input; ::fstat(STDIN_FILENO, &input) == 0 && input.st_dev == status.st_dev &&
+                         input.st_ino == status.st_ino) {
+    return SecretError(secret,
+                       "its file is the workload's standard input too; name the file by its path, "
+                       "and do not redirect it");
   }
-  for (const EnvRule& rule : job.policy.env) {
-    if (kind == "env" && !rule.value && rule.name == where) {
+  if (status.st_nlink == 0) return llvm::Error::success();
+  CORDON_ASSIGN(setup.hidden.emplace_back(), RealPath(written));
+  const std::string path = std::filesystem::path(writable.host().cwd) / written;
+  if (path.starts_with("/dev/fd/") || path.starts_with("/proc/")) return llvm::Error::success();
+  if (const Origin* const rule = writable.Reaching(path)) {
+    source.why_once = Printable(rule->ToString()) + " lets the workload change the way to its file";
+  } else {
+    source = {source.first, "file:" + path};
+  }
+  return llvm::Error::success();
+}
+
+// By the time that a command runs again, the workload may have changed what it would load.
+void BindCommand(const std::string& command, const WritableTrees& writable, SecretSource& source) {
+  llvm::Expected<std::string> guarded = writable.GuardCommand("its command", command);
+  if (guarded) {
+    source.again = "command:cd / || exit; unset OLDPWD; " + *guarded;
+  } else {
+    source.why_once = llvm::toString(guarded.takeError());
+  }
+}
+
+llvm::Error AddSource(SecretBinding& secret, const std::string& variable, const Job& job,
+                      Setup& setup) {
+  const auto bound = job.config.secrets.find(variable);
+  const std::string text = bound == job.config.secrets.end() ? "env:" + variable : bound->second;
+  SecretSource& source = secret.sources.emplace_back(SecretSource{text});
+  const auto [kind, where] = llvm::StringRef(text).split(':');
+  // The source is not repeated in the message: it may be the value, by mistake.
+  if (where.empty() || (kind != "env" && kind != "file" && kind != "command"))
+    return SecretError(secret, "its source must be env:VARIABLE, file:PATH or command:SHELL");
+  if (kind == "env") {
+    for (const EnvRule& rule : job.policy.env) {
+      if (rule.value || rule.name != where) continue;
       return SecretError(secret, Printable(rule.origin.ToString()) + " passes " +
                                      Printable(rule.name) +
                                      ", which holds its value, to the workload");
     }
-  }
-  struct stat status;
-  if (kind != "file" || ::stat(where.str().c_str(), &status) != 0 || !S_ISREG(status.st_mode))
     return llvm::Error::success();
-  if (struct stat input; ::fstat(STDIN_FILENO, &input) == 0 && input.st_dev == status.st_dev &&
-                         input.st_ino == status.st_ino) {
-    return SecretError(
-        secret,
-        "its file is the workload's standard input too; name the file by its path, and do "
-        "not redirect it");
   }
-  if (status.st_nlink > 0) {
-    CORDON_ASSIGN(setup.hidden.emplace_back(), RealPath(where.str()));
+  CORDON_ASSIGN(const WritableTrees writable, WritableTrees::Find(job, setup.mounts));
+  if (kind == "command") {
+    BindCommand(where.str(), writable, source);
+  } else {
+    CORDON_TRY(BindFile(secret, where.str(), writable, source, setup));
+  }
+  if (!source.again.empty()) {
+    secret.period = std::max<std::chrono::milliseconds>(
+        secret.period, kind == "file" ? kFilePeriod : kCommandPeriod);
   }
   return llvm::Error::success();
 }
@@ -47,23 +90,44 @@ llvm::Error CheckSource(const SecretBinding& secret, const Job& job, Setup& setu
 }  // namespace
 
 llvm::Expected<std::vector<SecretBinding>> BindSecrets(const Job& job, Setup& setup) {
+  const std::vector<SecretRule>& rules = job.policy.network.secrets;
   std::vector<SecretBinding> bindings;
-  for (const SecretRule& rule : job.policy.network.secrets) {
+  for (const SecretRule& rule : rules) {
     if (std::ranges::count(bindings, rule.name, &SecretBinding::name) > 0) continue;
-    std::array<uint8_t, 12> random{};
-    if (::getentropy(random.data(), random.size()) != 0) return SysError("read", "random bytes");
-    const auto bound = job.config.secrets.find(rule.name);
-    // The end is fixed, because Claude Code remembers by that which key its user has approved.
-    const std::string stand_in =
-        "cordon_stand_in_" + llvm::toHex(random, /*LowerCase=*/true) + "_not_the_real_secret";
-    bindings.push_back({rule.name,
-                        bound == job.config.secrets.end() ? "env:" + rule.name : bound->second,
-                        stand_in, rule.origin});
-    CORDON_TRY(CheckSource(bindings.back(), job, setup));
-    std::erase_if(setup.env, [&](const EnvRule& variable) { return variable.name == rule.name; });
-    setup.env.push_back({rule.name, bindings.back().stand_in, rule.origin});
+    SecretBinding& secret = bindings.emplace_back(SecretBinding{rule.name, rule.origin});
+    CORDON_TRY(AddSource(secret, rule.name, job, setup));
+    const auto signs = [&](const SecretRule& each) {
+      return each.name == rule.name && each.form == SecretRule::Form::kSigV4;
+    };
+    if (std::ranges::none_of(rules, signs)) continue;
+    for (const std::string_view variable : {kAwsKeyIdVariable, kAwsSessionTokenVariable}) {
+      CORDON_TRY(AddSource(secret, std::string(variable), job, setup));
+    }
   }
   return bindings;
+}
+
+llvm::Expected<std::string> StandInSeed(const std::string& store) {
+  const std::string path = store + "/stand-ins.seed";
+  CORDON_ASSIGN(const UniqueFd file, audit::OpenLocked(path, O_RDWR | O_CREAT, LOCK_EX));
+  CORDON_ASSIGN(const std::string seed, ReadAll(file.get(), kSeedBytes, path));
+  std::string missing(kSeedBytes - seed.size(), '\0');
+  if (::getentropy(missing.data(), missing.size()) != 0) return SysError("read", "random bytes");
+  CORDON_TRY(WriteAll(file.get(), missing, path));
+  return seed + missing;
+}
+
+void GiveStandIns(const std::vector<StandIn>& stand_ins, const NetworkRules& rules, Setup& setup) {
+  for (const auto& [variable, value] : stand_ins) {
+    const auto rule =
+        std::ranges::find_if(rules.secrets, [&name = variable](const SecretRule& each) {
+          return each.name == name ||
+                 (each.form == SecretRule::Form::kSigV4 && name == kAwsKeyIdVariable);
+        });
+    if (rule == rules.secrets.end()) continue;
+    std::erase_if(setup.env, [&name = variable](const EnvRule& each) { return each.name == name; });
+    setup.env.push_back({variable, value, rule->origin});
+  }
 }
 
 }  // namespace cordon::enforcer

@@ -1,22 +1,83 @@
 #include "runtime-enforcer/confined/gateway/dns/name_server.h"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <array>
 
 namespace cordon::enforcer {
 namespace {
 
-// In 198.19.0.0/16, which is reserved for benchmarks, and in a unique local block.
-constexpr IpAddress kMadeUp4{false, {198, 19}};
-constexpr IpAddress kMadeUp6{true, {0xfd, 0x63, 0x6f, 0x72, 0x64, 0x6e}};
-// An address is never reused, because a program may keep it indefinitely.
-constexpr size_t kMaxNames = 65'000;
-
-size_t NumberAt(const IpAddress& address) { return address.is_ipv6 ? 14 : 2; }
+constexpr size_t kMaxQueryBytes = 1500;
+constexpr size_t kMaxCallers = 128;
 
 }  // namespace
 
+// A TCP connection. Each message has its length before it. A query is read only after the reply to
+// the one before has been sent, so that nothing piles up.
+class NameServer::Caller : public std::enable_shared_from_this<Caller> {
+ public:
+  Caller(Lookups& lookups, UniqueFd socket, const IpAddress& server)
+      : lookups_(lookups), socket_(std::move(socket)), server_(server) {}
+
+  void Begin(Owner owner) {
+    owner_ = std::move(owner);
+    ready_.Watch(socket_.get(), true, false);
+  }
+
+  bool closed() const { return !socket_; }
+
+ private:
+  size_t Wanted() const {
+    return in_.size() < 2 ? 2
+                          : 2 + (static_cast<uint8_t>(in_[0]) << 8 | static_cast<uint8_t>(in_[1]));
+  }
+
+  void Read() {
+    std::array<char, kMaxQueryBytes> bytes;
+    const ssize_t size = ::read(socket_.get(), bytes.data(), Wanted() - in_.size());
+    if (size < 0 && errno == EAGAIN) return;
+    if (size > 0) in_.append(bytes.data(), size);
+    if (size <= 0 || Wanted() > kMaxQueryBytes) return Close();
+    if (in_.size() < Wanted()) return;
+    std::optional<DnsQuery> query = DnsQuery::Parse(std::exchange(in_, {}).substr(2));
+    if (!query) return Close();
+    query->max_reply_bytes = UINT16_MAX;
+    ready_.Stop();
+    lookups_.Answer(*query, server_, owner_, [weak = weak_from_this()](const std::string& reply) {
+      if (const std::shared_ptr<Caller> self = weak.lock()) self->Queue(reply);
+    });
+  }
+
+  void Queue(const std::string& reply) {
+    out_ =
+        std::string{static_cast<char>(reply.size() >> 8), static_cast<char>(reply.size())} + reply;
+    Write();
+  }
+
+  void Write() {
+    const ssize_t size = ::write(socket_.get(), out_.data(), out_.size());
+    if (size < 0 && errno != EAGAIN) return Close();
+    out_.erase(0, std::max<ssize_t>(size, 0));
+    ready_.Watch(socket_.get(), out_.empty(), !out_.empty());
+  }
+
+  void Close() {
+    ready_.Stop();
+    socket_.Reset();
+  }
+
+  Lookups& lookups_;
+  UniqueFd socket_;
+  IpAddress server_;
+  Owner owner_;
+  std::string in_;
+  std::string out_;
+  Trigger ready_{[this] { out_.empty() ? Read() : Write(); }};
+};
+
 NameServer::NameServer(GatewayContext& context)
-    : context_(context), readable_([this] { ServeOne(); }) {}
+    : context_(context), lookups_(context), readable_([this] { ServeOne(); }) {}
 
 void NameServer::Listen(UniqueFd socket) {
   socket_ = std::move(socket);
@@ -24,7 +85,7 @@ void NameServer::Listen(UniqueFd socket) {
 }
 
 bool NameServer::ServeOne() {
-  std::array<char, 1500> packet;
+  std::array<char, kMaxQueryBytes> packet;
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(in6_pktinfo))> ancillary{};
   Sender sender{{IPPROTO_UDP}};
   SocketAddress& source = sender.flow.source;
@@ -43,44 +104,22 @@ bool NameServer::ServeOne() {
           : FromBytes(&reinterpret_cast<const in_pktinfo*>(CMSG_DATA(info))->ipi_addr, false),
       53};
   const auto answer = [this, query, sender](Owner owner) {
-    Answer(*query, sender, std::move(owner));
+    lookups_.Answer(*query, sender.flow.destination.address(), std::move(owner),
+                    [this, sender](const std::string& reply) { Reply(reply, sender); });
   };
   if (!context_.monitor.Identify(sender.flow, answer)) answer({});
   return true;
 }
 
-void NameServer::Answer(const DnsQuery& query, const Sender& sender, Owner owner) {
-  using Code = DnsQuery::Code;
-  const std::optional<std::string> name = CanonicalName(query.name);
-  const bool wants_address = query.type == DnsQuery::kA || query.type == DnsQuery::kAaaa;
-  const bool ipv6 = query.type == DnsQuery::kAaaa;
-  std::optional<IpAddress> address;
-  if (name == kLocalhost) {
-    if (wants_address) address = ipv6 ? kLoopback6 : kLoopback4;
-    return Reply(query.Reply(Code::kOk, address), sender);
-  }
-  Report report{.kind = Report::Kind::kDns,
-                .target = name.value_or(query.name),
-                .owner = std::move(owner),
-                .type = query.TypeName()};
-  report.Take(DecideLookup(context_.rules, query.name));
-  Code code = report.refusal ? Code::kNoSuchName : Code::kOk;
-  if (query.question.empty()) {
-    code = Code::kMalformed;
-    report.target = Endpoint{.address = sender.flow.destination.address(), .port = 53}.ToString();
-    report.type.clear();
-    report.refusal = Refusal::kMalformed;
-    report.error = "it is not a standard DNS query";
-  } else if (!report.refusal && wants_address) {
-    address = AddressOf(*name, ipv6);
-    if (!address) {
-      code = Code::kFailure;
-      report.refusal = Refusal::kLimit;
-      report.error = "a run can look up at most " + std::to_string(kMaxNames) + " names";
-    }
-  }
-  context_.monitor.Tell(report);
-  Reply(query.Reply(code, address), sender);
+void NameServer::ServeStream(UniqueFd socket, const Flow& flow) {
+  std::erase_if(callers_, [](const auto& caller) { return caller->closed(); });
+  if (callers_.size() >= kMaxCallers) callers_.pop_front();
+  const std::weak_ptr<Caller> caller = callers_.emplace_back(
+      std::make_shared<Caller>(lookups_, std::move(socket), flow.destination.address()));
+  const auto begin = [caller](Owner owner) {
+    if (const std::shared_ptr<Caller> self = caller.lock()) self->Begin(std::move(owner));
+  };
+  if (!context_.monitor.Identify(flow, begin)) begin({});
 }
 
 void NameServer::Reply(const std::string& reply, const Sender& sender) const {
@@ -93,26 +132,6 @@ void NameServer::Reply(const std::string& reply, const Sender& sender) const {
                       const_cast<char*>(sender.ancillary.data()),
                       sender.ancillary.size()};
   ::sendmsg(socket_.get(), &header, 0);
-}
-
-std::optional<IpAddress> NameServer::AddressOf(const std::string& name, bool ipv6) {
-  auto found = numbers_.find(name);
-  if (found == numbers_.end()) {
-    if (names_.size() >= kMaxNames) return std::nullopt;
-    names_.push_back(name);
-    found = numbers_.emplace(names_.back(), names_.size()).first;
-  }
-  IpAddress address = ipv6 ? kMadeUp6 : kMadeUp4;
-  address.bytes.at(NumberAt(address)) = found->second >> 8;
-  address.bytes.at(NumberAt(address) + 1) = found->second & 0xff;
-  return address;
-}
-
-const std::string* NameServer::NameOf(const IpAddress& address) const {
-  const size_t at = NumberAt(address);
-  const size_t number = address.bytes.at(at) << 8 | address.bytes.at(at + 1);
-  const bool made_up = address.IsInBlock(address.is_ipv6 ? kMadeUp6 : kMadeUp4, at * 8);
-  return made_up && number >= 1 && number <= names_.size() ? &names_[number - 1] : nullptr;
 }
 
 }  // namespace cordon::enforcer

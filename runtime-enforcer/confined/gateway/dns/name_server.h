@@ -1,15 +1,11 @@
-// Answers the workload's lookups without asking anyone: a permitted name gets a synthetic address,
-// from which the gateway recovers the name when a connection arrives.
+// Takes the workload's lookups over UDP and TCP, and sends their replies.
 #pragma once
 
 #include <deque>
-#include <map>
-#include <optional>
+#include <memory>
 #include <string>
-#include <string_view>
 
-#include "runtime-enforcer/confined/gateway/dns/dns_message.h"
-#include "runtime-enforcer/confined/gateway/gateway_context.h"
+#include "runtime-enforcer/confined/gateway/dns/lookups.h"
 
 namespace cordon::enforcer {
 
@@ -19,27 +15,29 @@ class NameServer {
 
   void Listen(UniqueFd socket);
 
-  // False if no lookup was waiting.
+  // False if no datagram was waiting.
   bool ServeOne();
 
-  // The name behind a synthetic address, or null.
-  const std::string* NameOf(const IpAddress& address) const;
+  // Serves a TCP connection that was meant for port 53.
+  void ServeStream(UniqueFd socket, const Flow& flow);
+
+  Lookups& lookups() { return lookups_; }
+  const std::string* NameOf(const IpAddress& address) const { return lookups_.NameOf(address); }
 
  private:
+  class Caller;
   struct Sender {
     Flow flow;
     std::string ancillary;  // Says which address the lookup was sent to.
   };
 
-  void Answer(const DnsQuery& query, const Sender& sender, Owner owner);
   void Reply(const std::string& reply, const Sender& sender) const;
-  std::optional<IpAddress> AddressOf(const std::string& name, bool ipv6);
 
   GatewayContext& context_;
+  Lookups lookups_;
   UniqueFd socket_;
   Trigger readable_;
-  std::deque<std::string> names_;
-  std::map<std::string_view, size_t> numbers_;  // Each one's place in `names_`, from 1.
+  std::deque<std::shared_ptr<Caller>> callers_;  // The oldest is dropped if there are too many.
 };
 
 }  // namespace cordon::enforcer

@@ -1,10 +1,14 @@
 #include "runtime-enforcer/confined/gateway/dns/resolver.h"
 
+// What replaces ares_query is newer than the oldest c-ares that we build with.
+#define CARES_NO_DEPRECATED
+
 #include <ares.h>
 #include <poll.h>
 
 #include <algorithm>
 
+#include "runtime-enforcer/confined/gateway/dns/dns_message.h"
 #include "runtime-enforcer/os/socket_address.h"
 
 namespace cordon::enforcer {
@@ -13,6 +17,27 @@ namespace {
 constexpr size_t kMaxEntries = 4096;
 constexpr size_t kMaxAddresses = 16;
 constexpr int kMaxCachedSeconds = 30;
+
+int ReadServices(const unsigned char* reply, int size, std::vector<std::string>& records) {
+  ares_srv_reply* found = nullptr;
+  const int status = ::ares_parse_srv_reply(reply, size, &found);
+  for (const ares_srv_reply* each = found; each != nullptr; each = each->next)
+    records.push_back(ServiceRecord(each->priority, each->weight, each->port, each->host));
+  ::ares_free_data(found);
+  std::erase(records, "");
+  return status;
+}
+
+int ReadTexts(const unsigned char* reply, int size, std::vector<std::string>& records) {
+  ares_txt_ext* found = nullptr;
+  const int status = ::ares_parse_txt_reply_ext(reply, size, &found);
+  for (const ares_txt_ext* each = found; each != nullptr; each = each->next) {
+    if (each->record_start != 0 || records.empty()) records.emplace_back();
+    (records.back() += static_cast<char>(each->length)).append(each->txt, each->txt + each->length);
+  }
+  ::ares_free_data(found);
+  return status;
+}
 
 }  // namespace
 
@@ -33,23 +58,56 @@ llvm::Error Resolver::Start() {
                    ::ares_strerror(status));
 }
 
-void Resolver::Resolve(const std::string& name, const std::shared_ptr<Callback>& callback) {
+Resolver::Entry* Resolver::Join(const std::string& name, uint16_t type,
+                                const std::shared_ptr<Callback>& callback) {
   // A callback that is running may hold a reference into the map, so it is trimmed by the timer.
-  if (entries_.size() >= kMaxEntries) {
-    timer_.After({});
-    if (entries_.size() >= 2 * kMaxEntries) return (*callback)({{}, "too many lookups at once"});
+  if (entries_.size() >= kMaxEntries) timer_.After({});
+  if (entries_.size() >= 2 * kMaxEntries) {
+    (*callback)({{}, "too many lookups at once"});
+    return nullptr;
   }
-  Entry& entry = entries_[name];
-  if (!entry.pending && SteadyClock::now() < entry.expiry) return (*callback)(entry.result);
+  Entry& entry = entries_[{name, type}];
+  entry.type = type;
+  if (!entry.pending && SteadyClock::now() < entry.expiry) {
+    (*callback)(entry.result);
+    return nullptr;
+  }
   std::erase_if(entry.waiting, [](const auto& waiter) { return waiter.expired(); });
   entry.waiting.push_back(callback);
-  if (std::exchange(entry.pending, true)) return;
+  return std::exchange(entry.pending, true) ? nullptr : &entry;
+}
+
+void Resolver::Resolve(const std::string& name, const std::shared_ptr<Callback>& callback) {
+  Entry* const entry = Join(name, 0, callback);
+  if (entry == nullptr) return;
   const ares_addrinfo_hints hints{.ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
   const auto complete = [](void* self, int status, int /*timeouts*/, ares_addrinfo* found) {
     Complete(*static_cast<Entry*>(self), status, found);
   };
-  ::ares_getaddrinfo(channel_, name.c_str(), nullptr, &hints, complete, &entry);
-  if (entry.pending) timer_.After({});
+  ::ares_getaddrinfo(channel_, name.c_str(), nullptr, &hints, complete, entry);
+  if (entry->pending) timer_.After({});
+}
+
+void Resolver::Query(const std::string& name, uint16_t type,
+                     const std::shared_ptr<Callback>& callback) {
+  constexpr int kInternetClass = 1;
+  Entry* const entry = Join(name, type, callback);
+  if (entry == nullptr) return;
+  const auto complete = [](void* self, int status, int /*timeouts*/, unsigned char* reply,
+                           int size) {
+    Entry& done = *static_cast<Entry*>(self);
+    Result result;
+    if (status == ARES_SUCCESS)
+      status =
+          (done.type == DnsQuery::kSrv ? ReadServices : ReadTexts)(reply, size, result.records);
+    result.no_such_name = status == ARES_ENOTFOUND;
+    if (status != ARES_SUCCESS && status != ARES_ENODATA && !result.no_such_name)
+      result.error =
+          std::string("the host's name server gave no answer: ") + ::ares_strerror(status);
+    Settle(done, result, result.records.empty() ? 1 : kMaxCachedSeconds);
+  };
+  ::ares_query(channel_, name.c_str(), kInternetClass, type, complete, entry);
+  if (entry->pending) timer_.After({});
 }
 
 void Resolver::Complete(Entry& entry, int status, ares_addrinfo* found) {
@@ -70,6 +128,10 @@ void Resolver::Complete(Entry& entry, int status, ares_addrinfo* found) {
                    ::ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status);
     seconds = 1;
   }
+  Settle(entry, result, seconds);
+}
+
+void Resolver::Settle(Entry& entry, const Result& result, int seconds) {
   entry.pending = false;
   entry.expiry = SteadyClock::now() + std::chrono::seconds(std::max(seconds, 1));
   entry.result = result;

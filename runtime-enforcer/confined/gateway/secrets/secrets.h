@@ -1,62 +1,72 @@
-// Swaps a secret's stand-in for its real value in requests, and masks that value in replies.
+// The run's secrets, and all the values that must not come back in a reply.
 #pragma once
 
+#include <deque>
+#include <functional>
+#include <list>
+#include <map>
 #include <string>
-#include <string_view>
-#include <utility>
 #include <vector>
 
 #include "compiler/policy/network_evaluate.h"
-#include "runtime-enforcer/confined/gateway/http_message.h"
-#include "runtime-enforcer/protocols/secret_binding.h"
+#include "runtime-enforcer/confined/gateway/secrets/secret.h"
+#include "runtime-enforcer/confined/gateway/secrets/value_finder.h"
 
 namespace cordon::enforcer {
 
-// Replaces secret values in a stream with the same number of asterisks, even if a value spans two
-// pieces.
-class Mask {
- public:
-  bool Add(const std::string& value);  // False if it is too short to be masked.
-
-  // Holds back any unfinished word, whatever its content. The result is valid until the next call.
-  std::string_view Feed(std::string_view piece);
-  std::string Finish() { return std::exchange(held_, {}); }
-
-  void Apply(std::string& text) const;
-
- private:
-  std::vector<std::string> values_;
-  size_t longest_ = 0;
-  bool only_tokens_ = true;  // Otherwise only a control character ends a word.
-  std::string held_;
-  std::string out_;
-};
-
 class Secrets {
  public:
-  struct Value {
-    std::string name;
-    std::string stand_in;
-    std::string real;
-  };
+  // `tell` gets what is to be journalled.
+  Secrets(std::vector<SecretRule> rules, std::function<void(Report)> tell)
+      : rules_(std::move(rules)), tell_(std::move(tell)) {}
+  Secrets(const Secrets&) = delete;
+  Secrets& operator=(const Secrets&) = delete;
 
-  Secrets(std::vector<SecretRule> rules, std::vector<Value> values)
-      : rules_(std::move(rules)), values_(std::move(values)) {}
+  // Call it in the gateway, before it is confined. Stand-ins depend on `seed`.
+  llvm::Error Read(const std::vector<SecretBinding>& bindings, std::string_view seed);
+  std::vector<int> Descriptors() const;  // Those that it needs from then on.
+  std::vector<StandIn> StandIns() const;
+  void StartSchedule();
 
-  // Call it in the gateway, before it is confined.
-  static llvm::Expected<Secrets> Read(const std::vector<SecretRule>& rules,
-                                      const std::vector<SecretBinding>& bindings);
+  // Reads the sources again. `done` gets a line for each secret that may be out of date.
+  using Reloaded = std::function<void(std::vector<std::string>)>;
+  void Reload(Reloaded done);
 
+  bool empty() const { return secrets_.empty(); }
   bool AnyFor(const Endpoint& endpoint) const;
+  std::vector<const SecretRule*> RulesFor(const Endpoint& endpoint) const;
+  const std::vector<SecretRule>& rules() const { return rules_; }
+  Secret& Named(std::string_view name);
 
-  // For a request that goes over verified TLS. Returns the names of the secrets that it now holds,
-  // and adds to `mask` each form in which this host could send one back. It also asks for a reply
-  // that is not compressed.
-  std::vector<std::string> Insert(const Endpoint& endpoint, HttpHead& request, Mask& mask) const;
+  const ValueFinder& values() const { return values_; }
+  // Masks a value that is not one of the secrets. False if it is too short.
+  bool AlsoMask(std::string_view value);
+  // The secret is about to be sent inside `credentials`, which are base64.
+  void NoteBasicUse(const Secret& secret, const std::string& credentials);
+
+  // A match's tag is for SecretOfTag.
+  const ValueFinder& stand_ins() const { return stand_ins_; }
+  const Secret& SecretOfTag(size_t tag) const { return secrets_.at(tag); }
 
  private:
+  struct PendingReload;
+
+  void MaskValue(const Secret& secret);
+  void EndReload(PendingReload& reload);
+
   std::vector<SecretRule> rules_;
-  std::vector<Value> values_;
+  std::function<void(Report)> tell_;
+  std::deque<Secret> secrets_;
+  ValueFinder values_;
+  ValueFinder stand_ins_;
+  struct Masked {
+    size_t tag = 0;
+    std::vector<std::string> parts;
+    bool in_basic = false;
+  };
+  std::map<std::string, std::deque<Masked>> masked_;  // By name, with the current value last.
+  size_t tags_ = 0;
+  std::list<std::shared_ptr<PendingReload>> reloads_;
 };
 
 }  // namespace cordon::enforcer

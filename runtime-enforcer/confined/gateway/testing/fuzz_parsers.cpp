@@ -88,8 +88,12 @@ void FuzzOpening(std::string_view bytes) {
 void FuzzDns(std::string_view bytes) {
   const std::optional<DnsQuery> query = DnsQuery::Parse(bytes);
   if (!query) return;
-  const std::string reply = query->Reply(DnsQuery::Code::kOk, IpAddress{true});
-  CORDON_CHECK(reply.size() <= 512 && !DnsQuery::Parse(reply), "a reply is small, and is no query");
+  const std::string reply = query->Reply(
+      DnsQuery::Code::kOk, {NameRecord(query->name), std::string(bytes.substr(0, 2000))});
+  CORDON_CHECK(reply.size() <= query->max_reply_bytes && !DnsQuery::Parse(reply),
+               "a reply is small, and is no query");
+  CORDON_CHECK(!AddressOfReverseName(query->name) || query->name.size() > 8,
+               "a reverse name is under .arpa");
   if (const std::optional<std::string> name = CanonicalName(query->name)) {
     CORDON_CHECK(Endpoint::Parse(*name, 1).value().name == *name, "a name is never an address");
   }
@@ -124,15 +128,18 @@ std::string ClientHello(const std::vector<std::string>& names, size_t record_byt
 }
 
 std::vector<std::string> NetworkSeeds() {
-  return {ClientHello({"a.com"}), ClientHello({"a.com"}, 9),
-          "id\1\0\0\1\0\0\0\0\0\0\1a\3com\0\0\1\0\1"s, "/a/./b/../%2e%2E/c%2fd;e/%252e//f",
-          "GET http://a.com/x?y HTTP/1.1\r\nHost: a.com\r\nUpgrade: websocket\r\n\r\nnext",
-          "PUT /x HTTP/1.0\r\nContent-Length: 3\r\nConnection: keep-alive\r\n\r\nabcd",
-          // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one request, on two lines.
-          "POST / HTTP/1.1\r\nHost: a.com\r\nTransfer-Encoding: "
-          "chunked\r\n\r\n3;x=\"y\"\r\nabc\r\n0\r\nT: v\r\n\r\n",
-          "POST / HTTP/1.1\r\nHost: a.com\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
-          "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n"};
+  return {
+      ClientHello({"a.com"}), ClientHello({"a.com"}, 9),
+      "id\1\0\0\1\0\0\0\0\0\0\1a\3com\0\0\1\0\1"s,
+      "id\1\0\0\1\0\0\0\0\0\1\0011\0012\0013\0014\7in-addr\4arpa\0\0\14\0\1\0\0\51\4\0\0\0\0\0\0\0"s,
+      "/a/./b/../%2e%2E/c%2fd;e/%252e//f",
+      "GET http://a.com/x?y HTTP/1.1\r\nHost: a.com\r\nUpgrade: websocket\r\n\r\nnext",
+      "PUT /x HTTP/1.0\r\nContent-Length: 3\r\nConnection: keep-alive\r\n\r\nabcd",
+      // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one request, on two lines.
+      "POST / HTTP/1.1\r\nHost: a.com\r\nTransfer-Encoding: "
+      "chunked\r\n\r\n3;x=\"y\"\r\nabc\r\n0\r\nT: v\r\n\r\n",
+      "POST / HTTP/1.1\r\nHost: a.com\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+      "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n"};
 }
 
 }  // namespace cordon::testing
