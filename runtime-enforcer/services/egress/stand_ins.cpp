@@ -9,8 +9,11 @@
 #include <algorithm>
 #include <filesystem>
 
+#include <llvm/ADT/StringExtras.h>
+
 #include "audit/store/layout.h"
 #include "runtime-enforcer/services/control/writable_trees.h"
+#include "support/child_process.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -38,6 +41,13 @@ llvm::Error BindFile(const SecretBinding& secret, const std::string& written,
   CORDON_ASSIGN(setup.hidden.emplace_back(), RealPath(written));
   const std::string path = std::filesystem::path(writable.host().cwd) / written;
   if (path.starts_with("/dev/fd/") || path.starts_with("/proc/")) return llvm::Error::success();
+  // Kubernetes puts each new value in a new folder beside this link, so all of the volume is
+  // hidden.
+  CORDON_ASSIGN(const WalkedPath walked, Walk(path));
+  for (const std::string& link : walked.links) {
+    const std::string volume = link.substr(0, link.rfind('/'));
+    if (link.ends_with("/..data") && IsWithin(walked.real, volume)) setup.hidden.back() = volume;
+  }
   if (const Origin* const rule = writable.Reaching(path)) {
     source.why_once = Printable(rule->ToString()) + " lets the workload change the way to its file";
   } else {
@@ -46,14 +56,45 @@ llvm::Error BindFile(const SecretBinding& secret, const std::string& written,
   return llvm::Error::success();
 }
 
-// By the time that a command runs again, the workload may have changed what it would load.
-void BindCommand(const std::string& command, const WritableTrees& writable, SecretSource& source) {
-  llvm::Expected<std::string> guarded = writable.GuardCommand("its command", command);
-  if (guarded) {
-    source.again = "command:cd / || exit; unset OLDPWD; " + *guarded;
-  } else {
-    source.why_once = llvm::toString(guarded.takeError());
+// Whether a program would load code or settings from a path in this variable.
+bool NamesWhatIsLoaded(llvm::StringRef variable) {
+  return (EndsWith(variable, "PATH") && variable != "PATH") || EndsWith(variable, "LIB") ||
+         EndsWith(variable, "HOME") || EndsWith(variable, "_OPTIONS") ||
+         StartsWith(variable, "LD_") || variable.contains("CONFIG") ||
+         variable.contains("CREDENTIALS") || variable == "BASH_ENV";
+}
+
+// GuardCommand sees only the paths that are spelled out. This looks at those in variables.
+llvm::Error GuardVariables(std::string command, const WritableTrees& writable) {
+  std::erase_if(command, [](char c) { return llvm::StringRef("\"'{}").contains(c); });
+  for (const auto& [variable, value] : OwnVariables()) {
+    if (variable == "PATH" || variable == "PWD" || variable == "OLDPWD")
+      continue;  // They are reset.
+    const std::string mention = "$" + variable;
+    std::string text = NamesWhatIsLoaded(variable) ? value : "";
+    for (size_t at = 0; (at = command.find(mention, at)) != std::string::npos;) {
+      const llvm::StringRef rest = llvm::StringRef(command).substr(at += mention.size());
+      if (rest.empty() || (!llvm::isAlnum(rest[0]) && rest[0] != '_'))
+        text += " " + value + rest.take_until(llvm::isSpace).str();
+    }
+    llvm::SmallVector<llvm::StringRef> paths;
+    llvm::SplitString(text, paths, " :=;&|()");
+    for (const llvm::StringRef path : paths) {
+      const Origin* const rule = StartsWith(path, "/") ? writable.Reaching(path.str()) : nullptr;
+      if (rule == nullptr) continue;
+      return MakeError("its command may use $" + Printable(variable) + ", which leads to what " +
+                       Printable(rule->ToString()) + " lets the workload change");
+    }
   }
+  return llvm::Error::success();
+}
+
+// By the time that a command runs again, the workload may have changed what it would load.
+llvm::Expected<std::string> GuardedSource(const std::string& command,
+                                          const WritableTrees& writable) {
+  CORDON_ASSIGN(const std::string guarded, writable.GuardCommand("its command", command));
+  CORDON_TRY(GuardVariables(command, writable));
+  return "command:cd / || exit; unset OLDPWD; " + guarded;
 }
 
 llvm::Error AddSource(SecretBinding& secret, const std::string& variable, const Job& job,
@@ -75,10 +116,12 @@ llvm::Error AddSource(SecretBinding& secret, const std::string& variable, const 
     return llvm::Error::success();
   }
   CORDON_ASSIGN(const WritableTrees writable, WritableTrees::Find(job, setup.mounts));
-  if (kind == "command") {
-    BindCommand(where.str(), writable, source);
-  } else {
+  if (kind == "file") {
     CORDON_TRY(BindFile(secret, where.str(), writable, source, setup));
+  } else if (llvm::Expected<std::string> again = GuardedSource(where.str(), writable)) {
+    source.again = std::move(*again);
+  } else {
+    source.why_once = llvm::toString(again.takeError());
   }
   if (!source.again.empty()) {
     secret.period = std::max<std::chrono::milliseconds>(

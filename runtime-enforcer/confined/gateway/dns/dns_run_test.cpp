@@ -113,6 +113,8 @@ TEST_CASE("names resolve on a host whose nsswitch.conf does not lead to DNS") {
 
 void CheckProgramsAreNamed(const std::string& level) {
   World world;
+  // Some hosts keep this device from ordinary users.
+  if (level == "microvm" && world.site.Script("test -w /dev/net/tun").status != 0) return;
   const Words flags = AtLevel(world.site, level, R"(network { allow "api.example.com" })");
   const ProcessResult run = world.site.Run({"sh", "-c", R"(curl -s http://api.example.com/a
     RES_OPTIONS=use-vc getent hosts api.example.com | wc -l)"},

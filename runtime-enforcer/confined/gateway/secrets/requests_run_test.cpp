@@ -110,6 +110,16 @@ TEST_CASE("botocore's requests are signed with the real AWS key") {
   const ProcessResult run = world.site.Run({"/usr/bin/python3", "-c", kBotocore}, flags);
   CHECK(run.out == "True True True True True True 200 SignatureDoesNotMatch False\n");
   CHECK(run.err.empty());
+
+  // Under an HTTP block, an object must not be stored under another name.
+  world.Network(R"(allow "api.example.com:8443" { PUT "/b/**" }; )" + std::string(kAwsRule));
+  const ProcessResult ruled = world.site.Run({"/usr/bin/python3", "-c", R"(import botocore.session
+s3 = botocore.session.get_session().create_client("s3", "us-east-1", endpoint_url="https://api.example.com:8443")
+for key in "a b/ü+~(c)=,@:$&'*!/d", "a//d":
+    print(s3.put_object(Bucket="b", Key=key, Body=b"x")["ETag"]))"},
+                                             flags);
+  CHECK(ruled.out == "\"1\"\n");
+  CHECK_THAT(ruled.err, Has("not for the normalised path"));
 }
 
 }  // namespace

@@ -41,7 +41,12 @@ void Secret::StartSchedule() {
 }
 
 bool Secret::Refresh(Cause cause, const std::shared_ptr<Done>& done) {
-  if (descriptor() < 0) return false;
+  if (descriptor() < 0) {
+    // Say once why a token that may have expired is not renewed.
+    if (cause == Cause::kRejection && !Problem().empty() && failures_++ == 0)
+      Tell(cause, Problem());
+    return false;
+  }
   std::optional<Round>* round = running_ ? &next_ : &running_;
   const bool runs_command = std::ranges::any_of(binding_.sources, [](const SecretSource& source) {
     return source.again.starts_with("command:");
@@ -71,18 +76,20 @@ void Secret::OnReading(SourceReading reading) {
   error_ = std::move(reading.error);
   failures_ = failed ? failures_ + 1 : 0;
   // A file is empty for a moment while it is rewritten, so the schedule reports a second failure.
-  if (changed || (failed && (round.cause != Cause::kSchedule || failures_ == 2))) {
-    tell_(
-        {.kind = Report::Kind::kSecret,
-         .target = name(),
-         .rule = binding_.origin.ToString(),
-         .error = error_,
-         .secrets = {name()},
-         .note = {SecretNote::Kind::kRefreshed, kCauseNames.at(static_cast<size_t>(round.cause))}});
-  }
+  if (changed || (failed && (round.cause != Cause::kSchedule || failures_ == 2)))
+    Tell(round.cause, error_);
   for (const std::weak_ptr<Done>& waiter : round.waiting) {
     if (const std::shared_ptr<Done> done = waiter.lock()) (*done)();
   }
+}
+
+void Secret::Tell(Cause cause, const std::string& error) const {
+  tell_({.kind = Report::Kind::kSecret,
+         .target = name(),
+         .rule = binding_.origin.ToString(),
+         .error = error,
+         .secrets = {name()},
+         .note = {SecretNote::Kind::kRefreshed, kCauseNames.at(static_cast<size_t>(cause))}});
 }
 
 void Secret::Adopt(std::vector<std::string> parts) {

@@ -54,6 +54,7 @@ class Secret {
   };
 
   void OnReading(SourceReading reading);
+  void Tell(Cause cause, const std::string& error) const;
   void Adopt(std::vector<std::string> parts);
 
   SecretBinding binding_;

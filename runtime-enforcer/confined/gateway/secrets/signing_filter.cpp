@@ -18,11 +18,18 @@ constexpr std::string_view kSignedChunks = "STREAMING-AWS4-HMAC-SHA256-PAYLOAD";
 
 class SigningFilter : public HttpFilter {
  public:
-  SigningFilter(FilterLink& link, const Secret& secret, AwsClaim claim)
-      : HttpFilter(link), secret_(secret), claim_(std::move(claim)) {}
+  SigningFilter(FilterLink& link, const Secret& secret, AwsClaim claim, const HttpHead& request)
+      : HttpFilter(link), secret_(secret), claim_(std::move(claim)) {
+    // An HTTP block normalises the path, but to S3 "a//b" and "a/b" are different objects.
+    renamed_ = claim_.is_for_s3() &&
+               FindHttpBlock(link.context().rules, link.endpoint()) != nullptr &&
+               claim_.HasChanged(request, secret.stand_ins().front().value);
+  }
   ~SigningFilter() override { Hold(0); }
 
   void RequestHead(HttpHead head) override {
+    if (renamed_)
+      return Refuse(Refusal::kMalformed, "its AWS signature is not for the normalised path");
     const std::string& payload = claim_.payload;
     if (payload.starts_with(kSignedChunks)) {
       chunks_.emplace();
@@ -89,6 +96,7 @@ class SigningFilter : public HttpFilter {
 
   const Secret& secret_;
   const AwsClaim claim_;
+  bool renamed_ = false;
   std::optional<AwsSigner> signer_;
   std::optional<SignedChunks> chunks_;
   std::optional<HttpHead> head_;  // Set if it waits for the body.
@@ -106,7 +114,7 @@ std::unique_ptr<HttpFilter> MakeSigningFilter(FilterLink& link, const HttpHead& 
     const Secret& secret = secrets.Named(rule->name);
     std::optional<AwsClaim> claim = AwsClaim::Read(request);
     if (claim && claim->key_id == secret.stand_ins().at(SecretBinding::kAwsKeyId).value)
-      return std::make_unique<SigningFilter>(link, secret, std::move(*claim));
+      return std::make_unique<SigningFilter>(link, secret, std::move(*claim), request);
   }
   return nullptr;
 }

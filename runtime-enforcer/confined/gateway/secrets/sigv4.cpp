@@ -39,11 +39,6 @@ std::string OnlyValue(const HttpHead& head, std::string_view name) {
   return values.size() == 1 ? std::string(values[0]) : "";
 }
 
-bool IsForS3(llvm::StringRef scope) {
-  const llvm::StringRef service = scope.rsplit('/').first.rsplit('/').second;
-  return service == "s3" || service == "s3express" || StartsWith(service, "s3-");
-}
-
 // S3 signs the path as it is sent. Other services normalise it, and encode it a second time.
 std::string CanonicalPath(const std::string& path, bool for_s3) {
   if (for_s3) return path;
@@ -92,6 +87,7 @@ std::optional<AwsClaim> AwsClaim::Read(const HttpHead& request) {
       const auto [name, value] = part.trim().split('=');
       if (name == "Credential") credential = value;
       if (name == "SignedHeaders") headers = value;
+      if (name == "Signature") claim.signature = value;
     }
     claim.time = OnlyValue(request, "x-amz-date");
   } else if (const RequestTarget target(request.target);
@@ -99,6 +95,7 @@ std::optional<AwsClaim> AwsClaim::Read(const HttpHead& request) {
     claim.in_query = true;
     credential = target.Value("X-Amz-Credential");
     headers = target.Value("X-Amz-SignedHeaders");
+    claim.signature = target.Value("X-Amz-Signature");
     claim.time = target.Value("X-Amz-Date");
   }
   const auto [key_id, scope] = llvm::StringRef(credential).split('/');
@@ -112,8 +109,21 @@ std::optional<AwsClaim> AwsClaim::Read(const HttpHead& request) {
   for (const llvm::StringRef name : llvm::split(headers, ';'))
     claim.headers.push_back(name.lower());
   if (claim.headers.size() > kMaxFields) return std::nullopt;
-  if (claim.in_query && claim.payload.empty() && IsForS3(scope)) claim.payload = "UNSIGNED-PAYLOAD";
+  if (claim.in_query && claim.payload.empty() && claim.is_for_s3())
+    claim.payload = "UNSIGNED-PAYLOAD";
   return claim;
+}
+
+bool AwsClaim::is_for_s3() const {
+  const llvm::StringRef service = llvm::StringRef(scope).rsplit('/').first.rsplit('/').second;
+  return service == "s3" || service == "s3express" || StartsWith(service, "s3-");
+}
+
+bool AwsClaim::HasChanged(HttpHead request, const std::string& secret_key) const {
+  if (payload.empty()) return false;
+  AwsSigner(*this, {secret_key, key_id}).SignRequest(request, payload);
+  const std::optional<AwsClaim> again = Read(request);
+  return again && again->headers == headers && again->signature != signature;
 }
 
 AwsSigner::AwsSigner(AwsClaim claim, AwsCredentials credentials)
@@ -148,9 +158,8 @@ void AwsSigner::SignRequest(HttpHead& request, std::string_view payload) {
     target.Set("X-Amz-SignedHeaders", signed_names);
     if (!token.empty()) target.Set(kToken, token);
   }
-  std::string canonical = request.method + "\n" +
-                          CanonicalPath(target.path, IsForS3(claim_.scope)) + "\n" +
-                          CanonicalQuery(target) + "\n";
+  std::string canonical = request.method + "\n" + CanonicalPath(target.path, claim_.is_for_s3()) +
+                          "\n" + CanonicalQuery(target) + "\n";
   for (const std::string& name : names) canonical += CanonicalHeader(request, name);
   (canonical += "\n" + signed_names + "\n") += payload;
   Sign("", Sha256Hex(canonical));

@@ -26,10 +26,15 @@ struct AwsClaim {
   std::string scope;  // "20270104/us-east-1/s3/aws4_request"
   std::string time;   // "20270104T101500Z"
   std::vector<std::string> headers;
+  std::string signature;
   std::string payload;  // The body's digest or a word such as UNSIGNED-PAYLOAD. Empty if not said.
 
   // Absent unless the request has a well-formed signature of version 4.
   static std::optional<AwsClaim> Read(const HttpHead& request);
+
+  bool is_for_s3() const;
+  // Whether `request` is no longer what the holder of `secret_key` signed. False if it cannot tell.
+  bool HasChanged(HttpHead request, const std::string& secret_key) const;
 };
 
 // Signs one request, and then the chunks of its body.

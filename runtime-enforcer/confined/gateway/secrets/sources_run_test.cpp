@@ -95,20 +95,46 @@ TEST_CASE("requests go on while a command is slow") {
 }
 
 TEST_CASE("a source that the workload can change is not read again") {
-  const EchoWorld world(R"(secret TOKEN for "api.example.com:8443")",
-                        R"(mounts { write "w" at "/w" })");
-  const Site& site = world.site;
+  EchoWorld world(R"(secret TOKEN for "api.example.com:8443")", R"(mounts { write "w" at "/w" })");
+  Site& site = world.site;
   world.Accept("nothing");
-  const std::string kind = GENERATE("command", "file");
   site.Write("w/token", kEchoedToken);
-  const std::string script = site.Write("w/token.sh", "echo made-up-first");
-  SteppedRun run(world, kind == "file" ? "file:w/token" : "command:sh " + script,
-                 "echo 'touch " + (site / "escaped") + "' > /w/token.sh; get /check; step one");
-  run.At("one", [&] {
-    CHECK_THAT(site.Cordon({"reload", "last"}).err, Has("read only once") && Has("p.cordon:6"));
+  site.options.env["PROJECT"] = site / ".";
+  for (const std::string& source :
+       Words{"file:w/token", "command:sh " + (site / "w/token.sh"),
+             R"(command:sh "${PROJECT}"/w/token.sh)", "command:printenv PYTHONPATH | xargs sh"}) {
+    CAPTURE(source);
+    const std::string script = site.Write("w/token.sh", "echo made-up-first");
+    if (source.ends_with("xargs sh")) site.options.env["PYTHONPATH"] = script;
+    const ProcessResult run =
+        world.Get("echo 'touch " + (site / "escaped") + "' > /w/token.sh; get /check",
+                  {"--secret", "TOKEN=" + source});
+    CHECK(run.out == "no\n");
+    CHECK_THAT(run.err, Has("read only once") && Has("p.cordon:6"));
+    CHECK(::access((site / "escaped").c_str(), F_OK) != 0);
+  }
+}
+
+TEST_CASE("a new value in a mounted folder does not become readable") {
+  const EchoWorld world;
+  const auto [first, next] = GENERATE(table<std::string, std::string>(
+      {{"echo made-up-first > token", "cp ../../new next; mv next token"},
+       // A volume of Kubernetes.
+       {"mkdir ..1; echo made-up-first > ..1/token; ln -s ..1 ..data; ln -s ..data/token token",
+        "mkdir ..2; cp ../../new ..2/token; ln -s ..2 next; mv -T next ..data"}}));
+  const auto in_folder = [&](const std::string& script) {
+    REQUIRE(world.site.Script("mkdir -p shared/key; cd shared/key; " + script).status == 0);
+  };
+  world.site.Write("new", kEchoedToken);
+  in_folder(first);
+  SteppedRun run(world, "file:shared/key/token", "step one; grep -r made /shared; get /check");
+  run.At("one", [&, &next = next] {
+    in_folder(next);
+    CHECK(world.site.Cordon({"reload", "last"}).status == 0);
   });
-  CHECK(run.Wait().out == "no\none\n");
-  CHECK(::access((site / "escaped").c_str(), F_OK) != 0);
+  const ProcessResult result = run.Wait();
+  INFO(result.err);
+  CHECK(result.out == "one\nyes\n");
 }
 
 TEST_CASE("a command runs again outside the folders that the workload can write") {
