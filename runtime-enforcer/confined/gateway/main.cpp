@@ -66,6 +66,7 @@ llvm::Error Serve(MonitorLink& monitor, int channel) {
   CORDON_TRY(ConfineSelf({"the gateway", {"/etc/hosts"}, GatewayFilter()}));
   monitor.Send(gateway::Ready{context.tls ? context.tls->AuthorityPem() : "", secrets.StandIns()});
   Gateway(context, std::move(published), std::move(socket_maker), max_connections).Run();
+  secrets.Stop();
   monitor.Send(gateway::Done{});
   ::_exit(0);
 }

@@ -30,6 +30,7 @@ class Secret {
   llvm::Error Read(std::string_view seed);
   // Call it once the gateway's loop exists.
   void StartSchedule();
+  void Stop() { reader_.Stop(); }
 
   // Returns false if there is nothing to wait for. Otherwise it calls `done` later, unless that has
   // expired.

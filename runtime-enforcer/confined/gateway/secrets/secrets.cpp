@@ -50,6 +50,10 @@ void Secrets::StartSchedule() {
   for (Secret& secret : secrets_) secret.StartSchedule();
 }
 
+void Secrets::Stop() {
+  for (Secret& secret : secrets_) secret.Stop();
+}
+
 void Secrets::Reload(Reloaded done) {
   reloads_.remove_if([](const auto& reload) { return !reload->done; });
   PendingReload& reload = *reloads_.emplace_back(std::make_shared<PendingReload>(*this));

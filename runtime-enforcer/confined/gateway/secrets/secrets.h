@@ -27,6 +27,7 @@ class Secrets {
   std::vector<int> Descriptors() const;  // Those that it needs from then on.
   std::vector<StandIn> StandIns() const;
   void StartSchedule();
+  void Stop();  // Call it last, so that no process is left for others to reap.
 
   // Reads the sources again. `done` gets a line for each secret that may be out of date.
   using Reloaded = std::function<void(std::vector<std::string>)>;

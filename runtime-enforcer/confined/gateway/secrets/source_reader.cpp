@@ -1,6 +1,8 @@
 #include "runtime-enforcer/confined/gateway/secrets/source_reader.h"
 
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -119,7 +121,7 @@ SourceReading SourceReader::Start(const SecretBinding& binding) {
       ChildProcess::Fork([&] { return Serve(std::move(pair.far), binding, texts); },
                          {.group = ChildOptions::Group::kOwnSession, .death_signal = SIGKILL});
   if (!child) return ToReading(child.takeError());
-  child->Release();
+  child_ = child->Release();
   channel_.emplace(std::move(pair.near), kMaxReadingBytes);
   return first;
 }
@@ -137,6 +139,12 @@ int SourceReader::Serve(UniqueFd socket, const SecretBinding& binding,
 void SourceReader::ReadAgain() {
   channel_->Send({});
   readable_.Watch(channel_->fd(), true, false);
+}
+
+void SourceReader::Stop() {
+  if (!channel_ || readable_.armed()) return;
+  ::shutdown(channel_->fd(), SHUT_RDWR);
+  ::waitpid(child_, nullptr, 0);
 }
 
 void SourceReader::OnReadable() {

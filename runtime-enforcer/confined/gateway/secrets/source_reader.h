@@ -33,6 +33,9 @@ class SourceReader {
   // Calls back later. Call it only if `descriptor` is valid, and after any earlier answer has come.
   void ReadAgain();
 
+  // Ends the child and waits for it. A child that is busy dies with the gateway instead.
+  void Stop();
+
   int descriptor() const { return channel_ ? channel_->fd() : -1; }
 
  private:
@@ -43,6 +46,7 @@ class SourceReader {
 
   Callback on_reading_;
   std::optional<Channel<SourceReading, Again>> channel_;
+  pid_t child_ = -1;
   Trigger readable_;
 };
 
