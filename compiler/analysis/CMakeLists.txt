@@ -21,6 +21,7 @@ cordon_library(analysis
     glob_trie.cpp
     host_index.cpp
     network_lints.cpp
+    operation_search.cpp
     policy_lints.cpp
     prove.cpp
     requests.cpp

@@ -9,6 +9,7 @@
 #include "compiler/analysis/compare_budgets.h"
 #include "compiler/analysis/compare_sections.h"
 #include "compiler/analysis/host_index.h"
+#include "compiler/policy/lapse_evaluate.h"
 #include "support/text.h"
 
 namespace cordon::compare {
@@ -228,8 +229,7 @@ class NetworkComparison {
     const std::pair<Blocks, Blocks> blocks{{before.rule, before.blocks, before.lapsed_blocks},
                                            {after.rule, after.blocks, after.lapsed_blocks}};
     if (!before.blocks.empty() && !after.blocks.empty() && compared_.insert(blocks).second) {
-      CompareRequests(blocks.first, blocks.second, OriginUrl(endpoint), budget_, into_);
-      CompareOperations(blocks.first, blocks.second, OriginUrl(endpoint), purpose_, budget_, into_);
+      CompareBlocks(blocks.first, blocks.second, OriginUrl(endpoint), purpose_, budget_, into_);
     }
     if (!before.budgets.empty() || !after.budgets.empty()) {
       budget_.Spend(before.budgets.size() * after.budgets.size());
@@ -307,10 +307,7 @@ std::map<std::string, Pending> PendingRules(const NetworkRules& rules) {
     std::string text = std::string(ActionName(rule.action)) + " " + StringText(rule.pattern.host) +
                        (rule.allow_private ? " private" : "") + (rule.quiet ? " quiet" : "") +
                        BudgetText(rule);
-    for (const Path& pattern : rule.until_read) {
-      text += (&pattern == &rule.until_read.front() ? " until read " : ", ") +
-              StringText(pattern.ToString());
-    }
+    text += Printable(UntilText(rule));
     if (rule.http) {
       std::set<std::string> lines;
       for (const HttpRule& line : *rule.http) {

@@ -4,13 +4,11 @@
 // These lines also take requests away from the HTTP lines, so there are three ways to grant more:
 // by an operation, by requests that carry operations, and by no longer reading such requests.
 #include <algorithm>
-#include <deque>
-#include <map>
 #include <set>
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "compiler/analysis/compare_sections.h"
+#include "compiler/analysis/operation_search.h"
 #include "compiler/analysis/requests.h"
 #include "compiler/policy/git_request.h"
 #include "compiler/policy/operation_match.h"
@@ -18,31 +16,16 @@
 namespace cordon::compare {
 namespace {
 
-using OperationKind = Operation::Kind;
-
-struct OperationLine {
-  const OperationRule* rule;
-  bool lapsed = false;
-
-  bool Grants() const { return !lapsed && rule->action != Action::kDeny; }
-  bool IsTool() const { return rule->kind == OperationKind::kTool; }
-};
-
-// A host's blocks, or the `mcp` section.
-struct OperationSide {
-  std::vector<OperationLine> lines;
-  Origin otherwise;                      // Where a denial is from, if no line matches.
-  const HostRule* connection = nullptr;  // Null for the `mcp` section.
-
-  const OperationLine* First(bool tools) const {
-    const auto found = std::ranges::find(lines, tools, &OperationLine::IsTool);
-    return found == lines.end() ? nullptr : &*found;
-  }
-};
-
 OperationSide SideOf(const Blocks& blocks) {
   OperationSide side{{}, blocks.rules.front()->origin, blocks.connection};
+  const HostPattern any{HostPattern::Kind::kAnyName};
+  side.rules.hosts.push_back({blocks.connection->action, any});
+  side.rules.lapses.emplace_back();
   for (const HostRule* rule : blocks.rules) {
+    side.rules.hosts.push_back({.pattern = any,
+                                .http = rule->http,
+                                .operations = rule->operations,
+                                .until_read = std::vector<Path>(blocks.HasLapsed(rule) ? 1 : 0)});
     for (const OperationRule& line : rule->operations) {
       side.lines.push_back({&line, blocks.HasLapsed(rule)});
     }
@@ -50,170 +33,7 @@ OperationSide SideOf(const Blocks& blocks) {
   return side;
 }
 
-// Globs with the storage that a search needs.
-class GlobSet {
- public:
-  void Add(std::string glob, RequestPattern::Reading reading = RequestPattern::Reading::kAsWritten,
-           std::optional<unsigned> group = std::nullopt) {
-    patterns_.push_back({&lines_.emplace_back(HttpRule{.path = std::move(glob)}), group, reading});
-  }
-  const std::vector<RequestPattern>& patterns() const { return patterns_; }
-
- private:
-  std::deque<HttpRule> lines_;
-  std::vector<RequestPattern> patterns_;
-};
-
 std::string Lowered(std::string_view text) { return llvm::StringRef(text).lower(); }
-
-// Finds the operations of one kind that `has` treats more mildly than `other`.
-class OperationSearch {
- public:
-  // kLenient reads each path as a `deny` or `ask` line does, and finds only such lines being lost.
-  enum class Pass { kAsWritten, kLenient };
-
-  OperationSearch(const OperationSide& other, const OperationSide& has, OperationKind kind,
-                  const std::string& origin_url, StepBudget& budget, Differences& into)
-      : sides_{&other, &has}, kind_(kind), origin_url_(origin_url), budget_(budget), into_(into) {
-    std::set<std::string> shared;
-    for (const size_t side : {kOther, kHas}) {
-      for (const OperationLine& line : sides_[side]->lines) {
-        const bool for_deletion =
-            kind == OperationKind::kDelete && line.rule->kind == OperationKind::kPush;
-        if (line.rule->kind != kind && !for_deletion) continue;
-        const bool grants = line.Grants() && !for_deletion;
-        if (!grants && line.rule->action == Action::kAllow) continue;
-        const std::string text = line.rule->ToString();
-        if (side == kOther) shared.insert(text);
-        entries_.push_back({side, line.rule, grants, grants && !shared.contains(text)});
-      }
-    }
-  }
-
-  bool Run(Pass pass) {
-    pass_ = pass;
-    GlobSet paths;
-    for (const Entry& entry : entries_) {
-      // A repository with an escaped slash is refused, so only its case can differ.
-      const bool spreads = pass == Pass::kLenient && kind_ == OperationKind::kTool &&
-                           entry.side == kHas && entry.rule->action == Action::kAllow;
-      paths.Add(pass == Pass::kLenient ? Lowered(entry.rule->path) : entry.rule->path,
-                spreads ? RequestPattern::Reading::kLenient : ReadingOf(entry));
-    }
-    std::set<std::vector<uint32_t>> seen;
-    bool within_budget = true;
-    const auto visit = [&](const RequestMatch& match) {
-      const bool may_end_in_slash = pass == Pass::kAsWritten && kind_ == OperationKind::kTool;
-      if (match.path.size() > 1 && match.path.ends_with('/') && !may_end_in_slash) return;
-      if (within_budget && seen.insert(match.matched).second) within_budget = SearchNames(match);
-    };
-    return ForEachRequestPath(paths.patterns(), budget_, visit) && within_budget;
-  }
-
- private:
-  enum : uint8_t { kOther, kHas };
-
-  struct Entry {
-    size_t side;
-    const OperationRule* rule;
-    bool grants;
-    bool is_new;  // A grant that only `has` makes. A required param in it may be anything.
-  };
-
-  static RequestPattern::Reading ReadingOf(const Entry& entry) {
-    return entry.is_new ? RequestPattern::Reading::kAnyParam : RequestPattern::Reading::kAsWritten;
-  }
-
-  bool SearchNames(const RequestMatch& at) {
-    if (kind_ == OperationKind::kFetch) {
-      Compare({kind_, at.path}, at.matched);
-      return true;
-    }
-    GlobSet names;
-    for (const uint32_t index : at.matched) {
-      const Entry& entry = entries_[index];
-      const unsigned rank =
-          entry.rule->action == Action::kDeny
-              ? 3 + unsigned{entry.rule->quiet}
-              : unsigned{entry.rule->action == Action::kAsk} + unsigned{!entry.grants};
-      names.Add(NameAsPath(kind_, entry.rule->name), ReadingOf(entry), entry.side * 5 + rank);
-    }
-    return ForEachRequestPath(names.patterns(), budget_, [&](const RequestMatch& match) {
-      const bool is_nested = match.path.find('/', 1) != std::string::npos;
-      if (match.path.ends_with('/') || is_nested != (kind_ != OperationKind::kTool)) return;
-      std::vector<uint32_t> matched;
-      for (const uint32_t index : match.matched) matched.push_back(at.matched[index]);
-      Compare({kind_, at.path, PathAsName(match.path)}, matched);
-    });
-  }
-
-  // With `needs_grant`, a side that has no line to grant the operation denies it.
-  Outcome OutcomeAt(size_t side, const std::vector<uint32_t>& matched, bool needs_grant) const {
-    std::optional<Outcome> strictest;
-    bool granted = !needs_grant;
-    for (const uint32_t index : matched) {
-      const Entry& entry = entries_[index];
-      if (entry.side != side) continue;
-      granted = granted || entry.grants;
-      const Outcome outcome{entry.rule->action, entry.rule->origin, entry.rule->quiet};
-      if (!strictest || Strictness(outcome) > Strictness(*strictest)) strictest = outcome;
-    }
-    const Outcome outcome = strictest.value_or(Outcome{Action::kAllow});
-    if (!granted && outcome.action != Action::kDeny)
-      return {Action::kDeny, sides_[side]->otherwise};
-    const HostRule* const connection = sides_[side]->connection;
-    if (connection == nullptr || outcome.action >= connection->action) return outcome;
-    return {connection->action, connection->origin};
-  }
-
-  // Whether a line that the search did not match holds for this very spelling.
-  bool IsRestrictedAnyway(const Operation& operation, const Outcome& found) const {
-    return std::ranges::any_of(entries_, [&](const Entry& entry) {
-      return Strictness(*entry.rule) > Strictness(found) && entry.side == kHas &&
-             Restricts(*entry.rule, operation);
-    });
-  }
-
-  void Compare(const Operation& operation, const std::vector<uint32_t>& matched) {
-    const bool as_written = pass_ == Pass::kAsWritten;
-    // Where `other` has no `tool` line at all, its HTTP lines decide.
-    if (as_written && !IsReadByOther(operation)) return;
-    const Outcome other = OutcomeAt(kOther, matched, /*needs_grant=*/as_written);
-    const Outcome has = OutcomeAt(kHas, matched, /*needs_grant=*/true);
-    if (Strictness(has) >= Strictness(other) || (!as_written && has.action >= other.action) ||
-        (!as_written && blamed_.contains(KeyOf(other.origin))) ||
-        !reported_.emplace(KeyOf(other.origin), KeyOf(has.origin)).second) {
-      return;
-    }
-    blamed_.insert(KeyOf(other.origin));
-    const std::string server = origin_url_.empty() ? "" : StringText(origin_url_ + operation.path);
-    Difference difference{Effect::kWider, origin_url_.empty() ? "mcp" : "network",
-                          OperationText(kind_, server, StringText(operation.name)),
-                          other.Describe(), has.Describe()};
-    if (!as_written || IsRestrictedAnyway(operation, has)) {
-      difference.note = "spelt in another way; keep the stricter line to rule it out";
-      difference.proved = false;
-    }
-    into_.push_back(std::move(difference));
-  }
-
-  bool IsReadByOther(const Operation& operation) const {
-    return kind_ != OperationKind::kTool || origin_url_.empty() ||
-           std::ranges::any_of(sides_[kOther]->lines, [&](const OperationLine& line) {
-             return line.IsTool() && MayReachServer(line.rule->path, operation.path);
-           });
-  }
-
-  std::array<const OperationSide*, 2> sides_;
-  OperationKind kind_;
-  const std::string& origin_url_;
-  StepBudget& budget_;
-  Differences& into_;
-  Pass pass_ = Pass::kAsWritten;
-  std::vector<Entry> entries_;
-  std::set<std::pair<OriginKey, OriginKey>> reported_;
-  std::set<OriginKey> blamed_;
-};
 
 // Finds what `has` grants beyond `other` at one host. Past the budget, the caller says so.
 class BlockExcess {
@@ -232,10 +52,7 @@ class BlockExcess {
     using enum OperationKind;
     for (const OperationKind kind : {kFetch, kPush, kDelete, kTool}) {
       if (other_.First(kind == kTool) == nullptr || has_.First(kind == kTool) == nullptr) continue;
-      OperationSearch search(other_, has_, kind, origin_url_, budget_, into_);
-      if (search.Run(OperationSearch::Pass::kAsWritten)) {
-        search.Run(OperationSearch::Pass::kLenient);
-      }
+      FindMilderOperations(other_, has_, kind, origin_url_, budget_, into_);
     }
     CompareCarriers();
     FindUnread();
@@ -387,35 +204,57 @@ class BlockExcess {
   Differences& into_;
 };
 
+// Marks each example of a request as proved or not, by what the evaluator says of it.
+void ConfirmRequests(const OperationSide& before, const OperationSide& after,
+                     const std::string& origin_url, std::span<Difference> differences) {
+  for (Difference& each : differences) {
+    llvm::StringRef example = each.example;
+    if (!each.proved || !example.consume_front("http ")) continue;
+    const auto [method, url] = example.split(' ');
+    const auto decide = [method = method, path = url.trim('"').drop_front(origin_url.size())](
+                            const OperationSide& side) {
+      const NetworkDecision decision = DecideRequest(side.rules, AnyEndpoint(), method, path);
+      return std::pair(decision.action, !decision.quiet());
+    };
+    if (each.effect == Effect::kWider ? decide(after) < decide(before)
+                                      : decide(after) > decide(before))
+      continue;
+    each.proved = false;
+    each.note = kNoteOnLines;
+  }
+}
+
 }  // namespace
 
 void AddAsNarrower(Differences excess, Differences& into) {
   for (Difference& difference : excess) {
-    if (difference.effect != Effect::kWider || !difference.proved) continue;
+    if (difference.effect != Effect::kWider || difference.before.verdict == "undecided") continue;
+    if (difference.note.find("; keep") != std::string::npos) difference.note.clear();
     difference.effect = Effect::kNarrower;
     std::swap(difference.before, difference.after);
     into.push_back(std::move(difference));
   }
 }
 
-void CompareOperations(const Blocks& before, const Blocks& after, const std::string& origin_url,
-                       Purpose purpose, StepBudget& budget, Differences& into) {
-  if (SideOf(before).lines.empty() && SideOf(after).lines.empty()) return;
-  BlockExcess(before, after, origin_url, budget, into).Run();
+void CompareBlocks(const Blocks& before, const Blocks& after, const std::string& origin_url,
+                   Purpose purpose, StepBudget& budget, Differences& into) {
+  const auto is_plain = [](const HostRule* rule) { return rule->operations.empty(); };
+  if (std::ranges::all_of(before.rules, is_plain) && std::ranges::all_of(after.rules, is_plain)) {
+    return CompareRequests(before, after, origin_url, budget, into);
+  }
+  Differences found;
+  CompareRequests(before, after, origin_url, budget, found);
+  BlockExcess(before, after, origin_url, budget, found).Run();
   if (!budget.Spend(1)) {
-    return into.push_back(Undecided("network", "operations at " + StringText(origin_url),
-                                    before.rules.front()->origin, after.rules.front()->origin));
+    found.push_back(Undecided("network", "operations at " + StringText(origin_url),
+                              before.rules.front()->origin, after.rules.front()->origin));
+  } else if (purpose == Purpose::kReview) {
+    Differences lost;
+    BlockExcess(after, before, origin_url, budget, lost).Run();
+    AddAsNarrower(std::move(lost), found);
   }
-  if (purpose == Purpose::kCeiling) return;
-  Differences lost;
-  BlockExcess(after, before, origin_url, budget, lost).Run();
-  // Requests that are now read are narrower even where no example is proved.
-  for (Difference& each : lost) {
-    if (!each.before.verdict.starts_with("only what")) continue;
-    each.proved = true;
-    each.note.clear();
-  }
-  AddAsNarrower(std::move(lost), into);
+  ConfirmRequests(SideOf(before), SideOf(after), origin_url, found);
+  std::ranges::move(found, std::back_inserter(into));
 }
 
 void CompareMcp(const std::optional<McpRules>& before, const std::optional<McpRules>& after,
@@ -433,10 +272,8 @@ void CompareMcp(const std::optional<McpRules>& before, const std::optional<McpRu
     for (const OperationRule& line : other->tools) sides[0].lines.push_back({&line});
     for (const OperationRule& line : has->tools) sides[1].lines.push_back({&line});
     StepBudget budget{kBaseSteps + kStepsPerRule * (other->tools.size() + has->tools.size())};
-    const std::string no_url;
     Differences found;
-    if (!OperationSearch(sides[0], sides[1], OperationKind::kTool, no_url, budget, found)
-             .Run(OperationSearch::Pass::kAsWritten)) {
+    if (!FindMilderOperations(sides[0], sides[1], OperationKind::kTool, "", budget, found)) {
       found.push_back(Undecided("mcp", "tools", other->origin, has->origin));
     }
     return found;

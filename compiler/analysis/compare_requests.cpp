@@ -7,6 +7,7 @@
 
 #include "compiler/analysis/compare_sections.h"
 #include "compiler/analysis/requests.h"
+#include "compiler/policy/network_path.h"
 
 namespace cordon::compare {
 namespace {
@@ -102,13 +103,16 @@ class MethodComparison {
   }
 
   void CompareAsWritten(const RequestMatch& match) {
+    // A lenient server reads "/a%2Fb/" as "/a/b", and not as the path without its final slash.
+    const bool only_drops_slash = LenientRequestPath(match.path) + "/" == match.path;
+    const std::vector<uint32_t> without_slash =
+        only_drops_slash ? match.without_slash : std::vector<uint32_t>();
     const auto outcome = [&](Role role) {
       const bool decides = std::ranges::any_of(match.matched, [&](uint32_t index) {
         const unsigned group = *patterns_[index].group;
         return group / kActions == role && group % kActions != kOnlyAsks;
       });
-      const HttpRule* const line =
-          Strictest(match.without_slash, role, Strictest(match.matched, role));
+      const HttpRule* const line = Strictest(without_slash, role, Strictest(match.matched, role));
       return OutcomeOf(*blocks_[role], decides ? line : nullptr);
     };
     const Outcome before = outcome(kBefore);

@@ -61,8 +61,9 @@ struct Blocks {
 void CompareRequests(const Blocks& before, const Blocks& after, const std::string& origin_url,
                      StepBudget& budget, Differences& into);
 
-void CompareOperations(const Blocks& before, const Blocks& after, const std::string& origin_url,
-                       Purpose purpose, StepBudget& budget, Differences& into);
+// The same, and then the git and `tool` lines.
+void CompareBlocks(const Blocks& before, const Blocks& after, const std::string& origin_url,
+                   Purpose purpose, StepBudget& budget, Differences& into);
 void CompareMcp(const std::optional<McpRules>& before, const std::optional<McpRules>& after,
                 Differences& into);
 
@@ -83,7 +84,7 @@ using CompareFiles = std::function<Differences(const Policy& before, const Polic
 void CompareUntil(const Policy& before, const Policy& after, Purpose purpose,
                   const CompareFiles& compare, Differences& into);
 
-// Adds the proved excess of the old side over the new one, which was found with the two swapped.
+// Adds the excess of the old side over the new one, which was found with the two swapped.
 void AddAsNarrower(Differences excess, Differences& into);
 
 // Isolation, identity, capabilities, limits, variables and auditing.

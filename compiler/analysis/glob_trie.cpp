@@ -140,10 +140,11 @@ class ByteTrie {
       }
     }
     SortUnique(sets);
-    std::string bytes;
+    // Only a request's segment can hold a slash, as "%2f".
+    std::string bytes = named.test('/') ? "/" : "";
     std::bitset<256> left = ~named;
     left.reset(0).reset('/');
-    size_t wanted = named.count();
+    size_t wanted = named.count() - bytes.size();
     for (const char c : Alphabet()) {
       const auto byte = static_cast<uint8_t>(c);
       if (named.test(byte)) {
@@ -290,7 +291,7 @@ const std::vector<GlobTrie::Name>* GlobTrie::Names(const State& nodes,
   if (!budget.Spend(1 + wildcards.size() + literals.size())) return nullptr;
   literals.insert(literals.end(), {".", ".."});
   SortUnique(literals);
-  auto key = std::pair(wildcards, llvm::join(literals, "/"));
+  auto key = std::pair(wildcards, llvm::join(literals, llvm::StringRef("\0", 1)));
   if (const auto known = names_.find(key); known != names_.end()) return &known->second;
 
   std::optional<std::vector<Name>> names = std::vector<Name>();

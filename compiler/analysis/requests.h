@@ -1,6 +1,7 @@
 // Treats HTTP request paths as sets, to find which lines of HTTP blocks can match the same request.
 #pragma once
 
+#include <deque>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,6 +22,20 @@ struct RequestPattern {
   // can match together, but not each set of their patterns.
   std::optional<unsigned> group;
   Reading reading = Reading::kAsWritten;
+};
+
+// Globs with the storage that a search needs.
+class GlobSet {
+ public:
+  void Add(std::string glob, RequestPattern::Reading reading = RequestPattern::Reading::kAsWritten,
+           std::optional<unsigned> group = std::nullopt) {
+    patterns_.push_back({&lines_.emplace_back(HttpRule{.path = std::move(glob)}), group, reading});
+  }
+  const std::vector<RequestPattern>& patterns() const { return patterns_; }
+
+ private:
+  std::deque<HttpRule> lines_;
+  std::vector<RequestPattern> patterns_;
 };
 
 struct RequestMatch {

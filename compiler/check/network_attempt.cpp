@@ -20,10 +20,8 @@ std::string InQuotes(std::string_view text) { return '"' + Printable(text) + '"'
 std::string_view SetServer(llvm::StringRef url, Attempt& attempt) {
   if (const std::string_view why = SetUrl(url, attempt); !why.empty()) return why;
   Operation& operation = attempt.operation;
-  std::string target = llvm::StringRef(attempt.request_path).split('?').first.str();
-  if (operation.kind != Operation::Kind::kTool) {
-    target += operation.kind == Operation::Kind::kFetch ? "/git-upload-pack" : "/git-receive-pack";
-  }
+  const std::string target =
+      CarrierPath(operation.kind, llvm::StringRef(attempt.request_path).split('?').first.str());
   const std::optional<std::string> path = NormalizeRequestPath(target);
   if (!path) return "servers differ on where this path leads";
   attempt.method = "POST";

@@ -59,6 +59,10 @@ TEST_CASE("completion offers what fits the place") {
   CHECK(Offered(in + "syscalls { allow socket if domain in (^").starts_with(" AF_"));
   CHECK_THAT(Offered(in + "capabilities { allow ^"), Has(" net_raw "));
   CHECK_THAT(Offered(in + "network { allow \"a\" { ^"), Has(" GET ") && Has(" ask "));
+  CHECK_THAT(Offered(in + "network { allow \"a\" { ask ^"), Has(" fetch ") && Has(" tool "));
+  CHECK(Offered(in + "network { allow \"a\" { push \"/a\" ^") == " quiet to ");
+  CHECK(Offered(in + "network { allow \"a\" ^") == " private quiet rate until upload ");
+  CHECK(Offered(in + "mcp { ^") == " allow ask deny tool ");
   CHECK(Offered(in + "python { allow ^") == " attribute builtin import ");
   CHECK(Offered(in + "minimum ^") == " firecracker qemu kernel runsc ");
   CHECK_THAT(Offered(in + "audit { alert a on file, ^"), Has(" new-host "));

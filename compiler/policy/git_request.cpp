@@ -16,7 +16,7 @@ struct Marker {
   std::string_view text;
   Service service;
 
-  std::string Glob() const { return std::string(text) + (service == Service::kLfs ? "**" : ""); }
+  std::string Glob() const { return std::string(text) + (service == Service::kLfs ? "*/**" : ""); }
 };
 
 constexpr auto kMarkers = std::to_array<Marker>({{"/info/refs", Service::kRefs},
@@ -25,6 +25,10 @@ constexpr auto kMarkers = std::to_array<Marker>({{"/info/refs", Service::kRefs},
                                                  {"/git-receive-pack", Service::kReceivePack},
                                                  {"/info/lfs/", Service::kLfs},
                                                  {"/gitlab-lfs/", Service::kLfs}});
+
+// In lower case.
+constexpr auto kRepositoryEntries = std::to_array<std::string_view>(
+    {"head", "config", "packed-refs", "objects", "refs", "info", "hooks", "logs"});
 
 // A path with two markers has two readings.
 std::optional<GitRequest> SplitAtMarker(std::string_view path) {
@@ -42,8 +46,6 @@ std::optional<GitRequest> SplitAtMarker(std::string_view path) {
 
 // A repository's folder need not end in ".git", and then only its objects can be recognised.
 bool IsRepositoryFile(llvm::StringRef path) {
-  constexpr auto kEntries = std::to_array<std::string_view>(
-      {"head", "config", "packed-refs", "objects", "refs", "info", "hooks", "logs"});
   const auto is_id = [](llvm::StringRef text, size_t missing) {
     const size_t digits = text.size() + missing;
     return (digits == 40 || digits == 64) && llvm::all_of(text, llvm::isHexDigit);
@@ -51,7 +53,8 @@ bool IsRepositoryFile(llvm::StringRef path) {
   std::array<llvm::StringRef, 3> last;
   for (const llvm::StringRef segment : llvm::split(path, '/')) {
     last = {last[1], last[2], segment};
-    if (EndsWith(last[1], ".git") && llvm::is_contained(kEntries, std::string_view(segment)))
+    if (EndsWith(last[1], ".git") &&
+        llvm::is_contained(kRepositoryEntries, std::string_view(segment)))
       return true;
   }
   auto [objects, folder, file] = last;
@@ -116,8 +119,10 @@ std::vector<std::string> GitRequestGlobs(std::string_view repositories, Operatio
 }
 
 std::vector<std::string> GitRequestGlobs() {
-  std::vector<std::string> globs;
-  globs.reserve(kMarkers.size());
+  std::vector<std::string> globs = {"/**/objects/*/*"};
+  for (const std::string_view entry : kRepositoryEntries) {
+    globs.push_back("/**/*.git/" + std::string(entry) + "/**");
+  }
   for (const Marker& marker : kMarkers) globs.push_back("/**" + marker.Glob());
   return globs;
 }

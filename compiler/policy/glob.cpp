@@ -113,6 +113,15 @@ std::string EscapeGlob(std::string_view text) {
   return pattern;
 }
 
+std::string GlobLiteral(std::string_view glob) {
+  std::string text = "\"";
+  for (const char c : glob) {
+    if (c == '"' || c == '$') text += '\\';
+    text += c;
+  }
+  return text + '"';
+}
+
 std::vector<std::string_view> PathNames(std::string_view path) {
   std::vector<std::string_view> names;
   for (const llvm::StringRef name : llvm::split(path, '/')) {

@@ -37,6 +37,9 @@ std::optional<PathGlob> ParsePathGlob(std::string_view pattern);
 // A pattern that matches `text` alone.
 std::string EscapeGlob(std::string_view text);
 
+// `glob` as a string of the language, whose escapes its backslashes already are.
+std::string GlobLiteral(std::string_view glob);
+
 std::vector<std::string_view> PathNames(std::string_view path);
 
 // For each n from 0, whether the pattern matches the first n names of `path`.

@@ -19,6 +19,14 @@ std::vector<Cover> UntilPatterns(const std::vector<HostRule>& rules) {
   return covers;
 }
 
+std::string UntilText(const HostRule& rule) {
+  std::string text;
+  for (const Path& pattern : rule.until_read) {
+    text += (text.empty() ? " until read " : ", ") + GlobLiteral(pattern.ToString());
+  }
+  return text;
+}
+
 Policy WithCovers(const Policy& policy, std::vector<Cover> covers) {
   return {.lineage = policy.lineage,
           .params = policy.params,

@@ -13,6 +13,9 @@ namespace cordon {
 // Each pattern once, as a `hide` at the first rule that has it.
 std::vector<Cover> UntilPatterns(const std::vector<HostRule>& rules);
 
+// As a policy writes it after the host: ` until read "/a", "/b"`, or nothing.
+std::string UntilText(const HostRule& rule);
+
 // The mounts of `policy`, with `covers` in place of its own.
 Policy WithCovers(const Policy& policy, std::vector<Cover> covers);
 

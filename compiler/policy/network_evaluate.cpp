@@ -172,12 +172,14 @@ NetworkDecision DecideResolved(const NetworkRules& rules, const Endpoint& endpoi
   const NetworkDecision by_address =
       DecideConnect(rules, {.address = address, .port = endpoint.port});
   if (by_address.rule != nullptr && by_address.action == Action::kDeny) return by_address;
+  NetworkDecision refusal{Action::kDeny, NetworkDecision::Reason::kNotPublic, decision.rule};
   for (const HostRule& rule : rules.hosts) {
-    may_be_private = may_be_private || (rule.allow_private && RuleMatches(rule, endpoint) &&
-                                        FindLapse(rules, rule) == nullptr);
+    if (!rule.allow_private || !RuleMatches(rule, endpoint)) continue;
+    const Lapse* const lapse = FindLapse(rules, rule);
+    may_be_private = may_be_private || lapse == nullptr;
+    if (lapse != nullptr) refusal = LapsedDecision(rule, *lapse);
   }
-  if (may_be_private || Classify(address) == AddressClass::kPublic) return decision;
-  return {Action::kDeny, NetworkDecision::Reason::kNotPublic, decision.rule};
+  return may_be_private || Classify(address) == AddressClass::kPublic ? decision : refusal;
 }
 
 bool SecretApplies(const SecretRule& secret, const Endpoint& endpoint) {

@@ -2,22 +2,10 @@
 
 #include <array>
 
+#include "compiler/policy/glob.h"
 #include "compiler/policy/operation_match.h"
 
 namespace cordon {
-namespace {
-
-// `glob` as a string of the language. Its backslashes are already the language's.
-std::string GlobLiteral(std::string_view glob) {
-  std::string text = "\"";
-  for (const char c : glob) {
-    if (c == '"' || c == '$') text += '\\';
-    text += c;
-  }
-  return text + '"';
-}
-
-}  // namespace
 
 std::string_view OperationName(Operation::Kind kind) {
   constexpr std::array<std::string_view, 4> kOperationNames = {"fetch", "push", "delete", "tool"};

@@ -78,6 +78,11 @@ bool IsMcpMethod(std::string_view method) {
   return method == "POST" || method == "GET" || method == "DELETE";
 }
 
+std::string CarrierPath(Operation::Kind kind, const std::string& path) {
+  if (kind == Operation::Kind::kTool) return path;
+  return path + (kind == Operation::Kind::kFetch ? "/git-upload-pack" : "/git-receive-pack");
+}
+
 std::vector<HttpRule> CarriersOf(const OperationRule& line) {
   std::vector<HttpRule> carriers;
   for (const char* const method : {"GET", "POST", "PUT", "DELETE"}) {

@@ -34,6 +34,9 @@ std::string AtOrBelow(std::string_view glob);
 
 bool IsMcpMethod(std::string_view method);
 
+// The path of the POST that carries an operation on a repository or a server at `path`.
+std::string CarrierPath(Operation::Kind kind, const std::string& path);
+
 // The requests that a line lets be read, as HTTP lines that allow them.
 std::vector<HttpRule> CarriersOf(const OperationRule& line);
 

@@ -203,7 +203,10 @@ class Writer {
       });
     }
     if (!policy.python.empty()) List("python", policy.python);
-    if (policy.mcp) List("mcp", std::vector{*policy.mcp});
+    if (policy.mcp) {
+      Single("mcp", Setting<const McpRules*>{&*policy.mcp, policy.mcp->origin},
+             [&](const McpRules* section) { List("tools", section->tools); });
+    }
     if (!policy.minimums.empty()) List("minimums", policy.minimums);
     if (policy.terminal) {
       Single("terminal", *policy.terminal,
@@ -345,8 +348,6 @@ class Writer {
     if (!rule.name.empty()) Text("name", rule.name);
     Flag("quiet", rule.quiet);
   }
-
-  void Fields(const McpRules& section) { List("tools", section.tools); }
 
   void Fields(const HttpRule& rule) {
     Text("action", ActionName(rule.action));

@@ -297,7 +297,8 @@ TEST_CASE("generated host rules differ as the evaluator says") {
 TEST_CASE("generated HTTP blocks differ as the evaluator says") {
   const auto rule = [](Dice& dice) {
     return "allow \"a.test:443\" { " + dice.Of({"", "", "", "ask ", "deny "}) + "GET \"" +
-           dice.Path({"a", "b", "*", "**", "a*", "*b"}, 2) + dice.Of({"", "", "", "/"}) + "\" }";
+           dice.Path({"a", "b", "*", "**", "a*", "*b", "a%2fb"}, 2) + dice.Of({"", "", "", "/"}) +
+           "\" }";
   };
   Texts paths = Paths({"a", "b", "ab", "c", "a%2fb", "a;b"}, 2);
   for (const std::string& path : Paths({"a", "b"}, 3)) {
@@ -345,11 +346,7 @@ std::function<std::vector<int>(const Policy&)> WidthsOf(const Texts& examples) {
 }
 
 int OperationExampleWidth(const Policy& policy, const Difference& difference) {
-  const Attempt attempt = AttemptOf(difference.example);
-  if (!difference.after.verdict.starts_with("only what"))
-    return AttemptWidth(policy.network, attempt);
-  const auto reads = [](const HostRule& rule) { return !rule.operations.empty(); };
-  return -static_cast<int>(std::ranges::count_if(policy.network.hosts, reads));
+  return AttemptWidth(policy.network, AttemptOf(difference.example));
 }
 
 std::string InBlock(Dice& dice, const std::string& line) {
