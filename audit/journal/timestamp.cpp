@@ -2,6 +2,8 @@
 // a journal line.
 #include "audit/journal/timestamp.h"
 
+#include <charconv>
+
 namespace cordon::audit {
 
 namespace chrono = std::chrono;
@@ -24,6 +26,21 @@ std::string FormatTime(Time time) {
   put(18, clock.seconds().count());
   put(25, clock.subseconds().count());
   return text;
+}
+
+std::optional<Time> ParseTime(std::string_view text) {
+  if (text.size() != FormatTime({}).size()) return std::nullopt;
+  const auto number = [text](size_t first, size_t count) {
+    unsigned value = 0;
+    std::from_chars(&text[first], &text[first + count], value);
+    return static_cast<int>(value);
+  };
+  const chrono::year_month_day date = chrono::year(number(0, 4)) / number(5, 2) / number(8, 2);
+  if (!date.ok()) return std::nullopt;
+  const Time time = chrono::sys_days(date) + chrono::hours(number(11, 2)) +
+                    chrono::minutes(number(14, 2)) + chrono::seconds(number(17, 2)) +
+                    chrono::microseconds(number(20, 6));
+  return FormatTime(time) == text ? std::optional(time) : std::nullopt;
 }
 
 }  // namespace cordon::audit

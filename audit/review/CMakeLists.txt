@@ -9,7 +9,7 @@ constexpr std::string_view kScript = R"asset(@script@)asset";
 
 cordon_library(review
   SOURCES calls.cpp
-          coverage.cpp describe.cpp exposure.cpp follow.cpp html.cpp replay.cpp report.cpp
+          coverage.cpp describe.cpp exposure.cpp follow.cpp html.cpp network_replay.cpp replay.cpp report.cpp
           report_chart.cpp report_run.cpp rows_out.cpp source.cpp sql.cpp store_source.cpp story.cpp
           story_out.cpp table.cpp
   PUBLIC cordon::index cordon::policy cordon::verify

@@ -54,7 +54,13 @@ std::optional<SyscallProbe> ProbeOf(const JsonObject& event, Arch arch) {
 }
 
 std::string RequestText(const JsonObject& event) {
-  return event.Text("method").empty() ? "" : event.Bytes("method") + " " + event.Bytes("path");
+  if (event.Text("method").empty()) return event.Bytes("tool");
+  return event.Bytes("method") + " " + event.Bytes("path") + OperationDetail(event);
+}
+
+void Settle(const NetworkDecision& decision, Difference& action) {
+  action.now = ActionName(decision.action);
+  action.rule = decision.origin().ToString();
 }
 
 bool IsUpToMounts(const FileView& files, Isolation level, const std::string& path,
@@ -87,11 +93,14 @@ void Replay::BeginRun(const std::string& id, const JsonObject& start) {
   const Isolation level =
       std::max(policy_.isolation.value,
                ParseIsolation(start.Text("isolation")).value_or(Isolation::kNamespace));
-  if (files_ && level == level_ && places.home == places_.home && places.cwd == places_.cwd) return;
-  level_ = level;
-  places_ = places;
-  held_ = HeldAt(level_, policy_);
-  files_.emplace(held_, places_);
+  if (!files_ || level != level_ || places.home != places_.home || places.cwd != places_.cwd) {
+    level_ = level;
+    places_ = places;
+    held_ = HeldAt(level_, policy_);
+    files_.emplace(held_, places_);
+  }
+  network_.emplace(held_, places_);
+  has_all_reads_ = llvm::is_contained(start.Strings("observed"), "file-all");
 }
 
 void Replay::Doubtful(Doubt doubt, int64_t count) {
@@ -117,7 +126,9 @@ void Replay::Compare(const JsonObject& event, int64_t count) {
       .was = event.Bytes("verdict"), .kind = event.Bytes("kind"), .target = event.Bytes("target")};
   if (action.kind == "approval") asked_.insert(action.target + " " + RequestText(event));
   if (action.kind == "http") seen_by_http_.insert(action.target);
+  if (action.kind == "lifecycle" && action.target == "lapse") network_->Lapsed(event);
   if (count == 0) return;
+  if (action.kind == "tool") DecideTool(event, action);
   if (action.kind == "python") return Doubtful(Doubt::kPython, count);
   if (action.kind == "syscall") DecideSyscall(event, action);
   if (action.kind == "exec" || action.kind == "file") DecideFile(event, action);
@@ -174,23 +185,23 @@ void Replay::DecideFile(const JsonObject& event, Difference& action) {
     return Doubtful(Doubt::kNotByPolicy, Occurrences(event));
   action.now = decision.allowed ? "allow" : "deny";
   action.rule = decision.origin.ToString();
+  if (decision.allowed && action.was == "allow" && access != Access::kSocket) {
+    network_->Read(action.target);
+  }
   if (!event.IsTrue("routine")) Doubtful(Doubt::kFolded, Occurrences(event) - 1);
 }
 
 void Replay::DecideNetwork(const JsonObject& event, Difference& action) {
-  const NetworkRules& rules = policy_.network;
+  const NetworkRules& rules = network_->rules();
   const std::string_view reason = event.Text("reason");
-  const auto settle = [&action](const NetworkDecision& decision) {
-    action.now = ActionName(decision.action);
-    action.rule = decision.origin().ToString();
-  };
-  if (llvm::is_contained(std::array{"name-mismatch", "malformed", "udp", "limit"}, reason)) {
+  if (llvm::is_contained(std::array{"name-mismatch", "malformed", "udp", "limit", "record-type"},
+                         reason)) {
     return Doubtful(Doubt::kNotByPolicy, Occurrences(event));
   }
   Doubtful(Doubt::kFolded, Occurrences(event) - 1);
   if (event.IsTrue("routine")) action.was = "deny";
   if (action.kind == "dns") {
-    settle(DecideLookup(rules, action.target));
+    Settle(DecideLookup(rules, action.target), action);
     // Nobody is asked until there is a connection.
     if (action.now == "ask") action.now = "allow";
     return;
@@ -209,25 +220,62 @@ void Replay::DecideNetwork(const JsonObject& event, Difference& action) {
       (action.was == "allow" && asked_.contains(action.target + " "))) {
     action.was = "ask";
   }
-  if (action.kind == "http") {
-    settle(DecideRequest(rules, *endpoint, event.Text("method"), event.Bytes("path")));
-    const std::string secret = event.Bytes("secret");
-    const auto applies = [&](const SecretRule& rule) {
-      return rule.name == secret && SecretApplies(rule, *endpoint);
-    };
-    if (!secret.empty() && action.now != "deny" && std::ranges::none_of(rules.secrets, applies)) {
-      action.now += " without " + secret;
-    }
-    return;
-  }
+  if (!has_all_reads_ && network_->MayMissLapse())
+    Doubtful(Doubt::kUnseenReads, Occurrences(event));
+  if (action.kind == "http") return DecideHttp(event, *endpoint, action);
   const std::optional<IpAddress> address = IpAddress::Parse(event.Text("address"));
-  settle(address ? DecideResolved(rules, *endpoint, *address) : DecideConnect(rules, *endpoint));
-  if (action.now == "deny" || FindHttpBlock(rules, *endpoint) == nullptr) return;
+  Settle(address ? DecideResolved(rules, *endpoint, *address) : DecideConnect(rules, *endpoint),
+         action);
+  // Where requests are journalled, they have been charged for the connection's bytes.
+  if (!seen_by_http_.contains(action.target)) Charge(event, *endpoint, action);
+  if (action.now.empty() || action.now == "deny" || FindHttpBlock(rules, *endpoint) == nullptr)
+    return;
   if (reason == "not-http") {
     action.now = "deny";
   } else if (!seen_by_http_.contains(action.target)) {
     Doubtful(Doubt::kUnseenRequests, Occurrences(event));
   }
+}
+
+void Replay::DecideHttp(const JsonObject& event, const Endpoint& endpoint, Difference& action) {
+  const NetworkDecision decision = network_->DecideHttp(event, endpoint);
+  Settle(decision, action);
+  if (LacksOperation(event, decision)) Doubtful(Doubt::kUnseenOperation, Occurrences(event));
+  // A request with two secrets has two lines, and only the first has its bytes.
+  if (event.Number("bytes_out")) Charge(event, endpoint, action);
+  const std::string secret = event.Bytes("secret");
+  const auto applies = [&](const SecretRule& rule) {
+    return rule.name == secret && SecretApplies(rule, endpoint);
+  };
+  if (!secret.empty() && !action.now.empty() && action.now != "deny" &&
+      std::ranges::none_of(policy_.network.secrets, applies)) {
+    action.now += " without " + secret;
+  }
+}
+
+void Replay::Charge(const JsonObject& event, const Endpoint& endpoint, Difference& action) {
+  if (action.now == "deny") return;
+  if (event.Text("reason") == "upload" && network_->HasUploadLimit(endpoint)) {
+    action.now.clear();
+    return Doubtful(Doubt::kUnsentBytes, Occurrences(event));
+  }
+  if (const auto denial = network_->Spend(event, endpoint, Occurrences(event)))
+    Settle(*denial, action);
+}
+
+void Replay::DecideTool(const JsonObject& event, Difference& action) {
+  action.detail = event.Bytes("tool");
+  if (action.detail.empty() || event.Text("reason") == "malformed" ||
+      event.Text("reason") == "limit") {
+    return Doubtful(Doubt::kNotByPolicy, Occurrences(event));
+  }
+  if (event.IsTrue("routine")) action.was = "deny";
+  if (event.Text("reason") == "approval" || asked_.contains(action.target + " " + action.detail)) {
+    action.was = "ask";
+  }
+  Settle(policy_.mcp ? cordon::DecideTool(*policy_.mcp, action.detail)
+                     : NetworkDecision{Action::kAllow},
+         action);
 }
 
 std::vector<std::string> Replay::Notes() const {
@@ -237,7 +285,10 @@ std::vector<std::string> Replay::Notes() const {
       "were connections whose requests were not recorded, and the new policy has rules for those",
       "were decided by Cordon itself and not by a policy, and are not compared",
       "were refusals in Python, which are not compared",
-      "could not be read"};
+      "could not be read",
+      "were requests that name no ref or tool, and the new policy has lines for those",
+      "were cut short by an `upload`, so how much they would have sent was not recorded",
+      "came after reads that may not have been recorded, and the new policy has an `until read`"};
   std::vector<std::string> notes = {std::to_string(different_) + " of " +
                                     Plural(compared_, "recorded action") +
                                     " would be decided differently"};

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "audit/journal/json_reader.h"
+#include "audit/review/network_replay.h"
 #include "compiler/policy/file_evaluate.h"
 #include "compiler/policy/policy.h"
 
@@ -50,7 +51,17 @@ class Replay {
   const std::map<Difference, DifferenceTally>& differences() const { return differences_; }
 
  private:
-  enum class Doubt { kFolded, kUnseenPath, kUnseenRequests, kNotByPolicy, kPython, kUnreadable };
+  enum class Doubt {
+    kFolded,
+    kUnseenPath,
+    kUnseenRequests,
+    kNotByPolicy,
+    kPython,
+    kUnreadable,
+    kUnseenOperation,
+    kUnsentBytes,
+    kUnseenReads
+  };
 
   void Compare(const JsonObject& event, int64_t count);
 
@@ -58,6 +69,11 @@ class Replay {
   void DecideSyscall(const JsonObject& event, Difference& action);
   void DecideFile(const JsonObject& event, Difference& action);
   void DecideNetwork(const JsonObject& event, Difference& action);
+  void DecideHttp(const JsonObject& event, const Endpoint& endpoint, Difference& action);
+  void DecideTool(const JsonObject& event, Difference& action);
+
+  // Makes `action` a denial if a budget would not have paid for it.
+  void Charge(const JsonObject& event, const Endpoint& endpoint, Difference& action);
 
   void Doubtful(Doubt doubt, int64_t count);
 
@@ -76,6 +92,8 @@ class Replay {
   Policy held_;                             // The new policy, as that level enforces it.
   Places places_;
   std::optional<FileView> files_;
+  std::optional<NetworkReplay> network_;
+  bool has_all_reads_ = false;
   std::set<std::string> asked_;         // What a person was asked about.
   std::set<std::string> seen_by_http_;  // Endpoints whose requests were journalled.
   // The latest line of each that is still open, by connection and kind.

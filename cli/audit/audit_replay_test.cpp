@@ -76,6 +76,41 @@ TEST_CASE_METHOD(Replayer, "replay cannot know the requests of a connection that
   CHECK_THAT(Replay(kSameNetwork).err, Has("cannot know: 1 were connections whose requests"));
 }
 
+TEST_CASE_METHOD(Replayer, "replay judges refs, tools, lapses and budgets") {
+  using namespace std::string_literals;
+  const auto post = [](const std::string& path, std::vector<Detail> details) {
+    details.insert(details.end(), {{"method", "POST"s}, {"path", path}, {"bytes_out", 600}});
+    return AccessEvent(EventKind::kHttp, EventVerdict::kAllow, "a.test:443", "", details);
+  };
+  const auto push = [&](const std::string& verb, const Words& refs) {
+    return post("/app.git/git-receive-pack", {{"git", verb}, {"refs", refs}});
+  };
+  RecordRun(store, {push("push", {"refs/heads/a", "refs/heads/main"}),
+                    push("delete", {"refs/heads/a"}), post("/mcp", {{"tool", "search"s}}),
+                    AccessEvent(EventKind::kFile, EventVerdict::kAllow, "/workspace/key", "",
+                                {{"access", "read"s}}),
+                    post("/mcp", {{"tool", "write"s}}),
+                    AccessEvent(EventKind::kTool, EventVerdict::kAllow, "stdio", "",
+                                {{"tool", "shell"s}})});
+  const auto replay = [&](const std::string& rule, const std::string& rest = "") {
+    return WithoutRuns(Replay("allow \"a.test\" " + rule, rest).out);
+  };
+  const std::string denied = "allow,deny,http,a.test:443,POST ";
+  CHECK(replay("").empty());
+  CHECK(replay(R"({ push "/app" to "refs/heads/*"; tool "search" })", R"(mcp { ask tool "*" })") ==
+        "allow,ask,tool,stdio,shell,new.cordon:4\n" + denied +
+            "/app.git/git-receive-pack to refs/heads/a,new.cordon:2\n" + denied +
+            "/mcp tool write,new.cordon:2\n");
+  CHECK_THAT(
+      replay(R"({ push "/app" to "refs/heads/a"; delete "refs/heads/a" from "/app"; tool "*" })"),
+      Has(denied + "/app.git/git-receive-pack to refs/heads/a,") && !Has("/mcp"));
+  for (const char* const limit : {R"(until read "/workspace/k*")", "upload 2KB", "rate 3 per 1h"}) {
+    CHECK(replay(limit) == denied + "/mcp tool write,new.cordon:2\n");
+  }
+  CHECK_THAT(Replay(R"(allow "a.test" until read "/workspace/other")").err,
+             Has("cannot know: 4 came after reads that may not have been recorded"));
+}
+
 TEST_CASE(
     "a real run replays without a difference under its own policy, and with one under another") {
   const Site site = Site::ForEachUser();

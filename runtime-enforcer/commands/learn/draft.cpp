@@ -71,6 +71,40 @@ bool IsHostName(llvm::StringRef host) {
          host != "localhost";
 }
 
+// The gateway's advice knows what a request's path does not tell: its refs or its tool, and the
+// `until read` of the block that refused it.
+std::optional<std::string> AdvisedRule(const Try& attempt) {
+  llvm::StringRef text = attempt.fix;
+  if (!text.consume_front("to allow it: network { ") || !text.consume_back(" }") ||
+      !llvm::all_of(text, llvm::isPrint)) {
+    return std::nullopt;
+  }
+  return text.str();
+}
+
+void AddOperation(const Try& attempt, Draft& draft) {
+  const std::optional<std::string> line = AdvisedRule(attempt);
+  if (!line) {
+    draft.notes.insert(Who(attempt) + " sent " + Quoted(attempt.target) +
+                       " a request that no rule can spell");
+  } else if (line->find("\"refs/heads/BRANCH\"") != std::string::npos) {
+    draft.network.try_emplace(
+        *line, Rule{Who(attempt) + " pushes there; name its branches.", Standing::kWithheld});
+  } else {
+    draft.network.try_emplace(*line, Rule{Who(attempt) + " sends it.", Standing::kToReview});
+  }
+}
+
+void AddTool(const Try& attempt, Draft& draft) {
+  if (!attempt.fix.empty() && IsMadeOf(attempt.operation, "-_./:")) {
+    draft.tools.try_emplace("tool \"" + attempt.operation + '"',
+                            Rule{"The client calls it.", Standing::kToReview});
+  } else {
+    draft.notes.insert("The client called the tool " + Quoted(attempt.operation) + ", refused by " +
+                       Printable(attempt.rule));
+  }
+}
+
 void AddHost(const Try& attempt, Draft& draft) {
   const llvm::StringRef host = llvm::StringRef(attempt.target).rsplit(':').first;
   const std::string what = Who(attempt) + " tried " + Quoted(attempt.target);
@@ -88,6 +122,9 @@ void AddHost(const Try& attempt, Draft& draft) {
     rule = {"It is not a public address.", Standing::kWithheld};
   } else if (!IsHostName(host)) {
     rule = {Who(attempt) + " tried it, and it is not a public name.", Standing::kWithheld};
+  } else if (!attempt.operation.empty() ||
+             attempt.fix.find("\" until read \"") != std::string::npos) {
+    return AddOperation(attempt, draft);
   } else if (attempt.kind == "http") {
     const std::optional<std::string> path = PolicyString(attempt.path);
     if (!path || !IsMadeOf(attempt.method, "") || !attempt.path.starts_with('/')) {
@@ -233,6 +270,7 @@ void Drafter::AddRefusals(const Tries& tries, Draft& draft) {
     if (attempt.kind == "file" && attempt.target.starts_with('/')) AddFile(attempt, tries, draft);
     if (attempt.kind == "dns" || attempt.kind == "connect" || attempt.kind == "http")
       AddHost(attempt, draft);
+    if (attempt.kind == "tool") AddTool(attempt, draft);
   }
   GatherSiblings(draft);
   if (tries.is_cut) draft.notes.insert("The run was refused more than is drafted here");

@@ -35,6 +35,7 @@ struct Draft {
   std::map<std::string, Rule> syscalls;     // By their text.
   std::map<std::string, MountRule> mounts;  // By their target.
   std::map<std::string, Rule> network;      // By their text.
+  std::map<std::string, Rule> tools;        // By their text.
   std::set<std::string> notes;  // Notes on refusals that no added rule should or could allow.
 };
 

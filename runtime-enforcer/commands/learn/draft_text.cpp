@@ -56,7 +56,8 @@ std::string BodyOf(const Draft& draft, const Style& style) {
   }
   std::string text = Section("syscalls", {draft.syscalls.begin(), draft.syscalls.end()}, style) +
                      Section("mounts", mounts, style) +
-                     Section("network", {draft.network.begin(), draft.network.end()}, style);
+                     Section("network", {draft.network.begin(), draft.network.end()}, style) +
+                     Section("mcp", {draft.tools.begin(), draft.tools.end()}, style);
   if (!draft.notes.empty()) text += "\n  # Refused, and not drafted:\n";
   size_t shown = 0;
   for (const std::string& note : draft.notes) {

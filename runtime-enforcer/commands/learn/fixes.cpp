@@ -44,6 +44,7 @@ std::optional<PolicyFix> FixOf(const Try& attempt) {
   }
   const char* const expected = attempt.kind == "file"      ? "mounts"
                                : attempt.kind == "syscall" ? "syscalls"
+                               : attempt.kind == "tool"    ? "mcp"
                                : attempt.kind == "python"  ? "python"
                                                            : "network";
   // A guest may word a syscall's fix as it likes.

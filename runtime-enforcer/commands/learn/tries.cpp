@@ -29,7 +29,8 @@ void Add(const audit::JsonObject& event, const std::string& watched, Tries& trie
               event.Bytes("reason"),    event.Bytes("rule"),   event.Bytes("program"),
               audit::OfferedFix(event), event.Bytes("access"), event.Bytes("host_path"),
               event.Bytes("method"),    event.Bytes("path"),   event.Bytes("advice")};
-  if (attempt.kind == "lifecycle")
+  attempt.operation = event.Bytes("tool") + event.Bytes("git");
+  if (attempt.kind == "lifecycle" && event.Object("outcome"))
     tries.failed = event.Object("outcome").Number("status").value_or(0) != 0;
   const bool allowed = attempt.verdict == "allow";
   if (attempt.kind == "exec" && tries.programs.size() < kMaxTries)
@@ -55,7 +56,7 @@ void Add(const audit::JsonObject& event, const std::string& watched, Tries& trie
 bool Try::operator<(const Try& other) const {
   const auto key = [](const Try& attempt) {
     return std::tie(attempt.kind, attempt.target, attempt.access, attempt.reason, attempt.fix,
-                    attempt.method, attempt.path);
+                    attempt.method, attempt.path, attempt.operation);
   };
   return key(*this) < key(other);
 }

@@ -25,7 +25,8 @@ struct Try {
   std::string host_path;
   std::string method;
   std::string path;
-  std::string advice;  // Where there is no fix.
+  std::string advice;     // Where there is no fix.
+  std::string operation;  // The tool, or what git was asked to do.
 
   bool operator<(const Try& other) const;
 };
