@@ -18,7 +18,7 @@ cordon_library(levels
   PUBLIC cordon::monitor
   PRIVATE
     cordon::admission cordon::analysis cordon::egress cordon::gvisor cordon::microvm cordon::observe
-    cordon::leftovers cordon::live_covers cordon::targets)
+    cordon::lapse cordon::leftovers cordon::live_covers cordon::targets)
 
 cordon_test(process_level END_TO_END SOURCES process/process_level_run_test.cpp LINK cordon::site)
 

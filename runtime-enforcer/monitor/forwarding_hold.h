@@ -11,14 +11,15 @@ namespace cordon::enforcer {
 class ForwardingHold {
  public:
   // The gateway polls these in their order after each read from the workload. It waits while one is
-  // readable, and forwards nothing more once one has hung up. They stay the service's.
+  // readable, and forwards nothing more once one has hung up. A socket among them is not polled so:
+  // it brings each Lapse, packed, before the others stop being readable. They stay the service's.
   virtual llvm::Expected<std::vector<int>> HoldDescriptors() = 0;
 
  protected:
   ~ForwardingHold() = default;
 };
 
-// Those of the run's service that has any.
+// Those of all the run's services.
 llvm::Expected<std::vector<int>> HoldDescriptors(LiveRun& run);
 
 }  // namespace cordon::enforcer

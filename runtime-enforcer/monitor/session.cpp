@@ -72,11 +72,14 @@ llvm::Error CatchUp(LiveRun& run) {
 }
 
 llvm::Expected<std::vector<int>> HoldDescriptors(LiveRun& run) {
+  std::vector<int> all;
   for (const std::unique_ptr<Service>& service : dynamic_cast<Session&>(run).services()) {
-    if (auto* const hold = dynamic_cast<ForwardingHold*>(service.get()))
-      return hold->HoldDescriptors();
+    auto* const hold = dynamic_cast<ForwardingHold*>(service.get());
+    if (hold == nullptr) continue;
+    CORDON_ASSIGN(const std::vector<int> descriptors, hold->HoldDescriptors());
+    all.insert(all.end(), descriptors.begin(), descriptors.end());
   }
-  return std::vector<int>();
+  return all;
 }
 
 void Break(audit::Outcome& outcome, llvm::Error error) {

@@ -13,7 +13,7 @@
 namespace cordon::enforcer {
 namespace {
 
-constexpr size_t kMaxDescriptors = 8;
+constexpr size_t kMaxDescriptors = 16;
 constexpr size_t kReadBytes = 64 << 10;
 
 struct alignas(cmsghdr) Ancillary {

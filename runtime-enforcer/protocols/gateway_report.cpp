@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/policy/lapse_evaluate.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -27,6 +28,8 @@ void Report::Take(const NetworkDecision& decision) {
   rule = decision.origin().ToString();
   quiet = decision.quiet();
   if (decision.action != Action::kDeny) return;
+  if (decision.lapse != nullptr) error = decision.lapse->file;
+  if (decision.rule != nullptr) note.line = UntilText(*decision.rule);
   using Reason = NetworkDecision::Reason;
   refusal = decision.reason == Reason::kLapsed   ? Refusal::kLapsed
             : decision.reason == Reason::kUpload ? Refusal::kUpload
@@ -65,7 +68,7 @@ std::string Report::Why() const {
     case Refusal::kRate:
       return "by " + rule + ", whose `rate` is exceeded" + (error.empty() ? "" : ": " + error);
     case Refusal::kLapsed:
-      return "by " + rule + ", which lapsed when the workload read a file that its `until` names";
+      return "by " + rule + ", which lapsed when " + error + " was read";
     case Refusal::kRecordType:
       if (!error.empty()) break;
       return "because the gateway does not answer " + type + " lookups";

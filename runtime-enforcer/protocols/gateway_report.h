@@ -82,7 +82,9 @@ struct SecretNote {
   // Where the stand-in was, such as "the header X-Api-Key", or why the source was read: "reload",
   // "schedule" or "401".
   std::string detail;
-  std::string line;  // For kMisplaced, the `secret` line that would replace it there, if any would.
+  // For kMisplaced, the `secret` line that would replace it there, if any would. On a denial, the
+  // `until read` of the rule.
+  std::string line;
 };
 
 struct Report {

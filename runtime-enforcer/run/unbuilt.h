@@ -10,8 +10,6 @@ inline void RefuseUnbuilt(const Policy& policy, Refusals& refusals) {
     refusals.Add(origin, "`cordon run` cannot enforce " + what);
   };
   for (const HostRule& rule : policy.network.hosts) {
-    if (!rule.until_read.empty()) refuse(rule.origin, "`until read`");
-
     if (rule.upload || rule.rate) refuse(rule.origin, "`upload` or `rate`");
 
     for ([[maybe_unused]] const OperationRule& line : rule.operations) {

@@ -281,7 +281,7 @@ void Connection::Tick() {
   Advance();
 }
 
-void Connection::Recheck() {
+void Connection::Recheck(Refusal change, const std::string& why) {
   if (report_.inbound || phase_ == Phase::kNew || phase_ >= Phase::kClosing) return;
   const NetworkDecision decision = upstream_.Recheck();
   if (phase_ == Phase::kAsking) {
@@ -302,7 +302,7 @@ void Connection::Recheck() {
   }
   if (!rule) return Advance();
   report_.rule = *rule;
-  Refuse(Refusal::kReload);
+  decision.lapse != nullptr ? Refuse(Refusal::kLapsed, decision.lapse->file) : Refuse(change, why);
 }
 
 bool Connection::IsDrained() {

@@ -22,7 +22,7 @@ class Connection {
   void Tick();
 
   // Checks the connection against the rules again, after a reload.
-  void Recheck();
+  void Recheck(Refusal change, const std::string& why);
 
   // At the end of the run: whether all that the workload sent has been passed on.
   bool IsDrained();

@@ -314,7 +314,8 @@ bool Exchange::Recheck() {
   if (over_ || inlet_.paused) return false;
   if ((sent_ && (decision.action == Action::kDeny || unapproved)) || LacksFilter()) {
     report_.rule = decision.origin().ToString();
-    Refuse(Refusal::kReload, "");
+    decision.lapse != nullptr ? Refuse(Refusal::kLapsed, decision.lapse->file)
+                              : Refuse(Refusal::kReload, "");
   }
   for (const std::unique_ptr<Link>& link : links_) {
     if (!over_) link->filter->Recheck();

@@ -50,6 +50,10 @@ void Gateway::Run() {
 
 void Gateway::Turn() {
   RunLoopOnce();
+  if (const Lapse* const lapse = TakeLapse()) {
+    const std::string file = lapse->file;
+    for (auto& [number, connection] : connections_) connection.Recheck(Refusal::kLapsed, file);
+  }
   Sweep();
 }
 
@@ -69,7 +73,7 @@ void Gateway::Handle(gateway::ToGateway& message) {
   CORDON_CHECK(reload != nullptr, "the monitor sends Start only once");
   context_.rules.hosts = std::move(reload->hosts);
   context_.inspect.approved = {};
-  for (auto& [number, connection] : connections_) connection.Recheck();
+  for (auto& [number, connection] : connections_) connection.Recheck(Refusal::kReload, "");
   context_.secrets.Reload([this](std::vector<std::string> warnings) {
     context_.monitor.Send(gateway::Reloaded{std::move(warnings)});
   });
@@ -78,7 +82,8 @@ void Gateway::Handle(gateway::ToGateway& message) {
 void Gateway::Listen(std::vector<UniqueFd> sockets) {
   CORDON_CHECK(sockets.size() > kDropped, "the monitor sends three sockets");
   SetHolds({std::make_move_iterator(sockets.begin() + kDropped + 1),
-            std::make_move_iterator(sockets.end())});
+            std::make_move_iterator(sockets.end())},
+           context_.rules);
   streams_ = std::move(sockets[kStreams]);
   dropped_ = std::move(sockets[kDropped]);
   names_.Listen(std::move(sockets[kLookups]));

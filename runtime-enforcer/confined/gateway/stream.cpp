@@ -123,13 +123,12 @@ bool Stream::CanRead() const {
 void Stream::Withhold() { error_ = "the workload may have read a hidden file"; }
 
 // False if a plain read should be tried instead, which also finds the end of the stream.
-bool Stream::SpliceOnce() {
+bool Stream::SpliceOnce(size_t most) {
   if (!flowing_ || sink_ == nullptr || tls_ || sink_->tls_ || sink_->blocked() ||
       all_kept >= kKeptBudget)
     return false;
   static const std::array<int, 2> pipe = MakePipe();
-  const ssize_t size =
-      ::splice(socket_.get(), nullptr, pipe[1], nullptr, kPipeBytes, SPLICE_F_NONBLOCK);
+  const ssize_t size = ::splice(socket_.get(), nullptr, pipe[1], nullptr, most, SPLICE_F_NONBLOCK);
   if (size < 0 && errno == ECONNRESET) error_ = std::strerror(errno);
   if (size <= 0) return !error_.empty();
   if (!MayForward()) {
@@ -151,9 +150,10 @@ bool Stream::SpliceOnce() {
 }
 
 void Stream::ReadOnce() {
-  if (SpliceOnce()) return;
+  const size_t most = SafeToRead(socket_.get(), kPipeBytes);
+  if (most == 0 || SpliceOnce(most)) return;
   const size_t room = pace_ == Pace::kBulk && all_kept < kKeptBudget ? kLargeRead : kSmallRead;
-  const ssize_t size = ::recv(socket_.get(), read_buffer.data(), room, 0);
+  const ssize_t size = ::recv(socket_.get(), read_buffer.data(), std::min(room, most), 0);
   if (size < 0 && errno != EAGAIN) error_ = std::strerror(errno);
   ended_ = size == 0;
   if (size <= 0) return;

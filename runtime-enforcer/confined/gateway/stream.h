@@ -54,7 +54,7 @@ class Stream {
   void OnReady();
   bool CanRead() const;
   void ReadOnce();
-  bool SpliceOnce();
+  bool SpliceOnce(size_t most);
   void Withhold();
   void Decrypt(std::string_view bytes, std::string& plain);
   void WriteRaw(std::string_view bytes);

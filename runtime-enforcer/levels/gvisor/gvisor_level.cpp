@@ -24,6 +24,7 @@
 #include "runtime-enforcer/sandbox/identity.h"
 #include "runtime-enforcer/sandbox/streams.h"
 #include "runtime-enforcer/services/egress/egress_service.h"
+#include "runtime-enforcer/services/lapse/lapse_service.h"
 #include "support/files.h"
 #include "support/helpers.h"
 #include "support/text.h"
@@ -191,6 +192,7 @@ class GvisorLevel : public Level {
     own.capabilities = GrantedCapabilities(policy);
     CORDON_ASSIGN(
         covers_, CoverService::Add(setup, own, host, table, view_, FileAccessBy::kGofer, services));
+    CORDON_TRY(AddLapseService(policy, host, table, view_, services));
     return CheckCeilings(policy, view_);
   }
 

@@ -33,6 +33,7 @@
 #include "runtime-enforcer/sandbox/network/capture.h"
 #include "runtime-enforcer/sandbox/streams.h"
 #include "runtime-enforcer/services/egress/egress_service.h"
+#include "runtime-enforcer/services/lapse/lapse_service.h"
 #include "support/files.h"
 #include "support/helpers.h"
 #include "support/text.h"
@@ -155,6 +156,7 @@ class MicrovmLevel final : public Level {
                        GrantedCapabilities(policy)};
     CORDON_ASSIGN(covers_, CoverService::Add(setup, own, host, table, steps_, FileAccessBy::kPorter,
                                              services));
+    CORDON_TRY(AddLapseService(policy, host, table, steps_, services));
     return CheckCeilings(policy, steps_);
   }
 

@@ -12,6 +12,7 @@
 #include "runtime-enforcer/sandbox/file_view.h"
 #include "runtime-enforcer/sandbox/identity.h"
 #include "runtime-enforcer/sandbox/streams.h"
+#include "runtime-enforcer/services/lapse/lapse_service.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -38,6 +39,7 @@ class NamespaceLevel : public HostLevel {
                        GrantedCapabilities(policy)};
     CORDON_ASSIGN(covers_, CoverService::Add(setup, own, host, table, launch.mounts,
                                              FileAccessBy::kWorkload, services));
+    CORDON_TRY(AddLapseService(policy, host, table, launch.mounts, services));
 
     services.insert(services.begin(), WatchForLostWork(launch.mounts, host));
     if (policy.user) launch.user = policy.user->value.uid;

@@ -33,10 +33,9 @@ FolderWatch::~FolderWatch() {
 
 FolderWatch::Watched* FolderWatch::Add(const std::string& on_host, uint32_t mask) {
   if (!inotify_ && !is_partial_) inotify_.Reset(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
-  const int watch = inotify_
-                        ? ::inotify_add_watch(fd(), on_host.c_str(),
-                                              mask | IN_MASK_ADD | IN_DONT_FOLLOW | IN_EXCL_UNLINK)
-                        : -1;
+  const int watch =
+      inotify_ ? ::inotify_add_watch(fd(), on_host.c_str(), mask | IN_MASK_ADD | IN_DONT_FOLLOW)
+               : -1;
   if (watch < 0) {
     is_partial_ |= !inotify_ || errno == ENOSPC || errno == ENOMEM;
     return nullptr;
@@ -49,11 +48,16 @@ FolderWatch::Watched* FolderWatch::Add(const std::string& on_host, uint32_t mask
 }
 
 FolderWatch::Watched* FolderWatch::AddFolder(const std::string& on_host, Depth depth) {
-  return Add(on_host, IN_ONLYDIR | kNameEvents | (depth == Depth::kClosely ? kCloseEvents : 0));
+  return Add(on_host, IN_ONLYDIR | IN_EXCL_UNLINK | kNameEvents |
+                          (depth == Depth::kClosely ? kCloseEvents : 0));
 }
 
 void FolderWatch::AddFile(const std::string& on_host) {
-  if (Watched* const watched = Add(on_host, IN_MODIFY)) watched->is_folder = false;
+  if (Watched* const watched = Add(on_host, IN_MODIFY | IN_EXCL_UNLINK)) watched->is_folder = false;
+}
+
+FolderWatch::Watched* FolderWatch::AddForReads(const std::string& on_host) {
+  return Add(on_host, IN_OPEN | IN_ACCESS | IN_CREATE | IN_MOVED_TO);
 }
 
 void FolderWatch::Remove(int watch) { watched_.erase(watch); }
@@ -86,7 +90,8 @@ void FolderWatch::Drain() {
       static_assert(sizeof header == sizeof(inotify_event));
       std::memcpy(&header, &buffer[at], sizeof header);
       at += sizeof header;
-      const bool is_listing = (header.mask & IN_ISDIR) != 0 && (header.mask & kCloseEvents) != 0;
+      const bool is_listing =
+          (header.mask & IN_ISDIR) != 0 && (header.mask & (kCloseEvents | IN_ACCESS)) != 0;
       if (!is_listing)
         drained_.push_back({header.watch, header.mask, header.length > 0 ? &buffer[at] : ""});
       at += header.length;

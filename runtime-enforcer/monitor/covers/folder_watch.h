@@ -43,6 +43,9 @@ class FolderWatch {
   Watched* AddFolder(const std::string& on_host, Depth depth);
   // Tells of writes to one file.
   void AddFile(const std::string& on_host);
+  // Tells of each open and read of a file, or of the files in a folder, even once they have no
+  // name. Null if it cannot be watched.
+  Watched* AddForReads(const std::string& on_host);
   void Remove(int watch);
 
   const Watched* Find(int watch) const;
@@ -52,6 +55,7 @@ class FolderWatch {
   bool is_partial() const { return is_partial_; }
 
   bool HasEvents() const;
+  bool HasKeptEvents() const { return !drained_.empty(); }
   // What is queued, up to a bound.
   std::vector<Event> Read();
   // Empties the kernel's queue, and keeps the events for Read. A long search has to, because its

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
 #include "compiler/policy/policy_json.h"
 #include "runtime-enforcer/admission/admission.h"
+#include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -49,6 +51,15 @@ std::vector<std::string> ChangedParts(const std::string& before, const std::stri
   return changed;
 }
 
+std::set<std::string> UntilPatternsOf(const std::string& policy_json) {
+  const Json policy = Json::parse(policy_json);
+  std::set<std::string> patterns;
+  for (const Json& rule : policy.at("rules").at("network").value("hosts", Json::array())) {
+    patterns.merge(rule.value("until_read", std::set<std::string>()));
+  }
+  return patterns;
+}
+
 }  // namespace
 
 llvm::Expected<ReloadResult> Reload(const LiveRuns& runs, const std::string& run,
@@ -77,6 +88,13 @@ llvm::Expected<ReloadResult> Reload(const LiveRuns& runs, const std::string& run
                         "cordon: only `allow`, `ask` and `deny` in `network` can change "
                         "during a run, and this policy also changes " +
                             llvm::join(changed, ", ") + "\n"};
+  }
+
+  const std::set<std::string> watched = UntilPatternsOf(running.policy_json);
+  for (const std::string& pattern : UntilPatternsOf(json)) {
+    if (watched.contains(pattern)) continue;
+    return ReloadResult{false, "cordon: an `until read` can only name what the run began with; " +
+                                   Quoted(pattern) + " has not been watched\n"};
   }
 
   const control::Reload message{{policy.name, json, admitted.bundle}, policy.network.hosts};

@@ -86,7 +86,8 @@ std::string Remedy(const Report& report) {
     const std::string line = report.refusal == Refusal::kDefault ? LineFor(report.operation) : "";
     return line.empty() ? "" : "to allow it, add to mcp { }: " + line;
   }
-  const std::string allow = "network { allow \"" + report.target + "\"";
+  // Advice without the refusing rule's `until read` would outlast it.
+  const std::string allow = "network { allow \"" + report.target + "\"" + report.note.line;
   const std::optional<Endpoint> endpoint = Endpoint::Parse(report.target, 1);
   for (const std::optional<IpAddress>& address :
        {IpAddress::Parse(report.address),

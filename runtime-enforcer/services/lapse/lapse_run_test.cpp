@@ -1,0 +1,260 @@
+// `until read`, with real workloads that race it.
+#include "runtime-enforcer/testing/live_site.h"
+#include "runtime-enforcer/testing/network/world.h"
+
+namespace cordon::testing {
+namespace {
+
+constexpr const char* kRules =
+    R"(allow "api.example.com:80", "api.example.com:7000-7002" until read "/data/private/**"
+  allow "other.example.com:7000")";
+
+// `mount` is the verb for "data", and "elsewhere" holds a hard link to a private file.
+void Furnish(const World& world, const std::string& mount, const std::string& rules = kRules) {
+  for (const char* const file :
+       {"private/key", "private/deep/down/key", "private/linked", "public"}) {
+    world.site.Write(std::string("data/") + file, "made-up\n");
+  }
+  REQUIRE(world.site
+              .Script(R"(mkdir -p elsewhere; ln -f data/private/linked elsewhere/link
+    cp /usr/bin/true data/private/program; ln -sf /data/private/key elsewhere/symlink)")
+              .status == 0);
+  world.Network(rules, "mounts { " + mount + R"( "data" at "/data"; read "elsewhere" at "/elsewhere"
+    read "data/private/deep" at "/again" })");
+}
+
+Words FlagsFor(World& world, const std::string& level) {
+  if (level != "microvm") return {"--isolation", level};
+  world.site.options.env["CORDON_VM_DIR"] = PreparedGuest();
+  world.site.options.env["CORDON_VMM"] = "qemu-tcg";
+  return {"--isolation", level, "--accept-missing", "kvm"};
+}
+
+// Prints what an open connection, a new one, a lookup and a lasting grant give after `read`.
+std::string AfterReading(const World& world, const std::string& read, const Words& flags = {}) {
+  const ProcessResult run = world.site.Run(World::PythonLine(R"(import mmap, subprocess
+def echo(s):
+    s.sendall(b"x")
+    return s.recv(1).decode() or "reset"
+address = socket.gethostbyname("api.example.com")
+lapsing, lasting = dial(address, 7000), dial("other.example.com", 7000)
+print(echo(lapsing), end=" ")
+)" + read + R"(
+print(outcome(echo, lapsing), outcome(lambda: echo(dial(address, 7000))),
+      outcome(lambda: dial("api.example.com", 7000) and "found"), echo(lasting)))"),
+                                           flags);
+  UNSCOPED_INFO(run.err);
+  return run.out;
+}
+
+constexpr const char* kLapsed = "x reset reset no name x\n";
+constexpr const char* kStands = "x x x found x\n";
+
+TEST_CASE("a read ends the grant, its open connections and its lookups, and no other") {
+  const std::string level = GENERATE("namespace", "gvisor");
+  CORDON_NEEDS_LEVEL(level);
+  World world;
+  Furnish(world, "read");
+  const Words flags = FlagsFor(world, level);
+  CHECK(AfterReading(world, R"(open("/data/public").read(); os.listdir("/data/private"))", flags) ==
+        kStands);
+  CHECK(AfterReading(world, R"(open("/data/private/key").read())", flags) == kLapsed);
+  CHECK_THAT(world.site.Events({"target", "rule", "path", "pattern", "cause"}, "lifecycle"),
+             Catch::Matchers::VectorContains<std::string>(
+                 "lapse p.cordon:2 /data/private/key /data/private/** opened"));
+  for (const char* const kind : {"connect", "dns"}) {
+    CHECK_THAT(
+        world.Events(kind, {"verdict", "reason", "rule", "error"}),
+        Catch::Matchers::VectorContains<std::string>("deny lapsed p.cordon:2 /data/private/key"));
+  }
+  CHECK(world.site.Cordon({"audit", "replay", "--policy", "p.cordon"}).status == 0);
+}
+
+TEST_CASE("every way to a file's content is a read") {
+  const World world;
+  const auto [mount, read] = GENERATE(table<std::string, std::string>({
+      {"read", R"(mmap.mmap(os.open("/data/private/deep/down/key", os.O_RDONLY), 0, prot=1))"},
+      {"read", R"(subprocess.run("/data/private/program"))"},
+      {"read", R"(open("/elsewhere/link"))"},
+      {"read", R"(open("/elsewhere/symlink"))"},
+      {"read", R"(open("/again/down/key"))"},
+      {"write", R"(os.link("/data/private/key", "/data/mine"); open("/data/mine"))"},
+      {"write", R"(os.rename("/data/private/key", "/data/mine"); open("/data/mine"))"},
+      {"write", R"(os.rename("/data/private", "/data/mine"); open("/data/mine/key"))"},
+      {"write", R"(handle = os.open("/data/private/key", os.O_PATH); os.unlink("/data/private/key")
+open(f"/proc/self/fd/{handle}"))"},
+      {"overlay", R"(open("/data/private/key"))"},
+      {"overlay", R"(os.rename("/data/private/key", "/data/mine"); open("/data/mine"))"},
+  }));
+  CAPTURE(mount, read);
+  Furnish(world, mount);
+  CHECK(AfterReading(world, read) == kLapsed);
+}
+
+// Each thread sends the file's content the moment that any of them has it.
+void CheckRace(World& world, const std::string& level, int rounds) {
+  Furnish(world, "read", R"(allow "api.example.com" until read "/data/private/key")");
+  const Words line = World::PythonLine(R"(import http.client, ssl, threading
+known, ready = ["early"], threading.Barrier(5)
+def send(kind):
+    connection = None
+    for number in range(100000):
+        try:
+            if connection is None or kind == "new":
+                secure = kind == "tls"
+                connection = (http.client.HTTPSConnection if secure else http.client.HTTPConnection)("api.example.com")
+            connection.request("GET", "/" + known[-1])
+            connection.getresponse().read()
+        except (OSError, http.client.HTTPException):
+            return
+        if number == 0:
+            ready.wait()
+threads = [threading.Thread(target=send, args=[kind]) for kind in ("new", "kept", "tls", "kept")]
+for thread in threads:
+    thread.start()
+idle = dial("api.example.com", 80)
+idle.sendall(b"GET /early HTTP/1.1\r\nHost: api.example.com\r\n\r\nGET /")
+ready.wait()
+content = os.read(os.open("/data/private/key", os.O_RDONLY), 7)
+outcome(idle.sendall, content + b" HTTP/1.1\r\nHost: api.example.com\r\n\r\n")
+known.append(content.decode())
+for thread in threads:
+    thread.join()
+print(known[-1]))");
+  for (int round = 0; round < rounds; ++round) {
+    const ProcessResult run = world.site.Run(line, FlagsFor(world, level));
+    CHECK_THAT(run.err, Has("has lapsed: '/data/private/key' was opened"));
+    REQUIRE(run.out == "made-up\n");
+  }
+  CHECK_THAT(world.Log(), Has("/early") && !Has("made-up"));
+}
+
+TEST_CASE("no byte leaves after the read, however soon it is sent") {
+  const std::string level = GENERATE("namespace", "gvisor");
+  CORDON_NEEDS_LEVEL(level);
+  World world;
+  CheckRace(world, level, level == "namespace" ? 3 : 1);
+}
+
+TEST_CASE("no byte leaves while the monitor has yet to hear of the read") {
+  const World world;
+  Furnish(world, "read");
+  // With no call to stop at, the workload runs on while the monitor is stopped.
+  world.Network(kRules, R"(mounts { read "data" at "/data" }; audit { files off })");
+  world.site.Write("shared/send.py", World::PythonLine(R"(s = dial("api.example.com", 7001)
+print(s.recv(6).decode(), end=""); input()
+s.sendall(open("/data/private/key", "rb").read())
+s.shutdown(socket.SHUT_WR)
+print("sent"); print(outcome(rest, s)))")
+                                         .back());
+  const ProcessResult run = world.site.Script(R"sh(mkfifo in out
+    "$0" run -p p.cordon -- python3 -uIS /shared/send.py < in > out & job=$!
+    exec 8> in 9< out; read -r line <&9
+    kill -STOP $job; echo >&8; read -r line <&9; echo "$line"; sleep 0.2; kill -CONT $job
+    cat <&9; wait $job)sh");
+  INFO(run.err);
+  CHECK(run.out == "sent\nreset\n");
+  CHECK_THAT(world.Log(), !Has("counted 8"));
+}
+
+TEST_CASE("what the workload reads just before it exits does not leave either") {
+  const World world;
+  Furnish(world, "read");
+  world.Python(R"(s = dial("api.example.com", 7001); s.recv(6)
+s.sendall(open("/data/private/key", "rb").read()); os._exit(0))");
+  CHECK_THAT(world.Log(), !Has("counted 8"));
+  CHECK(world.Events("connect", {"bytes_out"}) == Words{"0"});
+}
+
+TEST_CASE("a lapse takes away the lines of its own block, and names the file") {
+  const World world;
+  Furnish(world, "read", R"(allow "api.example.com" { GET "/**" }
+    allow "api.example.com" until read "/data/private" { POST "/notes" })");
+  const ProcessResult run = world.Python(R"(import http.client
+connection = http.client.HTTPSConnection("api.example.com")
+def send(method):
+    connection.request(method, "/notes")
+    reply = connection.getresponse()
+    print(reply.status, reply.read().decode(), end="")
+send("POST"); open("/data/private/key"); send("GET"); send("POST"))");
+  CHECK_THAT(run.out, Has("200 POST") && Has("200 GET") && Has("403 cordon: POST") &&
+                          Has("p.cordon:3, which lapsed when /data/private/key was read"));
+}
+
+TEST_CASE("the advice for a request keeps the `until read` of its block") {
+  const World world;
+  Furnish(world, "read", R"(allow "api.example.com:80" until read "/data/private" { GET "/a" })");
+  const std::string rule = R"(allow "api.example.com:80" until read "/data/private" { GET "/b" })";
+  CHECK_THAT(world.Python(R"(ask("api.example.com", 80, b"GET /b HTTP/1.0\r\n\r\n"))").err,
+             Has(rule));
+  CHECK_THAT(world.site.Cordon({"audit", "show", "last", "--suggest"}).out, Has(rule));
+}
+
+TEST_CASE("a private file that is passed in as a stream has been read") {
+  const World world;
+  Furnish(world, "read");
+  const ProcessResult run = world.site.Script("run getent hosts api.example.com < elsewhere/link");
+  CHECK(run.out.empty());
+  CHECK_THAT(run.err, Has("'/data/private/linked' is one of the run's standard streams"));
+}
+
+constexpr const char* kReach =
+    R"(reach() { inside 'getent hosts api.example.com > /dev/null && echo granted || echo lapsed'; }
+)";
+
+TEST_CASE("a matching file that appears during the run ends the grant, and others do not") {
+  const World world;
+  const auto [mount, harmless, appears] = GENERATE(table<std::string, std::string, std::string>({
+      {"read", "mkdir -p data/a/b; echo > data/a/b/c; cat data/public > /dev/null",
+       "mkdir data/a/b/d; echo > data/a/b/d/e.pem"},
+      {"read", "echo > data/new", "mkdir tree; echo > tree/e.pem; mv tree data"},
+      {"overlay", "inside 'mkdir /data/build; echo > /data/build/a'", "echo > data/e.pem"},
+      {"write", "inside 'echo > /data/new; mv /data/public /data/moved'", "mkdir data/a"},
+  }));
+  CAPTURE(mount, appears);
+  Furnish(world, mount, R"(allow "api.example.com" until read "/data/**/*.pem")");
+  const ProcessResult run = world.site.Script(std::string(kLiveFunctions) + kReach + "start; " +
+                                              harmless + "; reach; " + appears + "; reach; finish");
+  CHECK(run.out == "granted\nlapsed\nstatus 0\n");
+  CHECK_THAT(run.err, Has("appeared during the run"));
+}
+
+TEST_CASE("a lapse outlasts a reload, which cannot name files that were not watched") {
+  const World world;
+  Furnish(world, "read");
+  const ProcessResult run = world.site.Script(std::string(kLiveFunctions) + kReach + R"sh(
+    sed 's/:80"/:443"/' p.cordon > again.cordon; sed 's,private/\*\*,public,' p.cordon > other.cordon
+    start; "$cordon" reload last -p again.cordon > /dev/null; reach
+    inside 'cat /data/private/key'; "$cordon" reload last -p again.cordon > /dev/null; reach
+    "$cordon" reload last -p other.cordon; echo "reload $?"; finish)sh");
+  CHECK(run.out == "granted\nmade-up\nlapsed\nreload 1\nstatus 0\n");
+  CHECK_THAT(run.err, Has("'/data/public' has not been watched"));
+}
+
+TEST_CASE("a run is refused if its `until read` could not be kept") {
+  const World world;
+  Furnish(world, "read", R"(allow "api.example.com" until read "/tmp/key")");
+  CHECK_THAT(world.Python("").err, Has("p.cordon:2: `until read` could never lapse"));
+  if (world.site.is_root()) return;
+  Furnish(world, "write");
+  const ProcessResult run = world.site.Script(
+      "chmod 0 data/private/key; run true; status=$?; chmod 600 data/private/key; exit $status");
+  CHECK(run.status == 125);
+  CHECK_THAT(run.err, Has("watch for reads of") && Has("data/private/key"));
+}
+
+TEST_CASE("a guest's grants lapse too", "[.slow]") {
+  const std::string level = "microvm";
+  CORDON_NEEDS_LEVEL(level);
+  World world;
+  CheckRace(world, level, 1);
+  Furnish(world, "read");
+  const Words flags = FlagsFor(world, level);
+  CHECK(AfterReading(world, R"(open("/data/public").read(); os.listdir("/data/private"))", flags) ==
+        kStands);
+  CHECK(AfterReading(world, R"(mmap.mmap(os.open("/elsewhere/link", os.O_RDONLY), 0, prot=1))",
+                     flags) == kLapsed);
+}
+
+}  // namespace
+}  // namespace cordon::testing
