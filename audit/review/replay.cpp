@@ -14,6 +14,7 @@
 #include "compiler/policy/level_rules.h"
 #include "compiler/policy/level_traits.h"
 #include "compiler/policy/network_evaluate.h"
+#include "compiler/policy/record_lookup.h"
 #include "support/files.h"
 
 namespace cordon::audit {
@@ -201,6 +202,12 @@ void Replay::DecideNetwork(const JsonObject& event, Difference& action) {
   Doubtful(Doubt::kFolded, Occurrences(event) - 1);
   if (event.IsTrue("routine")) action.was = "deny";
   if (action.kind == "dns") {
+    if (event.Text("type") == "SRV" || event.Text("type") == "TXT") {
+      const RecordLookupDecision decision = DecideRecordLookup(rules, action.target);
+      Settle(decision.host, action);
+      if (!decision.withheld.empty()) action.now = "deny";
+      return;
+    }
     Settle(DecideLookup(rules, action.target), action);
     // Nobody is asked until there is a connection.
     if (action.now == "ask") action.now = "allow";

@@ -37,7 +37,8 @@ std::string WhyWithheld(const NetworkRules& rules, const std::string& name,
     const uint16_t port = rule.pattern.ports ? rule.pattern.ports->first : 443;
     if (rule.action == Action::kDeny || !Matches(rule.pattern, rule.action, {name, {}, port}))
       continue;
-    named = named || rule.pattern.kind == HostPattern::Kind::kName;
+    named = named ||
+            (rule.pattern.kind == HostPattern::Kind::kName && FindLapse(rules, rule) == nullptr);
     restricted = restricted || rule.NeedsHttp() || rule.upload;
   }
   // Under a plain wildcard, a connection sends the same name to the same name server.
@@ -56,7 +57,8 @@ RecordLookupDecision DecideRecordLookup(const NetworkRules& rules, std::string_v
   };
   RecordLookupDecision whole = decide(CanonicalName(name).value_or(std::string(name)));
   const std::string host = CanonicalName(name) ? HostOfService(whole.name) : "";
-  const bool denied_by_rule = whole.host.action == Action::kDeny && whole.host.rule != nullptr;
+  const bool denied_by_rule =
+      whole.host.action == Action::kDeny && whole.host.reason == NetworkDecision::Reason::kRule;
   if (host.empty() || denied_by_rule) return whole;
   RecordLookupDecision by_host = decide(host);
   return by_host.host.rule == nullptr && whole.host.rule != nullptr ? whole : by_host;

@@ -181,6 +181,23 @@ send("POST"); open("/data/private/key"); send("GET"); send("POST"))");
                           Has("p.cordon:3, which lapsed when /data/private/key was read"));
 }
 
+TEST_CASE("no name reaches a name server after the read") {
+  const World world;
+  Furnish(world, "read", R"(allow "*.example.com" until read "/data/private")");
+  const ProcessResult run = world.Python(R"(
+def look_up(label):
+    query = bytes.fromhex("000101000001000000000000") + bytes([len(label)]) + label
+    server = socket.socket(type=socket.SOCK_DGRAM)
+    server.sendto(query + b"\7example\3com\0\0\x10\0\1", ("127.0.0.1", 53))
+    server.recv(512)
+    outcome(ask, label.decode() + "2.example.com", 80, b"")
+look_up(b"early")
+look_up(open("/data/private/key", "rb").read(7)); print("done"))");
+  CHECK(run.out == "done\n");
+  CHECK_THAT(world.Log(),
+             Has("lookup early.example.com") && Has("lookup early2.") && !Has("made-up"));
+}
+
 TEST_CASE("the advice for a request keeps the `until read` of its block") {
   const World world;
   Furnish(world, "read", R"(allow "api.example.com:80" until read "/data/private" { GET "/a" })");

@@ -30,6 +30,8 @@ Lookups::Lookups(GatewayContext& context)
 
 void Lookups::Answer(const DnsQuery& query, const IpAddress& server, Owner owner,
                      const Reply& reply) {
+  // The name may leave the machine, so the monitor's checks come first, as for any other bytes.
+  if (!MayForward()) return reply(query.Reply(DnsCode::kFailure));
   const std::optional<std::string> name = CanonicalName(query.name);
   if (name == kLocalhost) {
     std::vector<std::string> records;
@@ -94,8 +96,6 @@ std::string Lookups::AnswerReverse(const DnsQuery& query, const IpAddress& addre
 }
 
 void Lookups::AskNameServer(const DnsQuery& query, Report report, const Reply& reply) {
-  // The name leaves the machine, so the monitor's checks come first, as for any other bytes.
-  if (!MayForward()) return reply(query.Reply(DnsCode::kFailure));
   const RecordLookupDecision decision = DecideRecordLookup(context_.rules, query.name);
   report.Take(decision.host);
   const DnsCode refusal = report.refusal ? DnsCode::kNoSuchName : DnsCode::kRefused;
