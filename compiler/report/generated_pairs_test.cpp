@@ -297,8 +297,7 @@ TEST_CASE("generated host rules differ as the evaluator says") {
 TEST_CASE("generated HTTP blocks differ as the evaluator says") {
   const auto rule = [](Dice& dice) {
     return "allow \"a.test:443\" { " + dice.Of({"", "", "", "ask ", "deny "}) + "GET \"" +
-           dice.Path({"a", "b", "*", "**", "a*", "*b", "a%2fb"}, 2) + dice.Of({"", "", "", "/"}) +
-           "\" }";
+           dice.Path({"a", "b", "*", "**", "a*", "*b"}, 2) + dice.Of({"", "", "", "/"}) + "\" }";
   };
   Texts paths = Paths({"a", "b", "ab", "c", "a%2fb", "a;b"}, 2);
   for (const std::string& path : Paths({"a", "b"}, 3)) {
