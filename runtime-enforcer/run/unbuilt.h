@@ -11,15 +11,7 @@ inline void RefuseUnbuilt(const Policy& policy, Refusals& refusals) {
   };
   for (const HostRule& rule : policy.network.hosts) {
     if (rule.upload || rule.rate) refuse(rule.origin, "`upload` or `rate`");
-
-    for ([[maybe_unused]] const OperationRule& line : rule.operations) {
-      if (line.kind != Operation::Kind::kTool) refuse(line.origin, "rules for git");
-
-      if (line.kind == Operation::Kind::kTool) refuse(line.origin, "`tool`");
-    }
   }
-
-  if (policy.mcp) refuse(policy.mcp->origin, "`mcp`");
 }
 
 }  // namespace cordon::enforcer

@@ -3,6 +3,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
+#include "compiler/policy/network_path.h"
 #include "runtime-enforcer/confined/inspect/event_stream.h"
 #include "runtime-enforcer/confined/inspect/git_push.h"
 #include "runtime-enforcer/confined/inspect/git_route.h"
@@ -39,7 +40,9 @@ std::vector<std::string> LenientRefs(StringRef rest) {
 
 bool RunGit(std::string_view bytes, const std::string& /*folder*/) {
   const auto [method, target] = StringRef(bytes).split(' ');
-  const GitRoute route = RouteGit(method, target);
+  const auto [path, query] = target.split('?');
+  const GitRoute route =
+      RouteGit(method, NormalizeRequestPath(path).value_or("/") + "?" + query.str());
   CORDON_CHECK(route.fault.empty() != route.repository.empty(),
                "a route has a repository or a fault");
   const LfsRequest batch = ReadLfsRequest(GitRoute::Step::kLfsBatch, bytes);

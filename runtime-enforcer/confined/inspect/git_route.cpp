@@ -20,7 +20,7 @@ bool IsLfsObject(llvm::StringRef text) {
 // The batch API and the locks have standard paths. A server chooses its own for objects, and these
 // are the usual ones: "/objects/ID", with perhaps a size or a file's name after it.
 GitRoute RouteLfs(std::string_view method, const GitRequest& request) {
-  const bool reads = method == "GET" || method == "HEAD";
+  const bool reads = method == "GET";
   const bool posts = method == "POST";
   const auto step = [&](GitStep which) { return GitRoute{which, request.repository}; };
   llvm::StringRef rest = request.rest;

@@ -7,12 +7,14 @@
 #include "audit/journal/base64.h"
 #include "compiler/policy/network_path.h"
 #include "runtime-enforcer/confined/gateway/gateway_context.h"
+#include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
 
 constexpr std::string_view kEventStreamType = "text/event-stream";
 constexpr size_t kMaxMcpKeyBytes = 2048;
+constexpr size_t kMaxUnreadRefusalBytes = 1 << 20;
 
 bool MentionsEventStream(const HttpHead& head, std::string_view field) {
   return std::ranges::any_of(head.Values(field), [](llvm::StringRef value) {
@@ -106,7 +108,7 @@ std::string McpFilter::StreamKey(std::string_view url) const {
   const size_t query = url.find('?');
   const std::string_view session =
       url.substr(query != std::string_view::npos ? query : url.rfind('/') + 1);
-  return llvm::join_items(" ", link().endpoint().ToString(), session);
+  return llvm::join_items(" ", link().endpoint().ToString(), session.substr(0, kMaxMcpKeyBytes));
 }
 
 void McpFilter::ForgetStream() {
@@ -188,18 +190,25 @@ void McpFilter::FailReply(std::string why) {
 }
 
 std::string McpFilter::EditEvent(std::string_view type, const std::string& data) {
-  if (type != "endpoint" || head().method != "GET" || data.size() > kMaxMcpKeyBytes)
-    return Hidden(data);
+  if (type != "endpoint" || head().method != "GET") return Hidden(data);
   llvm::StringRef path = llvm::StringRef(data).split('?').first;
   if (path.consume_front_insensitive("http://") || path.consume_front_insensitive("https://"))
     path = path.substr(path.find('/'));
   const std::string folder = path.empty() ? path_ : path_.substr(0, path_.rfind('/') + 1);
-  tools_path_ =
-      NormalizeRequestPath((path.consume_front("/") ? "/" : folder) + path.str()).value_or(path_);
+  const std::string calls_at = (StartsWith(path, "/") ? "" : folder) + path.str();
+  // A `POST` line could let calls through there, so the client must not learn of the session.
+  if (DecideRequest(link().context().rules, link().endpoint(), "POST", calls_at).inspect !=
+      NetworkDecision::Inspect::kMcp) {
+    Reject(Refusal::kMalformed,
+           "the server takes its calls at " + calls_at + ", which no `at` of a `tool` line names");
+    return "";
+  }
+  tools_path_ = NormalizeRequestPath(calls_at).value_or(path_);
   ForgetStream();
-  // A client that does not read its stream loses the message, which cannot then pile up.
-  const auto send = [this](std::string_view message) {
-    if (!link().client_blocked()) link().ReplyBody(EventStream::Message(message));
+  const auto send = [this, unread = size_t{0}](std::string_view message) mutable {
+    unread = link().client_blocked() ? unread + message.size() : 0;
+    if (unread > kMaxUnreadRefusalBytes) return FailReply("the client does not read its events");
+    link().ReplyBody(EventStream::Message(message));
   };
   if (state().event_streams.emplace(StreamKey(data), send).second) stream_key_ = StreamKey(data);
   return data;
