@@ -22,10 +22,9 @@ uint64_t InodeInTable(const std::string& table, const SocketQuestion& question) 
     unsigned own_port = 0;
     unsigned peer_port = 0;
     uint64_t inode = 0;
+    constexpr const char* kRow = "%*s %*[^:]:%x %*[^:]:%x %*s %*s %*s %*s %*s %*s %" SCNu64;
     // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel wrote them.
-    const int found =
-        std::sscanf(line.data(), "%*s %*[^:]:%x %*[^:]:%x %*s %*s %*s %*s %*s %*s %" SCNu64,
-                    &own_port, &peer_port, &inode);
+    const int found = std::sscanf(line.data(), kRow, &own_port, &peer_port, &inode);
     // A UDP socket need not be connected.
     if (found == 3 && inode != 0 && own_port == question.own_port &&
         (question.udp || peer_port == question.peer_port)) {

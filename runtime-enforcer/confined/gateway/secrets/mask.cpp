@@ -21,7 +21,8 @@ constexpr size_t kShapeBytes = 80;      // How far back ContinuesWord looks.
 bool EndsInWrappedLine(llvm::StringRef text) {
   text = text.take_back(kShapeBytes);
   size_t width = 0;
-  while (width < text.size() && IsTokenByte(text[text.size() - 1 - width])) ++width;
+  while (width < text.size() && AlphabetOf(text[text.size() - 1 - width]) == Alphabet::kToken)
+    ++width;
   return width == 60 || width == 76 ||
          (width == 64 && !llvm::all_of(text.take_back(width), llvm::isHexDigit));
 }
@@ -34,25 +35,25 @@ bool EndsInHexByte(llvm::StringRef text) {
 }
 
 // Whether a word could go on after the last byte of `text`.
-bool ContinuesWord(llvm::StringRef text, bool only_tokens) {
+bool ContinuesWord(llvm::StringRef text, Alphabet alphabet) {
   const char c = text.back();
+  if (AlphabetOf(c) <= alphabet) return true;
   llvm::StringRef before = text.drop_back();
   switch (c) {
     case '\0':  // Half of a character of UTF-16.
-      return !before.empty() && before.back() != '\0' && ContinuesWord(before, only_tokens);
+      return !before.empty() && before.back() != '\0' && ContinuesWord(before, alphabet);
     case '\n':
       before.consume_back("\r");
       return EndsInWrappedLine(before);
     case '\r':
       return EndsInWrappedLine(before);
     case ';':
-      return !only_tokens || before.take_back(kMaxEntityBytes).contains('&');
+      return before.take_back(kMaxEntityBytes).contains('&');
     case ' ':
     case ':':
-      return !only_tokens || EndsInHexByte(before);
+      return EndsInHexByte(before);
     default:
-      if (!only_tokens) return static_cast<uint8_t>(c) > ' ' && c != 0x7f;
-      return IsTokenByte(c) || c == '#' || kEscapeStarts.find(c) != kEscapeStarts.npos;
+      return c == '#' || kEscapeStarts.find(c) != kEscapeStarts.npos;
   }
 }
 
@@ -74,7 +75,7 @@ std::string_view Mask::Feed(std::string_view piece) {
   const size_t limit = std::min(text_.size() - released_, values_.reach());
   size_t held = 0;
   while (held < limit &&
-         ContinuesWord(llvm::StringRef(text_).drop_back(held), values_.only_tokens())) {
+         ContinuesWord(llvm::StringRef(text_).drop_back(held), values_.alphabet())) {
     ++held;
   }
   return ReleaseAllBut(held);

@@ -11,12 +11,13 @@ namespace cordon::enforcer {
 namespace {
 
 // Azure's header says where to write, in any request but a GET.
-bool AsksForBytes(const HttpHead& request, const HttpFields::value_type& field) {
+bool AsksForRange(const HttpHead& request, const HttpFields::value_type& field) {
   const llvm::StringRef name = field.first;
-  return (name.equals_insensitive("range") || name.equals_insensitive("request-range") ||
-          (name.equals_insensitive("x-ms-range") && request.method == "GET")) &&
-         llvm::StringRef(field.second).contains_insensitive("bytes");
+  return name.equals_insensitive("range") || name.equals_insensitive("request-range") ||
+         (name.equals_insensitive("x-ms-range") && request.method == "GET");
 }
+
+bool IsInBytes(llvm::StringRef range) { return range.contains_insensitive("bytes"); }
 
 bool IsDigestField(const HttpFields::value_type& field) {
   const std::string name = llvm::StringRef(field.first).lower();
@@ -29,7 +30,9 @@ class RangeFilter : public HttpFilter {
   using HttpFilter::HttpFilter;
 
   void RequestHead(HttpHead head) override {
-    const auto asks = [&](const auto& field) { return AsksForBytes(head, field); };
+    const auto asks = [&](const auto& field) {
+      return AsksForRange(head, field) && IsInBytes(field.second);
+    };
     const auto field = std::ranges::find_if(head.fields, asks);
     if (std::ranges::count_if(head.fields, asks) == 1) asked_ = ByteRange::Parse(field->second);
     if (asked_) {
@@ -41,10 +44,13 @@ class RangeFilter : public HttpFilter {
   }
 
   void ReplyHead(HttpHead head) override {
-    if (!asked_ || head.status != 206) return link().ReplyHead(std::move(head));
     const std::vector<std::string_view> values = head.Values("content-range");
+    // An API may page its items with ranges, but a lenient server takes any unit for bytes.
+    if (head.status != 206 ||
+        (!asked_ && !values.empty() && std::ranges::none_of(values, IsInBytes)))
+      return link().ReplyHead(std::move(head));
     const std::optional<ContentRange> got =
-        values.size() == 1 ? ContentRange::Parse(values[0]) : std::nullopt;
+        asked_ && values.size() == 1 ? ContentRange::Parse(values[0]) : std::nullopt;
     const std::optional<ContentRange> part = got ? Narrow(*asked_, *got, margin_) : std::nullopt;
     if (!part && got && got->total &&
         (asked_->first ? *asked_->first >= *got->total : asked_->last == 0)) {
@@ -83,7 +89,7 @@ class RangeFilter : public HttpFilter {
 std::unique_ptr<HttpFilter> MakeRangeFilter(FilterLink& link, const HttpHead& request) {
   const bool needed = request.method != "HEAD" && MayEchoSecret(link) &&
                       std::ranges::any_of(request.fields, [&](const auto& field) {
-                        return AsksForBytes(request, field);
+                        return AsksForRange(request, field);
                       });
   return needed ? std::make_unique<RangeFilter>(link) : nullptr;
 }

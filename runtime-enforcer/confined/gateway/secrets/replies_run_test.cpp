@@ -64,11 +64,12 @@ print(b"".join(get("/kept", {"Range": f"bytes={at}-{at + 2}"}).read() for at in 
 for wanted in ["0-1", "10025-", "-5003", "10020-99999", "10027-", "0-1,5001-5002"]:
     reply = get("/kept", {"Range": "bytes=" + wanted})
     data = reply.read()
-    print(reply.status, reply.headers["Content-Range"], len(data), data.count(b"*")))"));
+    print(reply.status, reply.headers["Content-Range"], len(data), data.count(b"*"))
+print(get("/kept", {"Range": "items=5000-5005"}).status))"));
   CHECK(run.out == "..." + kStars +
                        "...\n206 bytes 0-1/10027 2 0\n206 bytes 10025-10026/10027 2 0\n"
                        "206 bytes 5024-10026/10027 5003 3\n206 bytes 10020-10026/10027 7 0\n"
-                       "416 bytes */10027 0 0\n200 None 10027 27\n");
+                       "416 bytes */10027 0 0\n200 None 10027 27\n502\n");
 }
 
 TEST_CASE("no WebSocket frame carries a secret back") {

@@ -126,7 +126,7 @@ TEST_CASE("a stream is prompt, and where it is cut tells nothing about a guess")
     const ValueFinder values = Finding(value);
     return Mask(values).Feed(piece).size();
   };
-  for (const std::string value : {"made-up-token", "made up: a phrase"}) {
+  for (const std::string value : {"made-up-token", "made:up@word!", "made up: a phrase"}) {
     for (size_t size = 1; size < value.size(); ++size) {
       const std::string right = "\n" + value.substr(0, size);
       REQUIRE(passed(value, right) == 1);
@@ -137,8 +137,10 @@ TEST_CASE("a stream is prompt, and where it is cut tells nothing about a guess")
       CHECK(passed(value, whole) == whole.size());
     CHECK(passed(value, std::string(1000, 'a')) == 1000 - 256);
   }
-  for (const std::string whole : {R"({"a":1})", "go();", "a word "})
-    CHECK(passed("made-up-token", whole) == whole.size());
+  for (const std::string whole : {R"({"a":1})", "go();", "a word "}) {
+    for (const char* const value : {"made-up-token", "made:up@word!"})
+      CHECK(passed(value, whole) == whole.size());
+  }
 }
 
 TEST_CASE("a WebSocket message that is one frame stays one, and is not held back") {

@@ -73,7 +73,8 @@ std::vector<std::string> WideForms(std::string_view value) {
 std::optional<size_t> EndOfWord(std::string_view text, size_t at, std::string_view word) {
   for (const char c : word) {
     if (at < text.size() && text[at] == '\0') ++at;
-    if (at >= text.size() || text[at++] != c) return std::nullopt;
+    if (at >= text.size() || text[at] != c) return std::nullopt;
+    ++at;
   }
   return at;
 }
@@ -142,7 +143,11 @@ struct Edges {
 
 }  // namespace
 
-bool IsTokenByte(char c) { return llvm::isAlnum(c) || llvm::StringRef("-._~+/=").contains(c); }
+Alphabet AlphabetOf(char c) {
+  if (llvm::isAlnum(c) || llvm::StringRef("-._~+/=").contains(c)) return Alphabet::kToken;
+  if (llvm::StringRef("!#$%&*:?@^|").contains(c)) return Alphabet::kPassword;
+  return static_cast<uint8_t>(c) >= ' ' && c != 0x7f ? Alphabet::kText : Alphabet::kBytes;
+}
 
 void ValueFinder::Match::Overwrite(std::span<char> text) const {
   const bool wraps = form->kind != FormKind::kPlain;
@@ -159,7 +164,7 @@ void ValueFinder::Match::Overwrite(std::span<char> text) const {
 
 bool ValueFinder::Add(std::string_view value, size_t tag) {
   if (value.size() < kMinBytes) return false;
-  only_tokens_ = only_tokens_ && llvm::all_of(value, IsTokenByte);
+  for (const char c : value) alphabet_ = std::max(alphabet_, AlphabetOf(c));
   reach_ = std::max(reach_, std::bit_ceil(value.size() * kMaxSpelledBytes));
   AddForm({FormKind::kPlain, std::string(value), "*", tag});
   for (std::string& text : WideForms(value)) AddForm({FormKind::kPlain, std::move(text), "*", tag});

@@ -17,6 +17,16 @@
 
 namespace cordon::enforcer {
 
+// Each includes those before it.
+enum class Alphabet {
+  kToken,     // That of bearer tokens and of base64.
+  kPassword,  // Also the punctuation that does not end a JSON value or a tag.
+  kText,
+  kBytes,
+};
+
+Alphabet AlphabetOf(char c);  // The smallest that has it.
+
 class ValueFinder {
  public:
   // A shorter value would turn up by chance.
@@ -52,8 +62,7 @@ class ValueFinder {
 
   // No match is longer. It is rounded up, so that it says little about a value's length.
   size_t reach() const { return reach_; }
-  // Whether all values are made of IsTokenByte.
-  bool only_tokens() const { return only_tokens_; }
+  Alphabet alphabet() const { return alphabet_; }  // The smallest that has all values.
   // The longest end of `text` in which a match could begin and not yet be complete.
   std::string_view OpenEnd(std::string_view text) const;
 
@@ -68,10 +77,7 @@ class ValueFinder {
   std::bitset<256> bytes_;  // Those that a match can have anywhere.
   size_t window_ = 32;      // No match is shorter.
   size_t reach_ = 256;
-  bool only_tokens_ = true;
+  Alphabet alphabet_ = Alphabet::kToken;
 };
-
-// The alphabet of bearer tokens and of base64.
-bool IsTokenByte(char c);
 
 }  // namespace cordon::enforcer

@@ -18,6 +18,7 @@ import subprocess
 import sys
 import urllib.parse
 import zlib
+from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -28,7 +29,7 @@ AWS_KEYS = {
 }
 STORED = gzip.compress(b"a stored object\n" * 1000, mtime=0)
 
-FORMS = {
+FORMS: dict[str, Callable[[str], bytes]] = {
     "plain": lambda text: text.encode(),
     "json": lambda text: json.dumps(text).replace("/", "\\/").replace("+", "\\u002B").encode(),
     "percent": lambda text: urllib.parse.quote_plus(text).encode(),
@@ -37,7 +38,7 @@ FORMS = {
     "hex": lambda text: text.encode().hex(" ").encode(),
     "utf-16": lambda text: text.encode("utf-16"),
 }
-CODINGS = {
+CODINGS: dict[str, Callable[[bytes], bytes]] = {
     "gzip": gzip.compress,
     "deflate": zlib.compress,
     "zstd": lambda data: subprocess.check_output(["zstd"], input=data),
@@ -76,7 +77,7 @@ class Host(BaseHTTPRequestHandler):
         self.wfile.write(f"0\r\n{trailer}\r\n".encode())
 
     def reply_in_range(self, body: bytes, fields: dict[str, str] | None = None) -> None:
-        found = re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers.get("Range", ""))
+        found = re.fullmatch(r"[a-z]+=(\d*)-(\d*)", self.headers.get("Range", ""))
         if not found:
             return self.reply(200, body, fields)
         first = int(found[1]) if found[1] else max(len(body) - int(found[2]), 0)
@@ -130,7 +131,9 @@ class Host(BaseHTTPRequestHandler):
                 self.reply(200, gzip.compress(bytes(1 << 20)) * 100, {"Content-Encoding": "gzip"})
             case ["grpc"]:
                 packed = gzip.compress(text)
-                body = struct.pack("!BI", 1, len(packed)) + packed + struct.pack("!BI", 0, 2) + b"ok"
+                body = (
+                    struct.pack("!BI", 1, len(packed)) + packed + struct.pack("!BI", 0, 2) + b"ok"
+                )
                 self.drip(body, {"Content-Type": "application/grpc", "Grpc-Encoding": "gzip"})
             case ["moved"]:
                 self.reply(302, b"", {"Location": "/check?" + self.path.partition("?")[2]})
@@ -167,7 +170,9 @@ class Host(BaseHTTPRequestHandler):
             return urllib.parse.quote(text, safe="")
 
         s3 = "/s3/" in scope
-        payload = self.headers["X-Amz-Content-Sha256"] or ("UNSIGNED-PAYLOAD" if s3 else digest(body))
+        payload = self.headers["X-Amz-Content-Sha256"] or (
+            "UNSIGNED-PAYLOAD" if s3 else digest(body)
+        )
         names = claim["SignedHeaders"]
         pairs = sorted((quote(k), quote(v)) for k, v in query.items() if k != "X-Amz-Signature")
         canonical = [
