@@ -1,6 +1,6 @@
 // Measures the gateway beside a direct connection and beside socat, in a private network namespace.
 // The same client runs outside the sandbox and inside it, against the same servers, in turns.
-//   egress_bench [ROUNDS]
+//   egress_bench [ROUNDS [start|tcp|tls|install]]
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <sys/resource.h>
@@ -16,8 +16,10 @@
 #include <vector>
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/FormatVariadic.h>
 
 #include "runtime-enforcer/os/socket_address.h"
+#include "runtime-enforcer/services/egress/host_authorities.h"
 #include "runtime-enforcer/testing/network/private_network.h"
 #include "support/child_process.h"
 #include "support/files.h"
@@ -196,16 +198,93 @@ bool Verdict(bool met, const char* target) {
   return met;
 }
 
-bool Measure(const std::string& self, int rounds) {
+void WritePolicies(const std::string& self) {
   const std::string allow = "allow \"" + std::string(kHost) + ":7000-7002\"";
-  for (const auto& [name, rules] : {std::pair<std::string, std::string>{"none", ""},
-                                    {"hosts", "network { " + allow + " }"},
-                                    {"tls", "network { " + allow + " { GET \"/\" } }"}}) {
+  for (const auto& [name, rules] :
+       {std::pair<std::string, std::string>{"none", ""},
+        {"hosts", "network { " + allow + " }"},
+        {"tls", "network { allow \"" + std::string(kHost) + "\" { GET \"/**\" } }"}}) {
     kMust(ReplaceFile(name + ".cordon",
                       "policy p extends std.base {\nisolation namespace\nmounts { read \"" + self +
                           "\" }\n" + rules + "\n}\n",
                       0644));
   }
+}
+
+std::function<double()> WallTime(const Words& words) {
+  return [words] {
+    const Clock::time_point start = Clock::now();
+    Run(words);
+    return SecondsSince(start);
+  };
+}
+
+bool MeasureStart(int rounds) {
+  std::vector<std::function<double()>> jobs;
+  for (const char* const policy : {"none", "hosts", "tls"})
+    jobs.push_back(WallTime(Under(policy, {"/bin/true"})));
+  const std::vector<double> start = Medians(20 * rounds, jobs);
+  const double hosts = (start[1] - start[0]) * 1e3;
+  const double block = (start[2] - start[0]) * 1e3;
+  std::printf(
+      "running /bin/true: %.2f ms with no network rule, %+.2f with a host rule, %+.2f with an HTTP "
+      "block\n",
+      start[0] * 1e3, hosts, block);
+  const bool met = Verdict(hosts <= 2, "a host rule costs at most 2 ms");
+  return Verdict(block <= 3, "an HTTP block costs at most 3 ms") && met;
+}
+
+// Clients and the gateway trust the host's authorities and the mirror's, as they would in real use.
+void StartMirror() {
+  kMust(ReplaceFile("trusted.pem", kMust(HostAuthorities()), 0644));
+  Run({"sh", "-ec", R"(exec 2> /dev/null
+    new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2'
+    $new -subj /CN=bench -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign
+    $new -subj /CN=server -keyout server.pem -out leaf.pem -CA ca.pem -CAkey ca.key \
+      -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:bench.example.com
+    cat leaf.pem >> server.pem; cat ca.pem >> trusted.pem)"});
+  ::setenv("SSL_CERT_FILE", kMust(RealPath("trusted.pem")).c_str(), 1);
+  std::array<int, 2> ends{};
+  Expect(::pipe(ends.data()) == 0, "make a pipe for");
+  Start({"/usr/bin/python3", "-I", CORDON_SOURCE_DIR "/tools/benchmarks/egress/mirror.py"}, ends[1])
+      .Release();
+  ::close(ends[1]);
+  Expect(::read(ends[0], buffer.data(), 64) > 0, "start the mirror at");
+}
+
+// Times whole commands, so Cordon's side includes its start and its record.
+bool CompareCommand(const char* what, const std::string& script, int rounds, double target) {
+  Words direct = {"env", "-i", "PATH=/usr/bin:/bin", "sh", "-ec", script};
+  for (const char* const variable : kTrustVariables)
+    direct.insert(direct.begin() + 2, variable + ("=" + kMust(RealPath("trusted.pem"))));
+  const std::vector<double> times =
+      Medians(rounds, {WallTime(direct), WallTime(Under("tls", {"sh", "-ec", script}))});
+  std::printf("%s: direct %.2f s; under an HTTP block %.2f times that\n", what, times[0],
+              times[1] / times[0]);
+  return Verdict(times[1] <= target * times[0],
+                 llvm::formatv("at most {0:f1} times direct", target).str().c_str());
+}
+
+bool MeasureInstalls(int rounds) {
+  // Both sides work in memory, and start with no cache.
+  const auto in_new_home = [](const std::string& command) {
+    return "export HOME=$(mktemp -d -p /dev/shm); cd $HOME; " + command + "; rm -r $HOME";
+  };
+  const bool met = CompareCommand(
+      "pip install of 20 packages",
+      in_new_home("TMPDIR=$HOME /usr/bin/python3 -m pip install -q --disable-pip-version-check "
+                  "--target t --root-user-action ignore -i https://bench.example.com/simple "
+                  "package0; test -d t/package19"),
+      rounds, 1.1);
+  return CompareCommand(
+             "npm install of 50 packages",
+             in_new_home("npm install --silent --no-audit --no-update-notifier --registry "
+                         "https://bench.example.com package0; test -d node_modules/package49"),
+             rounds, 1.1) &&
+         met;
+}
+
+bool MeasureTcp(const std::string& self, int rounds) {
   const auto client = [&](const char* job, int port) {
     return Words{self, job, std::to_string(port)};
   };
@@ -217,26 +296,11 @@ bool Measure(const std::string& self, int rounds) {
                    {own_time(client(job, port)), own_time(Under("hosts", client(job, port))),
                     own_time(client(job, port + kSocatOffset))});
   };
-  const auto start_time = [](const char* policy) {
-    return [policy] {
-      const Clock::time_point start = Clock::now();
-      Run(Under(policy, {"/bin/true"}));
-      return SecondsSince(start) * 1e3;
-    };
-  };
-
-  const std::vector<double> start =
-      Medians(20 * rounds, {start_time("none"), start_time("hosts"), start_time("tls")});
-  std::printf(
-      "running /bin/true: %.2f ms with no network rule, %+.2f with a host rule, %+.2f with an HTTP "
-      "block\n",
-      start[0], start[1] - start[0], start[2] - start[0]);
-  bool met = Verdict(start[1] - start[0] <= 2, "a host rule costs at most 2 ms");
 
   const std::vector<double> bulk = compare("bulk", kBulkPort);
   std::printf("bulk TCP: direct %.0f MB/s; the gateway %.2f of that, socat %.2f\n",
               kBulkBytes / bulk[0] / 1e6, bulk[0] / bulk[1], bulk[0] / bulk[2]);
-  met &= Verdict(bulk[1] <= bulk[2], "at least as fast as socat");
+  bool met = Verdict(bulk[1] <= bulk[2], "at least as fast as socat");
 
   const std::vector<double> small = compare("small", kSmallPort);
   std::printf(
@@ -260,10 +324,13 @@ bool Measure(const std::string& self, int rounds) {
 }
 
 int Main(const Words& words) {
-  if (words.size() == 2) return Client(words[0], std::stoi(words[1]));
+  if (words.size() == 2 && !llvm::isDigit(words[0][0]))
+    return Client(words[0], std::stoi(words[1]));
   int rounds = 5;
-  if (!words.empty() && (words.size() > 1 || !llvm::to_integer(words[0], rounds) || rounds < 1)) {
-    kMust(MakeError("usage: egress_bench [ROUNDS]"));
+  const Words parts = {"start", "tcp", "tls", "install"};
+  if (!words.empty() && (words.size() > 2 || !llvm::to_integer(words[0], rounds) || rounds < 1 ||
+                         (words.size() == 2 && !llvm::is_contained(parts, words[1])))) {
+    kMust(MakeError("usage: egress_bench [ROUNDS [start|tcp|tls|install]]"));
   }
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
@@ -275,7 +342,17 @@ int Main(const Words& words) {
   std::filesystem::current_path(folder.path());
   ::setenv("CORDON_HOME", (folder.path() + "/store").c_str(), 1);
   StartServers();
-  const bool met = Measure(self, rounds);
+  WritePolicies(self);
+  const auto wanted = [&](const char* part) { return words.size() < 2 || words[1] == part; };
+  bool met = true;
+  if (wanted("start")) met &= MeasureStart(rounds);
+  if (wanted("tcp")) met &= MeasureTcp(self, rounds);
+  if (wanted("tls") || wanted("install")) StartMirror();
+  if (wanted("tls")) {
+    met &= CompareCommand("1 GiB in TLS, with curl",
+                          "curl -sSf -o /dev/null https://bench.example.com/bulk", rounds, 1.3);
+  }
+  if (wanted("install")) met &= MeasureInstalls(rounds);
   return met ? 0 : 1;
 }
 
