@@ -22,8 +22,10 @@ inline constexpr size_t kMaxBytesToMonitor = 256 << 10;
 struct Start {
   NetworkRules rules;
   std::vector<SecretBinding> secrets;
-  std::string authorities;  // The host's authorities, in PEM, if the gateway is to intercept TLS.
-  std::string seed;         // For stand-ins.
+  // A file that the gateway has inherited. If it is to intercept TLS, then by the time of Listen
+  // this holds the host's authorities, in PEM.
+  int authorities = -1;
+  std::string seed;  // For stand-ins.
 };
 // It comes with the sandbox's sockets, kStreams, kLookups and kDropped, and then any
 // ForwardingHold.

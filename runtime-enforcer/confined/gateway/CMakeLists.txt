@@ -2,6 +2,7 @@ find_package(Boost 1.74 REQUIRED CONFIG)
 
 cordon_library(gateway
   SOURCES
+    authority.cpp
     budgets.cpp
     connection.cpp
     exchange.cpp
@@ -22,6 +23,7 @@ cordon_library(gateway
     request_check.cpp
     stream.cpp
     tls.cpp
+    trusted_roots.cpp
     upstream.cpp
   PUBLIC cordon::protocols cordon::sandbox cordon::sandbox_network
   PRIVATE cordon::journal Boost::headers "${CORDON_CARES}" "${CORDON_NGHTTP2}" CordonSsl)
@@ -31,3 +33,6 @@ cordon_add_folders()
 cordon_filter(cordon_gateway gateway.cordon GatewayFilter)
 
 cordon_helper(gateway DYNAMIC SHARED_OPENSSL SOURCES main.cpp LINK cordon::gateway)
+if(NOT CORDON_SANITIZE)  # Loading these two would add over a millisecond to a start.
+  target_link_options(gateway_helper PRIVATE -static-libstdc++ -static-libgcc)
+endif()

@@ -40,7 +40,7 @@ llvm::Error Serve(MonitorLink& monitor, int channel) {
   Secrets secrets(rules.secrets, [&](Report report) { monitor.Tell(std::move(report)); });
   CORDON_TRY(secrets.Read(start.secrets, start.seed));
   std::vector<int> kept = secrets.Descriptors();
-  kept.push_back(channel);
+  kept.insert(kept.end(), {channel, start.authorities});
   if (socket_maker) kept.push_back(socket_maker->channel());
   KeepOnlyDescriptors(std::move(kept));
   ::setsid();
@@ -57,7 +57,7 @@ llvm::Error Serve(MonitorLink& monitor, int channel) {
   CORDON_TRY(resolver.Start());
   GatewayContext context{monitor, resolver, rules, secrets, std::move(proxies)};
   if (gateway::OpensTls(rules)) {
-    CORDON_ASSIGN(context.tls, Tls::Make(std::move(start.authorities)));
+    CORDON_ASSIGN(context.tls, Tls::Make(UniqueFd(start.authorities)));
   }
   // Buffers of a few hundred KiB come and go with each read, and should stay in the heap.
   ::mallopt(M_MMAP_THRESHOLD, 4 << 20);

@@ -23,6 +23,8 @@ constexpr int kPipeBytes = 1 << 20;
 constexpr ssize_t kFlowingBytes = 32 << 10;
 
 std::array<char, kLargeRead> read_buffer;
+std::array<char, kLargeRead + 2 * kTlsRecordBytes> plain_buffer;
+std::string wire_buffer;
 size_t all_kept = 0;
 
 // Both ends are -1 on failure, and then every splice fails.
@@ -46,8 +48,7 @@ void Stream::Attach(UniqueFd socket) {
 
 void Stream::StartTls(std::unique_ptr<TlsSession> session, std::string_view received_so_far) {
   tls_ = std::move(session);
-  std::string none;  // No data can come before our side of the handshake.
-  Decrypt(received_so_far, none);
+  Decrypt(received_so_far);  // No data can come before our side of the handshake.
 }
 
 void Stream::Read(bool wanted, Pace pace) {
@@ -59,11 +60,10 @@ void Stream::Read(bool wanted, Pace pace) {
 void Stream::Write(std::string_view bytes) {
   if (bytes.empty() || !socket_ || ending_) return;
   if (!tls_) return WriteRaw(bytes);
-  std::string wire;
-  wire.reserve(bytes.size() + bytes.size() / 256 + 64);
-  tls_->Send(bytes, wire);
+  wire_buffer.clear();
+  tls_->Send(bytes, wire_buffer);
   if (error_.empty()) error_ = tls_->error();
-  WriteRaw(wire);
+  WriteRaw(wire_buffer);
 }
 
 void Stream::Queue(std::string_view bytes) {
@@ -162,18 +162,16 @@ void Stream::ReadOnce() {
   flowing_ = size >= kFlowingBytes;
   const std::string_view bytes(read_buffer.data(), size);
   if (!tls_) return on_data_(bytes);
-  std::string plain;
-  plain.reserve(bytes.size());
-  Decrypt(bytes, plain);
-  if (!plain.empty()) on_data_(plain);
+  if (const std::string_view plain = Decrypt(bytes); !plain.empty()) on_data_(plain);
 }
 
-void Stream::Decrypt(std::string_view bytes, std::string& plain) {
+std::string_view Stream::Decrypt(std::string_view bytes) {
   std::string wire;
-  tls_->Receive(bytes, plain, wire);
+  const size_t size = tls_->Receive(bytes, plain_buffer, wire);
   ended_ = tls_->ended();
   error_ = tls_->error();
   WriteRaw(wire);
+  return {plain_buffer.data(), size};
 }
 
 void Stream::WriteRaw(std::string_view bytes) {

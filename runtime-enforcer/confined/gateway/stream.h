@@ -56,7 +56,7 @@ class Stream {
   void ReadOnce();
   bool SpliceOnce(size_t most);
   void Withhold();
-  void Decrypt(std::string_view bytes, std::string& plain);
+  std::string_view Decrypt(std::string_view bytes);
   void WriteRaw(std::string_view bytes);
   size_t Send(std::string_view bytes);
   void Keep(std::string bytes);

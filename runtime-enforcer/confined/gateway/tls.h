@@ -3,16 +3,19 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "compiler/policy/network_evaluate.h"
 #include "support/error.h"
+#include "support/unique_fd.h"
 
-struct bio_st;
 struct ssl_st;
 
 namespace cordon::enforcer {
+
+inline constexpr size_t kTlsRecordBytes = 16 << 10;
 
 // The protocols that a session offers or accepts.
 enum class Alpn { kHttp1, kHttp2, kBoth };
@@ -25,7 +28,8 @@ class TlsSession {
   TlsSession& operator=(const TlsSession&) = delete;
   ~TlsSession();
 
-  void Receive(std::string_view bytes, std::string& plain, std::string& wire);
+  // Returns how much of `plain` it has filled. That must be more than a record longer than `bytes`.
+  size_t Receive(std::string_view bytes, std::span<char> plain, std::string& wire);
   // Call it only once the session is established.
   void Send(std::string_view plain, std::string& wire);
   void End(std::string& wire);
@@ -40,8 +44,6 @@ class TlsSession {
   void Fail();
 
   ssl_st* ssl_;
-  bio_st* in_;
-  bio_st* out_;
   bool established_ = false;
   bool ended_ = false;
   std::string error_;
@@ -49,8 +51,8 @@ class TlsSession {
 
 class Tls {
  public:
-  // Makes the authority. `trusted` is PEM.
-  static llvm::Expected<std::unique_ptr<Tls>> Make(std::string trusted);
+  // Makes the authority. `trusted` is a file of PEM, which is read at the first connection.
+  static llvm::Expected<std::unique_ptr<Tls>> Make(UniqueFd trusted);
   ~Tls();
 
   std::string AuthorityPem() const;

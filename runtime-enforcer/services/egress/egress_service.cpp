@@ -66,15 +66,19 @@ class EgressService : public Service, public Reloadable, public Batcher {
     CORDON_ASSIGN(std::vector<SecretBinding> secrets, BindSecrets(job, setup));
     CORDON_ASSIGN(std::string seed, secrets.empty() ? std::string() : StandInSeed(job.store));
     has_authority_ = gateway::OpensTls(rules_);
-    CORDON_TRY(StartGateway());
-    CORDON_ASSIGN(std::string authorities, HostAuthorities());
-    link_->Send(gateway::Start{rules_, std::move(secrets), has_authority_ ? authorities : "",
-                               std::move(seed)},
+    CORDON_ASSIGN(const UniqueFd trusted, MemoryFile());
+    CORDON_TRY(StartGateway(trusted.get()));
+    link_->Send(gateway::Start{rules_, std::move(secrets), trusted.get(), std::move(seed)},
                 kStartLimit);
+    CORDON_ASSIGN(std::string authorities, HostAuthorities());
+    if (has_authority_) {
+      CORDON_TRY(WriteAll(trusted.get(), authorities, "the gateway's authorities"));
+      AddJavaTrust(setup);
+    }
+    SandboxTrust trust(std::move(authorities), setup);
     if (has_authority_) CORDON_TRY(AwaitReady());
     GiveStandIns(ready_.stand_ins, rules_, setup);
-    if (has_authority_) AddJavaTrust(setup);
-    AddTrust(std::move(authorities) + ready_.authority, setup);
+    std::move(trust).AddTo(setup, ready_.authority);
     AddResolverFiles(job, setup);
 
     SocketPair pair = MakeSocketPair();
@@ -184,9 +188,11 @@ class EgressService : public Service, public Reloadable, public Batcher {
 
   static llvm::Error Gone() { return MakeError("the gateway ended before the run did"); }
 
-  llvm::Error StartGateway() {
+  llvm::Error StartGateway(int trusted) {
     // A secret's source may use the caller's terminal and descriptors.
-    CORDON_ASSIGN(HelperProgram program, StartHelper("gateway", {.keep_signals = true}));
+    CORDON_ASSIGN(
+        HelperProgram program,
+        StartHelper("gateway", {.descriptors = {{trusted, trusted}}, .keep_signals = true}));
     gateway_ = std::move(program.process);
     link_.emplace(gateway::MonitorEnd(std::move(program.socket), gateway::kMaxBytesToMonitor),
                   kMaxUnreadBytes, kFromGateway.violation());

@@ -41,35 +41,43 @@ std::optional<std::string> DecodePemBody(llvm::StringRef body) {
   return bytes;
 }
 
+std::string Header(uint32_t count) {
+  std::string header;
+  for (const uint32_t field : {kJksMagic, kJksVersion, count}) PutBigEndian(field, 4, header);
+  return header;
+}
+
 }  // namespace
 
-std::string JavaKeyStore(std::string_view pem) {
-  std::string entries;
-  uint32_t count = 0;
+void JavaKeyStore::Add(std::string_view pem) {
+  if (bytes_.empty()) bytes_ = Header(0);
+  bytes_.reserve(bytes_.size() + pem.size());
   for (const llvm::StringRef block :
        llvm::drop_begin(llvm::split(pem, "-----BEGIN CERTIFICATE-----"))) {
     const std::optional<std::string> certificate = DecodePemBody(block.split('-').first);
     if (!certificate) continue;
-    PutBigEndian(kTrustedEntry, 4, entries);
-    PutCounted("authority-" + std::to_string(++count), 2, entries);
-    PutBigEndian(0, 8, entries);  // When it was added.
-    PutCounted("X.509", 2, entries);
-    PutCounted(*certificate, 4, entries);
+    PutBigEndian(kTrustedEntry, 4, bytes_);
+    PutCounted("authority-" + std::to_string(++count_), 2, bytes_);
+    PutBigEndian(0, 8, bytes_);  // When it was added.
+    PutCounted("X.509", 2, bytes_);
+    PutCounted(*certificate, 4, bytes_);
   }
-  std::string store;
-  for (const uint32_t field : {kJksMagic, kJksVersion, count}) PutBigEndian(field, 4, store);
-  store += entries;
+}
 
+std::string JavaKeyStore::Finish() && {
+  const std::string header = Header(count_);
+  bytes_.replace(0, header.size(), header);
   // The checksum is of the password in UTF-16, a fixed phrase, and the content.
-  std::string summed;
-  for (const char c : std::string_view("changeit")) PutBigEndian(c, 2, summed);
-  summed += "Mighty Aphrodite" + store;
+  std::string prefix;
+  for (const char c : std::string_view("changeit")) PutBigEndian(c, 2, prefix);
+  prefix += "Mighty Aphrodite";
   SHA_CTX context;
   std::array<unsigned char, SHA_DIGEST_LENGTH> sum{};
   SHA1_Init(&context);
-  SHA1_Update(&context, summed.data(), summed.size());
+  SHA1_Update(&context, prefix.data(), prefix.size());
+  SHA1_Update(&context, bytes_.data(), bytes_.size());
   SHA1_Final(sum.data(), &context);
-  return store.append(sum.begin(), sum.end());
+  return std::move(bytes_.append(sum.begin(), sum.end()));
 }
 
 }  // namespace cordon::enforcer
