@@ -4,7 +4,6 @@
 
 #include "compiler/analysis/blind_alerts.h"
 #include "runtime-enforcer/monitor/refusals.h"
-#include "runtime-enforcer/run/unbuilt.h"
 
 namespace cordon::enforcer {
 
@@ -18,7 +17,6 @@ llvm::Error RefuseUnenforced(const Job& job, AcceptMissing& accept) {
   const SyscallRules& syscalls = job.policy.syscalls;
   check(syscalls.fallback.value, syscalls.fallback.origin);
   for (const SyscallRule& rule : syscalls.rules) check(rule.verdict, rule.origin);
-  RefuseUnbuilt(job.policy, refusals);
   return refusals.Take();
 }
 

@@ -36,3 +36,5 @@ cordon_helper(gateway DYNAMIC SHARED_OPENSSL SOURCES main.cpp LINK cordon::gatew
 if(NOT CORDON_SANITIZE)  # Loading these two would add over a millisecond to a start.
   target_link_options(gateway_helper PRIVATE -static-libstdc++ -static-libgcc)
 endif()
+
+cordon_test(http_run END_TO_END SOURCES budgets_run_test.cpp http2_run_test.cpp LINK cordon::world)

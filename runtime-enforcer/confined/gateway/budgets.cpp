@@ -15,11 +15,13 @@ NetworkBudgets& RunBudgets() {
   return budgets;
 }
 
+uint64_t NowMs() {
+  using std::chrono::milliseconds;
+  return std::chrono::duration_cast<milliseconds>(SteadyClock::now().time_since_epoch()).count();
+}
+
 bool PayForRequest(const NetworkRules& rules, const Endpoint& endpoint, Report& report) {
-  const auto now =
-      std::chrono::duration_cast<std::chrono::milliseconds>(SteadyClock::now().time_since_epoch());
-  const std::optional<NetworkDecision> denial =
-      RunBudgets().SpendRequest(rules, endpoint, now.count());
+  const std::optional<NetworkDecision> denial = RunBudgets().SpendRequest(rules, endpoint, NowMs());
   if (denial) report.Take(*denial);
   return !denial;
 }
@@ -57,6 +59,10 @@ bool PayForPart(const NetworkRules& rules, const Endpoint& endpoint, const HttpP
     if (!PayForRequest(rules, endpoint, report)) return false;
   }
   return !left || PayForBytes(rules, endpoint, size, report);
+}
+
+uint64_t SecondsToWait(const NetworkRules& rules, const Endpoint& endpoint) {
+  return llvm::divideCeil(RunBudgets().WaitMs(rules, endpoint, NowMs()), 1000);
 }
 
 bool PayForName(const NetworkRules& rules, const Endpoint& endpoint, Report& report) {

@@ -19,6 +19,9 @@ bool PayForBytes(const NetworkRules& rules, const Endpoint& endpoint, uint64_t b
 bool PayForPart(const NetworkRules& rules, const Endpoint& endpoint, const HttpPart& part,
                 Report& report);
 
+// How long until `rate` allows another request, rounded up.
+uint64_t SecondsToWait(const NetworkRules& rules, const Endpoint& endpoint);
+
 // Under a wildcard the workload chooses the name, which the lookup and the handshake then carry.
 bool PayForName(const NetworkRules& rules, const Endpoint& endpoint, Report& report);
 

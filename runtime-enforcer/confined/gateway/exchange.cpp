@@ -255,6 +255,10 @@ void Exchange::Refuse() {
     return ToClient(std::move(end));
   }
   OwnReply reply = Explain(head_, report_);
+  if (report_.refusal == Refusal::kRate) {
+    reply.head.Set("Retry-After",
+                   std::to_string(SecondsToWait(route_.context.rules, route_.endpoint)));
+  }
   Answer(std::move(reply.head), std::move(reply.body), When::kNow);
 }
 

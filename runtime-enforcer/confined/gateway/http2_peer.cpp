@@ -21,8 +21,11 @@ constexpr size_t kPseudoFields = 4;
 constexpr size_t kMaxInterimReplies = 16;
 constexpr size_t kMaxQueuedFrames = 1024;
 
-// By how much the windows of all streams together may still grow.
-size_t spare_window = 64 << 20;
+// Windows grow only within this. What is unsent counts too, as it outlives the window that let it
+// in.
+constexpr size_t kSharedBytes = 64 << 20;
+
+size_t shared_in_use = 0;
 
 std::string_view AsText(const uint8_t* bytes, size_t size) {
   return {reinterpret_cast<const char*>(bytes), size};
@@ -45,7 +48,7 @@ bool EndsStream(const nghttp2_frame* frame) {
 
 }  // namespace
 
-Http2Peer::Stream::~Stream() { spare_window += growth; }
+Http2Peer::Stream::~Stream() { shared_in_use -= growth + unsent; }
 
 struct Http2Peer::Glue {
   static Http2Peer& Of(void* peer) { return *static_cast<Http2Peer*>(peer); }
@@ -153,6 +156,7 @@ struct Http2Peer::Glue {
     if (self.callbacks_.blocked()) return NGHTTP2_ERR_WOULDBLOCK;
     self.callbacks_.write(AsText(header, kFrameHeaderBytes));
     stream->unsent -= size;
+    shared_in_use -= size;
     while (size > 0) {
       const std::string& first = stream->pieces.front();
       const std::string_view slice = std::string_view(first).substr(stream->sent_of_first, size);
@@ -289,6 +293,7 @@ void Http2Peer::Pass(StreamId id, HttpPart part) {
       stream->pieces.emplace_back();
     stream->pieces.back() += part.bytes;
     stream->unsent += part.bytes.size();
+    shared_in_use += part.bytes.size();
   }
   ::nghttp2_session_resume_data(session_, id);
 }
@@ -306,10 +311,11 @@ void Http2Peer::Release(StreamId id) {
 void Http2Peer::Grow(StreamId id, Stream& stream) {
   const size_t window = kFirstWindow + stream.growth;
   const size_t more = 3 * window;
-  if (stream.since_growth < window / 2 || window + more > kLargestWindow || more > spare_window / 4)
+  if (stream.since_growth < window / 2 || window + more > kLargestWindow ||
+      shared_in_use + 4 * more > kSharedBytes)
     return;
   if (::nghttp2_session_set_local_window_size(session_, 0, id, window + more) != 0) return;
-  spare_window -= more;
+  shared_in_use += more;
   stream.growth += more;
   stream.since_growth = 0;
 }

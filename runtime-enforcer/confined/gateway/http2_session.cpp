@@ -216,7 +216,7 @@ void Http2Session::DropServerIfGone() {
   const Stream& far = upstream_.stream();
   if (upstream_.failed()) client_peer_.GoAway();
   if (!server_peer_) return;
-  const bool gone = far.ended() || far.failed() || server_peer_->finished();
+  const bool gone = far.ended() || far.failed() || upstream_.failed() || server_peer_->finished();
   if (!gone && !server_peer_->going_away()) return;
   // The client then makes a new connection, as it would without the gateway.
   client_peer_.GoAway();

@@ -34,6 +34,11 @@ class PartQueue {
 
   void Offer(HttpPart part) {
     if (open()) return sink_(std::move(part));
+    // Or a body in tiny pieces would take far more memory than its size.
+    if (!part.bytes.empty() && !waiting_.empty() && waiting_.back().second.kind == part.kind) {
+      waiting_.back().first += part.bytes;
+      return;
+    }
     waiting_.emplace_back(std::string(part.bytes), std::move(part));
   }
 

@@ -68,6 +68,9 @@ bool Upstream::Open(Security security) {
 }
 
 void Upstream::Tick() {
+  // Whoever called Open may have stopped waiting.
+  if (state_ == State::kConnected && (stream_.tls() == nullptr || stream_.tls()->established()))
+    deadline_.reset();
   if (deadline_ && !failed() && SteadyClock::now() > *deadline_) Fail("the connection timed out");
 }
 
