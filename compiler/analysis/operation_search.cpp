@@ -2,6 +2,8 @@
 // each way in which the names of those lines can.
 #include "compiler/analysis/operation_search.h"
 
+#include <algorithm>
+#include <map>
 #include <set>
 
 #include "compiler/analysis/requests.h"
@@ -46,14 +48,18 @@ class OperationSearch {
           pass == Pass::kLenient ? llvm::StringRef(entry.rule->path).lower() : entry.rule->path,
           spreads ? RequestPattern::Reading::kLenient : ReadingOf(entry));
     }
-    std::set<std::vector<uint32_t>> seen;
-    bool within_budget = true;
+    std::map<std::vector<uint32_t>, std::string> examples;  // By the lines that match.
     const auto visit = [&](const RequestMatch& match) {
       const bool may_end_in_slash = pass == Pass::kAsWritten && kind_ == OperationKind::kTool;
       if (match.path.size() > 1 && match.path.ends_with('/') && !may_end_in_slash) return;
-      if (within_budget && seen.insert(match.matched).second) within_budget = SearchNames(match);
+      // The root is a poor example of a repository.
+      std::string& example = examples[match.matched];
+      if (example.empty() || (example == "/" && kind_ != OperationKind::kTool))
+        example = match.path;
     };
-    return ForEachRequestPath(paths.patterns(), budget_, visit) && within_budget;
+    return ForEachRequestPath(paths.patterns(), budget_, visit) &&
+           std::ranges::all_of(
+               examples, [&](const auto& each) { return SearchNames({each.second, each.first}); });
   }
 
  private:

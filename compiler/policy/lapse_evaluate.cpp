@@ -37,6 +37,10 @@ Policy WithCovers(const Policy& policy, std::vector<Cover> covers) {
           .root = policy.root};
 }
 
+bool OutlastsRun(const FileView::Entry& entry) {
+  return !entry.source.empty() || entry.mount->kind == MountKind::kKeep;
+}
+
 bool MayMatchIn(const FileView& view, bool (*wanted)(const FileView::Entry&)) {
   const std::string literal = view.patterns().front().LiteralStart();
   const std::string start = literal.empty() ? "/" : literal;
@@ -55,7 +59,9 @@ LapseRules::LapseRules(const Policy& policy, const Places& places) {
 void LapseRules::Read(std::string_view path, std::vector<Lapse>& lapses) const {
   for (const Watched& each : watched_) {
     const Path& pattern = each.policy.covers.front().pattern;
-    if (std::ranges::count(lapses, pattern, &Lapse::pattern) == 0 &&
+    const FileView::Entry* const entry = each.files.Providing(path);
+    if (entry != nullptr && OutlastsRun(*entry) &&
+        std::ranges::count(lapses, pattern, &Lapse::pattern) == 0 &&
         each.files.Decide(Access::kRead, path).reason == FileDecision::Reason::kHidden) {
       lapses.push_back({pattern, std::string(path)});
     }

@@ -19,6 +19,9 @@ std::string UntilText(const HostRule& rule);
 // The mounts of `policy`, with `covers` in place of its own.
 Policy WithCovers(const Policy& policy, std::vector<Cover> covers);
 
+// Whether a mount's files were there before the run. Only those are watched.
+bool OutlastsRun(const FileView::Entry& entry);
+
 // Whether the first pattern of `view` could match in a mount that is `wanted`.
 bool MayMatchIn(const FileView& view, bool (*wanted)(const FileView::Entry&));
 

@@ -248,6 +248,27 @@ TEST_CASE("a lapse outlasts a reload, which cannot name files that were not watc
   CHECK_THAT(run.err, Has("'/data/public' has not been watched"));
 }
 
+TEST_CASE("an earlier run's copy of a private file is watched too") {
+  const World world;
+  Furnish(world, "overlay");
+  REQUIRE(world.site.Shell("echo more >> /data/private/key").status == 0);
+  CHECK(AfterReading(world, R"(open("/data/public"))", {"--continue", "last"}) == kStands);
+  CHECK(AfterReading(world, R"(assert "more" in open("/data/private/key").read())",
+                     {"--continue", "last"}) == kLapsed);
+}
+
+TEST_CASE("a grant lapses in a sandbox that takes calls, and in a kept folder") {
+  const World world;
+  world.Network(R"(allow "api.example.com" until read "/kept/login")",
+                R"(mounts { keep "/kept" })");
+  REQUIRE(world.site.Shell("echo made-up > /kept/login").status == 0);
+  const ProcessResult run = world.site.Script(R"sh(run=$("$0" run -p p.cordon --detach)
+    reach() { "$0" exec $run -- getent hosts api.example.com > /dev/null && echo granted || echo lapsed; }
+    reach; "$0" exec $run -- cat /kept/login; reach; "$0" stop $run > /dev/null)sh");
+  INFO(run.err);
+  CHECK(run.out == "granted\nmade-up\nlapsed\n");
+}
+
 TEST_CASE("a run is refused if its `until read` could not be kept") {
   const World world;
   Furnish(world, "read", R"(allow "api.example.com" until read "/tmp/key")");

@@ -137,9 +137,6 @@ llvm::Error RefuseUnwatchable(const Policy& policy, const Cover& rule, const Hos
       WithCovers(policy.vm.image ? HeldAt(Isolation::kMicrovm, policy) : policy, {rule});
   const FileView view(alone, {host.home, host.cwd});
   const std::string pattern = Quoted(rule.pattern.ToString());
-  const auto lasts = [](const FileView::Entry& entry) {
-    return !entry.source.empty() || entry.mount->kind == MountKind::kKeep;
-  };
   const auto is_system = [](const FileView::Entry& entry) { return entry.is_system; };
   if (policy.vm.image && MayMatchIn(view, is_system)) {
     return MakeError("`until read` cannot see reads in a guest's `image`, where " + pattern +
@@ -151,7 +148,7 @@ llvm::Error RefuseUnwatchable(const Policy& policy, const Cover& rule, const Hos
     return MakeError("`until read` needs Linux 6.5 to see reads through an `overlay` or a `root`");
   }
   // A parent's pattern may be meant for mounts that this policy lacks.
-  if (!has_watch && rule.origin.policy == 0 && !MayMatchIn(view, lasts)) {
+  if (!has_watch && rule.origin.policy == 0 && !MayMatchIn(view, OutlastsRun)) {
     return MakeError("`until read` could never lapse, because no mount shows the host's files at " +
                      pattern + "; name it as the workload sees it");
   }
