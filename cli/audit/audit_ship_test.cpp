@@ -84,9 +84,11 @@ TEST_CASE_METHOD(AuditedStore, "ClickHouse gives the store's own answers, for ma
   const std::string first = RecordIncident();
   RunStart hostile = IncidentStart(kHostile);
   hostile.labels = {{kHostile, kHostile}};
-  RecordRun(store,
-            {SampleEvent(kHostile + '\0' + "\t\r\b"), SampleEvent("bpf", EventVerdict::kKill)},
-            hostile);
+  Event push = SampleEvent(kHostile + '\0' + "\t\r\b");
+  push.details = {{"git", std::string("push")},
+                  {"repository", std::string("/a")},
+                  {"tool", std::string("it's")}};
+  RecordRun(store, {push, SampleEvent("bpf", EventVerdict::kKill)}, hostile);
   auto unfinished = Must(Recorder::Begin(store, SampleStart()));
   Must(unfinished->BeginCall({{"first"}}));
   Must(unfinished->EndCall({}));
@@ -108,6 +110,8 @@ TEST_CASE_METHOD(AuditedStore, "ClickHouse gives the store's own answers, for ma
            {"query", "--verdict", "deny", "--kind", "syscall,dns", "--since", "today"},
            {"query", "--until", "1h"},
            {"query", "--secret", "API_TOKEN"},
+           {"query", "--git", "push,fetch", "--repository", "/a", "--tool", "it's"},
+           {"query", "--group-by", "git,repository,tool"},
            {"query", "--target", "mount"},
            {"query", "--target", "/workspace/**/[.b]???"},
            {"query", "--target", "*\xff*", "--label", "team=blue"},

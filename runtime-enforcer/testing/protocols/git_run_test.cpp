@@ -211,6 +211,20 @@ TEST_CASE("a reload decides again a push that waits for its approver") {
   CHECK(world.site.Events({"answer"}, "approval") == Words{"withdrawn"});
 }
 
+TEST_CASE("a grant to push lapses, while another rule's grant to fetch stands") {
+  const GitWorld world;
+  world.site.Write("shared/private", "made-up\n");
+  world.Rules(
+      R"(fetch "/acme/app")",
+      R"(allow "api.example.com:8443" until read "/shared/private" { push "/acme/app" to "refs/**" })");
+  const ProcessResult run = world.Git(R"(
+    git clone -q $u/acme/app; cd app; change; git push -q
+    change $(cat /shared/private); try git push -q; git fetch -q)");
+  CHECK(run.status == 0);
+  CHECK_THAT(run.out, Has("remote: cordon: push /acme/app") && Has("lapsed") && Has("[128]"));
+  CHECK(world.Branches() == "agent/old:3 main:4 ");
+}
+
 TEST_CASE("LFS downloads with `fetch`, and uploads and locks with `push`") {
   if (!IsOnPath("git-lfs")) CORDON_SKIP("it needs git-lfs");
   const GitWorld world;

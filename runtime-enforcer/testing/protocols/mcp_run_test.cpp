@@ -154,8 +154,7 @@ for mode in "legacy", "auto":
   CHECK(site.Cordon({"audit", "verify"}).status == 0);
 }
 
-TEST_CASE("the relay passes long messages and each side's end, at each level") {
-  const std::string level = GENERATE("process", "namespace", "gvisor");
+void CheckRelayAt(const std::string& level) {
   CORDON_NEEDS_LEVEL(level);
   Site site = Site::ForOrdinaryUser();
   const Words flags = AtLevel(site, level, R"(mcp { tool "good" }; resources { output 8MiB })");
@@ -169,6 +168,25 @@ TEST_CASE("the relay passes long messages and each side's end, at each level") {
   CHECK_THAT(run.out.substr(0, 200), Has("tool bad at stdio is denied by default"));
   CHECK((run.out.substr(run.out.find('\n') + 1) == good + good + "end"));
   CHECK(site.Events({"verdict", "tool"}, "tool") == Words{"deny bad", "allow good", "allow good"});
+}
+
+TEST_CASE("the relay passes long messages and each side's end, at each level") {
+  CheckRelayAt(GENERATE("process", "namespace", "gvisor"));
+}
+
+TEST_CASE("the relay serves a guest too", "[.slow]") { CheckRelayAt("microvm"); }
+
+TEST_CASE("a signal ends a server whose call waits for an approver, or whose client is stuck") {
+  const Site site = Site::ForEachUser();
+  site.Policy(R"(mcp { ask tool "a" })");
+  const ProcessResult run = site.Script(R"(mkfifo in out; exec 3<> in 4<> out
+    $0 run -p p.cordon -- yes < in > out & job=$!
+    echo '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a"}}' >&3
+    until $0 approve | grep -o 'at stdio, call a'; do sleep 0.01; done
+    while kill $job 2> /dev/null; do sleep 0.01; done; wait $job; echo $?)");
+  CHECK(run.out == "at stdio, call a\n143\n");
+  CHECK(site.Events({"answer"}, "approval") == Words{"withdrawn"});
+  CHECK(site.Events({"verdict", "reason"}, "tool") == Words{"deny approval"});
 }
 
 TEST_CASE("a server ends when its client stops reading, and cannot be kept for calls") {
