@@ -36,8 +36,8 @@ cordon_fuzzers(gvisor SUBJECTS Gvisor LINK cordon::gvisor cordon::leftovers)
 cordon_fuzzers(requests SUBJECTS Reports Calls Control LINK cordon::egress)
 cordon_fuzzers(inspect SUBJECTS Git Mcp LINK cordon::inspect nlohmann_json::nlohmann_json)
 cordon_test(fuzz_subjects SOURCES generated_policies_test.cpp subjects_test.cpp
-            LINK fuzz_channel fuzz_evidence fuzz_gvisor fuzz_import fuzz_inspect fuzz_policy
-                 fuzz_requests fuzz_subjects)
+            LINK fuzz_channel fuzz_evidence fuzz_gvisor fuzz_http2 fuzz_import fuzz_inspect
+                 fuzz_policy fuzz_requests fuzz_subjects)
 
 # The parsers alone, since their library needs most of the enforcer. egress_test mutates its seeds.
 find_package(Boost 1.74 REQUIRED CONFIG)
@@ -46,6 +46,12 @@ set(gateway_parsers dns/dns_message.cpp http_message.cpp opening.cpp request_che
 list(TRANSFORM gateway_parsers PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/confined/gateway/")
 cordon_fuzzers(gateway SUBJECTS Gateway SOURCES ${gateway_parsers}
                LINK cordon::policy Boost::headers)
+
+set(http2_parsers http2_fields.cpp http2_peer.cpp http_message.cpp request_check.cpp
+                  testing/fuzz_http2.cpp)
+list(TRANSFORM http2_parsers PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/confined/gateway/")
+cordon_fuzzers(http2 SUBJECTS Http2 SOURCES ${http2_parsers}
+               LINK cordon::policy Boost::headers "${CORDON_NGHTTP2}")
 
 set(secret_parsers byte_range.cpp frames.cpp mask.cpp request_target.cpp sigv4.cpp spellings.cpp
                    value_finder.cpp websocket_mask.cpp ../http_message.cpp ../testing/fuzz_secrets.cpp)

@@ -21,6 +21,7 @@ Subject Oci();
 Subject Firecracker();
 Subject Minijail();
 Subject Gateway();
+Subject Http2();
 Subject Git();
 Subject Mcp();
 Subject Secrets();

@@ -63,7 +63,8 @@ Report AtSite(const Report& report) {
 constexpr llvm::StringLiteral kSpecial = "\"$*[";
 
 // The line of a block that allows just this operation, or "" if its names cannot be written there.
-std::string LineFor(const ReportedOperation& operation) {
+std::string LineFor(const Report& report) {
+  const ReportedOperation& operation = report.operation;
   const auto is_plain = [](llvm::StringRef name) {
     return !name.empty() && name.find_first_of(kSpecial) == llvm::StringRef::npos &&
            name.find_first_of("?\\") == llvm::StringRef::npos && llvm::all_of(name, llvm::isPrint);
@@ -74,6 +75,10 @@ std::string LineFor(const ReportedOperation& operation) {
   if (!is_plain(operation.name) || !is_plain(ref)) return "";
   if (operation.kind == ReportedOperation::Kind::kDelete)
     return "delete \"" + ref + "\" from \"" + operation.name + "\"";
+  // Without `at`, the line would speak for every path of the host.
+  if (operation.kind == ReportedOperation::Kind::kTool && report.kind == Report::Kind::kHttp)
+    return is_plain(report.path) ? "tool \"" + operation.name + "\" at \"" + report.path + "\""
+                                 : "";
   return std::string(operation.Verb()) + " \"" + operation.name + "\"" +
          (pushes ? " to \"" + ref + "\"" : "");
 }
@@ -83,7 +88,7 @@ std::string Remedy(const Report& report) {
     return report.note.line.empty() ? "" : "to replace it there: " + report.note.line;
   if (!report.refusal) return "";
   if (report.kind == Report::Kind::kTool) {
-    const std::string line = report.refusal == Refusal::kDefault ? LineFor(report.operation) : "";
+    const std::string line = report.refusal == Refusal::kDefault ? LineFor(report) : "";
     return line.empty() ? "" : "to allow it, add to mcp { }: " + line;
   }
   // Advice without the refusing rule's `until read` would outlast it.
@@ -97,7 +102,7 @@ std::string Remedy(const Report& report) {
   if (report.refusal == Refusal::kNotPublic) return "to allow it: " + allow + " private }";
   if (report.refusal == Refusal::kNoLine &&
       report.operation.kind != ReportedOperation::Kind::kNone) {
-    const std::string line = LineFor(report.operation);
+    const std::string line = LineFor(report);
     return line.empty() ? "" : "to allow it: " + allow + " { " + line + " } }";
   }
   if (report.refusal == Refusal::kNoLine) {

@@ -58,6 +58,7 @@ TEST_CASE_METHOD(RecordingLog, "no line is offered for a name that would grant m
     CHECK_THAT(Line({.kind = Report::Kind::kHttp,
                      .refusal = Refusal::kNoLine,
                      .target = "a.com:443",
+                     .path = "/mcp",
                      .operation = {ReportedOperation::Kind::kTool, name}}),
                !Has("fix="));
   }

@@ -77,7 +77,7 @@ for server, mode in [(u + "/mcp", "legacy"), (u + "/mcp", "auto"), (u + "/gzip",
                               Has(std::string("POST /json Bearer ") + kToken));
   CHECK_THAT(Read(world.site / "asked"),
              Has(R"(at api.example.com:8443, call create_issue({"text":"spam"}) from )"));
-  CHECK_THAT(run.err, Has(R"({ tool "drop_table" })"));
+  CHECK_THAT(run.err, Has(R"({ tool "drop_table" at "/)"));
   CHECK(world.site
             .Cordon({"audit", "query", "--tool", "create_issue", "--kind", "http", "--group-by",
                      "verdict,tool", "--format", "csv"})
