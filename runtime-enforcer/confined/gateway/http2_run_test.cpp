@@ -108,7 +108,7 @@ TEST_CASE("resets and closing servers reach the other side of HTTP/2") {
             .Run(NodeClient(kSecure, R"(
     const cancelled = open("/echo", post), kept = open("/echo", post), gone = once(session, "goaway");
     for (const echo of [cancelled, kept]) { echo.write("a"); await once(echo, "data") }
-    cancelled.close(8);
+    cancelled.destroy(new Error());
     say(await call("/reset"), await call("/last"));
     await gone;
     say(await result(kept.end("still here"))))"))
