@@ -53,7 +53,17 @@ NetworkDecision NetworkReplay::DecideHttp(const JsonObject& event, const Endpoin
     return decide(kFetch, git.repository, "");
   }
   const std::vector<std::string> refs = event.Strings("refs");
-  if (refs.empty()) return request;
+  if (verb.empty()) return request;
+  if (refs.empty()) {
+    // Before it names a ref, a push asks whether it may change any.
+    NetworkDecision any = DecideAnyOperation(rules_, endpoint, kPush, git.repository);
+    if (any.action == Action::kDeny && git.service != GitRequest::Service::kLfs) {
+      const NetworkDecision deletion =
+          DecideAnyOperation(rules_, endpoint, kDelete, git.repository);
+      if (deletion.action != Action::kDeny) any = deletion;
+    }
+    return any.action == Action::kDeny ? any : request;
+  }
   // The event says only of its first ref whether it was to be deleted.
   NetworkDecision strictest =
       decide(verb == "delete" ? kDelete : kPush, git.repository, refs.front());

@@ -71,6 +71,15 @@ TEST_CASE("plans that differ in anything have different digests") {
   }
 }
 
+TEST_CASE("a plan with only the first network rules keeps its digest") {
+  const HostPattern host{.host = "example.com"};
+  Plan plan;
+  plan.network = {
+      {{Action::kAsk, host, true, {{{Action::kDeny, "GET", "/a", {"p", 2}}}}, {"p", 1}}},
+      {{"KEY", {host}, "X-Key", {"p", 3}}}};
+  CHECK(PlanDigest(plan) == "3e4f77bbe0dc65451da571f0c8cc0da262fa3feae4eb393ea621bfb47e111327");
+}
+
 TEST_CASE("limits become cgroup settings, and the memory limit covers swap") {
   const CgroupSettings settings =
       Must(CgroupSettingsFor(Load("resources { memory 1MiB; cpu 1.5; pids 7 }").limits));

@@ -58,5 +58,28 @@ for host in ("api.example.com", "other.example.com", "inner.example.com", "11.0.
   CHECK(run.out == "200\n403\nhi\nno name\nreset\nreset\n");
 }
 
+TEST_CASE("a suggestion adds the fetch, the push and the tool that were refused, and no other") {
+  const World world;
+  world.Prepare("git init -q --bare git/app.git; git -C git/app.git config http.receivepack true");
+  world.Network(R"(allow "api.example.com:443" { push "/app" to "refs/heads/a" })",
+                R"(mcp { tool "a" })");
+  ProcessOptions options = world.site.options;
+  options.input = R"({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "b"}})"
+                  "\n";
+  Run(world.site.RunLine({"sh", "-c", R"(cd /tmp; git init -q; url=https://api.example.com/app.git
+    git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m a
+    git push $url HEAD:refs/heads/b >&2; git ls-remote $url >&2; cat >&2)"}),
+      options);
+  const std::string suggested = world.site.Cordon({"audit", "show", "last", "--suggest"}).out;
+  INFO(suggested);
+  world.site.Write("wider.cordon", suggested + R"(test "all" {
+    allow fetch "https://api.example.com/app"; deny fetch "https://api.example.com/other"
+    allow push "https://api.example.com/app" to "refs/heads/b"
+    deny push "https://api.example.com/app" to "refs/heads/c"
+    allow tool "a", "b"; deny tool "c" })");
+  CHECK_THAT(world.site.Cordon({"test", "wider.cordon"}).out, Has("1 passed, 0 failed"));
+  CHECK(world.site.Cordon({"audit", "replay", "--policy", "p.cordon"}).status == 0);
+}
+
 }  // namespace
 }  // namespace cordon::testing

@@ -5,7 +5,7 @@ cordon_library(lapse
 
 cordon_test(lapse_run END_TO_END SOURCES lapse_run_test.cpp LINK cordon::vm_testing cordon::world)
 if(CORDON_TESTS)
-  add_test(NAME "lapse_run: level microvm" COMMAND lapse_run_test "[slow]")
-  set_tests_properties("lapse_run: level microvm" PROPERTIES
+  add_test(NAME "lapse_run: other kernels" COMMAND lapse_run_test "[slow]")
+  set_tests_properties("lapse_run: other kernels" PROPERTIES
     LABELS slow SKIP_RETURN_CODE 77 TIMEOUT 2000)
 endif()

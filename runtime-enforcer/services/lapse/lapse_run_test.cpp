@@ -157,6 +157,41 @@ print("sent"); print(outcome(rest, s)))")
   CHECK_THAT(world.Log(), !Has("counted 8"));
 }
 
+TEST_CASE("a read that is lost in a flood of events still ends the grant") {
+  const World world;
+  Furnish(world, "read");
+  world.Network(kRules, R"(mounts { read "data" at "/data" }; audit { files off })");
+  world.site.Write("shared/flood.py", World::PythonLine(R"(s = dial("api.example.com", 7001)
+print(s.recv(6).decode(), end=""); input()
+for _ in range(int(sys.argv[1])):
+    os.close(os.open("/data/private", os.O_RDONLY)); os.close(os.open("/data/private/deep", os.O_RDONLY))
+s.sendall(open("/data/private/key", "rb").read()); s.shutdown(socket.SHUT_WR)
+print("sent"); print(outcome(rest, s)))")
+                                          .back());
+  const ProcessResult run =
+      world.site.Script(R"sh(mkfifo in out; most=$(cat /proc/sys/fs/inotify/max_queued_events)
+    "$0" run -p p.cordon -- python3 -uIS /shared/flood.py $most < in > out & job=$!
+    exec 8> in 9< out; read -r line <&9
+    kill -STOP $job; echo >&8; read -r line <&9; kill -CONT $job; cat <&9; wait $job)sh");
+  CHECK(run.out == "reset\n");
+  CHECK_THAT(run.err, Has("the kernel dropped events"));
+}
+
+TEST_CASE("a push that a lapsed line allowed is refused, and a fetch goes on") {
+  const World world;
+  world.Prepare("git init -q --bare git/app.git; git -C git/app.git config http.receivepack true");
+  Furnish(world, "read", R"(allow "api.example.com" { fetch "/app" }
+    allow "api.example.com" until read "/data/private" { push "/app" to "refs/heads/*" })");
+  const ProcessResult run =
+      world.site.Shell(R"(cd /tmp; git init -q; url=https://api.example.com/app.git
+    git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m a
+    git push -q $url HEAD:refs/heads/early; cat /data/private/key
+    git push -q $url HEAD:refs/heads/late; git ls-remote $url | cut -f 2)");
+  CHECK(run.out == "made-up\nrefs/heads/early\n");
+  CHECK_THAT(run.err, Has("which lapsed when /data/private/key was read"));
+  CHECK(world.site.Cordon({"audit", "replay", "--policy", "p.cordon"}).status == 0);
+}
+
 TEST_CASE("what the workload reads just before it exits does not leave either") {
   const World world;
   Furnish(world, "read");
@@ -281,16 +316,23 @@ TEST_CASE("a run is refused if its `until read` could not be kept") {
   CHECK_THAT(run.err, Has("watch for reads of") && Has("data/private/key"));
 }
 
-TEST_CASE("a guest's grants lapse too", "[.slow]") {
-  const std::string level = "microvm";
+TEST_CASE("grants lapse under another kernel too, through each kind of mount", "[.slow]") {
+  const std::string level = GENERATE("gvisor", "microvm");
   CORDON_NEEDS_LEVEL(level);
   World world;
+  // Some hosts keep this device from ordinary users.
+  if (level == "microvm" && world.site.Script("test -w /dev/net/tun").status != 0) return;
   CheckRace(world, level, 1);
-  Furnish(world, "read");
   const Words flags = FlagsFor(world, level);
+  Furnish(world, "read");
   CHECK(AfterReading(world, R"(open("/data/public").read(); os.listdir("/data/private"))", flags) ==
         kStands);
   CHECK(AfterReading(world, R"(mmap.mmap(os.open("/elsewhere/link", os.O_RDONLY), 0, prot=1))",
+                     flags) == kLapsed);
+  Furnish(world, "overlay");
+  CHECK(AfterReading(world, R"(subprocess.run("/data/private/program"))", flags) == kLapsed);
+  Furnish(world, "write");
+  CHECK(AfterReading(world, R"(os.rename("/data/private", "/data/mine"); open("/data/mine/key"))",
                      flags) == kLapsed);
 }
 
