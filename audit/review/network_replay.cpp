@@ -15,10 +15,24 @@ namespace {
 // No `rate` allows more at once.
 constexpr int64_t kMostRequestsAtOnce = 1'000'001;
 
+constexpr uint64_t kReportDelayMs = 1000;
+
+uint64_t AmountOf(const JsonObject& event, std::string_view name) {
+  return std::max<int64_t>(event.Number(name).value_or(0), 0);
+}
+
+// An action is journalled when it ends.
+uint64_t BeganMs(const JsonObject& event) {
+  const Time end = ParseTime(event.Text("time")).value_or(Time());
+  const uint64_t end_ms = std::max<int64_t>(end.time_since_epoch().count() / 1000, 0);
+  return end_ms - std::min(end_ms, AmountOf(event, "duration_ms"));
+}
+
 }  // namespace
 
 void NetworkReplay::Lapsed(const JsonObject& event) {
   const std::string path = event.Bytes("path");
+  lapsed_at_ms_.emplace(event.Bytes("pattern"), BeganMs(event));
   if (path.starts_with('/') && event.Text("cause") != "lost-events") Read(path);
   for (const Cover& cover : UntilPatterns(rules_.hosts)) {
     if (cover.pattern.ToString() == event.Bytes("pattern") &&
@@ -26,6 +40,13 @@ void NetworkReplay::Lapsed(const JsonObject& event) {
       rules_.lapses.push_back({cover.pattern, path});
     }
   }
+}
+
+bool NetworkReplay::MayPrecedeLapse(const JsonObject& event,
+                                    const NetworkDecision& decision) const {
+  if (decision.lapse == nullptr || event.Text("verdict") != "allow") return false;
+  const auto own = lapsed_at_ms_.find(decision.lapse->pattern.ToString());
+  return own != lapsed_at_ms_.end() && BeganMs(event) < own->second + kReportDelayMs;
 }
 
 bool NetworkReplay::MayMissLapse() const {
@@ -78,19 +99,14 @@ NetworkDecision NetworkReplay::DecideHttp(const JsonObject& event, const Endpoin
 
 std::optional<NetworkDecision> NetworkReplay::Spend(const JsonObject& event,
                                                     const Endpoint& endpoint, int64_t count) {
-  const auto amount = [&](const char* name) {
-    return static_cast<uint64_t>(std::max<int64_t>(event.Number(name).value_or(0), 0));
-  };
   if (event.Text("kind") == "http") {
-    // A request is journalled when it ends.
-    const std::optional<Time> end = ParseTime(event.Text("time"));
-    const uint64_t end_ms = end ? std::max<int64_t>(end->time_since_epoch().count() / 1000, 0) : 0;
-    now_ms_ = std::max(now_ms_, end_ms - std::min(end_ms, amount("duration_ms")));
+    now_ms_ = std::max(now_ms_, BeganMs(event));
     for (int64_t left = std::min(count, kMostRequestsAtOnce); left > 0; --left) {
       if (auto denial = budgets_.SpendRequest(rules_, endpoint, now_ms_)) return denial;
     }
   }
-  return budgets_.SpendBytes(rules_, endpoint, amount("bytes_out") + event.Bytes("path").size());
+  return budgets_.SpendBytes(rules_, endpoint,
+                             AmountOf(event, "bytes_out") + event.Bytes("path").size());
 }
 
 std::string OperationDetail(const JsonObject& event) {

@@ -2,6 +2,7 @@
 // have lapsed, and how much of each budget would have been spent.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "audit/journal/json_reader.h"
@@ -21,6 +22,9 @@ class NetworkReplay {
   void Read(std::string_view path) { until_.Read(path, rules_.lapses); }
   // Follows a lapse of the run itself.
   void Lapsed(const JsonObject& event);
+  // Whether the run allowed this, and may have done so before its own lapse. The gateway reports an
+  // action a moment after it, so the journal's order does not tell.
+  bool MayPrecedeLapse(const JsonObject& event, const NetworkDecision& decision) const;
   // Whether a read that the run did not record could have ended a grant.
   bool MayMissLapse() const;
 
@@ -38,6 +42,7 @@ class NetworkReplay {
   NetworkRules rules_;
   LapseRules until_;
   NetworkBudgets budgets_;
+  std::map<std::string, uint64_t> lapsed_at_ms_;  // Of the run's own lapses, by pattern.
   uint64_t now_ms_ = 0;
 };
 

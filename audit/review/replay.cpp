@@ -59,11 +59,6 @@ std::string RequestText(const JsonObject& event) {
   return event.Bytes("method") + " " + event.Bytes("path") + OperationDetail(event);
 }
 
-void Settle(const NetworkDecision& decision, Difference& action) {
-  action.now = ActionName(decision.action);
-  action.rule = decision.origin().ToString();
-}
-
 bool IsUpToMounts(const FileView& files, Isolation level, const std::string& path,
                   const FileDecision& decision) {
   const FileWall wall = TraitsOf(level).files;
@@ -192,6 +187,14 @@ void Replay::DecideFile(const JsonObject& event, Difference& action) {
   if (!event.IsTrue("routine")) Doubtful(Doubt::kFolded, Occurrences(event) - 1);
 }
 
+void Replay::Settle(const JsonObject& event, const NetworkDecision& decision, Difference& action) {
+  if (network_->MayPrecedeLapse(event, decision)) {
+    return Doubtful(Doubt::kAtLapse, Occurrences(event));
+  }
+  action.now = ActionName(decision.action);
+  action.rule = decision.origin().ToString();
+}
+
 void Replay::DecideNetwork(const JsonObject& event, Difference& action) {
   const NetworkRules& rules = network_->rules();
   const std::string_view reason = event.Text("reason");
@@ -204,11 +207,11 @@ void Replay::DecideNetwork(const JsonObject& event, Difference& action) {
   if (action.kind == "dns") {
     if (event.Text("type") == "SRV" || event.Text("type") == "TXT") {
       const RecordLookupDecision decision = DecideRecordLookup(rules, action.target);
-      Settle(decision.host, action);
+      Settle(event, decision.host, action);
       if (!decision.withheld.empty()) action.now = "deny";
       return;
     }
-    Settle(DecideLookup(rules, action.target), action);
+    Settle(event, DecideLookup(rules, action.target), action);
     // Nobody is asked until there is a connection.
     if (action.now == "ask") action.now = "allow";
     return;
@@ -231,7 +234,8 @@ void Replay::DecideNetwork(const JsonObject& event, Difference& action) {
     Doubtful(Doubt::kUnseenReads, Occurrences(event));
   if (action.kind == "http") return DecideHttp(event, *endpoint, action);
   const std::optional<IpAddress> address = IpAddress::Parse(event.Text("address"));
-  Settle(address ? DecideResolved(rules, *endpoint, *address) : DecideConnect(rules, *endpoint),
+  Settle(event,
+         address ? DecideResolved(rules, *endpoint, *address) : DecideConnect(rules, *endpoint),
          action);
   // Where requests are journalled, they have been charged for the connection's bytes.
   if (!seen_by_http_.contains(action.target)) Charge(event, *endpoint, action);
@@ -246,7 +250,7 @@ void Replay::DecideNetwork(const JsonObject& event, Difference& action) {
 
 void Replay::DecideHttp(const JsonObject& event, const Endpoint& endpoint, Difference& action) {
   const NetworkDecision decision = network_->DecideHttp(event, endpoint);
-  Settle(decision, action);
+  Settle(event, decision, action);
   if (LacksOperation(event, decision)) Doubtful(Doubt::kUnseenOperation, Occurrences(event));
   // A request with two secrets has two lines, and only the first has its bytes.
   if (event.Number("bytes_out")) Charge(event, endpoint, action);
@@ -261,13 +265,13 @@ void Replay::DecideHttp(const JsonObject& event, const Endpoint& endpoint, Diffe
 }
 
 void Replay::Charge(const JsonObject& event, const Endpoint& endpoint, Difference& action) {
-  if (action.now == "deny") return;
+  if (action.now.empty() || action.now == "deny") return;
   if (event.Text("reason") == "upload" && network_->HasUploadLimit(endpoint)) {
     action.now.clear();
     return Doubtful(Doubt::kUnsentBytes, Occurrences(event));
   }
   if (const auto denial = network_->Spend(event, endpoint, Occurrences(event)))
-    Settle(*denial, action);
+    Settle(event, *denial, action);
 }
 
 void Replay::DecideTool(const JsonObject& event, Difference& action) {
@@ -280,7 +284,8 @@ void Replay::DecideTool(const JsonObject& event, Difference& action) {
   if (event.Text("reason") == "approval" || asked_.contains(action.target + " " + action.detail)) {
     action.was = "ask";
   }
-  Settle(policy_.mcp ? cordon::DecideTool(*policy_.mcp, action.detail)
+  Settle(event,
+         policy_.mcp ? cordon::DecideTool(*policy_.mcp, action.detail)
                      : NetworkDecision{Action::kAllow},
          action);
 }
@@ -295,7 +300,8 @@ std::vector<std::string> Replay::Notes() const {
       "could not be read",
       "were requests that name no ref or tool, and the new policy has lines for those",
       "were cut short by an `upload`, so how much they would have sent was not recorded",
-      "came after reads that may not have been recorded, and the new policy has an `until read`"};
+      "came after reads that may not have been recorded, and the new policy has an `until read`",
+      "were journalled just after a lapse, and may have come before it"};
   std::vector<std::string> notes = {std::to_string(different_) + " of " +
                                     Plural(compared_, "recorded action") +
                                     " would be decided differently"};

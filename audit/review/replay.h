@@ -60,7 +60,8 @@ class Replay {
     kUnreadable,
     kUnseenOperation,
     kUnsentBytes,
-    kUnseenReads
+    kUnseenReads,
+    kAtLapse
   };
 
   void Compare(const JsonObject& event, int64_t count);
@@ -72,6 +73,7 @@ class Replay {
   void DecideHttp(const JsonObject& event, const Endpoint& endpoint, Difference& action);
   void DecideTool(const JsonObject& event, Difference& action);
 
+  void Settle(const JsonObject& event, const NetworkDecision& decision, Difference& action);
   // Makes `action` a denial if a budget would not have paid for it.
   void Charge(const JsonObject& event, const Endpoint& endpoint, Difference& action);
 

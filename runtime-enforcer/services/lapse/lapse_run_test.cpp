@@ -47,6 +47,13 @@ print(outcome(echo, lapsing), outcome(lambda: echo(dial(address, 7000))),
   return run.out;
 }
 
+// The rows in which a replay under the run's own policy differs from the run.
+std::string Replayed(const World& world) {
+  const ProcessResult replay = world.site.Cordon({"audit", "replay", "--policy", "p.cordon"});
+  UNSCOPED_INFO(replay.out);
+  return replay.status == 0 ? "" : replay.out + replay.err;
+}
+
 constexpr const char* kLapsed = "x reset reset no name x\n";
 constexpr const char* kStands = "x x x found x\n";
 
@@ -67,7 +74,7 @@ TEST_CASE("a read ends the grant, its open connections and its lookups, and no o
         world.Events(kind, {"verdict", "reason", "rule", "error"}),
         Catch::Matchers::VectorContains<std::string>("deny lapsed p.cordon:2 /data/private/key"));
   }
-  CHECK(world.site.Cordon({"audit", "replay", "--policy", "p.cordon"}).status == 0);
+  CHECK(Replayed(world).empty());
 }
 
 TEST_CASE("every way to a file's content is a read") {
@@ -136,45 +143,46 @@ TEST_CASE("no byte leaves after the read, however soon it is sent") {
   CheckRace(world, level, level == "namespace" ? 3 : 1);
 }
 
-TEST_CASE("no byte leaves while the monitor has yet to hear of the read") {
-  const World world;
+// The gateway does not open this TLS, so it cannot decide the second request by itself.
+constexpr const char* kOneRequest = R"(import http.client
+connection = http.client.HTTPSConnection("api.example.com")
+connection.request("GET", "/early"); connection.getresponse().read()
+def send_key():
+    connection.request("GET", "/" + open("/data/private/key").read(7))
+)";
+
+// Runs `first`, and then sends the key, while the monitor is stopped.
+ProcessResult SendWhileStopped(const World& world, const std::string& first) {
   Furnish(world, "read");
-  // With no call to stop at, the workload runs on while the monitor is stopped.
-  world.Network(kRules, R"(mounts { read "data" at "/data" }; audit { files off })");
-  world.site.Write("shared/send.py", World::PythonLine(R"(s = dial("api.example.com", 7001)
-print(s.recv(6).decode(), end=""); input()
-s.sendall(open("/data/private/key", "rb").read())
-s.shutdown(socket.SHUT_WR)
-print("sent"); print(outcome(rest, s)))")
-                                         .back());
-  const ProcessResult run = world.site.Script(R"sh(mkfifo in out
+  // With no call to stop at, the workload runs on without the monitor.
+  world.Network(R"(allow "api.example.com" until read "/data/private")",
+                R"(mounts { read "data" at "/data" }; audit { files off })");
+  world.site.Write("shared/send.py",
+                   World::PythonLine(kOneRequest + ("print(); most = int(input())\n" + first) + R"(
+send_key(); print(); print(outcome(lambda: connection.getresponse().status)))")
+                       .back());
+  ProcessResult run = world.site.Script(R"sh(mkfifo in out
     "$0" run -p p.cordon -- python3 -uIS /shared/send.py < in > out & job=$!
     exec 8> in 9< out; read -r line <&9
-    kill -STOP $job; echo >&8; read -r line <&9; echo "$line"; sleep 0.2; kill -CONT $job
-    cat <&9; wait $job)sh");
-  INFO(run.err);
-  CHECK(run.out == "sent\nreset\n");
-  CHECK_THAT(world.Log(), !Has("counted 8"));
+    kill -STOP $job; cat /proc/sys/fs/inotify/max_queued_events >&8; read -r line <&9
+    sleep 0.1; kill -CONT $job; cat <&9; wait $job)sh");
+  CHECK(run.out == "reset\n");
+  CHECK_THAT(world.Log(), Has("/early") && !Has("made-up"));
+  return run;
+}
+
+TEST_CASE("no byte leaves while the monitor has yet to hear of the read") {
+  const World world;
+  CHECK_THAT(SendWhileStopped(world, "").err, Has("was opened"));
 }
 
 TEST_CASE("a read that is lost in a flood of events still ends the grant") {
   const World world;
-  Furnish(world, "read");
-  world.Network(kRules, R"(mounts { read "data" at "/data" }; audit { files off })");
-  world.site.Write("shared/flood.py", World::PythonLine(R"(s = dial("api.example.com", 7001)
-print(s.recv(6).decode(), end=""); input()
-for _ in range(int(sys.argv[1])):
-    os.close(os.open("/data/private", os.O_RDONLY)); os.close(os.open("/data/private/deep", os.O_RDONLY))
-s.sendall(open("/data/private/key", "rb").read()); s.shutdown(socket.SHUT_WR)
-print("sent"); print(outcome(rest, s)))")
-                                          .back());
-  const ProcessResult run =
-      world.site.Script(R"sh(mkfifo in out; most=$(cat /proc/sys/fs/inotify/max_queued_events)
-    "$0" run -p p.cordon -- python3 -uIS /shared/flood.py $most < in > out & job=$!
-    exec 8> in 9< out; read -r line <&9
-    kill -STOP $job; echo >&8; read -r line <&9; kill -CONT $job; cat <&9; wait $job)sh");
-  CHECK(run.out == "reset\n");
-  CHECK_THAT(run.err, Has("the kernel dropped events"));
+  CHECK_THAT(
+      SendWhileStopped(world, R"(for folder in ["/data/private", "/data/private/deep"] * most:
+    os.close(os.open(folder, os.O_RDONLY)))")
+          .err,
+      Has("the kernel dropped events"));
 }
 
 TEST_CASE("a push that a lapsed line allowed is refused, and a fetch goes on") {
@@ -189,16 +197,14 @@ TEST_CASE("a push that a lapsed line allowed is refused, and a fetch goes on") {
     git push -q $url HEAD:refs/heads/late; git ls-remote $url | cut -f 2)");
   CHECK(run.out == "made-up\nrefs/heads/early\n");
   CHECK_THAT(run.err, Has("which lapsed when /data/private/key was read"));
-  CHECK(world.site.Cordon({"audit", "replay", "--policy", "p.cordon"}).status == 0);
+  CHECK(Replayed(world).empty());
 }
 
 TEST_CASE("what the workload reads just before it exits does not leave either") {
   const World world;
-  Furnish(world, "read");
-  world.Python(R"(s = dial("api.example.com", 7001); s.recv(6)
-s.sendall(open("/data/private/key", "rb").read()); os._exit(0))");
-  CHECK_THAT(world.Log(), !Has("counted 8"));
-  CHECK(world.Events("connect", {"bytes_out"}) == Words{"0"});
+  Furnish(world, "read", R"(allow "api.example.com" until read "/data/private")");
+  CHECK(world.Python(kOneRequest + std::string("send_key(); os._exit(0)")).status == 0);
+  CHECK_THAT(world.Log(), Has("/early") && !Has("made-up"));
 }
 
 TEST_CASE("a lapse takes away the lines of its own block, and names the file") {
