@@ -7,6 +7,7 @@
 #include <set>
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
 
 #include "compiler/analysis/operation_search.h"
 #include "compiler/analysis/requests.h"

@@ -6,6 +6,7 @@
 // folder at different paths.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include <llvm/ADT/StringExtras.h>
 

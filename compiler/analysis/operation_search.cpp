@@ -6,6 +6,8 @@
 #include <map>
 #include <set>
 
+#include <llvm/ADT/StringRef.h>
+
 #include "compiler/analysis/requests.h"
 #include "compiler/policy/operation_match.h"
 #include "compiler/policy/whole_operation.h"
@@ -94,6 +96,7 @@ class OperationSearch {
       const bool is_nested = match.path.find('/', 1) != std::string::npos;
       if (match.path.ends_with('/') || is_nested != (kind_ != OperationKind::kTool)) return;
       std::vector<uint32_t> matched;
+      matched.reserve(match.matched.size());
       for (const uint32_t index : match.matched) matched.push_back(at.matched[index]);
       Compare({kind_, at.path, PathAsName(match.path)}, matched);
     });
@@ -110,7 +113,7 @@ class OperationSearch {
       const Outcome outcome{entry.rule->action, entry.rule->origin, entry.rule->quiet};
       if (!strictest || Strictness(outcome) > Strictness(*strictest)) strictest = outcome;
     }
-    const Outcome outcome = strictest.value_or(Outcome{Action::kAllow});
+    Outcome outcome = strictest.value_or(Outcome{Action::kAllow});
     if (!granted && outcome.action != Action::kDeny)
       return {Action::kDeny, sides_[side]->otherwise};
     const HostRule* const connection = sides_[side]->connection;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/analysis/compare_sections.h"
+#include "compiler/policy/network_evaluate.h"
 
 namespace cordon::compare {
 
