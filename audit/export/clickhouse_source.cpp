@@ -23,7 +23,11 @@ RunState ParseState(const std::string& name) {
 
 std::string FieldSql(const std::string& field) {
   if (field.starts_with(kLabelField)) return LabelValue(field.substr(kLabelField.size()));
-  if (!HasShapeColumn(field)) return "JSONExtractString(line, " + ClickHouseText(field) + ")";
+  if (!HasShapeColumn(field)) {
+    // Every version has this function. It finds a key at any depth, and these events are flat.
+    return "if(kind IN ('http', 'tool', 'approval'), visitParamExtractString(line, " +
+           ClickHouseText(field) + "), '')";
+  }
   if (field == "pid") return "ifNull(toString(pid), '')";
   const size_t length = TimeFieldLength(field);
   return length == 0 ? field : "substring(time, 1, " + std::to_string(length) + ")";

@@ -85,6 +85,7 @@ TEST_CASE_METHOD(AuditedStore, "ClickHouse gives the store's own answers, for ma
   RunStart hostile = IncidentStart(kHostile);
   hostile.labels = {{kHostile, kHostile}};
   Event push = SampleEvent(kHostile + '\0' + "\t\r\b");
+  push.kind = EventKind::kHttp;
   push.details = {{"git", std::string("push")},
                   {"repository", std::string("/a")},
                   {"tool", std::string("it's")}};

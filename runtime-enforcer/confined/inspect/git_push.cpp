@@ -62,7 +62,8 @@ void PushReader::Feed(std::string_view bytes) {
     const bool taken = length == 0 ? TakeFlush() : TakeLine(rest.slice(kLengthBytes, length));
     if (!taken && fault_.empty()) fault_ = "its commands are not as git sends them";
     rest = rest.drop_front(std::max(length, kLengthBytes));
-    if ((taken_ += length) > kMaxPushCommandBytes)
+    taken_ += length;
+    if (taken_ > kMaxPushCommandBytes)
       fault_ =
           "its commands are longer than " + std::to_string(kMaxPushCommandBytes >> 20) + " MiB";
   }

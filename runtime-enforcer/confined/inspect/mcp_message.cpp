@@ -175,7 +175,7 @@ std::string McpRefusal(const McpRequest& request, const Report& report) {
 
 std::string HideTools(std::string_view text, llvm::function_ref<bool(std::string_view)> shown) {
   std::string out;
-  const char* copied = text.data();
+  size_t copied = 0;
   const auto edit = [&](std::string_view list) {
     std::string kept;
     bool hides = false;
@@ -187,14 +187,15 @@ std::string HideTools(std::string_view text, llvm::function_ref<bool(std::string
       }
     });
     if (!hides) return;
-    out.append(copied, list.data()).append("[").append(kept).append("]");
-    copied = list.data() + list.size();
+    const size_t start = list.data() - text.data();
+    out.append(text.substr(copied, start - copied)).append("[").append(kept).append("]");
+    copied = start + list.size();
   };
   ForEachMessage(text, [&](std::string_view message) {
     ForEachNamed(message, "result",
                  [&](std::string_view result) { ForEachNamed(result, "tools", edit); });
   });
-  return out.append(copied, text.data() + text.size());
+  return out.append(text.substr(copied));
 }
 
 }  // namespace cordon::enforcer

@@ -57,7 +57,8 @@ class Git(BaseHTTPRequestHandler):
         if path.startswith("/private") and self.headers["Authorization"] != CREDENTIALS:
             self.reply(401, b"who?\n", {"WWW-Authenticate": 'Basic realm="test"'})
         elif "/info/lfs/" in path:
-            self.lfs(*path.split("/info/lfs/"), body)
+            repository, _, rest = path.partition("/info/lfs/")
+            self.lfs(repository, rest, body)
         else:
             self.backend(path, query, body)
 

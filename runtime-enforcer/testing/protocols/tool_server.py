@@ -11,7 +11,7 @@ import sys
 from collections.abc import AsyncIterator
 from typing import Any
 
-from mcp.server import MCPServer
+from mcp.server import MCPServer  # type: ignore[import-not-found]
 
 
 def log(line: str) -> None:
@@ -38,10 +38,11 @@ def make() -> MCPServer:
 
 
 def serve_http(port: int) -> None:
-    import uvicorn
-    from mcp.server.transport_security import TransportSecuritySettings
+    import uvicorn  # type: ignore[import-not-found]
+    from mcp.server import transport_security
 
-    anyone = {"transport_security": TransportSecuritySettings(enable_dns_rebinding_protection=False)}
+    settings = transport_security.TransportSecuritySettings(enable_dns_rebinding_protection=False)
+    anyone = {"transport_security": settings}
     apps = {
         "mcp": make().streamable_http_app(**anyone),
         "json": make().streamable_http_app(
