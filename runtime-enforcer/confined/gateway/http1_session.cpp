@@ -178,7 +178,9 @@ void Http1Session::OnUpstreamGone() {
   turn.reply.reset();
   turn.last = true;
   if (complete) return turn.exchange->FromServer(HttpPart::End({}));
-  if (error.empty()) error = "the server closed the connection early";
+  // It is no fault if the server only follows a client that has left a stream of events.
+  if (error.empty() && !(client_.ended() && turn.exchange->reply_begun()))
+    error = "the server closed the connection early";
   // A client retries by itself when a kept-alive connection closes without a reply.
   turn.unanswered = forwarded_ > 1 && !turn.reply_has_head;
   if (turn.unanswered) {

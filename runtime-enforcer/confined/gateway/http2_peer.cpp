@@ -269,7 +269,7 @@ Http2Peer::StreamId Http2Peer::Request(const HttpHead& head, std::string_view sc
   return id;
 }
 
-void Http2Peer::Pass(StreamId id, HttpPart part) {
+void Http2Peer::Pass(StreamId id, const HttpPart& part) {
   using Kind = HttpPart::Kind;
   Stream* const stream = Find(id);
   if (stream == nullptr || stream->ending) return;

@@ -48,7 +48,7 @@ class Http2Peer {
   // For a server that has_room. The other parts follow through Pass.
   StreamId Request(const HttpHead& head, std::string_view scheme);
   // These do nothing for a stream that has closed.
-  void Pass(StreamId id, HttpPart part);
+  void Pass(StreamId id, const HttpPart& part);
   void Release(StreamId id);
   void Reset(StreamId id, Code code);
   void ResetOnceSent(StreamId id, Code code);

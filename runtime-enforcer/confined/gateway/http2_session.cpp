@@ -82,11 +82,11 @@ class Http2Session::Call final : public Transport {
       server_id = session_.server_peer_->Request(part.head, session_.route_.tls ? "https" : "http");
       session_.at_server_[server_id] = this;
     } else if (server_id != 0) {
-      session_.server_peer_->Pass(server_id, std::move(part));
+      session_.server_peer_->Pass(server_id, part);
     }
   }
 
-  void ToClient(HttpPart part) override { session_.client_peer_.Pass(id_, std::move(part)); }
+  void ToClient(HttpPart part) override { session_.client_peer_.Pass(id_, part); }
 
   void ResetServer() override {
     if (server_id != 0) session_.server_peer_->Reset(server_id, Code::kCancel);

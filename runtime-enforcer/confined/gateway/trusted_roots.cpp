@@ -15,7 +15,8 @@ Owned<X509_NAME> SubjectOf(std::string_view der) {
   const auto enter = [&] {
     return (::ASN1_get_object(&at, &size, &tag, &kind, end - at) & 0x80) == 0;
   };
-  if (!enter() || !enter()) return nullptr;
+  if (!enter()) return nullptr;  // The certificate.
+  if (!enter()) return nullptr;  // Its signed part.
   // The version is tagged and may be absent. Then come the serial, algorithm, issuer and validity.
   for (int skipped = 0; skipped < 4; at += size) {
     if (!enter()) return nullptr;
