@@ -59,10 +59,9 @@ list(TRANSFORM secret_parsers PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/co
 cordon_fuzzers(secrets SUBJECTS Secrets SOURCES ${secret_parsers}
                LINK cordon::decompressor Boost::headers CordonCrypto)
 
-set(file_server file_server.cpp node_table.cpp open_files.cpp served_tree.cpp
-                ../../../support/folders.cpp)
+set(file_server file_server.cpp node_table.cpp open_files.cpp served_tree.cpp)
 list(TRANSFORM file_server PREPEND "${PROJECT_SOURCE_DIR}/runtime-enforcer/confined/porter/")
-cordon_fuzzers(files SUBJECTS Files SOURCES ${file_server} LINK cordon::support)
+cordon_fuzzers(files SUBJECTS Files SOURCES ${file_server} LINK cordon::os)
 
 if(NOT CORDON_FUZZ)  # Only so that the linter knows how it is compiled.
   add_library(fuzz_main OBJECT EXCLUDE_FROM_ALL main.cpp)
