@@ -13,7 +13,7 @@ uint32_t ReturnValue(const Verdict& verdict, FilterMode mode) {
     case Action::kLog:
       return alone ? SECCOMP_RET_LOG : stop;
     case Action::kTrace:
-      return stop;
+      return Notifies(verdict) ? SECCOMP_RET_USER_NOTIF : stop;
     case Action::kAsk:
       return alone ? SECCOMP_RET_ERRNO | EPERM : stop;
     case Action::kDeny:

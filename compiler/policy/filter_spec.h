@@ -35,6 +35,12 @@ struct FilterSpec {
   std::vector<SyscallRule> guards;
 };
 
+// For a guard under kTraced: the call stops at the filter's listener instead of at the tracer.
+inline constexpr Verdict kNotify{Action::kTrace, UINT16_MAX};
+inline bool Notifies(const Verdict& verdict) {
+  return verdict.action == kNotify.action && verdict.error == kNotify.error;
+}
+
 // The SECCOMP_RET_* value for a verdict. `ask` has nobody to ask in kStandalone, and is EPERM
 // there.
 uint32_t ReturnValue(const Verdict& verdict, FilterMode mode);

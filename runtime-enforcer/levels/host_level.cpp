@@ -13,6 +13,7 @@
 #include "runtime-enforcer/monitor/monitor.h"
 #include "runtime-enforcer/monitor/observe/observer.h"
 #include "runtime-enforcer/monitor/observe/tripwire.h"
+#include "runtime-enforcer/monitor/quick_stops.h"
 #include "runtime-enforcer/monitor/terminal.h"
 #include "runtime-enforcer/sandbox/command.h"
 #include "runtime-enforcer/sandbox/file_view.h"
@@ -76,6 +77,10 @@ llvm::Expected<std::vector<SyscallRule>> HostLevel::AddObserver(const Job& job,
                           : covers->hides_by_name() ? Spared::kLooks
                                                     : Spared::kWalks;
     guards = ObservingGuards(covers != nullptr ? covers->Gate(depth) : depth, has_network, spared);
+    // The listener needs a descriptor, and is made after the limit is set.
+    const auto& files = job.policy.limits.files;
+    launch_.has_quick_stops =
+        (!files || files->value >= 64) && Quicken(guards, job.policy.syscalls);
     observer->set_gate(covers);
     observer_ = observer.get();
   }
@@ -128,6 +133,7 @@ void HostLevel::Describe(const Job& job, audit::RunStart& start) const {
     start.mechanisms["file_observer"] = tripwire_ ? "tripwire" : "stops";
   start.mechanisms["landlock_abi"] = std::to_string(launch_.landlock_abi);
   start.mechanisms["syscall_monitor"] = traced ? "ptrace" : "notification";
+  if (launch_.has_quick_stops) start.mechanisms["path_stops"] = "notification";
 }
 
 LevelResult HostLevel::Run(Session& session) {

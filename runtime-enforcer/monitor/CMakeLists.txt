@@ -7,6 +7,7 @@ cordon_library(monitor
     monitor.cpp
     outcome.cpp
     process_info.cpp
+    quick_stops.cpp
     reaper.cpp
     refusal_summary.cpp
     refusals.cpp
@@ -17,5 +18,7 @@ cordon_library(monitor
     terminal.cpp
     tracer.cpp
   PUBLIC cordon::os cordon::sandbox cordon::screen cordon::store)
+
+cordon_test(quick_stops END_TO_END SOURCES quick_stops_run_test.cpp LINK cordon::site cordon::monitor)
 
 cordon_add_folders()

@@ -18,6 +18,10 @@ class CallObserver {
   // Returns the call's errno or 0, or nothing for a call that is the kernel's to make. It may
   // change the arguments with which such a call goes on.
   virtual llvm::Expected<std::optional<int>> OnCall(pid_t thread, SyscallProbe& probe) = 0;
+  // Whether the call that has just gone on may wait for another process, as a FIFO's open does.
+  virtual bool CallMayWait() const = 0;
+  // Whether WatchesReturn may hold for this call, if it goes on now.
+  virtual bool WatchesOpens(const SyscallProbe& probe) const = 0;
   // Whether the call that has just gone on is to be stopped again when it returns.
   virtual bool WatchesReturn(pid_t thread, llvm::function_ref<bool()> has_own_descriptors) = 0;
   virtual llvm::Error OnReturned(pid_t thread, bool failed) = 0;

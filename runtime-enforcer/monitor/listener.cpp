@@ -20,38 +20,46 @@ llvm::Error UnlessAnswered(int result) {
   return SysError("answer a call at", "the seccomp listener");
 }
 
-// An `error` of 0 lets the call run.
-llvm::Error Respond(int listener, uint64_t id, int error) {
-  seccomp_notif_resp answer{.id = id, .error = -error};
-  if (error == 0) answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-  return UnlessAnswered(::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer));
-}
-
-llvm::Error Proceed(int listener, const seccomp_notif& call, SyscallProbe probe,
-                    CallAmender* amender) {
-  const int error = amender == nullptr ? CallAmender::kProceed
-                                       : amender->Amend(static_cast<pid_t>(call.pid), probe,
-                                                        CallAmender::Means::kAnswerOnly);
-  if (error == CallAmender::kProceed) return Respond(listener, call.id, 0);
-  seccomp_notif_resp answer{.id = call.id, .error = -error};
-  return UnlessAnswered(::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer));
+llvm::Error Proceed(int listener, const Notification& call, CallAmender* amender) {
+  SyscallProbe probe = call.probe;
+  const int error = amender == nullptr
+                        ? CallAmender::kProceed
+                        : amender->Amend(call.thread, probe, CallAmender::Means::kAnswerOnly);
+  return AnswerWith(listener, call,
+                    error == CallAmender::kProceed ? std::nullopt : std::optional(error));
 }
 
 }  // namespace
 
-llvm::Error AnswerNotification(int listener, const InterceptContext& context) {
+llvm::Expected<std::optional<Notification>> ReceiveNotification(int listener) {
   seccomp_notif call{};
-  if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) return UnlessAnswered(-1);
+  if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) {
+    CORDON_TRY(UnlessAnswered(-1));
+    return std::nullopt;
+  }
   SyscallProbe probe{call.data.arch, static_cast<uint32_t>(call.data.nr)};
   std::ranges::copy(call.data.args, probe.args.begin());
+  return Notification{call.id, static_cast<pid_t>(call.pid), probe};
+}
 
-  if (context.IsOwn(probe)) return Respond(listener, call.id, 0);
+llvm::Error AnswerWith(int listener, const Notification& call, std::optional<int> error) {
+  seccomp_notif_resp answer{.id = call.id, .error = -error.value_or(0)};
+  if (!error) answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+  return UnlessAnswered(::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer));
+}
+
+llvm::Error AnswerNotification(int listener, const InterceptContext& context) {
+  CORDON_ASSIGN(const std::optional<Notification> received, ReceiveNotification(listener));
+  if (!received) return llvm::Error::success();
+  const Notification& call = *received;
+  const SyscallProbe& probe = call.probe;
+  const pid_t thread = call.thread;
+
+  if (context.IsOwn(probe)) return AnswerWith(listener, call, std::nullopt);
   const Decision decision = Decide(context.spec, probe);
-  const auto thread = static_cast<pid_t>(call.pid);
   if (decision.verdict.action == Action::kAsk) {
     return context.Ask(thread, probe, decision, [=, amender = context.amender](int error) {
-      return error == 0 ? Proceed(listener, call, probe, amender)
-                        : Respond(listener, call.id, error);
+      return error == 0 ? Proceed(listener, call, amender) : AnswerWith(listener, call, error);
     });
   }
   if (decision.verdict.action == Action::kTrace) {
@@ -59,7 +67,7 @@ llvm::Error AnswerNotification(int listener, const InterceptContext& context) {
         own.verdict.action == Action::kLog) {
       CORDON_TRY(context.log.Record(thread, probe, own));
     }
-    return Proceed(listener, call, probe, context.amender);
+    return Proceed(listener, call, context.amender);
   }
   // The handle is taken before the call is checked to be waiting, so the pid was still its own.
   const UniqueFd process(
@@ -72,8 +80,8 @@ llvm::Error AnswerNotification(int listener, const InterceptContext& context) {
       ::syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0) != 0 && errno != ESRCH) {
     return SysError("kill the process of thread", std::to_string(thread));
   }
-  if (LetsRun(decision.verdict.action)) return Respond(listener, call.id, 0);
-  return Respond(listener, call.id, decision.verdict.error != 0 ? decision.verdict.error : EPERM);
+  if (LetsRun(decision.verdict.action)) return AnswerWith(listener, call, std::nullopt);
+  return AnswerWith(listener, call, decision.verdict.error != 0 ? decision.verdict.error : EPERM);
 }
 
 }  // namespace cordon::enforcer

@@ -71,10 +71,10 @@ class Monitor {
     const sigset_t set = MonitorSignals();
     const UniqueFd signals(::signalfd(-1, &set, SFD_CLOEXEC));
     if (!signals) return SysError("create", "a signalfd");
-    Note(sandbox_.channel(), &Pending::channel);
-    Note(signals.get(), &Pending::signals);
+    loop_.Watch(sandbox_.channel(), POLLIN, Note(&Pending::channel));
+    loop_.Watch(signals.get(), POLLIN, Note(&Pending::signals));
     const ScopeExit unwatch([&] {
-      for (const int fd : {sandbox_.channel(), signals.get(), listener_.get()}) loop_.Unwatch(fd);
+      for (const int fd : {sandbox_.channel(), signals.get(), watched_listener_}) loop_.Unwatch(fd);
     });
     while ((!sandbox_.ended() || channel_open_) && !session_.ending()) {
       pending_ = {};
@@ -82,20 +82,28 @@ class Monitor {
       if (session_.ending()) break;
       if (pending_.channel != 0) CORDON_TRY(OnMessage());
       if (pending_.signals != 0) CORDON_TRY(OnSignal(signals.get()));
+      if (session_.ending()) break;
+      if (watched_listener_ < 0) WatchListener(listener_ ? listener_.get() : tracer_.listener());
       if ((pending_.listener & POLLIN) != 0) {
-        CORDON_TRY(AnswerNotification(listener_.get(), context_));
+        CORDON_TRY(listener_ ? AnswerNotification(listener_.get(), context_)
+                             : tracer_.OnNotified());
       } else if (pending_.listener != 0) {
-        loop_.Unwatch(listener_.get());  // It stays open, because a question may yet be answered.
+        loop_.Unwatch(watched_listener_);  // It stays open, because a question may yet be answered.
       }
     }
     return llvm::Error::success();
   }
 
-  void Note(int fd, short Pending::* events) {
-    loop_.Watch(fd, POLLIN, [this, events] {
+  EventLoop::Callback Note(short Pending::* events) {
+    return [this, events] {
       pending_.*events = loop_.reported();
       return llvm::Error::success();
-    });
+    };
+  }
+
+  void WatchListener(int listener) {
+    watched_listener_ = listener;
+    if (listener >= 0) loop_.WatchDirectly(listener, Note(&Pending::listener));
   }
 
   llvm::Error OnSignal(int signals) {
@@ -127,7 +135,6 @@ class Monitor {
         return ReleaseWhenReady();
       case Message::Kind::kListener:
         listener_ = std::move(received->fd);
-        Note(listener_.get(), &Pending::listener);
         break;
       case Message::Kind::kStopped:
         if (remote_ != nullptr) return remote_->OnStopped();
@@ -177,7 +184,8 @@ class Monitor {
   Reaper reaper_{sandbox_, tracer_, session_};
   std::optional<TerminalRelay> terminal_;
   SignalRelay signals_{sandbox_, runtime_, terminal_};
-  UniqueFd listener_;
+  UniqueFd listener_;  // Of a workload that is not traced.
+  int watched_listener_ = -1;
   Pending pending_;
   std::optional<audit::ExecutableFacts> executable_;
   std::optional<Message> last_;

@@ -1,5 +1,6 @@
 #include "runtime-enforcer/monitor/reaper.h"
 
+#include <poll.h>
 #include <sched.h>
 #include <sys/wait.h>
 
@@ -41,7 +42,8 @@ llvm::Error Reaper::OnChanges(const std::vector<ChildChange>& changes) {
 }
 
 // Waking a sleeping monitor costs more than handling a stopped syscall, and stops come in bursts.
-// So during a burst the monitor spins for a moment before it goes back to sleep.
+// So during a burst the monitor spins for a moment before it goes back to sleep, or until a quick
+// stop needs it.
 std::vector<ChildChange> Reaper::NextChanges() {
   constexpr std::chrono::microseconds kMoment(100);
   if (!idle_since_) idle_since_ = Clock::now();
@@ -53,6 +55,8 @@ std::vector<ChildChange> Reaper::NextChanges() {
       idle_since_.reset();
     }
     if (!changes.empty() || search == Search::kNow) return changes;
+    if (pollfd quick{tracer_.listener(), POLLIN}; in_burst_ && ::poll(&quick, 1, 0) > 0)
+      in_burst_ = false;
     if (in_burst_ && soon) {
       ::sched_yield();
     } else {

@@ -20,7 +20,6 @@
 namespace cordon::enforcer {
 namespace {
 
-constexpr int kSyscallStop = SIGTRAP | 0x80;
 constexpr int kRaisedBySeccomp = 1;  // SYS_SECCOMP in si_code.
 
 llvm::Error Unless(bool done, const char* operation, pid_t thread) {
@@ -98,14 +97,16 @@ llvm::Error Tracer::OnStatus(pid_t thread, int status) {
   const bool was_cloning = cloning_.erase(thread) > 0;
   held_.erase(thread);
   unreported_.erase(thread);
-  if (!WIFSTOPPED(status)) {
-    threads_.erase(thread);
-    return llvm::Error::success();
-  }
-  if (killing_) {
+  if (killing_ && WIFSTOPPED(status)) {
     threads_.insert(thread);
     ::kill(thread, SIGKILL);
     return Resume(thread);
+  }
+  CORDON_ASSIGN(const std::optional<__ptrace_request> how, quick_.OnStatus(thread, status));
+  if (how) return Resume(thread, *how);
+  if (!WIFSTOPPED(status)) {
+    threads_.erase(thread);
+    return llvm::Error::success();
   }
   const int signal = WSTOPSIG(status);
   switch (status >> 16) {
@@ -143,6 +144,10 @@ llvm::Error Tracer::OnCall(pid_t thread) {
   if (info.op != PTRACE_SYSCALL_INFO_SECCOMP) return Resume(thread);  // Killed, and on its way out.
   SyscallProbe probe{info.arch, static_cast<uint32_t>(info.seccomp.nr)};
   std::ranges::copy(info.seccomp.args, probe.args.begin());
+  if (const int listener = static_cast<int>(probe.args[4]);
+      context_.IsOwn(probe) && listener >= 0 && quick_.listener() < 0) {
+    CORDON_TRY(quick_.TakeListener(thread, listener));
+  }
   if (context_.IsOwn(probe) ||
       (probe.audit_arch == AuditArch(kHostArch) && probe.number < only_observed_.size() &&
        only_observed_[probe.number])) {
@@ -171,6 +176,10 @@ llvm::Error Tracer::OnCall(pid_t thread) {
       if (decision.verdict.action != Action::kKill) return Resume(thread);
       return Unless(::kill(thread, SIGKILL) == 0, "kill the process of thread", thread);
   }
+}
+
+llvm::Error Tracer::OnNotified() {
+  return quick_.OnNotified([this](pid_t thread) { return HasOwnDescriptors(thread); });
 }
 
 llvm::Error Tracer::Proceed(pid_t thread, const SyscallProbe& probe) {

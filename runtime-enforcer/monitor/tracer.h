@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime-enforcer/monitor/interceptor.h"
+#include "runtime-enforcer/monitor/quick_stops.h"
 
 namespace cordon::enforcer {
 
@@ -21,6 +22,10 @@ class Tracer {
 
   // Takes each wait status of a traced thread. After an error the thread stays stopped.
   llvm::Error OnStatus(pid_t thread, int status);
+
+  // Where quick stops arrive, once the command is being executed. Otherwise -1.
+  int listener() const { return quick_.listener(); }
+  llvm::Error OnNotified();
 
   // Kills each traced thread, and each that appears later.
   void KillAll();
@@ -37,6 +42,7 @@ class Tracer {
   llvm::Error RecordIfDecided(pid_t thread, Action action);
 
   const InterceptContext& context_;
+  QuickStops quick_{context_};
   // By number, the calls that the policy allows and only an observer stops. They need no decision.
   std::vector<bool> only_observed_;
   std::map<pid_t, uint64_t> held_;  // Threads that wait for an answer, each with its question.

@@ -30,7 +30,13 @@ void EventLoop::Watch(int fd, short events, Callback ready) {
   }
 }
 
+void EventLoop::WatchDirectly(int fd, Callback ready) {
+  direct_ = fd;
+  watches_[fd] = {POLLIN, std::make_shared<Callback>(std::move(ready)), round_};
+}
+
 void EventLoop::Unwatch(int fd) {
+  if (fd == direct_) direct_ = -1;
   if (watches_.erase(fd) > 0 && always_ready_.erase(fd) == 0)
     ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
 }
@@ -71,10 +77,17 @@ llvm::Error EventLoop::Collect(std::optional<std::chrono::milliseconds> limit) {
     limit = std::min(left, limit.value_or(left));
   }
   if (!ready_.empty()) limit = std::chrono::milliseconds(0);
-  const int timeout =
-      limit ? static_cast<int>(std::clamp<int64_t>(limit->count(), 0, INT_MAX)) : -1;
+  int timeout = limit ? static_cast<int>(std::clamp<int64_t>(limit->count(), 0, INT_MAX)) : -1;
+  int count = 1;
+  if (direct_ >= 0) {
+    std::array<pollfd, 2> both = {{{direct_, POLLIN}, {epoll_.get(), POLLIN}}};
+    count = ::poll(both.data(), both.size(), std::exchange(timeout, 0));
+    if (both[0].revents != 0) ready_.emplace_back(direct_, both[0].revents);
+    if (count > 0 && both[1].revents == 0) count = 0;
+  }
   std::array<epoll_event, 256> events;
-  const int count = ::epoll_pwait(epoll_.get(), events.data(), events.size(), timeout, nullptr);
+  if (count > 0)
+    count = ::epoll_pwait(epoll_.get(), events.data(), events.size(), timeout, nullptr);
   if (count < 0 && errno != EINTR) return SysError("wait for", "descriptors");
   for (int i = 0; i < count; ++i)
     ready_.emplace_back(int{events[i].data.fd}, static_cast<short>(events[i].events));

@@ -32,6 +32,9 @@ class EventLoop {
   // replaces an earlier watch of `fd`, and starts with the next round. As with poll, a regular file
   // is always ready, and a negative `fd` never is. Call Unwatch before you close the descriptor.
   void Watch(int fd, short events, Callback ready);
+  // Like Watch with POLLIN, for one descriptor whose waker passes its processor to us. That hint is
+  // lost in epoll.
+  void WatchDirectly(int fd, Callback ready);
   void Unwatch(int fd);
 
   Timer After(std::chrono::milliseconds delay, Callback due);
@@ -64,6 +67,7 @@ class EventLoop {
   UniqueFd epoll_;
   int failure_ = 0;  // The errno of a failed setup, which the next round reports.
   std::unordered_map<int, Watched> watches_;
+  int direct_ = -1;
   std::set<int> always_ready_;  // The files that epoll refuses.
   std::map<Timer, Scheduled> timers_;
   std::vector<std::pair<int, short>> ready_;

@@ -9,11 +9,15 @@
 #include <sys/user.h>
 
 #include <array>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 
 namespace cordon::enforcer {
+
+// The signal of a stop at a call's entry or return, under PTRACE_O_TRACESYSGOOD.
+inline constexpr int kSyscallStop = SIGTRAP | 0x80;
 
 struct CallRegisters {
   uint32_t number;
@@ -45,6 +49,17 @@ inline std::optional<int64_t> ReturnedValue(pid_t thread) {
 #else
   return static_cast<int64_t>(r.regs[0]);
 #endif
+}
+
+inline bool SetReturnedValue(pid_t thread, int64_t value) {
+  user_regs_struct r{};
+  if (!TransferRegisters(PTRACE_GETREGSET, thread, NT_PRSTATUS, r)) return false;
+#if defined(__x86_64__)
+  r.rax = value;
+#else
+  r.regs[0] = value;
+#endif
+  return TransferRegisters(PTRACE_SETREGSET, thread, NT_PRSTATUS, r);
 }
 
 // Changes an argument of the stopped call, other than its first.

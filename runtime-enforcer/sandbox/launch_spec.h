@@ -68,6 +68,7 @@ struct LaunchSpec {
   bool new_keyring = false;
   BpfProgram filter;
   FilterMode mode = FilterMode::kTraced;
+  bool has_quick_stops = false;  // Under kTraced, the filter also has a listener.
   std::optional<uint64_t> max_files;
   std::optional<std::chrono::milliseconds> time_limit;
   std::optional<TerminalSpec> terminal;

@@ -54,7 +54,7 @@ bool LoadFilter(const LaunchSpec& spec, Handoff& handoff) {
   const auto load = [&](unsigned flags) {
     return static_cast<int>(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
   };
-  if (spec.mode != FilterMode::kNotified) return load(0) == 0;
+  if (spec.mode != FilterMode::kNotified && !spec.has_quick_stops) return load(0) == 0;
   int listener = load(SECCOMP_FILTER_FLAG_NEW_LISTENER | kWaitKillably);
   if (listener < 0 && errno == EINVAL) listener = load(SECCOMP_FILTER_FLAG_NEW_LISTENER);
   handoff.listener = listener;
@@ -100,16 +100,19 @@ LaunchFailure Execute(const ChildContext& context, Handoff& handoff, int termina
   if (const LaunchStatus failure = RunHooks(spec, ChildHook::When::kWorkload)) return *failure;
   ::sigprocmask(SIG_SETMASK, &spec.signal_mask, nullptr);
   if (!LoadFilter(spec, handoff)) return {LaunchStep::kFilter};
+  // The tracer takes the listener while the execve is stopped.
+  const int listener = handoff.listener;
   if (found < 0) {
     handoff.failure = not_found;
     handoff.failed = true;
     // Tries each path so that the monitor sees it, and can tell whether a rule is the cause. The
     // arguments are unreadable, so none of these calls can succeed.
     for (const std::string& candidate : spec.candidates)
-      ::syscall(SYS_execve, candidate.c_str(), 1, 1, 0, 0, context.cookie);
+      ::syscall(SYS_execve, candidate.c_str(), 1, 1, 0, listener, context.cookie);
     return not_found;
   }
-  ::syscall(SYS_execve, path, context.argv.data(), context.envp.data(), 0, 0, context.cookie);
+  ::syscall(SYS_execve, path, context.argv.data(), context.envp.data(), 0, listener,
+            context.cookie);
   return {LaunchStep::kExecute};
 }
 
@@ -142,7 +145,7 @@ bool KeepOnlyCapabilities(uint64_t capabilities) {
 void BecomeWorkload(const ChildContext& context, Handoff& handoff, int terminal) {
   handoff.failure = Execute(context, handoff, terminal);
   handoff.failed = true;
-  ::syscall(SYS_exit_group, 127, 0, 0, 0, 0, context.cookie);
+  ::syscall(SYS_exit_group, 127, 0, 0, 0, -1, context.cookie);
   __builtin_trap();  // The policy refused even the exit call.
 }
 

@@ -17,7 +17,6 @@
 namespace cordon::enforcer::gvisor {
 namespace {
 
-constexpr int kSyscallStop = SIGTRAP | 0x80;
 constexpr int kRaisedBySeccomp = 1;  // SYS_SECCOMP in si_code.
 constexpr size_t kUsualPathBytes = 256;
 constexpr size_t kMaxKnownThreads = 256;  // Each may hold a descriptor.

@@ -44,6 +44,7 @@ class CoverService final : public Service, public NameGate, public ForwardingHol
   llvm::Error CatchUp() override;
   llvm::Expected<GateAnswer> Admit(const NamedCall& call) override { return gate_.Admit(call); }
   void OnUnseen(pid_t thread, Intent intent) override;
+  bool WatchesOpens() const override { return covers_.calls().opens.IsWatching(); }
   bool WatchesReturn(pid_t thread, llvm::function_ref<bool()> has_own_descriptors) override {
     return covers_.calls().opens.Watch(thread, has_own_descriptors);
   }

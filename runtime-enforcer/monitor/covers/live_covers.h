@@ -61,6 +61,7 @@ class LiveCovers {
   FolderWatch& watch() { return watch_; }
   OwnNames& own() { return own_; }
   RecentCalls& calls() { return calls_; }
+  const RecentCalls& calls() const { return calls_; }
   GitLeftovers& leftovers() { return leftovers_; }
   // Null for a guest, whose calls the monitor cannot change.
   ShadowedFiles* shadows() { return by_ == FileAccessBy::kPorter ? nullptr : &shadows_; }

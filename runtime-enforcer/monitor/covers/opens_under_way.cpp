@@ -21,6 +21,9 @@ bool HasLeftItsCall(pid_t thread) {
   if (!status) return ::kill(thread, 0) != 0 && errno == ESRCH;
   const llvm::StringRef state = llvm::StringRef(*status).rsplit(") ").second.take_front();
   if (state == "t" || state == "Z") return true;
+  // Its next call is waiting at the listener, and has not begun.
+  if (llvm::StringRef(ToOptional(ReadFile(task + "/wchan", 256)).value_or("")).contains("seccomp"))
+    return true;
   const std::string call = ToOptional(ReadFile(task + "/syscall", 256)).value_or("");
   int number = 0;
   return !llvm::StringRef(call).consumeInteger(10, number) &&
@@ -61,8 +64,10 @@ void OpensUnderWay::NoteHiddenFile(time_t changed) {
   watches_until_ = std::max(watches_until_, changed + kSecondsWatched);
 }
 
+bool OpensUnderWay::IsWatching() const { return std::time(nullptr) < watches_until_; }
+
 bool OpensUnderWay::Watch(pid_t thread, llvm::function_ref<bool()> has_own_descriptors) {
-  if (std::exchange(newest_, 0) != thread || std::time(nullptr) >= watches_until_) return false;
+  if (std::exchange(newest_, 0) != thread || !IsWatching()) return false;
   Open& open = opens_[thread];
   open.is_watched = true;
   open.cannot_close = has_own_descriptors();

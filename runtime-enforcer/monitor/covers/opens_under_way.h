@@ -42,6 +42,7 @@ class OpensUnderWay {
   void Settle();
 
   void NoteHiddenFile(time_t changed);
+  bool IsWatching() const;
   // Whether the call that `thread` is making is an open whose return is to be seen.
   bool Watch(pid_t thread, llvm::function_ref<bool()> has_own_descriptors);
   // A watched open may have found the bare file and not have a descriptor for it yet.

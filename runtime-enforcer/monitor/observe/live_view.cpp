@@ -37,6 +37,11 @@ void Descend(std::string& path, std::string_view name) {
   }
 }
 
+Lookup Found(const std::string& path, const UniqueFd& handle) {
+  struct stat status;
+  return {Normalised(path), true, ::fstat(handle.get(), &status) == 0 && S_ISFIFO(status.st_mode)};
+}
+
 std::optional<std::string> ElfLoader(int file, std::string_view start) {
   Elf64_Ehdr header{};
   if (start.size() < sizeof header || start[EI_CLASS] != ELFCLASS64) return std::nullopt;
@@ -64,7 +69,7 @@ UniqueFd LiveView::Open(const std::string& path, bool follow) const {
 
 std::optional<Lookup> LiveView::Find(std::string path, bool follow, pid_t thread) const {
   // Most paths pass no link, and one call shows that.
-  if (Open(path, follow)) return Lookup{Normalised("/" + path), true};
+  if (const UniqueFd handle = Open(path, follow)) return Found("/" + path, handle);
   if (errno == ELOOP || errno == EAGAIN) return Walk(std::move(path), follow, thread);
   return Lookup{Normalised("/" + path), false};
 }
@@ -96,8 +101,8 @@ std::optional<Lookup> LiveView::Walk(std::string path, bool follow, pid_t thread
     walked.resize(link.front() == '/' ? 0 : walked.rfind('/'));
     path = link + std::string(rest);
     rest = path;
-    if (std::string whole = walked + '/' + path; Open(whole, follow))
-      return Lookup{Normalised(whole), true};
+    const std::string whole = walked + '/' + path;
+    if (const UniqueFd handle = Open(whole, follow)) return Found(whole, handle);
   }
   return Lookup{walked.empty() ? "/" : walked, true};
 }

@@ -16,6 +16,7 @@ namespace cordon::enforcer {
 struct Lookup {
   std::string path;  // Without symbolic links, `.` or `..`.
   bool exists = false;
+  bool is_fifo = false;
 };
 
 class LiveView {

@@ -52,6 +52,7 @@ class NameGate {
   // A call goes on whose path could not be read.
   virtual void OnUnseen(pid_t thread, Intent intent) = 0;
   // Same contracts as in CallObserver.
+  virtual bool WatchesOpens() const = 0;
   virtual bool WatchesReturn(pid_t thread, llvm::function_ref<bool()> has_own_descriptors) = 0;
   virtual llvm::Error OnReturned(pid_t thread, bool failed) = 0;
   // Whether a `hide` rule has this path, whether or not a file is there.

@@ -118,6 +118,7 @@ llvm::Expected<std::optional<int>> Observer::OnCall(pid_t thread, SyscallProbe& 
   if (call == nullptr) return std::nullopt;
   CORDON_TRY(CatchUp());
   tracee_->Choose(thread);
+  may_wait_ = false;
   if (call->first.intent == Intent::kConnect) CORDON_TRY(ExamineAddress(*call, probe));
   CORDON_ASSIGN(const std::optional<int> result, Inspect(*call, probe, gate_));
   if (renames_ && !result && call->first.intent == Intent::kRemove && allowed_paths_.size() == 2) {
@@ -126,6 +127,12 @@ llvm::Expected<std::optional<int>> Observer::OnCall(pid_t thread, SyscallProbe& 
       renames_->Prepare(*view_, gate_, allowed_paths_[1], allowed_paths_[0]);
   }
   return result;
+}
+
+bool Observer::WatchesOpens(const SyscallProbe& probe) const {
+  const PathCall* const call = FindPathCall(probe.number);
+  return gate_ != nullptr && call != nullptr && call->flags == PathCall::Flags::kOpen &&
+         gate_->WatchesOpens();
 }
 
 llvm::Error Observer::CatchUp() {
@@ -267,15 +274,23 @@ llvm::Expected<Observer::Named> Observer::Resolve(const PathCall& call,
     if (path != "/") path += '/';
   }
   path += named.written;
-  // A walk over a tree names one entry of an open folder at a time, which needs no lookup.
-  named.is_open_to_reading =
-      depth_ < FileAudit::kAll && (intent == Intent::kRead || intent == Intent::kLook) &&
-      !argument.follows && IsOneName(named.written) && judge_->IsOpenToReading(path);
+  // A walk over a tree names one entry of an open folder at a time, which needs no lookup. In a
+  // guest, the lookup of a file is a trip to the host, and that of its folder is not.
+  bool is_in_real_folder = IsOneName(named.written);
+  const bool only_reads = depth_ < FileAudit::kAll && !argument.follows && !argument.may_wait &&
+                          (intent == Intent::kRead || intent == Intent::kLook);
+  if (only_reads && !is_in_real_folder && root_ == FileJudge::Root::kInGuest &&
+      Normalised(path) == path) {
+    const std::optional<Lookup> folder = view_->Find(ParentOf(path), true, tracee_->thread());
+    is_in_real_folder = folder && folder->exists && folder->path == ParentOf(path);
+  }
+  named.is_open_to_reading = only_reads && is_in_real_folder && judge_->IsOpenToReading(path);
   if (named.is_open_to_reading) {
     named.file = {std::move(path), intent, /*exists=*/true};
     return named;
   }
   std::optional<Lookup> file = view_->Find(std::move(path), argument.follows, tracee_->thread());
+  may_wait_ = argument.may_wait && file && file->is_fifo;
   const auto holds_file = [&](const std::string& folder) { return IsWithin(file->path, folder); };
   if (file && std::ranges::none_of(own_folders_, holds_file))
     named.file = {std::move(file->path), intent, file->exists};

@@ -55,6 +55,8 @@ class Observer : public Service, public CallObserver, public Batcher {
   llvm::Error CatchUp() override;
 
   llvm::Expected<std::optional<int>> OnCall(pid_t thread, SyscallProbe& probe) override;
+  bool CallMayWait() const override { return may_wait_; }
+  bool WatchesOpens(const SyscallProbe& probe) const override;
   bool WatchesReturn(pid_t thread, llvm::function_ref<bool()> has_own_descriptors) override {
     return gate_ != nullptr && gate_->WatchesReturn(thread, has_own_descriptors);
   }
@@ -115,6 +117,7 @@ class Observer : public Service, public CallObserver, public Batcher {
   NameGate* gate_ = nullptr;
   Tripwire* tripwire_ = nullptr;
   std::deque<std::string> examined_;  // The latest paths that a lookup may trip over.
+  bool may_wait_ = false;             // The call at hand opens a FIFO.
   bool in_frame_ = false;
   bool started_ = false;
   std::string missing_interpreter_;  // Of the command.

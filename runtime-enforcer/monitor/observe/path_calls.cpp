@@ -115,6 +115,7 @@ PathArgument WithOpenFlags(PathArgument argument, uint64_t flags) {
     argument.intent = (flags & O_TMPFILE) == O_TMPFILE ? kAlter : kWrite;
   }
   argument.follows = (flags & O_NOFOLLOW) == 0 && argument.intent != kCreate;
+  argument.may_wait = (flags & (O_NONBLOCK | O_DIRECTORY | O_PATH | O_RDWR)) == 0;
   return argument;
 }
 

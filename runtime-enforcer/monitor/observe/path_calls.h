@@ -39,6 +39,7 @@ struct PathArgument {
   int path;
   bool follows;             // A symbolic link at its end, unless the flags say otherwise.
   bool keeps_file = false;  // A look with O_PATH, whose descriptor can be opened again to read.
+  bool may_wait = false;    // An open that waits for the other end, if the file is a FIFO.
 };
 
 struct PathCall {
