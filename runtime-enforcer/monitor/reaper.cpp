@@ -1,7 +1,6 @@
 #include "runtime-enforcer/monitor/reaper.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -57,11 +56,7 @@ std::vector<ChildChange> Reaper::NextChanges() {
     if (!changes.empty() || search == Search::kNow) return changes;
     if (pollfd quick{tracer_.listener(), POLLIN}; in_burst_ && ::poll(&quick, 1, 0) > 0)
       in_burst_ = false;
-    if (in_burst_ && soon) {
-      ::sched_yield();
-    } else {
-      search = Search::kNow;
-    }
+    if (!in_burst_ || !soon || !busy_.Pause()) search = Search::kNow;
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "runtime-enforcer/monitor/session.h"
 #include "runtime-enforcer/monitor/tracer.h"
+#include "runtime-enforcer/os/busy_wait.h"
 #include "runtime-enforcer/os/child_changes.h"
 #include "runtime-enforcer/sandbox/sandbox.h"
 
@@ -36,6 +37,7 @@ class Reaper {
   Tracer& tracer_;
   Session& session_;
   ChildChanges changes_;
+  BusyWait busy_;
   bool in_burst_ = false;
   std::optional<Clock::time_point> idle_since_;
 };

@@ -12,6 +12,7 @@
 
 #include "runtime-enforcer/admission/cache_entry.h"
 #include "runtime-enforcer/monitor/observe/tripwire_files.h"
+#include "runtime-enforcer/os/busy_wait.h"
 #include "runtime-enforcer/sandbox/channel.h"
 #include "runtime-enforcer/sandbox/tripwire_mounts.h"
 #include "support/files.h"
@@ -21,10 +22,11 @@ namespace cordon::enforcer {
 namespace {
 
 // Init waits for each answer, and waking this thread would take longer than answering.
-void AwaitBusily(int device) {
+void AwaitBusily(int device, BusyWait& busy) {
   const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
   pollfd wanted{device, POLLIN};
-  while (::poll(&wanted, 1, 0) == 0 && std::chrono::steady_clock::now() < end) ::sched_yield();
+  while (::poll(&wanted, 1, 0) == 0 && std::chrono::steady_clock::now() < end && busy.Pause()) {
+  }
 }
 
 }  // namespace
@@ -59,8 +61,9 @@ void Tripwire::Shared::Serve() {
   if (!device || !pids) return;
 
   std::array<char, 2 * FUSE_MIN_READ_BUFFER> buffer;
+  BusyWait busy;
   while (true) {
-    if (!armed) AwaitBusily(device->fd.get());
+    if (!armed) AwaitBusily(device->fd.get(), busy);
     const ssize_t size = ::read(device->fd.get(), buffer.data(), buffer.size());
     if (size < 0 && errno != EINTR && errno != ENOENT) return;
     if (size < 0) continue;
