@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include <llvm/ADT/StringExtras.h>
+
 #include "support/files.h"
 #include "support/unique_fd.h"
 #include "tools/benchmarks/run/contest.h"
@@ -13,7 +15,54 @@
 
 namespace cordon::bench {
 
+namespace {
+
 namespace fs = std::filesystem;
+
+Words Bubblewrap(const Words& mounts, const UniqueFd& filter) {
+  Words line = {"bwrap",
+                "--unshare-all",
+                "--die-with-parent",
+                "--new-session",
+                "--clearenv",
+                "--proc",
+                "/proc",
+                "--dev",
+                "/dev",
+                "--seccomp",
+                std::to_string(filter.get())};
+  line.insert(line.end(), mounts.begin(), mounts.end());
+  for (const std::string name : {"bin", "lib", "lib64"})
+    line.insert(line.end(), {"--symlink", "usr/" + name, "/" + name});
+  line.emplace_back("/bin/true");
+  return line;
+}
+
+// The mounts that a run has, as bubblewrap's flags. It leaves out the tripwire, and those that
+// `--proc` and `--dev` make.
+llvm::Expected<Words> SameMounts(const std::string& policy) {
+  CORDON_TRY(TimeCommand(Confined(policy, {"cat", "/proc/self/mounts"}), "mounts").takeError());
+  CORDON_ASSIGN(const std::string table, ReadFile("mounts", 1 << 20));
+  Words flags;
+  for (const llvm::StringRef line : llvm::split(llvm::StringRef(table).rtrim(), '\n')) {
+    const auto [place, rest] = line.split(' ').second.split(' ');
+    const llvm::StringRef type = rest.split(' ').first;
+    const std::string target = place.str();
+    if (target == "/" || target == "/proc" || type == "overlay" ||
+        (IsWithin(target, "/dev") && type != "tmpfs")) {
+      continue;
+    }
+    if (type == "tmpfs") {
+      flags.insert(flags.end(), {"--tmpfs", target});
+    } else {
+      flags.insert(flags.end(),
+                   {"--ro-bind", IsWithin(target, "/proc") ? "/dev/null" : target, target});
+    }
+  }
+  return flags;
+}
+
+}  // namespace
 
 llvm::Error MeasureStart() {
   if (!fs::exists("docker.json")) return MakeError("CORDON_CORPUS has no oci/moby-default.json");
@@ -26,29 +75,16 @@ llvm::Error MeasureStart() {
   CORDON_TRY(MakeDirectories("repository", 0755));
   CORDON_TRY(WritePolicy("repository/base.cordon", ""));
   CORDON_TRY(RunScript("cd repository; git init -q; git add .; git commit -qm policy"));
-  const UniqueFd filter(::open("docker/bpf/seccomp.bpf", O_RDONLY));
-  Words bubblewrap = {"bwrap",
-                      "--unshare-all",
-                      "--die-with-parent",
-                      "--new-session",
-                      "--clearenv",
-                      "--ro-bind",
-                      "/usr",
-                      "/usr",
-                      "--proc",
-                      "/proc",
-                      "--dev",
-                      "/dev",
-                      "--tmpfs",
-                      "/tmp",
-                      "--seccomp",
-                      std::to_string(filter.get())};
-  for (const std::string name : {"bin", "lib", "lib64"})
-    bubblewrap.insert(bubblewrap.end(), {"--symlink", "usr/" + name, "/" + name});
-  bubblewrap.emplace_back("/bin/true");
+  CORDON_TRY(RunScript("./cordon compile base.cordon --target bpf -o base 2> warnings"));
+  const UniqueFd dockers(::open("docker/bpf/seccomp.bpf", O_RDONLY));
+  const UniqueFd same(::open("base/bpf/seccomp.bpf", O_RDONLY));
+  CORDON_ASSIGN(const Words mounts, SameMounts("base.cordon"));
+  const auto rewind = [&] {
+    for (const UniqueFd* const filter : {&dockers, &same}) ::lseek(filter->get(), 0, SEEK_SET);
+  };
 
   const std::vector<Contestant> contestants = {
-      {"bubblewrap", bubblewrap, [&] { ::lseek(filter.get(), 0, SEEK_SET); }},
+      {"bubblewrap, same mounts and filter", Bubblewrap(mounts, same), rewind},
       {"cordon", Confined("base.cordon", {"/bin/true"}), UseStore},
       {"cordon, policy in a git checkout", Confined("repository/base.cordon", {"/bin/true"}),
        UseStore},
@@ -57,6 +93,8 @@ llvm::Error MeasureStart() {
          ::setenv("CORDON_HOME", fs::absolute("cold-store").c_str(), 1);
          fs::remove_all("cold-store/cache");
        }},
+      {"bubblewrap, with only /usr and /tmp",
+       Bubblewrap({"--ro-bind", "/usr", "/usr", "--tmpfs", "/tmp"}, dockers), rewind},
       {"bare", {"/bin/true"}}};
   CORDON_ASSIGN(const std::vector<double> times, Compete(contestants, 301));
   std::puts("Starting /bin/true");
