@@ -117,6 +117,7 @@ std::string FirecrackerConfig(const VmSpec& spec) {
                  {"machine-config",
                   {{"vcpu_count", spec.cpus}, {"mem_size_mib", spec.memory_mib}, {"smt", false}}},
                  {"drives", Json::array()}};
+  if (spec.tracks_writes) config["machine-config"]["track_dirty_pages"] = true;
   for (const VmDisk& disk : spec.disks)
     config["drives"].push_back(FirecrackerDrive(disk, spec.disk_rate));
   if (!spec.tap.empty()) config["network-interfaces"].push_back(FirecrackerCard(spec));

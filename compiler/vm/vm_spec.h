@@ -32,7 +32,8 @@ struct VmSpec {
   std::string channel;        // For Firecracker: the guest's port N leads to the socket CHANNEL_N.
   std::string tap;            // Empty for a machine without a network card.
   std::string mac;
-  uint64_t bandwidth = 0;  // In bytes a second, for each direction. 0 is unbounded.
+  uint64_t bandwidth = 0;      // In bytes a second, for each direction. 0 is unbounded.
+  bool tracks_writes = false;  // For Firecracker: a snapshot can leave out the unwritten pages.
 };
 
 // The machine's size and rates. The caller adds its files and devices.

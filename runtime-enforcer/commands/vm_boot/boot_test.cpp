@@ -5,6 +5,8 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
+#include <set>
 
 #include <nlohmann/json.hpp>
 
@@ -376,6 +378,32 @@ TEST_CASE("Firecracker is chosen where there is KVM, and limits the network card
   CHECK(site.Record("/mechanisms/vmm") == "firecracker");
   CHECK_THAT(site.Record("/mechanisms/vmm_version"), Has("1."));
   CHECK_THAT(site.Cordon({"doctor"}).out, Has("\nfirecracker      ok       version 1."));
+}
+
+TEST_CASE("Firecracker starts from a snapshot that no guest can change", "[.kvm]") {
+  Site site = Site::ForOrdinaryUser();
+  Equip(site);
+  site.Write("p.cordon", "policy p extends std.base { vm { memory 256MiB } }");
+  std::set<std::string> seen;
+  const auto start = [&] {
+    const ProcessResult result =
+        site.Shell("test ! -e /tmp/f && od -An -N16 -tx1 /dev/urandom | tee /tmp/f");
+    INFO(result.err);
+    REQUIRE(result.status == 0);
+    CHECK(seen.insert(result.out).second);
+    const json facts = json::parse(site.Record("/mechanisms"));
+    return Words{facts.at("guest_start"), facts.value("guest_snapshot_failure", "")};
+  };
+  CHECK(start() == Words{"snapshot", ""});
+  const fs::path saved = *fs::directory_iterator(site.Outside("store/boot/snapshots"));
+  struct stat status;
+  REQUIRE(::stat(saved.c_str(), &status) == 0);
+  CHECK(status.st_blocks * S_BLKSIZE < 200 << 20);
+  CHECK(start() == Words{"snapshot", ""});
+  std::fstream(saved).seekp(200 << 20) << "damage";
+  CHECK(start() == Words{"snapshot", "it was damaged"});
+  site.options.env["CORDON_VM_SNAPSHOTS"] = "off";
+  CHECK(start() == Words{"boot", ""});
 }
 
 TEST_CASE("Firecracker's cases pass in a guest that has KVM", "[.nested]") {

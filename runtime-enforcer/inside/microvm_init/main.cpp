@@ -8,6 +8,7 @@
 #include "runtime-enforcer/inside/microvm_init/host_files.h"
 #include "runtime-enforcer/inside/microvm_init/machine.h"
 #include "runtime-enforcer/monitor/monitor.h"
+#include "support/files.h"
 
 namespace cordon::guest {
 namespace {
@@ -28,6 +29,14 @@ llvm::Expected<vm::Ended> Serve(vm::PacketLink& host, HostFiles& files) {
   return RunOrder(order, host);
 }
 
+// Tells the host that the guest can be saved. Restoring it resets the connection.
+llvm::Error AwaitRestore() {
+  CORDON_ASSIGN(const UniqueFd port, OpenPort(Transport::kVsock, vm::kOrderPort));
+  CORDON_TRY(WriteAll(port.get(), "!", "the host's port"));
+  llvm::consumeError(ReadAll(port.get(), 1, "").takeError());
+  return llvm::Error::success();
+}
+
 llvm::Error Main() {
   enforcer::BlockMonitorSignals();
   CORDON_ASSIGN(const std::set<std::string> settings, MountSystem());
@@ -40,6 +49,7 @@ llvm::Error Main() {
   if (settings.contains("cordon.network")) CORDON_TRY(LoadModule("virtio_net"));
   if (settings.contains("cordon.overlay")) CORDON_TRY(LoadModule("overlay"));
   if (settings.contains("cordon.image")) CORDON_TRY(MountImage());
+  if (settings.contains("cordon.snapshot")) CORDON_TRY(AwaitRestore());
   CORDON_ASSIGN(UniqueFd file_port, OpenPort(transport, vm::kFilePort));
   CORDON_ASSIGN(HostFiles files, HostFiles::Prepare(std::move(file_port)));
   CORDON_ASSIGN(UniqueFd message_port, OpenPort(transport, vm::kMessagePort));

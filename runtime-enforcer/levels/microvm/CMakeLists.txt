@@ -3,12 +3,14 @@ cordon_library(microvm
     boot_cache.cpp
     caller.cpp
     firecracker.cpp
+    firecracker_control.cpp
     guest_service.cpp
     guest_view.cpp
     porter_gate.cpp
     qemu.cpp
     qemu_control.cpp
     snapshot.cpp
+    sparse_file.cpp
     virtual_machine.cpp
     vmm_process.cpp
   PUBLIC cordon::limits cordon::live_covers cordon::vm_channel cordon::vm_image

@@ -1,9 +1,8 @@
-// Firecracker, started from a file and without its API. The level confines it as its jailer would,
-// and needs no root for that. The guest's ports are vsock ones, which a snapshot would close, so
-// each run boots.
+// Firecracker. The level confines it as its jailer would, and needs no root for that. Only
+// snapshots need its API.
 #include "compiler/vm/vm_spec.h"
 #include "runtime-enforcer/admission/program_version.h"
-#include "runtime-enforcer/levels/microvm/vmm.h"
+#include "runtime-enforcer/levels/microvm/firecracker_control.h"
 #include "support/files.h"
 #include "support/search_path.h"
 
@@ -17,6 +16,7 @@ class Firecracker final : public Vmm {
   std::string Name() const override { return "firecracker"; }
   llvm::Expected<std::string> Version() const override { return ProgramVersion(program_); }
   bool LimitsBandwidth() const override { return true; }
+  bool MapsSnapshots() const override { return true; }
 
   VmmCommand Command(const Machine& machine) const override {
     VmSpec spec{.cpus = machine.cpus,
@@ -29,9 +29,26 @@ class Firecracker final : public Vmm {
                 .mac = machine.mac,
                 .bandwidth = machine.bandwidth};
     if (machine.has_image) spec.disks.push_back({"image", kVmImage});
+    if (machine.only_saves) spec.boot_line += " cordon.snapshot";
+    spec.tracks_writes = machine.only_saves;
     const std::string config = std::string(kVmFolder) + "/vm.json";
-    return {.argv = {program_, "--no-api", "--config-file", config, "--level", "error"},
-            .files = {{config, FirecrackerConfig(spec)}}};
+    VmmCommand command{.argv = {program_, "--level", "error"},
+                       .files = {{config, FirecrackerConfig(spec)}}};
+    std::vector<std::string>& argv = command.argv;
+    if (!machine.restore) argv.insert(argv.end(), {"--config-file", config});
+    if (machine.restore || machine.only_saves) {
+      argv.insert(argv.end(), {"--api-sock", kFirecrackerApi});
+    } else {
+      argv.emplace_back("--no-api");
+    }
+    return command;
+  }
+
+  llvm::Error Save(VmmProcess& process, SnapshotSink sink) const override {
+    return SaveFirecracker(process, sink);
+  }
+  llvm::Error Restore(VmmProcess& process, std::string_view snapshot) const override {
+    return RestoreFirecracker(process, snapshot);
   }
 
  private:

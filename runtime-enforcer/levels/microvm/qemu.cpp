@@ -11,7 +11,7 @@
 #include "compiler/vm/vm_spec.h"
 #include "runtime-enforcer/admission/program_version.h"
 #include "runtime-enforcer/levels/microvm/qemu_control.h"
-#include "runtime-enforcer/levels/microvm/vmm.h"
+#include "runtime-enforcer/levels/microvm/vmm_process.h"
 #include "runtime-enforcer/protocols/microvm/protocol.h"
 #include "support/files.h"
 #include "support/folders.h"
@@ -58,7 +58,6 @@ class Qemu final : public Vmm {
   std::string Name() const override { return "qemu"; }
   llvm::Expected<std::string> Version() const override { return ProgramVersion(program_); }
   bool Emulates() const override { return true; }
-  bool TakesSnapshots() const override { return true; }
 
   VmmCommand Command(const Machine& machine) const override {
     const bool emulated = machine.accelerator == Accelerator::kEmulation;
@@ -104,9 +103,13 @@ class Qemu final : public Vmm {
     return command;
   }
 
-  llvm::Error Save(int orders, SnapshotSink sink) const override { return SaveQemu(orders, sink); }
-  llvm::Error Restore(int orders, std::string_view snapshot) const override {
-    return RestoreQemu(orders, snapshot);
+  llvm::Error Save(VmmProcess& process, SnapshotSink sink) const override {
+    CORDON_ASSIGN(const UniqueFd orders, process.AcceptOrders());
+    return SaveQemu(orders.get(), sink);
+  }
+  llvm::Error Restore(VmmProcess& process, std::string_view snapshot) const override {
+    CORDON_ASSIGN(const UniqueFd orders, process.AcceptOrders());
+    return RestoreQemu(orders.get(), snapshot);
   }
 
  private:

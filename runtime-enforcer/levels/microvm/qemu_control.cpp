@@ -94,7 +94,7 @@ llvm::Error MigrateOut(Qmp qmp, SnapshotSink sink) {
     const ssize_t count = ::read(stream.get(), buffer.data(), buffer.size());
     if (count < 0) return SysError("read", "the snapshot's stream");
     if (count == 0) return qmp.AwaitStatus("query-migrate", "completed");
-    CORDON_TRY(sink({buffer.data(), static_cast<size_t>(count)}));
+    CORDON_TRY(sink(0, {buffer.data(), static_cast<size_t>(count)}));
   }
 }
 

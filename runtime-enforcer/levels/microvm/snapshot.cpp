@@ -1,5 +1,5 @@
-// The file is the VMM's stream and then a CRC-64 of it. QEMU has no checksum of its own, and would
-// run a guest whose memory is damaged.
+// The file is the VMM's stream and then a CRC-64 of it. Neither VMM checks the guest's memory, so
+// each would run a guest whose memory is damaged.
 #include "runtime-enforcer/levels/microvm/snapshot.h"
 
 #include <fcntl.h>
@@ -24,17 +24,18 @@ constexpr time_t kSecondsBetweenAttempts = 3600;
 constexpr size_t kMaxReasonBytes = 1024;
 constexpr const char* kFailureSuffix = ".failed";
 
-class Checksum {
- public:
-  Checksum& Add(std::string_view bytes) {
-    sum_ = ::lzma_crc64(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(), sum_);
-    return *this;
+// Covers the first `size` bytes. It skips blocks of zeros, which are most of a guest's memory.
+std::string ChecksumOf(const SparseFile& file, uint64_t size) {
+  uint64_t sum = size;
+  for (const std::string_view whole : file.Blocks()) {
+    const uint64_t offset = file.OffsetOf(whole);
+    if (offset >= size) break;
+    const std::string_view block = whole.substr(0, size - offset);
+    if (block.find_first_not_of('\0') == std::string_view::npos) continue;
+    sum = ::lzma_crc64(reinterpret_cast<const uint8_t*>(block.data()), block.size(), sum + offset);
   }
-  std::string bytes() const { return {reinterpret_cast<const char*>(&sum_), sizeof sum_}; }
-
- private:
-  uint64_t sum_ = 0;
-};
+  return {reinterpret_cast<const char*>(&sum), sizeof sum};
+}
 
 }  // namespace
 
@@ -47,18 +48,16 @@ Snapshot::Snapshot(const std::string& store, const std::string& machine)
 
 bool Snapshot::Open() {
   if (!MarkBootFileUsed(path_)) return false;
-  auto file =
-      llvm::MemoryBuffer::getFile(path_, /*IsText=*/false, /*RequiresNullTerminator=*/false);
-  if (!file) return false;
-  file_ = std::move(*file);
+  file_ = ToOptional(SparseFile::Open(path_));
   return true;
 }
 
 std::optional<std::string_view> Snapshot::Content() const {
-  const llvm::StringRef whole = file_->getBuffer();
+  if (!file_) return std::nullopt;
+  const llvm::StringRef whole = file_->bytes();
   const llvm::StringRef sum = whole.take_back(sizeof(uint64_t));
   const std::string_view content = whole.drop_back(sum.size());
-  if (content.empty() || Checksum().Add(content).bytes() != sum) return std::nullopt;
+  if (content.empty() || ChecksumOf(*file_, content.size()) != sum) return std::nullopt;
   return content;
 }
 
@@ -70,13 +69,14 @@ llvm::Error Snapshot::Save(llvm::function_ref<llvm::Error(SnapshotSink)> produce
   }
   const UniqueFd file(::open(folder_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0400));
   if (!file) return SysError("create a file in", folder_);
-  Checksum sum;
-  CORDON_TRY(produce([&](std::string_view bytes) {
-    sum.Add(bytes);
+  CORDON_TRY(produce([&](uint64_t hole, std::string_view bytes) -> llvm::Error {
+    if (::lseek(file.get(), static_cast<off_t>(hole), SEEK_CUR) < 0)
+      return SysError("write", path_);
     return WriteAll(file.get(), bytes, path_);
   }));
-  CORDON_TRY(WriteAll(file.get(), sum.bytes(), path_));
   const std::string link = "/proc/self/fd/" + std::to_string(file.get());
+  CORDON_ASSIGN(const SparseFile written, SparseFile::Open(link));
+  CORDON_TRY(WriteAll(file.get(), ChecksumOf(written, written.bytes().size()), path_));
   // Another run may have saved one first.
   if (::linkat(AT_FDCWD, link.c_str(), AT_FDCWD, path_.c_str(), AT_SYMLINK_FOLLOW) != 0 &&
       errno != EEXIST) {

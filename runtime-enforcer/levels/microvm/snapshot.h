@@ -2,13 +2,11 @@
 // so no failure of a snapshot may stop a run.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include <llvm/Support/MemoryBuffer.h>
-
+#include "runtime-enforcer/levels/microvm/sparse_file.h"
 #include "runtime-enforcer/levels/microvm/vmm.h"
 #include "support/error.h"
 
@@ -23,6 +21,9 @@ class Snapshot {
   bool Open();
   // What Save was given, or nothing if the file is damaged. Only after Open.
   std::optional<std::string_view> Content() const;
+  const std::string& path() const { return path_; }
+  // Whether the file that was opened is the one at `path`.
+  bool IsAt(const std::string& path) const { return file_ && file_->IsAt(path); }
 
   // Stores what `produce` passes to its sink. `produce` is not called if the disk is nearly full.
   llvm::Error Save(llvm::function_ref<llvm::Error(SnapshotSink)> produce) const;
@@ -36,7 +37,7 @@ class Snapshot {
  private:
   std::string folder_;
   std::string path_;
-  std::unique_ptr<llvm::MemoryBuffer> file_;
+  std::optional<SparseFile> file_;
 };
 
 }  // namespace cordon::enforcer

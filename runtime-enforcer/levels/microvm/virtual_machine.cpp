@@ -178,7 +178,8 @@ void VirtualMachine::Hold(const Limits& limits) {
 std::string VirtualMachine::Identity() const {
   Machine machine = machine_;
   machine.restore = true;
-  std::vector<std::string> words = vmm_->Command(machine).argv;
+  auto [words, files, readable] = vmm_->Command(machine);
+  for (auto& [path, content] : files) words.push_back(std::move(content));
   words.insert(words.end(), {version_, image_.kernel.digest, image_.initrd.digest,
                              image_.root.digest, initrd_.init_digest});
   return llvm::join(words, llvm::StringRef("\0", 1));
@@ -195,6 +196,8 @@ llvm::Error VirtualMachine::Launch(const std::vector<ChildHook>& hooks) {
   if (has_image()) {
     CORDON_ASSIGN(launch.image, RealPath(image_.root.path));
   }
+  if (machine_.restore && vmm_->MapsSnapshots()) launch.snapshot = snapshot_->path();
+  if (machine_.only_saves) launch.folder_mib += machine_.memory_mib;
   if (machine_.accelerator == Accelerator::kKvm) launch.devices.emplace_back(kKvmDevice);
   if (!machine_.tap.empty()) launch.devices.emplace_back(kTunDevice);
   CORDON_ASSIGN(process_, VmmProcess::Start(std::move(launch)));
@@ -215,26 +218,44 @@ bool VirtualMachine::Restore() {
     snapshot_failure_ = "it was damaged";
     return false;
   }
-  llvm::Expected<UniqueFd> orders = process_->AcceptOrders();
-  if (llvm::Error error = orders ? vmm_->Restore(orders->get(), *content) : orders.takeError()) {
+  const bool maps = vmm_->MapsSnapshots();
+  if (maps && !snapshot_->IsAt(process_->OnHost(kVmSnapshot))) {
+    snapshot_.reset();
+    snapshot_failure_ = "another run replaced it";
+    return false;
+  }
+  if (llvm::Error error = vmm_->Restore(*process_, *content)) {
     GiveUp("it could not be restored: " + llvm::toString(std::move(error)) +
            process_->PostMortem());
     return false;
   }
-  if (process_->AwaitGuest(/*wake=*/true, kLongestWake) != VmmProcess::Answer::kSilent) return true;
+  if (process_->AwaitGuest(vm::kMessagePort, /*wake=*/!maps, kLongestWake) !=
+      VmmProcess::Answer::kSilent)
+    return true;
   GiveUp("the guest that was restored from it did not answer" + process_->PostMortem());
   return false;
 }
 
+llvm::Error VirtualMachine::TryRestore(const std::vector<ChildHook>& hooks) {
+  machine_.restore = snapshot_ && snapshot_->Open();
+  if (!machine_.restore) return llvm::Error::success();
+  CORDON_TRY(Launch(hooks));
+  machine_.restore = Restore();
+  return llvm::Error::success();
+}
+
 bool VirtualMachine::Save() {
+  const int port = machine_.only_saves ? vm::kOrderPort : vm::kMessagePort;
+  const VmmProcess::Answer answer =
+      process_->AwaitGuest(port, /*wake=*/false, kLongestSnapshotWait);
+  if (answer == VmmProcess::Answer::kSilent && machine_.only_saves)
+    GiveUp("the guest that was to be saved did not boot" + process_->PostMortem());
   // A boot that fails is not the snapshot's fault. GuestService notices it, and explains it.
-  if (process_->AwaitGuest(/*wake=*/false, kLongestSnapshotWait) != VmmProcess::Answer::kSpoke)
-    return true;
+  if (answer != VmmProcess::Answer::kSpoke) return true;
   bool usable = true;
   llvm::Error error = snapshot_->Save([&](SnapshotSink sink) -> llvm::Error {
     usable = false;
-    CORDON_ASSIGN(const UniqueFd orders, process_->AcceptOrders());
-    CORDON_TRY(vmm_->Save(orders.get(), sink));
+    CORDON_TRY(vmm_->Save(*process_, sink));
     usable = true;
     return llvm::Error::success();
   });
@@ -250,18 +271,22 @@ llvm::Error VirtualMachine::Start(const std::vector<ChildHook>& hooks, audit::Ru
   if (!snapshots.empty() && snapshots != "on" && snapshots != "off")
     return MakeError(std::string(kSnapshotsVariable) + " may be on or off, not " +
                      Quoted(snapshots));
-  if (vmm_->TakesSnapshots() && snapshots != "off")
-    machine_.restore = snapshot_.emplace(store_, Identity()).Open();
-  if (machine_.restore) {
-    CORDON_TRY(Launch(hooks));
-    machine_.restore = Restore();
-  } else if (const auto earlier = snapshot_ ? snapshot_->RecentFailure() : std::nullopt) {
+  if (snapshots != "off") snapshot_.emplace(store_, Identity());
+  CORDON_TRY(TryRestore(hooks));
+  if (const auto earlier = snapshot_ && !process_ ? snapshot_->RecentFailure() : std::nullopt) {
     snapshot_failure_ = *earlier;
     snapshot_.reset();
   }
-  if (!machine_.restore) {
+  if (!restored() && snapshot_ && vmm_->MapsSnapshots()) {
+    machine_.only_saves = true;
     CORDON_TRY(Launch(hooks));
-    if (snapshot_ && !Save()) CORDON_TRY(Launch(hooks));
+    Save();
+    machine_.only_saves = false;
+    CORDON_TRY(TryRestore(hooks));
+  }
+  if (!restored()) {
+    CORDON_TRY(Launch(hooks));
+    if (snapshot_ && !vmm_->MapsSnapshots() && !Save()) CORDON_TRY(Launch(hooks));
   }
 
   if (!snapshot_failure_.empty()) start.mechanisms["guest_snapshot_failure"] = snapshot_failure_;

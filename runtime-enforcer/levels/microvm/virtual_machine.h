@@ -48,6 +48,8 @@ class VirtualMachine {
   void Hold(const Limits& limits);
   std::string Identity() const;
   llvm::Error Launch(const std::vector<ChildHook>& hooks);
+  // Sets `machine_.restore` if the guest is running.
+  llvm::Error TryRestore(const std::vector<ChildHook>& hooks);
   // Each of these says whether the VMM is still usable.
   bool Restore();
   bool Save();

@@ -16,11 +16,14 @@
 
 namespace cordon::enforcer {
 
-// What the VMM sees. The folder is a small tmpfs; the kernel, initrd and image are read-only.
+class VmmProcess;
+
+// What the VMM sees. The folder is a small tmpfs, and the other files are read-only.
 inline constexpr const char* kVmFolder = "/vm";
 inline constexpr const char* kVmKernel = "/vm/kernel";
 inline constexpr const char* kVmInitrd = "/vm/initrd";
 inline constexpr const char* kVmImage = "/vm/image";
+inline constexpr const char* kVmSnapshot = "/vm/snapshot";
 // The host listens at this path followed by "_1" and "_2", which are the guest's ports 1 and 2.
 inline constexpr const char* kVmChannel = "/vm/channel";
 
@@ -28,7 +31,8 @@ inline constexpr const char* kVmChannel = "/vm/channel";
 inline constexpr uint64_t kEmulatorMib = 128;
 
 inline constexpr std::chrono::seconds kLongestSnapshotWait{60};
-using SnapshotSink = llvm::function_ref<llvm::Error(std::string_view)>;
+// Takes the next part of a snapshot: `hole` zeros, and then `bytes`.
+using SnapshotSink = llvm::function_ref<llvm::Error(uint64_t hole, std::string_view bytes)>;
 
 enum class Accelerator { kKvm, kEmulation };
 
@@ -39,9 +43,10 @@ struct Machine {
   bool has_image = false;  // kVmImage, as the first disk.
   std::string tap;         // The name of a device in the VMM's network namespace, or empty.
   std::string mac;
-  uint64_t bandwidth = 0;  // In bytes a second, or 0. Only for a VMM that LimitsBandwidth.
-  std::string boot_line;   // For the kernel. The VMM adds `cordon.channel=` and what it needs.
-  bool restore = false;    // It does not boot, but waits for Restore.
+  uint64_t bandwidth = 0;   // In bytes a second, or 0. Only for a VMM that LimitsBandwidth.
+  std::string boot_line;    // For the kernel. The VMM adds `cordon.channel=` and what it needs.
+  bool restore = false;     // It does not boot, but waits for Restore.
+  bool only_saves = false;  // It boots only to be saved. For a VMM that MapsSnapshots.
 };
 
 struct VmmCommand {
@@ -62,17 +67,15 @@ class Vmm {
   virtual bool Emulates() const { return false; }
   virtual bool LimitsBandwidth() const { return false; }
 
-  // A VMM that takes snapshots connects to port 3 for its commands.
-  virtual bool TakesSnapshots() const { return false; }
-  // Writes the waiting guest's state to the sink, and resumes it. After an error, the VMM is
-  // unusable.
-  virtual llvm::Error Save(int /*orders*/, SnapshotSink /*sink*/) const {
-    return MakeError(Name() + " takes no snapshots");
-  }
+  // Such a VMM writes a snapshot's files itself, and saving closes the guest's ports. So a machine
+  // is booted only to be saved: its guest writes to port 3, and connects to the others once it has
+  // been restored. The VMM finds its snapshot at kVmSnapshot.
+  virtual bool MapsSnapshots() const { return false; }
+  // Writes the waiting guest's state to the sink. The guest goes on, unless the machine
+  // `only_saves`. After an error, the VMM is unusable.
+  virtual llvm::Error Save(VmmProcess& process, SnapshotSink sink) const = 0;
   // The guest runs when this returns. After an error, the VMM is unusable.
-  virtual llvm::Error Restore(int /*orders*/, std::string_view /*snapshot*/) const {
-    return MakeError(Name() + " takes no snapshots");
-  }
+  virtual llvm::Error Restore(VmmProcess& process, std::string_view snapshot) const = 0;
 };
 
 // Each is null if its program is not on PATH.

@@ -19,6 +19,7 @@
 #include "runtime-enforcer/sandbox/file_view.h"
 #include "runtime-enforcer/sandbox/landlock.h"
 #include "support/files.h"
+#include "support/paths.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -48,13 +49,20 @@ std::vector<Mount> MountsFor(const VmmLaunch& launch) {
     if (std::ranges::none_of(mounts, holds))
       mounts.push_back({.source = Absolute(path), .target = Absolute(path), .optional = true});
   }
-  mounts.push_back(
-      {.kind = MountKind::kTmpfs, .target = Absolute(kVmFolder), .noexec = true, .size = 1 << 20});
+  mounts.push_back({.kind = MountKind::kTmpfs,
+                    .target = Absolute(kVmFolder),
+                    .noexec = true,
+                    .size = launch.folder_mib << 20});
   for (const auto& [source, target] : {std::pair{launch.kernel, kVmKernel},
                                        {launch.initrd, kVmInitrd},
                                        {launch.image, kVmImage}}) {
     if (!source.empty())
       mounts.push_back({.source = Absolute(source), .target = Absolute(target), .noexec = true});
+  }
+  // Another run may remove it at any time.
+  if (!launch.snapshot.empty()) {
+    mounts.push_back({.source = Absolute(launch.snapshot), .target = Absolute(kVmSnapshot)});
+    mounts.back().noexec = mounts.back().optional = true;
   }
   for (const auto& [path, content] : launch.command.files)
     mounts.push_back({.kind = MountKind::kFile, .target = Absolute(path), .content = content});
@@ -135,12 +143,18 @@ llvm::Error VmmProcess::Release(const RunGroup* group) {
     if (!received) return MakeError("the VMM's sandbox was killed");
     const Message& message = received->message;
     if (message.kind == Message::Kind::kWorkloadReady) {
+      const std::string folder = "/proc/" + std::to_string(received->sender) + "/root" + kVmFolder;
+      folder_.Reset(::open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
       if (group != nullptr) CORDON_TRY(group->AddToV2(received->sender));
     } else if (message.kind != Message::Kind::kInitReady) {
       return MakeError("cannot confine the VMM: " + Explain(message.failure, spec_));
     }
   }
   return sandbox_->Release();
+}
+
+std::string VmmProcess::OnHost(const std::string& file) const {
+  return "/proc/self/fd/" + std::to_string(folder_.get()) + "/" + LeafOf(file);
 }
 
 llvm::Expected<UniqueFd> VmmProcess::AcceptOrders() {
@@ -154,8 +168,8 @@ llvm::Expected<UniqueFd> VmmProcess::AcceptOrders() {
 }
 
 // Counts ticks, so that time during which the monitor was stopped does not count against the guest.
-VmmProcess::Answer VmmProcess::AwaitGuest(bool wake, std::chrono::seconds limit) {
-  UniqueFd& port = listeners_.at(vm::kMessagePort - 1);
+VmmProcess::Answer VmmProcess::AwaitGuest(int number, bool wake, std::chrono::seconds limit) {
+  UniqueFd& port = listeners_.at(number - 1);
   for (bool connected = false; seconds_waited() < limit.count();) {
     if (IsInterrupted()) return Answer::kInterrupted;
     std::array<pollfd, 2> waits = {{{port.get(), POLLIN}, {channel(), POLLIN}}};

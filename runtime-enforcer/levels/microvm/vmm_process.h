@@ -21,6 +21,8 @@ struct VmmLaunch {
   std::string kernel;
   std::string initrd;
   std::string image;
+  std::string snapshot;
+  uint64_t folder_mib = 1;
   std::vector<std::string> devices;
   std::vector<ChildHook> hooks;
   const RunGroup* group = nullptr;
@@ -41,11 +43,14 @@ class VmmProcess {
   llvm::Expected<UniqueFd> AcceptOrders();
 
   enum class Answer { kSpoke, kSilent, kInterrupted };
-  // Waits until the guest has sent something on its message port, and leaves that for the porter to
+  // Waits until the guest has sent something on port `number`, and leaves that for the porter to
   // read. With `wake`, it first asks a restored guest to send a message. kInterrupted means that a
   // signal to end the run is pending. Call it only once.
-  Answer AwaitGuest(bool wake, std::chrono::seconds limit);
+  Answer AwaitGuest(int number, bool wake, std::chrono::seconds limit);
   int seconds_waited() const;
+
+  // A path at which the monitor finds a file of kVmFolder.
+  std::string OnHost(const std::string& file) const;
 
   // Readable when the VMM has ended.
   int channel() const { return sandbox_->channel(); }
@@ -67,6 +72,7 @@ class VmmProcess {
   // A pidfd, since the monitor's wait for any child may already have reaped the process.
   UniqueFd init_;
   std::array<UniqueFd, 3> listeners_;
+  UniqueFd folder_;
   UniqueFd console_;
   std::string last_words_;
   int ticks_waited_ = 0;

@@ -164,11 +164,16 @@ class Bench {
                            {"virtio", "virtio_ring", "virtio_mmio", "vsock",
                             "vmw_vsock_virtio_transport_common", "vmw_vsock_virtio_transport"}));
     CORDON_ASSIGN(const std::vector<double> times,
-                  Compete({bare, {"cold", RunLine("firecracker", "off")}}, turns_));
+                  Compete({bare,
+                           {"cold", RunLine("firecracker", "off")},
+                           {"from the snapshot", RunLine("firecracker", "on")}},
+                          turns_));
     std::printf("Firecracker, KVM: median of %d\n", turns_);
     std::printf("  bare boot                %7.0f ms  (published: 125 ms)\n", times[0]);
     std::printf("  cold run                 %7.0f ms  %.2f of a bare boot\n", times[1],
                 times[1] / times[0]);
+    std::printf("  from the snapshot        %7.0f ms  %.2f of a cold run\n", times[2],
+                times[2] / times[1]);
     return llvm::Error::success();
   }
 
