@@ -11,6 +11,7 @@
 #include "runtime-enforcer/confined/porter/open_files.h"
 #include "runtime-enforcer/os/fuse_message.h"
 #include "runtime-enforcer/os/movable_folder.h"
+#include "runtime-enforcer/protocols/microvm/fuse_relay.h"
 #include "runtime-enforcer/protocols/microvm/protocol.h"
 
 namespace cordon::enforcer::vm {
@@ -46,7 +47,9 @@ class Server final : public FileServer {
       case FUSE_INTERRUPT:
         return "";
       default:
-        return Dispatch(request).Encode(request.header().unique);
+        const Reply reply = Dispatch(request);
+        return request.header().unique == kWantsNoReply ? ""
+                                                        : reply.Encode(request.header().unique);
     }
   }
 

@@ -73,10 +73,13 @@ fuse_entry_out ServedTree::Enter(uint64_t parent, const std::string& name,
   const auto mount = steady_.find(nodes_.PathOf(id).value_or(".").substr(1));
   node->steady = mount != steady_.end() ? mount->second : nodes_.Find(parent)->steady;
   // Elsewhere only a folder's name is cached, since what is beneath it is found by path anyway.
+  // A file is looked up at each use of its path, so its attributes need last only for that call.
+  constexpr uint32_t kNanosecondsOfOneCall = 10'000'000;
   const uint64_t seconds = node->steady ? kSteadySeconds : 0;
   return {.nodeid = id,
           .entry_valid = std::max<uint64_t>(seconds, S_ISDIR(status.st_mode) ? 1 : 0),
           .attr_valid = seconds,
+          .attr_valid_nsec = S_ISDIR(status.st_mode) ? 0 : kNanosecondsOfOneCall,
           .attr = Describe(status)};
 }
 

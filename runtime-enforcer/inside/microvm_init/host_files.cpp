@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <cstring>
 #include <memory>
 
+#include "runtime-enforcer/os/fuse_message.h"
 #include "runtime-enforcer/protocols/microvm/fuse_relay.h"
 #include "runtime-enforcer/protocols/microvm/guest_order.h"
 #include "runtime-enforcer/protocols/microvm/protocol.h"
@@ -17,18 +19,44 @@ namespace {
 
 namespace vm = enforcer::vm;
 
+// Answers a request that is not worth a trip to the host. The release of a file that was only read
+// is added to `postponed`, to go along with the next request.
+bool AnswerHere(int device, std::string_view bytes, std::string& postponed) {
+  constexpr size_t kMostPostponedBytes = 4096;
+  enforcer::FuseRequest request(bytes);
+  const fuse_in_header& header = request.header();
+  enforcer::FuseReply reply;
+  if (header.opcode == FUSE_IOCTL) {  // Programs ask whether each file is a terminal.
+    reply = enforcer::FuseReply::Failure(ENOTTY);
+  } else if ((header.opcode == FUSE_RELEASE || header.opcode == FUSE_RELEASEDIR) &&
+             (request.Take<fuse_release_in>().flags & O_ACCMODE) == O_RDONLY &&
+             postponed.size() < kMostPostponedBytes) {
+    const size_t start = postponed.size();
+    postponed += bytes;
+    std::memcpy(&postponed[start + offsetof(fuse_in_header, unique)], &vm::kWantsNoReply,
+                sizeof header.unique);
+  } else {
+    return false;
+  }
+  llvm::consumeError(WriteAll(device, reply.Encode(header.unique), ""));
+  return true;
+}
+
 // The device cannot be read until it is mounted. The gate closes to signal that.
 void CarryRequests(int gate, int device, int port) {
   const auto buffer = std::make_unique_for_overwrite<std::array<char, vm::kMaxFileMessageBytes>>();
   if (::read(gate, buffer->data(), 1) != 0) return;
+  std::string postponed;
   while (true) {
     const ssize_t size = ::read(device, buffer->data(), buffer->size());
     // The kernel withdrew the request.
     if (size < 0 && (errno == ENOENT || errno == EINTR)) continue;
-    if (size < 0 ||
-        llvm::errorToBool(WriteAll(port, {buffer->data(), static_cast<size_t>(size)}, ""))) {
-      return;
-    }
+    if (size < 0) return;
+    std::string_view request(buffer->data(), size);
+    if (AnswerHere(device, request, postponed)) continue;
+    if (!postponed.empty()) request = postponed += request;
+    if (llvm::errorToBool(WriteAll(port, request, ""))) return;
+    postponed.clear();
   }
 }
 

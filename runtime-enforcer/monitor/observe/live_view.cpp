@@ -37,9 +37,15 @@ void Descend(std::string& path, std::string_view name) {
   }
 }
 
+// A file's type never changes, so a remote file system need not be asked.
+mode_t TypeOfHandle(const UniqueFd& handle) {
+  struct statx status;
+  const bool known = handle && ::statx(handle.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0;
+  return known ? status.stx_mode & S_IFMT : 0;
+}
+
 Lookup Found(const std::string& path, const UniqueFd& handle) {
-  struct stat status;
-  return {Normalised(path), true, ::fstat(handle.get(), &status) == 0 && S_ISFIFO(status.st_mode)};
+  return {Normalised(path), true, TypeOfHandle(handle) == S_IFIFO};
 }
 
 std::optional<std::string> ElfLoader(int file, std::string_view start) {
@@ -108,16 +114,12 @@ std::optional<Lookup> LiveView::Walk(std::string path, bool follow, pid_t thread
 }
 
 mode_t LiveView::TypeOf(const std::string& path) const {
-  const UniqueFd handle = Open(path, false);
-  struct stat status;
-  return handle && ::fstat(handle.get(), &status) == 0 ? status.st_mode & S_IFMT : 0;
+  return TypeOfHandle(Open(path, false));
 }
 
 std::optional<std::string> LiveView::InterpreterOf(const std::string& path) const {
   const UniqueFd handle = Open(path, true);
-  struct stat status;
-  if (!handle || ::fstat(handle.get(), &status) != 0 || !S_ISREG(status.st_mode))
-    return std::nullopt;
+  if (TypeOfHandle(handle) != S_IFREG) return std::nullopt;
   const std::string own = "/proc/self/fd/" + std::to_string(handle.get());
   const UniqueFd file(::open(own.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   std::array<char, 256> buffer;  // As much as the kernel reads.
