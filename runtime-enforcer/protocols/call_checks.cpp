@@ -13,6 +13,8 @@ bool Vet(ToMonitor& message) {
   if (const auto* const greeting = std::get_if<Greeting>(&message)) return *greeting == Greeting{};
   if (const auto* const output = std::get_if<Output>(&message))
     return output->bytes.size() <= kChunkBytes;
+  if (const auto* const pipes = std::get_if<Pipes>(&message))
+    return pipes->descriptors.size() == Pipes::kCount;
   const auto* const ended = std::get_if<Ended>(&message);
   return ended == nullptr || ended->how != Ended::How::kSignaled ||
          (ended->number > 0 && ended->number < NSIG);

@@ -19,6 +19,7 @@ inline constexpr RequestTable kFromServer{
     "the sandbox sent what its call server never would, so it was ended",
     Accept<Greeting>({Stage::kStarting}, Stage::kIdle),
     Accept<Taken>({Stage::kRunning, Stage::kKilling}),
+    Accept<Pipes>({Stage::kRunning, Stage::kKilling}),
     Accept<Output>({Stage::kRunning, Stage::kKilling}),
     Accept<Ended>({Stage::kRunning, Stage::kKilling}, Stage::kSettling)};
 

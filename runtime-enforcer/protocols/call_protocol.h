@@ -5,6 +5,9 @@
 // Each side has at most kWindow chunks of a call's streams in flight, so a slow reader blocks only
 // its own writer, and never the channel. The window is exceeded only when a call ends, by what its
 // pipes still hold.
+//
+// Where it can, the monitor instead borrows a call's pipes from the server, and lends them to the
+// caller. The streams then pass through neither.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +27,7 @@ inline constexpr size_t kMaxRequestBytes = 8 * kMaxCommandBytes;
 
 // The first message in each direction.
 struct Greeting {
-  std::string text = "cordon calls 2";
+  std::string text = "cordon calls 3";
 
   bool operator==(const Greeting&) const = default;
 };
@@ -39,15 +42,20 @@ struct Start {
 
   Mode mode = Mode::kPlain;
   std::vector<std::string> command;
+  bool lends = false;  // The server answers with Pipes, and leaves the streams alone.
 };
 struct Input {
   std::string bytes;  // Empty at the end of the input.
 };
 struct Kill {};
 struct Quit {};
+struct Borrowed {};  // The monitor has its own copies of the last Pipes.
+struct Returned {    // The caller has gone, so the server discards any further output.
+  int32_t output = -1;
+};
 
 // The server drops a Taken, Input or Kill that arrives after its call has ended.
-using ToServer = std::variant<Greeting, Taken, Start, Input, Kill, Quit>;
+using ToServer = std::variant<Greeting, Taken, Start, Input, Kill, Quit, Borrowed, Returned>;
 
 struct Output {
   enum class Stream : uint8_t { kOutput, kErrors };
@@ -62,7 +70,13 @@ struct Ended {
   uint8_t number = 0;  // The exit status, the signal or the errno.
 };
 
-using ToMonitor = std::variant<Greeting, Taken, Output, Ended>;
+struct Pipes {
+  enum Index : uint8_t { kInput, kOutput, kErrors, kInputsOutlet, kCount };
+
+  std::vector<int32_t> descriptors;  // The server's.
+};
+
+using ToMonitor = std::variant<Greeting, Taken, Output, Ended, Pipes>;
 
 using ServerEnd = Channel<ToServer, ToMonitor>;
 

@@ -2,6 +2,7 @@ cordon_library(calls
   SOURCES
     call_client.cpp
     call_folds.cpp
+    call_pipes.cpp
     call_service.cpp
     callers.cpp
     detach.cpp

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime-enforcer/commands/calls/call_pipes.h"
 #include "runtime-enforcer/commands/calls/caller_protocol.h"
 #include "runtime-enforcer/monitor/screen/output_filter.h"
 #include "runtime-enforcer/os/callers_stream.h"
@@ -65,8 +66,9 @@ llvm::Expected<RunReport> Call(const std::string& word, const CallRequest& reque
   CORDON_ASSIGN(const std::string run, Choose(runs, word));
   CORDON_ASSIGN(auto channel, runs.Open<caller::CallerEnd>(run, request));
   CallersOutput shown;
-  bool has_input = !request.in_background;
+  bool has_input = false;
   EventLoop loop;
+  std::optional<CallPipes> pipes;
   while (!channel.broken()) {
     const bool sending = channel.queued() > 0;
     loop.Watch(channel.fd(), sending ? POLLIN | POLLOUT : POLLIN, [&] {
@@ -78,13 +80,22 @@ llvm::Expected<RunReport> Call(const std::string& word, const CallRequest& reque
         has_input = QueueInput(channel);
         return llvm::Error::success();
       });
-    } else {
+    } else if (!pipes) {
       loop.Unwatch(STDIN_FILENO);
     }
     CORDON_TRY(loop.RunOnce());
     // The monitor may answer, and hang up, before it has read all the input.
     if (!channel.Flush()) has_input = false;
     while (std::optional<caller::Reply> reply = channel.Next()) {
+      if (std::holds_alternative<caller::Began>(*reply)) {
+        std::vector<UniqueFd> ends = channel.TakeDescriptors();
+        has_input = ends.empty() && !request.in_background;
+        if (ends.empty()) continue;
+        pipes.emplace(loop, std::move(ends),
+                      [&](const calls::Output& output) { return shown.Show(output); });
+        continue;
+      }
+      if (pipes) CORDON_TRY(pipes->Drain());  // Whatever else comes, the call has ended.
       if (auto* const report = std::get_if<RunReport>(&*reply)) return std::move(*report);
       if (const auto* const refused = std::get_if<control::Refused>(&*reply))
         return MakeError(refused->reason);

@@ -1,6 +1,8 @@
 #include "runtime-enforcer/commands/calls/call_service.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 
 #include <csignal>
@@ -48,6 +50,8 @@ class CallService final : public Service, public Refolder {
   llvm::Error Prepare(const Job& job, Setup& setup) override {
     store_ = job.store;
     patience_ = TraitsOf(job.level).calls;
+    // A guest's pipes are not the host's, and `output` counts what passes through the server.
+    may_lend_ = job.level == Isolation::kNamespace && !job.policy.limits.output;
     CORDON_TRY(CheckServerNeeds(job, setup.accept));
     CORDON_ASSIGN(const std::string server, FindHelper("calls"));
     setup.mounts.push_back({.kind = MountKind::kRead,
@@ -64,6 +68,11 @@ class CallService final : public Service, public Refolder {
     return link_.Begin(run, [this](calls::ToMonitor& message) {
       return calls::kFromServer.Dispatch(state_, message, [this](auto& each) { return On(each); });
     });
+  }
+
+  llvm::Error OnWorkloadReady(pid_t process) override {
+    if (may_lend_) server_.Reset(static_cast<int>(::syscall(SYS_pidfd_open, process, 0)));
+    return llvm::Error::success();
   }
 
   llvm::Error OnEvent(const audit::Event& event) override {
@@ -174,7 +183,32 @@ class CallService final : public Service, public Refolder {
     input_untaken_ = output_untaken_ = 0;
     killed_ = false;
     Enter(State::kRunning, request_.time_limit);
-    return link_.Send(calls::Start{mode, request_.command});
+    awaits_pipes_ = may_lend_ && !request_.in_background;
+    if (!awaits_pipes_) callers_.Begin();
+    return link_.Send(calls::Start{mode, request_.command, awaits_pipes_});
+  }
+
+  UniqueFd Borrow(int descriptor) const {
+    return UniqueFd(static_cast<int>(::syscall(SYS_pidfd_getfd, server_.get(), descriptor, 0)));
+  }
+
+  llvm::Error On(const calls::Pipes& pipes) {
+    if (!std::exchange(awaits_pipes_, false)) return calls::kFromServer.Violation();
+    std::vector<UniqueFd> copies;
+    std::vector<int> numbers;
+    for (const int descriptor : pipes.descriptors) {
+      const UniqueFd& copy = copies.emplace_back(Borrow(descriptor));
+      // The server has died, and the sandbox is about to end.
+      if (!copy && (errno == ESRCH || errno == EBADF)) return llvm::Error::success();
+      if (!copy) return SysError("borrow", "a call's pipes");
+      if (::fcntl(copy.get(), F_GETPIPE_SZ) < 0) return calls::kFromServer.Violation();
+      numbers.push_back(copy.get());
+    }
+    CORDON_TRY(link_.Send(calls::Borrowed{}));
+    callers_.Begin(numbers, [this, output = pipes.descriptors[calls::Pipes::kOutput]] {
+      llvm::consumeError(link_.Send(calls::Returned{output}));  // The next message reports it.
+    });
+    return llvm::Error::success();
   }
 
   // Journals pending events, so that none is attributed to the wrong call.
@@ -196,6 +230,7 @@ class CallService final : public Service, public Refolder {
   }
 
   llvm::Error On(const calls::Greeting& /*greeting*/) {
+    may_lend_ = may_lend_ && Borrow(STDIN_FILENO);  // A container may forbid the call.
     CORDON_TRY(callers_.Listen(*run_, store_, [this] { return Advance(); }));
     Enter(State::kIdle, desk_.idle_limit);
     return desk_.on_ready();
@@ -233,6 +268,9 @@ class CallService final : public Service, public Refolder {
   bool killed_ = false;  // The monitor ended this call, so `outcome_` is already set.
   CallFolds folds_;
   bool finished_ = false;
+  bool may_lend_ = false;
+  bool awaits_pipes_ = false;
+  UniqueFd server_;
   size_t input_untaken_ = 0;
   size_t output_untaken_ = 0;
 };

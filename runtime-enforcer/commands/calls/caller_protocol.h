@@ -1,6 +1,6 @@
 // What `cordon exec` and a detached sandbox's monitor say to each other. The caller sends Hello, a
-// CallRequest and then its input. It gets the output, and last a RunReport or Refused. Hanging up
-// cancels the call. protocols/control_protocol.h has the rules for versions.
+// CallRequest and, after Began, its input. It gets the output, and last a RunReport or Refused.
+// Hanging up cancels the call. protocols/control_protocol.h has the rules for versions.
 #pragma once
 
 #include <variant>
@@ -13,7 +13,9 @@
 namespace cordon::enforcer::caller {
 
 using Request = std::variant<control::Hello, CallRequest, calls::Input>;
-using Reply = std::variant<control::Refused, calls::Output, RunReport>;
+// It comes with the descriptors of calls::Pipes, unless the streams pass through the monitor.
+struct Began {};
+using Reply = std::variant<control::Refused, calls::Output, RunReport, Began>;
 
 // The monitor enters kCurrent when it starts the call, and kAnswered when it sends the last reply.
 enum class Stage { kNew, kGreeted, kWaiting, kCurrent, kAnswered };

@@ -45,7 +45,7 @@ void Callers::Accept() {
 
 void Callers::Await(Caller& caller) {
   if (run_ == nullptr) return;
-  const bool writing = caller.channel.queued() > 0 || caller.state == Caller::State::kAnswered;
+  const bool writing = caller.channel.queued() > 0 || caller.IsDone();
   const int events = POLLRDHUP | (caller.reading ? POLLIN : 0) | (writing ? POLLOUT : 0);
   run_->Watch(caller.channel.fd(), static_cast<short>(events),
               [this, &caller] { return OnReady(caller); });
@@ -56,7 +56,7 @@ llvm::Error Callers::OnReady(Caller& caller) {
   bool open = channel.Flush() && !HasHungUp(channel.fd());
   if (open && caller.reading) open = channel.Fill() || !channel.closed();
   if (open && caller.state < Caller::State::kWaiting) open = ReadRequest(caller);
-  if (!open || (caller.state == Caller::State::kAnswered && channel.queued() == 0)) {
+  if (!open || (caller.IsDone() && channel.queued() == 0)) {
     Drop(caller);
   } else {
     Await(caller);
@@ -99,6 +99,13 @@ std::optional<CallRequest> Callers::TakeNext() {
   return std::move(current_->request);
 }
 
+void Callers::Begin(std::span<const int> pipes, std::function<void()> on_gone) {
+  if (HasGone()) return on_gone ? on_gone() : void();
+  current_->on_gone = std::move(on_gone);
+  current_->channel.SendWith(caller::Began{}, pipes);
+  Await(*current_);
+}
+
 void Callers::Send(calls::Output output) {
   if (HasGone() || output.bytes.empty()) return;
   current_->channel.Send(std::move(output));
@@ -132,6 +139,7 @@ void Callers::Finish(Caller& caller, const caller::Reply& reply) {
 
 void Callers::Drop(Caller& caller) {
   if (&caller == current_) current_ = nullptr;
+  if (caller.on_gone) caller.on_gone();
   run_->Unwatch(caller.channel.fd());
   callers_.remove_if([&](const Caller& each) { return &each == &caller; });
 }

@@ -24,6 +24,8 @@ class Callers {
   // Whether the current caller has gone. Anything sent to it after that is dropped.
   bool HasGone() const { return current_ == nullptr; }
   size_t Unsent() const { return HasGone() ? 0 : current_->channel.queued(); }
+  // `on_gone` is called once the caller has hung up, and so has finished with the `pipes`.
+  void Begin(std::span<const int> pipes = {}, std::function<void()> on_gone = nullptr);
   void Send(calls::Output output);
   void Answer(const RunReport& report);
   // The current caller's next chunk of input. Nothing is read from it while `wanted` is false.
@@ -42,6 +44,9 @@ class Callers {
     bool proven = false;
     bool reading = true;
     CallRequest request;
+    std::function<void()> on_gone;
+
+    bool IsDone() const { return state == State::kAnswered && !on_gone; }
   };
 
   void Accept();

@@ -96,13 +96,22 @@ TEST_CASE("a sandbox keeps files and processes from call to call, until it is st
 
 TEST_CASE("a call's streams lose no byte, and unread input does not reach the next call") {
   const Site site = Site::ForEachUser();
-  site.Policy("");
+  // Under `output`, the streams pass through the server and the monitor.
+  site.Policy(GENERATE("", "resources { output 1GiB }"));
   const Kept kept(site);
   CHECK(site.Script("head -c 9000000 /dev/urandom > in; $0 exec last -- cat < in | cmp - in")
             .status == 0);
   CHECK(site.Script("$0 exec last -- head -c 3 < in | wc -c").out == "3\n");
   CHECK(site.Script("$0 exec last -- yes | head -n 1").out == "y\n");
   CHECK(kept.Shell("wc -c").out == "0\n");
+  CHECK(site.Script("cat in | $0 exec last -- cat >> out && cmp in out").status == 0);
+  CHECK(site.Script("yes | $0 exec last -- sh -c 'exec <&-; sleep 0.1; echo on'").out == "on\n");
+  // The call ends while its reader is still asleep, and its background process goes on writing.
+  CHECK(site.Script(
+                "$0 exec last -- sh -c 'head -c 100000 /dev/zero; (sleep 0.5; head -c 1M "
+                "/dev/zero | tr \"\\\\0\" x && touch /tmp/done) &' | (sleep 0.3; tr -d x | wc -c)")
+            .out == "100000\n");
+  CHECK(Eventually([&] { return kept.Shell("test -e /tmp/done").status == 0; }));
 }
 
 TEST_CASE("a call's output and report wait for room in a stream that does not block") {

@@ -10,6 +10,7 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -130,6 +131,11 @@ class Server {
       Send(Greeting{});
     } else if (std::holds_alternative<Quit>(message)) {
       ::_exit(0);
+    } else if (std::holds_alternative<Borrowed>(message) && !lent_.empty()) {
+      lent_.back()[Pipes::kInput].Reset();
+      lent_.back()[Pipes::kInputsOutlet].Reset();
+    } else if (const auto* const returned = std::get_if<Returned>(&message)) {
+      TakeBack(returned->output);
     } else if (call_.command == 0) {
       auto* const start = std::get_if<Start>(&message);
       if (start != nullptr && !start->command.empty()) Begin(*start);
@@ -163,7 +169,24 @@ class Server {
     call_.errors = std::move(pipes[2].reader);
     for (const UniqueFd* const end : {&call_.input, &call_.output, &call_.errors})
       ::fcntl(end->get(), F_SETFL, O_NONBLOCK);
+    if (start.lends) Lend(std::move(pipes[0].reader));
     if (start.mode == Mode::kBackground) End(How::kExited, 0);
+  }
+
+  void Lend(UniqueFd inputs_outlet) {
+    lent_.push_back({std::move(call_.input), std::move(call_.output), std::move(call_.errors),
+                     std::move(inputs_outlet)});
+    Pipes pipes;
+    for (const UniqueFd& end : lent_.back()) pipes.descriptors.push_back(end.get());
+    Send(pipes);
+  }
+
+  void TakeBack(int output) {
+    const auto found = std::ranges::find_if(
+        lent_, [&](const auto& ends) { return ends[Pipes::kOutput].get() == output; });
+    if (found == lent_.end()) return;
+    Discard((*found)[Pipes::kOutput], (*found)[Pipes::kErrors]);
+    lent_.erase(found);
   }
 
   void Feed() {
@@ -221,12 +244,16 @@ class Server {
     }
   }
 
-  void End(How how, int number) {
-    // They are read and thrown away, so that a process in the background gets no SIGPIPE.
-    for (UniqueFd* const end : {&call_.output, &call_.errors}) {
+  // They are read and thrown away, so that a process in the background gets no SIGPIPE.
+  void Discard(UniqueFd& output, UniqueFd& errors) {
+    for (UniqueFd* const end : {&output, &errors}) {
       if (*end) leftovers_.push_back(std::move(*end));
     }
     while (leftovers_.size() > kMaxLeftovers) leftovers_.pop_front();
+  }
+
+  void End(How how, int number) {
+    Discard(call_.output, call_.errors);
     call_ = {};
     Send(Ended{how, static_cast<uint8_t>(number)});
   }
@@ -238,6 +265,7 @@ class Server {
   bool greeted_ = false;
   Call call_;
   std::deque<UniqueFd> leftovers_;
+  std::deque<std::array<UniqueFd, Pipes::kCount>> lent_;
 };
 
 int Main() {

@@ -40,7 +40,8 @@ void Descend(std::string& path, std::string_view name) {
 // A file's type never changes, so a remote file system need not be asked.
 mode_t TypeOfHandle(const UniqueFd& handle) {
   struct statx status;
-  const bool known = handle && ::statx(handle.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0;
+  const bool known = handle && ::statx(handle.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+                                       STATX_TYPE, &status) == 0;
   return known ? status.stx_mode & S_IFMT : 0;
 }
 
@@ -113,9 +114,7 @@ std::optional<Lookup> LiveView::Walk(std::string path, bool follow, pid_t thread
   return Lookup{walked.empty() ? "/" : walked, true};
 }
 
-mode_t LiveView::TypeOf(const std::string& path) const {
-  return TypeOfHandle(Open(path, false));
-}
+mode_t LiveView::TypeOf(const std::string& path) const { return TypeOfHandle(Open(path, false)); }
 
 std::optional<std::string> LiveView::InterpreterOf(const std::string& path) const {
   const UniqueFd handle = Open(path, true);
