@@ -121,7 +121,10 @@ llvm::Expected<std::optional<__ptrace_request>> QuickStops::OnStatus(pid_t threa
       return SysError("amend the call of", std::to_string(thread));
     }
     repeat.stage = Stage::kEntered;
-  } else if (repeat.stage != Stage::kInterrupted) {
+  } else if (repeat.stage == Stage::kInterrupted) {
+    // The call was already being repeated, and this stop at its return has used up the interrupt.
+    ::ptrace(PTRACE_INTERRUPT, thread, 0, 0);
+  } else {
     CORDON_TRY(OnReturned(thread, repeat));
     return PTRACE_CONT;
   }

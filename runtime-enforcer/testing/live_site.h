@@ -18,6 +18,7 @@ namespace cordon::testing {
 inline constexpr const char* kLiveFunctions = R"sh(
 mkdir -p "$HOME/../pipes"; pipes=$(mktemp -d -p "$HOME/../pipes"); mkfifo "$pipes/in" "$pipes/out"
 cordon=$0 policy=$PWD/p.cordon
+run() { "$cordon" run -p p.cordon $FLAGS -- "$@"; }
 start() {
   "$cordon" run -p "$policy" $FLAGS -- sh < "$pipes/in" > "$pipes/out" & job=$!
   exec 8> "$pipes/in" 9< "$pipes/out"
