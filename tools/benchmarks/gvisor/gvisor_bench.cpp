@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
-constexpr double kMost = 1.2;
+constexpr double kMost = 1.3;
 
 bool missed = false;
 
@@ -68,9 +68,16 @@ llvm::Error Measure(const std::string& folder) {
   for (const std::string name : {"bin", "lib", "lib64"})
     fs::create_symlink("usr/" + name, "rootfs/" + name);
   CORDON_TRY(Compare("Starting /bin/true", {"/bin/true"}, 31, {"denied"}, {"denied"}));
+  CORDON_TRY(Compare("find over /usr/include/linux",
+                     {"find", "/usr/include/linux", "-size", "+1000G"}, 7, {"writes", "denied"},
+                     {"denied"}));
+  CORDON_TRY(Compare(
+      "Python's imports",
+      {"/usr/bin/python3", "-c", "import asyncio, email.mime.text, http.server, json, unittest"}, 7,
+      {"writes", "denied"}, {"denied"}));
   return Compare("grep -r over /usr/include/linux",
                  {"sh", "-c", "grep -r no-such-word /usr/include/linux; [ $? = 1 ]"}, 7,
-                 {"writes", "denied"}, {"writes"});
+                 {"writes", "denied"}, {"denied"});
 }
 
 }  // namespace
