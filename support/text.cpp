@@ -39,7 +39,9 @@ unsigned Distance(llvm::StringRef word, llvm::StringRef candidate, unsigned limi
 }  // namespace
 
 std::string Printable(std::string_view bytes) {
-  std::string text;
+  const auto is_plain = [](char c) { return llvm::isPrint(c) && c != '\\'; };
+  std::string text(bytes.begin(), std::ranges::find_if_not(bytes, is_plain));
+  bytes.remove_prefix(text.size());
   while (!bytes.empty()) {
     const size_t length = PrintableLength(bytes);
     const auto first = static_cast<unsigned char>(bytes.front());

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <llvm/ADT/StringRef.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Unicode.h>
 
 #include "support/text.h"
@@ -14,6 +14,7 @@ constexpr size_t kRowsPerFlush = 1000;
 constexpr size_t kMaxWidth = 48;  // A longer cell shifts only its own row.
 
 size_t Width(const std::string& cell) {
+  if (llvm::isASCII(cell)) return cell.size();
   const int width = llvm::sys::unicode::columnWidthUTF8(cell);
   return width < 0 ? cell.size() : width;
 }

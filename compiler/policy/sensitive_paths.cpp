@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -163,8 +164,15 @@ constexpr std::array kSharedCaches = {
 }  // namespace
 
 bool IsUnderAny(std::span<const char* const> patterns, const char* path) {
+  // fnmatch is slow after a star. Most paths have no dot file, and lack a pattern's first letters.
+  const std::string_view text = path;
+  const bool has_dot_name = text.find("/.") != std::string_view::npos;
   return std::ranges::any_of(patterns, [&](const char* pattern) {
-    return ::fnmatch(pattern, path, FNM_LEADING_DIR | FNM_NOESCAPE) == 0;
+    const char* const start = pattern + (*pattern == '*' ? 1 : 0);
+    if (!has_dot_name && start[0] == '/' && start[1] == '.') return false;
+    return text.find(std::string_view(start, std::strcspn(start, "*?["))) !=
+               std::string_view::npos &&
+           ::fnmatch(pattern, path, FNM_LEADING_DIR | FNM_NOESCAPE) == 0;
   });
 }
 
