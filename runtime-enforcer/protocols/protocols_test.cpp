@@ -154,8 +154,9 @@ TEST_CASE("the messages between a client and a run change only with the protocol
   const RunReport report{"a", 1,     true,  {audit::OutcomeKind::kAlert, 2, 3, "b"},
                          "c", {"d"}, {"e"}, {{"f", "g", "h", "i", "j", "k", "l", 4}},
                          5};
-  const std::vector<caller::Reply> results = {
-      control::Refused{"r"}, calls::Output{calls::Output::Stream::kErrors, "o"}, report};
+  const std::vector<caller::Reply> results = {control::Refused{"r"},
+                                              calls::Output{calls::Output::Stream::kErrors, "o"},
+                                              report, caller::Began{}};
 
   INFO("if a message has changed, raise control::kVersion and update both values here");
   CHECK(control::kVersion == 3);

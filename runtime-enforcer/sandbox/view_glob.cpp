@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <csignal>
 #include <map>
 
 #include "compiler/policy/glob.h"
+#include "runtime-enforcer/os/pending_signal.h"
 #include "runtime-enforcer/sandbox/file_view.h"
 #include "support/files.h"
 #include "support/folders.h"
@@ -38,17 +38,11 @@ llvm::Expected<PathGlob> Parse(const Path& written, const Host& host) {
 
 bool IsAbsence(int error) { return error == ENOENT || error == ENOTDIR || error == ELOOP; }
 
-// The monitor has blocked these, and would not read them before the workload runs.
 llvm::Error RefuseIfInterrupted() {
-  sigset_t pending;
-  ::sigpending(&pending);
-  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
-    if (::sigismember(&pending, signal) == 1) {
-      return MakeError("the search for what to hide and protect was ended by signal " +
-                       std::to_string(signal) + ", and nothing was run");
-    }
-  }
-  return llvm::Error::success();
+  const std::optional<int> signal = PendingEndSignal();
+  if (!signal) return llvm::Error::success();
+  return MakeError("the search for what to hide and protect was ended by signal " +
+                   std::to_string(*signal) + ", and nothing was run");
 }
 
 }  // namespace

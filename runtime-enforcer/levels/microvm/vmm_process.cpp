@@ -13,6 +13,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "runtime-enforcer/levels/microvm/helper_filters.h"
+#include "runtime-enforcer/os/pending_signal.h"
 #include "runtime-enforcer/protocols/microvm/protocol.h"
 #include "runtime-enforcer/sandbox/channel.h"
 #include "runtime-enforcer/sandbox/covers.h"
@@ -28,14 +29,6 @@ namespace {
 constexpr size_t kKeptBytes = 8192;
 constexpr size_t kShownLines = 12;
 constexpr int kTicksPerSecond = 10;
-
-// The monitor's signals are blocked, and it reads them only once the run has begun.
-bool IsInterrupted() {
-  sigset_t pending;
-  ::sigpending(&pending);
-  return std::ranges::any_of(std::array{SIGHUP, SIGINT, SIGQUIT, SIGTERM},
-                             [&](int signal) { return ::sigismember(&pending, signal) == 1; });
-}
 
 Path Absolute(const std::string& path) { return {.rest = path.substr(1)}; }
 
@@ -171,7 +164,7 @@ llvm::Expected<UniqueFd> VmmProcess::AcceptOrders() {
 VmmProcess::Answer VmmProcess::AwaitGuest(int number, bool wake, std::chrono::seconds limit) {
   UniqueFd& port = listeners_.at(number - 1);
   for (bool connected = false; seconds_waited() < limit.count();) {
-    if (IsInterrupted()) return Answer::kInterrupted;
+    if (PendingEndSignal()) return Answer::kInterrupted;
     std::array<pollfd, 2> waits = {{{port.get(), POLLIN}, {channel(), POLLIN}}};
     if (::poll(waits.data(), waits.size(), 1000 / kTicksPerSecond) <= 0) ++ticks_waited_;
     ReadConsole();
