@@ -6,7 +6,6 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 namespace cordon::enforcer {
 
@@ -59,29 +58,6 @@ const SyscallRule* MatchingGuard(const FilterSpec& spec, const SyscallProbe& pro
     return guard.syscall == name && Matches(guard, spec.arch, probe.args);
   });
   return found == spec.guards.end() ? nullptr : &*found;
-}
-
-std::vector<bool> OnlyObserved(const FilterSpec& spec) {
-  std::vector<bool> only_observed(LastSyscallNumber(kHostArch) + 1);
-  std::unordered_map<std::string_view, bool> allowed;
-  for (const SyscallRule& guard : spec.guards)
-    allowed.emplace(guard.syscall, spec.rules.fallback.value.action == Action::kAllow);
-  for (const SyscallRule& rule : spec.rules.rules) {
-    const auto found = allowed.find(rule.syscall);
-    if (found != allowed.end() && !rule.condition) found->second = true;
-  }
-  const auto withdraw = [&](const std::vector<SyscallRule>& rules, Action unless) {
-    for (const SyscallRule& rule : rules) {
-      if (rule.verdict.action != unless) allowed.erase(rule.syscall);
-    }
-  };
-  withdraw(spec.rules.rules, Action::kAllow);
-  withdraw(spec.guards, Action::kTrace);
-  for (const auto& [name, is_allowed] : allowed) {
-    if (const std::optional<uint32_t> number = SyscallNumber(kHostArch, name))
-      only_observed[*number] = is_allowed;
-  }
-  return only_observed;
 }
 
 std::optional<Origin> GrantOrAskOf(const SyscallRules& rules, std::string_view syscall) {

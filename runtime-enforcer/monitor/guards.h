@@ -33,7 +33,4 @@ SharedCondition Both(const SharedCondition& one, const SharedCondition& other);
 // Why the guard on a syscall exists, for a person.
 std::string_view GuardReason(std::string_view syscall);
 
-// By number, the calls that the policy allows and only an observer stops. They need no decision.
-std::vector<bool> OnlyObserved(const FilterSpec& spec);
-
 }  // namespace cordon::enforcer

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <unordered_map>
 
 #include "runtime-enforcer/monitor/guards.h"
 #include "runtime-enforcer/os/registers.h"
@@ -57,8 +58,28 @@ bool KillsThreads(const SyscallRules& rules) {
 
 bool CanTrace() { return ToOptional(ReadFile("/proc/sys/kernel/yama/ptrace_scope", 16)) != "3\n"; }
 
-Tracer::Tracer(const InterceptContext& context) : context_(context) {
-  if (context.observer != nullptr) only_observed_ = OnlyObserved(context.spec);
+Tracer::Tracer(const InterceptContext& context)
+    : context_(context), only_observed_(LastSyscallNumber(kHostArch) + 1) {
+  if (context.observer == nullptr) return;
+  const FilterSpec& spec = context.spec;
+  std::unordered_map<std::string_view, bool> allowed;
+  for (const SyscallRule& guard : spec.guards)
+    allowed.emplace(guard.syscall, spec.rules.fallback.value.action == Action::kAllow);
+  for (const SyscallRule& rule : spec.rules.rules) {
+    const auto found = allowed.find(rule.syscall);
+    if (found != allowed.end() && !rule.condition) found->second = true;
+  }
+  const auto withdraw = [&](const std::vector<SyscallRule>& rules, Action unless) {
+    for (const SyscallRule& rule : rules) {
+      if (rule.verdict.action != unless) allowed.erase(rule.syscall);
+    }
+  };
+  withdraw(spec.rules.rules, Action::kAllow);
+  withdraw(spec.guards, Action::kTrace);
+  for (const auto& [name, is_allowed] : allowed) {
+    if (const std::optional<uint32_t> number = SyscallNumber(kHostArch, name))
+      only_observed_[*number] = is_allowed;
+  }
 }
 
 llvm::Error Tracer::Attach(pid_t process) {

@@ -43,6 +43,7 @@ class Tracer {
 
   const InterceptContext& context_;
   QuickStops quick_{context_};
+  // By number, the calls that the policy allows and only an observer stops. They need no decision.
   std::vector<bool> only_observed_;
   std::map<pid_t, uint64_t> held_;  // Threads that wait for an answer, each with its question.
   uint64_t questions_ = 0;

@@ -31,7 +31,6 @@ struct PathSlot {
   uint64_t syscall = 0;
   uint64_t path = 0;
   uint64_t folder = kNone;
-  bool only_looks = false;  // The monitor would always let the call go on, so it need not wait.
 };
 
 // The first message to init. It comes with the three standard streams.
@@ -81,14 +80,13 @@ struct Snapshot {
   std::string folder;
 };
 
-// A thread that waits for a Reply, unless it only looks.
+// A thread that waits for a Reply.
 struct Stop {
   enum class Cause {
     kCall,
     kOwnCall,  // Init's own call, before the command has started.
     kTrapped,  // gVisor has already refused the call in these two cases.
     kThreadKilled,
-    kLook,
   };
 
   uint64_t serial = 0;

@@ -28,7 +28,6 @@
 namespace cordon::enforcer::gvisor {
 namespace {
 
-constexpr int kLingerMilliseconds = 2;
 constexpr size_t kMaxPlanBytes = 64 << 20;
 // The monitor can be stopped for any length of time. If it dies, the channel closes.
 constexpr auto kForever = RawChannel::kForever;
@@ -112,10 +111,8 @@ class Init {
       }
       std::array<pollfd, 4> watched = {
           {{children, POLLIN}, {monitor_.fd(), POLLIN}, pipes_[0].Wait(), pipes_[1].Wait()}};
-      const bool lingers = tracer.HasOnlyLooks();
-      if (!lingers && !tracer.Flush()) return std::nullopt;
-      const int ready = ::poll(watched.data(), watched.size(), lingers ? kLingerMilliseconds : -1);
-      if (ready < 0 ? errno != EINTR : ready == 0 && !tracer.Flush()) return std::nullopt;
+      if (!monitor_.Flush(kForever)) return std::nullopt;
+      if (::poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) return std::nullopt;
       if (watched[1].revents != 0) monitor_.Fill();
       if (monitor_.broken()) return std::nullopt;
       for (size_t i = 0; i < pipes_.size(); ++i) {

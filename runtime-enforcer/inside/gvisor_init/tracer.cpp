@@ -19,7 +19,6 @@ namespace {
 
 constexpr int kRaisedBySeccomp = 1;  // SYS_SECCOMP in si_code.
 constexpr size_t kUsualPathBytes = 256;
-constexpr size_t kMostBatchedBytes = 16 << 10;
 constexpr size_t kMaxKnownThreads = 256;  // Each may hold a descriptor.
 
 std::string PathOf(pid_t thread, const std::string& name) {
@@ -126,33 +125,15 @@ void Tracer::Hold(pid_t thread, Stop::Cause cause, int signal) {
   const std::optional<CallRegisters> call = ReadCallRegisters(thread);
   if (!call) return;
   Thread& known = Know(thread);
-  Stop stop{++serials_, cause, known.process, known.program, call->number, call->args};
-  for (const PathSlot& slot : plan_.slots) {
-    if (slot.syscall != stop.syscall) continue;
-    stop.snapshots.push_back(Read(thread, slot, stop));
-    if (slot.only_looks && cause == Stop::Cause::kCall) stop.cause = Stop::Cause::kLook;
-  }
-  if (stop.cause == Stop::Cause::kLook) {
-    Resume(thread);
-    const bool only_looks = monitor_.queued() == 0 || HasOnlyLooks();
-    monitor_.Queue(std::move(stop));
-    looks_end_ = only_looks ? monitor_.queued() : 0;
-    return;
-  }
-  known.serial = stop.serial;
+  known.serial = ++serials_;
   known.signal = signal;
   known.call = cause == Stop::Cause::kCall ? call : std::nullopt;
   held_[known.serial] = thread;
+  Stop stop{known.serial, cause, known.process, known.program, call->number, call->args};
+  for (const PathSlot& slot : plan_.slots) {
+    if (slot.syscall == stop.syscall) stop.snapshots.push_back(Read(thread, slot, stop));
+  }
   monitor_.Queue(std::move(stop));
-}
-
-bool Tracer::HasOnlyLooks() const {
-  return looks_end_ > 0 && looks_end_ < kMostBatchedBytes && looks_end_ == monitor_.queued();
-}
-
-bool Tracer::Flush() {
-  looks_end_ = 0;
-  return monitor_.Flush(RawChannel::kForever);
 }
 
 Snapshot Tracer::Read(pid_t thread, const PathSlot& slot, const Stop& stop) {

@@ -21,10 +21,6 @@ class Tracer {
   // False if the call could not be refused, and so the run must end.
   bool OnReply(Reply reply);
 
-  // Whether what is queued for the monitor can wait a moment for more.
-  bool HasOnlyLooks() const;
-  bool Flush();
-
  private:
   // Cached, because each syscall that init makes costs as much as one of the workload's.
   struct Thread {
@@ -52,7 +48,6 @@ class Tracer {
   std::set<pid_t> executed_;
   TerminalRequests terminal_requests_;
   uint64_t serials_ = 0;
-  size_t looks_end_ = 0;  // The queue holds only looks up to here.
 };
 
 }  // namespace cordon::enforcer::gvisor

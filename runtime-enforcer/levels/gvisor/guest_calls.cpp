@@ -46,16 +46,14 @@ FilterSpec GuestFilter(const SyscallRules& rules, const GuardOptions& options) {
   return spec;
 }
 
-std::vector<PathSlot> PathSlots(const FilterSpec& spec) {
-  const std::vector<bool> only_observed = OnlyObserved(spec);
+std::vector<PathSlot> PathSlots() {
   std::vector<PathSlot> slots;
   for (uint32_t number = 0; number <= LastSyscallNumber(kHostArch); ++number) {
     const PathCall* const call = FindPathCall(number);
     if (call == nullptr) continue;
     const auto add = [&](int pointer, int folder) {
       slots.push_back({number, static_cast<uint64_t>(pointer),
-                       folder == kNoArgument ? PathSlot::kNone : static_cast<uint64_t>(folder),
-                       call->first.intent == Intent::kLook && only_observed[number]});
+                       folder == kNoArgument ? PathSlot::kNone : static_cast<uint64_t>(folder)});
     };
     add(call->first.path, call->first.folder);
     if (call->second) add(call->second->path, call->second->folder);
@@ -114,11 +112,6 @@ llvm::Error GuestCalls::OnStop(Stop received) {
   const pid_t process = tracee_.thread();
   const SyscallProbe probe{AuditArch(kHostArch), stop.syscall, stop.args};
   if (stop.cause == Stop::Cause::kOwnCall) return Proceed(probe);
-  if (SyscallProbe seen = probe; stop.cause == Stop::Cause::kLook) {
-    const PathCall* const call = FindPathCall(probe.number);
-    if (call == nullptr || call->first.intent != Intent::kLook) return llvm::Error::success();
-    return observer_.OnCall(process, seen).takeError();
-  }
   const Decision decision = Decide(context_.spec, probe);
   const Action action = decision.verdict.action;
   if (stop.cause != Stop::Cause::kCall) {

@@ -22,7 +22,7 @@ struct GuardOptions {
 FilterSpec GuestFilter(const SyscallRules& rules, const GuardOptions& options);
 
 // What init is to read of each stopped call.
-std::vector<PathSlot> PathSlots(const FilterSpec& spec);
+std::vector<PathSlot> PathSlots();
 
 // The thread of the latest Stop, built from the data that init sent.
 class GuestTracee final : public Tracee {

@@ -210,7 +210,7 @@ class GvisorLevel : public Level {
                    .max_threads = ValueOf(policy.limits.pids),
                    .has_shared_memory = Providing(view_, gvisor::kSharedMemory).target != "/dev",
                    .reports_exits = KillsThreads(policy.syscalls),
-                   .slots = gvisor::PathSlots(plan_.filter_spec)};
+                   .slots = gvisor::PathSlots()};
     guest.programs = Candidates(job.command.front(), guest.env);
     if (policy.workdir) {
       CORDON_ASSIGN(guest.workdir, host.Inside(policy.workdir->value));
