@@ -81,7 +81,7 @@ llvm::Error QuickStops::OnNotified(llvm::function_ref<bool(pid_t)> has_own_descr
   if (repeat == nullptr || !repeat->admitted) {
     SyscallProbe amended = call->probe;
     CORDON_ASSIGN(const std::optional<int> result, observer.OnCall(thread, amended));
-    if (result) return AnswerWith(listener(), *call, *result);
+    if (result) return AnswerWith(listener(), *call, result);
     if (amended.args != call->probe.args || (repeat == nullptr && observer.CallMayWait()))
       return HaveRepeated(*call, amended.args);
   }

@@ -50,7 +50,11 @@ llvm::Error LiveCovers::CheckExposure(const Late& late) {
   };
   if (cover.Hides()) {
     // If reads are not stopped, the workload could have flooded the queue to hide its read.
-    const bool was_read = history.WorkloadMayHaveRead() || (lost_history_ && !calls_.sees_reads);
+    // gVisor's file server opens a file more than once to create it.
+    const bool is_being_made = by_ == FileAccessBy::kGofer && history.is_lent &&
+                               history.creations == 1 && !history.WasWritten();
+    const bool was_read =
+        (history.WorkloadMayHaveRead() && !is_being_made) || (lost_history_ && !calls_.sees_reads);
     if ((!cover.is_folder && was_read) || is_held(Holding::kToRead))
       return AlarmUnlessTracked(cover);
     calls_.opens.NoteCover(cover);

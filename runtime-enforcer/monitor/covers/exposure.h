@@ -17,7 +17,8 @@ struct BareHistory {
   int opens = 0;
   int writes = 0;
   bool read = false;
-  int hosts_opens = 0;  // Those that cannot be the workload's, less their closes.
+  bool is_lent = false;  // The workload made the file, to check it out.
+  int hosts_opens = 0;   // Those that cannot be the workload's, less their closes.
 
   void Note(uint32_t event, bool workload_may_open = true);
   bool WorkloadMayHaveRead() const { return read || opens > creations; }

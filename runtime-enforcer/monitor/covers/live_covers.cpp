@@ -242,7 +242,7 @@ llvm::Error LiveCovers::OnEvent(const FolderWatch::Watched& watched,
     };
     if (std::ranges::any_of(watched.routes, goes_on)) {
       changed_.emplace(event.watch, event.name);
-      histories_.try_emplace(on_host);
+      histories_[on_host].is_lent = (event.mask & IN_CREATE) != 0 && lent_.contains(on_host);
       has_bare_file_ |= (event.mask & IN_ISDIR) == 0;
     }
     if (event.name == "index" && hidden_by_index_.contains(watched.on_host))
