@@ -314,6 +314,10 @@ TEST_CASE("a run is refused if its `until read` could not be kept") {
   const World world;
   Furnish(world, "read", R"(allow "api.example.com" until read "/tmp/key")");
   CHECK_THAT(world.Python("").err, Has("p.cordon:2: `until read` could never lapse"));
+  for (const std::string pattern : {"/data/privat/**", "/data/privat"}) {
+    Furnish(world, "read", R"(allow "api.example.com" until read ")" + pattern + '"');
+    CHECK_THAT(world.Python("").err, Has("p.cordon:2: `until read` names '/data/privat', but"));
+  }
   if (world.site.is_root()) return;
   Furnish(world, "write");
   const ProcessResult run = world.site.Script(

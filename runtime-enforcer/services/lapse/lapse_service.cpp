@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include <array>
@@ -17,6 +18,7 @@
 #include "runtime-enforcer/services/lapse/read_watch.h"
 #include "support/files.h"
 #include "support/packing.h"
+#include "support/paths.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -155,6 +157,22 @@ llvm::Error RefuseUnwatchable(const Policy& policy, const Cover& rule, const Hos
   return llvm::Error::success();
 }
 
+// A misspelt name would leave the grant in force for good. A kept folder is empty at first, and a
+// parent's pattern may be meant for other projects.
+llvm::Error RefuseMisspelt(const Cover& rule, const Host& host,
+                           const std::vector<MountStep>& steps) {
+  std::string fixed = ToOptional(host.Inside(rule.pattern)).value_or("/");
+  while (fixed.find_first_of("*?[\\") != std::string::npos) fixed = ParentOf(fixed);
+  const std::optional<std::string> on_host = HostPathOf(steps, fixed);
+  struct stat status;
+  if (rule.origin.policy != 0 || !on_host || Providing(steps, fixed).is_kept ||
+      ::lstat(on_host->c_str(), &status) == 0 || errno != ENOENT) {
+    return llvm::Error::success();
+  }
+  return MakeError("`until read` names " + Quoted(fixed) + ", but the host has no " +
+                   Quoted(*on_host) + "; correct the name, or create it before the run");
+}
+
 }  // namespace
 
 llvm::Error AddLapseService(const Policy& policy, const Host& host, const MountTable& table,
@@ -165,6 +183,7 @@ llvm::Error AddLapseService(const Policy& policy, const Host& host, const MountT
   for (const Cover& rule : rules) {
     CORDON_ASSIGN(const bool has_watch, service->watch().Add(rule));
     CORDON_TRY(At(rule.origin, RefuseUnwatchable(policy, rule, host, has_watch)));
+    CORDON_TRY(At(rule.origin, RefuseMisspelt(rule, host, steps)));
   }
   // It must have finished before the gateway delivers the workload's last bytes.
   services.insert(services.begin(), std::move(service));
