@@ -87,7 +87,7 @@ void AddOperation(const Try& attempt, Draft& draft) {
   if (!line) {
     draft.notes.insert(Who(attempt) + " sent " + Quoted(attempt.target) +
                        " a request that no rule can spell");
-  } else if (line->find("\"refs/heads/BRANCH\"") != std::string::npos) {
+  } else if (LacksBranch(*line)) {
     draft.network.try_emplace(
         *line, Rule{Who(attempt) + " pushes there; name its branches.", Standing::kWithheld});
   } else {

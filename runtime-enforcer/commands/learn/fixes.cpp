@@ -51,7 +51,8 @@ std::optional<PolicyFix> FixOf(const Try& attempt) {
   const bool names_call = attempt.kind != "syscall" || fix.rule == "allow @aio" ||
                           fix.rule == "allow @sandbox" || fix.rule == "allow " + attempt.target ||
                           fix.rule.starts_with("allow " + attempt.target + " if ");
-  if (fix.section != expected || !names_call || !IsOneRule(fix)) return std::nullopt;
+  if (fix.section != expected || !names_call || !IsOneRule(fix) || LacksBranch(fix.rule))
+    return std::nullopt;
   return fix;
 }
 

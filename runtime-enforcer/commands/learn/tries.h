@@ -49,4 +49,9 @@ struct Tries {
 
 llvm::Expected<Tries> ReadTries(const std::string& journal, const std::string& watched = "");
 
+// The advice for a push that was refused before it named a ref leaves the branch to the reader.
+inline bool LacksBranch(const std::string& rule) {
+  return rule.find("\"refs/heads/BRANCH\"") != std::string::npos;
+}
+
 }  // namespace cordon::learn
