@@ -215,7 +215,8 @@ void Exchange::ToServer(HttpPart part) {
   if (over_) return;
   if (!request_promise_.Keeps(part))
     return Refuse(Refusal::kMalformed, "the body's length differs from its Content-Length");
-  if (!PayForPart(route_.context.rules, route_.endpoint, part, report_)) return Refuse();
+  if (!PayForPart(route_.context.rules, route_.endpoint, part, report_))
+    return inspected_ ? links_.front()->filter->SendRefusal() : Refuse();
   if (part.kind == PartKind::kBody) report_.bytes_out += part.bytes.size();
   sent_ = true;
   sent_whole_ = sent_whole_ || part.kind == PartKind::kEnd;

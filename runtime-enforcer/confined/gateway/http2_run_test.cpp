@@ -42,7 +42,8 @@ TEST_CASE("a client gets the version of HTTP that the server would give it") {
   CHECK(world.Events("http", {"http_version"}) ==
         Words{"2", "2", "2", "1.1", "1.1", "1.1", "2", "2", "2"});
   CHECK_THAT(world.site.Run(NodeClient("https://api.example.com", R"(say(await call("/ok")))")).out,
-             Has("502 cordon: cannot reach api.example.com:443: the server does not speak HTTP/2"));
+             Has("502 cordon: no usable reply from api.example.com:443: the server does not speak "
+                 "HTTP/2"));
   CHECK_THAT(world.Log(), !Has("/no"));
 }
 

@@ -86,6 +86,8 @@ class HttpFilter : public HttpParts {
 
   // The rules have changed, and still allow the request's method and path.
   virtual void Recheck() {}
+  // Tells the client of the refusal in the report, in the way that its protocol has.
+  virtual void SendRefusal() { link_.Refuse(); }
 
  protected:
   FilterLink& link() const { return link_; }

@@ -26,7 +26,7 @@ OwnStatus StatusOf(const Report& report) {
 
 std::string Explanation(const Report& report) {
   if (!report.refusal)
-    return "cordon: cannot reach " + Printable(report.target + ": " + report.error);
+    return "cordon: no usable reply from " + Printable(report.target + ": " + report.error);
   return report.Denial();
 }
 

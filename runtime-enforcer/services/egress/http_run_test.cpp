@@ -104,11 +104,11 @@ TEST_CASE("a secret goes into one header, to its host, over verified TLS, and no
     curl -s -H "$h" -k https://unsigned.example.org/private
     curl -si --compressed -H "$h" https://$u/mirror | grep -c 'Bearer \*\*\*'
     cat /proc/*/environ /proc/*/cmdline /dev/cordon/* 2> /dev/null | grep -ac 'made[-]up\|PRIVATE[ ]KEY')");
-  CHECK(
-      run.out ==
-      "POST api.example.com /private\nGET api.example.com /private/basic\nwho?\nwho?\n"
-      "GET other.example.com /landed\ncordon: cannot reach unsigned.example.org:443: the server's "
-      "certificate cannot be verified: hostname mismatch\n2\n0\n");
+  CHECK(run.out ==
+        "POST api.example.com /private\nGET api.example.com /private/basic\nwho?\nwho?\n"
+        "GET other.example.com /landed\ncordon: no usable reply from unsigned.example.org:443: the "
+        "server's "
+        "certificate cannot be verified: hostname mismatch\n2\n0\n");
   CHECK_THAT(world.Log(), !Has("LEAK") && !Has("unsigned") && Has("/landed\n"));
   CHECK(world.Events("http", {"path", "secret"}) == Words{"/private TOKEN", "/private/basic TOKEN",
                                                           "/private/plain -", "/redirect TOKEN",

@@ -72,6 +72,16 @@ TEST_CASE("git fetches the repositories that a line names, in each version of it
   CHECK_THAT(world.Operations(), VectorContains<std::string>("allow fetch /acme/lib -"));
 }
 
+TEST_CASE("a push that is over its budget changes no ref, and git says why") {
+  const GitWorld world;
+  std::string block = world.Block(kAgentRules);
+  world.Network(block.insert(block.find('{'), "upload 50KB "));
+  const ProcessResult run = world.Git(R"(git clone -q $u/acme/app; cd app
+    head -c 200000 /dev/urandom > big; change; try git push -q origin HEAD:agent/a)");
+  CHECK_THAT(run.out, Has("[remote rejected]") && Has("upload") && Has("[1]"));
+  CHECK(world.Branches() == "agent/old:3 main:3 ");
+}
+
 TEST_CASE("a push changes every ref or none, and git says why") {
   const std::string format = GENERATE("sha1", "sha256");
   const GitWorld world(format);

@@ -36,7 +36,6 @@ class JudgingFilter : public HttpFilter {
 
   virtual NetworkDecision Decide(const Operation& operation) const;
   virtual void OnApproved() {}
-  virtual void SendRefusal() { link().Refuse(); }  // The report says why.
 
   void Judge(std::vector<Deed> deeds);
   void Reject(Refusal refusal, std::string why);
