@@ -20,7 +20,7 @@ llvm::Expected<enforcer::RunReport> Exec(const ExecFlags& flags) {
   enforcer::CallRequest request{.command = flags.command};
   CORDON_ASSIGN(request.labels, ParseLabels(flags.labels));
   CORDON_ASSIGN(request.time_limit, ParseTimeFlag("--time", flags.time));
-  CORDON_ASSIGN(enforcer::RunReport report, enforcer::Call(flags.run, request));
+  CORDON_ASSIGN(enforcer::RunReport report, enforcer::Call(flags.run, std::move(request)));
   if (const std::string lines = report.DenialLines(); !lines.empty()) {
     std::fprintf(stderr,
                  "cordon: the policy refused:\n%s  see: cordon audit query --run %s --call %s\n",

@@ -42,6 +42,7 @@ struct Start {
 
   Mode mode = Mode::kPlain;
   std::vector<std::string> command;
+  bool joins_output = false;
   bool lends = false;  // The server answers with Pipes, and leaves the streams alone.
 };
 struct Input {

@@ -20,6 +20,7 @@ struct CallRequest {
   // If there is one, everything that the call started is killed when the call ends.
   std::optional<std::chrono::milliseconds> time_limit;
   bool in_background = false;  // The call is over once the command has started.
+  bool joins_output = false;  // Both streams lead to one file, so they share a pipe and keep order.
 };
 
 }  // namespace cordon::enforcer

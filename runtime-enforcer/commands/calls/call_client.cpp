@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <llvm/Support/FileSystem.h>
+
 #include "runtime-enforcer/commands/calls/call_pipes.h"
 #include "runtime-enforcer/commands/calls/caller_protocol.h"
 #include "runtime-enforcer/monitor/screen/output_filter.h"
@@ -59,9 +61,14 @@ class CallersOutput {
 
 }  // namespace
 
-llvm::Expected<RunReport> Call(const std::string& word, const CallRequest& request) {
+llvm::Expected<RunReport> Call(const std::string& word, CallRequest request) {
   CORDON_TRY(request.Check());
   CORDON_TRY(CheckStandardStreams());
+  llvm::sys::fs::file_status out;
+  llvm::sys::fs::file_status errors;
+  request.joins_output = !llvm::sys::fs::status(STDOUT_FILENO, out) &&
+                         !llvm::sys::fs::status(STDERR_FILENO, errors) &&
+                         llvm::sys::fs::equivalent(out, errors);
   CORDON_ASSIGN(const LiveRuns runs, LiveRuns::Find(LiveRuns::Which::kDetached));
   CORDON_ASSIGN(const std::string run, Choose(runs, word));
   CORDON_ASSIGN(auto channel, runs.Open<caller::CallerEnd>(run, request));

@@ -10,6 +10,6 @@ namespace cordon::enforcer {
 
 // Runs a command in the detached sandbox that `word` names, with this process's standard streams,
 // once the calls before it are over. An error means that the command's end is not known.
-llvm::Expected<RunReport> Call(const std::string& word, const CallRequest& request);
+llvm::Expected<RunReport> Call(const std::string& word, CallRequest request);
 
 }  // namespace cordon::enforcer

@@ -185,7 +185,7 @@ class CallService final : public Service, public Refolder {
     Enter(State::kRunning, request_.time_limit);
     awaits_pipes_ = may_lend_ && !request_.in_background;
     if (!awaits_pipes_) callers_.Begin();
-    return link_.Send(calls::Start{mode, request_.command, awaits_pipes_});
+    return link_.Send(calls::Start{mode, request_.command, request_.joins_output, awaits_pipes_});
   }
 
   UniqueFd Borrow(int descriptor) const {

@@ -105,6 +105,7 @@ TEST_CASE("a call's streams lose no byte, and unread input does not reach the ne
   CHECK(site.Script("$0 exec last -- yes | head -n 1").out == "y\n");
   CHECK(kept.Shell("wc -c").out == "0\n");
   CHECK(site.Script("cat in | $0 exec last -- cat >> out && cmp in out").status == 0);
+  CHECK(site.Script("$0 exec last -- sh -c 'echo 1; echo 2 >&2; echo 3' 2>&1").out == "1\n2\n3\n");
   CHECK(site.Script("yes | $0 exec last -- sh -c 'exec <&-; sleep 0.1; echo on'").out == "on\n");
   // The call ends while its reader is still asleep, and its background process goes on writing.
   CHECK(site.Script(

@@ -57,7 +57,8 @@ struct Pipe {
   UniqueFd writer;
 };
 
-[[noreturn]] void Execute(std::vector<std::string>& words, const std::array<Pipe, 4>& pipes) {
+[[noreturn]] void Execute(Start& start, const std::array<Pipe, 4>& pipes) {
+  std::vector<std::string>& words = start.command;
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());
@@ -66,7 +67,7 @@ struct Pipe {
   ::sigemptyset(&none);
   if (::setsid() >= 0 && ::dup3(pipes[0].reader.get(), STDIN_FILENO, 0) >= 0 &&
       ::dup3(pipes[1].writer.get(), STDOUT_FILENO, 0) >= 0 &&
-      ::dup3(pipes[2].writer.get(), STDERR_FILENO, 0) >= 0 &&
+      ::dup3(pipes[start.joins_output ? 1 : 2].writer.get(), STDERR_FILENO, 0) >= 0 &&
       ::sigprocmask(SIG_SETMASK, &none, nullptr) == 0) {
     ::execvp(argv.front(), argv.data());
   }
@@ -157,7 +158,7 @@ class Server {
     for (Pipe& pipe : pipes) opened = opened && pipe.Open();
     const pid_t child = opened ? ::fork() : -1;
     if (child < 0) return End(How::kNotStarted, errno);
-    if (child == 0) Execute(start.command, pipes);
+    if (child == 0) Execute(start, pipes);
     pipes[3].writer.Reset();
     if (const std::string_view error = ReadChunk(pipes[3].reader); !error.empty())
       return End(How::kNotStarted, error[0]);
