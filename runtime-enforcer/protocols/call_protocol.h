@@ -33,6 +33,11 @@ struct Greeting {
 };
 struct Taken {};  // One chunk has been passed on.
 
+struct WindowSize {
+  uint16_t rows = 24;
+  uint16_t columns = 80;
+};
+
 struct Start {
   enum class Mode : uint8_t {
     kPlain,       // Processes that the command leaves behind keep running.

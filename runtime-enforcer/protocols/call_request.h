@@ -1,4 +1,4 @@
-// One command that `cordon exec` asks a detached sandbox to run.
+// One command that a caller asks a detached sandbox to run.
 #pragma once
 
 #include <chrono>
@@ -7,20 +7,32 @@
 #include <string>
 #include <vector>
 
+#include "runtime-enforcer/protocols/call_protocol.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {
 
 struct CallRequest {
-  // Refuses what is too large for the server or the journal.
+  // Refuses what is malformed, or too large for the server or the journal.
   llvm::Error Check() const;
 
   std::vector<std::string> command;
   std::map<std::string, std::string> labels;
-  // If there is one, everything that the call started is killed when the call ends.
+  // When it passes, every process of the call is killed. With a limit they are also killed when
+  // the command ends, unless `keeps_processes` is set.
   std::optional<std::chrono::milliseconds> time_limit;
-  bool in_background = false;  // The call is over once the command has started.
+  // The caller is answered once the command has started, and the call goes on without it. It has no
+  // input, and its output is discarded.
+  bool in_background = false;
   bool joins_output = false;  // Both streams lead to one file, so they share a pipe and keep order.
+  bool keeps_processes = false;
+  // The call server runs `command` itself: see inside/call_server/builtin.h.
+  bool is_builtin = false;
+  std::string folder;  // Inside the sandbox. A relative one starts at the policy's working folder.
+  // Added to the policy's variables. The journal gets only their names.
+  std::map<std::string, std::string> variables;
+  // Gives the command a terminal of this size for all three streams.
+  std::optional<calls::WindowSize> terminal;
 };
 
 }  // namespace cordon::enforcer
