@@ -136,6 +136,10 @@ std::string StartFacts(const RunStart& start, const std::string& policy_digest) 
   if (!start.root_image_digest.empty()) {
     json.BeginObject("root_image").String("digest", start.root_image_digest).EndObject();
   }
+  if (const std::optional<SnapshotFacts>& from = start.snapshot) {
+    json.BeginObject("snapshot").String("id", from->id).StringUnlessEmpty("name", from->name);
+    json.String("digest", from->digest).String("run", from->run).EndObject();
+  }
   if (!start.host_config_digest.empty()) {
     json.BeginObject("host_config").String("digest", start.host_config_digest).EndObject();
   }

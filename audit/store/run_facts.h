@@ -32,6 +32,14 @@ struct BundleFacts {
   std::string expires;  // Empty if it never does.
 };
 
+// The saved files that a run began from.
+struct SnapshotFacts {
+  std::string id;
+  std::string name;    // Empty if it has none.
+  std::string digest;  // SHA-256, in hex.
+  std::string run;     // The run that it was saved from.
+};
+
 // Known before the workload starts.
 struct RunStart {
   std::string policy_name;
@@ -50,6 +58,7 @@ struct RunStart {
   std::optional<BundleFacts> bundle;
   std::string root_image_digest;   // SHA-256, in hex. Empty if the root is no image.
   std::string host_config_digest;  // SHA-256, in hex. Empty if the host has no such file.
+  std::optional<SnapshotFacts> snapshot;
 };
 
 // A policy that takes over during a run.

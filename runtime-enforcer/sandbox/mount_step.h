@@ -1,11 +1,13 @@
 // One step in building the sandbox's root.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "compiler/policy/origin.h"
+#include "support/error.h"
 
 namespace cordon::enforcer {
 
@@ -17,12 +19,19 @@ inline constexpr const char* kPinStack = "/proc/fs";
 // folder lies over the host's.
 inline constexpr const char* kStandInLayer = "launch/stand-ins";
 
+// The most folders in MountStep::saved_layers. The kernel takes all their names in 256 bytes.
+inline constexpr size_t kMaxSavedLayers = 10;
+
+struct MountStep;
+
 // Real host folders that were made ready for a run's `root` and `overlay`.
 struct FileSources {
   std::optional<Setting<std::string>> root;
   std::string layers;  // Init makes N/upper and N/work here for the Nth overlay, counted from 0.
   // Targets of mounts that are only to be listed in mountinfo. An empty folder lies over each.
   std::vector<std::string> only_listed;
+  // If set, it gets the resolved steps, before any cover. It may add to them, or refuse them.
+  std::function<llvm::Error(std::vector<MountStep>&)> amend;
 };
 
 struct MountStep {
@@ -63,6 +72,11 @@ struct MountStep {
   bool as_device = false;      // A kHide of a file, by a device that cannot be opened.
   bool buried = false;         // Beneath a hidden folder.
   Origin origin;
+  // For an `overlay` or a kTmpfs: the folders of a snapshot that it starts with, the top one first.
+  std::vector<std::string> saved_layers;
+  // For a kTmpfs that a snapshot can hold: the socket to which init sends the folder that takes its
+  // writes.
+  int saver = -1;
 
   bool ShowsHostFiles() const { return kind <= Kind::kSocket; }
   bool IsSystem() const { return is_root || (IsBuiltIn(origin) && !writable); }
