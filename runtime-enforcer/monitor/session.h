@@ -43,6 +43,12 @@ class Session final : public LiveRun {
     return llvm::Error::success();
   }
 
+  // See standby.h.
+  bool is_on_standby() const { return recorder_ != nullptr && recorder_->is_reserved(); }
+  llvm::Error WhenInUse(Callback begin);
+  bool IsStale() const;
+  llvm::Error PutToUse(const audit::RunStart& start);
+
   llvm::Error Begin();
   size_t AdmitOutput(size_t bytes);
   // Denies the question if no service takes it.
@@ -60,6 +66,7 @@ class Session final : public LiveRun {
   size_t live_ = 0;
   bool refused_ = false;
   std::string notes_;
+  std::vector<Callback> when_in_use_;
   EventLoop loop_;
   std::optional<audit::Outcome> ending_;
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
@@ -18,6 +19,9 @@ namespace cordon::enforcer::gateway {
 inline constexpr size_t kMaxBytesToGateway = 64 << 20;
 inline constexpr size_t kMaxBytesToMonitor = 256 << 10;
 
+// Which port of the host a published port gets.
+enum class HostPorts : uint8_t { kSame, kAnyFree };
+
 // The first message. It holds all that the gateway knows about the run.
 struct Start {
   NetworkRules rules;
@@ -26,6 +30,7 @@ struct Start {
   // this holds the host's authorities, in PEM.
   int authorities = -1;
   std::string seed;  // For stand-ins.
+  HostPorts host_ports = HostPorts::kSame;
 };
 // It comes with the sandbox's sockets, kStreams, kLookups and kDropped, and then any
 // ForwardingHold.
@@ -47,6 +52,7 @@ using ToGateway = std::variant<Start, Listen, Reload, Reply, Finish>;
 struct Ready {
   std::string authority;  // The certificate of the run's authority, or "".
   std::vector<StandIn> stand_ins;
+  std::map<uint16_t, uint16_t> host_ports;  // For each published port.
 };
 struct Failed {
   std::string reason;

@@ -26,6 +26,11 @@ class Broker {
   llvm::Error Configure(const OperatorConfig& config);
   void Begin(LiveRun& run) { run_ = &run; }
 
+  // Shows `listener` each question that begins to wait.
+  void OnQuestion(std::function<llvm::Error(const ApprovalRequest&)> listener) {
+    listener_ = std::move(listener);
+  }
+
   // Calls `reply` once, now or later. `ticket` is the asker's own number for Withdraw, or 0.
   llvm::Error Ask(ApprovalRequest request, uint64_t ticket, Reply reply);
   llvm::Error Withdraw(uint64_t ticket);
@@ -68,6 +73,7 @@ class Broker {
   std::string approver_;
   std::chrono::milliseconds timeout_ = std::chrono::minutes(2);
   LiveRun* run_ = nullptr;
+  std::function<llvm::Error(const ApprovalRequest&)> listener_;
   std::list<Held> waiting_;
   std::set<Key> granted_;  // Granted for the rest of the run.
   std::optional<ChildProcess> command_;
