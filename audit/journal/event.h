@@ -58,6 +58,7 @@ struct Event {
   // The number of similar events that this line represents. Written when above 1.
   uint64_t count = 1;
   std::vector<Detail> details;
+  int64_t call = 0;  // In a detached sandbox, the call that caused it. 0 if that is not known.
 };
 
 }  // namespace cordon::audit

@@ -89,6 +89,7 @@ void JournalWriter::Format(const Event& event, std::string_view time, const Dige
   for (const Detail& detail : event.details) {
     std::visit(DetailWriter{json, detail.name}, detail.value);
   }
+  if (event.call != 0) json.Number("call", event.call);
   json.Members(members).EndObject();
 }
 

@@ -164,6 +164,12 @@ std::string CallFacts(const CallStart& call) {
   JsonWriter json(members);
   json.Strings("command", call.command).StringMap("labels", call.labels);
   if (call.time_limit_ms) json.Number("time_limit_ms", *call.time_limit_ms);
+  json.StringUnlessEmpty("cwd", call.folder);
+  if (!call.variables.empty()) json.Strings("env", call.variables);
+  if (call.command_is_cut) json.Bool("command_cut", true);
+  if (call.has_terminal) json.Bool("tty", true);
+  if (call.in_background) json.Bool("background", true);
+  if (call.is_builtin) json.Bool("builtin", true);
   return members;
 }
 

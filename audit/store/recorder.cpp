@@ -38,9 +38,11 @@ llvm::Expected<std::string> KeepPolicy(const StorePaths& store, const std::strin
   return digest;
 }
 
-Event Lifecycle(const char* phase, const char* target = "") {
-  return {
-      .kind = EventKind::kLifecycle, .target = target, .details = {{"phase", std::string(phase)}}};
+Event Lifecycle(const char* phase, int64_t call = 0) {
+  return {.kind = EventKind::kLifecycle,
+          .target = call == 0 ? "" : "call",
+          .details = {{"phase", std::string(phase)}},
+          .call = call};
 }
 
 }  // namespace
@@ -88,7 +90,6 @@ struct Recorder::State {
   std::vector<PolicyInForce> policies;
   std::function<void(const std::string&)> listener;
   int64_t calls = 0;
-  std::string call;  // The member that each line gets during a call.
 };
 
 llvm::Error Recorder::State::Enter(LedgerWriter& ledger, Time now) {
@@ -143,7 +144,7 @@ llvm::Error Recorder::Append(const Event& event) { return Append({&event, 1}); }
 
 llvm::Error Recorder::Append(std::span<const Event> events) {
   CORDON_CHECK(state_->journal.has_value(), "no event follows the end of a run");
-  return state_->journal->Append(events, state_->clock(), state_->call);
+  return state_->journal->Append(events, state_->clock());
 }
 
 llvm::Error Recorder::Reload(const PolicyReload& reload) {
@@ -165,18 +166,16 @@ size_t Recorder::reloads() const { return state_->policies.size() - 1; }
 
 llvm::Expected<int64_t> Recorder::BeginCall(const CallStart& call) {
   State& state = *state_;
-  CORDON_CHECK(state.journal.has_value() && state.call.empty(), "a live run has one call at most");
-  state.call = "\"call\":" + std::to_string(++state.calls);
-  CORDON_TRY(state.journal->Append(Lifecycle("call", "call"), state.clock(),
-                                   state.call + "," + CallFacts(call)));
+  CORDON_CHECK(state.journal.has_value(), "no call follows the end of a run");
+  CORDON_TRY(
+      state.journal->Append(Lifecycle("call", ++state.calls), state.clock(), CallFacts(call)));
   return state.calls;
 }
 
-llvm::Error Recorder::EndCall(const Outcome& outcome) {
+llvm::Error Recorder::EndCall(int64_t call, const Outcome& outcome) {
   State& state = *state_;
-  CORDON_CHECK(state.journal.has_value() && !state.call.empty(), "only a call that began ends");
-  return state.journal->Append(Lifecycle("call-end", "call"), state.clock(),
-                               std::exchange(state.call, {}) + "," + OutcomeFacts(outcome));
+  CORDON_CHECK(state.journal.has_value() && call <= state.calls, "only a call that began ends");
+  return state.journal->Append(Lifecycle("call-end", call), state.clock(), OutcomeFacts(outcome));
 }
 
 llvm::Error Recorder::Checkpoint() {

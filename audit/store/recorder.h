@@ -48,10 +48,9 @@ class Recorder {
 
   size_t reloads() const;
 
-  // Journals a call's start, and returns its number, from 1. Each line up to and including
-  // EndCall's has that number as `call`. Calls do not overlap.
+  // Journals a call's start, and returns its number, from 1. Calls may overlap.
   llvm::Expected<int64_t> BeginCall(const CallStart& call);
-  llvm::Error EndCall(const Outcome& outcome);
+  llvm::Error EndCall(int64_t call, const Outcome& outcome);
 
   // Signs the journal as it is, unless no line is new. To be called about once a second.
   llvm::Error Checkpoint();

@@ -73,6 +73,12 @@ struct CallStart {
   std::vector<std::string> command;
   std::map<std::string, std::string> labels;
   std::optional<int64_t> time_limit_ms;
+  bool command_is_cut = false;
+  std::string folder;
+  std::vector<std::string> variables;  // Only their names.
+  bool has_terminal = false;
+  bool in_background = false;
+  bool is_builtin = false;
 };
 
 enum class OutcomeKind {

@@ -92,7 +92,7 @@ TEST_CASE_METHOD(AuditedStore, "ClickHouse gives the store's own answers, for ma
   RecordRun(store, {push, SampleEvent("bpf", EventVerdict::kKill)}, hostile);
   auto unfinished = Must(Recorder::Begin(store, SampleStart()));
   Must(unfinished->BeginCall({{"first"}}));
-  Must(unfinished->EndCall({}));
+  Must(unfinished->EndCall(1, {}));
   Must(unfinished->BeginCall({{"second"}, {{"step", "last"}}}));
   Must(unfinished->Append(SampleEvent("chroot")));
   unfinished.reset();

@@ -9,6 +9,7 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 
+#include "runtime-enforcer/os/call_mark.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {
@@ -63,6 +64,8 @@ ProcessIds IdsOf(pid_t thread) {
   static const size_t depth = Numbers(StatusOf(0), "\nNStgid:").size();
   return {pids[std::min(depth, pids.size() - 1)], parent.front()};
 }
+
+Caller CallerOf(pid_t thread) { return {ProgramOf(thread), SandboxPidOf(thread), CallOf(thread)}; }
 
 Arguments ArgumentsOf(pid_t thread) {
   return SplitArguments(ReadStart(PathOf(thread, "cmdline"), Arguments::kMaxBytes + 1));

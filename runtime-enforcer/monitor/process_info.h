@@ -25,8 +25,9 @@ inline std::optional<pid_t> SandboxPidOf(pid_t thread) { return IdsOf(thread).in
 struct Caller {
   std::string program;
   std::optional<pid_t> pid;  // The pid inside the sandbox.
+  int64_t call = 0;          // See os/call_mark.h.
 };
-inline Caller CallerOf(pid_t thread) { return {ProgramOf(thread), SandboxPidOf(thread)}; }
+Caller CallerOf(pid_t thread);
 
 struct Arguments {
   static constexpr size_t kMaxBytes = 128 << 10;

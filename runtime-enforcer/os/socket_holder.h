@@ -23,6 +23,7 @@ struct SocketAnswer {
   uint64_t ticket = 0;
   uint32_t pid = 0;  // In the sandbox. 0 if it is not known.
   std::string program;
+  int64_t call = 0;  // See os/call_mark.h.
 };
 
 // One search. It looks at a limited number of entries, so that the workload cannot hold it up.

@@ -35,6 +35,7 @@ struct ApprovalRequest {
   std::string repository;
   std::vector<std::string> refs;
   std::string tool;
+  int64_t call = 0;  // As in audit::Event.
 
   std::string Describe() const;  // One line, safe to print.
   std::string Json() const;      // One line.

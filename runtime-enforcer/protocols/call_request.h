@@ -35,4 +35,13 @@ struct CallRequest {
   std::optional<calls::WindowSize> terminal;
 };
 
+// A file that a built-in call copied, as its caller saw it.
+struct Transfer {
+  bool is_inward = false;
+  std::string path;  // Inside the sandbox.
+  uint64_t size = 0;
+  std::string digest;  // SHA-256, in hex.
+  int32_t error = 0;   // An errno, or 0.
+};
+
 }  // namespace cordon::enforcer

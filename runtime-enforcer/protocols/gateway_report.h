@@ -47,6 +47,7 @@ inline constexpr size_t kMaxReportedRefs = 32;
 struct Owner {
   uint64_t pid = 0;  // In the sandbox. 0 if it is not known.
   std::string program;
+  int64_t call = 0;  // As in audit::Event.
 };
 
 struct HttpFacts {

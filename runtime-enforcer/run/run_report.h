@@ -41,6 +41,7 @@ struct RunReport {
   std::vector<std::string> accepted_missing;
   std::vector<Denial> denials;
   uint64_t denials_omitted = 0;  // Occurrences that the list had no room for.
+  int32_t start_error = 0;       // For a call whose command could not start: the errno.
 };
 
 }  // namespace cordon::enforcer

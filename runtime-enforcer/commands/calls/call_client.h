@@ -57,6 +57,10 @@ class CallClient {
   // While paused, `output` is not called, and the command blocks once its pipes are full. `ended`
   // waits behind any output that is left.
   virtual void PauseOutput(bool paused) = 0;
+
+  // Adds a line for each file to the journal of a built-in call. It waits until they are sent. It
+  // may be called from `began` on, and also during and after `ended`.
+  virtual void Journal(std::vector<Transfer> files) = 0;
 };
 
 // The id of the detached sandbox that `word` names: an id, the start of one, or "last".

@@ -98,7 +98,7 @@ class CallService final : public Service, public Refolder {
     }
     // The command's own end may already be known.
     if (state_ == State::kSettling) return EndCall();
-    return desk_.call == 0 ? llvm::Error::success() : run_->recorder().EndCall(outcome);
+    return desk_.call == 0 ? llvm::Error::success() : run_->recorder().EndCall(desk_.call, outcome);
   }
 
  private:
@@ -223,7 +223,7 @@ class CallService final : public Service, public Refolder {
     report.call = std::exchange(desk_.call, 0);
     desk_.denials.MoveTo(report);
     report.outcome = WithCause(outcome_, report.denials);
-    CORDON_TRY(run_->recorder().EndCall(report.outcome));
+    CORDON_TRY(run_->recorder().EndCall(report.call, report.outcome));
     callers_.Send({calls::Output::Stream::kErrors, link_.TakeNotes()});
     callers_.Answer(report);
     return llvm::Error::success();

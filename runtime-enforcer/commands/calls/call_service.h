@@ -8,11 +8,10 @@
 
 #include "runtime-enforcer/commands/calls/callers.h"
 #include "runtime-enforcer/commands/calls/server_link.h"
+#include "runtime-enforcer/os/call_mark.h"
 #include "runtime-enforcer/run/denial_list.h"
 
 namespace cordon::enforcer {
-
-inline constexpr std::string_view kCallServerPath = "/dev/cordon/calls";
 
 // State that the service shares with its creator, which answers the last call once the record is
 // written.
