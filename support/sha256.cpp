@@ -11,27 +11,36 @@
 
 namespace cordon {
 
-Digest Sha256(std::initializer_list<std::string_view> parts) {
-  SHA256_CTX context;
-  SHA256_Init(&context);
-  for (const std::string_view part : parts) SHA256_Update(&context, part.data(), part.size());
+Sha256Stream::Sha256Stream() {
+  static_assert(sizeof context_ >= sizeof(SHA256_CTX));
+  SHA256_Init(reinterpret_cast<SHA256_CTX*>(context_.data()));
+}
+
+void Sha256Stream::Add(std::string_view bytes) {
+  SHA256_Update(reinterpret_cast<SHA256_CTX*>(context_.data()), bytes.data(), bytes.size());
+}
+
+Digest Sha256Stream::Finish() {
   Digest digest;
-  SHA256_Final(digest.data(), &context);
+  SHA256_Final(digest.data(), reinterpret_cast<SHA256_CTX*>(context_.data()));
   return digest;
 }
 
+Digest Sha256(std::initializer_list<std::string_view> parts) {
+  Sha256Stream stream;
+  for (const std::string_view part : parts) stream.Add(part);
+  return stream.Finish();
+}
+
 llvm::Expected<Digest> Sha256OfFile(int fd, const std::string& name) {
-  SHA256_CTX context;
-  SHA256_Init(&context);
+  Sha256Stream stream;
   std::array<char, 65536> buffer;
   while (const ssize_t count = ::read(fd, buffer.data(), buffer.size())) {
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return SysError("read", name);
-    SHA256_Update(&context, buffer.data(), count);
+    stream.Add({buffer.data(), static_cast<size_t>(count)});
   }
-  Digest digest;
-  SHA256_Final(digest.data(), &context);
-  return digest;
+  return stream.Finish();
 }
 
 std::string Hex(const Digest& digest) { return llvm::toHex(digest, /*LowerCase=*/true); }
