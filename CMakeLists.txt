@@ -16,6 +16,7 @@ add_subdirectory(runtime-enforcer)
 add_subdirectory(cli)
 add_subdirectory(library)
 add_subdirectory(packaging)
+add_subdirectory(integrations/typescript)
 add_subdirectory(tools/benchmarks)
 add_subdirectory(tools/fuzzers)
 

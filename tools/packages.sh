@@ -51,6 +51,9 @@ install_missing() {
   if [[ $versions == 4.[7-9]*' 4.10'* ]] && ! command -v mvn > /dev/null; then apt_install maven; fi
 }
 
+# Not in the lists, because Debian's package conflicts with a Node that brings its own npm.
+install_npm() { command -v npm > /dev/null || install_missing npm; }
+
 apt_install() {
   local sudo=()
   if ((EUID != 0)); then

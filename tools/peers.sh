@@ -6,6 +6,9 @@ install_missing "${test_packages[@]}" "${peer_packages[@]}"
 source tools/runsc.sh
 install_runsc || echo "The tests of gVisor will be skipped." >&2
 
+source tools/node.sh
+{ install_npm && install_node_tools; } || echo "The TypeScript compiler could not be installed." >&2
+
 source tools/agents.sh
 install_agents
 
