@@ -37,6 +37,8 @@ jobs:
           path: |
             dist/*.tar.gz
             dist/*.deb
+            dist/*.whl
+            dist/*.tgz
             dist/SHA256SUMS
           if-no-files-found: error
 
