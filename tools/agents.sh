@@ -34,6 +34,19 @@ install_python_tool() {
     touch "$prefix/$version"
 }
 
+# An environment for the Python package's adapters. The package is installed in place, so that its
+# entry point exists and its source is the checkout's.
+install_frameworks() {
+  local prefix=$agents/$1 package=$PWD/integrations/python wanted
+  shift
+  wanted="$* $package $(cksum < "$package/pyproject.toml")"
+  [[ $(cat "$prefix/installed" 2> /dev/null) != "$wanted" ]] || return 0
+  /usr/bin/python3 -m venv "$prefix" &&
+    "$prefix/bin/pip" install --quiet --no-compile --only-binary :all: langchain-tests==1.1.9 "$@" &&
+    "$prefix/bin/pip" install --quiet --no-deps --editable "$package" &&
+    echo "$wanted" > "$prefix/installed"
+}
+
 install_conda_tool() {
   local prefix=$agents/$1 version=$2
   [[ ! -e $prefix/$version ]] || return 0
@@ -68,4 +81,7 @@ install_agents_of_slow_tests() {
   install_python_tool aider aider-chat 0.86.2 || not_installed Aider
   install_conda_tool gradle 9.3.1 || not_installed Gradle
   install_maven_repository || not_installed "Maven's plugins"
+  install_frameworks frameworks inspect-ai==0.3.299 deepagents==0.7.59 openai-agents==0.30.0 'mypy<2' ||
+    not_installed "The agent frameworks"
+  install_frameworks deepagents-0.6 deepagents==0.6.12 || not_installed "deepagents 0.6"
 }

@@ -16,7 +16,7 @@ from ._errors import (
 from ._files import AsyncFiles, Files
 from ._options import Options
 from ._process import AsyncProcess, Process
-from ._results import CodeError, CodeResult, Denial, Entry, Output, Question, Report, Result
+from ._results import CodeError, CodeResult, Copied, Denial, Entry, Output, Question, Report, Result
 from ._sandbox import AsyncSandbox, Sandbox
 from ._server import AsyncServer, Server
 
@@ -29,6 +29,7 @@ __all__ = [
     "CodeError",
     "CodeResult",
     "CommandError",
+    "Copied",
     "CordonError",
     "Denial",
     "Entry",

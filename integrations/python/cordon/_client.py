@@ -58,7 +58,9 @@ class Client:
     async def close(self) -> None:
         try:
             # Stopping them here, and not by hanging up, gets each its report.
-            handles = [handle for number in list(self._live) if (handle := self._handles.get(number))]
+            handles = [
+                handle for number in list(self._live) if (handle := self._handles.get(number))
+            ]
             for handle in handles:
                 handle.begin_stop()
             for handle in handles:

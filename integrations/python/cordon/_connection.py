@@ -43,8 +43,10 @@ class Connection:
 
     def refuse_if_inherited(self) -> None:
         if self.transport.is_inherited:
-            raise ServerError("a server and its sandboxes belong to the process that made them, "
-                              "and cannot be used after a fork")
+            raise ServerError(
+                "a server and its sandboxes belong to the process that made them, "
+                "and cannot be used after a fork"
+            )
 
     def hang_up(self) -> None:
         self._failure = self._failure or {"code": "protocol", "message": "the server is closed"}

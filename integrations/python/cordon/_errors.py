@@ -62,8 +62,10 @@ def errno_number(name: str | None) -> int | None:
 
 def exception_for(error: Mapping[str, Any]) -> Exception:
     if error["code"] == "file":
+        denials = (error.get("report") or {}).get("denials", [])
+        text = "\n".join([error["message"], *(denial["text"] for denial in denials)])
         # OSError picks its own subclass, such as FileNotFoundError.
-        return OSError(errno_number(error.get("errno")) or errno.EIO, error["message"])
+        return OSError(errno_number(error.get("errno")) or errno.EIO, text)
     exception = _CLASSES.get(error["code"], CordonError)(error["message"])
     exception.code = error["code"]
     return exception

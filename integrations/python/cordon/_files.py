@@ -9,7 +9,7 @@ from ._client import Handle
 from ._connection import to_bytes
 from ._errors import LimitError
 from ._options import Path
-from ._results import Entry, Stream, build
+from ._results import Copied, Entry, Stream, build
 from ._waiting import blocking
 
 _MAX_REPLY_BYTES = 64 << 20  # The server sends more only as a stream.
@@ -71,9 +71,16 @@ class AsyncFiles:
             "write", to_bytes(data), path=os.fspath(path), mode=mode, append=append, parents=parents
         )
 
-    async def stat(self, path: Path) -> Entry:
-        """Describes a file. A symbolic link is not followed."""
-        return build(Entry, await self._handle.perform("stat", path=os.fspath(path)))
+    async def edit(self, path: Path, old: str, new: str, *, all: bool = False) -> int:
+        """Replaces text that occurs once, or with `all` each occurrence. Returns the count."""
+        result = await self._handle.perform(
+            "edit", path=os.fspath(path), old_text=old, new_text=new, all=all
+        )
+        return int(result["matches"])
+
+    async def stat(self, path: Path, *, follow_link: bool = False) -> Entry:
+        result = await self._handle.perform("stat", path=os.fspath(path), follow_link=follow_link)
+        return build(Entry, result)
 
     async def list(self, path: Path = ".") -> builtins.list[Entry]:
         """Returns a folder's entries, sorted by name."""
@@ -90,13 +97,21 @@ class AsyncFiles:
     async def rename(self, path: Path, to: Path) -> None:
         await self._handle.perform("rename", path=os.fspath(path), to=os.fspath(to))
 
-    async def upload(self, host_path: Path, path: Path) -> None:
-        """Copies a file or a tree of the host into the sandbox, as `cordon cp` does."""
-        await self._handle.perform("copy_in", host_path=_absolute(host_path), path=os.fspath(path))
+    async def upload(self, host_path: Path, path: Path, *, max_bytes: int | None = None) -> Copied:
+        """Copies a file or a tree of the host to `path`, which is then the copy itself."""
+        return await self._copy("copy_in", host_path, path, max_bytes)
 
-    async def download(self, path: Path, host_path: Path) -> None:
-        """Copies a file or a tree of the sandbox to the host, as `cordon cp` does."""
-        await self._handle.perform("copy_out", path=os.fspath(path), host_path=_absolute(host_path))
+    async def download(
+        self, path: Path, host_path: Path, *, max_bytes: int | None = None
+    ) -> Copied:
+        """Copies a file or a tree of the sandbox to `host_path`, which is then the copy itself."""
+        return await self._copy("copy_out", host_path, path, max_bytes)
+
+    async def _copy(self, op: str, host_path: Path, path: Path, max_bytes: int | None) -> Copied:
+        result = await self._handle.perform(
+            op, host_path=_absolute(host_path), path=os.fspath(path), max_bytes=max_bytes
+        )
+        return build(Copied, result)
 
 
 def _absolute(path: Path) -> str:
@@ -115,6 +130,7 @@ class Files:
     read = blocking(AsyncFiles.read)
     read_text = blocking(AsyncFiles.read_text)
     write = blocking(AsyncFiles.write)
+    edit = blocking(AsyncFiles.edit)
     stat = blocking(AsyncFiles.stat)
     list = blocking(AsyncFiles.list)
     mkdir = blocking(AsyncFiles.mkdir)

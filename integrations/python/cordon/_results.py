@@ -144,6 +144,16 @@ class Entry:
     size: int
     mode: int
     modified_ms: int
+    link: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Copied:
+    """What an upload or a download copied. `notes` says what it left out."""
+
+    files: int
+    size: int
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

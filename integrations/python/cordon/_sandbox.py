@@ -140,7 +140,7 @@ class AsyncSandbox(_Facts):
         fields = call_fields(command, cwd, env, timeout, labels, join_output)
         fields |= {"sandbox": self._handle.number, "stream": True, "more_input": True}
         if tty:
-            rows, columns = (24, 80) if tty is True else tty
+            rows, columns = (24, 80) if isinstance(tty, bool) else tty
             fields["tty"] = {"rows": rows, "columns": columns}
         request, streams = self._handle.request(), Streams(max_output, keep)
         try:
@@ -176,7 +176,9 @@ class AsyncSandbox(_Facts):
             "reset": reset,
         }
         return code_result(
-            *await self._with_output("run_code", fields, b"", max_output, keep, on_stdout, on_stderr)
+            *await self._with_output(
+                "run_code", fields, b"", max_output, keep, on_stdout, on_stderr
+            )
         )
 
     async def snapshot(self, *, keep: bool = False) -> str:
@@ -242,7 +244,9 @@ class AsyncSandbox(_Facts):
         request = handle.request()
         fields["sandbox"] = handle.number
         if on_stdout is None and on_stderr is None:
-            reply = await request.perform(op, fields | {"max_output": max_output, "keep": keep}, data)
+            reply = await request.perform(
+                op, fields | {"max_output": max_output, "keep": keep}, data
+            )
             return reply, printed_in(reply, request.payload)
         streams = Streams(max_output, keep, on_stdout, on_stderr)
         reply = await request.perform(op, fields, data, streams.receive)

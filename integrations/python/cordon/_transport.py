@@ -64,7 +64,10 @@ class Transport:
                 try:
                     # In a session of its own, Ctrl-C at the terminal does not reach the server.
                     child = subprocess.Popen(
-                        command, stdin=theirs.fileno(), stdout=theirs.fileno(), start_new_session=True
+                        command,
+                        stdin=theirs.fileno(),
+                        stdout=theirs.fileno(),
+                        start_new_session=True,
                     )
                 except (OSError, ValueError) as error:
                     ours.close()

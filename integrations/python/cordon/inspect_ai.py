@@ -55,7 +55,9 @@ def _parse(config: SandboxEnvironmentConfigType | None) -> CordonConfig:
     if isinstance(config, CordonConfig):
         return config
     if isinstance(config, BaseModel):
-        raise TypeError(f"cordon takes a policy file or a CordonConfig, not {type(config).__name__}")
+        raise TypeError(
+            f"cordon takes a policy file or a CordonConfig, not {type(config).__name__}"
+        )
     return CordonConfig(policy=config)
 
 
@@ -157,11 +159,13 @@ class CordonEnvironment(SandboxEnvironment):
             )
         if result.denials:
             # The log gets them, and the model does not: its view must not depend on the provider.
-            denials = [dataclasses.asdict(denial) for denial in result.denials]
+            denials: list[Any] = [dataclasses.asdict(denial) for denial in result.denials]
             transcript().info({"call": result.call, "denials": denials}, source="cordon")
         if result.timed_out:
             raise SandboxTimeoutError(
-                f"the command timed out after {timeout} seconds" if timeout else str(result.message),
+                f"the command timed out after {timeout} seconds"
+                if timeout
+                else str(result.message),
                 truncated_output=result.stdout + result.stderr,
                 reason="command",
             )

@@ -17,7 +17,9 @@ from agents.sandbox.session.workspace_payloads import coerce_write_payload
 from .. import AsyncSandbox, CordonError, LimitError, Result
 from ._terminals import Terminal
 
-_MAX_BYTES = 1 << 30  # Of a file, a command's output or the workspace's archive, all held in memory.
+_MAX_BYTES = (
+    1 << 30
+)  # Of a file, a command's output or the workspace's archive, all held in memory.
 
 
 class CordonSandboxSessionState(SandboxSessionState):
@@ -33,7 +35,9 @@ def _refuse_user(user: str | User | None) -> None:
 
 def _refuse_unsupported(manifest: Manifest) -> None:
     if manifest.users or manifest.groups:
-        raise ValueError("a manifest cannot add users or groups: a Cordon sandbox has only one user")
+        raise ValueError(
+            "a manifest cannot add users or groups: a Cordon sandbox has only one user"
+        )
     if manifest.mount_targets() or any(grant.host_path for grant in manifest.extra_path_grants):
         raise ValueError("a manifest cannot mount anything in a Cordon sandbox: use the policy")
 
