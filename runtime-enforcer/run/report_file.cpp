@@ -9,19 +9,12 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "runtime-enforcer/os/callers_stream.h"
+#include "runtime-enforcer/os/descriptor_names.h"
 #include "support/files.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
 namespace {
-
-std::optional<int> DescriptorNamed(llvm::StringRef path) {
-  if (path == "/dev/stdout") return STDOUT_FILENO;
-  if (path == "/dev/stderr") return STDERR_FILENO;
-  int number = 0;
-  const bool is_listed = path.consume_front("/dev/fd/") || path.consume_front("/proc/self/fd/");
-  return is_listed && !path.getAsInteger(10, number) ? std::optional(number) : std::nullopt;
-}
 
 std::string FolderOf(const std::filesystem::path& path) {
   return path.has_parent_path() ? path.parent_path() : ".";

@@ -31,6 +31,7 @@ Subject Reports();
 Subject Calls();
 Subject Control();
 Subject Files();
+Subject Copies();
 Subject Evidence();
 
 // The files under a folder of the source tree whose names end with `ending`, sorted by path.

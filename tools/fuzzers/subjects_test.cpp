@@ -43,6 +43,8 @@ TEST_CASE("mutated requests of git and MCP mean one thing or are refused") {
   for (const auto make : {Git, Mcp}) CheckMutations(make(), 2000);
 }
 
+TEST_CASE("mutated copies stay in their destination") { CheckMutations(Copies(), 500); }
+
 TEST_CASE("mutated HTTP/2 frames are read or refused") { CheckMutations(Http2(), 2000); }
 
 TEST_CASE("mutated profiles are imported or refused") {

@@ -54,4 +54,8 @@ class FileCall {
   virtual void Cancel() = 0;
 };
 
+// The call's report, with the operation's own status and message. The status is 1 after a failure,
+// unless the call's end caused that.
+RunReport ReportOf(const Result& result);
+
 }  // namespace cordon::enforcer::files

@@ -1,39 +1,17 @@
-// The file operations of a detached sandbox, and their result. Each `path` is inside the sandbox,
-// and a relative one starts at the policy's working folder.
+// The file operations of a detached sandbox, and their result. Those that need no work on the host
+// are in file_requests.h.
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "runtime-enforcer/protocols/files/file_requests.h"
 #include "runtime-enforcer/protocols/files/file_status.h"
 #include "runtime-enforcer/run/run_report.h"
 
 namespace cordon::enforcer::files {
-
-inline constexpr uint64_t kMaxHeldBytes = 64 << 20;  // Of a file that is edited, or of a listing.
-inline constexpr uint64_t kUnlimited = UINT64_MAX;
-
-struct Read {
-  std::string path;
-  uint64_t offset = 0;
-  uint64_t limit = kUnlimited;
-  bool counts_lines = false;  // `offset` and `limit` count lines instead of bytes.
-  uint64_t max_bytes = kMaxHeldBytes;
-  bool truncates = false;  // At `max_bytes` the content is cut. Otherwise more than that is EFBIG.
-};
-
-// Follows a symbolic link. Readers see the old content or the new, wherever a rename can do that.
-struct Write {
-  std::string path;
-  std::string content;
-  bool has_more = false;         // More content follows, through FileCall::Write and CloseInput.
-  std::optional<uint16_t> mode;  // Otherwise a file keeps its mode, and the umask gives a new one's.
-  bool appends = false;
-  bool makes_parents = true;
-};
 
 // Replaces text that occurs once, or each occurrence. Every other byte stays as it is.
 struct Edit {
@@ -41,30 +19,6 @@ struct Edit {
   std::string old_text;
   std::string new_text;
   bool all = false;
-};
-
-struct List {
-  std::string path;
-};
-
-struct Stat {
-  std::string path;
-  bool follows_link = false;
-};
-
-// Like `mkdir -p`.
-struct MakeFolder {
-  std::string path;
-};
-
-struct Remove {
-  std::string path;
-  bool recursive = false;
-};
-
-struct Rename {
-  std::string path;
-  std::string to;
 };
 
 // docs/guides/copying.md says where a copy goes and what it keeps.
@@ -88,12 +42,14 @@ struct Result {
   // An errno, or 0. An edit whose text is absent or occurs too often has EINVAL, an operation that
   // was killed has ECANCELED or ETIMEDOUT, and a sandbox that breaks the protocol gives EPROTO.
   int error = 0;
-  std::string message;  // For `error`: "cannot read '/a': No such file or directory". Safe to print.
+  std::string
+      message;  // For `error`: "cannot read '/a': No such file or directory". Safe to print.
 
   std::string content;              // Read, unless the listener takes it.
   bool has_more = false;            // Read: the file goes on after the content.
   FileStatus status;                // Stat and Read.
   std::vector<FileStatus> entries;  // List, sorted by name. Links are not followed.
+  std::string place;                // Read, Write and Edit: the path without links, if known.
   uint64_t matches = 0;             // Edit: how often the text occurs.
   uint64_t files = 0;               // How many regular files went in or out,
   uint64_t bytes = 0;               // and how much they held.
