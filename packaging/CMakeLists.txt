@@ -34,7 +34,7 @@ install(FILES completions/cordon.fish DESTINATION "${share}/fish/vendor_completi
 configure_file(install.cmake.in install.cmake @ONLY)
 install(SCRIPT "${CMAKE_CURRENT_BINARY_DIR}/install.cmake" COMPONENT runtime)
 
-cordon_test(packaging END_TO_END SOURCES install_test.cpp LINK cordon::site)
+cordon_test(packaging END_TO_END SOURCES install_test.cpp own_files_test.cpp LINK cordon::site)
 if(CORDON_TESTS)
   add_dependencies(packaging_test library)
   target_compile_definitions(packaging_test PRIVATE "CORDON_CMAKE=\"${CMAKE_COMMAND}\"")
@@ -46,6 +46,8 @@ if(CORDON_TESTS)
   endfunction()
   set(tools "${PROJECT_SOURCE_DIR}/tools")
   clean_root_test("the packages work in a clean root" "${tools}/try-packages" "${PROJECT_BINARY_DIR}")
+  clean_root_test("the Python and npm packages install from files and from git"
+                  "${CMAKE_CURRENT_SOURCE_DIR}/sdk/try" "${PROJECT_BINARY_DIR}")
   clean_root_test("the release works on four releases of Debian" "${tools}/try-release" --build)
   clean_root_test("the release and its tests work on aarch64" "${tools}/try-aarch64")
   foreach(name bookworm trixie noble sid)

@@ -1,7 +1,7 @@
 cordon_library(support
   SOURCES accounts.cpp error.cpp files.cpp helpers.cpp quantity.cpp sha256.cpp target_glob.cpp
           text.cpp trust_store.cpp
-          child_process.cpp folders.cpp installation.cpp paths.cpp search_path.cpp
+          child_process.cpp folders.cpp installation.cpp own_installation.cpp paths.cpp search_path.cpp
   PUBLIC LLVM::Support
   PRIVATE CordonCrypto)
 target_compile_definitions(cordon_support INTERFACE CORDON_VERSION="${PROJECT_VERSION}")

@@ -12,6 +12,9 @@ namespace cordon {
 // installed. No variable overrides it, because a helper is part of the enforcer.
 llvm::Expected<std::string> FindHelper(std::string_view name);
 
+// The folder in which the `cordon` at the absolute path `program` looks for its helpers.
+std::string HelperFolderOf(const std::string& program);
+
 // The path of `cordon` itself, also for a helper.
 llvm::Expected<std::string> FindCordon();
 

@@ -16,6 +16,7 @@
 #include "compiler/report/network_answer.h"
 #include "compiler/targets/python_guard.h"
 #include "support/files.h"
+#include "support/own_installation.h"
 #include "support/paths.h"
 #include "support/text.h"
 
@@ -120,6 +121,7 @@ Oracle::Oracle(const Policy& policy, const Surroundings& surroundings)
     present_.CoverOnHost(*real, {kind});
   };
   for (const std::string& file : surroundings.policy_files) cover(file, Cover::Kind::kProtect);
+  for (const std::string& path : OwnInstallation()) cover(path, Cover::Kind::kProtect);
   cover(surroundings.store, Cover::Kind::kHide);
 }
 
@@ -263,7 +265,8 @@ Answer Oracle::AskMounts(const FileView& files, Access access, const Path& path)
     answer.reason = Whose(files, inside);
   }
   if (origin.file.empty() && reason == Reason::kHidden) answer.reason += ", as Cordon's store";
-  if (origin.file.empty() && reason == Reason::kProtected) answer.reason += ", as a policy's file";
+  if (origin.file.empty() && reason == Reason::kProtected)
+    answer.reason += ", as Cordon's or a policy's own file";
   if (access == Access::kWrite && (reason == Reason::kHidden || reason == Reason::kProtected)) {
     if (const std::optional<std::string> absent = CoveredButAbsent(files, inside)) {
       // A run does not start if a required `protect` matches nothing.

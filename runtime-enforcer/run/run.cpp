@@ -27,6 +27,7 @@
 #include "runtime-enforcer/services/python/python_service.h"
 #include "runtime-enforcer/services/tool_rules/tool_rules_service.h"
 #include "support/files.h"
+#include "support/own_installation.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -83,6 +84,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   Job job{policy, isolation,    admitted.loaded.host_files, request.command, store,
           config, request.asked};
   std::ranges::copy(admitted.trust_files, std::back_inserter(job.policy_files));
+  std::ranges::move(OwnInstallation(), std::back_inserter(job.policy_files));
   Setup setup{.accept = request.accept_missing,
               .start = start,
               .mounts = policy.mounts,

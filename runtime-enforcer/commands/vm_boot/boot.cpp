@@ -24,6 +24,7 @@
 #include "support/files.h"
 #include "support/folders.h"
 #include "support/helpers.h"
+#include "support/own_installation.h"
 #include "support/packing.h"
 #include "support/text.h"
 
@@ -124,6 +125,7 @@ class Machine {
     if (!config.file.empty()) own.hidden.push_back(config.file);
     if (const std::string images = VmFolder(request_.store); ::access(images.c_str(), F_OK) == 0)
       own.policy_files.push_back(images);
+    std::ranges::move(OwnInstallation(), std::back_inserter(own.policy_files));
     return own;
   }
 

@@ -123,7 +123,8 @@ void RefuseExceptions(const std::vector<MountStep>& steps, const std::vector<Mou
       }
     }
     if (is_own && step.kind == Kind::kProtect)
-      what += " (a policy's own files are protected, so keep them outside `write` mounts)";
+      what +=
+          " (Cordon's and a policy's own files are protected, so keep them outside `write` mounts)";
     if (!what.empty())
       refusals.UnlessWaived(step.origin, ProcessLacks(what), Feature::kMountNamespace);
   }
