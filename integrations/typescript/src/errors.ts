@@ -1,4 +1,4 @@
-import type { Result } from "./results.js";
+import type { Denial, Result } from "./results.js";
 
 /** Every failure that Cordon reports. `code` is one of the protocol's error codes. */
 export class CordonError extends Error {
@@ -21,7 +21,15 @@ export class SandboxEndedError extends CordonError {}
 export class ServerError extends CordonError {}
 
 /** A file operation failed. As for Node's own errors, `code` is a name such as `ENOENT`. */
-export class FileError extends CordonError {}
+export class FileError extends CordonError {
+  /** What the policy refused, if that is the cause. */
+  readonly denials: readonly Denial[];
+
+  constructor(code: string, message: string, denials: readonly Denial[] = []) {
+    super(code, message);
+    this.denials = denials;
+  }
+}
 
 /** What `Result.check` throws for a command that did not succeed. */
 export class CommandError extends CordonError {
@@ -44,10 +52,11 @@ export interface WireError {
   code: string;
   message: string;
   errno?: string;
+  report?: { denials: Denial[] };
 }
 
 /** @internal */
-export function errorFrom({ code, message, errno }: WireError): CordonError {
+export function errorFrom({ code, message, errno, report }: WireError): CordonError {
   switch (code) {
     case "policy":
       return new PolicyError(code, message);
@@ -57,7 +66,7 @@ export function errorFrom({ code, message, errno }: WireError): CordonError {
     case "protocol":
       return new ServerError(code, message);
     case "file":
-      return new FileError(errno ?? code, message);
+      return new FileError(errno ?? code, message, report?.denials);
     default:
       return new CordonError(code, message);
   }

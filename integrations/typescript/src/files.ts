@@ -11,6 +11,8 @@ export interface Entry {
   readonly size: number;
   readonly mode: number;
   readonly modifiedMs: number;
+  /** The text of a symbolic link. */
+  readonly link?: string;
 }
 
 export interface ReadOptions extends Abortable {
@@ -28,6 +30,29 @@ export interface WriteOptions extends Abortable {
 
 export interface RemoveOptions extends Abortable {
   recursive?: boolean | undefined;
+}
+
+export interface EditOptions extends Abortable {
+  /** Replaces each occurrence. Otherwise the text must occur exactly once. */
+  all?: boolean | undefined;
+}
+
+export interface StatOptions extends Abortable {
+  followLink?: boolean | undefined;
+}
+
+export interface CopyOptions extends StatOptions {
+  /** The most that all files together may hold. */
+  maxBytes?: number | undefined;
+  /** The host's path is a tar file. */
+  archive?: boolean | undefined;
+}
+
+export interface Copied {
+  readonly files: number;
+  readonly size: number;
+  /** What was left out, such as sockets. */
+  readonly notes: readonly string[];
 }
 
 type Request = (op: string, fields: object, extras: Extras) => Promise<Reply<Fields>>;
@@ -58,9 +83,20 @@ export class Files {
     await this.#do("write", { path, mode, append }, rest, toBytes(data));
   }
 
-  /** Does not follow a symbolic link. */
-  async stat(path: string, options: Abortable = {}): Promise<Entry> {
-    return camelCased((await this.#do("stat", { path }, options)).result) as Entry;
+  /** Replaces text in a file, and returns how often it occurred. */
+  async edit(
+    path: string,
+    oldText: string,
+    newText: string,
+    { all, ...rest }: EditOptions = {},
+  ): Promise<number> {
+    const fields = { path, old_text: oldText, new_text: newText, all };
+    return (await this.#do("edit", fields, rest)).result["matches"] as number;
+  }
+
+  async stat(path: string, { followLink, ...rest }: StatOptions = {}): Promise<Entry> {
+    const { result } = await this.#do("stat", { path, follow_link: followLink }, rest);
+    return camelCased(result) as Entry;
   }
 
   /** The folder's entries, sorted by name. */
@@ -82,14 +118,21 @@ export class Files {
     await this.#do("rename", { path, to }, options);
   }
 
-  /** Copies a file or a tree of the host into the sandbox, as `cordon cp` does. */
-  async upload(hostPath: string, path: string, options: Abortable = {}): Promise<void> {
-    await this.#do("copy_in", { host_path: absolute(hostPath), path }, options);
+  /** Makes `path` a copy of a file or a tree of the host. */
+  async upload(hostPath: string, path: string, options: CopyOptions = {}): Promise<Copied> {
+    return this.#copy("copy_in", path, hostPath, options);
   }
 
-  /** Copies a file or a tree of the sandbox to the host, as `cordon cp` does. */
-  async download(path: string, hostPath: string, options: Abortable = {}): Promise<void> {
-    await this.#do("copy_out", { path, host_path: absolute(hostPath) }, options);
+  /** Makes `hostPath` a copy of a file or a tree of the sandbox. */
+  async download(path: string, hostPath: string, options: CopyOptions = {}): Promise<Copied> {
+    return this.#copy("copy_out", path, hostPath, options);
+  }
+
+  async #copy(op: string, path: string, hostPath: string, options: CopyOptions): Promise<Copied> {
+    const { followLink, maxBytes, archive, ...rest } = options;
+    const chosen = { follow_link: followLink, max_bytes: maxBytes, archive };
+    const { result } = await this.#do(op, { path, host_path: absolute(hostPath), ...chosen }, rest);
+    return camelCased(result) as Copied;
   }
 
   async #read(path: string, { maxBytes, offset, length, ...rest }: ReadOptions): Promise<Buffer> {
@@ -108,7 +151,7 @@ export class Files {
   }
 }
 
-// Not normalised: a final "/" or "/." changes what a copy means.
+// Not normalised, because a `..` after a symbolic link is for the kernel to resolve.
 function absolute(hostPath: string): string {
   if (hostPath === "") throw new TypeError("the host's path is empty");
   return hostPath.startsWith("/") ? hostPath : `${resolve()}/${hostPath}`;

@@ -9,7 +9,17 @@ export {
   SandboxEndedError,
   ServerError,
 } from "./errors.js";
-export type { Entry, Files, ReadOptions, RemoveOptions, WriteOptions } from "./files.js";
+export type {
+  Copied,
+  CopyOptions,
+  EditOptions,
+  Entry,
+  Files,
+  ReadOptions,
+  RemoveOptions,
+  StatOptions,
+  WriteOptions,
+} from "./files.js";
 export type { PolicyOptions, ServerOptions } from "./options.js";
 export type { Abortable, Output, Process, Signal } from "./process.js";
 export type { CodeError, CodeResult, Denial, Outcome, Report, Result } from "./results.js";

@@ -60,6 +60,8 @@ export interface Result extends Report, Captured {
   readonly ok: boolean;
   /** The call's number in the journal. */
   readonly call: number;
+  /** Why the command could not start, such as `ENOENT`. */
+  readonly errno?: string;
   /** Whether the sandbox can take no more calls. */
   readonly sandboxEnded: boolean;
   /** Returns this result if it is `ok`, and otherwise throws a `CommandError`. */
@@ -79,7 +81,7 @@ export interface CodeResult extends Captured {
   readonly value?: string;
   readonly error?: CodeError;
   readonly timedOut: boolean;
-  /** Whether the interpreter ended, so that its variables are gone. */
+  /** Whether an interpreter has ended since the last result, so that earlier variables are gone. */
   readonly stateLost: boolean;
   readonly call: number;
   readonly denials: readonly Denial[];

@@ -25,6 +25,7 @@ interface Described {
   sandbox: number;
   run: string;
   workdir: string;
+  host_writes: string[];
   ports: { port: number; host_port: number }[];
 }
 
@@ -107,6 +108,11 @@ export class Sandbox implements AsyncDisposable {
   /** The folder in which commands and relative paths start. */
   get workdir(): string {
     return this.#described.workdir;
+  }
+
+  /** The paths inside whose changes last on the host. No snapshot or rollback covers them. */
+  get hostWrites(): readonly string[] {
+    return this.#described.host_writes;
   }
 
   /** For each port that the policy publishes, its port on the host's `127.0.0.1`. */

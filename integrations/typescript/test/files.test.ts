@@ -17,6 +17,13 @@ test("files are written, read, listed, renamed and removed", async () => {
   assert.deepEqual({ type, size, mode }, { type: "file", size: 7, mode: 0o700 });
   assert.ok(Math.abs(modifiedMs - Date.now()) < 600_000);
 
+  assert.equal(await box.files.edit(odd, "o", "0", { all: true }), 2);
+  await assert.rejects(box.files.edit(odd, "0", "o"), { code: "EINVAL" });
+  await box.run(["ln", "-s", odd, "a b/link"]);
+  assert.equal((await box.files.stat("a b/link")).link, odd);
+  assert.equal((await box.files.stat("a b/link", { followLink: true })).type, "file");
+  await box.files.remove("a b/link");
+
   assert.equal(box.workdir, "/tmp");
   await box.files.mkdir("a b/c/d");
   await box.files.rename(odd, "a b/plain");
@@ -33,7 +40,10 @@ test("a large file comes through whole, and failures have Node's codes", async (
   await box.files.write("large", data);
   assert.ok(data.equals(await box.files.read("large")));
   await assert.rejects(box.files.read("large", { maxBytes: 1000 }), { code: "limit" });
-  await assert.rejects(box.files.write("/usr/large", data), { code: "EROFS" });
+  await assert.rejects(box.files.write("/usr/large", data), (error: FileError) => {
+    assert.deepEqual([error.code, error.denials[0]?.target], ["EROFS", "/usr/large"]);
+    return true;
+  });
   await assert.rejects(box.files.read("/tmp"), { code: "EISDIR" });
   await assert.rejects(box.files.read("absent"), FileError);
 });
@@ -42,7 +52,8 @@ test("a tree is copied in and out", async () => {
   mkdirSync("tree/deep", { recursive: true });
   writeFileSync("tree/deep/file", "from the host\n");
   await using box = await Sandbox.create(policy());
-  await box.files.upload("tree", "/tmp/tree");
+  assert.deepEqual(await box.files.upload("tree", "/tmp/tree"), { files: 1, size: 14, notes: [] });
+  await assert.rejects(box.files.download("tree", "small", { maxBytes: 5 }));
   (await box.run("echo from inside >> tree/deep/file")).check();
   await box.files.download("tree", "back");
   assert.equal(readFileSync("back/deep/file", "utf8"), "from the host\nfrom inside\n");
@@ -52,11 +63,12 @@ test("a tree is copied in and out", async () => {
 test("forks and rollbacks have the snapshot's files, and forks outlive their parent", async () => {
   mkdirSync("project");
   writeFileSync("project/note", "host");
-  const path = policy(`mounts { overlay "project" at "/w" }`);
+  const path = policy(`mounts { overlay "project" at "/w"; keep "/kept" }`);
   const notes = async (box: Sandbox) => (await box.run("cat /w/note /tmp/note")).stdout;
   const note = (box: Sandbox, text: string) => box.run(`printf ${text} | tee /w/note > /tmp/note`);
 
   const box = await Sandbox.create(path);
+  assert.deepEqual(box.hostWrites, ["/kept"]);
   await note(box, "1");
   const snapshot = await box.snapshot({ keep: true });
   await note(box, "2");
