@@ -23,6 +23,8 @@ RunState ParseState(const std::string& name) {
 
 std::string FieldSql(const std::string& field) {
   if (field.starts_with(kLabelField)) return LabelValue(field.substr(kLabelField.size()));
+  // A line has its `call` before its labels, of which one may have that name.
+  if (field == "call") return R"(extract(visitParamExtractRaw(line, 'call'), '^[0-9]*'))";
   if (!HasShapeColumn(field)) {
     // Every version has this function. It finds a key at any depth, and these events are flat.
     return "if(kind IN ('http', 'tool', 'approval'), visitParamExtractString(line, " +
@@ -80,9 +82,12 @@ llvm::Expected<std::string> ClickHouseSource::Events(const Query& query) const {
     condition += " AND " + FieldSql(field) + " IN " + ClickHouseList(values);
   if (query.within) {
     condition += " AND (0";
-    for (const auto& [run, first, last] : *query.within) {
-      condition += " OR (run = " + ClickHouseText(run) + " AND seq BETWEEN " +
-                   std::to_string(first) + " AND " + std::to_string(last) + ")";
+    for (const auto& [run, first_line, numbers] : *query.within) {
+      std::vector<std::string> texts;
+      for (const int64_t number : numbers) texts.push_back(std::to_string(number));
+      condition += " OR (run = " + ClickHouseText(run) +
+                   " AND seq >= " + std::to_string(first_line) + " AND " + FieldSql("call") +
+                   " IN " + ClickHouseList(texts) + ")";
     }
     condition += ")";
   }

@@ -57,7 +57,8 @@ class RunChecker {
         events_(database,
                 "SELECT id, target, (SELECT text FROM strings WHERE id = e.target), shape, time, "
                 "start, checksum, count, iif(path = 0, '', (SELECT text FROM strings WHERE id = "
-                "e.path)), pid, bytes_out, bytes_in FROM event_rows e WHERE id BETWEEN ? AND ?"),
+                "e.path)), pid, bytes_out, bytes_in, call FROM event_rows e "
+                "WHERE id BETWEEN ? AND ?"),
         shape_(database, "SELECT " + ShapeColumns() + " FROM shapes WHERE id = ?"),
         spans_(database,
                "SELECT id, last_id, count, bytes_out, bytes_in FROM spans "
@@ -117,7 +118,8 @@ class RunChecker {
     return e.Is(1, e.Number(1)) && e.Text(2) == row_.target && e.Is(3, e.Number(3)) &&
            StoredShape(e.Number(3)) == row_.shape && e.Is(4, row_.time) && e.Is(5, offset) &&
            e.Is(6, LineChecksum(line)) && e.Is(7, row_.count) && e.Text(8) == row_.path &&
-           e.Is(9, row_.pid) && e.Is(10, row_.bytes_out) && e.Is(11, row_.bytes_in);
+           e.Is(9, row_.pid) && e.Is(10, row_.bytes_out) && e.Is(11, row_.bytes_in) &&
+           e.Is(12, row_.call);
   }
 
   const std::optional<Shape>& StoredShape(int64_t id) {

@@ -52,6 +52,7 @@ void EventRow::Read(const JsonObject& event, std::string_view line) {
   read("target", target);
   read("path", path);
   pid = event.Number("pid");
+  call = event.Number("call");
   count = Occurrences(event);
   bytes_out = Amount(event, "bytes_out");
   bytes_in = Amount(event, "bytes_in");

@@ -31,6 +31,7 @@ struct EventRow {
   int64_t count = 1;
   std::optional<int64_t> bytes_out;
   std::optional<int64_t> bytes_in;
+  std::optional<int64_t> call;
 };
 
 // How many times it happened. A line that says that a connection or a request is still open counts

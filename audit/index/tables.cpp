@@ -31,7 +31,8 @@ std::vector<std::string> Definitions() {
       "CREATE UNIQUE INDEX shapes_by_fields ON shapes(" + ShapeColumns() + ")",
       // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one statement, on two lines.
       "CREATE TABLE event_rows(id INTEGER PRIMARY KEY, target INT, shape INT, time INT, "
-      "start INT, checksum INT, count INT, path INT, pid INT, bytes_out INT, bytes_in INT)",
+      "start INT, checksum INT, count INT, path INT, pid INT, bytes_out INT, bytes_in INT, "
+      "call INT)",
       "CREATE TABLE targets(chunk INT, target INT, id INT, PRIMARY KEY(chunk, target, id)) "
       "WITHOUT ROWID",
       "CREATE TABLE spans(shape INT, id INT, last_id INT, count INT, bytes_out INT, bytes_in INT, "

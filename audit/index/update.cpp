@@ -175,7 +175,8 @@ class JournalIndexer {
     const int64_t shape = shapes_.Id(row.shape);
     const int64_t target = strings_.Id(row.target);
     event_rows_.rows.push_back({id, target, shape, row.time, offset, checksum, row.count,
-                                strings_.Id(row.path), row.pid, row.bytes_out, row.bytes_in});
+                                strings_.Id(row.path), row.pid, row.bytes_out, row.bytes_in,
+                                row.call});
     if (event_rows_.rows.size() == decltype(event_rows_)::kRowsPerStatement) event_rows_.Insert();
     if (target != 0) target_rows_.rows.push_back({events_ / kRowsPerChunk, target, id});
     ++events_;
@@ -207,7 +208,7 @@ class JournalIndexer {
   int64_t committed_;
   Interner strings_;
   Interner shapes_;
-  RowBatch<std::optional<int64_t>, 11> event_rows_;
+  RowBatch<std::optional<int64_t>, 12> event_rows_;
   RowBatch<int64_t, 3> target_rows_;
   RowBatch<int64_t, 6> span_rows_;
   Statement insert_label_;

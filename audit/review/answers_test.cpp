@@ -74,14 +74,20 @@ TEST_CASE_METHOD(AuditedStore, "nothing was denied is said only if nothing was k
   });
 }
 
-TEST_CASE_METHOD(AuditedStore, "a call is the stretch of the journal from its start to its end") {
+TEST_CASE_METHOD(AuditedStore, "a call's events are those with its number, wherever they are") {
   const auto mark = [](const std::string& phase, int64_t call) {
     return Event{.kind = EventKind::kLifecycle,
                  .target = "call",
-                 .details = {{"phase", phase}, {"call", call}}};
+                 .details = {{"phase", phase}},
+                 .call = call};
   };
-  RecordRun(store, {mark("call", 1), SampleEvent("in first"), mark("return", 1),
-                    SampleEvent("between"), mark("call", 2), SampleEvent("in unended")});
+  const auto in = [](int64_t call, const std::string& target) {
+    Event event = SampleEvent(target);
+    event.call = call;
+    return event;
+  };
+  RecordRun(store, {mark("call", 1), mark("call", 2), in(1, "in first"), in(0, "in none"),
+                    mark("call-end", 1), in(2, "in unended"), in(1, "after first")});
   WithSource(store, [](Source& source) {
     const auto targets = [&](const std::string& call) {
       std::string lines;
@@ -93,7 +99,7 @@ TEST_CASE_METHOD(AuditedStore, "a call is the stretch of the journal from its st
                               }));
       return Column(lines, "target");
     };
-    CHECK(targets("1") == Words{"in first"});
+    CHECK(targets("1") == Words{"in first", "after first"});
     CHECK(targets("2") == Words{"in unended"});
     CHECK(targets("3").empty());
     CHECK_THAT(ErrorText(FindCalls(source, {}, {"0"})), Has("a call's number or a label"));

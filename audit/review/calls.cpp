@@ -24,8 +24,8 @@ bool Matches(const JsonObject& call, llvm::StringRef wanted) {
 
 }  // namespace
 
-llvm::Expected<std::vector<Stretch>> FindCalls(Source& source, const RunFilter& runs,
-                                               const std::vector<std::string>& wanted) {
+llvm::Expected<std::vector<RunCalls>> FindCalls(Source& source, const RunFilter& runs,
+                                                const std::vector<std::string>& wanted) {
   for (const std::string& word : wanted) {
     int64_t number = 0;
     if (word.find('=') == std::string::npos && (!llvm::to_integer(word, number, 10) || number < 1))
@@ -35,17 +35,17 @@ llvm::Expected<std::vector<Stretch>> FindCalls(Source& source, const RunFilter& 
   Query query{.runs = runs, .kinds = {"lifecycle"}};
   query.runs.since.clear();
   CORDON_ASSIGN(query.target, Glob::Parse("call"));
-  std::vector<Stretch> calls;
+  std::vector<RunCalls> calls;
   JsonParser parser;
   CORDON_TRY(source.ForEachEvent(query, [&](std::string_view line) {
     const JsonObject event = parser.Parse(line);
     const std::string run(event.Text("run"));
     const int64_t seq = std::clamp<int64_t>(event.Number("seq").value_or(0), 0, kLastLine);
-    const bool begins = event.Text("phase") == "call";
-    if (!calls.empty() && calls.back().run == run && calls.back().last == kLastLine)
-      calls.back().last = begins ? seq - 1 : seq;
     const auto matches = [&event](const std::string& word) { return Matches(event, word); };
-    if (begins && std::ranges::all_of(wanted, matches)) calls.push_back({run, seq, kLastLine});
+    if (event.Text("phase") != "call" || !std::ranges::all_of(wanted, matches))
+      return llvm::Error::success();
+    if (calls.empty() || calls.back().run != run) calls.push_back({run, seq});
+    calls.back().numbers.push_back(event.Number("call").value_or(0));
     return llvm::Error::success();
   }));
   return calls;

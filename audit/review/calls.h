@@ -1,5 +1,5 @@
-// Finds the calls of detached sandboxes. Calls do not overlap, so each is one contiguous range of a
-// journal.
+// Finds the calls of detached sandboxes. Calls overlap, and a call's processes may outlive it, so
+// its events are those that carry its number.
 #pragma once
 
 #include <string>
@@ -10,8 +10,7 @@
 namespace cordon::audit {
 
 // The calls, in the chosen runs, that match each of `wanted`: a call's number, or a label as K=V.
-// A call that has not ended reaches to its journal's end.
-llvm::Expected<std::vector<Stretch>> FindCalls(Source& source, const RunFilter& runs,
-                                               const std::vector<std::string>& wanted);
+llvm::Expected<std::vector<RunCalls>> FindCalls(Source& source, const RunFilter& runs,
+                                                const std::vector<std::string>& wanted);
 
 }  // namespace cordon::audit

@@ -69,9 +69,15 @@ std::string EventDetail(const JsonObject& event, Counting counting) {
     return value ? ByteText(*value) : "";
   };
   if (counting == Counting::kSaid) add("", number("count"), " times");
-  for (const char* const name : {"phase", "access", "change", "finding"})
+  for (const char* const name : {"phase", "access", "change", "finding", "direction"})
     add("", event.Bytes(name));
-  add("number ", event.Text("kind") == "lifecycle" ? number("call") : "");
+  const bool is_about_call = event.Text("kind") == "lifecycle" && event.Text("target") == "call";
+  add("number ", is_about_call ? number("call") : "");
+  add("signal ", is_about_call ? number("signal") : "");
+  if (!event.Text("direction").empty()) {
+    add("", bytes("size"));
+    add("sha256 ", event.Bytes("digest"));
+  }
   add("", event.Text("phase") == "call" ? CommandText(event.Strings("command")) : "");
   add("policy ", event.Object("policy").Bytes("name"));
   add("", event.Object("outcome").Bytes("kind"));
@@ -99,6 +105,7 @@ std::string EventDetail(const JsonObject& event, Counting counting) {
   add("at ", event.Bytes("address"));
   add("answer ", event.Bytes("answer"));
   for (const char* const name : {"errno", "error", "message"}) add("", event.Bytes(name));
+  add("call ", is_about_call ? "" : number("call"));
   // The usual reasons would only repeat the rule column.
   const std::string reason = event.Bytes("reason");
   if (reason != "rule" && reason != "default") add("", reason);

@@ -30,6 +30,8 @@ Html Processes(const Story& story) {
     open = wanted;
     html +=
         Tag("span", Number(execution.pid), "quiet") + " " + Tag("code", ExecutionText(execution));
+    if (execution.call != 0)
+      html += " " + Tag("span", "call " + std::to_string(execution.call), "quiet");
     if (execution.refusals > 0)
       html += " " + Tag("span", Number(execution.refusals) + " denied", "badge bad");
   });

@@ -13,7 +13,7 @@ namespace cordon::audit {
 
 std::vector<std::string_view> GroupFields() {
   std::vector<std::string_view> fields = {"run",  "policy", "machine", "user", "target", "host",
-                                          "path", "pid",    "day",     "hour", "minute"};
+                                          "path", "pid",    "day",     "hour", "minute", "call"};
   fields.insert(fields.end(), kShapeFields.begin(), kShapeFields.end());
   std::ranges::sort(fields);
   return fields;

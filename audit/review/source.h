@@ -26,11 +26,11 @@ struct RunFilter {
   std::vector<std::pair<std::string, std::string>> labels;
 };
 
-// The events of a run whose `seq` is from `first` to `last`.
-struct Stretch {
+// Some of the calls of one detached sandbox.
+struct RunCalls {
   std::string run;
-  int64_t first = 0;
-  int64_t last = 0;
+  int64_t first_line = 0;  // The `seq` at which the first of them began.
+  std::vector<int64_t> numbers;
 };
 
 // Empty fields match every event.
@@ -40,7 +40,7 @@ struct Query {
   std::vector<std::string> kinds;
   std::optional<Glob> target;
   std::string secret;
-  std::optional<std::vector<Stretch>> within;  // The ranges do not overlap.
+  std::optional<std::vector<RunCalls>> within;  // At most one for each run.
   // The values that `git`, `repository` or `tool` may have.
   std::map<std::string, std::vector<std::string>> operation;
 };

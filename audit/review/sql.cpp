@@ -30,7 +30,7 @@ std::string Views() {
          shape +
          "nullif(t.text, '') AS target, host_of(s.kind, t.text) AS host, "
          "(SELECT text FROM strings WHERE id = e.path AND id > 0) AS path, pid, count, bytes_out, "
-         "bytes_in, event_line(r.date, r.id, e.start, e.checksum) AS json "
+         "bytes_in, call, event_line(r.date, r.id, e.start, e.checksum) AS json "
          "FROM run_rows r CROSS JOIN event_rows e "
          "ON e.id BETWEEN r.number << 32 AND (r.number << 32) + r.lines "
          "CROSS JOIN shapes s ON s.id = e.shape LEFT JOIN strings t ON t.id = e.target;"

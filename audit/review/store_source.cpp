@@ -50,16 +50,23 @@ std::string MatchingStrings(const Glob& glob) {
          (after.empty() ? "" : " AND text < " + SqliteText(after)) + " AND wanted(text)";
 }
 
-// The ids that bound each stretch.
-std::string Bounds(const std::vector<Stretch>& stretches) {
-  const auto row = [](const Stretch& stretch) {
-    return "(" + SqliteText(stretch.run) + "," + std::to_string(stretch.first) + "," +
-           std::to_string(stretch.last) + ")";
+// For each run, the ids from its first call's line to its last line.
+std::string Bounds(const std::vector<RunCalls>& runs) {
+  const auto row = [](const RunCalls& calls) {
+    return "(" + SqliteText(calls.run) + "," + std::to_string(calls.first_line) + ")";
   };
-  return "SELECT (number << 32) + column2 AS first, (number << 32) + column3 AS last "
-         "FROM (VALUES " +
-         llvm::join(llvm::map_range(stretches, row), ",") +
-         ") CROSS JOIN run_rows r ON r.id = column1";
+  return "SELECT (number << 32) + column2 AS first, (number << 32) + lines AS last FROM (VALUES " +
+         llvm::join(llvm::map_range(runs, row), ",") + ") CROSS JOIN run_rows r ON r.id = column1";
+}
+
+std::string CallCondition(const std::vector<RunCalls>& runs) {
+  std::vector<std::string> rows;
+  for (const RunCalls& calls : runs) {
+    for (const int64_t number : calls.numbers)
+      rows.push_back("(" + SqliteText(calls.run) + "," + std::to_string(number) + ")");
+  }
+  return "(e.id >> 32, e.call) IN (SELECT number, column2 FROM (VALUES " + llvm::join(rows, ",") +
+         ") CROSS JOIN run_rows r ON r.id = column1)";
 }
 
 // A pruned run has only its record left, which holds the same facts.
@@ -107,7 +114,7 @@ FieldSql SqlFor(const std::string& field) {
   if (field == "target") return {"e.target", target};
   if (field == "host") return {"e.target", "host_of(s.kind, " + target + ")"};
   if (field == "path") return {"e.path", "(SELECT text FROM strings WHERE id = g.path)"};
-  if (field == "pid") return {"e.pid", "g.pid"};
+  if (field == "pid" || field == "call") return {"e." + field, "g." + field};
   if (const size_t length = TimeFieldLength(field)) {
     return {"e.time / 60000000", "substr(rfc3339(g.time), 1, " + std::to_string(length) + ")"};
   }
@@ -223,6 +230,7 @@ llvm::Expected<StoreSource::Selection> StoreSource::Select(const Query& query, i
   if (!shapes.empty()) conditions.push_back("e." + shapes);
   const std::string spans =
       "spans e WHERE " + All(conditions) + (runs == kEverything ? "" : " AND " + in_runs);
+  if (query.within) conditions.push_back(CallCondition(*query.within));
   if (!query.runs.since.empty()) {
     conditions.push_back("e.time >= " + std::to_string(Microseconds(query.runs.since)));
   }
@@ -352,7 +360,7 @@ llvm::Error StoreSource::ForEachGroup(const Query& query, const std::vector<std:
   }
   const std::string sums =
       "SELECT e.id >> 32 AS run, e.shape, " +
-      std::string(spans_suffice ? "" : "target, path, pid, time, ") +
+      std::string(spans_suffice ? "" : "target, path, pid, call, time, ") +
       "total(count) AS count, total(bytes_out) AS bytes_out, total(bytes_in) AS bytes_in" +
       (spans_suffice ? selection.spans : selection.Clauses()) + " GROUP BY " +
       llvm::join(columns, ", ");

@@ -89,7 +89,8 @@ void Story::AddExecution(const JsonObject& event) {
       .push_back(executions.size());
   if (!IsRefusal(event)) processes_[pid] = {executions.size(), parent};
   executions.push_back({std::string(event.Text("time")), pid, event.Bytes("target"),
-                        ShortArgv(event.Strings("argv")), event.Bytes("verdict")});
+                        ShortArgv(event.Strings("argv")), event.Bytes("verdict"),
+                        event.Number("call").value_or(0)});
 }
 
 void Story::AddMoment(const JsonObject& event) {

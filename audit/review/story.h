@@ -21,6 +21,7 @@ struct Execution {
   std::string program;
   std::vector<std::string> argv;
   std::string verdict;
+  int64_t call = 0;              // In a detached sandbox.
   int64_t refusals = 0;          // How many of its actions were refused.
   std::vector<size_t> children;  // Indexes in Story::executions.
 };

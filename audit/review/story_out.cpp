@@ -36,10 +36,11 @@ void PrintProcesses(const RunEntry& run, const Story& story, size_t max_lines, s
   size_t lines = 0;
   story.WalkTree([&](const Execution& execution, size_t depth) {
     if (++lines > max_lines) return;
-    table.Add(
-        {Since(run, execution.time), std::to_string(execution.pid),
-         execution.refusals > 0 ? std::to_string(execution.refusals) : "",
-         std::string(2 * std::min(depth, kMaxIndent), ' ') + Clipped(ExecutionText(execution))});
+    table.Add({Since(run, execution.time), std::to_string(execution.pid),
+               execution.refusals > 0 ? std::to_string(execution.refusals) : "",
+               std::string(2 * std::min(depth, kMaxIndent), ' ') +
+                   Clipped(ExecutionText(execution)) +
+                   (execution.call == 0 ? "" : "  (call " + std::to_string(execution.call) + ")")});
   });
   table.Flush();
   PrintLeftOut(story.executions_left_out + lines - std::min(lines, max_lines), "processes", out);
@@ -80,6 +81,7 @@ void WriteProcesses(const Story& story, JsonWriter& json) {
     json.BeginObject().Number("depth", depth).String("time", execution.time);
     json.Number("pid", execution.pid).String("program", execution.program);
     json.Strings("argv", execution.argv).String("verdict", execution.verdict);
+    if (execution.call != 0) json.Number("call", execution.call);
     json.Number("denied", execution.refusals).EndObject();
   });
   json.EndArray().Number("processes_left_out", story.executions_left_out);

@@ -94,7 +94,9 @@ TEST_CASE_METHOD(AuditedStore, "ClickHouse gives the store's own answers, for ma
   Must(unfinished->BeginCall({{"first"}}));
   Must(unfinished->EndCall(1, {}));
   Must(unfinished->BeginCall({{"second"}, {{"step", "last"}}}));
-  Must(unfinished->Append(SampleEvent("chroot")));
+  Event in_call = SampleEvent("chroot");
+  in_call.call = 2;
+  Must(unfinished->Append(in_call));
   unfinished.reset();
   CHECK(Column(Audit({"query", "--call", "step=last", "--format", "json"}).out, "target") ==
         Words{"call", "chroot"});
@@ -118,6 +120,7 @@ TEST_CASE_METHOD(AuditedStore, "ClickHouse gives the store's own answers, for ma
            {"query", "--target", "*\xff*", "--label", "team=blue"},
            {"query", "--target", "*\xff*", "--policy", kHostile},
            {"query", "--call", "1"},
+           {"query", "--group-by", "call,kind"},
            {"query", "--call", "step=last", "--group-by", "target"},
            {"query", "--count"},
            {"query", "--count", "--kind", "alert"},

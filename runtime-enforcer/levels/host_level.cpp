@@ -7,6 +7,7 @@
 #include "compiler/targets/lower.h"
 #include "runtime-enforcer/admission/plan_cache.h"
 #include "runtime-enforcer/levels/mount_facts.h"
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/covers/cover_service.h"
 #include "runtime-enforcer/monitor/guards.h"
 #include "runtime-enforcer/monitor/leftovers/amender.h"
@@ -46,6 +47,7 @@ llvm::Error HostLevel::Prepare(const Job& job, Setup& setup, Services& services)
   CORDON_ASSIGN(std::vector<SyscallRule> observing, AddObserver(job, callers_home, host, services));
   std::ranges::move(observing, std::back_inserter(guards));
   FilterSpec spec = EnforcerFilter(job.policy.syscalls, launch_.mode, std::move(guards));
+  AddCallGuards(job, spec);
   CORDON_ASSIGN(launch_.filter, CompileThroughCache(spec));
   CORDON_TRY(ResolveProcess(job, setup, host));
   CORDON_ASSIGN(sandbox_, Sandbox::Start(launch_));
@@ -76,7 +78,8 @@ llvm::Expected<std::vector<SyscallRule>> HostLevel::AddObserver(const Job& job,
     const Spared spared = !trips                    ? Spared::kNone
                           : covers->hides_by_name() ? Spared::kLooks
                                                     : Spared::kWalks;
-    guards = ObservingGuards(covers != nullptr ? covers->Gate(depth) : depth, has_network, spared);
+    guards = ObservingGuards(covers != nullptr ? covers->Gate(depth) : depth, SparesConnects(job),
+                             spared);
     // The listener needs a descriptor, and is made after the limit is set.
     const auto& files = job.policy.limits.files;
     launch_.has_quick_stops =

@@ -1,5 +1,6 @@
 cordon_library(monitor
   SOURCES
+    attribution.cpp
     guards.cpp
     interceptor.cpp
     listener.cpp

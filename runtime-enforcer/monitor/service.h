@@ -94,9 +94,6 @@ class Service {
 
   virtual llvm::Error OnEvent(const audit::Event& /*event*/) { return llvm::Error::success(); }
 
-  // A signal is being delivered to a thread of the workload. Called only if the monitor traces it.
-  virtual llvm::Error OnSignal(pid_t /*thread*/, int /*signal*/) { return llvm::Error::success(); }
-
   // The monitor reaps all of its children, including those that a service started.
   virtual llvm::Error OnChildEnded(pid_t /*child*/, int /*status*/) {
     return llvm::Error::success();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/forwarding_hold.h"
 #include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/outcome.h"
@@ -23,6 +24,13 @@ llvm::Error Append(const audit::Event& event, const Services& services, audit::R
 }  // namespace
 
 llvm::Error Session::Journal(const audit::Event& event) {
+  // A guest or the gateway may name a call that never was, and so may a workload that has no calls.
+  const int64_t last_call = roster_ == nullptr ? 0 : roster_->last_call();
+  if (recorder_ != nullptr && (event.call < 0 || event.call > last_call)) {
+    audit::Event nobodys = event;
+    nobodys.call = 0;
+    return Journal(nobodys);
+  }
   // With a count of 0 it is being folded, and its line comes later.
   if (recorder_ != nullptr && event.count > 0) CORDON_TRY(Append(event, services_, *recorder_));
   refused_ |= event.verdict && event.verdict != audit::EventVerdict::kAllow;
@@ -30,6 +38,7 @@ llvm::Error Session::Journal(const audit::Event& event) {
 }
 
 llvm::Error Session::Begin() {
+  roster_ = FindService<CallRoster>(*this);
   while (live_ < services_.size()) CORDON_TRY(services_[live_++]->Begin(*this));
   return llvm::Error::success();
 }

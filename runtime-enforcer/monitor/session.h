@@ -9,6 +9,8 @@
 
 namespace cordon::enforcer {
 
+class CallRoster;
+
 class Session final : public LiveRun {
  public:
   Session(audit::Recorder& recorder, const Services& services)
@@ -63,6 +65,7 @@ class Session final : public LiveRun {
  private:
   audit::Recorder* recorder_ = nullptr;
   const Services& services_;
+  const CallRoster* roster_ = nullptr;
   size_t live_ = 0;
   bool refused_ = false;
   std::string notes_;

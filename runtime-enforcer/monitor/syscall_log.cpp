@@ -81,6 +81,7 @@ StoppedCall SyscallLog::Describe(pid_t thread, const SyscallProbe& probe,
   Caller caller = identify_(thread);
   call.event.program = std::move(caller.program);
   call.event.pid = caller.pid;
+  call.event.call = caller.call;
   if (!LetsRun(decision.verdict.action)) {
     call.remedy = FindRemedy(spec_, probe).ToString();
     call.event.details.push_back({"fix", call.remedy});

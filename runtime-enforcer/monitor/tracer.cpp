@@ -13,6 +13,7 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/guards.h"
 #include "runtime-enforcer/os/registers.h"
 #include "support/files.h"
@@ -104,10 +105,7 @@ llvm::Error Tracer::OnStatus(pid_t thread, int status) {
   }
   CORDON_ASSIGN(const std::optional<__ptrace_request> how, quick_.OnStatus(thread, status));
   if (how) return Resume(thread, *how);
-  if (!WIFSTOPPED(status)) {
-    threads_.erase(thread);
-    return llvm::Error::success();
-  }
+  if (!WIFSTOPPED(status)) return OnEnded(thread, status);
   const int signal = WSTOPSIG(status);
   switch (status >> 16) {
     case 0:
@@ -120,6 +118,7 @@ llvm::Error Tracer::OnStatus(pid_t thread, int status) {
       if (unsigned long former = 0; ::ptrace(PTRACE_GETEVENTMSG, thread, 0, &former) == 0)
         threads_.erase(static_cast<pid_t>(former));
       threads_.insert(thread);
+      if (const int64_t call = CallOf(thread)) calls_[thread] = call;
       CORDON_TRY(context_.observer->OnExecuted(thread));
       return Resume(thread);
     case PTRACE_EVENT_STOP:
@@ -129,13 +128,25 @@ llvm::Error Tracer::OnStatus(pid_t thread, int status) {
     case PTRACE_EVENT_EXIT:
       return OnExit(thread);
     default:  // A fork or a clone.
-      if (unsigned long child = 0; ::ptrace(PTRACE_GETEVENTMSG, thread, 0, &child) == 0 &&
-                                   !threads_.contains(static_cast<pid_t>(child)) &&
-                                   ::kill(static_cast<pid_t>(child), 0) == 0) {
-        unreported_.insert(static_cast<pid_t>(child));
-      }
+      OnNewTask(thread, /*is_thread=*/status >> 16 == PTRACE_EVENT_CLONE);
       return Resume(thread);
   }
+}
+
+void Tracer::OnNewTask(pid_t parent, bool is_thread) {
+  unsigned long message = 0;
+  if (::ptrace(PTRACE_GETEVENTMSG, parent, 0, &message) != 0) return;
+  const auto child = static_cast<pid_t>(message);
+  if (!threads_.contains(child) && ::kill(child, 0) == 0) unreported_.insert(child);
+  if (const int64_t call = is_thread ? 0 : CallOf(child)) calls_[child] = call;
+}
+
+llvm::Error Tracer::OnEnded(pid_t thread, int status) {
+  threads_.erase(thread);
+  const auto marked = calls_.extract(thread);
+  if (marked.empty() || killing_ || !WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
+    return llvm::Error::success();
+  return TellOfHit(context_.session, &HitWatcher::OnKilled, {.call = marked.mapped()});
 }
 
 llvm::Error Tracer::OnCall(pid_t thread) {
@@ -183,7 +194,7 @@ llvm::Error Tracer::OnNotified() {
 }
 
 llvm::Error Tracer::Proceed(pid_t thread, const SyscallProbe& probe) {
-  if (probe.number == SYS_clone3) {
+  if (probe.number == SYS_clone3 || IsFork(probe)) {
     cloning_.insert(thread);
     return Resume(thread, PTRACE_SYSCALL);
   }
@@ -239,6 +250,8 @@ llvm::Error Tracer::OnReturned(pid_t thread, bool was_cloning) {
   if (!ReadCall(thread, info) || info.op != PTRACE_SYSCALL_INFO_EXIT) return Resume(thread);
   const bool failed = info.exit.is_error != 0;
   if (!was_cloning) CORDON_TRY(context_.observer->OnReturned(thread, failed));
+  if (was_cloning && info.exit.rval == -EAGAIN)
+    CORDON_TRY(TellOfHit(context_.session, &HitWatcher::OnForkRefused, CallerOf(thread)));
   if (!was_cloning || failed) return Resume(thread);
   // Such a child's refused calls fail with ENOSYS, but nobody would journal them.
   return MakeError("the run was ended at a clone3 with CLONE_UNTRACED: " +
@@ -251,7 +264,8 @@ llvm::Error Tracer::OnSignal(pid_t thread, int signal) {
       info.si_code == kRaisedBySeccomp) {
     CORDON_TRY(RecordIfDecided(thread, Action::kTrap));
   }
-  CORDON_TRY(context_.session.Each(&Service::OnSignal, thread, signal));
+  if (signal == SIGXFSZ)
+    CORDON_TRY(TellOfHit(context_.session, &HitWatcher::OnFileTooLarge, CallerOf(thread)));
   return Resume(thread, PTRACE_CONT, signal);
 }
 

@@ -38,6 +38,8 @@ class Tracer {
   llvm::Error OnSignal(pid_t thread, int signal);
   llvm::Error OnExit(pid_t thread);
   llvm::Error OnReturned(pid_t thread, bool was_cloning);
+  llvm::Error OnEnded(pid_t thread, int status);
+  void OnNewTask(pid_t parent, bool is_thread);
   bool HasOwnDescriptors(pid_t thread) const;
   llvm::Error RecordIfDecided(pid_t thread, Action action);
 
@@ -51,7 +53,8 @@ class Tracer {
   std::set<pid_t>
       unreported_;  // Children that had not stopped yet when their parents told of them.
   bool killing_ = false;
-  std::set<pid_t> cloning_;  // Threads inside a clone3 that has not reported a child yet.
+  std::set<pid_t> cloning_;         // Threads inside a fork that has not reported a child yet.
+  std::map<pid_t, int64_t> calls_;  // Of each process that has a mark, for when it has died.
 };
 
 // Whether this host lets a process trace a child that is in its own user namespace.

@@ -2,7 +2,7 @@
 //
 // The call server writes the call's number into a resource limit that has no effect. Each
 // descendant inherits it, also through setsid or when it is orphaned, and reading it takes one
-// syscall. monitor/mark_guard.h keeps a marked process from changing it.
+// syscall. The monitor refuses a marked process any change to that limit.
 //
 // This file needs no library, so the static helpers use it too.
 #pragma once

@@ -29,6 +29,8 @@ struct SocketAnswer {
 // One search. It looks at a limited number of entries, so that the workload cannot hold it up.
 class ProcSearch {
  public:
+  explicit ProcSearch(int steps = 4096) : steps_(steps) {}
+
   // Whether `test` holds for some entry of the folder. It gets the folder's descriptor and a name.
   bool AnyEntry(const std::string& folder, const std::function<bool(int, const char*)>& test);
 
@@ -38,7 +40,7 @@ class ProcSearch {
   bool Step() { return --steps_ > 0; }
 
  private:
-  int steps_ = 4096;
+  int steps_;
 };
 
 // Searches all processes, and the caller's own network namespace. 0 if it finds none.

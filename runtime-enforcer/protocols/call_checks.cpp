@@ -20,21 +20,26 @@ bool Vet(ToMonitor& message) {
          (ended->number > 0 && ended->number < NSIG);
 }
 
-audit::Outcome OutcomeOf(Ended ended, const std::string& program) {
+audit::Outcome OutcomeOf(Ended ended, const std::string& program, const std::string& folder) {
   using audit::OutcomeKind;
+  using How = Ended::How;
   const int number = ended.number;
-  if (ended.how == Ended::How::kExited) return {OutcomeKind::kExited, number};
-  if (ended.how == Ended::How::kSignaled) return {OutcomeKind::kSignaled, 128 + number, number};
-  if (number != ENOENT) {
+  if (ended.how == How::kExited) return {OutcomeKind::kExited, number};
+  if (ended.how == How::kSignaled) return {OutcomeKind::kSignaled, 128 + number, number};
+  if (ended.how == How::kNoProgram && number == ENOENT) {
     return {OutcomeKind::kNotStarted,
-            kExitCannotExecute,
+            kExitNotFound,
             {},
-            "cannot execute " + Quoted(program) + ": " + std::strerror(number)};
+            Quoted(program) + ", or its loader or interpreter, is not in the sandbox"};
   }
+  const std::string what = ended.how == How::kNoProcess    ? "start a process in the sandbox"
+                           : ended.how == How::kNoTerminal ? "open a terminal in the sandbox"
+                           : ended.how == How::kNoFolder   ? "enter the folder " + Quoted(folder)
+                                                           : "execute " + Quoted(program);
   return {OutcomeKind::kNotStarted,
-          kExitNotFound,
+          kExitCannotExecute,
           {},
-          Quoted(program) + ", or its loader or interpreter, is not in the sandbox"};
+          "cannot " + what + ": " + std::strerror(number)};
 }
 
 }  // namespace cordon::enforcer::calls

@@ -1,5 +1,6 @@
 // What the monitor accepts from a call server. The server runs beside the workload, or on a guest's
-// kernel that the workload may have compromised, so it is not trusted.
+// kernel that the workload may have compromised, so it is not trusted. The monitor also ends the
+// sandbox if a message names a call that is not running.
 #pragma once
 
 #include <string>
@@ -12,23 +13,25 @@ namespace cordon::enforcer::calls {
 
 inline constexpr size_t kMaxBytesToMonitor = kChunkBytes + 64;
 
-// The monitor's own messages and timers make the other changes of state.
-enum class Stage { kStarting, kIdle, kRunning, kKilling, kSettling, kQuitting };
+enum class Stage { kStarting, kServing };
 
 inline constexpr RequestTable kFromServer{
     "the sandbox sent what its call server never would, so it was ended",
-    Accept<Greeting>({Stage::kStarting}, Stage::kIdle),
-    Accept<Taken>({Stage::kRunning, Stage::kKilling}),
-    Accept<Pipes>({Stage::kRunning, Stage::kKilling}),
-    Accept<Output>({Stage::kRunning, Stage::kKilling}),
-    Accept<Ended>({Stage::kRunning, Stage::kKilling}, Stage::kSettling)};
+    Accept<Greeting>({Stage::kStarting}, Stage::kServing),
+    Accept<Taken>({Stage::kServing}),
+    Accept<Output>({Stage::kServing}),
+    Accept<Started>({Stage::kServing}),
+    Accept<Ended>({Stage::kServing}),
+    Accept<Pipes>({Stage::kServing}),
+    Accept<Signalled>({Stage::kServing}),
+    Accept<Vacant>({Stage::kServing})};
 
 // Refuses another version's greeting, a chunk that is too large, and a signal that does not exist.
 bool Vet(ToMonitor& message);
 
 using MonitorEnd = Channel<ToMonitor, ToServer, Vet>;
 
-// `program` is the first word of the call's command.
-audit::Outcome OutcomeOf(Ended ended, const std::string& program);
+// `program` is the first word of the call's command, and `folder` is where it was to start.
+audit::Outcome OutcomeOf(Ended ended, const std::string& program, const std::string& folder);
 
 }  // namespace cordon::enforcer::calls

@@ -26,17 +26,22 @@ struct CallRequest {
   bool in_background = false;
   bool joins_output = false;  // Both streams lead to one file, so they share a pipe and keep order.
   bool keeps_processes = false;
-  // The call server runs `command` itself: see inside/call_server/builtin.h.
+  // The call server's own program runs `command`: see inside/call_server/builtin.h.
   bool is_builtin = false;
   std::string folder;  // Inside the sandbox. A relative one starts at the policy's working folder.
   // Added to the policy's variables. The journal gets only their names.
   std::map<std::string, std::string> variables;
   // Gives the command a terminal of this size for all three streams.
   std::optional<calls::WindowSize> terminal;
+  // CallClient sets these two itself.
+  bool has_input = true;
+  bool takes_pipes = false;
 };
 
 // A file that a built-in call copied, as its caller saw it.
 struct Transfer {
+  bool IsValid() const;
+
   bool is_inward = false;
   std::string path;  // Inside the sandbox.
   uint64_t size = 0;

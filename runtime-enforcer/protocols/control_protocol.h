@@ -18,7 +18,7 @@
 
 namespace cordon::enforcer::control {
 
-inline constexpr uint32_t kVersion = 3;
+inline constexpr uint32_t kVersion = 4;
 inline constexpr const char* kOtherVersion = "another version of Cordon started this run";
 inline constexpr size_t kMaxMessageBytes = 64 << 20;
 

@@ -29,7 +29,8 @@ struct Start {
   // A file that the gateway has inherited. If it is to intercept TLS, then by the time of Listen
   // this holds the host's authorities, in PEM.
   int authorities = -1;
-  std::string seed;  // For stand-ins.
+  std::string seed;             // For stand-ins.
+  bool identifies_all = false;  // The run takes calls, so even a flood needs its owners.
   HostPorts host_ports = HostPorts::kSame;
 };
 // It comes with the sandbox's sockets, kStreams, kLookups and kDropped, and then any
@@ -46,8 +47,11 @@ struct Reply {
 struct Finish {
   bool drain = false;  // Whether to deliver what the workload sent before it ended.
 };
+// The gateway takes what is waiting at its sockets, finds the owners, sends the reports that it
+// has, and then answers with Synced.
+struct Sync {};
 
-using ToGateway = std::variant<Start, Listen, Reload, Reply, Finish>;
+using ToGateway = std::variant<Start, Listen, Reload, Reply, Finish, Sync>;
 
 struct Ready {
   std::string authority;  // The certificate of the run's authority, or "".
@@ -71,13 +75,16 @@ struct Identify {  // Which process holds this socket?
   uint16_t source_port = 0;
   IpAddress destination;
   uint16_t destination_port = 0;
+  bool is_hurried = false;  // There have been many of late, so the search must be short.
 };
 struct Reloaded {
   std::vector<std::string> warnings;
 };
 struct Done {};
+struct Synced {};
 
-using ToMonitor = std::variant<Ready, Failed, Report, Ask, Withdraw, Identify, Reloaded, Done>;
+using ToMonitor =
+    std::variant<Ready, Failed, Report, Ask, Withdraw, Identify, Reloaded, Done, Synced>;
 
 // The monitor enters kServing when it sends Listen, and kFinishing when it sends Finish.
 enum class Stage { kStarting, kReady, kServing, kFinishing, kDone };
@@ -91,6 +98,7 @@ inline constexpr RequestTable kFromGateway{
     Accept<Withdraw>({Stage::kServing, Stage::kFinishing}),
     Accept<Identify>({Stage::kServing, Stage::kFinishing}),
     Accept<Reloaded>({Stage::kServing, Stage::kFinishing}),
+    Accept<Synced>({Stage::kServing, Stage::kFinishing}),
     Accept<Done>({Stage::kFinishing}, Stage::kDone)};
 
 // Shortens a report's texts, and refuses ticket 0 and numbers that are too large for the journal.

@@ -97,7 +97,8 @@ ApprovalRequest Report::Question() const {
                            .rule = rule,
                            .program = owner.program,
                            .pid = owner.pid,
-                           .refs = operation.refs};
+                           .refs = operation.refs,
+                           .call = owner.call};
   if (operation.kind == ReportedOperation::Kind::kNone) return question;
   question.subject = operation.Verb();
   (operation.kind == ReportedOperation::Kind::kTool ? question.tool : question.repository) =

@@ -42,11 +42,9 @@ bool Check(Ended& ended) {
   return (WIFEXITED(ended.status) || WTERMSIG(ended.status) < NSIG) && ended.input_offset >= 0;
 }
 
-template <typename T>
-  requires std::is_empty_v<T>
-bool Check(T& /*message*/) {
-  return true;
-}
+bool Check(FileTooLarge& /*hit*/) { return true; }
+bool Check(ForkRefused& /*hit*/) { return true; }
+bool Check(Suspended& /*suspended*/) { return true; }
 
 }  // namespace
 

@@ -52,6 +52,7 @@ struct InitPlan {
   bool has_shared_memory = false;  // The policy mounts /dev/shm.
   bool reports_exits = false;
   std::vector<PathSlot> slots;
+  bool reads_marks = false;  // See os/call_mark.h.
 };
 
 struct Reply {
@@ -96,6 +97,7 @@ struct Stop {
   uint32_t syscall = 0;
   std::array<uint64_t, 6> args{};
   std::vector<Snapshot> snapshots;
+  int64_t call = 0;
 };
 
 struct Executed {
@@ -104,10 +106,15 @@ struct Executed {
   std::string program;
   std::string folder;
   std::string arguments;  // As in /proc/PID/cmdline, cut one byte past kMaxArgumentBytes.
+  int64_t call = 0;
 };
 
-struct FileTooLarge {};
-struct ForkRefused {};
+struct FileTooLarge {
+  int64_t call = 0;
+};
+struct ForkRefused {
+  int64_t call = 0;
+};
 struct Suspended {};
 
 struct Failure {

@@ -61,6 +61,15 @@ class Link : public ChannelType {
     return came;
   }
 
+  // Passes on what the peer has sent by now. It is bounded, since the peer may never pause.
+  llvm::Error ReceiveWaiting() {
+    for (int round = 0; round < 16 && reads(); ++round) {
+      CORDON_ASSIGN(const bool came, Receive());
+      if (!came) return this->closed() && on_closed_ ? on_closed_() : llvm::Error::success();
+    }
+    return llvm::Error::success();
+  }
+
  private:
   bool reads() const { return receiver_ && !this->closed(); }
 

@@ -96,21 +96,18 @@ TEST_CASE("a virtual machine's guest boots, starts and ends once, and speaks onl
         "--y-y--yy--y");
 }
 
-TEST_CASE("a call server greets once, and otherwise speaks only during a call") {
-  using calls::Ended, calls::Greeting, calls::Output, calls::Stage;
-  const auto verdicts = [](Stage stage, std::vector<calls::ToMonitor> messages) {
-    return Verdicts(calls::kFromServer, stage, std::move(messages));
-  };
-  CHECK(verdicts(Stage::kStarting, {Output{}, Greeting{}, Greeting{}, Output{}, Ended{}}) ==
-        "-y---");
-  CHECK(verdicts(Stage::kRunning, {Greeting{}, Output{}, Ended{}, Output{}, Ended{}}) == "-yy--");
+TEST_CASE("a call server greets once, before all else") {
+  using calls::Ended, calls::Greeting, calls::Output;
+  CHECK(Verdicts<calls::ToMonitor>(
+            calls::kFromServer, calls::Stage::kStarting,
+            {Output{}, Ended{}, Greeting{}, Greeting{}, Output{}, Ended{}}) == "--y-yy");
 
   using End = calls::MonitorEnd;
   CHECK(IsGarbled<End>(Greeting{"cordon calls 1"}));
   CHECK(IsGarbled<End>(Output{.bytes = std::string(calls::kChunkBytes + 1, 'x')}));
-  CHECK(IsGarbled<End>(Ended{Ended::How::kSignaled, 0}));
-  CHECK(IsGarbled<End>(Ended{Ended::How::kSignaled, 200}));
-  CHECK_FALSE(IsGarbled<End>(Ended{Ended::How::kExited, 200}));
+  CHECK(IsGarbled<End>(Ended{1, Ended::How::kSignaled, 0}));
+  CHECK(IsGarbled<End>(Ended{1, Ended::How::kSignaled, 200}));
+  CHECK_FALSE(IsGarbled<End>(Ended{1, Ended::How::kExited, 200}));
 }
 
 TEST_CASE("a client says Hello first, and makes one request") {
@@ -122,6 +119,8 @@ TEST_CASE("a client says Hello first, and makes one request") {
             {CallRequest{}, Hello{}, calls::Input{}, CallRequest{}, CallRequest{}}) == "-y-y-");
   CHECK(IsGarbled<control::MonitorEnd>(Hello{control::kVersion + 1}));
   CHECK(IsGarbled<caller::MonitorEnd>(Hello{control::kVersion + 1}));
+  CHECK(IsGarbled<caller::MonitorEnd>(calls::Signal{1, 0}));
+  CHECK(IsGarbled<caller::MonitorEnd>(caller::Transfers{{{.digest = "not hex"}}}));
   CHECK(IsGarbled<control::MonitorEnd>(control::Resolve{"id", Answer::kTimeout}));
 }
 
@@ -148,18 +147,29 @@ TEST_CASE("the messages between a client and a run change only with the protocol
       control::Refused{"r"}, control::Done{"w"},
       control::Waiting{{{"a", "b", "c", "d", "e", "f", "g", "h", "i", 1, 2}}},
       control::Description{"a", "b", "c", {"d"}, {"e"}, {"f"}}};
-  const std::vector<caller::Request> calls = {
-      control::Hello{2, "u"}, CallRequest{{"a"}, {{"b", "c"}}, std::chrono::seconds(1), true},
-      calls::Input{"i"}};
+  const std::vector<caller::Request> calls = {control::Hello{2, "u"},
+                                              CallRequest{.command = {"a"},
+                                                          .labels = {{"b", "c"}},
+                                                          .time_limit = std::chrono::seconds(1),
+                                                          .variables = {{"d", "e"}},
+                                                          .terminal = calls::WindowSize{}},
+                                              calls::Input{1, "i"},
+                                              calls::Signal{1, 2},
+                                              calls::Resize{},
+                                              calls::Kill{},
+                                              caller::Transfers{{{true, "p", 1, "d", 2}}}};
   const RunReport report{"a", 1,     true,  {audit::OutcomeKind::kAlert, 2, 3, "b"},
                          "c", {"d"}, {"e"}, {{"f", "g", "h", "i", "j", "k", "l", 4}},
                          5};
   const std::vector<caller::Reply> results = {control::Refused{"r"},
-                                              calls::Output{calls::Output::Stream::kErrors, "o"},
-                                              report, caller::Began{}};
+                                              calls::Output{1, calls::Output::Stream::kErrors, "o"},
+                                              report,
+                                              caller::Began{},
+                                              calls::Taken{},
+                                              control::Done{}};
 
   INFO("if a message has changed, raise control::kVersion and update both values here");
-  CHECK(control::kVersion == 3);
+  CHECK(control::kVersion == 4);
   CHECK(Sha256Hex(Pack(requests, replies, calls, results)).substr(0, 16) == "4313ae7526db303f");
 }
 

@@ -62,14 +62,12 @@ bool RunReports(std::string_view bytes, const std::string& /*folder*/) {
 
 bool RunCalls(std::string_view bytes, const std::string& /*folder*/) {
   using calls::Stage;
-  const auto advance = [](Stage& stage, const calls::ToMonitor& /*message*/) {
-    if (stage == Stage::kIdle || stage == Stage::kSettling) stage = Stage::kRunning;
-  };
+  const auto advance = [](Stage& /*stage*/, const calls::ToMonitor& /*message*/) {};
   const auto handle = []<typename T>(const T& message) {
     if constexpr (std::is_same_v<T, calls::Output>)
       CORDON_CHECK(message.bytes.size() <= calls::kChunkBytes, "a chunk fits the window");
     if constexpr (std::is_same_v<T, calls::Ended>) {
-      const RunReport report{.outcome = calls::OutcomeOf(message, "sh")};
+      const RunReport report{.outcome = calls::OutcomeOf(message, "sh", "/tmp")};
       const audit::Outcome& outcome = report.outcome;
       CORDON_CHECK(outcome.status >= 0 && outcome.status <= UINT8_MAX, "it is an exit status");
       CORDON_CHECK(outcome.kind == audit::OutcomeKind::kExited || outcome.status != 0,
@@ -89,11 +87,8 @@ bool RunControl(std::string_view bytes, const std::string& /*folder*/) {
     if constexpr (std::is_same_v<T, CallRequest>) return message.Check();
     return llvm::Error::success();
   };
-  const auto start_call = [](caller::Stage& stage, const caller::Request& /*message*/) {
-    if (stage == caller::Stage::kWaiting) stage = caller::Stage::kCurrent;
-  };
-  if (Converse<caller::MonitorEnd>(bytes, caller::kFromCaller, caller::Stage::kNew, start_call,
-                                   handle)) {
+  const auto keep = [](caller::Stage& /*stage*/, const caller::Request& /*message*/) {};
+  if (Converse<caller::MonitorEnd>(bytes, caller::kFromCaller, caller::Stage::kNew, keep, handle)) {
     return true;
   }
   greeted = false;
@@ -116,7 +111,7 @@ Subject Reports() {
   for (const gateway::ToMonitor& message : std::vector<gateway::ToMonitor>{
            refused, Report{.refusal = Refusal::kDefault, .target = "[::1]:22"},
            Report{.target = "10.0.0.1:80", .bytes_out = 9, .open = true}, gateway::Ask{1, refused},
-           gateway::Withdraw{1}, gateway::Identify{2}, gateway::Reloaded{}}) {
+           gateway::Withdraw{1}, gateway::Identify{2}, gateway::Reloaded{}, gateway::Synced{}}) {
     seeds.push_back(Conversation<gateway::ToMonitor>({gateway::Ready{}, message, gateway::Done{}}));
   }
   return {RunReports, seeds};
@@ -125,9 +120,10 @@ Subject Reports() {
 Subject Calls() {
   using How = calls::Ended::How;
   std::vector<std::string> seeds;
-  for (const How how : {How::kExited, How::kSignaled, How::kNotStarted}) {
+  for (const How how : {How::kExited, How::kSignaled, How::kNoFolder, How::kNoProgram}) {
     seeds.push_back(Conversation<calls::ToMonitor>(
-        {calls::Greeting{}, calls::Taken{}, calls::Output{.bytes = "text"}, calls::Ended{how, 2}}));
+        {calls::Greeting{}, calls::Taken{}, calls::Output{.bytes = "text"}, calls::Started{1},
+         calls::Signalled{}, calls::Vacant{1}, calls::Ended{1, how, 2}}));
   }
   return {RunCalls, seeds};
 }
@@ -139,7 +135,9 @@ Subject Control() {
   return {RunControl,
           {Conversation<control::Request>({hello, control::Resolve{"id", Answer::kOnce}}),
            Conversation<control::Request>({hello, control::Reload{{"p", "{}"}, {rule}}}),
-           Conversation<caller::Request>({hello, call, calls::Input{"text"}})}};
+           Conversation<caller::Request>({hello, call, calls::Input{1, "text"}, calls::Signal{1, 2},
+                                          calls::Resize{}, caller::Transfers{{{.path = "/a"}}},
+                                          calls::Kill{}})}};
 }
 
 }  // namespace cordon::fuzz

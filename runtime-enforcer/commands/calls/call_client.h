@@ -29,6 +29,10 @@ class CallClient {
     // Called once, after all output. An error means that the call was refused, or that its end is
     // not known.
     std::function<llvm::Error(llvm::Expected<RunReport> report)> ended;
+    // If this is set, the sandbox lends the call's pipes where it can, in the order of
+    // calls::Pipes. They come just before `began`, and take the place of `output`, Write and
+    // CloseInput.
+    std::function<llvm::Error(std::vector<UniqueFd> ends)> pipes;
   };
 
   // `run` is a whole id. `loop` must outlive the client.

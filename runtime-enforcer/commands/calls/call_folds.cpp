@@ -24,9 +24,10 @@ llvm::Error CallFolds::Add(const audit::Event& event, audit::Recorder& recorder)
   if (event.count > 0) return llvm::Error::success();
   const std::string group = Group(event);
   ++unclaimed_[group];
-  const std::string key = group + event.rule + '\0' + event.program + '\0' + event.target;
+  const std::string wide = group + std::to_string(event.call);
+  const std::string key = wide + '\0' + event.rule + '\0' + event.program + '\0' + event.target;
   const bool told_apart = folds_.size() < kMaxToldApart || folds_.contains(key);
-  return folds_[told_apart ? key : group].Add(event, 0, SinkOf(recorder));
+  return folds_[told_apart ? key : wide].Add(event, 0, SinkOf(recorder));
 }
 
 llvm::Error CallFolds::Flush(audit::Recorder& recorder) {

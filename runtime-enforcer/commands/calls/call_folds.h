@@ -1,5 +1,5 @@
-// Counts folded events separately for each call. The run's own Folds would write them several calls
-// later, so a call whose refusal was a repeat would seem to have had none.
+// Counts folded events separately for each call. The run's own Folds would put the repeats of
+// several calls in one line.
 #pragma once
 
 #include <map>
@@ -15,7 +15,7 @@ class CallFolds {
  public:
   // Ignores an event that has a line of its own.
   llvm::Error Add(const audit::Event& event, audit::Recorder& recorder);
-  // Call it before a call begins or ends.
+  // Call it before a call ends.
   llvm::Error Flush(audit::Recorder& recorder);
   // Same contract as Refolder::Claim.
   uint64_t Claim(const audit::Event& line);

@@ -6,13 +6,7 @@
 namespace cordon::enforcer {
 namespace {
 
-constexpr size_t kUsualPipeBytes = 64 << 10;
-constexpr size_t kBulkPipeBytes = 256 << 10;
-
-// A user has a limited amount of pipe memory, so only a pipe that fills up is enlarged.
-void EnlargeIfFull(const UniqueFd& pipe, ssize_t moved) {
-  if (moved == kUsualPipeBytes) ::fcntl(pipe.get(), F_SETPIPE_SZ, kBulkPipeBytes);
-}
+constexpr size_t kCopiedBytes = 64 << 10;
 
 bool IsPipe(int fd) { return ::fcntl(fd, F_GETPIPE_SZ) > 0; }
 
@@ -42,13 +36,13 @@ llvm::Expected<size_t> CallPipes::PassOutput(Stream stream, size_t most) {
     size = ::splice(source.get(), nullptr, sink, nullptr, most, SPLICE_F_NONBLOCK);
   }
   if (size < 0) {  // Copying also finds out why a splice has failed.
-    calls::Output output{stream, std::string(std::min(most, kUsualPipeBytes), '\0')};
+    calls::Output output{0, stream, std::string(std::min(most, kCopiedBytes), '\0')};
     size = ::read(source.get(), output.bytes.data(), output.bytes.size());
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) return 0;
     output.bytes.resize(std::max<ssize_t>(size, 0));
     if (size > 0) CORDON_TRY(show_(output));
   }
-  EnlargeIfFull(source, size);
+  if (size > 0) bulk_[static_cast<size_t>(stream)].Moved(size, source.get(), sink);
   if (size > 0) return size;
   loop_.Unwatch(source.get());
   source.Reset();
@@ -86,7 +80,7 @@ void CallPipes::PassInput() {
     // EAGAIN is about the side for which we did not wait.
     input_waits_for_room_ ^= size < 0;
   } else if (!input_waits_for_room_) {
-    unwritten_.resize(kUsualPipeBytes);
+    unwritten_.resize(kCopiedBytes);
     size = ::read(STDIN_FILENO, unwritten_.data(), unwritten_.size());
     unwritten_.resize(std::max<ssize_t>(size, 0));
   }
@@ -94,7 +88,7 @@ void CallPipes::PassInput() {
     for (const int fd : {STDIN_FILENO, inlet.get()}) loop_.Unwatch(fd);
     return inlet.Reset();
   }
-  EnlargeIfFull(inlet, size);
+  if (size > 0) bulk_input_.Moved(size, STDIN_FILENO, inlet.get());
   if (!unwritten_.empty()) {
     const ssize_t written = ::write(inlet.get(), unwritten_.data(), unwritten_.size());
     input_waits_for_room_ = !unwritten_.erase(0, std::max<ssize_t>(written, 0)).empty();

@@ -2,10 +2,12 @@
 // Between two pipes it splices, which copies nothing.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <string>
 #include <vector>
 
+#include "runtime-enforcer/os/bulk_pipes.h"
 #include "runtime-enforcer/os/event_loop.h"
 #include "runtime-enforcer/protocols/call_protocol.h"
 
@@ -32,6 +34,8 @@ class CallPipes {
   EventLoop& loop_;
   std::vector<UniqueFd> ends_;
   Show show_;
+  std::array<BulkPipes, 2> bulk_;  // By stream.
+  BulkPipes bulk_input_;
   std::string unwritten_;
   bool input_waits_for_room_ = false;
 };

@@ -7,160 +7,129 @@
 namespace cordon::enforcer {
 namespace {
 
-constexpr size_t kMaxWaiting = 64;
-constexpr size_t kMaxCallers = 2 * kMaxWaiting;
+constexpr size_t kMaxCallers = 2 * calls::kMaxCalls;
 constexpr std::chrono::seconds kLastReplyLimit{2};
-
-bool HasHungUp(int socket) {
-  pollfd wait{socket, POLLRDHUP};
-  return ::poll(&wait, 1, 0) > 0;
-}
 
 }  // namespace
 
-llvm::Error Callers::Listen(LiveRun& run, const std::string& store, LiveRun::Callback changed) {
+llvm::Error Callers::Listen(LiveRun& run, const std::string& store, Handler& handler) {
   run_ = &run;
-  changed_ = std::move(changed);
+  handler_ = &handler;
   CORDON_TRY(listener_.Open(CallsFolder(store), run.recorder().run_id()));
-  run.Watch(listener_.fd(), POLLIN, [this] {
-    Accept();
-    return llvm::Error::success();
-  });
+  run.Watch(listener_.fd(), POLLIN, [this] { return Accept(); });
   return llvm::Error::success();
 }
 
-void Callers::Accept() {
+Callers::Caller* Callers::Find(Id id) {
+  const auto found = callers_.find(id);
+  return found == callers_.end() ? nullptr : &found->second;
+}
+
+llvm::Error Callers::Accept() {
   ControlListener::Peer peer = listener_.Accept();
-  if (!peer.socket) return;
+  if (!peer.socket) return llvm::Error::success();
   if (callers_.size() >= kMaxCallers) {
-    // To make room, drop callers that have sent nothing first, and then those that do not read.
-    auto idle = std::ranges::find_if(
-        callers_, [](const Caller& each) { return each.state < Caller::State::kWaiting; });
-    if (idle == callers_.end())
-      idle = std::ranges::find(callers_, Caller::State::kAnswered, &Caller::state);
-    Drop(*idle);
+    // To make room, drop the oldest caller that has no call in progress.
+    const auto idle = std::ranges::find_if(callers_, [](const auto& entry) {
+      return entry.second.stage != caller::Stage::kCalling || entry.second.is_answered;
+    });
+    if (idle == callers_.end()) return llvm::Error::success();
+    CORDON_TRY(Drop(idle->first));
   }
-  Await(callers_.emplace_back(Caller{{std::move(peer.socket), calls::kMaxRequestBytes}}));
+  const Id id = ++last_id_;
+  Caller added{{std::move(peer.socket), calls::kMaxRequestBytes}};
+  // The request is usually there already.
+  return OnReady(id, callers_.emplace(id, std::move(added)).first->second);
 }
 
-void Callers::Await(Caller& caller) {
-  if (run_ == nullptr) return;
-  const bool writing = caller.channel.queued() > 0 || caller.IsDone();
-  const int events = POLLRDHUP | (caller.reading ? POLLIN : 0) | (writing ? POLLOUT : 0);
-  run_->Watch(caller.channel.fd(), static_cast<short>(events),
-              [this, &caller] { return OnReady(caller); });
+void Callers::Await(Id id, Caller& caller) {
+  const bool writing = caller.channel.queued() > 0 || caller.is_refused;
+  const auto events =
+      static_cast<short>((caller.is_refused ? 0 : POLLIN) | (writing ? POLLOUT : 0));
+  if (run_ == nullptr || std::exchange(caller.watched, events) == events) return;
+  run_->Watch(caller.channel.fd(), events, [this, id, &caller] { return OnReady(id, caller); });
 }
 
-llvm::Error Callers::OnReady(Caller& caller) {
+// What a caller sent before it hung up is still read.
+llvm::Error Callers::OnReady(Id id, Caller& caller) {
   RawChannel& channel = caller.channel;
-  bool open = channel.Flush() && !HasHungUp(channel.fd());
-  if (open && caller.reading) open = channel.Fill() || !channel.closed();
-  if (open && caller.state < Caller::State::kWaiting) open = ReadRequest(caller);
-  if (!open || (caller.IsDone() && channel.queued() == 0)) {
-    Drop(caller);
-  } else {
-    Await(caller);
+  const bool was_behind = channel.queued() > 0;
+  channel.Flush();
+  if (was_behind && channel.queued() == 0) CORDON_TRY(handler_->OnAllSent(id));
+  if (!caller.is_refused && channel.Fill()) {
+    caller.is_proven = listener_.IsProof(channel.TakeDescriptors()) || caller.is_proven;
+    if (!caller.is_proven) return Drop(id);
+    CORDON_TRY(Read(id, caller));
   }
-  return changed_();
+  if (channel.closed() || (caller.is_refused && channel.queued() == 0)) return Drop(id);
+  Await(id, caller);
+  return llvm::Error::success();
 }
 
-bool Callers::ReadRequest(Caller& caller) {
-  caller.proven = listener_.IsProof(caller.channel.TakeDescriptors()) || caller.proven;
-  if (!caller.proven) return false;
-  const auto take = [&]<typename T>(T& message) -> llvm::Error {
-    if constexpr (std::is_same_v<T, CallRequest>) return TakeRequest(caller, message);
-    return llvm::Error::success();
-  };
-  while (caller.state < Caller::State::kWaiting) {
+llvm::Error Callers::Read(Id id, Caller& caller) {
+  while (!caller.is_refused) {
     std::optional<caller::Request> message = caller.channel.Next();
     if (!message && !caller.channel.garbled()) break;
-    if (llvm::Error error = message ? caller::kFromCaller.Dispatch(caller.state, *message, take)
+    const auto accept = [](auto& /*each*/) { return llvm::Error::success(); };
+    if (llvm::Error error = message ? caller::kFromCaller.Dispatch(caller.stage, *message, accept)
                                     : caller::kFromCaller.Violation()) {
-      Finish(caller, control::Refused{llvm::toString(std::move(error))});
+      Refuse(id, llvm::toString(std::move(error)));
+    } else {
+      CORDON_TRY(handler_->OnRequest(id, *message));
     }
   }
-  return true;
+  return llvm::Error::success();
 }
 
-llvm::Error Callers::TakeRequest(Caller& caller, CallRequest& request) {
-  const size_t waiting = std::ranges::count(callers_, Caller::State::kWaiting, &Caller::state);
-  if (waiting > kMaxWaiting)
-    return MakeError(std::to_string(kMaxWaiting) + " calls are waiting for this sandbox already");
-  caller.request = std::move(request);
-  caller.reading = false;
-  return caller.request.Check();
+size_t Callers::Unsent(Id id) const {
+  const auto found = callers_.find(id);
+  return found == callers_.end() ? 0 : found->second.channel.queued();
 }
 
-std::optional<CallRequest> Callers::TakeNext() {
-  const auto next = std::ranges::find(callers_, Caller::State::kWaiting, &Caller::state);
-  if (next == callers_.end()) return std::nullopt;
-  current_ = &*next;
-  current_->state = Caller::State::kCurrent;
-  return std::move(current_->request);
+void Callers::Send(Id id, const caller::Reply& reply, std::span<const int> descriptors) {
+  Caller* const caller = Find(id);
+  if (caller == nullptr || caller->is_answered) return;
+  // A queue that is not empty waits for the loop, so that OnAllSent follows.
+  if (caller->channel.queued() > 0) return caller->channel.Queue(reply);
+  caller->channel.SendWith(reply, descriptors);
+  Await(id, *caller);
 }
 
-void Callers::Begin(std::span<const int> pipes, std::function<void()> on_gone) {
-  if (HasGone()) return on_gone ? on_gone() : void();
-  current_->on_gone = std::move(on_gone);
-  current_->channel.SendWith(caller::Began{}, pipes);
-  Await(*current_);
+void Callers::Answer(Id id, const caller::Reply& reply) {
+  Send(id, reply);
+  if (Caller* const caller = Find(id)) caller->is_answered = true;
 }
 
-void Callers::Send(calls::Output output) {
-  if (HasGone() || output.bytes.empty()) return;
-  current_->channel.Send(std::move(output));
-  Await(*current_);
-}
-
-std::optional<std::string> Callers::Input(bool wanted) {
-  if (HasGone()) return std::nullopt;
-  std::optional<caller::Request> message = wanted ? current_->channel.Next() : std::nullopt;
-  if (!message && !current_->channel.broken()) {
-    current_->reading = wanted;
-    Await(*current_);
-    return std::nullopt;
+void Callers::Refuse(Id id, std::string reason) {
+  Answer(id, control::Refused{std::move(reason)});
+  if (Caller* const caller = Find(id)) {
+    caller->is_refused = true;
+    Await(id, *caller);
   }
-  if (message && caller::kFromCaller.Accepts(current_->state, *message))
-    return std::move(std::get<calls::Input>(*message).bytes);
-  Drop(*current_);
-  return std::nullopt;
 }
 
-void Callers::Answer(const RunReport& report) {
-  if (!HasGone()) Finish(*std::exchange(current_, nullptr), report);
-}
-
-void Callers::Finish(Caller& caller, const caller::Reply& reply) {
-  caller.state = Caller::State::kAnswered;
-  caller.reading = false;
-  caller.channel.Send(reply);
-  Await(caller);
-}
-
-void Callers::Drop(Caller& caller) {
-  if (&caller == current_) current_ = nullptr;
-  if (caller.on_gone) caller.on_gone();
-  run_->Unwatch(caller.channel.fd());
-  callers_.remove_if([&](const Caller& each) { return &each == &caller; });
+llvm::Error Callers::Drop(Id id) {
+  run_->Unwatch(callers_.at(id).channel.fd());
+  callers_.erase(id);
+  return handler_->OnGone(id);
 }
 
 void Callers::StopListening() {
   if (run_ == nullptr) return;
   listener_.Unlink();
   run_->Unwatch(listener_.fd());
-  for (const Caller& caller : callers_) run_->Unwatch(caller.channel.fd());
+  for (const auto& [id, caller] : callers_) run_->Unwatch(caller.channel.fd());
   run_ = nullptr;
 }
 
-void Callers::Dismiss(const RunReport& report) {
-  const std::string& cause = report.outcome.message;
-  const caller::Reply refusal = control::Refused{
-      "run " + report.run + " ended before this call began" + (cause.empty() ? "" : ": " + cause)};
-  for (Caller& caller : callers_) {
-    if (caller.state != Caller::State::kAnswered && caller.proven)
-      caller.channel.Queue(&caller == current_ ? caller::Reply(report) : refusal);
-    caller.channel.Flush(kLastReplyLimit);
+void Callers::Dismiss(const std::string& reason) {
+  using Clock = std::chrono::steady_clock;
+  for (auto& [id, caller] : callers_) {
+    if (caller.is_proven) Refuse(id, reason);
   }
+  const Clock::time_point deadline = Clock::now() + kLastReplyLimit;
+  for (auto& [id, caller] : callers_)
+    caller.channel.Flush(std::chrono::ceil<RawChannel::Duration>(deadline - Clock::now()));
 }
 
 }  // namespace cordon::enforcer

@@ -1,10 +1,8 @@
-// The connections to a detached sandbox's socket, from their request until their last reply is
-// sent.
+// The connections to a detached sandbox's socket, from their request until they hang up.
 #pragma once
 
-#include <functional>
-#include <list>
-#include <optional>
+#include <map>
+#include <span>
 #include <string>
 
 #include "runtime-enforcer/commands/calls/caller_protocol.h"
@@ -15,53 +13,56 @@ namespace cordon::enforcer {
 
 class Callers {
  public:
-  // `changed` is called when a request has come, or the current caller has read, written or gone.
-  llvm::Error Listen(LiveRun& run, const std::string& store, LiveRun::Callback changed);
+  using Id = uint64_t;  // Never 0, and never reused. What is sent to one that has gone is dropped.
 
-  // Makes the caller that has waited longest the current caller.
-  std::optional<CallRequest> TakeNext();
+  // Only the event loop calls these.
+  class Handler {
+   public:
+    virtual llvm::Error OnRequest(Id caller, caller::Request& request) = 0;
+    virtual llvm::Error OnAllSent(Id caller) = 0;
+    virtual llvm::Error OnGone(Id caller) = 0;
 
-  // Whether the current caller has gone. Anything sent to it after that is dropped.
-  bool HasGone() const { return current_ == nullptr; }
-  size_t Unsent() const { return HasGone() ? 0 : current_->channel.queued(); }
-  // `on_gone` is called once the caller has hung up, and so has finished with the `pipes`.
-  void Begin(std::span<const int> pipes = {}, std::function<void()> on_gone = nullptr);
-  void Send(calls::Output output);
-  void Answer(const RunReport& report);
-  // The current caller's next chunk of input. Nothing is read from it while `wanted` is false.
-  std::optional<std::string> Input(bool wanted);
+   protected:
+    ~Handler() = default;
+  };
+
+  llvm::Error Listen(LiveRun& run, const std::string& store, Handler& handler);
+
+  size_t Unsent(Id id) const;
+  // The descriptors can go only with a caller's first reply.
+  void Send(Id id, const caller::Reply& reply, std::span<const int> descriptors = {});
+  // Sends the last reply. The caller may go on sending until it hangs up.
+  void Answer(Id id, const caller::Reply& reply);
+  // Sends the last reply, and then hangs up.
+  void Refuse(Id id, std::string reason);
 
   void StopListening();
-  // After the run's end: answers the current caller, and refuses the others. It may block.
-  void Dismiss(const RunReport& report);
+  // After the run's end: refuses each caller that has had no answer, and sends the rest of what is
+  // queued. It may block.
+  void Dismiss(const std::string& reason);
 
  private:
   struct Caller {
-    using State = caller::Stage;
-
     caller::MonitorEnd channel;
-    State state = State::kNew;
-    bool proven = false;
-    bool reading = true;
-    CallRequest request;
-    std::function<void()> on_gone;
-
-    bool IsDone() const { return state == State::kAnswered && !on_gone; }
+    caller::Stage stage = caller::Stage::kNew;
+    short watched = 0;
+    bool is_proven = false;
+    bool is_answered = false;
+    bool is_refused = false;
   };
 
-  void Accept();
-  void Await(Caller& caller);
-  llvm::Error OnReady(Caller& caller);
-  bool ReadRequest(Caller& caller);
-  llvm::Error TakeRequest(Caller& caller, CallRequest& request);
-  void Finish(Caller& caller, const caller::Reply& reply);
-  void Drop(Caller& caller);
+  Caller* Find(Id id);
+  llvm::Error Accept();
+  void Await(Id id, Caller& caller);
+  llvm::Error OnReady(Id id, Caller& caller);
+  llvm::Error Read(Id id, Caller& caller);
+  llvm::Error Drop(Id id);
 
   LiveRun* run_ = nullptr;
-  LiveRun::Callback changed_;
+  Handler* handler_ = nullptr;
   ControlListener listener_;
-  std::list<Caller> callers_;
-  Caller* current_ = nullptr;
+  std::map<Id, Caller> callers_;
+  Id last_id_ = 0;
 };
 
 }  // namespace cordon::enforcer

@@ -9,64 +9,15 @@
 
 #include "runtime-enforcer/commands/calls/caller_protocol.h"
 #include "runtime-enforcer/protocols/control_socket.h"
+#include "runtime-enforcer/testing/kept.h"
 #include "runtime-enforcer/testing/messages.h"
 #include "runtime-enforcer/testing/needs_runsc.h"
-#include "runtime-enforcer/testing/prepared_guest.h"
-#include "runtime-enforcer/testing/site.h"
 
 namespace cordon::testing {
 namespace {
 
 namespace control = enforcer::control;
 using Json = nlohmann::json;
-
-// A detached sandbox under the site's p.cordon.
-class Kept {
- public:
-  explicit Kept(const Site& site, Words flags = {}, const Words& command = {}) : site_(site) {
-    flags.emplace_back("--detach");
-    const ProcessResult started = site.Run(command, flags);
-    REQUIRE(started.status == 0);
-    id = started.out.substr(0, started.out.find('\n'));
-  }
-  Kept(const Kept&) = delete;
-  Kept& operator=(const Kept&) = delete;
-  ~Kept() { site_.Cordon({"stop", id}); }
-
-  Words Line(const std::string& script, const Words& flags = {}) const {
-    Words line = {site_.Outside("cordon"), "exec", id};
-    line.insert(line.end(), flags.begin(), flags.end());
-    line.insert(line.end(), {"--", "sh", "-c", script});
-    return line;
-  }
-
-  ProcessResult Shell(const std::string& script, const Words& flags = {}) const {
-    ProcessResult result = Run(Line(script, flags), site_.options);
-    UNSCOPED_INFO(script << ": status " << result.status << ", standard error: " << result.err);
-    return result;
-  }
-
-  Json Report(const std::string& script, Words flags = {}) const {
-    flags.insert(flags.end(), {"--report", "r.json"});
-    Shell(script, flags);
-    return Json::parse(Read(site_ / "r.json"));
-  }
-
-  bool Runs(const std::string& word) const {
-    return Shell("cat /proc/[0-9]*/cmdline | tr '\\0' '\\n' | grep -qx '\\(" + word + "\\)'")
-               .status == 0;
-  }
-
-  bool HasEnded() const {
-    return Has("\"finished\"")
-        .match(site_.Cordon({"audit", "runs", "--run", id, "--format", "json"}).out);
-  }
-
-  std::string id;
-
- private:
-  const Site& site_;
-};
 
 TEST_CASE("a sandbox keeps files and processes from call to call, until it is stopped") {
   const Site site = Site::ForEachUser();
@@ -223,45 +174,6 @@ TEST_CASE("a sandbox that shows the host's root takes calls") {
   CHECK(Kept(site).Shell("echo hi").out == "hi\n");
 }
 
-// Uses one sandbox, since starting one is slow.
-void CheckLevel(const Site& site, const Words& flags) {
-  site.Write("w/note", "host\n");
-  site.Policy(R"(mounts { write "w" at "/w" })");
-  const Kept kept(site, flags);
-  CHECK(kept.Shell("cp /w/note /tmp; echo inside > /w/note; sleep 76001 &").status == 0);
-  const Json denied = kept.Report("unshare --user true", {"--label", "step=two"});
-  CHECK(denied.at("isolation") == flags.at(1));
-  CHECK(denied.at("denials").at(0).at("target") == "unshare");
-  const Json late = kept.Report("setsid sleep 76002 & sleep 76003", {"--time", "1s"});
-  CHECK(late.at("outcome") == "time-limit");
-  CHECK(late.at("denials").empty());
-  CHECK(Eventually([&] { return !kept.Runs("76002"); }));
-  CHECK(kept.Runs("76001"));
-  CHECK(kept.Shell("cat /tmp/note; exit 3").out == "host\n");
-  CHECK(
-      site.Script("head -c 300000 /dev/urandom > in; $0 exec last -- cat < in | cmp - in").status ==
-      0);
-  CHECK_THAT(site.Cordon({"audit", "query", "--call", "step=two", "--verdict", "deny"}).out,
-             Has("unshare"));
-  CHECK(site.Cordon({"stop", kept.id}).status == 0);
-  CHECK(Read(site / "w/note") == "inside\n");
-  CHECK(site.Cordon({"audit", "verify"}).status == 0);
-}
-
-TEST_CASE("a sandbox at level gvisor takes calls") {
-  CORDON_NEEDS_RUNSC;
-  CheckLevel(Site::ForEachUser(), {"--isolation", "gvisor"});
-}
-
-TEST_CASE("a sandbox at level microvm takes calls") {
-  if (!IsOnPath("qemu-system-x86_64") || PreparedGuest().empty())
-    CORDON_SKIP("it needs qemu-system-x86_64, and apt to prepare a guest");
-  Site site = Site::ForOrdinaryUser();
-  site.options.env["CORDON_VM_DIR"] = PreparedGuest();
-  site.options.env["CORDON_VMM"] = "qemu-tcg";
-  CheckLevel(site, {"--isolation", "microvm", "--accept-missing", "kvm"});
-}
-
 TEST_CASE("a sandbox ends when it is idle, but not during a call") {
   const Site site = Site::ForEachUser();
   site.Policy("");
@@ -276,14 +188,10 @@ TEST_CASE("a sandbox ends when it is idle, but not during a call") {
   CHECK(kept.Shell("sleep 3.2").status == 0);
 }
 
-TEST_CASE("calls wait for each other, and one ends with its caller or its sandbox") {
+TEST_CASE("a call ends with its caller or its sandbox") {
   const Site site = Site::ForEachUser();
   site.Policy("");
   const Kept kept(site);
-  const std::string counting = "n=$(cat /tmp/n); echo $((n + 1)) > /tmp/n";
-  kept.Shell("echo 0 > /tmp/n");
-  site.Script("for i in $(seq 20); do $0 exec last -- sh -c '" + counting + "' & done; wait");
-  CHECK(kept.Shell("cat /tmp/n").out == "20\n");
   {
     const Process caller(kept.Line("echo on; sleep 73001"), site.options);
     REQUIRE(Eventually([&] { return caller.OutputSoFar() == "on\n"; }));

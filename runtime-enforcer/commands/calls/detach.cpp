@@ -42,39 +42,43 @@ void Monitor(RunRequest request, std::chrono::milliseconds idle_limit, UniqueFd 
   std::optional<StartChannel> starter(std::in_place, std::move(socket), 0);
   // These stay open during start-up, because a secret may be read from one.
   std::vector<UniqueFd> inherited = InheritedDescriptors();
-  CallDesk desk{.idle_limit = idle_limit};
-  const auto tell = [&](bool ready, const std::string& text) {
+  const auto tell = [&](const StartResult& result) {
     inherited.clear();
-    const bool heard = starter->Send({ready, text, desk.link.TakeNotes()}, kReplyLimit);
+    const bool heard = starter->Send(result, kReplyLimit);
     starter.reset();
     return heard;
   };
-  desk.on_ready = [&]() -> llvm::Error {
-    if (tell(true, desk.run.run)) return llvm::Error::success();
+  const auto on_ready = [&](const std::string& run, const std::string& notes) -> llvm::Error {
+    if (tell({true, run, notes})) return llvm::Error::success();
     return MakeError("the sandbox's starter went away before it had the run's id");
   };
+  std::string notes;
+  const RunReport last = MonitorDetached(std::move(request), idle_limit, on_ready, &notes);
+  if (!starter) return;
+  const std::string denials = last.DenialLines();
+  tell(
+      {false,
+       last.outcome.message + (denials.empty() ? "" : "\n" + denials.substr(0, denials.size() - 1)),
+       notes});
+}
 
+}  // namespace
+
+RunReport MonitorDetached(RunRequest request, std::optional<std::chrono::milliseconds> idle_limit,
+                          const OnDetachedReady& on_ready, std::string* last_notes) {
+  CallDesk desk{.idle_limit = idle_limit};
+  desk.on_ready = [&] { return on_ready(desk.run.run, desk.link.TakeNotes()); };
   request.command = {std::string(kCallServerPath)};
+  request.is_detached = true;
+  request.idle_limit = idle_limit;
   request.services.push_back(MakeCallService(desk));
   llvm::Error error = desk.link.TakeOverStreams();
   if (!error) error = RunAndReport(std::move(request), desk.run).takeError();
   if (error) desk.run = RunReport::Failed(llvm::toString(std::move(error)));
-
-  RunReport& last = desk.run;
-  if (starter) {
-    const std::string denials = last.DenialLines();
-    tell(false, last.outcome.message +
-                    (denials.empty() ? "" : "\n" + denials.substr(0, denials.size() - 1)));
-    return;
-  }
-  last.call = desk.call;
-  last.sandbox_ended = true;
-  desk.denials.MoveTo(last);
-  desk.callers.Send({calls::Output::Stream::kErrors, desk.link.TakeNotes()});
-  desk.callers.Dismiss(last);
+  desk.AnswerTheRest();
+  if (last_notes != nullptr) *last_notes = desk.link.TakeNotes();
+  return std::move(desk.run);
 }
-
-}  // namespace
 
 llvm::Error CheckDetachable(RunRequest& request) {
   const Policy& policy = *request.admitted.loaded.policy;

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
+#include <optional>
 #include <string>
 
 #include "runtime-enforcer/run/run.h"
+#include "runtime-enforcer/run/run_report.h"
 
 namespace cordon::enforcer {
 
@@ -16,5 +19,15 @@ llvm::Error CheckDetachable(RunRequest& request);
 // Returns the run's id once it takes calls. Its monitor is in a session of its own, is not the
 // caller's child, and keeps none of the caller's descriptors. `request.command` is not used.
 llvm::Expected<std::string> Detach(RunRequest& request, std::chrono::milliseconds idle_limit);
+
+// `notes` are Cordon's warnings, as lines for standard error.
+using OnDetachedReady =
+    std::function<llvm::Error(const std::string& run, const std::string& notes)>;
+
+// Makes this process the monitor of a detached sandbox, and gives up its standard streams for that.
+// It calls `on_ready` once the sandbox takes calls, and returns once the record is signed. The
+// caller must have no other thread or child. `last_notes` gets the warnings that nobody was shown.
+RunReport MonitorDetached(RunRequest request, std::optional<std::chrono::milliseconds> idle_limit,
+                          const OnDetachedReady& on_ready, std::string* last_notes = nullptr);
 
 }  // namespace cordon::enforcer

@@ -2,10 +2,19 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include <array>
 
 namespace cordon::enforcer {
+namespace {
+
+// A server that does not read must not make the monitor's memory grow.
+constexpr size_t kMaxUnreadInput = calls::kMaxCalls * (calls::kWindow + 1) * calls::kChunkBytes;
+constexpr size_t kBacklogBytes = kMaxUnreadInput + calls::kMaxRequestBytes;
+constexpr size_t kMaxUnreadBytes = 2 * kBacklogBytes;
+
+}  // namespace
 
 llvm::Error ServerLink::TakeOverStreams() {
   // Sockets, because a pipe can be opened again through /proc.
@@ -21,8 +30,6 @@ llvm::Error ServerLink::TakeOverStreams() {
       ::dup2(notes_inlet.get(), STDERR_FILENO) < 0) {
     return SysError("create", "the sandbox's streams");
   }
-  // A server that does not read must not make the monitor's memory grow.
-  constexpr size_t kMaxUnreadBytes = 2 * calls::kMaxRequestBytes;
   const char* const violation = calls::kFromServer.violation();
   input_.emplace(calls::MonitorEnd(std::move(input.near), 0), kMaxUnreadBytes, violation);
   output_.emplace(calls::MonitorEnd(std::move(output.near), calls::kMaxBytesToMonitor), 0,
@@ -34,6 +41,27 @@ llvm::Error ServerLink::Begin(LiveRun& run, Receiver receiver) {
   input_->Attach(run, nullptr);
   output_->Attach(run, std::move(receiver));
   return Send(calls::Greeting{});
+}
+
+bool ServerLink::IsBacklogged() const { return input_->queued() > kBacklogBytes; }
+
+void ServerLink::BorrowFrom(pid_t server) {
+  server_.Reset(static_cast<int>(::syscall(SYS_pidfd_open, server, 0)));
+}
+
+UniqueFd ServerLink::Copy(int descriptor) const {
+  return UniqueFd(static_cast<int>(::syscall(SYS_pidfd_getfd, server_.get(), descriptor, 0)));
+}
+
+llvm::Expected<std::vector<UniqueFd>> ServerLink::Borrow(const calls::Pipes& pipes) const {
+  std::vector<UniqueFd> copies;
+  for (const int descriptor : pipes.descriptors) {
+    const UniqueFd& copy = copies.emplace_back(Copy(descriptor));
+    if (!copy && (errno == ESRCH || errno == EBADF)) return std::vector<UniqueFd>();
+    if (!copy) return SysError("borrow", "a call's pipes");
+    if (::fcntl(copy.get(), F_GETPIPE_SZ) < 0) return calls::kFromServer.Violation();
+  }
+  return copies;
 }
 
 std::string ServerLink::TakeNotes() {

@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 
@@ -22,7 +24,7 @@ struct Need {
 
 constexpr auto kNeeds = std::to_array<Need>({
     {"brk"},
-    {"clone", {CLONE_CHILD_CLEARTID | CLONE_CHILD_SETTID | SIGCHLD}},
+    {"clone", {CLONE_VM | CLONE_VFORK | SIGCHLD}},
     {"close"},
     {"dup3"},
     {"execve"},
@@ -36,6 +38,7 @@ constexpr auto kNeeds = std::to_array<Need>({
     {"pipe2"},
     {"ppoll"},
     {"prctl", {PR_SET_DUMPABLE}},
+    {"prlimit64", {0, RLIMIT_LOCKS, 1}},
     {"read"},
     {"rt_sigprocmask"},
     {"setsid"},
@@ -74,6 +77,15 @@ llvm::Error CheckServerNeeds(const Job& job, AcceptMissing& accept) {
                  "`cordon run` for each command");
   }
   return refusals.Take();
+}
+
+bool AsksAboutStart(const SyscallRules& rules) {
+  return rules.fallback.value.action == Action::kAsk ||
+         std::ranges::any_of(rules.rules, [](const SyscallRule& rule) {
+           const std::string& name = rule.syscall;
+           return rule.verdict.action == Action::kAsk &&
+                  (name == "execve" || name == "chdir" || name == "ioctl");
+         });
 }
 
 }  // namespace cordon::enforcer

@@ -69,6 +69,13 @@ void Gateway::Handle(gateway::ToGateway& message) {
     drain_ = finish->drain;
     return;
   }
+  if (std::holds_alternative<gateway::Sync>(message)) {
+    // Bounded, since other calls may never pause.
+    for (int round = 0; round < 512; ++round) {
+      if (!AcceptOutbound() && !ReportDropped() && !names_.ServeOne()) break;
+    }
+    return context_.monitor.Sync();
+  }
   auto* const reload = std::get_if<gateway::Reload>(&message);
   CORDON_CHECK(reload != nullptr, "the monitor sends Start only once");
   context_.rules.hosts = std::move(reload->hosts);

@@ -19,12 +19,15 @@ constexpr size_t kMaxUnanswered = 1024;
 MonitorLink::MonitorLink(UniqueFd socket)
     : channel_(std::move(socket), gateway::kMaxBytesToGateway),
       readable_([this] { Read(); }),
-      batch_([this] { Flush(); }) {}
+      batch_([this] { Flush(); }),
+      synced_([this] { SendSynced(); }) {}
 
 llvm::Expected<gateway::Start> MonitorLink::AwaitStart() {
   std::optional<gateway::ToGateway> message = channel_.Await(RawChannel::kForever);
-  if (message && std::holds_alternative<gateway::Start>(*message))
+  if (message && std::holds_alternative<gateway::Start>(*message)) {
+    identifies_all_ = std::get<gateway::Start>(*message).identifies_all;
     return std::get<gateway::Start>(std::move(*message));
+  }
   return MakeError("the gateway cannot read its rules; it may be of another version of Cordon");
 }
 
@@ -58,15 +61,30 @@ MonitorLink::Ticket MonitorLink::Ask(Report report, std::function<void(bool)> re
 
 bool MonitorLink::Identify(const Flow& flow, std::function<void(Owner)> reply) {
   const SteadyClock::time_point now = SteadyClock::now();
-  if (searches_paid_ > now + kSearchCredit || replies_.size() >= kMaxUnanswered) return false;
-  searches_paid_ = std::max(searches_paid_, now) + kSearchPrice;
+  const bool is_hurried = searches_paid_ > now + kSearchCredit;
+  if ((is_hurried && !identifies_all_) || replies_.size() >= kMaxUnanswered) return false;
+  if (!is_hurried) searches_paid_ = std::max(searches_paid_, now) + kSearchPrice;
   const uint64_t number = ++tickets_;
+  searches_.insert(number);
   replies_[number] = [reply = std::move(reply)](gateway::Reply& given) {
     reply(std::move(given.owner));
   };
   Send(gateway::Identify{number, static_cast<uint8_t>(flow.protocol), flow.source.address(),
-                         flow.source.port(), flow.destination.address(), flow.destination.port()});
+                         flow.source.port(), flow.destination.address(), flow.destination.port(),
+                         is_hurried});
   return true;
+}
+
+void MonitorLink::Sync() {
+  syncs_.push_back(tickets_);
+  if (!synced_.armed()) synced_.After({});
+}
+
+void MonitorLink::SendSynced() {
+  for (; !syncs_.empty() && (searches_.empty() || *searches_.begin() > syncs_.front());
+       syncs_.pop_front()) {
+    Send(gateway::Synced{});
+  }
 }
 
 void MonitorLink::Read() {
@@ -76,7 +94,9 @@ void MonitorLink::Read() {
     if (reply == nullptr) {
       handle_(*message);
     } else if (const auto waiting = replies_.extract(reply->ticket)) {
+      searches_.erase(reply->ticket);
       waiting.mapped()(*reply);
+      if (!syncs_.empty() && !synced_.armed()) synced_.After({});
     }
   }
   if (channel_.broken()) ::_exit(1);

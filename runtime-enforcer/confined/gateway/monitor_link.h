@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 
 #include "runtime-enforcer/confined/gateway/loop.h"
 #include "runtime-enforcer/os/socket_address.h"
@@ -35,6 +37,9 @@ class MonitorLink {
   // Calls `reply` later, or returns false if there have been too many recent requests.
   bool Identify(const Flow& flow, std::function<void(Owner)> reply);
 
+  // Sends Synced once each Identify so far has had its reply, and the loop has turned again.
+  void Sync();
+
   bool awaits_replies() const { return !replies_.empty(); }
   std::vector<UniqueFd> TakeDescriptors() { return channel_.TakeDescriptors(); }
 
@@ -43,15 +48,20 @@ class MonitorLink {
 
   void Read();
   void Flush();
+  void SendSynced();
 
   gateway::GatewayEnd channel_;
   Trigger readable_;
   Trigger batch_;
+  Trigger synced_;
   std::function<void(gateway::ToGateway&)> handle_;
   uint64_t tickets_ = 0;
   std::map<uint64_t, Reply> replies_;
   // Rate limit: each search for an owner advances this time.
   SteadyClock::time_point searches_paid_;
+  bool identifies_all_ = false;
+  std::set<uint64_t> searches_;  // The tickets of the Identify messages that have had no reply.
+  std::deque<uint64_t> syncs_;   // For each Sync that has had no answer, the last ticket before it.
 };
 
 }  // namespace cordon::enforcer

@@ -6,10 +6,8 @@
 
 namespace cordon::enforcer::calls {
 
-// Runs in a forked child of the call server, and returns the call's exit status. The child is like
-// any command of a call: it has the policy's filter and mounts, the call's folder, its streams as
-// descriptors 0 to 2 and no others, and no blocked signal. It may allocate. It ends with `_exit`,
-// so nothing flushes stdio. `words` is the call's command, and is not empty.
+// The call server executes its own program with the call's command as `words`, and this is then its
+// `main`. So the process is like any other command of a call. `words` is not empty.
 int RunBuiltin(const std::vector<std::string>& words);
 
 }  // namespace cordon::enforcer::calls

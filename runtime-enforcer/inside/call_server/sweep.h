@@ -1,23 +1,16 @@
-// Kills everything that one call started. It uses no cgroup or subreaper, since not every level has
-// them.
+// Finds the processes of one call by their mark. It uses no cgroup, since not every level has them.
 #pragma once
 
-#include <sys/types.h>
-
 #include <cstdint>
-#include <set>
-#include <utility>
 
-namespace cordon::enforcer {
+#include "runtime-enforcer/os/call_mark.h"
 
-using ProcessName = std::pair<pid_t, uint64_t>;  // A pid and its start time, since pids are reused.
+namespace cordon::enforcer::calls {
 
-// The sandbox's processes, except init and the server.
-std::set<ProcessName> ListProcesses();
+// Signals each process of the call once. False if it has none.
+bool SignalEach(int64_t call, MarkLimit mark, int signal);
 
-// Kills each process that is neither in `older` nor descended from one there. If `older` is empty,
-// or new processes keep appearing, it kills everything except init and the server with one syscall,
-// which no fork can race.
-void Sweep(const std::set<ProcessName>& older);
+// Kills each process of the call, also while they fork. False if it had none.
+bool Sweep(int64_t call, MarkLimit mark);
 
-}  // namespace cordon::enforcer
+}  // namespace cordon::enforcer::calls

@@ -23,6 +23,7 @@
 #include "runtime-enforcer/inside/gvisor_init/output_pipe.h"
 #include "runtime-enforcer/inside/gvisor_init/start.h"
 #include "runtime-enforcer/inside/gvisor_init/tracer.h"
+#include "runtime-enforcer/os/call_mark.h"
 #include "runtime-enforcer/os/child_changes.h"
 
 namespace cordon::enforcer::gvisor {
@@ -50,7 +51,8 @@ SocketAnswer NameHolder(const SocketQuestion& question) {
   const std::string link = "/proc/" + std::to_string(holder) + "/exe";
   const ssize_t size =
       std::max<ssize_t>(::readlink(link.c_str(), program.data(), program.size()), 0);
-  return {question.ticket, static_cast<uint32_t>(holder), std::string(program.data(), size)};
+  return {question.ticket, static_cast<uint32_t>(holder), std::string(program.data(), size),
+          CallOf(holder, MarkLimit::kGvisor)};
 }
 
 class Init {

@@ -105,7 +105,8 @@ Step Execute(const InitPlan& plan, const std::vector<UniqueFd>& streams, int gat
 bool BecomeAnotherUser() {
   return ::prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) == 0 &&
          ::setresuid(kInitUser, kInitUser, kInitUser) == 0 &&
-         SetCapabilities(1U << CAP_DAC_OVERRIDE | 1U << CAP_KILL | 1U << CAP_SYS_PTRACE) &&
+         SetCapabilities(1U << CAP_DAC_OVERRIDE | 1U << CAP_KILL | 1U << CAP_SYS_PTRACE |
+                         1U << CAP_SYS_RESOURCE) &&
          ::prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0;
 }
 

@@ -12,6 +12,7 @@
 #include <climits>
 
 #include "runtime-enforcer/inside/gvisor_init/resume.h"
+#include "runtime-enforcer/os/call_mark.h"
 #include "runtime-enforcer/os/registers.h"
 
 namespace cordon::enforcer::gvisor {
@@ -57,6 +58,14 @@ Tracer::Thread& Tracer::Know(pid_t thread) {
   if (threads_.size() >= kMaxKnownThreads)
     std::erase_if(threads_, [](const auto& entry) { return entry.second.serial == 0; });
   return threads_[thread] = {IdOf(thread, "\nTgid:"), started_ ? LinkOf(thread, "exe") : ""};
+}
+
+// A mark never changes, but a thread may yet get one.
+int64_t Tracer::MarkOf(pid_t thread) {
+  if (!plan_.reads_marks) return 0;
+  int64_t& mark = Know(thread).mark;
+  if (mark == 0) mark = CallOf(thread, MarkLimit::kGvisor);
+  return mark;
 }
 
 void Tracer::Forget(pid_t thread) {
@@ -109,7 +118,7 @@ void Tracer::OnSignal(pid_t thread, int signal) {
     // After kProceedToFork, the thread stops at syscall entry, with ENOSYS, and at exit if the call
     // failed.
     const std::optional<int64_t> result = ReturnedValue(thread);
-    if (result == -EAGAIN) monitor_.Queue(ForkRefused{});
+    if (result == -EAGAIN) monitor_.Queue(ForkRefused{MarkOf(thread)});
     return Resume(thread, result == -ENOSYS ? PTRACE_SYSCALL : PTRACE_CONT);
   }
   siginfo_t info{};
@@ -117,7 +126,7 @@ void Tracer::OnSignal(pid_t thread, int signal) {
       info.si_code == kRaisedBySeccomp) {
     return Hold(thread, Stop::Cause::kTrapped, signal);
   }
-  if (signal == SIGXFSZ) monitor_.Queue(FileTooLarge{});
+  if (signal == SIGXFSZ) monitor_.Queue(FileTooLarge{MarkOf(thread)});
   Resume(thread, PTRACE_CONT, signal);
 }
 
@@ -130,6 +139,7 @@ void Tracer::Hold(pid_t thread, Stop::Cause cause, int signal) {
   known.call = cause == Stop::Cause::kCall ? call : std::nullopt;
   held_[known.serial] = thread;
   Stop stop{known.serial, cause, known.process, known.program, call->number, call->args};
+  stop.call = MarkOf(thread);
   for (const PathSlot& slot : plan_.slots) {
     if (slot.syscall == stop.syscall) stop.snapshots.push_back(Read(thread, slot, stop));
   }
@@ -172,7 +182,7 @@ void Tracer::OnExecuted(pid_t process) {
   executed_.insert(process);
   const Thread& known = threads_[process] = {process, LinkOf(process, "exe")};
   monitor_.Queue(Executed{process, parent, known.program, LinkOf(process, "cwd"),
-                          FileOf(process, "cmdline", kMaxArgumentBytes + 1)});
+                          FileOf(process, "cmdline", kMaxArgumentBytes + 1), MarkOf(process)});
 }
 
 bool Tracer::OnReply(Reply reply) {

@@ -30,9 +30,11 @@ class Tracer {
     uint64_t serial = 0;                // The serial of the Stop that it is waiting in.
     int signal = 0;                     // A signal to deliver after that Stop.
     std::optional<CallRegisters> call;  // The call, if it has not run yet.
+    int64_t mark = 0;
   };
 
   Thread& Know(pid_t thread);
+  int64_t MarkOf(pid_t thread);
   void Hold(pid_t thread, Stop::Cause cause, int signal = 0);
   Snapshot Read(pid_t thread, const PathSlot& slot, const Stop& stop);
   void OnSignal(pid_t thread, int signal);

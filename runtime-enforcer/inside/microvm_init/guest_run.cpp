@@ -105,7 +105,7 @@ llvm::Expected<std::unique_ptr<Sandbox>> StartAsCaller(const LaunchSpec& launch,
 llvm::Error AddLimits(const Policy& policy, LaunchSpec& launch, Services& services) {
   const OperatorConfig config;
   const AdmissionRequest asked;
-  const Job job{policy, Isolation::kNamespace, {}, {}, {}, config, asked};
+  const Job job{policy, Isolation::kNamespace, {}, launch.argv, {}, config, asked};
   AcceptMissing nothing;
   audit::RunStart start;
   Setup setup{nothing, start};

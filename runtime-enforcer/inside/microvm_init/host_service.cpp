@@ -135,8 +135,8 @@ llvm::Error HostService::Take(const vm::Packet& packet) {
     if (auto question = questions_.extract(answer->id)) return question.mapped()(answer->allow);
   } else if (const auto* const asked = std::get_if<SocketQuestion>(&packet)) {
     const Caller holder = CallerOf(FindSocketHolder(*asked));
-    return host_.SendAndWait(
-        SocketAnswer{asked->ticket, static_cast<uint32_t>(holder.pid.value_or(0)), holder.program});
+    return host_.SendAndWait(SocketAnswer{
+        asked->ticket, static_cast<uint32_t>(holder.pid.value_or(0)), holder.program, holder.call});
   }
   return llvm::Error::success();
 }

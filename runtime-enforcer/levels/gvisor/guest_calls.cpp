@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/guards.h"
 #include "runtime-enforcer/os/termios2.h"
 
@@ -12,11 +13,6 @@ namespace cordon::enforcer::gvisor {
 namespace {
 
 constexpr size_t kRememberedProcesses = 64;
-
-bool IsFork(const SyscallProbe& probe) {
-  const std::optional<std::string_view> name = SyscallName(kHostArch, probe.number);
-  return name == "clone" || name == "fork" || name == "vfork";
-}
 
 }  // namespace
 
@@ -39,10 +35,7 @@ FilterSpec GuestFilter(const SyscallRules& rules, const GuardOptions& options) {
   }
   std::ranges::move(ObservingGuards(depth, has_network), std::back_inserter(guards));
   FilterSpec spec = EnforcerFilter(rules, FilterMode::kTraced, std::move(guards));
-  for (const char* const name : {"clone", "fork", "vfork"}) {
-    if (counts_threads && SyscallNumber(kHostArch, name))
-      spec.guards.push_back({.syscall = name, .verdict = {Action::kTrace}});
-  }
+  if (counts_threads) std::ranges::move(ForkGuards(), std::back_inserter(spec.guards));
   return spec;
 }
 
@@ -102,8 +95,9 @@ std::optional<std::string> GuestTracee::PathOf(int descriptor) {
 GuestCalls::GuestCalls(const InterceptContext& context, GuestTracee& tracee, Observer& observer,
                        Sender reply)
     : context_(context), tracee_(tracee), observer_(observer), reply_(std::move(reply)) {
-  context.log.set_identify(
-      [&tracee](pid_t process) { return Caller{tracee.stop().program, process}; });
+  context.log.set_identify([&tracee](pid_t process) {
+    return Caller{tracee.stop().program, process, tracee.stop().call};
+  });
 }
 
 llvm::Error GuestCalls::OnStop(Stop received) {
@@ -155,8 +149,12 @@ llvm::Error GuestCalls::Proceed(const SyscallProbe& probe) {
 }
 
 llvm::Error GuestCalls::OnExecuted(const Executed& executed) {
-  Execution execution{executed.program, executed.pid, std::nullopt, executed.folder,
-                      SplitArguments(executed.arguments)};
+  Execution execution{executed.program,
+                      executed.pid,
+                      std::nullopt,
+                      executed.folder,
+                      SplitArguments(executed.arguments),
+                      executed.call};
   if (executed.parent != 0) execution.parent = executed.parent;
   tracee_.Remember(executed.pid, execution.arguments.words);
   return observer_.OnExecuted(std::move(execution));

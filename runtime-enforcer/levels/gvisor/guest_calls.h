@@ -36,7 +36,7 @@ class GuestTracee final : public Tracee {
   bool Read(uint64_t address, std::span<char> bytes) const override;
   std::optional<std::string> ReadPath(uint64_t address) const override;
   std::optional<std::string> PathOf(int descriptor) override;
-  Caller Identify() const override { return {stop_.program, thread()}; }
+  Caller Identify() const override { return {stop_.program, thread(), stop_.call}; }
   std::vector<std::string> Arguments() const override;
 
  private:

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "runtime-enforcer/levels/gvisor/outer_sandbox.h"
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/sandbox/channel.h"
 
 namespace cordon::enforcer::gvisor {
@@ -28,7 +29,7 @@ void GuestLink::Attach(Sandbox& sandbox, const InterceptContext& context, Observ
 
 llvm::Error GuestLink::Begin(LiveRun& run) {
   relay_.emplace(run, plan_.max_file_size,
-                 [this] { return session_->Each(&Service::OnSignal, 0, SIGXFSZ); });
+                 [this] { return TellOfHit(*session_, &HitWatcher::OnFileTooLarge, {}); });
   runsc_.AwaitStreams(
       run, [this](std::vector<UniqueFd> streams) { return OnStreams(std::move(streams)); });
   return llvm::Error::success();

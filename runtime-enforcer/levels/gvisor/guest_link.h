@@ -10,13 +10,14 @@
 #include "runtime-enforcer/levels/gvisor/runsc_streams.h"
 #include "runtime-enforcer/levels/gvisor/stream_relay.h"
 #include "runtime-enforcer/monitor/guest_sockets.h"
+#include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/monitor.h"
 #include "runtime-enforcer/protocols/link.h"
 
 namespace cordon::enforcer::gvisor {
 
 // It must be the first service, because until it has finished the outcome describes only runsc.
-class GuestLink final : public Service, public Runtime, public GuestSockets {
+class GuestLink final : public Service, public Runtime, public GuestSockets, public Batcher {
  public:
   GuestLink(InitPlan plan, Origin workdir_origin, const Limits& limits)
       : plan_(std::move(plan)),
@@ -39,6 +40,9 @@ class GuestLink final : public Service, public Runtime, public GuestSockets {
 
   void Signal(int signal, bool for_job) override;
   llvm::Error AskHolder(const SocketQuestion& question) override;
+  llvm::Error CatchUp() override {
+    return link_ ? link_->ReceiveWaiting() : llvm::Error::success();
+  }
 
  private:
   llvm::Error OnStreams(std::vector<UniqueFd> streams);

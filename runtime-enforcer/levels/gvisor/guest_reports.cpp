@@ -2,7 +2,7 @@
 
 #include <sys/wait.h>
 
-#include <csignal>
+#include "runtime-enforcer/monitor/attribution.h"
 
 namespace cordon::enforcer::gvisor {
 
@@ -22,12 +22,12 @@ llvm::Error GuestReports::On(Started started) {
   return llvm::Error::success();
 }
 
-llvm::Error GuestReports::On(FileTooLarge /*hit*/) {
-  return parts_.context.session.Each(&Service::OnSignal, 0, SIGXFSZ);
+llvm::Error GuestReports::On(FileTooLarge hit) {
+  return TellOfHit(parts_.context.session, &HitWatcher::OnFileTooLarge, {.call = hit.call});
 }
 
-llvm::Error GuestReports::On(ForkRefused /*hit*/) {
-  return pids_ ? pids_->Add(parts_.context.session, 1) : llvm::Error::success();
+llvm::Error GuestReports::On(ForkRefused hit) {
+  return pids_ ? pids_->Add(parts_.context.session, 1, {.call = hit.call}) : llvm::Error::success();
 }
 
 llvm::Error GuestReports::On(Suspended /*suspended*/) {

@@ -11,6 +11,7 @@
 #include "runtime-enforcer/levels/gvisor/runsc.h"
 #include "runtime-enforcer/levels/level.h"
 #include "runtime-enforcer/levels/mount_facts.h"
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/covers/cover_service.h"
 #include "runtime-enforcer/monitor/leftovers/amender.h"
 #include "runtime-enforcer/monitor/leftovers/lost_work.h"
@@ -128,8 +129,9 @@ class GvisorLevel : public Level {
     const FileAudit depth = policy.audit.files.value;
     FilterSpec spec =
         gvisor::GuestFilter(policy.syscalls, {covers_->Gate(depth), policy.limits.pids.has_value(),
-                                              !runsc.HasTermios2(), NeedsGateway(policy.network)});
+                                              !runsc.HasTermios2(), SparesConnects(job)});
     std::ranges::move(AmendingGuards(InnerIdsOf(policy)), std::back_inserter(spec.guards));
+    std::ranges::move(MarkGuards(job, MarkLimit::kGvisor), std::back_inserter(spec.guards));
     CORDON_ASSIGN(BpfProgram filter, CompileThroughCache(spec));
     plan_ = Lower(policy, job.level, std::move(spec), std::move(filter));
     CORDON_ASSIGN(InitPlan guest, PlanGuest(job, setup, host));
@@ -210,7 +212,8 @@ class GvisorLevel : public Level {
                    .max_threads = ValueOf(policy.limits.pids),
                    .has_shared_memory = Providing(view_, gvisor::kSharedMemory).target != "/dev",
                    .reports_exits = KillsThreads(policy.syscalls),
-                   .slots = gvisor::PathSlots()};
+                   .slots = gvisor::PathSlots(),
+                   .reads_marks = TakesCalls(job)};
     guest.programs = Candidates(job.command.front(), guest.env);
     if (policy.workdir) {
       CORDON_ASSIGN(guest.workdir, host.Inside(policy.workdir->value));

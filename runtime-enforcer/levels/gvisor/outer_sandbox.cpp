@@ -26,8 +26,8 @@ constexpr uint64_t Bits(std::initializer_list<int> numbers) {
 constexpr uint64_t kRunscCapabilities = Bits(
     {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, CAP_FOWNER, CAP_FSETID, CAP_KILL, CAP_SETGID,
      CAP_SETUID, CAP_SETPCAP, CAP_SYS_CHROOT, CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SETFCAP});
-constexpr uint64_t kInitCapabilities =
-    Bits({CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_KILL, CAP_SETUID, CAP_SYS_PTRACE, CAP_SETFCAP});
+constexpr uint64_t kInitCapabilities = Bits({CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_KILL, CAP_SETUID,
+                                             CAP_SYS_PTRACE, CAP_SYS_RESOURCE, CAP_SETFCAP});
 
 // gVisor has its own /proc, so the host's is left out. The pins still need their place.
 void RemoveProc(std::vector<MountStep>& view) {

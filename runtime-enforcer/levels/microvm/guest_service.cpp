@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/exit_status.h"
 #include "support/folders.h"
 #include "support/sha256.h"
@@ -104,6 +105,14 @@ llvm::Error GuestService::Journal(audit::Event event) {
   return session_->Journal(event);
 }
 
+llvm::Error GuestService::On(const SuspectAccess& suspect) {
+  if (auto* const watcher = FindService<ConnectionWatcher>(*session_);
+      watcher != nullptr && !suspect.endpoint.empty()) {
+    watcher->OnConnecting(suspect.endpoint, {suspect.program, suspect.pid, suspect.call});
+  }
+  return suspects_.Record(suspect);
+}
+
 llvm::Error GuestService::On(const vm::Asked& asked) {
   if (questions_ >= kMaxQuestions) return porter_.Post(vm::Answer{asked.id, false});
   ++questions_;
@@ -123,7 +132,8 @@ llvm::Error GuestService::On(vm::Ended& ended) {
 }
 
 llvm::Error GuestService::On(vm::DiskFull /*full*/) {
-  return disk_hits_ ? disk_hits_->Add(*session_, 1) : vm::kFromPorter.Violation();
+  return disk_hits_ ? disk_hits_->Add(*session_, 1, {.call = SoleCallOf(*session_)})
+                    : vm::kFromPorter.Violation();
 }
 
 llvm::Error GuestService::On(vm::Failed& failed) {

@@ -9,6 +9,7 @@
 
 #include "runtime-enforcer/levels/microvm/virtual_machine.h"
 #include "runtime-enforcer/monitor/guest_sockets.h"
+#include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/observe/suspect_log.h"
 #include "runtime-enforcer/monitor/session.h"
 #include "runtime-enforcer/protocols/microvm/packet_link.h"
@@ -16,7 +17,7 @@
 
 namespace cordon::enforcer {
 
-class GuestService final : public Service, public GuestSockets {
+class GuestService final : public Service, public GuestSockets, public Batcher {
  public:
   struct Parts {
     VirtualMachine& machine;
@@ -38,6 +39,7 @@ class GuestService final : public Service, public GuestSockets {
   llvm::Error Finish(audit::RunEnd& end) override;
   std::string Summary() const override;
   llvm::Error AskHolder(const SocketQuestion& question) override;
+  llvm::Error CatchUp() override { return porter_.ReceiveWaiting(); }
 
  private:
   using Stage = vm::Stage;
@@ -46,7 +48,7 @@ class GuestService final : public Service, public GuestSockets {
   llvm::Error On(vm::Booted booted);
   llvm::Error On(const vm::Ready& ready);
   llvm::Error On(vm::Reported& reported) { return Journal(std::move(reported.event)); }
-  llvm::Error On(const SuspectAccess& suspect) { return suspects_.Record(suspect); }
+  llvm::Error On(const SuspectAccess& suspect);
   llvm::Error On(const vm::Asked& asked);
   llvm::Error On(const SocketAnswer& answer) { return on_holder(answer); }
   llvm::Error On(vm::Ended& ended);

@@ -16,6 +16,7 @@
 #include "runtime-enforcer/levels/microvm/helper_filters.h"
 #include "runtime-enforcer/levels/microvm/porter_gate.h"
 #include "runtime-enforcer/levels/mount_facts.h"
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/covers/cover_service.h"
 #include "runtime-enforcer/monitor/guards.h"
 #include "runtime-enforcer/monitor/leftovers/amender.h"
@@ -92,12 +93,12 @@ class MicrovmLevel final : public Level {
     ApplyIdentity(policy, host, setup.mounts, setup.env);
     CORDON_TRY(ResolveFiles(job, setup, host, services));
 
-    FilterSpec spec =
-        EnforcerFilter(policy.syscalls, mode,
-                       mode == FilterMode::kTraced
-                           ? ObservingGuards(policy.audit.files.value, NeedsGateway(policy.network))
-                           : std::vector<SyscallRule>());
+    FilterSpec spec = EnforcerFilter(
+        policy.syscalls, mode,
+        mode == FilterMode::kTraced ? ObservingGuards(policy.audit.files.value, SparesConnects(job))
+                                    : std::vector<SyscallRule>());
     std::ranges::move(AmendingGuards(InnerIdsOf(policy)), std::back_inserter(spec.guards));
+    AddCallGuards(job, spec);
     CORDON_ASSIGN(BpfProgram filter, CompileThroughCache(spec));
     plan_ = Lower(policy, job.level, std::move(spec), std::move(filter));
     CORDON_ASSIGN(const vm::GuestOrder order, MakeOrder(job, setup, host));

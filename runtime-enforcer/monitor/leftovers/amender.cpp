@@ -8,8 +8,10 @@
 #include <algorithm>
 #include <array>
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/guards.h"
 #include "runtime-enforcer/monitor/leftovers/lost_work.h"
 #include "runtime-enforcer/monitor/leftovers/set_id_sweep.h"
@@ -139,8 +141,12 @@ bool Amender::IsFolder(const std::string& path) const {
   return found && view_->TypeOf(found->path) == S_IFDIR;
 }
 
-void Amender::NoteSetId(const std::string& path) {
-  if (set_id_files_.size() < kMaxNotedFiles) set_id_files_.insert(Normalised(path));
+int64_t Amender::CallOf(pid_t thread) const {
+  return tracee_ == &host_tracee_ ? enforcer::CallOf(thread) : tracee_->Identify().call;
+}
+
+void Amender::NoteSetId(const std::string& path, int64_t call) {
+  if (set_id_files_.size() < kMaxNotedFiles) set_id_files_.emplace(Normalised(path), call);
 }
 
 int Amender::AmendMode(SyscallProbe& probe, uint64_t& mode, bool creates, Means means) {
@@ -151,7 +157,7 @@ int Amender::AmendMode(SyscallProbe& probe, uint64_t& mode, bool creates, Means 
     if (means == Means::kRewrite) mode &= ~uint64_t{S_ISUID};
     if ((mode & S_ISUID) == 0) return kProceed;
   }
-  NoteSetId(path);
+  NoteSetId(path, CallOf(tracee_->thread()));
   mode &= ~kSetId;
   return means == Means::kRewrite ? kProceed : EPERM;
 }
@@ -173,11 +179,13 @@ int Amender::CheckOpenHow(const SyscallProbe& probe) {
   if (!tracee_->Read(probe.args[2], {reinterpret_cast<char*>(&how), sizeof how}) ||
       (how.mode & kSetId) == 0)
     return kProceed;
-  NoteSetId(TargetOf(probe));
+  NoteSetId(TargetOf(probe), CallOf(tracee_->thread()));
   return EPERM;
 }
 
 int Amender::Amend(pid_t thread, SyscallProbe& probe, Means means) {
+  if (ChangesMark(probe, tracee_ == &host_tracee_ ? MarkLimit::kLinux : MarkLimit::kGvisor))
+    return CallOf(thread) == 0 ? kProceed : EPERM;
   const AmendedCall* const call = FindAmendedCall(probe.number);
   if (call == nullptr) return kProceed;
   tracee_->Choose(thread);
@@ -205,13 +213,14 @@ llvm::Error Amender::Finish(audit::RunEnd& /*end*/) {
   view_.reset();
   if (must_search_ && !writable_.empty()) {
     CORDON_ASSIGN(std::vector<std::string> found, SweepSetIdFiles(writable_, started_));
-    for (std::string& path : found) NoteSetId(path);
+    for (std::string& path : found) NoteSetId(path, 0);
   }
-  for (const std::string& path : set_id_files_) {
+  for (const auto& [path, call] : set_id_files_) {
     CORDON_TRY(run_->Journal({.kind = audit::EventKind::kFile,
                               .basis = audit::Basis::kClaimed,
                               .target = path,
-                              .details = {{"change", std::string("set-id-withheld")}}}));
+                              .details = {{"change", std::string("set-id-withheld")}},
+                              .call = call}));
   }
   return llvm::Error::success();
 }
@@ -219,9 +228,10 @@ llvm::Error Amender::Finish(audit::RunEnd& /*end*/) {
 std::string Amender::Summary() const {
   std::string text;
   if (!set_id_files_.empty()) {
+    const auto paths = llvm::make_first_range(set_id_files_);
     text +=
         "cordon: a run cannot make a set-user-id or set-group-id file; the bit was withheld from " +
-        NameSome({set_id_files_.begin(), set_id_files_.end()}) + "\n";
+        NameSome({paths.begin(), paths.end()}) + "\n";
   }
   if (kept_owner_)
     text += "cordon: files that were to go to another user or group are still yours\n";

@@ -7,11 +7,13 @@
 //
 // Modes and owners are in registers, which the workload cannot change once it is stopped. Where a
 // decision rests on memory or on a path, the writable mounts are searched after the run.
+//
+// It also refuses a process any change to a call's mark, once that process has one itself.
 #pragma once
 
 #include <ctime>
+#include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -50,7 +52,8 @@ class Amender : public Service, public CallAmender {
   int AmendMode(SyscallProbe& probe, uint64_t& mode, bool creates, Means means);
   int AmendOwner(uint64_t& user, uint64_t& group, Means means);
   int CheckOpenHow(const SyscallProbe& probe);
-  void NoteSetId(const std::string& path);
+  int64_t CallOf(pid_t thread) const;
+  void NoteSetId(const std::string& path, int64_t call);
 
   InnerIds ids_;
   std::vector<std::string> writable_;
@@ -61,7 +64,7 @@ class Amender : public Service, public CallAmender {
   timespec started_{};
   bool must_search_ = false;
   bool kept_owner_ = false;
-  std::set<std::string> set_id_files_;
+  std::map<std::string, int64_t> set_id_files_;  // Each with the first call that asked.
 };
 
 }  // namespace cordon::enforcer

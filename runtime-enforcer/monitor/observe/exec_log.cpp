@@ -1,5 +1,7 @@
 #include "runtime-enforcer/monitor/observe/exec_log.h"
 
+#include "runtime-enforcer/os/call_mark.h"
+
 namespace cordon::enforcer {
 namespace {
 
@@ -17,8 +19,8 @@ std::optional<pid_t> ExecLog::ParentOf(pid_t host_parent) const {
 
 llvm::Error ExecLog::Record(pid_t process) {
   const ProcessIds ids = IdsOf(process);
-  Execution execution{ProgramOf(process), ids.inside, std::nullopt, FolderOf(process),
-                      ArgumentsOf(process)};
+  Execution execution{ProgramOf(process), ids.inside,           std::nullopt,
+                      FolderOf(process),  ArgumentsOf(process), CallOf(process)};
   if (!command_) {
     command_ = ids.inside;
     init_ = ids.host_parent;
@@ -30,12 +32,13 @@ llvm::Error ExecLog::Record(pid_t process) {
 }
 
 llvm::Error ExecLog::Record(Execution execution) {
-  auto& [program, pid, parent, folder, arguments] = execution;
+  auto& [program, pid, parent, folder, arguments, call] = execution;
   audit::Event event{.kind = audit::EventKind::kExec,
                      .verdict = audit::EventVerdict::kAllow,
                      .target = program,
                      .pid = pid,
-                     .program = program};
+                     .program = program,
+                     .call = call};
   if (parent) event.details.push_back({"parent", int64_t{*parent}});
   size_t bytes = 2 * event.target.size() + folder.size();
   for (const std::string& word : arguments.words) bytes += word.size() + 3;

@@ -19,6 +19,7 @@ struct Execution {
   std::optional<pid_t> parent;  // The command has none.
   std::string folder;
   Arguments arguments;
+  int64_t call = 0;
 };
 
 class ExecLog {

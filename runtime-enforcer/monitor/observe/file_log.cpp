@@ -30,7 +30,8 @@ audit::Event Describe(const FileAccess& access) {
       .target = access.path,
       .pid = access.pid,
       .program = access.program,
-      .details = {{"access", AccessName(access.intent)}, {"syscall", std::string(access.syscall)}}};
+      .details = {{"access", AccessName(access.intent)}, {"syscall", std::string(access.syscall)}},
+      .call = access.call};
   if (!access.needed_by.empty()) event.details.push_back({"needed_by", access.needed_by});
   if (access.is_exception) event.details.push_back({"exception", true});
   return event;
@@ -161,8 +162,8 @@ llvm::Error FileLog::TriedNetwork(const FileAccess& access, const std::string& e
        .program = access.program,
        .rule = "default",
        .details = {{"reason", std::string("no-network")},
-                   {"advice",
-                    std::string("to reach a host, name it with `allow` in network { }")}}},
+                   {"advice", std::string("to reach a host, name it with `allow` in network { }")}},
+       .call = access.call},
       kRepeatsWritten, sink_);
 }
 

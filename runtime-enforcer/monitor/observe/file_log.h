@@ -23,6 +23,7 @@ struct FileAccess {
   std::string needed_by;      // For a loader or an interpreter, the program that it was to run.
   bool is_exception = false;  // A cover has the name, and yet the access is allowed.
   bool is_certain = false;    // The kernel gave the path, and not the workload's memory.
+  int64_t call = 0;
 };
 
 class FileLog {

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/observe/routine.h"
 #include "runtime-enforcer/monitor/observe/tripwire.h"
 #include "runtime-enforcer/os/socket_address.h"
@@ -69,6 +70,7 @@ std::vector<std::string> Observer::Observed(FileAudit depth) {
 
 llvm::Error Observer::Begin(LiveRun& run) {
   run_ = &run;
+  connections_ = FindService<ConnectionWatcher>(run);
   return llvm::Error::success();
 }
 
@@ -225,29 +227,37 @@ llvm::Error Observer::ExamineAddress(const PathCall& call, const SyscallProbe& p
       (peer.family() != AF_INET && peer.family() != AF_INET6)) {
     return llvm::Error::success();
   }
+  const std::string endpoint = Endpoint{.address = peer.address(), .port = peer.port()}.ToString();
+  if (connections_ != nullptr) connections_->OnConnecting(endpoint, tracee_->Identify());
   if (Classify(peer.address()) == AddressClass::kLoopback && peer.port() != kDnsPort) {
     loopback_.Note(peer.port());
     return llvm::Error::success();
   }
-  const std::string endpoint = Endpoint{.address = peer.address(), .port = peer.port()}.ToString();
   const FileAccess access = Describe(call, "/", Intent::kConnect);
   if (!suspects_) return files_.TriedNetwork(access, endpoint);
-  return suspects_(
-      {.path = access.path, .program = access.program, .pid = access.pid, .endpoint = endpoint});
+  return suspects_({.path = access.path,
+                    .program = access.program,
+                    .pid = access.pid,
+                    .endpoint = endpoint,
+                    .call = access.call});
 }
 
 FileAccess Observer::Describe(const PathCall& call, std::string path, Intent intent) const {
   // Until the command has started, the process is Cordon's.
   Caller caller = tracee_->Identify();
-  return {std::move(path), intent, call.name, started_ ? std::move(caller.program) : "",
-          caller.pid};
+  return {.path = std::move(path),
+          .intent = intent,
+          .syscall = call.name,
+          .program = started_ ? std::move(caller.program) : "",
+          .pid = caller.pid,
+          .call = caller.call};
 }
 
 llvm::Error Observer::Suspect(const FileAccess& access, const std::string& written) const {
   if (access.path.size() >= PATH_MAX) return llvm::Error::success();  // The host has no such path.
   return suspects_({access.path, written, access.intent, std::string(access.syscall),
                     access.program, access.pid, access.needed_by, view_->TypeOf(access.path),
-                    view_->TypeOf(ParentOf(access.path)), tracee_->Arguments()});
+                    view_->TypeOf(ParentOf(access.path)), tracee_->Arguments(), "", access.call});
 }
 
 llvm::Expected<Observer::Named> Observer::Resolve(const PathCall& call,

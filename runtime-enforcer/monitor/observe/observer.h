@@ -19,6 +19,7 @@
 
 namespace cordon::enforcer {
 
+class ConnectionWatcher;
 class Trip;
 class Tripwire;
 
@@ -105,6 +106,7 @@ class Observer : public Service, public CallObserver, public Batcher {
   FileJudge::Root root_;
   std::vector<std::string> own_folders_;
   LiveRun* run_ = nullptr;
+  ConnectionWatcher* connections_ = nullptr;
   HostTracee host_tracee_;
   Tracee* tracee_ = &host_tracee_;
   std::optional<LiveView> view_;

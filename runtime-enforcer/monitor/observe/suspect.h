@@ -26,6 +26,7 @@ struct SuspectAccess {
   mode_t parent_type = 0;
   std::vector<std::string> arguments;
   std::string endpoint;  // Only for a connection to an IP address, which has no path.
+  int64_t call = 0;
 };
 
 }  // namespace cordon::enforcer

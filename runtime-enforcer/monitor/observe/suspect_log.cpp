@@ -14,8 +14,13 @@ SuspectLog::SuspectLog(const std::vector<MountStep>& steps, FileAdvisor advisor,
       files_(std::move(advisor), std::move(sink)) {}
 
 llvm::Error SuspectLog::Record(const SuspectAccess& suspect) {
-  const FileAccess access{suspect.path,    suspect.intent, suspect.syscall,
-                          suspect.program, suspect.pid,    suspect.needed_by};
+  const FileAccess access{.path = suspect.path,
+                          .intent = suspect.intent,
+                          .syscall = suspect.syscall,
+                          .program = suspect.program,
+                          .pid = suspect.pid,
+                          .needed_by = suspect.needed_by,
+                          .call = suspect.call};
   if (!suspect.endpoint.empty()) return files_.TriedNetwork(access, suspect.endpoint);
   current_ = &suspect;
   const std::optional<FileDenial> denial =

@@ -65,7 +65,7 @@ std::optional<Trip> Trip::Capture(pid_t thread, std::string name,
 }
 
 std::string Trip::Key() const {
-  std::string key = name_ + '\0' + caller_.program;
+  std::string key = name_ + '\0' + caller_.program + '\0' + std::to_string(caller_.call);
   if (is_shortened_) return key;
   key += '\0' + std::to_string(thread_) + ' ' + std::to_string(probe_.number);
   if (call_ != nullptr && call_->flags != PathCall::Flags::kNone)

@@ -135,7 +135,10 @@ llvm::Error AlertsService::OnEvent(const audit::Event& event) {
   }
   const auto now = std::chrono::steady_clock::now();
   for (Watch& watch : watches_) {
-    if (const auto alert = watch.alarm.Observe(event, now)) CORDON_TRY(Raise(watch, *alert));
+    std::optional<audit::Event> alert = watch.alarm.Observe(event, now);
+    if (!alert) continue;
+    alert->call = event.call;
+    CORDON_TRY(Raise(watch, *alert));
   }
   return llvm::Error::success();
 }

@@ -144,7 +144,8 @@ llvm::Error Broker::Journal(const ApprovalRequest& request, const Ruling& ruling
       .verdict = Allows(ruling.answer) ? audit::EventVerdict::kAllow : audit::EventVerdict::kDeny,
       .target = request.target,
       .program = request.program,
-      .rule = request.rule};
+      .rule = request.rule,
+      .call = request.call};
   if (request.pid != 0) event.pid = request.pid;
   const std::string answer(kAnswerNames.at(static_cast<size_t>(ruling.answer)));
   for (const auto& [name, value] : {std::pair{"question", &request.id},

@@ -21,13 +21,19 @@ constexpr time_t kStaleSeconds = 60;  // Far longer than the time between bind a
 
 }  // namespace
 
-llvm::Expected<LiveRuns> LiveRuns::Find(Which which) {
+llvm::Expected<LiveRuns> LiveRuns::Unlisted(Which which) {
   CORDON_ASSIGN(const std::string store, audit::StoreLocation());
-  const std::string folder = which == Which::kAll ? ControlFolder(store) : CallsFolder(store);
   LiveRuns runs;
-  runs.folder_.Reset(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!runs.folder_ && errno == ENOENT) return runs;
-  if (!runs.folder_) return SysError("open", folder);
+  runs.path_ = which == Which::kAll ? ControlFolder(store) : CallsFolder(store);
+  runs.folder_.Reset(::open(runs.path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!runs.folder_ && errno != ENOENT) return SysError("open", runs.path_);
+  return runs;
+}
+
+llvm::Expected<LiveRuns> LiveRuns::Find(Which which) {
+  CORDON_ASSIGN(LiveRuns runs, Unlisted(which));
+  if (!runs.folder_) return runs;
+  const std::string folder = runs.path_;
 
   std::vector<std::tuple<time_t, int64_t, std::string>> found;
   std::error_code error;

@@ -17,6 +17,8 @@ class LiveRuns {
 
   // Lists the runs of the store that the environment names. A missing store has no runs.
   static llvm::Expected<LiveRuns> Find(Which which = Which::kAll);
+  // Like Find, but `ids` stays empty. It is quick however many runs there are.
+  static llvm::Expected<LiveRuns> Unlisted(Which which = Which::kAll);
 
   const std::vector<std::string>& ids() const { return ids_; }  // The oldest first.
 
@@ -41,6 +43,12 @@ class LiveRuns {
     return channel;
   }
 
+  // For a client that must not wait: the socket is invalid if the run does not take the connection
+  // now, and Unanswered then says why. The first message must come with `proof`.
+  UniqueFd Connect(const std::string& run) const;
+  llvm::Error Unanswered(const std::string& run) const;
+  int proof() const { return folder_.get(); }
+
   // The error for a run that broke the connection without a reply. `what` follows the run's id.
   llvm::Error HungUp(const std::string& run, const RawChannel& channel,
                      const std::string& what) const;
@@ -56,11 +64,10 @@ class LiveRuns {
   static constexpr std::chrono::seconds kReplyLimit{10};
 
   static control::Hello OwnHello();
-  UniqueFd Connect(const std::string& run) const;
-  llvm::Error Unanswered(const std::string& run) const;
   llvm::Expected<control::Reply> AwaitReply(control::ClientEnd& channel,
                                             const std::string& run) const;
 
+  std::string path_;
   UniqueFd folder_;
   std::vector<std::string> ids_;
 };

@@ -67,7 +67,8 @@ class ControlService : public Service {
                              .arguments = ArgumentsOf(call),
                              .rule = call.rule,
                              .program = call.program,
-                             .pid = static_cast<uint64_t>(call.pid.value_or(0))},
+                             .pid = static_cast<uint64_t>(call.pid.value_or(0)),
+                             .call = call.call},
                             0, question.answer));
     return true;
   }

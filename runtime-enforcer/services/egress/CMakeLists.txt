@@ -1,6 +1,6 @@
 cordon_library(egress
   SOURCES client_settings.cpp egress_service.cpp host_authorities.cpp java_key_store.cpp
-          network_log.cpp socket_owner.cpp stand_ins.cpp trust.cpp
+          network_log.cpp recent_connects.cpp socket_owner.cpp stand_ins.cpp trust.cpp
   PUBLIC cordon::control cordon::sandbox_network
   PRIVATE cordon::admission cordon::journal)
 

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "compiler/policy/level_traits.h"
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/forwarding_hold.h"
 #include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/refusals.h"
@@ -55,7 +56,7 @@ class NoGateway : public Service {
   }
 };
 
-class EgressService : public Service, public Reloadable, public Batcher {
+class EgressService : public Service, public Reloadable, public Batcher, public ConnectionWatcher {
  public:
   explicit EgressService(std::shared_ptr<Broker> broker) : broker_(std::move(broker)) {}
 
@@ -63,13 +64,15 @@ class EgressService : public Service, public Reloadable, public Batcher {
     rules_ = job.policy.network;
     level_ = TraitsOf(job.level);
     first_rules_ = rules_;
+    takes_calls_ = TakesCalls(job);
     CORDON_ASSIGN(std::vector<SecretBinding> secrets, BindSecrets(job, setup));
     CORDON_ASSIGN(std::string seed, secrets.empty() ? std::string() : StandInSeed(job.store));
     has_authority_ = gateway::OpensTls(rules_);
     CORDON_ASSIGN(const UniqueFd trusted, MemoryFile());
     CORDON_TRY(StartGateway(trusted.get()));
-    link_->Send(gateway::Start{rules_, std::move(secrets), trusted.get(), std::move(seed)},
-                kStartLimit);
+    link_->Send(
+        gateway::Start{rules_, std::move(secrets), trusted.get(), std::move(seed), takes_calls_},
+        kStartLimit);
     CORDON_ASSIGN(std::string authorities, HostAuthorities());
     if (has_authority_) {
       CORDON_TRY(WriteAll(trusted.get(), authorities, "the gateway's authorities"));
@@ -122,7 +125,8 @@ class EgressService : public Service, public Reloadable, public Batcher {
     if (!link_->SendWith(gateway::Listen{}, passed)) return Gone();
     filter_ = std::move(sockets[kFilter]);
     owners_.emplace(
-        *run_, std::move(sockets[kDiagnosis]), process, [this](uint64_t ticket, Owner owner) {
+        *run_, std::move(sockets[kDiagnosis]), process, level_.is_machine,
+        [this](uint64_t ticket, Owner owner) {
           return link_->Post(gateway::Reply{.ticket = ticket, .owner = std::move(owner)});
         });
     run_->Every(seconds(1), [this] { return owners_->Tick(); });
@@ -181,6 +185,20 @@ class EgressService : public Service, public Reloadable, public Batcher {
 
   llvm::Error CatchUp() override { return log_.Flush(); }
 
+  void OnConnecting(const std::string& endpoint, const Caller& caller) override {
+    if (takes_calls_ && owners_) owners_->connects().Add(endpoint, caller);
+  }
+
+  llvm::Error Sync(int64_t ended, LiveRun::Callback done) override {
+    if (stage_ != Stage::kServing) return done();
+    syncs_.emplace_back(
+        [this, ended, began = RecentConnects::Clock::now(), done = std::move(done)] {
+          owners_->connects().Forget(ended, began);
+          return done();
+        });
+    return link_->Post(gateway::Sync{});
+  }
+
   std::string Summary() const override { return log_.Summary(); }
 
  private:
@@ -228,6 +246,13 @@ class EgressService : public Service, public Reloadable, public Batcher {
     return done(text);
   }
 
+  llvm::Error On(gateway::Synced /*synced*/) {
+    if (syncs_.empty()) return kFromGateway.Violation();
+    const LiveRun::Callback done = std::move(syncs_.front());
+    syncs_.pop_front();
+    return done();
+  }
+
   llvm::Error On(const gateway::Ask& ask) {
     return broker_->Ask(ask.report.Question(), ask.ticket, [this, ticket = ask.ticket](bool allow) {
       return link_->Post(gateway::Reply{ticket, allow});
@@ -238,7 +263,7 @@ class EgressService : public Service, public Reloadable, public Batcher {
     const Flow flow{socket.protocol,
                     {socket.source, socket.source_port},
                     {socket.destination, socket.destination_port}};
-    return owners_->Find(socket.ticket, flow);
+    return owners_->Find(socket.ticket, flow, socket.is_hurried);
   }
 
   std::shared_ptr<Broker> broker_;
@@ -246,6 +271,7 @@ class EgressService : public Service, public Reloadable, public Batcher {
   NetworkRules first_rules_;  // A guest's routes and the made-up addresses are based on these.
   LevelTraits level_;
   bool has_authority_ = false;
+  bool takes_calls_ = false;
   std::optional<ChildProcess> gateway_;
   std::optional<Link<gateway::MonitorEnd>> link_;
   Stage stage_ = Stage::kStarting;
@@ -257,6 +283,7 @@ class EgressService : public Service, public Reloadable, public Batcher {
   std::optional<SocketOwners> owners_;  // Set once the gateway has its sockets.
   NetworkLog log_{[this](const audit::Event& event) { return run_->Journal(event); }};
   std::deque<Done> reloads_;
+  std::deque<LiveRun::Callback> syncs_;
 };
 
 }  // namespace
@@ -264,6 +291,8 @@ class EgressService : public Service, public Reloadable, public Batcher {
 bool NeedsGateway(const NetworkRules& rules) {
   return !rules.hosts.empty() || !rules.secrets.empty() || !rules.published.empty();
 }
+
+bool SparesConnects(const Job& job) { return NeedsGateway(job.policy.network) && !TakesCalls(job); }
 
 std::shared_ptr<Broker> AddEgressServices(const Job& job, Services& services) {
   const NetworkRules& rules = job.policy.network;

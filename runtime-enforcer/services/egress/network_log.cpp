@@ -173,7 +173,8 @@ audit::Event LapseEvent(const std::string& rule, const std::string& path, const 
                      .target = "lapse",
                      .program = reader.program,
                      .rule = rule,
-                     .details = {{"phase", std::string("lapse")}}};
+                     .details = {{"phase", std::string("lapse")}},
+                     .call = reader.call};
   if (reader.pid != 0) event.pid = reader.pid;
   if (!path.empty()) event.details.push_back({"path", path});
   return event;
@@ -216,9 +217,10 @@ llvm::Error NetworkLog::Record(const Report& report) {
       }
     }
   }
-  Tally& tally = folded_[key];
+  Tally& tally = folded_[key + '\0' + std::to_string(report.owner.call)];
   if (tally.count++ == 0) {
     tally.report = wider.value_or(report);
+    tally.report.owner.call = report.owner.call;
     tally.report.connection = tally.report.duration_ms = 0;
     tally.report.bytes_in = tally.report.bytes_out = 0;
   }
@@ -245,7 +247,8 @@ llvm::Error NetworkLog::Write(const Report& report, uint64_t count) {
                      .target = report.target,
                      .program = report.owner.program,
                      .rule = report.rule,
-                     .count = count};
+                     .count = count,
+                     .call = report.owner.call};
   if (report.owner.pid != 0) event.pid = report.owner.pid;
   if (report.refusal && report.quiet) event.details.push_back({"routine", true});
   if (report.IsUnanswered()) event.details.push_back({"unanswered", true});

@@ -9,8 +9,8 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/process_info.h"
-#include "runtime-enforcer/monitor/session.h"
 #include "runtime-enforcer/os/netlink.h"
 #include "support/files.h"
 
@@ -19,6 +19,7 @@ namespace {
 
 constexpr int kGuestPatienceTicks = 2;
 constexpr size_t kMaxGuestQuestions = 1024;
+constexpr int kHurriedSteps = 512;
 
 std::string ReadOrEmpty(const std::string& path) {
   return ToOptional(ReadFile(path, 1 << 16)).value_or("");
@@ -66,30 +67,63 @@ void AddChildren(pid_t process, std::vector<pid_t>& processes, ProcSearch& searc
   });
 }
 
+std::string DestinationOf(const Flow& flow) {
+  return Endpoint{.address = flow.destination.address(), .port = flow.destination.port()}
+      .ToString();
+}
+
 }  // namespace
 
-SocketOwners::SocketOwners(LiveRun& run, UniqueFd diagnosis, pid_t workload, Found found)
-    : diagnosis_(std::move(diagnosis)), workload_(workload), found_(std::move(found)) {
-  for (const std::unique_ptr<Service>& service : dynamic_cast<Session&>(run).services()) {
-    if (guest_ == nullptr) guest_ = dynamic_cast<GuestSockets*>(service.get());
-  }
+SocketOwners::SocketOwners(LiveRun& run, UniqueFd diagnosis, pid_t workload, bool is_machine,
+                           Found found)
+    : run_(run),
+      diagnosis_(std::move(diagnosis)),
+      workload_(workload),
+      is_machine_(is_machine),
+      found_(std::move(found)),
+      guest_(FindService<GuestSockets>(run)) {
   if (guest_ == nullptr) return;
   guest_->on_holder = [this](const SocketAnswer& answer) -> llvm::Error {
-    if (asked_.erase(answer.ticket) == 0) return llvm::Error::success();
-    return found_(answer.ticket, {answer.pid, answer.program});
+    const auto asked = asked_.extract(answer.ticket);
+    if (asked.empty()) return llvm::Error::success();
+    return Answer(answer.ticket, asked.mapped().flow, {answer.pid, answer.program, answer.call});
   };
 }
 
-llvm::Error SocketOwners::Find(uint64_t ticket, const Flow& flow) {
-  if (guest_ == nullptr) return found_(ticket, FindOnHost(flow));
-  if (finished_ || asked_.size() >= kMaxGuestQuestions) return found_(ticket, {});
-  asked_[ticket] = 0;
+Owner SocketOwners::Infer(const Flow& flow) const {
+  // A datagram needs no connect.
+  const Caller caller =
+      flow.protocol == IPPROTO_TCP ? connects_.CallerOf(DestinationOf(flow)) : Caller();
+  if (caller.call != 0)
+    return {static_cast<uint64_t>(std::max(caller.pid.value_or(0), 0)), caller.program,
+            caller.call};
+  // A machine's packet may arrive after the news that its process has gone.
+  return {.call = is_machine_ ? 0 : SoleCallOf(run_)};
+}
+
+llvm::Error SocketOwners::Answer(uint64_t ticket, const Flow& flow, Owner owner) {
+  if (owner.call == 0) {
+    Owner inferred = Infer(flow);
+    if (inferred.call != 0) owner = std::move(inferred);
+  }
+  if (owner.call != 0 && flow.protocol == IPPROTO_TCP)
+    connects_.Remove(DestinationOf(flow), owner.call);
+  return found_(ticket, std::move(owner));
+}
+
+llvm::Error SocketOwners::Find(uint64_t ticket, const Flow& flow, bool is_hurried) {
+  if (is_hurried && Infer(flow).call != 0) return Answer(ticket, flow, {});
+  if (guest_ == nullptr)
+    return Answer(ticket, flow,
+                  FindOnHost(flow, is_hurried ? ProcSearch(kHurriedSteps) : ProcSearch()));
+  if (finished_ || asked_.size() >= kMaxGuestQuestions) return Answer(ticket, flow, {});
+  asked_[ticket] = {flow};
   return guest_->AskHolder(
       {ticket, flow.protocol == IPPROTO_UDP, flow.source.port(), flow.destination.port()});
 }
 
 llvm::Error SocketOwners::Tick() {
-  for (auto& [ticket, age] : asked_) ++age;
+  for (auto& [ticket, asked] : asked_) ++asked.ticks;
   return GiveUp(kGuestPatienceTicks);
 }
 
@@ -100,16 +134,16 @@ llvm::Error SocketOwners::Finish() {
 
 llvm::Error SocketOwners::GiveUp(int min_age) {
   // Tickets rise, so the oldest question is the first.
-  while (!asked_.empty() && asked_.begin()->second >= min_age) {
-    CORDON_TRY(found_(asked_.extract(asked_.begin()).key(), {}));
+  while (!asked_.empty() && asked_.begin()->second.ticks >= min_age) {
+    const auto asked = asked_.extract(asked_.begin());
+    CORDON_TRY(Answer(asked.key(), asked.mapped().flow, {}));
   }
   return llvm::Error::success();
 }
 
-Owner SocketOwners::FindOnHost(const Flow& flow) {
+Owner SocketOwners::FindOnHost(const Flow& flow, ProcSearch search) {
   const uint32_t inode = InodeOf(diagnosis_.get(), flow);
   if (inode == 0) return {};
-  ProcSearch search;
   if (latest_ == 0 || !search.Holds(latest_, inode)) {
     if (init_ == 0) {
       const std::string status = ReadOrEmpty("/proc/" + std::to_string(workload_) + "/status");
@@ -122,7 +156,8 @@ Owner SocketOwners::FindOnHost(const Flow& flow) {
     if (processes.empty()) return {};
     latest_ = processes.back();
   }
-  return {static_cast<uint64_t>(SandboxPidOf(latest_).value_or(0)), ProgramOf(latest_)};
+  return {static_cast<uint64_t>(SandboxPidOf(latest_).value_or(0)), ProgramOf(latest_),
+          CallOf(latest_)};
 }
 
 }  // namespace cordon::enforcer

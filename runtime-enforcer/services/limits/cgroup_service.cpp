@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "compiler/policy/level_traits.h"
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/guards.h"
 #include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/refusals.h"
@@ -83,11 +84,12 @@ bool LeaveRealTime() {
           ::sched_setscheduler(0, SCHED_OTHER, &ordinary) == 0);
 }
 
-class CgroupService : public Service, public Batcher {
+class CgroupService : public Service, public Batcher, public HitWatcher {
  public:
   llvm::Error Prepare(const Job& job, Setup& setup) override {
     setup.start.observed.emplace_back("resource");
     limits_ = job.policy.limits;
+    awaits_tracer_ = TakesCalls(job);
     // A cgroup would count runsc's threads. gVisor counts the workload's.
     if (TraitsOf(job.level).limits_pids_and_file_size) limits_->pids.reset();
     if (!limits_->memory && !limits_->cpu && !limits_->pids && !limits_->io)
@@ -131,8 +133,17 @@ class CgroupService : public Service, public Batcher {
     return pids_ ? pids_->Flush(*run_) : llvm::Error::success();
   }
 
+  llvm::Error OnKilled(const Caller& victim) override {
+    return Claim(memory_, &GroupHits::memory_kills, victim);
+  }
+
+  llvm::Error OnForkRefused(const Caller& parent) override {
+    return Claim(pids_, &GroupHits::refused_forks, parent);
+  }
+
   llvm::Error Finish(audit::RunEnd& end) override {
     if (!group_) return llvm::Error::success();
+    awaits_tracer_ = false;
     CORDON_TRY(CatchUp());
 
     audit::Outcome& outcome = end.outcome;
@@ -187,16 +198,33 @@ class CgroupService : public Service, public Batcher {
     return refusals.Take();
   }
 
+  // Gives one new hit, if the counter has one, to the process that the tracer has just seen.
+  llvm::Error Claim(std::optional<HitLog>& log, uint64_t GroupHits::* counter, const Caller& who) {
+    if (!log || lost_ || who.call == 0) return llvm::Error::success();
+    CORDON_ASSIGN(const GroupHits hits, group_->Hits());
+    return hits.*counter > log->total() ? log->Add(*run_, 1, who) : llvm::Error::success();
+  }
+
+  // If it is not clear which call caused a hit, the tracer first gets some time to claim it.
+  llvm::Error Count(std::optional<HitLog>& log, uint64_t count,
+                    std::optional<Clock::time_point>& unclaimed_since) {
+    const std::optional<Clock::time_point> since = std::exchange(unclaimed_since, std::nullopt);
+    if (!log || count <= log->total()) return llvm::Error::success();
+    const int64_t call = since ? 0 : SoleCallOf(*run_);
+    const Clock::time_point now = Clock::now();
+    if (call != 0 || !awaits_tracer_ || now - since.value_or(now) >= kLongestDeath)
+      return log->Add(*run_, count - log->total(), {.call = call});
+    unclaimed_since = since.value_or(now);
+    return llvm::Error::success();
+  }
+
   llvm::Error Poll() {
     llvm::Expected<GroupHits> hits = group_->Hits();
     lost_ = !hits;
     if (lost_) return hits.takeError();
-    if (memory_ && hits->memory_kills > memory_->total()) {
-      last_kill_ = Clock::now();
-      CORDON_TRY(memory_->Add(*run_, hits->memory_kills - memory_->total()));
-    }
-    if (pids_ && hits->refused_forks > pids_->total())
-      CORDON_TRY(pids_->Add(*run_, hits->refused_forks - pids_->total()));
+    if (memory_ && hits->memory_kills > memory_->total()) last_kill_ = Clock::now();
+    CORDON_TRY(Count(memory_, hits->memory_kills, memory_unclaimed_));
+    CORDON_TRY(Count(pids_, hits->refused_forks, pids_unclaimed_));
     // Throttling is the limit's purpose, and not a violation. The samples say how much there was.
     if (hits->throttled_periods == 0 || std::exchange(throttled_, true))
       return llvm::Error::success();
@@ -212,6 +240,9 @@ class CgroupService : public Service, public Batcher {
   std::optional<HitLog> memory_;
   std::optional<HitLog> pids_;
   std::optional<Clock::time_point> last_kill_;
+  std::optional<Clock::time_point> memory_unclaimed_;
+  std::optional<Clock::time_point> pids_unclaimed_;
+  bool awaits_tracer_ = false;
   bool told_of_memory_ = false;
   bool throttled_ = false;
   bool lost_ = false;

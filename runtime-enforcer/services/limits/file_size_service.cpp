@@ -6,12 +6,13 @@
 #include <csignal>
 
 #include "compiler/policy/level_traits.h"
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/services/limits/hit_log.h"
 
 namespace cordon::enforcer {
 namespace {
 
-class FileSizeService : public Service {
+class FileSizeService : public Service, public HitWatcher {
  public:
   FileSizeService(const Setting<uint64_t>& limit, audit::Basis basis)
       : bytes_(limit.value), hits_("file-size", audit::EventVerdict::kDeny, limit, basis) {}
@@ -36,9 +37,7 @@ class FileSizeService : public Service {
     return llvm::Error::success();
   }
 
-  llvm::Error OnSignal(pid_t thread, int signal) override {
-    return signal == SIGXFSZ ? hits_.Add(*run_, 1, thread) : llvm::Error::success();
-  }
+  llvm::Error OnFileTooLarge(const Caller& writer) override { return hits_.Add(*run_, 1, writer); }
 
   llvm::Error Finish(audit::RunEnd& end) override {
     audit::Outcome& outcome = end.outcome;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime-enforcer/monitor/process_info.h"
 #include "support/quantity.h"
 #include "support/text.h"
 
@@ -11,6 +10,7 @@ namespace cordon::enforcer {
 namespace {
 
 constexpr uint64_t kUnfoldedLines = 100;
+constexpr size_t kMaxCalls = 10000;
 
 }  // namespace
 
@@ -18,28 +18,38 @@ HitLog::HitLog(std::string statement, audit::EventVerdict verdict, const Setting
                audit::Basis basis)
     : statement_(std::move(statement)), verdict_(verdict), limit_(limit), basis_(basis) {}
 
-llvm::Error HitLog::Add(LiveRun& run, uint64_t count, pid_t thread) {
+llvm::Error HitLog::Add(LiveRun& run, uint64_t count, const Caller& who) {
+  // A guest may name any number of calls.
+  const bool has_room = by_call_.size() < kMaxCalls || by_call_.contains(who.call);
+  const int64_t call = has_room ? who.call : 0;
+  Tally& tally = by_call_[call];
   total_ += count;
-  if (lines_ < kUnfoldedLines) return Flush(run, thread);
-  return total_ >= 2 * journalled_ ? Flush(run) : llvm::Error::success();
+  tally.total += count;
+  if (tally.lines < kUnfoldedLines) return Write(run, tally, {who.program, who.pid, call});
+  return tally.total >= 2 * tally.journalled ? Write(run, tally, {.call = call})
+                                             : llvm::Error::success();
 }
 
-llvm::Error HitLog::Flush(LiveRun& run, pid_t thread) {
-  if (total_ == journalled_) return llvm::Error::success();
+llvm::Error HitLog::Flush(LiveRun& run) {
+  for (auto& [call, tally] : by_call_) CORDON_TRY(Write(run, tally, {.call = call}));
+  return llvm::Error::success();
+}
+
+llvm::Error HitLog::Write(LiveRun& run, Tally& tally, const Caller& who) {
+  if (tally.total == tally.journalled) return llvm::Error::success();
   audit::Event event{
       .kind = audit::EventKind::kResource,
       .basis = basis_,
       .verdict = verdict_,
       .target = statement_,
+      .pid = who.pid,
+      .program = who.program,
       .rule = limit_.origin.ToString(),
-      .count = total_ - journalled_,
-      .details = {{"limit", static_cast<int64_t>(std::min<uint64_t>(limit_.value, INT64_MAX))}}};
-  if (thread != 0) {
-    event.pid = SandboxPidOf(thread);
-    event.program = ProgramOf(thread);
-  }
-  journalled_ = total_;
-  ++lines_;
+      .count = tally.total - tally.journalled,
+      .details = {{"limit", static_cast<int64_t>(std::min<uint64_t>(limit_.value, INT64_MAX))}},
+      .call = who.call};
+  tally.journalled = tally.total;
+  ++tally.lines;
   return run.Journal(event);
 }
 

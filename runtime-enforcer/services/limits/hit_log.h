@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 
+#include "runtime-enforcer/monitor/process_info.h"
 #include "runtime-enforcer/monitor/service.h"
 
 namespace cordon::enforcer {
@@ -13,9 +15,9 @@ class HitLog {
   HitLog(std::string statement, audit::EventVerdict verdict, const Setting<uint64_t>& limit,
          audit::Basis basis = audit::Basis::kEnforced);
 
-  // `thread` is the host id of the thread that hit the limit, if that is known.
-  llvm::Error Add(LiveRun& run, uint64_t count, pid_t thread = 0);
-  llvm::Error Flush(LiveRun& run, pid_t thread = 0);
+  // `who` has what is known of the process that hit the limit.
+  llvm::Error Add(LiveRun& run, uint64_t count, const Caller& who = {});
+  llvm::Error Flush(LiveRun& run);
 
   uint64_t total() const { return total_; }
   // "the memory limit of 64MiB (p.cordon:3)"
@@ -25,13 +27,20 @@ class HitLog {
                       const std::string& nouns) const;
 
  private:
+  struct Tally {
+    uint64_t total = 0;
+    uint64_t journalled = 0;
+    uint64_t lines = 0;
+  };
+
+  llvm::Error Write(LiveRun& run, Tally& tally, const Caller& who);
+
   std::string statement_;
   audit::EventVerdict verdict_;
   Setting<uint64_t> limit_;
   audit::Basis basis_;
   uint64_t total_ = 0;
-  uint64_t journalled_ = 0;
-  uint64_t lines_ = 0;
+  std::map<int64_t, Tally> by_call_;
 };
 
 }  // namespace cordon::enforcer
