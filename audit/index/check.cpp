@@ -1,9 +1,12 @@
 #include "audit/index/check.h"
 
 #include <algorithm>
+#include <atomic>
+#include <deque>
 #include <future>
 #include <map>
 #include <random>
+#include <thread>
 #include <utility>
 
 #include <llvm/ADT/DenseMap.h>
@@ -24,6 +27,7 @@ namespace cordon::audit {
 namespace {
 
 constexpr size_t kMaxCachedShapes = 20'000;
+constexpr unsigned kMaxThreads = 4;  // Each has a cache of 32 MiB.
 
 using Shape = decltype(EventRow::shape);
 
@@ -42,6 +46,12 @@ struct Totals {
   // forger from matching the sum.
   void AddTarget(uint64_t salt, int64_t target, int64_t id) {
     targets += llvm::hash_combine(salt, target, id);
+  }
+
+  void operator+=(const Totals& other) {
+    events += other.events;
+    spans += other.spans;
+    targets += other.targets;
   }
 
   int64_t events = 0;
@@ -191,6 +201,42 @@ struct Structure {
   Totals totals;
 };
 
+// The first disagreement in each, or "".
+struct Checked {
+  std::vector<std::string> of_runs;
+  std::string of_tables;
+};
+
+// Each database has a thread, which takes the next run that no other has taken.
+Checked CheckRows(std::deque<Database>& databases, const StorePaths& store,
+                  const std::vector<RunRow>& runs, bool whole) {
+  const uint64_t salt = uint64_t{std::random_device()()} << 32 | std::random_device()();
+  uint64_t lines = 0;
+  for (const RunRow& run : runs) lines += run.journal.lines;
+  Progress progress("checking the index", lines);
+  Checked checked{std::vector<std::string>(runs.size())};
+  Structure structure;
+  std::atomic<size_t> next = 0;
+  const auto work = [&](Database& database) {
+    if (whole && &database == &databases.front()) structure = Structure::Read(database, salt);
+    RunChecker checker(database, store, salt);
+    for (size_t i = next++; i < runs.size() && !database.failed(); i = next++) {
+      llvm::Expected<std::string> text = checker.Check(runs[i], progress);
+      checked.of_runs[i] =
+          text ? *text : "the index has its events, but " + llvm::toString(text.takeError());
+    }
+    return checker.totals();
+  };
+  std::vector<std::future<Totals>> workers;
+  workers.reserve(databases.size());
+  for (Database& database : databases)
+    workers.push_back(std::async(std::launch::async, work, std::ref(database)));
+  Totals totals;
+  for (std::future<Totals>& worker : workers) totals += worker.get();
+  if (whole) checked.of_tables = structure.Compare(totals);
+  return checked;
+}
+
 }  // namespace
 
 llvm::Expected<std::vector<IndexProblem>> CheckIndex(const StorePaths& store,
@@ -200,20 +246,18 @@ llvm::Expected<std::vector<IndexProblem>> CheckIndex(const StorePaths& store,
   // Without the lock nobody can have the index open, so no query would use it.
   auto lock = ToOptional(LockIndex(store));
   if (!lock) return problems;
-  // The second is for another thread. Both begin to read under the lock, so they see the same
-  // index.
-  Database database(IndexPath(store));
-  Database second(IndexPath(store));
-  for (Database* const each : {&database, &second}) {
-    each->Execute("PRAGMA query_only = 1; PRAGMA cache_size = -32768; BEGIN");
-    if (!HasOurTables(*each)) return problems;
+  // One for each thread. All begin to read under the lock, so they see the same index.
+  std::deque<Database> databases;
+  const unsigned threads =
+      only.empty() ? std::clamp(std::thread::hardware_concurrency(), 1U, kMaxThreads) : 1;
+  while (databases.size() < threads) {
+    Database& each = databases.emplace_back(IndexPath(store));
+    each.Execute("PRAGMA query_only = 1; PRAGMA cache_size = -32768; BEGIN");
+    if (!HasOurTables(each)) return problems;
   }
+  Database& database = databases.front();
   const LedgerPosition position = IndexedPosition(database);
   lock.reset();
-  const uint64_t salt = uint64_t{std::random_device()()} << 32 | std::random_device()();
-  std::future<Structure> structure;
-  if (only.empty())
-    structure = std::async(std::launch::async, Structure::Read, std::ref(second), salt);
 
   // A crash can drop the ledger's last line, so it is not a finding if the ledger diverges from the
   // indexed position.
@@ -229,38 +273,30 @@ llvm::Expected<std::vector<IndexProblem>> CheckIndex(const StorePaths& store,
     if (follows_ledger && (only.empty() || run.id == only)) unseen[run.id] = &run;
   }
   const std::string chosen = only.empty() ? "" : "WHERE id = " + SqliteText(only);
-  Progress progress("checking the index",
-                    database.Number("SELECT sum(lines) FROM run_rows " + chosen));
-  RunChecker checker(database, store, salt);
-  RunReader runs(database, chosen + " ORDER BY number");
-  while (const std::optional<RunRow> run = runs.Next()) {
-    const LedgerRun stray{run->ledger.id, run->ledger.date};
-    const LedgerRun* const entered = unseen.lookup(run->ledger.id);
-    unseen.erase(run->ledger.id);
+  std::vector<RunRow> runs;
+  for (RunReader reader(database, chosen + " ORDER BY number"); auto run = reader.Next();) {
     // The next query finds the pruning, and builds a new index.
-    if (pruned.contains(run->ledger.id) && run->journal.lines > 0 && !run->ledger.pruned) {
-      return std::vector<IndexProblem>();
-    }
-    llvm::Expected<std::string> checked = checker.Check(*run, progress);
-    std::string text =
-        checked ? *checked : "the index has its events, but " + llvm::toString(checked.takeError());
-    if (text.empty() && follows_ledger && run->ledger != (entered != nullptr ? *entered : stray)) {
+    if (pruned.contains(run->ledger.id) && run->journal.lines > 0 && !run->ledger.pruned)
+      return problems;
+    runs.push_back(std::move(*run));
+  }
+  Checked checked = CheckRows(databases, store, runs, /*whole=*/only.empty());
+  for (Database& each : databases) {
+    if (each.failed()) return std::vector<IndexProblem>{{"", llvm::toString(each.Check())}};
+  }
+  for (auto [run, text] : llvm::zip(runs, checked.of_runs)) {
+    const LedgerRun stray{run.ledger.id, run.ledger.date};
+    const LedgerRun* const entered = unseen.lookup(run.ledger.id);
+    unseen.erase(run.ledger.id);
+    if (text.empty() && follows_ledger && run.ledger != (entered != nullptr ? *entered : stray))
       text = "the index and the ledger differ on the run";
-    }
-    if (database.failed()) break;
-    if (!text.empty()) problems.push_back({run->ledger.id, std::move(text)});
+    if (!text.empty()) problems.push_back({run.ledger.id, std::move(text)});
   }
   for (const LedgerRun& run : ledger.runs) {
-    if (unseen.count(run.id) > 0 && !database.failed()) {
-      problems.push_back({run.id, "the index lacks the run"});
-    }
+    if (unseen.count(run.id) > 0) problems.push_back({run.id, "the index lacks the run"});
   }
-  if (only.empty() && problems.empty()) {
-    std::string text = structure.get().Compare(checker.totals());
-    if (second.failed()) text = llvm::toString(second.Check());
-    if (!text.empty() && !database.failed()) problems.push_back({"", std::move(text)});
-  }
-  if (database.failed()) problems.push_back({"", llvm::toString(database.Check())});
+  if (problems.empty() && !checked.of_tables.empty())
+    problems.push_back({"", std::move(checked.of_tables)});
   return problems;
 }
 

@@ -22,6 +22,7 @@ Progress::~Progress() {
 }
 
 void Progress::Advance(uint64_t amount) {
+  const std::scoped_lock lock(mutex_);
   done_ = std::min(done_ + amount, total_);
   if (!on_terminal_ || Clock::now() < next_drawing_) return;
   next_drawing_ = Clock::now() + 100ms;

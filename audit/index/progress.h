@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <mutex>
 #include <string>
 
 namespace cordon::audit {
@@ -20,10 +21,11 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  // Reads the clock, so call it for a batch of work rather than for each event.
+  // Reads the clock, so call it for a batch of work rather than for each event. Any thread may.
   void Advance(uint64_t amount);
 
  private:
+  std::mutex mutex_;
   std::string label_;
   uint64_t total_;
   uint64_t done_ = 0;
