@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -113,6 +114,8 @@ class Observer : public Service, public CallObserver, public Batcher {
   std::optional<FileJudge> judge_;
   std::optional<FolderRenames> renames_;
   std::vector<std::string> allowed_paths_;  // Of the call at hand, if it names two.
+  // Read-only programs whose interpreters were found, which takes some 40 syscalls.
+  std::set<std::string> startable_;
   FileLog files_;
   LoopbackTries loopback_;
   ExecLog programs_;
