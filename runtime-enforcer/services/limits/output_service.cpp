@@ -15,6 +15,7 @@
 
 #include <climits>
 
+#include "runtime-enforcer/os/bulk_pipes.h"
 #include "runtime-enforcer/os/pending_signal.h"
 #include "runtime-enforcer/services/limits/hit_log.h"
 #include "support/unique_fd.h"
@@ -33,6 +34,7 @@ struct Relay {
   struct stat file{};
   std::string pending;
   bool is_held_up = false;  // The source has bytes to splice, and the sink is full.
+  BulkPipes pipes;
 };
 
 bool IsWritable(int fd, int milliseconds) {
@@ -153,8 +155,11 @@ class OutputService : public Service {
     relay.is_held_up = false;
     if (!S_ISFIFO(relay.file.st_mode) || left_ == 0) return false;
     const ssize_t size = ::splice(relay.source.get(), nullptr, relay.sink.get(), nullptr,
-                                  std::min<uint64_t>(left_, kBufferBytes), SPLICE_F_NONBLOCK);
-    if (size > 0) return AdmitOutput(size) > 0;
+                                  std::min<uint64_t>(left_, kBulkPipeBytes), SPLICE_F_NONBLOCK);
+    if (size > 0) {
+      relay.pipes.Moved(size, relay.source.get(), relay.sink.get());
+      return AdmitOutput(size) > 0;
+    }
     if (int waiting = 0;
         size < 0 && errno == EAGAIN && ::ioctl(relay.source.get(), FIONREAD, &waiting) == 0)
       relay.is_held_up = waiting > 0;
