@@ -132,7 +132,10 @@ for count in range(1 << 30):
 )");
   const ProcessResult run = site.Live(R"sh(touch open; echo made-up > .env; start
     begin 'python3 -IS flip.py'; read -r line <&9
-    for i in $(seq 20); do rm .env; echo made-up > .env; read -r line < .env; sleep 0.01; done
+    for i in $(seq 1000); do  # The cover often comes first.
+      kill -0 $job 2> /dev/null || break
+      rm .env; echo made-up > .env; read -r line < .env; sleep 0.003
+    done
     touch stop; collect; finish)sh");
   CHECK(run.out == "status 125\n");
   CHECK_THAT(run.err, Has("may have read it"));
