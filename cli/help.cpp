@@ -18,7 +18,7 @@ struct Task {
 constexpr Task kTasks[] = {
     {"Write a policy", "init learn fix import check fmt lsp"},
     {"Review and ship a policy", "test explain diff compile sign verify"},
-    {"Run under a policy", "run exec mcp approve reload stop changes kept"},
+    {"Run under a policy", "run exec cp mcp approve reload stop changes kept"},
     {"Review what ran", "audit key"},
     {"Set up a host", "doctor vm manual complete"},
 };
@@ -46,6 +46,7 @@ constexpr std::string_view kExamples[] = {
     "cordon check agent.cordon",
     "cordon compile agent.cordon --target bpf -o bundle",
     "cordon complete -- audit q",
+    "cordon cp src last:/tmp",
     "cordon diff before.cordon agent.cordon",
     "cordon doctor",
     "cordon exec last --time 1m30s -- make test",

@@ -1,4 +1,3 @@
-#include <cstdio>
 #include <memory>
 
 #include "cli/commands.h"
@@ -41,11 +40,7 @@ llvm::Expected<enforcer::RunReport> Exec(const ExecFlags& flags) {
   CORDON_ASSIGN(request.labels, ParseLabels(flags.labels));
   CORDON_ASSIGN(request.time_limit, ParseTimeFlag("--time", flags.time));
   CORDON_ASSIGN(enforcer::RunReport report, enforcer::Call(flags.run, std::move(request)));
-  if (const std::string lines = report.DenialLines(); !lines.empty()) {
-    std::fprintf(stderr,
-                 "cordon: the policy refused:\n%s  see: cordon audit query --run %s --call %s\n",
-                 lines.c_str(), report.run.c_str(), std::to_string(report.call).c_str());
-  }
+  PrintDenials(report);
   if (flags.in_background && report.outcome.status == 0) {
     CORDON_TRY(enforcer::WriteToCaller(STDOUT_FILENO, std::to_string(report.call) + "\n",
                                        "standard output"));

@@ -75,6 +75,14 @@ llvm::Expected<std::optional<std::chrono::milliseconds>> ParseTimeFlag(const std
                    Quoted(text));
 }
 
+void PrintDenials(const enforcer::RunReport& report) {
+  if (const std::string lines = report.DenialLines(); !lines.empty()) {
+    std::fprintf(stderr,
+                 "cordon: the policy refused:\n%s  see: cordon audit query --run %s --call %s\n",
+                 lines.c_str(), report.run.c_str(), std::to_string(report.call).c_str());
+  }
+}
+
 int WithReport(const std::string& path, const std::string& context_of_failure,
                llvm::function_ref<llvm::Expected<enforcer::RunReport>()> work) {
   std::optional<enforcer::ReportFile> file;

@@ -40,6 +40,9 @@ llvm::Expected<std::map<std::string, std::string>> ParseLabels(
 llvm::Expected<std::optional<std::chrono::milliseconds>> ParseTimeFlag(const std::string& flag,
                                                                        const std::string& text);
 
+// Prints what the policy refused in a call, if anything.
+void PrintDenials(const enforcer::RunReport& report);
+
 // Calls `work`, reports its outcome on standard error, and writes the report to `path` unless that
 // is empty. If `work` fails, the message starts with what `context_of_failure` holds by then.
 // Returns the exit status.

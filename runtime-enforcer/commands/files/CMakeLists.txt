@@ -11,7 +11,9 @@ cordon_library(file_exchanges
   PUBLIC cordon::file_trees cordon::os
   PRIVATE cordon::journal cordon::sandbox cordon::store "${CORDON_LIBARCHIVE}" "${CORDON_ZLIB}"
           "${CORDON_ZSTD}")
-cordon_library(files SOURCES file_call.cpp run_copy.cpp PUBLIC cordon::calls cordon::file_exchanges)
+cordon_library(files
+  SOURCES file_call.cpp lent_pipes.cpp run_copy.cpp
+  PUBLIC cordon::calls cordon::file_exchanges)
 
 cordon_test(files
   SOURCES
@@ -21,3 +23,4 @@ cordon_test(files
     ../../inside/call_server/files/reading.cpp
     ../../inside/call_server/files/writing.cpp
   LINK cordon::file_exchanges)
+cordon_test(cp END_TO_END SOURCES cp_run_test.cpp LINK cordon::site cordon::vm_testing)

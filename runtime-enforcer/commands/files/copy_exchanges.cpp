@@ -133,10 +133,7 @@ class CopyIn final : public CopyExchange {
          ++count) {
       if (state() != State::kGoing) return false;
       const std::optional<TreeMessage> message = source_->Next();
-      if (!message) {
-        if (archive_ != nullptr && !archive_->damage().empty()) Stop(EINVAL, archive_->damage());
-        return false;
-      }
+      if (!message) return false;
       Pass(*message);
     }
     return true;
@@ -180,6 +177,11 @@ class CopyIn final : public CopyExchange {
     return llvm::Error::success();
   }
 
+  void FailOnHost(const Failure& failure) {
+    if (archive_ == nullptr) return Fail(failure, copy_.host_path);
+    archive_->damage().empty() ? Fail(failure, "") : Fail(failure.error, archive_->damage());
+  }
+
   void Pass(const TreeMessage& message) {
     std::visit(
         [&]<typename Message>(const Message& each) {
@@ -187,8 +189,7 @@ class CopyIn final : public CopyExchange {
           CORDON_CHECK(is_admitted, "the host's own readers make a sound tree");
           if constexpr (std::is_same_v<Message, Entry>) sent_bytes_ += each.data.bytes.size();
           if constexpr (std::is_same_v<Message, Data>) sent_bytes_ += each.bytes.size();
-          if constexpr (std::is_same_v<Message, Failure>)
-            Fail(each, copy_.is_archive ? "" : copy_.host_path);
+          if constexpr (std::is_same_v<Message, Failure>) FailOnHost(each);
           if (state() == State::kGoing) Send(each);
         },
         message);

@@ -7,6 +7,7 @@
 #include "runtime-enforcer/commands/calls/call_client.h"
 #include "runtime-enforcer/commands/files/copy_exchanges.h"
 #include "runtime-enforcer/commands/files/exchange.h"
+#include "runtime-enforcer/commands/files/lent_pipes.h"
 #include "support/text.h"
 
 namespace cordon::enforcer::files {
@@ -50,21 +51,25 @@ class Driver final : public FileCall {
   }
 
   llvm::Error Begin(const std::string& run, const CallRequest& request) {
-    CORDON_ASSIGN(
-        client_,
-        CallClient::Start(
-            loop_, run, request,
-            {.began =
-                 [this](uint64_t /*call*/) {
-                   has_begun_ = true;
-                   return Advance();
-                 },
-             .output = [this](CallClient::Stream stream,
-                              std::string_view bytes) { return OnOutput(stream, bytes); },
-             .drained = [this] { return Advance(); },
-             .ended =
-                 [this](llvm::Expected<RunReport> report) { return OnEnd(std::move(report)); }}));
-    // Content waits for `began`, because only from then on can it be journalled.
+    CallClient::Listener listener;
+    // Nothing is sent before this, because only from then on can it be journalled.
+    listener.began = [this](uint64_t /*call*/) {
+      has_begun_ = true;
+      PauseOutput(is_paused_);
+      return Advance();
+    };
+    listener.output = [this](CallClient::Stream stream, std::string_view bytes) {
+      return stream == CallClient::Stream::kOutput ? OnOutput(bytes) : llvm::Error::success();
+    };
+    listener.drained = [this] { return Advance(); };
+    listener.ended = [this](llvm::Expected<RunReport> report) { return OnEnd(std::move(report)); };
+    listener.pipes = [this](std::vector<UniqueFd> ends) {
+      pipes_.emplace(
+          loop_, std::move(ends), [this](std::string_view bytes) { return OnOutput(bytes); },
+          [this] { return Advance(); });
+      return llvm::Error::success();
+    };
+    CORDON_ASSIGN(client_, CallClient::Start(loop_, run, request, std::move(listener)));
     return llvm::Error::success();
   }
 
@@ -73,15 +78,18 @@ class Driver final : public FileCall {
     owes_drained_ = true;
     Wake();
   }
-  size_t unwritten() const override { return exchange_->unsent() + client_->unwritten(); }
+  size_t unwritten() const override { return exchange_->unsent() + queued(); }
   void CloseInput() override {
     exchange_->EndContent();
     Wake();
   }
-  void PauseOutput(bool paused) override { client_->PauseOutput(paused); }
+  void PauseOutput(bool paused) override {
+    is_paused_ = paused;
+    if (has_begun_) pipes_ ? pipes_->PauseOutput(paused) : client_->PauseOutput(paused);
+  }
   void Cancel() override {
     exchange_->Stop(ECANCELED, "the operation was cancelled");
-    client_->PauseOutput(false);
+    PauseOutput(false);
     has_ended_input_ = false;
     is_cancelled_ = true;
     Wake();
@@ -89,6 +97,8 @@ class Driver final : public FileCall {
 
  private:
   using State = Exchange::State;
+
+  size_t queued() const { return pipes_ ? pipes_->unwritten() : client_->unwritten(); }
 
   void Wake() {
     if (wake_ || has_ended_) return;
@@ -101,26 +111,26 @@ class Driver final : public FileCall {
   llvm::Error Advance() {
     if (has_ended_ || (!has_begun_ && !is_cancelled_)) return llvm::Error::success();
     const bool has_more =
-        exchange_->state() == State::kGoing && client_->unwritten() == 0 && exchange_->Produce();
+        exchange_->state() == State::kGoing && queued() == 0 && exchange_->Produce();
     JournalTransfers();
     const std::string outgoing = exchange_->TakeOutgoing();
     const bool must_kill = exchange_->state() == State::kStopped || is_cancelled_;
-    if (!outgoing.empty() && !must_kill) client_->Write(outgoing);
+    if (!outgoing.empty() && !must_kill)
+      pipes_ ? pipes_->Write(outgoing) : client_->Write(outgoing);
     if (exchange_->state() != State::kGoing && !std::exchange(has_ended_input_, true)) {
       if (must_kill) {
         client_->Cancel();
       } else {
-        client_->CloseInput();
+        pipes_ ? pipes_->CloseInput() : client_->CloseInput();
       }
     }
-    if (has_more && client_->unwritten() == 0) Wake();
+    if (has_more && queued() == 0) Wake();
     if (unwritten() > 0 || !std::exchange(owes_drained_, false) || !listener_.drained)
       return llvm::Error::success();
     return listener_.drained();
   }
 
-  llvm::Error OnOutput(CallClient::Stream stream, std::string_view bytes) {
-    if (stream != CallClient::Stream::kOutput) return llvm::Error::success();
+  llvm::Error OnOutput(std::string_view bytes) {
     exchange_->Receive(bytes);
     if (std::string& content = exchange_->result().content; listener_.content && !content.empty())
       CORDON_TRY(listener_.content(std::exchange(content, {})));
@@ -129,6 +139,8 @@ class Driver final : public FileCall {
 
   llvm::Error OnEnd(llvm::Expected<RunReport> report) {
     has_ended_ = true;
+    llvm::Error unread = pipes_ ? pipes_->Drain() : llvm::Error::success();
+    pipes_.reset();
     if (wake_) loop_.Cancel(*std::exchange(wake_, {}));
     const audit::Outcome outcome = report ? report->outcome : audit::Outcome();
     exchange_->Stop(outcome.kind == audit::OutcomeKind::kTimeLimit ? ETIMEDOUT : ECANCELED,
@@ -138,10 +150,10 @@ class Driver final : public FileCall {
                              : outcome.message));
     JournalTransfers();
     const auto ended = std::move(listener_.ended);
-    if (!report) return ended(report.takeError());
+    if (!report) return llvm::joinErrors(std::move(unread), ended(report.takeError()));
     Result result = std::move(exchange_->result());
     result.report = std::move(*report);
-    return ended(std::move(result));
+    return llvm::joinErrors(std::move(unread), ended(std::move(result)));
   }
 
   void JournalTransfers() {
@@ -157,7 +169,9 @@ class Driver final : public FileCall {
   std::unique_ptr<Exchange> exchange_;
   Listener listener_;
   std::unique_ptr<CallClient> client_;
+  std::optional<LentPipes> pipes_;
   std::optional<EventLoop::Timer> wake_;
+  bool is_paused_ = false;
   bool has_begun_ = false;
   bool is_cancelled_ = false;
   bool has_ended_input_ = false;

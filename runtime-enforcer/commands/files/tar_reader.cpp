@@ -49,14 +49,17 @@ class ArchiveSource final : public TarReader {
   const std::string& damage() const override { return damage_; }
 
   std::optional<TreeMessage> Next() override {
-    while (ready_.empty() && !has_ended_ && damage_.empty()) {
-      if (unread_ > 0) {
+    while (ready_.empty() && !has_ended_) {
+      if (!damage_.empty()) {
+        ready_.emplace_back(Failure{Failure::Step::kRead, EINVAL});
+        EndTree();
+      } else if (unread_ > 0) {
         ready_.emplace_back(ReadData());
       } else {
         ReadHeader();
       }
     }
-    if (ready_.empty() || !damage_.empty()) return std::nullopt;
+    if (ready_.empty()) return std::nullopt;
     TreeMessage message = std::move(ready_.front());
     ready_.pop_front();
     return message;
@@ -84,14 +87,18 @@ class ArchiveSource final : public TarReader {
     archive_entry* header = nullptr;
     const int status = ::archive_read_next_header(reader_.get(), &header);
     if (status == ARCHIVE_EOF) {
-      MoveTo({});
-      ready_.emplace_back(Leave{});
-      has_ended_ = true;
+      EndTree();
     } else if (status == ARCHIVE_OK || status == ARCHIVE_WARN) {  // A name's encoding warns.
       AddEntry(header);
     } else {
       NoteDamage();
     }
+  }
+
+  void EndTree() {
+    MoveTo({});
+    ready_.emplace_back(Leave{});
+    has_ended_ = true;
   }
 
   void AddEntry(archive_entry* header) {
@@ -155,6 +162,7 @@ class ArchiveSource final : public TarReader {
       if (size <= 0) break;  // The rest is a hole.
       done += size;
     }
+    if (!damage_.empty()) return {"", false};
     unread_ -= bytes.size();
     return {std::move(bytes), unread_ == 0};
   }

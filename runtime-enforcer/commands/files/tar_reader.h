@@ -14,7 +14,7 @@ class TarReader : public TreeSource {
   // It reads the archive's start, so that a file of another kind is refused before any call.
   static llvm::Expected<std::unique_ptr<TarReader>> Open(UniqueFd archive, const std::string& name);
 
-  // Not empty once Next has ended early, because the rest of the archive cannot be read.
+  // Why the rest of the archive cannot be read, once Next has given a Failure for that.
   virtual const std::string& damage() const = 0;
 };
 

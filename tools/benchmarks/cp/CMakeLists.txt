@@ -1,0 +1,1 @@
+cordon_bench(cp SOURCES ../run/contest.cpp cp_bench.cpp)
