@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "runtime-enforcer/testing/at_level.h"
 #include "runtime-enforcer/testing/site.h"
 
 namespace cordon::testing {
@@ -12,11 +13,11 @@ namespace {
 
 using Json = nlohmann::json;
 
-std::string Call(int id, const Json& arguments) {
+std::string Call(int id, const Json& arguments, const std::string& tool = "run") {
   return Json{{"jsonrpc", "2.0"},
               {"id", id},
               {"method", "tools/call"},
-              {"params", {{"name", "run"}, {"arguments", arguments}}}}
+              {"params", {{"name", tool}, {"arguments", arguments}}}}
              .dump() +
          "\n";
 }
@@ -78,7 +79,7 @@ async def main():
     for mode, flags in ("legacy", []), ("auto", ["--keep-state"]):
         async with Client(cordon("mcp", "-p", "p.cordon", *flags), mode=mode) as client:
             revisions.add(client.protocol_version)
-            (tool,) = (await client.list_tools()).tools
+            tool = (await client.list_tools()).tools[0]
             assert "/w" in tool.description and "no network" in tool.description, tool
             result = await client.call_tool("run", {"command": "tee /tmp/x", "stdin": "é"})
             assert not result.is_error and result.structured_content["stdout"] == "é", result
@@ -98,6 +99,99 @@ async def main():
     assert len(revisions) == 2, revisions
 )");
   CHECK(site.Cordon({"audit", "verify"}).status == 0);
+}
+
+TEST_CASE("the official SDK's client reads, writes and edits files, and keeps a server") {
+  if (!SdkFolder()) CORDON_SKIP("CORDON_MCP_SDK names no Python with the package mcp");
+  const Site site = Site::ForThisUser();
+  site.Write("w/.env", "made-up secret");
+  site.Write("w/dos", "\uFEFFone\r\ntwo\r\n\xff\r\n");
+  site.Policy(R"(workdir "/w"; mounts { write "w" at "/w"; hide "/w/.env" })");
+  RunWithSdk(site, R"py(
+async def main():
+    for flags in [], ["--keep-state"]:
+        async with Client(cordon("mcp", "-p", "p.cordon", *flags)) as client:
+            async def use(tool, fails=False, **arguments):
+                result = await client.call_tool(tool, arguments)
+                assert bool(result.is_error) == fails, result
+                return result.content[0].text if fails else result.structured_content
+            names = [tool.name for tool in (await client.list_tools()).tools]
+            assert names == ["run", "read_file", "write_file", "edit_file"], names
+            assert (await use("write_file", path="a/b $(x)", content="é\na\na\n"))["size"] == 7
+            assert "occurs 2 times" in await use("edit_file", True, path="a/b $(x)", old_text="a", new_text="b")
+            edited = await use("edit_file", path="a/b $(x)", old_text="a", new_text="b", replace_all=True)
+            assert edited["replacements"] == 2, edited
+            assert (await use("run", command="cat a/*"))["stdout"] == "é\nb\nb\n"
+            part = await use("read_file", path="/w/a/b $(x)", offset=2, limit=1)
+            assert (part["content"], part["next_offset"]) == ("b\n", 3), part
+            await use("edit_file", path="dos", old_text="one\n", new_text="one\nmore\n")
+            for tool, more in ("read_file", {}), ("write_file", {"content": ""}):
+                refusal = await use(tool, True, path=".env", **more)
+                assert "the path is hidden" in refusal and "made-up" not in refusal, refusal
+            if not flags:
+                assert "would not last" in await use("write_file", True, path="/tmp/f", content="")
+                continue
+
+            # Each of these two waits for the other.
+            await use("run", command="mkfifo /tmp/pipe")
+            got, _ = await asyncio.gather(use("run", command="cat /tmp/pipe"), use("run", command="echo met > /tmp/pipe"))
+            assert got["stdout"] == "met\n", got
+            await use("run", command="while :; do echo noise; echo alive > /tmp/pipe; done &")
+            assert "time limit" in await use("run", True, command="setsid sleep 76001 & wait", timeout_seconds=0.3)
+            after = await use("run", command="head -n 1 /tmp/pipe; cat /proc/*/cmdline | grep -ac '7600[1]' || :")
+            assert after["stdout"] == "alive\n0\n", after
+)py");
+  CHECK(Read(site / "w/dos") == "\uFEFFone\r\nmore\r\nmore\r\ntwo\r\n\xff\r\n");
+  CHECK(site.Cordon({"audit", "verify"}).status == 0);
+}
+
+TEST_CASE("file tools keep their order under an overlay, at each level") {
+  const std::string level = GENERATE("namespace", "gvisor", "microvm");
+  CORDON_NEEDS_LEVEL(level);
+  Site site = level == "namespace" ? Site::ForEachUser() : Site::ForThisUser();
+  site.Write("o/f", "0\n");
+  Words flags = AtLevel(site, level, R"(mounts { overlay "o" at "/o" })");
+  // An emulated guest for each call would take too long.
+  if (level == "microvm" || GENERATE(false, true)) flags.emplace_back("--keep-state");
+  const Json replies =
+      Talk(site,
+           Call(1, {{"path", "/o/f"}, {"old_text", "0"}, {"new_text", "1"}}, "edit_file") +
+               Call(2, {{"path", "/o/d/g"}, {"content", "2\n"}}, "write_file") +
+               Call(3, {{"path", "/o/f"}}, "read_file") + Call(4, {{"command", "cat /o/f /o/d/g"}}),
+           flags);
+  INFO(replies.dump(1));
+  CHECK(replies.at("3").at("structuredContent").at("content") == "1\n");
+  CHECK(replies.at("4").at("structuredContent").at("stdout") == "1\n2\n");
+  CHECK(Read(site / "o/f") == "0\n");
+  CHECK(site.Cordon({"changes", "apply", "last"}).status == 0);
+  CHECK(Read(site / "o/f") + Read(site / "o/d/g") == "1\n2\n");
+}
+
+TEST_CASE("a read is bounded and says how to go on, and a bad argument is named") {
+  Site site = Site::ForThisUser();
+  site.Write("w/f", "one\ntwo\nthree\nmuch too long a line\n");
+  site.Write("w/binary", std::string("a\0b", 3));
+  site.Policy(R"(workdir "/w"; mounts { read "w" at "/w" })");
+  const std::vector<std::pair<Json, std::string>> cases = {
+      {{{"path", "f"}}, "Lines 1 to 2 of 'f'; to read on, use offset 3"},
+      {{{"path", "f"}, {"offset", 4}, {"limit", nullptr}}, "Only the first 10 bytes of line 4"},
+      {{{"path", "f"}, {"offset", 5}}, "'f' has no line 5"},
+      {{{"path", "binary"}}, "holds 3 bytes that are not text"},
+      {{{"path", "."}}, "Is a directory"},
+      {{{"path", std::string("f\0", 2)}}, "NUL character"},
+      {{{"path", "f"}, {"offset", 0}}, "`offset` must be a whole number"},
+      {{{"path", 7}}, "`path` must be a string"},
+      {{{"file", "f"}}, "there is no argument 'file'"},
+      {Json::array(), "`path` is missing"}};
+  std::string calls;
+  for (int id = 0; id < std::ssize(cases); ++id) calls += Call(id, cases[id].first, "read_file");
+  const Json replies = Talk(site, calls, {"--max-output", "10"});
+  for (size_t id = 0; id < cases.size(); ++id)
+    CHECK_THAT(Text(replies.at(std::to_string(id))), Has(cases[id].second));
+
+  site.Write("p.cordon", "policy p extends std.base { isolation process }");
+  CHECK_THAT(Talk(site, Call(1, {{"path", "f"}}, "read_file")).at("1").at("message"),
+             Has("add --isolation namespace"));
 }
 
 TEST_CASE("a server that was built with the SDK works inside cordon run") {
@@ -274,7 +368,8 @@ TEST_CASE("each call sees what the earlier ones wrote to an overlay") {
   Words flags = GENERATE(Words{}, Words{"--keep-state"});
   // All at once, so that they would overlap if the server let them.
   std::string calls;
-  for (int id = 1; id <= 4; ++id) calls += Call(id, {{"command", "echo x >> log; wc -l < log"}});
+  for (int id = 1; id <= 4; ++id)
+    calls += Call(id, {{"command", "flock log sh -c 'echo x >> log; wc -l < log'"}});
   Words counts;
   for (const Json& reply : Talk(site, calls, flags))
     counts.push_back(reply.at("structuredContent").at("stdout"));

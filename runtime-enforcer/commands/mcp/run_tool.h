@@ -29,7 +29,4 @@ llvm::Expected<ToolArguments> ParseToolArguments(const nlohmann::json& arguments
 nlohmann::json ToolResult(const RunReport& report, const Excerpt& output, const Excerpt& errors,
                           const std::string& note);
 
-// For a call that was not made.
-nlohmann::json ToolRefusal(const std::string& message);
-
 }  // namespace cordon::enforcer

@@ -1,4 +1,5 @@
-// A Model Context Protocol server on standard input and output, with one tool: `run`.
+// A Model Context Protocol server on standard input and output, with tools that run commands and
+// work on files.
 #pragma once
 
 #include <chrono>
@@ -10,7 +11,7 @@ namespace cordon::enforcer {
 
 struct McpOptions {
   std::chrono::milliseconds time_limit = std::chrono::minutes(5);  // A caller may ask for less.
-  size_t max_output_bytes = 32 << 10;                              // Of each stream.
+  size_t max_output_bytes = 32 << 10;                              // Of each stream, or of a file.
   bool keep_state = false;  // One detached sandbox for all calls, instead of a run for each.
   std::chrono::milliseconds idle_limit = kDefaultIdleLimit;
 };

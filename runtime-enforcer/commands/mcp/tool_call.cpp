@@ -82,22 +82,13 @@ int DoWork(const ToolCall::Work& work) {
 
 }  // namespace
 
-void Excerpt::Append(std::string_view bytes) {
-  total_ += bytes.size();
-  const std::string_view first = bytes.substr(0, max_bytes_ / 2 - head_.size());
-  head_ += first;
-  tail_ += bytes.substr(first.size());
-  const size_t room = max_bytes_ - max_bytes_ / 2;
-  if (tail_.size() > room) tail_.erase(0, tail_.size() - room);
-}
-
 std::string Excerpt::Text() const {
-  if (omitted() == 0) return head_ + tail_;
-  return head_ + "\n[" + std::to_string(omitted()) + " bytes left out]\n" + tail_;
+  const std::string gap = "\n[" + std::to_string(omitted()) + " bytes left out]\n";
+  return std::string(head()).append(omitted() == 0 ? "" : gap).append(tail());
 }
 
-llvm::Expected<ToolCall> ToolCall::Start(EventLoop& loop, const Work& work, OnCancel on_cancel,
-                                         std::string input, size_t max_output_bytes) {
+llvm::Expected<ToolCall> ToolCall::Start(EventLoop& loop, const Work& work, std::string input,
+                                         size_t max_output_bytes) {
   SocketPair sockets = MakeSocketPair();
   if (!sockets.near) return SysError("create", "a socket");
   ToolCall call(loop, ReportChannel(std::move(sockets.near), control::kMaxMessageBytes),
@@ -116,7 +107,6 @@ llvm::Expected<ToolCall> ToolCall::Start(EventLoop& loop, const Work& work, OnCa
   ChildOptions options{.close_others = true};
   for (int fd = 0; fd <= kServerFd; ++fd) options.descriptors[fd] = far.at(fd).get();
   CORDON_ASSIGN(call.process_, ChildProcess::Fork([&] { return DoWork(work); }, options));
-  call.on_cancel_ = on_cancel;
   call.unsent_ = std::move(input);
   const auto wake = [] { return llvm::Error::success(); };
   loop.Watch(call.input_.get(), POLLOUT, wake);
@@ -148,7 +138,11 @@ std::optional<RunReport> ToolCall::Advance() {
   Read(output_);
   Read(errors_);
   child_.Fill();
-  std::optional<RunReport> reply = child_.Next();
+  std::optional<RunReport> reply;
+  while (std::optional<ChildNews> news = child_.Next()) {
+    if (auto* const run = std::get_if<std::string>(&*news)) ready_run_ = std::move(*run);
+    if (auto* const report = std::get_if<RunReport>(&*news)) reply = std::move(*report);
+  }
   if (!reply && !child_.broken()) return std::nullopt;
 
   // The workload has gone, so what is left is in the pipes.
@@ -164,10 +158,13 @@ std::optional<RunReport> ToolCall::Advance() {
   return reply;
 }
 
-void ToolCall::Cancel() const {
-  ::shutdown(child_.fd(), SHUT_WR);
-  if (on_cancel_ == OnCancel::kKill) process_->Signal(SIGKILL);
+llvm::Error ToolCall::SayReady(const std::string& run) {
+  ReportChannel server(UniqueFd(::fcntl(kServerFd, F_DUPFD_CLOEXEC, 0)), 0);
+  return server.Send(run, kReplyLimit) ? llvm::Error::success() : MakeError("the server went away");
 }
+
+// The monitor must live to write its record.
+void ToolCall::Cancel() const { ::shutdown(child_.fd(), SHUT_WR); }
 
 std::unique_ptr<Service> MakeLeash(int server,
                                    std::optional<std::chrono::milliseconds> time_limit) {

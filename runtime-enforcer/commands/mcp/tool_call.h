@@ -1,4 +1,5 @@
-// One call of the tool. A child process makes it, because a monitor needs a process to itself.
+// The run that one call of a tool has to itself. A child process is its monitor, because a monitor
+// needs a process to itself.
 #pragma once
 
 #include <chrono>
@@ -6,7 +7,9 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 
+#include "runtime-enforcer/commands/calls/excerpt.h"
 #include "runtime-enforcer/monitor/service.h"
 #include "runtime-enforcer/os/channel.h"
 #include "runtime-enforcer/os/event_loop.h"
@@ -15,22 +18,16 @@
 
 namespace cordon::enforcer {
 
-using ReportChannel = Channel<RunReport, RunReport>;
+// The id of a detached sandbox that is ready, and last of all the run's report.
+using ChildNews = std::variant<std::string, RunReport>;
+using ReportChannel = Channel<ChildNews, ChildNews>;
 
 // The start and the end of a stream, which is where errors are.
-class Excerpt {
+class Excerpt : public StreamExcerpt {
  public:
-  explicit Excerpt(size_t max_bytes) : max_bytes_(max_bytes) {}
+  explicit Excerpt(size_t max_bytes) : StreamExcerpt(max_bytes / 2, max_bytes - max_bytes / 2) {}
 
-  void Append(std::string_view bytes);
-  uint64_t omitted() const { return total_ - std::min<uint64_t>(total_, max_bytes_); }
   std::string Text() const;  // It says where, and how much, was left out.
-
- private:
-  size_t max_bytes_;
-  uint64_t total_ = 0;
-  std::string head_;
-  std::string tail_;
 };
 
 class ToolCall {
@@ -38,15 +35,18 @@ class ToolCall {
   // Runs in the child, on the call's streams. `server` becomes readable if the call is cancelled or
   // the server dies.
   using Work = std::function<llvm::Expected<RunReport>(int server)>;
-  enum class OnCancel { kTell, kKill };  // A monitor must live to write its record.
 
   // A round of `loop` ends whenever Advance has something to do.
-  static llvm::Expected<ToolCall> Start(EventLoop& loop, const Work& work, OnCancel on_cancel,
-                                        std::string input, size_t max_output_bytes);
+  static llvm::Expected<ToolCall> Start(EventLoop& loop, const Work& work, std::string input,
+                                        size_t max_output_bytes);
 
   // Does what can be done without waiting. Returns the report once, when the call is over.
   std::optional<RunReport> Advance();
   void Cancel() const;
+
+  // In the child, for a detached sandbox. The server then finds the id in `ready_run`.
+  static llvm::Error SayReady(const std::string& run);
+  const std::string& ready_run() const { return ready_run_; }
 
   const Excerpt& output() const { return output_.excerpt; }
   const Excerpt& errors() const { return errors_.excerpt; }
@@ -69,7 +69,7 @@ class ToolCall {
   EventLoop* loop_;
   ReportChannel child_;
   std::optional<ChildProcess> process_;
-  OnCancel on_cancel_ = OnCancel::kTell;
+  std::string ready_run_;
   UniqueFd input_;
   std::string unsent_;
   Capture output_;
