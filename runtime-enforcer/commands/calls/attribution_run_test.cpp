@@ -18,7 +18,8 @@ std::map<std::string, Words> CallsByTarget(const Site& site, const std::string& 
   for (std::string line; std::getline(rows, line);) {
     const nlohmann::json row = nlohmann::json::parse(line);
     Words& known = calls[row.at("target")];
-    known.push_back(row.at("call").get<std::string>() + ":" + row.at("count").dump());
+    known.push_back((row.at("call").is_null() ? "none" : row.at("call").get<std::string>()) + ":" +
+                    row.at("count").dump());
     std::ranges::sort(known);
   }
   return calls;

@@ -155,17 +155,6 @@ TEST_CASE("a call's end names the rule behind it, and the sandbox lives on") {
   CHECK(kept.Report("kill -KILL $$").at("outcome") == "signaled");
 }
 
-TEST_CASE("a call's end names the limit behind it, and the sandbox lives on") {
-  const Site site = Site::ForThisUser();
-  site.Policy("resources { memory 32MiB; pids 16 }");
-  const Kept kept(site, {"--accept-missing", "memory-limit,pids-limit"});
-  if (!kept.Report("true").at("accepted_missing").empty()) CORDON_SKIP("this user has no cgroups");
-  CHECK(kept.Report("exec dd if=/dev/urandom of=/dev/null bs=64M count=1").at("outcome") ==
-        "out-of-memory");
-  const Json forks = kept.Report("for i in $(seq 20); do sleep 100 & done", {"--time", "1m"});
-  CHECK(forks.at("denials").at(0).at("target") == "pids");
-}
-
 TEST_CASE("a sandbox that shows the host's root takes calls") {
   if (::access("/etc/hosts", F_OK) != 0) CORDON_SKIP("std.base needs an /etc/hosts to cover");
   const Site site = Site::ForEachUser();

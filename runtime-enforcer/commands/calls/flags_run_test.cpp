@@ -37,6 +37,7 @@ TEST_CASE("a command may be as long as the kernel allows") {
   CHECK(site.Cordon(line).out == "1500000\n");
   CHECK_THAT(site.Cordon({"audit", "query", "--kind", "lifecycle", "--format", "json"}).out,
              Has(R"("command_cut":true)"));
+  site.Cordon({"stop", kept.id});
   CHECK(site.Cordon({"audit", "verify"}).status == 0);
 }
 

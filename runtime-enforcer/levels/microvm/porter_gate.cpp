@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/protocols/microvm/protocol.h"
 #include "support/paths.h"
 
@@ -69,6 +70,8 @@ llvm::Expected<vm::NameAnswer> PorterGate::Decide(const vm::NameQuestion& questi
   const CallMeaning& meaning = kMeanings.at(static_cast<size_t>(question.call));
   NamedCall call{meaning.syscall, find(question.path, meaning.first), {}, question.rename_flags};
   if (meaning.second) call.second = find(question.new_path, *meaning.second);
+  // The file server does not know which of the guest's processes is waiting for it.
+  call.find_call = [this] { return SoleCallOf(*run_); };
   if (passes_link) return vm::NameAnswer{ELOOP};
   CORDON_ASSIGN(const GateAnswer answer, covers_.Admit(call));
   CORDON_TRY(Record(call, answer));
@@ -82,7 +85,9 @@ llvm::Error PorterGate::Record(const NamedCall& call, const GateAnswer& answer) 
       depth_ < (Writes(intent) ? FileAudit::kWrites : FileAudit::kDenied)) {
     return llvm::Error::success();
   }
-  return files_.Denied({answer.path, intent, call.syscall}, answer.Denial());
+  return files_.Denied(
+      {.path = answer.path, .intent = intent, .syscall = call.syscall, .call = call.find_call()},
+      answer.Denial());
 }
 
 llvm::Error PorterGate::Finish(audit::RunEnd& /*end*/) {

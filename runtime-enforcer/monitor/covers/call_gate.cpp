@@ -307,7 +307,7 @@ llvm::Expected<GateAnswer> CallGate::AdmitConfig(const NamedCall& call, const Mo
     return answer;
   }
   CORDON_ASSIGN(const int error, ReplaceProtected(covers_.view(), call.first.path, cover, *after));
-  if (error == 0) CORDON_TRY(covers_.Journal(cover, "edited"));
+  if (error == 0) CORDON_TRY(covers_.Journal(cover, "edited", std::nullopt, call.find_call()));
   return GateAnswer{.result = error, .is_exception = true};
 }
 

@@ -185,12 +185,13 @@ llvm::Error LiveCovers::ShowIndexForStaleFiles() {
 }
 
 llvm::Error LiveCovers::Journal(const MountStep& cover, const char* change,
-                                std::optional<audit::EventVerdict> verdict) {
+                                std::optional<audit::EventVerdict> verdict, int64_t call) {
   return run_->Journal({.kind = audit::EventKind::kFile,
                         .verdict = verdict,
                         .target = cover.target,
                         .rule = cover.origin.ToString(),
-                        .details = {{"change", std::string(change)}}});
+                        .details = {{"change", std::string(change)}},
+                        .call = call});
 }
 
 llvm::Error LiveCovers::CatchUp() {

@@ -83,7 +83,7 @@ class LiveCovers {
   void Lend(const MountStep& cover);
 
   llvm::Error Journal(const MountStep& cover, const char* change,
-                      std::optional<audit::EventVerdict> verdict = {});
+                      std::optional<audit::EventVerdict> verdict = {}, int64_t call = 0);
 
  private:
   struct Late {

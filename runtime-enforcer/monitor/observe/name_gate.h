@@ -4,6 +4,7 @@
 // nothing.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,6 +26,8 @@ struct NamedCall {
   std::optional<NamedFile> second;  // The new name of a rename or a link.
   uint64_t flags = 0;               // Of renameat2 or unlinkat.
   pid_t thread = 0;
+  // In a detached sandbox, the call whose process this is. Finding that takes a while.
+  std::function<int64_t()> find_call = [] { return 0; };
 
   const NamedFile& last() const { return second ? *second : first; }
 };

@@ -195,6 +195,7 @@ llvm::Expected<std::optional<int>> Observer::Inspect(const PathCall& call, Sysca
   if (gated) {
     NamedCall named{call.name, one.file, other ? std::optional(other->file) : std::nullopt};
     named.thread = tracee_->thread();
+    named.find_call = [this] { return tracee_->Identify().call; };
     if (first.keeps_file) named.first.intent = Intent::kRead;
     if (call.name == "renameat2") named.flags = probe.args[4] & UINT32_MAX;
     if (call.name == "unlinkat") named.flags = probe.args[2] & UINT32_MAX;

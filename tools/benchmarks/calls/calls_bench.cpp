@@ -1,10 +1,13 @@
 // What a call in a detached sandbox costs, beside a whole run, and what its streams cost, beside a
 // pipe.
 //   tools/bench calls
+#include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 
+#include "runtime-enforcer/commands/calls/call_client.h"
 #include "support/child_process.h"
 #include "support/files.h"
 #include "tools/benchmarks/run/contest.h"
@@ -50,6 +53,44 @@ llvm::Error MeasureCalls() {
   return llvm::Error::success();
 }
 
+// What a program that stays connected pays, such as `cordon serve`.
+llvm::Error MeasureClient() {
+  using Clock = std::chrono::steady_clock;
+  CORDON_ASSIGN(const std::string run, enforcer::FindDetached("last"));
+  enforcer::EventLoop loop;
+  const auto spawn = []() -> llvm::Error {
+    CORDON_ASSIGN(ChildProcess child,
+                  ChildProcess::Spawn({"/usr/bin/true"}, {.environment = Variables()}));
+    return child.Wait().takeError();
+  };
+  const auto call = [&]() -> llvm::Error {
+    bool has_ended = false;
+    const auto ended = [&](llvm::Expected<enforcer::RunReport> report) {
+      has_ended = true;
+      return report.takeError();
+    };
+    CORDON_ASSIGN(const auto client,
+                  enforcer::CallClient::Start(loop, run, {.command = {"true"}}, {.ended = ended}));
+    client->CloseInput();
+    while (!has_ended) CORDON_TRY(loop.RunOnce());
+    return llvm::Error::success();
+  };
+  const std::array<llvm::function_ref<llvm::Error()>, 2> ways = {spawn, call};
+  std::array<std::vector<double>, 2> times;
+  for (int turn = 0; turn < 10 * kTurns; ++turn) {
+    const Clock::time_point start = Clock::now();
+    CORDON_TRY(ways.at(turn % 2)());
+    times.at(turn % 2).push_back(
+        std::chrono::duration<double, std::milli>(Clock::now() - start).count());
+  }
+  for (std::vector<double>& each : times) std::ranges::sort(each);
+  const double bare = times[0][times[0].size() / 2];
+  const double confined = times[1][times[1].size() / 2];
+  std::printf("  %-20s %7.2f ms\n  %-20s %7.2f ms  %.2f\n", "a bare process", bare,
+              "a client's call", confined, confined / bare);
+  return llvm::Error::success();
+}
+
 }  // namespace
 }  // namespace cordon::bench
 
@@ -62,6 +103,7 @@ int main() {
         cordon::Capture({CORDON_PROGRAM, "run", "-p", cordon::bench::kPolicy, "--detach"}));
     if (!started.ok()) return cordon::MakeError(started.err);
     llvm::Error error = cordon::bench::MeasureCalls();
+    if (!error) error = cordon::bench::MeasureClient();
     if (!error) error = cordon::bench::MeasureStreams(folder);
     CORDON_TRY(
         llvm::joinErrors(std::move(error),
