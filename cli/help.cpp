@@ -18,7 +18,7 @@ struct Task {
 constexpr Task kTasks[] = {
     {"Write a policy", "init learn fix import check fmt lsp"},
     {"Review and ship a policy", "test explain diff compile sign verify"},
-    {"Run under a policy", "run exec cp mcp approve reload stop changes kept"},
+    {"Run under a policy", "run exec cp mcp approve reload stop snapshot changes kept"},
     {"Review what ran", "audit key"},
     {"Set up a host", "doctor vm manual complete"},
 };
@@ -67,6 +67,12 @@ constexpr std::string_view kExamples[] = {
     "cordon mcp -p agent.cordon --keep-state",
     "cordon reload last -p agent.cordon",
     "cordon sign bundle --expires 90d",
+    "cordon snapshot save last --name ready",
+    "cordon snapshot list",
+    "cordon snapshot prune --before 7d",
+    "cordon snapshot remove ready",
+    "cordon snapshot rollback last ready",
+    "cordon snapshot verify ready",
     "cordon stop last",
     "cordon test agent.cordon",
     "cordon verify bundle",

@@ -20,6 +20,7 @@ struct RunFlags {
   std::string report;
   bool detach = false;
   std::string idle;
+  std::string from;
   std::vector<std::string> command;
 };
 
@@ -29,6 +30,7 @@ llvm::Expected<enforcer::RunReport> RunToEnd(RunFlags& flags, enforcer::Interrup
   if (!flags.idle.empty()) return MakeError("--idle needs --detach");
   CORDON_ASSIGN(enforcer::RunRequest request, flags.enforcement.Admit());
   request.command = flags.command;
+  request.from = flags.from;
   enforcer::RunReport report;
   CORDON_ASSIGN(const enforcer::RunResult result,
                 enforcer::RunAndReport(std::move(request), report));
@@ -43,6 +45,7 @@ llvm::Expected<enforcer::RunReport> Detach(RunFlags& flags) {
     return MakeError("a detached run has a report for each call; give --report to `cordon exec`");
   CORDON_ASSIGN(const auto idle, ParseTimeFlag("--idle", flags.idle));
   CORDON_ASSIGN(enforcer::RunRequest request, flags.enforcement.Admit());
+  request.from = flags.from;
   CORDON_ASSIGN(const std::string run,
                 enforcer::Detach(request, idle.value_or(enforcer::kDefaultIdleLimit)));
   llvm::Expected<enforcer::RunReport> first =
@@ -78,6 +81,7 @@ void Declare(Command& root) {
   flags->enforcement.Declare(run);
   run.UsageStatus(enforcer::kExitCannotGoOn)
       .Option("--report", "FILE", flags->report, "Write the status, run id and denials as JSON")
+      .Option("--from", "SNAPSHOT", flags->from, "Start with the files of a `cordon snapshot`")
       .Flag("--detach", flags->detach, "Keep the sandbox for `cordon exec`, and print its id")
       .Option("--idle", "TIME", flags->idle,
               "End a detached sandbox after this long with no call; 10m by default")

@@ -1,5 +1,5 @@
-// What `cordon approve`, `stop` and `reload` say to a run's monitor. A client sends Hello and one
-// request, and gets one reply.
+// What `cordon approve`, `stop`, `reload` and `snapshot` say to a run's monitor. A client sends
+// Hello and one request, and gets one reply.
 //
 // The client may be of another version than the run. So Hello and Refused never change, and each
 // stays the first of its list. Raise kVersion when any other message changes, here or in
@@ -12,9 +12,12 @@
 
 #include "audit/store/run_facts.h"
 #include "compiler/policy/network_rules.h"
+#include "runtime-enforcer/admission/admission.h"
+#include "runtime-enforcer/admission/config.h"
 #include "runtime-enforcer/os/channel.h"
 #include "runtime-enforcer/protocols/approval.h"
 #include "runtime-enforcer/protocols/request_table.h"
+#include "runtime-enforcer/protocols/snapshot_summary.h"
 
 namespace cordon::enforcer::control {
 
@@ -39,7 +42,12 @@ struct Reload {
   std::vector<HostRule> hosts;
 };
 
-using Request = std::variant<Hello, List, Resolve, Stop, Describe, Reload>;
+struct Save {  // The reply is a snapshot::Summary.
+  std::string name;
+};
+struct Recall {};  // The reply is Recipe.
+
+using Request = std::variant<Hello, List, Resolve, Stop, Describe, Reload, Save, Recall>;
 
 struct Refused {
   std::string reason;
@@ -60,7 +68,21 @@ struct Description {
   std::vector<std::string> accept_missing;
 };
 
-using Reply = std::variant<Refused, Done, Waiting, Description>;
+// How to start another detached sandbox like this one.
+struct Recipe {
+  AdmissionRequest asked;
+  ConfigFlags config;
+  std::optional<Isolation> isolation;
+  std::map<std::string, std::string> labels;
+  std::optional<std::chrono::milliseconds> idle_limit;  // Absent if a program owns the run.
+  std::string folder;
+  uint32_t umask = 0;
+  std::map<std::string, std::string> variables;
+  std::string policy_digest;  // Of the policy that is in force.
+  std::string snapshot;       // The one that the run saved last, or else began from.
+};
+
+using Reply = std::variant<Refused, Done, Waiting, Description, snapshot::Summary, Recipe>;
 
 enum class Stage { kNew, kGreeted, kServed };
 
@@ -71,7 +93,9 @@ inline constexpr RequestTable kFromClient{kOtherVersion,
                                           Accept<Resolve>({Stage::kGreeted}, Stage::kServed),
                                           Accept<Stop>({Stage::kGreeted}, Stage::kServed),
                                           Accept<Describe>({Stage::kGreeted}, Stage::kServed),
-                                          Accept<Reload>({Stage::kGreeted}, Stage::kServed)};
+                                          Accept<Reload>({Stage::kGreeted}, Stage::kServed),
+                                          Accept<Save>({Stage::kGreeted}, Stage::kServed),
+                                          Accept<Recall>({Stage::kGreeted}, Stage::kServed)};
 
 // Refuses another version's Hello, and an answer that a person cannot give.
 inline bool Vet(Request& request) {

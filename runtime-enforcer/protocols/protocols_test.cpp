@@ -142,11 +142,25 @@ TEST_CASE("the messages between a client and a run change only with the protocol
       control::Resolve{"i", Answer::kNo},
       control::Stop{},
       control::Describe{},
+      control::Save{"n"},
+      control::Recall{},
       control::Reload{{"n", "j", {{"a", "b", "c", "d"}}}, {rule}}};
   const std::vector<control::Reply> replies = {
-      control::Refused{"r"}, control::Done{"w"},
+      control::Refused{"r"},
+      control::Done{"w"},
       control::Waiting{{{"a", "b", "c", "d", "e", "f", "g", "h", "i", 1, 2}}},
-      control::Description{"a", "b", "c", {"d"}, {"e"}, {"f"}}};
+      control::Description{"a", "b", "c", {"d"}, {"e"}, {"f"}},
+      snapshot::Summary{"a", "b", "c", "d", "e", "f", 1, 2, 3, 4, {"g"}, {"h"}},
+      control::Recipe{{"a", {"b", {"c"}}, {"d"}, {"e"}},
+                      {"f", {"g"}, {"h"}, "i", "j"},
+                      Isolation::kGvisor,
+                      {{"k", "l"}},
+                      std::chrono::seconds(1),
+                      "m",
+                      2,
+                      {{"n", "o"}},
+                      "p",
+                      "q"}};
   const std::vector<caller::Request> calls = {control::Hello{2, "u"},
                                               CallRequest{.command = {"a"},
                                                           .labels = {{"b", "c"}},

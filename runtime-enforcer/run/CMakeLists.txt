@@ -16,7 +16,8 @@ cordon_library(run
   PRIVATE
     cordon::alerts_service cordon::analysis cordon::egress cordon::git_service
     cordon::image cordon::journal cordon::keep cordon::live_covers
-    cordon::limits cordon::overlay cordon::python_service cordon::tool_rules
+    cordon::limits cordon::overlay cordon::python_service cordon::snapshot_service
+    cordon::tool_rules
     cordon::vm_image)
 
 cordon_test(advice END_TO_END SOURCES advice_run_test.cpp LINK cordon::vm_testing cordon::world)

@@ -25,6 +25,7 @@
 #include "runtime-enforcer/services/limits/limits_service.h"
 #include "runtime-enforcer/services/overlay/overlay_service.h"
 #include "runtime-enforcer/services/python/python_service.h"
+#include "runtime-enforcer/services/snapshot/snapshot_service.h"
 #include "runtime-enforcer/services/tool_rules/tool_rules_service.h"
 #include "support/files.h"
 #include "support/own_installation.h"
@@ -47,11 +48,14 @@ llvm::Error RefuseWeakerLevel(const Setting<Isolation>& weakest, Isolation level
 
 // Every service is asked, so that one failed start names each rule that cannot be enforced.
 llvm::Error PrepareServices(const Job& job, Setup& setup, const std::string& continues,
-                            Services& services) {
+                            SnapshotRequest snapshots, Services& services) {
   // Limits come first: they may have to move the monitor to another cgroup before it forks.
   AddLimitsServices(job, services);
   AddRootServices(job, services);
-  CORDON_TRY(AddOverlayServices(job, continues, services));
+  if (!continues.empty() && !snapshots.from.empty())
+    return MakeError("a run can start from a snapshot or continue another run, but not both");
+  CORDON_ASSIGN(auto saved, AddSnapshotServices(job, std::move(snapshots), services));
+  CORDON_TRY(AddOverlayServices(job, continues, std::move(saved), services));
   AddGitServices(job, services);
   AddKeepServices(job, services);
   const std::shared_ptr<Broker> broker = AddEgressServices(job, services);
@@ -75,6 +79,11 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   CORDON_ASSIGN(const std::string store, audit::PrepareStore());
   CORDON_ASSIGN(const OperatorConfig config, LoadOperatorConfig(request.config, store));
 
+  SnapshotRequest snapshots{request.from, request.replaces};
+  if (request.is_detached) {
+    snapshots.recipe = {request.asked, request.config, request.isolation, request.labels,
+                        request.idle_limit};
+  }
   audit::RunStart start{.policy_name = policy.name,
                         .command = request.command,
                         .isolation = std::string(IsolationName(isolation)),
@@ -100,7 +109,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   if (const std::string guests = VmFolder(store); !IsWithin(guests, store)) {
     if (const auto real = ToOptional(RealPath(guests))) setup.hidden.push_back(*real);
   }
-  CORDON_TRY(PrepareServices(job, setup, request.continues, services));
+  CORDON_TRY(PrepareServices(job, setup, request.continues, std::move(snapshots), services));
   AddTerminalDescription(job, setup);
   CORDON_TRY(level->Prepare(job, setup, services));
 

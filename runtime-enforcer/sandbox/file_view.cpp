@@ -140,6 +140,7 @@ llvm::Expected<std::optional<Resolved>> ResolveOne(const Mount& mount, const Hos
   step.is_folder = S_ISDIR(status.st_mode);
   if (is_overlay) {
     step.layers = sources.layers;
+    if (mount.size) step.size = std::to_string(*mount.size);
     CORDON_TRY(CheckLayer(step, table));
   }
   return Resolved{std::move(step), std::move(walked.links)};
@@ -359,6 +360,7 @@ llvm::Expected<std::vector<MountStep>> ResolveMounts(const std::vector<Mount>& m
   for (MountStep& step : placed) {
     if (!step.layers.empty()) step.layers = ChildOf(step.layers, std::to_string(overlays++));
   }
+  if (sources.amend) CORDON_TRY(sources.amend(placed));
   return placed;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 
 #include "support/folders.h"
 
@@ -41,6 +42,30 @@ bool Attach(int tree, const UniqueFd& target) {
   return tree >= 0 && target &&
          ::move_mount(tree, "", target.get(), "",
                       MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+}
+
+bool LowerLayers::OpenSaved(const MountStep& step) {
+  for (size_t i = 0; i < step.saved_layers.size(); ++i) {
+    saved_.at(i) = OpenPath(AT_FDCWD, step.saved_layers[i].c_str());
+    if (!saved_[i]) return false;
+    Add(saved_[i]);
+  }
+  return true;
+}
+
+UniqueFd OverlayIn(int tmpfs, mode_t mode, const LowerLayers& lowers, unsigned flags) {
+  if (::mkdirat(tmpfs, "upper", mode) != 0 || ::mkdirat(tmpfs, "work", 0700) != 0) return {};
+  const UniqueFd upper = OpenPath(tmpfs, "upper");
+  const UniqueFd work = OpenPath(tmpfs, "work");
+  // With `xino`, the kernel would log a line for each run.
+  return NewFileSystem("overlay",
+                       {{"lowerdir", lowers.c_str()},
+                        {"upperdir", LayerNames{upper.get()}.c_str()},
+                        {"workdir", LayerNames{work.get()}.c_str()},
+                        {"userxattr", nullptr},
+                        {"uuid", "off"},
+                        {"xino", "off"}},
+                       flags | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 }
 
 }  // namespace cordon::enforcer

@@ -2,6 +2,8 @@
 // failure leaves errno set.
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
 #include <charconv>
 #include <cstdint>
@@ -9,6 +11,7 @@
 #include <initializer_list>
 #include <utility>
 
+#include "runtime-enforcer/sandbox/mount_step.h"
 #include "support/unique_fd.h"
 
 namespace cordon::enforcer {
@@ -43,16 +46,33 @@ class Decimal {
 class LayerNames {
  public:
   LayerNames(std::initializer_list<int> folders) {
-    char* end = text_.data();
-    for (const int folder : folders) {
-      if (end != text_.data()) *end++ = ':';
-      end = std::to_chars(::stpcpy(end, "/proc/self/fd/"), &text_.back(), folder).ptr;
-    }
+    for (const int folder : folders) Add(folder);
+  }
+  void Add(int folder) {
+    char* end = text_.data() + std::strlen(c_str());
+    if (end != text_.data()) *end++ = ':';
+    std::to_chars(::stpcpy(end, "/proc/self/fd/"), &text_.back(), folder);
   }
   const char* c_str() const { return text_.data(); }
 
  private:
-  std::array<char, 64> text_{};
+  std::array<char, (kMaxSavedLayers + 2) * 26> text_{};
 };
+
+// The lower layers of a step's overlay, starting with those of its snapshot.
+class LowerLayers {
+ public:
+  // The host's files must be in reach.
+  bool OpenSaved(const MountStep& step);
+  void Add(const UniqueFd& folder) { names_.Add(folder.get()); }
+  const char* c_str() const { return names_.c_str(); }
+
+ private:
+  std::array<UniqueFd, kMaxSavedLayers> saved_;
+  LayerNames names_{};
+};
+
+// An overlay whose writes go to `upper` in the attached `tmpfs`, which it makes with `mode`.
+UniqueFd OverlayIn(int tmpfs, mode_t mode, const LowerLayers& lowers, unsigned flags);
 
 }  // namespace cordon::enforcer

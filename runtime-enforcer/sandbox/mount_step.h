@@ -58,7 +58,7 @@ struct MountStep {
   bool is_folder = true;
   bool writable = false;
   bool noexec = false;
-  std::string size;  // A tmpfs's, in bytes.
+  std::string size;  // A tmpfs's or an overlay's, in bytes.
   std::string inodes;
   std::string mode = "0755";
   std::string layers;    // For a kBind that is an `overlay`: the folder that takes its writes.

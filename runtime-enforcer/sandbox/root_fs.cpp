@@ -11,7 +11,9 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstdlib>
 
+#include "runtime-enforcer/sandbox/channel.h"
 #include "runtime-enforcer/sandbox/mount_calls.h"
 #include "runtime-enforcer/sandbox/tripwire_mounts.h"
 #include "support/folders.h"
@@ -43,7 +45,11 @@ bool WriteFile(int base, const char* path, const std::string& content, mode_t mo
 
 bool MakeTarget(const MountStep& step, int root) {
   for (const std::string& folder : step.make_folders) {
-    if (::mkdirat(root, Relative(folder), 0755) != 0 && errno != EEXIST) return false;
+    // What is there already may come from a snapshot, and so be a link.
+    if (::mkdirat(root, Relative(folder), 0755) != 0 &&
+        (errno != EEXIST || !OpenPath(root, Relative(folder), O_DIRECTORY))) {
+      return false;
+    }
   }
   const char* const target = Relative(step.target);
   if (step.kind == Kind::kSymlink) return ::symlinkat(step.source.c_str(), root, target) == 0;
@@ -86,8 +92,10 @@ UniqueFd MakeOverlay(const MountStep& step, unsigned flags) {
   }
   const UniqueFd mirror = OpenPath(OpenPath(layers.get(), "..").get(), kStandInLayer);
   const UniqueFd stand_ins = OpenPath(mirror.get(), Relative(step.source));
-  const LayerNames lowers =
-      stand_ins ? LayerNames{stand_ins.get(), lower.get()} : LayerNames{lower.get()};
+  LowerLayers lowers;
+  if (!lowers.OpenSaved(step)) return {};
+  if (stand_ins) lowers.Add(stand_ins);
+  lowers.Add(lower);
   const UniqueFd upper = OpenPath(layers.get(), "upper");
   const UniqueFd work = OpenPath(layers.get(), "work");
   // Without `volatile`, the end of each run would wait for a sync of the store's whole file system.
@@ -115,9 +123,34 @@ UniqueFd MakeRoot(std::span<const MountStep> steps) {
   });
 }
 
+// A snapshot can tell that a file in memory was mapped only from its time of access.
+unsigned FlagsOf(const MountStep& step) {
+  return MOUNT_ATTR_NOSUID | (step.noexec ? MOUNT_ATTR_NOEXEC : 0) |
+         (step.saver >= 0 ? MOUNT_ATTR_STRICTATIME : 0);
+}
+
+// Completes an attached tmpfs. If it has a snapshot's layers or the tripwire's `node` beneath it,
+// an overlay takes its place as `tree`, and the tmpfs takes that overlay's writes.
+bool FurnishTmpfs(const MountStep& step, int& tree, const UniqueFd& node) {
+  if (step.kind != Kind::kTmpfs) return true;
+  if (!node && step.saved_layers.empty()) return step.saver < 0 || Send(step.saver, {}, tree);
+  LowerLayers lowers;
+  if (!lowers.OpenSaved(step)) return false;
+  if (node) lowers.Add(node);
+  const auto mode = static_cast<mode_t>(std::strtoul(step.mode.c_str(), nullptr, 8));
+  UniqueFd overlay = OverlayIn(tree, mode, lowers, FlagsOf(step));
+  if (!overlay ||
+      (step.saver >= 0 && !Send(step.saver, {.value = 1}, OpenPath(tree, "upper").get())) ||
+      !Attach(overlay.get(), OpenPath(tree, "."))) {
+    return false;
+  }
+  ::close(std::exchange(tree, overlay.Release()));
+  return true;
+}
+
 // What a step attaches, unless it needs the new root for that.
 UniqueFd MakeTree(const MountStep& step) {
-  const unsigned flags = MOUNT_ATTR_NOSUID | (step.noexec ? MOUNT_ATTR_NOEXEC : 0);
+  const unsigned flags = FlagsOf(step);
   if (!step.layers.empty()) return MakeOverlay(step, flags | MOUNT_ATTR_NODEV);
   switch (step.kind) {
     case Kind::kFile:
@@ -197,13 +230,13 @@ UniqueFd MakeCover(const MountStep& step, const UniqueFd& target, int root, Cove
 }
 
 // `node` is the step's own in the tripwire, if it has one.
-bool Apply(const MountStep& step, int tree, const UniqueFd& node, int root, CoverStore& store) {
+bool Apply(const MountStep& step, int& tree, const UniqueFd& node, int root, CoverStore& store) {
   if (step.make_target && !step.in_root_layer && !MakeTarget(step, root)) return false;
   if (step.kind == Kind::kSymlink || step.unmounted) return true;
   // A pin may sit on a symbolic link itself.
   const UniqueFd target =
       OpenPath(root, Relative(step.target), step.kind == Kind::kPin ? O_NOFOLLOW : 0);
-  if (!step.IsCover()) return Attach(tree, target) && (!node || LayTripwire(step, tree, node));
+  if (!step.IsCover()) return Attach(tree, target) && FurnishTmpfs(step, tree, node);
   if (target) {
     const UniqueFd cover = node ? CloneTree(node, kInert) : MakeCover(step, target, root, store);
     if (CoverStore::NeedsPin(step) ? store.Pin(cover) : Attach(cover.get(), target)) return true;
@@ -267,9 +300,12 @@ LaunchStatus EnterRoot(const LaunchSpec& spec, std::span<int> trees, MoreMountNa
     trees[i] = tree.Release();
     if (trees[i] < 0) return failed(i);
   }
-  const int root = trees[0];
-  if (!Attach(root, OpenPath(AT_FDCWD, "/")) || !tripwire.FindNodes(root)) return failed(0);
-  const int view = trees[outer_steps];
+  int& root = trees[0];
+  if (!Attach(root, OpenPath(AT_FDCWD, "/")) || !FurnishTmpfs(steps[0], root, {}) ||
+      !tripwire.FindNodes(root)) {
+    return failed(0);
+  }
+  int& view = trees[outer_steps];
   CoverStore store;
   for (size_t i = 1; i < steps.size(); ++i) {
     if (i > outer_steps && steps[i].IsCover() && !steps[i - 1].IsCover() &&
@@ -278,9 +314,10 @@ LaunchStatus EnterRoot(const LaunchSpec& spec, std::span<int> trees, MoreMountNa
     }
     const UniqueFd node = tripwire.NodeOf(i);
     if (tripwire.Has(i) && !node) return failed(i);
-    const bool done = i == outer_steps
-                          ? Attach(view, OpenPath(root, kViewFolder + 1))
-                          : Apply(steps[i], trees[i], node, i < outer_steps ? root : view, store);
+    const bool done =
+        i == outer_steps
+            ? Attach(view, OpenPath(root, kViewFolder + 1)) && FurnishTmpfs(steps[i], view, {})
+            : Apply(steps[i], trees[i], node, i < outer_steps ? root : view, store);
     if (!done) return failed(i);
   }
   for (size_t i = 0; i < steps.size(); ++i) {

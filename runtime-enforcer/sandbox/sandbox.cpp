@@ -77,6 +77,9 @@ llvm::Expected<std::unique_ptr<Sandbox>> Sandbox::Start(const LaunchSpec& spec) 
   for (const ChildHook& hook : spec.hooks) {
     context.kept.insert(context.kept.end(), hook.descriptors.begin(), hook.descriptors.end());
   }
+  for (const MountStep& step : spec.mounts) {
+    if (step.saver >= 0) context.kept.push_back(step.saver);
+  }
   if (spec.tripwire.socket >= 0) context.kept.push_back(spec.tripwire.socket);
   std::ranges::sort(context.kept);
   context.kept.erase(std::unique(context.kept.begin(), context.kept.end()), context.kept.end());

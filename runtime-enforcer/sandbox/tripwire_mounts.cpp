@@ -36,22 +36,6 @@ UniqueFd NewFuse(const UniqueFd& device) {
                        MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 }
 
-UniqueFd OverlayIn(int tmpfs, const UniqueFd& lower, unsigned flags) {
-  if (!lower || ::mkdirat(tmpfs, "upper", 0700) != 0 || ::mkdirat(tmpfs, "work", 0700) != 0)
-    return {};
-  const UniqueFd upper = OpenPath(tmpfs, "upper");
-  const UniqueFd work = OpenPath(tmpfs, "work");
-  // With `xino`, the kernel would log a line for each run.
-  return NewFileSystem("overlay",
-                       {{"lowerdir", LayerNames{lower.get()}.c_str()},
-                        {"upperdir", LayerNames{upper.get()}.c_str()},
-                        {"workdir", LayerNames{work.get()}.c_str()},
-                        {"userxattr", nullptr},
-                        {"uuid", "off"},
-                        {"xino", "off"}},
-                       flags | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
-}
-
 // A kernel whose tmpfs lacks user attributes cannot rename a folder in such an overlay.
 llvm::Error TryMounts() {
   CORDON_TRY(EnterOwnNamespaces());
@@ -60,7 +44,10 @@ llvm::Error TryMounts() {
   const UniqueFd tmpfs = NewFileSystem("tmpfs", {}, 0);
   if (!Attach(tmpfs.get(), OpenPath(AT_FDCWD, "/")) || ::mkdirat(tmpfs.get(), "lower", 0700) != 0)
     return SysError("mount", "a tmpfs");
-  const UniqueFd overlay = OverlayIn(tmpfs.get(), OpenPath(tmpfs.get(), "lower"), 0);
+  const UniqueFd lower = OpenPath(tmpfs.get(), "lower");
+  LowerLayers lowers;
+  lowers.Add(lower);
+  const UniqueFd overlay = OverlayIn(tmpfs.get(), 0700, lowers, 0);
   const int top = overlay.get();
   if (!overlay || ::mkdirat(top, "a", 0700) != 0 || ::mkdirat(top, "a/b", 0700) != 0 ||
       ::renameat(top, "a/b", top, "b") != 0) {
@@ -107,11 +94,6 @@ bool TripwireMounts::FindNodes(int root) {
 
 UniqueFd TripwireMounts::NodeOf(size_t step) const {
   return Has(step) ? OpenPath(nodes_.get(), Decimal(step).c_str()) : UniqueFd();
-}
-
-bool LayTripwire(const MountStep& step, int tmpfs, const UniqueFd& node) {
-  const UniqueFd overlay = OverlayIn(tmpfs, node, step.noexec ? MOUNT_ATTR_NOEXEC : 0);
-  return Attach(overlay.get(), OpenPath(tmpfs, "."));
 }
 
 }  // namespace cordon::enforcer

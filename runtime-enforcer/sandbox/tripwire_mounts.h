@@ -32,8 +32,4 @@ class TripwireMounts {
   UniqueFd nodes_;
 };
 
-// Mounts an overlay over the attached `tmpfs`. The tmpfs takes the writes, and each name that it
-// lacks is looked up in `node`.
-bool LayTripwire(const MountStep& step, int tmpfs, const UniqueFd& node);
-
 }  // namespace cordon::enforcer

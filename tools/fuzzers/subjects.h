@@ -32,6 +32,7 @@ Subject Calls();
 Subject Control();
 Subject Files();
 Subject Copies();
+Subject Archive();
 Subject Evidence();
 
 // The files under a folder of the source tree whose names end with `ending`, sorted by path.

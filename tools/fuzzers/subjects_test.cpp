@@ -44,6 +44,7 @@ TEST_CASE("mutated requests of git and MCP mean one thing or are refused") {
 }
 
 TEST_CASE("mutated copies stay in their destination") { CheckMutations(Copies(), 500); }
+TEST_CASE("a guest's mutated files are saved or refused") { CheckMutations(Archive(), 500); }
 
 TEST_CASE("mutated HTTP/2 frames are read or refused") { CheckMutations(Http2(), 2000); }
 

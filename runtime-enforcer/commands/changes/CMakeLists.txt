@@ -4,7 +4,6 @@ cordon_library(changes
     changes.cpp
     git_files.cpp
     git_folder.cpp
-    guards.cpp
     ignored.cpp
     index_update.cpp
     judge.cpp

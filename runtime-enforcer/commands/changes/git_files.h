@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "runtime-enforcer/commands/changes/guards.h"
 #include "runtime-enforcer/commands/changes/reviewed.h"
+#include "runtime-enforcer/services/overlay/guards.h"
 
 namespace cordon::overlay {
 

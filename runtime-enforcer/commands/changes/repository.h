@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime-enforcer/commands/changes/guards.h"
 #include "runtime-enforcer/commands/changes/ref_updates.h"
+#include "runtime-enforcer/services/overlay/guards.h"
 
 namespace cordon::overlay {
 

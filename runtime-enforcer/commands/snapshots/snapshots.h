@@ -18,7 +18,13 @@ llvm::Expected<Summary> Save(const std::string& run, const std::string& name);
 // The oldest first.
 llvm::Expected<std::vector<Summary>> List();
 
+// Removes the snapshots that were saved before a time in FormatTime's format, and returns them.
+// Then it frees the space that nothing needs.
+llvm::Expected<std::vector<Summary>> Prune(const std::string& before);
+
 // In the functions below, `word` is a name, an id, the start of an id, or `last`.
+
+llvm::Expected<Summary> Find(const std::string& word);
 
 // Nothing can start from the snapshot afterwards. Sandboxes and snapshots that began from it are
 // unharmed, and its space is freed once they and their overlays' changes have gone.

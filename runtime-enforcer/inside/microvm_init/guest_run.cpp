@@ -146,6 +146,7 @@ llvm::Expected<vm::Ended> RunOrder(const vm::GuestOrder& order, vm::PacketLink& 
   HostService& outside = *made;
   services.push_back(std::move(made));
   CORDON_TRY(outside.AddStreams(launch));
+  CORDON_TRY(outside.saved_files().Prepare(launch.mounts));
   Observer* observer = nullptr;
   if (launch.mode == FilterMode::kTraced) {
     auto watching = std::make_unique<Observer>(

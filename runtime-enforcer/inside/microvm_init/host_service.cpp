@@ -82,6 +82,7 @@ llvm::Error HostService::OnWorkloadReady(pid_t process) {
   for (const char* const name : {"ipc", "mnt", "net", "pid"})
     std::ignore =
         ::open(("/proc/" + std::to_string(process) + "/ns/" + name).c_str(), O_RDONLY | O_CLOEXEC);
+  CORDON_TRY(saved_files_.OnWorkloadReady());
   return order_.has_network ? GiveNetworkCard(process, order_.routes) : llvm::Error::success();
 }
 
@@ -133,11 +134,27 @@ llvm::Error HostService::Take(const vm::Packet& packet) {
     ::ioctl(terminal_.get(), TIOCSWINSZ, &size);
   } else if (const auto* const answer = std::get_if<vm::Answer>(&packet)) {
     if (auto question = questions_.extract(answer->id)) return question.mapped()(answer->allow);
+  } else if (const auto* const wanted = std::get_if<vm::SendFiles>(&packet)) {
+    return SendFiles(wanted->only_news);
   } else if (const auto* const asked = std::get_if<SocketQuestion>(&packet)) {
     const Caller holder = CallerOf(FindSocketHolder(*asked));
     return host_.SendAndWait(SocketAnswer{
         asked->ticket, static_cast<uint32_t>(holder.pid.value_or(0)), holder.program, holder.call});
   }
+  return llvm::Error::success();
+}
+
+// Other messages wait until the pause is over, because an answer would let a thread go on.
+llvm::Error HostService::SendFiles(bool only_news) {
+  CORDON_ASSIGN(auto pause, saved_files_.Send(sandbox_->init(), only_news));
+  std::vector<vm::Packet> postponed;
+  while (true) {
+    CORDON_ASSIGN(vm::Packet packet, host_.AwaitPacket());
+    if (vm::IsOneOf<vm::Resume>(packet)) break;
+    postponed.push_back(std::move(packet));
+  }
+  pause.reset();
+  for (const vm::Packet& packet : postponed) CORDON_TRY(Take(packet));
   return llvm::Error::success();
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 
+#include "runtime-enforcer/inside/microvm_init/saved_files.h"
 #include "runtime-enforcer/monitor/monitor.h"
 #include "runtime-enforcer/protocols/microvm/guest_order.h"
 #include "runtime-enforcer/protocols/microvm/packet_link.h"
@@ -20,6 +21,7 @@ class HostService final : public enforcer::Service, public enforcer::Remote {
 
   // Makes the workload's standard streams.
   llvm::Error AddStreams(enforcer::LaunchSpec& launch);
+  SavedFiles& saved_files() { return saved_files_; }
   void Join(enforcer::Sandbox& sandbox);
   // Once the workload has gone: sends the rest of its output, and says how much input it took.
   llvm::Expected<uint64_t> FinishStreams();
@@ -36,11 +38,13 @@ class HostService final : public enforcer::Service, public enforcer::Remote {
  private:
   llvm::Error AddRelayed(int stream, enforcer::vm::StreamForm::Kind kind);
   llvm::Error Take(const enforcer::vm::Packet& packet);
+  llvm::Error SendFiles(bool only_news);
 
   enforcer::vm::PacketLink& host_;
   const enforcer::vm::GuestOrder& order_;
   enforcer::Session& session_;
   enforcer::vm::StreamSet streams_;
+  SavedFiles saved_files_{host_, order_};
   enforcer::Sandbox* sandbox_ = nullptr;
   // The workload's ends. That of its input is kept, to count the unread bytes.
   std::array<UniqueFd, 3> far_ends_;

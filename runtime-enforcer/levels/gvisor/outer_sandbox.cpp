@@ -89,7 +89,8 @@ std::vector<OciMount> ListMounts(const std::vector<MountStep>& view) {
     }
     const auto holder = std::ranges::find_if(
         mounts, [&](const OciMount& mount) { return IsWithin(step.target, mount.destination); });
-    const bool is_live = step.kind == Kind::kBind && !step.IsSystem();
+    // In what it caches, gVisor keeps the files' times to itself, and a snapshot needs them.
+    const bool is_live = (step.kind == Kind::kBind && !step.IsSystem()) || step.saver >= 0;
     const bool is_covered = IsWithin(step.target, "/dev") || IsWithin(step.target, "/sys");
     if (!is_live && !is_covered && !step.noexec && step.target != "/tmp" && holder == mounts.end())
       continue;
@@ -181,7 +182,7 @@ llvm::Error BuildOuterSandbox(std::vector<MountStep> view, const OuterSandboxOpt
   }
 
   const MountStep& root = view.front();
-  const bool root_is_live = root.kind == Kind::kBind && !root.is_root;
+  const bool root_is_live = (root.kind == Kind::kBind && !root.is_root) || root.saver >= 0;
   launch.outer_steps = outer.size();
   launch.mounts = std::move(outer);
   launch.mounts.insert(launch.mounts.end(), view.begin(), view.end());

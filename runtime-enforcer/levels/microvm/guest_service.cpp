@@ -4,6 +4,7 @@
 
 #include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/exit_status.h"
+#include "support/files.h"
 #include "support/folders.h"
 #include "support/sha256.h"
 
@@ -124,6 +125,28 @@ llvm::Error GuestService::On(const vm::Asked& asked) {
 
 llvm::Error GuestService::AskHolder(const SocketQuestion& question) {
   return stage_ == Stage::kRunning ? porter_.Post(question) : on_holder({question.ticket});
+}
+
+llvm::Error GuestService::Pause(int archive, bool only_news, Sent sent) {
+  if (stage_ != Stage::kRunning) return sent("the guest is not running");
+  transfer_ = {archive, std::move(sent)};
+  return porter_.Post(vm::SendFiles{only_news});
+}
+
+// The guest's memory holds the files. Their listing may take as much again.
+llvm::Error GuestService::On(const vm::FilesPart& part) {
+  if (!transfer_ || (transfer_->bytes += part.bytes.size()) > 2 * memory_bytes())
+    return vm::kFromPorter.Violation();
+  if (transfer_->failure.empty())
+    transfer_->failure = llvm::toString(WriteAll(transfer_->archive, part.bytes, "the store"));
+  return llvm::Error::success();
+}
+
+llvm::Error GuestService::On(const vm::FilesSent& sent) {
+  const std::optional<Transfer> done = std::exchange(transfer_, std::nullopt);
+  if (!done) return vm::kFromPorter.Violation();
+  if (finishing_) return llvm::Error::success();
+  return done->sent(done->failure.empty() ? sent.failure : done->failure);
 }
 
 llvm::Error GuestService::On(vm::Ended& ended) {

@@ -14,10 +14,14 @@
 #include "runtime-enforcer/monitor/session.h"
 #include "runtime-enforcer/protocols/microvm/packet_link.h"
 #include "runtime-enforcer/services/limits/hit_log.h"
+#include "runtime-enforcer/services/snapshot/guest_folders.h"
 
 namespace cordon::enforcer {
 
-class GuestService final : public Service, public GuestSockets, public Batcher {
+class GuestService final : public Service,
+                           public GuestSockets,
+                           public Batcher,
+                           public snapshot::GuestFolders {
  public:
   struct Parts {
     VirtualMachine& machine;
@@ -40,6 +44,9 @@ class GuestService final : public Service, public GuestSockets, public Batcher {
   std::string Summary() const override;
   llvm::Error AskHolder(const SocketQuestion& question) override;
   llvm::Error CatchUp() override { return porter_.ReceiveWaiting(); }
+  llvm::Error Pause(int archive, bool only_news, Sent sent) override;
+  llvm::Error Resume() override { return porter_.Post(vm::Resume{}); }
+  uint64_t memory_bytes() const override { return parts_.machine.memory_bytes(); }
 
  private:
   using Stage = vm::Stage;
@@ -51,6 +58,8 @@ class GuestService final : public Service, public GuestSockets, public Batcher {
   llvm::Error On(const SuspectAccess& suspect);
   llvm::Error On(const vm::Asked& asked);
   llvm::Error On(const SocketAnswer& answer) { return on_holder(answer); }
+  llvm::Error On(const vm::FilesPart& part);
+  llvm::Error On(const vm::FilesSent& sent);
   llvm::Error On(vm::Ended& ended);
   llvm::Error On(vm::DiskFull full);
   llvm::Error On(vm::Failed& failed);
@@ -58,7 +67,16 @@ class GuestService final : public Service, public GuestSockets, public Batcher {
   llvm::Error CheckPatience();
   std::string DigestOf(const std::string& path) const;
 
+  // The private folders on their way from the guest.
+  struct Transfer {
+    int archive = -1;
+    Sent sent;
+    uint64_t bytes = 0;
+    std::string failure;
+  };
+
   Parts parts_;
+  std::optional<Transfer> transfer_;
   vm::PacketLink porter_;
   SuspectLog suspects_;
   std::optional<HitLog> disk_hits_;

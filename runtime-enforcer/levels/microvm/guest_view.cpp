@@ -12,6 +12,9 @@ namespace {
 
 using Kind = MountStep::Kind;
 
+// The archive with the files that the private folders start with.
+constexpr const char* kArchivePath = "/dev/saved-files";
+
 bool CoversProc(const MountStep& step) { return step.IsCover() && IsWithin(step.target, "/proc"); }
 
 // The monitor lets git replace or remove these, and a mount in the guest would be in the way.
@@ -27,19 +30,25 @@ bool IsLeftToPorter(const MountStep& step, const std::vector<MountStep>& steps) 
 std::vector<MountStep> PorterView(std::vector<MountStep> steps, const std::string& porter) {
   std::erase_if(steps,
                 [](const MountStep& step) { return CoversProc(step) && step.target != kPinStack; });
+  std::string archive;
   for (MountStep& step : steps) {
     if (step.kind != Kind::kTmpfs && step.kind != Kind::kProc) continue;
+    if (!step.saved_layers.empty()) archive = std::exchange(step.saved_layers, {}).front();
     step.kind = Kind::kSkeleton;
     step.writable = false;
     step.mode = "0755";
   }
-  const std::vector<MountStep> own = {
+  std::vector<MountStep> own = {
       {.kind = Kind::kSkeleton,
        .target = kPinStack,
        .make_target = true,
        .unmounted = true,
        .buried = true},
       {.source = porter, .target = kPorterPath, .is_folder = false, .make_target = true}};
+  if (!archive.empty()) {
+    own.push_back(
+        {.source = archive, .target = kArchivePath, .is_folder = false, .make_target = true});
+  }
   steps.insert(std::ranges::find_if(steps, &MountStep::IsCover), own.begin(), own.end());
   return steps;
 }
@@ -49,6 +58,8 @@ std::vector<MountStep> GuestView(const std::vector<MountStep>& steps, const std:
   for (MountStep step : steps) {
     if (CoversProc(step) || IsLeftToPorter(step, steps)) continue;
     step.layers.clear();
+    if (!std::exchange(step.saved_layers, {}).empty() && step.kind == Kind::kTmpfs)
+      step.saved_layers = {vm::kHostFiles + std::string(kArchivePath)};
     if (step.buried) {
       // The porter cannot reach it. The hidden folder may exist only because it was made for this.
       const bool nested = std::ranges::any_of(steps, [&](const MountStep& other) {

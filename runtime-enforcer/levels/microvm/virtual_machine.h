@@ -35,6 +35,7 @@ class VirtualMachine {
   VmmProcess& process() { return *process_; }
   const VmImage& image() const { return image_; }
   bool has_image() const { return machine_.has_image; }
+  uint64_t memory_bytes() const { return machine_.memory_mib << 20; }
   bool restored() const { return machine_.restore; }
 
   // How long Start waited for the guest that is now running.

@@ -14,9 +14,26 @@
 #include "support/files.h"
 
 namespace cordon::enforcer {
+namespace {
+
+bool HasLowerLayers(const MountStep& step) {
+  return !step.layers.empty() || !step.saved_layers.empty();
+}
+
+// False for a folder that the workload made.
+bool MayBeInLowerLayer(const MountStep& mount, const std::string& path) {
+  const auto has_it = [&](const std::string& layer) {
+    struct stat status;
+    return ::lstat(Rebase(path, mount.target, layer).c_str(), &status) == 0 || errno == EACCES;
+  };
+  return (!mount.layers.empty() && has_it(mount.source)) ||
+         std::ranges::any_of(mount.saved_layers, has_it);
+}
+
+}  // namespace
 
 FolderRenames::FolderRenames(const std::vector<MountStep>& steps, pid_t process) : steps_(steps) {
-  if (std::ranges::all_of(steps, &std::string::empty, &MountStep::layers)) return;
+  if (std::ranges::none_of(steps, HasLowerLayers)) return;
   const std::string path = "/proc/" + std::to_string(process) + "/ns/mnt";
   mounts_.Reset(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
 }
@@ -34,10 +51,10 @@ void FolderRenames::Prepare(const LiveView& view, const NameGate* gate, const st
                             const std::string& to) const {
   if (!mounts_ || IsWithin(to, from) || !S_ISDIR(view.TypeOf(from))) return;
   const MountStep* const mount = MountOf(from);
-  if (mount == nullptr || mount->layers.empty() || mount->target == from || mount != MountOf(to))
+  if (mount == nullptr || mount->target == from || mount != MountOf(to) ||
+      !MayBeInLowerLayer(*mount, from)) {
     return;
-  if (struct stat status; ::lstat(Rebase(from, mount->target, mount->source).c_str(), &status) != 0)
-    return;  // The workload made it.
+  }
   const UniqueFd parent = view.Open(ParentOf(from), false);
   const UniqueFd owner(::ioctl(mounts_.get(), NS_GET_USERNS));
   const auto in_sandbox = [&] {

@@ -138,6 +138,8 @@ bool Admit(Ended& ended) {
 
 bool Admit(SocketAnswer& answer) { return AreNames({answer.program}); }
 
+bool Admit(FilesSent& sent) { return AdmitShown(sent.failure); }
+
 bool Admit(Failed& failed) { return AdmitShown(failed.message); }
 
 template <typename T>

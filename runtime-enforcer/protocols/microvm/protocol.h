@@ -49,6 +49,13 @@ struct Ended {
   uint64_t input_read = 0;  // How many bytes of standard input the workload took.
 };
 
+struct FilesPart {  // Of the archive that answers SendFiles.
+  std::string bytes;
+};
+struct FilesSent {
+  std::string failure;  // Empty if the archive is whole.
+};
+
 // Between the guest and the porter, either way.
 struct Data {
   Stream stream = Stream::kInput;
@@ -85,15 +92,21 @@ struct Resize {
   uint16_t columns = 0;
 };
 
+struct SendFiles {  // The workload stays paused until Resume. See snapshot::GuestFolders.
+  bool only_news = false;
+};
+struct Resume {};
+
 // From the porter itself.
 struct DiskFull {};
 struct Failed {
   std::string message;
 };
 
-using Packet = std::variant<Booted, Ready, Reported, Asked, SuspectAccess, Stopped, Ended, Data,
-                            NoMoreData, Room, NoMoreRoom, Wake, Orders, Go, Answer, Signal, Resize,
-                            DiskFull, Failed, SocketQuestion, SocketAnswer>;
+using Packet =
+    std::variant<Booted, Ready, Reported, Asked, SuspectAccess, Stopped, Ended, Data, NoMoreData,
+                 Room, NoMoreRoom, Wake, Orders, Go, Answer, Signal, Resize, DiskFull, Failed,
+                 SocketQuestion, SocketAnswer, SendFiles, FilesPart, FilesSent, Resume>;
 
 template <typename... T>
 bool IsOneOf(const Packet& packet) {
@@ -113,6 +126,8 @@ inline constexpr RequestTable kFromGuest{kViolation,
                                          Accept<Asked>({Relay::kOpen}),
                                          Accept<SuspectAccess>({Relay::kOpen}),
                                          Accept<SocketAnswer>({Relay::kOpen}),
+                                         Accept<FilesPart>({Relay::kOpen}),
+                                         Accept<FilesSent>({Relay::kOpen}),
                                          Accept<Stopped>({Relay::kOpen}),
                                          Accept<Data>({Relay::kOpen}),
                                          Accept<NoMoreData>({Relay::kOpen}),
@@ -131,6 +146,8 @@ inline constexpr RequestTable kFromPorter{
     Accept<Asked>({Stage::kOrdered, Stage::kRunning}),
     Accept<SuspectAccess>({Stage::kOrdered, Stage::kRunning}),
     Accept<SocketAnswer>({Stage::kOrdered, Stage::kRunning}),
+    Accept<FilesPart>({Stage::kRunning}),
+    Accept<FilesSent>({Stage::kRunning}),
     Accept<Ended>({Stage::kBooting, Stage::kOrdered, Stage::kRunning}, Stage::kEnded),
     Accept<DiskFull>({Stage::kBooting, Stage::kOrdered, Stage::kRunning, Stage::kEnded}),
     Accept<Failed>({Stage::kBooting, Stage::kOrdered, Stage::kRunning, Stage::kEnded})};

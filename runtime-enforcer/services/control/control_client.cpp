@@ -98,8 +98,9 @@ llvm::Error LiveRuns::HungUp(const std::string& run, const RawChannel& channel,
 }
 
 llvm::Expected<control::Reply> LiveRuns::AwaitReply(control::ClientEnd& channel,
-                                                    const std::string& run) const {
-  std::optional<control::Reply> reply = channel.Await(kReplyLimit);
+                                                    const std::string& run,
+                                                    std::chrono::milliseconds limit) const {
+  std::optional<control::Reply> reply = channel.Await(limit);
   if (!reply) return channel.broken() ? HungUp(run, channel, "has ended") : Unanswered(run);
   if (const auto* const refused = std::get_if<control::Refused>(&*reply))
     return MakeError(refused->reason);

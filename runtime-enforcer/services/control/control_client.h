@@ -27,9 +27,10 @@ class LiveRuns {
 
   // Sends one request, and waits for its reply. A refusal is an Error.
   template <typename Reply = control::Done>
-  llvm::Expected<Reply> Call(const std::string& run, const control::Request& request) const {
+  llvm::Expected<Reply> Call(const std::string& run, const control::Request& request,
+                             std::chrono::milliseconds limit = kReplyLimit) const {
     CORDON_ASSIGN(auto channel, Open<control::ClientEnd>(run, request));
-    CORDON_ASSIGN(control::Reply reply, AwaitReply(channel, run));
+    CORDON_ASSIGN(control::Reply reply, AwaitReply(channel, run, limit));
     if (auto* const expected = std::get_if<Reply>(&reply)) return std::move(*expected);
     return MakeError(control::kOtherVersion);
   }
@@ -64,8 +65,8 @@ class LiveRuns {
   static constexpr std::chrono::seconds kReplyLimit{10};
 
   static control::Hello OwnHello();
-  llvm::Expected<control::Reply> AwaitReply(control::ClientEnd& channel,
-                                            const std::string& run) const;
+  llvm::Expected<control::Reply> AwaitReply(control::ClientEnd& channel, const std::string& run,
+                                            std::chrono::milliseconds limit = kReplyLimit) const;
 
   std::string path_;
   UniqueFd folder_;

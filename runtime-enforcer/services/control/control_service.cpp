@@ -11,9 +11,12 @@
 
 #include "compiler/policy/policy_json.h"
 #include "runtime-enforcer/admission/admission.h"
+#include "runtime-enforcer/monitor/find_service.h"
+#include "runtime-enforcer/monitor/session.h"
 #include "runtime-enforcer/protocols/control_protocol.h"
 #include "runtime-enforcer/protocols/control_socket.h"
 #include "runtime-enforcer/services/control/approver.h"
+#include "support/sha256.h"
 #include "support/text.h"
 
 namespace cordon::enforcer {
@@ -24,6 +27,8 @@ constexpr std::chrono::seconds kFlushLimit{5};
 constexpr const char* kNoGateway =
     "this run has no gateway to take network rules; it needs a network rule from its start, if "
     "only `deny \"*\"`, at level namespace";
+constexpr const char* kNotDetached =
+    "only a sandbox that was started with --detach can be saved or rolled back";
 
 std::string ArgumentsOf(const audit::Event& call) {
   for (const audit::Detail& detail : call.details) {
@@ -173,6 +178,7 @@ class ControlService : public Service {
     if (network_ == nullptr) return Reply(client, control::Refused{kNoGateway});
     if (llvm::Error error = run_->recorder().Reload(reload.policy))
       return Reply(client, control::Refused{llvm::toString(std::move(error))});
+    reloaded_digest_ = Sha256Hex(reload.policy.policy_json);
     broker_->ForgetNetworkAnswers();
     const std::string review = network_->Review(reload.hosts);
     return network_->Reload(std::move(reload.hosts), [client, review](const std::string& more) {
@@ -180,7 +186,29 @@ class ControlService : public Service {
     });
   }
 
+  Savable* FindSavable() const {
+    auto* const files = Among<Savable>(dynamic_cast<Session&>(*run_).services());
+    return files != nullptr && files->Recall() ? files : nullptr;
+  }
+
+  llvm::Error On(const Client& client, const control::Save& save) const {
+    Savable* const files = FindSavable();
+    if (files == nullptr) return Reply(client, control::Refused{kNotDetached});
+    return files->Save({save.name, client->user, client->channel.fd(),
+                        [client](const control::Reply& reply) { return Reply(client, reply); }});
+  }
+
+  llvm::Error On(const Client& client, control::Recall /*recall*/) const {
+    const Savable* const files = FindSavable();
+    if (files == nullptr) return Reply(client, control::Refused{kNotDetached});
+    control::Recipe recipe = files->Recall().value_or(control::Recipe());
+    recipe.policy_digest =
+        reloaded_digest_.empty() ? Sha256Hex(PolicyJson(job_->policy)) : reloaded_digest_;
+    return Reply(client, recipe);
+  }
+
   std::shared_ptr<Broker> broker_;
+  std::string reloaded_digest_;
   Reloadable* network_;
   const Job* job_ = nullptr;
   LiveRun* run_ = nullptr;

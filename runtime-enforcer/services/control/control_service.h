@@ -1,4 +1,4 @@
-// The monitor's side of `cordon approve`, `cordon stop` and `cordon reload`.
+// The monitor's side of `cordon approve`, `stop`, `reload` and `snapshot`.
 #pragma once
 
 #include <functional>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/protocols/control_protocol.h"
 #include "runtime-enforcer/services/control/broker.h"
 
 namespace cordon::enforcer {
@@ -23,6 +24,24 @@ class Reloadable {
 
  protected:
   ~Reloadable() = default;
+};
+
+// A component that can save the sandbox's files.
+class Savable {
+ public:
+  struct SaveOrder {
+    std::string name;
+    std::string user;
+    int caller = -1;  // The client's socket, which lasts as long as `reply`.
+    std::function<llvm::Error(const control::Reply&)> reply;
+  };
+
+  // Nothing if the sandbox is not detached. Only otherwise may Save be called.
+  virtual std::optional<control::Recipe> Recall() const = 0;
+  virtual llvm::Error Save(SaveOrder order) = 0;
+
+ protected:
+  ~Savable() = default;
 };
 
 // `network` is null if the run has no gateway.

@@ -15,6 +15,7 @@
 #include "runtime-enforcer/monitor/forwarding_hold.h"
 #include "runtime-enforcer/sandbox/file_view.h"
 #include "runtime-enforcer/services/egress/network_log.h"
+#include "runtime-enforcer/services/lapse/lapses.h"
 #include "runtime-enforcer/services/lapse/read_watch.h"
 #include "support/files.h"
 #include "support/packing.h"
@@ -34,14 +35,56 @@ constexpr auto kCauses = std::to_array<CauseText>({
     {"passed-in", "is one of the run's standard streams"},
     {"appeared", "appeared during the run, and may have been read before it could be watched"},
     {"lost-events", "may have been read, since the kernel dropped events"},
+    {"inherited", "was or may have been read by the run that this one follows"},
 });
 
-class LapseService : public Service, public ForwardingHold {
+// The part of the pattern before its first wildcard.
+std::string FixedPart(const Cover& rule, const Host& host) {
+  std::string fixed = ToOptional(host.Inside(rule.pattern)).value_or("/");
+  while (fixed.find_first_of("*?[\\") != std::string::npos) fixed = ParentOf(fixed);
+  return fixed;
+}
+
+// Two runs watch the same files of the host if this is the same.
+std::string WatchedFiles(const Cover& rule, const Host& host, const std::vector<MountStep>& steps) {
+  std::string text = ToOptional(host.Inside(rule.pattern)).value_or("");
+  const std::string fixed = FixedPart(rule, host);
+  for (const MountStep& step : steps) {
+    if (step.kind == MountStep::Kind::kBind && !step.origin.file.empty() &&
+        (IsWithin(fixed, step.target) || IsWithin(step.target, fixed)))
+      text += " " + Quoted(step.source) + " at " + Quoted(step.target);
+  }
+  return text;
+}
+
+class LapseService : public Service, public ForwardingHold, public Lapses {
  public:
   LapseService(const Host& host, const MountTable& table, const std::vector<MountStep>& steps)
       : watch_(host, table, steps) {}
 
-  ReadWatch& watch() { return watch_; }
+  // Same result as ReadWatch::Add.
+  llvm::Expected<bool> Add(const Cover& rule, std::string watched_files) {
+    patterns_.push_back({rule.pattern.ToString(), std::move(watched_files)});
+    return watch_.Add(rule);
+  }
+
+  llvm::Expected<ReadHistory> History() override {
+    CORDON_TRY(CatchUp());
+    ReadHistory history{.read = read_};
+    for (const auto& [pattern, files] : patterns_) {
+      if (!read_.contains(pattern)) history.unread.push_back(files);
+    }
+    return history;
+  }
+
+  void Inherit(const ReadHistory& history) override {
+    for (size_t i = 0; i < patterns_.size(); ++i) {
+      const auto& [pattern, files] = patterns_[i];
+      const auto read = history.read.find(pattern);
+      if (read != history.read.end()) watch_.Inherit(i, read->second);
+      if (!llvm::is_contained(history.unread, files)) watch_.Inherit(i, pattern);
+    }
+  }
 
   llvm::Error Begin(LiveRun& run) override {
     run_ = &run;
@@ -55,8 +98,8 @@ class LapseService : public Service, public ForwardingHold {
   }
 
   llvm::Error OnWorkloadReady(pid_t /*process*/) override {
-    if (watch_.events().fd() < 0 || std::exchange(is_watching_, true))
-      return llvm::Error::success();
+    if (watch_.events().fd() < 0) return CatchUp();  // It may have inherited lapses.
+    if (std::exchange(is_watching_, true)) return llvm::Error::success();
     watch_.Start();
     run_->Watch(watch_.events().fd(), POLLIN, [this] { return CatchUp(); });
     return CatchUp();
@@ -105,6 +148,7 @@ class LapseService : public Service, public ForwardingHold {
     const CauseText& cause = kCauses.at(static_cast<size_t>(read.cause));
     const std::string rule = read.rule.origin.ToString();
     const std::string pattern = read.rule.pattern.ToString();
+    read_.emplace(pattern, read.file);
     summary_ += "cordon: " + Printable(rule) + ": what is granted until " + Quoted(pattern) +
                 " is read has lapsed: " + Quoted(read.file) + " " + cause.text + "\n";
     audit::Event event = LapseEvent(rule, read.file, {});
@@ -114,11 +158,18 @@ class LapseService : public Service, public ForwardingHold {
   }
 
   void Stop() {
-    run_->Unwatch(watch_.events().fd());
+    if (is_watching_) run_->Unwatch(watch_.events().fd());
     watch_.events().Stop();
   }
 
+  struct Pattern {
+    std::string text;
+    std::string watched_files;
+  };
+
   ReadWatch watch_;
+  std::vector<Pattern> patterns_;
+  std::map<std::string, std::string> read_;
   LiveRun* run_ = nullptr;
   bool is_watching_ = false;
   UniqueFd to_gateway_;
@@ -161,8 +212,7 @@ llvm::Error RefuseUnwatchable(const Policy& policy, const Cover& rule, const Hos
 // parent's pattern may be meant for other projects.
 llvm::Error RefuseMisspelt(const Cover& rule, const Host& host,
                            const std::vector<MountStep>& steps) {
-  std::string fixed = ToOptional(host.Inside(rule.pattern)).value_or("/");
-  while (fixed.find_first_of("*?[\\") != std::string::npos) fixed = ParentOf(fixed);
+  const std::string fixed = FixedPart(rule, host);
   const std::optional<std::string> on_host = HostPathOf(steps, fixed);
   struct stat status;
   if (rule.origin.policy != 0 || !on_host || Providing(steps, fixed).is_kept ||
@@ -181,7 +231,7 @@ llvm::Error AddLapseService(const Policy& policy, const Host& host, const MountT
   if (rules.empty()) return llvm::Error::success();
   auto service = std::make_unique<LapseService>(host, table, steps);
   for (const Cover& rule : rules) {
-    CORDON_ASSIGN(const bool has_watch, service->watch().Add(rule));
+    CORDON_ASSIGN(const bool has_watch, service->Add(rule, WatchedFiles(rule, host, steps)));
     CORDON_TRY(At(rule.origin, RefuseUnwatchable(policy, rule, host, has_watch)));
     CORDON_TRY(At(rule.origin, RefuseMisspelt(rule, host, steps)));
   }

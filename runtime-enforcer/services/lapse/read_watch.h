@@ -22,9 +22,10 @@ class ReadWatch {
   struct Read {
     enum class Cause {
       kOpened,
-      kPassedIn,   // It is one of the run's standard streams.
-      kAppeared,   // It is new, and could not be watched from its start.
-      kLostEvents  // The kernel's queue overflowed.
+      kPassedIn,    // It is one of the run's standard streams.
+      kAppeared,    // It is new, and could not be watched from its start.
+      kLostEvents,  // The kernel's queue overflowed.
+      kInherited,   // The run began from a snapshot that may hold its content.
     };
     Cover rule;
     std::string file;  // As the workload sees it.
@@ -39,6 +40,11 @@ class ReadWatch {
 
   // Forgets the opens so far, which cannot be the workload's.
   void Start();
+
+  // Counts the pattern that was added as number `index` as read.
+  void Inherit(size_t index, const std::string& file) {
+    Spend(patterns_.at(index), file, Read::Cause::kInherited);
+  }
 
   // The first read for each pattern, once.
   std::vector<Read> Take();

@@ -3,14 +3,16 @@ cordon_library(overlay
     bases.cpp
     change_set.cpp
     git_refs.cpp
+    guards.cpp
     kept_runs.cpp
     overlay_service.cpp
     own_files.cpp
+    saved_layers.cpp
     scan.cpp
     size_watch.cpp
     stand_ins.cpp
     survey.cpp
-  PUBLIC cordon::limits cordon::monitor
+  PUBLIC cordon::limits cordon::monitor cordon::saved_files
   PRIVATE cordon::admission)
 
 cordon_test(overlay SOURCES overlay_test.cpp LINK cordon::overlay)

@@ -13,6 +13,8 @@
 #include "audit/store/layout.h"
 #include "runtime-enforcer/sandbox/host.h"
 #include "runtime-enforcer/services/overlay/bases.h"
+#include "runtime-enforcer/services/overlay/kept_runs.h"
+#include "runtime-enforcer/services/overlay/saved_layers.h"
 #include "runtime-enforcer/services/overlay/scan.h"
 #include "support/files.h"
 #include "support/folders.h"
@@ -106,6 +108,7 @@ llvm::Error SaveList(const std::vector<Change>& changes, const std::string& file
 }
 
 llvm::Error ScanCopies(ChangeSet& set) {
+  CORDON_TRY(AbsorbSavedLayers(set));
   std::vector<Change> earlier;
   if (audit::Exists(EarlierFile(set))) {
     CORDON_ASSIGN(earlier, ReadList(set, EarlierFile(set)));
@@ -142,8 +145,28 @@ std::string_view Change::Name() const {
   return after.exists() ? "modified" : "deleted";
 }
 
+void WriteGuards(JsonWriter& json, const std::vector<Guard>& guards) {
+  json.BeginArray("guards");
+  for (const Guard& guard : guards) {
+    json.BeginObject().String("verb", guard.verb).String("folder", guard.folder);
+    json.String("glob", guard.glob).String("rule", guard.rule).EndObject();
+  }
+  json.EndArray();
+}
+
+std::vector<Guard> ReadGuards(const LightJsonObject& json) {
+  std::vector<Guard> guards;
+  for (const LightJsonObject& guard : json.Objects("guards")) {
+    guards.push_back(
+        {guard.Bytes("verb"), guard.Bytes("folder"), guard.Bytes("glob"), guard.Bytes("rule")});
+  }
+  return guards;
+}
+
+std::string ChangeSet::Store() const { return ParentOf(ParentOf(folder)); }
+
 std::string ChangeSet::Upper(size_t overlay) const {
-  return folder + "/" + std::to_string(overlay) + "/upper";
+  return (stacked ? stacked->folder.path() : folder) + "/" + std::to_string(overlay) + "/upper";
 }
 
 std::string ChangeSet::CopyOf(size_t overlay, const std::string& path) const {
@@ -195,10 +218,9 @@ llvm::Error ReadStart(ChangeSet& set) {
   set.continues = json.Strings("continues");
   set.overlays = ReadViews(json, "overlays");
   set.views = ReadViews(json, "views");
-  for (const LightJsonObject& guard : json.Objects("guards")) {
-    set.guards.push_back(
-        {guard.Bytes("verb"), guard.Bytes("folder"), guard.Bytes("glob"), guard.Bytes("rule")});
-  }
+  for (const LightJsonObject& saved : json.Objects("saved"))
+    set.saved.push_back(saved.Strings("layers"));
+  set.guards = ReadGuards(json);
   for (const LightJsonObject& pin : json.Objects("pins")) {
     set.pins.push_back({pin.Bytes("git_folder"),
                         {pin.Bytes("branch"), pin.Bytes("commit")},
@@ -217,12 +239,11 @@ llvm::Error SaveStart(const ChangeSet& set) {
   json.Number("resumed_ns", set.resumed).Strings("continues", set.continues);
   WriteViews(json, "overlays", set.overlays);
   WriteViews(json, "views", set.views);
-  json.BeginArray("guards");
-  for (const Guard& guard : set.guards) {
-    json.BeginObject().String("verb", guard.verb).String("folder", guard.folder);
-    json.String("glob", guard.glob).String("rule", guard.rule).EndObject();
-  }
-  json.EndArray().BeginArray("pins");
+  json.BeginArray("saved");
+  for (const snapshot::LayerIds& layers : set.saved)
+    json.BeginObject().Strings("layers", layers).EndObject();
+  WriteGuards(json.EndArray(), set.guards);
+  json.BeginArray("pins");
   for (const PinnedRepository& pin : set.pins) {
     json.BeginObject().String("git_folder", pin.git_folder).String("branch", pin.head.branch);
     json.StringMap("refs", pin.refs).String("config_digest", pin.config_digest);
@@ -242,6 +263,24 @@ llvm::Error Conclude(ChangeSet& set) {
     return error == ENOSPC || error == EDQUOT ? llvm::Error::success()
                                               : SysError("write", ChangesFile(set), error);
   SaveBases(set);
+  return llvm::Error::success();
+}
+
+// These files are replaced and never edited, so a link is as good as a copy.
+llvm::Error ShareStart(const std::string& from, const std::string& to) {
+  std::vector<std::string> names = {"earlier.jsonl", "bases.jsonl"};
+  if (const auto indexes = ToOptional(ListFolder(from + "/indexes"))) {
+    CORDON_TRY(MakeDirectories(to + "/indexes", audit::kFolderMode));
+    for (const FolderEntry& index : *indexes) names.push_back("indexes/" + index.name);
+  }
+  names.emplace_back("run.json");  // Last, so that it fails if `from` has been removed meanwhile.
+  for (const std::string& name : names) {
+    const std::string file = ChildOf(from, name);
+    if (::link(file.c_str(), ChildOf(to, name).c_str()) != 0 &&
+        (errno != ENOENT || &name == &names.back())) {
+      return SysError("make a link to", file);
+    }
+  }
   return llvm::Error::success();
 }
 

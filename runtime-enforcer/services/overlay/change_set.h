@@ -8,16 +8,23 @@
 //   bases.jsonl    see bases.h
 //   indexes/       each pinned repository's index, from when the work began
 //   launch/        what only a run that is going on needs
+//
+// A run that began from a snapshot has that snapshot's layers beneath its copies. The first command
+// that reads its changes copies those files into N/upper, so that no other code needs to know.
 #pragma once
 
 #include <sys/types.h>
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "audit/journal/json_reader.h"
+#include "audit/journal/json_writer.h"
 #include "runtime-enforcer/services/overlay/git_refs.h"
+#include "runtime-enforcer/services/snapshot/files/layers.h"
 #include "support/error.h"
 #include "support/unique_fd.h"
 
@@ -69,7 +76,14 @@ struct Guard {
   bool operator==(const Guard&) const = default;
 };
 
+// As the member "guards" of an object.
+void WriteGuards(audit::JsonWriter& json, const std::vector<Guard>& guards);
+std::vector<Guard> ReadGuards(const audit::LightJsonObject& json);
+
+struct WorkFolder;
+
 struct ChangeSet {
+  std::string Store() const;
   std::string Upper(size_t overlay) const;
   // Where the copy of the host's `path` is, or would be.
   std::string CopyOf(size_t overlay, const std::string& path) const;
@@ -89,6 +103,9 @@ struct ChangeSet {
   std::vector<Guard> guards;
   std::vector<PinnedRepository> pins;
   std::vector<Change> changes;  // Sorted by path, so each folder is before what it holds.
+  // For each overlay, the layers of a snapshot that lie beneath its copies. Or else empty.
+  std::vector<snapshot::LayerIds> saved;
+  std::shared_ptr<WorkFolder> stacked;  // Stands in for the copies, while such a run is going on.
 };
 
 // Refuses a set whose run is going on, and waits a while for another command. Reads none of it.
@@ -105,6 +122,9 @@ llvm::Error SaveChanges(const ChangeSet& set);
 // Scans the copies that a run has left, and saves the list. If the store is full the list is not
 // saved, and the next reader scans again.
 llvm::Error Conclude(ChangeSet& set);
+
+// Gives the folder `to` what the set in `from` knows of the host as it was when the work began.
+llvm::Error ShareStart(const std::string& from, const std::string& to);
 
 // Makes the list that of the earlier runs, for a run that is about to change the copies.
 llvm::Error Reopen(const ChangeSet& set);

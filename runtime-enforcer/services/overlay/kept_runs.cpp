@@ -30,7 +30,7 @@ void SweepKilledRun(const std::string& folder) {
   if (!audit::Exists(set.LaunchFolder())) return;
   set.lock = LockFolder(folder, LOCK_EX | LOCK_NB);
   if (!set.lock || llvm::errorToBool(ReadStart(set))) return;
-  bool has_copies = false;
+  bool has_copies = !set.saved.empty();
   for (size_t i = 0; i < set.overlays.size(); ++i) {
     const auto copies = ToOptional(ListFolder(set.Upper(i)));
     has_copies = has_copies || !copies || !copies->empty();

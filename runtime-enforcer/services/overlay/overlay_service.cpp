@@ -17,6 +17,7 @@
 #include "runtime-enforcer/sandbox/host.h"
 #include "runtime-enforcer/sandbox/identity.h"
 #include "runtime-enforcer/services/overlay/kept_runs.h"
+#include "runtime-enforcer/services/overlay/saved_layers.h"
 #include "runtime-enforcer/services/overlay/scan.h"
 #include "runtime-enforcer/services/overlay/size_watch.h"
 #include "runtime-enforcer/services/overlay/stand_ins.h"
@@ -57,7 +58,8 @@ void AddIfNew(std::vector<T>& list, const T& item) {
 
 class OverlayService : public Service {
  public:
-  explicit OverlayService(std::string continues) : continues_(std::move(continues)) {}
+  OverlayService(std::string continues, std::optional<SavedOverlays> saved)
+      : continues_(std::move(continues)), saved_(std::move(saved)) {}
 
   ~OverlayService() override {
     if (!named_ && !earlier_run_.empty()) llvm::consumeError(RemoveTree(set_.LaunchFolder()));
@@ -74,6 +76,7 @@ class OverlayService : public Service {
       CORDON_ASSIGN(fresh_, overlay::WorkFolder::Make(changes));
       set_.folder = fresh_.folder.path();
       set_.started = set_.resumed;
+      if (saved_) CORDON_TRY(StartFromSnapshot());
     } else {
       setup.start.labels[kContinuesLabel] = earlier_run_;
     }
@@ -120,14 +123,21 @@ class OverlayService : public Service {
   llvm::Error Finish(audit::RunEnd& end) override {
     if (!named_) return llvm::Error::success();
     for (SizeWatch& watch : sizes_) CORDON_TRY(watch.Finish(end.outcome));
-    CORDON_TRY(overlay::Conclude(set_));
+    if (saved_) {
+      // The record names the snapshot, so it lists only what this run has changed.
+      CORDON_TRY(RemoveTree(set_.LaunchFolder()));
+      CORDON_ASSIGN(set_.changes, overlay::ScanOwnChanges(set_));
+    } else {
+      CORDON_TRY(overlay::Conclude(set_));
+    }
     std::vector<audit::ChangeFacts>& facts = end.changes.emplace();
     for (const overlay::Change& change : set_.changes) {
       const overlay::View& view = set_.overlays[change.overlay];
       facts.push_back({view.target, Rebase(change.path, view.source, "/").substr(1),
                        std::string(change.Name()), change.after.digest});
     }
-    return set_.changes.empty() ? overlay::RemoveKept(set_.folder) : llvm::Error::success();
+    return set_.changes.empty() && !saved_ ? overlay::RemoveKept(set_.folder)
+                                           : llvm::Error::success();
   }
 
   std::string Summary() const override { return notes_; }
@@ -176,6 +186,16 @@ class OverlayService : public Service {
     return RemoveTree(set_.LaunchFolder());
   }
 
+  // The times stay those of the saved run, so that `apply` sees what the host has changed since.
+  llvm::Error StartFromSnapshot() {
+    CORDON_TRY(overlay::ShareStart(saved_->start, set_.folder));
+    CORDON_TRY(overlay::ReadStart(set_));
+    set_.continues.clear();
+    set_.saved = saved_->layers;
+    if (set_.saved.size() == set_.overlays.size()) return llvm::Error::success();
+    return SysError("read", saved_->start, EBADMSG);
+  }
+
   llvm::Error PrepareLaunch(const std::vector<std::string>& sources) {
     CORDON_TRY(MakeDirectories(set_.LaunchFolder(), audit::kFolderMode));
     for (const std::string& source : sources) {
@@ -203,6 +223,7 @@ class OverlayService : public Service {
 
   std::string continues_;    // As the user named it.
   std::string earlier_run_;  // Its id, if it had changes.
+  std::optional<SavedOverlays> saved_;
   overlay::WorkFolder fresh_;
   overlay::ChangeSet set_;
   const audit::RunStart* start_ = nullptr;
@@ -245,8 +266,10 @@ llvm::Error CheckContinuable(const Policy& policy, const std::string& continues)
   return MakeError("--continue needs a policy with an `overlay` mount");
 }
 
-llvm::Error AddOverlayServices(const Job& job, const std::string& continues, Services& services) {
-  if (HasOverlay(job.policy)) services.push_back(std::make_unique<OverlayService>(continues));
+llvm::Error AddOverlayServices(const Job& job, const std::string& continues,
+                               std::optional<SavedOverlays> saved, Services& services) {
+  if (HasOverlay(job.policy))
+    services.push_back(std::make_unique<OverlayService>(continues, std::move(saved)));
   return CheckContinuable(job.policy, continues);
 }
 

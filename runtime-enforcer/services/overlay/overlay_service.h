@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "runtime-enforcer/monitor/service.h"
 #include "runtime-enforcer/services/overlay/change_set.h"
 
@@ -16,8 +18,15 @@ bool HasOverlay(const Policy& policy);
 // Refuses to continue a run under a policy that has no overlay.
 llvm::Error CheckContinuable(const Policy& policy, const std::string& continues);
 
+// The overlays of a snapshot.
+struct SavedOverlays {
+  std::string start;  // A folder that ShareStart has filled.
+  std::vector<snapshot::LayerIds> layers;
+};
+
 // Adds nothing that the job does not need. `continues` is empty, or names the run whose changes the
 // overlays start with. This run takes them over once its command is about to start.
-llvm::Error AddOverlayServices(const Job& job, const std::string& continues, Services& services);
+llvm::Error AddOverlayServices(const Job& job, const std::string& continues,
+                               std::optional<SavedOverlays> saved, Services& services);
 
 }  // namespace cordon::enforcer

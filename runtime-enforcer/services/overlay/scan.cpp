@@ -10,6 +10,7 @@
 
 #include <climits>
 
+#include "runtime-enforcer/sandbox/host.h"
 #include "runtime-enforcer/services/overlay/own_files.h"
 #include "support/folders.h"
 #include "support/sha256.h"
@@ -22,6 +23,7 @@ using Type = FileState::Type;
 constexpr size_t kMaxPathBytes = 2048;  // Within an overlay.
 // Holes cost a workload nothing, and take seconds a gigabyte to hash.
 constexpr int64_t kMaxHoleBytes = int64_t{2} << 30;
+constexpr const char* kSpecialFile = "a pipe, socket or device";
 
 llvm::Expected<FileState> Describe(const std::string& path, const struct stat& status) {
   FileState state{.mode = status.st_mode & ALLPERMS};
@@ -49,9 +51,20 @@ llvm::Expected<FileState> Describe(const std::string& path, const struct stat& s
     state.digest = Hex(digest);
   } else {
     state.type = Type::kOther;
-    state.text = "a pipe, socket or device";
+    state.text = kSpecialFile;
   }
   return state;
+}
+
+// A file with holes has another kind of digest in a snapshot, so a copy of it always differs.
+FileState DescribeSaved(const snapshot::Entry& entry) {
+  using Saved = snapshot::Entry::Type;
+  if (!entry.exists()) return {};
+  if (entry.type == Saved::kFile) return {Type::kFile, entry.mode, entry.size, entry.content};
+  if (entry.type == Saved::kLink)
+    return {Type::kLink, entry.mode, 0, Sha256Hex(entry.content), entry.content};
+  if (entry.is_folder()) return {Type::kFolder, entry.mode};
+  return {.type = Type::kOther, .mode = entry.mode, .text = kSpecialFile};
 }
 
 // A folder that was removed and made again shows nothing of the host's.
@@ -65,7 +78,9 @@ bool IsOpaque(const std::string& folder) {
 
 class Scanner {
  public:
-  Scanner(const ChangeSet& set, const std::vector<Change>& earlier) : set_(set) {
+  Scanner(const ChangeSet& set, const std::vector<Change>& earlier,
+          std::span<const snapshot::Tree> beneath)
+      : set_(set), beneath_(beneath) {
     for (const Change& change : earlier) earlier_[{change.overlay, change.path}] = &change;
   }
 
@@ -84,9 +99,31 @@ class Scanner {
     bool raced = false;     // Whether the host moved a folder above into place during the run.
   };
 
+  std::string Within(const Place& place) const {
+    return enforcer::Rebase(place.host, set_.overlays[overlay_].source, "/");
+  }
+
+  void AddSavedNames(const Place& folder, std::map<std::string, bool>& names) const {
+    const snapshot::Tree& tree = beneath_[overlay_];
+    const std::string prefix = ChildOf(Within(folder), "");
+    for (auto at = tree.lower_bound(prefix); at != tree.end() && at->first.starts_with(prefix);
+         ++at) {
+      if (at->first.find('/', prefix.size()) == std::string::npos) names[LeafOf(at->first)] = false;
+    }
+  }
+
+  // Nothing if the snapshot leaves this path to the host.
+  std::optional<FileState> SavedState(const Place& place) const {
+    if (beneath_.empty() || snapshot::ShowsGround(beneath_[overlay_], Within(place)))
+      return std::nullopt;
+    const auto found = beneath_[overlay_].find(Within(place));
+    return found == beneath_[overlay_].end() ? FileState() : DescribeSaved(found->second.entry);
+  }
+
   llvm::Error VisitFolder(const Place& folder) {
     std::map<std::string, bool> has_copy;
     if (folder.replaced) {
+      if (!beneath_.empty()) AddSavedNames(folder, has_copy);
       // If the host has no folder here, nothing was lost; if it is unreadable, applying says so.
       llvm::Expected<std::vector<FolderEntry>> entries = ListOwn(folder.host);
       if (entries) {
@@ -115,7 +152,9 @@ class Scanner {
       CORDON_ASSIGN(change.after, DescribeCopy(place.copy));
     }
     CORDON_ASSIGN(const std::optional<struct stat> status, StatusOf(place.host));
-    if (status) {
+    if (std::optional<FileState> saved = SavedState(place)) {
+      change.before = std::move(*saved);
+    } else if (status) {
       CORDON_ASSIGN(change.before, Describe(place.host, *status));
       const int64_t changed = Nanoseconds(status->st_ctim);
       // A new entry moves both times of a folder; a rename or chmod of it moves only one.
@@ -164,6 +203,7 @@ class Scanner {
   }
 
   const ChangeSet& set_;
+  std::span<const snapshot::Tree> beneath_;
   std::map<std::pair<size_t, std::string>, const Change*> earlier_;
   size_t overlay_ = 0;
   int64_t holes_ = 0;
@@ -188,8 +228,9 @@ bool ShowsHost(const ChangeSet& set, size_t overlay, const std::string& path) {
   return true;
 }
 
-llvm::Expected<std::vector<Change>> Scan(const ChangeSet& set, const std::vector<Change>& earlier) {
-  return Scanner(set, earlier).Run();
+llvm::Expected<std::vector<Change>> Scan(const ChangeSet& set, const std::vector<Change>& earlier,
+                                         std::span<const snapshot::Tree> beneath) {
+  return Scanner(set, earlier, beneath).Run();
 }
 
 }  // namespace cordon::overlay

@@ -2,6 +2,7 @@
 // layer, so no link is followed, no pipe is opened, and the work is bounded by the disk it used.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,9 @@ llvm::Expected<FileState> StateOf(const std::string& path);
 bool ShowsHost(const ChangeSet& set, size_t overlay, const std::string& path);
 
 // `earlier` is the list from before the last run. It knows what the host had when those paths were
-// first changed.
-llvm::Expected<std::vector<Change>> Scan(const ChangeSet& set, const std::vector<Change>& earlier);
+// first changed. `beneath` may have a snapshot's files for each overlay, which then count as the
+// host's.
+llvm::Expected<std::vector<Change>> Scan(const ChangeSet& set, const std::vector<Change>& earlier,
+                                         std::span<const snapshot::Tree> beneath = {});
 
 }  // namespace cordon::overlay

@@ -8,10 +8,10 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "audit/store/layout.h"
 #include "runtime-enforcer/sandbox/host.h"
 #include "runtime-enforcer/sandbox/mount_step.h"
 #include "runtime-enforcer/services/overlay/own_files.h"
+#include "runtime-enforcer/services/overlay/saved_layers.h"
 #include "runtime-enforcer/services/overlay/survey.h"
 #include "support/files.h"
 #include "support/folders.h"
@@ -58,7 +58,7 @@ class StandIns {
     for (size_t i = 0; i < set_.overlays.size(); ++i) {
       if (!IsWithin(git_folder, set_.overlays[i].source)) continue;
       for (const char* const name : names) {
-        if (audit::Exists(set_.CopyOf(i, ChildOf(git_folder, name)))) return true;
+        if (HasCopy(set_, i, ChildOf(git_folder, name))) return true;
       }
     }
     return false;

@@ -1,4 +1,4 @@
-#include "runtime-enforcer/commands/changes/guards.h"
+#include "runtime-enforcer/services/overlay/guards.h"
 
 #include <llvm/ADT/STLExtras.h>
 

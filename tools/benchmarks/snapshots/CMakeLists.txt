@@ -1,0 +1,1 @@
+cordon_bench(snapshots SOURCES ../run/contest.cpp snapshots_bench.cpp)
