@@ -95,6 +95,7 @@ void Observer::LookAt(UniqueFd root) {
 
 llvm::Error Observer::OnChildEnded(pid_t child, int /*status*/) {
   programs_.Forget(child);
+  executing_.erase(child);
   return llvm::Error::success();
 }
 
@@ -116,6 +117,7 @@ llvm::Error Observer::Finish(audit::RunEnd& end) {
 }
 
 llvm::Expected<std::optional<int>> Observer::OnCall(pid_t thread, SyscallProbe& probe) {
+  executing_.erase(thread);
   const PathCall* const call = FindPathCall(probe.number);
   if (call == nullptr) return std::nullopt;
   CORDON_TRY(CatchUp());
@@ -129,6 +131,20 @@ llvm::Expected<std::optional<int>> Observer::OnCall(pid_t thread, SyscallProbe& 
       renames_->Prepare(*view_, gate_, allowed_paths_[1], allowed_paths_[0]);
   }
   return result;
+}
+
+llvm::Error Observer::OnReturned(pid_t thread, bool failed) {
+  if (!executing_.contains(thread)) return gate_->OnReturned(thread, failed);
+  tracee_->Choose(thread);
+  CORDON_TRY(ExamineExecution(thread));
+  executing_.erase(thread);
+  return llvm::Error::success();
+}
+
+llvm::Error Observer::ExamineExecution(pid_t thread) {
+  const auto found = executing_.find(thread);
+  if (found == executing_.end() || found->second.program.empty()) return llvm::Error::success();
+  return ExamineInterpreters(*found->second.call, std::exchange(found->second.program, {}));
 }
 
 bool Observer::WatchesOpens(const SyscallProbe& probe) const {
@@ -151,6 +167,7 @@ llvm::Error Observer::OnTrip(Trip& trip) {
   tracee_ = &trip;
   const ScopeExit restore([this] { tracee_ = &host_tracee_; });
   started_ |= trip.has_paths();  // Under a tracer, Cordon's own calls are stopped ones.
+  CORDON_TRY(ExamineExecution(trip.thread()));  // That may explain the trip.
   SyscallProbe probe = trip.probe();
   if (trip.has_paths()) CORDON_TRY(Inspect(call, probe, nullptr).takeError());
   const auto explains = [&](const std::string& path) { return IsWithin(path, trip.name()); };
@@ -332,7 +349,11 @@ llvm::Error Observer::Examine(const PathCall& call, Named named, const GateAnswe
   }
   if (answer.result.value_or(0) != 0) return llvm::Error::success();
   if (call.second) allowed_paths_.push_back(file.path);
-  if (intent == Intent::kExecute && file.exists) return ExamineInterpreters(call, file.path);
+  if (intent == Intent::kExecute && file.exists) {
+    if (!started_ || tracee_ != &host_tracee_) return ExamineInterpreters(call, file.path);
+    executing_[tracee_->thread()] = {&call, std::move(file.path)};
+    return llvm::Error::success();
+  }
   if (depth_ < FileAudit::kAll || intent == Intent::kLook || (!file.exists && !MayCreate(intent)))
     return llvm::Error::success();
   FileAccess access = Describe(call, std::move(file.path), intent);

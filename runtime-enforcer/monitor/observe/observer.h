@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -60,12 +61,12 @@ class Observer : public Service, public CallObserver, public Batcher {
   bool CallMayWait() const override { return may_wait_; }
   bool WatchesOpens(const SyscallProbe& probe) const override;
   bool WatchesReturn(pid_t thread, llvm::function_ref<bool()> has_own_descriptors) override {
-    return gate_ != nullptr && gate_->WatchesReturn(thread, has_own_descriptors);
+    return executing_.contains(thread) ||
+           (gate_ != nullptr && gate_->WatchesReturn(thread, has_own_descriptors));
   }
-  llvm::Error OnReturned(pid_t thread, bool failed) override {
-    return gate_->OnReturned(thread, failed);
-  }
+  llvm::Error OnReturned(pid_t thread, bool failed) override;
   llvm::Error OnExecuted(pid_t process) override {
+    executing_.erase(process);
     CORDON_TRY(CatchUp());
     started_ = true;
     return programs_.Record(process);
@@ -83,6 +84,11 @@ class Observer : public Service, public CallObserver, public Batcher {
     bool is_certain = false;
   };
 
+  struct Executing {
+    const PathCall* call = nullptr;
+    std::string program;  // Empty once its interpreters have been examined.
+  };
+
   bool Journals(Intent intent) const {
     return !started_ || depth_ >= (Writes(intent) ? FileAudit::kWrites : FileAudit::kDenied);
   }
@@ -97,6 +103,7 @@ class Observer : public Service, public CallObserver, public Batcher {
                                 const SyscallProbe& probe);
   llvm::Error Examine(const PathCall& call, Named named, const GateAnswer& answer);
   llvm::Error ExamineInterpreters(const PathCall& call, const std::string& program);
+  llvm::Error ExamineExecution(pid_t thread);
   llvm::Error ExamineAddress(const PathCall& call, const SyscallProbe& probe);
   FileAccess Describe(const PathCall& call, std::string path, Intent intent) const;
   llvm::Error Suspect(const FileAccess& access, const std::string& written) const;
@@ -119,6 +126,8 @@ class Observer : public Service, public CallObserver, public Batcher {
   FileLog files_;
   LoopbackTries loopback_;
   ExecLog programs_;
+  // Threads inside an execve. Its interpreters matter only if it fails, and are slow to find.
+  std::map<pid_t, Executing> executing_;
   NameGate* gate_ = nullptr;
   Tripwire* tripwire_ = nullptr;
   std::deque<std::string> examined_;  // The latest paths that a lookup may trip over.
