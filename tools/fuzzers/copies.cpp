@@ -34,7 +34,7 @@ void CheckResult(Exchange& exchange) {
 bool Answer(Exchange& exchange, std::string_view input) {
   for (const llvm::StringRef body : llvm::split(input, kBreak)) {
     while (exchange.state() == Exchange::State::kGoing && exchange.Produce())
-      exchange.TakeOutgoing();
+      exchange.outgoing().clear();
     exchange.Receive(Pack(body.str()));
   }
   const bool is_done = exchange.state() == Exchange::State::kDone;

@@ -128,13 +128,12 @@ class CopyIn final : public CopyExchange {
   }
 
   bool Produce() override {
-    const uint64_t start = sent_bytes_;
-    for (size_t count = 0; count < kMaxMessagesInRound && sent_bytes_ - start < kDataBytes;
+    for (size_t count = 0; count < kMaxMessagesInRound && outgoing().size() < kDataBytes;
          ++count) {
       if (state() != State::kGoing) return false;
-      const std::optional<TreeMessage> message = source_->Next();
+      std::optional<TreeMessage> message = source_->Next();
       if (!message) return false;
-      Pass(*message);
+      Pass(std::move(*message));
     }
     return true;
   }
@@ -182,15 +181,13 @@ class CopyIn final : public CopyExchange {
     archive_->damage().empty() ? Fail(failure, "") : Fail(failure.error, archive_->damage());
   }
 
-  void Pass(const TreeMessage& message) {
+  void Pass(TreeMessage message) {
     std::visit(
-        [&]<typename Message>(const Message& each) {
+        [&]<typename Message>(Message& each) {
           const bool is_admitted = Admit(each);
           CORDON_CHECK(is_admitted, "the host's own readers make a sound tree");
-          if constexpr (std::is_same_v<Message, Entry>) sent_bytes_ += each.data.bytes.size();
-          if constexpr (std::is_same_v<Message, Data>) sent_bytes_ += each.bytes.size();
           if constexpr (std::is_same_v<Message, Failure>) FailOnHost(each);
-          if (state() == State::kGoing) Send(each);
+          if (state() == State::kGoing) Send(std::move(each));
         },
         message);
   }
@@ -216,7 +213,6 @@ class CopyIn final : public CopyExchange {
   UniqueFd folder_;
   std::unique_ptr<TreeSource> source_;
   const TarReader* archive_ = nullptr;
-  uint64_t sent_bytes_ = 0;
 };
 
 class CopyOut final : public CopyExchange {

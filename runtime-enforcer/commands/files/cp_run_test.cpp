@@ -221,14 +221,18 @@ cordon: left out 'w/a/copy', which is the destination
 }
 
 TEST_CASE("an interrupted copy leaves the old file, no draft, and a line in the journal") {
-  Site site = Site::ForEachUser();
+  const std::string level = GENERATE("namespace", "gvisor");
+  CORDON_NEEDS_LEVEL(level);
+  Site site = Site::ForThisUser();
   site.Write("w/f", "old\n");
-  AtLevel(site, "namespace");
+  AtLevel(site, level);
+  // gVisor has no files without a name.
+  site.options.env["DRAFT"] = level == "gvisor" ? ".cordon-*" : "/proc/[0-9]*/fd/4";
   CHECK(Beside(site, R"(
       mkfifo pipe
       for signal in TERM KILL; do
         $cordon cp /dev/stdin last:f < pipe & exec 3> pipe; echo new >&3
-        until grep -qs new w/.cordon-*; do sleep 0.01; done
+        inside "until grep -qs new $DRAFT; do sleep 0.01; done"
         kill -$signal $!; wait $! || echo $?; exec 3>&-
         for try in $(seq 500); do ls w/.cordon-* > /dev/null 2>&1 || break; sleep 0.01; done
         cat w/f; ls -A w

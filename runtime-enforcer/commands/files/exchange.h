@@ -37,7 +37,8 @@ class Exchange {
 
   State state() const { return state_; }
   Result& result() { return result_; }
-  std::string TakeOutgoing() { return std::exchange(outgoing_.bytes(), {}); }
+  // The caller clears it once it is sent. A new buffer for each part would halve a copy's speed.
+  std::string& outgoing() { return outgoing_.bytes(); }
   std::vector<Transfer> TakeTransfers() { return std::exchange(transfers_, {}); }
 
  protected:

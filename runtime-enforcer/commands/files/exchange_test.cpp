@@ -40,7 +40,7 @@ Result Converse(Exchange& exchange, rlim_t max_file_bytes = RLIM_INFINITY) {
   std::string bytes(1 << 16, '\0');
   while (exchange.state() == Exchange::State::kGoing) {
     if (unsent.empty()) exchange.Produce();
-    unsent += exchange.TakeOutgoing();
+    unsent += std::exchange(exchange.outgoing(), {});
     pollfd wait{sockets.near.get(), static_cast<short>(unsent.empty() ? POLLIN : POLLIN | POLLOUT)};
     REQUIRE(::poll(&wait, 1, 30'000) == 1);
     unsent.erase(0, std::max<ssize_t>(SendWithDescriptors(wait.fd, unsent, {}), 0));

@@ -113,10 +113,11 @@ class Driver final : public FileCall {
     const bool has_more =
         exchange_->state() == State::kGoing && queued() == 0 && exchange_->Produce();
     JournalTransfers();
-    const std::string outgoing = exchange_->TakeOutgoing();
+    std::string& outgoing = exchange_->outgoing();
     const bool must_kill = exchange_->state() == State::kStopped || is_cancelled_;
     if (!outgoing.empty() && !must_kill)
       pipes_ ? pipes_->Write(outgoing) : client_->Write(outgoing);
+    outgoing.clear();
     if (exchange_->state() != State::kGoing && !std::exchange(has_ended_input_, true)) {
       if (must_kill) {
         client_->Cancel();

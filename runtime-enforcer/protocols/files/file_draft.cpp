@@ -48,23 +48,33 @@ bool SetModified(int file, timespec modified) {
 
 int FileDraft::Open(mode_t mode) {
   mode_ = mode;
-  const bool has_choice = in_place_ == InPlace::kIfNeeded;
   // In a read-only folder, the denial should name the file and not a draft.
-  if (in_place_ >= InPlace::kAlways || (has_choice && IsReadOnly(folder_))) return OpenInPlace();
-  std::optional<std::string> draft = MakeUnderDraftName([&](const char* name) {
-    file_.Reset(::openat(folder_, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (in_place_ >= InPlace::kAlways || (in_place_ == InPlace::kIfNeeded && IsReadOnly(folder_)))
+    return OpenInPlace();
+  file_.Reset(::openat(folder_, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, mode));
+  return file_ ? 0 : OpenNamed();
+}
+
+int FileDraft::OpenNamed() {
+  const auto create = [this](const char* name) {
+    file_.Reset(::openat(folder_, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode_));
     return static_cast<bool>(file_);
-  });
-  if (!draft) {
-    const bool is_refused = errno == EACCES || errno == EROFS || errno == EPERM;
-    return has_choice && is_refused ? OpenInPlace() : errno;
-  }
-  draft_ = std::move(*draft);
+  };
+  if (NameDraft(create)) return 0;
+  const bool is_refused = errno == EACCES || errno == EROFS || errno == EPERM;
+  return in_place_ == InPlace::kIfNeeded && is_refused ? OpenInPlace() : errno;
+}
+
+bool FileDraft::NameDraft(const std::function<bool(const char* name)>& make) {
+  std::optional<std::string> name = MakeUnderDraftName(make);
+  if (!name) return false;
+  draft_ = std::move(*name);
   latest_draft = this;
-  return 0;
+  return true;
 }
 
 int FileDraft::OpenInPlace() {
+  is_in_place_ = true;
   const int flags = O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC |
                     (in_place_ == InPlace::kAppend ? O_APPEND : 0);
   file_.Reset(::openat(folder_, name_.c_str(), flags, mode_));
@@ -72,7 +82,7 @@ int FileDraft::OpenInPlace() {
 }
 
 int FileDraft::Write(std::string_view bytes) {
-  if (draft_.empty()) {
+  if (is_in_place_) {
     held_ += bytes;
     if (held_.size() <= kMaxWaitingBytes) return 0;
     written_ += std::ssize(held_);
@@ -87,9 +97,17 @@ int FileDraft::Write(std::string_view bytes) {
 }
 
 int FileDraft::Commit(std::optional<timespec> modified) {
-  if (!draft_.empty()) {
+  if (!is_in_place_) {
     if (ends_in_hole_ && ::ftruncate(fd(), written_) != 0) return errno;
     if (modified && !SetModified(fd(), *modified)) return errno;
+    const auto link = [this](const char* name) {
+      const std::string own = "/proc/self/fd/" + std::to_string(fd());
+      return ::linkat(AT_FDCWD, own.c_str(), folder_, name, AT_SYMLINK_FOLLOW) == 0;
+    };
+    if (draft_.empty() && !NameDraft(link)) {
+      const int error = Reopen(&FileDraft::OpenNamed);
+      return error != 0 ? error : Commit(modified);
+    }
     if (::renameat(folder_, draft_.c_str(), folder_, name_.c_str()) == 0) {
       latest_draft = nullptr;
       draft_.clear();
@@ -99,18 +117,20 @@ int FileDraft::Commit(std::optional<timespec> modified) {
     // The name is a mount point, or is another user's in a sticky folder.
     const bool is_fixed = errno == EBUSY || errno == EXDEV || errno == EPERM;
     if (in_place_ == InPlace::kNever || !is_fixed) return errno;
-    if (const int error = CopyIntoPlace()) return error;
+    if (const int error = Reopen(&FileDraft::OpenInPlace)) return error;
   }
   if (const int error = CommitInPlace()) return error;
   if (modified) SetModified(fd(), *modified);  // Only its owner may.
   return ::close(file_.Release()) == 0 ? 0 : errno;
 }
 
-int FileDraft::CopyIntoPlace() {
+int FileDraft::Reopen(int (FileDraft::*open)()) {
   const UniqueFd source = std::move(file_);
   RemoveDraft();
   written_ = 0;
-  if (const int error = OpenInPlace()) return error;
+  if (const int error = (this->*open)()) return error;
+  if (struct stat old; !is_in_place_ && ::fstat(source.get(), &old) == 0)
+    ::fchmod(fd(), old.st_mode & ACCESSPERMS);
   if (::lseek(source.get(), 0, SEEK_SET) < 0) return errno;
   while (const std::optional<std::string> bytes = ReadUpTo(source.get(), kDataBytes)) {
     if (bytes->empty()) return 0;

@@ -1,5 +1,6 @@
 // Writes a file so that readers see its old content or its new one. The content goes to a draft
-// beside the file, which then takes its name.
+// beside the file, which then takes its name. Where the file system allows, the draft has no name
+// of its own until it is whole, so that not even SIGKILL leaves a part of it behind.
 //
 // Some files cannot be replaced like that, such as one that is mounted by itself. Those are written
 // in place, but not before all of the content has come or 8 MiB of it are waiting.
@@ -46,16 +47,19 @@ class FileDraft {
   static void RemoveLatest();
 
  private:
+  int OpenNamed();
   int OpenInPlace();
+  bool NameDraft(const std::function<bool(const char* name)>& make);
+  int Reopen(int (FileDraft::*open)());  // And copies what was written.
   int CommitInPlace();
-  int CopyIntoPlace();
   void RemoveDraft();
 
   int folder_;
   std::string name_;
   InPlace in_place_;
   mode_t mode_ = 0;
-  std::string draft_;  // Empty if there is none.
+  bool is_in_place_ = false;
+  std::string draft_;  // Empty while the draft has no name.
   UniqueFd file_;
   off_t written_ = 0;
   bool ends_in_hole_ = false;
