@@ -14,7 +14,7 @@ TEST_CASE("a fork's record lists its own changes, and a review has the snapshot'
   const std::string fork = boxes.Start({"--from", "s"});
   boxes.In(fork, "echo fork >> a; rm n/gone; echo 4 > own; touch same");
   const std::string patch = Changes(site, "diff").out;
-  CHECK_THAT(patch, Has("+saved\n+fork\n") && Has("b/n/kept") && Has("-two") && !Has("gone"));
+  CHECK_THAT(patch, Has("+saved\n+fork\n") && Has("b/w/n/kept") && Has("-two") && !Has("gone"));
   CHECK(boxes.In(fork, "ls n") == "kept\n");
   boxes.Must({"stop", fork});
 
