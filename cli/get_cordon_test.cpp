@@ -123,6 +123,16 @@ TEST_CASE("a cordon on PATH wins, except over a release that the user asks for")
              Has("is released"));
 }
 
+TEST_CASE("a package carries this source's programs, whatever is on PATH or npm leaves behind") {
+  const Project project;
+  const std::string script = R"(program bin/cordon installed; PATH=$PWD/bin:$PATH
+    mkdir -p source/node_modules/$$; echo $$ > source/package-lock.json
+    prefix=$($get prefix); test -e $prefix/libexec/cordon/helper; $prefix/bin/cordon --version)";
+  CHECK_THAT(project.Shell(script).err, Has("is built from one"));
+  CHECK_THAT(project.Shell(script).err, Has("is built from one"));
+  CHECK(project.Work() == "build\n");
+}
+
 TEST_CASE("any other revision is built once, and again whenever its source changes") {
   const Project project;
   project.Do("program source/build/cordon stale; for i in 1 2 3 4; do $get path & done; wait");

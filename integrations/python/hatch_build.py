@@ -17,7 +17,9 @@ _PT_INTERP = 3
 def _needs_loader(elf: bytes) -> bool:
     (table,) = struct.unpack_from("<Q", elf, 32)
     size, count = struct.unpack_from("<HH", elf, 54)
-    return any(struct.unpack_from("<I", elf, table + i * size)[0] == _PT_INTERP for i in range(count))
+    return any(
+        struct.unpack_from("<I", elf, table + i * size)[0] == _PT_INTERP for i in range(count)
+    )
 
 
 def _platform_tag(prefix: Path) -> str:

@@ -28,6 +28,7 @@ held() {
   cordon=$1
   shift
   for change; do
+    # shellcheck disable=SC2016  # The shell inside expands $0.
     expect "held: $change" "$("$cordon" run -p agent.cordon --set workspace=. -- sh -c \
       'touch mine && { sh -c "$0" || echo "held: $0"; }' "$change" 2> /dev/null)"
   done
