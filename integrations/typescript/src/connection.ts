@@ -54,6 +54,7 @@ export class Connection {
       await connection.close();
       throw error;
     }
+    transport.onGreeted?.();
     return connection;
   }
 

@@ -12,6 +12,8 @@ export interface Transport {
   readonly ended: Promise<string>;
   /** Sets whether the transport keeps Node's event loop running. */
   keepAlive(wanted: boolean): void;
+  /** Called once the server has answered `hello`. */
+  onGreeted?(): void;
 }
 
 const KEPT_ERROR_TEXT = 4096;
@@ -30,11 +32,12 @@ export function spawnServer(chosen: string | undefined, flags: string[]): Transp
   const child = spawn(program, ["serve", ...flags], { detached: true });
   const pipes = [child.stdin, child.stdout, child.stderr].filter((pipe) => pipe instanceof Socket);
   let said = "";
+  let isGreeted = false;
   child.stdin.on("error", () => undefined); // `ended` reports why the server stopped reading.
-  // The sink `stderr` writes its alerts there.
+  // Alerts for the sink `stderr` are passed on. Why a server cannot start goes in the error alone.
   child.stderr.setEncoding("utf8").on("data", (text: string) => {
     said = (said + text).slice(-KEPT_ERROR_TEXT);
-    process.stderr.write(text);
+    if (isGreeted) process.stderr.write(text);
   });
   const ended = new Promise<string>((resolve) => {
     child.on("error", (error) => {
@@ -49,6 +52,10 @@ export function spawnServer(chosen: string | undefined, flags: string[]): Transp
     input: child.stdout,
     output: child.stdin,
     ended,
+    onGreeted() {
+      isGreeted = true;
+      if (said !== "") process.stderr.write(said);
+    },
     keepAlive(wanted) {
       for (const handle of [child, ...pipes]) handle[wanted ? "ref" : "unref"]();
     },

@@ -22,7 +22,7 @@ function isSigned(run: string): boolean {
 
 test("params and labels stay text, and closing returns the report of a signed run", async () => {
   const odd = `a "b" \${c}, --pool=9 [d]`;
-  const path = policy(`env { WORD = "\${word}" }`, "param word");
+  const path = policy(`env { set WORD = "\${word}" }`, "param word");
   const box = await Sandbox.create(path, { params: { word: odd }, labels: { job: odd } });
   assert.equal((await box.run(`printf %s "$WORD"; touch /usr/x`)).stdout, odd);
   const report = await box.close();
