@@ -18,7 +18,7 @@ struct Task {
 constexpr Task kTasks[] = {
     {"Write a policy", "init learn fix import check fmt lsp"},
     {"Review and ship a policy", "test explain diff compile sign verify"},
-    {"Run under a policy", "run exec cp mcp approve reload stop snapshot changes kept"},
+    {"Run under a policy", "run exec cp mcp serve approve reload stop snapshot changes kept"},
     {"Review what ran", "audit key"},
     {"Set up a host", "doctor vm manual complete"},
 };
@@ -66,6 +66,7 @@ constexpr std::string_view kExamples[] = {
     "cordon manual -o man1",
     "cordon mcp -p agent.cordon --keep-state",
     "cordon reload last -p agent.cordon",
+    "cordon serve -p agent.cordon --pool 4",
     "cordon sign bundle --expires 90d",
     "cordon snapshot save last --name ready",
     "cordon snapshot list",

@@ -25,17 +25,17 @@ namespace {
 
 constexpr size_t kRunIdBytes = 8;
 constexpr size_t kMaxReloads = 10000;
+constexpr size_t kMaxHeldEvents = 256;
 
-// Returns the policy's digest.
-llvm::Expected<std::string> KeepPolicy(const StorePaths& store, const std::string& json) {
-  std::string digest = Sha256Hex(json);
+llvm::Error KeepPolicy(const StorePaths& store, const std::string& json,
+                       const std::string& digest) {
   const std::string path = store.Policy(digest);
   // A power cut can leave the file empty or short, so check its size.
   struct stat status;
-  if (::stat(path.c_str(), &status) == 0 && status.st_size == std::ssize(json)) return digest;
+  if (::stat(path.c_str(), &status) == 0 && status.st_size == std::ssize(json))
+    return llvm::Error::success();
   CORDON_TRY(MakeDirectories(store.Policies(), kFolderMode));
-  CORDON_TRY(ReplaceFile(path, json, kFileMode));
-  return digest;
+  return ReplaceFile(path, json, kFileMode);
 }
 
 Event Lifecycle(const char* phase, int64_t call = 0) {
@@ -90,6 +90,8 @@ struct Recorder::State {
   std::vector<PolicyInForce> policies;
   std::function<void(const std::string&)> listener;
   int64_t calls = 0;
+  std::string first_policy_digest;
+  std::optional<std::vector<Event>> held;  // Present until the run is in the ledger.
 };
 
 llvm::Error Recorder::State::Enter(LedgerWriter& ledger, Time now) {
@@ -114,35 +116,61 @@ Recorder::~Recorder() = default;
 llvm::Expected<std::unique_ptr<Recorder>> Recorder::Begin(const std::string& store,
                                                           const RunStart& start,
                                                           std::function<Time()> clock) {
+  CORDON_ASSIGN(std::unique_ptr<Recorder> recorder, Reserve(store, start, std::move(clock)));
+  CORDON_TRY(recorder->Enter(start));
+  return recorder;
+}
+
+llvm::Expected<std::unique_ptr<Recorder>> Recorder::Reserve(const std::string& store,
+                                                            const RunStart& start,
+                                                            std::function<Time()> clock) {
   const StorePaths paths{store};
   CORDON_ASSIGN(SigningKey key, LoadOrCreateKey(paths));
-  CORDON_ASSIGN(const std::string policy_digest, KeepPolicy(paths, start.policy_json));
   auto state =
       std::make_unique<State>(State{.store = paths,
                                     .id = llvm::toHex(RandomBytes(kRunIdBytes), /*LowerCase=*/true),
-                                    .start_facts = StartFacts(start, policy_digest),
                                     .key = std::move(key),
                                     .clock = std::move(clock)});
-
-  CORDON_ASSIGN(LedgerWriter ledger, LedgerWriter::Open(paths, state->key));
-  const Time now = state->clock();
-  state->started = FormatTime(now);
-  state->run = paths.Run(DateOf(state->started), state->id);
-  state->policies = {{start.policy_name, policy_digest, 0, state->started}};
-  if (llvm::Error error = state->Enter(ledger, now)) {
-    // Nothing ran, so clean up. Otherwise a full disk would leave what looks like a crash.
-    ::unlink(state->run.Journal().c_str());
-    ::rmdir(state->run.folder.c_str());
-    return error;
-  }
+  state->first_policy_digest = Sha256Hex(start.policy_json);
+  state->held.emplace();
   return std::unique_ptr<Recorder>(new Recorder(std::move(state)));
 }
+
+llvm::Error Recorder::Enter(const RunStart& start) {
+  State& state = *state_;
+  CORDON_CHECK(state.held.has_value(), "a run is entered once");
+  CORDON_TRY(KeepPolicy(state.store, start.policy_json, state.first_policy_digest));
+  state.start_facts = StartFacts(start, state.first_policy_digest);
+
+  CORDON_ASSIGN(LedgerWriter ledger, LedgerWriter::Open(state.store, state.key));
+  const Time now = state.clock();
+  state.started = FormatTime(now);
+  state.run = state.store.Run(DateOf(state.started), state.id);
+  state.policies = {{start.policy_name, state.first_policy_digest, 0, state.started}};
+  if (llvm::Error error = state.Enter(ledger, now)) {
+    // Nothing ran, so clean up. Otherwise a full disk would leave what looks like a crash.
+    ::unlink(state.run.Journal().c_str());
+    ::rmdir(state.run.folder.c_str());
+    return error;
+  }
+  const std::vector<Event> held = std::move(*state.held);
+  state.held.reset();
+  return held.empty() ? llvm::Error::success() : Append(held);
+}
+
+bool Recorder::is_reserved() const { return state_->held.has_value(); }
 
 const std::string& Recorder::run_id() const { return state_->id; }
 
 llvm::Error Recorder::Append(const Event& event) { return Append({&event, 1}); }
 
 llvm::Error Recorder::Append(std::span<const Event> events) {
+  if (std::optional<std::vector<Event>>& held = state_->held) {
+    if (held->size() + events.size() > kMaxHeldEvents)
+      return MakeError("too much happened in the sandbox before it was used");
+    held->insert(held->end(), events.begin(), events.end());
+    return llvm::Error::success();
+  }
   CORDON_CHECK(state_->journal.has_value(), "no event follows the end of a run");
   return state_->journal->Append(events, state_->clock());
 }
@@ -154,7 +182,8 @@ llvm::Error Recorder::Reload(const PolicyReload& reload) {
     return MakeError("a run's policy can be reloaded at most " + std::to_string(kMaxReloads) +
                      " times");
   }
-  CORDON_ASSIGN(const std::string digest, KeepPolicy(state.store, reload.policy_json));
+  const std::string digest = Sha256Hex(reload.policy_json);
+  CORDON_TRY(KeepPolicy(state.store, reload.policy_json, digest));
   const Time now = state.clock();
   const uint64_t seq = state.journal->tree().size();
   CORDON_TRY(state.journal->Append(Lifecycle("reload"), now, ReloadFacts(reload, digest)));
@@ -198,6 +227,7 @@ void Recorder::OnCheckpoint(std::function<void(const std::string& note)> listene
 
 llvm::Error Recorder::Finish(const RunEnd& end) {
   State& state = *state_;
+  if (state.held) return llvm::Error::success();
   CORDON_CHECK(state.journal.has_value(), "a run is finished once");
   JournalWriter journal = std::move(*state.journal);
   state.journal.reset();

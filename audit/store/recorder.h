@@ -25,7 +25,7 @@ class Recorder {
                                                          std::function<Time()> clock = Now);
 
   // Begin in two steps, for a sandbox that is built before anyone needs it. Reserve gives the run
-  // its id and stores its policy. Until Enter, Append holds a few events back, and Finish writes
+  // its id and reads the key. Until Enter, Append holds a few events back, and Finish writes
   // nothing. `start` may change between the two, except for its policy.
   static llvm::Expected<std::unique_ptr<Recorder>> Reserve(const std::string& store,
                                                            const RunStart& start,

@@ -169,6 +169,10 @@ class Monitor {
     if (++ready_ != 2 || session_.ending()) return llvm::Error::success();
     if (remote_ != nullptr)
       CORDON_TRY(remote_->OnReady(executable_, std::exchange(program_, {}).get()));
+    if (session_.is_on_standby()) {
+      sandbox_.DeferClock();
+      CORDON_TRY(session_.WhenInUse([this] { return sandbox_.StartClock(); }));
+    }
     return sandbox_.Release();
   }
 

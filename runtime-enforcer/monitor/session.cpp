@@ -6,6 +6,7 @@
 #include "runtime-enforcer/monitor/forwarding_hold.h"
 #include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/outcome.h"
+#include "runtime-enforcer/monitor/standby.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -31,10 +32,32 @@ llvm::Error Session::Journal(const audit::Event& event) {
     nobodys.call = 0;
     return Journal(nobodys);
   }
+  // A sample of what an unused sandbox consumes would be out of date by the time it is written.
+  if (event.kind == audit::EventKind::kResource && !event.verdict && is_on_standby())
+    return llvm::Error::success();
   // With a count of 0 it is being folded, and its line comes later.
   if (recorder_ != nullptr && event.count > 0) CORDON_TRY(Append(event, services_, *recorder_));
   refused_ |= event.verdict && event.verdict != audit::EventVerdict::kAllow;
   return Each(&Service::OnEvent, event);
+}
+
+llvm::Error Session::WhenInUse(Callback begin) {
+  if (!is_on_standby()) return begin();
+  when_in_use_.push_back(std::move(begin));
+  return llvm::Error::success();
+}
+
+bool Session::IsStale() const {
+  return std::ranges::any_of(services_, [](const std::unique_ptr<Service>& service) {
+    const auto* const perishable = dynamic_cast<const Perishable*>(service.get());
+    return perishable != nullptr && perishable->IsStale();
+  });
+}
+
+llvm::Error Session::PutToUse(const audit::RunStart& start) {
+  CORDON_TRY(recorder().Enter(start));
+  for (const Callback& begin : std::exchange(when_in_use_, {})) CORDON_TRY(begin());
+  return llvm::Error::success();
 }
 
 llvm::Error Session::Begin() {
@@ -71,6 +94,10 @@ std::string Session::Summary(const std::string& syscalls) const {
   if (recorder_ != nullptr && refused_ && !text.empty())
     text += "  see: cordon audit query --run " + recorder_->run_id() + "\n";
   return text + notes_;
+}
+
+llvm::Error WhenInUse(LiveRun& run, LiveRun::Callback begin) {
+  return dynamic_cast<Session&>(run).WhenInUse(std::move(begin));
 }
 
 llvm::Error CatchUp(LiveRun& run) {

@@ -8,6 +8,16 @@
 
 namespace cordon::enforcer {
 
+std::optional<ucred> TrustedPeerOf(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+      (peer.uid != ::geteuid() && peer.uid != 0)) {
+    return std::nullopt;
+  }
+  return peer;
+}
+
 llvm::Error ControlListener::Open(const std::string& folder, const std::string& run) {
   constexpr int kBacklog = 128;
   const auto open = [&] { return ::open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC); };
@@ -29,13 +39,9 @@ llvm::Error ControlListener::Open(const std::string& folder, const std::string& 
 
 ControlListener::Peer ControlListener::Accept() const {
   UniqueFd socket(::accept4(fd(), nullptr, nullptr, SOCK_CLOEXEC));
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (!socket || ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
-      (peer.uid != ::geteuid() && peer.uid != 0)) {
-    return {};
-  }
-  return {std::move(socket), peer.uid};
+  const std::optional<ucred> peer = TrustedPeerOf(socket.get());
+  if (!peer) return {};
+  return {std::move(socket), peer->uid};
 }
 
 bool ControlListener::IsProof(const std::vector<UniqueFd>& descriptors) const {

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,9 @@ inline sockaddr_un ControlAddress(int folder, const std::string& run) {
       .copy(address.sun_path, sizeof address.sun_path - 1);
   return address;
 }
+
+// Who is at the other end of a Unix socket. Nothing unless that is this user or root.
+std::optional<ucred> TrustedPeerOf(int socket);
 
 class ControlListener {
  public:

@@ -18,6 +18,7 @@
 #include "runtime-enforcer/run/unenforced.h"
 #include "runtime-enforcer/sandbox/streams.h"
 #include "runtime-enforcer/services/alerts/alerts_service.h"
+#include "runtime-enforcer/services/control/run_owner.h"
 #include "runtime-enforcer/services/egress/egress_service.h"
 #include "runtime-enforcer/services/git/git_service.h"
 #include "runtime-enforcer/services/image/root_service.h"
@@ -123,7 +124,11 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   start.accepted_missing = request.accept_missing.MissingNames();
   const std::optional<audit::GitFacts> git = FindGitFacts(admitted.loaded.host_files);
   CORDON_ASSIGN(const std::unique_ptr<audit::Recorder> recorder,
-                audit::Recorder::Begin(store, start));
+                audit::Recorder::Reserve(store, start));
+  if (const RunOwner* const owner = RunOwner::Among(services);
+      owner == nullptr || !owner->WantsStandby()) {
+    CORDON_TRY(recorder->Enter(start));
+  }
 
   Session session(*recorder, services);
   LevelResult result = level->Run(session);

@@ -20,6 +20,13 @@ std::string RunReport::Json() const {
   if (outcome.signal) json.Number("signal", *outcome.signal);
   json.StringUnlessEmpty("message", outcome.message).StringUnlessEmpty("isolation", isolation);
   json.Strings("observed", observed).Strings("accepted_missing", accepted_missing);
+  json.Members(DenialMembers()).EndObject();
+  return line;
+}
+
+std::string RunReport::DenialMembers() const {
+  std::string members;
+  audit::JsonWriter json(members);
   json.BeginArray("denials");
   for (const Denial& denial : denials) {
     json.BeginObject().String("kind", denial.kind).String("verdict", denial.verdict);
@@ -27,8 +34,8 @@ std::string RunReport::Json() const {
     json.StringUnlessEmpty("rule", denial.rule).Number("count", static_cast<int64_t>(denial.count));
     json.String("text", denial.text).StringUnlessEmpty("fix", denial.fix).EndObject();
   }
-  json.EndArray().Number("denials_omitted", static_cast<int64_t>(denials_omitted)).EndObject();
-  return line;
+  json.EndArray().Number("denials_omitted", static_cast<int64_t>(denials_omitted));
+  return members;
 }
 
 std::string RunReport::DenialLines() const {

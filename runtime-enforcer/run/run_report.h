@@ -29,8 +29,9 @@ struct RunReport {
   // A report for something that Cordon could not start or finish.
   static RunReport Failed(std::string message);
 
-  std::string Json() const;         // One line, without its newline.
-  std::string DenialLines() const;  // For a person or a model. Empty if nothing was refused.
+  std::string Json() const;           // One line, without its newline.
+  std::string DenialMembers() const;  // The two members of that JSON that are about denials.
+  std::string DenialLines() const;    // For a person or a model. Empty if nothing was refused.
 
   std::string run;  // Empty if nothing was started.
   uint64_t call = 0;

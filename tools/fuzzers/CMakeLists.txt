@@ -35,11 +35,12 @@ cordon_fuzzers(archive SUBJECTS Archive LINK cordon::saved_files)
 cordon_fuzzers(channel SUBJECTS Channel LINK cordon::vm_channel)
 cordon_fuzzers(gvisor SUBJECTS Gvisor LINK cordon::gvisor cordon::leftovers)
 cordon_fuzzers(requests SUBJECTS Reports Calls Control LINK cordon::egress)
+cordon_fuzzers(serve SUBJECTS Serve Interpreter LINK cordon::serve_readers)
 cordon_fuzzers(inspect SUBJECTS Git Mcp LINK cordon::inspect nlohmann_json::nlohmann_json)
 cordon_fuzzers(copies SUBJECTS Copies LINK cordon::file_exchanges)
 cordon_test(fuzz_subjects SOURCES generated_policies_test.cpp subjects_test.cpp
             LINK fuzz_channel fuzz_evidence fuzz_gvisor fuzz_http2 fuzz_import fuzz_inspect
-                 fuzz_archive fuzz_copies fuzz_policy fuzz_requests fuzz_subjects)
+                 fuzz_archive fuzz_copies fuzz_policy fuzz_requests fuzz_serve fuzz_subjects)
 
 # The parsers alone, since their library needs most of the enforcer. egress_test mutates its seeds.
 find_package(Boost 1.74 REQUIRED CONFIG)

@@ -34,6 +34,8 @@ Subject Files();
 Subject Copies();
 Subject Archive();
 Subject Evidence();
+Subject Serve();
+Subject Interpreter();
 
 // The files under a folder of the source tree whose names end with `ending`, sorted by path.
 std::vector<std::string> SourceFiles(const std::string& folder, std::string_view ending);

@@ -46,6 +46,10 @@ TEST_CASE("mutated requests of git and MCP mean one thing or are refused") {
 TEST_CASE("mutated copies stay in their destination") { CheckMutations(Copies(), 500); }
 TEST_CASE("a guest's mutated files are saved or refused") { CheckMutations(Archive(), 500); }
 
+TEST_CASE("mutated requests to the server, and an interpreter's frames, mean one thing") {
+  for (const auto make : {Serve, Interpreter}) CheckMutations(make(), 2000);
+}
+
 TEST_CASE("mutated HTTP/2 frames are read or refused") { CheckMutations(Http2(), 2000); }
 
 TEST_CASE("mutated profiles are imported or refused") {

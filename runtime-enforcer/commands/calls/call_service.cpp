@@ -12,6 +12,8 @@
 #include "runtime-enforcer/monitor/exit_status.h"
 #include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/session.h"
+#include "runtime-enforcer/monitor/standby.h"
+#include "runtime-enforcer/services/control/run_owner.h"
 #include "support/helpers.h"
 #include "support/quantity.h"
 
@@ -297,7 +299,12 @@ class CallService final : public Service, public Refolder, public CallRoster, Ca
 
   llvm::Error On(const calls::Greeting& /*greeting*/) {
     may_lend_ = may_lend_ && link_.CanBorrow();  // A container may forbid it.
-    CORDON_TRY(callers_.Listen(*run_, job_->store, *this));
+    CORDON_TRY(WhenInUse(*run_, [this] { return callers_.Listen(*run_, job_->store, *this); }));
+    if (auto* const owner = FindService<RunOwner>(*run_)) {
+      desk_.has_owner = true;
+      run_->Watch(link_.notes(), POLLIN,
+                  [this, owner] { return owner->OnNotes(link_.TakeNotes()); });
+    }
     RestartIdleTime();
     return desk_.on_ready();
   }
@@ -430,7 +437,7 @@ class CallService final : public Service, public Refolder, public CallRoster, Ca
 }  // namespace
 
 void CallDesk::PassNotes(Callers::Id caller) {
-  std::string notes = link.TakeNotes();
+  std::string notes = has_owner ? "" : link.TakeNotes();
   if (!notes.empty())
     callers.Send(caller, calls::Output{0, calls::Output::Stream::kErrors, std::move(notes)});
 }

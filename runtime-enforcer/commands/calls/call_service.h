@@ -43,6 +43,7 @@ struct CallDesk {
 
   std::optional<std::chrono::milliseconds> idle_limit;
   std::function<llvm::Error()> on_ready;
+  bool has_owner = false;  // The owner gets the notes, and no caller does.
   ServerLink link;
   Callers callers;
   RunReport run;  // The whole run's report, as RunAndReport fills it in.

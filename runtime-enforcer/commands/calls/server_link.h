@@ -31,6 +31,7 @@ class ServerLink {
 
   // What the monitor and its runtime have written to standard error since the last time.
   std::string TakeNotes();
+  int notes() const { return notes_.get(); }  // Readable while there are any.
 
   void Close();
 

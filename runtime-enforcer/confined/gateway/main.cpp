@@ -46,7 +46,8 @@ llvm::Error Serve(MonitorLink& monitor, int channel) {
   ::setsid();
   std::signal(SIGPIPE, SIG_IGN);
   const size_t max_connections = MakeRoomForConnections();
-  CORDON_ASSIGN(std::vector<PublishedPort> published, ListenOnHost(rules.published));
+  CORDON_ASSIGN(std::vector<PublishedPort> published,
+                ListenOnHost(rules.published, start.host_ports));
   CORDON_ASSIGN(Proxies proxies, Proxies::Read([](const char* name) { return std::getenv(name); }));
   // A proxy may quote a request, in an error page or for TRACE, with the padding escaped.
   if (const Proxy* const proxy = proxies.plain(); proxy != nullptr) {
@@ -64,7 +65,9 @@ llvm::Error Serve(MonitorLink& monitor, int channel) {
   ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
   StartLoop();
   CORDON_TRY(ConfineSelf({"the gateway", {"/etc/hosts"}, GatewayFilter()}));
-  monitor.Send(gateway::Ready{context.tls ? context.tls->AuthorityPem() : "", secrets.StandIns()});
+  gateway::Ready ready{context.tls ? context.tls->AuthorityPem() : "", secrets.StandIns()};
+  for (const PublishedPort& each : published) ready.host_ports[each.port.value] = each.host_port;
+  monitor.Send(ready);
   Gateway(context, std::move(published), std::move(socket_maker), max_connections).Run();
   secrets.Stop();
   monitor.Send(gateway::Done{});

@@ -50,21 +50,24 @@ int MakeSockets(UniqueFd channel) {
 
 }  // namespace
 
-llvm::Expected<std::vector<PublishedPort>> ListenOnHost(
-    const std::vector<Setting<uint16_t>>& ports) {
+llvm::Expected<std::vector<PublishedPort>> ListenOnHost(const std::vector<Setting<uint16_t>>& ports,
+                                                        gateway::HostPorts host_ports) {
+  const bool any_free = host_ports == gateway::HostPorts::kAnyFree;
   std::vector<PublishedPort> published;
   std::set<uint16_t> seen;
   for (const Setting<uint16_t>& port : ports) {
     if (!seen.insert(port.value).second) continue;
     for (const IpAddress& loopback : {kLoopback4, kLoopback6}) {
-      const SocketAddress address(loopback, port.value);
+      if (any_free && loopback.is_ipv6) continue;
+      SocketAddress address(loopback, any_free ? 0 : port.value);
       UniqueFd listener(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
       const int fd = listener.get();
       const int on = 1;
       if (fd >= 0 && ::setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
           ::setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 &&
-          ::bind(fd, address.get(), address.size) == 0 && ::listen(fd, SOMAXCONN) == 0) {
-        published.push_back({port, std::move(listener)});
+          ::bind(fd, address.get(), address.size) == 0 && ::listen(fd, SOMAXCONN) == 0 &&
+          ::getsockname(fd, address.get(), &address.size) == 0) {
+        published.push_back({port, std::move(listener), address.port()});
       } else if (const int error = errno; !loopback.is_ipv6 || error == EADDRINUSE) {
         return MakeError(
             Printable(port.origin.ToString()) + ": " +

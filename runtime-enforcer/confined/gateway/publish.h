@@ -8,6 +8,7 @@
 
 #include "compiler/policy/network_rules.h"
 #include "runtime-enforcer/os/channel.h"
+#include "runtime-enforcer/protocols/gateway_protocol.h"
 #include "support/error.h"
 
 namespace cordon::enforcer {
@@ -15,11 +16,12 @@ namespace cordon::enforcer {
 struct PublishedPort {
   Setting<uint16_t> port;
   UniqueFd listener;
+  uint16_t host_port = 0;
 };
 
-// On 127.0.0.1, and on ::1 where the host has it.
-llvm::Expected<std::vector<PublishedPort>> ListenOnHost(
-    const std::vector<Setting<uint16_t>>& ports);
+// On 127.0.0.1. A port that keeps its number is also on ::1, where the host has that.
+llvm::Expected<std::vector<PublishedPort>> ListenOnHost(const std::vector<Setting<uint16_t>>& ports,
+                                                        gateway::HostPorts host_ports);
 
 // A socket belongs to the network namespace in which it was made, and the gateway cannot enter the
 // sandbox's and come back. So a separate process enters it, and only makes sockets.

@@ -114,6 +114,7 @@ llvm::Error HostService::OnReady(std::optional<audit::ExecutableFacts> executabl
     CORDON_ASSIGN(const vm::Packet packet, host_.AwaitPacket());
     if (const auto* const go = std::get_if<vm::Go>(&packet)) {
       CORDON_TRY(SetClock(go->time_ns));
+      if (go->defers_clock) sandbox_->DeferClock();
       return host_.Receive().takeError();  // More messages may have arrived with it.
     }
     CORDON_TRY(Take(packet));
@@ -123,6 +124,7 @@ llvm::Error HostService::OnReady(std::optional<audit::ExecutableFacts> executabl
 llvm::Error HostService::Take(const vm::Packet& packet) {
   CORDON_ASSIGN(const bool taken, streams_.Take(packet));
   if (taken || sandbox_->ended()) return llvm::Error::success();
+  if (vm::IsOneOf<vm::StartClock>(packet)) return sandbox_->StartClock();
   if (const auto* const signal = std::get_if<vm::Signal>(&packet)) {
     const int number = signal->number;
     const bool for_job = number == SIGINT || number == SIGQUIT || number == SIGTSTP ||

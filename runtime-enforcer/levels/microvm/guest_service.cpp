@@ -93,9 +93,11 @@ llvm::Error GuestService::On(const vm::Ready& ready) {
   executable_ = ready.executable;
   if (executable_ && !parts_.machine.has_image()) executable_->digest = DigestOf(executable_->path);
   view_.Reset();
-  CORDON_TRY(start_clock_());
+  const bool on_standby = session_->is_on_standby();
+  CORDON_TRY(on_standby ? session_->WhenInUse([this] { return porter_.Post(vm::StartClock{}); })
+                        : start_clock_());
   const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return porter_.Post(vm::Go{now / std::chrono::nanoseconds(1)});
+  return porter_.Post(vm::Go{now / std::chrono::nanoseconds(1), on_standby});
 }
 
 llvm::Error GuestService::Journal(audit::Event event) {

@@ -78,8 +78,10 @@ struct Orders {
   std::string packed;  // A GuestOrder.
 };
 struct Go {
-  int64_t time_ns = 0;  // Since 1970.
+  int64_t time_ns = 0;        // Since 1970.
+  bool defers_clock = false;  // The time limit counts from StartClock.
 };
+struct StartClock {};
 struct Answer {
   uint64_t id = 0;
   bool allow = false;
@@ -106,7 +108,7 @@ struct Failed {
 using Packet =
     std::variant<Booted, Ready, Reported, Asked, SuspectAccess, Stopped, Ended, Data, NoMoreData,
                  Room, NoMoreRoom, Wake, Orders, Go, Answer, Signal, Resize, DiskFull, Failed,
-                 SocketQuestion, SocketAnswer, SendFiles, FilesPart, FilesSent, Resume>;
+                 SocketQuestion, SocketAnswer, SendFiles, FilesPart, FilesSent, Resume, StartClock>;
 
 template <typename... T>
 bool IsOneOf(const Packet& packet) {

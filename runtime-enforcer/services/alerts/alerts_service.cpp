@@ -9,6 +9,7 @@
 #include "audit/alerts/message.h"
 #include "compiler/analysis/blind_alerts.h"
 #include "runtime-enforcer/monitor/refusals.h"
+#include "runtime-enforcer/monitor/standby.h"
 #include "runtime-enforcer/services/alerts/outbox.h"
 
 namespace cordon::enforcer {
@@ -55,7 +56,9 @@ std::string Describe(const audit::Baseline& baseline) {
 class AlertsService : public Service {
  public:
   llvm::Error Prepare(const Job& job, Setup& setup) override;
-  llvm::Error Begin(LiveRun& run) override;
+  llvm::Error Begin(LiveRun& run) override {
+    return WhenInUse(run, [this, &run] { return Arm(run); });
+  }
   llvm::Error OnEvent(const audit::Event& event) override;
   llvm::Error Finish(audit::RunEnd& end) override;
 
@@ -65,11 +68,13 @@ class AlertsService : public Service {
     audit::Alarm alarm;
   };
 
+  llvm::Error Arm(LiveRun& run);
   llvm::Error Raise(const Watch& watch, const audit::Event& alert);
   llvm::Error ShowPhase(const char* phase);
   llvm::Error Flush();
 
   const AuditRules* rules_ = nullptr;
+  const audit::RunStart* start_ = nullptr;
   LiveRun* run_ = nullptr;  // Null unless the alerts are armed.
   audit::MessageSource source_;
   std::vector<Watch> watches_;
@@ -79,7 +84,7 @@ class AlertsService : public Service {
 
 llvm::Error AlertsService::Prepare(const Job& job, Setup& setup) {
   rules_ = &job.policy.audit;
-  source_ = {.policy = job.policy.name, .labels = setup.start.labels};
+  start_ = &setup.start;
   Refusals refusals(setup.accept);
   const auto open = [&](const std::string& sink, const Origin& origin) {
     if (llvm::Error error = outbox_.Open(sink, job)) {
@@ -108,10 +113,10 @@ llvm::Error AlertsService::Prepare(const Job& job, Setup& setup) {
   return llvm::Error::success();
 }
 
-llvm::Error AlertsService::Begin(LiveRun& run) {
+llvm::Error AlertsService::Arm(LiveRun& run) {
   CORDON_TRY(outbox_.Begin(run));
   run_ = &run;
-  source_.run = run.recorder().run_id();
+  source_ = {run.recorder().run_id(), start_->policy_name, start_->labels};
   if (!rules_->checkpoint_sinks.empty()) {
     run.recorder().OnCheckpoint([this](const std::string& note) {
       const SinkMessage message{audit::CheckpointMessage(source_, note)};

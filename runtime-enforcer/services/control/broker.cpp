@@ -77,6 +77,7 @@ llvm::Error Broker::Ask(ApprovalRequest request, uint64_t ticket, Reply reply) {
                  request.Describe().c_str());
   }
   waiting_.push_back({std::move(request), ticket, std::move(reply), Clock::now() + timeout_});
+  if (listener_) CORDON_TRY(listener_(Shown(waiting_.back())));
   if (!std::exchange(ticking_, true)) {
     run_->Every(kTick, [this] {
       const Clock::time_point now = Clock::now();

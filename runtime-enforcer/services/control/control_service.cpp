@@ -13,6 +13,7 @@
 #include "runtime-enforcer/admission/admission.h"
 #include "runtime-enforcer/monitor/find_service.h"
 #include "runtime-enforcer/monitor/session.h"
+#include "runtime-enforcer/monitor/standby.h"
 #include "runtime-enforcer/protocols/control_protocol.h"
 #include "runtime-enforcer/protocols/control_socket.h"
 #include "runtime-enforcer/services/control/approver.h"
@@ -53,16 +54,20 @@ class ControlService : public Service {
   llvm::Error Begin(LiveRun& run) override {
     run_ = &run;
     broker_->Begin(run);
-    return listener_.Open(ControlFolder(job_->store), run.recorder().run_id());
+    return WhenInUse(run, [this] {
+      return listener_.Open(ControlFolder(job_->store), run_->recorder().run_id());
+    });
   }
 
   // Clients wait in the socket's queue until the other services are ready for them too.
   llvm::Error OnWorkloadReady(pid_t /*process*/) override {
-    run_->Watch(listener_.fd(), POLLIN, [this] {
-      Accept();
+    return WhenInUse(*run_, [this] {
+      run_->Watch(listener_.fd(), POLLIN, [this] {
+        Accept();
+        return llvm::Error::success();
+      });
       return llvm::Error::success();
     });
-    return llvm::Error::success();
   }
 
   llvm::Expected<bool> Ask(const Question& question) override {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <string>
 
 #include "runtime-enforcer/monitor/service.h"
 
@@ -28,6 +29,8 @@ class RunOwner {
   virtual void OnBroker(std::shared_ptr<Broker> broker) = 0;
   // From each published port to the host's. It is called before the command starts.
   virtual void OnPorts(std::map<uint16_t, uint16_t> ports) = 0;
+  // Takes what the monitor has written to standard error, which otherwise goes to the next caller.
+  virtual llvm::Error OnNotes(const std::string& notes) = 0;
 
  protected:
   ~RunOwner() = default;

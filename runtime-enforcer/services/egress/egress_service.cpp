@@ -16,6 +16,7 @@
 #include "runtime-enforcer/sandbox/network/capture.h"
 #include "runtime-enforcer/sandbox/network/made_up_block.h"
 #include "runtime-enforcer/services/control/control_service.h"
+#include "runtime-enforcer/services/control/run_owner.h"
 #include "runtime-enforcer/services/egress/client_settings.h"
 #include "runtime-enforcer/services/egress/host_authorities.h"
 #include "runtime-enforcer/services/egress/network_log.h"
@@ -58,7 +59,8 @@ class NoGateway : public Service {
 
 class EgressService : public Service, public Reloadable, public Batcher, public ConnectionWatcher {
  public:
-  explicit EgressService(std::shared_ptr<Broker> broker) : broker_(std::move(broker)) {}
+  EgressService(std::shared_ptr<Broker> broker, RunOwner* run_owner)
+      : broker_(std::move(broker)), run_owner_(run_owner) {}
 
   llvm::Error Prepare(const Job& job, Setup& setup) override {
     rules_ = job.policy.network;
@@ -70,8 +72,10 @@ class EgressService : public Service, public Reloadable, public Batcher, public 
     has_authority_ = gateway::OpensTls(rules_);
     CORDON_ASSIGN(const UniqueFd trusted, MemoryFile());
     CORDON_TRY(StartGateway(trusted.get()));
+    using gateway::HostPorts;
     link_->Send(
-        gateway::Start{rules_, std::move(secrets), trusted.get(), std::move(seed), takes_calls_},
+        gateway::Start{rules_, std::move(secrets), trusted.get(), std::move(seed), takes_calls_,
+                       run_owner_ != nullptr ? HostPorts::kAnyFree : HostPorts::kSame},
         kStartLimit);
     CORDON_ASSIGN(std::string authorities, HostAuthorities());
     if (has_authority_) {
@@ -119,6 +123,7 @@ class EgressService : public Service, public Reloadable, public Batcher, public 
     CORDON_TRY(StartCapture(sockets, rules_));
     if (level_.is_machine) CORDON_TRY(CaptureGuest(sockets, rules_));
     if (!has_authority_) CORDON_TRY(AwaitReady());
+    if (run_owner_ != nullptr) run_owner_->OnPorts(ready_.host_ports);
     CORDON_ASSIGN(std::vector<int> passed, HoldDescriptors(*run_));
     passed.insert(passed.begin(),
                   {sockets[kStreams].get(), sockets[kLookups].get(), sockets[kDropped].get()});
@@ -267,6 +272,7 @@ class EgressService : public Service, public Reloadable, public Batcher, public 
   }
 
   std::shared_ptr<Broker> broker_;
+  RunOwner* run_owner_;
   NetworkRules rules_;
   NetworkRules first_rules_;  // A guest's routes and the made-up addresses are based on these.
   LevelTraits level_;
@@ -297,10 +303,12 @@ bool SparesConnects(const Job& job) { return NeedsGateway(job.policy.network) &&
 std::shared_ptr<Broker> AddEgressServices(const Job& job, Services& services) {
   const NetworkRules& rules = job.policy.network;
   auto broker = std::make_shared<Broker>();
+  RunOwner* const run_owner = RunOwner::Among(services);
+  if (run_owner != nullptr) run_owner->OnBroker(broker);
   const bool has_rules = NeedsGateway(rules);
   std::unique_ptr<EgressService> egress;
   if (has_rules && TraitsOf(job.level).has_namespaces)
-    egress = std::make_unique<EgressService>(broker);
+    egress = std::make_unique<EgressService>(broker, run_owner);
   // The control service comes first, so that at the end its questions are withdrawn while the
   // gateway still listens.
   services.push_back(MakeControlService(broker, egress.get()));

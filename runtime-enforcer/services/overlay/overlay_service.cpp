@@ -14,6 +14,7 @@
 
 #include "audit/journal/plural.h"
 #include "audit/store/layout.h"
+#include "runtime-enforcer/monitor/standby.h"
 #include "runtime-enforcer/sandbox/host.h"
 #include "runtime-enforcer/sandbox/identity.h"
 #include "runtime-enforcer/services/overlay/kept_runs.h"
@@ -56,7 +57,11 @@ void AddIfNew(std::vector<T>& list, const T& item) {
   if (!llvm::is_contained(list, item)) list.push_back(item);
 }
 
-class OverlayService : public Service {
+int64_t NowInNanoseconds() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
+}
+
+class OverlayService : public Service, public Perishable {
  public:
   OverlayService(std::string continues, std::optional<SavedOverlays> saved)
       : continues_(std::move(continues)), saved_(std::move(saved)) {}
@@ -70,8 +75,7 @@ class OverlayService : public Service {
     overlay::Sweep(changes);
     CORDON_ASSIGN(const std::vector<std::string> sources, OverlaySources(job.policy));
     if (!continues_.empty()) CORDON_TRY(TakeOver(job.store, sources));
-    set_.resumed =
-        std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
+    set_.resumed = NowInNanoseconds();
     if (earlier_run_.empty()) {
       CORDON_ASSIGN(fresh_, overlay::WorkFolder::Make(changes));
       set_.folder = fresh_.folder.path();
@@ -105,8 +109,18 @@ class OverlayService : public Service {
     return llvm::Error::success();
   }
 
-  // Init has mounted the layers by now. From here on, a crash leaves them under the run's id.
   llvm::Error OnWorkloadReady(pid_t /*process*/) override {
+    return WhenInUse(*run_, [this, was_on_standby = run_->recorder().is_reserved()] {
+      // What the host changed during the standby is no race with the workload.
+      if (was_on_standby) set_.started = set_.resumed = NowInNanoseconds();
+      return NameFolder();
+    });
+  }
+
+  bool IsStale() const override { return overlay::StandInsAreStale(set_); }
+
+  // Init has mounted the layers by now. From here on, a crash leaves them under the run's id.
+  llvm::Error NameFolder() {
     if (!earlier_run_.empty()) {
       set_.continues.push_back(earlier_run_);
       CORDON_TRY(overlay::Reopen(set_));

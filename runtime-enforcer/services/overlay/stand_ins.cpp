@@ -1,5 +1,6 @@
 #include "runtime-enforcer/services/overlay/stand_ins.h"
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -159,7 +160,29 @@ class StandIns {
   std::map<std::string, struct stat> folders_;  // Those that were made.
 };
 
+// Git replaces its files by renaming, so the times of their folders count too.
+bool HasChangedBeneath(const std::string& layer, const std::string& folder, int64_t since) {
+  const auto has_changed = [since](const std::string& path) {
+    struct stat status;
+    return ::lstat(path.c_str(), &status) == 0 && Nanoseconds(status.st_ctim) >= since;
+  };
+  llvm::Expected<std::vector<FolderEntry>> entries = ListFolder(layer + folder);
+  if (!entries) return ErrnoOf(entries.takeError()) != ENOENT;
+  return has_changed(folder) || std::ranges::any_of(*entries, [&](const FolderEntry& entry) {
+           const std::string path = ChildOf(folder, entry.name);
+           return entry.type == DT_DIR ? HasChangedBeneath(layer, path, since) : has_changed(path);
+         });
+}
+
 }  // namespace
+
+bool StandInsAreStale(const ChangeSet& set) {
+  constexpr int64_t kTickNanoseconds = 10'000'000;  // A file's times come from a coarse clock.
+  const std::string layer = ChildOf(set.folder, enforcer::kStandInLayer);
+  return std::ranges::any_of(set.overlays, [&](const View& view) {
+    return HasChangedBeneath(layer, view.source, set.resumed - kTickNanoseconds);
+  });
+}
 
 llvm::Expected<std::vector<std::string>> MakeStandIns(ChangeSet& set, const std::string& source) {
   return StandIns(set).Make(source);

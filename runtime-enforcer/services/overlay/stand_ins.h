@@ -21,4 +21,7 @@ namespace cordon::overlay {
 // the files that were too large for a stand-in.
 llvm::Expected<std::vector<std::string>> MakeStandIns(ChangeSet& set, const std::string& source);
 
+// Whether the host may have changed what a stand-in stands for since the set's run was prepared.
+bool StandInsAreStale(const ChangeSet& set);
+
 }  // namespace cordon::overlay
