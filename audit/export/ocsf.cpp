@@ -107,10 +107,15 @@ class EventWriter {
     }
     if (kind == "file") {
       WriteFile(target_);
-      return {kFileActivity, llvm::StringSwitch<int>(event_.Text("access"))
-                                 .Case("read", /*Read*/ 2)
-                                 .Case("write", /*Update*/ 3)
-                                 .Default(kOther)};
+      // A copy into or out of a sandbox has a direction instead.
+      const std::string_view access = event_.Text("access");
+      return {kFileActivity,
+              llvm::StringSwitch<int>(access.empty() ? event_.Text("direction") : access)
+                  .Case("read", /*Read*/ 2)
+                  .Case("out", /*Read*/ 2)
+                  .Case("write", /*Update*/ 3)
+                  .Case("in", /*Update*/ 3)
+                  .Default(kOther)};
     }
     if (kind == "dns") {
       json_.BeginObject("query").String("hostname", AsText(target_));

@@ -127,6 +127,8 @@ void Replay::Compare(const JsonObject& event, int64_t count) {
   if (action.kind == "tool") DecideTool(event, action);
   if (action.kind == "python") return Doubtful(Doubt::kPython, count);
   if (action.kind == "syscall") DecideSyscall(event, action);
+  // Cordon mounts a detached sandbox's call server itself, whatever the policy.
+  if (action.kind == "exec" && action.target == "/dev/cordon/calls") return;
   if (action.kind == "exec" || action.kind == "file") DecideFile(event, action);
   if (!HostOf(action.kind, action.target).empty()) DecideNetwork(event, action);
   if (action.now.empty()) return;

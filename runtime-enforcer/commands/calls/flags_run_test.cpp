@@ -98,6 +98,20 @@ while time.time() < end:
         "State:\tS (sleeping)\n");
 }
 
+TEST_CASE("a sandbox that is out of descriptors refuses a call, and still ends the others") {
+  const Site site = Site::ForThisUser();
+  site.Policy("resources { files 32 }");
+  const Kept kept(site);
+  const std::string first = kept.Background("setsid sleep 78002 & exec sleep 100");
+  REQUIRE(Eventually([&] { return kept.Runs("78002"); }));
+  ProcessResult last;
+  for (int i = 0; i < 32 && last.status == 0; ++i)
+    last = kept.Shell("exec sleep 100", {"--background"});
+  CHECK_THAT(last.err, Has("cannot start a process in the sandbox: Too many open files"));
+  CHECK(site.Cordon({"signal", "last", first, "KILL"}).status == 0);
+  CHECK(Eventually([] { return !IsRunning("78002"); }));
+}
+
 TEST_CASE("a call that an approval holds at its start does not hold up the others") {
   const Site site = Site::ForThisUser();
   site.Policy("syscalls { ask chdir }");

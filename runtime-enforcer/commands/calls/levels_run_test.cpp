@@ -71,6 +71,7 @@ void CheckLateEvents(const Site& site, const Kept& kept) {
   const nlohmann::json later = kept.Report("echo > /tmp/go; read x < /tmp/done; test -e /tmp/kept");
   CHECK(later.at("status") == 0);
   CHECK(later.at("denials").empty());
+  CHECK(kept.Report("true > new.pem").at("denials").size() == 1);
   CHECK_THAT(site.Cordon({"audit", "query", "--call", "name=early"}).out,
              Has("/usr/late") && Has("/usr/bin/prlimit"));
 }
@@ -79,7 +80,7 @@ TEST_CASE("calls run side by side at each level, each with its own processes and
   const std::string level = GENERATE("namespace", "gvisor", "microvm");
   CORDON_NEEDS_LEVEL(level);
   Site site = Site::ForOrdinaryUser();
-  const Kept kept(site, AtLevel(site, level));
+  const Kept kept(site, AtLevel(site, level, R"(mounts { hide "w/*.pem" })"));
   CHECK(kept.Report("true").at("isolation") == level);
   CheckStreams(site, kept);
   CheckSideBySide(site, kept);
@@ -88,6 +89,8 @@ TEST_CASE("calls run side by side at each level, each with its own processes and
   CHECK(site.Cordon({"stop", kept.id}).status == 0);
   CHECK(Read(site / "w/note") == "inside\n");
   CHECK(site.Cordon({"audit", "verify"}).status == 0);
+  CHECK_THAT(site.Cordon({"audit", "replay", "--policy", "p.cordon"}).out,
+             !Has("/dev/cordon/calls"));
   CHECK_THAT(site.Cordon({"audit", "show", "last"}).out, Has("cat /tmp/note  (call 3)"));
 }
 

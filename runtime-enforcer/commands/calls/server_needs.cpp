@@ -33,6 +33,7 @@ constexpr auto kNeeds = std::to_array<Need>({
     {"getdents64"},
     {"getpid"},
     {"kill", {UINT64_MAX, SIGKILL}},
+    {"lseek"},
     {"newfstatat"},
     {"openat"},
     {"pipe2"},

@@ -30,10 +30,14 @@ class Server final : public FileServer {
       : tree_(std::move(root), std::move(service.steady)),
         space_(service.space, std::move(service.on_full)),
         files_(tree_, space_, service.bytes_a_second),
-        ask_(std::move(service.ask)) {}
+        ask_([this, ask = std::move(service.ask)](NameQuestion question) {
+          question.cause = cause_;
+          return ask(question);
+        }) {}
 
   std::string Answer(std::string_view bytes) override {
     FuseRequest request(bytes);
+    cause_ = request.header().pid;
     switch (request.header().opcode) {
       case FUSE_FORGET:
         tree_.nodes().Forget(request.node(), request.Take<fuse_forget_in>().nlookup);
@@ -344,6 +348,7 @@ class Server final : public FileServer {
   Space space_;
   OpenFiles files_;
   std::function<NameAnswer(const NameQuestion&)> ask_;
+  uint32_t cause_ = 0;                       // Of the request at hand.
   std::map<uint64_t, std::string> guarded_;  // The handles of files with hidden names.
 };
 

@@ -178,7 +178,7 @@ int Main() {
     return kExitBroken;
   }
   UniqueFd signals(::signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK));
-  if (!signals) return kExitBroken;
+  if (!signals || !OpenProcessList()) return kExitBroken;
   Server(std::move(signals), ::prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0).Serve();
 }
 

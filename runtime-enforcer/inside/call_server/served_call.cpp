@@ -119,7 +119,9 @@ void ServedCall::Obey(Taken /*taken*/) {
 
 void ServedCall::Obey(Resize resize) {
   const winsize size{resize.size.rows, resize.size.columns};
-  if (has_terminal_) ::ioctl(streams_.input.get(), TIOCSWINSZ, &size);
+  if (!has_terminal_ || ::ioctl(streams_.input.get(), TIOCSWINSZ, &size) != 0) return;
+  // Older releases of gVisor tell nobody.
+  if (mark_ == MarkLimit::kGvisor) SignalEach(number_, mark_, SIGWINCH);
 }
 
 void ServedCall::Obey(Borrowed /*borrowed*/) {

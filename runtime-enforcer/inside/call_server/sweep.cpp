@@ -12,20 +12,25 @@ namespace {
 constexpr int kPatientRounds = 10;
 constexpr int kMaxRounds = 1000;
 
+DIR* processes = nullptr;
+
 // Adds to `signalled` the processes of the call that are not in it yet, and says if there were any.
 bool SignalOthers(int64_t call, MarkLimit mark, int signal, std::set<pid_t>& signalled) {
-  DIR* const folder = ::opendir("/proc");
-  if (folder == nullptr) return false;
+  ::rewinddir(processes);
   const size_t before = signalled.size();
-  while (const dirent* const entry = ::readdir(folder)) {
+  while (const dirent* const entry = ::readdir(processes)) {
     const auto id = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10));
     if (id > 1 && CallOf(id, mark) == call && signalled.insert(id).second) ::kill(id, signal);
   }
-  ::closedir(folder);
   return signalled.size() > before;
 }
 
 }  // namespace
+
+bool OpenProcessList() {
+  processes = ::opendir("/proc");
+  return processes != nullptr;
+}
 
 bool SignalEach(int64_t call, MarkLimit mark, int signal) {
   std::set<pid_t> signalled;

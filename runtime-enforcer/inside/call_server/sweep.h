@@ -7,6 +7,9 @@
 
 namespace cordon::enforcer::calls {
 
+// Call it once, before the others. They then work even if no descriptor is left.
+bool OpenProcessList();
+
 // Signals each process of the call once. False if it has none.
 bool SignalEach(int64_t call, MarkLimit mark, int signal);
 

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <memory>
 
+#include "runtime-enforcer/os/call_mark.h"
 #include "runtime-enforcer/os/fuse_message.h"
 #include "runtime-enforcer/protocols/microvm/fuse_relay.h"
 #include "runtime-enforcer/protocols/microvm/guest_order.h"
@@ -42,6 +43,16 @@ bool AnswerHere(int device, std::string_view bytes, std::string& postponed) {
   return true;
 }
 
+// A guest's pid means nothing to the host, so the call of that thread takes its place.
+void NameCause(char* request) {
+  char* const field = request + offsetof(fuse_in_header, pid);
+  pid_t thread = 0;
+  std::memcpy(&thread, field, sizeof thread);
+  const int64_t call = enforcer::CallOf(thread);
+  const auto cause = static_cast<uint32_t>(call > UINT32_MAX ? 0 : call);
+  std::memcpy(field, &cause, sizeof cause);
+}
+
 // The device cannot be read until it is mounted. The gate closes to signal that.
 void CarryRequests(int gate, int device, int port) {
   const auto buffer = std::make_unique_for_overwrite<std::array<char, vm::kMaxFileMessageBytes>>();
@@ -54,6 +65,7 @@ void CarryRequests(int gate, int device, int port) {
     if (size < 0) return;
     std::string_view request(buffer->data(), size);
     if (AnswerHere(device, request, postponed)) continue;
+    NameCause(buffer->data());
     if (!postponed.empty()) request = postponed += request;
     if (llvm::errorToBool(WriteAll(port, request, ""))) return;
     postponed.clear();

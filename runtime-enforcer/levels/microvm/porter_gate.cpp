@@ -5,7 +5,6 @@
 
 #include <array>
 
-#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/protocols/microvm/protocol.h"
 #include "support/paths.h"
 
@@ -70,8 +69,7 @@ llvm::Expected<vm::NameAnswer> PorterGate::Decide(const vm::NameQuestion& questi
   const CallMeaning& meaning = kMeanings.at(static_cast<size_t>(question.call));
   NamedCall call{meaning.syscall, find(question.path, meaning.first), {}, question.rename_flags};
   if (meaning.second) call.second = find(question.new_path, *meaning.second);
-  // The file server does not know which of the guest's processes is waiting for it.
-  call.find_call = [this] { return SoleCallOf(*run_); };
+  call.find_call = [&] { return question.cause; };
   if (passes_link) return vm::NameAnswer{ELOOP};
   CORDON_ASSIGN(const GateAnswer answer, covers_.Admit(call));
   CORDON_TRY(Record(call, answer));

@@ -29,6 +29,8 @@ struct NameQuestion {
   std::string path;
   std::string new_path;  // For kLink and kRename.
   uint32_t rename_flags = 0;
+  // In a detached sandbox, the call that caused it. The guest sends that in place of FUSE's pid.
+  uint32_t cause = 0;
 };
 
 struct NameAnswer {

@@ -8,5 +8,6 @@ cordon_test(egress_run END_TO_END
   SOURCES hosts_run_test.cpp http_run_test.cpp java_run_test.cpp trust_run_test.cpp
   LINK cordon::world)
 cordon_test(egress
-  SOURCES egress_test.cpp network_log_test.cpp ../../confined/gateway/testing/fuzz_parsers.cpp
+  SOURCES egress_test.cpp network_log_test.cpp recent_connects_test.cpp
+          ../../confined/gateway/testing/fuzz_parsers.cpp
   LINK cordon::egress cordon::gateway)
