@@ -81,7 +81,7 @@ bool Run(std::string_view input, const std::string& scratch) {
   copy(Copy::Direction::kIn, Put(out + "/in.tar", input), true);
   copy(Copy::Direction::kOut, out + "/out.tar", true);
   copy(Copy::Direction::kOut, out, false);
-  for (const Operation& operation : std::initializer_list<Operation>{
+  for (const auto& operation : std::initializer_list<enforcer::files::Operation>{
            Read{"f", 0, 8}, Write{"f", "text"}, Edit{"f", "a\n", "b\n"}, List{"f"}, Stat{"f"}}) {
     is_accepted |= Answer(*MakeFileExchange(operation), input);
   }

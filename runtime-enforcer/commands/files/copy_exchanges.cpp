@@ -128,8 +128,7 @@ class CopyIn final : public CopyExchange {
   }
 
   bool Produce() override {
-    for (size_t count = 0; count < kMaxMessagesInRound && outgoing().size() < kDataBytes;
-         ++count) {
+    for (size_t count = 0; count < kMaxMessagesInRound && outgoing().size() < kDataBytes; ++count) {
       if (state() != State::kGoing) return false;
       std::optional<TreeMessage> message = source_->Next();
       if (!message) return false;
@@ -280,7 +279,7 @@ class CopyOut final : public CopyExchange {
   }
 
   bool On(ToHost& message) override {
-    return std::visit([this](auto& each) { return Take(each); }, message);
+    return std::visit([this](auto& each) { return this->Take(each); }, message);
   }
 
   bool Take(Placed& placed) {

@@ -1,6 +1,8 @@
 #include "runtime-enforcer/protocols/files/file_draft.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 
 #include <array>
@@ -25,11 +27,6 @@ bool IsHole(std::string_view bytes) {
          std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
 }
 
-bool IsReadOnly(int folder) {
-  struct statvfs mount;
-  return ::fstatvfs(folder, &mount) == 0 && (mount.f_flag & ST_RDONLY) != 0;
-}
-
 }  // namespace
 
 std::optional<std::string> MakeUnderDraftName(const std::function<bool(const char* name)>& make) {
@@ -48,9 +45,12 @@ bool SetModified(int file, timespec modified) {
 
 int FileDraft::Open(mode_t mode) {
   mode_ = mode;
+  struct statfs mount{};
+  if (in_place_ == InPlace::kIfNeeded) ::fstatfs(folder_, &mount);
   // In a read-only folder, the denial should name the file and not a draft.
-  if (in_place_ >= InPlace::kAlways || (in_place_ == InPlace::kIfNeeded && IsReadOnly(folder_)))
-    return OpenInPlace();
+  if (in_place_ >= InPlace::kAlways || (mount.f_flags & ST_RDONLY) != 0) return OpenInPlace();
+  // A guest's file server has no nameless files, and the attempt could be one more denial.
+  if (mount.f_type == V9FS_MAGIC || mount.f_type == FUSE_SUPER_MAGIC) return OpenNamed();
   file_.Reset(::openat(folder_, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, mode));
   return file_ ? 0 : OpenNamed();
 }
