@@ -138,12 +138,13 @@ def measure_fork() -> None:
 
 
 def used_mib() -> tuple[float, float]:
-    """The machine's memory that is neither free nor a cache of files, and the anonymous part."""
+    """The machine's memory in processes, tmpfs and the kernel, and the processes' part."""
     time.sleep(3)  # The kernel frees namespaces late, and a sandbox settles once it is idle.
     lines = (line.split() for line in Path("/proc/meminfo").read_text().splitlines())
     mib = {words[0].rstrip(":"): int(words[1]) / 1024 for words in lines}
-    cached = mib["Buffers"] + mib["Cached"] - mib["Shmem"]
-    return mib["MemTotal"] - mib["MemFree"] - cached, mib["AnonPages"]
+    # Not MemFree, which leaves out the free pages that each CPU holds.
+    parts = "AnonPages", "Shmem", "Slab", "PageTables", "KernelStack", "Percpu", "VmallocUsed"
+    return sum(mib[part] for part in parts), mib["AnonPages"]
 
 
 def measure_idle() -> None:
