@@ -23,4 +23,6 @@ cordon_test(files
     ../../inside/call_server/files/reading.cpp
     ../../inside/call_server/files/writing.cpp
   LINK cordon::file_exchanges)
-cordon_test(cp END_TO_END SOURCES cp_run_test.cpp LINK cordon::site cordon::vm_testing)
+cordon_test(cp END_TO_END
+  SOURCES cp_run_test.cpp file_call_run_test.cpp
+  LINK cordon::files cordon::site cordon::vm_testing nlohmann_json::nlohmann_json)

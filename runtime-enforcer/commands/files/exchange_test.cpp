@@ -205,8 +205,8 @@ TEST_CASE("a hostile tree reaches nothing outside its destination") {
   CHECK(receive({Named("file", FileType::kFile), Named("folder", FileType::kFolder), file,
                  Leave{}}) == (is_archive ? 0 : ENOTDIR));
   CHECK((testing::Read(outside) == "as it was" && CountIn(scratch / "outside") == 1));
-  CHECK(testing::Run({"find", scratch.path(), "-perm", "/6000", "-o", "-name", ".cordon*"}).out ==
-        "");
+  CHECK(testing::Run({"find", scratch.path(), "-perm", "/6000", "-o", "-name", ".cordon*"})
+            .out.empty());
   if (is_archive)
     CHECK_THAT(testing::Run({"tar", "tvf", scratch / "out.tar"}).out, Has("-rwxrwxrwx"));
 }

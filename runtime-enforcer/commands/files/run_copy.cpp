@@ -103,7 +103,8 @@ class BlockingCopy {
     if (size < 0 && (error == EAGAIN || error == EINTR)) return llvm::Error::success();
     loop_.Unwatch(source);
     if (size < 0) return SysError("read", copy_.host_path, error);
-    if ((passed_ += size) > copy_.max_bytes)
+    passed_ += size;
+    if (passed_ > copy_.max_bytes)
       return MakeError("the copy was ended at its limit of " + SizeText(copy_.max_bytes));
     if (size > 0) call_->Write(std::string_view(bytes).substr(0, size));
     if (size == 0) call_->CloseInput();
