@@ -363,14 +363,9 @@ llvm::Error Observer::Examine(const PathCall& call, Named named, const GateAnswe
 
 // Without its loader or interpreter a program fails as if it were itself absent.
 llvm::Error Observer::ExamineInterpreters(const PathCall& call, const std::string& program) {
-  constexpr size_t kMostKnown = 1024;
-  if (startable_.contains(program)) return llvm::Error::success();
   std::string current = program;
-  bool can_change = false;
   for (int depth = 0; depth < kMaxInterpreters; ++depth) {
-    can_change = can_change || !judge_->Judge({current, /*exists=*/true}, Intent::kWrite);
     const std::optional<std::string> name = view_->InterpreterOf(current);
-    if (!name && !can_change && startable_.size() < kMostKnown) startable_.insert(program);
     if (!name || !name->starts_with('/')) break;
     const std::optional<Lookup> file = view_->Find(*name, true, tracee_->thread());
     if (!file) break;

@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -121,8 +120,6 @@ class Observer : public Service, public CallObserver, public Batcher {
   std::optional<FileJudge> judge_;
   std::optional<FolderRenames> renames_;
   std::vector<std::string> allowed_paths_;  // Of the call at hand, if it names two.
-  // Read-only programs whose interpreters were found, which takes some 40 syscalls.
-  std::set<std::string> startable_;
   FileLog files_;
   LoopbackTries loopback_;
   ExecLog programs_;
