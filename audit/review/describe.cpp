@@ -79,6 +79,8 @@ std::string EventDetail(const JsonObject& event, Counting counting) {
     add("sha256 ", event.Bytes("digest"));
   }
   add("", event.Text("phase") == "call" ? CommandText(event.Strings("command")) : "");
+  add("", event.Text("phase") == "code" ? event.Bytes("code") : "");
+  add("host port ", number("host_port"));
   add("policy ", event.Object("policy").Bytes("name"));
   add("", event.Object("outcome").Bytes("kind"));
   add("", CommandText(event.Strings("argv")));

@@ -147,5 +147,25 @@ TEST_CASE("a key is never replaced silently") {
   CHECK_THAT(ErrorText(LoadOrCreateKey(store)), Has("is missing"));
 }
 
+TEST_CASE("a reserved run is in the store only once it has been entered") {
+  const Scratch scratch;
+  const StorePaths store{scratch.path()};
+  RunStart start = SampleStart();
+  const auto unused = Must(Recorder::Reserve(store.root, start));
+  const std::vector<Event> flood(300, SampleEvent("mount"));
+  CHECK_THAT(ErrorText(unused->Append(flood)), Has("before it was used"));
+  Must(unused->Finish(SampleEnd()));
+  const auto used = Must(Recorder::Reserve(store.root, start));
+  Must(used->Append(SampleEvent("bpf")));
+  for (const std::string& path : {store.Ledger(), store.Policies(), store.root + "/runs"})
+    CHECK_FALSE(fs::exists(path));
+
+  start.labels["added"] = "later";
+  Must(used->Enter(start));
+  Must(used->Finish(SampleEnd()));
+  CHECK_THAT(Read(FindRunFolder(store.root, used->run_id()).Journal()),
+             Has(R"("added":"later")") && Has(R"("target":"bpf")"));
+}
+
 }  // namespace
 }  // namespace cordon::audit

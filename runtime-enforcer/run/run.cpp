@@ -125,7 +125,7 @@ llvm::Expected<RunResult> Run(RunRequest request) {
   const std::optional<audit::GitFacts> git = FindGitFacts(admitted.loaded.host_files);
   CORDON_ASSIGN(const std::unique_ptr<audit::Recorder> recorder,
                 audit::Recorder::Reserve(store, start));
-  if (const RunOwner* const owner = RunOwner::Among(services);
+  if (const RunOwner* const owner = Among<RunOwner>(services);
       owner == nullptr || !owner->WantsStandby()) {
     CORDON_TRY(recorder->Enter(start));
   }

@@ -95,7 +95,9 @@ llvm::Expected<std::unique_ptr<Sandbox>> Sandbox::Start(const LaunchSpec& spec) 
 
 llvm::Error Sandbox::Release() {
   if (!clock_deferred_) CORDON_TRY(StartClock());
-  return WriteAll(start_gate_.get(), "!", "the sandbox's channel");
+  // An open pipe counts against its user's allowance, which some hundred sandboxes would use up.
+  const UniqueFd gate = std::move(start_gate_);
+  return WriteAll(gate.get(), "!", "the sandbox's channel");
 }
 
 llvm::Error Sandbox::StartClock() {

@@ -104,6 +104,8 @@ void ClientSandboxes::Adopt(uint64_t number, const ServedSandbox::Pointer& sandb
     return members;
   };
   sandbox->on_question = [this, event](const ApprovalRequest& question) {
+    // The workload decides how many there are. One that is not sent is denied in time.
+    if (connection_.is_congested()) return;
     Members members = event("approval");
     members.json().Raw("question", question.Json()).String("text", question.Describe());
     connection_.Send(std::move(members));

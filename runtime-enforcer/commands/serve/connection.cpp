@@ -44,6 +44,8 @@ Connection::~Connection() {
   loop_.Unwatch(output_.get());
 }
 
+bool Connection::is_congested() const { return unsent_bytes_ > kMaxUnreadReplyBytes; }
+
 void Connection::Watch() {
   const auto set = [this](const UniqueFd& fd, int& current, int events, auto method) {
     if (std::exchange(current, events) == events) return;
@@ -52,7 +54,7 @@ void Connection::Watch() {
                 Infallible([this, method] { (this->*method)(); }));
   };
   // With no events, only a hang-up is reported.
-  const int reads = unsent_bytes_ > kMaxUnreadReplyBytes ? 0 : POLLIN;
+  const int reads = is_congested() ? 0 : POLLIN;
   const int writes = unsent_.empty() ? 0 : POLLOUT;
   set(input_, input_events_, is_closed_ ? -1 : reads, &Connection::OnInput);
   set(output_, output_events_, is_heard_ ? writes : -1, &Connection::OnOutput);

@@ -70,6 +70,7 @@ class Connection {
   bool is_closed() const { return is_closed_; }
   size_t unanswered() const { return unanswered_.size(); }
   size_t unsent_bytes() const { return unsent_bytes_; }
+  bool is_congested() const;
 
  private:
   void OnInput();

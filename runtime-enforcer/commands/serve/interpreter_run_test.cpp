@@ -51,6 +51,8 @@ TEST_CASE("code keeps its variables, and returns its output, value, error and de
                           "--format", "json"})
                  .out,
              Has(R"("code":"x *= 7")"));
+  CHECK_THAT(notebook.site.Cordon({"audit", "query", "--kind", "lifecycle"}).out,
+             Has("code; import mine, os, sys\\nx = mine.n; call"));
 }
 
 TEST_CASE("a time limit or a cancel interrupts code, and kills only code that goes on") {

@@ -13,6 +13,8 @@ using Pointer = ServedSandbox::Pointer;
 constexpr std::chrono::milliseconds kRefillDelay{5};
 constexpr std::chrono::milliseconds kFirstRetryDelay{1'000};
 constexpr std::chrono::milliseconds kLastRetryDelay{60'000};
+// Bounds the age of what a sandbox took from the config and the host.
+constexpr std::chrono::minutes kLongestStandby{10};
 constexpr size_t kMostStarting = 64;  // The launcher's socket has room for their requests.
 constexpr const char* kUnused = "it was never used";
 
@@ -112,9 +114,14 @@ void Pool::OnStandby(const Pointer& sandbox) {
   if (ready_.size() >= size_) return sandbox->Stop(kUnused);
   retry_delay_ = {};
   ready_.push_back(sandbox);
-  sandbox->WhenEnded([this, ended = sandbox.get()] {
-    if (std::erase_if(ready_, [&](const Pointer& each) { return each.get() == ended; }) > 0)
-      OnStandbyFailed(ended->report().outcome.message);
+  const auto withdraw = [this, sandbox] { return std::erase(ready_, sandbox) > 0; };
+  const EventLoop::Timer expiry = loop_.After(kLongestStandby, Infallible([=, this] {
+                                                if (withdraw()) sandbox->Stop(kUnused);
+                                                Refill();
+                                              }));
+  sandbox->WhenEnded([=, this] {
+    loop_.Cancel(expiry);
+    if (withdraw()) OnStandbyFailed(sandbox->report().outcome.message);
   });
   Refill();
 }

@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "runtime-enforcer/monitor/service.h"
+#include "runtime-enforcer/monitor/find_service.h"
 
 namespace cordon::enforcer {
 
@@ -15,14 +15,6 @@ class Broker;
 
 class RunOwner {
  public:
-  // Null if the run has no owner.
-  static RunOwner* Among(const Services& services) {
-    for (const std::unique_ptr<Service>& service : services) {
-      if (auto* const owner = dynamic_cast<RunOwner*>(service.get())) return owner;
-    }
-    return nullptr;
-  }
-
   // Whether the run begins on standby. See monitor/standby.h.
   virtual bool WantsStandby() const = 0;
 

@@ -303,7 +303,7 @@ bool SparesConnects(const Job& job) { return NeedsGateway(job.policy.network) &&
 std::shared_ptr<Broker> AddEgressServices(const Job& job, Services& services) {
   const NetworkRules& rules = job.policy.network;
   auto broker = std::make_shared<Broker>();
-  RunOwner* const run_owner = RunOwner::Among(services);
+  RunOwner* const run_owner = Among<RunOwner>(services);
   if (run_owner != nullptr) run_owner->OnBroker(broker);
   const bool has_rules = NeedsGateway(rules);
   std::unique_ptr<EgressService> egress;
