@@ -13,7 +13,7 @@
 namespace cordon::bench {
 namespace {
 
-constexpr int kTurns = 5;
+constexpr int kTurns = 3;
 constexpr double kMostForkMilliseconds = 1000;
 
 // In the scripts, $0 is `cordon`. Not TimeCommand, which would wait for the sandboxes to end.
