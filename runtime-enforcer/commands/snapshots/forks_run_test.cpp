@@ -1,4 +1,6 @@
 // What a sandbox that began from a snapshot means to the other features.
+#include <csignal>
+
 #include "runtime-enforcer/testing/network/world.h"
 #include "runtime-enforcer/testing/sandboxes.h"
 
@@ -108,6 +110,60 @@ TEST_CASE("a policy that has no place for a snapshot's files is refused by name"
   site.Policy("mounts { " + both + R"(read "other" at "/tmp/d/e" }; user "agent")");
   CHECK(boxes.From("s", "ls /tmp/d/e; cat /w/new; stat -c %U /scratch/f") == "f\n1\nagent\n");
   CHECK_THAT(site.Run({"true"}, {"--from", "s", "--continue", "last"}).err, Has("not both"));
+}
+
+TEST_CASE("a fork names as lost only the work in its home that the snapshot lacks") {
+  Site site = Site::ForOrdinaryUser();
+  site.Policy("");
+  const Sandboxes boxes(site);
+  boxes.Make("s", "cd; mkdir -p same/d edited/d; echo 1 | tee same/d/f > edited/d/f");
+  REQUIRE(site.Script("sleep 0.05").status == 0);  // The files' times are coarse.
+  CHECK_THAT(boxes.TryFrom("s", "cd; cat same/d/f >> edited/d/f").err,
+             Has("was lost") && Has("/edited'") && !Has("/same'"));
+}
+
+TEST_CASE("an overlay's size holds for a fork, and for what is saved from it") {
+  Site site = Site::ForOrdinaryUser();
+  site.Write("w/a", "");
+  site.Policy(R"(mounts { overlay "w" at "/w" size 1MiB })");
+  const Sandboxes boxes(site);
+  boxes.Make("s", "head -c 700K /dev/urandom > /w/one");
+  const std::string fork = boxes.Start({"--from", "s"});
+  boxes.In(fork, "cp /w/one /w/two");
+  CHECK_THAT(site.Cordon({"snapshot", "save", fork}).err, Has("more than `size 1MiB`"));
+  CHECK_THAT(boxes.TryFrom("s", "cat /w/one /w/one > /w/two").err, Has("grew too large"));
+}
+
+TEST_CASE("the changes of a fork that was killed keep the snapshot's files") {
+  Site site = Site::ForOrdinaryUser();
+  UseOverlay(site);
+  const Sandboxes boxes(site);
+  boxes.Make("s", "echo saved > a");
+  Process fork(site.RunLine({"sh", "-c", "echo up; sleep 60"}, {"--from", "s"}), site.options);
+  REQUIRE(Eventually([&] { return !fork.OutputSoFar().empty(); }));
+  ::kill(fork.pid(), SIGKILL);
+  fork.Wait();
+  boxes.Must({"snapshot", "remove", "s"});
+  CHECK(Changes(site, "apply").status == 0);
+  CHECK(Read(site / "w/a") == "saved\n");
+}
+
+TEST_CASE("a roll-back keeps a published port, and does not undo a reload") {
+  World world;
+  Site& site = world.site;
+  world.Network(R"(publish 8123; allow "api.example.com:7000")");
+  const Sandboxes boxes(site);
+  const std::string first = boxes.Start();
+  boxes.Save(first, "s");
+  const std::string run = boxes.Must({"snapshot", "rollback", first});
+  const std::string wider = Read(site / "p.cordon");
+  world.Network(R"(publish 8123; allow "other.example.com:7000")");
+  boxes.Must({"reload", run});
+  const std::string reloaded = Read(site / "p.cordon");
+  site.Write("p.cordon", wider);
+  CHECK_THAT(site.Cordon({"snapshot", "rollback", run}).err, Has("is no longer the policy"));
+  site.Write("p.cordon", reloaded);
+  boxes.In(boxes.Must({"snapshot", "rollback", run}), "true");
 }
 
 TEST_CASE("a home at the root is saved, without the mounts in it") {

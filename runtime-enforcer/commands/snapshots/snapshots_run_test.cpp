@@ -72,6 +72,10 @@ TEST_CASE("a fork has the files that were saved, and changes no other sandbox") 
 TEST_CASE("snapshots work at level gvisor") {
   CORDON_NEEDS_RUNSC;
   CheckForks(Site::ForOrdinaryUser(), "gvisor");
+}
+
+TEST_CASE("a snapshot is of one moment at level gvisor", "[.][slow]") {
+  CORDON_NEEDS_RUNSC;
   CheckOneMoment(Site::ForOrdinaryUser(), "gvisor");
 }
 

@@ -1,10 +1,13 @@
 #include "runtime-enforcer/monitor/leftovers/lost_work.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <ctime>
 #include <filesystem>
 #include <map>
+#include <tuple>
 
 #include "runtime-enforcer/sandbox/file_view.h"
 #include "support/files.h"
@@ -37,6 +40,9 @@ class LostWork : public Service {
       : targets_(std::move(targets)), frame_(std::move(frame)) {
     for (const std::string& folder : folders) folders_[folder];
   }
+
+  // What a run got from a snapshot and left alone is not lost.
+  void SkipOlderFiles() { ::clock_gettime(CLOCK_REALTIME_COARSE, &since_); }
 
   llvm::Error Begin(LiveRun& run) override {
     run_ = &run;
@@ -72,6 +78,14 @@ class LostWork : public Service {
   }
 
  private:
+  // A change anywhere in a saved folder gives the run its own copy of that folder.
+  bool IsOlder(const fs::path& path) const {
+    struct stat status;
+    return ::lstat(path.c_str(), &status) == 0 &&
+           std::tie(status.st_ctim.tv_sec, status.st_ctim.tv_nsec) <
+               std::tie(since_.tv_sec, since_.tv_nsec);
+  }
+
   void Search(const std::string& path, const UniqueFd& folder) {
     std::error_code error;
     for (fs::directory_iterator each("/proc/self/fd/" + std::to_string(folder.get()), error), end;
@@ -80,7 +94,7 @@ class LostWork : public Service {
       const std::string inside = ChildOf(path, name);
       const auto leads_to = [&](const std::string& target) { return IsWithin(target, inside); };
       if (!name.starts_with('.') && std::ranges::none_of(targets_, leads_to) &&
-          HoldsFiles(each->path()))
+          !IsOlder(each->path()) && HoldsFiles(each->path()))
         lost_.push_back(inside);
     }
   }
@@ -88,6 +102,7 @@ class LostWork : public Service {
   std::map<std::string, UniqueFd> folders_;
   std::vector<std::string> targets_;  // Of mounts, which are no work of the workload's.
   std::string frame_;
+  timespec since_{};
   LiveRun* run_ = nullptr;
   std::vector<std::string> lost_;
 };
@@ -118,7 +133,10 @@ std::unique_ptr<Service> WatchForLostWork(const std::vector<MountStep>& steps, c
              return step.writable && ParentOf(step.target) == folder && LeafOf(folder)[0] != '.';
            });
   });
-  return std::make_unique<LostWork>(folders, std::move(targets), std::move(frame));
+  auto service = std::make_unique<LostWork>(folders, std::move(targets), std::move(frame));
+  if (!std::ranges::all_of(steps, &std::vector<std::string>::empty, &MountStep::saved_layers))
+    service->SkipOlderFiles();
+  return service;
 }
 
 std::unique_ptr<Service> WatchForLostWork(const std::string& home) {

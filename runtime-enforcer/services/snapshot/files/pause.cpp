@@ -30,6 +30,13 @@ char StateOf(pid_t thread) {
   return name_end == std::string::npos ? 'X' : stat[name_end + 2];
 }
 
+void AddChildren(pid_t thread, std::vector<pid_t>& processes) {
+  const std::string children = ProcText(thread, "children");
+  for (const llvm::StringRef word : llvm::split(children, ' ')) {
+    if (pid_t child = 0; !word.getAsInteger(10, child)) processes.push_back(child);
+  }
+}
+
 // After vfork, a parent cannot stop until its child has gone on.
 bool AwaitsChild(pid_t thread) {
   if (ProcText(thread, "children").empty()) return false;
@@ -51,7 +58,7 @@ llvm::Expected<std::unique_ptr<Pause>> Pause::Begin(pid_t init, Scope scope) {
   const auto deadline = std::chrono::steady_clock::now() + kStopLimit;
   // A process can exit during a round, and leave its children to one that the round has passed.
   for (int still_rounds = 0; still_rounds < 2;) {
-    if (pause->Stop(init, /*is_init=*/true)) {
+    if (pause->StopAllBeneath(init)) {
       ++still_rounds;
     } else if (std::chrono::steady_clock::now() < deadline) {
       still_rounds = 0;
@@ -69,26 +76,30 @@ Pause::~Pause() {
   for (const pid_t process : llvm::reverse(signalled_)) ::kill(process, SIGCONT);
 }
 
-bool Pause::Stop(pid_t process, bool is_init) {
-  const bool is_meant = !is_init && (scope_ == Scope::kWorkload ||
-                                     ProcText(process, "cmdline").starts_with("runsc-"));
-  std::vector<pid_t> threads;
-  for (const FolderEntry& entry :
-       ToOptional(ListFolder("/proc/" + std::to_string(process) + "/task"))
-           .value_or(std::vector<FolderEntry>())) {
-    threads.push_back(std::stoi(entry.name));
-  }
+bool Pause::StopAllBeneath(pid_t init) {
+  std::vector<pid_t> next;
+  AddChildren(init, next);
   bool is_still = true;
-  for (const pid_t thread : threads) is_still &= !is_meant || StopThread(process, thread);
-  if (!is_still) return false;
-  if (is_meant && scope_ == Scope::kGvisor) return true;
-  for (const pid_t thread : threads) {
-    const std::string children = ProcText(thread, "children");
-    for (const llvm::StringRef word : llvm::split(children, ' ')) {
-      if (pid_t child = 0; !word.getAsInteger(10, child)) is_still &= Stop(child, false);
-    }
+  while (!next.empty()) {
+    const pid_t process = next.back();
+    next.pop_back();
+    is_still &= Stop(process, next);
   }
   return is_still;
+}
+
+bool Pause::Stop(pid_t process, std::vector<pid_t>& next) {
+  const bool is_meant =
+      scope_ == Scope::kWorkload || ProcText(process, "cmdline").starts_with("runsc-");
+  const std::vector<FolderEntry> threads =
+      ToOptional(ListFolder("/proc/" + std::to_string(process) + "/task"))
+          .value_or(std::vector<FolderEntry>());
+  bool is_still = true;
+  for (const FolderEntry& thread : threads)
+    is_still &= !is_meant || StopThread(process, std::stoi(thread.name));
+  if (!is_still || (is_meant && scope_ == Scope::kGvisor)) return is_still;
+  for (const FolderEntry& thread : threads) AddChildren(std::stoi(thread.name), next);
+  return true;
 }
 
 bool Pause::StopThread(pid_t process, pid_t thread) {

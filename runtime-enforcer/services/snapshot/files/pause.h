@@ -31,8 +31,10 @@ class Pause {
  private:
   explicit Pause(Scope scope) : scope_(scope) {}
 
-  // Returns whether the process and its descendants are still.
-  bool Stop(pid_t process, bool is_init);
+  // Each of these returns whether what it looked at is still. Stop adds a process's children to
+  // `next` once the process is.
+  bool StopAllBeneath(pid_t init);
+  bool Stop(pid_t process, std::vector<pid_t>& next);
   bool StopThread(pid_t process, pid_t thread);
 
   Scope scope_;
