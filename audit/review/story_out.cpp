@@ -143,6 +143,8 @@ std::vector<std::pair<std::string, std::string>> RunFacts(const RunEntry& run) {
       labels.emplace_back(key).append("=").append(value);
     }
     add("Labels", CommandText(labels));
+    if (const JsonObject from = start.Object("snapshot"))
+      add("From", "snapshot " + from.Bytes("id") + " of run " + from.Bytes("run"));
     add("Without", llvm::join(start.Strings("accepted_missing"), ", "));
     add("Observed", llvm::join(start.Strings("observed"), ", "));
   }

@@ -10,9 +10,11 @@
 #include "runtime-enforcer/commands/calls/server_needs.h"
 #include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/exit_status.h"
+#include "runtime-enforcer/monitor/find_service.h"
 #include "runtime-enforcer/monitor/late_events.h"
 #include "runtime-enforcer/monitor/session.h"
 #include "runtime-enforcer/monitor/standby.h"
+#include "runtime-enforcer/services/control/control_service.h"
 #include "runtime-enforcer/services/control/run_owner.h"
 #include "support/helpers.h"
 #include "support/quantity.h"
@@ -129,7 +131,9 @@ class CallService final : public Service, public Refolder, public CallRoster, Ca
   void AwaitServer(EventLoop::Timer& timer, const Outcome& otherwise, int ticks) {
     if (ticks == 0) return run_->End(otherwise);
     Set(timer, TraitsOf(job_->level).calls.obey / kTicks, [=, this, &timer] {
-      AwaitServer(timer, otherwise, ticks - 1);
+      // The server is paused with the workload while a guest sends its files.
+      const Savable* const files = Among<Savable>(run_->services());
+      AwaitServer(timer, otherwise, files != nullptr && files->is_saving() ? ticks : ticks - 1);
       return llvm::Error::success();
     });
   }

@@ -99,6 +99,7 @@ TEST_CASE("snapshots work at level microvm", "[.][slow]") {
   CHECK_THAT(site.Cordon({"snapshot", "save", guest}).err, Has("cannot save '/tmp/1/2/3"));
   guests.In(guest, "rm -r /tmp/1");
   guests.Save(guest, "guest");
+  CHECK(guests.Save(guest, "again")["new_files"] == 0);
   CHECK(boxes.From("guest", "cat /tmp/f /w/f") == "host\nguest\nhost\nguest\n");
 }
 
@@ -183,6 +184,7 @@ TEST_CASE("saving is journalled, says what it leaves out, and a fork's record na
         "1\n2\n2\n");
   CHECK(nlohmann::json::parse(site.Record("/snapshot")) ==
         nlohmann::json{{"id", id}, {"name", "s"}, {"digest", digest}, {"run", run}});
+  CHECK_THAT(site.Cordon({"audit", "show", "last"}).out, Has("snapshot " + id + " of run " + run));
   boxes.Must({"audit", "verify"});
 
   site.Script("echo 3 > $(find $CORDON_HOME/snapshots -name new)");

@@ -39,6 +39,7 @@ class Savable {
   // Nothing if the sandbox is not detached. Only otherwise may Save be called.
   virtual std::optional<control::Recipe> Recall() const = 0;
   virtual llvm::Error Save(SaveOrder order) = 0;
+  virtual bool is_saving() const = 0;
 
  protected:
   ~Savable() = default;

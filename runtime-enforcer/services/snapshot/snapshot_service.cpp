@@ -95,6 +95,8 @@ class SnapshotService : public Service, public Savable {
     return waiting_.size() == 1 ? StartNext() : llvm::Error::success();
   }
 
+  bool is_saving() const override { return !waiting_.empty(); }
+
  private:
   bool in_guest() const { return TraitsOf(job_.level).is_machine; }
 
