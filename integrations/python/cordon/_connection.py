@@ -5,15 +5,17 @@ from __future__ import annotations
 import itertools
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ._errors import ServerError, exception_for
 from ._results import Stream
 from ._transport import Message, Transport, encode
-from ._waiting import Changes
+from ._waiting import Changes, deadline_after
 
 PROTOCOL_VERSION = 1
 PIECE_BYTES = 4 << 20  # How much input goes in one message.
+_CANCEL_SECONDS = 3  # The server gives interrupted code 2 seconds.
 
 OnOutput = Callable[[Stream, bytes], Awaitable[None]]
 
@@ -104,6 +106,7 @@ class Request:
         self.call: int | None = None
         self.outputs: deque[tuple[Stream, bytes]] = deque()
         self.payload = b""
+        self._is_sent = False
         self._adopt = adopt
         self._value: Any = None
         self._error: Message | None = None
@@ -112,6 +115,7 @@ class Request:
         self, op: str, fields: Mapping[str, object], payload: bytes | memoryview = b""
     ) -> Request:
         self.connection.submit(self, encode({"id": self.id, "op": op, **fields}, payload))
+        self._is_sent = True
         return self
 
     def send_input(self, piece: bytes | memoryview, *, end: bool) -> Request:
@@ -147,10 +151,7 @@ class Request:
         data: bytes = b"",
         on_output: OnOutput | None = None,
     ) -> Any:
-        """Sends the request and its input, passes on its output, and returns its value.
-
-        Any exception, such as Ctrl-C or the task's cancellation, cancels the request.
-        """
+        """Sends the request and its input, passes on its output, and returns its value."""
         try:
             if on_output is None and len(data) <= PIECE_BYTES:
                 return await self.send(op, fields, data).reply()
@@ -159,9 +160,16 @@ class Request:
             self.send(op, fields | more, first)
             await self._exchange(deque(rest), on_output)
             return self.value()
-        except BaseException:
-            self.cancel()
+        except BaseException as error:
+            await self.abandon(error)
             raise
+
+    async def abandon(self, cause: BaseException) -> None:
+        """Cancels the request after an exception, such as Ctrl-C, and waits for it to end."""
+        self.cancel()
+        if self._is_sent and not isinstance(cause, GeneratorExit):
+            with suppress(TimeoutError):
+                await self.changes.until(lambda: self.is_done, deadline_after(_CANCEL_SECONDS))
 
     async def _exchange(self, pieces: deque[memoryview], on_output: OnOutput | None) -> None:
         # Input and output take turns, since the command may stop reading until it can write.

@@ -148,8 +148,8 @@ class AsyncSandbox(_Facts):
             await request.changes.until(lambda: request.call or request.is_done)
             request.value()
             return AsyncProcess(self._handle, request, streams)
-        except BaseException:
-            request.cancel()
+        except BaseException as error:
+            await request.abandon(error)
             raise
 
     async def signal(self, call: int, number: int | str = SIGTERM) -> None:

@@ -160,7 +160,7 @@ def _describe_end(status: int | None) -> str:
         return "the server closed the connection"
     if status < 0:
         return f"the server was killed by signal {-status}"
-    return f"the server exited with status {status}"
+    return f"the server exited with status {status}; see what it wrote to standard error"
 
 
 _open: set[Transport] = set()

@@ -22,6 +22,8 @@ T_co = TypeVar("T_co", covariant=True)
 Inner = TypeVar("Inner")
 Outer = TypeVar("Outer")
 
+_NAP_SECONDS = 0.25
+
 
 @types.coroutine
 def is_blocking() -> Generator[None, bool | None, bool]:
@@ -106,7 +108,8 @@ class _Thread:
         self._lock.release()
 
     async def sleep(self, seconds: float | None) -> None:
-        self._lock.acquire(timeout=-1 if seconds is None else min(seconds, threading.TIMEOUT_MAX))
+        # CPython does not act on a signal that arrives just before a wait until that wait ends.
+        self._lock.acquire(timeout=_NAP_SECONDS if seconds is None else min(seconds, _NAP_SECONDS))
 
 
 class _Task:

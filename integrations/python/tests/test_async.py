@@ -58,7 +58,7 @@ def test_cancellation_ends_the_call(box: Sandbox) -> None:
             await task
 
     asyncio.run(main())
-    wait_until(lambda: not is_running(box, "sleep"))
+    assert not is_running(box, "sleep")
 
 
 def test_cancelled_creation_leaves_no_sandbox(policy: Path) -> None:

@@ -114,7 +114,7 @@ def test_callbacks_get_whole_characters_while_the_command_runs(box: Sandbox) -> 
 def test_failing_callback_ends_the_command(box: Sandbox) -> None:
     with pytest.raises(ZeroDivisionError):
         box.run(["yes"], on_stdout=lambda _: 1 / 0)
-    wait_until(lambda: not is_running(box, "yes"))
+    assert not is_running(box, "yes")
 
 
 def test_threads_run_side_by_side(box: Sandbox) -> None:
@@ -141,7 +141,7 @@ def test_ctrl_c_ends_the_call_and_leaves_the_sandbox(box: Sandbox) -> None:
             box.run(["sleep", "600"])
     finally:
         signal.signal(signal.SIGINT, earlier)
-    wait_until(lambda: not is_running(box, "sleep"))
+    assert not is_running(box, "sleep")
 
 
 def test_bad_input_fails_only_its_own_request(box: Sandbox) -> None:

@@ -1,9 +1,11 @@
 """Snapshots, roll-back and forks."""
 
+import base64
+import json
 from pathlib import Path
 
 import pytest
-from helpers import cordon, write_policy
+from helpers import record_path, write_policy
 
 from cordon import CordonError, Sandbox, Server
 
@@ -17,7 +19,9 @@ def test_rollback(box: Sandbox) -> None:
     assert (box.run("cat a; ls").stdout, box.running) == ("saveda\n", True)
     assert box.run_code("'x' in globals()").value == "False"
     assert box.id != first_run
-    assert snapshot in cordon("audit", "show", box.id, "--format", "json")
+    box.close()
+    record = json.loads((record_path(box.id) or Path()).read_text())
+    assert snapshot.encode() in base64.b64decode(record["dsseEnvelope"]["payload"])
 
 
 def test_failed_rollback_loses_nothing(box: Sandbox) -> None:

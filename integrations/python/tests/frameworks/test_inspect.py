@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import pytest
 from helpers import cordon, write_policy
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
@@ -98,5 +97,7 @@ def test_policy_with_params(tmp_path: Path) -> None:
 
 def test_policy_errors_reach_the_user(tmp_path: Path) -> None:
     policy = write_policy(tmp_path, "syscalls { allow opnat }")
-    with pytest.raises(Exception, match="unknown syscall"):
-        evaluate(tmp_path, ("cordon", str(policy)), [Sample("Say.")], [])
+    task = Task(dataset=[Sample("Say.")], sandbox=("cordon", str(policy)))
+    (log,) = eval(task, model=MODEL, log_dir=str(tmp_path / "logs"), display="none")
+    assert log.error
+    assert "unknown syscall" in log.error.message
