@@ -44,9 +44,9 @@ TEST_CASE("the installed program finds its helpers, and the profile names it") {
 TEST_CASE("the manual's shell examples for agent builders run as they are installed") {
   const Installed cordon;
   const ProcessResult result = cordon.Shell(R"(cd "$P/share/doc/cordon"
-    sed -n '/^```sh$/,/^```$/p' docs/guides/agents.md | grep -v '^```' | sh -e)");
+    sed -n '/^```sh$/,/^```$/p' docs/guides/{agents,calls}.md | grep -v '^```' | sh -e)");
   CHECK(result.status == 0);
-  CHECK_THAT(result.out, Has("tried to write /usr/x") && Has("\n42\n") && Has("cat /tmp/answer"));
+  CHECK_THAT(result.out, Has("tried to write /usr/x") && Has("\n42\n") && Has("cat answer"));
 }
 
 TEST_CASE("each command has a man page with each of its flags") {
