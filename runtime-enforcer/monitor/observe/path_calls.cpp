@@ -142,6 +142,8 @@ std::vector<SyscallRule> ObservingGuards(FileAudit depth, bool has_network, Spar
     } else if (call.first.intent == kLook && call.flags == Flags::kAt) {
       // That is how libc spells fstat.
       guard.condition = Negated(AnyFlag(call.flags_index, AT_EMPTY_PATH));
+    } else if (call.name == "utimensat") {
+      guard.condition = Negated(OneOf(1, {0}));  // With no path, it is futimens.
     } else if (call.first.intent == kConnect && has_network) {
       guard.condition = Negated(OneOf(2, {sizeof(sockaddr_in), sizeof(sockaddr_in6)}));
     }
