@@ -4,6 +4,7 @@
 
 #include "runtime-enforcer/monitor/covers/git_query.h"
 #include "runtime-enforcer/sandbox/git_paths.h"
+#include "runtime-enforcer/sandbox/host.h"
 #include "support/paths.h"
 
 namespace cordon::enforcer {
