@@ -12,13 +12,6 @@ namespace cordon {
 // What keeps the workload from the files that the policy does not grant.
 enum class FileWall { kNone, kLandlock, kMounts };
 
-// The time limits of a detached sandbox. Both are longer where messages cross a runtime.
-struct CallPatience {
-  // Time for the call server to obey before the sandbox is ended.
-  std::chrono::milliseconds obey{};
-  std::chrono::milliseconds settle{};  // Time for a call's last events to arrive after its end.
-};
-
 struct LevelTraits {
   Isolation level = Isolation::kLanguage;
   FileWall files = FileWall::kNone;
@@ -35,7 +28,8 @@ struct LevelTraits {
   bool limits_pids_and_file_size = false;
   // It is a virtual machine: the `vm` section applies, and it has its own cgroups and network card.
   bool is_machine = false;
-  CallPatience calls;
+  // Time for the call server to obey before the sandbox is ended.
+  std::chrono::milliseconds call_patience{};
 };
 
 // In the order of Isolation.
@@ -45,20 +39,20 @@ inline constexpr std::array kLevelTraits = {
     LevelTraits{.level = Isolation::kNamespace,
                 .files = FileWall::kMounts,
                 .has_namespaces = true,
-                .calls = {.obey = std::chrono::seconds(3)}},
+                .call_patience = std::chrono::seconds(3)},
     LevelTraits{.level = Isolation::kGvisor,
                 .files = FileWall::kMounts,
                 .has_namespaces = true,
                 .has_own_kernel = true,
                 .has_own_sys = true,
                 .limits_pids_and_file_size = true,
-                .calls = {std::chrono::seconds(5), std::chrono::milliseconds(20)}},
+                .call_patience = std::chrono::seconds(5)},
     LevelTraits{.level = Isolation::kMicrovm,
                 .files = FileWall::kMounts,
                 .has_namespaces = true,
                 .has_own_kernel = true,
                 .is_machine = true,
-                .calls = {std::chrono::seconds(15), std::chrono::milliseconds(20)}},
+                .call_patience = std::chrono::seconds(15)},
 };
 
 constexpr const LevelTraits& TraitsOf(Isolation level) {

@@ -130,7 +130,7 @@ class CallService final : public Service, public Refolder, public CallRoster, Ca
   // Ends the sandbox unless `timer` is cancelled in time.
   void AwaitServer(EventLoop::Timer& timer, const Outcome& otherwise, int ticks) {
     if (ticks == 0) return run_->End(otherwise);
-    Set(timer, TraitsOf(job_->level).calls.obey / kTicks, [=, this, &timer] {
+    Set(timer, TraitsOf(job_->level).call_patience / kTicks, [=, this, &timer] {
       // The server is paused with the workload while a guest sends its files.
       const Savable* const files = Among<Savable>(run_->services());
       AwaitServer(timer, otherwise, files != nullptr && files->is_saving() ? ticks : ticks - 1);
