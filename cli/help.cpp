@@ -18,7 +18,8 @@ struct Task {
 constexpr Task kTasks[] = {
     {"Write a policy", "init learn fix import check fmt lsp"},
     {"Review and ship a policy", "test explain diff compile sign verify"},
-    {"Run under a policy", "run exec cp mcp serve approve reload stop snapshot changes kept"},
+    {"Run under a policy",
+     "run exec signal cp mcp serve approve reload stop snapshot changes kept"},
     {"Review what ran", "audit key"},
     {"Set up a host", "doctor vm manual complete"},
 };
@@ -68,6 +69,7 @@ constexpr std::string_view kExamples[] = {
     "cordon reload last -p agent.cordon",
     "cordon serve -p agent.cordon --pool 4",
     "cordon sign bundle --expires 90d",
+    "cordon signal last 3 INT",
     "cordon snapshot save last --name ready",
     "cordon snapshot list",
     "cordon snapshot prune --before 7d",
