@@ -69,6 +69,20 @@ TEST_CASE("a workload cannot change the Cordon that lies in its workspace, or wh
              Has("as Cordon's or a policy's own file"));
 }
 
+TEST_CASE("a run watches no folder for an installation that it can only read") {
+  const Site site = Site::ForOrdinaryUser();
+  Install(site, "tools", "");
+  const auto watches = [&](const std::string& mount) {
+    site.Policy("mounts { " + mount + R"( "tools" at "/tools" })");
+    const ProcessResult run = site.Script(
+        "strace -o trace -e inotify_init1 tools/bin/cordon run -p p.cordon -- echo ran");
+    CHECK(run.out == "ran\n");
+    return Read(site / "trace").find("inotify_init1") != std::string::npos;
+  };
+  CHECK(watches("write"));
+  CHECK_FALSE(watches("read"));
+}
+
 TEST_CASE("programs that a workload adds beside an installation are never taken for Cordon's") {
   const Site site = Site::ForOrdinaryUser();
   Install(site, "vendor/cordon/_programs",

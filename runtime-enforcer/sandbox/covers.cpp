@@ -233,6 +233,15 @@ llvm::Error RefuseMountsOfTheStore(const std::string& store, const MountTable& t
   return llvm::Error::success();
 }
 
+bool IsInWritableMount(const std::string& real, const MountTable& table,
+                       const std::vector<MountStep>& steps) {
+  return std::ranges::any_of(table.Aliases(real), [&](const std::string& alias) {
+    return std::ranges::any_of(steps, [&](const MountStep& step) {
+      return step.ShowsHostFiles() && step.writable && IsWithin(alias, step.source);
+    });
+  });
+}
+
 }  // namespace
 
 bool OwnFiles::IgnoresModes() const {
@@ -257,6 +266,9 @@ llvm::Expected<std::unique_ptr<CoverFinder>> AddCovers(const std::vector<Cover>&
     CORDON_ASSIGN(const WalkedPath walked, Walk(absolute));
     covers.Follow(walked.real, kind);
     for (const std::string& link : walked.links) covers.Follow(link, Kind::kPin);
+    // Watching takes an inotify instance, and every run can see a Cordon that lies in /usr.
+    if (kind == Kind::kProtect && !IsInWritableMount(walked.real, table, steps))
+      return llvm::Error::success();
     return finder->AddHostFile(
         walked.real, kind == Kind::kHide ? Cover::Kind::kHide : Cover::Kind::kProtect, {}, covers);
   };
