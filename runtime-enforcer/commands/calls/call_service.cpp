@@ -242,6 +242,7 @@ class CallService final : public Service, public Refolder, public CallRoster, Ca
     if (!to.is_builtin) return llvm::Error::success();
     const bool is_guests = TraitsOf(job_->level).has_own_kernel;
     std::vector<audit::Event> events;
+    events.reserve(transfers.files.size());
     for (Transfer& file : transfers.files) {
       events.push_back(EventOf(std::move(file), to.call,
                                is_guests ? audit::Basis::kGuest : audit::Basis::kEnforced));
@@ -323,6 +324,7 @@ class CallService final : public Service, public Refolder, public CallRoster, Ca
     CORDON_ASSIGN(const std::vector<UniqueFd> copies, link_.Borrow(pipes));
     if (copies.empty()) return llvm::Error::success();
     std::vector<int> numbers;
+    numbers.reserve(copies.size());
     for (const UniqueFd& copy : copies) numbers.push_back(copy.get());
     callers_.Send(call->caller, caller::Began{pipes.call}, numbers);
     return link_.Send(calls::Borrowed{pipes.call});
