@@ -25,11 +25,11 @@ struct RunRequest {
   AcceptMissing accept_missing;
   std::map<std::string, std::string> labels;
   ConfigFlags config;
-  Services services;      // The caller's own. They come before those that the policy needs.
-  std::string continues;  // The run whose changes the overlays start with, if any.
-  std::string from;       // The snapshot whose files the sandbox starts with, if any.
-  std::string replaces;   // For a roll-back, the id of the run whose place this one takes.
-  bool is_detached = false;                             // Only then can its files be saved.
+  Services services;         // The caller's own. They come before those that the policy needs.
+  std::string continues;     // The run whose changes the overlays start with, if any.
+  std::string from;          // The snapshot whose files the sandbox starts with, if any.
+  std::string replaces;      // For a roll-back, the id of the run whose place this one takes.
+  bool is_detached = false;  // Only then can its files be saved.
   std::optional<std::chrono::milliseconds> idle_limit;  // If it is detached and has no owner.
 };
 
