@@ -22,13 +22,13 @@ void Reply::Event(const char* name, Members members, std::string payload) const 
 void Reply::Succeed(const Members& result, std::string payload) const {
   Members message;
   message.json().BeginObject("result").Members(result.text()).EndObject();
-  connection_->Answer(id_, std::move(message), std::move(payload));
+  connection_->Answer(id_, message, std::move(payload));
 }
 
 void Reply::Fail(const Failure& failure) const {
   Members message;
   message.json().Raw("error", failure.Json());
-  connection_->Answer(id_, std::move(message), {});
+  connection_->Answer(id_, message, {});
 }
 
 Connection::Connection(EventLoop& loop, UniqueFd input, UniqueFd output, Listener listener)
@@ -107,7 +107,7 @@ void Connection::Close() {
   listener_.closed();
 }
 
-void Connection::Answer(uint64_t id, Members message, std::string payload) {
+void Connection::Answer(uint64_t id, const Members& message, std::string payload) {
   if (id == 0) return;
   CORDON_CHECK(unanswered_.erase(id) == 1, "a request is answered once");
   Members numbered;

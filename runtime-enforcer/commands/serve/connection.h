@@ -62,7 +62,7 @@ class Connection {
   ~Connection();
 
   void Send(Members message, std::string payload = {});
-  void Answer(uint64_t id, Members message, std::string payload);
+  void Answer(uint64_t id, const Members& message, std::string payload);
 
   // Stops reading. Replies are still sent while the client takes them.
   void Close();

@@ -109,7 +109,7 @@ def ignore(*_: object) -> None:
 
 def flush() -> None:
     for name in "stdout", "stderr":
-        try:  # noqa: SIM105  Importing `contextlib` would slow the start.
+        try:
             getattr(sys, name).flush()
         except Exception:  # noqa: BLE001, S110  The code may have closed or replaced the stream.
             pass

@@ -78,9 +78,10 @@ TEST_CASE("a pooled overlay begins with the host's files as they are when it is 
   const std::string commit = "git -C w -c user.name=a -c user.email=a@example.com commit -qam ";
   REQUIRE(site.Script("git init -q w && git -C w add . && " + commit + "first").status == 0);
   site.Policy(R"(mounts { overlay "w" at "/w" })");
+  const std::string no_changes = site.Cordon({"changes", "list"}).out;
   ServeClient client(site, {"--pool", "1"});
   client.AwaitPool(1);
-  CHECK_THAT(site.Cordon({"changes", "list"}).out, !Has("running"));
+  CHECK(site.Cordon({"changes", "list"}).out == no_changes);
   site.Write("w/file", "two\n");
   if (GENERATE(true, false)) {
     REQUIRE(site.Script(commit + "second").status == 0);

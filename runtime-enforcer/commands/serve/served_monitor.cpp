@@ -58,7 +58,7 @@ class OwnerService final : public Service, public RunOwner {
     link_.Attach(
         run,
         [this](owner::ToMonitor& message) {
-          return std::visit([this](auto& each) { return On(each); }, message);
+          return std::visit([this](auto& each) { return this->On(each); }, message);
         },
         orphaned);
     // Messages may have arrived with Launch.

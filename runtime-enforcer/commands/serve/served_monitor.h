@@ -5,6 +5,7 @@
 #include <string>
 
 #include "runtime-enforcer/run/run.h"
+#include "support/unique_fd.h"
 
 namespace cordon::enforcer::serve {
 

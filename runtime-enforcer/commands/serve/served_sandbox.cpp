@@ -14,7 +14,7 @@ ServedSandbox::ServedSandbox(EventLoop& loop, UniqueFd channel) : loop_(loop) {
   link_.emplace(owner::ServerEnd(std::move(channel), owner::kMaxMessageBytes), SIZE_MAX,
                 owner::kViolation);
   link_->Attach(loop, Infallible([this](owner::ToServer& message) {
-                  std::visit([this](auto& each) { On(each); }, message);
+                  std::visit([this](auto& each) { this->On(each); }, message);
                 }),
                 Infallible([this] {
                   RunReport report = RunReport::Failed("the sandbox's monitor died");

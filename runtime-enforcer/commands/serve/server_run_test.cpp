@@ -277,7 +277,7 @@ s.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + os.environ["NAME"].encode()))")},
   for (Json& each : sandboxes) {
     CHECK(each["ports"][0]["port"] == 3000);
     const std::string port = each["ports"][0]["host_port"].dump();
-    CHECK(Run({"curl", "-s", "http://127.0.0.1:" + port}).out == each["run"]);
+    CHECK(each["run"] == Run({"curl", "-s", "http://127.0.0.1:" + port}).out);
     CHECK_THAT(world.site.Cordon({"audit", "query", "--run", each["run"], "--format", "json"}).out,
                Has("\"host_port\":" + port));
   }
