@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar
+from collections.abc import Awaitable, Callable, Generator
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from ._waiting import Changes
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class _Closable(Protocol):
+    async def close(self) -> None: ...
+
+
+T = TypeVar("T", bound=_Closable)
 
 
 class Opening(Generic[T]):
@@ -46,3 +54,24 @@ class Opening(Generic[T]):
                 self._is_busy = False
                 self._changes.notify()
         return self.value
+
+
+class Opened(Generic[T]):
+    """An object that starts when it is awaited, or in `async with`."""
+
+    _opening: Opening[T]
+
+    async def close(self) -> None:
+        """Ends the sandbox, or each of the server's, and returns once the records are signed."""
+        if self._opening.is_done:
+            await self._opening.value.close()
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> Self:
+        await self._opening.open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

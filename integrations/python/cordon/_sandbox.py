@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from signal import SIGTERM
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ._approvals import Approver, OnApproval
 from ._client import Client, Handle, creation_fields
 from ._connection import to_bytes
 from ._files import AsyncFiles, Files
-from ._opening import Opening
+from ._opening import Opened, Opening
 from ._options import Command, Options, Path, call_fields, milliseconds, serve_command
 from ._output import DEFAULT_MAX_OUTPUT, Keep, OnText, Streams, printed_in
 from ._process import AsyncProcess, Process
@@ -60,7 +60,7 @@ class _Facts:
         return self._handle.report
 
 
-class AsyncSandbox(_Facts):
+class AsyncSandbox(_Facts, Opened[Handle]):
     """A sandbox with a server of its own. It starts when it is awaited, or in `async with`."""
 
     def __init__(
@@ -213,21 +213,6 @@ class AsyncSandbox(_Facts):
 
     async def remove_snapshot(self, snapshot: str) -> None:
         await self._handle.request().send("remove_snapshot", {"snapshot": snapshot}).reply()
-
-    async def close(self) -> None:
-        """Ends the sandbox, and returns once its record is signed."""
-        if self._opening.is_done:
-            await self._handle.close()
-
-    def __await__(self) -> Generator[Any, None, Self]:
-        return self.__aenter__().__await__()
-
-    async def __aenter__(self) -> Self:
-        await self._opening.open()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
 
     async def _with_output(
         self,

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Callable, Generator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 from ._approvals import Approver, OnApproval
 from ._client import Client, Handle
-from ._opening import Opening
+from ._opening import Opened, Opening
 from ._options import Options, Path, serve_command
 from ._sandbox import AsyncSandbox, Sandbox
 from ._transport import Transport
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 
-class AsyncServer:
+class AsyncServer(Opened[Client]):
     """A `cordon serve` that keeps `pool` unused sandboxes ready.
 
     It starts when it is awaited, in `async with`, or with its first sandbox.
@@ -65,21 +65,6 @@ class AsyncServer:
             return await client.create(snapshot, labels, await Approver.of(on_approval))
 
         return AsyncSandbox._made_by(Opening("sandbox", create))
-
-    async def close(self) -> None:
-        """Ends every sandbox of this object, and returns once their records are signed."""
-        if self._opening.is_done:
-            await self._opening.value.close()
-
-    def __await__(self) -> Generator[Any, None, Self]:
-        return self.__aenter__().__await__()
-
-    async def __aenter__(self) -> Self:
-        await self._opening.open()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
 
 
 class Server:

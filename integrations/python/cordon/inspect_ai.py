@@ -62,7 +62,9 @@ def _parse(config: SandboxEnvironmentConfigType | None) -> CordonConfig:
 
 
 @contextmanager
-def _as_inspect_errors() -> Iterator[None]:
+def _as_inspect_errors(*texts: str) -> Iterator[None]:
+    if any("\0" in text for text in texts):
+        raise ValueError("embedded null byte")  # Inspect passes this one on to the model.
     try:
         yield
     except (SandboxEndedError, ServerError) as error:
@@ -146,14 +148,14 @@ class CordonEnvironment(SandboxEnvironment):
         timeout_retry: bool = True,
         concurrency: bool = True,
     ) -> ExecResult[str]:
-        with _as_inspect_errors():
+        with _as_inspect_errors(*cmd):
             await self._require_own(user)
             result = await self.box.run(
                 cmd,
                 input=input,
                 cwd=cwd,
                 env=env,
-                timeout=timeout,
+                timeout=timeout or None,
                 max_output=SandboxEnvironmentLimits.MAX_EXEC_OUTPUT_SIZE,
                 keep="end",
             )
@@ -179,7 +181,7 @@ class CordonEnvironment(SandboxEnvironment):
     async def write_file(
         self, file: str, contents: str | bytes, *, user: str | None = None
     ) -> None:
-        with _as_inspect_errors():
+        with _as_inspect_errors(file):
             await self._require_own(user)
             await self.box.files.write(file, contents)
 
@@ -197,7 +199,7 @@ class CordonEnvironment(SandboxEnvironment):
         self, file: str, text: bool = True, *, user: str | None = None
     ) -> str | bytes:
         limits = SandboxEnvironmentLimits
-        with _as_inspect_errors():
+        with _as_inspect_errors(file):
             await self._require_own(user)
             try:
                 content = await self.box.files.read(file, max_bytes=limits.MAX_READ_FILE_SIZE)

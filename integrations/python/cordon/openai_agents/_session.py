@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +16,7 @@ from agents.sandbox.session.tar_workspace import workspace_tar_exclude_args
 from agents.sandbox.session.workspace_payloads import coerce_write_payload
 
 from .. import AsyncSandbox, CordonError, LimitError, Result
+from ._archives import difference
 from ._terminals import Terminal
 
 _MAX_BYTES = (
@@ -233,8 +235,8 @@ class CordonSandboxSession(BaseSandboxSession):
         except OSError as error:
             raise errors.WorkspaceArchiveWriteError(path=path, message=str(error)) from error
 
-    # The SDK's snapshots. To restore one, it empties the workspace. What lies on the host is the
-    # user's own and outlasts the sandbox, so it is neither saved nor emptied.
+    # The SDK's snapshots. What lies on the host is the user's own and outlasts the sandbox, so it
+    # is neither saved nor restored.
 
     def _is_workspace_on_host(self) -> bool:
         root = PurePosixPath(self.state.manifest.root)
@@ -258,23 +260,49 @@ class CordonSandboxSession(BaseSandboxSession):
         return shlex.split(" ".join(workspace_tar_exclude_args(self)))
 
     async def persist_workspace(self) -> io.IOBase:
-        result = await self._run("tar", "-c", "-f", "-", *self._tar_excludes(), ".")
+        return io.BytesIO(await self._pack())
+
+    async def hydrate_workspace(self, data: io.IOBase) -> None:
+        await self._unpack(self._checked_archive(data))
+
+    async def _restore_snapshot_into_workspace_on_resume(self) -> None:
+        # An overlay starts with the host's files, and the policy may protect some of them. So
+        # unlike the SDK, this touches only what differs.
+        with await self.state.snapshot.restore(dependencies=self.dependencies) as data:
+            wanted = self._checked_archive(data)
+        surplus, changed = difference(await self._pack(), wanted)
+        if surplus:
+            names = b"\0".join(map(os.fsencode, surplus))
+            await self._change("xargs", "-0", "rm", "-d", "-f", "--", input=names)
+        await self._unpack(changed)
+
+    async def _pack(self) -> bytes:
+        # The files that the policy hides are listed, but cannot be read.
+        flags = ["-c", "--ignore-failed-read", "-f", "-", *self._tar_excludes()]
+        result = await self._run("tar", *flags, ".")
         # GNU tar's status 1 only says that a file changed while it was being read.
         if result.status > 1 or result.stdout_omitted:
             cause = "it is over 1 GiB" if result.stdout_omitted else result.stderr
             raise errors.WorkspaceArchiveReadError(
                 path=Path(self.state.manifest.root), cause=OSError(f"cannot save it: {cause}")
             )
-        return io.BytesIO(result.stdout_bytes)
+        return result.stdout_bytes
 
-    async def hydrate_workspace(self, data: io.IOBase) -> None:
+    def _checked_archive(self, data: io.IOBase) -> bytes:
         root = Path(self.state.manifest.root)
         if self._is_workspace_on_host():
             message = f"will not unpack a snapshot over {root}, which is a folder of the host"
             raise errors.WorkspaceArchiveWriteError(path=root, message=message)
-        archive = coerce_write_payload(path=root, data=data).stream.read()
+        return bytes(coerce_write_payload(path=root, data=data).stream.read())
+
+    async def _unpack(self, archive: bytes) -> None:
         # The archive needs no vetting, since tar has only the workload's rights.
         flags = ["-x", "--no-same-owner", "-p", "-f", "-", *self._tar_excludes()]
-        result = await self._run("tar", *flags, input=archive)
+        await self._change("tar", *flags, input=archive)
+
+    async def _change(self, *command: str, input: bytes) -> None:
+        result = await self._run(*command, input=input)
         if not result.ok:
-            raise errors.WorkspaceArchiveWriteError(path=root, message=result.stderr)
+            raise errors.WorkspaceArchiveWriteError(
+                path=Path(self.state.manifest.root), message=result.stderr + result.notes()
+            )

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import pytest
 from helpers import cordon, write_policy
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
@@ -56,6 +57,7 @@ def test_evaluation_under_the_default_policy(tmp_path: Path) -> None:
     steps: list[Step] = [
         ("bash", {"command": "touch /usr/x"}),
         ("bash", {"command": "sleep 600"}),
+        ("bash", {"command": "echo \0"}),
         ("python", {"code": "print(int(open('n').read()) * int(open('factor').read()))"}),
     ]
     log = evaluate(tmp_path, "cordon", samples, steps)
@@ -93,6 +95,14 @@ def test_policy_with_params(tmp_path: Path) -> None:
     assert log.samples and log.eval.sandbox
     assert log.samples[0].output.completion == "given"
     assert log.eval.sandbox.config == config
+
+
+def test_policy_beside_the_task(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    write_policy(tmp_path, 'env { set WORD = "found" }').rename(tmp_path / "sandbox.cordon")
+    monkeypatch.chdir(tmp_path)
+    log = evaluate(tmp_path, "cordon", [Sample("Say.")], [("bash", {"command": "printf $WORD"})])
+    assert log.samples
+    assert log.samples[0].output.completion == "found"
 
 
 def test_policy_errors_reach_the_user(tmp_path: Path) -> None:

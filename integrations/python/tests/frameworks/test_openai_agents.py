@@ -1,8 +1,10 @@
 """The OpenAI Agents SDK: an agent's whole loop with a scripted model, and its sessions."""
 
+import asyncio
 import io
 import json
 import re
+import subprocess
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Any
@@ -155,6 +157,24 @@ async def test_resume_leaves_the_hosts_files_alone(tmp_path: Path, target: str) 
             assert (await second.exec("cat b")).stdout == b"kept\n"
     assert (project / "a").read_text() == "edited meanwhile"
     assert (project / "new").read_text() == "added meanwhile"
+
+
+async def test_resume_restores_an_overlay(tmp_path: Path) -> None:
+    project = tmp_path / "project"
+    await asyncio.to_thread(subprocess.run, ["git", "init", "-q", project], check=True)
+    (project / ".env").write_text("MADE_UP=secret")
+    (project / "a").write_text("host\n")
+    (project / "gone/below").mkdir(parents=True)
+    policy = write_policy(tmp_path, mounts=f'overlay "{project}" at "/workspace"')
+    policy.write_text(policy.read_text().replace("std.python", "std.coding-agent"))
+    async with AsyncServer(policy) as server:
+        client = CordonSandboxClient(server)
+        async with await client.create(snapshot=LocalSnapshotSpec(base_path=tmp_path)) as first:
+            await first.exec(f"echo agent >> a; rm -r gone; touch {'n' * 200}; ln a b")
+        async with await resumed(client, first) as second:
+            listing = (await second.exec("cat b; ls; git rev-parse --git-dir")).stdout.decode()
+            assert listing.split() == ["host", "agent", "a", "b", "n" * 200, ".git"]
+    assert (project / "a").read_text() == "host\n"
 
 
 async def test_published_ports_are_exposed(tmp_path: Path) -> None:
