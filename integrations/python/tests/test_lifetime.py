@@ -94,7 +94,7 @@ def test_server_that_cannot_start(policy: Path, tmp_path: Path) -> None:
 
 
 def test_sandbox_that_ends_by_itself(tmp_path: Path) -> None:
-    with Sandbox(write_policy(tmp_path, "resources { time 300ms }")) as box:
+    with Sandbox(write_policy(tmp_path, "resources { time 1s }")) as box:
         wait_until(lambda: not box.running)
         assert box.report
         assert box.report.outcome == "time-limit"

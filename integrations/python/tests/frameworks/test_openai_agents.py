@@ -161,7 +161,7 @@ async def test_resume_leaves_the_hosts_files_alone(tmp_path: Path, target: str) 
 
 async def test_resume_restores_an_overlay(tmp_path: Path) -> None:
     project = tmp_path / "project"
-    await asyncio.to_thread(subprocess.run, ["git", "init", "-q", project], check=True)
+    await asyncio.to_thread(subprocess.check_call, ["git", "init", "-q", str(project)])
     (project / ".env").write_text("MADE_UP=secret")
     (project / "a").write_text("host\n")
     (project / "gone/below").mkdir(parents=True)
