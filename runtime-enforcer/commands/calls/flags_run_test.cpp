@@ -17,6 +17,13 @@ TEST_CASE("a call has its own folder and variables, and the journal has no value
         "/tmp/bin policy call a=made-up\n1\n");
   CHECK(kept.Shell(show).out == "/tmp policy policy\n1\n");
   CHECK(site.Cordon({"exec", "last", "--env", "PATH=/tmp/bin", "--", "tool"}).out == "mine\n");
+  kept.Shell("mkdir plain; : > plain/tool; echo 'echo bare' > bin/bare; chmod +x bin/bare");
+  const auto search = [&](const std::string& path, const std::string& name) {
+    return site.Cordon({"exec", "last", "--cwd", "bin", "--env", "PATH=" + path, "--", name});
+  };
+  CHECK(search("/absent:/usr/bin:/tmp/plain:", "tool").out == "mine\n");
+  CHECK(search("/tmp/bin", "bare").out == "bare\n");
+  CHECK(search("/tmp/plain:/absent", "tool").status == 126);
 
   const ProcessResult absent = kept.Shell("echo ran", {"--cwd", "/absent"});
   CHECK(absent.status == 126);

@@ -3,12 +3,18 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <memory>
+#include <ranges>
 #include <set>
+
+#include <climits>
 
 #include "support/c_strings.h"
 
@@ -79,6 +85,36 @@ std::vector<char*> VariablesOf(const Start& start) {
   return all;
 }
 
+// Like execvp. But the monitor stops each execve, which costs more than a look, so a folder of PATH
+// that lacks the program is tried only at last. The monitor can then tell if a rule is the cause.
+void ExecuteOnPath(char* const* argv) {
+  const std::string_view name = argv[0];
+  const char* const folders = std::getenv("PATH");
+  if (folders == nullptr || name.empty() || name.find('/') != std::string_view::npos)
+    return void(::execvp(argv[0], argv));
+  std::array<char, PATH_MAX> path;
+  int error = ENOENT;
+  for (const bool is_last_try : {false, true}) {
+    for (const auto part : std::views::split(std::string_view(folders), ':')) {
+      const std::string_view folder =
+          part.empty() ? "." : std::string_view(&part.front(), part.size());
+      if (folder.size() + name.size() + 2 > path.size()) continue;
+      char* const slash = std::ranges::copy(folder, path.data()).out;
+      *slash = '/';
+      *std::ranges::copy(name, slash + 1).out = '\0';
+      struct stat status;
+      // Most programs are in /usr/bin, so a look there would be wasted.
+      const bool lacks =
+          folder != "/usr/bin" && ::stat(path.data(), &status) != 0 && errno == ENOENT;
+      if (lacks != is_last_try) continue;
+      ::execvp(path.data(), argv);
+      if (errno != ENOENT && errno != ENOTDIR && errno != EACCES) return;
+      if (errno == EACCES) error = EACCES;
+    }
+  }
+  errno = error;
+}
+
 // Returns only on failure, with errno set. The mark comes first, so that all else is the call's.
 How Execute(const Child& child) {
   const Start& start = child.start;
@@ -93,7 +129,7 @@ How Execute(const Child& child) {
   sigset_t none;
   ::sigemptyset(&none);
   if (::sigprocmask(SIG_SETMASK, &none, nullptr) != 0) return How::kNoProcess;
-  ::execvp(child.argv.front(), child.argv.data());
+  ExecuteOnPath(child.argv.data());
   return How::kNoProgram;
 }
 
@@ -109,7 +145,7 @@ pid_t Spawn(Child& child) {
   std::vector<char*> variables = VariablesOf(child.start);
   const size_t words = (kStackBytes + child.argv.size() * sizeof(char*)) / sizeof(max_align_t);
   const auto stack = std::make_unique_for_overwrite<max_align_t[]>(words);
-  // execvp searches the PATH that is in `environ`.
+  // The child takes its variables, and the PATH to search, from `environ`.
   char** const own = std::exchange(environ, variables.data());
   const pid_t id = child.start.may_wait ? ::fork()
                                         : ::clone(RunChild, stack.get() + words,
