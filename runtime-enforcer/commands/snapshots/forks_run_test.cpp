@@ -179,10 +179,11 @@ TEST_CASE("a grant that lapsed before a snapshot, or may have, is lapsed in its 
   World world;
   Site& site = world.site;
   site.Write("data/private/key", "made-up\n");
+  site.Write("w/a", "");
   site.Write("data/other/key", "made-up\n");
   const auto until = [&](const std::string& pattern) {
     world.Network(R"(allow "api.example.com:7000" until read ")" + pattern + "\"",
-                  R"(mounts { read "data" at "/data" })");
+                  R"(mounts { read "data" at "/data"; overlay "w" at "/w" })");
   };
   const Words dial =
       World::PythonLine(R"(print(outcome(lambda: dial("api.example.com", 7000) and "open")))");
@@ -200,6 +201,10 @@ TEST_CASE("a grant that lapsed before a snapshot, or may have, is lapsed in its 
              Catch::Matchers::VectorContains<std::string>("lapse /data/private/key inherited"));
   boxes.Make("later", "true", {"--from", "read"});
   CHECK(from("later") == "no name\n");
+
+  REQUIRE(site.Shell("cp /data/private/key /w").status == 0);
+  boxes.Make("continued", "true", {"--continue", "last"});
+  CHECK(from("continued") == "no name\n");
 
   Words call = dial;
   call.insert(call.begin(), {"exec", boxes.Must({"snapshot", "rollback", run, "clean"}), "--"});

@@ -43,7 +43,7 @@ void CheckForks(Site site, const std::string& level) {
   CHECK(boxes.In(run, kListFiles) == second);
   CHECK(Tree(site) == host);
   for (const char* const name : {"second", "third"}) boxes.Must({"snapshot", "verify", name});
-  CHECK(boxes.Must({"snapshot", "verify", "first"}) == saved["digest"]);
+  CHECK(boxes.Must({"snapshot", "verify", "first"}) == saved["digest"].get<std::string>());
 }
 
 // Each round writes one number to three files in turn, so they never differ by more than one round.

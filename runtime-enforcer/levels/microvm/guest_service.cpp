@@ -137,8 +137,8 @@ llvm::Error GuestService::Pause(int archive, bool only_news, Sent sent) {
 
 // The guest's memory holds the files. Their listing may take as much again.
 llvm::Error GuestService::On(const vm::FilesPart& part) {
-  if (!transfer_ || (transfer_->bytes += part.bytes.size()) > 2 * memory_bytes())
-    return vm::kFromPorter.Violation();
+  if (!transfer_ || transfer_->bytes > 2 * memory_bytes()) return vm::kFromPorter.Violation();
+  transfer_->bytes += part.bytes.size();
   if (transfer_->failure.empty())
     transfer_->failure = llvm::toString(WriteAll(transfer_->archive, part.bytes, "the store"));
   return llvm::Error::success();

@@ -50,6 +50,7 @@ class SnapshotService : public Service, public Savable {
     if (const snapshot::Summary& from = origin_.snapshot().summary; origin_)
       setup.start.snapshot = {from.id, from.name, from.digest, from.run};
     if (!request_.replaces.empty()) setup.start.labels[kReplacesLabel] = request_.replaces;
+    start_ = &setup.start;
     setup.sources.amend = [this](std::vector<MountStep>& steps) { return Amend(steps); };
     return llvm::Error::success();
   }
@@ -198,6 +199,8 @@ class SnapshotService : public Service, public Savable {
     if (Lapses* const lapses = Among<Lapses>(services_)) {
       CORDON_ASSIGN(captured->reads, lapses->History());
     }
+    // Nothing tells what the earlier runs read before they wrote the overlays.
+    if (start_->labels.contains(kContinuesLabel)) captured->reads.unread.clear();
     bool journal_failed = false;
     llvm::Expected<snapshot::HeldSnapshot> held =
         catalog_.Publish(*captured, work.folder.path(), [&] {
@@ -223,6 +226,7 @@ class SnapshotService : public Service, public Savable {
   std::vector<MountStep> steps_;
   std::vector<overlay::Guard> guards_;
   snapshot::PrivateFolders private_folders_;
+  const audit::RunStart* start_ = nullptr;
   LiveRun* run_ = nullptr;
   pid_t workload_ = 0;
   UniqueFd memory_;
