@@ -71,11 +71,17 @@ TEST_CASE("a fork has the files that were saved, and changes no other sandbox") 
 
 TEST_CASE("snapshots work at level gvisor") {
   CORDON_NEEDS_RUNSC;
-  CheckForks(Site::ForOrdinaryUser(), "gvisor");
+  Site site = Site::ForOrdinaryUser();
+  UseOverlay(site);
+  const Sandboxes boxes(site, "gvisor");
+  boxes.Make("s", "rm a; mkdir ~/d; echo 1 | tee new /tmp/f > ~/d/f; touch -d @7 ~/d/f");
+  CHECK(boxes.From("s", "mv ~/d ~/e; ls -m; cat /tmp/f ~/e/f; stat -c %Y ~/e/f") ==
+        "d, new\n1\n1\n7\n");
 }
 
-TEST_CASE("a snapshot is of one moment at level gvisor", "[.][slow]") {
+TEST_CASE("at level gvisor a snapshot is whole, and of one moment", "[.][slow]") {
   CORDON_NEEDS_RUNSC;
+  CheckForks(Site::ForOrdinaryUser(), "gvisor");
   CheckOneMoment(Site::ForOrdinaryUser(), "gvisor");
 }
 
