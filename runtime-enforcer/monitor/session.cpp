@@ -47,6 +47,17 @@ llvm::Error Session::WhenInUse(Callback begin) {
   return llvm::Error::success();
 }
 
+llvm::Error Session::WhenHandedOut(Callback listen) {
+  if (!is_on_standby()) return listen();
+  when_handed_out_.push_back(std::move(listen));
+  return llvm::Error::success();
+}
+
+llvm::Error Session::HandOut() {
+  for (const Callback& listen : std::exchange(when_handed_out_, {})) CORDON_TRY(listen());
+  return llvm::Error::success();
+}
+
 bool Session::IsStale() const {
   return std::ranges::any_of(services_, [](const std::unique_ptr<Service>& service) {
     const auto* const perishable = dynamic_cast<const Perishable*>(service.get());
@@ -94,6 +105,10 @@ std::string Session::Summary(const std::string& syscalls) const {
   if (recorder_ != nullptr && refused_ && !text.empty())
     text += "  see: cordon audit query --run " + recorder_->run_id() + "\n";
   return text + notes_;
+}
+
+llvm::Error WhenHandedOut(LiveRun& run, LiveRun::Callback listen) {
+  return dynamic_cast<Session&>(run).WhenHandedOut(std::move(listen));
 }
 
 llvm::Error WhenInUse(LiveRun& run, LiveRun::Callback begin) {

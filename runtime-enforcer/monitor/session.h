@@ -48,7 +48,10 @@ class Session final : public LiveRun {
   // See standby.h.
   bool is_on_standby() const { return recorder_ != nullptr && recorder_->is_reserved(); }
   llvm::Error WhenInUse(Callback begin);
+  llvm::Error WhenHandedOut(Callback listen);
   bool IsStale() const;
+  // These two end the standby, in this order and in one round of the loop.
+  llvm::Error HandOut();
   llvm::Error PutToUse(const audit::RunStart& start);
 
   llvm::Error Begin();
@@ -69,6 +72,7 @@ class Session final : public LiveRun {
   size_t live_ = 0;
   bool refused_ = false;
   std::string notes_;
+  std::vector<Callback> when_handed_out_;
   std::vector<Callback> when_in_use_;
   EventLoop loop_;
   std::optional<audit::Outcome> ending_;

@@ -10,6 +10,10 @@ namespace cordon::enforcer {
 // Calls `begin` when the run is put to use, which is now unless it is on standby.
 llvm::Error WhenInUse(LiveRun& run, LiveRun::Callback begin);
 
+// The same, but a run on standby calls `listen` before it enters the ledger. It is for opening a
+// socket, whose clients are served only afterwards.
+llvm::Error WhenHandedOut(LiveRun& run, LiveRun::Callback listen);
+
 // A service that has copied something of the host's, which may change during the standby.
 class Perishable {
  public:

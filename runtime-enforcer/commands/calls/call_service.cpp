@@ -304,7 +304,7 @@ class CallService final : public Service, public Refolder, public CallRoster, Ca
 
   llvm::Error On(const calls::Greeting& /*greeting*/) {
     may_lend_ = may_lend_ && link_.CanBorrow();  // A container may forbid it.
-    CORDON_TRY(WhenInUse(*run_, [this] { return callers_.Listen(*run_, job_->store, *this); }));
+    CORDON_TRY(WhenHandedOut(*run_, [this] { return callers_.Listen(*run_, job_->store, *this); }));
     if (auto* const owner = FindService<RunOwner>(*run_)) {
       desk_.has_owner = true;
       run_->Watch(link_.notes(), POLLIN,

@@ -116,9 +116,11 @@ class OwnerService final : public Service, public RunOwner {
       return link_.Post(owner::Done{false});
     claim_ = claim;
     AddLabels(claim);
+    // The ledger is written while the reply travels. A call waits for that in the socket's queue.
+    CORDON_TRY(session_->HandOut());
+    CORDON_TRY(link_.Post(owner::Done{}));
     CORDON_TRY(session_->PutToUse(*start_));
-    CORDON_TRY(JournalPorts());
-    return link_.Post(owner::Done{});
+    return JournalPorts();
   }
 
   llvm::Error On(const owner::Resolve& resolve) {

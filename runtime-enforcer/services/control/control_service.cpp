@@ -54,7 +54,7 @@ class ControlService : public Service {
   llvm::Error Begin(LiveRun& run) override {
     run_ = &run;
     broker_->Begin(run);
-    return WhenInUse(run, [this] {
+    return WhenHandedOut(run, [this] {
       return listener_.Open(ControlFolder(job_->store), run_->recorder().run_id());
     });
   }
