@@ -59,6 +59,10 @@ prepare() (
 cmake -S . -B /build "${settings[@]}" -DCORDON_STATIC=ON \
   "-DCMAKE_PREFIX_PATH=$prefix;$(echo /usr/lib/llvm-*)" "-DCPACK_DEBIAN_PACKAGE_ARCHITECTURE=$debian"
 cmake --build /build --parallel "$(nproc)" --target cordon
+if file /build/cordon /build/libexec/cordon/* | grep 'dynamically linked'; then
+  echo "These programs are not static." >&2
+  exit 1
+fi
 
 stage=$(mktemp -d)
 cpack --config /build/CPackConfig.cmake -B "$stage" > /dev/null

@@ -33,7 +33,9 @@ cordon_add_folders()
 cordon_filter(cordon_gateway gateway.cordon GatewayFilter)
 
 cordon_helper(gateway DYNAMIC SHARED_OPENSSL SOURCES main.cpp LINK cordon::gateway)
-if(NOT CORDON_SANITIZE)  # Loading these two would add over a millisecond to a start.
+# Loading these two would add over a millisecond to a start. In a static link, GCC follows these
+# flags with -Bdynamic, and the program would need a C library that nothing loads.
+if(NOT CORDON_SANITIZE AND NOT CORDON_STATIC)
   target_link_options(gateway_helper PRIVATE -static-libstdc++ -static-libgcc)
 endif()
 
