@@ -58,6 +58,8 @@ prepare() (
 
 cmake -S . -B /build "${settings[@]}" -DCORDON_STATIC=ON \
   "-DCMAKE_PREFIX_PATH=$prefix;$(echo /usr/lib/llvm-*)" "-DCPACK_DEBIAN_PACKAGE_ARCHITECTURE=$debian"
+# mold writes over an earlier program, and leaves its bytes in the relocations that it does not use.
+rm -f /build/cordon /build/libexec/cordon/*
 cmake --build /build --parallel "$(nproc)" --target cordon
 if file /build/cordon /build/libexec/cordon/* | grep 'dynamically linked'; then
   echo "These programs are not static." >&2
