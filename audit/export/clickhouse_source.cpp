@@ -84,6 +84,7 @@ llvm::Expected<std::string> ClickHouseSource::Events(const Query& query) const {
     condition += " AND (0";
     for (const auto& [run, first_line, numbers] : *query.within) {
       std::vector<std::string> texts;
+      texts.reserve(numbers.size());
       for (const int64_t number : numbers) texts.push_back(std::to_string(number));
       condition += " OR (run = " + ClickHouseText(run) +
                    " AND seq >= " + std::to_string(first_line) + " AND " + FieldSql("call") +
