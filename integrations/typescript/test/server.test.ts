@@ -153,7 +153,8 @@ test("a callback answers the policy's questions, in forks too", async (t) => {
   const warned = once(process, "warning");
   const reached = [];
   for (const each of [box, box, box, box, box, fork]) {
-    const script = `curl -sf http://${target}/`;
+    // With -4, a refused curl does not ask again through its other address.
+    const script = `curl -4sf http://${target}/`;
     reached.push((await each.run(script)).stdout === "reached");
   }
   assert.deepEqual(reached, [true, false, false, true, true, false]);
