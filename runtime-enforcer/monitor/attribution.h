@@ -9,6 +9,7 @@
 
 #include "compiler/policy/evaluate.h"
 #include "compiler/policy/filter_spec.h"
+#include "runtime-enforcer/monitor/find_service.h"
 #include "runtime-enforcer/monitor/process_info.h"
 #include "runtime-enforcer/monitor/service.h"
 #include "runtime-enforcer/os/call_mark.h"
@@ -66,10 +67,7 @@ const Services& ServicesOf(LiveRun& run);
 // Null if no service of the run is a T.
 template <typename T>
 T* FindService(LiveRun& run) {
-  for (const std::unique_ptr<Service>& service : ServicesOf(run)) {
-    if (auto* const found = dynamic_cast<T*>(service.get())) return found;
-  }
-  return nullptr;
+  return Among<T>(ServicesOf(run));
 }
 
 // The guards that stop each attempt to change a mark. None if the job takes no calls.

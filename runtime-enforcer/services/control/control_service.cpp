@@ -11,8 +11,7 @@
 
 #include "compiler/policy/policy_json.h"
 #include "runtime-enforcer/admission/admission.h"
-#include "runtime-enforcer/monitor/find_service.h"
-#include "runtime-enforcer/monitor/session.h"
+#include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/standby.h"
 #include "runtime-enforcer/protocols/control_protocol.h"
 #include "runtime-enforcer/protocols/control_socket.h"
@@ -192,7 +191,7 @@ class ControlService : public Service {
   }
 
   Savable* FindSavable() const {
-    auto* const files = Among<Savable>(dynamic_cast<Session&>(*run_).services());
+    auto* const files = FindService<Savable>(*run_);
     return files != nullptr && files->Recall() ? files : nullptr;
   }
 
