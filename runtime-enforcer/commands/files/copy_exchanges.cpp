@@ -148,9 +148,16 @@ class CopyIn final : public CopyExchange {
         is_folder && !OpenFolder(folder_.get(), place.name, O_PATH)) {
       return SysError("read", copy_.host_path);
     }
+    // Only the sandbox knows whether the tree becomes the destination, or goes into it.
+    const auto is_hidden = [view, from = place.real, to = view.Absolute(copy_.path),
+                            name = name_](const std::string& path) {
+      return view.HidesHostFile(Beneath(from, path)) || view.Hides(Beneath(to, path)) ||
+             view.Hides(Beneath(Beneath(to, name), path));
+    };
     source_ = std::make_unique<TreeReader>(
         folder_.get(),
-        SendTree{.path = place.name, .leave_out = view.WithinHostTree(copy_.path, place.real)});
+        SendTree{.path = place.name, .leave_out = view.WithinHostTree(copy_.path, place.real)},
+        is_hidden);
     return llvm::Error::success();
   }
 

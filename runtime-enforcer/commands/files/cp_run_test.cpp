@@ -106,6 +106,26 @@ f
   CHECK(site.Cordon({"audit", "verify"}).status == 0);
 }
 
+TEST_CASE("a tree goes in without the files that the policy hides, and `~` is the home") {
+  Site site = Site::ForThisUser();
+  for (const char* const name : {"w/a", "w/keys/k", "w/deep/.env", "other/b", "other/.env"})
+    site.Write(name, "made-up");
+  site.Policy(R"(mounts { write "w" at "/w"; hide "/**/.env", "/w/keys" }; workdir "/w")");
+  CHECK(Beside(site, R"sh(
+      try w last:/tmp; try other 'last:~'; try other/.env last:/tmp/named
+      inside 'cd /tmp; find ./named ./w -type f; ls -A ~/other; ls /w')sh") ==
+        R"(cordon: left out 'w/deep/.env', which the policy hides
+cordon: left out 'w/keys', which the policy hides
+cordon: left out 'other/.env', which the policy hides
+./named
+./w/a
+b
+a
+deep
+keys
+)");
+}
+
 TEST_CASE("a copy goes where cp would put it") {
   Site site = Site::ForThisUser();
   site.Policy(R"(workdir "/tmp")");

@@ -70,6 +70,8 @@ std::string Describe(const Failure& failure, const std::string& path) {
              std::to_string(kMaxPathBytes) + " bytes deep";
     case Step::kSpecial:
       return "left out " + Quoted(path) + ", which is a device, a pipe or a socket";
+    case Step::kHidden:
+      return "left out " + Quoted(path) + ", which the policy hides";
     case Step::kDestination:
       break;
   }

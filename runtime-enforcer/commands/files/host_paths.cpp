@@ -18,6 +18,8 @@
 namespace cordon::enforcer::files {
 namespace {
 
+constexpr size_t kMaxPolicyBytes = 256 << 20;
+
 bool IsWritable(const audit::MountFacts& mount) {
   return mount.kind == "write" || mount.kind == "keep";
 }
@@ -62,6 +64,21 @@ UniqueFd OpenReal(const std::string& real, bool makes_it) {
   return open();
 }
 
+// A pattern that starts at `~` or `.` is known only by the covers that it gave at launch.
+llvm::Error ReadHidden(const std::string& policy_file, SandboxView& view) {
+  CORDON_ASSIGN(const std::string text, ReadFile(policy_file, kMaxPolicyBytes));
+  audit::LightJsonParser parser;
+  const audit::LightJsonObject rules = parser.Parse(text).Object("rules");
+  if (!rules) return MakeError(Quoted(policy_file) + " is not a policy");
+  for (const audit::LightJsonObject& cover : rules.Objects("covers")) {
+    const std::string pattern = cover.Bytes("pattern");
+    if (cover.Text("kind") != "hide" || !pattern.starts_with('/')) continue;
+    if (std::optional<PathGlob> glob = ParsePathGlob(pattern))
+      view.hidden.push_back(std::move(*glob));
+  }
+  return llvm::Error::success();
+}
+
 }  // namespace
 
 llvm::Expected<SandboxView> SandboxView::OfRun(const std::string& run) {
@@ -75,10 +92,12 @@ llvm::Expected<SandboxView> SandboxView::OfRun(const std::string& run) {
   if (day == days.rend()) return MakeError("the store has no journal of the run " + Quoted(run));
   const std::string journal = store.Run(day->name, run).Journal();
   std::optional<SandboxView> view;
+  std::string digest;
   const auto read_start = [&](std::string_view line) {
     audit::LightJsonParser parser;
     const audit::LightJsonObject start = parser.Parse(line);
     if (start.Text("phase") != "start") return false;
+    digest = start.Object("policy").Text("digest");
     view.emplace().workdir = Normalised("/" + start.Bytes("workdir"));
     for (const audit::LightJsonObject& mount : start.Objects("mounts"))
       view->mounts.push_back({mount.Bytes("kind"), mount.Bytes("source"), mount.Bytes("target")});
@@ -86,7 +105,29 @@ llvm::Expected<SandboxView> SandboxView::OfRun(const std::string& run) {
   };
   CORDON_TRY(audit::ForEachLine(journal, read_start).takeError());
   if (!view) return MakeError(Quoted(journal) + " does not begin with the run's start");
+  CORDON_TRY(ReadHidden(store.Policy(digest), *view));
   return std::move(*view);
+}
+
+bool SandboxView::Hides(const std::string& path) const {
+  const std::vector<std::string_view> names = PathNames(path);
+  const auto matches = [&](const PathGlob& glob) {
+    // Most patterns already differ in the last name.
+    return !glob.empty() && !names.empty() &&
+           (glob.back().IsAnyDepth() || glob.back().Matches(names.back())) &&
+           MatchedDepths(glob, path).back();
+  };
+  return std::ranges::any_of(hidden, matches) ||
+         std::ranges::any_of(mounts, [&](const audit::MountFacts& mount) {
+           return mount.kind == "hide" && mount.target == path;
+         });
+}
+
+bool SandboxView::HidesHostFile(const std::string& host_path) const {
+  return std::ranges::any_of(mounts, [&](const audit::MountFacts& mount) {
+    return mount.source.starts_with('/') && IsWithin(host_path, mount.source) &&
+           Hides(Rebase(host_path, mount.source, mount.target));
+  });
 }
 
 std::string SandboxView::Absolute(const std::string& path) const {

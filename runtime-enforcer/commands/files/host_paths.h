@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "audit/store/run_facts.h"
+#include "compiler/policy/glob.h"
 #include "support/error.h"
 #include "support/unique_fd.h"
 
@@ -22,8 +23,12 @@ struct SandboxView {
   // if it does not lie beneath it.
   std::string WithinHostTree(const std::string& path, const std::string& tree) const;
   std::string WithinSandboxTree(const std::string& host_path, const std::string& tree) const;
+  // Whether the policy hides the sandbox's `path`, or the host's file wherever a mount shows it.
+  bool Hides(const std::string& path) const;
+  bool HidesHostFile(const std::string& host_path) const;
 
   std::string workdir = "/";
+  std::vector<PathGlob> hidden;
   std::vector<audit::MountFacts> mounts;
 };
 

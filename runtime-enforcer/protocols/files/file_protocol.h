@@ -53,8 +53,9 @@ struct Failure {
     kNotRegular,
     kTooLarge,
     kTooDeep,
-    // These two only say what a copy has left out.
+    // These only say what a copy has left out.
     kSpecial,
+    kHidden,
     kDestination,
   };
 

@@ -22,6 +22,7 @@ std::optional<TreeMessage> TreeReader::Next() {
   if (path_.size() > kMaxPathBytes)
     return Failure{Failure::Step::kTooDeep, ENAMETOOLONG, folder.path};
   if (path_ == request_.leave_out) return Failed(Failure::Step::kDestination, 0);
+  if (is_hidden_ && is_hidden_(path_)) return Failed(Failure::Step::kHidden, 0);
   TreeMessage message = Visit(folder.fd.get(), name);
   if (auto* const entry = std::get_if<Entry>(&message)) entry->status.name = name.text;
   return message;

@@ -2,6 +2,7 @@
 // descriptor and follows no link, so a tree that changes meanwhile cannot lead it elsewhere.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -23,8 +24,11 @@ class TreeSource {
 
 class TreeReader final : public TreeSource {
  public:
+  using IsHidden = std::function<bool(const std::string& path_in_tree)>;
+
   // `request.path` starts at `base`, which must outlive the reader.
-  TreeReader(int base, SendTree request) : base_(base), request_(std::move(request)) {}
+  TreeReader(int base, SendTree request, IsHidden is_hidden = nullptr)
+      : base_(base), request_(std::move(request)), is_hidden_(std::move(is_hidden)) {}
 
   std::optional<TreeMessage> Next() override;
 
@@ -45,6 +49,7 @@ class TreeReader final : public TreeSource {
 
   int base_;
   SendTree request_;
+  IsHidden is_hidden_;
   bool has_begun_ = false;
   std::vector<Folder> folders_;
   std::string path_;

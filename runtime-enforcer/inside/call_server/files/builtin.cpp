@@ -3,6 +3,7 @@
 #include "runtime-enforcer/inside/call_server/builtin.h"
 
 #include <csignal>
+#include <cstdlib>
 
 #include "runtime-enforcer/inside/call_server/files/requests.h"
 #include "runtime-enforcer/protocols/files/file_draft.h"
@@ -15,8 +16,16 @@ void RemoveDraftAndExit(int signal) {
   ::_exit(128 + signal);
 }
 
+// No shell has seen the path, and a folder named `~` is never what the caller meant.
+void ExpandHome(std::string& path) {
+  const char* const home = std::getenv("HOME");
+  if (home != nullptr && (path == "~" || path.starts_with("~/"))) path.replace(0, 1, home);
+}
+
 template <typename Message>
-void Answer(files::HostLink& host, const Message& message) {
+void Answer(files::HostLink& host, Message& message) {
+  if constexpr (requires { ExpandHome(message.path); }) ExpandHome(message.path);
+  if constexpr (requires { ExpandHome(message.to); }) ExpandHome(message.to);
   if constexpr (std::is_same_v<Message, files::Failure>) {
     host.NoteFailure();
   } else if constexpr (requires { files::Done{Serve(host, message)}; }) {
@@ -36,8 +45,8 @@ int RunBuiltin(const std::vector<std::string>& /*words*/) {
   ::signal(SIGXFSZ, SIG_IGN);
   ::signal(SIGPIPE, SIG_IGN);
   files::HostLink host;
-  while (const std::optional<files::ToSandbox> message = host.Next())
-    std::visit([&](const auto& each) { Answer(host, each); }, *message);
+  while (std::optional<files::ToSandbox> message = host.Next())
+    std::visit([&](auto& each) { Answer(host, each); }, *message);
   return host.has_failed() ? 1 : 0;
 }
 
