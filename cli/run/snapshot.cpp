@@ -40,10 +40,7 @@ llvm::Expected<std::string> ChooseRun(const std::string& word) {
   return runs.Choose(word);
 }
 
-llvm::Error Save(const SnapshotFlags& flags) {
-  CORDON_ASSIGN(const std::string run, ChooseRun(flags.run));
-  CORDON_ASSIGN(const Summary summary, snapshot::Save(run, flags.name));
-  if (flags.format == "json") return PrintLine(snapshot::SummaryJson(summary));
+void WarnOfUnsaved(const Summary& summary) {
   std::vector<std::string> shared;
   for (const std::string& path : summary.not_saved) {
     if (path != snapshot::kSharedMemory) shared.push_back(Quoted(path));
@@ -52,6 +49,13 @@ llvm::Error Save(const SnapshotFlags& flags) {
     std::fprintf(stderr, "cordon: a snapshot does not hold `write` mounts or `keep` folders: %s\n",
                  llvm::join(shared, ", ").c_str());
   }
+}
+
+llvm::Error Save(const SnapshotFlags& flags) {
+  CORDON_ASSIGN(const std::string run, ChooseRun(flags.run));
+  CORDON_ASSIGN(const Summary summary, snapshot::Save(run, flags.name));
+  if (flags.format == "json") return PrintLine(snapshot::SummaryJson(summary));
+  WarnOfUnsaved(summary);
   return PrintLine(summary.id);
 }
 
@@ -96,8 +100,9 @@ llvm::Error Prune(const SnapshotFlags& flags) {
 
 llvm::Error RollBack(const SnapshotFlags& flags) {
   CORDON_ASSIGN(const std::string run, ChooseRun(flags.run));
-  CORDON_ASSIGN(const std::string id, snapshot::RollBack(run, flags.snapshot));
-  return PrintLine(id);
+  CORDON_ASSIGN(const snapshot::RolledBack done, snapshot::RollBack(run, flags.snapshot));
+  WarnOfUnsaved(done.from);
+  return PrintLine(done.run);
 }
 
 llvm::Error Verify(const SnapshotFlags& flags) {

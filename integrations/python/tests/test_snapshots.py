@@ -17,7 +17,8 @@ def test_rollback(box: Sandbox) -> None:
     box.run("echo changed > a; touch b").check()
     box.rollback(snapshot)
     assert (box.run("cat a; ls").stdout, box.running) == ("saveda\n", True)
-    assert box.run_code("'x' in globals()").value == "False"
+    after = box.run_code("'x' in globals()")
+    assert (after.value, after.state_lost) == ("False", True)
     assert box.id != first_run
     box.close()
     record = json.loads((record_path(box.id) or Path()).read_text())

@@ -208,8 +208,10 @@ llvm::Error ClientSandboxes::On(const op::Rollback& rollback, Reply reply) {
       return reply.Fail(entry.takeError());
     }
     const Traits traits = entry->traits;
+    const bool had_state = entry->interpreter->HadState();
     const ServedSandbox::Pointer old = Release(number);
     Adopt(number, started->front(), traits);
+    if (had_state) entries_[number].interpreter->NoteLostState();
     Stop(old, "rolled back by " + client_ + ", and replaced by run " + started->front()->run(),
          [reply, result = Describe(number)] { reply.Succeed(result); });
   };

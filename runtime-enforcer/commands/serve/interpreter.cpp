@@ -63,6 +63,8 @@ class PythonProcess final : public Interpreter, public std::enable_shared_from_t
   std::shared_ptr<Task> MakeTask(Reply reply, op::RunCode run) override {
     return std::make_shared<CodeTask>(shared_from_this(), reply, sandbox_, std::move(run));
   }
+  bool HadState() const override { return is_ready_ || lost_state_; }
+  void NoteLostState() override { lost_state_ = true; }
 
   void Enqueue(CodeTask& task) {
     queue_.push_back(&task);

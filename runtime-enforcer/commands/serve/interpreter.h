@@ -17,6 +17,10 @@ class Interpreter {
 
   // The task keeps the interpreter alive.
   virtual std::shared_ptr<Task> MakeTask(Reply reply, op::RunCode run) = 0;
+
+  // Whether earlier code has left variables, or no result has yet said that they were lost.
+  virtual bool HadState() const = 0;
+  virtual void NoteLostState() = 0;
 };
 
 }  // namespace cordon::enforcer::serve

@@ -27,7 +27,7 @@ llvm::Error TakeOnSurroundings(const Recipe& recipe) {
 
 }  // namespace
 
-llvm::Expected<std::string> RollBack(const std::string& run, const std::string& word) {
+llvm::Expected<RolledBack> RollBack(const std::string& run, const std::string& word) {
   CORDON_ASSIGN(const enforcer::LiveRuns runs, enforcer::LiveRuns::Unlisted());
   CORDON_ASSIGN(const Recipe recipe, runs.Call<Recipe>(run, enforcer::control::Recall{}));
   if (!recipe.idle_limit)
@@ -61,7 +61,7 @@ llvm::Expected<std::string> RollBack(const std::string& run, const std::string& 
     if (runs.IsRunning(run)) return llvm::joinErrors(std::move(error), runs.Stop(id));
     llvm::consumeError(std::move(error));
   }
-  return id;
+  return RolledBack{std::move(id), from};
 }
 
 }  // namespace cordon::snapshot
