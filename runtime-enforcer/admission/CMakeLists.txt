@@ -1,5 +1,6 @@
 cordon_library(admission
-  SOURCES admission.cpp cache_entry.cpp config.cpp plan_cache.cpp program_version.cpp
+  SOURCES admission.cpp cache_entry.cpp config.cpp plan_cache.cpp program_digest.cpp
+          program_version.cpp
   PUBLIC cordon::os cordon::store
   PRIVATE cordon::bpf nlohmann_json::nlohmann_json)
 

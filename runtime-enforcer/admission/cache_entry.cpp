@@ -14,7 +14,10 @@ namespace cordon::enforcer {
 
 std::string FileIdentity(const std::string& path) {
   struct stat file;
-  if (::stat(path.c_str(), &file) != 0) return "";
+  return ::stat(path.c_str(), &file) == 0 ? FileIdentity(file) : "";
+}
+
+std::string FileIdentity(const struct stat& file) {
   // Every change to a file updates its change time.
   return Pack(file.st_dev, file.st_ino, file.st_size, file.st_ctim, file.st_mtim);
 }

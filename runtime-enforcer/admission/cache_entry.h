@@ -2,7 +2,7 @@
 // it. On any error, a read finds nothing and a write does nothing.
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include <optional>
 #include <string>
@@ -12,6 +12,7 @@ namespace cordon::enforcer {
 
 // Bytes that change whenever the file does, for a key. Empty if there is no such file.
 std::string FileIdentity(const std::string& path);
+std::string FileIdentity(const struct stat& file);
 
 // Each entry is one of 256 files of its kind, chosen by the inputs, so the cache is bounded without
 // any cleanup. The file holds a digest of the inputs and the value, and then the value.

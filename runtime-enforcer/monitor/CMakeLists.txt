@@ -18,7 +18,8 @@ cordon_library(monitor
     syscall_log.cpp
     terminal.cpp
     tracer.cpp
-  PUBLIC cordon::os cordon::sandbox cordon::screen cordon::store)
+  PUBLIC cordon::os cordon::sandbox cordon::screen cordon::store
+  PRIVATE cordon::admission)
 
 cordon_test(quick_stops END_TO_END SOURCES quick_stops_run_test.cpp LINK cordon::site cordon::monitor)
 

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/signalfd.h>
 
+#include "runtime-enforcer/admission/program_digest.h"
 #include "runtime-enforcer/monitor/listener.h"
 #include "runtime-enforcer/monitor/outcome.h"
 #include "runtime-enforcer/monitor/reaper.h"
@@ -13,7 +14,6 @@
 #include "runtime-enforcer/monitor/tracer.h"
 #include "runtime-enforcer/sandbox/channel.h"
 #include "support/scope_exit.h"
-#include "support/sha256.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -155,8 +155,7 @@ class Monitor {
     if (remote_ != nullptr) {
       program_ = std::move(received.fd);
     } else if (executable_ && received.fd && runtime_ == nullptr) {
-      CORDON_ASSIGN(const Digest digest, Sha256OfFile(received.fd.get(), executable_->path));
-      executable_->digest = Hex(digest);
+      CORDON_ASSIGN(executable_->digest, ProgramDigest(received.fd.get(), executable_->path));
     }
     context_.log.set_command(received.sender);
     CORDON_TRY(session_.Each(&Service::OnWorkloadReady, received.sender));

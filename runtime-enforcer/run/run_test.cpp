@@ -34,6 +34,26 @@ TEST_CASE("a mistyped path, section, key or flag runs nothing") {
   CheckRefused(site.Run({}), "expected a command");
 }
 
+TEST_CASE("a large command's digest is cached, unless the file has just changed") {
+  const Site site = Site::ForThisUser();
+  site.Policy(R"(mounts { read "." at "/w" })");
+  const auto check = [&](const std::string& command, const std::string& content, int cached) {
+    REQUIRE(site.Run({command, "-V"}).status == 0);
+    CHECK(site.Record("/executable/digest") == Sha256Hex(content));
+    int found = 0;
+    for (const auto& entry : std::filesystem::directory_iterator(site.Outside("store/cache")))
+      found += entry.path().filename().string().starts_with("digest-") ? 1 : 0;
+    CHECK(found == cached);
+  };
+  for (const char filler : {'a', 'b'}) {
+    const std::string script = "#!/bin/sh\nexit\n" + std::string(3 << 20, filler);
+    site.Write("large", script);
+    std::filesystem::permissions(site / "large", std::filesystem::perms::owner_all);
+    check("/w/large", script, 0);
+  }
+  for (int run = 0; run < 2; ++run) check("/usr/bin/python3", Read("/usr/bin/python3"), 1);
+}
+
 TEST_CASE("a rule that run cannot enforce is refused by name") {
   const Site site = Site::ForEachUser();
   site.Policy("syscalls { trace getsid }");

@@ -5,12 +5,12 @@
 
 #include <array>
 
+#include "runtime-enforcer/admission/program_digest.h"
 #include "runtime-enforcer/monitor/exit_status.h"
 #include "runtime-enforcer/monitor/observe/live_view.h"
 #include "runtime-enforcer/sandbox/command.h"
 #include "runtime-enforcer/sandbox/launch_failure.h"
 #include "runtime-enforcer/sandbox/launch_spec.h"
-#include "support/sha256.h"
 
 namespace cordon::enforcer::gvisor {
 
@@ -30,8 +30,7 @@ void GuestCommand::Find(UniqueFd root) {
     }
     executable_ = {candidate};
     const UniqueFd file(::open(link.c_str(), O_RDONLY | O_CLOEXEC));
-    if (const auto digest = ToOptional(Sha256OfFile(file.get(), candidate)))
-      executable_->digest = Hex(*digest);
+    executable_->digest = ToOptional(ProgramDigest(file.get(), candidate)).value_or("");
     plan_.programs = {executable_->path};
     return;
   }

@@ -2,11 +2,11 @@
 
 #include <sys/stat.h>
 
+#include "runtime-enforcer/admission/program_digest.h"
 #include "runtime-enforcer/monitor/attribution.h"
 #include "runtime-enforcer/monitor/exit_status.h"
 #include "support/files.h"
 #include "support/folders.h"
-#include "support/sha256.h"
 
 namespace cordon::enforcer {
 namespace {
@@ -85,8 +85,7 @@ std::string GuestService::DigestOf(const std::string& path) const {
                                                                         : UniqueFd();
   };
   const UniqueFd file = open(O_PATH) ? open(O_RDONLY | O_NONBLOCK | O_NOCTTY) : UniqueFd();
-  const auto digest = ToOptional(Sha256OfFile(file.get(), path));
-  return digest ? Hex(*digest) : "";
+  return ToOptional(ProgramDigest(file.get(), path)).value_or("");
 }
 
 llvm::Error GuestService::On(const vm::Ready& ready) {
