@@ -130,7 +130,7 @@ pack = lambda data: struct.pack("I", len(data)) + data
 for folders in [[], [os.open(".", os.O_PATH)], [os.open("/", 0)], [os.open(".", 0)]]:
     s = socket.socket(socket.AF_UNIX)
     s.connect(os.listdir()[0])
-    socket.send_fds(s, [pack(b"\0\3\0\0\0" + pack(b"test")) + pack(b"\1")], folders)  # Hello, List
+    socket.send_fds(s, [pack(b"\0\4\0\0\0" + pack(b"test")) + pack(b"\1")], folders)  # Hello, List
     print(outcome(lambda: s.recv(99).hex()) == pack(b"\2\0\0\0\0").hex(), end=" "))"),
             in_folder)
             .out == "False False False True ");

@@ -224,6 +224,9 @@ TEST_CASE("each shipped policy goes through each command that reads one") {
       R"({"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"run","arguments":{"command":"echo r''an"}}})"
       "\n";
   CHECK_THAT(policy.Cordon({"mcp", "-p", file}).out, Has("ran\\n"));
+  policy.site.options.input = R"({"id":1,"op":"hello","version":1})"
+                              "\n";
+  CHECK_THAT(policy.Cordon({"serve", "-p", file}).out, Has(R"("result":{"version":1)"));
   CheckReload(policy);
 
   if (name != "init") return;
