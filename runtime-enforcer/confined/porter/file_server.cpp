@@ -34,6 +34,8 @@ class Server final : public FileServer {
           question.cause = cause_;
           return ask(question);
         }) {}
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
 
   std::string Answer(std::string_view bytes) override {
     FuseRequest request(bytes);

@@ -8,6 +8,7 @@
 #include "runtime-enforcer/monitor/covers/git_query.h"
 #include "support/files.h"
 #include "support/packing.h"
+#include "support/paths.h"
 
 namespace cordon::enforcer {
 namespace {
