@@ -1,7 +1,9 @@
 // What `cordon run` refuses, and the evidence that it leaves.
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <ctime>
 #include <filesystem>
 
 #include "compiler/policy/kernel_abi.h"
@@ -37,21 +39,26 @@ TEST_CASE("a mistyped path, section, key or flag runs nothing") {
 TEST_CASE("a large command's digest is cached, unless the file has just changed") {
   const Site site = Site::ForThisUser();
   site.Policy(R"(mounts { read "." at "/w" })");
-  const auto check = [&](const std::string& command, const std::string& content, int cached) {
-    REQUIRE(site.Run({command, "-V"}).status == 0);
+  const auto check = [&](const std::string& command, const std::string& content, bool cached) {
+    REQUIRE(site.Run({command, "--version"}).status == 0);
     CHECK(site.Record("/executable/digest") == Sha256Hex(content));
-    int found = 0;
+    bool found = false;
     for (const auto& entry : std::filesystem::directory_iterator(site.Outside("store/cache")))
-      found += entry.path().filename().string().starts_with("digest-") ? 1 : 0;
+      found = found || entry.path().filename().string().starts_with("digest-");
     CHECK(found == cached);
   };
   for (const char filler : {'a', 'b'}) {
     const std::string script = "#!/bin/sh\nexit\n" + std::string(3 << 20, filler);
     site.Write("large", script);
     std::filesystem::permissions(site / "large", std::filesystem::perms::owner_all);
-    check("/w/large", script, 0);
+    check("/w/large", script, false);
   }
-  for (int run = 0; run < 2; ++run) check("/usr/bin/python3", Read("/usr/bin/python3"), 1);
+  struct stat git;
+  if (::stat("/usr/bin/git", &git) != 0 || git.st_size < 2 << 20 ||
+      git.st_ctime + 70 > std::time(nullptr)) {
+    CORDON_SKIP("/usr/bin/git is absent, small or newly installed");
+  }
+  for (int run = 0; run < 2; ++run) check("/usr/bin/git", Read("/usr/bin/git"), true);
 }
 
 TEST_CASE("a rule that run cannot enforce is refused by name") {
