@@ -103,7 +103,11 @@ class PolicyGenerator {
 };
 
 TEST_CASE("generated policies go through every target within a time limit") {
+#ifdef __SANITIZE_ADDRESS__
+  constexpr unsigned kSeeds = 100;  // Each takes some fifteen times as long.
+#else
   constexpr unsigned kSeeds = 300;
+#endif
   const testing::Scratch scratch;
   scratch.Write("stop.awk", "BEGIN { exit }\n");
   std::map<std::string, unsigned> bundles;
